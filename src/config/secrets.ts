@@ -1,0 +1,19 @@
+const secrets = new Set<string>();
+
+/** Shorter secrets would blank out ordinary words and numbers; they are still hidden where they stand as passwords. */
+const SHORTEST_SECRET = 4;
+
+/** From now on `redact` hides this text. */
+export function rememberSecret(secret: string | undefined): void {
+  if (secret === undefined || secret.length < SHORTEST_SECRET) return;
+  secrets.add(secret).add(encodeURIComponent(secret)).add(JSON.stringify(secret).slice(1, -1));
+}
+
+/** Every error and log line passes through here before anyone sees it. */
+export function redact(text: string): string {
+  let redacted = text;
+  for (const secret of [...secrets].sort((a, b) => b.length - a.length)) redacted = redacted.replaceAll(secret, "***");
+  return redacted
+    .replace(/(:\/\/[^\s:/@]*:)[^\s/]*@/g, "$1***@")
+    .replace(/\b(password|pwd)(\s*=\s*)(\{[^}]*\}|[^\s;&]+)/gi, "$1$2***");
+}

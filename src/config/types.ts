@@ -1,0 +1,78 @@
+import type { ZodType } from "zod";
+import type { GatePolicy } from "../gate/policy.js";
+import type { ColumnType } from "../rows/columns.js";
+import type { TransformerStep } from "../transformers/transform.js";
+
+/** What a connector accepts in the configuration. One without a `destination` or `diff` schema can't be that. */
+export interface ConnectorSchemas {
+  connection: ZodType;
+  source: ZodType;
+  destination?: ZodType;
+  diff?: ZodType;
+}
+
+/** An entry of `sources`, with what one pipeline says about it. Both parts passed the connector's schemas. */
+export interface Endpoint {
+  name: string;
+  type: string;
+  /** As written, with `${NAME}` filled in. Numbers that JavaScript would round are ExactNumbers. */
+  connection: unknown;
+  config: unknown;
+  /** The configuration file's folder, which paths are relative to. */
+  directory: string;
+}
+
+export interface DeclaredType {
+  type: ColumnType;
+  /** The V1 name, such as `Int32`, when `comparisonColumns` declared it: those casts truncate and check a range. */
+  cast?: string;
+}
+
+export interface KeepPolicy {
+  daily: number;
+  monthly: number;
+  timezone: string;
+}
+
+export type Notice = "held" | "failed" | "recovered";
+
+export interface PipelineConfig {
+  name: string;
+  renamedFrom?: string;
+  source: Endpoint;
+  destination?: Endpoint;
+  /** From `key`, else the unique `comparisonColumns`, else `uniqueColumns`. Otherwise the run discovers it. */
+  key?: string[];
+  /** From `columns` and `comparisonColumns`. */
+  declaredTypes: Map<string, DeclaredType>;
+  /** The names in `comparisonColumns`. Columns outside them are ignored. */
+  comparedColumns?: string[];
+  ignoreColumns: string[];
+  hashing: { trim: boolean; precision: number | Record<string, number> | null };
+  staging: { chunkSize: number; retention: number; keep: KeepPolicy | null; historyDays: number | null };
+  reconcile: boolean;
+  schedule?: { cron: string; timezone: string };
+  notify?: { webhook: string; on: Notice[] };
+  gate: GatePolicy;
+  transformers: Record<"source" | "destination" | "insertion" | "deletion" | "diff", TransformerStep[]>;
+  diff: { destination?: Endpoint; deletes: "keys" | "rows"; split: boolean };
+}
+
+export const ROLES = ["monitor", "reader", "operator", "approver", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface ApiToken {
+  name: string;
+  role: Role;
+  token: string;
+  /** Left out: all pipelines. */
+  pipelines?: string[];
+}
+
+export interface Config {
+  path: string;
+  directory: string;
+  pipelines: PipelineConfig[];
+  /** `publicUrl` is where people reach the dashboard, for links in notifications. */
+  api: { tokens: ApiToken[]; publicUrl?: string };
+}

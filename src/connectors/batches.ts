@@ -1,0 +1,63 @@
+import type { Row } from "../rows/columns.js";
+import { within } from "../rows/errors.js";
+import { MAX_BATCH_BYTES } from "../rows/limits.js";
+import type { DecoderSpec, RawRows, TableRead } from "./types.js";
+
+export type Decoder = (raw: string) => Row;
+
+export async function loadDecoder(spec: DecoderSpec): Promise<Decoder> {
+  const module: { createDecoder(settings: DecoderSpec["settings"]): Decoder } = await import(spec.module);
+  return module.createDecoder(spec.settings);
+}
+
+/** Gives the text of each raw row by its position. */
+export function rawRowText({ bytes, ends }: RawRows): (index: number) => string {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  return (index) => buffer.toString("utf8", index === 0 ? 0 : ends[index - 1], ends[index]);
+}
+
+/** A read's batches as parsed rows, whichever kind it gives. */
+export async function* parsedBatches(read: TableRead): AsyncGenerator<Row[]> {
+  let decode: Decoder | undefined;
+  let rowsBefore = 0;
+  for await (const batch of read.batches) {
+    if (Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    if (!read.decoder) throw new Error(`${read.place} gave raw rows without a decoder`);
+    decode ??= await loadDecoder(read.decoder);
+    const textOf = rawRowText(batch);
+    const rows: Row[] = [];
+    try {
+      while (rows.length < batch.ends.length) rows.push(decode(textOf(rows.length)));
+    } catch (error) {
+      const where = batch.lines ? `line ${batch.lines[rows.length]}` : `row ${rowsBefore + rows.length + 1}`;
+      throw within(`${read.place}, ${where}`, error);
+    }
+    rowsBefore += rows.length;
+    yield rows;
+  }
+}
+
+const BATCH_ROWS = 2_000;
+
+/** Gathers rows into batches: `add` returns a batch when one is full, and `rest` what is left at the end. */
+export function rowBatcher(): { add(row: Row): Row[] | undefined; rest(): Row[] } {
+  let rows: Row[] = [];
+  let size = 0;
+  const rest = () => {
+    const batch = rows;
+    rows = [];
+    size = 0;
+    return batch;
+  };
+  return {
+    add(row) {
+      rows.push(row);
+      for (const cell of row) size += cell?.length ?? 0;
+      return rows.length >= BATCH_ROWS || size >= MAX_BATCH_BYTES ? rest() : undefined;
+    },
+    rest,
+  };
+}

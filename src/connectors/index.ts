@@ -1,0 +1,37 @@
+import type { Endpoint } from "../config/types.js";
+import { RowtrailError } from "../rows/errors.js";
+import { csv } from "./csv/index.js";
+import { excel } from "./excel/index.js";
+import { json } from "./json/index.js";
+import { postgresql } from "./postgresql/index.js";
+import { rest } from "./rest/index.js";
+import { sqlserver } from "./sqlserver/index.js";
+import { staticRows } from "./static/index.js";
+import type { Connector, Destination, DiffDestination, Source } from "./types.js";
+
+/** Every connector, by its `type` in the configuration. */
+export const connectors: Record<string, Connector> = {
+  Postgresql: postgresql,
+  Sqlserver: sqlserver,
+  Csv: csv,
+  Json: json,
+  Excel: excel,
+  Rest: rest,
+  Static: staticRows,
+};
+
+function unsupported(endpoint: Endpoint, role: string): never {
+  throw new RowtrailError("BAD_CONFIG", `${endpoint.name} is of type ${endpoint.type}, which can't be a ${role}.`);
+}
+
+export function openSource(endpoint: Endpoint): Source {
+  return connectors[endpoint.type]?.openSource(endpoint) ?? unsupported(endpoint, "source");
+}
+
+export function openDestination(endpoint: Endpoint): Destination {
+  return connectors[endpoint.type]?.openDestination?.(endpoint) ?? unsupported(endpoint, "destination");
+}
+
+export function openDiffDestination(endpoint: Endpoint): DiffDestination {
+  return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
+}

@@ -1,0 +1,28 @@
+import type { ChangeKind } from "../rows/changes.js";
+
+/** A count or an amount (`50`), or a share (`10%`), as a plain decimal. */
+export interface Threshold {
+  value: string;
+  percent: boolean;
+}
+
+export interface GateRule {
+  name: string;
+  action: "hold" | "approve";
+  kinds?: ChangeKind[];
+  /** At least one of these columns changed. */
+  columns?: string[];
+  /** No column outside these changed. */
+  onlyColumns?: string[];
+  /** A number (in `columns`, if given) moved by more than this. */
+  changedByMoreThan?: Threshold;
+}
+
+export interface GatePolicy {
+  mode: "auto" | "manual" | "off";
+  /** Left out, a limit has its default. */
+  maxDeletes?: Threshold;
+  maxUpdates?: Threshold;
+  maxInserts?: Threshold;
+  rules: GateRule[];
+}

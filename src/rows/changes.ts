@@ -1,0 +1,88 @@
+import type { Hasher } from "./canonical.js";
+import type { Column, Row } from "./columns.js";
+import type { Json, JsonObject } from "./json.js";
+import { keyToJson } from "./keys.js";
+import { cellToJson, rowToJson } from "./values.js";
+
+export const CHANGE_KINDS = ["ADD", "UPDATE", "DELETE"] as const;
+export type ChangeKind = (typeof CHANGE_KINDS)[number];
+
+export interface ChangeStats {
+  inserts: number;
+  updates: number;
+  deletes: number;
+}
+
+export const STAT_OF = { ADD: "inserts", UPDATE: "updates", DELETE: "deletes" } as const;
+
+export function noChanges(): ChangeStats {
+  return { inserts: 0, updates: 0, deletes: 0 };
+}
+
+export function totalChanges(stats: ChangeStats): number {
+  return stats.inserts + stats.updates + stats.deletes;
+}
+
+export function sumChanges(counts: Iterable<{ kind: ChangeKind; count: number }>): ChangeStats {
+  const stats = noChanges();
+  for (const { kind, count } of counts) stats[STAT_OF[kind]] += count;
+  return stats;
+}
+
+/** What turns one state of a key into another; undefined when they are equal. */
+export function kindOfChange(hasher: Hasher, before: Row | null, after: Row | null): ChangeKind | undefined {
+  if (before === null) return after === null ? undefined : "ADD";
+  if (after === null) return "DELETE";
+  return hasher.same(before, after) ? undefined : "UPDATE";
+}
+
+/** A row together with the columns that it was stored under. */
+export interface TypedRow {
+  columns: readonly Column[];
+  cells: Row;
+}
+
+export interface Change {
+  kind: ChangeKind;
+  key: string;
+  keyColumns: readonly Column[];
+  before: TypedRow | null;
+  after: TypedRow | null;
+  /** The columns whose canonical values differ. */
+  columns: string[];
+  /** The earlier values are gone, because they were older than `historyDays`. */
+  beforePruned: boolean;
+}
+
+export interface FieldChange {
+  column: string;
+  before: Json;
+  after: Json;
+}
+
+/** A change as the API and the command line show it. */
+export interface ChangeJson {
+  kind: ChangeKind;
+  key: JsonObject;
+  before: JsonObject | null;
+  after: JsonObject | null;
+  fields: FieldChange[];
+  beforePruned: boolean;
+}
+
+function fieldOf(row: TypedRow | null, name: string): Json {
+  const index = row?.columns.findIndex((column) => column.name === name) ?? -1;
+  const column = row?.columns[index];
+  return row && column ? cellToJson(column.type, row.cells[index] ?? null) : null;
+}
+
+export function changeToJson({ kind, key, keyColumns, before, after, columns, beforePruned }: Change): ChangeJson {
+  return {
+    kind,
+    key: keyToJson(keyColumns, key),
+    before: before && rowToJson(before.columns, before.cells),
+    after: after && rowToJson(after.columns, after.cells),
+    fields: columns.map((column) => ({ column, before: fieldOf(before, column), after: fieldOf(after, column) })),
+    beforePruned,
+  };
+}

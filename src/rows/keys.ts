@@ -1,0 +1,92 @@
+import { exactForm } from "./canonical.js";
+import { type Column, columnIndex, type Row } from "./columns.js";
+import { counted, quote, RowtrailError } from "./errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "./json.js";
+import { MAX_KEY_BYTES } from "./limits.js";
+import { cellToJson, convertCell } from "./values.js";
+
+// An encoded key is its values joined by "|". A backslash escapes "\" and "|", and spells what Postgres text can't
+// hold (U+0000 and lone surrogates) as \uXXXX.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: U+0000 is one of the characters to escape
+const ESCAPED = /[\\|\u0000\p{Cs}]/gu;
+
+export function escapeKeyPart(text: string): string {
+  return text.replace(ESCAPED, (character) =>
+    character === "\\" || character === "|"
+      ? `\\${character}`
+      : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+export function keyParts(key: string): string[] {
+  if (!key.includes("\\")) return key.split("|");
+  const parts = [""];
+  for (const [token] of key.matchAll(/\\u[0-9a-f]{4}|\\.|\||[^\\|]+/gs)) {
+    if (token === "|") parts.push("");
+    else if (token[0] !== "\\") parts[parts.length - 1] += token;
+    else
+      parts[parts.length - 1] +=
+        token[1] === "u" ? String.fromCharCode(Number.parseInt(token.slice(2), 16)) : token.slice(1);
+  }
+  return parts;
+}
+
+export function keyColumnsOf<C extends Column>(columns: readonly C[], key: readonly string[]): C[] {
+  return key.flatMap((name) => columns[columnIndex(columns, name, "The key")] ?? []);
+}
+
+/** Gives a row's encoded key, and refuses one that is NULL or too long. */
+export function keyEncoder(columns: readonly Column[], key: readonly string[]): (row: Row) => string {
+  const parts = keyColumnsOf(columns, key).map((column) => ({ ...column, index: columns.indexOf(column) }));
+  return (row) => {
+    let encoded: string | undefined;
+    for (const { name, type, index } of parts) {
+      const cell = row[index] ?? null;
+      if (cell === null) {
+        throw new RowtrailError(
+          "NULL_KEY",
+          `the key column ${quote(name)} is NULL. Give the row a value, leave it out, or choose another key.`,
+        );
+      }
+      const part = escapeKeyPart(exactForm(type, cell));
+      encoded = encoded === undefined ? part : `${encoded}|${part}`;
+    }
+    if (encoded && encoded.length * 3 > MAX_KEY_BYTES && Buffer.byteLength(encoded) > MAX_KEY_BYTES) {
+      throw new RowtrailError(
+        "KEY_TOO_LARGE",
+        `the key is longer than the limit of ${counted(MAX_KEY_BYTES, "byte")}. Choose a shorter key, or hash it with strings.hash.`,
+      );
+    }
+    return encoded ?? "";
+  };
+}
+
+export function keyToJson(keyColumns: readonly Column[], key: string): JsonObject {
+  const parts = keyParts(key);
+  return Object.fromEntries(keyColumns.map(({ name, type }, index) => [name, cellToJson(type, parts[index] ?? null)]));
+}
+
+/** A key inside a message: `org="a", id="42"`. */
+export function describeKey(names: readonly string[], values: readonly (string | null)[]): string {
+  return names
+    .map((name, index) => `${name}=${typeof values[index] === "string" ? quote(values[index]) : "NULL"}`)
+    .join(", ");
+}
+
+/** Encodes a key as a user gives it: a value (42 or "42"), or an object of the key columns. */
+export function keyFromInput(keyColumns: readonly Column[], input: Json): string {
+  const names = keyColumns.map((column) => column.name);
+  const given = isJsonObject(input) ? input : names.length === 1 ? { [names[0] ?? ""]: input } : {};
+  const row = keyColumns.map((column) => {
+    const value = Object.hasOwn(given, column.name) ? (given[column.name] ?? null) : null;
+    if (value === null || Object.keys(given).length !== names.length) {
+      const example = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));
+      throw new RowtrailError("BAD_KEY", `Give the key as ${names.length === 1 ? "a value, or as " : ""}${example}.`);
+    }
+    if (typeof value === "number" && Number.isInteger(value) && !Number.isSafeInteger(value)) {
+      throw new RowtrailError("BAD_KEY", `A number as large as ${value} loses digits. Give the key as a string.`);
+    }
+    return convertCell(typeof value === "string" ? value : stringifyJson(value), "text", column);
+  });
+  return keyEncoder(keyColumns, names)(row);
+}

@@ -1,0 +1,35 @@
+import { readdirSync, rmSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { buildSync } from "esbuild";
+
+const root = resolve(import.meta.dirname, "../..");
+const source = join(root, "src");
+
+/**
+ * Worker threads and child processes need JavaScript, so every test run compiles src/ to a folder of its own
+ * (ROWTRAIL_BUILD), and tests that import from src/ get that copy.
+ */
+export function compiledSource() {
+  const build = join(root, ".build", String(process.pid));
+  const files = readdirSync(source, { recursive: true, encoding: "utf8" });
+  buildSync({
+    entryPoints: files
+      .filter((file) => file.endsWith(".ts") && !file.startsWith("dashboard"))
+      .map((file) => join(source, file)),
+    outdir: build,
+    outbase: source,
+    target: "node20",
+    sourcemap: "inline",
+  });
+  process.env.ROWTRAIL_BUILD = build;
+  process.on("exit", () => rmSync(build, { recursive: true, force: true }));
+  return {
+    name: "compiled-source",
+    enforce: "pre" as const,
+    resolveId(id, importer) {
+      if (!importer || !id.startsWith(".")) return null;
+      const path = relative(source, resolve(dirname(importer), id));
+      return path.startsWith("..") || path.startsWith("dashboard") ? null : join(build, path);
+    },
+  };
+}

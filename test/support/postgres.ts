@@ -1,0 +1,21 @@
+import { randomBytes } from "node:crypto";
+import postgres from "postgres";
+
+/** False when only the embedded store is available: tests that need a real server skip on it. */
+export const hasPostgres = Boolean(process.env.TEST_DATABASE_URL);
+
+/** An empty database of the test's own. */
+export async function createDatabase() {
+  const name = `rowtrail_test_${randomBytes(6).toString("hex")}`;
+  const url = new URL(process.env.TEST_DATABASE_URL);
+  const admin = postgres(url.href, { max: 1, idle_timeout: 1, onnotice: () => {} });
+  await admin`create database ${admin(name)}`;
+  url.pathname = `/${name}`;
+  const sql = postgres(url.href, { max: 4, onnotice: () => {} });
+  const drop = async () => {
+    await sql.end({ timeout: 1 });
+    await admin`drop database ${admin(name)} with (force)`;
+    await admin.end();
+  };
+  return { url: url.href, sql, drop };
+}
