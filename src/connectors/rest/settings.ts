@@ -1,0 +1,111 @@
+import { z } from "zod";
+import { ExactNumber } from "../../rows/json.js";
+
+export const JSON_TYPE = "application/json";
+export const FORM_TYPE = "application/x-www-form-urlencoded";
+
+const text = z.string().min(1);
+const unused = z.unknown().optional().describe("Accepted for V1 files; has no effect.");
+const url = z.string().refine((value) => /^https?:\/\//i.test(value) && URL.canParse(value), {
+  error: "must be a URL that starts with https:// or http://",
+});
+const headerText = z.string().regex(/^[\t\x20-\x7e]*$/, "must be plain ASCII text on one line");
+const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "isn't a valid header name"), headerText);
+const parameter = z.union([z.string(), z.number(), z.boolean(), z.instanceof(ExactNumber), z.null()]);
+const parameters = z.record(z.string(), z.union([parameter, z.array(parameter)]));
+
+const oauth2Settings = z.strictObject({
+  flow: z.literal("client_credentials").optional(),
+  token_url: url,
+  token_body: parameters.default({}).describe("Form fields, such as client_id, client_secret and scope."),
+  token_path: text.default("access_token").describe("Dotted path to the token in the answer."),
+  authorization_url: unused,
+  valid_to_path: unused,
+});
+
+const NEEDS = { basic: ["basic_user", "basic_pass"], bearer: ["bearer_token"], oauth2: ["oauth2_settings"] } as const;
+
+const authentication = z
+  .strictObject({
+    basic: z.boolean().default(false),
+    basic_user: z.string().nullish(),
+    basic_pass: z.string().nullish(),
+    bearer: z.boolean().default(false),
+    bearer_token: z.string().trim().min(1).pipe(headerText).nullish(),
+    bearer_prefix: headerText.default("Bearer"),
+    oauth2: z.boolean().default(false),
+    oauth2_settings: oauth2Settings.nullish(),
+  })
+  .superRefine((settings, context) => {
+    const [method, ...others] = (["basic", "bearer", "oauth2"] as const).filter((name) => settings[name]);
+    if (!method || others.length > 0)
+      return context.addIssue("needs exactly one of basic, bearer and oauth2 set to true");
+    for (const key of NEEDS[method]) {
+      if (settings[key] == null) context.addIssue(`needs ${key}, since ${method} is true`);
+    }
+  });
+
+export const connectionSchema = z.strictObject({
+  settings: z.strictObject({
+    base_url: url.describe("Credentials and headers are sent to this URL's origin only."),
+    authentication: authentication.nullish(),
+    headers: headers.default({}).describe("Sent with every request, such as an API key."),
+    ignore_certificates: z.boolean().default(false).describe("Accept any TLS certificate."),
+    timeoutSeconds: z.number().positive().max(3_600).default(60).describe("For one request and its whole answer."),
+    retries: z.int().min(0).max(10).default(3).describe("Further tries of a request after a passing fault."),
+    maxResponseMegabytes: z.int().min(1).max(256).default(32).describe("The largest answer, once decompressed."),
+    soft_delete: unused,
+    deleted_field: unused,
+    deleted_value: unused,
+  }),
+});
+
+const pagination = z
+  .strictObject({
+    enabled: z.boolean().optional().describe("Default: true when type is given."),
+    type: z.enum(["page", "offset", "cursor", "link"]).optional().describe("Default: page."),
+    pageSize: z.int().min(1).optional().describe("Default: 10 by page or offset, else the API's own."),
+    pageSizeQuery: text.default("pageSize"),
+    startPage: z.int().min(0).default(0),
+    pageQuery: text.default("page"),
+    offsetQuery: text.default("offset"),
+    cursorQuery: text.default("cursor"),
+    cursorPath: text.optional().describe("Dotted path to the next page's cursor."),
+    nextPath: text.optional().describe("Dotted path to the next page's URL. Default: the Link header."),
+    totalQuery: text.optional().describe("Where the API states the number of rows. Default: page.count, if there."),
+    totalQueryIn: z.enum(["body", "header"]).default("body"),
+    maxPages: z.int().min(1).default(100_000).describe("A read that needs more pages fails."),
+    queryIn: unused,
+  })
+  .refine((paging) => paging.type !== "cursor" || paging.cursorPath, "needs cursorPath, since its type is cursor")
+  .refine((paging) => paging.type === "cursor" || !paging.cursorPath, "has a cursorPath, so it needs type: cursor");
+
+export const sourceSchema = z.strictObject({
+  listRequest: z.strictObject({
+    path: z.string().default("").describe("Appended to base_url as it is."),
+    method: z.enum(["GET", "POST", "get", "post"]).default("GET"),
+    query: parameters.default({}),
+    headers: headers.default({}),
+    body: z.unknown().optional(),
+    body_type: z.enum([JSON_TYPE, FORM_TYPE]).default(JSON_TYPE),
+    return_type: z
+      .string()
+      .regex(/^[\w/.+-]*json$/, "must be a JSON media type")
+      .default(JSON_TYPE),
+    response: z
+      .strictObject({
+        items: z.string().default("").describe("Dotted path to the rows. Default: the answer is the list."),
+        length: unused,
+      })
+      .prefault({}),
+    pagination: pagination.prefault({}),
+    body_options: unused,
+  }),
+  createRequest: unused,
+  updateRequest: unused,
+  deleteRequest: unused,
+});
+
+export type Settings = z.output<typeof connectionSchema>["settings"];
+export type ListRequest = z.output<typeof sourceSchema>["listRequest"];
+export type Paging = ListRequest["pagination"];
