@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { quote } from "../rows/errors.js";
+import { name, names } from "./settings.js";
 import { type Field, fieldOf, invalid, refuseRepeats, type Stage, type TracedColumn, transformer } from "./stage.js";
 
-const name = z.string().min(1);
-const names = z.strictObject({ columns: z.array(name).min(1) });
+const listed = z.strictObject({ columns: names });
 const fromTo = z.strictObject({ from: name, to: name });
 const oldToNew = z.record(z.string(), name);
 
@@ -54,12 +54,12 @@ const copy = transformer(z.strictObject({ columns: z.array(fromTo) }), (config, 
   return select(fields);
 });
 
-const drop = transformer(names, (config, columns) => {
+const drop = transformer(listed, (config, columns) => {
   const dropped = new Set(config.columns.map((column) => fieldOf(columns, column, "columns").index));
   return select(fieldsOf(columns).filter(({ index }) => !dropped.has(index)));
 });
 
-const project = transformer(names, (config, columns) =>
+const project = transformer(listed, (config, columns) =>
   select(config.columns.map((column) => fieldOf(columns, column, "columns"))),
 );
 
