@@ -1,0 +1,48 @@
+import { once } from "node:events";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import type { PGlite } from "@electric-sql/pglite";
+import { messageOf, quote } from "../../rows/errors.js";
+import { storeError } from "./errors.js";
+
+/** The Postgres inside the pinned PGlite. No other major version can read its files. */
+const POSTGRES_MAJOR = "19";
+const SETTINGS = ["timezone=UTC", "max_wal_size=128MB", "min_wal_size=32MB"];
+
+/** Only the holder of the directory's lock may call this. */
+export async function openDatabase(directory: string, onProgress: (message: string) => void): Promise<PGlite> {
+  const dataDir = join(directory, "data");
+  if (!existsSync(dataDir)) {
+    onProgress(`Creating the embedded store in ${directory}. This takes a few seconds, once.`);
+    await createData(dataDir);
+  }
+  const major = readFileSync(join(dataDir, "PG_VERSION"), "utf8").trim();
+  if (major !== POSTGRES_MAJOR) {
+    throw storeError(
+      directory,
+      `was written by Postgres ${quote(major)}, and this Rowtrail embeds Postgres ${POSTGRES_MAJOR}. ` +
+        "Open it with the Rowtrail that wrote it, move the folder away to start an empty store",
+    );
+  }
+  const { PGlite } = await import("@electric-sql/pglite");
+  let complaint: string | undefined;
+  return PGlite.create({
+    dataDir,
+    startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ["-c", setting])],
+    onStderr(line) {
+      complaint ??= /(?:FATAL|PANIC):\s+(.*)/.exec(line)?.[1];
+      return false;
+    },
+  }).catch((error) => {
+    throw new Error(complaint ?? messageOf(error));
+  });
+}
+
+/** The data gets its name only when it is complete, so an interrupted first start simply starts again. */
+async function createData(dataDir: string): Promise<void> {
+  const unfinished = `${dataDir}.unfinished`;
+  rmSync(unfinished, { recursive: true, force: true });
+  await once(new Worker(new URL("./initdb.js", import.meta.url), { workerData: unfinished }), "message");
+  renameSync(unfinished, dataDir);
+}

@@ -1,0 +1,61 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import type { Options } from "postgres";
+import { codeOf } from "../../rows/errors.js";
+import { PORT, SOCKET, socketFolder } from "./address.js";
+import { attach } from "./attachment.js";
+import { storeError } from "./errors.js";
+
+export type EmbeddedStore = {
+  /** For postgres.js. */
+  options: Options<Record<string, never>>;
+  /** For `pg`, which must not use named prepared statements. */
+  url: string;
+  /** Call after closing the pools. For the last client, it resolves once the directory is no longer in use. */
+  release(): Promise<void>;
+};
+
+/** Becomes a client of the process that owns the store in `directory`, starting that owner if there is none. */
+export async function connectEmbedded(
+  directory: string,
+  onProgress: (message: string) => void,
+): Promise<EmbeddedStore> {
+  const home = resolve(directory);
+  await createDirectory(home);
+  const folder = socketFolder(home);
+  const path = `${folder.path}/${SOCKET}`;
+  const attachment = await attach(home, path, onProgress).catch((error) => {
+    folder.remove();
+    throw error;
+  });
+  return {
+    options: {
+      path,
+      socket: attachment.connect,
+      database: "postgres",
+      username: "postgres",
+      ssl: false,
+      // All connections share one session, where statement names would collide.
+      prepare: false,
+      fetch_types: false,
+      // The owner greets nobody while a statement runs.
+      connect_timeout: 600,
+    },
+    url: `postgres://postgres@localhost:${PORT}/postgres?host=${encodeURIComponent(folder.path)}&sslmode=disable`,
+    async release() {
+      await attachment.release();
+      folder.remove();
+    },
+  };
+}
+
+async function createDirectory(directory: string): Promise<void> {
+  try {
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    await writeFile(join(directory, ".gitignore"), "*\n", { flag: "wx" }).catch((error) => {
+      if (codeOf(error) !== "EEXIST") throw error;
+    });
+  } catch (error) {
+    throw storeError(directory, `can't be written (${codeOf(error)}). Make it a folder that this user may write to`);
+  }
+}
