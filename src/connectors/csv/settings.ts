@@ -1,0 +1,19 @@
+import { z } from "zod";
+import { encodingSetting } from "../files/encoding.js";
+import { pathSetting } from "../files/input.js";
+import { conventionSettings, headerRowSetting } from "../untyped/conventions.js";
+
+export const csvConnection = z.strictObject({
+  path: pathSetting,
+  encoding: encodingSetting,
+  delimiter: z
+    .string()
+    .regex(/^[\t!#-/:-@[-`{-~]$/, 'Give one punctuation mark, or "\\t" for a tab')
+    .optional()
+    .describe("Default: detected among comma, semicolon, tab and pipe"),
+  headerRow: headerRowSetting,
+  quotedEmptyIsNull: z.boolean().optional().describe('Whether "" is NULL. Default: only if every cell is quoted'),
+  ...conventionSettings,
+});
+
+export type CsvSettings = z.infer<typeof csvConnection>;

@@ -1,0 +1,37 @@
+import type { Cell, Column, Row } from "../../rows/columns.js";
+import { fits } from "../../rows/values.js";
+
+// Every delimiter that a reader might guess is quoted, as is what it might strip or take for a `sep=` line.
+const NEEDS_QUOTES = /[",;\t|\r\n]|^\s|\s$|^$|^sep=/i;
+
+export function needsQuotes(text: string): boolean {
+  return NEEDS_QUOTES.test(text);
+}
+
+/** One record and its line feed. NULL is nothing, and empty text is `""`. */
+export function delimitedLine(cells: readonly Cell[], delimiter: string): string {
+  const written = cells.map((cell) =>
+    cell !== null && (needsQuotes(cell) || cell.includes(delimiter)) ? `"${cell.replaceAll('"', '""')}"` : (cell ?? ""),
+  );
+  return `${written.join(delimiter)}\n`;
+}
+
+/** One comma-separated record and its line feed. */
+export function csvLine(cells: readonly Cell[]): string {
+  return delimitedLine(cells, ",");
+}
+
+const FORMULA = /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/;
+
+/**
+ * Puts an apostrophe before text that a spreadsheet would run. A number in a column of numbers is left alone.
+ * The header can go through the same function.
+ */
+export function defuseFormulas(columns: readonly Column[]): (row: Row) => Row {
+  const numeric = columns.map(({ type }) => ["integer", "decimal", "float", "json"].includes(type));
+  const isNumber = (cell: string) => fits("decimal", cell) || (fits("float", cell) && cell !== "-Infinity");
+  return (row) =>
+    row.map((cell, index) =>
+      cell !== null && FORMULA.test(cell) && !(numeric[index] && isNumber(cell)) ? `'${cell}` : cell,
+    );
+}

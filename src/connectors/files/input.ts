@@ -1,0 +1,119 @@
+import { type FileHandle, open } from "node:fs/promises";
+import { resolve } from "node:path";
+import { z } from "zod";
+import type { Endpoint } from "../../config/types.js";
+import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+
+export const pathSetting = z.string().min(1).describe("The file, relative to the configuration file");
+
+export interface FileLocation {
+  path: string;
+  /** The path as the configuration spells it. */
+  place: string;
+}
+
+export function locate(endpoint: Endpoint, path: string): FileLocation {
+  return { path: resolve(endpoint.directory, path), place: path };
+}
+
+const ADVICE: Record<string, string> = {
+  ENOENT: "there is no such file or folder. Check connection.path, which is relative to the configuration file.",
+  ENOTDIR: "a part of the path isn't a folder. Check connection.path.",
+  EISDIR: "it isn't a regular file. Check connection.path.",
+  EACCES: "permission was denied. Give this user access to the file and its folder.",
+  EROFS: "the file system is read-only. Choose another folder.",
+  ENOSPC: "the disk is full. Free some space.",
+  EBUSY: "another program has locked it. Close it there.",
+};
+
+export function fileError({ path, place }: FileLocation, error: unknown): unknown {
+  if (!(error instanceof Error && "syscall" in error)) return error;
+  const code = codeOf(error) ?? "";
+  const where = path === place ? place : `${place} (${path})`;
+  return new RowtrailError(
+    code === "ENOENT" ? "FILE_NOT_FOUND" : "FILE_UNAVAILABLE",
+    `${where}: ${ADVICE[code] ?? messageOf(error)}`,
+    { transient: ["EBUSY", "EIO", "EMFILE", "ESTALE"].includes(code), cause: error },
+  );
+}
+
+export function badFile(message: string): RowtrailError {
+  return new RowtrailError("BAD_FILE", message);
+}
+
+/** An open file that can be read several times, and gives the same bytes each time or throws. */
+export interface Input extends FileLocation {
+  handle: FileHandle;
+  size: number;
+  chunks(): AsyncGenerator<Buffer>;
+  assertUnchanged(): Promise<void>;
+  close(): Promise<void>;
+}
+
+// Past about 1 MB, Node keeps a string outside the heap, where it is freed late.
+const CHUNK_BYTES = 512 * 1024;
+
+export async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
+  const fail = (error: unknown): never => {
+    throw fileError(file, error);
+  };
+  const handle = await open(file.path).catch(fail);
+  const opened = await handle.stat({ bigint: true });
+  if (!opened.isFile()) {
+    await handle.close();
+    throw new RowtrailError("FILE_UNAVAILABLE", `${file.place}: ${ADVICE.EISDIR}`);
+  }
+  const size = Number(opened.size);
+
+  async function assertUnchanged(): Promise<void> {
+    const now = await handle.stat({ bigint: true }).catch(fail);
+    // Renaming another file over this one touches ctime too, but leaves what is being read whole.
+    const touched = now.ctimeNs !== opened.ctimeNs && now.nlink === opened.nlink;
+    if (now.size === opened.size && now.mtimeNs === opened.mtimeNs && !touched) return;
+    throw new RowtrailError(
+      "FILE_CHANGED",
+      `${file.place} changed while it was being read. Run again once it is complete, or have its writer save under another name and then rename.`,
+      { transient: true },
+    );
+  }
+
+  async function readAt(position: number): Promise<Buffer> {
+    const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, size - position));
+    const { bytesRead } = await handle.read(buffer, 0, buffer.length, position).catch(fail);
+    await assertUnchanged();
+    if (bytesRead === 0 && position < size) throw badFile(`${file.place} ended before its stated size. Run again.`);
+    return buffer.subarray(0, bytesRead);
+  }
+
+  async function* chunks(): AsyncGenerator<Buffer> {
+    let next = readAt(0);
+    for (let position = 0; position < size; ) {
+      const chunk = await next;
+      position += chunk.length;
+      // The disk works on the next chunk meanwhile. Its failure is thrown when it is awaited.
+      next = readAt(position);
+      next.catch(() => {});
+      signal.throwIfAborted();
+      yield chunk;
+    }
+    await next;
+    await assertUnchanged();
+  }
+
+  return { ...file, handle, size, chunks, assertUnchanged, close: () => handle.close().catch(() => {}) };
+}
+
+/** Opens a file for `start`, whose result takes over closing it. */
+export async function withInput<T>(
+  file: FileLocation,
+  signal: AbortSignal,
+  start: (input: Input) => Promise<T>,
+): Promise<T> {
+  const input = await openInput(file, signal);
+  try {
+    return await start(input);
+  } catch (error) {
+    await input.close();
+    throw error;
+  }
+}

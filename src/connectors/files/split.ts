@@ -1,0 +1,100 @@
+import { within } from "../../rows/errors.js";
+import { MAX_ROW_BYTES } from "../../rows/limits.js";
+import { rawRowText } from "../batches.js";
+import type { RawRows } from "../types.js";
+import { badFile } from "./input.js";
+
+export type NumberedRows = Required<RawRows>;
+
+/** Bytes that start between two records, with a character for each byte. */
+export interface Window {
+  text: string;
+  /** Nothing follows. */
+  last: boolean;
+  record(start: number, end: number): void;
+  fail(at: number, message: string): never;
+}
+
+/** Reports a window's whole records, and returns how much of it is dealt with. The rest comes again. */
+export type Scanner = (window: Window) => number;
+
+export const ROW_LIMIT = `the limit of ${MAX_ROW_BYTES / 1024 / 1024} MB for a row`;
+
+/** Gives the line of each position, which must not go back. */
+function lineCounter(text: string, firstLine: number): (at: number) => number {
+  const mark = text.includes("\n") ? "\n" : "\r";
+  let line = firstLine;
+  let next = text.indexOf(mark);
+  return (at) => {
+    for (; next >= 0 && next < at; next = text.indexOf(mark, next + 1)) line++;
+    return line;
+  };
+}
+
+function joined(parts: Buffer[], length: number): Buffer {
+  // Never from Node's shared pool, since a batch may be handed to another thread.
+  const bytes = Buffer.allocUnsafeSlow(length);
+  parts.reduce((at, part) => at + part.copy(bytes, at), 0);
+  return bytes;
+}
+
+/** Cuts UTF-8 into records without parsing them. Those that start before `fromLine` are dropped. */
+export async function* splitRecords(
+  place: string,
+  chunks: AsyncIterable<Buffer>,
+  scan: Scanner,
+  fromLine = 1,
+): AsyncGenerator<NumberedRows> {
+  let parts: Buffer[] = [];
+  let waiting = 0;
+  let unfinished = 0;
+  let line = 1;
+
+  function cut(last: boolean): NumberedRows[] {
+    const bytes = joined(parts, waiting);
+    const text = bytes.toString("latin1");
+    const lineAt = lineCounter(text, line);
+    const ends: number[] = [];
+    const lines: number[] = [];
+    let kept = 0;
+    const fail = (at: number, message: string): never => {
+      throw badFile(`${place}, line ${lineAt(at)}: ${message}`);
+    };
+    const tooLong = (at: number) => fail(at, `the row passes ${ROW_LIMIT}. Look for a quote that is never closed.`);
+    const record = (start: number, end: number) => {
+      if (end - start > MAX_ROW_BYTES) tooLong(start);
+      if (lineAt(start) < fromLine) return;
+      if (start !== kept) bytes.copyWithin(kept, start, end);
+      kept += end - start;
+      ends.push(kept);
+      lines.push(lineAt(start));
+    };
+    const done = scan({ text, last, record, fail });
+    unfinished = waiting = bytes.length - done;
+    if (unfinished > MAX_ROW_BYTES) tooLong(done);
+    parts = [Buffer.from(bytes.subarray(done))];
+    line = lineAt(done);
+    if (ends.length === 0) return [];
+    return [{ bytes: bytes.subarray(0, kept), ends: Uint32Array.from(ends), lines: Uint32Array.from(lines) }];
+  }
+
+  for await (const chunk of chunks) {
+    parts.push(chunk);
+    waiting += chunk.length;
+    // A long record is scanned again only once it has doubled.
+    if (waiting >= unfinished * 2 || waiting > MAX_ROW_BYTES) yield* cut(false);
+  }
+  yield* cut(true);
+}
+
+/** Calls `visit` with the text of each record, and puts the line in front of what it throws. */
+export function eachRecord(place: string, batch: NumberedRows, visit: (text: string, line: number) => void): void {
+  const textOf = rawRowText(batch);
+  batch.lines.forEach((line, index) => {
+    try {
+      visit(textOf(index), line);
+    } catch (error) {
+      throw within(`${place}, line ${line}`, error);
+    }
+  });
+}

@@ -1,0 +1,20 @@
+import { messageOf, quote } from "../../rows/errors.js";
+import { type JsonObject, parseJson } from "../../rows/json.js";
+import type { Decoder } from "../batches.js";
+import { badFile } from "../files/input.js";
+import { type MemberRule, rowFromRecord } from "../untyped/record-types.js";
+
+export const DECODER_MODULE = import.meta.url;
+
+/** The text runs from a brace to its partner, so it is an object if it is JSON at all. */
+export function parseRecord(text: string): JsonObject {
+  try {
+    return parseJson(text) as JsonObject;
+  } catch (error) {
+    throw badFile(`the object that starts here isn't valid JSON: ${quote(messageOf(error))}. Correct the file.`);
+  }
+}
+
+export function createDecoder({ rules }: { rules: MemberRule[] }): Decoder {
+  return (raw) => rowFromRecord(rules, parseRecord(raw));
+}

@@ -1,0 +1,38 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import type { Endpoint } from "../../config/types.js";
+import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import type { Connector, Source } from "../types.js";
+import { readRecords } from "../untyped/records.js";
+
+const connection = z.strictObject({ static: z.array(z.record(z.string(), z.unknown())).describe("The rows") });
+const noSettings = z.strictObject({});
+
+function openSource(endpoint: Endpoint): Source {
+  const rows = (endpoint.connection as { static: JsonObject[] }).static;
+  return { read: (options) => readRecords({ place: `the rows of ${endpoint.name}`, records: [rows] }, options) };
+}
+
+export const staticRows: Connector = {
+  connection,
+  source: noSettings,
+  destination: noSettings,
+  diff: noSettings,
+  openSource,
+  openDestination: (endpoint) => ({
+    // With the rows in it, editing them makes the next run read them again.
+    identity: `Static ${endpoint.name} ${hash("sha256", stringifyJson(endpoint.connection))}`,
+    skipColumns: [],
+    describe: async () => ({ generated: [] }),
+    read: openSource(endpoint).read,
+    check: async () => [`${endpoint.name} is Static, so what is delivered to it isn't stored.`],
+    async deliver({ batches, signal, confirm }) {
+      for await (const _batch of batches) signal.throwIfAborted();
+      await confirm();
+    },
+  }),
+  openDiffDestination: () => ({
+    check: async () => {},
+    write: async (document, { print }) => print(stringifyJson(document)),
+  }),
+};

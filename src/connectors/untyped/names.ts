@@ -1,0 +1,49 @@
+import type { DeclaredType } from "../../config/types.js";
+import { type Column, namesOf } from "../../rows/columns.js";
+import { counted, RowtrailError } from "../../rows/errors.js";
+import { MAX_COLUMNS } from "../../rows/limits.js";
+import type { ReadOptions } from "../types.js";
+
+export type Expectations = Pick<ReadOptions, "declared" | "previous" | "key">;
+
+export function foldName(name: string): string {
+  return name.trim().normalize("NFC").toLowerCase();
+}
+
+export function knownNames({ declared, previous, key }: Expectations): string[] {
+  return [...new Set([...key, ...declared.keys(), ...namesOf(previous)])];
+}
+
+/** Spells names as the configuration or the last snapshot does, where only case or padding differs. */
+export function respell(names: readonly string[], known: readonly string[]): string[] {
+  const folded = names.map(foldName);
+  const unclaimed = known.filter((name) => !names.includes(name));
+  return names.map((name) => {
+    const fold = foldName(name);
+    if (known.includes(name) || folded.indexOf(fold) !== folded.lastIndexOf(fold)) return name;
+    return unclaimed.find((candidate) => foldName(candidate) === fold) ?? name;
+  });
+}
+
+export function checkColumnCount(count: number): void {
+  if (count <= MAX_COLUMNS) return;
+  throw new RowtrailError(
+    "TOO_MANY_COLUMNS",
+    `there are more than the limit of ${counted(MAX_COLUMNS, "column")}. Check that this is a table, or split it.`,
+  );
+}
+
+/** What is known of a column before its values are seen. */
+export interface Expected {
+  declared: DeclaredType | undefined;
+  previous: Column | undefined;
+  key: boolean;
+}
+
+export function expectedOf(name: string, { declared, previous, key }: Expectations): Expected {
+  return {
+    declared: declared.get(name),
+    previous: previous.find((column) => column.name === name),
+    key: key.length > 0 ? key.includes(name) : foldName(name) === "id",
+  };
+}

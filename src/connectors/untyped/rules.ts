@@ -1,0 +1,29 @@
+import type { Column, ColumnType } from "../../rows/columns.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
+import type { Expected } from "./names.js";
+
+/** A column's type, and what becomes of a value that doesn't fit it. */
+export type TypeRule = {
+  name: string;
+  type: ColumnType;
+  /** `inferred`: it is kept as text. `declared`: it fails. `cast`: it is left to the V1 cast that follows. */
+  basis: "inferred" | "declared" | "cast";
+};
+
+/** A declared type wins, and then the last snapshot's, so that the values decide only once. */
+export function typeRule(name: string, { declared, previous }: Expected, infer: () => ColumnType): TypeRule {
+  if (declared) return { name, type: declared.type, basis: declared.cast ? "cast" : "declared" };
+  return { name, type: previous?.type ?? infer(), basis: "inferred" };
+}
+
+export function columnOf({ name, type, basis }: TypeRule): Column {
+  return basis === "inferred" ? { name, type, inferred: true } : { name, type };
+}
+
+export function misfit({ name, type, basis }: TypeRule, text: string): string {
+  if (basis !== "declared") return text;
+  throw new RowtrailError(
+    "BAD_VALUE",
+    `the column ${quote(name)} is declared as ${type}, which ${quote(text)} isn't. Correct the value, or declare another type.`,
+  );
+}
