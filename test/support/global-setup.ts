@@ -1,3 +1,41 @@
-export default function setup() {
-  process.env.TEST_DATABASE_URL ??= "postgres://postgres@127.0.0.1:5544/postgres";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
+import { findPostgresPrograms, startCluster } from "./throwaway-cluster.js";
+
+const tests = join(import.meta.dirname, "..");
+
+/** Finds the servers that tests need, and says which tests go without. */
+export default async function setup() {
+  const servers = [];
+  const provide = (variable, server) => {
+    if (!server) return;
+    process.env[variable] = server.url;
+    servers.push(server);
+  };
+  if (!process.env.TEST_DATABASE_URL) provide("TEST_DATABASE_URL", await startPostgres());
+  if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
+  return async () => {
+    for (const server of servers) await server.stop();
+  };
+}
+
+function startPostgres() {
+  const programs = findPostgresPrograms();
+  if (programs) return startCluster(programs);
+  if (dockerRuns()) return startPostgresContainer();
+  const affected = readdirSync(tests, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".test.ts") && readFileSync(join(tests, file), "utf8").includes("hasPostgres"))
+    .map((file) => `\n  ${join("test", file)}`);
+  console.warn(
+    "Tests use the embedded store: TEST_DATABASE_URL is not set, Postgres 15+ is not installed and Docker is not running." +
+      `\nThat skips the tests of Postgres sources and destinations, and of races between connections, in:${affected.join("")}`,
+  );
+}
+
+async function startSqlServer() {
+  const skip = (reason) => console.warn(`Skipping the tests on SQL Server: TEST_MSSQL_URL is not set and ${reason}.`);
+  if (!dockerRuns()) return skip("Docker is not running");
+  // The image exists for x86-64 only, and needs 2 GB of memory.
+  return startSqlServerContainer().catch((error) => skip(`its container didn't start (${error.message})`));
 }

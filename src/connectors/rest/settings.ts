@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { httpUrl } from "../../config/parts.js";
 import { ExactNumber } from "../../rows/json.js";
 
 export const JSON_TYPE = "application/json";
@@ -6,9 +7,6 @@ export const FORM_TYPE = "application/x-www-form-urlencoded";
 
 const text = z.string().min(1);
 const unused = z.unknown().optional().describe("Accepted for V1 files; has no effect.");
-const url = z.string().refine((value) => /^https?:\/\//i.test(value) && URL.canParse(value), {
-  error: "must be a URL that starts with https:// or http://",
-});
 const headerText = z.string().regex(/^[\t\x20-\x7e]*$/, "must be plain ASCII text on one line");
 const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "isn't a valid header name"), headerText);
 const parameter = z.union([z.string(), z.number(), z.boolean(), z.instanceof(ExactNumber), z.null()]);
@@ -16,7 +14,7 @@ const parameters = z.record(z.string(), z.union([parameter, z.array(parameter)])
 
 const oauth2Settings = z.strictObject({
   flow: z.literal("client_credentials").optional(),
-  token_url: url,
+  token_url: httpUrl,
   token_body: parameters.default({}).describe("Form fields, such as client_id, client_secret and scope."),
   token_path: text.default("access_token").describe("Dotted path to the token in the answer."),
   authorization_url: unused,
@@ -47,7 +45,7 @@ const authentication = z
 
 export const connectionSchema = z.strictObject({
   settings: z.strictObject({
-    base_url: url.describe("Credentials and headers are sent to this URL's origin only."),
+    base_url: httpUrl.describe("Credentials and headers are sent to this URL's origin only."),
     authentication: authentication.nullish(),
     headers: headers.default({}).describe("Sent with every request, such as an API key."),
     ignore_certificates: z.boolean().default(false).describe("Accept any TLS certificate."),

@@ -1,0 +1,4 @@
+import { handOver, installIfMissing, program } from "./project.js";
+
+installIfMissing();
+handOver(program("vitest"), ["run", ...process.argv.slice(2)]);

@@ -1,0 +1,73 @@
+import { isJsonObject, type Json, type JsonObject } from "../rows/json.js";
+
+export type Path = readonly PropertyKey[];
+
+/** How one value was written. Positions are offsets into the file. */
+export interface Written {
+  keyAt: number;
+  at: number;
+  /** A scalar's own spelling, before variables were filled in. */
+  text?: string;
+  /** The value came from the environment, so messages never show it. */
+  hidden?: boolean;
+  /** A problem with it was already reported; more would only be its echoes. */
+  faulty?: boolean;
+}
+
+export interface Problem {
+  at: number;
+  message: string;
+}
+
+/** A configuration as plain data that remembers where everything stood, and what is wrong with it so far. */
+export interface ConfigDocument {
+  root: Json;
+  /** For each map and list, its entries in the order written, which objects lose for keys such as 2024. */
+  entries: WeakMap<object, Map<string, Written>>;
+  problems: Problem[];
+}
+
+export function memberOf(parent: Json | undefined, key: PropertyKey): Json | undefined {
+  if (Array.isArray(parent)) return parent[Number(key)];
+  return isJsonObject(parent) && Object.hasOwn(parent, key) ? parent[String(key)] : undefined;
+}
+
+/** Plain assignment would lose a key named __proto__. */
+export function setMember(parent: JsonObject | Json[], key: PropertyKey, value: Json): void {
+  Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export function valueAt(document: ConfigDocument, path: Path): Json | undefined {
+  return path.reduce<Json | undefined>(memberOf, document.root);
+}
+
+export function setValueAt(document: ConfigDocument, path: Path, value: Json): void {
+  const parent = valueAt(document, path.slice(0, -1));
+  if (Array.isArray(parent) || isJsonObject(parent)) setMember(parent, path.at(-1) ?? "", value);
+}
+
+export function entriesAt(document: ConfigDocument, path: Path): Map<string, Written> {
+  const value = valueAt(document, path);
+  return (typeof value === "object" && value !== null && document.entries.get(value)) || new Map();
+}
+
+export function writtenAt(document: ConfigDocument, path: Path): Written | undefined {
+  return entriesAt(document, path.slice(0, -1)).get(String(path.at(-1)));
+}
+
+/** The path of each item of a list; none if something else is there. */
+export function itemPaths(document: ConfigDocument, path: Path): Path[] {
+  const list = valueAt(document, path);
+  return Array.isArray(list) ? list.map((_item, index) => [...path, index]) : [];
+}
+
+/** Notes a problem at a scalar, at the key of a map or list, or at the nearest thing around what is missing. */
+export function report(document: ConfigDocument, path: Path, message: string, part: "key" | "value" = "value"): void {
+  let at: number | undefined;
+  for (let length = path.length; length > 0; length--) {
+    const written = writtenAt(document, path.slice(0, length));
+    if (written?.faulty) return;
+    if (written) at ??= part === "key" || !written.text ? written.keyAt : written.at;
+  }
+  document.problems.push({ at: at ?? 0, message });
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import type { GatePolicy, Threshold } from "../gate/policy.js";
+import { CHANGE_KINDS } from "../rows/changes.js";
+import { shortestDecimal } from "../rows/decimals.js";
+import { ExactNumber } from "../rows/json.js";
+import { columnNames, name, uniqueBy } from "./parts.js";
+
+function threshold(requirement: string, accepts: (threshold: Threshold) => boolean) {
+  return z.union([z.number(), z.string(), z.instanceof(ExactNumber)]).transform((written, context): Threshold => {
+    const text = String(written).trim();
+    const percent = text.endsWith("%");
+    const value = shortestDecimal(text.replace(/ ?%$/, ""));
+    if (value !== undefined && !value.startsWith("-") && accepts({ value, percent })) return { value, percent };
+    context.addIssue(requirement);
+    return z.NEVER;
+  });
+}
+
+const limit = threshold(
+  "must be a whole number of rows, such as 50, or a share, such as 10%",
+  ({ value, percent }) => percent || !value.includes("."),
+);
+
+const rule = z
+  .strictObject({
+    name,
+    action: z.enum(["hold", "approve"]),
+    kinds: z.array(z.enum(CHANGE_KINDS)).min(1).optional().describe("Default: every kind of change."),
+    columns: columnNames.min(1).optional().describe("At least one of these columns changed."),
+    onlyColumns: columnNames.min(1).optional().describe("No column outside these changed."),
+    changedByMoreThan: threshold("must be an amount, such as 500, or a share, such as 20%", () => true)
+      .optional()
+      .describe("A number moved by more than this amount or share."),
+  })
+  .superRefine(({ kinds, columns, onlyColumns, changedByMoreThan }, context) => {
+    if (changedByMoreThan && kinds && !kinds.includes("UPDATE")) {
+      context.addIssue("can never match: changedByMoreThan is about updates, so add UPDATE to kinds");
+    }
+    if (columns && onlyColumns && !columns.some((column) => onlyColumns.includes(column))) {
+      context.addIssue("can never match: columns and onlyColumns have no column in common");
+    }
+  });
+
+const rules = z
+  .array(rule)
+  .superRefine(uniqueBy("name", "is also an earlier rule's name. Give each rule its own"))
+  .superRefine((list, context) => {
+    const decided = new Set<string>();
+    list.forEach(({ kinds = CHANGE_KINDS, columns, onlyColumns, changedByMoreThan }, index) => {
+      if (kinds.every((kind) => decided.has(kind))) {
+        const message = "can never match: earlier rules decide every change of its kinds. Move it up";
+        context.addIssue({ code: "custom", path: [index], message });
+      }
+      if (!columns && !onlyColumns && !changedByMoreThan) for (const kind of kinds) decided.add(kind);
+    });
+  });
+
+export const gateSchema: z.ZodType<GatePolicy> = z.strictObject({
+  mode: z
+    .enum(["auto", "manual", "off"])
+    .default("auto")
+    .describe("manual holds whatever no rule approves; off delivers everything."),
+  maxDeletes: limit.optional().describe("A count, or a share of the destination's rows. Default: 10%, from 10 on."),
+  maxUpdates: limit.optional().describe("A count, or a share of the destination's rows. Default: 50%, from 100 on."),
+  maxInserts: limit.optional().describe("A count, or a share of the destination's rows. Default: no limit."),
+  rules: rules.default([]).describe("The first rule that matches a change decides it."),
+});

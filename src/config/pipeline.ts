@@ -1,0 +1,91 @@
+import { quote, suggest } from "../rows/errors.js";
+import { isJsonObject } from "../rows/json.js";
+import { transformerSchemas } from "../transformers/index.js";
+import type { TransformerStep } from "../transformers/transform.js";
+import { check } from "./check.js";
+import { readComparison } from "./comparison.js";
+import { type ConfigDocument, itemPaths, memberOf, type Path, report, valueAt } from "./document.js";
+import { readDiffDestination, readEndpoint, type Sources } from "./endpoints.js";
+import { shownAt } from "./issues.js";
+import { stepSchema, syncSchema } from "./schema.js";
+import type { Endpoint, PipelineConfig } from "./types.js";
+
+function readSteps(document: ConfigDocument, path: Path): TransformerStep[] {
+  return itemPaths(document, path).flatMap((item) => {
+    const transformer = check(document, item, stepSchema)?.transformer;
+    if (transformer === undefined) return [];
+    const schema = Object.hasOwn(transformerSchemas, transformer) ? transformerSchemas[transformer] : undefined;
+    if (schema) check(document, [...item, "config"], schema, {});
+    else {
+      const advice = /^itop\.|\.to_object_id$/.test(transformer)
+        ? "Rowtrail lacks V1's iTop and MongoDB transformers."
+        : suggest(transformer, Object.keys(transformerSchemas));
+      const namePath = [...item, "transformer"];
+      report(document, namePath, `there is no transformer ${shownAt(document, namePath)}. ${advice}`);
+    }
+    return [{ transformer, config: valueAt(document, [...item, "config"]) ?? {} }];
+  });
+}
+
+/** `crm.customers`: the source's name, and the table, sheet or path within it. */
+function namePart({ name, config }: Endpoint): string {
+  const settings = isJsonObject(config) ? config : {};
+  const table = settings.table ?? settings.sheet_name ?? memberOf(settings.listRequest, "path") ?? "";
+  const words = (String(table).split("?")[0] ?? "").match(/[\p{L}\p{N}_]+(?:\.[\p{L}\p{N}_]+)*/gu);
+  return words ? `${name}.${words.join("-")}` : name;
+}
+
+function uniqueColumnsOf(endpoint: Endpoint | undefined): string[] | undefined {
+  const settings = isJsonObject(endpoint?.config) ? endpoint.config : {};
+  const names = [settings.uniqueColumns ?? settings.unique_columns ?? []].flat().map(String);
+  return names.length > 0 ? names : undefined;
+}
+
+/** One entry of `sync`. Every part is checked even when another has problems; the result is then undefined. */
+export function readPipeline(document: ConfigDocument, sources: Sources, path: Path): PipelineConfig | undefined {
+  const at = (...keys: string[]) => [...path, ...keys];
+  const entry = check(document, path, syncSchema);
+  const source = readEndpoint(document, sources, "source", at("source"), at("sourceConfig"));
+  const destination = readEndpoint(document, sources, "destination", at("destination"), at("destinationConfig"));
+  const diffDestination = readDiffDestination(document, sources, at("diff", "destination"));
+  const comparison = readComparison(document, at("comparisonColumns"));
+  const transformers = {
+    source: readSteps(document, at("sourceTransformers")),
+    destination: readSteps(document, at("destinationTransformers")),
+    insertion: readSteps(document, at("insertionTransformers")),
+    deletion: readSteps(document, at("deletionTransformers")),
+    diff: readSteps(document, at("diff", "transformers")),
+  };
+  if (!entry || !source) return undefined;
+  if (!entry.destination && Object.keys(entry.destinationConfig ?? {}).length > 0) {
+    report(
+      document,
+      at("destinationConfig"),
+      "there is a destinationConfig but no destination. Name one, or remove it.",
+    );
+  }
+  const namedKey = typeof entry.key === "string" ? [entry.key] : entry.key;
+  const key = namedKey ?? comparison.key ?? uniqueColumnsOf(destination) ?? uniqueColumnsOf(source);
+  for (const column of entry.ignoreColumns.filter((name) => key?.includes(name))) {
+    report(document, at("ignoreColumns"), `${quote(column)} is part of the key, so it can't be in ignoreColumns.`);
+  }
+  const declared = Object.entries(entry.columns).map(([column, type]) => [column, { type }] as const);
+  return {
+    name: entry.name || (destination ? `${namePart(source)}-to-${namePart(destination)}` : namePart(source)),
+    renamedFrom: entry.renamedFrom,
+    source,
+    destination,
+    key,
+    declaredTypes: new Map([...comparison.declared, ...declared]),
+    comparedColumns: comparison.names,
+    ignoreColumns: entry.ignoreColumns,
+    hashing: entry.hashing,
+    staging: entry.staging,
+    reconcile: entry.reconcile,
+    schedule: entry.schedule,
+    notify: entry.notify,
+    gate: entry.gate,
+    transformers,
+    diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },
+  };
+}

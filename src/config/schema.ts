@@ -1,0 +1,123 @@
+import { z } from "zod";
+import { COLUMN_TYPES } from "../rows/columns.js";
+import { gateSchema } from "./gate.js";
+import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";
+import { ROLES } from "./types.js";
+
+/** A part that is checked on its own, by a connector's or transformer's schema or so that one fault hides no other. */
+const checkedApart = z.unknown().optional();
+
+const places = z.int().min(0).max(100);
+const steps = z.array(z.unknown()).default([]);
+const NOTICES = ["held", "failed", "recovered"] as const;
+
+export const stepSchema = z.strictObject({ transformer: z.string(), config: checkedApart });
+
+export const sourceSchema = z.strictObject({
+  name: name.describe("What pipelines call it."),
+  type: z.string().describe("The kind of system."),
+  connection: checkedApart.describe("Where it is; the keys depend on the type."),
+});
+
+export const diffDestinationSchema = z.strictObject({
+  name: name.describe("The name of an entry of sources."),
+  type: z.string().optional().describe("That entry's type."),
+  config: checkedApart,
+});
+
+export const diffSchema = z.strictObject({
+  destination: checkedApart.describe("Where each run's diff document is stored."),
+  transformers: steps.describe("Shape the diff document's rows; they never affect the destination."),
+  deletes: z.enum(["keys", "rows"]).default("keys").describe("What the document holds of a deleted row."),
+  split: z.boolean().default(true).describe("Store several documents past 10,000 changes or 8 MB."),
+});
+
+const staging = z.strictObject({
+  chunkSize: z.int().min(1).max(1_000_000).default(5_000).describe("Rows in a chunk."),
+  retention: z.int().min(1).max(1_000_000).default(10).describe("How many of the newest snapshots are kept."),
+  keep: z
+    .strictObject({
+      daily: z.int().min(0).max(100_000).default(0),
+      monthly: z.int().min(0).max(100_000).default(0),
+      timezone,
+    })
+    .nullable()
+    .default(null)
+    .describe("Also keep the last snapshot of each of this many days and months."),
+  historyDays: z.int().min(1).max(100_000).nullable().default(null).describe("Days of row history. Default: for ever."),
+});
+
+export const syncSchema = z.strictObject({
+  name: z.literal("").or(name).nullish().describe("The pipeline's identity. Default: from its sources and tables."),
+  renamedFrom: name.optional().describe("The pipeline's former name, whose history it takes over."),
+  source: name.describe("The name of an entry of sources."),
+  sourceConfig: checkedApart.describe("What to read; the keys depend on the source's type."),
+  destination: name.nullish().describe("The name of an entry of sources. Without one, only history is kept."),
+  destinationConfig: checkedApart.describe("Where to write; the keys depend on the destination's type."),
+  key: z
+    .union([columnName, columnNames.min(1)])
+    .optional()
+    .describe("The column or columns that identify a row."),
+  columns: z.record(columnName, z.enum(COLUMN_TYPES)).default({}).describe("Declared types, by column."),
+  comparisonColumns: checkedApart.describe("The columns to compare, with V1 types. Default: all."),
+  ignoreColumns: columnNames.default([]).describe("Stored and delivered, but no reason for a change."),
+  hashing: z
+    .strictObject({
+      trim: z.boolean().default(true).describe("Ignore spaces around text."),
+      precision: z
+        .union([places, z.record(columnName, places), z.null()])
+        .default(null)
+        .describe("Decimal places to compare, for all columns or by column. Default: exact."),
+    })
+    .prefault({})
+    .describe("When two values count as equal."),
+  staging: staging.prefault({}).describe("Chunks, and how long snapshots and history are kept."),
+  reconcile: z.boolean().default(false).describe("Read the destination on every run."),
+  schedule: z
+    .strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone })
+    .optional()
+    .describe("When `rowtrail serve` runs the pipeline."),
+  notify: z
+    .strictObject({ webhook: httpUrl, on: z.array(z.enum(NOTICES)).default([...NOTICES]) })
+    .optional()
+    .describe("A webhook to call when a run is held, fails or recovers."),
+  gate: gateSchema.prefault({}).describe("Which changes wait for a person."),
+  sourceTransformers: steps.describe("Applied to the source's rows before they are stored."),
+  destinationTransformers: steps.describe("Applied to the destination's rows before they are compared."),
+  insertionTransformers: steps.describe("Applied to inserted and updated rows before they are written."),
+  deletionTransformers: steps.describe("Applied to deleted rows before they are removed."),
+  diff: diffSchema.prefault({}).describe("The diff document."),
+});
+
+const token = z.strictObject({
+  name: name.describe("Recorded with whatever the token's holder does."),
+  role: z.enum(ROLES),
+  token: z
+    .string()
+    .trim()
+    .min(8, "must have at least 8 characters. Make one with `openssl rand -hex 32`")
+    .regex(/^[!-~]*$/, "must be ASCII without spaces, to fit in a header")
+    .describe("The secret; best read from a variable."),
+  pipelines: z.array(name).min(1).optional().describe("The pipelines that it may see. Default: all."),
+});
+
+export const apiSchema = z.strictObject({
+  tokens: z
+    .array(token)
+    .superRefine(uniqueBy("name", "is also an earlier token's name. Give each token its own"))
+    .superRefine(uniqueBy("token", "is the same as an earlier token. Give each its own secret"))
+    .default([]),
+  publicUrl: httpUrl.optional().describe("Where people reach the dashboard, for links in notifications."),
+});
+
+export const rootSchema = z.strictObject({
+  $schema: z.string().optional().describe("For editors."),
+  version: z.literal("V1").describe("The format of this file."),
+  sources: z.array(z.unknown()).min(1).describe("The systems that pipelines read and write."),
+  sourcesFromEnv: z.string().optional().describe("An environment variable that holds sources as a JSON array."),
+  sync: z.array(z.unknown()).min(1).describe("The pipelines, in the order that they run."),
+  api: checkedApart.describe("Access to the API."),
+});
+
+/** Older spellings of top-level keys. */
+export const ALIASES = { configVersion: "version", datasources: "sources" } as const;

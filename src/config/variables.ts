@@ -1,0 +1,75 @@
+import { quote } from "../rows/errors.js";
+import { isJsonObject, type Json } from "../rows/json.js";
+import { type ConfigDocument, entriesAt, memberOf, type Path, setValueAt, valueAt, writtenAt } from "./document.js";
+import { parseConfigText } from "./parse.js";
+
+export type Environment = Record<string, string | undefined>;
+
+const VARIABLE = /(\$?)\$\{([A-Za-z_]\w*)(?::-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}/g;
+
+function variableOf(env: Environment, name: string): string | undefined {
+  return Object.hasOwn(env, name) ? env[name] : undefined;
+}
+
+/** In a transformer, `${name}` may be a group of its pattern, or a dollar sign before a format's `{value}`. */
+function belongsToTransformer(document: ConfigDocument, path: Path, name: string): boolean {
+  if (path.at(-2) !== "config" || valueAt(document, [...path.slice(0, -2), "transformer"]) === undefined) return false;
+  if (path.at(-1) === "format_string") return name === "value";
+  const config = valueAt(document, path.slice(0, -1));
+  const pattern = String(memberOf(config, "search") ?? memberOf(config, "query"));
+  return path.at(-1) === "replace" && new RegExp(`\\(\\?P?<${name}>`).test(pattern);
+}
+
+/** Fills in `${NAME}` and `${NAME:-default}` in every value under `path`. `$${NAME}` stands for the text itself. */
+export function fillVariables(document: ConfigDocument, env: Environment, path: Path = []): void {
+  for (const [key, written] of entriesAt(document, path)) {
+    const here = [...path, key];
+    if (written.text === undefined) fillVariables(document, env, here);
+    if (!written.text?.includes("${")) continue;
+    const filled = written.text.replace(VARIABLE, (whole, escaped: string, name: string, fallback?: string) => {
+      if (belongsToTransformer(document, here, name)) return whole;
+      if (escaped) return whole.slice(1);
+      written.hidden = true;
+      const value = fallback === undefined ? variableOf(env, name) : variableOf(env, name) || fallback;
+      if (value !== undefined) return value;
+      written.faulty = true;
+      const advice = `Set it, give a default with \${${name}:-default}, or write $\${${name}} for the text itself.`;
+      document.problems.push({ at: written.at, message: `the environment variable ${name} isn't set. ${advice}` });
+      return whole;
+    });
+    setValueAt(document, here, filled);
+  }
+}
+
+/** Puts the list that `sourcesFromEnv` names in place of `sources`. Its problems are reported at that key. */
+export function fillSourcesFromEnv(document: ConfigDocument, env: Environment): void {
+  const name = valueAt(document, ["sourcesFromEnv"]);
+  const written = writtenAt(document, ["sourcesFromEnv"]);
+  if (typeof name !== "string" || !written) return;
+  const problem = (message: string) => document.problems.push({ at: written.at, message });
+  if (writtenAt(document, ["sources"])) return void problem("give either sources or sourcesFromEnv, not both.");
+
+  function adopt(value: Json, from: ConfigDocument, at: number): void {
+    if (!Array.isArray(value) && !isJsonObject(value)) return;
+    const entries = from.entries.get(value) ?? new Map();
+    for (const [key, entry] of entries) entries.set(key, { ...entry, keyAt: at, at });
+    document.entries.set(value, entries);
+    for (const member of Object.values(value)) adopt(member, from, at);
+  }
+
+  const isName = /^\w+$/.test(name);
+  const text = isName ? variableOf(env, name) : undefined;
+  const inner = parseConfigText(text ?? "");
+  const sources = isJsonObject(inner.root) ? (inner.root.sources ?? [inner.root]) : inner.root;
+  const faulty = inner.problems.length > 0 || !Array.isArray(sources);
+  if (!isName) problem("sourcesFromEnv must be the bare name of an environment variable, such as SOURCES.");
+  else if (text === undefined)
+    problem(`sourcesFromEnv names the environment variable ${quote(name)}, which isn't set.`);
+  else if (faulty) problem(`the environment variable ${name} must hold a JSON array of {name, type, connection}.`);
+  adopt(inner.root, inner, written.at);
+  if (Array.isArray(sources) && !document.entries.has(sources)) {
+    document.entries.set(sources, new Map([["0", { keyAt: written.at, at: written.at }]]));
+  }
+  setValueAt(document, ["sources"], faulty ? [] : sources);
+  entriesAt(document, []).set("sources", { keyAt: written.at, at: written.at, faulty });
+}

@@ -1,0 +1,80 @@
+import type { Risk } from "../gate/rules.js";
+import type { ChangeKind, ChangeStats } from "../rows/changes.js";
+import type { ColumnChange } from "../rows/columns.js";
+import type { RunStatus } from "./runs.js";
+
+export type GateVerdict = "APPROVED" | "HELD" | "REJECTED";
+
+/** A selection as the log remembers it. Keys are only counted, so that they stay erasable. */
+export interface RecordedSelection {
+  keyCount?: number;
+  kinds?: ChangeKind[];
+  risks?: Risk[];
+  rules?: string[];
+  column?: string;
+}
+
+/** What each type of event says. Never a key or a value: text that may quote one goes in the event's note. */
+export interface EventData {
+  PipelineRenamed: { from: string; to: string };
+  RunQueued: { triggeredBy: string; reconcile: boolean };
+  /** Also when a decision sets a run going again, to deliver. */
+  RunStarted: { triggeredBy: string };
+  /** It waits for another attempt. The note says why. */
+  RunRequeued: { attempts: number };
+  /** It ended, or is held. The note is the error. */
+  RunFinished: { status: RunStatus; supersededBy?: string; cancelledBy?: string };
+  SnapshotSealed: { number: number; digest: string; rowCount: number; stats: ChangeStats };
+  ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
+  /** The subject is the decision's id, and the note is the comment. */
+  GateDecided: {
+    verdict: GateVerdict;
+    decidedBy: string | null;
+    reasons: string[];
+    stats: ChangeStats;
+    /** A hold of something that wasn't held before. */
+    newHold?: boolean;
+    selection?: RecordedSelection;
+    /** The superseded run that the decision was made through. */
+    through?: string;
+  };
+  /** The subject of these three is the delivery's id. */
+  DeliveryStarted: { stats: ChangeStats; documents: string[] };
+  Delivered: { stats: ChangeStats };
+  /** `certain` is false when an earlier attempt may have arrived; the next run then reads the destination. */
+  DeliveryRolledBack: { certain: boolean };
+  DiffWritten: { document: string };
+  /** The note says why the diff destination didn't take the document. */
+  DiffDeferred: { document: string };
+  /** `by` is null when the configuration changed it. */
+  RetentionChanged: { snapshots: number; historyDays: number | null; by: string | null };
+  /** `versions` counts the restatements that were blanked. */
+  SnapshotPurged: { number: number; versions: number };
+  SnapshotPinned: { number: number; label: string | null; by: string };
+  SchedulePauseChanged: { paused: boolean; by: string };
+  /** The counts are of what was blanked or deleted. The note is the reason. */
+  RowErased: { by: string; versions: number; planEntries: number; notes: number };
+  HistoryPruned: { before: string; versions: number; planEntries: number };
+}
+
+export type EventType = keyof EventData;
+
+export type NewEvent = {
+  [Type in EventType]: { type: Type; data: EventData[Type]; runId?: string; subject?: string; note?: string };
+}[EventType];
+
+export type PipelineEvent = {
+  [Type in EventType]: {
+    position: number;
+    pipelineId: number;
+    runId: string | null;
+    subject: string | null;
+    type: Type;
+    at: Date;
+    data: EventData[Type];
+    note: string | null;
+    hash: Buffer;
+  };
+}[EventType];
+
+export type DecisionEvent = Extract<PipelineEvent, { type: "GateDecided" }>;

@@ -1,0 +1,68 @@
+import { randomBytes } from "node:crypto";
+import { redact } from "../config/secrets.js";
+import { noteDigest, SALT_BYTES } from "./digests.js";
+import type { DecisionEvent, EventType, NewEvent, PipelineEvent } from "./event-types.js";
+import { type Db, only, type Transaction } from "./store.js";
+
+/** NOTIFY on this channel only says that there is something to read. */
+export const EVENTS_CHANNEL = "rowtrail_events";
+
+/** What Postgres will hand back for this text, which can hold neither U+0000 nor half a surrogate pair. */
+function storable(note: string): string {
+  return Buffer.from(redact(note).replaceAll("\0", "\\u0000")).toString();
+}
+
+/** Must be the last thing that a transaction does: it takes the one lock that all appends share. */
+export async function appendEvents(tx: Transaction, pipelineId: number, events: readonly NewEvent[]): Promise<void> {
+  await Promise.all(
+    events.map(({ type, data, runId, subject, note }) => {
+      const salted = note === undefined ? undefined : { text: storable(note), salt: randomBytes(SALT_BYTES) };
+      return tx`select rowtrail.append_event(
+        ${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${JSON.stringify(data)},
+        ${salted?.text ?? null}, ${salted?.salt ?? null}, ${salted ? noteDigest(salted.salt, salted.text) : null})`;
+    }),
+  );
+}
+
+const eventColumns = (db: Db) => db`position, pipeline_id, run_id, subject, type, at, data, note, hash`;
+
+export interface EventFilter {
+  pipelineId?: number;
+  types?: EventType[];
+  after: number;
+  /** Stop at this position. */
+  through?: number;
+  limit: number;
+}
+
+/** Oldest first. */
+export async function readEvents(db: Db, filter: EventFilter): Promise<PipelineEvent[]> {
+  const { pipelineId, types, after, through, limit } = filter;
+  return db<PipelineEvent[]>`
+    select ${eventColumns(db)} from rowtrail.events
+    where position > ${after}
+      ${through === undefined ? db`` : db`and position <= ${through}`}
+      ${pipelineId === undefined ? db`` : db`and pipeline_id = ${pipelineId}`}
+      ${types ? db`and type = any(${types}::text[])` : db``}
+    order by position limit ${limit}`;
+}
+
+export async function newestPosition(db: Db): Promise<number> {
+  return only(await db<{ position: number }[]>`select coalesce(max(position), 0) as position from rowtrail.events`).position;
+}
+
+export async function decisionsById(db: Db, ids: readonly string[]): Promise<DecisionEvent[]> {
+  return db<DecisionEvent[]>`
+    select ${eventColumns(db)} from rowtrail.events where subject = any(${ids}::uuid[]) and type = 'GateDecided'`;
+}
+
+/** Oldest first. A decision belongs to the run that held the changes, and to the one that it was made through. */
+export async function decisionsOfRuns(db: Db, runIds: readonly string[]): Promise<DecisionEvent[]> {
+  return db<DecisionEvent[]>`
+    select ${eventColumns(db)} from rowtrail.events
+    where type = 'GateDecided' and (run_id = any(${runIds}::uuid[]))
+    union all
+    select ${eventColumns(db)} from rowtrail.events
+    where type = 'GateDecided' and through_run = any(${runIds}::uuid[])
+    order by position`;
+}

@@ -1,0 +1,56 @@
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { readMigrationFiles } from "drizzle-orm/migrator";
+import { RowtrailError } from "../rows/errors.js";
+import type { Db, Sql } from "./store.js";
+
+/** The installed package's folder, wherever this file was built to. */
+export const packageRoot = dirname(createRequire(import.meta.url).resolve("rowtrail/package.json"));
+
+const OLDEST_POSTGRES = 150_000;
+
+async function appliedCount(db: Db, known: number): Promise<number> {
+  const [server] = await db<{ version: number; encoding: string; migrated: boolean }[]>`
+    select current_setting('server_version_num')::int as version, current_setting('server_encoding') as encoding,
+      exists (select from pg_catalog.pg_tables where schemaname = 'rowtrail' and tablename = 'migrations') as migrated`;
+  if (!server || server.version < OLDEST_POSTGRES) {
+    throw new RowtrailError("STORE_UNSUPPORTED", "The store needs Postgres 15 or later. Point DATABASE_URL at one.");
+  }
+  if (server.encoding !== "UTF8") {
+    throw new RowtrailError(
+      "STORE_UNSUPPORTED",
+      `The store's database has the encoding ${server.encoding}, which can't hold all text. Create one with ENCODING 'UTF8'.`,
+    );
+  }
+  if (!server.migrated) return 0;
+  const [applied] = await db<{ count: number }[]>`select count(*) from rowtrail.migrations`;
+  if (applied && applied.count > known) {
+    throw new RowtrailError(
+      "STORE_TOO_NEW",
+      `The store was written by a newer Rowtrail (format ${applied.count}; this program knows ${known}). Upgrade Rowtrail.`,
+    );
+  }
+  return applied?.count ?? 0;
+}
+
+/** Applies drizzle-kit's migrations. Drizzle's own migrator takes no lock, so two starting processes would collide. */
+export async function migrate(sql: Sql): Promise<void> {
+  const migrations = readMigrationFiles({ migrationsFolder: join(packageRoot, "migrations") });
+  if ((await appliedCount(sql, migrations.length)) === migrations.length) return;
+  await sql.begin(async (tx) => {
+    await tx`select pg_advisory_xact_lock(1919907700, 1)`;
+    const applied = await appliedCount(tx, migrations.length);
+    if (applied === 0) {
+      // An administrator may have made the schema for a role that can't create one.
+      const [schema] = await tx`select from pg_catalog.pg_namespace where nspname = 'rowtrail'`;
+      if (!schema) await tx`create schema rowtrail`;
+      await tx`create table rowtrail.migrations (
+        number integer primary key, hash text not null, applied_at timestamptz not null default now())`;
+    }
+    for (const [index, migration] of migrations.entries()) {
+      if (index < applied) continue;
+      await tx.unsafe(migration.sql.join("\n"));
+      await tx`insert into rowtrail.migrations (number, hash) values (${index + 1}, ${migration.hash})`;
+    }
+  });
+}

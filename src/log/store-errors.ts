@@ -1,0 +1,31 @@
+import { redact } from "../config/secrets.js";
+import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
+
+const LOST = /^(08|57P0|25P03|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)/;
+const BUSY = /^(40001|40P01|53300|55P03)/;
+
+const ADVICE: [RegExp, string][] = [
+  [/^28/, "Check the user and password in DATABASE_URL."],
+  [/^3D000/, "Create that database, or correct DATABASE_URL."],
+  [/^42501/, "The user in DATABASE_URL must own the schema rowtrail, or be allowed to create it."],
+  [/^53100/, "Free some disk space for the store, or lower retention."],
+  [/^25006/, "Point DATABASE_URL at the primary, not at a read-only replica."],
+  [/^57014/, "Ask for less at a time."],
+];
+
+/** Any error that is not yet a RowtrailError, as one. Connectors explain their own, so a driver's is the store's. */
+export function explainStoreError(error: unknown): RowtrailError {
+  if (error instanceof RowtrailError) return error;
+  const code = codeOf(error) ?? "";
+  const cause = redact(messageOf(error)).replace(/\.$/, "");
+  if (LOST.test(code) || BUSY.test(code)) {
+    const message = `The store can't be reached (${cause}). Check that its Postgres is running, and DATABASE_URL.`;
+    return new RowtrailError("STORE_UNAVAILABLE", LOST.test(code) ? message : `The store is busy (${cause}). Try again.`, {
+      transient: true,
+      cause: error,
+    });
+  }
+  const advice = ADVICE.find(([pattern]) => pattern.test(code))?.[1];
+  if (advice) return new RowtrailError("STORE_REFUSED", `The store refused: ${cause}. ${advice}`, { cause: error });
+  return new RowtrailError("UNEXPECTED", `Unexpected error: ${cause}.`, { cause: error });
+}

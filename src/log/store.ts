@@ -1,0 +1,112 @@
+import { join } from "node:path";
+import postgres from "postgres";
+import { rememberSecret } from "../config/secrets.js";
+import { RowtrailError } from "../rows/errors.js";
+import { migrate } from "./migrate.js";
+import { explainStoreError } from "./store-errors.js";
+
+export type Sql = postgres.Sql;
+export type Transaction = postgres.TransactionSql;
+export type Db = Sql | Transaction;
+
+export interface Store {
+  sql: Sql;
+  /** For libraries that bring their own driver. It may hold a password. */
+  url: string;
+  embedded: boolean;
+  close(): Promise<void>;
+}
+
+export interface StoreOptions {
+  /** Without it, the store is embedded in `.rowtrail/` inside `directory`. */
+  databaseUrl: string | undefined;
+  directory: string;
+  onProgress?(message: string): void;
+  poolSize?: number;
+  /** Not enforced by the embedded store. */
+  statementTimeoutMs?: number;
+}
+
+// Every query of the log has an index that gives its rows in order. A run can grow a table a thousandfold before its
+// statistics follow, and a plan chosen from those would read the whole table for every chunk.
+const PLANNER = { enable_seqscan: "off", enable_bitmapscan: "off", jit: "off" };
+
+/** How long a paused process can keep others waiting on its locks. */
+const IDLE_TRANSACTION_MS = 15_000;
+
+function driverOptions({ poolSize = 10 }: StoreOptions) {
+  return {
+    max: poolSize,
+    fetch_types: false,
+    connect_timeout: 10,
+    onnotice: () => {},
+    transform: { column: { from: postgres.toCamel } },
+    // Ids and counts stay far below 2^53.
+    types: { int8: { to: 20, from: [20], parse: Number, serialize: String } },
+  };
+}
+
+function connectToServer(url: string, options: StoreOptions): Store {
+  if (!/^postgres(ql)?:\/\//.test(url)) {
+    throw new RowtrailError("BAD_CONFIG", "DATABASE_URL must look like postgres://user:password@host:5432/database.");
+  }
+  rememberSecret(/:\/\/[^:/]*:(.*)@/.exec(url)?.[1]);
+  try {
+    const sql = postgres(url, {
+      ...driverOptions(options),
+      connection: {
+        ...PLANNER,
+        application_name: "rowtrail",
+        TimeZone: "UTC",
+        DateStyle: "ISO",
+        default_transaction_isolation: "read committed",
+        idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
+        statement_timeout: options.statementTimeoutMs ?? 0,
+      },
+    });
+    return { sql, url, embedded: false, close: () => sql.end({ timeout: 5 }) };
+  } catch {
+    throw new RowtrailError(
+      "BAD_CONFIG",
+      "DATABASE_URL isn't a valid URL. Percent-encode characters such as @, /, # and % in the password.",
+    );
+  }
+}
+
+async function connectToEmbedded(options: StoreOptions): Promise<Store> {
+  const { connectEmbedded } = await import("./embedded/index.js");
+  const embedded = await connectEmbedded(join(options.directory, ".rowtrail"), options.onProgress ?? (() => {}));
+  const sql = postgres({ ...driverOptions(options), ...embedded.options });
+  const close = async () => {
+    await sql.end({ timeout: 5 });
+    await embedded.release();
+  };
+  return { sql, url: embedded.url, embedded: true, close };
+}
+
+/** Connects to the store, and brings its tables up to date. */
+export async function openStore(options: StoreOptions): Promise<Store> {
+  const store = options.databaseUrl ? connectToServer(options.databaseUrl, options) : await connectToEmbedded(options);
+  const { sql } = store;
+  try {
+    // The embedded store has one session for everyone, and takes no start-up parameters.
+    if (store.embedded) await sql`select set_config(key, value, false) from json_each_text(${json(sql, PLANNER)})`;
+    await migrate(sql);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw explainStoreError(error);
+  }
+}
+
+/** A parameter for a `json` column. Null is SQL's NULL. */
+export function json(db: Db, value: unknown) {
+  return db`${value === null || value === undefined ? null : JSON.stringify(value)}::text::json`;
+}
+
+/** The row of a statement that always returns one. */
+export function only<T>(rows: readonly T[]): T {
+  const [row] = rows;
+  if (row === undefined) throw new Error("the store returned no row where there must be one");
+  return row;
+}

@@ -1,0 +1,104 @@
+import { parsedBatches, rowBatcher } from "../connectors/batches.js";
+import type { DecoderSpec, RawRows, ReadOptions, TableRead } from "../connectors/types.js";
+import type { Row } from "../rows/columns.js";
+import { within } from "../rows/errors.js";
+import type { TracedColumn } from "../transformers/stage.js";
+import { compileTransform, type TransformerStep } from "../transformers/transform.js";
+import { settleTypes } from "./shape-settle.js";
+import { type Conversion, declaredRowConverter, declareTypes } from "./shape-types.js";
+
+/** Rows go through one at a time, so that an error can name its row, and are batched again, since they may grow. */
+async function* reshaped(read: TableRead, shape: (row: Row) => Row[], signal: AbortSignal): AsyncGenerator<Row[]> {
+  const batcher = rowBatcher();
+  let number = 0;
+  for await (const batch of parsedBatches(read)) {
+    signal.throwIfAborted();
+    for (const row of batch) {
+      number++;
+      let results: Row[];
+      try {
+        results = shape(row);
+      } catch (error) {
+        throw within(`${read.place}, row ${number}`, error);
+      }
+      for (const result of results) {
+        const full = batcher.add(result);
+        if (full) yield full;
+      }
+    }
+  }
+  const rest = batcher.rest();
+  if (rest.length > 0) yield rest;
+}
+
+function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conversion[]): DecoderSpec {
+  const url = new URL("./shape-decoder.js", import.meta.url);
+  url.searchParams.set("wraps", module);
+  return { module: url.href, settings: { inner: settings, conversions } };
+}
+
+/** A read with a decoder may still give parsed batches, and those need converting here. */
+async function* rawOrConverted(read: TableRead, convert: (row: Row) => Row): AsyncGenerator<Row[] | RawRows> {
+  let number = 0;
+  for await (const batch of read.batches) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    yield batch.map((row) => {
+      number++;
+      try {
+        return convert(row);
+      } catch (error) {
+        throw within(`${read.place}, row ${number}`, error);
+      }
+    });
+  }
+}
+
+function declaredOnly(read: TableRead, options: ReadOptions): TableRead {
+  const { columns, conversions } = declareTypes(read.columns, options.declared);
+  if (conversions.length === 0 && columns.every((column, index) => column === read.columns[index])) return read;
+  const declared = { ...read, columns, close: () => read.close() };
+  if (conversions.length === 0) return declared;
+  return {
+    ...declared,
+    decoder: read.decoder && convertingDecoder(read.decoder, conversions),
+    batches: rawOrConverted(read, declaredRowConverter(conversions)),
+  };
+}
+
+function survivingKey(key: readonly string[] | undefined, traced: readonly TracedColumn[]): string[] | undefined {
+  const names = key?.flatMap((name) => traced.find(({ origin, intact }) => intact && origin === name)?.name ?? []);
+  return names?.length === key?.length ? names : undefined;
+}
+
+async function transformed(read: TableRead, steps: readonly TransformerStep[], options: ReadOptions): Promise<TableRead> {
+  const transform = await compileTransform(steps, read.columns);
+  const { columns, conversions } = declareTypes(transform.columns, options.declared);
+  const convert = declaredRowConverter(conversions);
+  const shaped: TableRead = {
+    place: read.place,
+    columns,
+    primaryKey: survivingKey(read.primaryKey, transform.traced),
+    rowsExpected: read.rowsExpected,
+    batches: reshaped(read, (row) => transform.apply([row]).map(convert), options.signal),
+    close: () => read.close(),
+  };
+  const unsettled = transform.traced.filter(({ name, unsettled }) => unsettled && !options.declared.has(name));
+  return unsettled.length === 0 ? shaped : settleTypes(shaped, new Set(unsettled.map(({ name }) => name)), options);
+}
+
+/**
+ * A read after its transformers and then its declared types. Without transformers, raw batches stay raw.
+ * Closing the result closes `read`, and so does a failure here.
+ */
+export async function shapeRead(read: TableRead, steps: readonly TransformerStep[], options: ReadOptions): Promise<TableRead> {
+  if (read.columns.length === 0) return read;
+  try {
+    return steps.length === 0 ? declaredOnly(read, options) : await transformed(read, steps, options);
+  } catch (error) {
+    await read.close();
+    throw error;
+  }
+}
