@@ -73,7 +73,11 @@ function survivingKey(key: readonly string[] | undefined, traced: readonly Trace
   return names?.length === key?.length ? names : undefined;
 }
 
-async function transformed(read: TableRead, steps: readonly TransformerStep[], options: ReadOptions): Promise<TableRead> {
+async function transformed(
+  read: TableRead,
+  steps: readonly TransformerStep[],
+  options: ReadOptions,
+): Promise<TableRead> {
   const transform = await compileTransform(steps, read.columns);
   const { columns, conversions } = declareTypes(transform.columns, options.declared);
   const convert = declaredRowConverter(conversions);
@@ -93,7 +97,11 @@ async function transformed(read: TableRead, steps: readonly TransformerStep[], o
  * A read after its transformers and then its declared types. Without transformers, raw batches stay raw.
  * Closing the result closes `read`, and so does a failure here.
  */
-export async function shapeRead(read: TableRead, steps: readonly TransformerStep[], options: ReadOptions): Promise<TableRead> {
+export async function shapeRead(
+  read: TableRead,
+  steps: readonly TransformerStep[],
+  options: ReadOptions,
+): Promise<TableRead> {
   if (read.columns.length === 0) return read;
   try {
     return steps.length === 0 ? declaredOnly(read, options) : await transformed(read, steps, options);
