@@ -5,15 +5,21 @@ import { rememberSecret } from "./secrets.js";
 const SECRET_KEY = /^(password|basic_pass|bearer_token|token|secret|webhook)$/;
 /** Maps whose keys are the user's own, and the keys in them that look like credentials. */
 const OPEN_MAP = /^(token_body|headers|query|body)$/;
-const SECRET_MEMBER = /secret|pass|pwd|token|assertion|signature|credential|auth(?!or(?!iz))|cookie|key$/i;
+const SECRET_MEMBER =
+  /secret|passw|pass$|pwd|token$|assertion$|signature$|credential|auth$|authorization|cookie|^(key|sig|appid)$|(api|app|access|auth|subscription|private|licen[cs]e|functions|user)[_-]?key$/i;
 const URL_PASSWORD = /^[\w+.:-]+:\/\/[^:/@]*:(.*)@/s;
 const PASSWORD_PARAMETER =
   /(?:^|[;?&\s])(?:\w*password|pwd|[\w-]*(?:secret|token|api[_-]?key))\s*=\s*(?:\{((?:[^}]|\}\})*)\}|"([^"]*)"|'([^']*)'|([^;]*))/gi;
 
+/** Whether a header, query parameter or form field of this name is likely to hold a credential. */
+export function isCredentialName(name: string): boolean {
+  return SECRET_MEMBER.test(name);
+}
+
 export function isSecretAt(path: Path): boolean {
   const key = String(path.at(-1));
   if (path.includes("static")) return false;
-  return SECRET_KEY.test(key) || (OPEN_MAP.test(String(path.at(-2))) && SECRET_MEMBER.test(key));
+  return SECRET_KEY.test(key) || (OPEN_MAP.test(String(path.at(-2))) && isCredentialName(key));
 }
 
 function rememberEncoded(secret: string | undefined): void {

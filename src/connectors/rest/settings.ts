@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { httpUrl } from "../../config/parts.js";
-import { ExactNumber } from "../../rows/json.js";
+import { ExactNumber, isJsonObject } from "../../rows/json.js";
 
 export const JSON_TYPE = "application/json";
 export const FORM_TYPE = "application/x-www-form-urlencoded";
@@ -17,6 +17,7 @@ const oauth2Settings = z.strictObject({
   token_url: httpUrl,
   token_body: parameters.default({}).describe("Form fields, such as client_id, client_secret and scope."),
   token_path: text.default("access_token").describe("Dotted path to the token in the answer."),
+  clientAuthentication: z.enum(["body", "basic"]).default("body").describe("Where client_id and client_secret go."),
   authorization_url: unused,
   valid_to_path: unused,
 });
@@ -36,8 +37,9 @@ const authentication = z
   })
   .superRefine((settings, context) => {
     const [method, ...others] = (["basic", "bearer", "oauth2"] as const).filter((name) => settings[name]);
-    if (!method || others.length > 0)
+    if (!method || others.length > 0) {
       return context.addIssue("needs exactly one of basic, bearer and oauth2 set to true");
+    }
     for (const key of NEEDS[method]) {
       if (settings[key] == null) context.addIssue(`needs ${key}, since ${method} is true`);
     }
@@ -51,6 +53,7 @@ export const connectionSchema = z.strictObject({
     ignore_certificates: z.boolean().default(false).describe("Accept any TLS certificate."),
     timeoutSeconds: z.number().positive().max(3_600).default(60).describe("For one request and its whole answer."),
     retries: z.int().min(0).max(10).default(3).describe("Further tries of a request after a passing fault."),
+    maxRetryAfterSeconds: z.int().min(0).max(86_400).default(300).describe("The longest Retry-After to wait for."),
     maxResponseMegabytes: z.int().min(1).max(256).default(32).describe("The largest answer, once decompressed."),
     soft_delete: unused,
     deleted_field: unused,
@@ -58,28 +61,51 @@ export const connectionSchema = z.strictObject({
   }),
 });
 
+const IMPLIED_TYPES = [
+  ["cursorPath", "cursor"],
+  ["nextPath", "link"],
+  ["offsetQuery", "offset"],
+] as const;
+
+export function impliedType(paging: Partial<Record<(typeof IMPLIED_TYPES)[number][0], string>>) {
+  return IMPLIED_TYPES.find(([key]) => paging[key])?.[1];
+}
+
 const pagination = z
   .strictObject({
-    enabled: z.boolean().optional().describe("Default: true when type is given."),
-    type: z.enum(["page", "offset", "cursor", "link"]).optional().describe("Default: page."),
+    enabled: z.boolean().optional().describe("Default: true when type, pageSize or a paging parameter is given."),
+    type: z
+      .enum(["page", "offset", "cursor", "link", "none"])
+      .optional()
+      .describe("none reads one answer, even if it says that there are more."),
     pageSize: z.int().min(1).optional().describe("Default: 10 by page or offset, else the API's own."),
-    pageSizeQuery: text.default("pageSize"),
-    startPage: z.int().min(0).default(0),
-    pageQuery: text.default("page"),
-    offsetQuery: text.default("offset"),
-    cursorQuery: text.default("cursor"),
+    pageSizeQuery: text.optional().describe("Default: pageSize."),
+    startPage: z.int().min(0).optional().describe("Default: 0."),
+    pageQuery: text.optional().describe("Default: page."),
+    offsetQuery: text.optional().describe("Default: offset."),
+    cursorQuery: text.optional().describe("Default: cursor."),
+    parametersIn: z.enum(["query", "body"]).optional().describe("Where the paging parameters go. Default: query."),
     cursorPath: text.optional().describe("Dotted path to the next page's cursor."),
     nextPath: text.optional().describe("Dotted path to the next page's URL. Default: the Link header."),
-    totalQuery: text.optional().describe("Where the API states the number of rows. Default: page.count, if there."),
+    morePath: text.optional().describe("Dotted path to true or false: whether another page follows."),
+    totalQuery: z
+      .union([text, z.literal(false)])
+      .optional()
+      .describe("Where the API states the number of rows; false ignores what it states."),
     totalQueryIn: z.enum(["body", "header"]).default("body"),
     maxPages: z.int().min(1).default(100_000).describe("A read that needs more pages fails."),
     queryIn: unused,
   })
-  .refine((paging) => paging.type !== "cursor" || paging.cursorPath, "needs cursorPath, since its type is cursor")
-  .refine((paging) => paging.type === "cursor" || !paging.cursorPath, "has a cursorPath, so it needs type: cursor");
+  .superRefine((paging, context) => {
+    if (paging.type === "cursor" && !paging.cursorPath) context.addIssue("needs cursorPath, since its type is cursor");
+    const type = paging.type ?? impliedType(paging);
+    for (const [key, needed] of IMPLIED_TYPES) {
+      if (paging[key] && type !== needed) context.addIssue(`has ${key}, which only type: ${needed} uses`);
+    }
+  });
 
-export const sourceSchema = z.strictObject({
-  listRequest: z.strictObject({
+const listRequest = z
+  .strictObject({
     path: z.string().default("").describe("Appended to base_url as it is."),
     method: z.enum(["GET", "POST", "get", "post"]).default("GET"),
     query: parameters.default({}),
@@ -98,12 +124,20 @@ export const sourceSchema = z.strictObject({
       .prefault({}),
     pagination: pagination.prefault({}),
     body_options: unused,
-  }),
+  })
+  .refine(
+    ({ body, pagination }) => pagination.parametersIn !== "body" || isJsonObject(body ?? {}),
+    "needs a map as its body, since pagination.parametersIn is body",
+  );
+
+export const sourceSchema = z.strictObject({
+  listRequest,
   createRequest: unused,
   updateRequest: unused,
   deleteRequest: unused,
 });
 
 export type Settings = z.output<typeof connectionSchema>["settings"];
+export type OAuth2Settings = z.output<typeof oauth2Settings>;
 export type ListRequest = z.output<typeof sourceSchema>["listRequest"];
 export type Paging = ListRequest["pagination"];

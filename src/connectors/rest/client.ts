@@ -1,0 +1,89 @@
+import { isCredentialName } from "../../config/credentials.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../rows/json.js";
+import { reasonGiven } from "./answers.js";
+import { authorize } from "./authentication.js";
+import { requestFailed } from "./errors.js";
+import { encodeParameters, withParameters } from "./parameters.js";
+import { type GuardedRequest, sender, statusText } from "./send.js";
+import { FORM_TYPE, type ListRequest, type Settings } from "./settings.js";
+import { type HeaderMap, type HttpAnswer, openTransport } from "./transport.js";
+
+/** Which page to ask for: by paging parameters, or by the link that the page before gave. */
+export type Position = JsonObject | URL;
+
+/** Sends one list request's pages, with its credentials. */
+export interface Client {
+  url: URL;
+  ask(position: Position): Promise<HttpAnswer>;
+  close(): Promise<void>;
+}
+
+function listUrl({ base_url }: Settings, { path, query }: ListRequest): URL {
+  const address = base_url + path;
+  if (URL.canParse(address) && new URL(address).origin === new URL(base_url).origin) {
+    return withParameters(new URL(address), query);
+  }
+  throw new RowtrailError("BAD_CONFIG", "listRequest.path is appended to base_url as it is, so start it with a slash.");
+}
+
+function bodyOf({ body, body_type, method }: ListRequest, paging: JsonObject): string | undefined {
+  const whole = Object.keys(paging).length > 0 ? { ...(body as JsonObject), ...paging } : body;
+  if (whole == null || (method.toUpperCase() === "GET" && Object.keys(whole).length === 0)) return undefined;
+  if (typeof whole === "string") return whole;
+  return body_type === FORM_TYPE && isJsonObject(whole) ? encodeParameters(whole) : stringifyJson(whole);
+}
+
+function lowerCased(headers: HeaderMap): HeaderMap {
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+}
+
+/** A next link is whole, except that APIs leave their key out of it. */
+function withQueryCredentials(link: URL, first: URL): URL {
+  if (link.origin !== first.origin) return link;
+  const missing = [...first.searchParams].filter(([name]) => isCredentialName(name) && !link.searchParams.has(name));
+  return withParameters(link, Object.fromEntries(missing));
+}
+
+export async function refusal(answer: HttpAnswer, { url }: Client): Promise<RowtrailError> {
+  const said = `answered ${statusText(answer)}${await reasonGiven(answer)}`;
+  if (answer.url.origin !== url.origin) {
+    const advice = "Credentials go only to base_url's origin: if the API has moved, change base_url.";
+    return requestFailed(`the API points to ${answer.url.origin}, which ${said}. ${advice}`);
+  }
+  const isDenied = answer.status === 401 || answer.status === 403;
+  const advice = isDenied ? "authentication, and that it may read this path" : "base_url and listRequest";
+  return requestFailed(`the API ${said}. Check ${advice}.`);
+}
+
+export function openClient(settings: Settings, list: ListRequest, signal: AbortSignal): Client {
+  const url = listUrl(settings, list);
+  const transport = openTransport(settings, signal);
+  const send = sender(transport, settings, signal);
+  const ownHeaders = { ...lowerCased(settings.headers), ...lowerCased(list.headers) };
+  let authorization: HeaderMap | undefined;
+
+  function requestFor(position: Position): GuardedRequest {
+    const inBody = !(position instanceof URL) && list.pagination.parametersIn === "body";
+    const body = bodyOf(list, inBody ? position : {});
+    return {
+      url: position instanceof URL ? withQueryCredentials(position, url) : withParameters(url, inBody ? {} : position),
+      origin: url.origin,
+      method: list.method.toUpperCase(),
+      headers: { accept: list.return_type, ...(body !== undefined && { "content-type": list.body_type }) },
+      credentials: { ...ownHeaders, ...authorization },
+      body,
+    };
+  }
+
+  async function ask(position: Position): Promise<HttpAnswer> {
+    authorization ??= await authorize(settings, send);
+    const answer = await send(requestFor(position));
+    if (answer.status !== 401 || !settings.authentication?.oauth2 || answer.url.origin !== url.origin) return answer;
+    // A long read can outlast its token.
+    authorization = await authorize(settings, send);
+    return send(requestFor(position));
+  }
+
+  return { url, ask, close: transport.close };
+}

@@ -1,0 +1,94 @@
+import { STATUS_CODES } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RowtrailError } from "../../rows/errors.js";
+import { excerpt, requestFailed, shownUrl } from "./errors.js";
+import type { Settings } from "./settings.js";
+import type { HeaderMap, HttpAnswer, HttpRequest, Transport } from "./transport.js";
+
+/** `credentials` and the body go only to `origin`, wherever redirects and next links lead. */
+export interface GuardedRequest extends HttpRequest {
+  origin: string;
+  credentials: HeaderMap;
+}
+
+export type Send = (request: GuardedRequest) => Promise<HttpAnswer>;
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const MAX_REDIRECTS = 10;
+const PASSING_STATUSES = [408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524];
+const FIRST_BACKOFF_MS = 500;
+const LONGEST_BACKOFF_MS = 30_000;
+const COMMON_HEADERS = { "user-agent": "rowtrail", "accept-encoding": "gzip, br" };
+
+export function statusText({ status }: HttpAnswer): string {
+  return `${status} ${STATUS_CODES[status] ?? ""}`.trim();
+}
+
+/** Where a redirect or a next link in an answer from `from` leads. */
+export function followed(reference: string, from: URL): URL {
+  const url = URL.canParse(reference, from.href) ? new URL(reference, from) : undefined;
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
+    throw requestFailed(`the API points to ${excerpt(reference.split("?")[0] ?? "")}, which isn't an HTTP address.`);
+  }
+  if (from.protocol === "https:" && url.protocol === "http:") {
+    const advice = "Have the API give https addresses, or page by page, offset or cursor.";
+    throw requestFailed(`the API points from https to ${shownUrl(url)}, which isn't encrypted. ${advice}`);
+  }
+  return url;
+}
+
+async function followRedirects(transport: Transport, request: GuardedRequest): Promise<HttpAnswer> {
+  let { url, method, body } = request;
+  for (let count = 0; count <= MAX_REDIRECTS; count++) {
+    const isHome = url.origin === request.origin;
+    if (!isHome && body !== undefined) {
+      const advice = "If that address is right, put it in the configuration.";
+      throw requestFailed(`the API points to ${url.origin}, and a request's body isn't sent there. ${advice}`);
+    }
+    const headers = { ...COMMON_HEADERS, ...request.headers, ...(isHome && request.credentials) };
+    const answer = await transport.exchange({ url, method, headers, body });
+    if (!REDIRECTS.includes(answer.status) || !answer.headers.location) return answer;
+    url = followed(answer.headers.location, url);
+    // Browsers drop the body at 301 and 302 too, but without its filter the API would list other rows.
+    if (answer.status === 303) [method, body] = ["GET", undefined];
+  }
+  throw requestFailed(`the API redirected more than ${MAX_REDIRECTS} times. Check the address.`);
+}
+
+/** Retry-After in milliseconds. A date is measured on the API's own clock. */
+function askedWait({ headers }: HttpAnswer): number | undefined {
+  const value = headers["retry-after"]?.trim() ?? "";
+  if (/^\d+(\.\d+)?$/.test(value)) return Number(value) * 1_000;
+  const wait = Date.parse(value) - (Date.parse(headers.date ?? "") || Date.now());
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+function isPassing(answer: HttpAnswer): boolean {
+  return PASSING_STATUSES.includes(answer.status) || (answer.status === 403 && askedWait(answer) !== undefined);
+}
+
+/** Follows redirects and retries passing faults. What it returns may still be a refusal. */
+export function sender(transport: Transport, settings: Settings, signal: AbortSignal): Send {
+  return async (request) => {
+    for (let tries = 1; ; tries++) {
+      let fault: string;
+      let asked: number | undefined;
+      try {
+        const answer = await followRedirects(transport, request);
+        if (!isPassing(answer)) return answer;
+        fault = `${answer.url.host} answered ${statusText(answer)}. Try again later.`;
+        asked = askedWait(answer);
+      } catch (error) {
+        if (signal.aborted || !(error instanceof RowtrailError && error.transient)) throw error;
+        fault = error.message;
+      }
+      if (tries > settings.retries) throw requestFailed(tries > 1 ? `after ${tries} tries, ${fault}` : fault, true);
+      if (asked !== undefined && asked > settings.maxRetryAfterSeconds * 1_000) {
+        const wait = `It asks for a wait of ${Math.ceil(asked / 1_000)} s, which is over maxRetryAfterSeconds.`;
+        throw requestFailed(`${fault} ${wait}`, true);
+      }
+      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2);
+      await sleep(asked ?? backoff, undefined, { signal }).catch(() => signal.throwIfAborted());
+    }
+  };
+}
