@@ -12,7 +12,8 @@ export const csvConnection = z.strictObject({
     .optional()
     .describe("Default: detected among comma, semicolon, tab and pipe"),
   headerRow: headerRowSetting,
-  quotedEmptyIsNull: z.boolean().optional().describe('Whether "" is NULL. Default: only if every cell is quoted'),
+  quotedEmptyIsNull: z.boolean().optional().describe('Whether "" is NULL. Default: only if every name is quoted'),
+  nullValues: z.array(z.string().min(1)).optional().describe('Unquoted words that mean NULL, such as "NA"'),
   ...conventionSettings,
 });
 

@@ -2,23 +2,26 @@ import type { Cell, Column, Row } from "../../rows/columns.js";
 import { fits } from "../../rows/values.js";
 
 // Every delimiter that a reader might guess is quoted, as is what it might strip or take for a `sep=` line.
-const NEEDS_QUOTES = /[",;\t|\r\n]|^\s|\s$|^$|^sep=/i;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: Ctrl-Z marks the end of a file on DOS
+const NEEDS_QUOTES = /[",;\t|\r\n\x1a]|^\s|\s$|^$|^sep=/i;
 
 export function needsQuotes(text: string): boolean {
   return NEEDS_QUOTES.test(text);
 }
 
-/** One record and its line feed. NULL is nothing, and empty text is `""`. */
-export function delimitedLine(cells: readonly Cell[], delimiter: string): string {
+/** One record, without its line end. NULL is nothing, and empty text is `""`. */
+export function delimitedRecord(cells: readonly Cell[], delimiter: string, nullValues: readonly string[] = []): string {
   const written = cells.map((cell) =>
-    cell !== null && (needsQuotes(cell) || cell.includes(delimiter)) ? `"${cell.replaceAll('"', '""')}"` : (cell ?? ""),
+    cell !== null && (needsQuotes(cell) || cell.includes(delimiter) || nullValues.includes(cell))
+      ? `"${cell.replaceAll('"', '""')}"`
+      : (cell ?? ""),
   );
-  return `${written.join(delimiter)}\n`;
+  return written.join(delimiter);
 }
 
 /** One comma-separated record and its line feed. */
 export function csvLine(cells: readonly Cell[]): string {
-  return delimitedLine(cells, ",");
+  return `${delimitedRecord(cells, ",")}\n`;
 }
 
 const FORMULA = /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/;

@@ -25,7 +25,7 @@ const FIRST_NON_ASCII = /[\x80-\xff]{1,64}/;
 /** The commonest letters and punctuation of UTF-8, which make no sense as Windows-1252. */
 const LOOKS_LIKE_UTF8 = /[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]/;
 
-export async function loadIconv(encoding: string): Promise<typeof import("iconv-lite").default> {
+export async function loadIconv(encoding: string): Promise<typeof import("iconv-lite")> {
   const { default: iconv } = await import("iconv-lite");
   if (iconv.encodingExists(encoding)) return iconv;
   throw new RowtrailError("BAD_CONFIG", `There is no encoding ${quote(encoding)}. Try utf-8, utf-16 or windows-1252.`);
@@ -44,8 +44,11 @@ function unmarkedUtf16(head: Buffer): string | undefined {
   const start = head.subarray(0, 256);
   const zeros = (parity: number) => start.filter((byte, index) => byte === 0 && index % 2 === parity).length;
   if (start.length < 4 || head.length % 2 === 1) return undefined;
-  if (zeros(1) > start.length * 0.35 && head.includes("\n\0")) return "utf-16le";
-  if (zeros(0) > start.length * 0.35 && head.includes("\0\n")) return "utf-16be";
+  // A first line without a zero byte isn't UTF-16, however many the cells after it hold.
+  const feed = head.indexOf("\n");
+  const lineIsWide = feed < 0 || head.subarray(0, feed).includes(0) || feed === 0;
+  if (lineIsWide && zeros(1) > start.length * 0.25 && zeros(0) < zeros(1) / 4) return "utf-16le";
+  if (lineIsWide && zeros(0) > start.length * 0.25 && zeros(1) < zeros(0) / 4) return "utf-16be";
   return undefined;
 }
 

@@ -22,11 +22,14 @@ export const ROW_LIMIT = `the limit of ${MAX_ROW_BYTES / 1024 / 1024} MB for a r
 
 /** Gives the line of each position, which must not go back. */
 function lineCounter(text: string, firstLine: number): (at: number) => number {
-  const mark = text.includes("\n") ? "\n" : "\r";
   let line = firstLine;
-  let next = text.indexOf(mark);
+  let feed = text.indexOf("\n");
+  let carriage = text.indexOf("\r");
   return (at) => {
-    for (; next >= 0 && next < at; next = text.indexOf(mark, next + 1)) line++;
+    for (; feed >= 0 && feed < at; feed = text.indexOf("\n", feed + 1)) line++;
+    for (; carriage >= 0 && carriage < at; carriage = text.indexOf("\r", carriage + 1)) {
+      if (text[carriage + 1] !== "\n") line++;
+    }
     return line;
   };
 }
@@ -43,7 +46,7 @@ export async function* splitRecords(
   place: string,
   chunks: AsyncIterable<Buffer>,
   scan: Scanner,
-  fromLine = 1,
+  { fromLine = 1, maxBytes = MAX_ROW_BYTES } = {},
 ): AsyncGenerator<NumberedRows> {
   let parts: Buffer[] = [];
   let waiting = 0;
@@ -62,16 +65,18 @@ export async function* splitRecords(
     };
     const tooLong = (at: number) => fail(at, `the row passes ${ROW_LIMIT}. Look for a quote that is never closed.`);
     const record = (start: number, end: number) => {
-      if (end - start > MAX_ROW_BYTES) tooLong(start);
+      if (end - start > maxBytes) tooLong(start);
       if (lineAt(start) < fromLine) return;
       if (start !== kept) bytes.copyWithin(kept, start, end);
       kept += end - start;
       ends.push(kept);
       lines.push(lineAt(start));
     };
-    const done = scan({ text, last, record, fail });
+    let done = scan({ text, last, record, fail });
+    // Its line feed may be in the next chunk, and the two end one line.
+    if (!last && done === text.length && text.endsWith("\r")) done--;
     unfinished = waiting = bytes.length - done;
-    if (unfinished > MAX_ROW_BYTES) tooLong(done);
+    if (unfinished > maxBytes) tooLong(done);
     parts = [Buffer.from(bytes.subarray(done))];
     line = lineAt(done);
     if (ends.length === 0) return [];
@@ -82,7 +87,7 @@ export async function* splitRecords(
     parts.push(chunk);
     waiting += chunk.length;
     // A long record is scanned again only once it has doubled.
-    if (waiting >= unfinished * 2 || waiting > MAX_ROW_BYTES) yield* cut(false);
+    if (waiting >= unfinished * 2 || waiting > maxBytes) yield* cut(false);
   }
   yield* cut(true);
 }

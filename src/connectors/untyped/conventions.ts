@@ -1,19 +1,33 @@
 import { z } from "zod";
+import { quote, RowtrailError } from "../../rows/errors.js";
 
 /** The settings that decide what a file's own values leave open. */
 export const conventionSettings = {
   decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: detected"),
-  dateOrder: z.enum(["dmy", "mdy"]).optional().describe("How to read 03/04/2026. Default: detected"),
+  dateOrder: z.enum(["dmy", "mdy", "ymd"]).optional().describe("How to read 03/04/2026. Default: detected"),
   centuryStart: z.int().min(1000).max(9900).optional().describe("The earliest year that two digits can stand for"),
 };
 
-export type DecimalMark = "." | ",";
-export type DateOrder = "dmy" | "mdy";
+export const headerRowSetting = z.int().min(1).optional().describe("The header's line, from 1. Default: detected");
 
-export interface Conventions {
+export type DecimalMark = "." | ",";
+export type DateOrder = "dmy" | "mdy" | "ymd";
+
+export type Conventions = {
   decimal?: DecimalMark;
   dateOrder?: DateOrder;
   centuryStart?: number;
-}
+};
 
-export const headerRowSetting = z.int().min(1).optional().describe("The header's line, from 1. Default: detected");
+const QUESTIONS: Record<keyof Conventions, string> = {
+  decimal: 'whether its mark is a decimal mark or separates thousands. Set connection.decimal to "." or ","',
+  dateOrder: "whether the day or the month comes first. Set connection.dateOrder to dmy or mdy",
+  centuryStart: "its century. Set connection.centuryStart to the earliest year that two digits stand for, such as 1950",
+};
+
+export function ambiguous(column: string, text: string, setting: keyof Conventions): RowtrailError {
+  return new RowtrailError(
+    "AMBIGUOUS_VALUE",
+    `the column ${quote(column)} has ${quote(text)}, and nothing tells ${QUESTIONS[setting]}, or declare the column as text.`,
+  );
+}

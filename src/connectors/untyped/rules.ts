@@ -16,8 +16,9 @@ export function typeRule(name: string, { declared, previous }: Expected, infer: 
   return { name, type: previous?.type ?? infer(), basis: "inferred" };
 }
 
+/** A column that is left to a cast may hold anything until then, so it counts as inferred. */
 export function columnOf({ name, type, basis }: TypeRule): Column {
-  return basis === "inferred" ? { name, type, inferred: true } : { name, type };
+  return basis === "declared" ? { name, type } : { name, type, inferred: true };
 }
 
 export function misfit({ name, type, basis }: TypeRule, text: string): string {

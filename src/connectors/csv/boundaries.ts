@@ -1,0 +1,77 @@
+import type { Scanner, Window } from "../files/split.js";
+
+const [TAB, LINE_FEED, SPACE, QUOTE] = [0x09, 0x0a, 0x20, 0x22];
+
+export function isPadding(code: number, delimiter: number): boolean {
+  return code !== delimiter && (code === SPACE || code === TAB);
+}
+
+/** The quote that closes the cell which opens at `opening`, or -1. */
+export function closingQuote(text: string, opening: number): number {
+  let at = text.indexOf('"', opening + 1);
+  while (at >= 0 && text.charCodeAt(at + 1) === QUOTE) at = text.indexOf('"', at + 2);
+  return at;
+}
+
+/** Finds a character again and again, for positions that don't go back. Gives the text's length when there is none. */
+function finder(text: string, character: string): (from: number) => number {
+  let found = -1;
+  return (from) => {
+    if (found < from) found = text.indexOf(character, from);
+    if (found < 0) found = text.length;
+    return found;
+  };
+}
+
+export interface CsvScanner {
+  scan: Scanner;
+  /** What ends the file's first line. */
+  lineEnd(): string;
+}
+
+/** Finds the records, without their line ends. Rows of nothing but delimiters and padding are passed over. */
+export function csvScanner(delimiter: string, quotedEmptyIsNull = false): CsvScanner {
+  const separator = delimiter.charCodeAt(0);
+  const nothing = `[ \\t\\x1a\\x${separator.toString(16).padStart(2, "0")}]|\\xc2\\xa0`;
+  const blank = new RegExp(`(?:${nothing}${quotedEmptyIsNull ? '|""(?!")' : ""}){0,8192}`, "y");
+  let lineEnd: string | undefined;
+
+  function isBlank(text: string, start: number, end: number): boolean {
+    const first = text.charCodeAt(start);
+    if (first > QUOTE && first !== separator && first !== 0xc2) return false;
+    blank.lastIndex = start;
+    return blank.test(text) && blank.lastIndex >= end;
+  }
+
+  /** A quote anywhere else, as in `5" disk`, is an ordinary character. */
+  function opensCell(text: string, start: number, quote: number): boolean {
+    let at = quote - 1;
+    while (at >= start && isPadding(text.charCodeAt(at), separator)) at--;
+    return at < start || text.charCodeAt(at) === separator;
+  }
+
+  function scan({ text, last, record, fail }: Window): number {
+    const [nextQuote, nextFeed, nextReturn] = [finder(text, '"'), finder(text, "\n"), finder(text, "\r")];
+    let start = 0;
+    while (start < text.length) {
+      let end = Math.min(nextFeed(start), nextReturn(start));
+      for (let at = nextQuote(start); at < end; at = nextQuote(at + 1)) {
+        if (!opensCell(text, start, at)) continue;
+        const opening = at;
+        at = closingQuote(text, opening);
+        if (at < 0 && !last) return start;
+        if (at < 0) fail(opening, "a quote opens here and never closes. The file may be cut off: save it again.");
+        end = Math.min(nextFeed(at), nextReturn(at));
+      }
+      const endsInFeed = text.charCodeAt(end) === LINE_FEED;
+      if (!last && !endsInFeed && end >= text.length - 1) return start;
+      const next = end + (!endsInFeed && text.charCodeAt(end + 1) === LINE_FEED ? 2 : 1);
+      lineEnd ??= text.slice(end, next);
+      if (!isBlank(text, start, end)) record(start, end);
+      start = next;
+    }
+    return text.length;
+  }
+
+  return { scan, lineEnd: () => lineEnd || "\n" };
+}

@@ -1,0 +1,82 @@
+import type { Row } from "../../rows/columns.js";
+import { quote } from "../../rows/errors.js";
+import { badFile } from "../files/input.js";
+import { readMoment } from "./moments.js";
+import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "./names.js";
+import { readNumber } from "./numbers.js";
+
+/** How many rows from the top are looked at to find the header. */
+export const SAMPLE_ROWS = 100;
+
+export interface Header {
+  index: number;
+  /** How many of its names the configuration or the last snapshot has. */
+  matches: number;
+  /** Rows were passed over, and this one looks like data all the same. */
+  doubtful: boolean;
+}
+
+const filled = (row: Row): string[] => row.filter((cell): cell is string => Boolean(cell?.trim()));
+
+function hasValues(row: Row): boolean {
+  return filled(row).some((cell) => readNumber(cell, ".") ?? readNumber(cell, ",") ?? readMoment(cell, {}));
+}
+
+function commonest(numbers: readonly number[]): number {
+  const counts = new Map<number, number>();
+  for (const number of numbers) counts.set(number, (counts.get(number) ?? 0) + 1);
+  return [...counts].sort(([a, ofA], [b, ofB]) => ofB - ofA || b - a)[0]?.[0] ?? 0;
+}
+
+function byShape(rows: readonly Row[]): Header {
+  const width = commonest(rows.map((row) => row.length).filter((length) => length > 1));
+  const span = Math.max(1, ...rows.filter((row) => row.length === width).map((row) => filled(row).length));
+  const isTitle = (row: Row) => {
+    const count = filled(row).length;
+    return count < span && (count <= span / 2 || hasValues(row));
+  };
+  const index = Math.max(
+    0,
+    rows.findIndex((row) => !isTitle(row)),
+  );
+  return { index, matches: 0, doubtful: index > 0 && hasValues(rows[index] ?? []) };
+}
+
+/** The header among a table's first rows, none of them empty: the row with the names we expect, or the first full one. */
+export function findHeader(rows: readonly Row[], expectations: Expectations): Header {
+  const known = new Set([...knownNames(expectations), ...(expectations.key.length > 0 ? [] : ["id"])].map(foldName));
+  const scores = rows.map((row, index) => {
+    const names = new Set(filled(row).map(foldName));
+    return { index, matches: [...names].filter((name) => known.has(name)).length };
+  });
+  const most = Math.max(0, ...scores.map(({ matches }) => matches));
+  const shaped = byShape(rows);
+  if (most === 0) return shaped;
+  const best = scores.filter(({ matches }) => matches === most);
+  const chosen = best.find(({ index }) => index === shaped.index && most < (rows[index]?.length ?? 0)) ?? best[0];
+  return { index: chosen?.index ?? 0, matches: most, doubtful: false };
+}
+
+export function doubtfulHeader(place: string, setting: string): Error {
+  return badFile(
+    `${place} looks like data, and no full header comes before it. Set ${setting} to the header's number.`,
+  );
+}
+
+/** The columns' names. One that the header leaves blank is named by its position. */
+export function headerNames(cells: Row, expectations: Expectations): string[] {
+  checkColumnCount(cells.length);
+  const known = knownNames(expectations);
+  const written = cells.map((cell, index) =>
+    cell !== null && known.includes(cell) ? cell : cell?.trim() || `column_${index + 1}`,
+  );
+  const names = respell(written, known);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) throw badFile(`two columns are named ${quote(repeated)}. Rename one.`);
+  return names;
+}
+
+/** Whether a row repeats the header, as happens when files are joined. */
+export function repeatsHeader(names: readonly (string | null)[], cells: Row): boolean {
+  return names.length > 1 && names.every((name, index) => foldName(cells[index] ?? "") === foldName(name ?? ""));
+}
