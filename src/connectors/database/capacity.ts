@@ -1,0 +1,165 @@
+import type { Column, ColumnType } from "../../rows/columns.js";
+
+export type System = "postgresql" | "sqlserver";
+
+/** What a database type can hold. A limit that is left out doesn't exist. */
+export interface Capacity {
+  type: ColumnType;
+  /** Characters of text, or bytes. */
+  length?: number;
+  /** Shorter values are filled up to `length`. */
+  padded?: boolean;
+  /** Digits before the decimal point. */
+  whole?: number;
+  /** Digits after the point, of a number or of a second. */
+  scale?: number;
+  /** The least and greatest number, or day. */
+  range?: readonly [string, string];
+  /** A 4-byte float. */
+  single?: boolean;
+  /** The ends that a time's text can have, for a clock that ticks more coarsely than its digits. */
+  ticks?: { pattern: RegExp; step: string };
+  /** Read and written as text, in a syntax that only the server knows. */
+  opaque?: boolean;
+}
+
+function signed(bits: number): Capacity {
+  const limit = 2n ** BigInt(bits - 1);
+  return { type: "integer", range: [String(-limit), String(limit - 1n)], whole: String(limit).length, scale: 0 };
+}
+
+type Rule = (first: number | undefined, second: number | undefined) => Capacity;
+
+const decimal: Rule = (precision, scale = 0) =>
+  precision === undefined ? { type: "decimal" } : { type: "decimal", whole: precision - scale, scale };
+const varying: Rule = (length) => ({ type: "text", length });
+const padded: Rule = (length) => ({ type: "text", length, padded: true });
+
+const COMMON: Record<string, Rule> = {
+  smallint: () => signed(16),
+  bigint: () => signed(64),
+  numeric: decimal,
+  real: () => ({ type: "float", single: true }),
+  text: varying,
+  date: () => ({ type: "date" }),
+  json: () => ({ type: "json" }),
+};
+
+const RULES: Record<System, Record<string, Rule>> = {
+  postgresql: {
+    ...COMMON,
+    integer: () => signed(32),
+    money: () => ({ type: "decimal", whole: 17, scale: 2 }),
+    "double precision": () => ({ type: "float" }),
+    boolean: () => ({ type: "boolean" }),
+    "character varying": varying,
+    character: padded,
+    bpchar: padded,
+    citext: varying,
+    name: () => ({ type: "text", length: 63 }),
+    '"char"': () => ({ type: "text", length: 1 }),
+    "time without time zone": (scale = 6) => ({ type: "time", scale }),
+    "timestamp without time zone": (scale = 6) => ({ type: "timestamp", scale }),
+    "timestamp with time zone": (scale = 6) => ({ type: "timestamptz", scale }),
+    uuid: () => ({ type: "uuid" }),
+    bytea: () => ({ type: "binary" }),
+    jsonb: () => ({ type: "json" }),
+  },
+  sqlserver: {
+    ...COMMON,
+    tinyint: () => ({ type: "integer", range: ["0", "255"], whole: 3, scale: 0 }),
+    int: () => signed(32),
+    decimal,
+    money: () => ({ ...decimal(19, 4), range: ["-922337203685477.5808", "922337203685477.5807"] }),
+    smallmoney: () => ({ ...decimal(10, 4), range: ["-214748.3648", "214748.3647"] }),
+    float: () => ({ type: "float" }),
+    bit: () => ({ type: "boolean" }),
+    varchar: varying,
+    nvarchar: varying,
+    ntext: varying,
+    char: padded,
+    nchar: padded,
+    time: (scale = 7) => ({ type: "time", scale }),
+    datetime2: (scale = 7) => ({ type: "timestamp", scale }),
+    datetimeoffset: (scale = 7) => ({ type: "timestamptz", scale }),
+    datetime: () => ({
+      type: "timestamp",
+      scale: 3,
+      range: ["1753-01-01", "9999-12-31"],
+      ticks: { pattern: /:\d\d(\.\d\d?|\.\d\d[037]0*)?$/, step: "1/300 of a second" },
+    }),
+    smalldatetime: () => ({
+      type: "timestamp",
+      scale: 0,
+      range: ["1900-01-01", "2079-06-06"],
+      ticks: { pattern: /:00(\.0+)?$/, step: "a minute" },
+    }),
+    uniqueidentifier: () => ({ type: "uuid" }),
+    binary: (length) => ({ type: "binary", length, padded: true }),
+    varbinary: (length) => ({ type: "binary", length }),
+    image: () => ({ type: "binary" }),
+    rowversion: () => ({ type: "binary", length: 8, padded: true }),
+  },
+};
+
+/** `numeric` for `numeric(10,2)`. */
+export function baseName(native: string): string {
+  return native.replace(/\([^)]*\)/, "");
+}
+
+export function capacityOf(system: System, native: string): Capacity {
+  const name = baseName(native);
+  const [first, second] = /\((\d+)(?:, ?(-?\d+))?\)/.exec(native)?.slice(1) ?? [];
+  const rule = Object.hasOwn(RULES[system], name) ? RULES[system][name] : undefined;
+  const number = (digits: string | undefined) => (digits === undefined ? undefined : Number(digits));
+  return rule?.(number(first), number(second)) ?? { type: "text", opaque: true };
+}
+
+/** What a source column may hold: its database's limits if they are known, or else anything of its type. */
+export function sourceCapacity({ type, native }: Column): Capacity {
+  const known = native?.system === "postgresql" || native?.system === "sqlserver";
+  const capacity = known ? capacityOf(native.system as System, native.type) : undefined;
+  return capacity?.type === type ? capacity : { type };
+}
+
+const atMost = (inner: number | undefined, outer: number | undefined) => (inner ?? Infinity) <= (outer ?? Infinity);
+
+/** Whether every value of `inner` is sure to fit `outer`. */
+export function covers(outer: Capacity, inner: Capacity): boolean {
+  if (outer.type === "text" && !outer.opaque && outer.length === undefined) return true;
+  if (outer.type !== inner.type && !(outer.type === "decimal" && inner.type === "integer")) return false;
+  return (
+    atMost(inner.length, outer.length) &&
+    atMost(inner.whole, outer.whole) &&
+    atMost(inner.type === "integer" ? 0 : inner.scale, outer.scale) &&
+    (!outer.single || inner.single === true) &&
+    (!outer.opaque || inner.opaque === true) &&
+    (!outer.ticks || outer.ticks.step === inner.ticks?.step)
+  );
+}
+
+const NUMBERS: ColumnType[] = ["integer", "decimal", "float"];
+const FAMILIES: ColumnType[][] = [
+  [...NUMBERS, "boolean"],
+  ["date", "timestamp", "timestamptz"],
+];
+
+/** Whether some values of one type are also values of another. */
+export function convertible(from: ColumnType, to: ColumnType): boolean {
+  if (from === to || [from, to].some((type) => type === "text" || type === "json")) return true;
+  return FAMILIES.some((family) => family.includes(from) && family.includes(to));
+}
+
+const greater = (a: number | undefined, b: number | undefined) =>
+  a === undefined || b === undefined ? undefined : Math.max(a, b);
+
+/** The least that holds the values of both, short of turning them into text. */
+export function union(a: Capacity, b: Capacity): Capacity | undefined {
+  if (a.opaque) return undefined;
+  const types = new Set([a.type, b.type]);
+  const limits = { whole: greater(a.whole, b.whole), scale: greater(a.scale, b.scale) };
+  if (types.size === 1) return { type: a.type, length: greater(a.length, b.length), ...limits };
+  if (types.has("integer") && types.has("decimal")) return { type: "decimal", ...limits };
+  if (a.type === "date" && b.type === "timestamp") return { type: "timestamp", scale: b.scale };
+  return undefined;
+}

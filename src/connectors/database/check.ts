@@ -1,0 +1,71 @@
+import { quote } from "../../rows/errors.js";
+import type { WriteShape } from "../types.js";
+import { covers, sourceCapacity } from "./capacity.js";
+import { deriveQuery } from "./read.js";
+import { isTraceable } from "./scope.js";
+import { DatabaseError } from "./sessions.js";
+import type { TableSettings } from "./settings.js";
+import { checkNames, columnsToAdd, createTable, type Target, targetOf } from "./target.js";
+import type { Dialect, Right, Session } from "./types.js";
+
+function requireFillable({ table, inserted, mark }: Target): void {
+  const written = [...inserted.map((field) => field.column), mark?.column];
+  const unfilled = table.columns.find(
+    (column) =>
+      !(written.includes(column) || column.nullable || column.hasDefault || column.generated || column.identity),
+  );
+  if (!unfilled || table.hasTriggers) return;
+  throw new DatabaseError(
+    "MISSING_COLUMN",
+    `the column ${quote(unfilled.name)} needs a value in every new row, and the source has no such column. ` +
+      "Give it a default, or add it with strings.staticfield in insertionTransformers.",
+  );
+}
+
+function fitWarnings({ table, fields }: Target, owned: boolean): string[] {
+  return fields
+    .filter(({ source, column }) => !owned && !covers(column.capacity, sourceCapacity(source)))
+    .map(
+      ({ source, column }) =>
+        `The column ${quote(column.name)} of ${table.label} is ${column.native}, and the source's is ` +
+        `${source.native?.type ?? source.type}. A value that doesn't fit will fail the run.`,
+    );
+}
+
+function keyWarnings({ table, keys }: Target): string[] {
+  const names = keys.map((field) => field.column.name);
+  if (table.primaryKey.length > 0 && names.includes(table.primaryKey[0] ?? "")) return [];
+  const list = names.map(quote).join(", ");
+  return [
+    `Rows of ${table.label} are found by ${list}, which isn't its primary key. Deliveries are slow without an index there.`,
+  ];
+}
+
+/** Throws what would stop a delivery, and returns warnings. */
+export async function checkTable(session: Session, dialect: Dialect, settings: TableSettings, shape: WriteShape) {
+  const table = await session.describe(settings.table);
+  checkNames(shape, settings, table);
+  if (!table) {
+    // Spelling the statement is what finds names that the database can't take.
+    createTable(dialect, await session.nameForNew(settings.table), shape, settings);
+    return [];
+  }
+  const additions = columnsToAdd(dialect, table, shape, settings);
+  const softDelete = additions.length === 0 ? settings.softDelete : undefined;
+  const target = targetOf(dialect, table, shape, { ...settings, softDelete });
+  const rights: Right[] = ["SELECT", "INSERT"];
+  if (target.updated.length > 0 || settings.softDelete) rights.push("UPDATE");
+  if (!settings.softDelete) rights.push("DELETE");
+  await session.requireRights(table, rights, target.inserted);
+  requireFillable(target);
+  const { mark } = target;
+  if (mark)
+    await session.runGuarded(`SELECT ${mark.deleted} FROM ${table.sql} AS t WHERE 1 = 0 AND ${mark.isMarked("t")}`);
+  const warnings = [...fitWarnings(target, shape.owned), ...keyWarnings(target)];
+  if (settings.query !== undefined && !isTraceable(target, await deriveQuery(session, settings.query))) {
+    warnings.push(
+      `The query on ${table.label} doesn't select its primary key, so a new row can replace one outside the query.`,
+    );
+  }
+  return warnings;
+}

@@ -1,0 +1,62 @@
+import type { Column } from "../../rows/columns.js";
+import { quote, suggest } from "../../rows/errors.js";
+import { fits } from "../../rows/values.js";
+import { type Capacity, capacityOf, covers, sourceCapacity, union } from "./capacity.js";
+import { digitsOf, fitter } from "./fit.js";
+import { DatabaseError } from "./sessions.js";
+import type { Dialect, Field } from "./types.js";
+
+/** The column of that name, or else the only one that differs from it by case. */
+export function named<C extends { name: string }>(columns: readonly C[], name: string): C | undefined {
+  const exact = columns.find((column) => column.name === name);
+  if (exact) return exact;
+  const alike = columns.filter((column) => column.name.toLowerCase() === name.toLowerCase());
+  return alike.length === 1 ? alike[0] : undefined;
+}
+
+export function unknownColumn(setting: string, name: string, columns: readonly { name: string }[]): DatabaseError {
+  const advice = suggest(name, [...new Set(columns.map((column) => column.name))]);
+  return new DatabaseError(
+    "UNKNOWN_COLUMN",
+    `${setting} names the column ${quote(name)}, which doesn't exist. ${advice}`,
+  );
+}
+
+/** The type of a column that is created for a source's. */
+export function typeFor(dialect: Dialect, source: Column, isKey: boolean): string {
+  const { native } = source;
+  const alike = native?.system === dialect.system && capacityOf(dialect.system, native.type).type === source.type;
+  return (alike && dialect.keep(native.type, isKey)) || dialect.spell(sourceCapacity(source), isKey);
+}
+
+/** What one cell takes, given what its column declares. */
+function needs(source: Column, cell: string): Capacity {
+  const declared = sourceCapacity(source);
+  const { type } = source;
+  if (!fits(type, cell)) return { type: "text" };
+  if (type === "integer" || type === "decimal") {
+    const { whole, scale } = digitsOf(cell);
+    return { type, whole: Math.max(whole, declared.whole ?? 0), scale: Math.max(scale, declared.scale ?? 0) };
+  }
+  return declared.length !== undefined && cell.length <= declared.length ? declared : { type };
+}
+
+/**
+ * A type that holds both what the field's column can and this cell. Text is the last resort, and is offered only
+ * with `asText` or when the source's own type is in doubt.
+ */
+export function widerType(dialect: Dialect, field: Field, cell: string, options: { isKey: boolean; asText: boolean }) {
+  const { system } = dialect;
+  const { source, column } = field;
+  const wanted = [union(column.capacity, needs(source, cell))];
+  const inDoubt = source.inferred || source.type !== column.capacity.type;
+  if ((options.asText || inDoubt) && column.capacity.type !== "binary") wanted.push({ type: "text" });
+  return wanted
+    .flatMap((capacity) => (capacity ? dialect.spell(capacity, options.isKey) : []))
+    .find((native) => {
+      const capacity = capacityOf(system, native);
+      const retyped = capacity.type !== column.capacity.type && capacity.type !== "decimal";
+      const holdsCell = typeof fitter(source, { capacity, native }, { system, verbatim: true })(cell) === "string";
+      return holdsCell && (retyped || covers(capacity, column.capacity));
+    });
+}

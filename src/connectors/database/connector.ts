@@ -1,0 +1,54 @@
+import type { ZodType } from "zod";
+import type { Endpoint } from "../../config/types.js";
+import type { Connector, Destination } from "../types.js";
+import { checkTable } from "./check.js";
+import { deliver } from "./deliver.js";
+import { diffDestination } from "./diffs.js";
+import { readTable } from "./read.js";
+import { withSession } from "./sessions.js";
+import { destinationSettings, diffSettings, sourceSettings, tableSettings, withoutTerminator } from "./settings.js";
+import type { Database } from "./types.js";
+
+function destination(database: Database, config: unknown): Destination {
+  const { dialect } = database;
+  const settings = tableSettings(config);
+  const { table, query, softDelete, uniqueColumns, skipColumns, emptyAsNull } = settings;
+  const scope = query === undefined && !softDelete ? "" : ` ${JSON.stringify({ query, softDelete })}`;
+  return {
+    identity: `${dialect.system} ${database.address} ${table}${scope}`,
+    uniqueColumns: uniqueColumns.length > 0 ? uniqueColumns : undefined,
+    skipColumns,
+    emptyAsNull,
+    describe: (signal) =>
+      withSession(database, "read", table, signal, async (session) => {
+        const found = await session.describe(table);
+        if (!found) return null;
+        const generated = found.columns.filter((column) => column.generated).map((column) => column.name);
+        return { primaryKey: found.primaryKey.length > 0 ? found.primaryKey : undefined, generated };
+      }),
+    read: (options) => readTable(database, settings, options, true),
+    check: (shape, signal) =>
+      withSession(database, "read", table, signal, (session) => checkTable(session, dialect, settings, shape)),
+    deliver: (delivery) =>
+      withSession(database, "write", table, delivery.signal, (session) =>
+        deliver(session, dialect, settings, delivery),
+      ),
+  };
+}
+
+/** A connector for a kind of SQL database. */
+export function databaseConnector(connection: ZodType, open: (endpoint: Endpoint) => Database): Connector {
+  return {
+    connection,
+    source: sourceSettings,
+    destination: destinationSettings,
+    diff: diffSettings,
+    openSource(endpoint) {
+      const database = open(endpoint);
+      const { table, query } = sourceSettings.parse(endpoint.config);
+      return { read: (options) => readTable(database, { table, query: query && withoutTerminator(query) }, options) };
+    },
+    openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
+    openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
+  };
+}

@@ -1,0 +1,115 @@
+import { codeOf, messageOf, quote } from "../../rows/errors.js";
+import type { Delivery } from "../types.js";
+import { openScope } from "./scope.js";
+import { DatabaseError } from "./sessions.js";
+import type { TableSettings } from "./settings.js";
+import { DELETES, keyText, stage, UPSERTS, type Work } from "./staging.js";
+import { statementsFor } from "./statements.js";
+import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
+import type { Dialect, Session, Table } from "./types.js";
+
+export async function describeCreated(session: Session, name: string): Promise<Table> {
+  const table = await session.describe(name);
+  if (table) return table;
+  throw new DatabaseError(
+    "DATABASE_REFUSED",
+    "the table was created, but this user may not see it. Grant SELECT on it.",
+  );
+}
+
+/** Creates the table or adds its missing columns, where that is allowed. */
+async function prepareTable(session: Session, dialect: Dialect, settings: TableSettings, delivery: Delivery) {
+  const found = await session.describe(settings.table);
+  checkNames(delivery, settings, found);
+  const name = found?.sql ?? (await session.nameForNew(settings.table));
+  const statements = found
+    ? columnsToAdd(dialect, found, delivery, settings)
+    : [createTable(dialect, name, delivery, settings)];
+  for (const statement of statements) await session.run(statement);
+  return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
+}
+
+function collision(first: string, second: string): DatabaseError {
+  const message =
+    first === second
+      ? `two rows have ${first}, which must address one row. List more columns in uniqueColumns, or correct the source.`
+      : `the keys ${first} and ${second} are different, but the table takes them for the same. ` +
+        "Give its key columns a collation that tells them apart, or make them one row in the source.";
+  return new DatabaseError("KEY_COLLISION", message);
+}
+
+async function refuseBadRows(work: Work, statements: ReturnType<typeof statementsFor>): Promise<void> {
+  const { session, dialect, fields, keys } = work;
+  const altered = await session.findAltered?.(dialect.temporary(UPSERTS), fields, keys);
+  if (altered) {
+    const { column } = altered.field;
+    const wider = dialect.alterColumn(
+      work.table.sql,
+      column,
+      dialect.spell(column.capacity, keys.includes(altered.field)),
+    );
+    throw new DatabaseError(
+      "VALUE_DOES_NOT_FIT",
+      `the column ${quote(column.name)} (${column.native}) can't take the value of the row ${keyText(work, altered.key)}: ` +
+        `its code page lacks a character, or needs more bytes for them. Run ${wider}; or change the value in the source.`,
+    );
+  }
+  const [first, second] = await session.run(statements.findTwins);
+  if (first && second) throw collision(keyText(work, first), keyText(work, second));
+  const [clash] = statements.findClash ? await session.run(statements.findClash) : [];
+  if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)));
+}
+
+async function refuseRenumbering(work: Work, statements: ReturnType<typeof statementsFor>): Promise<void> {
+  for (const { field, sql } of statements.findRenumbered) {
+    const [key] = await work.session.run(sql);
+    if (!key) continue;
+    const name = quote(field.column.name);
+    const fault = `the row ${keyText(work, key)} has another value in the identity column ${name}, which can't be updated`;
+    throw new DatabaseError("VALUE_DOES_NOT_FIT", `${fault}. Add skipColumns: [${name}] to destinationConfig.`);
+  }
+}
+
+/** Moves the staged rows into the table: deletes, then updates, then inserts. */
+async function merge(work: Work, counts: { upserts: number; deletes: number }): Promise<void> {
+  const { session, dialect, settings, keys } = work;
+  const keyNames = keys.map((field) => field.staged);
+  for (const name of [UPSERTS, DELETES]) await session.prepareJoins?.(dialect.temporary(name), keyNames, false);
+  const scope = settings.query === undefined ? undefined : await openScope(work, settings.query);
+  const statements = statementsFor(dialect, work, scope?.condition);
+  const write = async (list: string[]) => {
+    for (const statement of list) await session.run(statement);
+    if (list.length > 0) await scope?.refresh();
+  };
+  if (counts.upserts > 0) await refuseBadRows(work, statements);
+  if (counts.deletes > 0) await write([...statements.unlink, statements.delete]);
+  if (counts.upserts === 0) return;
+  await refuseRenumbering(work, statements);
+  if (!work.created) await write([...statements.update, ...statements.revive]);
+  await write([statements.insert]).catch((error) => {
+    if (!scope || codeOf(error) !== "DUPLICATE_IN_DESTINATION") throw error;
+    const hint = "The row that is in the way may be one that the destination's query doesn't select.";
+    throw new DatabaseError("DUPLICATE_IN_DESTINATION", `${messageOf(error)} ${hint}`, { cause: error });
+  });
+  await write(statements.link);
+  await scope?.requireWritten();
+}
+
+export async function deliver(session: Session, dialect: Dialect, settings: TableSettings, delivery: Delivery) {
+  await session.lock(`${delivery.lock} ${settings.table}`, delivery.confirm);
+  const { table, created } = await prepareTable(session, dialect, settings, delivery);
+  const target = targetOf(dialect, table, { ...delivery, owned: delivery.owned || created }, settings);
+  // Marks and queries need the statements of a merge, even in a new table.
+  const direct = created && session.loadNew !== undefined && !target.mark && settings.query === undefined;
+  const work: Work = { ...target, session, dialect, settings, created, direct };
+  const counts = await stage(work, delivery);
+  if (!direct && counts.upserts + counts.deletes > 0) await merge(work, counts);
+  if (created) {
+    const key = target.keys.map((field) => dialect.quote(field.column.name));
+    await session.run(`ALTER TABLE ${table.sql} ADD PRIMARY KEY (${key.join(", ")})`);
+  }
+  await session.settle?.(table, counts.upserts > 0 && !created ? target.inserted : []);
+  delivery.signal.throwIfAborted();
+  await delivery.confirm();
+  await session.commit();
+}

@@ -1,0 +1,94 @@
+import { quote } from "../../rows/errors.js";
+import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import type { DiffDestination, DiffDocument } from "../types.js";
+import { baseName, type System } from "./capacity.js";
+import { named } from "./columns.js";
+import { describeCreated } from "./deliver.js";
+import { fitter } from "./fit.js";
+import { DatabaseError, withSession } from "./sessions.js";
+import type { Database, Session, Table, TableColumn } from "./types.js";
+
+const PLAIN = ["uuid", "name", "date", "version"] as const;
+const NESTED = ["updates", "inserts", "deletes", "stats"] as const;
+const NAMES = [...PLAIN, ...NESTED];
+
+const LAYOUT: Record<System, { uuid: string; text: string; date: string; json: string }> = {
+  postgresql: { uuid: "uuid", text: "varchar(255)", date: "timestamp", json: "jsonb" },
+  sqlserver: { uuid: "uniqueidentifier", text: "nvarchar(max)", date: "datetime2(6)", json: "nvarchar(max)" },
+};
+
+function createStatement({ dialect }: Database, table: string): string {
+  const { uuid, text, date, json } = LAYOUT[dialect.system];
+  const types = [`${uuid} NOT NULL PRIMARY KEY`, text, date, text, json, json, json, json];
+  return `CREATE TABLE ${table} (${NAMES.map((name, at) => `${dialect.quote(name)} ${types[at]}`).join(", ")})`;
+}
+
+function layoutOf(table: Table): TableColumn[] {
+  return NAMES.map((name) => {
+    const column = named(table.columns, name);
+    if (column) return column;
+    const advice = `Name a table with the columns ${NAMES.join(", ")}, or a new one, which is then created.`;
+    throw new DatabaseError("MISSING_COLUMN", `the table has no column ${quote(name)}. ${advice}`);
+  });
+}
+
+/** JSON in ASCII alone, which means the same in every code page. */
+function asciiJson(json: string): string {
+  return json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Where a document holds text that jsonb refuses. */
+function placeOfNul({ updates, inserts, deletes }: DiffDocument): string {
+  const rows: JsonObject[] = [...updates.flatMap((update) => [update.new, update.old]), ...inserts, ...deletes];
+  for (const row of rows) {
+    const name = Object.keys(row).find((column) => stringifyJson(row[column]).includes("\\u0000"));
+    if (name !== undefined) return ` It is in the column ${quote(name)} of the row ${quote(stringifyJson(row))}.`;
+  }
+  return "";
+}
+
+function cellsOf(system: System, columns: TableColumn[], document: DiffDocument): string[] {
+  return columns.map((column, at) => {
+    const name = NAMES[at] ?? "uuid";
+    const value = document[name];
+    // An old layout's datetime takes three digits; the document's date is Rowtrail's own, not a source's value.
+    if (name === "date") return /^(small)?datetime$/.test(column.native) ? document.date.slice(0, 23) : document.date;
+    const narrow = system === "sqlserver" && ["varchar", "text"].includes(baseName(column.native));
+    const text = typeof value === "string" ? value : narrow ? asciiJson(stringifyJson(value)) : stringifyJson(value);
+    const type = column.capacity.type;
+    const fitted = fitter({ name, type }, column, { system, verbatim: false })(text);
+    if (typeof fitted === "string") return fitted;
+    throw new DatabaseError(
+      "VALUE_DOES_NOT_FIT",
+      `the column ${quote(column.name)} (${column.native}) can't take the diff document: its ${name} ${fitted.reason}.` +
+        `${fitted.hopeless ? placeOfNul(document) : ""} Change the column to ${system === "sqlserver" ? "nvarchar(max)" : "text"}.`,
+    );
+  });
+}
+
+export function diffDestination(database: Database, name: string): DiffDestination {
+  async function created(session: Session): Promise<Table> {
+    const table = await session.nameForNew(name);
+    await session.run(createStatement(database, table));
+    return describeCreated(session, table);
+  }
+  return {
+    check: (signal) =>
+      withSession(database, "read", name, signal, async (session) => {
+        const table = await session.describe(name);
+        if (!table) return void (await session.nameForNew(name));
+        layoutOf(table);
+        await session.requireRights(table, ["SELECT", "INSERT"], []);
+      }),
+    write: (document, { signal }) =>
+      withSession(database, "write", name, signal, async (session) => {
+        // Several pipelines may share the table, and be the first to need it at the same moment.
+        const found = await session.describe(name);
+        await session.lock(`diff documents ${found ? document.uuid : name}`);
+        const table = found ?? (await session.describe(name)) ?? (await created(session));
+        const columns = layoutOf(table);
+        await session.insertIfAbsent(table, columns, cellsOf(database.dialect.system, columns, document));
+        await session.commit();
+      }),
+  };
+}

@@ -1,0 +1,96 @@
+import type { Column } from "../../rows/columns.js";
+import { quote, suggest } from "../../rows/errors.js";
+import type { ReadOptions, TableRead } from "../types.js";
+import { named } from "./columns.js";
+import { DatabaseError, openSession } from "./sessions.js";
+import type { TableSettings } from "./settings.js";
+import { markFor } from "./soft-delete.js";
+import type { Database, Dialect, Relation, Session, Table } from "./types.js";
+
+export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns">;
+
+async function existingTable(session: Session, name: string): Promise<Table> {
+  const table = await session.describe(name);
+  if (table) return table;
+  const names = await session.tableNames();
+  const choices = name.includes(".") ? names : names.map((full) => full.replace(/^(public|dbo)\./, ""));
+  const advice = choices.length > 0 ? suggest(name, choices) : "This user sees no tables in that database.";
+  throw new DatabaseError("UNKNOWN_TABLE", `there is no such table, or this user may not see it. ${advice}`);
+}
+
+export async function deriveQuery(session: Session, query: string): Promise<Relation> {
+  const relation = await session.derive(query);
+  const names = relation.columns.map((column) => column.name);
+  const twice = names.find((name, index) => names.indexOf(name) !== index);
+  if (twice !== undefined) {
+    throw new DatabaseError("BAD_QUERY", `the query has two columns named ${quote(twice)}. Rename one with AS.`);
+  }
+  return relation;
+}
+
+/** The condition that leaves out soft-deleted rows, whether or not the query selects their mark. */
+function unmarked(dialect: Dialect, table: Table, relation: Relation, settings: ReadSettings, key: readonly string[]) {
+  if (!settings.softDelete) return undefined;
+  const mark = markFor(dialect, table, settings.softDelete);
+  if (relation.columns.some((column) => column.name === mark.column.name)) return `NOT ${mark.isMarked("q")}`;
+  const pairs = [table.primaryKey, settings.uniqueColumns ?? [], key]
+    .map((names) => names.map((name) => [named(table.columns, name), named(relation.columns, name)] as const))
+    .find((found) => found.length > 0 && found.flat().every(Boolean));
+  if (!pairs) {
+    const fault = "with soft_delete, the query must select deleted_field or the columns that address a row";
+    throw new DatabaseError("BAD_QUERY", `${fault}. Add ${quote(mark.column.name)} to it.`);
+  }
+  const same = pairs.map(([t, q]) => `t.${dialect.quote(t?.name ?? "")} = q.${dialect.quote(q?.name ?? "")}`);
+  return `EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${same.join(" AND ")} AND NOT ${mark.isMarked("t")})`;
+}
+
+/** With `respell`, columns take the spelling of those in `options` that differ only by case, as a delivery matches them. */
+export async function readTable(
+  database: Database,
+  settings: ReadSettings,
+  options: ReadOptions,
+  respell = false,
+): Promise<TableRead> {
+  const { dialect } = database;
+  const { query, table: name = "" } = settings;
+  const asked = query === undefined ? `table ${name}` : "the query";
+  const { session, close, explain } = await openSession(database, "read", asked, options.signal);
+  try {
+    const table = query === undefined || settings.softDelete ? await existingTable(session, name) : undefined;
+    const relation = table && query === undefined ? table : await deriveQuery(session, query ?? "");
+    if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
+    const where = table && unmarked(dialect, table, relation, settings, options.key);
+    const { batches, decoder, rowsExpected } = await session.stream(relation, where);
+    const known = respell ? [...options.previous.map((column) => column.name), ...options.key] : [];
+    const spelled = (own: string) =>
+      known.includes(own) ? own : (known.find((other) => named(relation.columns, other)?.name === own) ?? own);
+    const columns = relation.columns.map(
+      ({ name, native, capacity, custom }): Column => ({
+        name: spelled(name),
+        type: capacity.type,
+        ...(!custom && { native: { system: dialect.system, type: native } }),
+      }),
+    );
+    async function* explained() {
+      try {
+        yield* batches;
+      } catch (error) {
+        throw explain(error);
+      } finally {
+        await close();
+      }
+    }
+    return {
+      place: table && query === undefined ? `table ${table.label}` : `the query of ${database.name}`,
+      columns,
+      primaryKey: relation.primaryKey?.length ? relation.primaryKey.map(spelled) : undefined,
+      rowsExpected,
+      decoder,
+      batches: explained(),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw explain(error);
+  }
+}

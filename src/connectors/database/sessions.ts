@@ -1,0 +1,75 @@
+import { redact } from "../../config/secrets.js";
+import { messageOf, RowtrailError, within } from "../../rows/errors.js";
+import { OUTCOME_UNKNOWN } from "../types.js";
+import type { Database, Session } from "./types.js";
+
+/** How long a delivery waits for another to let go of its lock. */
+export const LOCK_WAIT_MS = 60_000;
+
+/** An error of the database or of its contents, as opposed to one from the caller's own callbacks. */
+export class DatabaseError extends RowtrailError {}
+
+/** A driver's message as part of a sentence. */
+export function causeOf(error: unknown): string {
+  return redact(messageOf(error)).replace(/\s+/g, " ").trim().replace(/\.$/, "");
+}
+
+export function outcomeUnknown(error: unknown): DatabaseError {
+  const message = `the commit wasn't answered (${causeOf(error)}), so it may or may not have happened. The next run finishes it.`;
+  return new DatabaseError(OUTCOME_UNKNOWN, message, { transient: true, cause: error });
+}
+
+export function lockBusy(): DatabaseError {
+  const message = "an earlier delivery still holds its lock. Stop the process that is making it, or run again later.";
+  return new DatabaseError("DATABASE_BUSY", message, { transient: true });
+}
+
+export interface OpenSession {
+  session: Session;
+  close(): Promise<void>;
+  /** The error to throw for one that was caught. */
+  explain(error: unknown): unknown;
+}
+
+/** A session that ends when the signal aborts, and whose errors name the place. */
+export async function openSession(
+  database: Database,
+  mode: "read" | "write",
+  place: string,
+  signal: AbortSignal,
+): Promise<OpenSession> {
+  const explain = (error: unknown) => {
+    if (!(error instanceof DatabaseError)) return error;
+    if (signal.aborted && error.code !== OUTCOME_UNKNOWN) return signal.reason;
+    return within(`${place} in ${database.name} (${database.address})`, error);
+  };
+  signal.throwIfAborted();
+  const session = await database.connect(mode).catch((error) => Promise.reject(explain(error)));
+  const close = () => {
+    signal.removeEventListener("abort", close);
+    return session.close();
+  };
+  signal.addEventListener("abort", close);
+  if (signal.aborted) {
+    await close();
+    throw signal.reason;
+  }
+  return { session, close, explain };
+}
+
+export async function withSession<T>(
+  database: Database,
+  mode: "read" | "write",
+  table: string,
+  signal: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const { session, close, explain } = await openSession(database, mode, `table ${table}`, signal);
+  try {
+    return await work(session);
+  } catch (error) {
+    throw explain(error);
+  } finally {
+    await close();
+  }
+}

@@ -1,0 +1,121 @@
+import { z } from "zod";
+import { quote, RowtrailError } from "../../rows/errors.js";
+
+const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
+const names = z.union([z.array(z.string()), z.string()]);
+
+export const serverSettings = {
+  connection_string: filled.optional().describe("Takes priority over host, port, username, password and database"),
+  host: filled.optional(),
+  port: z
+    .string()
+    .regex(/^\d{1,5}$/, "Give a port number")
+    .or(z.int().min(1).max(65_535))
+    .optional(),
+  username: z.string().optional(),
+  password: z.string().optional(),
+  database: z.string().optional(),
+};
+
+export type ServerSettings = z.infer<z.ZodObject<typeof serverSettings>>;
+
+export const NAMES_A_SERVER = [
+  (settings: ServerSettings) => Boolean(settings.connection_string ?? settings.host),
+  "Give connection_string, or else host, port, username, password and database",
+] as const;
+
+const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
+
+export const sourceSettings = z
+  .strictObject({
+    table: tableSetting.optional(),
+    query: filled.optional().describe("A query to read instead of the whole table"),
+    uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
+    unique_columns: names.optional(),
+    // V1 files repeat these on the source side, where they have no effect.
+    skipColumns: names.optional(),
+    skip_columns: names.optional(),
+    replace_empty_strings: z.boolean().optional(),
+  })
+  .refine((settings) => settings.table ?? settings.query, "Give table or query");
+
+export const destinationSettings = z
+  .strictObject({
+    table: tableSetting,
+    query: filled.optional().describe("Selects the table's rows that belong to this pipeline"),
+    uniqueColumns: names.optional().describe("The columns that address a row. Default: the key"),
+    unique_columns: names.optional(),
+    skipColumns: names.optional().describe("Written on insert and never updated; left out if the table lacks them"),
+    skip_columns: names.optional(),
+    replace_empty_strings: z.boolean().optional().describe("Write empty text as NULL"),
+    soft_delete: z.boolean().optional().describe("Mark rows instead of deleting them"),
+    deleted_field: filled.optional().describe("The column that holds the mark"),
+    deleted_value: filled.optional().describe("The mark, as an SQL expression: 1, 'gone', CURRENT_TIMESTAMP"),
+    active_value: filled.optional().describe("What deleted_field holds in other rows, as an SQL expression"),
+  })
+  .refine(
+    (settings) => !settings.soft_delete || (settings.deleted_field && settings.deleted_value),
+    "soft_delete needs deleted_field and deleted_value",
+  );
+
+export const diffSettings = z.strictObject({ table: tableSetting });
+
+export interface SoftDelete {
+  field: string;
+  deleted: string;
+  active: string | undefined;
+}
+
+/** What one pipeline says about its destination table. */
+export interface TableSettings {
+  table: string;
+  query: string | undefined;
+  uniqueColumns: string[];
+  skipColumns: string[];
+  emptyAsNull: boolean;
+  softDelete: SoftDelete | undefined;
+}
+
+export function tableSettings(config: unknown): TableSettings {
+  const given = destinationSettings.parse(config);
+  const { soft_delete, deleted_field: field, deleted_value: deleted, active_value: active } = given;
+  return {
+    table: given.table,
+    query: given.query && withoutTerminator(given.query),
+    uniqueColumns: [given.uniqueColumns ?? given.unique_columns ?? []].flat(),
+    skipColumns: [given.skipColumns ?? given.skip_columns ?? []].flat(),
+    emptyAsNull: given.replace_empty_strings ?? false,
+    softDelete: soft_delete && field && deleted ? { field, deleted: deleted.trim(), active } : undefined,
+  };
+}
+
+const SQL_TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\S/gs;
+
+/** A query without the semicolons around it, so that it can stand inside another. */
+export function withoutTerminator(query: string): string {
+  const code = [...query.matchAll(SQL_TOKEN)].filter(([token]) => !/^(;|--|\/\*)/.test(token));
+  const last = code.at(-1);
+  // Only blanks, comments and semicolons are cut, and only when there is a semicolon to be rid of.
+  const end = last ? last.index + last[0].length : 0;
+  return query.slice(code[0]?.index, /^\s*;/.test(query.slice(end)) ? end : undefined).trim();
+}
+
+export interface NamePart {
+  text: string;
+  quoted: boolean;
+}
+
+const NAME_PART = /\s*(?:"((?:[^"]|"")+)"|\[((?:[^\]]|\]\])+)\]|([^."[\s][^.]*?))\s*(\.(?=.)|$)/gsy;
+
+/** The parts of `orders`, `sales.orders`, `"Sales Data"."order"` or `[Sales Data].[order]`. */
+export function tableNameParts(name: string): NamePart[] {
+  const matches = [...name.matchAll(NAME_PART)];
+  if (matches.at(-1)?.[4] !== "" || matches.length > 3) {
+    const advice = 'Write table or schema.table, and put a part that holds a dot in "double quotes".';
+    throw new RowtrailError("BAD_CONFIG", `${quote(name)} isn't a table name. ${advice}`);
+  }
+  return matches.map(([, double, bracketed, bare]) => ({
+    text: bare ?? double?.replaceAll('""', '"') ?? bracketed?.replaceAll("]]", "]") ?? "",
+    quoted: bare === undefined,
+  }));
+}

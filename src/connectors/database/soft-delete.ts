@@ -1,0 +1,67 @@
+import type { ColumnType } from "../../rows/columns.js";
+import { quote } from "../../rows/errors.js";
+import { parseValue } from "../../rows/values.js";
+import { named, unknownColumn } from "./columns.js";
+import { DatabaseError } from "./sessions.js";
+import type { SoftDelete } from "./settings.js";
+import type { Dialect, Table, TableColumn } from "./types.js";
+
+/** Soft delete, as SQL for one table. */
+export interface Mark {
+  column: TableColumn;
+  deleted: string;
+  /** What a live row gets: an expression, or DEFAULT. */
+  active: string;
+  /** A condition that is never NULL, on the table or query called `alias`. */
+  isMarked(alias: string): string;
+}
+
+/** Whether the mark differs from one delete to the next, so that rows can't be recognised by comparing with it. */
+function varies(expression: string): boolean {
+  return /now|date|time|clock|newid|uuid|random|user/i.test(expression.replace(/'[^']*'/g, ""));
+}
+
+function flagOf(expression: string): boolean | undefined {
+  const flag = parseValue("boolean", expression.replace(/^N?'(.*)'$/, "$1"));
+  return flag === undefined ? undefined : flag === "true";
+}
+
+/** The type of `deleted_field` in a table that Rowtrail creates. */
+export function markType({ deleted }: SoftDelete): ColumnType {
+  if (/^(true|false|0|1)$/i.test(deleted)) return "boolean";
+  if (/^-?\d+$/.test(deleted)) return "integer";
+  return varies(deleted) && !/newid|uuid|random|user/i.test(deleted) ? "timestamptz" : "text";
+}
+
+function activeValue(dialect: Dialect, column: TableColumn, deleted: string): string {
+  const flag = flagOf(deleted);
+  if (column.capacity.type === "boolean" && flag !== undefined) return dialect.boolean(!flag);
+  if (column.hasDefault) return "DEFAULT";
+  if (column.capacity.type === "integer" && flag !== undefined) return flag ? "0" : "1";
+  if (column.nullable && !/^null$/i.test(deleted)) return "NULL";
+  const fault = `soft_delete doesn't know what ${quote(column.name)} holds in a row that isn't deleted`;
+  throw new DatabaseError("BAD_CONFIG", `${fault}. Set active_value, or give the column a default.`);
+}
+
+export function markFor(dialect: Dialect, table: Table, settings: SoftDelete): Mark {
+  const column = named(table.columns, settings.field);
+  if (!column) throw unknownColumn("deleted_field", settings.field, table.columns);
+  const spell = (expression: string) => {
+    const flag = column.capacity.type === "boolean" ? flagOf(expression) : undefined;
+    return flag === undefined ? `(${expression})` : dialect.boolean(flag);
+  };
+  const deleted = spell(settings.deleted);
+  const active = settings.active ? spell(settings.active) : activeValue(dialect, column, settings.deleted);
+  const isMarked = (alias: string) => {
+    const field = `${alias}.${dialect.quote(column.name)}`;
+    if (/^null$/i.test(settings.deleted)) return `(${field} IS NULL)`;
+    if (!varies(settings.deleted)) return `(${field} IS NOT NULL AND ${field} = ${deleted})`;
+    const live = /^(DEFAULT|\(?NULL\)?)$/i.test(active) ? "" : ` AND ${field} <> ${active}`;
+    return `(${field} IS NOT NULL${live})`;
+  };
+  if (varies(settings.deleted) && active === "DEFAULT" && !column.nullable) {
+    const fault = `soft_delete can't tell which values of ${quote(column.name)} mean that a row is deleted`;
+    throw new DatabaseError("BAD_CONFIG", `${fault}. Set active_value to what the other rows hold.`);
+  }
+  return { column, deleted, active: varies(settings.deleted) && active === "DEFAULT" ? "NULL" : active, isMarked };
+}

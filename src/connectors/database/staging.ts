@@ -1,0 +1,143 @@
+import type { Row } from "../../rows/columns.js";
+import { quote } from "../../rows/errors.js";
+import { describeKey } from "../../rows/keys.js";
+import type { Delivery } from "../types.js";
+import { capacityOf } from "./capacity.js";
+import { widerType } from "./columns.js";
+import { fitter, type Misfit } from "./fit.js";
+import { DatabaseError } from "./sessions.js";
+import type { TableSettings } from "./settings.js";
+import type { Target } from "./target.js";
+import type { Dialect, Field, Session } from "./types.js";
+
+/** One delivery in progress. */
+export interface Work extends Target {
+  dialect: Dialect;
+  session: Session;
+  settings: TableSettings;
+  /** The table was created in this transaction. */
+  created: boolean;
+  /** Rows go straight into it, through no temporary table. */
+  direct: boolean;
+}
+
+export const UPSERTS = "rowtrail_upserts";
+export const DELETES = "rowtrail_deletes";
+
+export function keyText({ keys }: Pick<Target, "keys">, values: Row): string {
+  return describeKey(
+    keys.map((field) => field.column.name),
+    values,
+  );
+}
+
+interface Refusal {
+  field: Field;
+  row: Row;
+  misfit: Misfit;
+}
+
+/** Turns delivered rows into rows of the fields, or finds the first value that doesn't fit. */
+function fitRows(work: Work, owned: boolean, rows: Row[]): Row[] | Refusal {
+  const { dialect, settings, keys, updated, table } = work;
+  const steps = work.fields.map((field) => ({
+    field,
+    toColumn: fitter(field.source, field.column, { system: dialect.system, verbatim: owned }),
+    // A trigger may fill the column in, and a skipped column isn't written to a row that exists.
+    required: keys.includes(field) || (!field.column.nullable && !table.hasTriggers && updated.includes(field)),
+  }));
+  const fitted: Row[] = [];
+  for (const row of rows) {
+    const cells: Row = [];
+    for (const { field, toColumn, required } of steps) {
+      const cell = row[field.index] ?? null;
+      const value = cell === null || (cell === "" && settings.emptyAsNull) ? null : toColumn(cell);
+      if (value === null && required) return { field, row, misfit: { reason: "is NULL", hopeless: true } };
+      if (value !== null && typeof value !== "string") return { field, row, misfit: value };
+      cells.push(value);
+    }
+    fitted.push(cells);
+  }
+  return fitted;
+}
+
+/** A key that its columns can't hold isn't in the table, so there is nothing to delete. */
+function fitKeys({ dialect, keys }: Work, rows: Row[]): Row[] {
+  const fits = keys.map((field) => fitter(field.source, field.column, { system: dialect.system, verbatim: false }));
+  return rows
+    .map((row) => row.map((cell, at) => (cell === null ? undefined : fits[at]?.(cell))))
+    .filter((cells): cells is string[] => cells.every((cell) => typeof cell === "string"));
+}
+
+function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
+  const { dialect, table, keys } = work;
+  const { column } = field;
+  const cell = row[field.index] || null;
+  const options = { isKey: keys.includes(field), asText: true };
+  const wider = cell === null || misfit.hopeless ? undefined : widerType(dialect, field, cell, options);
+  const key = keyText(
+    work,
+    keys.map(({ index }) => row[index] ?? null),
+  );
+  const value = cell === null ? "it" : quote(cell);
+  const alter = wider ? `Run ${dialect.alterColumn(table.sql, column, wider)}; or change` : "Change";
+  return new DatabaseError(
+    "VALUE_DOES_NOT_FIT",
+    `the column ${quote(column.name)} (${column.native}) can't take the value of the row ${key}: ` +
+      `${value} ${misfit.reason}. ${alter} the value in the source, its query or a transformer.`,
+  );
+}
+
+/** Checks every value against its column, widening those of Rowtrail's own table, and loads the rows. */
+export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: number; deletes: number }> {
+  const { session, dialect, table, fields, keys, created } = work;
+  const owned = created || delivery.owned;
+  const direct = work.direct && session.loadNew;
+  const [upserts, deletes] = [dialect.temporary(UPSERTS), dialect.temporary(DELETES)];
+  if (!direct) {
+    await session.createStage(upserts, fields);
+    await session.createStage(deletes, keys);
+  }
+  const keyOfUpsert = (row: Row) =>
+    keyText(
+      work,
+      keys.map((field) => row[fields.indexOf(field)] ?? null),
+    );
+
+  async function widen(refusal: Refusal) {
+    const { field, row, misfit } = refusal;
+    const isKey = keys.includes(field);
+    const cell = row[field.index] ?? "";
+    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, { isKey, asText: created });
+    if (!native) throw refuse(work, refusal);
+    await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts]);
+    const widened = (await session.describe(table.sql))?.columns.find(({ name }) => name === field.column.name);
+    Object.assign(field.column, widened, { native, capacity: capacityOf(dialect.system, native) });
+  }
+
+  const counts = { upserts: 0, deletes: 0 };
+  // The server takes in one batch while the next is fetched and fitted.
+  let loading = Promise.resolve();
+  for await (const batch of delivery.batches) {
+    delivery.signal.throwIfAborted();
+    let fitted = fitRows(work, owned, batch.upserts);
+    while (!Array.isArray(fitted)) {
+      await loading;
+      await widen(fitted);
+      fitted = fitRows(work, owned, batch.upserts);
+    }
+    const rows = fitted;
+    const gone = created ? [] : fitKeys(work, batch.deletes);
+    counts.upserts += rows.length;
+    counts.deletes += gone.length;
+    await loading;
+    loading = (async () => {
+      if (gone.length > 0) await session.load(deletes, keys, gone, (row) => keyText(work, row));
+      if (rows.length === 0) return;
+      await (direct ? direct(table.sql, fields, rows, keyOfUpsert) : session.load(upserts, fields, rows, keyOfUpsert));
+    })();
+    loading.catch(() => {});
+  }
+  await loading;
+  return counts;
+}

@@ -1,0 +1,95 @@
+import { DELETES, UPSERTS } from "./staging.js";
+import type { Target } from "./target.js";
+import type { Dialect, Field } from "./types.js";
+
+const all = (conditions: (string | false | undefined)[]) => conditions.filter(Boolean).join(" AND ");
+
+/**
+ * The SQL that moves staged rows into the table. The table is `t`, upserts are `s` and deletes are `d`.
+ * `inScope` is a condition on `t`, when the destination has a query.
+ */
+export function statementsFor(dialect: Dialect, target: Target, inScope?: string) {
+  const { table, keys, inserted, updated, mark } = target;
+  const upserts = `${dialect.temporary(UPSERTS)} AS s`;
+  const deletes = `${dialect.temporary(DELETES)} AS d`;
+  const name = (field: Field) => dialect.quote(field.column.name);
+  const own = (field: Field) => `t.${name(field)}`;
+  const given = (field: Field, alias = "s") => dialect.staged(alias, field);
+  const assign = (field: Field) => `${name(field)} = ${given(field)}`;
+  const differs = (field: Field) =>
+    `(${given(field)} IS NULL OR ${own(field)} IS NULL OR ${own(field)} <> ${given(field)})`;
+  const stagedKey = keys.map((field) => dialect.asText(`s.${field.staged}`)).join(", ");
+
+  const loose = keys.filter((field) => field.column.loose);
+  const equal = (alias: string, fields = keys) => all(fields.map((field) => `${own(field)} = ${given(field, alias)}`));
+  const identical = (alias: string) =>
+    all(loose.map((field) => dialect.identical(field.column, own(field), given(field, alias))));
+  const marked = mark?.isMarked("t");
+  const live = marked && `NOT ${marked}`;
+
+  // A query may hide marked rows. One is taken for ours unless its primary key shows that it is another's.
+  const restOfPrimaryKey = updated.filter((field) => table.primaryKey.includes(field.column.name));
+  const ours = inScope && marked ? `(${inScope} OR ${all([marked, equal("s", restOfPrimaryKey)])})` : inScope;
+  const matched = all([equal("s"), ours]);
+  const doomed = all([equal("d"), identical("d"), inScope, live]);
+
+  const ownMark = mark && !inserted.some((field) => field.column === mark.column) ? mark : undefined;
+  const revive = mark && !updated.some((field) => field.column === mark.column) ? mark : undefined;
+  const insertedMark = ownMark?.active === "DEFAULT" ? undefined : ownMark;
+  const links = updated.filter((field) => field.column.selfReference && !field.column.identity);
+  const plain = updated.filter((field) => !field.column.selfReference && !field.column.identity);
+  const counters = updated.filter((field) => field.column.identity);
+  const update = (assignments: string[], on: string) =>
+    assignments.length > 0 ? [dialect.update(table.sql, assignments.join(", "), upserts, on)] : [];
+  const groupedKey = keys.map((field) => given(field)).join(", ");
+
+  return {
+    /** Two staged keys that the table takes for one. */
+    findTwins: dialect.selectFirst(
+      2,
+      `${stagedKey} FROM ${upserts} JOIN (${dialect.selectFirst(
+        1,
+        `${keys.map((field) => `${given(field)} AS ${field.staged}`).join(", ")} FROM ${upserts} GROUP BY ${groupedKey} HAVING COUNT(*) > 1`,
+      )}) AS twin ON ${all(keys.map((field) => `twin.${field.staged} = ${given(field)}`))}`,
+    ),
+    /** A staged key, then the different key of a row that stays and that the table takes for the same. */
+    findClash:
+      loose.length > 0 &&
+      dialect.selectFirst(
+        1,
+        `${stagedKey}, ${keys.map((field) => dialect.asText(own(field))).join(", ")} FROM ${upserts} JOIN ${table.sql} AS t ON ${all(
+          [equal("s"), `NOT (${identical("s")})`, inScope, live],
+        )} WHERE NOT EXISTS (SELECT 1 FROM ${deletes} WHERE ${all([equal("d"), identical("d")])})`,
+      ),
+    findRenumbered: counters.map((field) => ({
+      field,
+      sql: dialect.selectFirst(
+        1,
+        `${stagedKey} FROM ${upserts} JOIN ${table.sql} AS t ON ${matched} WHERE ${differs(field)}`,
+      ),
+    })),
+    /** Lets go of rows that are about to be deleted; `link` sets the new references. */
+    unlink: links
+      .filter((field) => field.column.nullable && !mark)
+      .flatMap((field) =>
+        update([`${name(field)} = NULL`], all([matched, `${own(field)} IS NOT NULL`, differs(field)])),
+      ),
+    delete: mark
+      ? dialect.update(table.sql, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, doomed)
+      : dialect.delete(table.sql, deletes, doomed),
+    update: [
+      // A marked row may come back with its key spelled differently.
+      ...(mark && loose.length > 0 ? update(loose.map(assign), all([matched, `NOT (${identical("s")})`])) : []),
+      ...update(plain.map(assign), matched),
+    ],
+    revive: revive ? update([`${dialect.quote(revive.column.name)} = ${revive.active}`], all([matched, marked])) : [],
+    insert: dialect.insert(
+      table.sql,
+      [...inserted.map((field) => field.column), ...(insertedMark ? [insertedMark.column] : [])],
+      `SELECT ${[...inserted.map((field) => given(field)), ...(insertedMark ? [insertedMark.active] : [])].join(", ")} ` +
+        `FROM ${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${matched})`,
+    ),
+    /** References within the table are updated last, when the rows that they name exist. */
+    link: update(links.map(assign), all([matched, `(${links.map(differs).join(" OR ")})`])),
+  };
+}

@@ -1,0 +1,104 @@
+import type { Column } from "../../rows/columns.js";
+import { quote } from "../../rows/errors.js";
+import type { WriteShape } from "../types.js";
+import { convertible } from "./capacity.js";
+import { named, typeFor, unknownColumn } from "./columns.js";
+import { DatabaseError } from "./sessions.js";
+import type { TableSettings } from "./settings.js";
+import { type Mark, markFor, markType } from "./soft-delete.js";
+import type { Dialect, Field, Table } from "./types.js";
+
+/** How a delivery's columns meet a table's. */
+export interface Target {
+  table: Table;
+  /** Everything that is staged: the written columns, and keys even if the table computes them. */
+  fields: Field[];
+  /** In the order of the delivery's key. */
+  keys: Field[];
+  inserted: Field[];
+  updated: Field[];
+  mark: Mark | undefined;
+}
+
+/** The shape's columns, and the one for soft delete if the source doesn't bring it. */
+function wantedColumns(shape: WriteShape, { softDelete }: TableSettings): Column[] {
+  if (!softDelete || named(shape.columns, softDelete.field)) return shape.columns;
+  return [...shape.columns, { name: softDelete.field, type: markType(softDelete) }];
+}
+
+export function checkNames(shape: WriteShape, settings: TableSettings, table: Table | null): void {
+  for (const name of shape.key) {
+    if (!named(shape.columns, name)) throw unknownColumn("uniqueColumns", name, shape.columns);
+  }
+  const all = [...wantedColumns(shape, settings), ...(table?.columns ?? [])];
+  for (const name of settings.skipColumns) {
+    if (!all.some((column) => named([column], name))) throw unknownColumn("skipColumns", name, all);
+  }
+}
+
+/** Without its primary key, which is quicker to add after the rows. */
+export function createTable(dialect: Dialect, name: string, shape: WriteShape, settings: TableSettings): string {
+  const definitions = wantedColumns(shape, settings).map((column) => {
+    const isKey = shape.key.some((key) => named(shape.columns, key) === column);
+    const definition = dialect.define(typeFor(dialect, column, isKey), isKey);
+    return `${dialect.quote(column.name)} ${definition} ${isKey ? "NOT NULL" : "NULL"}`;
+  });
+  return `CREATE TABLE ${name} (${definitions.join(", ")})`;
+}
+
+function columnFor(table: Table, shape: WriteShape, name: string) {
+  const column = named(table.columns, name);
+  const anothers = column?.name !== name && shape.columns.some((other) => other.name === column?.name);
+  return anothers ? undefined : column;
+}
+
+/** The statements that add the columns which the table lacks. Throws them instead if the table isn't Rowtrail's. */
+export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, settings: TableSettings): string[] {
+  const skipped = settings.skipColumns.map((name) => named(shape.columns, name));
+  const missing = (shape.owned ? wantedColumns(shape, settings) : shape.columns).filter(
+    (column) => !columnFor(table, shape, column.name) && (shape.owned || !skipped.includes(column)),
+  );
+  const key = missing.find((column) => shape.key.includes(column.name));
+  if (key) throw unknownColumn("the key", key.name, table.columns);
+  const statements = missing.map((column) =>
+    dialect.addColumn(table.sql, column.name, dialect.define(typeFor(dialect, column, false), false)),
+  );
+  if (shape.owned || missing.length === 0) return statements;
+  const names = missing.map((column) => quote(column.name)).join(", ");
+  throw new DatabaseError(
+    "MISSING_COLUMN",
+    `the table has no column ${names}, and Rowtrail alters only tables that it created. ` +
+      `Run ${statements.join("; ")}; or leave it out with skipColumns: [${names}] in destinationConfig.`,
+  );
+}
+
+function requireConvertible(dialect: Dialect, table: Table, { source, column }: Field): void {
+  if (convertible(source.type, column.capacity.type)) return;
+  const statement = dialect.alterColumn(table.sql, column, typeFor(dialect, source, false));
+  throw new DatabaseError(
+    "TYPE_MISMATCH",
+    `the column ${quote(column.name)} is ${column.native}, which can't hold the source's ${source.type} values. ` +
+      `Run ${statement}; or leave the column out with frames.drop_columns in sourceTransformers.`,
+  );
+}
+
+export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, settings: TableSettings): Target {
+  const keySources = shape.key.map((name) => named(shape.columns, name));
+  const fields = shape.columns.flatMap((source, index): Field[] => {
+    const column = columnFor(table, shape, source.name);
+    return column && (!column.generated || keySources.includes(source))
+      ? [{ source, index, column, staged: `c${index}` }]
+      : [];
+  });
+  const keys = keySources.map((source, at) => {
+    const field = fields.find((candidate) => candidate.source === source);
+    if (!field) throw unknownColumn("the key", shape.key[at] ?? "", table.columns);
+    return field;
+  });
+  if (!shape.owned) for (const field of fields) requireConvertible(dialect, table, field);
+  const skipped = settings.skipColumns.map((name) => named(table.columns, name));
+  const inserted = fields.filter((field) => !field.column.generated);
+  const updated = inserted.filter((field) => !keys.includes(field) && !skipped.includes(field.column));
+  const mark = settings.softDelete && markFor(dialect, table, settings.softDelete);
+  return { table, fields, keys, inserted, updated, mark };
+}

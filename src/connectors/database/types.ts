@@ -1,0 +1,132 @@
+import type { Column, Row } from "../../rows/columns.js";
+import type { TableRead } from "../types.js";
+import type { Capacity, System } from "./capacity.js";
+
+/** A column of a table or of a query's result. */
+export interface SqlColumn {
+  name: string;
+  /** Its type as the database spells it, with aliases and domains resolved. */
+  native: string;
+  capacity: Capacity;
+  /** The type was defined by a user or an extension, so another database may lack it. */
+  custom?: boolean;
+  /** As SQL. */
+  collation?: string;
+  /** Different text can compare as equal: `ab` and `AB`, or `ab` and `ab `. */
+  loose?: boolean;
+}
+
+export interface TableColumn extends SqlColumn {
+  nullable: boolean;
+  hasDefault: boolean;
+  /** Computed by the database, and never written. */
+  generated: boolean;
+  /** Takes a given value only on insert, and only when told to. */
+  identity: boolean;
+  /** Part of a foreign key to its own table. */
+  selfReference: boolean;
+}
+
+export interface Table {
+  /** Quoted, with its schema. */
+  sql: string;
+  /** For messages. */
+  label: string;
+  columns: TableColumn[];
+  primaryKey: string[];
+  hasTriggers: boolean;
+}
+
+/** Something to select from. */
+export interface Relation {
+  sql: string;
+  columns: SqlColumn[];
+  primaryKey?: string[];
+}
+
+/** A column that a delivery writes. */
+export interface Field {
+  source: Column;
+  /** Its position in the delivery's rows. */
+  index: number;
+  column: TableColumn;
+  /** Its name in the temporary tables. */
+  staged: string;
+}
+
+export type Right = "SELECT" | "INSERT" | "UPDATE" | "DELETE";
+
+/** One database's way of spelling things. Pure. */
+export interface Dialect {
+  system: System;
+  quote(name: string): string;
+  boolean(value: boolean): string;
+  temporary(name: string): string;
+  createTemporary(table: string, definitions: string[]): string;
+  /** The nearest type that holds all of a capacity, or as much of it as any type does. */
+  spell(capacity: Capacity, isKey: boolean): string;
+  /** The type of a new column for values from the same kind of database, if it can stay as it is. */
+  keep(native: string, isKey: boolean): string | undefined;
+  /** A type followed by what else a new column needs. */
+  define(native: string, isKey: boolean): string;
+  addColumn(table: string, name: string, definition: string): string;
+  alterColumn(table: string, column: TableColumn, native: string): string;
+  /** A field of a temporary table, as a value for its column. */
+  staged(alias: string, field: Field): string;
+  /** A condition: two texts are the same character for character. */
+  identical(column: SqlColumn, a: string, b: string): string;
+  asText(expression: string): string;
+  /** In these, the table is `t`. */
+  update(table: string, assignments: string, joined: string, on: string): string;
+  delete(table: string, joined: string, on: string): string;
+  insert(table: string, columns: TableColumn[], select: string): string;
+  /** `rest` is a SELECT statement without its first word. */
+  selectFirst(count: number, rest: string): string;
+}
+
+/** A connection with one open transaction. Its errors are RowtrailErrors that don't yet name the place. */
+export interface Session {
+  /** The rows of the last result, as text. */
+  run(sql: string): Promise<Row[]>;
+  /** Runs a statement that holds a user's query, which may write nothing but temporary tables. */
+  runGuarded(sql: string): Promise<Row[]>;
+  describe(table: string): Promise<Table | null>;
+  /** The quoted name that a new table would get. Throws if it can't be created. */
+  nameForNew(table: string): Promise<string>;
+  tableNames(): Promise<string[]>;
+  /** Throws unless the user has these rights, and those that writing the fields takes. */
+  requireRights(table: Table, rights: Right[], fields: Field[]): Promise<void>;
+  derive(query: string): Promise<Relation>;
+  /** Reads the relation's rows, as `q`, in one statement. */
+  stream(relation: Relation, where?: string): Promise<Pick<TableRead, "batches" | "decoder" | "rowsExpected">>;
+  /** Waits for a lock that lasts as long as the transaction. `confirm` throws if the lock isn't ours to take. */
+  lock(name: string, confirm?: () => Promise<void>): Promise<void>;
+  createStage(name: string, fields: Field[]): Promise<void>;
+  /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
+  load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Promise<void>;
+  /** Like `load`, straight into a table that this transaction created. */
+  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Promise<void>;
+  /** Readies a filled temporary table for joins on these columns. */
+  prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
+  /** Finds a staged value that its column would alter in a way that only the server knows. */
+  findAltered?(stage: string, fields: Field[], keys: Field[]): Promise<{ field: Field; key: Row } | undefined>;
+  /** Changes a column's type, in the table and in the stages that hold it, keeping every value. */
+  widen(table: Table, field: Field, native: string, stages: string[]): Promise<void>;
+  /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */
+  settle?(table: Table, inserted: Field[]): Promise<void>;
+  /** Inserts a row of text unless its first column's value is there already. */
+  insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;
+  /** Throws OUTCOME_UNKNOWN if the server doesn't answer. */
+  commit(): Promise<void>;
+  /** Rolls back whatever isn't committed. Prompt, harmless to repeat, and never throws. */
+  close(): Promise<void>;
+}
+
+export interface Database {
+  dialect: Dialect;
+  /** The name in `sources`. */
+  name: string;
+  /** Server and database, without secrets. */
+  address: string;
+  connect(mode: "read" | "write"): Promise<Session>;
+}

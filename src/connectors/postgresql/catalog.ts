@@ -1,0 +1,167 @@
+import type { Row } from "../../rows/columns.js";
+import { quote as quoted } from "../../rows/errors.js";
+import { capacityOf } from "../database/capacity.js";
+import { DatabaseError } from "../database/sessions.js";
+import { tableNameParts } from "../database/settings.js";
+import type { Field, Right, SqlColumn, Table } from "../database/types.js";
+import { quote } from "./dialect.js";
+
+/** Runs one statement whose parameters are text, and gives its rows as text. */
+export type Ask = (sql: string, ...parameters: string[]) => Promise<Row[]>;
+
+/** A name as written, and then as Postgres would fold it. */
+function spellings(name: string): string[] {
+  const parts = tableNameParts(name);
+  const folded = parts.map((part) => (part.quoted ? part.text : part.text.replace(/[A-Z]/g, (c) => c.toLowerCase())));
+  return [parts.map((part) => part.text), folded].map((texts) => texts.map(quote).join("."));
+}
+
+function sqlColumn([name, native, custom]: Row): SqlColumn {
+  const type = native ?? "text";
+  const capacity = capacityOf("postgresql", type.replace(/^.*\.citext$/, "citext"));
+  return { name: name ?? "", native: type, capacity, custom: custom === "t" };
+}
+
+const COLUMNS = `
+  WITH RECURSIVE resolved AS (
+    SELECT attnum, atttypid AS type, atttypmod AS modifier FROM pg_attribute
+    WHERE attrelid = $1::text::oid AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT r.attnum, d.typbasetype, d.typtypmod FROM resolved r JOIN pg_type d ON d.oid = r.type AND d.typtype = 'd')
+  SELECT a.attname, format_type(r.type, r.modifier), y.typnamespace <> 'pg_catalog'::regnamespace,
+    CASE WHEN a.attcollation NOT IN (0, y.typcollation) THEN format('%s.%I', c.collnamespace::regnamespace, c.collname) END,
+    y.typname = 'citext' OR NOT c.collisdeterministic,
+    NOT a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> '', a.attidentity = 'a',
+    EXISTS (SELECT FROM pg_constraint f
+      WHERE f.conrelid = a.attrelid AND f.confrelid = a.attrelid AND a.attnum = ANY (f.conkey)),
+    (SELECT array_position(p.conkey, a.attnum) FROM pg_constraint p WHERE p.conrelid = a.attrelid AND p.contype = 'p')
+  FROM resolved r
+  JOIN pg_type y ON y.oid = r.type AND y.typtype <> 'd'
+  JOIN pg_attribute a ON a.attrelid = $1::text::oid AND a.attnum = r.attnum
+  LEFT JOIN pg_collation c ON c.oid = a.attcollation
+  ORDER BY a.attnum`;
+
+export async function describeTable(ask: Ask, name: string): Promise<Table | null> {
+  const [found] = await ask(
+    `SELECT c.oid, n.nspname, c.relname,
+       EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND NOT g.tgisinternal)
+     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`,
+    ...spellings(name),
+  );
+  if (!found) return null;
+  const [oid, schema, table, hasTriggers] = found;
+  const sql = `${quote(schema ?? "")}.${quote(table ?? "")}`;
+  // Parsing takes the table's lock, so its columns stay as they are read here.
+  await ask(`SELECT FROM ${sql} LIMIT 0`);
+  const rows = await ask(COLUMNS, oid ?? "");
+  const columns = rows.map((row) => {
+    const [loose, nullable, hasDefault, generated, identity, selfReference] = row.slice(4).map((flag) => flag === "t");
+    const flags = { nullable: !!nullable, hasDefault: !!hasDefault, generated: !!generated, identity: !!identity };
+    return { ...sqlColumn(row), collation: row[3] ?? undefined, loose, ...flags, selfReference: !!selfReference };
+  });
+  const primaryKey = rows
+    .filter((row) => row[10] !== null)
+    .sort((a, b) => Number(a[10]) - Number(b[10]))
+    .map(([column]) => column ?? "");
+  return { sql, label: `${schema}.${table}`, columns, primaryKey, hasTriggers: hasTriggers === "t" };
+}
+
+interface ResultColumn {
+  name: string;
+  type: number;
+  /** Where it comes from, if it is a table's column as it stands. */
+  table: number;
+  number: number;
+}
+
+/** A query's columns, and the primary key if they all come from one table and include it. */
+export async function describeResult(ask: Ask, result: readonly ResultColumn[]) {
+  const rows = await ask(
+    `SELECT r.name, format_type(r.type, CASE WHEN a.atttypid = r.type THEN a.atttypmod END),
+       y.typnamespace <> 'pg_catalog'::regnamespace, array_position(p.conkey, r.number), cardinality(p.conkey)
+     FROM ROWS FROM (json_to_recordset($1::text::json) AS (name text, type oid, "table" oid, number int2))
+       WITH ORDINALITY AS r (name, type, "table", number, position)
+     JOIN pg_type y ON y.oid = r.type
+     LEFT JOIN pg_attribute a ON a.attrelid = r."table" AND a.attnum = r.number
+     LEFT JOIN pg_constraint p ON p.conrelid = r."table" AND p.contype = 'p'
+     ORDER BY r.position`,
+    JSON.stringify(result.map(({ name, type, table, number }) => ({ name, type, table, number }))),
+  );
+  const key = rows.filter((row) => row[3] !== null).sort((a, b) => Number(a[3]) - Number(b[3]));
+  const oneTable = new Set(result.map((column) => column.table).filter(Boolean)).size === 1;
+  const whole = key.length === Number(key[0]?.[4]) && key.every((row, at) => Number(row[3]) === at + 1);
+  return { columns: rows.map(sqlColumn), primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
+}
+
+export async function tableNames(ask: Ask): Promise<string[]> {
+  const rows = await ask(
+    `SELECT table_schema || '.' || table_name FROM information_schema.tables
+     WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1 LIMIT 5000`,
+  );
+  return rows.map(([name]) => name ?? "");
+}
+
+export async function nameForNew(ask: Ask, name: string): Promise<string> {
+  const [table, given] = tableNameParts(name).reverse();
+  const [[schema, allowed, user] = []] = await ask(
+    `SELECT n.nspname, has_schema_privilege(n.oid, 'CREATE'), quote_ident(current_user) FROM pg_namespace n
+     WHERE n.nspname IN (coalesce(nullif($1, ''), current_schema()), $2) ORDER BY n.nspname <> $1`,
+    given?.text ?? "",
+    given && !given.quoted ? given.text.toLowerCase() : "",
+  );
+  if (!schema) {
+    const missing = given?.text ?? "public";
+    const message = `neither the table nor its schema ${quoted(missing)} exists. Correct the name, or run CREATE SCHEMA ${quote(missing)}.`;
+    throw new DatabaseError("UNKNOWN_TABLE", message);
+  }
+  if (allowed !== "t") {
+    const grant = `GRANT CREATE ON SCHEMA ${quote(schema)} TO ${user}`;
+    throw new DatabaseError(
+      "DATABASE_REFUSED",
+      `the table doesn't exist, and this user may not create it. Create it, or run ${grant}.`,
+    );
+  }
+  return `${quote(schema)}.${quote(table?.text ?? "")}`;
+}
+
+/** The sequences that number the fields' columns. Throws unless this user may move them. */
+export async function sequencesOf(ask: Ask, table: Table, fields: Field[]) {
+  const found: { column: string; sequence: string }[] = [];
+  for (const { column } of fields.filter(({ column }) => column.hasDefault && column.capacity.type === "integer")) {
+    const [[sequence, allowed, user] = []] = await ask(
+      `SELECT s, has_sequence_privilege(s, 'UPDATE') AND has_sequence_privilege(s, 'SELECT, USAGE'), quote_ident(current_user)
+       FROM pg_get_serial_sequence($1, $2) AS s`,
+      table.sql,
+      column.name,
+    );
+    if (!sequence) continue;
+    if (allowed !== "t") {
+      const fault = `this user may not move the sequence of ${quoted(column.name)} past the ids that it writes`;
+      throw new DatabaseError(
+        "DATABASE_REFUSED",
+        `${fault}. Run GRANT USAGE, UPDATE ON SEQUENCE ${sequence} TO ${user}.`,
+      );
+    }
+    found.push({ column: quote(column.name), sequence });
+  }
+  return found;
+}
+
+export async function requireRights(ask: Ask, table: Table, rights: Right[], fields: Field[]): Promise<void> {
+  const tests = rights.map(
+    (right) => `has_${right === "DELETE" ? "table" : "any_column"}_privilege($1::text, '${right}')`,
+  );
+  const [[user, temporary, standby, ...held] = []] = await ask(
+    `SELECT quote_ident(current_user), has_database_privilege(current_database(), 'TEMPORARY'), pg_is_in_recovery(), ${tests.join(", ")}`,
+    table.sql,
+  );
+  const refuse = (message: string) => new DatabaseError("DATABASE_REFUSED", message);
+  const missing = rights.filter((_right, at) => held[at] !== "t").join(", ");
+  if (standby === "t") throw refuse("the server is a read-only replica. Connect to the primary.");
+  if (missing) throw refuse(`this user lacks rights on the table. Run GRANT ${missing} ON ${table.sql} TO ${user}.`);
+  if (fields.length > 0 && temporary !== "t") {
+    throw refuse(`this user may not create temporary tables. Grant TEMPORARY on the database to ${user}.`);
+  }
+  await sequencesOf(ask, table, fields);
+}

@@ -1,0 +1,87 @@
+import type { Readable } from "node:stream";
+import type { Row } from "../../rows/columns.js";
+import type { Field } from "../database/types.js";
+import type { RawRows } from "../types.js";
+
+const BATCH_BYTES = 512 * 1024;
+const BATCH_ROWS = 8_192;
+/** Reading pauses when this many batches are waiting. */
+const BATCHES_AHEAD = 2;
+
+/** Gathers a COPY's output, which arrives as one message a row, into batches. */
+export async function* rawBatches(stream: Readable): AsyncGenerator<RawRows> {
+  const ready: RawRows[] = [];
+  let bytes = new Uint8Array(0);
+  let ends = new Uint32Array(0);
+  let [size, count] = [0, 0];
+  let outcome: { error: unknown } | "ended" | undefined;
+  let wake = () => {};
+
+  function flush() {
+    if (count > 0) ready.push({ bytes: bytes.subarray(0, size), ends: ends.subarray(0, count) });
+    [size, count] = [0, 0];
+    if (ready.length >= BATCHES_AHEAD) stream.pause();
+    wake();
+  }
+
+  stream.on("data", (row: Uint8Array) => {
+    if (count > 0 && (size + row.length > bytes.length || count === BATCH_ROWS)) flush();
+    if (count === 0) {
+      bytes = Buffer.allocUnsafeSlow(Math.max(BATCH_BYTES, row.length));
+      ends = new Uint32Array(BATCH_ROWS);
+    }
+    bytes.set(row, size);
+    size += row.length;
+    ends[count++] = size;
+  });
+  stream.on("end", () => {
+    outcome ??= "ended";
+    flush();
+  });
+  const fail = (error: unknown) => {
+    outcome ??= { error };
+    wake();
+  };
+  const cutOff = () => fail(stream.errored ?? Object.assign(new Error("the read was cut off"), { code: "ECONNRESET" }));
+  stream.on("error", fail).on("close", cutOff);
+  if (stream.destroyed) cutOff();
+
+  for (;;) {
+    if (typeof outcome === "object") throw outcome.error;
+    const batch = ready.shift();
+    if (batch) {
+      stream.resume();
+      yield batch;
+    } else if (outcome === "ended") return;
+    else await new Promise<void>((resolve) => (wake = resolve));
+  }
+}
+
+const SPECIAL = /[\\\n\r\t]/;
+const ESCAPES: Record<string, string> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+function escaped(cell: string): string {
+  return SPECIAL.test(cell) ? cell.replace(/[\\\n\r\t]/g, (special) => ESCAPES[special] ?? special) : cell;
+}
+
+function writerFor({ column }: Field): ((cell: string) => string) | undefined {
+  const { type } = column.capacity;
+  if (type === "binary") return (cell) => `\\\\x${Buffer.from(cell, "base64").toString("hex")}`;
+  return type === "text" || type === "json" ? escaped : undefined;
+}
+
+/** Rows in COPY's text format. */
+export function copyText(fields: Field[], rows: Row[]): Buffer {
+  const writers = fields.map(writerFor);
+  const last = writers.length - 1;
+  let text = "";
+  for (const row of rows) {
+    for (let index = 0; index <= last; index++) {
+      const cell = row[index] ?? null;
+      const write = writers[index];
+      text += cell === null ? "\\N" : write ? write(cell) : cell;
+      text += index === last ? "\n" : "\t";
+    }
+  }
+  return Buffer.from(text);
+}

@@ -1,0 +1,44 @@
+import type { ColumnType, Row } from "../../rows/columns.js";
+
+const ESCAPES: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
+
+function unescaped(field: string): string {
+  return field.includes("\\") ? field.replace(/\\(.)/gs, (_escape, code: string) => ESCAPES[code] ?? code) : field;
+}
+
+/** Infinity and years outside 1 to 9999 have no ISO 8601 form here, and stay as Postgres spells them. */
+function isOrdinary(moment: string): boolean {
+  return moment[10] === " " && !moment.endsWith("BC");
+}
+
+const READERS: Partial<Record<ColumnType | "padded", (field: string) => string>> = {
+  text: unescaped,
+  json: unescaped,
+  padded: (field) => {
+    let end = field.length;
+    while (field[end - 1] === " ") end--;
+    return unescaped(field.slice(0, end));
+  },
+  boolean: (field) => (field === "t" ? "true" : "false"),
+  timestamp: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}` : field),
+  timestamptz: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}:00` : field),
+  binary: (field) => Buffer.from(field.slice("\\\\x".length), "hex").toString("base64"),
+};
+
+/** Parses one line of COPY's text format, written in UTC with ISO dates. */
+export function createDecoder(settings: { types: (ColumnType | "padded")[] }): (raw: string) => Row {
+  const readers = settings.types.map((type) => READERS[type]);
+  const last = readers.length - 1;
+  return (raw) => {
+    const row: Row = [];
+    let start = 0;
+    for (let index = 0; index <= last; index++) {
+      const end = index === last ? raw.length - 1 : raw.indexOf("\t", start);
+      const field = raw.slice(start, end);
+      const read = readers[index];
+      row.push(field === "\\N" ? null : read ? read(field) : field);
+      start = end + 1;
+    }
+    return row;
+  };
+}

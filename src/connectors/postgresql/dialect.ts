@@ -1,0 +1,83 @@
+import { quote as quoted } from "../../rows/errors.js";
+import type { Capacity } from "../database/capacity.js";
+import { DatabaseError } from "../database/sessions.js";
+import type { Dialect, SqlColumn } from "../database/types.js";
+
+export const MAX_NAME_BYTES = 63;
+
+export function quote(name: string): string {
+  // Postgres would cut a longer name short, and say so only in a notice.
+  if (name === "" || Buffer.byteLength(name) > MAX_NAME_BYTES || name.includes("\u0000")) {
+    const fault = `${quoted(name)} can't be a name in Postgres, which takes 1 to ${MAX_NAME_BYTES} bytes`;
+    throw new DatabaseError("BAD_NAME", `${fault}. Choose another; frames.rename_columns renames a column.`);
+  }
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+function spell({ type, length, whole, scale, single, range }: Capacity): string {
+  switch (type) {
+    case "text":
+      return length === undefined ? "text" : `character varying(${length})`;
+    case "integer":
+      if (whole === undefined) return "bigint";
+      if (!range) return whole <= 18 ? "bigint" : "numeric";
+      return whole <= 5 ? "smallint" : whole <= 10 ? "integer" : "bigint";
+    case "decimal":
+      return whole === undefined || scale === undefined || whole + scale > 1000
+        ? "numeric"
+        : `numeric(${whole + scale},${scale})`;
+    case "float":
+      return single ? "real" : "double precision";
+    case "time":
+    case "timestamp":
+      return `${type} without time zone`;
+    case "timestamptz":
+      return "timestamp with time zone";
+    case "binary":
+      return "bytea";
+    case "json":
+      return "jsonb";
+    default:
+      return type;
+  }
+}
+
+/** Money is written in the server's locale, so it travels as a number. */
+export function travelsAs({ native }: SqlColumn): string {
+  return native === "money" ? "numeric" : native;
+}
+
+/** A column's values in another type. Those that become text are spelled as cells are. */
+export function conversion(expression: string, from: SqlColumn, native: string): string {
+  const moment = from.capacity.type.startsWith("timestamp");
+  return moment && native === "text" ? `to_json(${expression}) #>> '{}'` : `${expression}::${native}`;
+}
+
+export const dialect: Dialect = {
+  system: "postgresql",
+  quote,
+  boolean: String,
+  temporary: (name) => `pg_temp.${name}`,
+  createTemporary: (table, definitions) => `CREATE TEMPORARY TABLE ${table} (${definitions.join(", ")}) ON COMMIT DROP`,
+  spell,
+  keep: (native, isKey) => (native === "money" ? "numeric" : native === "json" && isKey ? "jsonb" : native),
+  define: (native) => native,
+  addColumn: (table, name, definition) => `ALTER TABLE ${table} ADD COLUMN ${quote(name)} ${definition}`,
+  alterColumn(table, column, native) {
+    const name = quote(column.name);
+    const using =
+      native.startsWith("character") || native === "text" || native.startsWith("numeric")
+        ? ""
+        : ` USING ${name}::${native}`;
+    return `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${native}${using}`;
+  },
+  staged: (alias, { staged, column }) => `${alias}.${staged}${column.native === "money" ? "::money" : ""}`,
+  identical: (_column, a, b) => `${a}::text COLLATE "C" = ${b}::text COLLATE "C"`,
+  asText: (expression) => `${expression}::text`,
+  update: (table, assignments, joined, on) => `UPDATE ${table} AS t SET ${assignments} FROM ${joined} WHERE ${on}`,
+  delete: (table, joined, on) => `DELETE FROM ${table} AS t USING ${joined} WHERE ${on}`,
+  insert: (table, columns, select) =>
+    `INSERT INTO ${table} (${columns.map((column) => quote(column.name)).join(", ")}) OVERRIDING SYSTEM VALUE ${select}`,
+  // Materialised, so that the planner doesn't bet on finding a row early: these searches usually find none.
+  selectFirst: (count, rest) => `WITH found AS MATERIALIZED (SELECT ${rest}) SELECT * FROM found LIMIT ${count}`,
+};
