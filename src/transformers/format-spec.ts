@@ -28,13 +28,15 @@ function scientific(plain: string, places: number): { mantissa: string; exponent
 
 function fractionalDigits(plain: string, type: string, precision: number): string {
   if (type === "f") return fixed(plain, precision);
-  if (type === "%") return `${fixed(shifted(plain, 2), precision)}%`;
   const places = type === "e" ? precision : Math.max(precision, 1) - 1;
   const { mantissa, exponent } = scientific(plain, places);
-  if (type === "g" && exponent >= -4 && exponent <= places)
-    return withoutTrailingZeros(fixed(plain, places - exponent));
+  // No type is like g, except that it keeps room for one decimal place.
+  if (type !== "e" && exponent >= -4 && exponent < places + (type === "g" ? 1 : 0)) {
+    const digits = withoutTrailingZeros(fixed(plain, places - exponent));
+    return type === "g" || digits.includes(".") ? digits : `${digits}.0`;
+  }
   const power = `e${exponent < 0 ? "-" : "+"}${String(Math.abs(exponent)).padStart(2, "0")}`;
-  return (type === "g" ? withoutTrailingZeros(mantissa) : mantissa) + power;
+  return (type === "e" ? mantissa : withoutTrailingZeros(mantissa)) + power;
 }
 
 /** A number's digits, without its sign. */
@@ -44,9 +46,12 @@ function digitsOf(text: string, column: Column, type: string | undefined, precis
   if (type === undefined && precision === undefined) return plain;
   const radix = RADIXES[type ?? ""];
   if (radix === undefined) {
+    const scale = type === "%" ? 2 : 0;
     // Python rounds the binary value that a float holds, so 2.675 goes down.
-    const exact = column.type === "float" ? (plainDecimal(Number(plain).toFixed(100)) ?? plain) : plain;
-    return fractionalDigits(exact, type?.toLowerCase() ?? "g", precision ?? 6);
+    const binary = column.type === "float" ? plainDecimal((Number(plain) * 10 ** scale).toFixed(100)) : undefined;
+    const exact = binary ?? shifted(plain, scale);
+    if (type === "%") return `${fixed(exact, precision ?? 6)}%`;
+    return fractionalDigits(exact, type?.toLowerCase() ?? "", precision ?? 6);
   }
   const whole = shortestDecimal(plain) ?? plain;
   if (whole.includes(".")) throw badValue(`${quote(text)} isn't a whole number. Use {value:.0f} to round it.`);

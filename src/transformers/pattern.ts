@@ -1,7 +1,10 @@
 import type { RE2JS } from "re2js";
 import { messageOf, quote } from "../rows/errors.js";
 import { isAtom, patternTokens, WORD_CHARACTER } from "./pattern-syntax.js";
-import { invalid } from "./stage.js";
+import { badValue, invalid } from "./stage.js";
+
+/** One search is linear, but a pattern such as `a*b|a` reads the rest of a long value again for every match. */
+const MOST_SECONDS_PER_VALUE = 10;
 
 export interface Match {
   start: number;
@@ -9,7 +12,7 @@ export interface Match {
   group(number: number): string | null;
 }
 
-/** Searches in time proportional to the text, whatever the pattern. */
+/** Finds each match in time proportional to the text, whatever the pattern. */
 export interface Pattern {
   groupCount: number;
   namedGroups: Record<string, number>;
@@ -29,7 +32,13 @@ function* search(
   const group = (number: number) =>
     matcher.start(number) < 0 ? null : text.slice(inText(matcher.start(number)), inText(matcher.end(number)));
   let lastEnd = -1;
+  const deadline = performance.now() + MOST_SECONDS_PER_VALUE * 1000;
   while (matcher.find()) {
+    if (performance.now() > deadline) {
+      throw badValue(
+        `finding every match in ${quote(text)} takes over ${MOST_SECONDS_PER_VALUE} seconds. Simplify the pattern, or shorten the value with strings.substring.`,
+      );
+    }
     const [start, end] = [inText(matcher.start()), inText(matcher.end())];
     // As in Rust, an empty match can't touch the match before it.
     if (start < 0 || end < 0 || end === lastEnd) continue;
