@@ -1,5 +1,5 @@
 import type { core, ZodType } from "zod";
-import type { Json } from "../rows/json.js";
+import { ExactNumber, type Json } from "../rows/json.js";
 import { type ConfigDocument, type Path, setValueAt, valueAt, type Written, writtenAt } from "./document.js";
 import { closestIssues, expectedKinds, markIssue, reportIssues } from "./issues.js";
 import { settingValue } from "./scalars.js";
@@ -11,8 +11,9 @@ function otherReading(value: Json | undefined, written: Written, issue: core.$Zo
     if (kinds.includes("object") || kinds.includes("record")) return {};
     return kinds.includes("array") ? [] : undefined;
   }
-  if (typeof value !== "string") return kinds.includes("string") ? written.text : undefined;
-  const setting = settingValue(value);
+  if (typeof value !== "string" && kinds.includes("string")) return written.text;
+  if (typeof value !== "string" && !(value instanceof ExactNumber)) return undefined;
+  const setting = settingValue(String(value));
   return kinds.includes(typeof setting) || (typeof setting === "number" && kinds.includes("int")) ? setting : undefined;
 }
 

@@ -3,6 +3,7 @@ import { quote, suggest } from "../rows/errors.js";
 import { ExactNumber } from "../rows/json.js";
 import { isSecretAt } from "./credentials.js";
 import { type ConfigDocument, type Path, report, valueAt, writtenAt } from "./document.js";
+import { redact } from "./secrets.js";
 
 type Issue = core.$ZodIssue;
 
@@ -62,7 +63,8 @@ export function labelOf(path: Path): string {
 export function shownAt(document: ConfigDocument, path: Path): string {
   const written = writtenAt(document, path);
   if (written?.hidden) return `the value of ${quote(written.text?.replace(/:-[^}]*/g, "") ?? "")}`;
-  return quote(written?.text ?? String(valueAt(document, path)));
+  // Shortening could cut a secret in two, and then redaction wouldn't know it.
+  return quote(redact(written?.text ?? String(valueAt(document, path))));
 }
 
 function found(document: ConfigDocument, path: Path): string {

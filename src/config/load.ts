@@ -95,7 +95,7 @@ export async function loadConfig(
   const entries = itemPaths(document, ["sync"]);
   const pipelines = new Map<Path, PipelineConfig>();
   for (const entry of entries) {
-    const pipeline = readPipeline(document, sources, entry);
+    const pipeline = await readPipeline(document, sources, entry);
     if (pipeline) pipelines.set(entry, pipeline);
     await checkCron(document, [...entry, "schedule", "cron"]);
   }

@@ -3,7 +3,7 @@ import { counted, quote } from "../rows/errors.js";
 import type { Json, JsonObject } from "../rows/json.js";
 import { type ConfigDocument, setMember, type Written } from "./document.js";
 import { plainValue } from "./scalars.js";
-import { syntaxProblem } from "./syntax.js";
+import { pastingFault, syntaxProblem } from "./syntax.js";
 
 const MAX_DEPTH = 64;
 const MAX_VALUES = 500_000;
@@ -64,6 +64,8 @@ export function parseConfigText(text: string): ConfigDocument {
   }
 
   function resolved(node: unknown): unknown {
+    const fault = isScalar(node) && node.type === "PLAIN" && pastingFault(node.source ?? "");
+    if (fault) problem(node, fault);
     if (!isAlias(node)) return node;
     return targets.get(node) ?? problem(node, "no anchor above has this name. Quote a value that starts with *.");
   }

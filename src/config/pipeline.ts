@@ -1,31 +1,12 @@
-import { quote, suggest } from "../rows/errors.js";
+import { quote } from "../rows/errors.js";
 import { isJsonObject } from "../rows/json.js";
-import { transformerSchemas } from "../transformers/index.js";
-import type { TransformerStep } from "../transformers/transform.js";
 import { check } from "./check.js";
 import { readComparison } from "./comparison.js";
-import { type ConfigDocument, itemPaths, memberOf, type Path, report, valueAt } from "./document.js";
+import { type ConfigDocument, memberOf, type Path, report } from "./document.js";
 import { readDiffDestination, readEndpoint, type Sources } from "./endpoints.js";
-import { shownAt } from "./issues.js";
-import { stepSchema, syncSchema } from "./schema.js";
+import { syncSchema } from "./schema.js";
+import { readSteps } from "./steps.js";
 import type { Endpoint, PipelineConfig } from "./types.js";
-
-function readSteps(document: ConfigDocument, path: Path): TransformerStep[] {
-  return itemPaths(document, path).flatMap((item) => {
-    const transformer = check(document, item, stepSchema)?.transformer;
-    if (transformer === undefined) return [];
-    const schema = Object.hasOwn(transformerSchemas, transformer) ? transformerSchemas[transformer] : undefined;
-    if (schema) check(document, [...item, "config"], schema, {});
-    else {
-      const advice = /^itop\.|\.to_object_id$/.test(transformer)
-        ? "Rowtrail lacks V1's iTop and MongoDB transformers."
-        : suggest(transformer, Object.keys(transformerSchemas));
-      const namePath = [...item, "transformer"];
-      report(document, namePath, `there is no transformer ${shownAt(document, namePath)}. ${advice}`);
-    }
-    return [{ transformer, config: valueAt(document, [...item, "config"]) ?? {} }];
-  });
-}
 
 /** `crm.customers`: the source's name, and the table, sheet or path within it. */
 function namePart({ name, config }: Endpoint): string {
@@ -42,7 +23,11 @@ function uniqueColumnsOf(endpoint: Endpoint | undefined): string[] | undefined {
 }
 
 /** One entry of `sync`. Every part is checked even when another has problems; the result is then undefined. */
-export function readPipeline(document: ConfigDocument, sources: Sources, path: Path): PipelineConfig | undefined {
+export async function readPipeline(
+  document: ConfigDocument,
+  sources: Sources,
+  path: Path,
+): Promise<PipelineConfig | undefined> {
   const at = (...keys: string[]) => [...path, ...keys];
   const entry = check(document, path, syncSchema);
   const source = readEndpoint(document, sources, "source", at("source"), at("sourceConfig"));
@@ -50,11 +35,11 @@ export function readPipeline(document: ConfigDocument, sources: Sources, path: P
   const diffDestination = readDiffDestination(document, sources, at("diff", "destination"));
   const comparison = readComparison(document, at("comparisonColumns"));
   const transformers = {
-    source: readSteps(document, at("sourceTransformers")),
-    destination: readSteps(document, at("destinationTransformers")),
-    insertion: readSteps(document, at("insertionTransformers")),
-    deletion: readSteps(document, at("deletionTransformers")),
-    diff: readSteps(document, at("diff", "transformers")),
+    source: await readSteps(document, at("sourceTransformers")),
+    destination: await readSteps(document, at("destinationTransformers")),
+    insertion: await readSteps(document, at("insertionTransformers")),
+    deletion: await readSteps(document, at("deletionTransformers")),
+    diff: await readSteps(document, at("diff", "transformers")),
   };
   if (!entry || !source) return undefined;
   if (!entry.destination && Object.keys(entry.destinationConfig ?? {}).length > 0) {

@@ -1,5 +1,5 @@
 import { plainDecimal } from "../rows/decimals.js";
-import { exactNumber, type Json } from "../rows/json.js";
+import { ExactNumber, exactNumber, type Json } from "../rows/json.js";
 
 const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:true|True|TRUE|yes|Yes|YES|on|On|ON)$/;
@@ -15,7 +15,9 @@ export function plainValue(text: string, syntax: "yaml" | "json"): Json {
   if (NULL.test(text)) return null;
   if (TRUE.test(text)) return true;
   if (FALSE.test(text)) return false;
-  return (syntax === "json" ? JSON_NUMBER : YAML_NUMBER).test(text) ? exactNumber(text) : text;
+  if (!(syntax === "json" ? JSON_NUMBER : YAML_NUMBER).test(text)) return text;
+  // The zero of 1.10 matters wherever it ends up as text: a version in a query, a constant, a key.
+  return /\.\d*0$/.test(text) ? new ExactNumber(text) : exactNumber(text);
 }
 
 /** What text means to a setting that takes only a number or a boolean; undefined if it is neither. */

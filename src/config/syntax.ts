@@ -17,6 +17,36 @@ const ADVICE: Partial<Record<YAMLError["code"], string>> = {
   TAG_RESOLVE_FAILED: `a value that starts with ! is a YAML tag. ${QUOTE_IT}`,
 };
 
+const ODD_SPACE = "[\\u00a0\\u1680\\u2000-\\u200b\\u202f\\u205f\\u3000\\ufeff]";
+const MISPLACED_SPACE = new RegExp(`^-?${ODD_SPACE}|:${ODD_SPACE}|${ODD_SPACE}$`);
+const RETYPE_SPACE = "there is a non-breaking or other special space here. Type an ordinary one, or quote the text.";
+
+/** What word processors, web pages and merges leave in a file. Each is looked for on one line. */
+const DEBRIS: [RegExp, string][] = [
+  [/^\s*```/, "this is a Markdown code fence. Remove the ``` lines."],
+  [/^(<{7}|={7}|>{7})( |$)/, "this marks a merge conflict. Resolve it."],
+  [new RegExp(`(^ *-?|:)${ODD_SPACE}`), RETYPE_SPACE],
+  [/^[\s-]*\w+\uff1a/, "this colon is a full-width one. Type an ordinary colon and a space."],
+];
+
+/** What is wrong with an unquoted key or value that YAML would accept, with characters that nobody meant. */
+export function pastingFault(text: string): string | undefined {
+  if (MISPLACED_SPACE.test(text)) return RETYPE_SPACE;
+  if (!/^[“”„‘’].*[“”‘’]$/s.test(text)) return undefined;
+  return "these are typographic quotes, which would become part of the text. Use straight ones, or put some around them.";
+}
+
+function debrisProblem(text: string, [from, to]: [number, number]): Problem | undefined {
+  let start = text.slice(0, from).lastIndexOf("\n") + 1;
+  const end = text.indexOf("\n", to);
+  for (const line of text.slice(start, end < 0 ? undefined : end).split("\n")) {
+    const found = DEBRIS.find(([pattern]) => pattern.test(line));
+    if (found) return { at: start + line.search(found[0]), message: found[1] };
+    start += line.length + 1;
+  }
+  return undefined;
+}
+
 /** Only the first syntax error is worth reading: the later ones follow from it. */
 export function syntaxProblem(error: YAMLError, text: string): Problem {
   const [at] = error.pos;
@@ -24,5 +54,5 @@ export function syntaxProblem(error: YAMLError, text: string): Problem {
     return { at: at - 1, message: `inside { } or [ ], a variable needs quotes: "\${NAME}".` };
   }
   const unexpected = "this isn't valid YAML or JSON. Check the indentation, quotes and brackets here.";
-  return { at, message: ADVICE[error.code] ?? unexpected };
+  return debrisProblem(text, error.pos) ?? { at, message: ADVICE[error.code] ?? unexpected };
 }

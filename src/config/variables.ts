@@ -7,13 +7,18 @@ export type Environment = Record<string, string | undefined>;
 
 const VARIABLE = /(\$?)\$\{([A-Za-z_]\w*)(?::-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}/g;
 
+/** What other tools mean by a variable: `${NAME:?}`, `${NAME-default}`, `${ NAME }`, `${env.NAME}`, `${{ NAME }}`. */
+const OTHER_FORM = /(\$?)\$\{[{ ]*[A-Za-z_][^{}$]*\}/;
+const ANY_FORM = new RegExp(`${VARIABLE.source}|${OTHER_FORM.source}`, "g");
+
 function variableOf(env: Environment, name: string): string | undefined {
   return Object.hasOwn(env, name) ? env[name] : undefined;
 }
 
 /** In a transformer, `${name}` may be a group of its pattern, or a dollar sign before a format's `{value}`. */
-function belongsToTransformer(document: ConfigDocument, path: Path, name: string): boolean {
+function belongsToTransformer(document: ConfigDocument, path: Path, whole: string): boolean {
   if (path.at(-2) !== "config" || valueAt(document, [...path.slice(0, -2), "transformer"]) === undefined) return false;
+  const name = /\w+/.exec(whole)?.[0];
   if (path.at(-1) === "format_string") return name === "value";
   const config = valueAt(document, path.slice(0, -1));
   const pattern = String(memberOf(config, "search") ?? memberOf(config, "query"));
@@ -26,16 +31,22 @@ export function fillVariables(document: ConfigDocument, env: Environment, path: 
     const here = [...path, key];
     if (written.text === undefined) fillVariables(document, env, here);
     if (!written.text?.includes("${")) continue;
-    const filled = written.text.replace(VARIABLE, (whole, escaped: string, name: string, fallback?: string) => {
-      if (belongsToTransformer(document, here, name)) return whole;
-      if (escaped) return whole.slice(1);
+    const filled = written.text.replace(ANY_FORM, (whole, _escape, name?: string, fallback?: string) => {
+      const refuse = (message: string) => {
+        written.faulty = true;
+        document.problems.push({ at: written.at, message });
+        return whole;
+      };
+      if (belongsToTransformer(document, here, whole)) return whole;
+      if (whole.startsWith("$$")) return whole.slice(1);
       written.hidden = true;
+      if (name === undefined) {
+        return refuse(`a variable is written \${NAME} or \${NAME:-default}. For the text itself, double the $.`);
+      }
       const value = fallback === undefined ? variableOf(env, name) : variableOf(env, name) || fallback;
       if (value !== undefined) return value;
-      written.faulty = true;
       const advice = `Set it, give a default with \${${name}:-default}, or write $\${${name}} for the text itself.`;
-      document.problems.push({ at: written.at, message: `the environment variable ${name} isn't set. ${advice}` });
-      return whole;
+      return refuse(`the environment variable ${name} isn't set. ${advice}`);
     });
     setValueAt(document, here, filled);
   }

@@ -69,18 +69,35 @@ export async function readPage(answer: HttpAnswer, list: ListRequest, totalReach
   throw badAnswer(`item ${position} of the list isn't an object, so it can't be a row. Check response.items.`);
 }
 
-/** How a page says that another follows, in the ways that APIs usually do, and the setting that would follow it. */
-export function signOfMore({ answer, body }: Page): { sign: string; advice: string } | undefined {
-  if (nextInLinkHeader(answer)) return { sign: "a Link header with a next page", advice: "pagination: {type: link}" };
+export interface SignOfMore {
+  sign: string;
+  /** The setting that would follow it. */
+  advice: string;
+  /** The API says in so many words that there is more. */
+  isStated: boolean;
+}
+
+/** How a page shows that another follows, in the ways that APIs usually do. */
+export function signOfMore({ answer, body }: Page): SignOfMore | undefined {
   const members = envelopeOf(body);
   const flag = members.find(([path, value]) => MORE_NAME.test(path) && typeof value === "boolean");
-  if (flag?.[1] === false) return undefined;
+  const isStated = flag?.[1] === true;
+  if (nextInLinkHeader(answer)) {
+    return { sign: "a Link header with a next page", advice: "pagination: {type: link}", isStated };
+  }
+  if (flag && !isStated) return undefined;
   const next = members.find(([path, value]) => NEXT_NAME.test(path) && value && !isJsonObject(value));
   if (next) {
     const setting = /^(https?:|\/|\?)/.test(String(next[1])) ? "nextPath" : "cursorPath";
-    return { sign: `a value at ${excerpt(next[0])}`, advice: `pagination: {${setting}: ${excerpt(next[0])}}` };
+    return {
+      sign: `a value at ${excerpt(next[0])}`,
+      advice: `pagination: {${setting}: ${excerpt(next[0])}}`,
+      isStated,
+    };
   }
-  return flag && { sign: `${excerpt(flag[0])} set to true`, advice: "listRequest.pagination to match the API" };
+  return (
+    flag && { sign: `${excerpt(flag[0])} set to true`, advice: "listRequest.pagination to match the API", isStated }
+  );
 }
 
 /** What looks like a number of rows in all, though no setting says so. */

@@ -1,11 +1,12 @@
 import { counted, quote, within } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import type { ReadOptions } from "../types.js";
-import { memberAt } from "./answers.js";
+import { memberAt, reasonGiven } from "./answers.js";
 import { type Client, type Position, refusal } from "./client.js";
 import { badAnswer, incomplete, shownUrl } from "./errors.js";
 import { type Page, readPage, signOfMore } from "./page.js";
 import { pagerFor } from "./paging.js";
+import { statusText } from "./send.js";
 import type { ListRequest } from "./settings.js";
 import { startTally } from "./tally.js";
 
@@ -42,7 +43,11 @@ export async function* readPages(
     }
     asked.add(spelled);
     const answer = await client.ask(position);
-    if (isConfirming && PAST_THE_END.includes(answer.status)) return undefined;
+    if (PAST_THE_END.includes(answer.status) && tally.pages > 0 && answer.url.origin === client.url.origin) {
+      if (isConfirming) return undefined;
+      const advice = "If that is how it ends a list, set pagination.totalQuery or morePath, or follow its next links.";
+      throw incomplete(`the API answered ${statusText(answer)}${await reasonGiven(answer)}. ${advice}`);
+    }
     if (!WITH_ROWS.includes(answer.status)) throw await refusal(answer, client);
     const page = await readPage(answer, list, isConfirming);
     const earlier = tally.earlierCopyOf(page);

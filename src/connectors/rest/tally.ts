@@ -71,12 +71,14 @@ export function startTally(paging: Paging, key: readonly string[]): Tally {
     },
     finish(last) {
       if (!checksTotals || tally.total?.count === tally.rows) return;
-      // Many APIs point onward from every page, the empty one at the end too.
-      const more = last.rows.length > 0 || tally.rows === 0 ? signOfMore(last) : undefined;
+      const more = paging.morePath === undefined ? signOfMore(last) : undefined;
       const advice = `Set ${more?.advice ?? "listRequest.pagination to match the API"}.`;
       const unmet = tally.total ?? apparent.find(({ count }) => count > tally.rows);
       if (unmet) throw miscount(unmet, tally.rows, advice);
-      if (more) throw incomplete(`the answer has ${more.sign}, so rows are missing. ${advice}`);
+      // Many APIs point onward from every page, the empty one at the end too.
+      const isEmptyEnd = last.rows.length === 0 && tally.pages > 1;
+      if (more && (more.isStated || !isEmptyEnd))
+        throw incomplete(`the answer has ${more.sign}, so rows are missing. ${advice}`);
     },
   };
   return tally;

@@ -1,0 +1,97 @@
+import { type ZodType, z } from "zod";
+import { transformerSchemas } from "../transformers/index.js";
+import { comparisonSchema } from "./comparison.js";
+import {
+  ALIASES,
+  apiSchema,
+  diffDestinationSchema,
+  diffSchema,
+  rootSchema,
+  sourceSchema,
+  stepSchema,
+  syncSchema,
+} from "./schema.js";
+import type { ConnectorSchemas } from "./types.js";
+
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+const reference = (name: string): JsonSchema => ({ $ref: `#/definitions/${name}` });
+const listOf = (name: string): JsonSchema => ({ type: "array", items: reference(name) });
+
+/** What isn't free text may be written as a variable instead. */
+function allowVariable(node: JsonSchema): void {
+  const isScalar = ["number", "integer", "boolean"].includes(String(node.type));
+  if (!isScalar && node.enum === undefined && node.pattern === undefined && node.minLength === undefined) return;
+  if (node.minLength === 1 && node.pattern === undefined) return;
+  const { description, default: fallback, ...literal } = node;
+  for (const key of Object.keys(literal)) delete node[key];
+  node.anyOf = [literal, reference("variable")];
+}
+
+/** `parts` fills in the keys that loading checks apart. Each keeps its description. */
+function convert(schema: ZodType, parts: Record<string, JsonSchema> = {}): JsonSchema {
+  const { $schema, ...converted } = z.toJSONSchema(schema, {
+    target: "draft-7",
+    io: "input",
+    unrepresentable: "any",
+    override({ zodSchema, jsonSchema }) {
+      // The only custom type is ExactNumber.
+      if (zodSchema._zod.def.type === "custom") jsonSchema.type = "number";
+      else allowVariable(jsonSchema);
+    },
+  });
+  const properties = (converted.properties ?? {}) as Record<string, JsonSchema>;
+  for (const [key, part] of Object.entries(parts)) properties[key] = { ...properties[key], ...part };
+  return converted;
+}
+
+/** An object whose `kind` key decides what its `settings` key takes. */
+function tagged(schema: ZodType, kind: string, settings: string, schemas: Record<string, ZodType>): JsonSchema {
+  const cases = Object.entries(schemas).map(([name, part]) => ({
+    if: { properties: { [kind]: { const: name } }, required: [kind] },
+    // biome-ignore lint/suspicious/noThenProperty: it is JSON Schema's keyword
+    then: { properties: { [settings]: convert(part) } },
+  }));
+  return { ...convert(schema, { [kind]: { enum: Object.keys(schemas) } }), allOf: cases };
+}
+
+/** The configuration as a JSON Schema, for editors. Loading checks more: names, and keys that depend on each other. */
+export function configJsonSchema(connectors: Record<string, ConnectorSchemas>): JsonSchema {
+  const entries = Object.entries(connectors);
+  // A pipeline names its source, and JSON Schema can't look up that source's type.
+  const ofAnyType = (role: "source" | "destination" | "diff"): JsonSchema => ({
+    anyOf: entries.flatMap(([title, { [role]: schema }]) => (schema ? [{ title, ...convert(schema) }] : [])),
+  });
+  const connections = Object.fromEntries(entries.map(([type, { connection }]) => [type, connection]));
+  const steps = listOf("transformer");
+  const root = convert(rootSchema, { sources: listOf("source"), sync: listOf("pipeline"), api: convert(apiSchema) });
+  const aliases = Object.entries(ALIASES).map(([alias, key]) => [alias, { $ref: `#/properties/${key}` }]);
+  const oneRequired = (...keys: string[]) => ({ anyOf: keys.map((key) => ({ required: [key] })) });
+  return {
+    $schema: "http://json-schema.org/draft-07/schema#",
+    title: "Rowtrail configuration",
+    ...root,
+    properties: { ...root.properties, ...Object.fromEntries(aliases) },
+    patternProperties: { "^x-": { description: "A place for YAML anchors." } },
+    required: ["sync"],
+    allOf: [oneRequired("version", "configVersion"), oneRequired("sources", "sourcesFromEnv", "datasources")],
+    definitions: {
+      variable: { type: "string", pattern: "\\$\\{[A-Za-z_]" },
+      source: tagged(sourceSchema, "type", "connection", connections),
+      transformer: tagged(stepSchema, "transformer", "config", transformerSchemas),
+      pipeline: convert(syncSchema, {
+        sourceConfig: ofAnyType("source"),
+        destinationConfig: ofAnyType("destination"),
+        comparisonColumns: convert(comparisonSchema),
+        sourceTransformers: steps,
+        destinationTransformers: steps,
+        insertionTransformers: steps,
+        deletionTransformers: steps,
+        diff: convert(diffSchema, {
+          destination: convert(diffDestinationSchema, { config: ofAnyType("diff") }),
+          transformers: steps,
+        }),
+      }),
+    },
+  };
+}
