@@ -52,10 +52,12 @@ function canonicalForm({ name, type }: Column, rules: HashRules): (text: string)
   };
 }
 
-const SEPARATORS = /[\\|=]/;
+const MAY_NEED_ESCAPES = /[\\|=\ud800-\udfff]/;
 
+/** UTF-8 has no form for half a surrogate pair, and all would hash as U+FFFD, so those are spelled \uXXXX. */
 function escapeSeparators(text: string): string {
-  return SEPARATORS.test(text) ? text.replace(/[\\|=]/g, "\\$&") : text;
+  if (!MAY_NEED_ESCAPES.test(text)) return text;
+  return text.replace(/[\\|=]/g, "\\$&").replace(/\p{Cs}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
 }
 
 export interface Hasher {

@@ -6,7 +6,7 @@ import { shortestDecimal } from "./decimals.js";
 const MARK = `exact-${randomUUID()}:`;
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
 const MAY_BE_INEXACT = /[\d.]{16}|\d[eE][+-]?\d{3}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+const QUOTE_OR_NUMBER = /"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
 /** A JSON number that a JavaScript number would round. */
 export class ExactNumber {
@@ -43,13 +43,33 @@ export function exactNumber(numeral: string): number | ExactNumber {
     : new ExactNumber(numeral);
 }
 
+/** The position after the string that opens at `start`. A pattern would overflow the stack on millions of escapes. */
+function afterString(json: string, start: number): number {
+  let at = start + 1;
+  while (json[at] !== '"') at += json[at] === "\\" ? 2 : 1;
+  return at + 1;
+}
+
+/** `json` must be valid. */
+function markInexactNumbers(json: string): string {
+  let [marked, copied] = ["", 0];
+  QUOTE_OR_NUMBER.lastIndex = 0;
+  for (let match = QUOTE_OR_NUMBER.exec(json); match; match = QUOTE_OR_NUMBER.exec(json)) {
+    const { 0: token, index } = match;
+    if (token === '"') QUOTE_OR_NUMBER.lastIndex = afterString(json, index);
+    else if (typeof exactNumber(token) !== "number") {
+      marked += `${json.slice(copied, index)}"${MARK}${token}"`;
+      copied = index + token.length;
+    }
+  }
+  return marked + json.slice(copied);
+}
+
 /** JSON.parse with exact numbers. */
 export function parseJson(text: string): Json {
   const value: Json = JSON.parse(text);
   if (!MAY_BE_INEXACT.test(text)) return value;
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] === '"' || typeof exactNumber(token) === "number" ? token : `"${MARK}${token}"`,
-  );
+  const marked = markInexactNumbers(text);
   if (marked.length === text.length) return value;
   return JSON.parse(marked, (_name, item: Json) =>
     typeof item === "string" && item.startsWith(MARK) ? new ExactNumber(item.slice(MARK.length)) : item,
@@ -66,11 +86,18 @@ export function stringifyJson(value: unknown, indent?: number): string {
   return restoreExactNumbers(JSON.stringify(value, null, indent));
 }
 
+/** A surrogate stands for a code point above every other unit. The end of the text comes first. */
+function rankAt(text: string, index: number): number {
+  if (index >= text.length) return -1;
+  const unit = text.charCodeAt(index);
+  return unit >= 0xd800 && unit <= 0xdfff ? unit + 0x10000 : unit;
+}
+
 /** Code point order, which is also UTF-8 byte order. JavaScript's own order differs past U+FFFF. */
 export function byCodePoint(a: string, b: string): number {
   let index = 0;
   while (index < a.length && a.charCodeAt(index) === b.charCodeAt(index)) index++;
-  return (a.codePointAt(index) ?? -1) - (b.codePointAt(index) ?? -1);
+  return rankAt(a, index) - rankAt(b, index);
 }
 
 /** Compact, with object keys sorted and each number in its one spelling. */

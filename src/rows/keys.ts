@@ -3,7 +3,7 @@ import { type Column, columnIndex, type Row } from "./columns.js";
 import { counted, quote, RowtrailError } from "./errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "./json.js";
 import { MAX_KEY_BYTES } from "./limits.js";
-import { cellToJson, convertCell } from "./values.js";
+import { cellToJson, convertCell, fits } from "./values.js";
 
 // An encoded key is its values joined by "|". A backslash escapes "\" and "|", and spells what Postgres text can't
 // hold (U+0000 and lone surrogates) as \uXXXX.
@@ -83,10 +83,11 @@ export function keyFromInput(keyColumns: readonly Column[], input: Json): string
       const example = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));
       throw new RowtrailError("BAD_KEY", `Give the key as ${names.length === 1 ? "a value, or as " : ""}${example}.`);
     }
-    if (typeof value === "number" && Number.isInteger(value) && !Number.isSafeInteger(value)) {
+    if (column.type !== "float" && Number.isInteger(value) && !Number.isSafeInteger(value)) {
       throw new RowtrailError("BAD_KEY", `A number as large as ${value} loses digits. Give the key as a string.`);
     }
-    return convertCell(typeof value === "string" ? value : stringifyJson(value), "text", column);
+    const isCellText = typeof value === "string" && (column.type !== "json" || fits("json", value));
+    return convertCell(isCellText ? value : stringifyJson(value), "text", column);
   });
   return keyEncoder(keyColumns, names)(row);
 }

@@ -91,8 +91,9 @@ export function parseValue(type: ColumnType, text: string): string | undefined {
 /** A cell as another column would hold it. One that can't be converted whole stays as it is. */
 export function convertCell(cell: Cell, from: ColumnType, to: Column): Cell {
   if (cell === null || from === to.type) return cell;
+  if (!fits(from, cell)) return convertCell(cell, "text", to);
   if (from === "json") {
-    const value = tryJson(cell);
+    const value = parseJson(cell);
     return typeof value === "string" ? convertCell(value, "text", to) : (parseValue(to.type, cell) ?? cell);
   }
   // An inferred type claims nothing about text that doesn't fit it: "007" is not 7.
