@@ -37,6 +37,11 @@ export function setMember(parent: JsonObject | Json[], key: PropertyKey, value: 
   Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** A scalar as text. Whatever else stands where one belongs gives "". */
+export function scalarText(value: Json | undefined): string {
+  return value == null || Array.isArray(value) || isJsonObject(value) ? "" : String(value);
+}
+
 export function valueAt(document: ConfigDocument, path: Path): Json | undefined {
   return path.reduce<Json | undefined>(memberOf, document.root);
 }

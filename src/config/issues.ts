@@ -2,7 +2,7 @@ import type { core } from "zod";
 import { quote, suggest } from "../rows/errors.js";
 import { ExactNumber } from "../rows/json.js";
 import { isSecretAt } from "./credentials.js";
-import { type ConfigDocument, type Path, report, valueAt, writtenAt } from "./document.js";
+import { type ConfigDocument, type Path, report, scalarText, valueAt, writtenAt } from "./document.js";
 import { redact } from "./secrets.js";
 
 type Issue = core.$ZodIssue;
@@ -64,7 +64,7 @@ export function shownAt(document: ConfigDocument, path: Path): string {
   const written = writtenAt(document, path);
   if (written?.hidden) return `the value of ${quote(written.text?.replace(/:-[^}]*/g, "") ?? "")}`;
   // Shortening could cut a secret in two, and then redaction wouldn't know it.
-  return quote(redact(written?.text ?? String(valueAt(document, path))));
+  return quote(redact(written?.text ?? scalarText(valueAt(document, path))));
 }
 
 function found(document: ConfigDocument, path: Path): string {
@@ -85,7 +85,7 @@ function requirement(issue: Issue, document: ConfigDocument, path: Path): string
     case "invalid_value": {
       const choices = issue.values.map(String);
       if (choices.length === 1) return `must be ${choices[0]}${found(document, path)}`;
-      const advice = suggest(String(valueAt(document, path)), choices);
+      const advice = suggest(scalarText(valueAt(document, path)), choices);
       return `must be one of ${choices.join(", ")}${found(document, path)}${advice.endsWith("?") ? `. ${advice}` : ""}`;
     }
     case "too_small":

@@ -2,7 +2,7 @@ import { quote } from "../rows/errors.js";
 import { isJsonObject } from "../rows/json.js";
 import { check } from "./check.js";
 import { readComparison } from "./comparison.js";
-import { type ConfigDocument, memberOf, type Path, report } from "./document.js";
+import { type ConfigDocument, memberOf, type Path, report, scalarText } from "./document.js";
 import { readDiffDestination, readEndpoint, type Sources } from "./endpoints.js";
 import { syncSchema } from "./schema.js";
 import { readSteps } from "./steps.js";
@@ -12,13 +12,13 @@ import type { Endpoint, PipelineConfig } from "./types.js";
 function namePart({ name, config }: Endpoint): string {
   const settings = isJsonObject(config) ? config : {};
   const table = settings.table ?? settings.sheet_name ?? memberOf(settings.listRequest, "path") ?? "";
-  const words = (String(table).split("?")[0] ?? "").match(/[\p{L}\p{N}_]+(?:\.[\p{L}\p{N}_]+)*/gu);
+  const words = (scalarText(table).split("?")[0] ?? "").match(/[\p{L}\p{N}_]+(?:\.[\p{L}\p{N}_]+)*/gu);
   return words ? `${name}.${words.join("-")}` : name;
 }
 
 function uniqueColumnsOf(endpoint: Endpoint | undefined): string[] | undefined {
   const settings = isJsonObject(endpoint?.config) ? endpoint.config : {};
-  const names = [settings.uniqueColumns ?? settings.unique_columns ?? []].flat().map(String);
+  const names = [settings.uniqueColumns ?? settings.unique_columns ?? []].flat().map(scalarText);
   return names.length > 0 ? names : undefined;
 }
 

@@ -1,6 +1,15 @@
 import { quote } from "../rows/errors.js";
 import { isJsonObject, type Json } from "../rows/json.js";
-import { type ConfigDocument, entriesAt, memberOf, type Path, setValueAt, valueAt, writtenAt } from "./document.js";
+import {
+  type ConfigDocument,
+  entriesAt,
+  memberOf,
+  type Path,
+  scalarText,
+  setValueAt,
+  valueAt,
+  writtenAt,
+} from "./document.js";
 import { parseConfigText } from "./parse.js";
 
 export type Environment = Record<string, string | undefined>;
@@ -21,7 +30,7 @@ function belongsToTransformer(document: ConfigDocument, path: Path, whole: strin
   const name = /\w+/.exec(whole)?.[0];
   if (path.at(-1) === "format_string") return name === "value";
   const config = valueAt(document, path.slice(0, -1));
-  const pattern = String(memberOf(config, "search") ?? memberOf(config, "query"));
+  const pattern = scalarText(memberOf(config, "search") ?? memberOf(config, "query"));
   return path.at(-1) === "replace" && new RegExp(`\\(\\?P?<${name}>`).test(pattern);
 }
 

@@ -1,0 +1,49 @@
+import { readFileSync } from "node:fs";
+import { Ajv } from "ajv";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { configJsonSchema } from "../../src/config/json-schema.js";
+import { connectors } from "../../src/connectors/index.js";
+import { load, WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withPipeline, withSource } from "./files.js";
+
+const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+const validate = new Ajv({ strict: false }).compile(configJsonSchema(connectors));
+const errorsOf = (config) => (validate(config) ? [] : validate.errors);
+
+test("rowtrail.schema.json is up to date (write it with `node scripts/config-schema.js`)", () => {
+  expect(JSON.parse(read("rowtrail.schema.json"))).toEqual(configJsonSchema(connectors));
+});
+
+test("the schema accepts valid files", () => {
+  const v1Files = JSON.parse(read("test/fixtures/v1-cases.json")).map(({ config }) => config);
+  for (const config of [parse(WITH_EVERY_KEY), parse(WITHOUT_KEY_OR_COLUMNS), ...v1Files])
+    expect(errorsOf(config)).toEqual([]);
+});
+
+test.each([
+  withPipeline("staging: {chunkSize: many}"),
+  withPipeline("stagin: {}"),
+  withPipeline("sourceConfig: {tabel: t}"),
+  withPipeline("sourceTransformers: [{transformer: strings.lowercase, config: {infield: a}}]"),
+  withSource("Csv", "{pth: a.csv}"),
+  withSource("Mysql", "{}"),
+])("the schema refuses a mistake (%#)", (text) => {
+  expect(errorsOf(parse(text))).not.toEqual([]);
+});
+
+const DOCS_ENV = {
+  WAREHOUSE_URL: "postgres://db/app",
+  HR_URL: "mssql://user:hr-secret@db/hr",
+  HOOK_URL: "https://chat.example/hook",
+  REPORTING_TOKEN: "reporting-secret",
+  CRM_TOKEN: "crm-secret",
+};
+
+test.each(["docs/configuration.md", "docs/rest.md"])("the whole files in %s load, and fit the schema", async (page) => {
+  const examples = [...read(page).matchAll(/```yaml\n([^`]*^version: V1\n[^`]*)```/gm)].map(([, text]) => text);
+  expect(examples).not.toEqual([]);
+  for (const text of examples) {
+    await load(text, DOCS_ENV);
+    expect(errorsOf(parse(text, { merge: true }))).toEqual([]);
+  }
+});
