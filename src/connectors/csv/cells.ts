@@ -44,3 +44,15 @@ export function cellSplitter({ delimiter, quotedEmptyIsNull, nullValues, lineEnd
     return cells;
   };
 }
+
+/** For looking at records before they are read: one that can't be cut is a single cell. */
+export function tolerantSplitter(dialect: Dialect): (raw: string) => Row {
+  const split = cellSplitter(dialect);
+  return (raw) => {
+    try {
+      return split(raw);
+    } catch {
+      return [raw];
+    }
+  };
+}

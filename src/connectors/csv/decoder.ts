@@ -28,7 +28,7 @@ export function recordSplitter(shape: RecordShape): (raw: string) => Row {
       const advice =
         cells.length > shape.width
           ? `Put quotes around any cell that holds ${quote(shape.delimiter)}`
-          : "The file may be cut off, or this may be a note: complete or remove the line";
+          : "The file may be cut off, or this may be a note: complete or remove the line, or set connection.footerRows";
       throw badFile(
         `the row has ${counted(cells.length, "cell")} where the table has ${shape.width}. ${advice}. If the table was misread, set connection.delimiter or connection.headerRow.`,
       );

@@ -6,7 +6,7 @@ import { eachRecord, splitRecords } from "../files/split.js";
 import { doubtfulHeader, findHeader, type Header, SAMPLE_ROWS } from "../untyped/header.js";
 import type { Expectations } from "../untyped/names.js";
 import { csvScanner } from "./boundaries.js";
-import { cellSplitter, plainDialect } from "./cells.js";
+import { plainDialect, tolerantSplitter } from "./cells.js";
 import type { CsvSettings } from "./settings.js";
 
 export interface Line {
@@ -33,24 +33,17 @@ const HINT = /^"?sep=([\t!#-/:-@[-`{-~])"?[\s,;]*$/i;
 
 async function sample(input: Input, { encoding, headerRow = 1 }: CsvSettings, delimiter: string) {
   const scanner = csvScanner(delimiter, true);
-  const split = cellSplitter(plainDialect(delimiter));
+  const split = tolerantSplitter(plainDialect(delimiter));
   const lines: Line[] = [];
   let [rows, bytes] = [0, 0];
   let fault: unknown;
   const enough = () => rows >= SAMPLE_ROWS || (rows > 2 && bytes > SAMPLE_BYTES);
-  const cellsOf = (raw: string) => {
-    try {
-      return split(raw);
-    } catch {
-      return [raw];
-    }
-  };
   try {
     for await (const batch of splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan)) {
       const top = { ...batch, lines: batch.lines.subarray(0, headerRow + SAMPLE_ROWS) };
       eachRecord(input.place, top, (raw, number) => {
         if (enough()) return;
-        lines.push({ number, raw, cells: cellsOf(raw) });
+        lines.push({ number, raw, cells: split(raw) });
         if (number >= headerRow) [rows, bytes] = [rows + 1, bytes + raw.length];
       });
       if (enough()) break;

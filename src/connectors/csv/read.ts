@@ -8,7 +8,9 @@ import { type Expectations, knownNames } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
 import { surveyColumns } from "../untyped/survey.js";
 import { csvScanner } from "./boundaries.js";
+import { tolerantSplitter } from "./cells.js";
 import { type CsvDecoding, DECODER_MODULE, type RecordShape, recordSplitter } from "./decoder.js";
+import { refusingTotal, withoutLast } from "./footer.js";
 import { findLayout, type Layout } from "./layout.js";
 import type { CsvSettings } from "./settings.js";
 import { needsQuotes } from "./write.js";
@@ -49,6 +51,15 @@ function shapeOf(layout: Layout, settings: CsvSettings, role: Role, mayRepeatHea
   };
 }
 
+function recordsOf(input: Input, settings: CsvSettings, layout: Layout, shape: RecordShape, mayEndInTotal: boolean) {
+  const { encoding, firstRow = 0, footerRows } = settings;
+  const { scan } = csvScanner(shape.delimiter, shape.quotedEmptyIsNull);
+  const fromLine = Math.max(layout.header.number + 1, firstRow);
+  const records = splitRecords(input.place, utf8Chunks(input, encoding), scan, { fromLine });
+  if (footerRows !== undefined) return withoutLast(records, footerRows);
+  return mayEndInTotal ? records : refusingTotal(records, input.place, tolerantSplitter(shape));
+}
+
 function namesIn({ header }: Layout, place: string, expectations: Expectations): string[] {
   try {
     return headerNames(header.cells, expectations);
@@ -71,13 +82,10 @@ export async function openTable(
   if (!layout) return undefined;
   const names = namesIn(layout, input.place, expectations);
   const lenient = role === "destination";
-  const shape = shapeOf(layout, settings, role, lenient || names.every((name) => expectations.declared.has(name)));
-  const records = () => {
-    const { scan } = csvScanner(shape.delimiter, shape.quotedEmptyIsNull);
-    return splitRecords(input.place, utf8Chunks(input, settings.encoding), scan, {
-      fromLine: layout.header.number + 1,
-    });
-  };
+  // With every type declared, as for an export that is read back, no row is suspected of being anything else.
+  const plain = role === "destination" || names.every((name) => expectations.declared.has(name));
+  const shape = shapeOf(layout, settings, role, plain);
+  const records = () => recordsOf(input, settings, layout, shape, plain);
 
   const commaSeparated = shape.delimiter === ",";
   const decimal = settings.decimal ?? (lenient && commaSeparated ? "." : undefined);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { encodingSetting } from "../files/encoding.js";
 import { pathSetting } from "../files/input.js";
-import { conventionSettings, headerRowSetting } from "../untyped/conventions.js";
+import { conventionSettings, extentSettings } from "../untyped/conventions.js";
 
 export const csvConnection = z.strictObject({
   path: pathSetting,
@@ -11,7 +11,7 @@ export const csvConnection = z.strictObject({
     .regex(/^[\t!#-/:-@[-`{-~]$/, 'Give one punctuation mark, or "\\t" for a tab')
     .optional()
     .describe("Default: detected among comma, semicolon, tab and pipe"),
-  headerRow: headerRowSetting,
+  ...extentSettings,
   quotedEmptyIsNull: z.boolean().optional().describe('Whether "" is NULL. Default: only if every name is quoted'),
   nullValues: z.array(z.string().min(1)).optional().describe('Unquoted words that mean NULL, such as "NA"'),
   ...conventionSettings,

@@ -108,7 +108,7 @@ async function* transcoded(input: Input, chunks: AsyncIterable<Buffer>, encoding
 }
 
 /** A text file's content as UTF-8 without a byte-order mark. A mark outranks the setting. */
-export async function* utf8Chunks(input: Input, setting: string | undefined): AsyncGenerator<Buffer> {
+export async function* utf8Chunks(input: Input, setting: string | undefined): AsyncGenerator<Buffer, undefined> {
   const rest = input.chunks();
   const { value: head } = await rest.next();
   if (!head) return;
@@ -117,7 +117,7 @@ export async function* utf8Chunks(input: Input, setting: string | undefined): As
   const mark = markOf(head);
   const encoding = mark?.encoding ?? setting ?? unmarkedUtf16(head);
   async function* chunks(): AsyncGenerator<Buffer> {
-    yield head.subarray((mark?.hex.length ?? 0) / 2);
+    if (head) yield head.subarray((mark?.hex.length ?? 0) / 2);
     yield* rest;
   }
   if (encoding === undefined) yield* utf8OrWindows(input, chunks());

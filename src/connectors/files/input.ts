@@ -1,4 +1,4 @@
-import { type FileHandle, open } from "node:fs/promises";
+import { constants, type FileHandle, open } from "node:fs/promises";
 import { resolve } from "node:path";
 import { z } from "zod";
 import type { Endpoint } from "../../config/types.js";
@@ -45,7 +45,7 @@ export function badFile(message: string): RowtrailError {
 export interface Input extends FileLocation {
   handle: FileHandle;
   size: number;
-  chunks(): AsyncGenerator<Buffer>;
+  chunks(start?: number, end?: number): AsyncGenerator<Buffer, undefined>;
   assertUnchanged(): Promise<void>;
   close(): Promise<void>;
 }
@@ -53,11 +53,14 @@ export interface Input extends FileLocation {
 // Past about 1 MB, Node keeps a string outside the heap, where it is freed late.
 const CHUNK_BYTES = 512 * 1024;
 
+/** Opening a named pipe would otherwise wait for its writer. */
+const READ_WITHOUT_WAITING = constants.O_RDONLY | constants.O_NONBLOCK;
+
 export async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
   const fail = (error: unknown): never => {
     throw fileError(file, error);
   };
-  const handle = await open(file.path).catch(fail);
+  const handle = await open(file.path, READ_WITHOUT_WAITING).catch(fail);
   const opened = await handle.stat({ bigint: true });
   if (!opened.isFile()) {
     await handle.close();
@@ -77,21 +80,21 @@ export async function openInput(file: FileLocation, signal: AbortSignal): Promis
     );
   }
 
-  async function readAt(position: number): Promise<Buffer> {
-    const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, size - position));
+  async function readAt(position: number, end: number): Promise<Buffer> {
+    const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, end - position));
     const { bytesRead } = await handle.read(buffer, 0, buffer.length, position).catch(fail);
     await assertUnchanged();
-    if (bytesRead === 0 && position < size) throw badFile(`${file.place} ended before its stated size. Run again.`);
+    if (bytesRead === 0 && position < end) throw badFile(`${file.place} ends early. It may be cut off: save it again.`);
     return buffer.subarray(0, bytesRead);
   }
 
-  async function* chunks(): AsyncGenerator<Buffer> {
-    let next = readAt(0);
-    for (let position = 0; position < size; ) {
+  async function* chunks(start = 0, end = size): AsyncGenerator<Buffer, undefined> {
+    let next = readAt(start, end);
+    for (let position = start; position < end; ) {
       const chunk = await next;
       position += chunk.length;
       // The disk works on the next chunk meanwhile. Its failure is thrown when it is awaited.
-      next = readAt(position);
+      next = readAt(position, end);
       next.catch(() => {});
       signal.throwIfAborted();
       yield chunk;
@@ -116,4 +119,21 @@ export async function withInput<T>(
     await input.close();
     throw error;
   }
+}
+
+export function openExisting(file: FileLocation, signal: AbortSignal): Promise<Input | undefined> {
+  return openInput(file, signal).catch((error) => {
+    if (codeOf(error) === "FILE_NOT_FOUND") return undefined;
+    throw error;
+  });
+}
+
+/** Opens a file for as long as `use` takes. Undefined if there is no such file. */
+export async function usingExisting<T>(
+  file: FileLocation,
+  signal: AbortSignal,
+  use: (input: Input) => Promise<T>,
+): Promise<T | undefined> {
+  const input = await openExisting(file, signal);
+  return input && use(input).finally(input.close);
 }

@@ -47,7 +47,7 @@ export async function* splitRecords(
   chunks: AsyncIterable<Buffer>,
   scan: Scanner,
   { fromLine = 1, maxBytes = MAX_ROW_BYTES } = {},
-): AsyncGenerator<NumberedRows> {
+): AsyncGenerator<NumberedRows, undefined> {
   let parts: Buffer[] = [];
   let waiting = 0;
   let unfinished = 0;

@@ -3,8 +3,8 @@ import { isJsonObject, type JsonObject } from "../../rows/json.js";
 import { utf8Chunks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
-import type { ReadOptions, TableRead } from "../types.js";
-import { expectedOf } from "../untyped/names.js";
+import type { TableRead } from "../types.js";
+import { type Expectations, expectedOf } from "../untyped/names.js";
 import { surveyRecords } from "../untyped/record-types.js";
 import { columnOf } from "../untyped/rules.js";
 import { jsonScanner } from "./boundaries.js";
@@ -18,43 +18,46 @@ export function jsonRecords(input: Input, encoding?: string, scanner = jsonScann
   return splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan);
 }
 
-function refuseWrapper(place: string, only: JsonObject, options: ReadOptions): void {
+function refuseWrapper(place: string, only: JsonObject, expectations: Expectations): void {
   const names = Object.keys(only);
   const list = names.find((name) => Array.isArray(only[name]) && isJsonObject(only[name][0]));
-  if (list === undefined || names.some((name) => expectedOf(name, options).key)) return;
+  if (list === undefined || names.some((name) => expectedOf(name, expectations).key)) return;
   throw badFile(
     `${place} is one object, with its rows inside ${quote(list)}. Save that array as the whole file, or put the object in [ ] if it is one row.`,
   );
 }
 
-/** One pass finds the columns, since the last record may bring a new one. A second gives the records unparsed. */
-export async function readJson(
-  input: Input,
-  { encoding, mayBeEmpty }: { encoding?: string; mayBeEmpty: boolean },
-  options: ReadOptions,
-): Promise<TableRead> {
+export type JsonSettings = { path: string; encoding?: string };
+
+/** Goes through the whole file to find the columns, since the last record may bring a new one. */
+export async function surveyJson(input: Input, { path, encoding }: JsonSettings, expectations: Expectations) {
   const survey = surveyRecords();
   const scanner = jsonScanner();
-  let rowsExpected = 0;
+  let count = 0;
   let latest: JsonObject = {};
   for await (const batch of jsonRecords(input, encoding, scanner)) {
-    rowsExpected += batch.ends.length;
+    count += batch.ends.length;
     eachRecord(input.place, batch, (text) => {
       latest = parseRecord(text);
       survey.add(latest);
     });
   }
-  if (scanner.layout() === undefined && !mayBeEmpty) {
-    throw badFile(`${input.place} is empty. Save it again, with [] if it has no rows.`);
+  const layout = scanner.layout();
+  if (!namedAsLines(path)) {
+    if (layout === undefined) throw badFile(`${input.place} is empty. Save it again, with [] if it has no rows.`);
+    if (count === 1 && layout === "lines") refuseWrapper(input.place, latest, expectations);
   }
-  if (rowsExpected === 1 && scanner.layout() === "lines" && !mayBeEmpty) refuseWrapper(input.place, latest, options);
-  const rules = survey.rules(options);
+  return { rules: survey.rules(expectations), count, layout };
+}
+
+export async function readJson(input: Input, settings: JsonSettings, expectations: Expectations): Promise<TableRead> {
+  const { rules, count } = await surveyJson(input, settings, expectations);
   return {
     place: input.place,
     columns: rules.map(columnOf),
-    rowsExpected,
+    rowsExpected: count,
     decoder: { module: DECODER_MODULE, settings: { rules } },
-    batches: jsonRecords(input, encoding),
+    batches: jsonRecords(input, settings.encoding),
     close: input.close,
   };
 }

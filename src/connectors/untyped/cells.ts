@@ -6,6 +6,7 @@ import { ambiguous, type Conventions } from "./conventions.js";
 import { readClock, readMoment } from "./moments.js";
 import { readNumber, readsEitherWay } from "./numbers.js";
 import { misfit, type TypeRule } from "./rules.js";
+import { serialTimestamp } from "./serials.js";
 
 /** How one column's text becomes cells. Plain JSON, so that a decoder can take it to another thread. */
 export type CellRule = TypeRule &
@@ -29,14 +30,23 @@ function number(rule: CellRule, text: string): string | undefined {
   if (rule.type === "float" && rule.decimal !== "," && fits("float", text)) return text;
   const plain = rule.decimal ? readNumber(text, rule.decimal) : (readNumber(text, ".") ?? readNumber(text, ","));
   if (plain === undefined) return undefined;
-  if (rule.key && rule.basis === "inferred" && (plain.includes(".") || /e/i.test(text))) return undefined;
+  if (rule.key && rule.basis === "inferred" && (plain.includes(".") || !/^[1-9][^e]*\d$/i.test(text))) return undefined;
   if (rule.type === "float") return parseValue("float", plain);
   return rule.type === "integer" ? withoutTrailingZeros(plain) : plain;
 }
 
+/** Days counted from 1900, as a spreadsheet shows a date that has lost its format: from 1954 to 2091. */
+const SERIAL = /^[2-6]\d{4}(?:[.,]\d+)?$/;
+
+/** Spellings that say "date" only in a column that is known to hold dates. */
+function withoutShorthand(text: string): string {
+  if (SERIAL.test(text)) return serialTimestamp(Number(text.replace(",", "."))) ?? text;
+  return text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3");
+}
+
 function moment(rule: CellRule, text: string): string | undefined {
   if (fits(rule.type, text)) return text;
-  const found = readMoment(text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3"), rule);
+  const found = readMoment(withoutShorthand(text), rule);
   if (!found) return undefined;
   if (found.needs) return undecided(rule, text, found.needs);
   const { date, time, offset = "" } = found;

@@ -8,7 +8,12 @@ export const conventionSettings = {
   centuryStart: z.int().min(1000).max(9900).optional().describe("The earliest year that two digits can stand for"),
 };
 
-export const headerRowSetting = z.int().min(1).optional().describe("The header's line, from 1. Default: detected");
+/** The settings that say where in a file or a sheet the table is. */
+export const extentSettings = {
+  headerRow: z.int().min(1).optional().describe("The header's line, from 1. Default: detected"),
+  firstRow: z.int().min(2).optional().describe("The line where the rows start, to pass over a line of units"),
+  footerRows: z.int().min(0).max(1000).optional().describe("How many rows at the end are totals or notes"),
+};
 
 export type DecimalMark = "." | ",";
 export type DateOrder = "dmy" | "mdy" | "ymd";

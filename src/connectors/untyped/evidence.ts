@@ -25,6 +25,7 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
   const fractionsWith = new Set<DecimalMark>();
   const proven = new Set<string>();
   let storedFractions = false;
+  let ordinary = false;
   let codeLength: number | undefined;
   const evidence: Evidence = {
     proven,
@@ -32,6 +33,8 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
       if (codeLength !== 0) {
         codeLength = CODE_IN_GROUPS.test(text) && (codeLength ?? text.length) === text.length ? text.length : 0;
       }
+      // A column of nothing but (1) and (2) holds footnotes, not losses.
+      ordinary ||= !/[)-]$/.test(text) || /[.,]/.test(text);
       if (fits("integer", text)) return true;
       if (key) return false;
       storedFractions ||= stored;
@@ -50,7 +53,7 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
       return readings > 0;
     },
     type(mark) {
-      if (proven.size > 1 || codeLength) return "text";
+      if (proven.size > 1 || codeLength || !ordinary) return "text";
       return storedFractions || (mark ? fractionsWith.has(mark) : fractionsWith.size > 0) ? "decimal" : "integer";
     },
   };

@@ -13,10 +13,17 @@ const PATTERNS = { ".": pattern(".", ","), ",": pattern(",", ".") };
 const EITHER_WAY = /^[-−]?[1-9]\d{0,2}[.,]\d{3}$/;
 const PLAIN = /^(?:0|-?[1-9]\d*|(?:-?[1-9]\d*|0)\.\d+)$/;
 
+/** Full-width digits become ASCII, and an accountant's `(20.25)` or `20.25-` gets its minus in front. */
+function usualForm(text: string): string {
+  if (!/[)\-０-９]$/.test(text)) return text;
+  const narrow = text.replace(/[０-９．，－]/g, (wide) => wide.normalize("NFKC"));
+  return narrow.replace(/^\((.+)\)$|^(.+)-$/, "-$1$2");
+}
+
 /** A number as people write it, as a plain decimal. What may be a code isn't one: `007`, `1e5`, `12E-4`, `+4670`. */
 export function readNumber(text: string, mark: DecimalMark): string | undefined {
   if (mark === "." && PLAIN.test(text)) return text;
-  const match = PATTERNS[mark].exec(text);
+  const match = PATTERNS[mark].exec(usualForm(text));
   if (!match) return undefined;
   const [, sign, whole = "", , fraction, exponent = ""] = match;
   if (exponent && (whole.length !== 1 || (whole === "0" && !fraction))) return undefined;
@@ -24,5 +31,5 @@ export function readNumber(text: string, mark: DecimalMark): string | undefined 
 }
 
 export function readsEitherWay(text: string): boolean {
-  return EITHER_WAY.test(text);
+  return EITHER_WAY.test(usualForm(text));
 }

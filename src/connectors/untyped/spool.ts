@@ -1,57 +1,69 @@
 import { randomUUID } from "node:crypto";
+import { readSync } from "node:fs";
 import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { fileError } from "../files/input.js";
 
-/** Keeps pieces of text to be read again in order: in memory while they are few, and then in a private file. */
+/** Keeps pieces of text to be read again: in memory while they are few, and then in a private file. */
 export interface Spool {
   add(text: string): Promise<void>;
-  /** Can be called again, once everything is added. */
+  /** Gives the pieces in order. Can be called again, once everything is added. */
   replay(): AsyncGenerator<string>;
+  /** The text between two UTF-8 positions, once everything is added. */
+  slice(start: number, end: number): string;
   /** Never throws. */
   close(): Promise<void>;
 }
 
-const MEMORY_CHARACTERS = 4 * 1024 * 1024;
+const MEMORY_BYTES = 4 * 1024 * 1024;
 
-export function createSpool(memoryLimit = MEMORY_CHARACTERS): Spool {
+export function createSpool(memoryLimit = MEMORY_BYTES): Spool {
   const path = join(tmpdir(), `rowtrail-${randomUUID()}`);
-  const inMemory: string[] = [];
-  const lengthsOnDisk: number[] = [];
-  let characters = 0;
+  const ends: number[] = [];
+  let waiting: Buffer[] = [];
   let file: FileHandle | undefined;
 
-  async function spill(text: string): Promise<void> {
+  async function spill(): Promise<void> {
     if (!file) {
       file = await open(path, "ax+", 0o600);
       // Without a name, the data can't outlive the process, however that ends.
       await unlink(path);
     }
-    const bytes = Buffer.from(text);
-    await file.appendFile(bytes);
-    lengthsOnDisk.push(bytes.length);
+    for (const bytes of waiting.splice(0)) await file.appendFile(bytes);
+  }
+
+  function slice(start: number, end: number): string {
+    if (!file) {
+      if (waiting.length > 1) waiting = [Buffer.concat(waiting)];
+      return waiting[0]?.toString("utf8", start, end) ?? "";
+    }
+    const bytes = Buffer.allocUnsafe(end - start);
+    if (readSync(file.fd, bytes, 0, bytes.length, start) < bytes.length)
+      throw new Error("A temporary file ended early");
+    return bytes.toString();
   }
 
   return {
     async add(text) {
-      characters += text.length;
-      if (characters <= memoryLimit) inMemory.push(text);
-      else
-        await spill(text).catch((error) => {
-          throw fileError({ path, place: "A temporary file in TMPDIR" }, error);
-        });
+      const bytes = Buffer.from(text);
+      const size = (ends.at(-1) ?? 0) + bytes.length;
+      waiting.push(bytes);
+      ends.push(size);
+      if (size <= memoryLimit) return;
+      await spill().catch((error) => {
+        throw fileError({ path, place: "A temporary file in TMPDIR" }, error);
+      });
     },
     async *replay() {
-      yield* inMemory;
-      let position = 0;
-      for (const length of lengthsOnDisk) {
-        const read = await file?.read(Buffer.allocUnsafe(length), 0, length, position);
-        if (read?.bytesRead !== length) throw new Error("A temporary file ended early");
-        position += length;
-        yield read.buffer.toString();
+      for (const [index, end] of ends.entries()) {
+        // Reading blocks, so timers, such as the lease's, get their turn here.
+        await setImmediate();
+        yield slice(ends[index - 1] ?? 0, end);
       }
     },
+    slice,
     close: async () => file?.close().catch(() => {}),
   };
 }

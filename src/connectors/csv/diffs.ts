@@ -1,0 +1,54 @@
+import { stringifyJson } from "../../rows/json.js";
+import { type DiffFormat, DOCUMENT_LIMIT } from "../files/diffs.js";
+import { utf8Chunks } from "../files/encoding.js";
+import { badFile, type Input } from "../files/input.js";
+import { eachRecord, splitRecords } from "../files/split.js";
+import type { DiffDocument } from "../types.js";
+import { foldName } from "../untyped/names.js";
+import { csvScanner } from "./boundaries.js";
+import { cellSplitter, plainDialect } from "./cells.js";
+import { recordSplitter } from "./decoder.js";
+import type { CsvSettings } from "./settings.js";
+import { delimitedRecord } from "./write.js";
+
+const FIELDS = ["uuid", "name", "date", "version", "updates", "inserts", "deletes", "stats"] as const;
+
+async function headerOf(input: Input, settings: CsvSettings) {
+  const { value: head } = await utf8Chunks(input, settings.encoding).next();
+  const [, line = "", lineEnd = "\n"] = /^([^\r\n]*)(\r\n?|\n)?/.exec(head?.toString("utf8", 0, 1024) ?? "") ?? [];
+  const delimiter = settings.delimiter ?? /[,;\t|]/.exec(line)?.[0] ?? ",";
+  const names = cellSplitter(plainDialect(delimiter))(line.replaceAll('"', "")).map((name) => foldName(name ?? ""));
+  const fields = names.flatMap((name) => FIELDS.filter((field) => field === name));
+  if (names.length === FIELDS.length && new Set(fields).size === FIELDS.length) return { delimiter, lineEnd, fields };
+  throw badFile(
+    `${input.place} doesn't hold diff documents: its header isn't ${FIELDS.join(",")}. Choose another file.`,
+  );
+}
+
+export function csvDiffFormat(settings: CsvSettings): DiffFormat {
+  const fresh = { delimiter: settings.delimiter ?? ",", lineEnd: "\n", fields: [...FIELDS] };
+  return {
+    encoding: settings.encoding,
+    async layout(input) {
+      const { delimiter, lineEnd, fields } = input ? await headerOf(input, settings) : fresh;
+      const cellsOf = (document: DiffDocument) =>
+        fields
+          .map((field) => document[field])
+          .map((value) => (typeof value === "string" ? value : stringifyJson(value)));
+      const heading = fields.join(delimiter) + lineEnd;
+      return { heading, lineEnd, record: (document) => delimitedRecord(cellsOf(document), delimiter) };
+    },
+    async contains(input, uuid) {
+      const { delimiter, fields } = await headerOf(input, settings);
+      const split = recordSplitter({ ...plainDialect(delimiter), width: fields.length, header: [] });
+      const chunks = utf8Chunks(input, settings.encoding);
+      let found = false;
+      for await (const batch of splitRecords(input.place, chunks, csvScanner(delimiter).scan, DOCUMENT_LIMIT)) {
+        eachRecord(input.place, batch, (raw) => {
+          if (split(raw)[fields.indexOf("uuid")] === uuid) found = true;
+        });
+      }
+      return found;
+    },
+  };
+}

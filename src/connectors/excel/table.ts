@@ -1,0 +1,49 @@
+import type { Row } from "../../rows/columns.js";
+import { within } from "../../rows/errors.js";
+import { badFile } from "../files/input.js";
+import { doubtfulHeader, findHeader, headerNames, SAMPLE_ROWS } from "../untyped/header.js";
+import type { Expectations } from "../untyped/names.js";
+import type { SheetCell } from "./formats.js";
+import type { SheetRow } from "./rows.js";
+
+export function textOf(cell: SheetCell | undefined): string | null {
+  return typeof cell === "object" && cell !== null ? cell.number : (cell ?? null);
+}
+
+export function textsOf(cells: readonly SheetCell[], width = cells.length): Row {
+  return Array.from({ length: width }, (_, index) => textOf(cells[index]));
+}
+
+export interface SheetHeader {
+  number: number;
+  /** As written, for each of the sheet's columns. */
+  cells: Row;
+  names: string[];
+}
+
+/** Finds the header in the first rows. `width` is that of the whole sheet. */
+export async function sheetHeader(
+  place: string,
+  rows: AsyncIterable<SheetRow>,
+  { width, headerRow }: { width: number; headerRow: number | undefined },
+  expectations: Expectations,
+): Promise<SheetHeader> {
+  const top: SheetRow[] = [];
+  for await (const row of rows) {
+    if (row.number >= (headerRow ?? 0) && top.push(row) === SAMPLE_ROWS) break;
+  }
+  const texts = top.map(({ cells }) => textsOf(cells, width));
+  const { index, doubtful } = findHeader(headerRow === undefined ? texts : texts.slice(0, 1), expectations);
+  const [number, cells] = [top[index]?.number, texts[index]];
+  if (headerRow !== undefined && number !== headerRow) {
+    throw badFile(`${place} has no header in row ${headerRow}. Correct sourceConfig.headerRow.`);
+  }
+  if (number === undefined || !cells)
+    throw badFile(`${place} is empty. Set sourceConfig.sheet_name to the table's sheet.`);
+  if (doubtful) throw doubtfulHeader(`${place}, row ${number}`, "sourceConfig.headerRow");
+  try {
+    return { number, cells, names: headerNames(cells, expectations) };
+  } catch (error) {
+    throw within(`${place}, row ${number}`, error);
+  }
+}

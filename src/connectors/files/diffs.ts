@@ -1,0 +1,69 @@
+import type { DiffDestination, DiffDocument } from "../types.js";
+import { isBlank } from "./destination.js";
+import { utf8Chunks } from "./encoding.js";
+import { badFile, type FileLocation, type Input, usingExisting } from "./input.js";
+import type { Output } from "./output.js";
+import { checkWritable, replaceFile } from "./replace.js";
+
+/** With `diff.split: false` a document is as large as its run, so the limit for a row doesn't apply. */
+export const DOCUMENT_LIMIT = { maxBytes: 500 * 1024 * 1024 };
+
+export interface DiffLayout {
+  /** What a new file starts with. */
+  heading: string;
+  lineEnd: string;
+  record(document: DiffDocument): string;
+}
+
+export interface DiffFormat {
+  encoding: string | undefined;
+  /** Throws if the file holds something other than diff documents. Without a file, the layout for a new one. */
+  layout(input: Input | undefined): Promise<DiffLayout>;
+  /** Goes through every record, and throws if the last is cut off. */
+  contains(input: Input, uuid: string): Promise<boolean>;
+}
+
+async function copyAll(input: Input, output: Output, encoding: string | undefined, uuid: string) {
+  let mentioned = false;
+  let tail: Buffer = Buffer.alloc(0);
+  for await (const chunk of utf8Chunks(input, encoding)) {
+    const seam = Buffer.concat([tail, chunk.subarray(0, uuid.length)]);
+    mentioned ||= seam.includes(uuid) || chunk.includes(uuid);
+    tail = chunk.length < uuid.length ? seam : chunk.subarray(-uuid.length);
+    await output.copy(chunk);
+  }
+  return { mentioned, ended: /[\r\n]$/.test(tail.toString("latin1")) };
+}
+
+/** A file with a record for each document. It is replaced, not appended to, so that a crash can't leave half of one. */
+export function fileDiffDestination(file: FileLocation, format: DiffFormat): DiffDestination {
+  const unlessBlank = async (input?: Input) => (input && !(await isBlank(input, format.encoding)) ? input : undefined);
+  return {
+    async check(signal) {
+      await checkWritable(file);
+      await usingExisting(file, signal, async (input) => format.layout(await unlessBlank(input)));
+    },
+    write: (document, { signal }) =>
+      replaceFile(file, {
+        encoding: format.encoding,
+        signal,
+        async write(opened, output) {
+          const existing = await unlessBlank(opened);
+          const { heading, lineEnd, record } = await format.layout(existing);
+          if (existing) {
+            const { mentioned, ended } = await copyAll(existing, output, format.encoding, document.uuid);
+            if ((mentioned || !ended) && (await format.contains(existing, document.uuid))) return false;
+            if (!ended) output.write(lineEnd);
+          } else output.write(heading);
+          const text = record(document);
+          if (!output.holds(text)) {
+            throw badFile(
+              `${file.place}: ${output.encoding} can't hold this diff document. Set connection.encoding to utf-8.`,
+            );
+          }
+          output.write(text + lineEnd);
+          return true;
+        },
+      }),
+  };
+}

@@ -1,0 +1,51 @@
+import type { FileHandle } from "node:fs/promises";
+import { isUtf8Name, loadIconv, markOf } from "./encoding.js";
+import type { Input } from "./input.js";
+
+/** Text on its way to a file. */
+export interface Output {
+  encoding: string;
+  /** Whether the file's encoding can hold the text exactly. */
+  holds(text: string): boolean;
+  write(text: string): void;
+  /** Writes what has gathered, if it is enough to be worth it. */
+  drain(): Promise<void>;
+  flush(): Promise<void>;
+  /** Passes on UTF-8 that ends between two characters. */
+  copy(bytes: Buffer): Promise<void>;
+}
+
+const DRAIN_CHARACTERS = 256 * 1024;
+const LONE_SURROGATE = /\p{Cs}/u;
+
+/** A file keeps its byte-order mark and the encoding that goes with it. Otherwise it gets the setting's, or UTF-8. */
+export async function openOutput(handle: FileHandle, existing: Input | undefined, setting = "utf-8"): Promise<Output> {
+  const head = existing && (await existing.chunks(0, Math.min(4, existing.size)).next()).value;
+  const mark = head && markOf(head);
+  const unordered = /^utf[-_]?(16|32)$/i.exec(setting);
+  const encoding = mark?.encoding ?? (unordered ? `utf-${unordered[1]}le` : setting);
+  const iconv = isUtf8Name(encoding) ? undefined : await loadIconv(encoding);
+  const encode = (text: string) => (iconv ? iconv.encode(text, encoding) : Buffer.from(text));
+  let pending = mark || unordered || /sig$/i.test(setting) ? "\ufeff" : "";
+
+  async function flush(): Promise<void> {
+    const text = pending;
+    pending = "";
+    if (text !== "") await handle.appendFile(encode(text));
+  }
+
+  return {
+    encoding,
+    holds: (text) =>
+      !LONE_SURROGATE.test(text) && (!iconv || iconv.decode(encode(text), encoding, { stripBOM: false }) === text),
+    write(text) {
+      pending += text;
+    },
+    drain: async () => (pending.length >= DRAIN_CHARACTERS ? flush() : undefined),
+    flush,
+    async copy(bytes) {
+      await flush();
+      await handle.appendFile(iconv ? encode(bytes.toString()) : bytes);
+    },
+  };
+}

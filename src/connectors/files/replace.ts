@@ -1,0 +1,102 @@
+import { access, constants, mkdir, open, realpath, rename, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { OUTCOME_UNKNOWN } from "../types.js";
+import { claimDraft, type Draft, discard } from "./claim.js";
+import { type FileLocation, fileError, type Input, openExisting } from "./input.js";
+import { type Output, openOutput } from "./output.js";
+
+export interface Replacement {
+  encoding: string | undefined;
+  signal: AbortSignal;
+  /** Writes the new content, or returns false to leave the file as it is. May be called again. */
+  write(existing: Input | undefined, output: Output): Promise<boolean>;
+  /** The last word before the file is replaced. */
+  confirm?(): Promise<void>;
+}
+
+const ATTEMPTS = 30;
+
+function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== "ENOENT") throw error;
+}
+
+/** Throws what would stop a file from being replaced, or from being made along with its folders. */
+export async function checkWritable(file: FileLocation): Promise<void> {
+  try {
+    await access(file.path, constants.R_OK | constants.W_OK).catch(unlessMissing);
+    let folder = dirname((await realpath(file.path).catch(unlessMissing)) ?? file.path);
+    while (!(await stat(folder).catch(unlessMissing)) && folder !== dirname(folder)) folder = dirname(folder);
+    await access(folder, constants.W_OK | constants.X_OK);
+  } catch (error) {
+    throw fileError(file, error);
+  }
+}
+
+async function syncFolder(file: FileLocation, target: string): Promise<void> {
+  const folder = await open(dirname(target)).catch(() => undefined);
+  try {
+    await folder?.sync();
+  } catch (error) {
+    // Windows and some network file systems can't sync a folder.
+    if (["EPERM", "EINVAL", "ENOTSUP"].includes(codeOf(error) ?? "")) return;
+    const message = `${file.place} was replaced, but the disk didn't confirm it: ${messageOf(error)}. Run again.`;
+    throw new RowtrailError(OUTCOME_UNKNOWN, message, { transient: true, cause: error });
+  } finally {
+    await folder?.close().catch(() => {});
+  }
+}
+
+/** False when another writer came in between, and nothing was written. */
+async function attempt(file: FileLocation, target: string, job: Replacement): Promise<boolean> {
+  const draft: Draft = await claimDraft(target, (await stat(target).catch(unlessMissing)) ? 0o600 : 0o666, job.signal);
+  let existing: Input | undefined;
+  try {
+    const before = await stat(target, { bigint: true }).catch(unlessMissing);
+    existing = await openExisting(file, job.signal);
+    const output = await openOutput(draft.handle, existing, job.encoding);
+    if (!(await job.write(existing, output))) return true;
+    await output.flush();
+    if (before) {
+      // Only root may give a file away, and for anyone else it becomes theirs.
+      await draft.handle.chown(Number(before.uid), Number(before.gid)).catch(() => {});
+      await draft.handle.chmod(Number(before.mode) & 0o777);
+    }
+    await draft.handle.sync();
+    await draft.handle.close();
+    await existing?.close();
+    job.signal.throwIfAborted();
+    await job.confirm?.();
+    const now = await stat(target, { bigint: true }).catch(unlessMissing);
+    if (now?.ino !== before?.ino || now?.mtimeNs !== before?.mtimeNs || now?.size !== before?.size) return false;
+    if (!(await rename(draft.path, target).then(() => true, unlessMissing))) return false;
+    await syncFolder(file, target);
+    return true;
+  } finally {
+    await existing?.close();
+    await discard(draft);
+  }
+}
+
+/** Replaces a file whole or not at all: write a draft, sync, rename. A link is followed, and permissions are kept. */
+export async function replaceFile(file: FileLocation, job: Replacement): Promise<void> {
+  await checkWritable(file);
+  try {
+    const target = (await realpath(file.path).catch(unlessMissing)) ?? file.path;
+    await mkdir(dirname(target), { recursive: true });
+    for (let tried = 1; tried <= ATTEMPTS; tried++) {
+      if (await attempt(file, target, job)) return;
+      await sleep(Math.random() * 20 * tried, undefined, { signal: job.signal });
+    }
+  } catch (error) {
+    throw fileError(file, error);
+  }
+  throw new RowtrailError(
+    "FILE_CHANGED",
+    `${file.place} keeps being changed by something else. Stop it, and run again.`,
+    {
+      transient: true,
+    },
+  );
+}

@@ -1,0 +1,100 @@
+import type { Cell, ColumnType, Row } from "../../rows/columns.js";
+import { quote } from "../../rows/errors.js";
+import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
+import { cellToJson, fits } from "../../rows/values.js";
+import type { Gathered } from "../files/changes.js";
+import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
+import { badFile, type Input } from "../files/input.js";
+import type { Output } from "../files/output.js";
+import { eachRecord } from "../files/split.js";
+import type { WriteShape } from "../types.js";
+import { rowFromRecord } from "../untyped/record-types.js";
+import { parseRecord } from "./decoder.js";
+import { type JsonSettings, jsonRecords, namedAsLines, readJson, surveyJson } from "./read.js";
+
+/** Numbers are written as numerals with all their digits, however many. */
+function valueText(type: ColumnType, cell: Cell): string {
+  if (cell !== null && (type === "integer" || type === "decimal") && fits("decimal", cell)) return cell;
+  return stringifyJson(cellToJson(type, cell));
+}
+
+interface Writer {
+  raw(text: string): void;
+  /** `before` is the object that the row replaces, whose other members stay. */
+  row(row: Row, before?: JsonObject): void;
+  finish(rest: AsyncIterable<Row[]>): Promise<void>;
+}
+
+/** `members` are the shape's column names as the file spells them. */
+function writerOf(place: string, output: Output, shape: WriteShape, members: string[], lines: boolean): Writer {
+  const labels = members.map((member) => `${JSON.stringify(member)}:`);
+  const ours = new Set(members);
+  let count = 0;
+  const writer: Writer = {
+    raw: (text) => output.write(lines ? `${text}\n` : `${count++ === 0 ? "[" : ","}\n  ${text}`),
+    row(row, before = {}) {
+      const parts = shape.columns.map(({ type }, index) => labels[index] + valueText(type, row[index] ?? null));
+      for (const [member, value] of Object.entries(before)) {
+        if (!ours.has(member)) parts.push(`${JSON.stringify(member)}:${stringifyJson(value)}`);
+      }
+      const text = `{${parts.join(",")}}`;
+      checkRow(place, output, shape, row, text);
+      writer.raw(text);
+    },
+    async finish(rest) {
+      for await (const rows of rest) {
+        for (const row of rows) writer.row(row);
+        await output.drain();
+      }
+      if (!lines) output.write(count === 0 ? "[]\n" : "\n]\n");
+    },
+  };
+  return writer;
+}
+
+async function surveyFor(input: Input, settings: JsonSettings, shape: WriteShape) {
+  const survey = await surveyJson(input, settings, expectationsOf(shape));
+  const missing = shape.key.find((name) => !survey.rules.some((rule) => rule.name === name));
+  if (survey.count === 0 || missing === undefined) return survey;
+  throw badFile(`${input.place} has objects, but none with the key ${quote(missing)}. Add it, or choose another file.`);
+}
+
+async function merge(input: Input, output: Output, settings: JsonSettings, shape: WriteShape, gathered: Gathered) {
+  if (gathered.isEmpty) return false;
+  const { rules, layout } = await surveyFor(input, settings, shape);
+  const members = shape.columns.map(({ name }) => rules.find((rule) => rule.name === name)?.member ?? name);
+  const writer = writerOf(input.place, output, shape, members, layout === "lines");
+  const keyRules = shape.key.flatMap((name) => rules.filter((rule) => rule.name === name));
+  const encode = keyEncoder(keyColumnsOf(shape.columns, shape.key), shape.key);
+  const changes = await gathered.index();
+  for await (const batch of jsonRecords(input, settings.encoding)) {
+    eachRecord(input.place, batch, (text) => {
+      const record = parseRecord(text);
+      const key = rowFromRecord(keyRules, record);
+      const row = key.includes(null) ? undefined : changes.take(encode(key));
+      if (row === undefined) writer.raw(text);
+      else if (row !== null) writer.row(row, record);
+    });
+    await output.drain();
+  }
+  await writer.finish(changes.rest());
+  return true;
+}
+
+export function jsonFormat(settings: JsonSettings): FileFormat {
+  const { path, encoding } = settings;
+  return {
+    identity: "Json",
+    encoding,
+    read: (input, options) => readJson(input, settings, options),
+    async check(input, shape) {
+      await surveyFor(input, settings, shape);
+    },
+    merge: (input, output, shape, changes) => merge(input, output, settings, shape, changes),
+    create(output, shape, upserts) {
+      const members = shape.columns.map(({ name }) => name);
+      return writerOf(path, output, shape, members, namedAsLines(path)).finish(upserts);
+    },
+  };
+}
