@@ -47,3 +47,12 @@ export async function rollBack(database: PGlite): Promise<void> {
   await runBatch(database, [message("P", "", "not a statement", Buffer.alloc(2)), message("S")]);
   await runBatch(database, [message("Q", "rollback")]);
 }
+
+/** A setting holds for every connection, so of those asked for at startup only the planner's are taken. */
+export async function applyPlannerSettings(database: PGlite, asked: Record<string, string>): Promise<void> {
+  const statement = `
+    select set_config(key, value, false) from json_each_text($1::text::json)
+    where key = 'jit' or starts_with(key, 'enable_')`;
+  // They affect only speed, so a bad one is no reason to refuse the connection.
+  await database.query(statement, [JSON.stringify(asked)]).catch(() => {});
+}

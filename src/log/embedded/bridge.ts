@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { setImmediate as readSockets } from "node:timers/promises";
 import type { PGlite } from "@electric-sql/pglite";
-import { rollBack, runBatch } from "./backend.js";
+import { applyPlannerSettings, rollBack, runBatch } from "./backend.js";
 import { noteChannels, notify, restoreChannels } from "./channels.js";
 import { type Connection, cancelWaiting, greet, skipCancelled, takeBatch } from "./connection.js";
 import { maintain } from "./maintenance.js";
@@ -57,6 +57,8 @@ export async function createBridge(database: PGlite): Promise<Bridge> {
   }
 
   async function takeTurn(connection: Connection): Promise<void> {
+    if (connection.asked) await applyPlannerSettings(database, connection.asked);
+    connection.asked = undefined;
     let listened = false;
     while (!connection.socket.destroyed) {
       const batch = takeBatch(connection);

@@ -14,6 +14,8 @@ export type Connection = {
   /** Names it in a cancel request. */
   key: Buffer;
   idleLimitMs: number;
+  /** The parameters of its startup packet, until they have been applied. */
+  asked: Record<string, string> | undefined;
   /** Messages that the backend has yet to see. */
   inbox: Buffer[];
   /** The statement most recently passed on. */
@@ -32,11 +34,22 @@ export function greet(socket: Socket, startup: Startup, settings: { name: string
   const key = randomBytes(8);
   const parameters = settings.map(({ name, setting }) => message("S", name, setting));
   socket.write(Buffer.concat([message("R", int32(0)), ...parameters, message("K", key), READY]));
-  const asked = startup.body.toString().split("\0");
-  const limit = asked.indexOf("idle_in_transaction_session_timeout");
-  const idleLimitMs = (limit >= 0 && Number(asked[limit + 1])) || IDLE_IN_TRANSACTION_MS;
+  const pairs = [...startup.body.toString().matchAll(/([^\0]+)\0([^\0]*)\0/g)];
+  const asked = Object.fromEntries(pairs.map(([, name = "", value = ""]) => [name, value]));
+  const idleLimitMs = Number(asked.idle_in_transaction_session_timeout) || IDLE_IN_TRANSACTION_MS;
   const channels = new Set<string>();
-  return { socket, key, idleLimitMs, inbox: [], sql: "", copy: undefined, failed: false, cancelled: false, channels };
+  return {
+    socket,
+    key,
+    idleLimitMs,
+    asked,
+    inbox: [],
+    sql: "",
+    copy: undefined,
+    failed: false,
+    cancelled: false,
+    channels,
+  };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import type { PGlite } from "@electric-sql/pglite";
 import { messageOf, quote } from "../../rows/errors.js";
@@ -9,9 +10,12 @@ import { storeError } from "./errors.js";
 /** The Postgres inside the pinned PGlite. No other major version can read its files. */
 const POSTGRES_MAJOR = "19";
 const SETTINGS = ["timezone=UTC", "max_wal_size=128MB", "min_wal_size=32MB"];
+/** Optimising all of Postgres doubles the time of a first start, and bulk statements were no faster for it. */
+const BASELINE_COMPILER_ONLY = ["--wasm-lazy-compilation", "--no-wasm-dynamic-tiering", "--no-wasm-tier-up"];
 
 /** Only the holder of the directory's lock may call this. */
 export async function openDatabase(directory: string, onProgress: (message: string) => void): Promise<PGlite> {
+  for (const flag of BASELINE_COMPILER_ONLY) setFlagsFromString(flag);
   const dataDir = join(directory, "data");
   if (!existsSync(dataDir)) {
     onProgress(`Creating the embedded store in ${directory}. This takes a few seconds, once.`);

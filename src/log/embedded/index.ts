@@ -1,4 +1,5 @@
 import { mkdir, writeFile } from "node:fs/promises";
+import type { Socket } from "node:net";
 import { join, resolve } from "node:path";
 import type { Options } from "postgres";
 import { codeOf } from "../../rows/errors.js";
@@ -31,7 +32,8 @@ export async function connectEmbedded(
   return {
     options: {
       path,
-      socket: attachment.connect,
+      // The driver's type for a socket doesn't match the overloads of Node's own `end`.
+      socket: attachment.connect as () => Promise<Socket & { end(data?: Uint8Array): unknown }>,
       database: "postgres",
       username: "postgres",
       ssl: false,
