@@ -94,6 +94,7 @@ const RULES: Record<System, Record<string, Rule>> = {
       range: ["1900-01-01", "2079-06-06"],
       ticks: { pattern: /:00(\.0+)?$/, step: "a minute" },
     }),
+    sql_variant: () => ({ type: "text", length: 4000, opaque: true }),
     uniqueidentifier: () => ({ type: "uuid" }),
     binary: (length) => ({ type: "binary", length, padded: true }),
     varbinary: (length) => ({ type: "binary", length }),

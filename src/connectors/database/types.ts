@@ -42,6 +42,8 @@ export interface Relation {
   sql: string;
   columns: SqlColumn[];
   primaryKey?: string[];
+  /** A further column, which gives the order of the rows. */
+  order?: string;
 }
 
 /** A column that a delivery writes. */

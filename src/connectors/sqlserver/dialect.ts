@@ -1,0 +1,122 @@
+import { quote as quoted } from "../../rows/errors.js";
+import { baseName, type Capacity, capacityOf } from "../database/capacity.js";
+import { DatabaseError } from "../database/sessions.js";
+import type { Dialect, Field, SqlColumn, TableColumn } from "../database/types.js";
+
+const MAX_NAME_LENGTH = 128;
+const MAX_PRECISION = 38;
+/** A clustered index holds 900 bytes. */
+const MAX_KEY_LENGTH = 450;
+/** Keys that differ by case or accent are different keys. */
+const KEY_COLLATION = "Latin1_General_BIN2";
+
+export function quote(name: string): string {
+  if (name === "" || name.length > MAX_NAME_LENGTH || name.includes("\u0000")) {
+    const fault = `${quoted(name)} can't be a name in SQL Server, which takes 1 to ${MAX_NAME_LENGTH} characters`;
+    throw new DatabaseError("BAD_NAME", `${fault}. Choose another; frames.rename_columns renames a column.`);
+  }
+  return `[${name.replaceAll("]", "]]")}]`;
+}
+
+export function literal(text: string): string {
+  return `N'${text.replaceAll("'", "''")}'`;
+}
+
+/** Whether the column holds only the characters of its collation's code page. */
+export function isNarrow({ native }: SqlColumn): boolean {
+  return ["char", "varchar", "text"].includes(baseName(native));
+}
+
+/** Without limits of its own a decimal gets ten digits less than the most, so that it can grow on either side. */
+function decimal(whole = 18, scale = 10): string {
+  const precision = Math.min(Math.max(whole, 0) + Math.max(scale, 0), MAX_PRECISION);
+  return `decimal(${Math.max(precision, 1)},${Math.min(Math.max(scale, 0), precision)})`;
+}
+
+function spell({ type, length, whole, scale, single, range }: Capacity, isKey: boolean): string {
+  const sized = (name: string, most: number, mostInKey: number) =>
+    `${name}(${isKey ? Math.min(length ?? Infinity, mostInKey) : length !== undefined && length <= most ? length : "max"})`;
+  switch (type) {
+    case "text":
+    case "json":
+      return sized("nvarchar", 4000, MAX_KEY_LENGTH);
+    case "binary":
+      return sized("varbinary", 8000, 2 * MAX_KEY_LENGTH);
+    case "integer":
+      if (whole === undefined) return "bigint";
+      if (!range) return whole <= 18 ? "bigint" : decimal(MAX_PRECISION, 0);
+      return whole <= 5 ? "smallint" : whole <= 10 ? "int" : "bigint";
+    case "decimal":
+      return decimal(whole, scale);
+    case "float":
+      return single ? "real" : "float";
+    case "boolean":
+      return "bit";
+    case "uuid":
+      return "uniqueidentifier";
+    case "date":
+      return "date";
+    default:
+      return `${{ time: "time", timestamp: "datetime2", timestamptz: "datetimeoffset" }[type]}(${Math.min(scale ?? 7, 7)})`;
+  }
+}
+
+/** Text becomes nvarchar, since the other database's code page may lack characters that this one's has. */
+function keep(native: string, isKey: boolean): string | undefined {
+  if (native === "xml" && !isKey) return native;
+  return ["text", "json", "binary"].includes(capacityOf("sqlserver", native).type) ? undefined : native;
+}
+
+function define(native: string, isKey: boolean): string {
+  return isKey && native.startsWith("nvarchar") ? `${native} COLLATE ${KEY_COLLATION}` : native;
+}
+
+/** ALTER COLUMN resets whatever it doesn't repeat. */
+export function alterColumn(table: string, column: TableColumn, native: string, isKey = false): string {
+  const kept = column.collation && native.startsWith("nvarchar") ? `${native} COLLATE ${column.collation}` : undefined;
+  const definition = `${kept ?? define(native, isKey)} ${column.nullable ? "NULL" : "NOT NULL"}`;
+  return `ALTER TABLE ${table} ALTER COLUMN ${quote(column.name)} ${definition}`;
+}
+
+/** Values are staged as text and cast by the server, since the driver's typed parameters round. */
+function staged(alias: string, { staged: name, column }: Field): string {
+  const { native, capacity, collation } = column;
+  const value = `${alias}.${name}`;
+  if (capacity.type === "binary") return value;
+  if (capacity.type === "float") return `CAST(${value}_float AS ${native})`;
+  if (native === "sql_variant") return `CAST(CAST(${value} AS nvarchar(4000)) AS sql_variant)`;
+  if (capacity.type !== "text" || capacity.opaque) return `CAST(${value} AS ${native})`;
+  // Never a cast to a sized type, which would cut the text short.
+  const collated = collation ? `${value} COLLATE ${collation}` : value;
+  return isNarrow(column) ? `CAST(${collated} AS varchar(max))` : collated;
+}
+
+/** The characters of a text, which no collation or padding rule applies to. */
+export function bytesOf(text: string): string {
+  return `CAST(CAST(${text} AS nvarchar(max)) AS varbinary(max))`;
+}
+
+export const dialect: Dialect = {
+  system: "sqlserver",
+  quote,
+  boolean: (value) => (value ? "1" : "0"),
+  temporary: (name) => `#${name}`,
+  createTemporary: (table, definitions) => `CREATE TABLE ${table} (${definitions.join(", ")})`,
+  spell,
+  keep,
+  define,
+  addColumn: (table, name, definition) => `ALTER TABLE ${table} ADD ${quote(name)} ${definition} NULL`,
+  alterColumn: (table, column, native) => alterColumn(table, column, native),
+  staged,
+  identical: ({ capacity }, ...texts) =>
+    texts.map((text) => bytesOf(capacity.padded ? `RTRIM(${text})` : text)).join(" = "),
+  asText: (expression) => `CAST(${expression} AS nvarchar(4000))`,
+  update: (table, assignments, joined, on) => `UPDATE t SET ${assignments} FROM ${table} AS t JOIN ${joined} ON ${on}`,
+  delete: (table, joined, on) => `DELETE t FROM ${table} AS t JOIN ${joined} ON ${on}`,
+  insert(table, columns, select) {
+    const insert = `INSERT INTO ${table} (${columns.map((column) => quote(column.name)).join(", ")}) ${select}`;
+    if (!columns.some((column) => column.identity)) return insert;
+    return `SET IDENTITY_INSERT ${table} ON; ${insert}; SET IDENTITY_INSERT ${table} OFF`;
+  },
+  selectFirst: (count, rest) => `SELECT TOP (${count}) ${rest}`,
+};

@@ -1,0 +1,67 @@
+import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { causeOf, DatabaseError } from "../database/sessions.js";
+
+const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMEOUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;
+/** The session was killed, the server is stopping, or Azure is moving the database. */
+const LOST_NUMBERS = [596, 6005, 40197, 40501, 40613, 49918];
+
+const TRUST =
+  "Trust the certificate's authority with NODE_EXTRA_CA_CERTS=FILE, or accept any certificate with " +
+  "TrustServerCertificate=true in the connection string (trustServerCertificate: true beside host).";
+
+type Explanation = [numbers: number[], code: string, advice: string, transient?: boolean];
+
+const EXPLANATIONS: Explanation[] = [
+  [[1204, 1205, 1222, 3960, 3961], "DATABASE_BUSY", "Run again when the database is less busy.", true],
+  [[229, 230, 262, 297, 916, 1088, 2760], "DATABASE_REFUSED", "Grant this user the right, or connect as another."],
+  [[3906], "DATABASE_REFUSED", "A destination can't be a read-only database or replica."],
+  [[3952], "DATABASE_REFUSED", "Allow snapshot isolation in that database, or set isolation: read committed."],
+  [[1505, 2601, 2627], "DUPLICATE_IN_DESTINATION", "Correct the source's rows, or change the constraint."],
+  [[515, 547], "CONSTRAINT_VIOLATED", "Correct the source's rows, or sync a table that they refer to first."],
+  [
+    [220, 232, 241, 242, 245, 1946, 2628, 8114, 8115, 8152, 8169],
+    "VALUE_DOES_NOT_FIT",
+    "Change the value, or the column's type.",
+  ],
+  [
+    [102, 105, 156, 207, 208, 209, 4104, 11501],
+    "BAD_QUERY",
+    "Check the table, query and other SQL in the configuration.",
+  ],
+  [[1101, 1105, 9002], "DATABASE_REFUSED", "Free some space for the database, its log or tempdb."],
+];
+
+function property(error: unknown, name: string): unknown {
+  return error instanceof Error ? Reflect.get(error, name) : undefined;
+}
+
+export function isConnectionLost(error: unknown): boolean {
+  const fatal = Number(property(error, "class")) >= 20 || LOST_NUMBERS.includes(Number(property(error, "number")));
+  return fatal || LOST.test(codeOf(error) ?? "") || LOST.test(codeOf(property(error, "originalError")) ?? "");
+}
+
+export function explain(thrown: unknown): RowtrailError {
+  if (thrown instanceof RowtrailError) return thrown;
+  // The first error is the cause; the driver throws the last, which only says what came of it.
+  const before = property(thrown, "precedingErrors");
+  const error: unknown = Array.isArray(before) && before.length > 0 ? before[0] : thrown;
+  const cause = causeOf(error).replace(/; if the root CA is installed locally.*/, "");
+  const made = (code: string, message: string, transient = false) =>
+    new DatabaseError(code, message, { transient, cause: thrown });
+  if (codeOf(error) === "ESOCKET" && /certificate|altnames/i.test(messageOf(error))) {
+    return made("DATABASE_REFUSED", `the server's certificate can't be verified (${cause}). ${TRUST}`);
+  }
+  if (codeOf(error) === "EENCRYPT")
+    return made("DATABASE_REFUSED", `${cause}. Check Encrypt in the connection settings.`);
+  if (isConnectionLost(error) || isConnectionLost(thrown)) {
+    const advice = "Check that SQL Server is running there and accepts TCP connections, then run again.";
+    return made("DATABASE_UNAVAILABLE", `the connection failed (${cause}). ${advice}`, true);
+  }
+  if (codeOf(error) === "ELOGIN") {
+    return made("DATABASE_REFUSED", `${cause}. Check the user, password and database in the connection settings.`);
+  }
+  const found = EXPLANATIONS.find(([numbers]) => numbers.includes(Number(property(error, "number"))));
+  const [, code = "DATABASE_REFUSED", advice = "Check the table and the SQL in the configuration.", transient] =
+    found ?? [];
+  return made(code, `${cause}. ${advice}`, transient);
+}

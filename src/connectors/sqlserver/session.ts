@@ -1,0 +1,81 @@
+import { hash } from "node:crypto";
+import { quote as quoted } from "../../rows/errors.js";
+import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
+import type { Relation, Session, Table, TableColumn } from "../database/types.js";
+import { describeTable, estimateRows, nameForNew, requireRights, tableNames } from "./catalog.js";
+import { type Client, openClient } from "./client.js";
+import type { Server } from "./connection.js";
+import { bytesOf, dialect, isNarrow, literal, quote } from "./dialect.js";
+import { explain, isConnectionLost } from "./errors.js";
+import { derive } from "./query.js";
+import { staging } from "./stages.js";
+import { cellReader, exactly } from "./values.js";
+
+async function lock(client: Client, name: string): Promise<void> {
+  const resource = literal(`rowtrail ${hash("sha256", name)}`);
+  const [[result] = []] = await client.run(
+    `DECLARE @result int; EXEC @result = sp_getapplock ${resource}, 'Exclusive', 'Transaction', ${LOCK_WAIT_MS}; SELECT @result`,
+  );
+  if (result !== "0" && result !== "1") throw lockBusy();
+}
+
+async function stream(client: Client, relation: Relation, where?: string) {
+  const { sql, columns, primaryKey = [], order } = relation;
+  const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
+  // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
+  const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
+  const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
+  const readers = columns.map(cellReader);
+  return {
+    rowsExpected: sql.startsWith("[") ? await estimateRows(client, sql) : undefined,
+    batches: client.stream(select, (values) =>
+      readers.map((read, at) => (values[at] === null ? null : read(values[at]))),
+    ),
+  };
+}
+
+async function insertIfAbsent(client: Client, table: Table, columns: TableColumn[], row: string[]): Promise<void> {
+  for (const [at, column] of columns.entries()) {
+    const text = row[at] ?? "";
+    if (!isNarrow(column) || !/[\u0080-\uffff]/.test(text)) continue;
+    const stored = `CAST(@p0 COLLATE ${column.collation ?? "DATABASE_DEFAULT"} AS varchar(max))`;
+    if ((await client.ask(`SELECT 1 WHERE ${bytesOf(stored)} <> ${bytesOf("@p0")}`, text)).length === 0) continue;
+    const fault = `the column ${quoted(column.name)} (${column.native}) lacks a character of ${quoted(text)}`;
+    throw new DatabaseError(
+      "VALUE_DOES_NOT_FIT",
+      `${fault}. Run ${dialect.alterColumn(table.sql, column, "nvarchar(max)")}.`,
+    );
+  }
+  const names = columns.map((column) => quote(column.name));
+  const values = columns.map(({ native, capacity }, at) =>
+    capacity.type === "text" ? `@p${at}` : `CAST(@p${at} AS ${native})`,
+  );
+  const present = `SELECT 1 FROM ${table.sql} WHERE ${names[0]} = ${values[0]}`;
+  await client.ask(
+    `INSERT INTO ${table.sql} (${names.join(", ")}) SELECT ${values.join(", ")} WHERE NOT EXISTS (${present})`,
+    ...row,
+  );
+}
+
+export async function connect(server: Server, mode: "read" | "write"): Promise<Session> {
+  const client = await openClient(server, mode);
+  return {
+    run: client.run,
+    // There are no read-only transactions here. A subquery can't write, and a read is always rolled back.
+    runGuarded: client.run,
+    describe: (name) => describeTable(client, name),
+    nameForNew: (name) => nameForNew(client, name),
+    tableNames: () => tableNames(client),
+    requireRights: (table, rights, fields) => requireRights(client, table, rights, fields),
+    derive: (query) => derive(client, query),
+    stream: (relation, where) => stream(client, relation, where),
+    lock: (name) => lock(client, name),
+    ...staging(client),
+    insertIfAbsent: (table, columns, row) => insertIfAbsent(client, table, columns, row),
+    commit: () =>
+      client.commit().catch((error) => {
+        throw isConnectionLost(error) ? outcomeUnknown(error) : explain(error);
+      }),
+    close: client.close,
+  };
+}

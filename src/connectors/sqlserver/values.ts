@@ -1,0 +1,90 @@
+import type { Cell } from "../../rows/columns.js";
+import { plainDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
+import { parseValue } from "../../rows/values.js";
+import { baseName } from "../database/capacity.js";
+import { shortestSingle } from "../database/fit.js";
+import type { SqlColumn } from "../database/types.js";
+import { isNarrow } from "./dialect.js";
+
+/** Selects a column in a form that the driver passes on exactly. It would round decimals, money and times. */
+export function exactly(expression: string, column: SqlColumn): string {
+  const { native, capacity } = column;
+  if (native.endsWith("money")) return `CONVERT(varchar(50), CAST(${expression} AS decimal(19,4)))`;
+  if (native === "sql_variant") return `CONVERT(nvarchar(max), ${expression}, 126)`;
+  if (capacity.opaque || native === "json" || baseName(native).endsWith("text"))
+    return `CAST(${expression} AS nvarchar(max))`;
+  switch (capacity.type) {
+    case "decimal":
+      return `CONVERT(varchar(50), ${expression})`;
+    case "date":
+    case "time":
+    case "timestamp":
+    case "timestamptz":
+      return `CONVERT(varchar(50), ${expression}, ${capacity.ticks ? 126 : 121})`;
+    case "text":
+      return isNarrow(column)
+        ? `CAST(${expression} AS nvarchar(${(capacity.length ?? Infinity) <= 4000 ? 4000 : "max"}))`
+        : expression;
+    default:
+      return expression;
+  }
+}
+
+function unpadded(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === " ") end--;
+  return text.slice(0, end);
+}
+
+/** Makes a cell of what the driver gives for `exactly`. */
+export function cellReader({ capacity }: SqlColumn): (value: unknown) => Cell {
+  const { type, padded, single } = capacity;
+  switch (type) {
+    case "text":
+      return padded ? (value) => unpadded(String(value)) : String;
+    case "decimal":
+      return (value) => plainDecimal(String(value)) ?? String(value);
+    case "float":
+      return single ? (value) => String(shortestSingle(Number(value))) : String;
+    case "binary":
+      return (value) => (value as Buffer).toString("base64");
+    case "uuid":
+      return (value) => String(value).toLowerCase();
+    case "date":
+    case "time":
+    case "timestamp":
+    case "timestamptz":
+      return (value) => parseValue(type, String(value)) ?? String(value);
+    default:
+      return String;
+  }
+}
+
+/** Drops zeros past the column's last digit: the server refuses more digits than a type takes, whatever they are. */
+export function castable({ capacity }: SqlColumn): ((cell: string) => string) | undefined {
+  const { type, scale } = capacity;
+  if (type === "integer" || scale === undefined) return undefined;
+  const tooLong = new RegExp(`\\.\\d{${scale + 1},}`);
+  return (cell) => cell.replace(tooLong, withoutTrailingZeros);
+}
+
+/** A column's values as text that is spelled as cells are. */
+export function asCellText(name: string, column: SqlColumn): string {
+  const text = exactly(name, column);
+  switch (column.capacity.type) {
+    case "boolean":
+      return `CASE ${name} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END`;
+    case "float": {
+      const short = `CONVERT(varchar(50), ${name})`;
+      return `CASE WHEN CAST(${short} AS ${column.native}) = ${name} THEN ${short} ELSE CONVERT(varchar(50), ${name}, 3) END`;
+    }
+    case "uuid":
+      return `LOWER(CONVERT(varchar(36), ${name}))`;
+    case "timestamp":
+      return `REPLACE(${text}, ' ', 'T')`;
+    case "timestamptz":
+      return `STUFF(REPLACE(${text}, ' ', ''), 11, 0, 'T')`;
+    default:
+      return `CAST(${text} AS nvarchar(max))`;
+  }
+}
