@@ -20,10 +20,12 @@ const ADVICE: Partial<Record<YAMLError["code"], string>> = {
 const ODD_SPACE = "[\\u00a0\\u1680\\u2000-\\u200b\\u202f\\u205f\\u3000\\ufeff]";
 const MISPLACED_SPACE = new RegExp(`^-?${ODD_SPACE}|:${ODD_SPACE}|${ODD_SPACE}$`);
 const RETYPE_SPACE = "there is a non-breaking or other special space here. Type an ordinary one, or quote the text.";
+const COMMENT = "comments start with # here, in JSON too. Change this one, or remove it.";
 
 /** What word processors, web pages and merges leave in a file. Each is looked for on one line. */
 const DEBRIS: [RegExp, string][] = [
   [/^\s*```/, "this is a Markdown code fence. Remove the ``` lines."],
+  [/(?<=^|\s)(\/\/|\/\* )/, COMMENT],
   [/^(<{7}|={7}|>{7})( |$)/, "this marks a merge conflict. Resolve it."],
   [new RegExp(`(^ *-?|:)${ODD_SPACE}`), RETYPE_SPACE],
   [/^[\s-]*\w+\uff1a/, "this colon is a full-width one. Type an ordinary colon and a space."],
@@ -32,6 +34,7 @@ const DEBRIS: [RegExp, string][] = [
 /** What is wrong with an unquoted key or value that YAML would accept, with characters that nobody meant. */
 export function pastingFault(text: string): string | undefined {
   if (MISPLACED_SPACE.test(text)) return RETYPE_SPACE;
+  if (/^(\/\/ |\/\* )/.test(text)) return COMMENT;
   if (!/^[“”„‘’].*[“”‘’]$/s.test(text)) return undefined;
   return "these are typographic quotes, which would become part of the text. Use straight ones, or put some around them.";
 }

@@ -56,6 +56,8 @@ test.each([
   ["Latin-1", Buffer.from(clean, "latin1"), /^7:13: this isn't UTF-8/],
   ["an unquoted cron", withPipeline("schedule:", "  cron: */5 * * * *"), /^8:\d+: .*[Qq]uote/],
   ["JSON that lacks a comma", '{\n"version": "V1"\n"sync": []}', /^[23]:\d+: .*comma/],
+  ["a comment above JSON", '// Ours\n{"version": "V1"}', /^1:1: comments start with #/],
+  ["a comment inside JSON", '{\n"version": "V1", // Ours\n"sync": []}', /^2:18: comments start with #/],
   ["an anchor inside itself", "a: &a [*a]", /contains itself/],
   ["aliases that multiply", `k0: &a0 x\n${bomb}`, /with aliases expanded/],
   ["too much", clean + "#".repeat(2 ** 21), /larger than 2 MB/],
