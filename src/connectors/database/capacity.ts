@@ -123,6 +123,9 @@ export function sourceCapacity({ type, native }: Column): Capacity {
   return capacity?.type === type ? capacity : { type };
 }
 
+/** What an integer of unknown range is taken to need. */
+const BIGINT_DIGITS = 19;
+
 const atMost = (inner: number | undefined, outer: number | undefined) => (inner ?? Infinity) <= (outer ?? Infinity);
 
 /** Whether every value of `inner` is sure to fit `outer`. */
@@ -131,7 +134,7 @@ export function covers(outer: Capacity, inner: Capacity): boolean {
   if (outer.type !== inner.type && !(outer.type === "decimal" && inner.type === "integer")) return false;
   return (
     atMost(inner.length, outer.length) &&
-    atMost(inner.whole, outer.whole) &&
+    atMost(inner.whole ?? (inner.type === "integer" ? BIGINT_DIGITS : undefined), outer.whole) &&
     atMost(inner.type === "integer" ? 0 : inner.scale, outer.scale) &&
     (!outer.single || inner.single === true) &&
     (!outer.opaque || inner.opaque === true) &&

@@ -1,0 +1,116 @@
+import { expect, test } from "vitest";
+import { batchesOf, onEachDatabase, readOptions, rows, signal } from "./harness.js";
+
+const PEOPLE = "id:integer name";
+
+onEachDatabase("columns and values", (db) => {
+  const typesOf = async (table) => {
+    const read = await db.source(table).read(readOptions);
+    await read.close();
+    return read.columns.map(({ type }) => type).join(" ");
+  };
+
+  test("a value is never cut or rounded: the error names its key and column, and nothing is written", async () => {
+    await db.run(`CREATE TABLE tight (id int PRIMARY KEY, name varchar(3), price decimal(5,2), n smallint, r real,
+      at ${db.pick("timestamp(3)", "datetime2(3)")}, day date)`);
+    const misfits = [
+      ["name", "text", "abcd", "4 characters"],
+      ["name", "text", "abc ", "4 characters"],
+      ["price", "decimal", "1.005", "3 decimal places"],
+      ["price", "decimal", "1000", "out of range"],
+      ["n", "integer", "32768", "out of range"],
+      ["n", "decimal", "1.5", "integer"],
+      ["n", "text", "007", "integer"],
+      ["r", "float", "0.123456789012", "rounded"],
+      ["at", "timestamp", "2024-01-01T08:00:00.0001", "4 digits"],
+      ["day", "timestamp", "2024-01-01T08:00:00", "date"],
+    ];
+    for (const [name, type, value, reason] of misfits) {
+      const delivery = db.deliver("tight", `id:integer ${name}:${type}`, {
+        upserts: [
+          ["1", null],
+          ["2", value],
+        ],
+      });
+      await expect(delivery).rejects.toThrow(new RegExp(`column "${name}".* id="2": .*${reason}`));
+    }
+    expect(await db.read("tight")).toEqual([]);
+    await db.deliver("tight", "id:integer name price:decimal n:decimal", { upserts: rows("1,abc,999.9900,-32768.0") });
+    expect(await db.read("tight")).toEqual(rows("1,abc,999.99,-32768,-,-,-"));
+  });
+
+  test("U+0000 arrives, or is refused with its key and column", async () => {
+    await db.deliver("nul", PEOPLE);
+    const error = await db.deliver("nul", PEOPLE, { upserts: [["7", "a\u0000b"]] }).catch((thrown) => thrown);
+    if (error || db.pick(true, false)) expect(error.message).toMatch(/column "name".* id="7".*U\+0000/);
+    expect(await db.read("nul")).toEqual(error ? [] : [["7", "a\u0000b"]]);
+  });
+
+  test("NULL for a column that refuses it names the row", async () => {
+    await db.run("CREATE TABLE required (id int PRIMARY KEY, name varchar(9) NOT NULL)");
+    await expect(db.deliver("required", PEOPLE, { upserts: rows("1,a 2,-") })).rejects.toThrow(
+      /"name".*id="2": it is NULL/,
+    );
+    await expect(db.check("required", "id:integer")).rejects.toThrow(/"name" needs a value in every new row/);
+  });
+
+  test("another's table isn't altered: the error gives a statement that works, and a setting that does", async () => {
+    await db.run("CREATE TABLE theirs (id int PRIMARY KEY, name varchar(3))");
+    const columns = `${PEOPLE} age:integer`;
+    const missing = await db.deliver("theirs", columns, { upserts: rows("1,a,30") }).catch((error) => error.message);
+    expect(missing).toContain('skipColumns: ["age"]');
+    await expect(db.check("theirs", columns)).rejects.toThrow(missing);
+    await db.deliver({ table: "theirs", skipColumns: ["age"] }, columns, { upserts: rows("1,a,30") });
+    await db.run(/Run (ALTER [^;]+);/.exec(missing)[1]);
+
+    const upserts = rows("2,longer,40");
+    const narrow = await db.deliver("theirs", columns, { upserts }).catch((error) => error.message);
+    await db.run(/Run (ALTER [^;]+);/.exec(narrow)[1]);
+    await db.deliver("theirs", columns, { upserts });
+    expect(await db.read("theirs")).toEqual(rows("1,a,- 2,longer,40"));
+  });
+
+  test("our own table gains a column, and keeps one that the source dropped", async () => {
+    await db.deliver("ours", PEOPLE, { upserts: rows("1,a") });
+    expect(await db.check("ours", "id:integer age:integer", { owned: true })).toEqual([]);
+    expect(await typesOf("ours")).toBe("integer text");
+    await db.deliver("ours", "id:integer age:integer", { upserts: rows("1,30"), owned: true });
+    expect(await db.read("ours")).toEqual(rows("1,a,30"));
+  });
+
+  test("our own table widens in the middle of a delivery, and its values read as before", async () => {
+    const columns = "id:integer n:integer? ok:boolean? at:timestamp? f:float? big:integer";
+    await db.deliver("guessed", columns, { upserts: rows("1,7,true,2024-01-05T09:30:00.5,0.25,1") });
+    const batches = batchesOf(
+      { upserts: rows("2,8,false,2024-01-06T09:30:00.5,0.5,2") },
+      { upserts: rows("3,007,maybe,soon,n/a,123456789012345678901234567890") },
+    );
+    await db.deliver("guessed", columns, { batches, owned: true });
+    expect(await typesOf("guessed")).toBe("integer text text text text decimal");
+    expect((await db.read("guessed")).map((row) => row.map((cell) => cell.replace(/\.50+$/, ".5")))).toEqual([
+      ...rows("1,7,true,2024-01-05T09:30:00.5,0.25,1 2,8,false,2024-01-06T09:30:00.5,0.5,2"),
+      ...rows("3,007,maybe,soon,n/a,123456789012345678901234567890"),
+    ]);
+  });
+
+  test("our own table's key widens too, on the first load and later", async () => {
+    const first = batchesOf({ upserts: rows("7,a") }, { upserts: rows("007,b") });
+    await db.deliver("early", "id:integer? name", { batches: first });
+    expect(await db.read("early")).toEqual(rows("007,b 7,a"));
+    await db.deliver("late", "id:integer? name", { upserts: rows("7,a 8,a") });
+    await db.deliver("late", "id:integer? name", { upserts: rows("007,b"), deletes: rows("8"), owned: true });
+    expect(await db.read("late")).toEqual(rows("007,b 7,a"));
+    expect((await db.destination("late").describe(signal)).primaryKey).toEqual(["id"]);
+  });
+
+  test("check refuses types that can't fit, and warns of those that may not", async () => {
+    await db.run("CREATE TABLE checked (id bigint PRIMARY KEY, name varchar(3), day date)");
+    await expect(db.check("checked", "id:integer day:uuid")).rejects.toThrow(/"day" is date, which can't hold .* uuid/);
+    await expect(db.check("checked", "code name", { key: ["code"] })).rejects.toThrow(
+      'the key names the column "code"',
+    );
+    expect(await db.check("checked", "id:integer day:date")).toEqual([]);
+    expect(await db.check("checked", PEOPLE)).toEqual([expect.stringMatching(/"name" .* will fail the run/)]);
+    await expect(db.check("nowhere.checked", PEOPLE)).rejects.toThrow("CREATE SCHEMA");
+  });
+});

@@ -1,0 +1,51 @@
+import { randomBytes } from "node:crypto";
+import { serverOf } from "../../src/connectors/sqlserver/connection.js";
+
+export const hasSqlServer = Boolean(process.env.TEST_MSSQL_URL);
+
+/** For the title of a suite, so that the reason shows wherever it is skipped. */
+export const SQL_SERVER = hasSqlServer ? "SQL Server" : "SQL Server (skipped: set TEST_MSSQL_URL, or start Docker)";
+
+const braced = (text) => `{${text.replaceAll("}", "}}")}}`;
+
+/** An empty database of the test's own. `run` gives the rows of a batch's last result, as arrays. */
+export async function createSqlServerDatabase() {
+  const { default: mssql } = await import("mssql");
+  const name = `rowtrail_test_${randomBytes(6).toString("hex")}`;
+  const { config } = serverOf({ connection_string: process.env.TEST_MSSQL_URL });
+  const connect = (database) =>
+    new mssql.ConnectionPool({
+      ...config,
+      database,
+      requestTimeout: 60_000,
+      arrayRowMode: true,
+      pool: { max: 1 },
+    }).connect();
+  const admin = await connect(config.database);
+  await admin.batch(`CREATE DATABASE ${name}`);
+  const pool = await connect(name);
+
+  const { userName, password } = config.authentication.options;
+  const { encrypt, trustServerCertificate, instanceName } = config.options;
+  const url = [
+    `Server=${config.server}${instanceName ? `\\${instanceName}` : `,${config.port}`}`,
+    `Database=${name};User ID=${braced(userName)};Password=${braced(password)}`,
+    `Encrypt=${encrypt};TrustServerCertificate=${trustServerCertificate}`,
+  ].join(";");
+  const run = async (sql) => [...((await pool.batch(sql)).recordsets.at(-1) ?? [])];
+  const drop = async () => {
+    await pool.close();
+    // The server may take a moment to notice that the last connections have gone.
+    for (let attempt = 1; ; attempt++) {
+      try {
+        await admin.batch(`DROP DATABASE ${name}`);
+        break;
+      } catch (error) {
+        if (attempt === 20) throw error;
+        await new Promise((resolve) => setTimeout(resolve, 250));
+      }
+    }
+    await admin.close();
+  };
+  return { url, run, drop, host: config.server, port: config.port };
+}
