@@ -113,6 +113,8 @@ export function serverOf(settings: Settings): Server {
 
 export const connectionSchema = z.strictObject({
   settings: settingsSchema.refine(...NAMES_A_SERVER).superRefine((settings, context) => {
+    // A bare word is a template's placeholder: the file is valid, and connecting says what to write there.
+    if (/^\w+$/.test(settings.connection_string ?? "")) return;
     try {
       if (settings.connection_string ?? settings.host) serverOf(settings);
     } catch (error) {
