@@ -83,7 +83,7 @@ const PLACE = String.raw`((?:\[[^\]]*\]|[^:/?@;]*))(?::(\d+))?(?:/([^?@]*))?(?:\
 const URL_FORMS = ["[^/?]*", ".*"].map((password) => new RegExp(`^(?:([^:/?]*)(?::(${password}))?@)?${PLACE}`, "s"));
 
 function parseUrl(scheme: string, rest: string): Keywords {
-  const jdbc = /^([^;@/?]*?)(?::(\d+))?;(.*)$/s.exec(rest);
+  const jdbc = /^([^;@/?:]*)(?::(\d+))?;(.*)$/s.exec(rest);
   if (jdbc) return { server: jdbc[1], port: jdbc[2], ...parsePairs(jdbc[3] ?? "") };
   const match = URL_FORMS.map((form) => form.exec(rest)).find(Boolean);
   if (!match) throw badConnection("Write the URL as mssql://user:password@host:1433/database.");
