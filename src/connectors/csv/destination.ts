@@ -2,7 +2,7 @@ import { namesOf, type Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { fits } from "../../rows/values.js";
-import type { Gathered } from "../files/changes.js";
+import type { Changes } from "../files/changes.js";
 import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
@@ -91,9 +91,9 @@ function keyReader({ decoding }: CsvTable, { columns, key }: WriteShape): (cells
   };
 }
 
-async function merge(input: Input, output: Output, settings: CsvSettings, shape: WriteShape, gathered: Gathered) {
+async function merge(input: Input, output: Output, settings: CsvSettings, shape: WriteShape, changes: Changes) {
   const { table, added, positionOf } = await tableFor(input, settings, shape);
-  if (gathered.isEmpty && added.length === 0) return false;
+  if (changes.isEmpty && added.length === 0) return false;
   const { layout, decoding } = table;
   const { delimiter, lineEnd, header } = layout;
   const slots = shape.columns.map(({ name }) => {
@@ -115,20 +115,20 @@ async function merge(input: Input, output: Output, settings: CsvSettings, shape:
   const names = [...Array.from({ length: decoding.width }, (_, at) => header.cells[at] ?? null), ...added];
   writeHeader(target, added.length === 0 ? header.raw : delimitedRecord(names, delimiter));
 
-  const changes = await gathered.index();
+  const matcher = changes.matcher();
   const [split, keyOf] = [recordSplitter(decoding), keyReader(table, shape)];
   const ending = delimiter.repeat(added.length) + lineEnd;
   for await (const batch of table.records()) {
     eachRecord(input.place, batch, (raw) => {
       const cells = split(raw);
       const key = keyOf(cells);
-      const row = key === undefined ? undefined : changes.take(key);
+      const row = key === undefined ? undefined : matcher.take(key);
       if (row === undefined) output.write(raw + ending);
       else if (row !== null) writeRow(target, row, cells);
     });
     await output.drain();
   }
-  await writeRows(target, changes.rest());
+  await writeRows(target, matcher.rest());
   return true;
 }
 

@@ -91,7 +91,7 @@ export async function findLayout(
   const samples: Sample[] = [];
   for (const delimiter of stated ? [stated] : DELIMITERS) {
     if (delimiter === first.delimiter) samples.push(first);
-    else if (stated || first.fault || first.lines.some(({ raw }) => raw.includes(delimiter))) {
+    else if (stated || first.lines.length === 0 || first.lines.some(({ raw }) => raw.includes(delimiter))) {
       samples.push(await sample(input, settings, delimiter));
     }
   }

@@ -4,6 +4,7 @@ import { fits } from "../../rows/values.js";
 // Every delimiter that a reader might guess is quoted, as is what it might strip or take for a `sep=` line.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: Ctrl-Z marks the end of a file on DOS
 const NEEDS_QUOTES = /[",;\t|\r\n\x1a]|^\s|\s$|^$|^sep=/i;
+const DECIMAL_WITH_COMMA = /^-?\d+,\d+$/;
 
 export function needsQuotes(text: string): boolean {
   return NEEDS_QUOTES.test(text);
@@ -11,10 +12,10 @@ export function needsQuotes(text: string): boolean {
 
 /** One record, without its line end. NULL is nothing, and empty text is `""`. */
 export function delimitedRecord(cells: readonly Cell[], delimiter: string, nullValues: readonly string[] = []): string {
+  const isPlain = (cell: string) =>
+    !cell.includes(delimiter) && !nullValues.includes(cell) && (!needsQuotes(cell) || DECIMAL_WITH_COMMA.test(cell));
   const written = cells.map((cell) =>
-    cell !== null && (needsQuotes(cell) || cell.includes(delimiter) || nullValues.includes(cell))
-      ? `"${cell.replaceAll('"', '""')}"`
-      : (cell ?? ""),
+    cell === null || isPlain(cell) ? (cell ?? "") : `"${cell.replaceAll('"', '""')}"`,
   );
   return written.join(delimiter);
 }

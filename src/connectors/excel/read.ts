@@ -102,7 +102,7 @@ export async function readExcel(input: Input, settings: ExcelSettings, given: Re
     await input.assertUnchanged();
     await input.close();
     const all = () => replayed(spool, options.signal);
-    const header = await sheetHeader(place, all(), { width, headerRow: settings.headerRow }, options);
+    const header = await sheetHeader(sheet, all(), { width, headerRow: settings.headerRow }, options);
     const rows = () => body(all(), merges, Math.max(header.number + 1, settings.firstRow ?? 0), settings.footerRows);
     const { rules, count } = await surveyed(place, rows(), header, settings, options);
     const columns = rules.flatMap((rule) => (rule ? columnOf(rule) : []));

@@ -1,10 +1,11 @@
 import type { Row } from "../../rows/columns.js";
-import { within } from "../../rows/errors.js";
+import { quote, within } from "../../rows/errors.js";
 import { badFile } from "../files/input.js";
 import { doubtfulHeader, findHeader, headerNames, SAMPLE_ROWS } from "../untyped/header.js";
 import type { Expectations } from "../untyped/names.js";
 import type { SheetCell } from "./formats.js";
 import type { SheetRow } from "./rows.js";
+import type { Sheet } from "./workbook.js";
 
 export function textOf(cell: SheetCell | undefined): string | null {
   return typeof cell === "object" && cell !== null ? cell.number : (cell ?? null);
@@ -23,7 +24,7 @@ export interface SheetHeader {
 
 /** Finds the header in the first rows. `width` is that of the whole sheet. */
 export async function sheetHeader(
-  place: string,
+  { place, alternatives }: Sheet,
   rows: AsyncIterable<SheetRow>,
   { width, headerRow }: { width: number; headerRow: number | undefined },
   expectations: Expectations,
@@ -33,13 +34,18 @@ export async function sheetHeader(
     if (row.number >= (headerRow ?? 0) && top.push(row) === SAMPLE_ROWS) break;
   }
   const texts = top.map(({ cells }) => textsOf(cells, width));
-  const { index, doubtful } = findHeader(headerRow === undefined ? texts : texts.slice(0, 1), expectations);
+  const { index, matches, doubtful } = findHeader(headerRow === undefined ? texts : texts.slice(0, 1), expectations);
   const [number, cells] = [top[index]?.number, texts[index]];
   if (headerRow !== undefined && number !== headerRow) {
     throw badFile(`${place} has no header in row ${headerRow}. Correct sourceConfig.headerRow.`);
   }
-  if (number === undefined || !cells)
-    throw badFile(`${place} is empty. Set sourceConfig.sheet_name to the table's sheet.`);
+  const isCover = alternatives.length > 0 && matches === 0 && (cells?.filter(Boolean).length ?? 0) < 2;
+  if (number === undefined || !cells || isCover) {
+    const others = alternatives.length > 0 ? `, such as ${alternatives.slice(0, 10).map(quote).join(" or ")}` : "";
+    throw badFile(
+      `${place} ${cells ? "doesn't look like a table" : "is empty"}. Set sourceConfig.sheet_name to the table's sheet${others}.`,
+    );
+  }
   if (doubtful) throw doubtfulHeader(`${place}, row ${number}`, "sourceConfig.headerRow");
   try {
     return { number, cells, names: headerNames(cells, expectations) };

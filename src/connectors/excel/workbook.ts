@@ -9,6 +9,8 @@ import { sharedStrings } from "./strings.js";
 /** One sheet, and what it takes to understand its cells. */
 export interface Sheet {
   place: string;
+  /** The other visible sheets, if this one was chosen only for being first. */
+  alternatives: string[];
   archive: Archive;
   part: string;
   formats: Format[];
@@ -70,6 +72,9 @@ export async function openSheet(input: Input, wanted: string | undefined): Promi
   const partOf = (wantedKind: string) => relations.find(({ kind }) => kind === wantedKind)?.part;
   return {
     place: `${input.place}, sheet ${quote(name)}`,
+    alternatives: sheets.flatMap((other) =>
+      wanted === undefined && other.visible && other.name !== name ? other.name : [],
+    ),
     archive,
     part,
     from1904,

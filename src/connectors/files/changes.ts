@@ -1,82 +1,96 @@
+import { crc32 } from "node:zlib";
 import type { Row } from "../../rows/columns.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import type { Delivery } from "../types.js";
 import { createSpool, type Spool } from "../untyped/spool.js";
 
-/** A delivery's changes, to be matched against the rows of a file as they stream past. */
-export interface Changes {
+/** One go at matching a delivery's changes against the rows of a file as they stream past. */
+export interface Matcher {
   /** What becomes of the file's row with this key: a new row, null to drop it, or undefined to leave it. */
   take(key: string): Row | null | undefined;
   /** The upserts that nothing took. */
   rest(): AsyncGenerator<Row[]>;
 }
 
-export interface Gathered {
+export interface Changes {
   isEmpty: boolean;
-  upserts(): AsyncGenerator<Row[]>;
-  /** Holds each changed key in memory. The rows stay in the spool. */
-  index(): Promise<Changes>;
+  matcher(): Matcher;
 }
 
-const [DROPPED, TAKEN] = [-1, -2];
+/** A key, and its row unless it is deleted. */
+type Entry = [string, Row?];
 
-async function* rowsIn(spool: Spool, signal: AbortSignal): AsyncGenerator<Row[]> {
-  for await (const piece of spool.replay()) {
-    signal.throwIfAborted();
-    yield piece
-      .slice(0, -1)
-      .split("\n")
-      .map((line): Row => JSON.parse(line));
-  }
+/** The entries are lines of a spool. Memory holds only each one's checksum and end: about 30 bytes a change. */
+interface Ledger {
+  spool: Spool;
+  checksums: number[];
+  ends: number[];
 }
 
-async function indexed(delivery: Delivery, upserts: Spool, deletes: Spool): Promise<Changes> {
-  const keyOf = keyEncoder(delivery.columns, delivery.key);
-  const deletedKeyOf = keyEncoder(keyColumnsOf(delivery.columns, delivery.key), delivery.key);
-  /** A key's upsert by its number, or DROPPED, or TAKEN. */
-  const fates = new Map<string, number>();
-  const ends: number[] = [];
-  for await (const rows of rowsIn(upserts, delivery.signal)) {
-    for (const row of rows) {
-      fates.set(keyOf(row), ends.length);
-      ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(JSON.stringify(row)) + 1);
-    }
-  }
-  // A key that is deleted and also upserted loses its row, and gets a new one at the end.
-  for await (const keys of rowsIn(deletes, delivery.signal))
-    for (const key of keys) fates.set(deletedKeyOf(key), DROPPED);
+/** An open-addressed table of entry numbers, counted from 1, placed by checksum. */
+function slotsFor(checksums: readonly number[]): Uint32Array {
+  const slots = new Uint32Array(checksums.length * 2 + 1);
+  checksums.forEach((checksum, entry) => {
+    let at = checksum % slots.length;
+    while (slots[at]) at = (at + 1) % slots.length;
+    slots[at] = entry + 1;
+  });
+  return slots;
+}
+
+function matcherOf({ spool, checksums, ends }: Ledger, signal: AbortSignal): Matcher {
+  const taken = new Uint8Array(checksums.length);
+  let slots: Uint32Array | undefined;
   return {
     take(key) {
-      const fate = fates.get(key);
-      if (fate === undefined || fate < 0) return fate === undefined ? undefined : null;
-      fates.set(key, TAKEN);
-      return JSON.parse(upserts.slice(ends[fate - 1] ?? 0, ends[fate] ?? 0));
+      slots ??= slotsFor(checksums);
+      const checksum = crc32(key);
+      let upsert: { entry: number; row: Row } | undefined;
+      for (let at = checksum % slots.length; slots[at]; at = (at + 1) % slots.length) {
+        const entry = (slots[at] ?? 0) - 1;
+        if (checksums[entry] !== checksum) continue;
+        const [found, row]: Entry = JSON.parse(spool.slice(ends[entry - 1] ?? 0, ends[entry] ?? 0));
+        if (found !== key) continue;
+        // A key that is deleted and also upserted loses its row, and gets a new one at the end.
+        if (!row || taken[entry]) return null;
+        upsert = { entry, row };
+      }
+      if (upsert) taken[upsert.entry] = 1;
+      return upsert?.row;
     },
     async *rest() {
-      for await (const rows of rowsIn(upserts, delivery.signal))
-        yield rows.filter((row) => fates.get(keyOf(row)) !== TAKEN);
+      let entry = 0;
+      for await (const piece of spool.replay()) {
+        signal.throwIfAborted();
+        const lines = piece.slice(0, -1).split("\n");
+        yield lines.filter(() => !taken[entry++]).flatMap((line) => (JSON.parse(line) as Entry).slice(1) as Row[]);
+      }
     },
   };
 }
 
 /** Reads a delivery to its end, so that `use` can go through it as often as it needs. */
-export async function withChanges(delivery: Delivery, use: (gathered: Gathered) => Promise<void>): Promise<void> {
-  const [upserts, deletes] = [createSpool(), createSpool()];
-  const lines = (rows: Row[]) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
-  let isEmpty = true;
+export async function withChanges(delivery: Delivery, use: (changes: Changes) => Promise<void>): Promise<void> {
+  const { columns, key, signal } = delivery;
+  const [keyOf, deletedKeyOf] = [keyEncoder(columns, key), keyEncoder(keyColumnsOf(columns, key), key)];
+  const ledger: Ledger = { spool: createSpool(), checksums: [], ends: [] };
+  function lineFor(entry: Entry): string {
+    const line = `${JSON.stringify(entry)}\n`;
+    ledger.checksums.push(crc32(entry[0]));
+    ledger.ends.push((ledger.ends.at(-1) ?? 0) + Buffer.byteLength(line));
+    return line;
+  }
   try {
-    for await (const batch of delivery.batches) {
-      delivery.signal.throwIfAborted();
-      isEmpty &&= batch.upserts.length + batch.deletes.length === 0;
-      if (batch.upserts.length > 0) await upserts.add(lines(batch.upserts));
-      if (batch.deletes.length > 0) await deletes.add(lines(batch.deletes));
+    for await (const { upserts, deletes } of delivery.batches) {
+      signal.throwIfAborted();
+      const lines = [
+        ...deletes.map((cells) => lineFor([deletedKeyOf(cells)])),
+        ...upserts.map((row) => lineFor([keyOf(row), row])),
+      ];
+      if (lines.length > 0) await ledger.spool.add(lines.join(""));
     }
-    await use({
-      isEmpty,
-      upserts: () => rowsIn(upserts, delivery.signal),
-      index: () => indexed(delivery, upserts, deletes),
-    });
+    await use({ isEmpty: ledger.ends.length === 0, matcher: () => matcherOf(ledger, signal) });
   } finally {
-    await Promise.all([upserts.close(), deletes.close()]);
+    await ledger.spool.close();
   }
 }

@@ -30,7 +30,8 @@ async function isActive(path: string): Promise<boolean> {
 /** Makes the one draft that may replace `target`. */
 export async function claimDraft(target: string, mode: number, signal: AbortSignal): Promise<Draft> {
   while ((await Promise.all((await draftsOf(target)).map(isActive))).includes(true)) {
-    await sleep(10 + Math.random() * 40, undefined, { signal });
+    signal.throwIfAborted();
+    await sleep(10 + Math.random() * 40);
   }
   const path = join(dirname(target), prefixFor(target) + randomUUID());
   const handle = await open(path, "ax", mode);

@@ -4,7 +4,7 @@ import { describeKey } from "../../rows/keys.js";
 import { MAX_ROW_BYTES } from "../../rows/limits.js";
 import type { Delivery, Destination, ReadOptions, TableRead, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
-import { type Gathered, withChanges } from "./changes.js";
+import { type Changes, withChanges } from "./changes.js";
 import { utf8Chunks } from "./encoding.js";
 import { type FileLocation, type Input, usingExisting, withInput } from "./input.js";
 import type { Output } from "./output.js";
@@ -19,7 +19,7 @@ export interface FileFormat {
   check(input: Input, shape: WriteShape): Promise<void>;
   create(output: Output, shape: WriteShape, upserts: AsyncIterable<Row[]>): Promise<void>;
   /** Returns false if the file is right as it is. */
-  merge(input: Input, output: Output, shape: WriteShape, changes: Gathered): Promise<boolean>;
+  merge(input: Input, output: Output, shape: WriteShape, changes: Changes): Promise<boolean>;
 }
 
 /** A file's values are read as the types that are written to it. */
@@ -48,14 +48,14 @@ export function fileDestination(file: FileLocation, format: FileFormat): Destina
   const { identity, encoding } = format;
   const filled = async (input: Input) => !(await isBlank(input, encoding));
 
-  const deliver = (delivery: Delivery, changes: Gathered) =>
+  const deliver = (delivery: Delivery, changes: Changes) =>
     replaceFile(file, {
       encoding,
       signal: delivery.signal,
       confirm: () => delivery.confirm(),
       async write(existing, output) {
         if (!existing || !(await filled(existing))) {
-          await format.create(output, delivery, changes.upserts());
+          await format.create(output, delivery, changes.matcher().rest());
           return true;
         }
         const changed = await format.merge(existing, output, delivery, changes);

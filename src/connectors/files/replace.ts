@@ -87,7 +87,7 @@ export async function replaceFile(file: FileLocation, job: Replacement): Promise
     await mkdir(dirname(target), { recursive: true });
     for (let tried = 1; tried <= ATTEMPTS; tried++) {
       if (await attempt(file, target, job)) return;
-      await sleep(Math.random() * 20 * tried, undefined, { signal: job.signal });
+      await sleep(Math.random() * 20 * tried);
     }
   } catch (error) {
     throw fileError(file, error);

@@ -6,11 +6,16 @@ import { type MemberRule, rowFromRecord } from "../untyped/record-types.js";
 
 export const DECODER_MODULE = import.meta.url;
 
+/** Python writes NaN and Infinity bare, which JSON doesn't allow. They are read as those words. */
+const STRING_OR_NOT_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity/gs;
+
 /** The text runs from a brace to its partner, so it is an object if it is JSON at all. */
 export function parseRecord(text: string): JsonObject {
   try {
     return parseJson(text) as JsonObject;
   } catch (error) {
+    const quoted = text.replace(STRING_OR_NOT_FINITE, (token) => (token[0] === '"' ? token : `"${token}"`));
+    if (quoted !== text) return parseRecord(quoted);
     throw badFile(`the object that starts here isn't valid JSON: ${quote(messageOf(error))}. Correct the file.`);
   }
 }

@@ -3,7 +3,7 @@ import { quote } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { cellToJson, fits } from "../../rows/values.js";
-import type { Gathered } from "../files/changes.js";
+import type { Changes } from "../files/changes.js";
 import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
@@ -60,25 +60,25 @@ async function surveyFor(input: Input, settings: JsonSettings, shape: WriteShape
   throw badFile(`${input.place} has objects, but none with the key ${quote(missing)}. Add it, or choose another file.`);
 }
 
-async function merge(input: Input, output: Output, settings: JsonSettings, shape: WriteShape, gathered: Gathered) {
-  if (gathered.isEmpty) return false;
+async function merge(input: Input, output: Output, settings: JsonSettings, shape: WriteShape, changes: Changes) {
+  if (changes.isEmpty) return false;
   const { rules, layout } = await surveyFor(input, settings, shape);
   const members = shape.columns.map(({ name }) => rules.find((rule) => rule.name === name)?.member ?? name);
   const writer = writerOf(input.place, output, shape, members, layout === "lines");
   const keyRules = shape.key.flatMap((name) => rules.filter((rule) => rule.name === name));
   const encode = keyEncoder(keyColumnsOf(shape.columns, shape.key), shape.key);
-  const changes = await gathered.index();
+  const matcher = changes.matcher();
   for await (const batch of jsonRecords(input, settings.encoding)) {
     eachRecord(input.place, batch, (text) => {
       const record = parseRecord(text);
       const key = rowFromRecord(keyRules, record);
-      const row = key.includes(null) ? undefined : changes.take(encode(key));
+      const row = key.includes(null) ? undefined : matcher.take(encode(key));
       if (row === undefined) writer.raw(text);
       else if (row !== null) writer.row(row, record);
     });
     await output.drain();
   }
-  await writer.finish(changes.rest());
+  await writer.finish(matcher.rest());
   return true;
 }
 

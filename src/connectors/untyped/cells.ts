@@ -26,11 +26,14 @@ function undecided(rule: CellRule, text: string, setting: keyof Conventions): un
 }
 
 function number(rule: CellRule, text: string): string | undefined {
+  if (fits("integer", text) && rule.type !== "float") return text;
   if (rule.decimal === undefined && readsEitherWay(text)) return undecided(rule, text, "decimal");
   if (rule.type === "float" && rule.decimal !== "," && fits("float", text)) return text;
   const plain = rule.decimal ? readNumber(text, rule.decimal) : (readNumber(text, ".") ?? readNumber(text, ","));
   if (plain === undefined) return undefined;
-  if (rule.key && rule.basis === "inferred" && (plain.includes(".") || !/^[1-9][^e]*\d$/i.test(text))) return undefined;
+  // As keys, 7.0 and 7e+0 are not 7. Only separators of thousands are taken out.
+  const exact = rule.key && rule.basis === "inferred" && rule.type === "integer";
+  if (exact && (plain.includes(".") || !/^[1-9][^e]*\d$/i.test(text))) return undefined;
   if (rule.type === "float") return parseValue("float", plain);
   return rule.type === "integer" ? withoutTrailingZeros(plain) : plain;
 }

@@ -44,17 +44,22 @@ function byShape(rows: readonly Row[]): Header {
 
 /** The header among a table's first rows, none of them empty: the row with the names we expect, or the first full one. */
 export function findHeader(rows: readonly Row[], expectations: Expectations): Header {
-  const known = new Set([...knownNames(expectations), ...(expectations.key.length > 0 ? [] : ["id"])].map(foldName));
-  const scores = rows.map((row, index) => {
-    const names = new Set(filled(row).map(foldName));
-    return { index, matches: [...names].filter((name) => known.has(name)).length };
-  });
-  const most = Math.max(0, ...scores.map(({ matches }) => matches));
+  const known = knownNames(expectations);
+  const wanted = (known.length > 0 ? known : ["id"]).map(foldName);
   const shaped = byShape(rows);
-  if (most === 0) return shaped;
-  const best = scores.filter(({ matches }) => matches === most);
-  const chosen = best.find(({ index }) => index === shaped.index && most < (rows[index]?.length ?? 0)) ?? best[0];
-  return { index: chosen?.index ?? 0, matches: most, doubtful: false };
+  const scores = rows.map((row, index) => {
+    const names = new Set(row.flatMap((cell) => (cell === null ? [] : foldName(cell))));
+    const matches = wanted.filter((name) => names.has(name)).length;
+    // Inside what looks like the table, one loose match is a value, such as ID for Idaho.
+    const loose = matches === 1 && index > shaped.index && !row.some((cell) => cell !== null && known.includes(cell));
+    return loose ? 0 : matches;
+  });
+  const matches = Math.max(0, ...scores);
+  if (matches === 0) return shaped;
+  const first = scores.indexOf(matches);
+  // A title may share a name with the header, unless it has every name and nothing else.
+  const complete = matches === wanted.length && matches > 1 && matches === rows[first]?.length;
+  return { index: !complete && scores[shaped.index] === matches ? shaped.index : first, matches, doubtful: false };
 }
 
 export function doubtfulHeader(place: string, setting: string): Error {
