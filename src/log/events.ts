@@ -48,7 +48,8 @@ export async function readEvents(db: Db, filter: EventFilter): Promise<PipelineE
 }
 
 export async function newestPosition(db: Db): Promise<number> {
-  return only(await db<{ position: number }[]>`select coalesce(max(position), 0) as position from rowtrail.events`).position;
+  return only(await db<{ position: number }[]>`select coalesce(max(position), 0) as position from rowtrail.events`)
+    .position;
 }
 
 export async function decisionsById(db: Db, ids: readonly string[]): Promise<DecisionEvent[]> {
@@ -60,9 +61,9 @@ export async function decisionsById(db: Db, ids: readonly string[]): Promise<Dec
 export async function decisionsOfRuns(db: Db, runIds: readonly string[]): Promise<DecisionEvent[]> {
   return db<DecisionEvent[]>`
     select ${eventColumns(db)} from rowtrail.events
-    where type = 'GateDecided' and (run_id = any(${runIds}::uuid[]))
+    where type = 'GateDecided' and run_id = any(${runIds}::uuid[])
     union all
     select ${eventColumns(db)} from rowtrail.events
-    where type = 'GateDecided' and through_run = any(${runIds}::uuid[])
+    where type = 'GateDecided' and data ->> 'through' = any(${runIds}::text[])
     order by position`;
 }

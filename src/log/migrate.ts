@@ -1,11 +1,8 @@
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { readMigrationFiles } from "drizzle-orm/migrator";
+import { packageRoot } from "../config/package.js";
 import { RowtrailError } from "../rows/errors.js";
 import type { Db, Sql } from "./store.js";
-
-/** The installed package's folder, wherever this file was built to. */
-export const packageRoot = dirname(createRequire(import.meta.url).resolve("rowtrail/package.json"));
 
 const OLDEST_POSTGRES = 150_000;
 

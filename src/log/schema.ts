@@ -19,6 +19,7 @@ import type { ApprovedColumn, ColumnHold } from "../gate/guards.js";
 import type { Risk } from "../gate/rules.js";
 import type { HashRules } from "../rows/canonical.js";
 import type { ChangeKind, ChangeStats } from "../rows/changes.js";
+import type { Column } from "../rows/columns.js";
 import type { StoredColumn } from "./layouts.js";
 import type { PlanState } from "./plan-groups.js";
 import type { Progress, RunStage, RunStatus } from "./runs.js";
@@ -41,6 +42,8 @@ export const pipelines = rowtrail.table("pipelines", {
   id: integer("id").primaryKey().generatedByDefaultAsIdentity(),
   name: text("name").notNull().unique(),
   keyColumns: json("key_columns").$type<string[]>(),
+  /** The source's columns before transformers, so that inferred types don't flip between runs. */
+  sourceColumns: json("source_columns").$type<Column[]>().notNull().default([]),
   chunkSize: integer("chunk_size").notNull(),
   sealedSnapshot: integer("sealed_snapshot").notNull().default(0),
   /** Versions with higher ids are staged, and invisible. */
@@ -64,10 +67,14 @@ export const pipelines = rowtrail.table("pipelines", {
   /** The identity of a destination that Rowtrail created. */
   createdDestination: text("created_destination"),
   approvedColumns: json("approved_columns").$type<ApprovedColumn[]>(),
+  /** The planned snapshot's columns: what an approval makes the approved ones. */
+  plannedColumns: json("planned_columns").$type<ApprovedColumn[]>(),
   /** The newest gated sync, which has all open plan entries. */
   gatedRun: uuid("gated_run"),
   /** A restore that isn't decided yet. */
   restoreRun: uuid("restore_run"),
+  /** The identity of the destination that it was planned for. */
+  restoreIdentity: text("restore_identity"),
   erasureSecret: bytea("erasure_secret").notNull(),
   paused: boolean("paused").notNull().default(false),
   /** The cron and time zone that `nextRunAt` was computed from. */
@@ -112,6 +119,7 @@ export const events = rowtrail.table(
     index("events_by_pipeline").on(table.pipelineId, table.position),
     index("events_by_run").on(table.runId, table.position),
     index("events_by_subject").on(table.subject).where(sql`subject is not null`),
+    index("events_by_superseded_run").on(sql`(data ->> 'through')`).where(sql`type = 'GateDecided'`),
   ],
 );
 
@@ -206,7 +214,10 @@ export const rowVersions = rowtrail.table(
   },
   (table) => [
     primaryKey({ columns: [table.pipelineId, table.id] }),
-    uniqueIndex("row_versions_by_key").on(table.pipelineId, table.key, table.snapshot.desc().nullsFirst()),
+    // Being partial also keeps the planner from choosing it for ids, when statistics don't know a new pipeline yet.
+    uniqueIndex("row_versions_by_key")
+      .on(table.pipelineId, table.key, table.snapshot.desc().nullsFirst())
+      .where(sql`key is not null`),
   ],
 );
 
@@ -245,9 +256,11 @@ export const checkpoints = rowtrail.table(
     slice: integer("slice").notNull(),
     /** A digest of the slice's raw rows, and of how they were read. */
     content: bytea("content").notNull(),
+    /** The totals so far, this slice included. */
     chunkCount: integer("chunk_count").notNull(),
+    rowCount: int8("row_count").notNull(),
     lastVersion: int8("last_version").notNull(),
-    filledChange: json("filled_change").$type<number[]>().notNull(),
+    filled: json("filled").$type<number[]>().notNull(),
     stagedAt: moment("staged_at").notNull().defaultNow(),
   },
   (table) => [primaryKey({ columns: [table.pipelineId, table.slice] })],
@@ -300,7 +313,7 @@ export const planEntries = rowtrail.table(
   "plan_entries",
   {
     groupId: int8("group_id").notNull(),
-    id: int8("id").notNull().generatedByDefaultAsIdentity({ cache: 1000 }),
+    id: int8("id").notNull().generatedByDefaultAsIdentity(),
     beforeVersion: int8("before_version"),
     afterVersion: int8("after_version"),
     pipelineId: pipelineId(),

@@ -20,10 +20,14 @@ export function explainStoreError(error: unknown): RowtrailError {
   const cause = redact(messageOf(error)).replace(/\.$/, "");
   if (LOST.test(code) || BUSY.test(code)) {
     const message = `The store can't be reached (${cause}). Check that its Postgres is running, and DATABASE_URL.`;
-    return new RowtrailError("STORE_UNAVAILABLE", LOST.test(code) ? message : `The store is busy (${cause}). Try again.`, {
-      transient: true,
-      cause: error,
-    });
+    return new RowtrailError(
+      "STORE_UNAVAILABLE",
+      LOST.test(code) ? message : `The store is busy (${cause}). Try again.`,
+      {
+        transient: true,
+        cause: error,
+      },
+    );
   }
   const advice = ADVICE.find(([pattern]) => pattern.test(code))?.[1];
   if (advice) return new RowtrailError("STORE_REFUSED", `The store refused: ${cause}. ${advice}`, { cause: error });

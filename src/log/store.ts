@@ -7,7 +7,7 @@ import { explainStoreError } from "./store-errors.js";
 
 export type Sql = postgres.Sql;
 export type Transaction = postgres.TransactionSql;
-export type Db = Sql | Transaction;
+export type Db = postgres.ISql;
 
 export interface Store {
   sql: Sql;
@@ -76,7 +76,7 @@ function connectToServer(url: string, options: StoreOptions): Store {
 async function connectToEmbedded(options: StoreOptions): Promise<Store> {
   const { connectEmbedded } = await import("./embedded/index.js");
   const embedded = await connectEmbedded(join(options.directory, ".rowtrail"), options.onProgress ?? (() => {}));
-  const sql = postgres({ ...driverOptions(options), ...embedded.options });
+  const sql = postgres({ ...driverOptions(options), ...embedded.options, connection: PLANNER });
   const close = async () => {
     await sql.end({ timeout: 5 });
     await embedded.release();
@@ -89,8 +89,6 @@ export async function openStore(options: StoreOptions): Promise<Store> {
   const store = options.databaseUrl ? connectToServer(options.databaseUrl, options) : await connectToEmbedded(options);
   const { sql } = store;
   try {
-    // The embedded store has one session for everyone, and takes no start-up parameters.
-    if (store.embedded) await sql`select set_config(key, value, false) from json_each_text(${json(sql, PLANNER)})`;
     await migrate(sql);
     return store;
   } catch (error) {

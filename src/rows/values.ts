@@ -138,3 +138,13 @@ export function cellToJson(type: ColumnType, cell: Cell): Json {
 export function rowToJson(columns: readonly Column[], row: Row): JsonObject {
   return Object.fromEntries(columns.map((column, index) => [column.name, cellToJson(column.type, row[index] ?? null)]));
 }
+
+/** Turns rows of any columns into rows of these. */
+export function typedRowConverter(to: readonly Column[]): (row: { columns: readonly Column[]; cells: Row }) => Row {
+  const converters = new Map<readonly Column[], (row: Row) => Row>();
+  return ({ columns, cells }) => {
+    const convert = converters.get(columns) ?? rowConverter(columns, to);
+    converters.set(columns, convert);
+    return convert(cells);
+  };
+}

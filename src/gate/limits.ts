@@ -1,0 +1,33 @@
+import { CHANGE_KINDS, type ChangeKind, type ChangeStats, STAT_OF } from "../rows/changes.js";
+import { counted } from "../rows/errors.js";
+import type { GatePolicy, Threshold } from "./policy.js";
+import { PAST_TENSE } from "./rules.js";
+import { countsMoreThan, describeThreshold } from "./thresholds.js";
+
+/** Holds a whole plan. It makes the changes of its `kind` high risks; without a kind, all of them. */
+export interface PlanHold {
+  reason: string;
+  kind?: ChangeKind;
+}
+
+const SETTING = { ADD: "maxInserts", UPDATE: "maxUpdates", DELETE: "maxDeletes" } as const;
+
+/** A default applies only from a count on, so that small tables aren't held for every edit. */
+const DEFAULTS: Partial<Record<ChangeKind, { limit: Threshold; from: number }>> = {
+  UPDATE: { limit: { value: "50", percent: true }, from: 100 },
+  DELETE: { limit: { value: "10", percent: true }, from: 10 },
+};
+
+export function exceededLimits(policy: GatePolicy, counts: ChangeStats, destinationRows: number): PlanHold[] {
+  return CHANGE_KINDS.flatMap((kind) => {
+    const count = counts[STAT_OF[kind]];
+    const preset = DEFAULTS[kind];
+    const limit = policy[SETTING[kind]] ?? (preset && count >= preset.from ? preset.limit : undefined);
+    if (!limit || !countsMoreThan(count, destinationRows, limit)) return [];
+    const what =
+      kind === "ADD"
+        ? `${counted(count, "row")} would be added to ${destinationRows.toLocaleString("en-US")}`
+        : `${count.toLocaleString("en-US")} of ${counted(destinationRows, "row")} would be ${PAST_TENSE[kind]}`;
+    return [{ kind, reason: `${what} (limit ${describeThreshold(limit)})` }];
+  });
+}

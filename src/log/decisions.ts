@@ -1,0 +1,70 @@
+import type { ApprovedColumn } from "../gate/guards.js";
+import { type ChangeStats, sumChanges } from "../rows/changes.js";
+import { entryCondition } from "./plan-entries.js";
+import { groupsOfRun, type PlanGroup, planStats, type Selection, selectGroups } from "./plan-groups.js";
+import { json, only, type Transaction } from "./store.js";
+
+/** Moves a group's selected entries into a group of their own, unless they are all or none of it. */
+async function splitOff(tx: Transaction, group: PlanGroup, selection: Selection): Promise<PlanGroup | undefined> {
+  if (!selection.keys && selection.column === undefined) return group;
+  const selected = () =>
+    tx`${selection.keys ? tx`e.group_id + 0` : tx`e.group_id`} = ${group.id} and ${entryCondition(tx, group.pipelineId, selection)}`;
+  const { count } = only(
+    await tx<{ count: number }[]>`select count(*) from rowtrail.plan_entries e where ${selected()}`,
+  );
+  if (count === 0) return undefined;
+  if (count === group.count) return group;
+  const part = only(
+    await tx<PlanGroup[]>`
+      insert into rowtrail.plan_groups (pipeline_id, run_id, gate_order, snapshot, restore, state, kind, risk, rule, reasons, count)
+      select pipeline_id, run_id, gate_order, snapshot, restore, state, kind, risk, rule, reasons, ${count}
+      from rowtrail.plan_groups where id = ${group.id} returning *`,
+  );
+  await tx`update rowtrail.plan_entries e set group_id = ${part.id} where ${selected()}`;
+  await tx`update rowtrail.plan_groups set count = count - ${count} where id = ${group.id}`;
+  return part;
+}
+
+/** Gives the selected changes among some groups a person's decision, and returns their counts and reasons. */
+export async function decideGroups(
+  tx: Transaction,
+  groups: readonly PlanGroup[],
+  decision: { id: string; state: "APPROVED" | "WITHHELD"; selection: Selection },
+): Promise<{ stats: ChangeStats; reasons: string[] }> {
+  const covered: PlanGroup[] = [];
+  for (const group of selectGroups(groups, decision.selection)) {
+    const part = await splitOff(tx, group, decision.selection);
+    if (part) covered.push(part);
+  }
+  await tx`
+    update rowtrail.plan_groups set state = ${decision.state}, decision_id = ${decision.id}, by_person = true
+    where id = any(${covered.map(({ id }) => id)}::int8[])`;
+  return { stats: sumChanges(covered), reasons: covered.flatMap(({ reasons }) => reasons) };
+}
+
+/** Takes back the approval of a restore that couldn't be delivered. */
+export async function holdAgain(tx: Transaction, runId: string, decisionId: string): Promise<ChangeStats> {
+  return sumChanges(
+    await tx<PlanGroup[]>`
+      update rowtrail.plan_groups set state = 'HELD', decision_id = ${decisionId}, by_person = false,
+        held_since = coalesce(held_since, now())
+      where run_id = ${runId} and state = 'APPROVED' returning *`,
+  );
+}
+
+/** Releases a run's column holds, and makes later runs compare with these columns. */
+export async function acceptColumns(
+  tx: Transaction,
+  run: { id: string; pipelineId: number },
+  columns: ApprovedColumn[],
+) {
+  await tx`update rowtrail.pipelines set approved_columns = ${json(tx, columns)} where id = ${run.pipelineId}`;
+  await tx`update rowtrail.runs set column_holds = '[]' where id = ${run.id}`;
+}
+
+/** Brings a run's stats in line with its plan after a decision, and returns that plan. */
+export async function recountRun(tx: Transaction, runId: string): Promise<PlanGroup[]> {
+  const groups = await groupsOfRun(tx, runId);
+  await tx`update rowtrail.runs set stats = ${json(tx, planStats(groups))} where id = ${runId}`;
+  return groups;
+}

@@ -1,0 +1,131 @@
+import { type Change, type ChangeStats, totalChanges } from "../rows/changes.js";
+import type { Column } from "../rows/columns.js";
+import { appendEvents } from "./events.js";
+import type { History } from "./history.js";
+import { plannedChanges } from "./plan-entries.js";
+import { groupsOfDelivery, type PlanGroup } from "./plan-groups.js";
+import { rowEvents } from "./row-events.js";
+import type { diffDocuments } from "./schema.js";
+import type { StagedSnapshot } from "./seal.js";
+import { type Db, only, type Transaction } from "./store.js";
+
+export const MAX_DOCUMENT_CHANGES = 10_000;
+export const MAX_DOCUMENT_BYTES = 8_000_000;
+
+/** A range of plan entries or of row versions. */
+export interface DocumentPart {
+  afterId: number;
+  lastId: number;
+  stats: ChangeStats;
+}
+
+/** What a row takes in a document beyond its stored text: each column's name, punctuation and a possible null. */
+export function rowOverhead(columns: readonly Column[]): number {
+  return columns.reduce((sum, { name }) => sum + Buffer.byteLength(name) + 8, 8);
+}
+
+/** `next` selects the id, kind letter and bytes of the changes after an id, in order. */
+async function split(
+  db: Db,
+  whole: DocumentPart,
+  next: (afterId: number) => ReturnType<Db["unsafe"]>,
+): Promise<DocumentPart[]> {
+  const parts: DocumentPart[] = [];
+  let afterId = whole.afterId;
+  for (let left = totalChanges(whole.stats); left > 0; ) {
+    const { lastId, ...stats } = only(
+      await db<(ChangeStats & { lastId: number | null })[]>`
+        select max(id) as last_id, count(*) filter (where kind = 'A') as inserts,
+          count(*) filter (where kind = 'U') as updates, count(*) filter (where kind = 'D') as deletes
+        from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (${next(afterId)}) c) c
+        where total = bytes or total <= ${MAX_DOCUMENT_BYTES}`,
+    );
+    if (lastId === null) throw new Error("fewer changes are stored than were counted");
+    parts.push({ afterId, lastId, stats });
+    afterId = lastId;
+    left -= totalChanges(stats);
+  }
+  return parts.length === 0 ? [whole] : parts;
+}
+
+export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
+  const whole = { afterId: 0, lastId: Number.MAX_SAFE_INTEGER, stats };
+  if (!splits) return [whole];
+  const [ids, kinds] = [groups.map(({ id }) => id), groups.map(({ kind }) => kind.slice(0, 1))];
+  return split(
+    db,
+    whole,
+    (afterId) => db`
+      select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
+        select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId}
+        order by id limit ${MAX_DOCUMENT_CHANGES}) e
+      order by e.id limit ${MAX_DOCUMENT_CHANGES}`,
+  );
+}
+
+export async function partsOfSnapshot(db: Db, staged: StagedSnapshot, stats: ChangeStats, splits: boolean) {
+  const whole = { afterId: staged.afterVersion, lastId: staged.lastVersion, stats };
+  if (!splits) return [whole];
+  const overhead = rowOverhead(staged.layout.columns);
+  return split(
+    db,
+    whole,
+    (afterId) => db`
+      select id, kind, coalesce(octet_length(data) + ${overhead}::int, 0) + case when previous_id is null then 0 else (
+        select coalesce(octet_length(data), 0) + ${overhead}::int from rowtrail.row_versions w
+        where w.pipeline_id = v.pipeline_id and w.id = v.previous_id) end as bytes
+      from rowtrail.row_versions v
+      where pipeline_id = ${staged.pipelineId} and id > ${afterId} and id <= ${staged.lastVersion} and kind <> 'R'
+      order by id limit ${MAX_DOCUMENT_CHANGES}`,
+  );
+}
+
+/** A document of changes that arrived. Its contents are rendered from the log when they are asked for. */
+export type StoredDocument = typeof diffDocuments.$inferSelect & {
+  runId: string;
+  snapshot: number;
+  date: string;
+  /** It holds a snapshot's own diff, not plan entries. */
+  ownDiff: boolean;
+};
+
+const arrivedDocuments = (db: Db) => db`
+  select c.*, d.run_id, d.snapshot, d.date, d.destination is null as own_diff
+  from rowtrail.diff_documents c join rowtrail.deliveries d on d.id = c.delivery_id and d.delivered_at is not null`;
+
+export async function documentsOfRuns(db: Db, runIds: readonly string[]): Promise<StoredDocument[]> {
+  return db<StoredDocument[]>`${arrivedDocuments(db)} where d.run_id = any(${runIds}::uuid[]) order by d.date, c.part`;
+}
+
+/** The documents that the diff destination doesn't have yet, oldest first. */
+export async function pendingDocuments(db: Db, pipelineId: number): Promise<StoredDocument[]> {
+  return db<
+    StoredDocument[]
+  >`${arrivedDocuments(db)} where c.pipeline_id = ${pipelineId} and c.pending order by d.date, c.part`;
+}
+
+export async function* documentChanges(history: History, document: StoredDocument): AsyncGenerator<Change[]> {
+  const range = { afterId: document.afterId, throughId: document.lastId };
+  const batches = document.ownDiff
+    ? rowEvents(history, range)
+    : plannedChanges(history, await groupsOfDelivery(history.db, document.deliveryId), range);
+  for await (const batch of batches) yield batch.map(({ change }) => change);
+}
+
+/** `written` is false when the pipeline no longer has a diff destination. */
+export async function closeDocument(tx: Transaction, { uuid, pipelineId, runId }: StoredDocument, written: boolean) {
+  await tx`update rowtrail.diff_documents set pending = false where uuid = ${uuid}`;
+  if (written) await appendEvents(tx, pipelineId, [{ type: "DiffWritten", runId, data: { document: uuid } }]);
+}
+
+/** What a run should say about diff documents that are still to be written. */
+export async function documentWarnings(db: Db, runId: string): Promise<string[]> {
+  const deferred = await db<{ note: string | null }[]>`
+    select note from rowtrail.events
+    where run_id = ${runId} and type = 'DiffDeferred'
+      and (select pending from rowtrail.diff_documents where uuid = (data ->> 'document')::uuid)
+    order by position desc limit 1`;
+  return deferred.map(({ note }) =>
+    `The diff document isn't written yet, and will be tried again. ${note ?? ""}`.trim(),
+  );
+}

@@ -1,0 +1,59 @@
+import type { SnapshotId } from "./chunks.js";
+import { decodeManifest } from "./manifests.js";
+import type { Db, Store } from "./store.js";
+
+export const PRINT_BYTES = 16;
+
+/** One print for each row of a chunk. Equal prints under an equal recipe mean an equal stored row. */
+export interface Fingerprints {
+  recipe: string;
+  prints: Uint8Array;
+  /** Some rows weren't recognised, so prints that the cache has for the same manifest are out of date. */
+  renewed: boolean;
+}
+
+export interface CachedChunk {
+  digest: Buffer;
+  /** The prints of its first rows, by which a reader recognises it. */
+  landmarks: Buffer;
+}
+
+const LANDMARKS = 4;
+
+/** A snapshot's chunks that have prints under a recipe, in order. */
+export async function cachedChunks(db: Db, snapshot: SnapshotId, recipe: string): Promise<CachedChunk[]> {
+  return db<CachedChunk[]>`
+    select c.digest, f.landmarks from rowtrail.chunks c, lateral (
+      select substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks from rowtrail.fingerprints f
+      where f.pipeline_id = c.pipeline_id and f.digest = c.digest and recipe = ${recipe} offset 0) f
+    where c.pipeline_id = ${snapshot.pipelineId} and c.snapshot = ${snapshot.number} order by c.number`;
+}
+
+export async function loadFingerprints(
+  db: Db,
+  pipelineId: number,
+  digest: Buffer,
+  recipe: string,
+): Promise<{ prints: Uint8Array; ids: number[] }> {
+  const [found] = await db<{ prints: Buffer; versionIds: Buffer }[]>`
+    select prints, version_ids from rowtrail.fingerprints join rowtrail.manifests using (pipeline_id, digest)
+    where pipeline_id = ${pipelineId} and digest = ${digest} and recipe = ${recipe}`;
+  return { prints: found?.prints ?? new Uint8Array(), ids: found ? decodeManifest(found.versionIds) : [] };
+}
+
+/** Keeps only the prints of chunks from snapshot `newest` on. Returns how many chunks' prints went. */
+export async function dropStaleFingerprints(db: Db, pipelineId: number, newest: number): Promise<number> {
+  const dropped = await db`
+    delete from rowtrail.fingerprints f where pipeline_id = ${pipelineId} and not exists (
+      select from rowtrail.chunks c
+      where c.pipeline_id = f.pipeline_id and c.digest = f.digest and c.snapshot + 0 >= ${newest} offset 0)`;
+  return dropped.count;
+}
+
+const WORTH_A_VACUUM = 20;
+
+/** Autovacuum would let the dead prints of several runs pile up. */
+export async function tidyFingerprints({ sql }: Store, pipelineId: number, newest: number): Promise<void> {
+  if ((await dropStaleFingerprints(sql, pipelineId, newest)) < WORTH_A_VACUUM) return;
+  await sql`vacuum (skip_locked, truncate false) rowtrail.fingerprints`;
+}

@@ -1,0 +1,60 @@
+import type { HashRules } from "../rows/canonical.js";
+import type { TypedRow } from "../rows/changes.js";
+import type { Cell, Column, Row } from "../rows/columns.js";
+
+/** A row is stored as a JSON array by slot, so adding or moving a column leaves the stored rows as they are. */
+export interface StoredColumn extends Column {
+  slot: number;
+}
+
+/** The columns, key and hashing rules of every snapshot from `firstSnapshot` until the next layout. */
+export interface Layout {
+  firstSnapshot: number;
+  columns: StoredColumn[];
+  key: string[];
+  rules: HashRules;
+}
+
+/**
+ * A column keeps its slot while it keeps its name and type. A new one never takes a slot of the previous layout,
+ * so equal stored text in neighbouring snapshots always means equal values.
+ */
+export function assignSlots(columns: readonly Column[], previous: readonly StoredColumn[]): StoredColumn[] {
+  const known = new Map(previous.map((column) => [column.name, column]));
+  const taken = new Set(previous.map((column) => column.slot));
+  let free = -1;
+  const nextFree = () => {
+    do free++;
+    while (taken.has(free));
+    return free;
+  };
+  return columns.map(({ name, type, inferred, native }) => {
+    const before = known.get(name);
+    const slot = before?.type === type ? before.slot : nextFree();
+    return { name, type, ...(inferred && { inferred }), ...(native && { native }), slot };
+  });
+}
+
+export function sameLayout(a: Layout, b: Layout): boolean {
+  return JSON.stringify([a.columns, a.key, a.rules]) === JSON.stringify([b.columns, b.key, b.rules]);
+}
+
+export function rowEncoder(columns: readonly StoredColumn[]): (row: Row) => string {
+  const width = Math.max(0, ...columns.map((column) => column.slot + 1));
+  const indexes = Array.from({ length: width }, (_, slot) => columns.findIndex((column) => column.slot === slot));
+  return (row) => {
+    const slots = indexes.map((index) => (index < 0 ? null : (row[index] ?? null)));
+    while (slots.at(-1) === null) slots.pop();
+    return JSON.stringify(slots);
+  };
+}
+
+export function slotsOf(data: string): Cell[] {
+  return JSON.parse(data);
+}
+
+/** Stored text as a row of any layout whose snapshot holds that version. */
+export function decodeRow({ columns }: Layout, data: string): TypedRow {
+  const slots = slotsOf(data);
+  return { columns, cells: columns.map(({ slot }) => slots[slot] ?? null) };
+}

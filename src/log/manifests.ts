@@ -1,0 +1,56 @@
+import { hash } from "node:crypto";
+
+// A manifest lists a chunk's version ids as runs of consecutive ids, and is part of the stored format. A run starts
+// at a distance from one of two cursors, so that old rows and the scattered new ones among them each stay near one.
+// It is the varint (zigzag(distance) * 2 + cursor) * 2 + (1 if it is longer than one id), then, if so, its length.
+
+export function encodeManifest(ids: ArrayLike<number>): Buffer {
+  const bytes: number[] = [];
+  const varint = (value: number) => {
+    let rest = value;
+    for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) + 128);
+    bytes.push(rest);
+  };
+  const cursors: [number, number] = [0, 0];
+  for (let at = 0; at < ids.length; ) {
+    const start = ids[at] ?? 0;
+    let length = 1;
+    while (ids[at + length] === start + length) length++;
+    const cursor = Math.abs(start - cursors[1]) < Math.abs(start - cursors[0]) ? 1 : 0;
+    const distance = start - cursors[cursor];
+    varint(((distance < 0 ? -2 * distance - 1 : 2 * distance) * 2 + cursor) * 2 + (length > 1 ? 1 : 0));
+    if (length > 1) varint(length);
+    cursors[cursor] = start + length;
+    at += length;
+  }
+  return Buffer.from(bytes);
+}
+
+export function decodeManifest(manifest: Uint8Array): number[] {
+  const ids: number[] = [];
+  let at = 0;
+  const varint = () => {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = manifest[at++] ?? 0;
+      value += (byte % 128) * scale;
+      if (byte < 128) return value;
+    }
+  };
+  const cursors: [number, number] = [0, 0];
+  while (at < manifest.length) {
+    const head = varint();
+    const length = head % 2 === 1 ? varint() : 1;
+    const cursor = Math.floor(head / 2) % 2 === 1 ? 1 : 0;
+    const zigzag = Math.floor(head / 4);
+    const start = cursors[cursor] + (zigzag % 2 === 1 ? -(zigzag + 1) / 2 : zigzag / 2);
+    for (let id = start; id < start + length; id++) ids.push(id);
+    cursors[cursor] = start + length;
+  }
+  return ids;
+}
+
+/** A chunk's digest. The snapshots' digests bind each id to its version. */
+export function manifestDigest(manifest: Uint8Array): Buffer {
+  return hash("sha256", manifest, "buffer");
+}

@@ -1,0 +1,138 @@
+import { RowtrailError } from "../rows/errors.js";
+import type { Lease } from "./leases.js";
+import type { PlanEntry } from "./plan-entries.js";
+import type { PlanGroup } from "./plan-groups.js";
+import { writeStaged } from "./staging.js";
+import { json, only, type Transaction } from "./store.js";
+
+/** What the entries of a group share. */
+export type Fate = Pick<
+  PlanGroup,
+  "state" | "kind" | "risk" | "rule" | "reasons" | "heldSince" | "decisionId" | "byPerson"
+>;
+
+export interface DraftEntry {
+  fate: Fate;
+  key: string;
+  bytes: number;
+  beforeVersion: number | null;
+  beforeData: string | null;
+  afterVersion: number | null;
+  columns: string[] | null;
+}
+
+/** A plan that is written batch by batch, and that nobody sees until one transaction commits it. */
+export interface Draft {
+  groups: PlanGroup[];
+  /** How many open entries it replaces, by their group. */
+  replaced: Map<number, number>;
+  write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void>;
+}
+
+/** A Postgres array literal of JSON strings. Quoting a JSON string again escapes just what an array literal must. */
+function namesLiteral(names: string[] | null): string | null {
+  return names && `{${names.map((name) => JSON.stringify(JSON.stringify(name))).join(",")}}`;
+}
+
+export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup, "snapshot" | "restore">): Draft {
+  const { pipelineId } = lease;
+  const byFate = new Map<string, PlanGroup>();
+  const draft: Draft = { groups: [], replaced: new Map(), write };
+
+  async function createGroup(tx: Transaction, name: string, fate: Fate): Promise<PlanGroup> {
+    const group = only(
+      await tx<PlanGroup[]>`
+        insert into rowtrail.plan_groups (pipeline_id, snapshot, restore, state, kind, risk, rule, reasons, held_since,
+          decision_id, by_person)
+        values (${pipelineId}, ${snapshot}, ${restore}, ${fate.state}, ${fate.kind}, ${fate.risk}, ${fate.rule},
+          ${json(tx, fate.reasons)}, ${fate.heldSince}, ${fate.decisionId}, ${fate.byPerson})
+        returning *`,
+    );
+    byFate.set(name, group);
+    draft.groups.push(group);
+    return group;
+  }
+
+  async function insertEntries(tx: Transaction, entries: readonly DraftEntry[]): Promise<void> {
+    const groupIds: number[] = [];
+    for (const { fate } of entries) {
+      const name = JSON.stringify(fate);
+      const group = byFate.get(name) ?? (await createGroup(tx, name, fate));
+      group.count++;
+      groupIds.push(group.id);
+    }
+    const each = <Name extends keyof DraftEntry>(name: Name) => entries.map((entry) => entry[name]);
+    await tx`
+      insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, before_version, before_data, after_version, columns)
+      select ${pipelineId}, group_id, key, bytes, before_version, before_data, after_version, columns::text[]
+      from unnest(${groupIds}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
+        ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("columns").map(namesLiteral)}::text[])
+        as e(group_id, key, bytes, before_version, before_data, after_version, columns)`;
+  }
+
+  async function write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void> {
+    if (added.length + replaced.length === 0) return;
+    await writeStaged(lease, async (tx) => {
+      if (added.length > 0) await insertEntries(tx, added);
+      if (replaced.length === 0) return;
+      for (const { groupId } of replaced) draft.replaced.set(groupId, (draft.replaced.get(groupId) ?? 0) + 1);
+      await tx`
+        insert into rowtrail.replaced_entries (pipeline_id, group_id, entry_id)
+        select ${pipelineId}, * from unnest(${replaced.map(({ groupId }) => groupId)}::int8[], ${replaced.map(({ id }) => id)}::int8[])`;
+    });
+  }
+
+  return draft;
+}
+
+export async function discardDraft(tx: Transaction, pipelineId: number): Promise<void> {
+  await Promise.all([
+    tx`with drafts as (
+        delete from rowtrail.plan_groups where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and run_id is null
+        returning id)
+      delete from rowtrail.plan_entries where group_id = any(array(select id from drafts))`,
+    tx`delete from rowtrail.replaced_entries where pipeline_id = ${pipelineId}`,
+  ]);
+}
+
+/** The last of a draft's writes are only reported as committed, so a crash of the store can take them back. */
+async function requireWhole(tx: Transaction, pipelineId: number, draft: Draft): Promise<void> {
+  const { entries, replaced } = only(
+    await tx<{ entries: number; replaced: number }[]>`
+      select (select count(*) from rowtrail.plan_entries where group_id = any(${draft.groups.map(({ id }) => id)}::int8[])) as entries,
+        (select count(*) from rowtrail.replaced_entries where pipeline_id = ${pipelineId}) as replaced`,
+  );
+  const sum = (counts: Iterable<number>) => [...counts].reduce((total, count) => total + count, 0);
+  if (entries === sum(draft.groups.map(({ count }) => count)) && replaced === sum(draft.replaced.values())) return;
+  throw new RowtrailError("STORE_UNAVAILABLE", "The store lost part of a plan in a restart. Sync again.", {
+    transient: true,
+  });
+}
+
+/** Makes `groups` the whole of a run's plan: the draft's, and the open ones with what is left of them. */
+export async function commitDraft(
+  tx: Transaction,
+  run: { id: string; pipelineId: number },
+  draft: Draft,
+  groups: readonly PlanGroup[],
+): Promise<void> {
+  await requireWhole(tx, run.pipelineId, draft);
+  if (draft.replaced.size > 0) {
+    await tx`
+      with replaced as (delete from rowtrail.replaced_entries where pipeline_id = ${run.pipelineId} returning *)
+      delete from rowtrail.plan_entries where ctid = any(array(
+        select (select ctid from rowtrail.plan_entries e where e.group_id = r.group_id and e.id = r.entry_id) from replaced r))`;
+  }
+  await Promise.all(
+    groups.map((group) =>
+      group.count === 0
+        ? tx`delete from rowtrail.plan_groups where id = ${group.id}`
+        : tx`
+          update rowtrail.plan_groups set run_id = ${run.id}, gate_order = ${group.gateOrder}, state = ${group.state},
+            risk = ${group.risk}, rule = ${group.rule}, reasons = ${json(tx, group.reasons)}, count = ${group.count},
+            held_since = case when ${group.state === "HELD"} then coalesce(held_since, now()) end,
+            decision_id = ${group.decisionId}
+          where id = ${group.id}`,
+    ),
+  );
+}

@@ -1,0 +1,117 @@
+import type { Row } from "../rows/columns.js";
+import { escapeKeyPart } from "../rows/keys.js";
+import { chunkContents } from "./chunks.js";
+import { type History, layoutAt } from "./history.js";
+import { decodeRow } from "./layouts.js";
+import { keysetBatches } from "./pages.js";
+import { requireSnapshot, type Snapshot } from "./snapshots.js";
+import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+
+/** A row of a snapshot, in the columns of that snapshot's layout. */
+export interface SnapshotRow {
+  key: string;
+  cells: Row;
+  bytes: number;
+}
+
+/** Erased rows are left out. */
+async function* rowsOf<Extra>(
+  history: History,
+  snapshot: number,
+  items: { version: Version | undefined; extra: Extra }[],
+): AsyncGenerator<(SnapshotRow & Extra)[]> {
+  const layout = layoutAt(history, snapshot);
+  for (const group of bySize(items, ({ version }) => version?.bytes ?? 0)) {
+    const dataOf = await loadData(
+      history,
+      group.map(({ version }) => version),
+    );
+    const rows: (SnapshotRow & Extra)[] = [];
+    for (const { version, extra } of group) {
+      const data = dataOf(version);
+      if (typeof version?.key !== "string" || data === null) continue;
+      rows.push({ key: version.key, cells: decodeRow(layout, data).cells, bytes: version.bytes, ...extra });
+    }
+    // A row is also missing when the snapshot was purged under the reader, which must not pass for erasure.
+    if (rows.length < group.length) await requireSnapshot(history.db, history.pipelineId, snapshot);
+    yield rows;
+  }
+}
+
+export interface RowRange {
+  /** Rows are numbered from 1, in the order read. */
+  afterRow?: number;
+  throughRow?: number;
+  batchSize?: number;
+}
+
+async function chunkBefore({ db, pipelineId }: History, snapshot: number, row: number): Promise<number> {
+  if (row <= 1) return 0;
+  const [chunk] = await db<{ number: number }[]>`
+    select number from rowtrail.chunks where pipeline_id = ${pipelineId} and snapshot = ${snapshot} and first_row <= ${row}
+    order by number desc limit 1`;
+  return (chunk?.number ?? 1) - 1;
+}
+
+/** A snapshot's rows in the order read. Throws if the snapshot is purged before the end. */
+export async function* rowsInOrder(
+  history: History,
+  snapshot: Snapshot,
+  { afterRow = 0, throughRow = snapshot.rowCount, batchSize = 5_000 }: RowRange = {},
+): AsyncGenerator<(SnapshotRow & { position: number })[]> {
+  let next = afterRow + 1;
+  if (next > throughRow) return;
+  const after = await chunkBefore(history, snapshot.number, next);
+  for await (const { firstRow, ids } of chunkContents(history.db, snapshot, { after, limit: 1 })) {
+    while (next < firstRow + ids.length) {
+      const wanted = ids.slice(next - firstRow, Math.min(next + batchSize, throughRow + 1) - firstRow);
+      const versions = await versionsById(history, wanted);
+      const items = wanted.map((id, index) => ({ version: versions.get(id), extra: { position: next + index } }));
+      yield* rowsOf(history, snapshot.number, items);
+      next += wanted.length;
+      if (next > throughRow) return;
+    }
+  }
+  await requireSnapshot(history.db, history.pipelineId, snapshot.number);
+}
+
+/** The rows with these encoded keys. A key that the snapshot lacks is left out. */
+export async function* rowsByKey(
+  history: History,
+  snapshot: number,
+  keys: readonly string[],
+): AsyncGenerator<SnapshotRow[]> {
+  const versions = await versionsByKey(history, keys, snapshot);
+  yield* rowsOf(
+    history,
+    snapshot,
+    [...versions.values()].map((version) => ({ version, extra: {} })),
+  );
+}
+
+/** The rows whose key starts with some text, in the keys' byte order. "|" separates the values of a composite key. */
+export async function* rowsByPrefix(
+  history: History,
+  snapshot: number,
+  { prefix, afterKey, batchSize }: { prefix: string; afterKey?: string; batchSize?: number },
+): AsyncGenerator<SnapshotRow[]> {
+  const { db, pipelineId } = history;
+  const composite = layoutAt(history, snapshot).key.length > 1;
+  const start = (composite ? prefix.split("|") : [prefix]).map(escapeKeyPart).join("|");
+  const read = (last: Version | undefined, limit: number) => {
+    const after = last?.key ?? afterKey;
+    return db<Version[]>`
+      select distinct on (v.key) ${versionColumns(db)} from rowtrail.row_versions v
+      where pipeline_id = ${pipelineId} and snapshot <= ${snapshot} and starts_with(v.key, ${start})
+        and ${after === undefined ? db`v.key >= ${start}` : db`v.key > ${after}`} and v.key < ${`${start}\u{10ffff}\u{10ffff}`}
+      order by v.key, snapshot desc limit ${limit}`;
+  };
+  for await (const versions of keysetBatches(read, batchSize)) {
+    const present = versions.filter((version) => version.kind !== "D");
+    yield* rowsOf(
+      history,
+      snapshot,
+      present.map((version) => ({ version, extra: {} })),
+    );
+  }
+}

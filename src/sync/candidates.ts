@@ -1,0 +1,89 @@
+import type { PipelineConfig } from "../config/types.js";
+import { versionIdsOf } from "../log/chunks.js";
+import { pairsBetween } from "../log/comparisons.js";
+import { type ErasedKeys, isErased } from "../log/erasures.js";
+import type { Boundary, History } from "../log/history.js";
+import { lastDelivered } from "../log/plan-entries.js";
+import { type Version, versionsById, versionsByKey } from "../log/versions.js";
+import { RowtrailError } from "../rows/errors.js";
+import { describeKey, keyParts } from "../rows/keys.js";
+import { destinationRows, type SeenRow } from "./destination-rows.js";
+import type { Target } from "./target.js";
+
+/** A key that may need a change. */
+export interface Candidate {
+  key: string;
+  /** The row that the snapshot has. */
+  wanted: Version | null;
+  /** What the destination was seen to have; null is no row. Undefined if it wasn't read. */
+  seen?: SeenRow | null;
+  /** What the planned snapshot has. An open entry for the key knows better. */
+  assumed?: Version | null;
+  /** What was last delivered, if `assumed` is a restatement and so perhaps never was. */
+  given?: Version;
+}
+
+/** The keys that changed since the planned snapshot. */
+export async function* changedSince(
+  history: History,
+  planned: Boundary,
+  snapshot: Boundary,
+): AsyncGenerator<Candidate[]> {
+  for await (const pairs of pairsBetween(history, planned, snapshot)) {
+    const restated = pairs.filter(({ before }) => before?.kind === "R").map(({ key }) => key);
+    const delivered = await lastDelivered(history, restated);
+    const versions = await versionsById(history, delivered.values());
+    yield pairs.map(({ key, before, after }) => ({
+      key,
+      wanted: after,
+      assumed: before,
+      given: versions.get(delivered.get(key) ?? 0),
+    }));
+  }
+}
+
+export interface Reading {
+  config: PipelineConfig;
+  history: History;
+  target: Target;
+  snapshot: number;
+  erased: ErasedKeys;
+  signal: AbortSignal;
+  /** Told how many rows the destination has, a batch at a time. */
+  onRows(count: number): void;
+}
+
+/** Every key of the destination, and then every key of the snapshot that the destination lacks. */
+export async function* everyKey({
+  config,
+  history,
+  target,
+  snapshot,
+  erased,
+  signal,
+  onRows,
+}: Reading): AsyncGenerator<Candidate[]> {
+  const missing = await versionIdsOf(history.db, { pipelineId: history.pipelineId, number: snapshot });
+  for await (const batch of target.exists ? destinationRows(config, target, signal) : []) {
+    const rows = batch.filter(({ key }) => !isErased(erased, key));
+    const versions = await versionsByKey(
+      history,
+      rows.map(({ key }) => key),
+      snapshot,
+    );
+    onRows(rows.length);
+    yield rows.map((seen) => {
+      const wanted = versions.get(seen.key) ?? null;
+      if (!wanted || missing.delete(wanted.id)) return { key: seen.key, wanted, seen };
+      const key = describeKey(target.layout.key, keyParts(seen.key));
+      const advice = "Delete one of them there, or leave one out with the destination's query.";
+      throw new RowtrailError("DUPLICATE_KEY", `The destination has two rows with the key ${key}. ${advice}`);
+    });
+  }
+  for (const ids of missing.batches(5_000)) {
+    const versions = await versionsById(history, ids);
+    yield [...versions.values()].flatMap((wanted) =>
+      wanted.key === null ? [] : [{ key: wanted.key, wanted, seen: null }],
+    );
+  }
+}

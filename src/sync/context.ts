@@ -1,0 +1,27 @@
+import type { PipelineConfig } from "../config/types.js";
+import type { Lease } from "../log/leases.js";
+import type { Progress, RunStage } from "../log/runs.js";
+import type { Store } from "../log/store.js";
+import type { ProgressTracker } from "./progress.js";
+
+/** What a caller may say about work on a pipeline. */
+export interface WorkOptions {
+  /** Stops the work promptly, leaving nothing half done. */
+  signal?: AbortSignal;
+  onProgress?(progress: Progress & { stage: RunStage }): void;
+  /** Called once if another process has the pipeline. It may throw to give up. */
+  onWait?(): void;
+  /** Where a Static diff destination prints. */
+  print?(line: string): void;
+}
+
+/** What every stage of a run needs. */
+export interface RunContext {
+  store: Store;
+  config: PipelineConfig;
+  lease: Lease;
+  progress: ProgressTracker;
+  /** Aborts when the caller stops, the run is cancelled, or the lease is lost. */
+  signal: AbortSignal;
+  print(line: string): void;
+}

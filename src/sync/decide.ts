@@ -1,0 +1,131 @@
+import { randomUUID } from "node:crypto";
+import type { PipelineConfig } from "../config/types.js";
+import { withoutAsking } from "../gate/guards.js";
+import { acceptColumns, decideGroups, recountRun } from "../log/decisions.js";
+import type { NewEvent, RecordedSelection } from "../log/event-types.js";
+import { appendEvents } from "../log/events.js";
+import { withLease } from "../log/leases.js";
+import { lockPipeline, type Pipeline } from "../log/pipelines.js";
+import { countIn, type Selection, shownGroups } from "../log/plan-groups.js";
+import { finishRun, reopenRun } from "../log/run-status.js";
+import { type Run, readRun } from "../log/runs.js";
+import type { Store, Transaction } from "../log/store.js";
+import { totalChanges } from "../rows/changes.js";
+import { counted, RowtrailError } from "../rows/errors.js";
+import { attemptRun } from "./attempt.js";
+import type { WorkOptions } from "./context.js";
+import { distinctReasons } from "./gate.js";
+import { destinationOf } from "./target.js";
+
+export interface Decision {
+  verdict: "APPROVED" | "REJECTED";
+  by: string;
+  /** Without it: every change that the run still holds. With it, an approval also reaches withheld changes. */
+  only?: Selection;
+  comment?: string;
+}
+
+export const MAX_COMMENT_LENGTH = 10_000;
+
+function recorded({ keys, ...rest }: Selection): RecordedSelection {
+  return { ...rest, keyCount: keys?.length };
+}
+
+function nothingToDecide(run: Run, owner: Run, { only }: Decision): RowtrailError {
+  const what = only ? "The selection matches no change that the run holds." : "The run holds no changes.";
+  const advice =
+    owner.id === run.id ? "Review its plan to see what is left." : `The newest plan is run ${owner.id}'s: review that.`;
+  return new RowtrailError("NOTHING_TO_DECIDE", `${what} ${advice}`);
+}
+
+function requireSameDestination(config: PipelineConfig | undefined, plannedFor: string | null): void {
+  if (config?.destination && destinationOf(config).identity === plannedFor) return;
+  throw new RowtrailError(
+    "DESTINATION_CHANGED",
+    "These changes were planned for a destination that the configuration no longer names. Reject them, or sync again to plan anew.",
+  );
+}
+
+/** A whole decision also covers the column holds that the run showed. Returns their reasons. */
+async function decideColumns(
+  tx: Transaction,
+  pipeline: Pipeline,
+  run: Run,
+  owner: Run,
+  { verdict }: Decision,
+): Promise<string[]> {
+  const holds = owner.columnHolds;
+  const reasons = holds.map(({ reason }) => reason);
+  if (
+    owner.restoredSnapshot !== null ||
+    !reasons.every((reason) => run.columnHolds.some((shown) => shown.reason === reason))
+  )
+    return [];
+  const [approved, planned] = [pipeline.approvedColumns ?? [], pipeline.plannedColumns ?? []];
+  const sawAll = verdict === "APPROVED" && owner.id === run.id;
+  await acceptColumns(tx, owner, sawAll ? planned : withoutAsking(approved, planned, holds));
+  return reasons;
+}
+
+/** Records a decision. Returns the id of the run that has the changes. */
+async function record(tx: Transaction, config: PipelineConfig | undefined, runId: string, decision: Decision) {
+  const { verdict, only, by } = decision;
+  const pipeline = await lockPipeline(tx, (await readRun(tx, runId)).pipelineId);
+  const run = await readRun(tx, runId);
+  const isRestore = run.restoredSnapshot !== null;
+  const owner = run.gateOrder === null || pipeline.gatedRun === null ? run : await readRun(tx, pipeline.gatedRun);
+  if (isRestore ? pipeline.restoreRun !== run.id : run.gateOrder === null) throw nothingToDecide(run, owner, decision);
+  const reachesWithheld = verdict === "APPROVED" && only !== undefined;
+  const open = (await shownGroups(tx, run)).filter(
+    ({ state }) => state === "HELD" || (reachesWithheld && state === "WITHHELD"),
+  );
+  const subject = randomUUID();
+  const state = verdict === "APPROVED" ? verdict : "WITHHELD";
+  const covered = await decideGroups(tx, open, { id: subject, state, selection: only ?? {} });
+  const groups = await recountRun(tx, owner.id);
+  // Deciding the last held change by selection leaves nothing that a column hold could still protect.
+  const whole = !only || (totalChanges(covered.stats) > 0 && countIn(groups, "HELD") === 0);
+  const columnReasons = whole ? await decideColumns(tx, pipeline, run, owner, decision) : [];
+  if (totalChanges(covered.stats) + columnReasons.length === 0) throw nothingToDecide(run, owner, decision);
+  if (verdict === "APPROVED")
+    requireSameDestination(config, isRestore ? pipeline.restoreIdentity : pipeline.destinationIdentity);
+  const decided: NewEvent = {
+    type: "GateDecided",
+    runId: owner.id,
+    subject,
+    note: decision.comment,
+    data: {
+      verdict,
+      decidedBy: by,
+      reasons: distinctReasons([...columnReasons, ...covered.reasons]),
+      stats: covered.stats,
+      selection: only && recorded(only),
+      through: owner.id === run.id ? undefined : run.id,
+    },
+  };
+  const stillHeld = countIn(groups, "HELD") > 0 || owner.columnHolds.length > columnReasons.length;
+  if (verdict === "APPROVED") await appendEvents(tx, pipeline.id, [decided, await reopenRun(tx, owner, by)]);
+  else if (stillHeld || owner.status !== "HELD") await appendEvents(tx, pipeline.id, [decided]);
+  else await finishRun(tx, owner, { status: "REJECTED" }, [decided]);
+  return owner.id;
+}
+
+/**
+ * Approves or rejects what a run holds, and delivers an approval before it returns. It waits its turn behind a running
+ * sync. Returns the run that had the changes, which is a later one if this one was superseded.
+ */
+export async function decide(
+  store: Store,
+  config: PipelineConfig | undefined,
+  run: Pick<Run, "id" | "pipelineId">,
+  decision: Decision & WorkOptions,
+): Promise<Run> {
+  if ((decision.comment?.length ?? 0) > MAX_COMMENT_LENGTH) {
+    throw new RowtrailError("COMMENT_TOO_LONG", `Shorten the comment to ${counted(MAX_COMMENT_LENGTH, "character")}.`);
+  }
+  return withLease(store, run.pipelineId, { ...decision, urgent: true }, async (lease) => {
+    const ownerId = await lease.write((tx) => record(tx, config, run.id, decision));
+    if (decision.verdict === "REJECTED" || !config) return readRun(store.sql, ownerId);
+    return attemptRun({ store, config, lease }, ownerId, decision);
+  });
+}

@@ -1,0 +1,114 @@
+import type { PipelineConfig } from "../config/types.js";
+import { parsedBatches } from "../connectors/batches.js";
+import { createHasher } from "../rows/canonical.js";
+import { type Column, namesOf, type Row } from "../rows/columns.js";
+import { codeOf, quote, RowtrailError, within } from "../rows/errors.js";
+import { keyEncoder } from "../rows/keys.js";
+import { rowConverter } from "../rows/values.js";
+import { compileTransform } from "../transformers/transform.js";
+import type { Target } from "./target.js";
+
+/** A row that the destination has. */
+export interface SeenRow {
+  key: string;
+  /** In the snapshot's columns and types. */
+  cells: Row;
+  /** Whether it already is what delivering this row of the snapshot would make it. */
+  isWritten(row: Row): boolean;
+}
+
+/** Finds a column by name, or else whatever its case, as SQL Server does. */
+function finder(columns: readonly Column[]): (name: string | undefined) => Column | undefined {
+  const exact = new Map(columns.map((column) => [column.name, column]));
+  const folded = new Map(columns.map((column) => [column.name.toLowerCase(), column]));
+  return (name) => (name === undefined ? undefined : (exact.get(name) ?? folded.get(name.toLowerCase())));
+}
+
+/** Makes rows of `from` into rows of `to`, given which column stands for which. */
+function mapper(from: readonly Column[], to: readonly Column[], counterpart: (column: Column) => Column | undefined) {
+  const pairs = to.flatMap((column) => {
+    const other = counterpart(column);
+    return other ? [{ index: from.indexOf(other), column: { ...other, name: column.name } }] : [];
+  });
+  const convert = rowConverter(
+    pairs.map(({ column }) => column),
+    to,
+  );
+  return (row: Row) => convert(pairs.map(({ index }) => row[index] ?? null));
+}
+
+/** Compares in the destination's own types, where 1.50 written as text is 1.5000 and no drift. */
+function writtenComparer({ writer, layout, rules, destination, neverUpdated }: Target, theirs: readonly Column[]) {
+  const find = finder(theirs);
+  const columns = writer.columns.map((column) => ({ ...(find(column.name) ?? column), name: column.name }));
+  const written = (name: string) => writer.writtenName(name) ?? [];
+  const { precision } = rules;
+  const hasher = createHasher(columns, {
+    trim: rules.trim,
+    ignored: [...layout.rules.ignored.flatMap(written), ...neverUpdated],
+    precision:
+      precision === null || typeof precision === "number"
+        ? precision
+        : Object.fromEntries(
+            Object.entries(precision).map(([name, places]) => [writer.writtenName(name) ?? name, places]),
+          ),
+  });
+  const held = mapper(theirs, columns, ({ name }) => find(name));
+  const convert = rowConverter(writer.columns, columns);
+  const stored = (row: Row) => convert(destination.emptyAsNull ? row.map((cell) => cell || null) : row);
+  return (theirRow: Row, row: Row) => writer.written(row).some((result) => hasher.same(held(theirRow), stored(result)));
+}
+
+function explain(place: string, error: unknown): RowtrailError {
+  if (codeOf(error) !== "NULL_KEY") return within(place, error);
+  const advice = "Give it a key there, delete it, or leave it out with the destination's query.";
+  return new RowtrailError("NULL_KEY", `${place}: this row of the destination has NULL in a key column. ${advice}`);
+}
+
+/** Reads the rows that are ours, through the destination transformers. */
+export async function* destinationRows(
+  config: PipelineConfig,
+  target: Target,
+  signal: AbortSignal,
+): AsyncGenerator<SeenRow[]> {
+  const { destination, layout, writer } = target;
+  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
+  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
+  const read = await destination.read({ declared: new Map(), previous, key: writer.key, signal });
+  try {
+    const steps = config.transformers.destination;
+    const transform = await compileTransform(steps, read.columns).catch((error: unknown) => {
+      throw within("destinationTransformers", error);
+    });
+    const find = finder(transform.columns);
+    const counterpart = ({ name }: Column) =>
+      steps.length > 0
+        ? (find(name) ?? find(writer.writtenName(name)))
+        : (find(writer.writtenName(name)) ?? find(name));
+    const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
+    if (missing && read.columns.length > 0) {
+      const advice = `Rename one of ${namesOf(transform.columns).slice(0, 20).map(quote).join(", ")} with destinationTransformers.`;
+      throw new RowtrailError("UNKNOWN_COLUMN", `${read.place} lacks the key column ${quote(missing.name)}. ${advice}`);
+    }
+    const asSource = mapper(transform.columns, layout.columns, counterpart);
+    const keyOf = keyEncoder(layout.columns, layout.key);
+    const isWritten = writtenComparer(target, read.columns);
+    let number = 0;
+    for await (const batch of parsedBatches(read)) {
+      signal.throwIfAborted();
+      yield batch.flatMap((theirRow) => {
+        number++;
+        try {
+          return transform.apply([theirRow]).map((transformed) => {
+            const cells = asSource(transformed);
+            return { key: keyOf(cells), cells, isWritten: (row: Row) => isWritten(theirRow, row) };
+          });
+        } catch (error) {
+          throw explain(`${read.place}, row ${number}`, error);
+        }
+      });
+    }
+  } finally {
+    await read.close();
+  }
+}

@@ -1,0 +1,87 @@
+import { createDiffer } from "../log/differ.js";
+import type { History } from "../log/history.js";
+import type { IdSet } from "../log/id-set.js";
+import { type Layout, slotsOf } from "../log/layouts.js";
+import { type NewVersion, type PackedVersions, packVersions, unpacker } from "../log/packed-versions.js";
+import { bySize, loadData, type VersionKind, versionsById, versionsByKey } from "../log/versions.js";
+import type { Encoded } from "./slice-work.js";
+
+/** How a row relates to the previous snapshot. Without a kind, it is the very same version. */
+export interface Relation {
+  previousId: number | null;
+  kind: VersionKind | undefined;
+}
+
+export interface Diffed {
+  /** One for each packed row. */
+  relations: Relation[];
+  /** How the counts of values by slot change. */
+  filledChange: number[];
+}
+
+const ADDED: Relation = { previousId: null, kind: "A" };
+
+function countOut(filled: number[], data: string): void {
+  for (const [slot, cell] of slotsOf(data).entries()) if (cell !== null) filled[slot] = (filled[slot] ?? 0) - 1;
+}
+
+/** Looks rows up by key in the previous snapshot, and tells additions, updates and restatements apart. */
+export async function diffRows(
+  history: History,
+  layout: Layout,
+  { packed, indexes, filled }: Encoded,
+): Promise<Diffed> {
+  const relations = Array.from(indexes, () => ADDED);
+  const filledChange = [...filled];
+  const previous = history.layouts.at(-1);
+  if (!previous) return { relations, filledChange };
+  const differ = createDiffer(previous, layout);
+  const rows = unpacker(packed);
+  const keys = Array.from(indexes, (_, at) => rows.key(at));
+  const found = await versionsByKey(history, keys, history.newest.number);
+  const known = keys.flatMap((key, at) => {
+    const version = found.get(key);
+    return version ? [{ key, at, version }] : [];
+  });
+  for (const group of bySize(known, ({ version }) => version.bytes)) {
+    const dataOf = await loadData(
+      history,
+      group.map(({ version }) => version),
+    );
+    for (const { key, at, version } of group) {
+      const [before, after] = [dataOf(version), rows.data(at)];
+      if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
+      countOut(filledChange, before);
+      relations[at] = {
+        previousId: version.id,
+        kind: before === after ? undefined : differ(key, before, after) ? "U" : "R",
+      };
+    }
+  }
+  return { relations, filledChange };
+}
+
+export interface Deletions {
+  packed: PackedVersions;
+  versions: Omit<NewVersion, "id">[];
+  filledChange: number[];
+}
+
+/** A DELETE for each row of the previous snapshot that wasn't read. An erased row's absence is none. */
+export async function* deletionsOf(history: History, unseen: IdSet): AsyncGenerator<Deletions> {
+  for (const ids of unseen.batches(5_000)) {
+    const versions = [...(await versionsById(history, ids)).values()];
+    for (const group of bySize(versions, ({ bytes }) => bytes)) {
+      const dataOf = await loadData(history, group);
+      const filledChange: number[] = [];
+      const gone = group.flatMap((version) => {
+        const data = dataOf(version);
+        if (version.key === null || data === null) return [];
+        countOut(filledChange, data);
+        return [{ key: version.key, data: null, previousId: version.id }];
+      });
+      const deletes = gone.map(({ previousId }, index) => ({ index, previousId, kind: "D" as const }));
+      yield { packed: packVersions(gone), versions: deletes, filledChange };
+    }
+  }
+}

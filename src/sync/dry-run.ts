@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import type { PipelineConfig } from "../config/types.js";
+import type { DiffDocument } from "../connectors/types.js";
+import { type History, openHistory } from "../log/history.js";
+import { withLease } from "../log/leases.js";
+import { findConfigured, forgetUnusedPipeline, readPipeline, registerPipeline } from "../log/pipelines.js";
+import { discardDraft } from "../log/plan-drafts.js";
+import { plannedChanges } from "../log/plan-entries.js";
+import { countIn, planStats } from "../log/plan-groups.js";
+import { rowEvents } from "../log/row-events.js";
+import { historyWith, type StagedSnapshot, summarize } from "../log/seal.js";
+import { discardStaging } from "../log/staging.js";
+import type { Store } from "../log/store.js";
+import type { Change, ChangeKind, ChangeStats } from "../rows/changes.js";
+import type { RunContext, WorkOptions } from "./context.js";
+import { changeRenderer, DOCUMENT_VERSION, type DocumentLists } from "./documents.js";
+import { judge } from "./gate.js";
+import { plan } from "./plan.js";
+import { createContext } from "./progress.js";
+import { stage } from "./stage.js";
+import { openTarget } from "./target.js";
+
+interface Foreseen {
+  stats: ChangeStats;
+  held: number;
+  withheld: number;
+  gate: { verdict: "APPROVED" | "HELD"; reasons: string[] };
+  /** The plan less what is withheld; without a destination, the snapshot's diff. */
+  changes(kinds?: ChangeKind[]): AsyncIterable<{ change: Change }[]>;
+}
+
+/** What a run would do. Its changes can be streamed only while the dry run's `show` runs. */
+export interface DryRun extends Foreseen {
+  rows: number;
+  documentHead: Pick<DiffDocument, "name" | "date" | "uuid" | "version">;
+  /** One of the diff document's lists, a batch at a time. */
+  documentList(list: keyof DocumentLists): AsyncIterable<DocumentLists[keyof DocumentLists]>;
+}
+
+async function foresee(
+  context: RunContext,
+  history: History,
+  staged: StagedSnapshot,
+  reconcile: boolean,
+): Promise<Foreseen> {
+  const { store, config, progress, signal } = context;
+  if (!config.destination) {
+    const { stats } = await summarize(store.sql, staged);
+    const changes = (kinds?: ChangeKind[]) => rowEvents(history, { afterId: staged.afterVersion, kinds });
+    return { stats, held: 0, withheld: 0, gate: { verdict: "APPROVED", reasons: [] }, changes };
+  }
+  await progress.enter("GATING");
+  const pipeline = await readPipeline(store.sql, history.pipelineId);
+  const target = await openTarget(config, pipeline, staged.layout, signal);
+  const planned = await plan(context, { history, pipeline, target, reconcile });
+  const { groups, held, reasons } = await judge(context, { pipeline, target, plan: planned, snapshot: staged });
+  const shown = groups.filter(({ state }) => state !== "WITHHELD");
+  return {
+    stats: planStats(groups),
+    held: countIn(groups, "HELD"),
+    withheld: countIn(groups, "WITHHELD"),
+    gate: { verdict: held ? "HELD" : "APPROVED", reasons },
+    changes: (kinds) => plannedChanges(history, shown, { kinds, unreplaced: true }),
+  };
+}
+
+const KIND_OF_LIST = { updates: "UPDATE", inserts: "ADD", deletes: "DELETE" } as const;
+
+async function rehearse(context: RunContext, reconcile: boolean): Promise<DryRun> {
+  const { store, config, lease } = context;
+  const history = await openHistory(store.sql, lease.pipelineId);
+  const staged = await stage(context, history);
+  const foreseen = await foresee(context, historyWith(history, staged), staged, reconcile);
+  const render = await changeRenderer(config, staged.layout);
+  const date = `${new Date().toISOString().slice(0, -1)}000`;
+  return {
+    ...foreseen,
+    rows: staged.rowCount,
+    documentHead: { name: config.name, date, uuid: randomUUID(), version: DOCUMENT_VERSION },
+    async *documentList(list) {
+      for await (const batch of foreseen.changes([KIND_OF_LIST[list]]))
+        yield render(batch.map(({ change }) => change))[list];
+    },
+  };
+}
+
+/** Stages and plans like a run, shows the result, and then removes it all. It logs nothing and delivers nothing. */
+export async function dryRun<Shown>(
+  store: Store,
+  config: PipelineConfig,
+  options: WorkOptions & { reconcile?: boolean },
+  show: (result: DryRun) => Promise<Shown>,
+): Promise<Shown> {
+  const known = await findConfigured(store.sql, config);
+  const { id } = known ?? (await registerPipeline(store.sql, config));
+  return withLease(store, id, options, async (lease) => {
+    const context = createContext({ store, config, lease }, undefined, options);
+    try {
+      return await show(await rehearse(context, options.reconcile ?? false).finally(context.progress.stop));
+    } finally {
+      await lease.write(async (tx) => {
+        await discardDraft(tx, id);
+        await discardStaging(tx, id);
+        if (!known) await forgetUnusedPipeline(tx, id);
+      });
+    }
+  });
+}

@@ -1,0 +1,102 @@
+import { type Disposition, type GatedChange, succeeding } from "../gate/rules.js";
+import { rowOverhead } from "../log/diff-documents.js";
+import { type History, layoutAt } from "../log/history.js";
+import { decodeRow, rowEncoder } from "../log/layouts.js";
+import type { DraftEntry, Fate } from "../log/plan-drafts.js";
+import { changedColumnsOf, type EntryRows, type PlanEntry } from "../log/plan-entries.js";
+import type { PlanGroup } from "../log/plan-groups.js";
+import type { DataOf, Version } from "../log/versions.js";
+import { createHasher } from "../rows/canonical.js";
+import type { ChangeKind } from "../rows/changes.js";
+import type { Row } from "../rows/columns.js";
+import { typedRowConverter } from "../rows/values.js";
+import type { Candidate } from "./candidates.js";
+import type { Target } from "./target.js";
+
+/** What an earlier plan left open for a key. */
+export interface Open extends EntryRows {
+  entry: PlanEntry;
+  group: PlanGroup;
+}
+
+/** A new entry, nothing to change, or the open entry stays as it is. */
+export type KeyPlan = DraftEntry | "none" | "unchanged";
+
+/** The destination's row, and the version that holds it, if one does. */
+interface Had {
+  cells: Row;
+  version: number | null;
+  /** Its stored size, where that is known without encoding it. */
+  bytes?: number;
+}
+
+function fateOf(kind: ChangeKind, judged: Disposition, open: Open | undefined, sameAfter: boolean): Fate {
+  const undecided = { kind, heldSince: null, decisionId: null, byPerson: false };
+  if (!open || isPolicyApproved(open.group)) return { ...undecided, ...judged };
+  const { state, risk, rule, reasons, heldSince, decisionId } = open.group;
+  if (state === "WITHHELD" && sameAfter)
+    return { ...undecided, state, risk, rule, reasons, decisionId, byPerson: true };
+  const earlier = { state: state === "DELIVERED" ? "APPROVED" : state, risk, rule, reasons } as const;
+  return { ...undecided, ...succeeding(earlier, judged), heldSince: state === "HELD" ? heldSince : null };
+}
+
+/** The policy's approval doesn't outlive a failed delivery: the next plan is judged whole. */
+export function isPolicyApproved({ state, byPerson }: PlanGroup): boolean {
+  return state === "APPROVED" && !byPerson;
+}
+
+/** Decides what one key needs, given what the destination has, what the snapshot has, and what was open. */
+export function keyPlanner(history: History, target: Target, judge: (change: GatedChange) => Disposition) {
+  const { layout, writer } = target;
+  const hasher = createHasher(layout.columns, target.rules);
+  const convert = typedRowConverter(layout.columns);
+  const encode = rowEncoder(layout.columns);
+  const overhead = rowOverhead(layout.columns);
+  const same = (a: Row | null, b: Row | null) => (a && b ? hasher.same(a, b) : a === b);
+
+  return (candidate: Candidate, open: Open | undefined, dataOf: DataOf): KeyPlan => {
+    const stored = (version: Version | null | undefined): Had | null => {
+      const data = dataOf(version);
+      if (!version || data === null) return null;
+      return {
+        cells: convert(decodeRow(layoutAt(history, version.snapshot), data)),
+        version: version.id,
+        bytes: version.bytes,
+      };
+    };
+    function had(): Had | null {
+      if (candidate.seen !== undefined) return candidate.seen && { cells: candidate.seen.cells, version: null };
+      if (open) return open.before && { cells: convert(open.before), version: open.entry.beforeVersion };
+      const [assumed, given] = [stored(candidate.assumed), stored(candidate.given)];
+      return assumed && given && hasher.same(assumed.cells, given.cells) ? given : assumed;
+    }
+    const [before, after] = [had(), stored(candidate.wanted)];
+    const [from, to] = [before?.cells ?? null, after?.cells ?? null];
+    if (same(from, to)) return "none";
+    if (to && (from ? candidate.seen?.isWritten(to) : writer.written(to).length === 0)) return "none";
+
+    const kind = from ? (to ? "UPDATE" : "DELETE") : "ADD";
+    const fields = hasher.differing(from, to).flatMap((index) => {
+      const column = layout.columns[index];
+      return column
+        ? [{ column: column.name, type: column.type, before: from?.[index] ?? null, after: to?.[index] ?? null }]
+        : [];
+    });
+    const columns = kind === "UPDATE" ? fields.map(({ column }) => column) : null;
+    const sameAfter = open !== undefined && same(open.after && convert(open.after), to);
+    if (open && sameAfter && !isPolicyApproved(open.group) && same(open.before && convert(open.before), from)) {
+      if (changedColumnsOf(open.entry).sort().join("\0") === (columns ?? []).toSorted().join("\0")) return "unchanged";
+    }
+    const beforeData = before && before.version === null ? encode(before.cells) : null;
+    const bytesOf = (row: Had | null) => (row ? (row.bytes ?? Buffer.byteLength(encode(row.cells))) + overhead : 0);
+    return {
+      fate: fateOf(kind, judge({ kind, fields }), open, sameAfter),
+      key: candidate.key,
+      bytes: bytesOf(before) + bytesOf(after),
+      beforeVersion: before?.version ?? null,
+      beforeData,
+      afterVersion: after?.version ?? null,
+      columns,
+    };
+  };
+}

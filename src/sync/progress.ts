@@ -1,0 +1,78 @@
+import type { PipelineConfig } from "../config/types.js";
+import type { Lease } from "../log/leases.js";
+import { cancelledBy, saveProgress } from "../log/progress.js";
+import { NO_PROGRESS, type Progress, type Run, type RunStage } from "../log/runs.js";
+import type { Store } from "../log/store.js";
+import { RowtrailError } from "../rows/errors.js";
+import type { RunContext, WorkOptions } from "./context.js";
+
+export interface ProgressTracker {
+  update(change: Partial<Progress>): void;
+  /** Also where a run notices at the latest that it should stop. */
+  enter(stage: RunStage): Promise<void>;
+  /** Saves the last figures. */
+  stop(): Promise<void>;
+}
+
+const TICK_MS = 200;
+
+/** A context whose progress others can follow and cancel. Without a run, as in a dry run, only the caller sees it. */
+export function createContext(
+  base: { store: Store; config: PipelineConfig; lease: Lease },
+  run: Run | undefined,
+  options: WorkOptions,
+): RunContext {
+  const { store, lease } = base;
+  const cancel = new AbortController();
+  const signal = AbortSignal.any([lease.signal, cancel.signal, ...(options.signal ? [options.signal] : [])]);
+  const spent = { ...run?.stageMilliseconds };
+  let current = { ...(run?.progress ?? NO_PROGRESS), stage: run?.stage ?? "WAITING" };
+  let saved = current;
+  let since = performance.now();
+  let exchanges = Promise.resolve();
+
+  async function exchange(): Promise<void> {
+    if (!run) return;
+    if (saved !== current) {
+      saved = current;
+      await saveProgress(store.sql, lease, { ...saved, runId: run.id, pipelineId: run.pipelineId }, spent);
+    }
+    const by = await cancelledBy(store.sql, run.id);
+    if (by !== null) cancel.abort(new RowtrailError("CANCELLED", `Cancelled by ${by}.`));
+  }
+  // Progress is a courtesy: if the store is away, the run's own next write says so.
+  const report = () => {
+    exchanges = exchanges.then(exchange).catch(() => {});
+    return exchanges;
+  };
+  let reporting = false;
+  const ticks = setInterval(async () => {
+    if (reporting) return;
+    reporting = true;
+    await report();
+    reporting = false;
+  }, TICK_MS);
+  function update(change: Partial<typeof current>): void {
+    current = { ...current, ...change };
+    options.onProgress?.(current);
+  }
+  function leaveStage(next: RunStage): Promise<void> {
+    const now = performance.now();
+    if (current.stage !== "WAITING") spent[current.stage] = (spent[current.stage] ?? 0) + Math.round(now - since);
+    since = now;
+    update({ stage: next });
+    return report();
+  }
+  const progress: ProgressTracker = {
+    update,
+    async enter(stage) {
+      await leaveStage(stage);
+      signal.throwIfAborted();
+    },
+    stop() {
+      clearInterval(ticks);
+      return leaveStage(current.stage);
+    },
+  };
+  return { ...base, progress, signal, print: options.print ?? console.log };
+}

@@ -1,0 +1,116 @@
+import { randomUUID } from "node:crypto";
+import type { PipelineConfig } from "../config/types.js";
+import type { Disposition, GatedChange } from "../gate/rules.js";
+import type { NewEvent } from "../log/event-types.js";
+import { recordRestore } from "../log/gating.js";
+import { layoutAt, openHistory } from "../log/history.js";
+import { IdSet } from "../log/id-set.js";
+import { withLease } from "../log/leases.js";
+import { setPaused } from "../log/pausing.js";
+import { lockPipeline, readPipeline, registerPipeline } from "../log/pipelines.js";
+import { commitDraft, createDraft, type Draft, discardDraft } from "../log/plan-drafts.js";
+import { finishRun, refuseDuringRestore } from "../log/run-status.js";
+import { type Run, readRun } from "../log/runs.js";
+import { requireSnapshot } from "../log/snapshots.js";
+import type { Store } from "../log/store.js";
+import { sumChanges, totalChanges } from "../rows/changes.js";
+import type { RunContext, WorkOptions } from "./context.js";
+import { replayIntent } from "./deliver.js";
+import { draftFromDestination } from "./plan.js";
+import { keyPlanner } from "./plan-key.js";
+import { createContext } from "./progress.js";
+import { destinationOf, openTarget } from "./target.js";
+
+export interface RestoreRequest {
+  snapshot: number;
+  /** Encoded keys. Without them, the whole destination. */
+  keys?: readonly string[];
+  by: string;
+}
+
+const reasonFor = (snapshot: number) => `It restores snapshot ${snapshot}, and a restore is always reviewed`;
+
+async function planRestore(context: RunContext, { snapshot, keys }: RestoreRequest): Promise<Draft> {
+  const { store, config, lease, progress, signal } = context;
+  await progress.enter("GATING");
+  await replayIntent(context);
+  await lease.write((tx) => discardDraft(tx, lease.pipelineId));
+  const pipeline = await readPipeline(store.sql, lease.pipelineId);
+  const history = await openHistory(store.sql, pipeline.id);
+  const target = await openTarget(config, pipeline, layoutAt(history, snapshot), signal);
+  const draft = createDraft(lease, { snapshot, restore: true });
+  const hold = ({ kind }: GatedChange): Disposition => ({
+    state: "HELD",
+    risk: kind === "ADD" ? "LOW" : "MEDIUM",
+    rule: null,
+    reasons: [reasonFor(snapshot)],
+  });
+  const drafting = {
+    context,
+    history,
+    draft,
+    open: [],
+    planKey: keyPlanner(history, target, hold),
+    visited: new IdSet(),
+  };
+  await draftFromDestination(drafting, { pipeline, target, snapshot, keys: keys && new Set(keys) });
+  return draft;
+}
+
+/** The run comes into being together with its plan, so a restore that fails or is killed leaves none. */
+function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreRequest, draft: Draft): Promise<string> {
+  const { pipelineId } = lease;
+  const [runId, decisionId] = [randomUUID(), randomUUID()];
+  const stats = sumChanges(draft.groups);
+  return lease.write(async (tx) => {
+    await lockPipeline(tx, pipelineId);
+    // Retention doesn't wait for a plan, and half a snapshot would make a wrong one.
+    await requireSnapshot(tx, pipelineId, snapshot);
+    const events = await recordRestore(tx, pipelineId, {
+      runId,
+      by,
+      snapshot,
+      stats,
+      identity: destinationOf(config).identity,
+    });
+    await commitDraft(
+      tx,
+      { id: runId, pipelineId },
+      draft,
+      draft.groups.map((group) => ({ ...group, decisionId })),
+    );
+    events.push(...(await setPaused(tx, pipelineId, true, by)));
+    const held = totalChanges(stats) > 0;
+    const data = {
+      verdict: "HELD",
+      decidedBy: null,
+      reasons: [reasonFor(snapshot)],
+      stats,
+      newHold: true,
+    } satisfies NewEvent["data"];
+    if (held) events.push({ type: "GateDecided", runId, subject: decisionId, data });
+    await finishRun(tx, await readRun(tx, runId), { status: held ? "HELD" : "SUCCEEDED" }, events);
+    return runId;
+  });
+}
+
+/** Plans the destination, or some of its keys, back to a retained snapshot, as a held run, and pauses the schedule. */
+export async function restore(
+  store: Store,
+  config: PipelineConfig,
+  request: RestoreRequest & WorkOptions,
+): Promise<Run> {
+  destinationOf(config);
+  const { id } = await registerPipeline(store.sql, config);
+  await requireSnapshot(store.sql, id, request.snapshot);
+  return withLease(store, id, { ...request, urgent: true }, async (lease) => {
+    refuseDuringRestore(await readPipeline(store.sql, id));
+    const context = createContext({ store, config, lease }, undefined, request);
+    try {
+      return await readRun(store.sql, await holdRestore(context, request, await planRestore(context, request)));
+    } finally {
+      await context.progress.stop();
+      await lease.write((tx) => discardDraft(tx, id));
+    }
+  });
+}

@@ -1,0 +1,95 @@
+import type { PipelineConfig } from "../config/types.js";
+import type { Destination, WriteBatch } from "../connectors/types.js";
+import type { Layout } from "../log/layouts.js";
+import { type Column, columnIndex, namesOf, type Row } from "../rows/columns.js";
+import { quote, RowtrailError, within } from "../rows/errors.js";
+import { convertCell } from "../rows/values.js";
+import { compileTransform, type Transform } from "../transformers/transform.js";
+
+/**
+ * Turns a snapshot's rows into what the destination is given, through the insertion and deletion transformers.
+ * Some of those remember the rows they have seen, so each pass over the rows needs a writer of its own.
+ */
+export interface Writer {
+  columns: Column[];
+  /** The written columns that address a row. */
+  key: string[];
+  /** What delivery writes for a row: usually one row, and none if a filter drops it. */
+  written(row: Row): Row[];
+  /** The name that a snapshot's column is written under, if it is written. */
+  writtenName(name: string): string | undefined;
+  /** Adds what one change takes to a batch. */
+  add(batch: WriteBatch, before: Row | null, after: Row | null): void;
+}
+
+async function compileFor(hook: "insertion" | "deletion", config: PipelineConfig, layout: Layout): Promise<Transform> {
+  const columns = layout.columns.map(({ slot: _slot, ...column }) => column);
+  try {
+    return await compileTransform(config.transformers[hook], columns);
+  } catch (error) {
+    throw within(`${hook}Transformers`, error);
+  }
+}
+
+/** Takes the address columns out of rows of `from`, where they have the given names. */
+function addressPicker(
+  from: readonly Column[],
+  names: readonly string[],
+  address: readonly Column[],
+): (row: Row) => Row {
+  const picks = address.map((column, at) => {
+    const index = columnIndex(from, names[at] ?? column.name, "After deletionTransformers, the destination's key");
+    return (row: Row) => convertCell(row[index] ?? null, from[index]?.type ?? column.type, column);
+  });
+  return (row) => picks.map((pick) => pick(row));
+}
+
+export async function createWriter(config: PipelineConfig, destination: Destination, layout: Layout): Promise<Writer> {
+  const insertion = await compileFor("insertion", config, layout);
+  const earlierInsertion = await compileFor("insertion", config, layout);
+  const deletion = await compileFor("deletion", config, layout);
+  const { columns, traced } = insertion;
+  const names = new Map([
+    ...traced.flatMap(({ name, origin }) => (origin === undefined ? [[name, name] as const] : [])),
+    ...traced.flatMap(({ name, origin }) => (origin === undefined ? [] : [[origin, name] as const])),
+  ]);
+  const keyName = (name: string) => {
+    const written = names.get(name);
+    if (written !== undefined) return written;
+    const advice = "Keep it, or set the destination's uniqueColumns to written columns that identify a row.";
+    throw new RowtrailError("BAD_TRANSFORMER", `insertionTransformers drop the key column ${quote(name)}. ${advice}`);
+  };
+  const { uniqueColumns = [] } = destination;
+  const addressable = uniqueColumns.length > 0 && uniqueColumns.every((name) => namesOf(columns).includes(name));
+  const key = addressable ? uniqueColumns : layout.key.map(keyName);
+  const address = key.flatMap((name) => traced.filter((column) => column.name === name));
+  const origins = address.map(({ name, origin }) => origin ?? name);
+  const intact = address.every((column) => column.intact);
+
+  const written = (row: Row) => insertion.apply([row]);
+  const addressOfWritten = addressPicker(columns, key, address);
+  function deletedAddresses(): (row: Row) => Row[] {
+    if (config.transformers.deletion.length === 0 && !intact)
+      return (row) => earlierInsertion.apply([row]).map(addressOfWritten);
+    const present = namesOf(deletion.columns);
+    const pick = addressPicker(
+      deletion.columns,
+      key.every((name) => present.includes(name)) && config.transformers.deletion.length > 0 ? key : origins,
+      address,
+    );
+    return (row) => deletion.apply([row]).map(pick);
+  }
+  const addressesOf = deletedAddresses();
+  const addressCanChange = !intact || origins.some((name) => !layout.key.includes(name));
+
+  function add(batch: WriteBatch, before: Row | null, after: Row | null): void {
+    const upserts = after ? written(after) : [];
+    for (const row of upserts) batch.upserts.push(row);
+    if (!before || (after && (!addressCanChange || upserts.length === 0))) return;
+    // An update that gives a row another address would otherwise leave the old row behind.
+    const staying = new Set(upserts.map((row) => JSON.stringify(addressOfWritten(row))));
+    for (const old of addressesOf(before)) if (!staying.has(JSON.stringify(old))) batch.deletes.push(old);
+  }
+
+  return { columns, key, written, writtenName: (name) => names.get(name), add };
+}

@@ -1,0 +1,55 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { loadConfig } from "../../src/config/load.js";
+import { connectors } from "../../src/connectors/index.js";
+import { openStore } from "../../src/log/store.js";
+import { copyEmbeddedStore } from "./embedded.js";
+import { createDatabase, hasPostgres } from "./postgres.js";
+
+/**
+ * A folder and a store of the test's own: on Postgres where there is one, else embedded. `database` is a second
+ * database for sources and destinations, and `env` is what a child process needs to find the same store.
+ */
+export async function createProject({ embedded = !hasPostgres } = {}) {
+  const directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
+  const storeDatabase = embedded ? undefined : await createDatabase();
+  const database = hasPostgres ? await createDatabase() : undefined;
+  if (embedded) await copyEmbeddedStore(directory);
+  const store = await openStore({ databaseUrl: storeDatabase?.url, directory });
+  const configPath = join(directory, "rowtrail.yaml");
+  const write = (name, content) => writeFileSync(join(directory, name), content);
+  return {
+    directory,
+    configPath,
+    store,
+    storeUrl: storeDatabase?.url,
+    database,
+    env: { ...process.env, DATABASE_URL: storeDatabase?.url ?? "" },
+    write,
+    /** Writes rowtrail.yaml, from YAML text or an object, and loads it. */
+    async configure(config) {
+      write("rowtrail.yaml", typeof config === "string" ? config : stringify({ version: "V1", ...config }));
+      return loadConfig(configPath, connectors, process.env);
+    },
+    async close() {
+      await store.close();
+      await storeDatabase?.drop();
+      await database?.drop();
+      rmSync(directory, { recursive: true, force: true });
+    },
+  };
+}
+
+export const fileSource = (name, path) => ({
+  name,
+  type: path.endsWith(".csv") ? "Csv" : "Json",
+  connection: { path },
+});
+
+export const postgresSource = (name, url) => ({
+  name,
+  type: "Postgresql",
+  connection: { settings: { connection_string: url } },
+});
