@@ -4,7 +4,7 @@ import { utf8Chunks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";
 import { doubtfulHeader, findHeader, type Header, SAMPLE_ROWS } from "../untyped/header.js";
-import type { Expectations } from "../untyped/names.js";
+import { type Expectations, knownNames } from "../untyped/names.js";
 import { csvScanner } from "./boundaries.js";
 import { plainDialect, tolerantSplitter } from "./cells.js";
 import type { CsvSettings } from "./settings.js";
@@ -30,6 +30,12 @@ type Candidate = Layout & Header & { agreeing: number };
 const DELIMITERS = [",", ";", "\t", "|"];
 const SAMPLE_BYTES = 1024 * 1024;
 const HINT = /^"?sep=([\t!#-/:-@[-`{-~])"?[\s,;]*$/i;
+
+/** The delimiter that a first line of `sep=;` states, as Excel has it. */
+function hintIn([first]: Line[], expectations: Expectations): string | undefined {
+  if (!first || knownNames(expectations).includes(first.cells[0] ?? "")) return undefined;
+  return HINT.exec(first.raw)?.[1];
+}
 
 async function sample(input: Input, { encoding, headerRow = 1 }: CsvSettings, delimiter: string) {
   const scanner = csvScanner(delimiter, true);
@@ -59,7 +65,7 @@ async function sample(input: Input, { encoding, headerRow = 1 }: CsvSettings, de
 type Sample = Awaited<ReturnType<typeof sample>>;
 
 function candidate({ lines, ...rest }: Sample, { headerRow }: CsvSettings, expectations: Expectations): Candidate[] {
-  const hinted = HINT.test(lines[0]?.raw ?? "") ? 1 : 0;
+  const hinted = hintIn(lines, expectations) ? 1 : 0;
   const first = headerRow === undefined ? hinted : lines.findIndex(({ number }) => number === headerRow);
   const searched = first < 0 ? [] : lines.slice(first, headerRow === undefined ? undefined : first + 1);
   const found = findHeader(
@@ -87,7 +93,7 @@ export async function findLayout(
   expectations: Expectations,
 ): Promise<Layout | undefined> {
   const first = await sample(input, settings, settings.delimiter ?? ",");
-  const stated = settings.delimiter ?? HINT.exec(first.lines[0]?.raw ?? "")?.[1];
+  const stated = settings.delimiter ?? hintIn(first.lines, expectations);
   const samples: Sample[] = [];
   for (const delimiter of stated ? [stated] : DELIMITERS) {
     if (delimiter === first.delimiter) samples.push(first);
