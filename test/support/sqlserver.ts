@@ -8,6 +8,18 @@ export const SQL_SERVER = hasSqlServer ? "SQL Server" : "SQL Server (skipped: se
 
 const braced = (text) => `{${text.replaceAll("}", "}}")}}`;
 
+/** Databases can't be created at the same moment, or dropped before the server sees the last connection go. */
+async function persistently(work) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (attempt === 20) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 100 + Math.random() * 400));
+    }
+  }
+}
+
 /** An empty database of the test's own. `run` gives the rows of a batch's last result, as arrays. */
 export async function createSqlServerDatabase() {
   const { default: mssql } = await import("mssql");
@@ -22,7 +34,7 @@ export async function createSqlServerDatabase() {
       pool: { max: 1 },
     }).connect();
   const admin = await connect(config.database);
-  await admin.batch(`CREATE DATABASE ${name}`);
+  await persistently(() => admin.batch(`CREATE DATABASE ${name}`));
   const pool = await connect(name);
 
   const { userName, password } = config.authentication.options;
@@ -35,16 +47,7 @@ export async function createSqlServerDatabase() {
   const run = async (sql) => [...((await pool.batch(sql)).recordsets.at(-1) ?? [])];
   const drop = async () => {
     await pool.close();
-    // The server may take a moment to notice that the last connections have gone.
-    for (let attempt = 1; ; attempt++) {
-      try {
-        await admin.batch(`DROP DATABASE ${name}`);
-        break;
-      } catch (error) {
-        if (attempt === 20) throw error;
-        await new Promise((resolve) => setTimeout(resolve, 250));
-      }
-    }
+    await persistently(() => admin.batch(`DROP DATABASE ${name}`));
     await admin.close();
   };
   return { url, run, drop, host: config.server, port: config.port };

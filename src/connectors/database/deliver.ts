@@ -109,7 +109,7 @@ export async function deliver(session: Session, dialect: Dialect, settings: Tabl
     await session.run(`ALTER TABLE ${table.sql} ADD PRIMARY KEY (${key.join(", ")})`);
   }
   await session.settle?.(table, counts.upserts > 0 && !created ? target.inserted : []);
-  delivery.signal.throwIfAborted();
   await delivery.confirm();
+  delivery.signal.throwIfAborted();
   await session.commit();
 }

@@ -125,13 +125,13 @@ function converted(cell: string, source: Column, { type }: Capacity, verbatim: b
  */
 export function fitter(
   source: Column,
-  target: { capacity: Capacity; native: string },
+  target: { capacity: Capacity; native: string; babelfish?: boolean },
   { system, verbatim }: { system: System; verbatim: boolean },
 ): (cell: string) => string | Misfit {
   const { capacity, native } = target;
   const { type } = capacity;
   const limit = limitOf(capacity, system);
-  const screened = system === "postgresql" && (type === "text" || type === "json");
+  const screened = (system === "postgresql" || target.babelfish) && (type === "text" || type === "json");
   const keepsSpecials = system === "postgresql" && source.native?.system === system && source.type === type;
   return (cell) => {
     let text: string | undefined = cell;

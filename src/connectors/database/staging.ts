@@ -2,7 +2,7 @@ import type { Row } from "../../rows/columns.js";
 import { quote } from "../../rows/errors.js";
 import { describeKey } from "../../rows/keys.js";
 import type { Delivery } from "../types.js";
-import { capacityOf } from "./capacity.js";
+
 import { widerType } from "./columns.js";
 import { fitter, type Misfit } from "./fit.js";
 import { DatabaseError } from "./sessions.js";
@@ -112,7 +112,9 @@ export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: 
     if (!native) throw refuse(work, refusal);
     await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts]);
     const widened = (await session.describe(table.sql))?.columns.find(({ name }) => name === field.column.name);
-    Object.assign(field.column, widened, { native, capacity: capacityOf(dialect.system, native) });
+    // A server may accept a type and give less than it names.
+    if (!widened || widened.native === field.column.native) throw refuse(work, refusal);
+    Object.assign(field.column, widened);
   }
 
   const counts = { upserts: 0, deletes: 0 };

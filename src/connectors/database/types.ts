@@ -25,6 +25,8 @@ export interface TableColumn extends SqlColumn {
   identity: boolean;
   /** Part of a foreign key to its own table. */
   selfReference: boolean;
+  /** It is on Babelfish, which speaks T-SQL and stores as Postgres does. */
+  babelfish?: boolean;
 }
 
 export interface Table {
@@ -42,8 +44,6 @@ export interface Relation {
   sql: string;
   columns: SqlColumn[];
   primaryKey?: string[];
-  /** A further column, which gives the order of the rows. */
-  order?: string;
 }
 
 /** A column that a delivery writes. */

@@ -39,7 +39,7 @@ export async function inDatabaseOf<T>(
   return result;
 }
 
-async function columnsOf({ ask }: Client, id: number, schema: string, table: string) {
+async function columnsOf({ ask, babelfish }: Client, id: number, schema: string, table: string) {
   const types = await ask(
     `SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION, COLLATION_NAME
      FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @p0 AND TABLE_NAME = @p1 ORDER BY ORDINAL_POSITION`,
@@ -61,25 +61,25 @@ async function columnsOf({ ask }: Client, id: number, schema: string, table: str
     const [nullable = true, identity = false, computed, always, hasDefault = false, selfReference = false] =
       named(byName, column.name)?.flags ?? [];
     const generated = computed || always || column.native === "rowversion";
-    return { ...column, nullable, identity, generated, hasDefault, selfReference };
+    return { ...column, nullable, identity, generated, hasDefault, selfReference, babelfish };
   });
 }
 
 export function describeTable(client: Client, name: string): Promise<Table | null> {
   return inDatabaseOf(client, name, async (local, prefix) => {
     const [found] = await client.ask(
-      `SELECT o.object_id, SCHEMA_NAME(o.schema_id), o.name, (SELECT COUNT(*) FROM sys.triggers AS g WHERE g.parent_id = o.object_id)
-       FROM sys.objects AS o WHERE o.object_id = OBJECT_ID(@p0) AND o.type IN ('U', 'V')`,
+      `SELECT o.id, OBJECT_SCHEMA_NAME(o.id), OBJECT_NAME(o.id), (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = o.id)
+       FROM (SELECT COALESCE(OBJECT_ID(@p0, 'U'), OBJECT_ID(@p0, 'V')) AS id) AS o WHERE o.id IS NOT NULL`,
       local.map(quote).join("."),
     );
     if (!found) return null;
     const [id, schema, table, triggers] = found.map((value) => value ?? "") as [string, string, string, string];
     const columns = await columnsOf(client, Number(id), schema, table);
     const key = await client.run(
-      `SELECT c.name FROM sys.indexes AS i
-       JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id
-       JOIN sys.columns AS c ON c.object_id = k.object_id AND c.column_id = k.column_id
-       WHERE i.object_id = ${id} AND i.is_primary_key = 1 AND k.key_ordinal > 0 ORDER BY k.key_ordinal`,
+      `SELECT COL_NAME(k.object_id, k.column_id) FROM sys.index_columns AS k
+       WHERE k.object_id = ${id} AND k.key_ordinal > 0
+         AND k.index_id = (SELECT index_id FROM sys.indexes WHERE object_id = ${id} AND is_primary_key = 1)
+       ORDER BY k.key_ordinal`,
     );
     return {
       sql: `${prefix}${quote(schema)}.${quote(table)}`,

@@ -13,12 +13,12 @@ const LEVELS = {
   serializable: mssql.ISOLATION_LEVEL.SERIALIZABLE,
 };
 
-async function readLevel(pool: mssql.ConnectionPool, { isolation }: Server): Promise<mssql.IIsolationLevel> {
-  if (isolation) return LEVELS[isolation];
-  const { recordset } = await pool
-    .request()
-    .batch("SELECT snapshot_isolation_state AS state FROM sys.databases WHERE name = DB_NAME()");
-  return recordset[0]?.state === 1 ? LEVELS.snapshot : LEVELS["read committed"];
+async function serverFacts(pool: mssql.ConnectionPool): Promise<{ snapshots: number | null; babelfish: unknown }> {
+  const { recordset } = await pool.request().batch(
+    `SELECT SERVERPROPERTY('Babelfish') AS babelfish,
+       (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()) AS snapshots`,
+  );
+  return recordset[0];
 }
 
 async function* streamed(request: mssql.Request, select: string, toRow: (values: unknown[]) => Row) {
@@ -83,9 +83,12 @@ export async function openClient(server: Server, mode: "read" | "write") {
     return closing;
   };
 
+  let babelfish: boolean;
   try {
-    await pool.connect();
-    await transaction.begin(mode === "read" ? await readLevel(pool, server) : LEVELS["read committed"]);
+    const facts = await serverFacts(await pool.connect());
+    babelfish = facts.babelfish === 1;
+    const forReads = server.isolation ?? (facts.snapshots === 1 ? "snapshot" : "read committed");
+    await transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]);
   } catch (error) {
     await close();
     throw explain(error);
@@ -99,6 +102,7 @@ export async function openClient(server: Server, mode: "read" | "write") {
   }
 
   return {
+    babelfish,
     close,
     /** Sent as a plain batch, because a #temporary table doesn't outlive a request with parameters. */
     run: (sql: string) => rowsOf(request().batch(sql)),

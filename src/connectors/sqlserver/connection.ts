@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import type { config as DriverConfig } from "mssql";
 import { z } from "zod";
 import { rememberSecret } from "../../config/secrets.js";
@@ -89,11 +90,14 @@ export function serverOf(settings: Settings): Server {
   rememberSecret(keywords.password);
   const { host, port, instanceName } = placeOf(keywords);
   const strict = settings.encrypt !== false && keywords.encrypt?.toLowerCase() === "strict";
+  const trustServerCertificate =
+    settings.trustServerCertificate ?? flag("TrustServerCertificate", keywords.trust) ?? false;
   const options = {
     instanceName,
     encrypt: strict ? ("strict" as const) : (settings.encrypt ?? flag("Encrypt", keywords.encrypt) ?? true),
-    trustServerCertificate: settings.trustServerCertificate ?? flag("TrustServerCertificate", keywords.trust) ?? false,
-    serverName: keywords.certificateHost,
+    trustServerCertificate,
+    // Node warns when TLS is given an IP address as a name, and an unchecked certificate needs none.
+    serverName: keywords.certificateHost ?? (trustServerCertificate && isIP(host) ? "sqlserver" : undefined),
     appName: keywords.application ?? "rowtrail",
     readOnlyIntent: keywords.intent?.toLowerCase() === "readonly",
     multiSubnetFailover: flag("MultiSubnetFailover", keywords.multiSubnet) ?? false,

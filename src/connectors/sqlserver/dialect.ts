@@ -15,7 +15,8 @@ export function quote(name: string): string {
     const fault = `${quoted(name)} can't be a name in SQL Server, which takes 1 to ${MAX_NAME_LENGTH} characters`;
     throw new DatabaseError("BAD_NAME", `${fault}. Choose another; frames.rename_columns renames a column.`);
   }
-  return `[${name.replaceAll("]", "]]")}]`;
+  // Babelfish can't parse a doubled ].
+  return name.includes("]") ? `"${name.replaceAll('"', '""')}"` : `[${name}]`;
 }
 
 export function literal(text: string): string {
@@ -71,11 +72,11 @@ function define(native: string, isKey: boolean): string {
   return isKey && native.startsWith("nvarchar") ? `${native} COLLATE ${KEY_COLLATION}` : native;
 }
 
-/** ALTER COLUMN resets whatever it doesn't repeat. */
+/** SQL Server resets whatever ALTER COLUMN doesn't repeat; Babelfish refuses to have it repeated. */
 export function alterColumn(table: string, column: TableColumn, native: string, isKey = false): string {
   const kept = column.collation && native.startsWith("nvarchar") ? `${native} COLLATE ${column.collation}` : undefined;
   const definition = `${kept ?? define(native, isKey)} ${column.nullable ? "NULL" : "NOT NULL"}`;
-  return `ALTER TABLE ${table} ALTER COLUMN ${quote(column.name)} ${definition}`;
+  return `ALTER TABLE ${table} ALTER COLUMN ${quote(column.name)} ${column.babelfish ? native : definition}`;
 }
 
 /** Values are staged as text and cast by the server, since the driver's typed parameters round. */

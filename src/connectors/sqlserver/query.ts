@@ -49,9 +49,8 @@ export async function derive(client: Client, query: string): Promise<Relation> {
     return { sql: `(\n${query}\n)`, columns };
   const definitions = columns.map((column) => `${quote(column.name)} ${spooledAs(column)} NULL`);
   await client.run(`DROP TABLE IF EXISTS ${SPOOL}`);
-  await client.run(`CREATE TABLE ${SPOOL} (${definitions.join(", ")}, rowtrail_position bigint IDENTITY PRIMARY KEY)`);
-  await client.run(
-    `INSERT INTO ${SPOOL} (${columns.map(({ name }) => quote(name)).join(", ")}) EXEC (${literal(query)})`,
-  );
-  return { sql: SPOOL, columns, order: "rowtrail_position" };
+  await client.run(`CREATE TABLE ${SPOOL} (${definitions.join(", ")})`);
+  // Babelfish refuses the N prefix here, and keeps every character without it.
+  await client.run(`INSERT INTO ${SPOOL} EXEC (${literal(query).slice(client.babelfish ? 1 : 0)})`);
+  return { sql: SPOOL, columns };
 }

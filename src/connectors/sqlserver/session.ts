@@ -20,14 +20,14 @@ async function lock(client: Client, name: string): Promise<void> {
 }
 
 async function stream(client: Client, relation: Relation, where?: string) {
-  const { sql, columns, primaryKey = [], order } = relation;
+  const { sql, columns, primaryKey = [] } = relation;
   const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
-  const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
+  const sorted = primaryKey.map((name) => `q.${quote(name)}`).join(", ");
   const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
   const readers = columns.map(cellReader);
   return {
-    rowsExpected: sql.startsWith("[") ? await estimateRows(client, sql) : undefined,
+    rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
     batches: client.stream(select, (values) =>
       readers.map((read, at) => (values[at] === null ? null : read(values[at]))),
     ),

@@ -76,7 +76,7 @@ export function asCellText(name: string, column: SqlColumn): string {
       return `CASE ${name} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END`;
     case "float": {
       const short = `CONVERT(varchar(50), ${name})`;
-      return `CASE WHEN CAST(${short} AS ${column.native}) = ${name} THEN ${short} ELSE CONVERT(varchar(50), ${name}, 3) END`;
+      return `CASE WHEN CAST(${short} AS ${column.native}) = ${name} THEN ${short} ELSE LTRIM(RTRIM(CONVERT(varchar(50), ${name}, 3))) END`;
     }
     case "uuid":
       return `LOWER(CONVERT(varchar(36), ${name}))`;

@@ -34,7 +34,7 @@ onEachDatabase("delivery", (db) => {
     const first = `9007199254740992,${amount}1,08:00:00.000100`;
     await db.deliver("fine", columns, { upserts: rows(`${first} 9007199254740993,${amount}1,08:00:00.000100`) });
     await db.deliver("fine", columns, { upserts: rows(`9007199254740993,${amount}2,08:00:00.000200`) });
-    const found = (await db.read("fine")).map(([id, value, at]) => [id, value, at.padEnd(15, "0")]);
+    const found = (await db.read("fine")).map(([id, value, at]) => [id, value, at.padEnd(16, "0").replace(/0$/, "")]);
     expect(found).toEqual(rows(`${first} 9007199254740993,${amount}2,08:00:00.000200`));
   });
 

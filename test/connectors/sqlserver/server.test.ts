@@ -13,7 +13,11 @@ describe.skipIf(!MSSQL.available)(MSSQL.title, () => {
     await expect(checking.describe(signal)).rejects.toThrow(/can't be verified.*TrustServerCertificate=true/);
   });
 
-  test("a character that a varchar column lacks is refused instead of becoming a question mark", async () => {
+  test("a character that a varchar column lacks is refused instead of becoming a question mark", async (context) => {
+    const [[stored]] = await db.run(
+      "SELECT CAST(CAST(N'榆' COLLATE Latin1_General_CI_AS AS varchar(9)) AS nvarchar(9))",
+    );
+    context.skip(stored === "榆", "this server's varchar holds every character");
     await db.run("CREATE TABLE narrow (id int PRIMARY KEY, name varchar(9) COLLATE Latin1_General_CI_AS)");
     const error = await db
       .deliver("narrow", "id:integer name", { upserts: rows("1,é 2,榆") })

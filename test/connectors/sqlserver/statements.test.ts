@@ -70,7 +70,14 @@ describe("generated T-SQL", () => {
   test("creates a table whose text keys fit an index and differ by case", () => {
     const shape = { columns: columnsOf("id a]b:boolean"), key: ["id"], owned: true };
     expect(createTable(dialect, "[dbo].[t]", shape, tableSettings({ table: "t" }))).toBe(
-      "CREATE TABLE [dbo].[t] ([id] nvarchar(450) COLLATE Latin1_General_BIN2 NOT NULL, [a]]b] bit NULL)",
+      'CREATE TABLE [dbo].[t] ([id] nvarchar(450) COLLATE Latin1_General_BIN2 NOT NULL, "a]b" bit NULL)',
+    );
+  });
+
+  test("widens a column without changing its collation or letting NULL in", () => {
+    const column = { ...sqlColumn("name", "varchar(5)", "Greek_CI_AS"), nullable: false };
+    expect(dialect.alterColumn("[t]", column, "nvarchar(9)")).toBe(
+      "ALTER TABLE [t] ALTER COLUMN [name] nvarchar(9) COLLATE Greek_CI_AS NOT NULL",
     );
   });
 
