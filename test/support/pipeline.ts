@@ -18,7 +18,13 @@ import { rowToJson } from "../../src/rows/values.js";
 import { decide } from "../../src/sync/decide.js";
 import { renderDocument } from "../../src/sync/documents.js";
 import { reportOn, syncNow } from "../../src/sync/sync.js";
+import { hasPostgres } from "./postgres.js";
 import { fileSource, postgresSource } from "./project.js";
+
+export const stats = (inserts, updates, deletes) => ({ inserts, updates, deletes });
+export const numbered = (count, row = (_id) => ({})) =>
+  Array.from({ length: count }, (_, at) => ({ id: at + 1, ...row(at + 1) }));
+export const anyDestination = hasPostgres ? "table" : "json";
 
 export async function collect(batches) {
   const all = [];

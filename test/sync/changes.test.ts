@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createPipeline } from "../support/pipeline.js";
+import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 
@@ -8,11 +8,6 @@ beforeAll(async () => {
   project = await createProject();
 });
 afterAll(() => project.close());
-
-const stats = (inserts, updates, deletes) => ({ inserts, updates, deletes });
-const numbered = (count, row = (_id) => ({})) =>
-  Array.from({ length: count }, (_, at) => ({ id: at + 1, ...row(at + 1) }));
-const anyDestination = hasPostgres ? "table" : "json";
 
 describe("values", () => {
   test("separators inside values and keys never make two rows look alike", async () => {
