@@ -14,6 +14,12 @@ export interface RecordedSelection {
   column?: string;
 }
 
+/** How many row versions were blanked, and which: their ids as a manifest in base64, unless there are none. */
+export interface BlankedVersions {
+  versions: number;
+  versionIds?: string;
+}
+
 /** What each type of event says. Never a key or a value: text that may quote one goes in the event's note. */
 export interface EventData {
   PipelineRenamed: { from: string; to: string };
@@ -49,12 +55,12 @@ export interface EventData {
   /** `by` is null when the configuration changed it. */
   RetentionChanged: { snapshots: number; historyDays: number | null; by: string | null };
   /** `versions` counts the restatements that were blanked. */
-  SnapshotPurged: { number: number; versions: number };
+  SnapshotPurged: { number: number } & BlankedVersions;
   SnapshotPinned: { number: number; label: string | null; by: string };
   SchedulePauseChanged: { paused: boolean; by: string };
   /** The counts are of what was blanked or deleted. The note is the reason. */
-  RowErased: { by: string; versions: number; planEntries: number; notes: number };
-  HistoryPruned: { before: string; versions: number; planEntries: number };
+  RowErased: { by: string; planEntries: number; notes: number; notePositions?: string } & BlankedVersions;
+  HistoryPruned: { before: string; planEntries: number } & BlankedVersions;
 }
 
 export type EventType = keyof EventData;

@@ -1,5 +1,6 @@
 import type { KeepPolicy } from "../config/types.js";
 import { RowtrailError } from "../rows/errors.js";
+import { blankedVersions } from "./blanked.js";
 import { appendEvents } from "./events.js";
 import { pauseHolder } from "./leases.js";
 import { lockPipeline, type Pipeline, readPipeline } from "./pipelines.js";
@@ -53,12 +54,12 @@ async function blankRestatements(
   pipeline: Pipeline,
   purged: Snapshot,
   retained: number[],
-): Promise<number> {
+): Promise<number[]> {
   const needed = [pipeline.plannedSnapshot, ...retained.filter((number) => number !== purged.number)];
-  if (needed.includes(purged.number)) return 0;
+  if (needed.includes(purged.number)) return [];
   const before = Math.max(0, ...needed.filter((number) => number < purged.number));
   const next = await readSnapshot(tx, pipeline.id, Math.min(...needed.filter((number) => number > purged.number)));
-  const blanked = await tx`
+  const blanked = await tx<{ id: number }[]>`
     update rowtrail.row_versions v set key = null, data = null, salt = null
     where pipeline_id = ${pipeline.id} and id = any(array(
         select previous_id from rowtrail.row_versions
@@ -66,8 +67,9 @@ async function blankRestatements(
       and kind = 'R' and snapshot + 0 > ${before} and salt is not null
       and not exists (
         select from rowtrail.plan_entries e
-        where e.pipeline_id = v.pipeline_id and e.key = v.key and v.id in (e.before_version, e.after_version) offset 0)`;
-  return blanked.count;
+        where e.pipeline_id = v.pipeline_id and e.key = v.key and v.id in (e.before_version, e.after_version) offset 0)
+    returning id`;
+  return blanked.map(({ id }) => id);
 }
 
 async function purgeOldest(tx: Transaction, pipelineId: number): Promise<void> {
@@ -79,14 +81,16 @@ async function purgeOldest(tx: Transaction, pipelineId: number): Promise<void> {
   if (!oldest) return;
   await allowRemoval(tx);
   await deleteChunks(tx, oldest);
-  const versions = await blankRestatements(
+  const ids = await blankRestatements(
     tx,
     pipeline,
     oldest,
     retained.map(({ number }) => number),
   );
   await tx`update rowtrail.snapshots set purged_at = now() where pipeline_id = ${pipelineId} and number = ${oldest.number}`;
-  await appendEvents(tx, pipelineId, [{ type: "SnapshotPurged", data: { number: oldest.number, versions } }]);
+  await appendEvents(tx, pipelineId, [
+    { type: "SnapshotPurged", data: { number: oldest.number, ...blankedVersions(ids) } },
+  ]);
 }
 
 /** Purges what is past the pipeline's retention. It needs no lease, and is safe beside a run. */
