@@ -111,6 +111,7 @@ CREATE TABLE "rowtrail"."pipelines" (
 	"configured_retention" integer NOT NULL,
 	"configured_history_days" integer,
 	"pruned_through" bigint DEFAULT 0 NOT NULL,
+	"prune_mark" json,
 	"planned_snapshot" integer DEFAULT 0 NOT NULL,
 	"destination_recipe" text,
 	"destination_identity" text,
@@ -247,6 +248,7 @@ CREATE INDEX "plan_entries_by_key" ON "rowtrail"."plan_entries" USING btree ("pi
 CREATE INDEX "plan_groups_by_run" ON "rowtrail"."plan_groups" USING btree ("run_id");--> statement-breakpoint
 CREATE INDEX "plan_groups_by_delivery" ON "rowtrail"."plan_groups" USING btree ("delivery_id");--> statement-breakpoint
 CREATE INDEX "plan_groups_undelivered" ON "rowtrail"."plan_groups" USING btree ("pipeline_id") WHERE state <> 'DELIVERED';--> statement-breakpoint
+CREATE INDEX "plan_groups_delivered" ON "rowtrail"."plan_groups" USING btree ("pipeline_id","snapshot") WHERE state = 'DELIVERED';--> statement-breakpoint
 CREATE UNIQUE INDEX "row_versions_by_key" ON "rowtrail"."row_versions" USING btree ("pipeline_id","key","snapshot" DESC NULLS FIRST) WHERE key is not null;--> statement-breakpoint
 CREATE INDEX "runs_by_pipeline" ON "rowtrail"."runs" USING btree ("pipeline_id","sequence");--> statement-breakpoint
 CREATE INDEX "runs_by_status" ON "rowtrail"."runs" USING btree ("status","pipeline_id","sequence");--> statement-breakpoint

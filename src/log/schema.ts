@@ -22,6 +22,7 @@ import type { ChangeKind, ChangeStats } from "../rows/changes.js";
 import type { Column } from "../rows/columns.js";
 import type { StoredColumn } from "./layouts.js";
 import type { PlanState } from "./plan-groups.js";
+import type { PruneMark } from "./prune/mark.js";
 import type { Progress, RunStage, RunStatus } from "./runs.js";
 import type { VersionKind } from "./versions.js";
 
@@ -58,6 +59,8 @@ export const pipelines = rowtrail.table("pipelines", {
   configuredHistoryDays: integer("configured_history_days"),
   /** The newest change that pruning removed. */
   prunedThrough: int8("pruned_through").notNull().default(0),
+  /** How far pruning has looked, and what stood in its way. Disposable. */
+  pruneMark: json("prune_mark").$type<PruneMark>(),
   /** The destination has this snapshot, except for the keys with open plan entries. */
   plannedSnapshot: integer("planned_snapshot").notNull().default(0),
   /** A digest of everything that this belief rests on. Null, or another digest, means: read the destination. */
@@ -306,6 +309,7 @@ export const planGroups = rowtrail.table(
     index("plan_groups_by_run").on(table.runId),
     index("plan_groups_by_delivery").on(table.deliveryId),
     index("plan_groups_undelivered").on(table.pipelineId).where(sql`state <> 'DELIVERED'`),
+    index("plan_groups_delivered").on(table.pipelineId, table.snapshot).where(sql`state = 'DELIVERED'`),
   ],
 );
 
