@@ -1,0 +1,81 @@
+import { blankedVersions, packIds } from "../blanked.js";
+import { keyHmac } from "../erasures.js";
+import { appendEvents } from "../events.js";
+import { openHistory } from "../history.js";
+import { slotsOf } from "../layouts.js";
+import type { Lease } from "../leases.js";
+import { lockPipeline, type Pipeline } from "../pipelines.js";
+import { discardDraft } from "../plan-drafts.js";
+import { allowRemoval } from "../retention.js";
+import { finishRun } from "../run-status.js";
+import { discardStaging } from "../staging.js";
+import type { Db, Transaction } from "../store.js";
+import { loadData, versionsByKey } from "../versions.js";
+import { mentionsOf, notesMentioning } from "./notes.js";
+import { deleteEntries, emptiedRuns, uncountRow } from "./plans.js";
+
+export interface ErasureRequest {
+  /** An encoded key. */
+  key: string;
+  reason: string;
+  by: string;
+}
+
+/** What an erasure removed. */
+export interface Erasure {
+  versions: number;
+  planEntries: number;
+  notes: number;
+  /** The key had been erased before. */
+  repeated: boolean;
+}
+
+/** What was never sealed, and what can be made again. */
+async function discardUnsealed(tx: Transaction, pipelineId: number): Promise<void> {
+  await discardDraft(tx, pipelineId);
+  await discardStaging(tx, pipelineId);
+  await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
+}
+
+async function presenceOf(tx: Transaction, pipeline: Pipeline, key: string) {
+  const history = await openHistory(tx, pipeline.id);
+  const newest = (await versionsByKey(history, [key], history.newest.number)).get(key);
+  const data = (await loadData(history, [newest]))(newest);
+  const planned = (await versionsByKey(history, [key], pipeline.plannedSnapshot)).has(key);
+  return { newestCells: data === null ? [] : slotsOf(data), planned };
+}
+
+async function erase(tx: Transaction, pipelineId: number, request: ErasureRequest, notePositions: number[]) {
+  const { key, by, reason } = request;
+  const pipeline = await lockPipeline(tx, pipelineId);
+  const remembered = await tx`
+    insert into rowtrail.erasures (pipeline_id, key_hmac) values (${pipelineId}, ${keyHmac(pipeline.erasureSecret, key)})
+    on conflict do nothing`;
+  const repeated = remembered.count === 0;
+  if (repeated && notePositions.length === 0) return { versions: 0, planEntries: 0, notes: 0, repeated };
+  await discardUnsealed(tx, pipelineId);
+  const presence = await presenceOf(tx, pipeline, key);
+  const groups = await deleteEntries(tx, pipelineId, key);
+  await uncountRow(tx, pipeline, { ...presence, groups });
+  await allowRemoval(tx);
+  const versions = await tx<{ id: number }[]>`
+    update rowtrail.row_versions set key = null, data = null, salt = null
+    where pipeline_id = ${pipelineId} and key = ${key} returning id`;
+  await tx`update rowtrail.events set note = null, note_salt = null where position = any(${notePositions}::int8[])`;
+  const counts = { planEntries: groups.length, notes: notePositions.length };
+  const blanked = { ...blankedVersions(versions.map(({ id }) => id)), notePositions: packIds(notePositions) };
+  const emptied = await emptiedRuns(tx, groups);
+  await appendEvents(tx, pipelineId, [{ type: "RowErased", data: { by, ...counts, ...blanked }, note: reason }]);
+  for (const { run, status } of emptied) await finishRun(tx, run, { status });
+  return { versions: versions.length, ...counts, repeated };
+}
+
+/** Removes a key and its values from a pipeline's part of the store, in one transaction. */
+export async function eraseKey(db: Db, lease: Lease, request: ErasureRequest): Promise<Erasure> {
+  const { pipelineId } = lease;
+  // Only the lease's holder writes values and notes, so they can be searched before the transaction.
+  const mentions = await mentionsOf(await openHistory(db, pipelineId), request.key);
+  const notePositions = await notesMentioning(db, pipelineId, mentions);
+  const reason = mentions.maskedIn(request.reason);
+  return lease.write((tx) => erase(tx, pipelineId, { ...request, reason }, notePositions));
+}
