@@ -77,10 +77,11 @@ export async function openScope(work: Work, query: string): Promise<Scope | unde
   async function refresh() {
     relation ??= await session.derive(query);
     const select = `SELECT ${parts.map(({ value }) => value).join(", ")} FROM ${relation.sql} AS q`;
+    const { prelude = "" } = relation;
     relation = undefined;
     await session.run(`DELETE FROM ${scope}`);
     await session.runGuarded(
-      `INSERT INTO ${scope} (${parts.map(({ name }) => name).join(", ")}) ${select} WHERE ${isStaged(upserts)} ` +
+      `${prelude} INSERT INTO ${scope} (${parts.map(({ name }) => name).join(", ")}) ${select} WHERE ${isStaged(upserts)} ` +
         `UNION ALL ${select} WHERE ${isStaged(deletes)} AND NOT ${isStaged(upserts)}`,
     );
     await session.prepareJoins?.(

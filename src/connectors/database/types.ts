@@ -44,6 +44,10 @@ export interface Relation {
   sql: string;
   columns: SqlColumn[];
   primaryKey?: string[];
+  /** A WITH clause, which must start any statement that selects from it. */
+  prelude?: string;
+  /** A further column, which gives the order of the rows. */
+  order?: string;
 }
 
 /** A column that a delivery writes. */

@@ -13,6 +13,16 @@ const LEVELS = {
   serializable: mssql.ISOLATION_LEVEL.SERIALIZABLE,
 };
 
+export interface ResultColumn {
+  name: string;
+  type?: { declaration: string };
+  /** In bytes. */
+  length: number;
+  precision?: number;
+  scale?: number;
+  udt?: { name: string };
+}
+
 async function serverFacts(pool: mssql.ConnectionPool): Promise<{ snapshots: number | null; babelfish: unknown }> {
   const { recordset } = await pool.request().batch(
     `SELECT SERVERPROPERTY('Babelfish') AS babelfish,
@@ -58,7 +68,7 @@ async function* streamed(request: mssql.Request, select: string, toRow: (values:
 
 /** One connection inside one transaction. `commit` throws the driver's own errors. */
 export async function openClient(server: Server, mode: "read" | "write") {
-  const sockets: { close(): void }[] = [];
+  const sockets: { cancel(): void; close(): void }[] = [];
   const pool = new mssql.ConnectionPool({
     ...server.config,
     requestTimeout: 0,
@@ -75,7 +85,11 @@ export async function openClient(server: Server, mode: "read" | "write") {
   const close = () => {
     closing ??= (async () => {
       // Dropping the connection ends any statement, and the server rolls back. The rest only frees the pool.
-      for (const socket of sockets) socket.close();
+      for (const socket of sockets) {
+        // Without the cancel, the driver throws from a callback if it was about to finish an answer.
+        socket.cancel();
+        socket.close();
+      }
       await new Promise(setImmediate);
       await transaction.rollback().catch(() => {});
       await pool.close();
@@ -111,6 +125,13 @@ export async function openClient(server: Server, mode: "read" | "write") {
       const asking = request();
       for (const [at, value] of parameters.entries()) asking.input(`p${at}`, mssql.NVarChar(mssql.MAX), value);
       return rowsOf(asking.query(sql));
+    },
+    /** The columns of a statement's result. */
+    async shape(sql: string): Promise<ResultColumn[]> {
+      const { recordset } = await request()
+        .batch(sql)
+        .catch((error) => Promise.reject(explain(error)));
+      return Object.values(recordset.columns) as unknown as ResultColumn[];
     },
     stream: (select: string, toRow: (values: unknown[]) => Row) => streamed(request(), select, toRow),
     async bulk(table: mssql.Table) {

@@ -28,6 +28,7 @@ const EXPLANATIONS: Explanation[] = [
     "BAD_QUERY",
     "Check the table, query and other SQL in the configuration.",
   ],
+  [[8155, 8156], "BAD_QUERY", "Give each column a name of its own with AS."],
   [[1101, 1105, 9002], "DATABASE_REFUSED", "Free some space for the database, its log or tempdb."],
 ];
 

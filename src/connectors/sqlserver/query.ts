@@ -1,56 +1,85 @@
 import { DatabaseError } from "../database/sessions.js";
 import type { Relation, SqlColumn } from "../database/types.js";
 import { sqlColumn } from "./catalog.js";
-import type { Client } from "./client.js";
+import type { Client, ResultColumn } from "./client.js";
 import { isNarrow, literal, quote } from "./dialect.js";
 
 const TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\[(?:[^\]]|\]\])*\]|[\w@#$]+|\S/gs;
-const NOT_IN_SUBQUERY = ["ORDER", "OPTION", "INTO", ";"];
+/** Reserved words that a SELECT statement which only reads doesn't have outside its brackets. */
+const NOT_SELECT =
+  /^(;|INTO|INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP|EXEC|EXECUTE|GRANT|DENY|REVOKE|BEGIN|COMMIT|ROLLBACK|DECLARE|SET)$/;
 const SPOOL = "#rowtrail_query";
 
-/** Whether T-SQL accepts the query in brackets, as a derived table. It takes no WITH, ORDER BY or EXEC there. */
-export function canNest(query: string): boolean {
-  const words = [...query.matchAll(TOKEN)]
-    .map(([token]) => token.toUpperCase())
-    .filter((token) => !/^(--|\/\*)/.test(token));
+/** A SELECT statement, cut so that `body` can stand in brackets: T-SQL takes no WITH, ORDER BY or OPTION there. */
+export function splitSelect(query: string): { prelude: string; body: string; tail: string } | undefined {
+  const outer: { word: string; at: number }[] = [];
   let depth = 0;
-  for (const word of words) {
-    depth += word === "(" ? 1 : word === ")" ? -1 : 0;
-    if (depth <= 0 && NOT_IN_SUBQUERY.includes(word)) return false;
+  for (const { 0: token, index } of query.matchAll(TOKEN)) {
+    if (token === ")" && --depth < 0) return undefined;
+    if (depth === 0 && !/^(--|\/\*)/.test(token)) outer.push({ word: token.toUpperCase(), at: index });
+    if (token === "(") depth++;
   }
-  return words[0] === "SELECT" || words[0] === "(";
+  const first = outer[0]?.word ?? "";
+  if (!["SELECT", "WITH", "("].includes(first) || outer.some(({ word }) => NOT_SELECT.test(word))) return undefined;
+  const start = first === "WITH" ? outer.find(({ word }) => word === "SELECT")?.at : 0;
+  const end = outer.find(({ word }) => word === "ORDER" || word === "OPTION")?.at ?? query.length;
+  if (start === undefined) return undefined;
+  return { prelude: query.slice(0, start), body: query.slice(start, end), tail: query.slice(end) };
+}
+
+export function resultColumn({ name, type, length, precision, scale, udt }: ResultColumn): SqlColumn {
+  const base = udt?.name ?? type?.declaration ?? "sql_variant";
+  const size = length > 8000 ? "max" : base.startsWith("n") ? length / 2 : length;
+  if (/^n?(var)?char$|^(var)?binary$/.test(base)) return sqlColumn(name, `${base}(${size || 1})`, null);
+  if (base === "decimal" || base === "numeric") return sqlColumn(name, `${base}(${precision},${scale})`, null);
+  return sqlColumn(name, ["time", "datetime2", "datetimeoffset"].includes(base) ? `${base}(${scale})` : base, null);
 }
 
 // Positions in the result of sp_describe_first_result_set.
-const [NAME, TYPE_NAME, COLLATION] = [2, 5, 9];
+const [NAME, TYPE_NAME] = [2, 5];
 
-async function resultColumns(client: Client, query: string): Promise<SqlColumn[]> {
-  const rows = await client.run(`EXEC sp_describe_first_result_set ${literal(query)}`);
-  if (rows.length === 0)
+async function columnsOfBatch(client: Client, batch: string): Promise<SqlColumn[]> {
+  const rows = await client.run(`EXEC sp_describe_first_result_set ${literal(batch)}`);
+  if (rows.length === 0) {
     throw new DatabaseError("BAD_QUERY", "it gives no rows. Write a SELECT: a query may only read.");
+  }
   return rows.map((row, at) => {
     const name = row[NAME];
     if (!name) throw new DatabaseError("BAD_QUERY", `column ${at + 1} of the query has no name. Give it one with AS.`);
-    return sqlColumn(name, row[TYPE_NAME] ?? "sql_variant", row[COLLATION]);
+    return sqlColumn(name, row[TYPE_NAME] ?? "sql_variant", null);
   });
 }
 
 function spooledAs(column: SqlColumn): string {
-  const { native, capacity, collation } = column;
+  const { native, capacity } = column;
   if (native === "rowversion") return "binary(8)";
   if (capacity.type !== "text" || capacity.opaque) return native;
-  return `${isNarrow(column) && !collation ? "nvarchar(max)" : native} COLLATE ${collation ?? "DATABASE_DEFAULT"}`;
+  const type = isNarrow(column) || native === "ntext" ? "nvarchar(max)" : native;
+  return `${type} COLLATE DATABASE_DEFAULT`;
 }
 
-/** Exact values have to be selected from the query's result, so one that can't be nested is run into tempdb. */
-export async function derive(client: Client, query: string): Promise<Relation> {
-  const columns = await resultColumns(client, query);
-  if (canNest(query) || new Set(columns.map(({ name }) => name)).size < columns.length)
-    return { sql: `(\n${query}\n)`, columns };
+/** Runs a query that can't be nested into tempdb, where exact values can be selected from it in the same order. */
+async function spool(client: Client, query: string, columns: SqlColumn[]): Promise<Relation> {
   const definitions = columns.map((column) => `${quote(column.name)} ${spooledAs(column)} NULL`);
+  // In INSERT … EXEC, Babelfish takes neither an identity column nor the N prefix, and needs neither.
+  const order = client.babelfish ? undefined : "rowtrail_position";
+  if (order) definitions.push(`${order} bigint IDENTITY PRIMARY KEY`);
+  const names = columns.map(({ name }) => quote(name)).join(", ");
   await client.run(`DROP TABLE IF EXISTS ${SPOOL}`);
   await client.run(`CREATE TABLE ${SPOOL} (${definitions.join(", ")})`);
-  // Babelfish refuses the N prefix here, and keeps every character without it.
-  await client.run(`INSERT INTO ${SPOOL} EXEC (${literal(query).slice(client.babelfish ? 1 : 0)})`);
-  return { sql: SPOOL, columns };
+  await client.run(`INSERT INTO ${SPOOL} (${names}) EXEC (${literal(query).slice(client.babelfish ? 1 : 0)})`);
+  return { sql: SPOOL, columns, order };
+}
+
+/** There are no read-only transactions here: a read is always rolled back, and a delivery takes only a SELECT. */
+export async function derive(client: Client, query: string, mode: "read" | "write"): Promise<Relation> {
+  const select = splitSelect(query);
+  if (!select) {
+    if (mode === "read") return spool(client, query, await columnsOfBatch(client, query));
+    throw new DatabaseError("BAD_QUERY", "a destination's query may only read. Write it as one SELECT statement.");
+  }
+  const { prelude, body, tail } = select;
+  const sql = `(\n${body}\n)`;
+  const columns = (await client.shape(`${prelude} SELECT * FROM ${sql} AS q WHERE 1 = 0`)).map(resultColumn);
+  return tail ? spool(client, query, columns) : { sql, prelude, columns };
 }

@@ -20,11 +20,11 @@ async function lock(client: Client, name: string): Promise<void> {
 }
 
 async function stream(client: Client, relation: Relation, where?: string) {
-  const { sql, columns, primaryKey = [] } = relation;
+  const { sql, columns, primaryKey = [], order, prelude = "" } = relation;
   const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
-  const sorted = primaryKey.map((name) => `q.${quote(name)}`).join(", ");
-  const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
+  const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
+  const select = `${prelude} SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
   const readers = columns.map(cellReader);
   return {
     rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
@@ -61,13 +61,13 @@ export async function connect(server: Server, mode: "read" | "write"): Promise<S
   const client = await openClient(server, mode);
   return {
     run: client.run,
-    // There are no read-only transactions here. A subquery can't write, and a read is always rolled back.
+    // A subquery can't write.
     runGuarded: client.run,
     describe: (name) => describeTable(client, name),
     nameForNew: (name) => nameForNew(client, name),
     tableNames: () => tableNames(client),
     requireRights: (table, rights, fields) => requireRights(client, table, rights, fields),
-    derive: (query) => derive(client, query),
+    derive: (query) => derive(client, query, mode),
     stream: (relation, where) => stream(client, relation, where),
     lock: (name) => lock(client, name),
     ...staging(client),

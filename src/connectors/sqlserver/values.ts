@@ -75,8 +75,12 @@ export function asCellText(name: string, column: SqlColumn): string {
     case "boolean":
       return `CASE ${name} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END`;
     case "float": {
-      const short = `CONVERT(varchar(50), ${name})`;
-      return `CASE WHEN CAST(${short} AS ${column.native}) = ${name} THEN ${short} ELSE LTRIM(RTRIM(CONVERT(varchar(50), ${name}, 3))) END`;
+      // The 17 digits of style 3 always name the same float; a decimal is easier to read, where it does too.
+      const decimal = `TRY_CAST(${name} AS decimal(24,9))`;
+      const trimmed = `REPLACE(RTRIM(REPLACE(CONVERT(varchar(50), ${decimal}), '0', ' ')), ' ', '0')`;
+      const plain = `REPLACE(RTRIM(REPLACE(${trimmed}, '.', ' ')), ' ', '.')`;
+      const long = `LTRIM(RTRIM(CONVERT(varchar(50), ${name}, 3)))`;
+      return `CASE WHEN CAST(${decimal} AS ${column.native}) = ${name} THEN ${plain} ELSE ${long} END`;
     }
     case "uuid":
       return `LOWER(CONVERT(varchar(36), ${name}))`;

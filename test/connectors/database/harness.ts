@@ -47,7 +47,7 @@ export const POSTGRES = { title: "Postgres", available: hasPostgres, connector: 
 export const MSSQL = { title: SQL_SERVER, available: hasSqlServer, connector: sqlserver, open: openSqlServer };
 
 /** A database for the surrounding suite, and shorthands for using its connector. */
-export function useDatabase(system) {
+export function suiteDatabase(system) {
   const { connector } = system;
   const db = {
     /** The first for Postgres, the second for SQL Server. */
@@ -88,7 +88,7 @@ export function useDatabase(system) {
 
 export function onEachDatabase(title, suite) {
   for (const system of [POSTGRES, MSSQL]) {
-    describe.skipIf(!system.available)(`${title}: ${system.title}`, () => suite(useDatabase(system)));
+    describe.skipIf(!system.available)(`${title}: ${system.title}`, () => suite(suiteDatabase(system)));
   }
 }
 

@@ -59,7 +59,7 @@ onEachDatabase("reading", (db) => {
     await expect(db.read({ query: "SELECT nope FROM bins" })).rejects.toThrow(
       /^the query in db .*nope.*Check the table/,
     );
-    await expect(db.read({ query: "SELECT bin, shop AS bin FROM bins" })).rejects.toThrow('two columns named "bin"');
+    await expect(db.read({ query: "SELECT bin, shop AS bin FROM bins" })).rejects.toThrow(/bin.* with AS/);
   });
 
   test("a slow reader holds the server back, and a connection cut in mid-table fails the read", async () => {

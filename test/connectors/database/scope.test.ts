@@ -28,7 +28,10 @@ onEachDatabase("which rows are ours", (db) => {
 
   test("a row outside the query is neither overwritten nor written", async () => {
     await db.run("CREATE TABLE regions (id int PRIMARY KEY, name varchar(9)); INSERT INTO regions VALUES (1, 'us')");
-    const config = { table: "regions", query: "SELECT id, name FROM regions WHERE name = 'eu'" };
+    const config = {
+      table: "regions",
+      query: "WITH eu AS (SELECT * FROM regions WHERE name = 'eu') SELECT id, name FROM eu",
+    };
     await expect(db.deliver(config, PEOPLE, { upserts: rows("1,eu") })).rejects.toThrow("query doesn't select");
     await expect(db.deliver(config, PEOPLE, { upserts: rows("2,eu 3,us") })).rejects.toThrow(
       /id="3" wouldn't be among/,

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { exactForm } from "../../../src/rows/canonical.js";
 import { rowConverter } from "../../../src/rows/values.js";
-import { MSSQL, POSTGRES, readOptions, rowsOf, sorted, useDatabase } from "./harness.js";
+import { MSSQL, POSTGRES, readOptions, rowsOf, sorted, suiteDatabase } from "./harness.js";
 
 const UUID = "0a1b2c3d-0000-4000-8000-00000000abcd";
 const LONG = "é😀".repeat(3000);
@@ -121,7 +121,7 @@ const exactly = (columns, rows) =>
 
 for (const from of [POSTGRES, MSSQL]) {
   describe.skipIf(!from.available)(`every common type, from ${from.title}`, () => {
-    const source = useDatabase(from);
+    const source = suiteDatabase(from);
     const samples = SAMPLES.get(from);
     const cellsAt = (row, offset) => samples.map((sample) => sample[2 + 2 * row + offset]);
     const expected = [0, 1, 2].map((row) => [String(row), ...cellsAt(row, 1).map((cell) => cell ?? null)]);
@@ -169,7 +169,7 @@ for (const from of [POSTGRES, MSSQL]) {
 
     for (const to of [POSTGRES, MSSQL]) {
       describe.skipIf(!to.available)(`to ${to.title}`, () => {
-        const destination = to === from ? source : useDatabase(to);
+        const destination = to === from ? source : suiteDatabase(to);
         test("is inserted and updated exactly in a created table", () => expectDelivered(destination, "created"));
       });
     }

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { POSTGRES, readOptions, rows, rowsOf, signal, sorted, useDatabase } from "../database/harness.js";
+import { POSTGRES, readOptions, rows, rowsOf, signal, sorted, suiteDatabase } from "../database/harness.js";
 
 const PEOPLE = "id:integer name";
 
 describe.skipIf(!POSTGRES.available)("Postgres", () => {
-  const db = useDatabase(POSTGRES);
+  const db = suiteDatabase(POSTGRES);
 
   test("any text survives COPY in both directions", async () => {
     const unit = fc.oneof(fc.constantFrom(..."\\\t\n\r\b\f\v.N\"' "), fc.string({ unit: "grapheme", maxLength: 1 }));

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { MSSQL, rows, signal, useDatabase } from "../database/harness.js";
+import { MSSQL, rows, signal, suiteDatabase } from "../database/harness.js";
 
 describe.skipIf(!MSSQL.available)(MSSQL.title, () => {
-  const db = useDatabase(MSSQL);
+  const db = suiteDatabase(MSSQL);
 
   test("a certificate that can't be verified is refused, naming the setting that accepts it", async (context) => {
     context.skip(

@@ -6,7 +6,7 @@ import { createTable, targetOf } from "../../../src/connectors/database/target.j
 import { dialect as postgres } from "../../../src/connectors/postgresql/dialect.js";
 import { sqlColumn } from "../../../src/connectors/sqlserver/catalog.js";
 import { dialect } from "../../../src/connectors/sqlserver/dialect.js";
-import { canNest } from "../../../src/connectors/sqlserver/query.js";
+import { splitSelect } from "../../../src/connectors/sqlserver/query.js";
 import { cellReader, exactly } from "../../../src/connectors/sqlserver/values.js";
 import { columnsOf } from "../database/harness.js";
 
@@ -106,12 +106,16 @@ describe("generated T-SQL", () => {
   });
 
   test.each([
-    ["SELECT a, ROW_NUMBER() OVER (ORDER BY a) AS n FROM t WITH (NOLOCK)", true],
-    ["/* with */ select [order], 'order by' AS x from t -- order by", true],
-    ["SELECT a FROM t ORDER BY a", false],
-    ["WITH x AS (SELECT 1 AS a) SELECT a FROM x", false],
-    ["EXEC report", false],
-  ])("knows whether a derived table can hold %s", (query, expected) => {
-    expect(canNest(query)).toBe(expected);
+    ["", "SELECT a, ROW_NUMBER() OVER (ORDER BY a) AS n FROM t WITH (NOLOCK)", ""],
+    ["", "/* with */ select [order], 'order by; delete' AS x from t -- order by", ""],
+    ["", "SELECT a FROM t ", "ORDER BY a"],
+    ["WITH x (a) AS (SELECT 1) ", "SELECT a FROM x ", "OPTION (MAXRECURSION 0)"],
+  ])("cuts %s%s%s where a derived table needs it", (prelude, body, tail) => {
+    expect(splitSelect(prelude + body + tail)).toEqual({ prelude, body, tail });
   });
+
+  test.each(["EXEC report", "SELECT a INTO b FROM t", "SELECT a FROM t ORDER BY a DELETE FROM t", "SELECT 1)"])(
+    "doesn't take %s for a SELECT",
+    (query) => expect(splitSelect(query)).toBeUndefined(),
+  );
 });
