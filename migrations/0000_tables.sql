@@ -127,6 +127,9 @@ CREATE TABLE "rowtrail"."pipelines" (
 	"schedule" text,
 	"next_run_at" timestamp (3) with time zone,
 	"notified_through" bigint,
+	"notified_failure" bigint,
+	"notify_attempts" integer DEFAULT 0 NOT NULL,
+	"notify_after" timestamp (3) with time zone,
 	CONSTRAINT "pipelines_name_unique" UNIQUE("name")
 );
 --> statement-breakpoint
@@ -222,6 +225,12 @@ CREATE TABLE "rowtrail"."snapshots" (
 	"label" text,
 	"purged_at" timestamp (3) with time zone,
 	CONSTRAINT "snapshots_pipeline_id_number_pk" PRIMARY KEY("pipeline_id","number")
+);
+--> statement-breakpoint
+CREATE TABLE "rowtrail"."totals" (
+	"pipeline_id" integer PRIMARY KEY NOT NULL,
+	"through" bigint NOT NULL,
+	"sums" json NOT NULL
 );
 --> statement-breakpoint
 ALTER TABLE "rowtrail"."chunks" ADD CONSTRAINT "chunks_manifest" FOREIGN KEY ("pipeline_id","digest") REFERENCES "rowtrail"."manifests"("pipeline_id","digest") ON DELETE no action ON UPDATE no action;--> statement-breakpoint

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
 import type { NewEvent } from "./event-types.js";
 import { appendEvents } from "./events.js";
+import { startNotices } from "./notices.js";
 import type { pipelines } from "./schema.js";
 import { type Db, json, only, type Sql, type Transaction } from "./store.js";
 
@@ -44,8 +45,9 @@ async function createPipeline(tx: Transaction, { name, staging }: PipelineConfig
   return pipeline;
 }
 
-function isCurrent(pipeline: Pipeline, { name, staging }: PipelineConfig): boolean {
+function isCurrent(pipeline: Pipeline, { name, staging, notify }: PipelineConfig): boolean {
   return (
+    (notify === undefined || pipeline.notifiedThrough !== null) &&
     pipeline.name === name &&
     pipeline.chunkSize === staging.chunkSize &&
     pipeline.configuredRetention === staging.retention &&
@@ -79,15 +81,17 @@ export async function registerPipeline(sql: Sql, config: PipelineConfig): Promis
   return sql.begin(async (tx) => {
     await tx`select pg_advisory_xact_lock(1919907700, 3)`;
     const found = await findConfigured(tx, config);
-    return found ? updatePipeline(tx, await lockPipeline(tx, found.id), config) : createPipeline(tx, config);
+    const { id } = found ?? (await createPipeline(tx, config));
+    if (config.notify) await startNotices(tx, id);
+    return updatePipeline(tx, await lockPipeline(tx, id), config);
   });
 }
 
 /** Removes a pipeline that only a dry run has touched. */
 export async function forgetUnusedPipeline(tx: Transaction, id: number): Promise<void> {
-  const { schedule, notifiedThrough } = await lockPipeline(tx, id);
+  const { schedule } = await lockPipeline(tx, id);
   const [used] = await tx`select from rowtrail.events where pipeline_id = ${id} limit 1`;
-  if (used || schedule !== null || notifiedThrough !== null) return;
+  if (used || schedule !== null) return;
   await tx`delete from rowtrail.leases where pipeline_id = ${id}`;
   await tx`delete from rowtrail.pipelines where id = ${id}`;
 }

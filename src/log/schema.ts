@@ -24,6 +24,7 @@ import type { StoredColumn } from "./layouts.js";
 import type { PlanState } from "./plan-groups.js";
 import type { PruneMark } from "./prune/mark.js";
 import type { Progress, RunStage, RunStatus } from "./runs.js";
+import type { Totals } from "./totals.js";
 import type { VersionKind } from "./versions.js";
 
 // drizzle-kit makes the migrations from this file, and the log takes its row types from it. Triggers, functions and
@@ -85,6 +86,11 @@ export const pipelines = rowtrail.table("pipelines", {
   nextRunAt: moment("next_run_at"),
   /** The position of the last event that notifications have dealt with. */
   notifiedThrough: int8("notified_through"),
+  /** The position of the failure that was last announced, until the pipeline recovers. */
+  notifiedFailure: int8("notified_failure"),
+  /** How often the next notice was tried, and until when nobody else should try it. */
+  notifyAttempts: integer("notify_attempts").notNull().default(0),
+  notifyAfter: moment("notify_after"),
 });
 
 export const leases = rowtrail.table(
@@ -280,6 +286,13 @@ export const fingerprints = rowtrail.table(
   },
   (table) => [primaryKey({ columns: [table.pipelineId, table.digest] })],
 );
+
+/** A disposable cache for metrics: what a pipeline's events add up to, through a position. */
+export const totals = rowtrail.table("totals", {
+  pipelineId: pipelineId().primaryKey(),
+  through: int8("through").notNull(),
+  sums: json("sums").$type<Totals>().notNull(),
+});
 
 /** Plan entries that share a fate. Deciding or handing on a million changes updates a few of these rows. */
 export const planGroups = rowtrail.table(

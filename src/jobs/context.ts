@@ -1,0 +1,29 @@
+import type { Config } from "../config/types.js";
+import type { Store } from "../log/store.js";
+import { RowtrailError } from "../rows/errors.js";
+import type { Logger } from "./logger.js";
+
+/** What every duty of a worker needs. */
+export interface WorkerContext {
+  store: Store;
+  config: Config;
+  logger: Logger;
+  /** Aborts when the worker stops. */
+  signal: AbortSignal;
+  /**
+   * Starts work that the worker waits for when it stops, and logs its failure. Work under a key that is still in use
+   * isn't started again. Never rejects.
+   */
+  spawn(key: string, work: () => Promise<unknown>): Promise<void>;
+}
+
+export const LEASE_TAKEN = "LEASE_TAKEN";
+
+/** A worker never waits for a lease, which would keep a slot from other pipelines. The sweep comes back instead. */
+export function refuseToWait(): never {
+  throw new RowtrailError(LEASE_TAKEN, "Another process has the pipeline.");
+}
+
+export function namesOf({ config }: WorkerContext): string[] {
+  return config.pipelines.map(({ name }) => name);
+}
