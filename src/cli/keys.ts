@@ -1,0 +1,57 @@
+// Keys as people type them.
+import { type History, layoutAt } from "../log/history.js";
+import { type Column, namesOf } from "../rows/columns.js";
+import { messageOf, quote, RowtrailError } from "../rows/errors.js";
+import { isJsonObject, type Json, parseJson } from "../rows/json.js";
+import { keyColumnsOf, keyFromInput } from "../rows/keys.js";
+import { badUsage } from "./exit.js";
+
+const NEXT_PAIR = /\s*([^=]+?)=("(?:[^"\\]|\\.)*"|[^,]*)(?:,|$)/gy;
+
+function jsonOrUndefined(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `org=a,id=42`. A value with a comma in it is written as a JSON string. */
+function pairsIn(text: string): Json | undefined {
+  const pairs = [...text.matchAll(NEXT_PAIR)];
+  if (pairs.map(([whole]) => whole).join("") !== text) return undefined;
+  const values = pairs.map(([, name, value = ""]) => [
+    name,
+    (value[0] === '"' ? jsonOrUndefined(value) : null) ?? value,
+  ]);
+  return Object.fromEntries(values);
+}
+
+/** Encodes a key that is typed as its value, as `name=value,name=value`, or as a JSON object. */
+export function parseKey(keyColumns: readonly Column[], text: string): string {
+  const names = namesOf(keyColumns);
+  const namesTheKey = (input: Json | undefined) =>
+    isJsonObject(input) &&
+    Object.keys(input).length === names.length &&
+    names.every((name) => Object.hasOwn(input, name));
+  const named = [jsonOrUndefined(text), pairsIn(text)].find(namesTheKey);
+  if (named === undefined && names.length > 1) {
+    const pairs = names.map((name) => `${name}=…`).join(",");
+    const object = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));
+    throw badUsage(`${quote(text)} isn't a key of this pipeline. Write it as ${pairs} or as '${object}'.`);
+  }
+  try {
+    return keyFromInput(keyColumns, named ?? text);
+  } catch (error) {
+    throw badUsage(`${quote(text)} isn't a key of this pipeline: ${messageOf(error)}`);
+  }
+}
+
+/** The encoded key that an argument names in a pipeline. */
+export function keyArgument(history: History, text: string): string {
+  if (history.newest.number === 0) {
+    throw new RowtrailError("SNAPSHOT_NOT_FOUND", "The pipeline has no snapshot yet. Sync it first.");
+  }
+  const { columns, key } = layoutAt(history, history.newest.number);
+  return parseKey(keyColumnsOf(columns, key), text);
+}

@@ -1,0 +1,12 @@
+import type { CommonOptions } from "./options.js";
+import { visible } from "./text.js";
+
+function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${visible(word).replaceAll("'", "'\\''")}'`;
+}
+
+/** A command that the user can type next, as they started this one. */
+export function nextCommand({ config }: CommonOptions, ...words: (string | number)[]): string {
+  const program = process.env.npm_execpath ? "npx rowtrail" : "rowtrail";
+  return [program, ...[...words.map(String), ...(config === undefined ? [] : ["-c", config])].map(shellWord)].join(" ");
+}

@@ -1,0 +1,31 @@
+import { constants } from "node:os";
+import { RowtrailError } from "../rows/errors.js";
+import { note, showStatus } from "./output.js";
+
+let stopping: AbortController | undefined;
+
+/**
+ * Aborts on Ctrl-C or SIGTERM. A command asks for it once it has something to finish cleanly: until then, and on a
+ * second signal, the process ends at once.
+ */
+export function stopSignal(): AbortSignal {
+  stopping ??= new AbortController();
+  return stopping.signal;
+}
+
+/** Resolves on Ctrl-C or SIGTERM. */
+export function stopped(): Promise<void> {
+  const signal = stopSignal();
+  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
+}
+
+export function handleSignals(): void {
+  for (const name of ["SIGINT", "SIGTERM"] as const) {
+    process.on(name, () => {
+      showStatus("");
+      if (!stopping || stopping.signal.aborted) process.exit(128 + constants.signals[name]);
+      if (process.stderr.isTTY) note("Stopping. Press Ctrl-C again to stop at once.");
+      stopping.abort(new RowtrailError("CANCELLED", `Stopped by ${name}.`));
+    });
+  }
+}

@@ -1,0 +1,41 @@
+import type { Progress, RunStage } from "../log/runs.js";
+import type { WorkOptions } from "../sync/context.js";
+import type { CommonOptions } from "./options.js";
+import { note, print, showStatus } from "./output.js";
+import { stopSignal } from "./signals.js";
+import { number, visible } from "./text.js";
+
+const BAR_WIDTH = 24;
+const REDRAW_MS = 100;
+const DOING: Record<RunStage, string> = {
+  WAITING: "starting",
+  STAGING: "reading",
+  DIFFING: "comparing",
+  GATING: "planning",
+  DELIVERING: "delivering",
+  DONE: "done",
+};
+
+export function progressLine(name: string, { stage, rowsRead, rowsExpected }: Progress & { stage: RunStage }): string {
+  const head = `${visible(name)}: ${DOING[stage]}`;
+  if (stage !== "STAGING") return `${head}…`;
+  // The expected count is an estimate, and may be passed.
+  if (!rowsExpected || rowsRead > rowsExpected) return `${head} ${number(rowsRead)} rows`;
+  const bar = "#".repeat(Math.round((rowsRead / rowsExpected) * BAR_WIDTH)).padEnd(BAR_WIDTH, "-");
+  return `${head} [${bar}] ${number(rowsRead)} of about ${number(rowsExpected)} rows`;
+}
+
+/** How work on a pipeline meets the terminal: its progress, Ctrl-C, and what a Static diff destination prints. */
+export function workOptions(name: string, { json }: CommonOptions): WorkOptions {
+  let drawn: { stage?: RunStage; at: number } = { at: 0 };
+  return {
+    signal: stopSignal(),
+    onProgress(progress) {
+      if (progress.stage === drawn.stage && performance.now() - drawn.at < REDRAW_MS) return;
+      drawn = { stage: progress.stage, at: performance.now() };
+      showStatus(progressLine(name, progress));
+    },
+    onWait: () => note(`${visible(name)}: waiting for another process that is working on it`),
+    print: (line) => (json ? note : print)(visible(line)),
+  };
+}

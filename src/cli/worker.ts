@@ -1,0 +1,14 @@
+import { createLogger } from "../jobs/logger.js";
+import { startWorker } from "../jobs/worker.js";
+import type { CommonOptions } from "./options.js";
+import { withProject } from "./project.js";
+import { stopped } from "./signals.js";
+
+export function worker(options: CommonOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const stop = stopped();
+    const running = await startWorker({ ...project, logger: createLogger() });
+    await stop;
+    await running.stop();
+  });
+}
