@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { findPostgresPrograms, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
-import { findPostgresPrograms, startCluster } from "./throwaway-cluster.js";
 
 const tests = join(import.meta.dirname, "..");
 
@@ -22,7 +22,7 @@ export default async function setup() {
 
 function startPostgres() {
   const programs = findPostgresPrograms();
-  if (programs) return startCluster(programs);
+  if (programs) return startCluster(programs, ["fsync = off", "full_page_writes = off"]);
   if (dockerRuns()) return startPostgresContainer();
   const affected = readdirSync(tests, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".test.ts") && readFileSync(join(tests, file), "utf8").includes("hasPostgres"))

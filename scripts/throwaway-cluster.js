@@ -55,7 +55,7 @@ async function freePort() {
 }
 
 /** A cluster on loopback that is stopped and deleted by `stop`, or when this process exits. */
-export async function startCluster(programs) {
+export async function startCluster(programs, tuning = []) {
   const user = unprivilegedUser();
   // Root's own temporary folder may be closed to the other user.
   const folder = mkdtempSync(join(user ? "/tmp" : tmpdir(), "rowtrail-postgres-"));
@@ -81,9 +81,8 @@ export async function startCluster(programs) {
       "listen_addresses = '127.0.0.1'",
       "unix_socket_directories = ''",
       "max_connections = 300",
-      "fsync = off",
-      "full_page_writes = off",
       "timezone = 'UTC'",
+      ...tuning,
     ];
     appendFileSync(join(data, "postgresql.conf"), `${settings.join("\n")}\n`);
     run("pg_ctl", "start", "--wait", "-l", log);
