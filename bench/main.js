@@ -1,0 +1,58 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, cpus, tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import postgres from "postgres";
+import { findPostgresPrograms, startCluster } from "../scripts/throwaway-cluster.js";
+import { embedded } from "./scenarios/embedded.js";
+import { firstLoad } from "./scenarios/first-load.js";
+import { history } from "./scenarios/history.js";
+import { scale } from "./scenarios/scale.js";
+import { small } from "./scenarios/small.js";
+import { sync } from "./scenarios/sync.js";
+
+const SCENARIOS = { sync, "first-load": firstLoad, scale, history, small, embedded };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rows: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" } },
+});
+const names = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
+const programs = findPostgresPrograms();
+if (!programs || !names.every((name) => Object.hasOwn(SCENARIOS, name))) {
+  console.error(`Usage: npm run bench -- [${Object.keys(SCENARIOS).join(" ")}] [--rows N] [--rounds N]`);
+  console.error("It needs the programs of Postgres 15 or later, and psql on the PATH.");
+  process.exit(2);
+}
+
+// Postgres as installed, durable and untuned, holds the source, the destination and the stores.
+const cluster = await startCluster(programs);
+const admin = postgres(cluster.url, { max: 1, onnotice: () => {} });
+const directory = mkdtempSync(join(tmpdir(), "rowtrail-bench-"));
+process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
+process.on("SIGINT", () => process.exit(130));
+
+async function createDatabase() {
+  const name = `bench_${randomBytes(4).toString("hex")}`;
+  await admin`create database ${admin(name)}`;
+  const url = cluster.url.replace(/\/postgres$/, `/${name}`);
+  const sql = postgres(url, { max: 1, onnotice: () => {} });
+  const drop = async () => {
+    await sql.end();
+    await admin`drop database ${admin(name)} with (force)`;
+  };
+  return { url, sql, drop };
+}
+
+const [{ server_version }] = await admin`show server_version`;
+console.log(
+  `${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}, Postgres ${server_version}`,
+);
+const source = await createDatabase();
+const csv = join(directory, "source.csv");
+const bench = { rows: Number(values.rows), rounds: Number(values.rounds), directory, csv, source, createDatabase };
+for (const name of names) await SCENARIOS[name](bench);
+await source.drop();
+await admin.end();
+cluster.stop();

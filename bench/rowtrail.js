@@ -1,0 +1,69 @@
+// Rowtrail as the benchmark runs it: whole processes of the built program, each with a store of its own.
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { root } from "../scripts/project.js";
+import { expectCounts, timed } from "./measure.js";
+
+export const PROGRAM = process.env.BENCH_PROGRAM ?? join(root, "dist/cli/main.js");
+
+export const PIPELINES = {
+  plain: { source: "db", sourceConfig: { table: "source" } },
+  delivered: {
+    source: "db",
+    sourceConfig: { table: "source" },
+    destination: "db",
+    destinationConfig: { table: "copy" },
+  },
+  csv: { source: "file" },
+  shuffled: { source: "db", sourceConfig: { table: "shuffled" } },
+};
+
+/** `pipeline` is one `sync` entry. */
+export async function createInstance(bench, pipeline, { embedded = false } = {}) {
+  const directory = mkdtempSync(join(bench.directory, "project-"));
+  const store = embedded ? undefined : await bench.createDatabase();
+  const sources = [
+    { name: "db", type: "Postgresql", connection: { settings: { connection_string: bench.source.url } } },
+    { name: "file", type: "Csv", connection: { path: bench.csv } },
+  ];
+  const config = join(directory, "rowtrail.json");
+  writeFileSync(config, JSON.stringify({ version: "V1", sources, sync: [{ name: "bench", ...pipeline }] }));
+  if (pipeline.destination) await bench.source.sql`drop table if exists copy`;
+  const env = { DATABASE_URL: store?.url ?? "" };
+  async function run(args, options) {
+    const probe = ["--import", new URL("./peak-memory.js", import.meta.url).href];
+    const result = await timed(process.execPath, [...probe, PROGRAM, ...args, "-c", config], { env, ...options });
+    return { ...result, megabytes: Math.round(Number(/peak kB (\d+)/.exec(result.stderr)[1]) / 1024) };
+  }
+  return {
+    config,
+    env,
+    store,
+    run,
+    async sync(expected) {
+      const result = await run(["sync", "--json"]);
+      expectCounts("Rowtrail", JSON.parse(result.stdout).stats, expected);
+      return result;
+    },
+    /** Bytes of tables and indexes, with the disposable cache apart. */
+    async size() {
+      const [size] = await store.sql`
+        select sum(bytes) filter (where relname <> 'fingerprints')::float as log,
+          sum(bytes) filter (where relname = 'fingerprints')::float as cache
+        from (select relname, pg_total_relation_size(oid) as bytes from pg_class
+          where relnamespace = 'rowtrail'::regnamespace and relkind = 'r') tables`;
+      return size;
+    },
+    /** So that autovacuum doesn't run in the background of the next measurement. */
+    async settle() {
+      await store.sql`vacuum analyze`;
+      await store.sql`checkpoint`;
+    },
+    async remove() {
+      await store?.drop();
+      rmSync(directory, { recursive: true });
+    },
+  };
+}
+
+export const added = (rows) => ({ inserts: rows, updates: 0, deletes: 0 });
