@@ -30,10 +30,18 @@ async function appliedCount(db: Db, known: number): Promise<number> {
   return applied?.count ?? 0;
 }
 
+const readMigrations = () => readMigrationFiles({ migrationsFolder: join(packageRoot, "migrations") });
+
+/** Whether the tables are up to date. It throws for a server that can't be a store. */
+export async function isMigrated(db: Db): Promise<boolean> {
+  const { length } = readMigrations();
+  return (await appliedCount(db, length)) === length;
+}
+
 /** Applies drizzle-kit's migrations. Drizzle's own migrator takes no lock, so two starting processes would collide. */
 export async function migrate(sql: Sql): Promise<void> {
-  const migrations = readMigrationFiles({ migrationsFolder: join(packageRoot, "migrations") });
-  if ((await appliedCount(sql, migrations.length)) === migrations.length) return;
+  if (await isMigrated(sql)) return;
+  const migrations = readMigrations();
   await sql.begin(async (tx) => {
     await tx`select pg_advisory_xact_lock(1919907700, 1)`;
     const applied = await appliedCount(tx, migrations.length);

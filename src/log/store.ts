@@ -1,8 +1,9 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
 import { rememberSecret } from "../config/secrets.js";
 import { RowtrailError } from "../rows/errors.js";
-import { migrate } from "./migrate.js";
+import { isMigrated, migrate } from "./migrate.js";
 import { explainStoreError } from "./store-errors.js";
 
 export type Sql = postgres.Sql;
@@ -94,6 +95,21 @@ export async function openStore(options: StoreOptions): Promise<Store> {
   } catch (error) {
     await store.close();
     throw explainStoreError(error);
+  }
+}
+
+/** The store if it exists and is up to date. Nothing is created or changed. */
+export async function openExistingStore(options: StoreOptions): Promise<Store | undefined> {
+  if (!options.databaseUrl && !existsSync(join(options.directory, ".rowtrail/data"))) return undefined;
+  const store = options.databaseUrl ? connectToServer(options.databaseUrl, options) : await connectToEmbedded(options);
+  let usable = false;
+  try {
+    usable = await isMigrated(store.sql);
+    return usable ? store : undefined;
+  } catch (error) {
+    throw explainStoreError(error);
+  } finally {
+    if (!usable) await store.close();
   }
 }
 
