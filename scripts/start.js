@@ -16,5 +16,8 @@ if (!isBuilt()) {
   console.error("Building...");
   step(process.execPath, [join(root, "scripts/build.js")]);
 }
-const command = existsSync(join(root, "rowtrail.yaml")) ? "serve" : "demo";
-handOver(join(root, "dist/cli/main.js"), [command, ...process.argv.slice(2)]);
+const args = process.argv.slice(2);
+const isConfigured =
+  args.some((argument) => /^(-c|--config)/.test(argument)) ||
+  ["yaml", "yml", "json"].some((extension) => existsSync(join(root, `rowtrail.${extension}`)));
+handOver(join(root, "dist/cli/main.js"), [isConfigured ? "serve" : "demo", ...args]);

@@ -11,9 +11,16 @@ export const configOption = () =>
  * Adds a command whose module is loaded only when it runs. Its action gets the arguments and then the options, and
  * returns its exit status, or nothing when it is done.
  */
-export function declare(parent: Command, usage: string, description: string, load: () => Promise<Action>): Command {
+export function declare(
+  parent: Command,
+  usage: string,
+  description: string,
+  load: () => Promise<Action>,
+  { json = true } = {},
+): Command {
   const command = parent.command(usage).description(description).addOption(configOption());
-  return command.option("--json", "print the result as JSON").action(async () => {
+  if (json) command.option("--json", "print the result as JSON");
+  return command.action(async () => {
     const given = [...command.processedArgs, command.optsWithGlobals()] as never[];
     process.exitCode = (await (await load())(...given)) ?? EXIT.done;
   });

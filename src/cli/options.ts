@@ -1,10 +1,15 @@
 // Parsers of arguments. This file loads with every command, so it imports nothing heavy.
+import { existsSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 
 export interface CommonOptions {
   /** `-c FILE` */
   config?: string;
   json?: boolean;
+}
+
+export function configPath({ config }: CommonOptions): string {
+  return config ?? ["rowtrail.yaml", "rowtrail.yml", "rowtrail.json"].find(existsSync) ?? "rowtrail.yaml";
 }
 
 const LARGEST_NUMBER = 2 ** 31 - 1;
@@ -28,14 +33,29 @@ export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
-/** Any of the choices, in any case: separated by commas, or by repeating the option. */
+/** One of the choices, in any case. */
+export function oneOf<Choice extends string>(choices: readonly Choice[]): (text: string) => Choice {
+  return (text) => {
+    const choice = choices.find((each) => each === text.trim().toUpperCase());
+    if (choice) return choice;
+    throw new InvalidArgumentError(`Choose from ${choices.join(", ").toLowerCase()}.`);
+  };
+}
+
+/** Several of the choices: separated by commas, or by repeating the option. */
 export function someOf<Choice extends string>(choices: readonly Choice[]) {
-  return (text: string, earlier: Choice[] = []): Choice[] => [
-    ...earlier,
-    ...text.split(",").map((word) => {
-      const choice = choices.find((each) => each === word.trim().toUpperCase());
-      if (choice) return choice;
-      throw new InvalidArgumentError(`Choose from ${choices.join(", ").toLowerCase()}.`);
-    }),
-  ];
+  return (text: string, earlier: Choice[] = []): Choice[] => [...earlier, ...text.split(",").map(oneOf(choices))];
+}
+
+const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d:\d\d)?)?$/;
+
+/** An ISO 8601 time, in UTC unless it has an offset. A day alone means `timeOfDay`. */
+export function moment(timeOfDay: string): (text: string) => Date {
+  return (text) => {
+    const [, day, time = timeOfDay, zone = "Z"] = MOMENT.exec(text) ?? [];
+    const at = new Date(`${day}T${time}${zone === "UTC" ? "Z" : zone}`);
+    // Date would take 30 February for a day in March.
+    if (day && !Number.isNaN(at.getTime()) && new Date(day).toISOString().startsWith(day)) return at;
+    throw new InvalidArgumentError("Give a day or a time, such as 2026-01-31 or 2026-01-31T09:30+01:00.");
+  };
 }

@@ -38,9 +38,16 @@ export function printJson(value: unknown): Promise<void> {
 
 /** Writes a result of any size, and stops producing it when its reader leaves. */
 export async function stream(pieces: AsyncIterable<string>): Promise<void> {
-  for await (const piece of pieces) {
-    await write(piece);
-    if (outputError) return;
+  let last = "\n";
+  try {
+    for await (const piece of pieces) {
+      await write(piece);
+      last = piece || last;
+      if (outputError) return;
+    }
+  } finally {
+    // What follows a result that broke off starts on a line of its own.
+    if (!last.endsWith("\n")) await write("\n");
   }
 }
 

@@ -1,5 +1,4 @@
 // What most commands start from: the configuration, the store, and a pipeline by its name.
-import { existsSync } from "node:fs";
 import { loadConfig } from "../config/load.js";
 import type { Config, PipelineConfig } from "../config/types.js";
 import { connectors } from "../connectors/index.js";
@@ -7,18 +6,16 @@ import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../l
 import { openStore, type Store, type StoreOptions } from "../log/store.js";
 import { quote, RowtrailError, suggest } from "../rows/errors.js";
 import { badUsage } from "./exit.js";
-import type { CommonOptions } from "./options.js";
+import { type CommonOptions, configPath } from "./options.js";
 import { showStatus } from "./output.js";
-
-const DEFAULT_FILES = ["rowtrail.yaml", "rowtrail.yml", "rowtrail.json"];
 
 export interface Project {
   config: Config;
   store: Store;
 }
 
-export function openConfig({ config }: CommonOptions): Promise<Config> {
-  return loadConfig(config ?? DEFAULT_FILES.find(existsSync) ?? "rowtrail.yaml", connectors);
+export function openConfig(options: CommonOptions): Promise<Config> {
+  return loadConfig(configPath(options), connectors);
 }
 
 /** Opens the configuration's store for as long as `work` takes. */

@@ -2,23 +2,26 @@ import type { PipelineConfig } from "../config/types.js";
 import type { Store } from "../log/store.js";
 import { pipelineError } from "../sync/attempt.js";
 import { syncNow } from "../sync/sync.js";
-import { type ExitStatus, worst } from "./exit.js";
-import type { CommonOptions } from "./options.js";
+import { EXIT, type ExitStatus, worst } from "./exit.js";
+import type { ListOptions } from "./lists.js";
 import { configuredPipeline, openConfig, withStore } from "./project.js";
 import { reportNoRun, reportRun } from "./run-report.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 
-export interface SyncOptions extends CommonOptions {
+interface SyncOptions extends ListOptions {
   dryRun?: boolean;
   reconcile?: boolean;
-  limit?: number;
 }
 
-export async function syncPipeline(store: Store, config: PipelineConfig, options: SyncOptions): Promise<ExitStatus> {
+async function syncPipeline(store: Store, config: PipelineConfig, options: SyncOptions): Promise<ExitStatus> {
   const work = { ...workOptions(config.name, options), reconcile: options.reconcile ?? false };
   try {
     work.signal?.throwIfAborted();
+    if (options.dryRun) {
+      await (await import("./dry-run.js")).showDryRun(store, config, work, options);
+      return EXIT.done;
+    }
     const run = await syncNow(store, config, { ...work, triggeredBy: userName() });
     return await reportRun(store.sql, config.name, run, options);
   } catch (error) {

@@ -1,0 +1,70 @@
+import { redact } from "../config/secrets.js";
+import type { PipelineConfig } from "../config/types.js";
+import { type Db, openExistingStore } from "../log/store.js";
+import { counted, quote } from "../rows/errors.js";
+import { pipelineError } from "../sync/attempt.js";
+import { type Checked, checkPipeline } from "../sync/check.js";
+import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
+import type { CommonOptions } from "./options.js";
+import { print, printJson, showStatus } from "./output.js";
+import { openConfig } from "./project.js";
+import { colours, visible } from "./text.js";
+
+const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
+
+function toJson({ layout, destinationExists, warnings }: Checked) {
+  const columns = layout.columns.map(({ name, type }) => ({ name, type }));
+  return { key: layout.key, columns, destinationExists: destinationExists ?? null, warnings };
+}
+
+function checkedLines(name: string, { place, layout, destinationExists }: Checked): string[] {
+  const destination = destinationExists ? "exists" : "will be created";
+  return [
+    `${visible(name)}: ${colours.green("ok")}`,
+    `  source       ${visible(redact(place))}`,
+    `  key          ${visible(layout.key.join(", "))}`,
+    `  columns      ${visible(layout.columns.map((column) => `${column.name} (${column.type})`).join(", "))}`,
+    `  destination  ${destinationExists === undefined ? "none" : destination}`,
+  ];
+}
+
+async function reportFailure(pipeline: string | null, error: unknown, { json }: CommonOptions): Promise<ExitStatus> {
+  if (json) await printJson({ pipeline, ok: false, ...NOTHING_SEEN, error: errorText(error) });
+  return reportError(error);
+}
+
+async function checkOne(db: Db | undefined, config: PipelineConfig, options: CommonOptions): Promise<ExitStatus> {
+  const { name } = config;
+  try {
+    showStatus(`${visible(name)}: checking…`);
+    const checked = await checkPipeline(db, config, new AbortController().signal);
+    if (options.json) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN, ...toJson(checked) });
+    else await print(...checkedLines(name, checked));
+    for (const warning of checked.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
+    return EXIT.done;
+  } catch (error) {
+    return reportFailure(name, pipelineError(config, error), options);
+  }
+}
+
+async function checkAll(options: CommonOptions & { offline?: boolean }): Promise<ExitStatus> {
+  const { path, directory, pipelines } = await openConfig(options);
+  if (options.offline) {
+    if (!options.json) await print(`${visible(path)} is valid, and has ${counted(pipelines.length, "pipeline")}.`);
+    else for (const { name } of pipelines) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN });
+    return EXIT.done;
+  }
+  const statuses: ExitStatus[] = [];
+  // Sources and destinations are worth checking while the store is away, too.
+  const store = await openExistingStore({ databaseUrl: process.env.DATABASE_URL, directory }).catch(async (error) => {
+    statuses.push(await reportFailure(null, error, options));
+    return undefined;
+  });
+  for (const pipeline of pipelines) statuses.push(await checkOne(store?.sql, pipeline, options));
+  await store?.close();
+  return worst(statuses);
+}
+
+export function check(options: CommonOptions & { offline?: boolean }): Promise<ExitStatus> {
+  return checkAll(options).catch((error) => reportFailure(null, error, options));
+}

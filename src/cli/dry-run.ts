@@ -1,0 +1,55 @@
+import type { PipelineConfig } from "../config/types.js";
+import type { Store } from "../log/store.js";
+import { totalChanges } from "../rows/changes.js";
+import { counted } from "../rows/errors.js";
+import type { WorkOptions } from "../sync/context.js";
+import { type DryRun, dryRun } from "../sync/dry-run.js";
+import { changeLines } from "./changes.js";
+import { jsonArray, type ListOptions, openObject, printList } from "./lists.js";
+import { jsonText, print, stream } from "./output.js";
+import { NO_RUN } from "./run-report.js";
+import { describeStats } from "./summaries.js";
+import { colours, number, visible } from "./text.js";
+
+async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T>): AsyncGenerator<T> {
+  for await (const item of items) {
+    signal?.throwIfAborted();
+    yield item;
+  }
+}
+
+async function* jsonLine(pipeline: string, result: DryRun): AsyncGenerator<string> {
+  const { rows, stats, held, withheld, gate } = result;
+  const head = { pipeline, ...NO_RUN, status: "DRY_RUN", rows, stats, held, withheld, reasons: gate.reasons, gate };
+  yield `${openObject(head)},"diff":${openObject(result.documentHead)}`;
+  for (const list of ["updates", "inserts", "deletes"] as const) {
+    yield `,"${list}":`;
+    yield* jsonArray<unknown>(result.documentList(list), (row) => row);
+  }
+  yield `,"stats":${jsonText({ updates: stats.updates, inserts: stats.inserts, deletes: stats.deletes })}}}\n`;
+}
+
+function verdictLines({ gate, held, withheld }: DryRun): string[] {
+  const verdict =
+    gate.verdict === "HELD"
+      ? colours.yellow(`The gate would hold ${held > 0 ? counted(held, "change") : "the run"}:`)
+      : colours.green("The gate would hold nothing.");
+  const reasons = gate.reasons.map((reason) => `  ${visible(reason)}`);
+  return [verdict, ...reasons, ...(withheld > 0 ? [`Rejected earlier, and still withheld: ${number(withheld)}.`] : [])];
+}
+
+/** Shows what a sync would do. */
+export function showDryRun(
+  store: Store,
+  config: PipelineConfig,
+  work: WorkOptions & { reconcile: boolean },
+  options: ListOptions,
+): Promise<void> {
+  return dryRun(store, config, work, async (result) => {
+    if (options.json) return stream(until(work.signal, jsonLine(config.name, result)));
+    await print(`${visible(config.name)}: dry run; ${counted(result.rows, "row")}; ${describeStats(result.stats)}`);
+    const listOptions = { ...options, total: totalChanges(result.stats) };
+    await printList(until(work.signal, result.changes()), listOptions, ({ change }) => changeLines(change, options));
+    if (config.destination) await print(...verdictLines(result));
+  });
+}

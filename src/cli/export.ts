@@ -1,0 +1,28 @@
+import { layoutAt, openHistory } from "../log/history.js";
+import { rowsInOrder } from "../log/snapshot-rows.js";
+import { requireSnapshot } from "../log/snapshots.js";
+import { rowToJson } from "../rows/values.js";
+import { exportCsv } from "../sync/export.js";
+import { linesOf } from "./lists.js";
+import type { CommonOptions } from "./options.js";
+import { jsonText, stream } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { visibleLines } from "./text.js";
+
+async function* forTerminal(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+  for await (const piece of pieces) yield visibleLines(piece);
+}
+
+export function exportSnapshot(name: string, number: number | undefined, options: CommonOptions & { raw?: boolean }) {
+  return withProject(options, async (project) => {
+    const { sql } = project.store;
+    const snapshot = await requireSnapshot(sql, (await storedPipeline(project, name)).id, number);
+    if (options.json) {
+      const history = await openHistory(sql, snapshot.pipelineId);
+      const { columns } = layoutAt(history, snapshot.number);
+      return stream(linesOf(rowsInOrder(history, snapshot), ({ cells }) => [jsonText(rowToJson(columns, cells))]));
+    }
+    const csv = exportCsv(sql, snapshot, { raw: options.raw ?? false });
+    await stream(process.stdout.isTTY ? forTerminal(csv) : csv);
+  });
+}

@@ -1,0 +1,56 @@
+// The options that pick changes. A name that can't match is an error, so that a typo never reads as "no changes".
+import type { Risk } from "../gate/rules.js";
+import type { ChangeFilter } from "../log/differ.js";
+import type { History } from "../log/history.js";
+import type { PlanGroup, Selection } from "../log/plan-groups.js";
+import type { ChangeKind } from "../rows/changes.js";
+import { namesOf } from "../rows/columns.js";
+import { quote, suggest } from "../rows/errors.js";
+import { badUsage } from "./exit.js";
+import { keyArgument } from "./keys.js";
+
+export interface FilterOptions {
+  kind?: ChangeKind[];
+  column?: string;
+}
+
+export interface SelectionOptions extends FilterOptions {
+  key?: string[];
+  risk?: Risk[];
+  rule?: string[];
+  /** Rejected changes, instead of held ones. */
+  withheld?: boolean;
+}
+
+export function changeFilter(history: History, { kind, column }: FilterOptions): ChangeFilter {
+  const known = [...new Set(history.layouts.flatMap(({ columns }) => namesOf(columns)))];
+  if (column !== undefined && !known.includes(column)) {
+    throw badUsage(`The pipeline has no column named ${quote(column)}. ${suggest(column, known)}`);
+  }
+  return { kinds: kind, column };
+}
+
+/** Undefined when the options select nothing in particular. */
+export function selection(history: History, groups: PlanGroup[], options: SelectionOptions): Selection | undefined {
+  const { key, kind, risk, rule, withheld } = options;
+  const known = [...new Set(groups.flatMap((group) => group.rule ?? []))];
+  const unknown = rule?.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw badUsage(`No rule named ${quote(unknown)} caught a change of this run. ${suggest(unknown, known)}`);
+  }
+  const keys = key?.map((text) => keyArgument(history, text));
+  const selected = { keys, kinds: kind, risks: risk, rules: rule, column: changeFilter(history, options).column };
+  return withheld || Object.values(selected).some((part) => part !== undefined) ? selected : undefined;
+}
+
+/** The same selection, as the words of another command. */
+export function selectionWords({ key = [], kind, risk, rule = [], column, withheld }: SelectionOptions): string[] {
+  return [
+    ...(withheld ? ["--withheld"] : []),
+    ...key.flatMap((text) => ["--key", text]),
+    ...(kind ? ["--kind", kind.join(",").toLowerCase()] : []),
+    ...(risk ? ["--risk", risk.join(",").toLowerCase()] : []),
+    ...rule.flatMap((name) => ["--rule", name]),
+    ...(column === undefined ? [] : ["--column", column]),
+  ];
+}

@@ -1,0 +1,39 @@
+// Options that several commands share.
+import type { Command } from "commander";
+import { RISKS } from "../gate/rules.js";
+import { CHANGE_KINDS } from "../rows/changes.js";
+import { limit, repeated, someOf, wholeNumber } from "./options.js";
+
+export const KEY_FORMS = 'a value, name=value,name=value or {"name": value}';
+
+export function withLimit(command: Command): Command {
+  return command.option("--limit <count>", 'how many to show, or "all" (default: 20; with --json, all)', limit);
+}
+
+export function withChangeList(command: Command): Command {
+  return withLimit(command).option("--full", "show long values and wide rows whole");
+}
+
+export function withFilters(command: Command): Command {
+  return command
+    .option("--kind <kinds>", "only these: add, update, delete", someOf(CHANGE_KINDS))
+    .option("--column <name>", "only changes to this column");
+}
+
+export function withSelection(command: Command): Command {
+  return withFilters(command)
+    .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated)
+    .option("--risk <risks>", "only these: low, medium, high", someOf(RISKS))
+    .option("--rule <name>", "only what this rule caught (repeatable)", repeated);
+}
+
+export function withDecision(command: Command): Command {
+  return withSelection(command).option("--comment <text>", "why, for the log");
+}
+
+export function withAddress(command: Command): Command {
+  return command
+    .option("--port <number>", "0 takes any free port", wholeNumber(0, 65_535), 4000)
+    .option("--host <address>", "beyond loopback, tokens are required", "127.0.0.1")
+    .option("--no-worker", "leave runs and schedules to other processes");
+}

@@ -1,0 +1,96 @@
+import type { DecisionEvent } from "../log/event-types.js";
+import { decisionsById } from "../log/events.js";
+import { type History, openHistory } from "../log/history.js";
+import { type Outcome, outcomesOf } from "../log/outcomes.js";
+import { idsBetween, type RowEvent, rowEvents } from "../log/row-events.js";
+import { type Snapshot, snapshotsByNumber } from "../log/snapshots.js";
+import { changeToJson } from "../rows/changes.js";
+import { quote } from "../rows/errors.js";
+import { changeLines } from "./changes.js";
+import { changeFilter, type FilterOptions } from "./filters.js";
+import { keyArgument } from "./keys.js";
+import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
+import { jsonText, print, stream } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { colours, time, visible } from "./text.js";
+
+interface HistoryOptions extends ListOptions, FilterOptions {
+  since?: Date;
+  until?: Date;
+}
+
+interface Entry extends RowEvent {
+  sealed: Snapshot | undefined;
+  outcome: Outcome | undefined;
+  decision: DecisionEvent | undefined;
+}
+
+async function withOutcomes({ db, pipelineId }: History, events: RowEvent[]): Promise<Entry[]> {
+  const [ids, numbers] = [events.map(({ id }) => id), events.map(({ snapshot }) => snapshot)];
+  const snapshots = new Map((await snapshotsByNumber(db, pipelineId, numbers)).map((each) => [each.number, each]));
+  const outcomes = new Map((await outcomesOf(db, pipelineId, ids)).map((each) => [each.id, each]));
+  const decisionIds = [...outcomes.values()].flatMap(({ decisionId }) => decisionId ?? []);
+  const decisions = new Map((await decisionsById(db, decisionIds)).map((each) => [each.subject, each]));
+  return events.map((event) => {
+    const outcome = outcomes.get(event.id);
+    const decision = outcome?.decisionId ? decisions.get(outcome.decisionId) : undefined;
+    return { ...event, sealed: snapshots.get(event.snapshot), outcome, decision };
+  });
+}
+
+function toJson({ snapshot, sealed, change, outcome, decision }: Entry) {
+  const decided = decision && {
+    verdict: decision.data.verdict,
+    decidedBy: decision.data.decidedBy,
+    at: decision.at,
+    comment: decision.note,
+  };
+  return {
+    snapshot,
+    at: sealed?.createdAt,
+    run: sealed?.runId,
+    ...changeToJson(change),
+    outcome: outcome ? { state: outcome.state, deliveredAt: outcome.deliveredAt, decision: decided ?? null } : null,
+  };
+}
+
+function describeOutcome({ state, deliveredAt }: Outcome, decision: DecisionEvent | undefined): string {
+  if (state === "HELD") return colours.yellow("held for review");
+  const person = decision?.data.decidedBy;
+  const by = decision && person ? `${visible(person)} at ${time(decision.at)}` : "the gate's policy";
+  const comment = decision?.note ? `: ${visible(JSON.stringify(decision.note))}` : "";
+  if (state === "WITHHELD") return `${colours.red("withheld")}; rejected by ${by}${comment}`;
+  const arrival = state === "DELIVERED" ? colours.green("delivered") : colours.yellow("not yet delivered");
+  return `${arrival}${deliveredAt ? ` ${time(deliveredAt)}` : ""}; approved by ${by}${comment}`;
+}
+
+function entryLines({ snapshot, sealed, change, outcome, decision }: Entry, { full }: HistoryOptions): string[] {
+  const remark = colours.dim(`snapshot ${snapshot}${sealed ? `, ${time(sealed.createdAt)}` : ""}`);
+  return [...changeLines(change, { full, remark }), ...(outcome ? [`  ${describeOutcome(outcome, decision)}`] : [])];
+}
+
+export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const log = await openHistory(project.store.sql, (await storedPipeline(project, name)).id);
+    const filter = { ...changeFilter(log, options), key: keyArgument(log, key), ...(await idsBetween(log, options)) };
+    const limit = limitOf(options);
+    let total = 0;
+    // A limit keeps the newest changes, which the log gives last.
+    async function* entries(): AsyncGenerator<Entry[]> {
+      let newest: RowEvent[] = [];
+      for await (const events of rowEvents(log, filter)) {
+        total += events.length;
+        if (Number.isFinite(limit)) newest = [...newest, ...events].slice(-limit);
+        else yield withOutcomes(log, events);
+      }
+      if (newest.length > 0) yield withOutcomes(log, newest);
+    }
+    await stream(
+      linesOf(entries(), (entry) => (options.json ? [jsonText(toJson(entry))] : entryLines(entry, options))),
+    );
+    if (options.json) return;
+    const filtered = options.kind ?? options.column ?? options.since ?? options.until;
+    if (total === 0) await print(`The key ${visible(quote(key))} has no ${filtered ? "such changes" : "history"}.`);
+    if (total > limit) await print(moreLine(limit, total, "newest"));
+  });
+}

@@ -1,0 +1,113 @@
+// Lists of any length, in bounded memory. People get the start of one, and programs all of it.
+import { stripVTControlCharacters } from "node:util";
+import type { CommonOptions } from "./options.js";
+import { jsonText, print, stream } from "./output.js";
+import { colours, number } from "./text.js";
+
+export const DEFAULT_LIMIT = 20;
+
+export interface ListOptions extends CommonOptions {
+  limit?: number;
+  /** Don't shorten long values and wide rows. */
+  full?: boolean;
+}
+
+export function limitOf({ limit, json }: ListOptions): number {
+  return limit ?? (json ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT);
+}
+
+/** How many items to ask the store for first: one more than is shown tells whether there are more. */
+export function batchSizeOf(options: ListOptions): number {
+  return Math.min(limitOf(options) + 1, 1000);
+}
+
+/** The first `limit` items. `shown` and `hasMore` are known once `batches` has been read. */
+export function firstItems<T>(source: AsyncIterable<T[]>, limit: number) {
+  const list = { shown: 0, hasMore: false, batches: take() };
+  async function* take(): AsyncGenerator<T[]> {
+    for await (const batch of source) {
+      const wanted = batch.slice(0, limit - list.shown);
+      list.shown += wanted.length;
+      list.hasMore = wanted.length < batch.length;
+      yield wanted;
+      if (list.hasMore) return;
+    }
+  }
+  return list;
+}
+
+export async function* linesOf<T>(batches: AsyncIterable<T[]>, show: (item: T) => string[]): AsyncGenerator<string> {
+  for await (const batch of batches) yield batch.flatMap((item) => show(item).map((line) => `${line}\n`)).join("");
+}
+
+export function moreLine(shown: number, total?: number, which = "first"): string {
+  const of = total === undefined ? "" : ` of ${number(total)}`;
+  return colours.dim(`These are the ${which} ${number(shown)}${of}. See more with --limit N, or --limit all.`);
+}
+
+/** Prints as many items as the options allow, and says how to see the rest. Returns how many it printed. */
+export async function printList<T>(
+  source: AsyncIterable<T[]>,
+  options: ListOptions & { total?: number },
+  show: (item: T) => string[],
+): Promise<number> {
+  const list = firstItems(source, limitOf(options));
+  await stream(linesOf(list.batches, show));
+  if (list.hasMore) await print(moreLine(list.shown, options.total));
+  return list.shown;
+}
+
+/** An object's JSON without its closing brace, for more members to follow. */
+export function openObject(members: object): string {
+  return jsonText(members).slice(0, -1);
+}
+
+export async function* jsonArray<T>(batches: AsyncIterable<T[]>, toJson: (item: T) => unknown): AsyncGenerator<string> {
+  let separator = "";
+  yield "[";
+  for await (const batch of batches) {
+    if (batch.length === 0) continue;
+    yield separator + jsonText(batch.map(toJson)).slice(1, -1);
+    separator = ",";
+  }
+  yield "]";
+}
+
+/** One line of JSON: `head`, and then `changes` and `hasMore`. */
+export async function* jsonWithChanges<T>(
+  head: object,
+  source: AsyncIterable<T[]>,
+  options: ListOptions,
+  toJson: (item: T) => unknown,
+): AsyncGenerator<string> {
+  const list = firstItems(source, limitOf(options));
+  yield `${openObject(head)},"changes":`;
+  yield* jsonArray(list.batches, toJson);
+  yield `,"hasMore":${list.hasMore}}\n`;
+}
+
+/** Rows of cells, which may be coloured, in aligned columns. */
+export function table(rows: string[][]): string[] {
+  const width = (cell = "") => stripVTControlCharacters(cell).length;
+  const widths = rows[0]?.map((_, index) => rows.reduce((most, row) => Math.max(most, width(row[index])), 0)) ?? [];
+  return rows.map((row) =>
+    row
+      .map((cell, index) => cell + " ".repeat((widths[index] ?? 0) - width(cell)))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** Prints a list that is read newest first, as a table or as a line of JSON for each item. */
+export async function printNewest<T>(
+  source: AsyncIterable<T[]>,
+  options: ListOptions,
+  view: { headings: string[]; cells(item: T): string[]; toJson(item: T): unknown; none: string },
+): Promise<void> {
+  const list = firstItems(source, limitOf(options));
+  if (options.json) return stream(linesOf(list.batches, (item) => [jsonText(view.toJson(item))]));
+  const rows = [view.headings.map(colours.dim)];
+  for await (const batch of list.batches) rows.push(...batch.map(view.cells));
+  await print(list.shown === 0 ? view.none : table(rows).join("\n"));
+  if (list.hasMore) await print(moreLine(list.shown, undefined, "newest"));
+}

@@ -1,0 +1,22 @@
+// The commands pause and resume.
+import { setSchedulePaused } from "../jobs/schedules.js";
+import { registerPipeline } from "../log/pipelines.js";
+import type { CommonOptions } from "./options.js";
+import { print, printJson } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { visible } from "./text.js";
+import { userName } from "./user.js";
+
+function setPaused(pipeline: string, paused: boolean, options: CommonOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const config = project.config.pipelines.find(({ name }) => name === pipeline);
+    const { id } = await (config ? registerPipeline(project.store.sql, config) : storedPipeline(project, pipeline));
+    await setSchedulePaused(project.store, id, paused, userName());
+    if (options.json) return printJson({ pipeline, paused });
+    const idle = config?.schedule ? "" : " The configuration gives it no schedule.";
+    await print(`${visible(pipeline)}: ${paused ? "paused" : "resumed"}.${idle}`);
+  });
+}
+
+export const pause = (pipeline: string, options: CommonOptions) => setPaused(pipeline, true, options);
+export const resume = (pipeline: string, options: CommonOptions) => setPaused(pipeline, false, options);

@@ -1,0 +1,29 @@
+// The commands pin and unpin.
+import { pinSnapshot } from "../log/retention.js";
+import { findSnapshot } from "../log/snapshots.js";
+import { applyRetention } from "../sync/retention.js";
+import type { CommonOptions } from "./options.js";
+import { print, printJson } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { visible } from "./text.js";
+import { userName } from "./user.js";
+
+function setLabel(pipeline: string, number: number, label: string | null, options: CommonOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const { store } = project;
+    const { id } = await storedPipeline(project, pipeline);
+    await pinSnapshot(store.sql, id, { number, label, by: userName() });
+    await applyRetention(store, id);
+    const purged = !(await findSnapshot(store.sql, id, { number }));
+    if (options.json) return printJson({ pipeline, snapshot: number, label, purged });
+    const unpinned = purged ? "was past retention, and is now purged" : "is no longer pinned";
+    const state = label === null ? unpinned : `is pinned as "${visible(label)}", and won't be purged`;
+    await print(`${visible(pipeline)}: snapshot ${number} ${state}.`);
+  });
+}
+
+export const pin = (pipeline: string, number: number, options: CommonOptions & { label: string }) =>
+  setLabel(pipeline, number, options.label, options);
+
+export const unpin = (pipeline: string, number: number, options: CommonOptions) =>
+  setLabel(pipeline, number, null, options);

@@ -1,0 +1,117 @@
+import { RISKS } from "../gate/rules.js";
+import { type History, openHistory } from "../log/history.js";
+import { type Holds, readHolds } from "../log/holds.js";
+import { type PlannedChange, plannedChanges } from "../log/plan-entries.js";
+import { type PlanGroup, type Selection, selectGroups, shownGroups } from "../log/plan-groups.js";
+import { type Run, readRun } from "../log/runs.js";
+import { changeToJson, sumChanges, totalChanges } from "../rows/changes.js";
+import { counted } from "../rows/errors.js";
+import { changeLines } from "./changes.js";
+import { type SelectionOptions, selection, selectionWords } from "./filters.js";
+import { batchSizeOf, jsonWithChanges, type ListOptions, printList, table } from "./lists.js";
+import { nextCommand } from "./next-command.js";
+import { print, stream } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { describeStats } from "./summaries.js";
+import { colours, time, visible } from "./text.js";
+
+type ReviewOptions = ListOptions & SelectionOptions;
+
+const RISK_COLOURS = { HIGH: colours.red, MEDIUM: colours.yellow, LOW: colours.dim };
+const HIGHEST_FIRST = RISKS.toReversed();
+
+/** Counts by risk, kind and rule, the riskiest first. */
+function summaryOf(groups: readonly PlanGroup[]) {
+  const lines = new Map<string, Pick<PlanGroup, "risk" | "kind" | "rule" | "count">>();
+  for (const { risk, kind, rule, count } of groups.toSorted((a, b) => RISKS.indexOf(b.risk) - RISKS.indexOf(a.risk))) {
+    const alike = JSON.stringify([risk, kind, rule]);
+    lines.set(alike, { risk, kind, rule, count: count + (lines.get(alike)?.count ?? 0) });
+  }
+  return [...lines.values()];
+}
+
+/** The reasons that all the changes share, and those that concern columns. */
+function commonReasons(groups: readonly PlanGroup[], run: Run | undefined): string[] {
+  const shared = groups[0]?.reasons.filter((reason) => groups.every(({ reasons }) => reasons.includes(reason))) ?? [];
+  return [...new Set([...(run?.columnHolds ?? []).map(({ reason }) => reason), ...shared])];
+}
+
+async function* riskiestFirst(history: History, groups: PlanGroup[], filter: Selection & { batchSize: number }) {
+  for (const risk of HIGHEST_FIRST) yield* plannedChanges(history, selectGroups(groups, { risks: [risk] }), filter);
+}
+
+function toJson({ change, group: { state, risk, rule, reasons } }: PlannedChange) {
+  return { ...changeToJson(change), state, risk, rule, reasons };
+}
+
+function headLines(name: string, run: Run, groups: PlanGroup[], holds: Holds, { withheld }: ReviewOptions): string[] {
+  const what = groups.length > 0 ? describeStats(sumChanges(groups)) : "a change of columns";
+  const since = !withheld && holds.heldSince ? `, since ${time(holds.heldSince)}` : "";
+  const counts = summaryOf(groups).map(({ risk, kind, rule, count }) => [
+    `  ${RISK_COLOURS[risk](`${risk.toLowerCase()} risk`)}`,
+    describeStats(sumChanges([{ kind, count }])),
+    rule === null ? "" : `rule ${visible(rule)}`,
+  ]);
+  return [
+    `${visible(name)}: run ${run.id} ${withheld ? "withholds" : "holds"} ${what}${since}`,
+    ...commonReasons(groups, withheld ? undefined : run).map((reason) => `  ${colours.bold(visible(reason))}`),
+    ...table(counts),
+    "",
+  ];
+}
+
+function plannedLines({ change, group: { risk, reasons } }: PlannedChange, said: string[], { full }: ReviewOptions) {
+  const own = reasons.filter((reason) => !said.includes(reason)).map((reason) => colours.dim(visible(reason)));
+  return changeLines(change, { full, remark: [RISK_COLOURS[risk](`${risk.toLowerCase()} risk`), ...own].join("  ") });
+}
+
+function nextLines(run: Run, selected: boolean, options: ReviewOptions): string[] {
+  const command = (verb: string) => nextCommand(options, verb, run.id, ...selectionWords(options));
+  const what = selected ? "all that match" : "all";
+  const rows = [[`To deliver ${what}:`, command("approve")]];
+  if (!options.withheld) rows.push([`To withhold ${what}:`, command("reject")]);
+  const hint = "Add --comment TEXT to say why. Pick some with --key, --kind, --risk, --rule or --column.";
+  return ["", ...table(rows), colours.dim(hint)];
+}
+
+function withheldLines(name: string, { withheld }: Holds, options: ReviewOptions): string[] {
+  if (withheld === 0 || options.withheld) return [];
+  const command = nextCommand(options, "review", name, "--withheld");
+  return [`Rejected earlier, and still withheld: ${counted(withheld, "change")}. See them with: ${command}`];
+}
+
+export function review(name: string, options: ReviewOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const { sql } = project.store;
+    const pipeline = await storedPipeline(project, name);
+    const holds = await readHolds(sql, pipeline);
+    const withholder = holds.withheld > 0 && pipeline.gatedRun ? await readRun(sql, pipeline.gatedRun) : undefined;
+    const [run, state] = options.withheld ? [withholder, "WITHHELD"] : [holds.heldRun, "HELD"];
+    const groups = (run ? await shownGroups(sql, run) : []).filter((group) => group.state === state && group.count > 0);
+    const history = await openHistory(sql, pipeline.id);
+    const only = run && selection(history, groups, options);
+    const changes = riskiestFirst(history, groups, { ...only, batchSize: batchSizeOf(options) });
+    if (options.json) {
+      const { held, withheld, heldSince } = holds;
+      const reasons = [...new Set([...commonReasons([], run), ...groups.flatMap((group) => group.reasons)])];
+      const head = {
+        pipeline: name,
+        run: run?.id ?? null,
+        held,
+        withheld,
+        heldSince,
+        reasons,
+        summary: summaryOf(groups),
+      };
+      return stream(jsonWithChanges(head, changes, options, toJson));
+    }
+    if (!run)
+      return print(`${visible(name)}: nothing is ${state.toLowerCase()}.`, ...withheldLines(name, holds, options));
+    await print(...headLines(name, run, groups, holds, options));
+    const said = commonReasons(groups, run);
+    const total = only?.keys || only?.column ? undefined : totalChanges(sumChanges(selectGroups(groups, only ?? {})));
+    const shown = await printList(changes, { ...options, total }, (change) => plannedLines(change, said, options));
+    await print(...(only && shown === 0 ? ["None of them matches."] : nextLines(run, only !== undefined, options)));
+    await print(...withheldLines(name, holds, options));
+  });
+}

@@ -1,0 +1,37 @@
+import { keysetBatches } from "../log/pages.js";
+import { listRuns, type Run, type RunStatus } from "../log/runs.js";
+import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
+import { storedPipeline, withProject } from "./project.js";
+import { describeStats, describeStatus } from "./summaries.js";
+import { colours, time, visible } from "./text.js";
+
+function toJson(run: Run) {
+  const { id, status, triggeredBy, queuedAt, startedAt, finishedAt, snapshot, restoredSnapshot } = run;
+  const ending = { stats: run.stats, supersededBy: run.supersededBy, error: run.error };
+  return { run: id, status, triggeredBy, queuedAt, startedAt, finishedAt, snapshot, restoredSnapshot, ...ending };
+}
+
+function cells({ id, status, triggeredBy, queuedAt, startedAt, snapshot, restoredSnapshot, stats, error }: Run) {
+  return [
+    id,
+    time(startedAt ?? queuedAt),
+    describeStatus(status),
+    restoredSnapshot === null ? String(snapshot ?? "") : `restores ${restoredSnapshot}`,
+    visible(triggeredBy),
+    error === null ? (stats ? describeStats(stats) : "") : colours.red(visible(error)),
+  ];
+}
+
+export function runs(name: string, options: ListOptions & { status?: RunStatus }): Promise<void> {
+  return withProject(options, async (project) => {
+    const { id } = await storedPipeline(project, name);
+    const read = (last: Run | undefined, limit: number) =>
+      listRuns(project.store.sql, id, { status: options.status, before: last?.sequence, limit });
+    await printNewest(keysetBatches(read, batchSizeOf(options)), options, {
+      headings: ["Run", "Started", "Status", "Snapshot", "By", "Result"],
+      cells,
+      toJson,
+      none: "There are no such runs.",
+    });
+  });
+}

@@ -1,0 +1,40 @@
+import { keysetBatches } from "../log/pages.js";
+import { retainedSnapshots, type Snapshot } from "../log/snapshots.js";
+import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
+import { storedPipeline, withProject } from "./project.js";
+import { describeStats } from "./summaries.js";
+import { number, time, visible } from "./text.js";
+
+function toJson({ number, createdAt, runId, connectorId, rowCount, chunkCount, stats, label, digest }: Snapshot) {
+  return {
+    number,
+    createdAt,
+    run: runId,
+    connectorId,
+    rowCount,
+    chunkCount,
+    stats,
+    label,
+    digest: digest.toString("hex"),
+  };
+}
+
+function cells(snapshot: Snapshot): string[] {
+  const { createdAt, rowCount, stats, label } = snapshot;
+  const pin = label === null ? "" : visible(label);
+  return [String(snapshot.number), time(createdAt), number(rowCount), describeStats(stats), pin];
+}
+
+export function snapshots(name: string, options: ListOptions): Promise<void> {
+  return withProject(options, async (project) => {
+    const { id } = await storedPipeline(project, name);
+    const read = (last: Snapshot | undefined, limit: number) =>
+      retainedSnapshots(project.store.sql, id, { before: last?.number, limit });
+    await printNewest(keysetBatches(read, batchSizeOf(options)), options, {
+      headings: ["Snapshot", "Taken", "Rows", "Changes", "Pinned as"],
+      cells,
+      toJson,
+      none: "The pipeline has no snapshot yet.",
+    });
+  });
+}
