@@ -5,7 +5,7 @@ import { churn, createTable, settle } from "../workload.js";
 
 async function linesIn(path) {
   let lines = 0;
-  for await (const bytes of createReadStream(path)) for (let at = -1; (at = bytes.indexOf(10, at + 1)) >= 0; ) lines++;
+  for await (const text of createReadStream(path, "latin1")) lines += text.split("\n").length - 1;
   return lines;
 }
 
