@@ -1,4 +1,4 @@
-import type { Column } from "../../rows/columns.js";
+import type { Column, ColumnType } from "../../rows/columns.js";
 import { decimalPlaces, scaledDecimal, shortestDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
 import { counted } from "../../rows/errors.js";
 import { convertCell, fits } from "../../rows/values.js";
@@ -55,6 +55,7 @@ function floatLimit({ single }: Capacity, system: System): Limit {
 
 function timeLimit({ scale = Infinity, range, ticks }: Capacity): Limit {
   return (text) => {
+    if (!ticks && text.indexOf(".") < 0) return undefined;
     const digits = /\.(\d*[1-9])/.exec(text)?.[1]?.length ?? 0;
     if (digits > scale) return `has ${counted(digits, "digit")} after the second`;
     if (ticks && !ticks.pattern.test(text)) return `would be rounded to ${ticks.step}`;
@@ -95,16 +96,26 @@ function limitOf(capacity: Capacity, system: System): Limit | undefined {
 }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: U+0000 is what Postgres text can't hold
-const NOT_IN_POSTGRES = /[\u0000\p{Cs}]/u;
+const SUSPECT = /[\u0000\ud800-\udfff]/;
+const LONE_SURROGATE = /\p{Cs}/u;
 const NOT_IN_JSONB = /(?<!\\)(?:\\\\)*\\u0000/;
 /** Values of Postgres's numbers and times that have no ISO 8601 or decimal form. */
 const POSTGRES_SPECIALS = /^(?:NaN|-?[Ii]nfinity|24:00:00|\d{5,7}-\d\d-\d\d.*|\d{4}-\d\d-\d\d.* BC)$/;
 
+/** Quicker than `fits`, for values that Postgres itself gave. */
+const USUAL_FORMS: Partial<Record<ColumnType, RegExp>> = {
+  date: /^\d{4}-\d\d-\d\d$/,
+  timestamp: /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?$/,
+  timestamptz: /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?\+00:00$/,
+  float: /^-?\d{1,20}(?:\.\d{1,20})?$/,
+};
+
 function unstorable(text: string, native: string): Misfit | undefined {
+  if (native !== "jsonb" && !SUSPECT.test(text)) return undefined;
   if (text.includes("\u0000") || (native === "jsonb" && text.includes("\\u0000") && NOT_IN_JSONB.test(text))) {
     return { reason: "contains the character U+0000, which Postgres can't store", hopeless: true };
   }
-  if (!NOT_IN_POSTGRES.test(text)) return undefined;
+  if (!LONE_SURROGATE.test(text)) return undefined;
   return { reason: "contains half of a surrogate pair, which Postgres can't store", hopeless: true };
 }
 
@@ -133,9 +144,10 @@ export function fitter(
   const limit = limitOf(capacity, system);
   const screened = (system === "postgresql" || target.babelfish) && (type === "text" || type === "json");
   const keepsSpecials = system === "postgresql" && source.native?.system === system && source.type === type;
+  const usual = keepsSpecials ? USUAL_FORMS[type] : undefined;
   return (cell) => {
     let text: string | undefined = cell;
-    if (type !== "text" && (type !== source.type || !fits(type, cell))) {
+    if (type !== "text" && (type !== source.type || !(usual?.test(cell) || fits(type, cell)))) {
       if (keepsSpecials && POSTGRES_SPECIALS.test(cell)) return cell;
       text = converted(cell, source, capacity, verbatim);
       if (text === undefined) return { reason: `isn't exactly a value of type ${type}` };

@@ -31,6 +31,18 @@ export interface OpenSession {
   explain(error: unknown): unknown;
 }
 
+/** A server that doesn't answer mustn't keep a cancelled run waiting. */
+function connectUnless(signal: AbortSignal, connecting: Promise<Session>): Promise<Session> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => {
+      reject(signal.reason);
+      connecting.then((session) => session.close()).catch(() => {});
+    };
+    signal.addEventListener("abort", giveUp);
+    connecting.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+  });
+}
+
 /** A session that ends when the signal aborts, and whose errors name the place. */
 export async function openSession(
   database: Database,
@@ -44,7 +56,7 @@ export async function openSession(
     return within(`${place} in ${database.name} (${database.address})`, error);
   };
   signal.throwIfAborted();
-  const session = await database.connect(mode).catch((error) => Promise.reject(explain(error)));
+  const session = await connectUnless(signal, database.connect(mode)).catch((error) => Promise.reject(explain(error)));
   const close = () => {
     signal.removeEventListener("abort", close);
     return session.close();

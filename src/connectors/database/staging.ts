@@ -46,15 +46,20 @@ function fitRows(work: Work, owned: boolean, rows: Row[]): Row[] | Refusal {
     // A trigger may fill the column in, and a skipped column isn't written to a row that exists.
     required: keys.includes(field) || (!field.column.nullable && !table.hasTriggers && updated.includes(field)),
   }));
+  // Most rows need no change, and copying them all would cost more than checking them.
+  const aligned = steps.every(({ field }, at) => field.index === at);
   const fitted: Row[] = [];
   for (const row of rows) {
-    const cells: Row = [];
+    let cells = aligned ? row : [];
+    let at = 0;
     for (const { field, toColumn, required } of steps) {
       const cell = row[field.index] ?? null;
       const value = cell === null || (cell === "" && settings.emptyAsNull) ? null : toColumn(cell);
       if (value === null && required) return { field, row, misfit: { reason: "is NULL", hopeless: true } };
       if (value !== null && typeof value !== "string") return { field, row, misfit: value };
-      cells.push(value);
+      if (cells === row && value !== cell) cells = [...row];
+      if (cells !== row) cells[at] = value;
+      at++;
     }
     fitted.push(cells);
   }

@@ -74,11 +74,11 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
 
 function requireConvertible(dialect: Dialect, table: Table, { source, column }: Field): void {
   if (convertible(source.type, column.capacity.type)) return;
-  const statement = dialect.alterColumn(table.sql, column, typeFor(dialect, source, false));
+  const statement = dialect.alterColumn(table.sql, column, dialect.spell({ type: "text" }, false));
   throw new DatabaseError(
     "TYPE_MISMATCH",
     `the column ${quote(column.name)} is ${column.native}, which can't hold the source's ${source.type} values. ` +
-      `Run ${statement}; or leave the column out with frames.drop_columns in sourceTransformers.`,
+      `Give it the type ${typeFor(dialect, source, false)}; or run ${statement}; or leave the column out with frames.drop_columns in sourceTransformers.`,
   );
 }
 

@@ -99,10 +99,7 @@ export async function openClient(url: string, mode: "read" | "write") {
     },
     async *copyOut<T>(text: string, read: (stream: Readable) => AsyncIterable<T>): AsyncGenerator<T> {
       const query = sql.unsafe(text);
-      const stream = await track(query, () => query.readable());
-      running = query;
-      yield* read(stream);
-      running = undefined;
+      yield* read(await track(query, () => query.readable()));
     },
     copyIn(text: string, data: Buffer): Promise<void> {
       const query = sql.unsafe(text);

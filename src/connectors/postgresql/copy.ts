@@ -74,14 +74,20 @@ function writerFor({ column }: Field): ((cell: string) => string) | undefined {
 export function copyText(fields: Field[], rows: Row[]): Buffer {
   const writers = fields.map(writerFor);
   const last = writers.length - 1;
-  let text = "";
+  let bytes = Buffer.allocUnsafe(BATCH_BYTES);
+  let size = 0;
+  // Each line is encoded at once: a whole batch of joined strings outlives the young generation, at a high cost.
   for (const row of rows) {
+    let line = "";
     for (let index = 0; index <= last; index++) {
       const cell = row[index] ?? null;
       const write = writers[index];
-      text += cell === null ? "\\N" : write ? write(cell) : cell;
-      text += index === last ? "\n" : "\t";
+      line += cell === null ? "\\N" : write ? write(cell) : cell;
+      line += index === last ? "\n" : "\t";
     }
+    const most = size + 3 * line.length;
+    if (most > bytes.length) bytes = Buffer.concat([bytes.subarray(0, size)], Math.max(most, 2 * bytes.length));
+    size += bytes.write(line, size);
   }
-  return Buffer.from(text);
+  return bytes.subarray(0, size);
 }

@@ -87,8 +87,10 @@ function staged(alias: string, { staged: name, column }: Field): string {
   if (capacity.type === "float") return `CAST(${value}_float AS ${native})`;
   if (native === "sql_variant") return `CAST(CAST(${value} AS nvarchar(4000)) AS sql_variant)`;
   if (capacity.type !== "text" || capacity.opaque) return `CAST(${value} AS ${native})`;
-  // Never a cast to a sized type, which would cut the text short.
+  // A cast to a sized type would cut the text short, so there is none where it can be done without.
   const collated = collation ? `${value} COLLATE ${collation}` : value;
+  // Babelfish turns characters into question marks when it makes this cast by itself. The length has been checked.
+  if (column.babelfish && baseName(native) === "nchar") return `CAST(${collated} AS ${native})`;
   return isNarrow(column) ? `CAST(${collated} AS varchar(max))` : collated;
 }
 
