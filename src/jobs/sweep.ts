@@ -17,7 +17,7 @@ export async function adoptRuns(context: WorkerContext): Promise<void> {
   if (runs.length === 0) return;
   const waiting = await waitingTasks(store.sql);
   for (const run of runs) {
-    if (!waiting.has(taskOf(run.name)) && (await isLeaseFree(store.sql, run.pipelineId))) {
+    if (!waiting.has(taskOf(run.name)) && (await isLeaseFree(store, run.pipelineId))) {
       await scheduleAttempt(store, run);
     }
   }

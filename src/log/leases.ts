@@ -1,7 +1,6 @@
-import { readlinkSync } from "node:fs";
-import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../rows/errors.js";
+import { isAlive, newHolder } from "./holders.js";
 import type { Db, Store, Transaction } from "./store.js";
 
 /** The right to run a pipeline. One process has it at a time. */
@@ -25,56 +24,57 @@ export interface LeaseOptions {
 export const LEASE_LOST = "LEASE_LOST";
 
 const POLL_MS = 100;
+const RELEASE_RETRY_MS = 1000;
+/** One statement of the embedded store can stall all renewals, so a holder that is seen to be alive gets longer. */
+const EMBEDDED_GRACE_SECONDS = 285;
 
-/** The embedded store's holders are on this machine, where death is seen at once, and one statement can stall all. */
-function leaseSeconds(store: Store): number {
-  return Number(process.env.ROWTRAIL_LEASE_SECONDS) || (store.embedded ? 300 : 15);
-}
-
-function processNamespace(): string {
-  try {
-    return readlinkSync("/proc/self/ns/pid");
-  } catch {
-    return "";
-  }
-}
-
-const MACHINE = `${hostname()} ${processNamespace()} `;
-
-function isDead(holder: string): boolean {
-  if (!holder.startsWith(MACHINE)) return false;
-  try {
-    return !process.kill(Number(holder.slice(MACHINE.length)), 0);
-  } catch (error) {
-    return codeOf(error) === "ESRCH";
-  }
-}
+const configuredSeconds = () => Number(process.env.ROWTRAIL_LEASE_SECONDS) || undefined;
+const leaseSeconds = () => configuredSeconds() ?? 15;
 
 const sessionName = (pipelineId: number, token: number) => `rowtrail lease ${pipelineId}.${token}`;
 
 interface LeaseState {
   token: number;
   holder: string | null;
-  expired: boolean;
+  /** Seconds since it expired. */
+  overdue: number | null;
   wanted: boolean;
 }
 
-async function readLease(db: Db, pipelineId: number): Promise<LeaseState & { free: boolean }> {
-  const [state] = await db<LeaseState[]>`
-    select token, holder, coalesce(expires_at < now(), true) as expired, coalesce(wanted_until > now(), false) as wanted
+async function readLease({ sql, embedded }: Store, pipelineId: number): Promise<LeaseState & { free: boolean }> {
+  const [state] = await sql<LeaseState[]>`
+    select token, holder, extract(epoch from now() - expires_at)::float8 as overdue,
+      coalesce(wanted_until > now(), false) as wanted
     from rowtrail.leases where pipeline_id = ${pipelineId}`;
   if (!state) throw new RowtrailError("BUSY", "A dry run was using the pipeline. Try again.", { transient: true });
-  return { ...state, free: state.holder === null || state.expired || isDead(state.holder) };
+  const alive = state.holder !== null && isAlive(state.holder);
+  const grace = embedded && alive && !configuredSeconds() ? EMBEDDED_GRACE_SECONDS : 0;
+  return { ...state, free: alive === false || state.overdue === null || state.overdue > grace };
 }
 
 /** Whether no living process has the lease. */
-export async function isLeaseFree(db: Db, pipelineId: number): Promise<boolean> {
-  return (await readLease(db, pipelineId)).free;
+export async function isLeaseFree(store: Store, pipelineId: number): Promise<boolean> {
+  return (await readLease(store, pipelineId)).free;
 }
 
-async function tryToTake(store: Store, pipelineId: number, urgent: boolean): Promise<number | undefined> {
+/** If the store is away, this goes on in the background, so that the next run needn't wait for the lease to expire. */
+async function release(store: Store, pipelineId: number, holder: string, tries = leaseSeconds()): Promise<void> {
+  try {
+    await store.sql`
+      update rowtrail.leases set holder = null, expires_at = null where pipeline_id = ${pipelineId} and holder = ${holder}`;
+  } catch {
+    if (tries > 1) setTimeout(() => release(store, pipelineId, holder, tries - 1), RELEASE_RETRY_MS).unref();
+  }
+}
+
+async function tryToTake(
+  store: Store,
+  pipelineId: number,
+  taker: string,
+  urgent: boolean,
+): Promise<number | undefined> {
   const { sql } = store;
-  const { token, holder, free, wanted } = await readLease(sql, pipelineId);
+  const { token, holder, free, wanted } = await readLease(store, pipelineId);
   if (!free && urgent) {
     await sql`update rowtrail.leases set wanted_until = now() + interval '2 seconds' where pipeline_id = ${pipelineId}`;
   }
@@ -87,16 +87,20 @@ async function tryToTake(store: Store, pipelineId: number, urgent: boolean): Pro
         and usename = current_user`;
   }
   const [taken] = await sql<{ token: number }[]>`
-    update rowtrail.leases set token = token + 1, holder = ${MACHINE + process.pid}, wanted_until = null,
-      expires_at = now() + make_interval(secs => ${leaseSeconds(store)})
-    where pipeline_id = ${pipelineId} and token = ${token} returning token`;
+    update rowtrail.leases set token = token + 1, holder = ${taker}, wanted_until = null,
+      expires_at = now() + make_interval(secs => ${leaseSeconds()})
+    where pipeline_id = ${pipelineId} and token = ${token} returning token`.catch(async (error: unknown) => {
+    // It may have been taken, and only the answer lost.
+    await release(store, pipelineId, taker);
+    throw error;
+  });
   return taken?.token;
 }
 
-async function take(store: Store, pipelineId: number, options: LeaseOptions): Promise<number> {
+async function take(store: Store, pipelineId: number, holder: string, options: LeaseOptions): Promise<number> {
   for (let tries = 0; ; tries++) {
     options.signal?.throwIfAborted();
-    const token = await tryToTake(store, pipelineId, options.urgent ?? false);
+    const token = await tryToTake(store, pipelineId, holder, options.urgent ?? false);
     if (token !== undefined) return token;
     if (tries === 0) options.onWait?.();
     await sleep(POLL_MS);
@@ -111,14 +115,15 @@ export async function withLease<T>(
   work: (lease: Lease) => Promise<T>,
 ): Promise<T> {
   const { sql } = store;
-  const token = await take(store, pipelineId, options);
+  const holder = newHolder();
+  const token = await take(store, pipelineId, holder, options);
   const ours = (db: Db) => db`pipeline_id = ${pipelineId} and token = ${token} and holder is not null`;
   const lost = new AbortController();
   const lose = () => {
     const message = "Another process took the pipeline over, because this one was silent for too long.";
     lost.abort(new RowtrailError(LEASE_LOST, message, { transient: true }));
   };
-  const seconds = leaseSeconds(store);
+  const seconds = leaseSeconds();
   const renew = async () => {
     const renewed = await sql`
       update rowtrail.leases set expires_at = now() + make_interval(secs => ${seconds}) where ${ours(sql)}`;
@@ -141,8 +146,7 @@ export async function withLease<T>(
     return await work({ pipelineId, token, signal: lost.signal, write });
   } finally {
     clearInterval(renewal);
-    // If the store is away, the lease expires by itself.
-    await sql`update rowtrail.leases set holder = null, expires_at = null where ${ours(sql)}`.catch(() => {});
+    await release(store, pipelineId, holder);
   }
 }
 
