@@ -1,0 +1,65 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { onTestFinished } from "vitest";
+
+/** Waits for `read` to give something, and returns that. */
+export async function until(what, read, seconds = 90) {
+  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(25)) {
+    const found = await read();
+    if (found) return found;
+  }
+  throw new Error(`Waited ${seconds} s for ${what}`);
+}
+
+/** A real `rowtrail` process, which is killed when the test ends. */
+export function startCommand(project, args, env = {}) {
+  const main = join(process.env.ROWTRAIL_BUILD, "cli/main.js");
+  const child = spawn(process.execPath, [main, ...args, "-c", project.configPath], { env: { ...project.env, ...env } });
+  const exited = once(child, "close").then(([code]) => code);
+  const jsonLines = (text) =>
+    text
+      .split("\n")
+      .slice(0, -1)
+      .filter((line) => line.startsWith("{"))
+      .map((line) => JSON.parse(line));
+  const self = {
+    stdout: "",
+    stderr: "",
+    exited,
+    running: () => child.exitCode === null && child.signalCode === null,
+    results: () => jsonLines(self.stdout),
+    logs: () => jsonLines(self.stderr),
+    signal: (name) => child.kill(name),
+    async end(signal) {
+      child.kill(signal);
+      return exited;
+    },
+    /** Waits for `read` to give something, unless the process ends first. */
+    awaiting: (what, read) =>
+      until(what, () => {
+        if (!self.running()) throw new Error(`The process ended before ${what}:\n${self.stderr}`);
+        return read();
+      }),
+  };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].setEncoding("utf8").on("data", (text) => {
+      self[name] += text;
+    });
+  }
+  onTestFinished(() => self.end("SIGKILL"));
+  return self;
+}
+
+export async function startWorkerProcess(project, env) {
+  const worker = startCommand(project, ["worker"], env);
+  await worker.awaiting("the worker's start", () => worker.stderr.includes("Worker started"));
+  return worker;
+}
+
+/** Runs `rowtrail sync --json` to its end. */
+export async function syncProcess(project, env) {
+  const sync = startCommand(project, ["sync", "--json"], env);
+  return { code: await sync.exited, ...sync.results()[0], stderr: sync.stderr };
+}

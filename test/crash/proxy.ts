@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+
+/** Postgres's CommandComplete message for a commit. */
+const COMMITTED = Buffer.from("C\0\0\0\x0bCOMMIT\0", "latin1");
+
+/** A TCP proxy in front of a test database. `url` reaches that database through it. */
+export async function startProxy(databaseUrl) {
+  const target = new URL(databaseUrl);
+  const sockets = new Set();
+  let down = false;
+  let trap;
+
+  const server = createServer({ noDelay: true }, (client) => {
+    if (down) return client.on("error", () => {}).resetAndDestroy();
+    const upstream = connect({ port: Number(target.port || 5432), host: target.hostname, noDelay: true });
+    for (const [socket, other] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      sockets.add(socket);
+      socket.on("error", () => {});
+      socket.on("close", () => {
+        sockets.delete(socket);
+        other.end(() => other.destroy());
+      });
+    }
+    client.pipe(upstream);
+    upstream.on("data", async (bytes) => {
+      if (trap && bytes.includes(COMMITTED) && --trap.left === 0) {
+        const { action } = trap;
+        trap = undefined;
+        upstream.pause();
+        await action();
+        upstream.resume();
+      }
+      client.write(bytes);
+    });
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const url = new URL(databaseUrl);
+  url.host = `127.0.0.1:${server.address().port}`;
+
+  const cut = () => {
+    down = true;
+    for (const socket of sockets) socket.destroy();
+  };
+  return {
+    url: url.href,
+    /** Drops every connection, and refuses new ones until `mend`. */
+    cut,
+    mend() {
+      down = false;
+    },
+    /** Calls `action` when the database has committed for the nth time from now, before its client is told. */
+    afterCommit(nth, action) {
+      trap = { left: nth, action };
+    },
+    disarm() {
+      trap = undefined;
+    },
+    async close() {
+      cut();
+      await new Promise((resolve) => server.close(resolve));
+    },
+  };
+}
