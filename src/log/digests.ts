@@ -15,6 +15,11 @@ export function noteDigest(salt: Buffer, note: string): Buffer {
   return hash("sha256", `${salt.toString("hex")}\n${note}`, "buffer");
 }
 
+/** In hex. */
+export function erasureDigest(secret: Buffer, keyHmac: Buffer): string {
+  return hash("sha256", Buffer.concat([secret, keyHmac]));
+}
+
 /**
  * A snapshot's versions are digested in blocks of this many ids. A block is the SHA-256 of, for each version in order,
  * its id and previous id (or 0) as 8 big-endian bytes each, its kind's letter, and its digest.

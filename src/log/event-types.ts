@@ -59,7 +59,14 @@ export interface EventData {
   SnapshotPinned: { number: number; label: string | null; by: string };
   SchedulePauseChanged: { paused: boolean; by: string };
   /** The counts are of what was blanked or deleted. The note is the reason. */
-  RowErased: { by: string; planEntries: number; notes: number; notePositions?: string } & BlankedVersions;
+  RowErased: BlankedVersions & {
+    by: string;
+    /** Binds the key's HMAC and the pipeline's secret, and tells nothing about the key without them. */
+    erasure: string;
+    planEntries: number;
+    notes: number;
+    notePositions?: string;
+  };
   HistoryPruned: { before: string; planEntries: number } & BlankedVersions;
 }
 

@@ -1,4 +1,5 @@
 import { blankedVersions, packIds } from "../blanked.js";
+import { erasureDigest } from "../digests.js";
 import { keyHmac } from "../erasures.js";
 import { appendEvents } from "../events.js";
 import { openHistory } from "../history.js";
@@ -48,8 +49,9 @@ async function presenceOf(tx: Transaction, pipeline: Pipeline, key: string) {
 async function erase(tx: Transaction, pipelineId: number, request: ErasureRequest, notePositions: number[]) {
   const { key, by, reason } = request;
   const pipeline = await lockPipeline(tx, pipelineId);
+  const hmac = keyHmac(pipeline.erasureSecret, key);
   const remembered = await tx`
-    insert into rowtrail.erasures (pipeline_id, key_hmac) values (${pipelineId}, ${keyHmac(pipeline.erasureSecret, key)})
+    insert into rowtrail.erasures (pipeline_id, key_hmac) values (${pipelineId}, ${hmac})
     on conflict do nothing`;
   const repeated = remembered.count === 0;
   if (repeated && notePositions.length === 0) return { versions: 0, planEntries: 0, notes: 0, repeated };
@@ -65,7 +67,8 @@ async function erase(tx: Transaction, pipelineId: number, request: ErasureReques
   const counts = { planEntries: groups.length, notes: notePositions.length };
   const blanked = { ...blankedVersions(versions.map(({ id }) => id)), notePositions: packIds(notePositions) };
   const emptied = await emptiedRuns(tx, groups);
-  await appendEvents(tx, pipelineId, [{ type: "RowErased", data: { by, ...counts, ...blanked }, note: reason }]);
+  const data = { by, erasure: erasureDigest(pipeline.erasureSecret, hmac), ...counts, ...blanked };
+  await appendEvents(tx, pipelineId, [{ type: "RowErased", data, note: reason }]);
   for (const { run, status } of emptied) await finishRun(tx, run, { status });
   return { versions: versions.length, ...counts, repeated };
 }

@@ -1,0 +1,27 @@
+import type { ChangeStats } from "../../rows/changes.js";
+
+/** Where a finding is, as far as that is known. */
+export interface Place {
+  /** An event's position. */
+  event?: number;
+  snapshot?: number;
+  /** An encoded key. */
+  key?: string;
+  run?: string;
+}
+
+/** Thrown by a check at the first thing that doesn't agree with the log. */
+export class Finding extends Error {
+  readonly place: Place;
+
+  constructor(message: string, place: Place = {}) {
+    super(message);
+    this.place = place;
+  }
+}
+
+export const STATS = ["inserts", "updates", "deletes"] as const;
+
+export function sameStats(a: ChangeStats | null | undefined, b: ChangeStats | null | undefined): boolean {
+  return STATS.every((stat) => a?.[stat] === b?.[stat]);
+}
