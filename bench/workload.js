@@ -6,7 +6,7 @@ export const COLUMNS = ["id", "name", "email", "city", "street", "note", "balanc
 const rowsFor = (ids) => `
   select id, 'Customer ' || id, 'user' || id || '@example.com',
     (array['Stockholm', 'Lisbon', 'Nairobi', 'Osaka', 'Lima', 'Toronto'])[1 + id / 2 % 6],
-    id % 997 || ' Elm St', left(md5(id::text), 14), (id % 999983 / 100.0)::numeric(12, 2), id % 1009 / 8.0,
+    id % 997 || ' Elm St', left(md5(id::text), 25), (id % 999983 / 100.0)::numeric(12, 2), id % 1009 / 8.0,
     id % 3 = 0, timestamptz '2026-01-01 00:00Z' + id * interval '1 second'
   from (${ids}) ids`;
 
