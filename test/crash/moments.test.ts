@@ -1,0 +1,141 @@
+// Real processes that meet a fault at a chosen moment.
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { prepareQueue } from "../../src/jobs/queue.js";
+import { newHolder } from "../../src/log/holders.js";
+import { isLeaseFree } from "../../src/log/leases.js";
+import { readCheckpoints } from "../../src/log/staging.js";
+import { ended, runsOf, runWhen, trigger } from "../jobs/support.js";
+import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
+import { startCommand, startWorkerProcess, syncProcess } from "./processes.js";
+import { startProxy } from "./proxy.js";
+import { createTwins } from "./twins.js";
+
+describe.skipIf(!hasPostgres)("real processes", () => {
+  let project;
+  beforeAll(async () => {
+    project = await createProject();
+    await prepareQueue(project.store);
+  });
+  afterAll(() => project.close());
+
+  async function proxyTo(url) {
+    const proxy = await startProxy(url);
+    onTestFinished(proxy.close);
+    return proxy;
+  }
+
+  /** Kills a `rowtrail sync` when the database behind `proxy` has committed for the nth time. */
+  async function killSync(proxy, nth, env) {
+    const sync = startCommand(project, ["sync"], env);
+    proxy.afterCommit(nth, () => sync.end("SIGKILL"));
+    expect(await sync.exited).toBeNull();
+  }
+
+  /** Twins of ten chunks, whose disturbed one has had a `rowtrail sync` killed after staging five. */
+  async function interruptedTwins() {
+    const twins = await createTwins(project, { rows: 500 });
+    const proxy = await proxyTo(project.storeUrl);
+    await twins.disturbed.sync();
+    await twins.expectAlike();
+    await project.database.sql.unsafe(`update ${twins.source} set amount = 0 where id % 7 = 0`);
+    const id = await twins.disturbed.id();
+    const staged = async () => (await readCheckpoints(project.store.sql, id)).length;
+    const sync = startCommand(project, ["sync"], { DATABASE_URL: proxy.url });
+    const check = async () => ((await staged()) === 5 ? sync.end("SIGKILL") : proxy.afterCommit(1, check));
+    proxy.afterCommit(1, check);
+    expect(await sync.exited).toBeNull();
+    return twins;
+  }
+
+  test("the next sync keeps the chunks that a killed one staged", async () => {
+    const twins = await interruptedTwins();
+    expect(await syncProcess(project)).toMatchObject({ status: "SUCCEEDED", snapshot: 2, chunksReused: 5 });
+    await twins.expectAlike();
+  });
+
+  test("if the source changed meanwhile, only the chunks before the change are kept", async () => {
+    const twins = await interruptedTwins();
+    await project.database.sql.unsafe(`delete from ${twins.source} where id in (120, 480)`);
+    await project.database.sql.unsafe(`update ${twins.source} set amount = id / 7.0 where id > 120`);
+    expect(await syncProcess(project)).toMatchObject({ snapshot: 2, rows: 498, chunksReused: 2 });
+    await twins.expectAlike();
+  });
+
+  test.each([
+    ["the destination", 1, []],
+    ["the diff table", 2, ["Delivered"]],
+  ])("killed after %s commits and before the log says so, all arrives once", async (_, nth, logged) => {
+    const proxy = await proxyTo(project.database.url);
+    const twins = await createTwins(project, { rows: 100, databaseUrl: proxy.url });
+    await killSync(proxy, nth);
+    expect(await twins.disturbed.destination()).toHaveLength(100);
+    expect((await twins.disturbed.events(["Delivered", "DiffWritten"])).map(({ type }) => type)).toEqual(logged);
+    const [run] = await runsOf(project, twins.disturbed);
+    await startWorkerProcess(project);
+    expect(await ended(project, run)).toMatchObject({ status: "SUCCEEDED", attempts: 2 });
+    await twins.expectAlike();
+  });
+
+  test("processes that start one pipeline together take turns, and deliver once", async () => {
+    const twins = await createTwins(project);
+    const results = await Promise.all([1, 2, 3].map(() => syncProcess(project)));
+    expect(results.map(({ code, snapshot, stats }) => [snapshot, code, stats.inserts]).sort()).toEqual([
+      [1, 0, 2000],
+      [2, 0, 0],
+      [3, 0, 0],
+    ]);
+    await twins.expectAlike();
+  });
+
+  test("SIGTERM hands a run back, with its staged chunks", async () => {
+    const twins = await createTwins(project, { rows: 500, staging: { chunkSize: 10 } });
+    const proxy = await proxyTo(project.storeUrl);
+    const worker = await startWorkerProcess(project, { DATABASE_URL: proxy.url });
+    proxy.afterCommit(10, () => worker.signal("SIGTERM"));
+    const run = await trigger(project, twins.disturbed);
+    expect(await worker.exited).toBe(0);
+    expect(await runWhen(project, run, () => true)).toMatchObject({ status: "QUEUED", attempts: 0, error: null });
+    expect(
+      worker
+        .logs()
+        .map(({ msg }) => msg)
+        .slice(-2),
+    ).toEqual(["Run handed back", "Worker stopped"]);
+    const [lease] = await project.store.sql`select holder from rowtrail.leases where pipeline_id = ${run.pipelineId}`;
+    expect(lease.holder).toBeNull();
+    await startWorkerProcess(project);
+    expect((await ended(project, run)).progress.chunksReused).toBeGreaterThan(0);
+    await twins.expectAlike();
+  });
+
+  test("a worker outlives the store's absence", async () => {
+    const twins = await createTwins(project, { rows: 100 });
+    const proxy = await proxyTo(project.storeUrl);
+    const worker = await startWorkerProcess(project, { DATABASE_URL: proxy.url });
+    proxy.cut();
+    await worker.awaiting("a complaint", () => worker.stderr.includes("STORE_UNAVAILABLE"));
+    const run = await trigger(project, twins.disturbed);
+    proxy.mend();
+    expect((await ended(project, run)).status).toBe("SUCCEEDED");
+    expect(await worker.end("SIGTERM")).toBe(0);
+  });
+
+  test("a lease is free when its holder's process id has gone to another process, or it has expired elsewhere", async () => {
+    const { store } = project;
+    const twins = await createTwins(project, { rows: 100 });
+    const { pipelineId } = await trigger(project, twins.disturbed);
+    const isFreeWith = async (holder, seconds) => {
+      await store.sql`
+        update rowtrail.leases set holder = ${holder}, expires_at = now() + make_interval(secs => ${seconds})
+        where pipeline_id = ${pipelineId}`;
+      return isLeaseFree(store, pipelineId);
+    };
+    expect(await isFreeWith(newHolder(), 10)).toBe(false);
+    expect(await isFreeWith(newHolder().replace(` ${process.pid} `, ` ${process.ppid} `), 10)).toBe(
+      process.platform === "linux",
+    );
+    expect(await isFreeWith("another machine", 10)).toBe(false);
+    expect(await isFreeWith("another machine", -1)).toBe(true);
+  });
+});
