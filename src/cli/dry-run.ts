@@ -9,7 +9,7 @@ import { jsonArray, type ListOptions, openObject, printList } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
 import { NO_RUN } from "./run-report.js";
 import { describeStats } from "./summaries.js";
-import { colours, number, visible } from "./text.js";
+import { colours, visible } from "./text.js";
 
 async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T>): AsyncGenerator<T> {
   for await (const item of items) {
@@ -20,7 +20,8 @@ async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T
 
 async function* jsonLine(pipeline: string, result: DryRun): AsyncGenerator<string> {
   const { rows, stats, held, withheld, gate } = result;
-  const head = { pipeline, ...NO_RUN, status: "DRY_RUN", rows, stats, held, withheld, reasons: gate.reasons, gate };
+  const reasons = gate.verdict === "HELD" ? gate.reasons : [];
+  const head = { pipeline, ...NO_RUN, status: "DRY_RUN", rows, stats, held, withheld, reasons, gate };
   yield `${openObject(head)},"diff":${openObject(result.documentHead)}`;
   for (const list of ["updates", "inserts", "deletes"] as const) {
     yield `,"${list}":`;
@@ -30,12 +31,10 @@ async function* jsonLine(pipeline: string, result: DryRun): AsyncGenerator<strin
 }
 
 function verdictLines({ gate, held, withheld }: DryRun): string[] {
-  const verdict =
-    gate.verdict === "HELD"
-      ? colours.yellow(`The gate would hold ${held > 0 ? counted(held, "change") : "the run"}:`)
-      : colours.green("The gate would hold nothing.");
-  const reasons = gate.reasons.map((reason) => `  ${visible(reason)}`);
-  return [verdict, ...reasons, ...(withheld > 0 ? [`Rejected earlier, and still withheld: ${number(withheld)}.`] : [])];
+  const earlier = withheld > 0 ? [`Rejected earlier, and still withheld: ${counted(withheld, "change")}.`] : [];
+  if (gate.verdict === "APPROVED") return [colours.green("The gate would hold nothing."), ...earlier];
+  const verdict = colours.yellow(`The gate would hold ${held > 0 ? counted(held, "change") : "the run"}:`);
+  return [verdict, ...gate.reasons.map((reason) => `  ${visible(reason)}`), ...earlier];
 }
 
 /** Shows what a sync would do. */

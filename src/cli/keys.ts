@@ -19,7 +19,8 @@ function jsonOrUndefined(text: string): Json | undefined {
 /** `org=a,id=42`. A value with a comma in it is written as a JSON string. */
 function pairsIn(text: string): Json | undefined {
   const pairs = [...text.matchAll(NEXT_PAIR)];
-  if (pairs.map(([whole]) => whole).join("") !== text) return undefined;
+  const repeats = new Set(pairs.map(([, name]) => name)).size < pairs.length;
+  if (repeats || pairs.map(([whole]) => whole).join("") !== text) return undefined;
   const values = pairs.map(([, name, value = ""]) => [
     name,
     (value[0] === '"' ? jsonOrUndefined(value) : null) ?? value,

@@ -1,0 +1,110 @@
+import { userInfo } from "node:os";
+import { expect, test } from "vitest";
+import { readPipeline } from "../../src/log/pipelines.js";
+import { forThisTest, peopleProject, rowtrail } from "./command.js";
+
+const USER = `cli:${userInfo().username}`;
+const row = (id, pay, name = "ash") => ({ org: "a,b", id, name, pay });
+
+test("held changes are reviewed, decided in parts, and released only when asked for", async () => {
+  const gate = {
+    mode: "manual",
+    rules: [
+      { name: "new", action: "approve", kinds: ["ADD"] },
+      { name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] },
+    ],
+  };
+  const project = await forThisTest(peopleProject({ key: ["org", "id"], gate }));
+  await project.sync([1, 2, 3, 4].map((id) => row(id, 100)));
+  const { id } = await project.sync([row(1, 100, "elm"), row(2, 200), row(3, 300)]);
+
+  const { status, stdout } = await rowtrail(project, "review people");
+  expect(status).toBe(0);
+  expect(stdout).toContain(`people: run ${id} holds 3 updates, 1 delete, since`);
+  expect(stdout).toMatch(/high risk +2 updates +rule pay\n +medium risk +1 delete\n +low risk +1 update\n/);
+  expect(stdout).toContain(
+    '\n\n~ UPDATE org="a,b",id=2  high risk  Rule "pay" holds it: pay changed\n    pay  100 → 200\n',
+  );
+  expect(stdout).toContain(`rowtrail reject ${id}\n`);
+
+  const rejected = await rowtrail(project, ["reject", id, "--key", 'org="a,b",id=2', "--comment", "-cut too high"]);
+  expect(rejected).toMatchObject({
+    status: 3,
+    stdout: expect.stringMatching(/^Rejected 1 update\.\n.*3 held; 1 withheld\n/),
+  });
+
+  // The command that review suggests covers what it showed, and not the rejected change that also matches.
+  const shown = await rowtrail(project, "review people --rule pay --risk high --column pay");
+  expect(shown.stdout.match(/^~ .*id=\d/gm)).toEqual(['~ UPDATE org="a,b",id=3']);
+  const approved = await rowtrail(project, `${/rowtrail (approve .*)/.exec(shown.stdout)[1]} --json`);
+  expect([approved.status, ...approved.lines()]).toMatchObject([3, { run: id, status: "HELD", held: 2, withheld: 1 }]);
+  expect(project.copy()).toEqual([row(1, 100), row(2, 100), row(3, 300), row(4, 100)]);
+
+  const newer = await project.sync([row(1, 100, "elm"), row(2, 200), row(3, 300)]);
+  const rest = await rowtrail(project, `approve ${id}`);
+  expect(rest).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(`Approved 1 update, 1 delete, which had moved on to run ${newer.id}.`),
+  });
+  expect(project.copy()).toEqual([row(1, 100, "elm"), row(2, 100), row(3, 300)]);
+
+  const history = await rowtrail(project, ["history", "people", '{"org": "a,b", "id": 2}']);
+  expect(history.stdout).toMatch(new RegExp(`withheld; rejected by ${USER} at .*: "-cut too high"\n$`));
+  expect((await rowtrail(project, "review people --withheld --json")).lines()).toMatchObject([
+    {
+      run: newer.id,
+      held: 0,
+      withheld: 1,
+      changes: [
+        { key: { org: "a,b", id: 2 }, state: "WITHHELD", fields: [{ column: "pay", before: 100, after: 200 }] },
+      ],
+    },
+  ]);
+  expect((await rowtrail(project, `approve ${newer.id} --withheld --comment fine`)).status).toBe(0);
+  expect(project.copy()).toEqual([row(1, 100, "elm"), row(2, 200), row(3, 300)]);
+  expect((await rowtrail(project, ["history", "people", 'id=2,org="a,b"', "--json"])).lines()).toMatchObject([
+    { snapshot: 1, kind: "ADD", outcome: { state: "DELIVERED", decision: { decidedBy: null } } },
+    { snapshot: 2, run: id, outcome: { state: "DELIVERED", decision: { decidedBy: USER, comment: "fine" } } },
+  ]);
+
+  expect(await rowtrail(project, `reject ${newer.id}`)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("holds no changes"),
+  });
+  expect(await rowtrail(project, "approve people")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("rowtrail review people"),
+  });
+});
+
+test("a dropped column is shown, and can be rejected, though no row changed", async () => {
+  const project = await forThisTest(peopleProject());
+  await project.sync([{ id: 1, name: "ash", pay: 1 }]);
+  const { id } = await project.sync([{ id: 1, name: "ash" }]);
+  expect((await rowtrail(project, "review people")).stdout).toMatch(/holds a change of columns, since .*\n.*pay/);
+  expect(await rowtrail(project, `reject ${id}`)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("Rejected the change of columns."),
+  });
+});
+
+test("a restore is held, puts back the keys that it names, and pauses the schedule until it is resumed", async () => {
+  const project = await forThisTest(peopleProject({ schedule: { cron: "0 3 * * *" } }));
+  await project.sync([row(1, 100), row(2, 100)]);
+  const { pipelineId } = await project.sync([row(1, 101), row(2, 102)]);
+  const isPaused = async () => (await readPipeline(project.store.sql, pipelineId)).paused;
+
+  const restored = await rowtrail(project, "restore people 1 --key 2 --json");
+  const [{ run, held }] = restored.lines();
+  expect([restored.status, held, await isPaused()]).toEqual([3, 1, true]);
+  expect(await rowtrail(project, `approve ${run}`)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("rowtrail resume people\n"),
+  });
+  expect(project.copy()).toEqual([row(1, 101), row(2, 100)]);
+
+  expect((await rowtrail(project, "resume people")).stdout).toBe("people: resumed.\n");
+  expect(await isPaused()).toBe(false);
+  expect((await rowtrail(project, "pause people --json")).lines()).toEqual([{ pipeline: "people", paused: true }]);
+  expect(await isPaused()).toBe(true);
+});
