@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { packageRoot } from "../config/package.js";
 import { RowtrailError } from "../rows/errors.js";
-import type { Db, Sql } from "./store.js";
+import type { Db, Sql, Transaction } from "./store.js";
 
 const OLDEST_POSTGRES = 150_000;
 
@@ -38,24 +38,32 @@ export async function isMigrated(db: Db): Promise<boolean> {
   return (await appliedCount(db, length)) === length;
 }
 
+/** A store's format is the number of migrations that it has had. */
+export function newestFormat(): number {
+  return readMigrations().length;
+}
+
+/** Applies the migrations that the store lacks, up to a format. */
+export async function migrateTo(tx: Transaction, format: number): Promise<void> {
+  const migrations = readMigrations();
+  await tx`select pg_advisory_xact_lock(1919907700, 1)`;
+  const applied = await appliedCount(tx, migrations.length);
+  if (applied === 0) {
+    // An administrator may have made the schema for a role that can't create one.
+    const [schema] = await tx`select from pg_catalog.pg_namespace where nspname = 'rowtrail'`;
+    if (!schema) await tx`create schema rowtrail`;
+    await tx`create table rowtrail.migrations (
+      number integer primary key, hash text not null, applied_at timestamptz not null default now())`;
+  }
+  for (const [index, migration] of migrations.slice(0, format).entries()) {
+    if (index < applied) continue;
+    await tx.unsafe(migration.sql.join("\n"));
+    await tx`insert into rowtrail.migrations (number, hash) values (${index + 1}, ${migration.hash})`;
+  }
+}
+
 /** Applies drizzle-kit's migrations. Drizzle's own migrator takes no lock, so two starting processes would collide. */
 export async function migrate(sql: Sql): Promise<void> {
-  if (await isMigrated(sql)) return;
-  const migrations = readMigrations();
-  await sql.begin(async (tx) => {
-    await tx`select pg_advisory_xact_lock(1919907700, 1)`;
-    const applied = await appliedCount(tx, migrations.length);
-    if (applied === 0) {
-      // An administrator may have made the schema for a role that can't create one.
-      const [schema] = await tx`select from pg_catalog.pg_namespace where nspname = 'rowtrail'`;
-      if (!schema) await tx`create schema rowtrail`;
-      await tx`create table rowtrail.migrations (
-        number integer primary key, hash text not null, applied_at timestamptz not null default now())`;
-    }
-    for (const [index, migration] of migrations.entries()) {
-      if (index < applied) continue;
-      await tx.unsafe(migration.sql.join("\n"));
-      await tx`insert into rowtrail.migrations (number, hash) values (${index + 1}, ${migration.hash})`;
-    }
-  });
+  const newest = newestFormat();
+  if ((await appliedCount(sql, newest)) < newest) await sql.begin((tx) => migrateTo(tx, newest));
 }
