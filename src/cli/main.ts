@@ -19,6 +19,33 @@ import { flush } from "./output.js";
 import { handleSignals } from "./signals.js";
 import { visibleLines } from "./text.js";
 
+/** Only the command that runs is loaded, which keeps the start quick. */
+const load = {
+  init: async () => (await import("./init.js")).init,
+  demo: async () => (await import("./demo.js")).demo,
+  check: async () => (await import("./check.js")).check,
+  sync: async () => (await import("./sync.js")).sync,
+  serve: async () => (await import("./serve.js")).serve,
+  worker: async () => (await import("./worker.js")).worker,
+  pause: async () => (await import("./pause.js")).pause,
+  resume: async () => (await import("./pause.js")).resume,
+  runs: async () => (await import("./runs.js")).runs,
+  snapshots: async () => (await import("./snapshots.js")).snapshots,
+  history: async () => (await import("./history.js")).history,
+  compare: async () => (await import("./compare.js")).compare,
+  exportSnapshot: async () => (await import("./export.js")).exportSnapshot,
+  review: async () => (await import("./review.js")).review,
+  approve: async () => (await import("./decide.js")).approve,
+  reject: async () => (await import("./decide.js")).reject,
+  restore: async () => (await import("./restore.js")).restore,
+  pin: async () => (await import("./pin.js")).pin,
+  unpin: async () => (await import("./pin.js")).unpin,
+  verify: async () => (await import("./verify.js")).verify,
+  erase: async () => (await import("./erase.js")).erase,
+  storeExport: async () => (await import("./store.js")).storeExport,
+  storeImport: async () => (await import("./store.js")).storeImport,
+};
+
 const program = new Command("rowtrail")
   .description("Syncs tables and remembers every change.")
   .version(version)
@@ -33,88 +60,77 @@ const command = declare.bind(undefined, program);
 const snapshotNumber = wholeNumber(1);
 
 program.commandsGroup("Getting started:");
-command("init", "write a starter configuration with sample data", async () => (await import("./init.js")).init);
-withAddress(
-  command("demo", "sync a few days of sample data, and serve it", async () => (await import("./demo.js")).demo, {
-    json: false,
-  }),
+command("init", "write a starter configuration with sample data", load.init);
+withAddress(command("demo", "sync a few days of sample data, and serve it", load.demo, { json: false }));
+command("check", "test the configuration, connections, keys and types", load.check).option(
+  "--offline",
+  "validate the file only",
 );
-command(
-  "check",
-  "test the configuration, connections, keys and types",
-  async () => (await import("./check.js")).check,
-).option("--offline", "validate the file only");
 
 program.commandsGroup("Running:");
 withChangeList(
-  command("sync [pipeline...]", "run pipelines in order (default: all)", async () => (await import("./sync.js")).sync)
+  command("sync [pipeline...]", "run pipelines in order (default: all)", load.sync)
     .option("--reconcile", "read the destination, and repair what was edited there")
     .option("--dry-run", "show the changes and the gate's verdict, and keep nothing"),
 );
-withAddress(
-  command("serve", "serve the API and dashboard, and run schedules", async () => (await import("./serve.js")).serve),
-);
-command("worker", "run queued and scheduled syncs", async () => (await import("./worker.js")).worker, { json: false });
-command("pause <pipeline>", "pause a pipeline's schedule", async () => (await import("./pause.js")).pause);
-command("resume <pipeline>", "resume a pipeline's schedule", async () => (await import("./pause.js")).resume);
+withAddress(command("serve", "serve the API and dashboard, and run schedules", load.serve));
+command("worker", "run queued and scheduled syncs", load.worker, { json: false });
+command("pause <pipeline>", "pause a pipeline's schedule", load.pause);
+command("resume <pipeline>", "resume a pipeline's schedule", load.resume);
 
 program.commandsGroup("Reading:");
-withLimit(command("runs <pipeline>", "list runs, newest first", async () => (await import("./runs.js")).runs)).option(
+withLimit(command("runs <pipeline>", "list runs, newest first", load.runs)).option(
   "--status <status>",
   `only one of: ${RUN_STATUSES.join(", ").toLowerCase()}`,
   oneOf(RUN_STATUSES),
 );
-withLimit(
-  command(
-    "snapshots <pipeline>",
-    "list snapshots, newest first",
-    async () => (await import("./snapshots.js")).snapshots,
-  ),
-);
-withChangeList(
-  withFilters(
-    command("history <pipeline>", "show what happened to a row", async () => (await import("./history.js")).history),
-  ),
-)
+withLimit(command("snapshots <pipeline>", "list snapshots, newest first", load.snapshots));
+withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history)))
   .argument("<key>", KEY_FORMS)
   .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
   .option("--until <time>", "through this day or time", moment("23:59:59.999"));
-withChangeList(
-  withFilters(
-    command("compare <pipeline>", "show how two snapshots differ", async () => (await import("./compare.js")).compare),
-  ),
-)
+withChangeList(withFilters(command("compare <pipeline>", "show how two snapshots differ", load.compare)))
   .argument("<from>", "a snapshot's number", snapshotNumber)
   .argument("<to>", "another's, earlier or later", snapshotNumber);
-command("export <pipeline>", "print a snapshot as CSV", async () => (await import("./export.js")).exportSnapshot)
+command("export <pipeline>", "print a snapshot as CSV", load.exportSnapshot)
   .argument("[number]", "the snapshot (default: the newest)", snapshotNumber)
   .option("--raw", "don't defuse text that a spreadsheet would run as a formula");
 
 program.commandsGroup("The gate:");
-withChangeList(
-  withSelection(command("review <pipeline>", "show what is held", async () => (await import("./review.js")).review)),
-).option("--withheld", "show rejected changes instead");
-withDecision(
-  command("approve <run>", "deliver what a run holds", async () => (await import("./decide.js")).approve),
-).option("--withheld", "deliver rejected changes instead");
-withDecision(command("reject <run>", "withhold what a run holds", async () => (await import("./decide.js")).reject));
+withChangeList(withSelection(command("review <pipeline>", "show what is held", load.review))).option(
+  "--withheld",
+  "show rejected changes instead",
+);
+withDecision(command("approve <run>", "deliver what a run holds", load.approve)).option(
+  "--withheld",
+  "deliver rejected changes instead",
+);
+withDecision(command("reject <run>", "withhold what a run holds", load.reject));
 
 program.commandsGroup("Audit:");
-command(
-  "restore <pipeline>",
-  "plan the destination back to a snapshot",
-  async () => (await import("./restore.js")).restore,
-)
+command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
   .argument("<number>", "the snapshot", snapshotNumber)
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);
-command("pin <pipeline>", "keep a snapshot from being purged", async () => (await import("./pin.js")).pin)
+command("pin <pipeline>", "keep a snapshot from being purged", load.pin)
   .argument("<number>", "the snapshot", snapshotNumber)
   .option("--label <text>", "what it is kept as", "pinned");
-command(
-  "unpin <pipeline>",
-  "leave a snapshot to retention again",
-  async () => (await import("./pin.js")).unpin,
-).argument("<number>", "the snapshot", snapshotNumber);
+command("unpin <pipeline>", "leave a snapshot to retention again", load.unpin).argument(
+  "<number>",
+  "the snapshot",
+  snapshotNumber,
+);
+command("verify [pipeline]", "check that the log wasn't altered", load.verify).option(
+  "--head <pipeline=hash>",
+  "a head that was kept from earlier (repeatable)",
+  repeated,
+);
+command("erase <pipeline>", "remove a row from the whole store", load.erase)
+  .argument("<key>", KEY_FORMS)
+  .requiredOption("--reason <text>", "why, for the log");
+const store = program.command("store").description("back up the log, or move it to another store");
+store.addOption(configOption()).enablePositionalOptions();
+declare(store, "export <file>", "write the whole log to a file", load.storeExport);
+declare(store, "import <file>", "fill an empty store from a file", load.storeImport);
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
