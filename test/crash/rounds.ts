@@ -147,8 +147,11 @@ export async function openArena(random, { embedded }) {
         stage,
         error,
       ]);
+      const sessions = await project.database.sql`
+        select state, wait_event, left(query, 80) from pg_stat_activity
+        where datname = current_database() and application_name = 'rowtrail'`.values();
       const logs = [...new Set([victim, worker])].map((each) => `${each?.stdout}${each?.stderr.slice(-3000)}`);
-      error.message += `\nRound ${rounds} of ${JSON.stringify({ fault, kind, shape, runs })}\n${logs.join("\n")}`;
+      error.message += `\nRound ${rounds} of ${JSON.stringify({ fault, kind, shape, runs, sessions })}\n${logs.join("\n")}`;
       throw error;
     }
   }
