@@ -1,0 +1,151 @@
+import {
+  type DocumentNode,
+  type ExecutionArgs,
+  type FieldNode,
+  type GraphQLField,
+  type GraphQLNamedType,
+  getNamedType,
+  getNullableType,
+  getOperationAST,
+  isInterfaceType,
+  isListType,
+  isObjectType,
+  Kind,
+  parse,
+  SchemaMetaFieldDef,
+  type SelectionNode,
+  type SelectionSetNode,
+  type Source,
+  TypeMetaFieldDef,
+  valueFromASTUntyped,
+  visit,
+} from "graphql";
+import { requestError } from "./errors.js";
+import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
+
+/** The extensions of a field that sends statements of its own each time, and can't be batched. */
+export const READS_STORE = { cost: 100 };
+
+/** What a list without pages is taken to hold. */
+const USUAL_LIST_LENGTH = 10;
+
+const figure = (number: number) => number.toLocaleString("en-US");
+const tooDeep = ({ depth }: Limits) =>
+  requestError("QUERY_TOO_DEEP", `The query is nested deeper than the limit of ${depth} levels. Split it up.`);
+
+/** Parses a document that is small enough to validate quickly: that takes time by the square of its fields. */
+export function parseWithin(limits: Limits, source: string | Source): DocumentNode {
+  let document: DocumentNode;
+  try {
+    document = parse(source, { maxTokens: limits.documentTokens });
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep(limits);
+    if (!(error instanceof Error && error.message.includes("Parsing aborted"))) throw error;
+    const message = `The query has more than ${figure(limits.documentTokens)} tokens. Pass long lists as variables.`;
+    throw requestError("QUERY_TOO_LARGE", message);
+  }
+  let selections = 0;
+  const count = () => void selections++;
+  visit(document, { Field: count, FragmentSpread: count, InlineFragment: count });
+  if (selections <= limits.documentFields) return document;
+  throw requestError(
+    "QUERY_TOO_LARGE",
+    `The query has more than ${figure(limits.documentFields)} fields. Split it up.`,
+  );
+}
+
+interface Size {
+  cost: number;
+  depth: number;
+  aliases: number;
+}
+
+const NOTHING: Size = { cost: 0, depth: 0, aliases: 0 };
+
+function fieldOf(
+  parent: GraphQLNamedType | null | undefined,
+  name: string,
+): GraphQLField<unknown, unknown> | undefined {
+  const own = isObjectType(parent) || isInterfaceType(parent) ? parent.getFields()[name] : undefined;
+  return own ?? [SchemaMetaFieldDef, TypeMetaFieldDef].find((field) => field.name === name);
+}
+
+/** Each field costs 1, or what its extensions say, for every time that it may be resolved. The document is valid. */
+function measure({ schema, document, operationName, variableValues }: ExecutionArgs): Size {
+  const operation = getOperationAST(document, operationName);
+  if (!operation) return NOTHING;
+  const defaults = (operation.variableDefinitions ?? []).map(({ variable, defaultValue }) => [
+    variable.name.value,
+    defaultValue && valueFromASTUntyped(defaultValue),
+  ]);
+  const variables = { ...Object.fromEntries(defaults), ...variableValues };
+  const fragments = new Map(
+    document.definitions.flatMap((node) => (node.kind === Kind.FRAGMENT_DEFINITION ? [[node.name.value, node]] : [])),
+  );
+  // Fragments that spread each other twice would otherwise take exponential time to refuse.
+  const measured = new Map<string, Size>();
+
+  function pageSizeOf(node: FieldNode): number {
+    const argument = node.arguments?.find(({ name }) => name.value === "first");
+    const first = argument && valueFromASTUntyped(argument.value, variables);
+    // A page that is too large has a clearer refusal of its own.
+    return typeof first === "number" ? Math.max(1, Math.min(first, MAX_CHUNK_PAGE_SIZE)) : DEFAULT_PAGE_SIZE;
+  }
+
+  function ofField(node: FieldNode, parent: GraphQLNamedType | null | undefined, length: number): Size {
+    const field = fieldOf(parent, node.name.value);
+    const paged = field?.args.some(({ name }) => name === "first");
+    const inner =
+      field && node.selectionSet
+        ? ofSet(node.selectionSet, getNamedType(field.type), paged ? pageSizeOf(node) : USUAL_LIST_LENGTH)
+        : NOTHING;
+    const times = node.selectionSet && isListType(getNullableType(field?.type)) ? length : 1;
+    const extra = Number(field?.extensions.cost ?? (paged ? READS_STORE.cost : 0));
+    return {
+      cost: extra + times * (1 + inner.cost),
+      depth: inner.depth + 1,
+      aliases: inner.aliases + (node.alias ? 1 : 0),
+    };
+  }
+
+  function ofSelection(node: SelectionNode, parent: GraphQLNamedType | null | undefined, length: number): Size {
+    if (node.kind === Kind.FIELD) return ofField(node, parent, length);
+    if (node.kind === Kind.INLINE_FRAGMENT) {
+      return ofSet(
+        node.selectionSet,
+        node.typeCondition ? schema.getType(node.typeCondition.name.value) : parent,
+        length,
+      );
+    }
+    const fragment = fragments.get(node.name.value);
+    if (!fragment) return NOTHING;
+    const use = `${node.name.value} ${length}`;
+    const size =
+      measured.get(use) ?? ofSet(fragment.selectionSet, schema.getType(fragment.typeCondition.name.value), length);
+    measured.set(use, size);
+    return size;
+  }
+
+  /** `length` is how many items the lists among these selections hold. */
+  function ofSet({ selections }: SelectionSetNode, parent: GraphQLNamedType | null | undefined, length: number): Size {
+    return selections
+      .map((node) => ofSelection(node, parent, length))
+      .reduce((a, b) => ({ cost: a.cost + b.cost, depth: Math.max(a.depth, b.depth), aliases: a.aliases + b.aliases }));
+  }
+
+  return ofSet(operation.selectionSet, schema.getRootType(operation.operation), USUAL_LIST_LENGTH);
+}
+
+/** Why an operation may not run, if it is past a limit. */
+export function exceededLimit(limits: Limits, operation: ExecutionArgs) {
+  const { cost, depth, aliases } = measure(operation);
+  if (depth > limits.depth) return tooDeep(limits);
+  if (aliases > limits.aliases) {
+    return requestError("TOO_MANY_ALIASES", `The query has more than ${limits.aliases} aliases. Split it up.`);
+  }
+  if (cost <= limits.cost) return undefined;
+  return requestError(
+    "QUERY_TOO_COSTLY",
+    `The query costs ${figure(cost)}, and the limit is ${figure(limits.cost)}. Nested pages multiply: lower \`first\`, or split the query up.`,
+  );
+}

@@ -1,0 +1,48 @@
+import { GraphQLError } from "graphql";
+import { redact } from "../config/secrets.js";
+import type { Logger } from "../jobs/logger.js";
+import { explainStoreError } from "../log/store-errors.js";
+import { codeOf, RowtrailError } from "../rows/errors.js";
+import { ExactNumber } from "../rows/json.js";
+
+export const INTERNAL_ERROR = "INTERNAL_SERVER_ERROR";
+
+const STATEMENT_CANCELLED = "57014";
+/** GraphQL quotes a bad variable through toJSON, which for an exact number starts with this. */
+const EXACT_MARK = new ExactNumber("").toJSON();
+
+export function tooSlow(): RowtrailError {
+  return new RowtrailError("TOO_SLOW", "Reading took longer than the limit. Ask for less, or for a narrower range.");
+}
+
+export interface Refusal {
+  code: string;
+  message: string;
+}
+
+/** What a client may be told about an error. An unexpected one may quote anything, so only the log gets it. */
+export function refusalOf(error: unknown, logger: Logger): Refusal {
+  const { code, message } = codeOf(error) === STATEMENT_CANCELLED ? tooSlow() : explainStoreError(error);
+  if (code !== "UNEXPECTED") return { code, message: redact(message) };
+  logger.error({ err: error }, "A request failed unexpectedly");
+  return { code: INTERNAL_ERROR, message: "Unexpected error. The server's log has the details." };
+}
+
+/** Any error as one that is fit to send, with `extensions.code`. */
+export function presentError(error: unknown, logger: Logger): GraphQLError {
+  const outer = error instanceof GraphQLError ? error : undefined;
+  let cause = error;
+  while (cause instanceof GraphQLError && cause.originalError) cause = cause.originalError;
+  const { code, message } =
+    outer && cause instanceof GraphQLError
+      ? { code: outer.extensions.code ?? "BAD_REQUEST", message: redact(outer.message).replaceAll(EXACT_MARK, "") }
+      : refusalOf(cause, logger);
+  const { nodes, source, positions, path } = outer ?? {};
+  return new GraphQLError(message, { nodes, source, positions, path, extensions: { ...outer?.extensions, code } });
+}
+
+/** Refuses a whole request before anything runs. */
+export function requestError(code: string, message: string): GraphQLError {
+  // `spec` lets the status follow the response's media type, as for a validation error.
+  return new GraphQLError(message, { extensions: { code, http: { spec: true, status: 400 } } });
+}

@@ -1,0 +1,31 @@
+import type { ServerResponse } from "node:http";
+import type { Refusal } from "../errors.js";
+
+const STATUS_OF: Record<string, number> = {
+  BAD_REQUEST: 400,
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  PIPELINE_NOT_FOUND: 404,
+  SNAPSHOT_NOT_FOUND: 404,
+  METHOD_NOT_ALLOWED: 405,
+  SNAPSHOT_PURGED: 410,
+  BODY_TOO_LARGE: 413,
+  UNSUPPORTED_MEDIA_TYPE: 415,
+  STORE_UNAVAILABLE: 503,
+  TOO_SLOW: 503,
+};
+
+export function send(response: ServerResponse, status: number, contentType: string, body: string | Buffer): void {
+  response.writeHead(status, { "Content-Type": contentType, "Content-Length": Buffer.byteLength(body) }).end(body);
+}
+
+export function sendJson(response: ServerResponse, status: number, body: unknown): void {
+  send(response, status, "application/json; charset=utf-8", JSON.stringify(body));
+}
+
+/** Every route refuses in GraphQL's shape, so that a client needs one way to read errors. */
+export function refuse(response: ServerResponse, { code, message }: Refusal): void {
+  if (code === "UNAUTHENTICATED") response.setHeader("WWW-Authenticate", "Bearer");
+  sendJson(response, STATUS_OF[code] ?? 500, { errors: [{ message, extensions: { code } }] });
+}

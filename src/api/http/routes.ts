@@ -1,0 +1,120 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { renderMetrics } from "../../jobs/metrics.js";
+import { newestPosition } from "../../log/events.js";
+import { counted, RowtrailError } from "../../rows/errors.js";
+import type { Authenticate, Viewer } from "../access.js";
+import { createContext, type Services } from "../context.js";
+import { refusalOf } from "../errors.js";
+import type { GraphQLServer } from "../graphql.js";
+import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
+import { EXPORT_PATH, serveExport } from "./export.js";
+import { foreignHeader } from "./loopback.js";
+import { refuse, send, sendJson } from "./respond.js";
+
+export interface Site {
+  services: Services;
+  graphql: GraphQLServer;
+  authenticate: Authenticate;
+  dashboardDirectory: string;
+}
+
+const HEALTH_TIMEOUT_MS = 3_000;
+
+const HEADERS = {
+  "Content-Security-Policy": STRICT_POLICY,
+  "X-Content-Type-Options": "nosniff",
+  "Cross-Origin-Resource-Policy": "same-origin",
+  "Referrer-Policy": "same-origin",
+  "Cache-Control": "no-store",
+};
+
+/** The path stays as it was sent: a URL parser would resolve dots, and take "//x" for a host. */
+export function targetOf({ url = "/" }: IncomingMessage) {
+  const [path = "/", ...query] = url.split("?");
+  return { path, search: new URLSearchParams(query.join("?")) };
+}
+
+/** Why a request or an upgrade is refused whatever it asks for, if it is. */
+export function turnedAway({ services }: Site, { headers }: IncomingMessage): string | undefined {
+  return services.config.api.tokens.length === 0 ? foreignHeader(headers) : undefined;
+}
+
+function requireViewer({ authenticate }: Site, { headers }: IncomingMessage): Viewer {
+  const viewer = authenticate(headers.authorization);
+  if (viewer) return viewer;
+  const cause = headers.authorization === undefined ? "This needs a token." : "The server doesn't know that token.";
+  throw new RowtrailError("UNAUTHENTICATED", `${cause} Send one of api.tokens as "Authorization: Bearer TOKEN".`);
+}
+
+function requireMethod({ method = "" }: IncomingMessage, response: ServerResponse, allowed: string[]): void {
+  if (allowed.includes(method)) return;
+  response.setHeader("Allow", allowed.join(", "));
+  throw new RowtrailError("METHOD_NOT_ALLOWED", `Use ${allowed.join(" or ")} here.`);
+}
+
+async function serveGraphQL(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { method, headers } = request;
+  requireMethod(request, response, ["GET", "POST"]);
+  if (method === "GET" && headers.accept?.includes("text/html")) {
+    response.setHeader("Vary", "Accept");
+    return servePage(response, site.dashboardDirectory, GRAPHIQL_PAGE);
+  }
+  const viewer = requireViewer(site, request);
+  // A form on another site can post any type but this one without asking first.
+  if (method === "POST" && !/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
+    throw new RowtrailError("UNSUPPORTED_MEDIA_TYPE", 'Post JSON, with the header "Content-Type: application/json".');
+  }
+  const { bodyBytes } = site.services.limits;
+  if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
+  await site.graphql.handle(request, response, { viewer });
+}
+
+function bodyTooLarge(limit: number): RowtrailError {
+  return new RowtrailError(
+    "BODY_TOO_LARGE",
+    `The body is over the limit of ${counted(limit, "byte")}. Send less at a time.`,
+  );
+}
+
+/** It needs no token, since probes have none, and so says no more than yes or no. */
+async function serveHealth({ db }: Services, response: ServerResponse): Promise<void> {
+  const answered = newestPosition(db).then(
+    () => true,
+    () => false,
+  );
+  const ready = await Promise.race([answered, sleep(HEALTH_TIMEOUT_MS, false, { ref: false })]);
+  sendJson(response, ready ? 200 : 503, { status: ready ? "ok" : "store unavailable" });
+}
+
+async function route(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { services } = site;
+  const reason = turnedAway(site, request);
+  if (reason) throw new RowtrailError("FORBIDDEN", reason);
+  const target = targetOf(request);
+  if (target.path === "/graphql") return serveGraphQL(site, request, response);
+  requireMethod(request, response, ["GET", "HEAD"]);
+  if (target.path === "/health") return serveHealth(services, response);
+  if (target.path === "/metrics") {
+    const { contentType, body } = await renderMetrics(services.store, requireViewer(site, request).pipelines);
+    return send(response, 200, contentType, body);
+  }
+  if (EXPORT_PATH.test(target.path)) {
+    return serveExport(createContext(services, requireViewer(site, request)), request, response, target);
+  }
+  // The pages hold no data, and have to load before they can ask for a token.
+  return serveDashboard(response, site.dashboardDirectory, target.path);
+}
+
+export async function handleRequest(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
+  try {
+    await route(site, request, response);
+  } catch (error) {
+    const { logger } = site.services;
+    const refusal = refusalOf(error, logger);
+    if (!response.headersSent) return refuse(response, refusal);
+    logger.warn({ code: refusal.code }, `A response was cut short. ${refusal.message}`);
+    response.destroy();
+  }
+}

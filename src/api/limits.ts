@@ -1,0 +1,23 @@
+export const DEFAULT_PAGE_SIZE = 50;
+export const MAX_PAGE_SIZE = 1_000;
+export const MAX_CHUNK_PAGE_SIZE = 5_000;
+
+/** What one client may ask of the server. docs/api.md states them. */
+export const LIMITS = {
+  bodyBytes: 4 * 1024 * 1024,
+  /** Lexical tokens and written fields of a document, which bound the time to parse and validate it. */
+  documentTokens: 50_000,
+  documentFields: 1_000,
+  depth: 20,
+  aliases: 100,
+  cost: 500_000,
+  /** Stored row data in one result. */
+  resultBytes: 128 * 1024 * 1024,
+  /** For one statement that reads, and for one operation's scans together. Mutations' own work has no limit. */
+  readMilliseconds: 30_000,
+  subscriptionsPerConnection: 100,
+  /** Events that may wait for one subscriber. */
+  backlog: 10_000,
+};
+
+export type Limits = typeof LIMITS;

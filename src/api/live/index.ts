@@ -1,0 +1,46 @@
+import type { Logger } from "../../jobs/logger.js";
+import type { EventType } from "../../log/event-types.js";
+import { listenForNotices } from "../../log/listening.js";
+import type { Sql } from "../../log/store.js";
+import { explainStoreError } from "../../log/store-errors.js";
+import { createEventFeed } from "./events.js";
+import { createProgressFeed } from "./progress.js";
+
+/** A notice only wakes the feeds. This is the delay when one is lost, or a pooler passes none. */
+const POLL_MS = 2_000;
+const WARNING_INTERVAL_MS = 60_000;
+
+const CHANGES_STATUS: EventType[] = ["RunQueued", "RunStarted", "RunRequeued", "RunFinished"];
+
+/** Follows what every process does to the store, for subscriptions. */
+export async function startLive(sql: Sql, backlog: number, logger: Logger) {
+  let quietUntil = 0;
+  const onError = (error: unknown) => {
+    if (Date.now() < quietUntil) return;
+    quietUntil = Date.now() + WARNING_INTERVAL_MS;
+    logger.warn(`Subscriptions are waiting. ${explainStoreError(error).message}`);
+  };
+  const events = await createEventFeed(sql, backlog, onError);
+  const progress = createProgressFeed(sql, backlog, onError);
+  events.listeners.add(({ item: { type, runId } }) => {
+    if (runId !== null && CHANGES_STATUS.includes(type)) progress.touch(runId);
+  });
+  const unlisten = await listenForNotices(sql, { onEvents: events.wake, onProgress: progress.touch });
+  const polling = setInterval(() => {
+    events.wake();
+    progress.poll().catch(onError);
+  }, POLL_MS);
+  return {
+    events: events.follow,
+    progress: progress.follow,
+    /** How many subscriptions are live. The listener above is none. */
+    subscribers: () => events.listeners.size - 1 + progress.listeners.size,
+    async stop() {
+      clearInterval(polling);
+      quietUntil = Number.POSITIVE_INFINITY;
+      await unlisten();
+    },
+  };
+}
+
+export type Live = Awaited<ReturnType<typeof startLive>>;

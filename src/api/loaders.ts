@@ -1,0 +1,102 @@
+import DataLoader from "dataloader";
+import { documentsOfRuns } from "../log/diff-documents.js";
+import { decisionsById, decisionsOfRuns } from "../log/events.js";
+import { type History, openHistory } from "../log/history.js";
+import { readHolds } from "../log/holds.js";
+import { outcomesOf } from "../log/outcomes.js";
+import { listPipelines, type Pipeline } from "../log/pipelines.js";
+import { shownGroups } from "../log/plan-groups.js";
+import { type Run, runsById } from "../log/runs.js";
+import { snapshotsByNumber } from "../log/snapshots.js";
+import type { Db } from "../log/store.js";
+
+/** Reads all the keys that are asked for in one tick together. */
+function batched<Key, Item>(read: (keys: readonly Key[]) => Promise<Item[]>, keysOf: (item: Item) => (Key | null)[]) {
+  const loader = new DataLoader<Key, Item[]>(async (keys) => {
+    const found = new Map<Key | null, Item[]>(keys.map((key) => [key, []]));
+    for (const item of await read(keys)) for (const key of keysOf(item)) found.get(key)?.push(item);
+    return keys.map((key) => found.get(key) ?? []);
+  });
+  return { all: (key: Key) => loader.load(key), one: async (key: Key) => (await loader.load(key))[0] };
+}
+
+function remembered<Input, Value>(keyOf: (input: Input) => unknown, make: (input: Input) => Value) {
+  const values = new Map<unknown, Value>();
+  return (input: Input): Value => {
+    const value = values.get(keyOf(input)) ?? make(input);
+    values.set(keyOf(input), value);
+    return value;
+  };
+}
+
+function present<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new Error(`the log refers to ${what}, which it doesn't have`);
+  return value;
+}
+
+const byId = ({ id }: { id: unknown }) => id;
+
+/** Batched and cached reads, for one moment: a query, a mutation's payload or a live event. They ignore who asks. */
+export function createLoaders(db: Db) {
+  let listed: Promise<Pipeline[]> | undefined;
+  const pipelines = () => {
+    listed ??= listPipelines(db);
+    return listed;
+  };
+  const runs = batched<string, Run>(
+    (ids) => runsById(db, ids),
+    ({ id }) => [id],
+  );
+  const snapshots = remembered(Number, (pipelineId: number) =>
+    batched(
+      (numbers: readonly number[]) => snapshotsByNumber(db, pipelineId, numbers),
+      ({ number }) => [number],
+    ),
+  );
+  const outcomes = remembered(Number, (pipelineId: number) =>
+    batched(
+      (ids: readonly number[]) => outcomesOf(db, pipelineId, ids),
+      ({ id }) => [id],
+    ),
+  );
+  const histories = new DataLoader<number, History>((ids) => Promise.all(ids.map((id) => openHistory(db, id))));
+  return {
+    pipelines,
+    pipeline: async (id: number) =>
+      present(
+        (await pipelines()).find((pipeline) => pipeline.id === id),
+        `pipeline ${id}`,
+      ),
+    findRun: (id: string) => runs.one(id.toLowerCase()),
+    run: async (id: string | null) => present(id === null ? undefined : await runs.one(id), `run ${id}`),
+    /** Purged ones too. */
+    snapshot: async (pipelineId: number, number: number) =>
+      present(await snapshots(pipelineId).one(number), `snapshot ${number}`),
+    outcome: (pipelineId: number, eventId: number) => outcomes(pipelineId).one(eventId),
+    /** A history that reaches `snapshot`, which may have been sealed since the cached one was opened. */
+    async history(pipelineId: number, snapshot = 0): Promise<History> {
+      const cached = await histories.load(pipelineId);
+      return cached.newest.number >= snapshot ? cached : histories.clear(pipelineId).load(pipelineId);
+    },
+    decision: batched(
+      (ids: readonly string[]) => decisionsById(db, ids),
+      ({ subject }) => [subject],
+    ).one,
+    decisionsOfRun: batched(
+      async (ids: readonly string[]) => {
+        // A decision comes twice when both of its runs are asked for.
+        const decisions = await decisionsOfRuns(db, ids);
+        return decisions.filter(({ position }, index) => position !== decisions[index - 1]?.position);
+      },
+      ({ runId, data }) => [runId, data.through ?? null],
+    ).all,
+    documentsOfRun: batched(
+      (ids: readonly string[]) => documentsOfRuns(db, ids),
+      ({ runId }) => [runId],
+    ).all,
+    holds: remembered(byId, (pipeline: Pipeline) => readHolds(db, pipeline)),
+    plan: remembered(byId, (run: Run) => shownGroups(db, run)),
+  };
+}
+
+export type Loaders = ReturnType<typeof createLoaders>;

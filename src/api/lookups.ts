@@ -1,0 +1,42 @@
+// From what a client names to what the log has, within the viewer's scope.
+import { type History, layoutAt } from "../log/history.js";
+import type { Pipeline } from "../log/pipelines.js";
+import type { Run } from "../log/runs.js";
+import { quote, RowtrailError, suggest } from "../rows/errors.js";
+import type { Json } from "../rows/json.js";
+import { keyColumnsOf, keyFromInput } from "../rows/keys.js";
+import { sees } from "./access.js";
+import type { Context } from "./context.js";
+
+export async function visiblePipelines({ load, viewer }: Context): Promise<Pipeline[]> {
+  return (await load.pipelines()).filter((pipeline) => sees(viewer, pipeline));
+}
+
+export async function requirePipeline(context: Context, name: string): Promise<Pipeline> {
+  const pipelines = await visiblePipelines(context);
+  const pipeline = pipelines.find((each) => each.name === name);
+  if (pipeline) return pipeline;
+  const names = pipelines.map((each) => each.name);
+  const advice = suggest(name.slice(0, 200), names);
+  throw new RowtrailError("PIPELINE_NOT_FOUND", `There is no pipeline named ${quote(name)}. ${advice}`);
+}
+
+export async function visibleRun({ load, viewer }: Context, id: string): Promise<Run | undefined> {
+  const run = await load.findRun(id);
+  return run && sees(viewer, await load.pipeline(run.pipelineId)) ? run : undefined;
+}
+
+export async function requireRun(context: Context, id: string): Promise<Run> {
+  const run = await visibleRun(context, id);
+  if (run) return run;
+  throw new RowtrailError("RUN_NOT_FOUND", `There is no run ${quote(id)}. Take an id from Pipeline.runs.`);
+}
+
+/** Encodes a RowKey by the key columns of a snapshot, the newest unless one is given. */
+export function encodeKey(history: History, input: Json, snapshot = history.newest.number): string {
+  if (snapshot === 0) {
+    throw new RowtrailError("SNAPSHOT_NOT_FOUND", "The pipeline has no snapshot yet, and so no keys. Sync it first.");
+  }
+  const { columns, key } = layoutAt(history, snapshot);
+  return keyFromInput(keyColumnsOf(columns, key), input);
+}

@@ -1,0 +1,87 @@
+import SchemaBuilder from "@pothos/core";
+import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/types.js";
+import type { Chunk } from "../../log/chunks.js";
+import type { Comparison } from "../../log/comparisons.js";
+import type { StoredDocument } from "../../log/diff-documents.js";
+import type { DecisionEvent, PipelineEvent, RecordedSelection } from "../../log/event-types.js";
+import type { Layout } from "../../log/layouts.js";
+import type { Outcome } from "../../log/outcomes.js";
+import type { Pipeline } from "../../log/pipelines.js";
+import type { PlannedChange } from "../../log/plan-entries.js";
+import type { PlanGroup } from "../../log/plan-groups.js";
+import type { RowEvent } from "../../log/row-events.js";
+import type { Run } from "../../log/runs.js";
+import type { SnapshotRow } from "../../log/snapshot-rows.js";
+import type { Snapshot } from "../../log/snapshots.js";
+import type { Change, ChangeJson, ChangeStats, FieldChange } from "../../rows/changes.js";
+import type { Column, ColumnChange } from "../../rows/columns.js";
+import type { Json } from "../../rows/json.js";
+import type { Viewer } from "../access.js";
+import type { Context } from "../context.js";
+import type { Refusal } from "../errors.js";
+
+/** A change, with the layout that it was found under. */
+export interface ShownChange extends ChangeJson {
+  change: Change;
+  layout: Layout;
+}
+
+/** What stands behind each type. Types refer to each other by name, so their files don't import each other. */
+export interface Objects {
+  Viewer: Viewer;
+  Pipeline: Pipeline;
+  PipelineStatus: Pipeline;
+  Endpoint: Endpoint;
+  Schedule: NonNullable<PipelineConfig["schedule"]>;
+  Retention: Pipeline;
+  KeepPolicy: KeepPolicy;
+  Snapshot: Snapshot;
+  Column: Column;
+  Chunk: Chunk;
+  Row: SnapshotRow & { layout: Layout };
+  Comparison: Comparison;
+  Change: ShownChange;
+  ChangeStats: ChangeStats;
+  FieldChange: FieldChange;
+  ColumnChange: ColumnChange;
+  RowEvent: RowEvent & { pipelineId: number; layout: Layout };
+  Outcome: Outcome;
+  Run: Run;
+  SyncProgress: Run;
+  DiffDocument: StoredDocument;
+  PlanSummary: { groups: PlanGroup[] };
+  PlannedChange: PlannedChange & { layout: Layout };
+  GateDecision: DecisionEvent;
+  DecidedSelection: RecordedSelection;
+  UserError: Refusal;
+  RunPayload: { value?: Run; userErrors: Refusal[] };
+  PipelinePayload: { value?: Pipeline; userErrors: Refusal[] };
+}
+
+export const builder = new SchemaBuilder<{
+  Context: Context;
+  Objects: Objects;
+  Interfaces: { PipelineEvent: PipelineEvent };
+  Scalars: {
+    ID: { Input: string; Output: string | number };
+    DateTime: { Input: Date; Output: Date };
+    JSON: { Input: never; Output: unknown };
+    RowKey: { Input: NonNullable<Json>; Output: never };
+  };
+  DefaultFieldNullability: false;
+}>({ defaultFieldNullability: false });
+
+export type Types = typeof builder.$inferSchemaTypes;
+
+builder.queryType({ description: "Reads the log. A refusal is an error with `extensions.code`." });
+builder.mutationType({ description: "Acts on pipelines, in the token's name. A refusal is in `userErrors`." });
+builder.subscriptionType({
+  description: "Follows what any process does, over graphql-ws or server-sent events.",
+});
+
+/** An enum whose values are these names, each with its description. */
+export function describedEnum<Value extends string>(name: string, description: string, values: Record<Value, string>) {
+  const described = Object.entries<string>(values).map(([value, text]) => [value, { value, description: text }]);
+  const configs: Record<string, { value: Value; description: string }> = Object.fromEntries(described);
+  return builder.enumType(name, { description, values: configs });
+}

@@ -1,0 +1,132 @@
+import type { DecisionEvent, GateVerdict } from "../../log/event-types.js";
+import { recentDecisions } from "../../log/recent-decisions.js";
+import { type Decision, decide } from "../../sync/decide.js";
+import { configOf } from "../context.js";
+import { cursorNumber, EVENT_LIST, writeCursor } from "../cursors.js";
+import { requireRun } from "../lookups.js";
+import { builder, describedEnum } from "./builder.js";
+import { ChangeKindType } from "./change.js";
+import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { shownComment } from "./notes.js";
+import { mutate, runArg } from "./payloads.js";
+import { ChangeSelection, RiskType, readSelection } from "./plan.js";
+
+const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was decided.", {
+  APPROVED: "The changes may be delivered.",
+  HELD: "The changes wait for a person.",
+  REJECTED: "The changes are withheld.",
+});
+
+const GateDecisionConnection = connectionOf("GateDecision");
+
+const cursorOf = ({ position }: DecisionEvent) => writeCursor(EVENT_LIST, position);
+
+builder.objectField("Pipeline", "decisions", (t) =>
+  t.field({
+    type: GateDecisionConnection,
+    description: "The gate's decisions, the policy's own too, newest first.",
+    args: pageArgs(t.arg),
+    resolve: async ({ id }, { first, after }, { db }) => {
+      const size = pageSize(first);
+      const decisions = await recentDecisions(db, id, { before: cursorNumber(EVENT_LIST, after), limit: size + 1 });
+      return { ...pageOf(decisions, size), cursorOf };
+    },
+  }),
+);
+
+builder.objectField("Run", "decisions", (t) =>
+  t.field({
+    type: ["GateDecision"],
+    description: "The decisions on its changes, and those made through it after it was superseded, oldest first.",
+    resolve: ({ id }, _args, { load }) => load.decisionsOfRun(id),
+  }),
+);
+
+builder.objectType("GateDecision", {
+  description: "What the policy or a person decided about some changes of a plan.",
+  fields: (t) => ({
+    cursor: t.string({
+      description: "Pass it to `gateDecisions` as `after` to get the later ones.",
+      resolve: cursorOf,
+    }),
+    pipeline: t.field({
+      type: "Pipeline",
+      description: "Whose gate decided.",
+      resolve: ({ pipelineId }, _args, { load }) => load.pipeline(pipelineId),
+    }),
+    run: t.field({
+      type: "Run",
+      description: "The run that had the changes.",
+      resolve: ({ runId }, _args, { load }) => load.run(runId),
+    }),
+    verdict: t.field({ type: GateVerdictType, description: "What was decided.", resolve: ({ data }) => data.verdict }),
+    decidedBy: t.string({
+      nullable: true,
+      description: "A token's name, the command line's user, or null for the policy.",
+      resolve: ({ data }) => data.decidedBy,
+    }),
+    at: t.expose("at", { type: "DateTime", description: "When." }),
+    reasons: t.stringList({
+      description: "The policy's reasons. For a person's decision, why the changes had been held.",
+      resolve: ({ data }) => data.reasons,
+    }),
+    comment: t.string({
+      nullable: true,
+      description: "What the person wrote. Null for a monitor, and if it was erased with a row.",
+      resolve: ({ note }, _args, context) => shownComment(context, note),
+    }),
+    stats: t.field({
+      type: "ChangeStats",
+      description: "The changes that it covered.",
+      resolve: ({ data }) => data.stats,
+    }),
+    selection: t.field({
+      type: "DecidedSelection",
+      nullable: true,
+      description: "How the person picked the changes. Null if the decision had no `only`.",
+      resolve: ({ data }) => data.selection,
+    }),
+  }),
+});
+
+builder.objectType("DecidedSelection", {
+  description: "A ChangeSelection as the log remembers it. A part that wasn't given is null.",
+  fields: (t) => ({
+    keyCount: t.exposeInt("keyCount", {
+      nullable: true,
+      description: "How many keys were named. The keys aren't kept here, so that they stay erasable.",
+    }),
+    kinds: t.expose("kinds", { type: [ChangeKindType], nullable: true, description: "The kinds that were picked." }),
+    risks: t.expose("risks", { type: [RiskType], nullable: true, description: "The risks that were picked." }),
+    rules: t.exposeStringList("rules", { nullable: true, description: "The rules that were picked." }),
+    column: t.exposeString("column", { nullable: true, description: "The column that was picked." }),
+  }),
+});
+
+builder.mutationFields((t) => {
+  const decision = (verdict: Decision["verdict"], description: string) =>
+    t.field({
+      type: "RunPayload",
+      description: `${description} It waits its turn behind a running sync, and goes on if the client goes away. The result has the run that had the changes: a later one, if this one was superseded.`,
+      args: {
+        run: runArg(t.arg),
+        only: t.arg({ type: ChangeSelection, description: "Without it: every change that the run still holds." }),
+        comment: t.arg.string({ description: "Recorded with the decision." }),
+      },
+      resolve: (_root, args, context) =>
+        mutate(context, "DECIDE", async (by) => {
+          const run = await requireRun(context, args.run);
+          const config = configOf(context, await context.load.pipeline(run.pipelineId));
+          const only = args.only ? await readSelection(context, run, args.only) : undefined;
+          const comment = args.comment || undefined;
+          return decide(context.store, config, run, { verdict, by, only, comment, signal: context.stopping });
+        }),
+    });
+  return {
+    approveChanges: decision(
+      "APPROVED",
+      "Approves held changes, and delivers them before it returns; if that fails, the run says why. With `only` it also reaches withheld changes.",
+    ),
+    rejectChanges: decision("REJECTED", "Withholds held changes from the destination."),
+  };
+});

@@ -1,0 +1,171 @@
+import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
+import type { EventType, PipelineEvent } from "../../log/event-types.js";
+import type { ChangeStats } from "../../rows/changes.js";
+import { builder, type Types } from "./builder.js";
+import { shownComment, shownError } from "./notes.js";
+import { RunStatusType } from "./run.js";
+
+type Fields<Event> = ObjectFieldBuilder<Types, Event>;
+type Definition<Event> = [description: string, fields: (t: Fields<Event>) => FieldMap];
+
+// A name has one type across all events, or GraphQL would refuse to select it from two of them in one query.
+const text = <E>(t: Fields<E>, description: string, resolve: (event: E) => string) =>
+  t.string({ description, resolve });
+const count = <E>(t: Fields<E>, description: string, resolve: (event: E) => number) => t.int({ description, resolve });
+const flag = <E>(t: Fields<E>, description: string, resolve: (event: E) => boolean) =>
+  t.boolean({ description, resolve });
+const optional = <E>(t: Fields<E>, description: string, resolve: (event: E) => string | null | undefined) =>
+  t.string({ description, nullable: true, resolve });
+const stats = <E extends { data: { stats: ChangeStats } }>(t: Fields<E>, description: string) =>
+  t.field({ type: "ChangeStats", description, resolve: ({ data }) => data.stats });
+const by = <E extends { data: { by: string | null } }>(t: Fields<E>) =>
+  optional(t, "A token's name, the command line's user, or null for the configuration.", ({ data }) => data.by);
+const triggeredBy = <E extends { data: { triggeredBy: string } }>(t: Fields<E>) =>
+  text(t, "A token's name, the command line's user, or the schedule.", ({ data }) => data.triggeredBy);
+const snapshotNumber = <E extends { data: { number: number } }>(t: Fields<E>) =>
+  count(t, "The snapshot's number.", ({ data }) => data.number);
+const document = <E extends { data: { document: string } }>(t: Fields<E>) =>
+  t.id({ description: "The diff document's uuid.", resolve: ({ data }) => data.document });
+const error = <E extends { note: string | null }>(t: Fields<E>) =>
+  t.string({
+    nullable: true,
+    description: "What went wrong, if anything did and it wasn't erased. A monitor gets a fixed text in its place.",
+    resolve: ({ note }, _args, context) => note && shownError(context, note),
+  });
+
+const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { type: Type }>> } = {
+  PipelineRenamed: [
+    "The pipeline took a new name, and kept its history.",
+    (t) => ({
+      from: text(t, "The former name.", ({ data }) => data.from),
+      to: text(t, "The new one.", ({ data }) => data.to),
+    }),
+  ],
+  RunQueued: [
+    "A run was asked for.",
+    (t) => ({
+      triggeredBy: triggeredBy(t),
+      reconcile: flag(t, "Whether it is to read the destination.", ({ data }) => data.reconcile),
+    }),
+  ],
+  RunStarted: ["A run began, or an approval set it going again to deliver.", (t) => ({ triggeredBy: triggeredBy(t) })],
+  RunRequeued: [
+    "A run waits for another attempt.",
+    (t) => ({ attempts: count(t, "How many attempts it has used.", ({ data }) => data.attempts), error: error(t) }),
+  ],
+  RunFinished: [
+    "A run ended, or is held.",
+    (t) => ({
+      status: t.field({
+        type: RunStatusType,
+        description: "The status that it got.",
+        resolve: ({ data }) => data.status,
+      }),
+      cancelledBy: optional(t, "Who cancelled it, if anyone did.", ({ data }) => data.cancelledBy),
+      error: error(t),
+    }),
+  ],
+  SnapshotSealed: [
+    "A snapshot became visible.",
+    (t) => ({
+      snapshotNumber: snapshotNumber(t),
+      digest: text(t, "Its digest, in hex.", ({ data }) => data.digest),
+      rowCount: count(t, "How many rows it has.", ({ data }) => data.rowCount),
+      stats: stats(t, "Its changes from the snapshot before it."),
+    }),
+  ],
+  ColumnsChanged: [
+    "Columns were added, dropped or retyped at the source.",
+    (t) => ({
+      snapshotNumber: count(t, "The first snapshot with the new columns.", ({ data }) => data.snapshot),
+      changes: t.field({ type: ["ColumnChange"], description: "What differs.", resolve: ({ data }) => data.changes }),
+    }),
+  ],
+  GateDecided: [
+    "The policy or a person decided about some changes.",
+    (t) => ({ decision: t.field({ type: "GateDecision", description: "The decision.", resolve: (event) => event }) }),
+  ],
+  DeliveryStarted: [
+    "Approved changes are about to be written.",
+    (t) => ({
+      stats: stats(t, "The changes."),
+      documents: t.idList({ description: "The uuids of their diff documents.", resolve: ({ data }) => data.documents }),
+    }),
+  ],
+  Delivered: ["The destination committed a delivery.", (t) => ({ stats: stats(t, "The changes.") })],
+  DeliveryRolledBack: [
+    "A delivery didn't arrive.",
+    (t) => ({
+      certain: flag(
+        t,
+        "False if an earlier attempt may have arrived. The next run then reads the destination.",
+        ({ data }) => data.certain,
+      ),
+    }),
+  ],
+  DiffWritten: ["The diff destination took a document.", (t) => ({ document: document(t) })],
+  DiffDeferred: [
+    "The diff destination didn't take a document, which will be tried again.",
+    (t) => ({ document: document(t), error: error(t) }),
+  ],
+  RetentionChanged: [
+    "What the pipeline keeps was changed.",
+    (t) => ({
+      snapshots: count(t, "How many snapshots it now keeps.", ({ data }) => data.snapshots),
+      historyDays: t.int({
+        nullable: true,
+        description: "Days of row history; null is for ever.",
+        resolve: ({ data }) => data.historyDays,
+      }),
+      by: by(t),
+    }),
+  ],
+  SnapshotPurged: [
+    "Retention removed a snapshot. Its row history stays.",
+    (t) => ({ snapshotNumber: snapshotNumber(t) }),
+  ],
+  SnapshotPinned: [
+    "A snapshot was pinned or unpinned.",
+    (t) => ({
+      snapshotNumber: snapshotNumber(t),
+      label: optional(t, "Null if it was unpinned.", ({ data }) => data.label),
+      by: by(t),
+    }),
+  ],
+  SchedulePauseChanged: [
+    "The schedule was paused or resumed.",
+    (t) => ({ paused: flag(t, "False if it was resumed.", ({ data }) => data.paused), by: by(t) }),
+  ],
+  RowErased: [
+    "A key and its values were removed from the store. The event doesn't say which.",
+    (t) => ({
+      by: by(t),
+      reason: t.string({
+        nullable: true,
+        description: "Why. Null for a monitor.",
+        resolve: ({ note }, _args, context) => shownComment(context, note),
+      }),
+      versions: count(t, "How many row versions were removed.", ({ data }) => data.versions),
+      planEntries: count(t, "How many planned changes were removed.", ({ data }) => data.planEntries),
+    }),
+  ],
+  HistoryPruned: [
+    "Row versions older than `historyDays` were removed.",
+    (t) => ({
+      before: t.field({
+        type: "DateTime",
+        description: "They were superseded before this.",
+        resolve: ({ data }) => new Date(data.before),
+      }),
+      versions: count(t, "How many row versions were removed.", ({ data }) => data.versions),
+      planEntries: count(t, "How many planned changes were removed.", ({ data }) => data.planEntries),
+    }),
+  ],
+};
+
+// The table has checked each definition against its own event, and `resolveType` gives it no other.
+for (const [name, [description, fields]] of Object.entries(
+  DEFINITIONS as Record<EventType, Definition<PipelineEvent>>,
+)) {
+  builder.objectType(builder.objectRef<PipelineEvent>(name), { description, interfaces: ["PipelineEvent"], fields });
+}

@@ -1,0 +1,24 @@
+import type { Layout } from "../../log/layouts.js";
+import { createHasher } from "../../rows/canonical.js";
+import type { TypedRow } from "../../rows/changes.js";
+import { keyColumnsOf } from "../../rows/keys.js";
+import { typedRowConverter } from "../../rows/values.js";
+
+function prepare({ columns, rules, key }: Layout) {
+  const hasher = createHasher(columns, rules);
+  const convert = typedRowConverter(columns);
+  return {
+    keyColumns: keyColumnsOf(columns, key),
+    canonical: (row: TypedRow) => hasher.canonical(convert(row)),
+    hash: (row: TypedRow) => hasher.hash(convert(row)),
+  };
+}
+
+const prepared = new WeakMap<Layout, ReturnType<typeof prepare>>();
+
+/** How a layout identifies and compares rows, worked out once for a whole page. */
+export function under(layout: Layout) {
+  const found = prepared.get(layout) ?? prepare(layout);
+  prepared.set(layout, found);
+  return found;
+}

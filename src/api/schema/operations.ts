@@ -1,0 +1,86 @@
+import { triggerSync } from "../../jobs/queue.js";
+import { setSchedulePaused } from "../../jobs/schedules.js";
+import { cancelRun } from "../../log/run-status.js";
+import { readRun } from "../../log/runs.js";
+import { requireSnapshot } from "../../log/snapshots.js";
+import { eraseRow } from "../../sync/erase.js";
+import { restore } from "../../sync/restore.js";
+import { encodeKey, requirePipeline, requireRun } from "../lookups.js";
+import { builder } from "./builder.js";
+import { changePipeline, mutate, pipelineArg, requireConfig, runArg } from "./payloads.js";
+
+builder.mutationFields((t) => ({
+  triggerSync: t.field({
+    type: "RunPayload",
+    description:
+      "Queues a run and returns at once. A run already waiting is returned instead of a second, and takes on `reconcile`.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      reconcile: t.arg.boolean({ description: "Read the destination, to find and repair edits made there." }),
+    },
+    resolve: (_root, { pipeline, reconcile }, context) =>
+      mutate(context, "OPERATE", async (triggeredBy) => {
+        const config = requireConfig(context, await requirePipeline(context, pipeline));
+        return triggerSync(context.store, config, { triggeredBy, reconcile: reconcile ?? false });
+      }),
+  }),
+  cancelRun: t.field({
+    type: "RunPayload",
+    description:
+      "Cancels a queued run at once. A running one is asked to stop, and may still be RUNNING in the result.",
+    args: { run: runArg(t.arg) },
+    resolve: (_root, { run }, context) =>
+      mutate(context, "OPERATE", async (by) => {
+        const { id } = await requireRun(context, run);
+        await cancelRun(context.store.sql, id, by);
+        return readRun(context.store.sql, id);
+      }),
+  }),
+  setSchedulePaused: t.field({
+    type: "PipelinePayload",
+    description: "Pauses or resumes a pipeline's schedule. `triggerSync` works either way.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      paused: t.arg.boolean({ required: true, description: "False resumes." }),
+    },
+    resolve: (_root, { pipeline, paused }, context) =>
+      changePipeline(context, "OPERATE", pipeline, ({ id }, by) => setSchedulePaused(context.store, id, paused, by)),
+  }),
+  restoreSnapshot: t.field({
+    type: "RunPayload",
+    description:
+      "Plans the destination, or some keys of it, back to a snapshot, as a held run, and pauses the schedule.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      snapshot: t.arg.int({ required: true, description: "The number of a retained snapshot." }),
+      keys: t.arg({ type: ["RowKey"], description: "Only these rows. Omitted means the whole destination." }),
+    },
+    resolve: (_root, args, context) =>
+      mutate(context, "ADMINISTER", async (by) => {
+        const pipeline = await requirePipeline(context, args.pipeline);
+        const config = requireConfig(context, pipeline);
+        const { number: snapshot } = await requireSnapshot(context.db, pipeline.id, args.snapshot);
+        const history = await context.load.history(pipeline.id, snapshot);
+        const keys = args.keys?.map((key) => encodeKey(history, key, snapshot));
+        return restore(context.store, config, { snapshot, keys, by, signal: context.stopping });
+      }),
+  }),
+  eraseRow: t.field({
+    type: "PipelinePayload",
+    description:
+      "Removes a key and all its values from the store, for good, and keeps later syncs from storing or delivering it. The destination keeps its row.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      key: t.arg({ type: "RowKey", required: true, description: "The row's key." }),
+      reason: t.arg.string({
+        required: true,
+        description: "Why. It is recorded, so leave the row's values out of it.",
+      }),
+    },
+    resolve: (_root, { pipeline: name, key, reason }, context) =>
+      changePipeline(context, "ADMINISTER", name, async (pipeline, by) => {
+        const encoded = encodeKey(await context.load.history(pipeline.id), key);
+        await eraseRow(context.store, pipeline, { key: encoded, reason, by, signal: context.stopping });
+      }),
+  }),
+}));

@@ -1,0 +1,90 @@
+import type { ArgBuilder } from "@pothos/core";
+import { GraphQLError } from "graphql";
+import type { PipelineConfig } from "../../config/types.js";
+import type { Pipeline } from "../../log/pipelines.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
+import { type Permission, requirePermission } from "../access.js";
+import { type Context, configOf } from "../context.js";
+import { INTERNAL_ERROR, type Refusal, refusalOf } from "../errors.js";
+import { requirePipeline } from "../lookups.js";
+import { builder, type Types } from "./builder.js";
+
+builder.objectType("UserError", {
+  description: "Why a mutation was refused.",
+  fields: (t) => ({
+    code: t.exposeString("code", { description: "For programs, such as FORBIDDEN or NOTHING_TO_DECIDE." }),
+    message: t.exposeString("message", { description: "For people: the cause, and what to do." }),
+  }),
+});
+
+builder.objectType("RunPayload", {
+  description: "The result of a mutation that concerns a run.",
+  fields: (t) => ({
+    run: t.expose("value", { type: "Run", nullable: true, description: "The run afterwards. Null if refused." }),
+    userErrors: t.expose("userErrors", { type: ["UserError"], description: "Empty unless it was refused." }),
+  }),
+});
+
+builder.objectType("PipelinePayload", {
+  description: "The result of a mutation that concerns a pipeline.",
+  fields: (t) => ({
+    pipeline: t.expose("value", {
+      type: "Pipeline",
+      nullable: true,
+      description: "The pipeline afterwards. Null if refused.",
+    }),
+    userErrors: t.expose("userErrors", { type: ["UserError"], description: "Empty unless it was refused." }),
+  }),
+});
+
+export const pipelineArg = (arg: ArgBuilder<Types>) =>
+  arg.string({ required: true, description: "The pipeline's name." });
+export const runArg = (arg: ArgBuilder<Types>) => arg.id({ required: true, description: "The run's id." });
+
+/** Every mutation goes through here: the role is checked first, and the payload reads the store afresh. */
+export async function mutate<T>(
+  context: Context,
+  permission: Permission,
+  work: (by: string) => Promise<T>,
+): Promise<{ value?: T; userErrors: Refusal[] }> {
+  const attempt = (async () => {
+    requirePermission(context.viewer, permission);
+    context.stopping.throwIfAborted();
+    context.renew();
+    return work(context.viewer.name);
+  })();
+  context.working.add(attempt);
+  try {
+    return { value: await attempt, userErrors: [] };
+  } catch (error) {
+    const { code, message } = refusalOf(error, context.logger);
+    if (code === INTERNAL_ERROR) throw new GraphQLError(message, { extensions: { code } });
+    return { userErrors: [{ code, message }] };
+  } finally {
+    context.working.delete(attempt);
+    context.renew();
+  }
+}
+
+export function changePipeline(
+  context: Context,
+  permission: Permission,
+  name: string,
+  work: (pipeline: Pipeline, by: string) => Promise<unknown>,
+) {
+  return mutate(context, permission, async (by) => {
+    const pipeline = await requirePipeline(context, name);
+    await work(pipeline, by);
+    context.renew();
+    return context.load.pipeline(pipeline.id);
+  });
+}
+
+export function requireConfig(context: Context, pipeline: Pipeline): PipelineConfig {
+  const config = configOf(context, pipeline);
+  if (config) return config;
+  throw new RowtrailError(
+    "NOT_CONFIGURED",
+    `The pipeline ${quote(pipeline.name)} isn't in this server's configuration. Add it there and restart the server.`,
+  );
+}

@@ -1,0 +1,119 @@
+import { listRuns } from "../../log/runs.js";
+import { storageBytes } from "../../log/storage.js";
+import { configOf } from "../context.js";
+import { READS_STORE } from "../cost.js";
+import { visiblePipelines } from "../lookups.js";
+import { builder } from "./builder.js";
+
+builder.queryFields((t) => ({
+  pipelines: t.field({
+    type: ["Pipeline"],
+    description: "The pipelines that the token may see, by name. Those that left the configuration are included.",
+    resolve: (_root, _args, context) => visiblePipelines(context),
+  }),
+  pipeline: t.field({
+    type: "Pipeline",
+    nullable: true,
+    description: "One pipeline. Null if there is none of that name that the token may see.",
+    args: { name: t.arg.string({ required: true, description: "Its name." }) },
+    resolve: async (_root, { name }, context) => (await visiblePipelines(context)).find((each) => each.name === name),
+  }),
+}));
+
+builder.objectType("Pipeline", {
+  description: "One `sync` entry of the configuration: a source, a key, and optionally a destination.",
+  fields: (t) => ({
+    name: t.exposeString("name", { description: "Its name, which is its identity." }),
+    configured: t.boolean({
+      description:
+        "False once it has left this server's configuration. It can then be read and erased, but not synced.",
+      resolve: (pipeline, _args, context) => configOf(context, pipeline) !== undefined,
+    }),
+    source: t.field({
+      type: "Endpoint",
+      nullable: true,
+      description: "What it reads. Null if it isn't configured.",
+      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.source,
+    }),
+    destination: t.field({
+      type: "Endpoint",
+      nullable: true,
+      description: "What it delivers to, if anything.",
+      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.destination,
+    }),
+    schedule: t.field({
+      type: "Schedule",
+      nullable: true,
+      description: "When it runs by itself, if it does.",
+      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.schedule,
+    }),
+    status: t.field({
+      type: "PipelineStatus",
+      description: "Its health at a glance.",
+      resolve: (pipeline) => pipeline,
+    }),
+    keyColumns: t.stringList({
+      description: "The columns that identify a row. Empty until the first run, if that has to discover them.",
+      resolve: (pipeline, _args, context) => pipeline.keyColumns ?? configOf(context, pipeline)?.key ?? [],
+    }),
+    chunkSize: t.exposeInt("chunkSize", { description: "The most rows that a new chunk holds." }),
+    retention: t.field({ type: "Retention", description: "What it keeps.", resolve: (pipeline) => pipeline }),
+    storageBytes: t.float({
+      description: "An estimate of the bytes that its row versions, chunks and plans take in the store.",
+      extensions: { cost: 1_000 },
+      resolve: ({ id }, _args, { db }) => storageBytes(db, id),
+    }),
+  }),
+});
+
+builder.objectType("Endpoint", {
+  description: "An entry of the configuration's `sources`. Its connection is never shown.",
+  fields: (t) => ({
+    name: t.exposeString("name", { description: "Its name in the configuration." }),
+    type: t.exposeString("type", { description: "Its connector, such as Postgresql or Csv." }),
+  }),
+});
+
+builder.objectType("Schedule", {
+  description: "When a pipeline runs by itself.",
+  fields: (t) => ({
+    cron: t.exposeString("cron", { description: "The cron expression." }),
+    timezone: t.exposeString("timezone", { description: "The time zone that it is read in." }),
+  }),
+});
+
+builder.objectType("PipelineStatus", {
+  description: "A pipeline's health at a glance.",
+  fields: (t) => ({
+    lastSuccessAt: t.field({
+      type: "DateTime",
+      nullable: true,
+      description: "When the newest successful run finished.",
+      extensions: READS_STORE,
+      resolve: async ({ id }, _args, { db }) =>
+        (await listRuns(db, id, { status: "SUCCEEDED", limit: 1 }))[0]?.finishedAt,
+    }),
+    nextRunAt: t.field({
+      type: "DateTime",
+      nullable: true,
+      description: "When the schedule runs it next. Null without a schedule, or while that is paused.",
+      resolve: (pipeline, _args, context) =>
+        pipeline.paused || !configOf(context, pipeline)?.schedule ? null : pipeline.nextRunAt,
+    }),
+    paused: t.exposeBoolean("paused", { description: "Whether the schedule is paused." }),
+    heldSince: t.field({
+      type: "DateTime",
+      nullable: true,
+      description: "When the oldest change still held was first held.",
+      resolve: async (pipeline, _args, { load }) => (await load.holds(pipeline)).heldSince,
+    }),
+    held: t.int({
+      description: "How many changes wait for a person. A column guard can hold a run with none: see `heldRun`.",
+      resolve: async (pipeline, _args, { load }) => (await load.holds(pipeline)).held,
+    }),
+    withheld: t.int({
+      description: "How many rejected changes the destination still lacks.",
+      resolve: async (pipeline, _args, { load }) => (await load.holds(pipeline)).withheld,
+    }),
+  }),
+});

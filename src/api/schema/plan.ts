@@ -1,0 +1,121 @@
+import type { Risk } from "../../gate/rules.js";
+import { layoutAt } from "../../log/history.js";
+import { plannedChanges } from "../../log/plan-entries.js";
+import type { PlanState, Selection } from "../../log/plan-groups.js";
+import type { Run } from "../../log/runs.js";
+import { distinctReasons } from "../../sync/gate.js";
+import { requirePermission } from "../access.js";
+import type { Context } from "../context.js";
+import { READS_STORE } from "../cost.js";
+import { cursorNumber, writeCursor } from "../cursors.js";
+import { encodeKey } from "../lookups.js";
+import { builder, describedEnum } from "./builder.js";
+import { ChangeKindType, showChange } from "./change.js";
+import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
+
+export const PlanStateType = describedEnum<PlanState>("PlanState", "Where a planned change stands.", {
+  APPROVED: "It may be delivered, and hasn't arrived yet.",
+  HELD: "It waits for a person.",
+  WITHHELD: "A person rejected it. Nobody is asked again until the source row changes.",
+  DELIVERED: "It arrived.",
+});
+
+export const RiskType = describedEnum<Risk>("Risk", "How closely a change deserves a look.", {
+  LOW: "Nothing stands out.",
+  MEDIUM: "A delete, a number that moves by more than half, or an update that restores.",
+  HIGH: "A rule, limit or guard caught it.",
+});
+
+export const ChangeSelection = builder.inputType("ChangeSelection", {
+  description: "Picks planned changes. Every part that is given must match, and an empty list matches nothing.",
+  fields: (t) => ({
+    keys: t.field({ type: ["RowKey"], description: "Changes of these rows." }),
+    kinds: t.field({ type: [ChangeKindType], description: "Changes of these kinds." }),
+    risks: t.field({ type: [RiskType], description: "Changes with these risks." }),
+    rules: t.stringList({ description: "Changes that one of these rules decided." }),
+    column: t.string({ description: "Updates that change this column." }),
+  }),
+});
+
+export type SelectionInput = typeof ChangeSelection.$inferInput;
+
+export async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
+  const history = await load.history(run.pipelineId, run.snapshot ?? 0);
+  return {
+    keys: only.keys?.map((key) => encodeKey(history, key, run.restoredSnapshot ?? undefined)),
+    kinds: only.kinds ?? undefined,
+    risks: only.risks ?? undefined,
+    rules: only.rules ?? undefined,
+    column: only.column ?? undefined,
+  };
+}
+
+const PlannedChangeConnection = connectionOf("PlannedChange");
+
+builder.objectFields("Run", (t) => ({
+  plan: t.field({
+    type: PlannedChangeConnection,
+    description:
+      "The changes that would make the destination equal to its snapshot. A superseded run shows what it delivered, and those of its changes that are still held unchanged.",
+    args: {
+      state: t.arg({ type: PlanStateType, description: "Only changes in this state." }),
+      only: t.arg({ type: ChangeSelection, description: "Only these changes, as a decision would pick them." }),
+      ...pageArgs(t.arg),
+    },
+    resolve: async (run, { state, only, first, after }, context) => {
+      requirePermission(context.viewer, "READ_ROWS");
+      const [list, size] = [`plan ${run.pipelineId}`, pageSize(first)];
+      const afterId = cursorNumber(list, after);
+      const selection = only && (await readSelection(context, run, only));
+      const groups = (await context.load.plan(run)).filter((group) => !state || group.state === state);
+      const history = await context.load.history(
+        run.pipelineId,
+        Math.max(0, ...groups.map(({ snapshot }) => snapshot)),
+      );
+      const changes = plannedChanges(history, groups, { ...selection, afterId, batchSize: size + 1 });
+      const page = await rowPage(context, changes, size, (planned) => ({
+        ...planned,
+        layout: layoutAt(history, planned.group.snapshot),
+      }));
+      return { ...page, cursorOf: ({ id }: { id: number }) => writeCursor(list, id) };
+    },
+  }),
+  reasons: t.stringList({
+    description: "Why it is held, in plain words, column guards included. Empty once it holds nothing.",
+    extensions: READS_STORE,
+    resolve: async (run, _args, { load }) => {
+      if (run.status === "SUCCEEDED" || run.status === "REJECTED") return [];
+      const { gatedRun } = await load.pipeline(run.pipelineId);
+      const columnHolds = gatedRun === run.id ? run.columnHolds : [];
+      const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
+      return distinctReasons([...columnHolds.map(({ reason }) => reason), ...held.flatMap(({ reasons }) => reasons)]);
+    },
+  }),
+}));
+
+builder.objectType("PlannedChange", {
+  description:
+    "A change that the destination needs. Its `before` is what the destination was last given or seen to have.",
+  fields: (t) => ({
+    change: t.field({
+      type: "Change",
+      description: "What would be written.",
+      resolve: ({ change, layout }) => showChange(change, layout),
+    }),
+    state: t.field({ type: PlanStateType, description: "Where it stands.", resolve: ({ group }) => group.state }),
+    risk: t.field({
+      type: RiskType,
+      description: "How closely it deserves a look.",
+      resolve: ({ group }) => group.risk,
+    }),
+    rule: t.string({
+      nullable: true,
+      description: "The name of the gate's rule that decided it, if one did.",
+      resolve: ({ group }) => group.rule,
+    }),
+    reasons: t.stringList({
+      description: "Why it is held or risky, in plain words.",
+      resolve: ({ group }) => group.reasons,
+    }),
+  }),
+});

@@ -1,0 +1,74 @@
+import { changeRetention, pastRetention, pinSnapshot } from "../../log/retention.js";
+import { retainedSnapshots } from "../../log/snapshots.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { applyRetention } from "../../sync/retention.js";
+import { READS_STORE } from "../cost.js";
+import { builder } from "./builder.js";
+import { changePipeline, pipelineArg } from "./payloads.js";
+
+builder.objectType("Retention", {
+  description: "What a pipeline keeps.",
+  fields: (t) => ({
+    snapshots: t.exposeInt("retention", { description: "How many snapshots, apart from kept and pinned ones." }),
+    historyDays: t.exposeInt("historyDays", {
+      nullable: true,
+      description: "For how many days a superseded row version is kept. Null is for ever.",
+    }),
+    keep: t.expose("keep", {
+      type: "KeepPolicy",
+      nullable: true,
+      description: "Which ends of days and months are kept as well.",
+    }),
+    wouldPurge: t.field({
+      type: ["Snapshot"],
+      description: "The snapshots that `setRetention` would purge with this number, oldest first.",
+      args: { snapshots: t.arg.int({ required: true, description: "The number to try." }) },
+      extensions: READS_STORE,
+      resolve: async ({ id, keep }, { snapshots }, { db }) => {
+        if (snapshots < 1) throw new RowtrailError("BAD_RETENTION", "Keep at least 1 snapshot.");
+        return pastRetention(await retainedSnapshots(db, id), { retention: snapshots, keep });
+      },
+    }),
+  }),
+});
+
+builder.objectType("KeepPolicy", {
+  description: "Keeps the last snapshot of each recent day and month.",
+  fields: (t) => ({
+    daily: t.exposeInt("daily", { description: "For how many days." }),
+    monthly: t.exposeInt("monthly", { description: "For how many months." }),
+    timezone: t.exposeString("timezone", { description: "Where days and months end." }),
+  }),
+});
+
+builder.mutationFields((t) => ({
+  setRetention: t.field({
+    type: "PipelinePayload",
+    description:
+      "Purges at once what is past the new limit. Holds until set again, here or by editing the configured value.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      snapshots: t.arg.int({ description: "How many snapshots to keep. Omitted means unchanged." }),
+      historyDays: t.arg.int({ description: "Days of row history to keep. Omitted means unchanged; null, for ever." }),
+    },
+    resolve: (_root, { pipeline, snapshots, historyDays }, context) =>
+      changePipeline(context, "ADMINISTER", pipeline, async ({ id }, by) => {
+        await changeRetention(context.store.sql, id, { snapshots: snapshots ?? undefined, historyDays, by });
+        await applyRetention(context.store, id);
+      }),
+  }),
+  pinSnapshot: t.field({
+    type: "PipelinePayload",
+    description: "A pinned snapshot is never purged. Unpinning purges at once what is then past retention.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      snapshot: t.arg.int({ required: true, description: "The snapshot's number." }),
+      label: t.arg.string({ description: "Why it is kept. A null or omitted label unpins." }),
+    },
+    resolve: (_root, { pipeline, snapshot, label }, context) =>
+      changePipeline(context, "OPERATE", pipeline, async ({ id }, by) => {
+        await pinSnapshot(context.store.sql, id, { number: snapshot, label: label ?? null, by });
+        await applyRetention(context.store, id);
+      }),
+  }),
+}));

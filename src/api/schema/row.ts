@@ -1,0 +1,120 @@
+import { layoutAt } from "../../log/history.js";
+import { rowsByKey, rowsByPrefix, rowsInOrder } from "../../log/snapshot-rows.js";
+import type { Snapshot } from "../../log/snapshots.js";
+import { keyToJson } from "../../rows/keys.js";
+import { rowToJson } from "../../rows/values.js";
+import { requirePermission } from "../access.js";
+import type { Context } from "../context.js";
+import { READS_STORE } from "../cost.js";
+import { cursorKey, cursorNumber, writeCursor } from "../cursors.js";
+import { MAX_CHUNK_PAGE_SIZE } from "../limits.js";
+import { encodeKey } from "../lookups.js";
+import { builder, type Objects } from "./builder.js";
+import { type Connection, connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
+import { under } from "./layouts.js";
+
+type Row = Objects["Row"];
+
+const RowConnection = connectionOf("Row");
+
+async function open({ viewer, load }: Context, { pipelineId, number }: Snapshot) {
+  requirePermission(viewer, "READ_ROWS");
+  const history = await load.history(pipelineId, number);
+  return { history, layout: layoutAt(history, number) };
+}
+
+interface Paging {
+  size: number;
+  after: string | null | undefined;
+}
+
+async function inOrder(
+  context: Context,
+  snapshot: Snapshot,
+  { size, after }: Paging,
+  { firstRow, rowCount } = { firstRow: 1, rowCount: snapshot.rowCount },
+): Promise<Connection<Row & { position: number }>> {
+  const { history, layout } = await open(context, snapshot);
+  const list = `rows ${snapshot.pipelineId} ${snapshot.number}`;
+  const afterRow = Math.max(cursorNumber(list, after) ?? 0, firstRow - 1);
+  const rows = rowsInOrder(history, snapshot, { afterRow, throughRow: firstRow + rowCount - 1, batchSize: size + 1 });
+  const page = await rowPage(context, rows, size, (row) => ({ ...row, layout }));
+  return { ...page, cursorOf: ({ position }) => writeCursor(list, position) };
+}
+
+async function byPrefix(context: Context, snapshot: Snapshot, { size, after }: Paging, prefix: string) {
+  const { history, layout } = await open(context, snapshot);
+  const list = `keys ${snapshot.pipelineId}`;
+  const rows = rowsByPrefix(history, snapshot.number, {
+    prefix,
+    afterKey: cursorKey(list, after),
+    batchSize: size + 1,
+  });
+  const page = await rowPage(context, rows, size, (row) => ({ ...row, layout }));
+  return { ...page, cursorOf: ({ key }: Row) => writeCursor(list, key) };
+}
+
+builder.objectFields("Snapshot", (t) => ({
+  row: t.field({
+    type: "Row",
+    nullable: true,
+    description: "One row. Null if the snapshot has none with that key.",
+    args: { key: t.arg({ type: "RowKey", required: true, description: "The row's key." }) },
+    extensions: READS_STORE,
+    resolve: async (snapshot, { key }, context) => {
+      const { history, layout } = await open(context, snapshot);
+      const rows = rowsByKey(history, snapshot.number, [encodeKey(history, key, snapshot.number)]);
+      return (await rowPage(context, rows, 1, (row) => ({ ...row, layout }))).items[0];
+    },
+  }),
+  rows: t.field({
+    type: RowConnection,
+    description: "Its rows in the order read, or with `keyPrefix` in the order of their keys as text.",
+    args: {
+      keyPrefix: t.arg.string({
+        description: 'What the key starts with, case-sensitive. "|" separates the values of a composite key.',
+      }),
+      ...pageArgs(t.arg),
+    },
+    resolve: (snapshot, { keyPrefix, first, after }, context): Promise<Connection<Row>> => {
+      const paging = { size: pageSize(first), after };
+      return keyPrefix ? byPrefix(context, snapshot, paging, keyPrefix) : inOrder(context, snapshot, paging);
+    },
+  }),
+}));
+
+builder.objectField("Chunk", "rows", (t) =>
+  t.field({
+    type: RowConnection,
+    description: "Its rows, in the order read.",
+    args: pageArgs(t.arg, MAX_CHUNK_PAGE_SIZE),
+    resolve: async (chunk, { first, after }, context) => {
+      const paging = { size: pageSize(first, MAX_CHUNK_PAGE_SIZE), after };
+      return inOrder(context, await context.load.snapshot(chunk.pipelineId, chunk.snapshot), paging, chunk);
+    },
+  }),
+);
+
+builder.objectType("Row", {
+  description: "A row of a snapshot.",
+  fields: (t) => ({
+    key: t.field({
+      type: "JSON",
+      description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
+      resolve: ({ key, layout }) => keyToJson(under(layout).keyColumns, key),
+    }),
+    hash: t.string({
+      description: "The canonical hash in hex: SHA-256 of `canonical`.",
+      resolve: ({ cells, layout }) => under(layout).hash({ columns: layout.columns, cells }),
+    }),
+    canonical: t.string({
+      description: "The string that is hashed: `name=value|…` by name, without NULL and ignored fields.",
+      resolve: ({ cells, layout }) => under(layout).canonical({ columns: layout.columns, cells }),
+    }),
+    data: t.field({
+      type: "JSON",
+      description: "An object of every column, with the values as the source gave them.",
+      resolve: ({ cells, layout }) => rowToJson(layout.columns, cells),
+    }),
+  }),
+});

@@ -1,0 +1,176 @@
+import { documentWarnings } from "../../log/diff-documents.js";
+import {
+  listRuns,
+  NO_PROGRESS,
+  type Progress,
+  type Run,
+  type RunStage,
+  type RunStatus,
+  unfinishedRuns,
+} from "../../log/runs.js";
+import { READS_STORE } from "../cost.js";
+import { cursorNumber, writeCursor } from "../cursors.js";
+import { visibleRun } from "../lookups.js";
+import { builder, describedEnum } from "./builder.js";
+import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { shownError } from "./notes.js";
+import { runArg } from "./payloads.js";
+
+export const RunStatusType = describedEnum<RunStatus>("RunStatus", "Where a run stands.", {
+  QUEUED: "It waits for a worker, for its turn, or for another attempt.",
+  RUNNING: "A process is working on it.",
+  HELD: "The gate holds some of its changes for a person. The others were delivered.",
+  SUCCEEDED: "It delivered everything that wasn't rejected.",
+  REJECTED: "A person rejected the last changes that it held.",
+  SUPERSEDED: "A newer run took over what it held.",
+  CANCELLED: "It was stopped.",
+  FAILED: "It ended with an error.",
+});
+
+const RunStageType = describedEnum<RunStage>("RunStage", "What a run is doing.", {
+  WAITING: "Nothing yet.",
+  STAGING: "Reading the source into chunks.",
+  DIFFING: "Finding deletes, and sealing the snapshot.",
+  GATING: "Planning and judging the changes, or being held.",
+  DELIVERING: "Writing to the destination.",
+  DONE: "Nothing more.",
+});
+
+const RunConnection = connectionOf("Run");
+
+builder.queryField("run", (t) =>
+  t.field({
+    type: "Run",
+    nullable: true,
+    description: "One run. Null if there is none with that id that the token may see.",
+    args: { id: runArg(t.arg) },
+    resolve: (_root, { id }, context) => visibleRun(context, id),
+  }),
+);
+
+builder.objectFields("Pipeline", (t) => ({
+  runs: t.field({
+    type: RunConnection,
+    description: "Its runs, newest first.",
+    args: { status: t.arg({ type: RunStatusType, description: "Only runs with this status." }), ...pageArgs(t.arg) },
+    resolve: async ({ id }, { status, first, after }, { db }) => {
+      const [list, size] = [`runs ${id}`, pageSize(first)];
+      const runs = await listRuns(db, id, {
+        status: status ?? undefined,
+        before: cursorNumber(list, after),
+        limit: size + 1,
+      });
+      return { ...pageOf(runs, size), cursorOf: ({ sequence }: Run) => writeCursor(list, sequence) };
+    },
+  }),
+  lastRun: t.field({
+    type: "Run",
+    nullable: true,
+    description: "Its newest run, whatever the status.",
+    extensions: READS_STORE,
+    resolve: async ({ id }, _args, { db }) => (await listRuns(db, id, { limit: 1 }))[0],
+  }),
+  activeRun: t.field({
+    type: "Run",
+    nullable: true,
+    description: "The run that is running, or else the next one that is queued.",
+    extensions: READS_STORE,
+    resolve: async ({ id }, _args, { db }) => {
+      const runs = await unfinishedRuns(db, id);
+      return runs.find(({ status }) => status === "RUNNING") ?? runs[0];
+    },
+  }),
+  heldRun: t.field({
+    type: "Run",
+    nullable: true,
+    description: "The run to review: the one that has the held changes, or that a column guard holds.",
+    resolve: async (pipeline, _args, { load }) => (await load.holds(pipeline)).heldRun,
+  }),
+}));
+
+builder.objectType("Run", {
+  description: "One execution of a pipeline: a sync, or a restore.",
+  fields: (t) => ({
+    id: t.exposeID("id", { description: "A UUID." }),
+    pipeline: t.field({
+      type: "Pipeline",
+      description: "Whose run it is.",
+      resolve: ({ pipelineId }, _args, { load }) => load.pipeline(pipelineId),
+    }),
+    status: t.expose("status", { type: RunStatusType, description: "Where it stands." }),
+    stage: t.expose("stage", { type: RunStageType, description: "What it is doing." }),
+    progress: t.field({ type: "SyncProgress", description: "How far it has come.", resolve: (run) => run }),
+    triggeredBy: t.exposeString("triggeredBy", {
+      description: "A token's name, the command line's user, or the schedule.",
+    }),
+    reconcile: t.exposeBoolean("reconcile", { description: "Whether it was asked to read the destination." }),
+    queuedAt: t.expose("queuedAt", { type: "DateTime", description: "When it was asked for." }),
+    startedAt: t.expose("startedAt", { type: "DateTime", nullable: true, description: "When work on it began." }),
+    finishedAt: t.expose("finishedAt", {
+      type: "DateTime",
+      nullable: true,
+      description: "When it ended. Null while it is held.",
+    }),
+    error: t.string({
+      nullable: true,
+      description: "Why it failed, or why it waits for another attempt. A monitor gets a fixed text in its place.",
+      resolve: ({ error }, _args, context) => error && shownError(context, error),
+    }),
+    warnings: t.stringList({
+      description: "What is still amiss although the run went on, such as a diff document that isn't written yet.",
+      extensions: READS_STORE,
+      resolve: async ({ id }, _args, context) => {
+        if (!(await context.load.documentsOfRun(id)).some(({ pending }) => pending)) return [];
+        return (await documentWarnings(context.db, id)).map((warning) => shownError(context, warning));
+      },
+    }),
+    snapshotNumber: t.exposeInt("snapshot", {
+      nullable: true,
+      description: "The number of the snapshot that it sealed, even if that is purged.",
+    }),
+    snapshot: t.field({
+      type: "Snapshot",
+      nullable: true,
+      description: "The snapshot that it sealed. Null before that, for a restore, and once purged.",
+      resolve: async ({ pipelineId, snapshot: number }, _args, { load }) => {
+        const snapshot = number === null ? null : await load.snapshot(pipelineId, number);
+        return snapshot?.purgedAt ? null : snapshot;
+      },
+    }),
+    restoredSnapshot: t.exposeInt("restoredSnapshot", {
+      nullable: true,
+      description: "For a restore, the number of the snapshot that it goes back to.",
+    }),
+    stats: t.expose("stats", {
+      type: "ChangeStats",
+      nullable: true,
+      description: "Its plan less what is withheld; without a destination, its snapshot's diff. Null until known.",
+    }),
+    supersededBy: t.field({
+      type: "Run",
+      nullable: true,
+      description: "The newer run that took over what it held.",
+      resolve: ({ supersededBy }, _args, { load }) => (supersededBy === null ? null : load.run(supersededBy)),
+    }),
+  }),
+});
+
+builder.objectType("SyncProgress", {
+  description: "How far a run has come.",
+  fields: (t) => {
+    const count = (name: Exclude<keyof Progress, "rowsExpected">, description: string) =>
+      t.int({ description, resolve: ({ progress }) => (progress ?? NO_PROGRESS)[name] });
+    return {
+      run: t.field({ type: "Run", description: "The run, as it was at this moment.", resolve: (run) => run }),
+      stage: t.expose("stage", { type: RunStageType, description: "What it is doing." }),
+      rowsRead: count("rowsRead", "How many rows it has read from the source."),
+      rowsExpected: t.int({
+        nullable: true,
+        description: "About how many there will be, if that can be told.",
+        resolve: ({ progress }) => progress?.rowsExpected,
+      }),
+      chunksStaged: count("chunksStaged", "How many chunks it has staged."),
+      chunksReused: count("chunksReused", "How many chunks it kept from an interrupted attempt."),
+    };
+  },
+});

@@ -1,0 +1,59 @@
+import { GraphQLError, Kind, type ValueNode } from "graphql";
+import { exactNumber, type Json, parseJson, stringifyJson } from "../../rows/json.js";
+import { builder } from "./builder.js";
+
+const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/i;
+
+function parseMoment(value: unknown): Date {
+  const [text, day] = (typeof value === "string" && MOMENT.exec(value)) || [];
+  const moment = new Date(text ?? Number.NaN);
+  // JavaScript would read 30 February as a day in March.
+  if (day && moment.getUTCFullYear() > 0 && new Date(day).toJSON()?.startsWith(day)) return moment;
+  throw new GraphQLError('Give a time in ISO 8601 with its offset, such as "2026-01-31T23:59:59Z".');
+}
+
+builder.scalarType("DateTime", {
+  description:
+    'A time in ISO 8601, such as "2026-01-31T23:59:59.000Z". Results are in UTC. Input needs an offset, or is a date, which means its midnight in UTC.',
+  serialize: (moment) => moment.toISOString(),
+  parseValue: parseMoment,
+});
+
+builder.scalarType("JSON", {
+  description:
+    "Any JSON value. Decimals, and integers beyond 2^53-1, are strings. Only inside a `json` column can a number have more digits than JavaScript's JSON.parse keeps; it is sent with all of them.",
+  serialize: (value) => value,
+});
+
+// Variables were parsed as JSON, so this only gives them their type.
+const asJson = (value: unknown): Json => parseJson(stringifyJson(value ?? null));
+
+function literal(node: ValueNode, variables?: Readonly<Record<string, unknown>> | null): Json {
+  switch (node.kind) {
+    case Kind.INT:
+    case Kind.FLOAT:
+      return exactNumber(node.value);
+    case Kind.STRING:
+    case Kind.BOOLEAN:
+      return node.value;
+    case Kind.NULL:
+      return null;
+    case Kind.LIST:
+      return node.values.map((item) => literal(item, variables));
+    case Kind.OBJECT:
+      return Object.fromEntries(node.fields.map(({ name, value }) => [name.value, literal(value, variables)]));
+    case Kind.VARIABLE:
+      return asJson(variables?.[node.name.value]);
+    case Kind.ENUM:
+      throw new GraphQLError(`Put a key that is text in quotes: "${node.value}".`, { nodes: node });
+  }
+}
+
+builder.scalarType("RowKey", {
+  description:
+    'A key\'s value (42 or "42"), or an object of key columns ({org: "a", id: 42}). The `key` of a row or a change can be given back as it is. The server reads every digit of a number, but a browser rounds long ones before they are sent, so pass those as strings, as results do.',
+  serialize: (value) => value,
+  // GraphQL deals with a null key itself.
+  parseValue: (value) => asJson(value) ?? {},
+  parseLiteral: (node, variables) => literal(node, variables) ?? {},
+});

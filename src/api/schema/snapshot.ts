@@ -1,0 +1,112 @@
+import { listChunks } from "../../log/chunks.js";
+import { layoutAt } from "../../log/history.js";
+import { findSnapshot, retainedSnapshots, type Snapshot } from "../../log/snapshots.js";
+import { READS_STORE } from "../cost.js";
+import { cursorNumber, writeCursor } from "../cursors.js";
+import { builder } from "./builder.js";
+import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+
+const SnapshotConnection = connectionOf("Snapshot");
+const ChunkConnection = connectionOf("Chunk");
+
+builder.objectFields("Pipeline", (t) => ({
+  snapshots: t.field({
+    type: SnapshotConnection,
+    description: "Its retained snapshots, newest first.",
+    args: pageArgs(t.arg),
+    resolve: async ({ id }, { first, after }, { db }) => {
+      const [list, size] = [`snapshots ${id}`, pageSize(first)];
+      const snapshots = await retainedSnapshots(db, id, { before: cursorNumber(list, after), limit: size + 1 });
+      return { ...pageOf(snapshots, size), cursorOf: ({ number }: Snapshot) => writeCursor(list, number) };
+    },
+  }),
+  snapshot: t.field({
+    type: "Snapshot",
+    nullable: true,
+    description: "By number, or the last one sealed by a time; the newest with neither. Null once purged.",
+    args: {
+      number: t.arg.int({ description: "The snapshot's number." }),
+      asOf: t.arg({ type: "DateTime", description: "The last snapshot sealed at or before this time." }),
+    },
+    extensions: READS_STORE,
+    resolve: ({ id }, { number, asOf }, { db }) =>
+      findSnapshot(db, id, { number: number ?? undefined, asOf: asOf ?? undefined }),
+  }),
+}));
+
+builder.objectType("Snapshot", {
+  description: "The rows that one run read. It never changes, except that a row can be erased.",
+  fields: (t) => ({
+    number: t.exposeInt("number", { description: "Counts from 1 within the pipeline, and is never reused." }),
+    createdAt: t.expose("createdAt", { type: "DateTime", description: "When it was sealed." }),
+    connectorId: t.exposeString("connectorId", { description: "The source's name in the configuration." }),
+    rowCount: t.exposeInt("rowCount", { description: "How many rows were read, including any erased since." }),
+    stats: t.expose("stats", { type: "ChangeStats", description: "Its changes from the snapshot before it." }),
+    columns: t.field({
+      type: ["Column"],
+      description: "Its columns, in order.",
+      resolve: async ({ pipelineId, number }, _args, { load }) =>
+        layoutAt(await load.history(pipelineId, number), number).columns,
+    }),
+    digest: t.string({
+      description: "In hex. It covers the row versions that the snapshot wrote, its chunks and the snapshot before it.",
+      resolve: ({ digest }) => digest.toString("hex"),
+    }),
+    label: t.exposeString("label", { nullable: true, description: "Why it is pinned. Null if it isn't." }),
+    run: t.field({
+      type: "Run",
+      description: "The run that sealed it.",
+      resolve: ({ runId }, _args, { load }) => load.run(runId),
+    }),
+    chunkCount: t.exposeInt("chunkCount", { description: "How many chunks it has." }),
+    chunks: t.field({
+      type: ChunkConnection,
+      description: "Its chunks, in order.",
+      args: pageArgs(t.arg),
+      resolve: async (snapshot, { first, after }, { db }) => {
+        const [list, size] = [`chunks ${snapshot.pipelineId} ${snapshot.number}`, pageSize(first)];
+        const chunks = await listChunks(db, snapshot, cursorNumber(list, after) ?? 0, size + 1);
+        return { ...pageOf(chunks, size), cursorOf: ({ number }: { number: number }) => writeCursor(list, number) };
+      },
+    }),
+    chunk: t.field({
+      type: "Chunk",
+      nullable: true,
+      description: "One chunk. Null if there is none of that number.",
+      args: { number: t.arg.int({ required: true, description: "Counts from 1." }) },
+      extensions: READS_STORE,
+      resolve: async (snapshot, { number }, { db }) =>
+        number < 1 ? null : (await listChunks(db, snapshot, number - 1, 1))[0],
+    }),
+    csvUrl: t.string({
+      description: "The path on this server that streams it as CSV. It needs the same token.",
+      resolve: async ({ pipelineId, number }, _args, { load }) =>
+        `/pipelines/${encodeURIComponent((await load.pipeline(pipelineId)).name)}/snapshots/${number}.csv`,
+    }),
+  }),
+});
+
+builder.objectType("Column", {
+  description: "A column of a snapshot.",
+  fields: (t) => ({
+    name: t.exposeString("name", { description: "Its name, after the source's transformers." }),
+    type: t.exposeString("type", { description: "Rowtrail's type for it, such as text, decimal or timestamptz." }),
+  }),
+});
+
+builder.objectType("Chunk", {
+  description: "A consecutive slice of a snapshot, in the order read.",
+  fields: (t) => ({
+    number: t.exposeInt("number", { description: "Counts from 1 within the snapshot." }),
+    firstRow: t.exposeInt("firstRow", { description: "The place of its first row in the snapshot, counting from 1." }),
+    lastRow: t.int({
+      description: "The place of its last row.",
+      resolve: ({ firstRow, rowCount }) => firstRow + rowCount - 1,
+    }),
+    rowCount: t.exposeInt("rowCount", { description: "How many rows were read into it, including any erased since." }),
+    digest: t.string({
+      description: "In hex. Chunks of one pipeline with the same digest hold the same row versions.",
+      resolve: ({ digest }) => digest.toString("hex"),
+    }),
+  }),
+});

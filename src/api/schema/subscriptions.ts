@@ -1,0 +1,72 @@
+import type { DecisionEvent, EventType, PipelineEvent } from "../../log/event-types.js";
+import { newestPosition } from "../../log/events.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
+import { sees } from "../access.js";
+import type { Context } from "../context.js";
+import { type Published, stoppable } from "../live/mailbox.js";
+import { requirePipeline, requireRun } from "../lookups.js";
+import { builder } from "./builder.js";
+import { positionOf } from "./event.js";
+
+type Optional = string | null | undefined;
+
+/** What the viewer may see of a feed. Each item is resolved with the loaders that came with it. */
+function visible<T extends { pipelineId: number }>(
+  context: Context,
+  follow: (signal: AbortSignal) => AsyncIterable<Published<T>>,
+): AsyncIterable<T> {
+  const { viewer } = context;
+  return stoppable(async function* (signal) {
+    for await (const { item, load } of follow(signal)) {
+      if (viewer.pipelines && !sees(viewer, await load.pipeline(item.pipelineId))) continue;
+      context.renew(load);
+      yield item;
+    }
+  });
+}
+
+async function pipelineIdOf(context: Context, name: Optional): Promise<number | undefined> {
+  return typeof name === "string" ? (await requirePipeline(context, name)).id : undefined;
+}
+
+async function followEvents(context: Context, args: { pipeline?: Optional; after?: Optional }, types?: EventType[]) {
+  const after = (await positionOf(context.db, args.after)) ?? (await newestPosition(context.db));
+  const pipelineId = await pipelineIdOf(context, args.pipeline);
+  return visible<PipelineEvent>(context, (signal) => context.live.events({ pipelineId, types, after }, signal));
+}
+
+builder.subscriptionFields((t) => {
+  const pipeline = () => t.arg.string({ description: "Only this pipeline. Omitted means all that the token may see." });
+  const after = () => t.arg.string({ description: "The last cursor that the client got. Omitted means from now on." });
+  return {
+    syncProgress: t.field({
+      type: "SyncProgress",
+      description:
+        "Starts with the present state: that of `run`, or else of each run that is queued or running. With `run`, completes when the run ends or is held. States that pass quickly may be skipped.",
+      args: { pipeline: pipeline(), run: t.arg.id({ description: "Only this run." }) },
+      subscribe: async (_root, args, context) => {
+        const pipelineId = await pipelineIdOf(context, args.pipeline);
+        const run = typeof args.run === "string" ? await requireRun(context, args.run) : undefined;
+        if (run && pipelineId !== undefined && run.pipelineId !== pipelineId) {
+          throw new RowtrailError("RUN_NOT_FOUND", `That pipeline has no run ${quote(run.id)}. Give only \`run\`.`);
+        }
+        return visible(context, (signal) => context.live.progress({ pipelineId, runId: run?.id }, signal));
+      },
+      resolve: (run) => run,
+    }),
+    gateDecisions: t.field({
+      type: "GateDecision",
+      description: "Each decision as it is made. With `after`, first replays what was missed: each once, in order.",
+      args: { pipeline: pipeline(), after: after() },
+      subscribe: (_root, args, context) => followEvents(context, args, ["GateDecided"]),
+      resolve: (event) => event as DecisionEvent,
+    }),
+    pipelineEvents: t.field({
+      type: "PipelineEvent",
+      description: "Each event as it is appended. With `after`, first replays what was missed: each once, in order.",
+      args: { pipeline: pipeline(), after: after() },
+      subscribe: (_root, args, context) => followEvents(context, args),
+      resolve: (event) => event,
+    }),
+  };
+});

@@ -1,0 +1,23 @@
+import { EVENTS_CHANNEL } from "./events.js";
+import { PROGRESS_CHANNEL } from "./progress.js";
+import type { Sql } from "./store.js";
+
+export interface NoticeHandlers {
+  /** There may be new events. Also called whenever listening starts again, since notices were missed. */
+  onEvents(): void;
+  onProgress(runId: string): void;
+}
+
+const RUN_ID = /"runId":"([0-9a-f-]{36})"/;
+
+/** Hears from every process that uses the store. The driver reconnects by itself. Returns how to stop. */
+export async function listenForNotices(sql: Sql, handlers: NoticeHandlers): Promise<() => Promise<void>> {
+  const events = await sql.listen(EVENTS_CHANNEL, handlers.onEvents, handlers.onEvents);
+  const progress = await sql.listen(PROGRESS_CHANNEL, (payload) => {
+    const runId = RUN_ID.exec(payload)?.[1];
+    if (runId) handlers.onProgress(runId);
+  });
+  return async () => {
+    await Promise.all([events.unlisten(), progress.unlisten()]);
+  };
+}
