@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
@@ -77,7 +78,8 @@ function connectToServer(url: string, options: StoreOptions): Store {
 async function connectToEmbedded(options: StoreOptions): Promise<Store> {
   const { connectEmbedded } = await import("./embedded/index.js");
   const embedded = await connectEmbedded(join(options.directory, ".rowtrail"), options.onProgress ?? (() => {}));
-  const sql = postgres({ ...driverOptions(options), ...embedded.options, connection: PLANNER });
+  const connection = { ...PLANNER, idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS, pool: randomUUID() };
+  const sql = postgres({ ...driverOptions(options), ...embedded.options, connection });
   const close = async () => {
     await sql.end({ timeout: 5 });
     await embedded.release();

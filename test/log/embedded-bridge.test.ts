@@ -93,6 +93,14 @@ describe("a pool", () => {
     await expect(stalled`commit`).rejects.toThrow();
   });
 
+  test("drops the waiting connections of a stalled one's pool with it", async () => {
+    const paused = otherPool({ connection: { idle_in_transaction_session_timeout: 500, pool: "paused" } });
+    const [first, second] = [await paused.reserve(), await paused.reserve()];
+    await first`begin`;
+    await expect(second`begin`).rejects.toThrow();
+    expect(await value(sql`select 1`)).toBe(1);
+  });
+
   test("cancels a query that is waiting for its turn", async () => {
     const other = otherPool({ max: 1 });
     await other`select`;

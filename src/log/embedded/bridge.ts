@@ -84,12 +84,16 @@ export async function createBridge(database: PGlite): Promise<Bridge> {
   }
 
   /** Everyone else is waiting, so a connection that stalls in a transaction is dropped. */
-  async function awaitHolder({ socket, inbox, idleLimitMs }: Connection): Promise<void> {
+  async function awaitHolder({ socket, inbox, idleLimitMs, pool }: Connection): Promise<void> {
     const deadline = performance.now() + idleLimitMs;
     while (inbox.length === 0 && !socket.destroyed) {
       if (await woken(deadline - performance.now())) continue;
-      socket.write(errorMessage("FATAL", "25P03", "terminating connection due to idle-in-transaction timeout"));
-      socket.destroy();
+      // Its process is likely paused, and each of its waiting connections would keep everyone as long again.
+      const siblings = pool === undefined ? [] : [...waiting].filter((other) => other.pool === pool);
+      for (const stalled of new Set([socket, ...siblings.map((other) => other.socket)])) {
+        stalled.write(errorMessage("FATAL", "25P03", "terminating connection due to idle-in-transaction timeout"));
+        stalled.destroy();
+      }
     }
   }
 

@@ -14,6 +14,8 @@ export type Connection = {
   /** Names it in a cancel request. */
   key: Buffer;
   idleLimitMs: number;
+  /** The same for all connections of one pool, if it says so. */
+  pool: string | undefined;
   /** The parameters of its startup packet, until they have been applied. */
   asked: Record<string, string> | undefined;
   /** Messages that the backend has yet to see. */
@@ -42,6 +44,7 @@ export function greet(socket: Socket, startup: Startup, settings: { name: string
     socket,
     key,
     idleLimitMs,
+    pool: asked.pool,
     asked,
     inbox: [],
     sql: "",
