@@ -6,11 +6,12 @@ import { onTestFinished } from "vitest";
 
 /** Waits for `read` to give something, and returns that. */
 export async function until(what, read, seconds = 90) {
-  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(25)) {
+  for (const deadline = Date.now() + seconds * 1000; ; await sleep(40)) {
+    const late = Date.now() > deadline;
     const found = await read();
     if (found) return found;
+    if (late) throw new Error(`Waited ${seconds} s for ${what}`);
   }
-  throw new Error(`Waited ${seconds} s for ${what}`);
 }
 
 /** A real `rowtrail` process, which is killed when the test ends. */
