@@ -1,6 +1,7 @@
+import { copyTuples, int32Bytes, tuple } from "./binary-copy.js";
 import type { SnapshotId } from "./chunks.js";
 import { decodeManifest } from "./manifests.js";
-import type { Db, Store } from "./store.js";
+import type { Db, Store, Transaction } from "./store.js";
 
 export const PRINT_BYTES = 16;
 
@@ -8,8 +9,6 @@ export const PRINT_BYTES = 16;
 export interface Fingerprints {
   recipe: string;
   prints: Uint8Array;
-  /** Some rows weren't recognised, so prints that the cache has for the same manifest are out of date. */
-  renewed: boolean;
 }
 
 export interface CachedChunk {
@@ -39,6 +38,22 @@ export async function loadFingerprints(
     select prints, version_ids from rowtrail.fingerprints join rowtrail.manifests using (pipeline_id, digest)
     where pipeline_id = ${pipelineId} and digest = ${digest} and recipe = ${recipe}`;
   return { prints: found?.prints ?? new Uint8Array(), ids: found ? decodeManifest(found.versionIds) : [] };
+}
+
+/** Replaces what the cache has for these chunks: the same rows may have been given in other bytes before. */
+export async function saveFingerprints(
+  tx: Transaction,
+  pipelineId: number,
+  chunks: readonly (Fingerprints & { digest: Buffer })[],
+): Promise<void> {
+  if (chunks.length === 0) return;
+  await tx`
+    delete from rowtrail.fingerprints
+    where pipeline_id = ${pipelineId} and digest = any(${chunks.map(({ digest }) => digest)}::bytea[])`;
+  const tuples = chunks.flatMap(({ digest, recipe, prints }) =>
+    tuple([int32Bytes(pipelineId), digest, Buffer.from(recipe), prints]),
+  );
+  await copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, recipe, prints)", tuples);
 }
 
 /** Keeps only the prints of chunks from snapshot `newest` on. Returns how many chunks' prints went. */

@@ -1,30 +1,52 @@
 const PAGE_BITS = 65_536;
+const NO_PAGE = new Int32Array(PAGE_BITS / 32);
+
+// Bitwise operators keep the low 32 bits of any safe integer, which is all that these need.
+const wordOf = (id: number) => (id & (PAGE_BITS - 1)) >>> 5;
+const bitOf = (id: number) => 1 << (id & 31);
 
 /** A set of ids at one bit each, so that ten million rows cost about a megabyte. */
 export class IdSet {
   readonly #pages = new Map<number, Int32Array>();
 
-  add(id: number): void {
+  // Ids mostly come in runs, and asking the map for each of a million would be most of the work.
+  #lastNumber = -1;
+  #lastPage: Int32Array = NO_PAGE;
+
+  #pageOf(id: number): Int32Array {
     const number = Math.floor(id / PAGE_BITS);
-    const page = this.#pages.get(number) ?? new Int32Array(PAGE_BITS / 32);
-    this.#pages.set(number, page);
-    const word = (id % PAGE_BITS) >>> 5;
-    page[word] = (page[word] ?? 0) | (1 << (id % 32));
+    if (number !== this.#lastNumber) {
+      this.#lastNumber = number;
+      this.#lastPage = this.#pages.get(number) ?? NO_PAGE;
+    }
+    return this.#lastPage;
+  }
+
+  add(id: number): void {
+    if (this.#pageOf(id) === NO_PAGE) {
+      this.#lastPage = new Int32Array(PAGE_BITS / 32);
+      this.#pages.set(this.#lastNumber, this.#lastPage);
+    }
+    this.#lastPage[wordOf(id)] = (this.#lastPage[wordOf(id)] ?? 0) | bitOf(id);
   }
 
   has(id: number): boolean {
-    const word = this.#pages.get(Math.floor(id / PAGE_BITS))?.[(id % PAGE_BITS) >>> 5] ?? 0;
-    return (word & (1 << (id % 32))) !== 0;
+    return ((this.#pageOf(id)[wordOf(id)] ?? 0) & bitOf(id)) !== 0;
   }
 
   /** Whether the id was in the set. */
   delete(id: number): boolean {
-    const page = this.#pages.get(Math.floor(id / PAGE_BITS));
-    const word = (id % PAGE_BITS) >>> 5;
-    const bits = page?.[word] ?? 0;
-    const bit = 1 << (id % 32);
-    if (!page || (bits & bit) === 0) return false;
-    page[word] = bits & ~bit;
+    if (!this.has(id)) return false;
+    this.#lastPage[wordOf(id)] = (this.#lastPage[wordOf(id)] ?? 0) & ~bitOf(id);
+    return true;
+  }
+
+  /** Deletes every id but 0, which stands for none. False as soon as one wasn't in the set. */
+  deleteAll(ids: Float64Array): boolean {
+    for (let at = 0; at < ids.length; at++) {
+      const id = ids[at] ?? 0;
+      if (id !== 0 && !this.delete(id)) return false;
+    }
     return true;
   }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { SnapshotId } from "./chunks.js";
 import { SALT_BYTES, versionDigest } from "./digests.js";
 import type { VersionKind } from "./versions.js";
 
@@ -19,11 +20,16 @@ export interface NewVersion {
   kind: VersionKind;
 }
 
-export const COPY_COLUMNS = "id, previous_id, pipeline_id, snapshot, kind, key, data, salt, digest";
+export interface NewVersions {
+  packed: PackedVersions;
+  versions: readonly NewVersion[];
+}
+
+export const VERSIONS_TABLE =
+  "rowtrail.row_versions (id, previous_id, pipeline_id, snapshot, kind, key, data, salt, digest)";
 
 const DIGEST_BYTES = 32;
 const FIXED_BYTES = 4 * 4 + SALT_BYTES + DIGEST_BYTES;
-const COPY_HEADER = Buffer.from("PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0", "latin1");
 const LONGEST_HEAD = 2 + 12 + 12 + 8 + 8 + 5;
 
 const view = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
@@ -60,32 +66,37 @@ export function unpacker({ bytes, ends }: PackedVersions) {
   };
 }
 
-/** A whole COPY stream for `COPY_COLUMNS`. */
-export function copyStream(
-  owner: { pipelineId: number; snapshot: number },
-  { bytes, ends }: PackedVersions,
-  versions: readonly NewVersion[],
-): Buffer {
-  const out = Buffer.allocUnsafe(COPY_HEADER.length + versions.length * LONGEST_HEAD + bytes.length + 2);
-  let at = COPY_HEADER.copy(out);
+/** Whole binary COPY tuples for `VERSIONS_TABLE`. */
+export function versionTuples(snapshot: SnapshotId, { packed: { bytes, ends }, versions }: NewVersions): Uint8Array {
+  const out = Buffer.allocUnsafe(versions.length * LONGEST_HEAD + bytes.length);
+  const numbers = new DataView(out.buffer, out.byteOffset, out.length);
+  let at = 0;
   const int32 = (value: number) => {
-    at = out.writeInt32BE(value, at);
+    numbers.setInt32(at, value);
+    at += 4;
   };
-  const int64 = (value: number) => {
+  const int64Field = (value: number) => {
     int32(8);
     int32(Math.floor(value / 2 ** 32));
-    int32(value | 0);
+    int32(value);
+  };
+  const int32Field = (value: number) => {
+    int32(4);
+    int32(value);
   };
   for (const { index, id, previousId, kind } of versions) {
-    at = out.writeInt16BE(9, at);
-    int64(id);
+    numbers.setInt16(at, 9);
+    at += 2;
+    int64Field(id);
     if (previousId === null) int32(-1);
-    else int64(previousId);
-    for (const value of [4, owner.pipelineId, 4, owner.snapshot, 1]) int32(value);
+    else int64Field(previousId);
+    int32Field(snapshot.pipelineId);
+    int32Field(snapshot.number);
+    int32(1);
     out[at++] = kind.charCodeAt(0);
     const tail = bytes.subarray(index === 0 ? 0 : ends[index - 1], ends[index]);
     out.set(tail, at);
     at += tail.length;
   }
-  return out.subarray(0, out.writeInt16BE(-1, at));
+  return out.subarray(0, at);
 }

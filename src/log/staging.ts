@@ -1,20 +1,16 @@
-import { pipeline as pipe } from "node:stream/promises";
+import { copyTuples } from "./binary-copy.js";
 import type { SnapshotId } from "./chunks.js";
-import { dropStaleFingerprints, type Fingerprints } from "./fingerprints.js";
+import { dropStaleFingerprints, type Fingerprints, saveFingerprints } from "./fingerprints.js";
 import type { Lease } from "./leases.js";
-import { manifestDigest } from "./manifests.js";
-import { COPY_COLUMNS, copyStream, type NewVersion, type PackedVersions } from "./packed-versions.js";
+import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
 import type { checkpoints } from "./schema.js";
 import { type Db, json, type Transaction } from "./store.js";
 
 export type Checkpoint = Omit<typeof checkpoints.$inferSelect, "pipelineId" | "stagedAt">;
 
-export interface StagedSlice {
-  packed: PackedVersions;
-  versions: NewVersion[];
-  /** None when every row of the slice is erased. */
-  chunk?: { firstRow: number; rowCount: number; manifest: Buffer };
-  fingerprints: Fingerprints;
+export interface StagedSlice extends NewVersions {
+  /** None when every row of the slice is erased. It has no fingerprints when the cache has them already. */
+  chunk?: { firstRow: number; rowCount: number; manifest: Buffer; digest: Buffer; fingerprints?: Fingerprints };
   checkpoint: Checkpoint;
 }
 
@@ -26,45 +22,38 @@ export function writeStaged(lease: Lease, work: (tx: Transaction) => Promise<voi
   });
 }
 
-async function copyVersions(tx: Transaction, snapshot: SnapshotId, packed: PackedVersions, versions: NewVersion[]) {
-  if (versions.length === 0) return;
-  const bytes = copyStream({ pipelineId: snapshot.pipelineId, snapshot: snapshot.number }, packed, versions);
-  await pipe(
-    [bytes],
-    await tx.unsafe(`copy rowtrail.row_versions (${COPY_COLUMNS}) from stdin (format binary)`).writable(),
-  );
+async function copyVersions(tx: Transaction, snapshot: SnapshotId, all: readonly NewVersions[]): Promise<void> {
+  const tuples = all.filter(({ versions }) => versions.length > 0).map((each) => versionTuples(snapshot, each));
+  if (tuples.length > 0) await copyTuples(tx, VERSIONS_TABLE, tuples);
 }
 
-export function writeVersions(lease: Lease, snapshot: SnapshotId, packed: PackedVersions, versions: NewVersion[]) {
-  return writeStaged(lease, (tx) => copyVersions(tx, snapshot, packed, versions));
+export function writeVersions(lease: Lease, snapshot: SnapshotId, versions: NewVersions): Promise<void> {
+  return writeStaged(lease, (tx) => copyVersions(tx, snapshot, [versions]));
 }
 
-/** Commits a slice whole. It stays invisible until its snapshot is sealed. */
-export function writeSlice(lease: Lease, snapshot: SnapshotId, slice: StagedSlice): Promise<void> {
+/** Commits slices whole. They stay invisible until their snapshot is sealed. */
+export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly StagedSlice[]): Promise<void> {
   const { pipelineId } = snapshot;
-  const { chunk, fingerprints, checkpoint } = slice;
+  const chunks = slices.flatMap(({ chunk, checkpoint }) =>
+    chunk ? [{ ...chunk, number: checkpoint.chunkCount }] : [],
+  );
+  const each = <Name extends keyof (typeof chunks)[number]>(name: Name) => chunks.map((chunk) => chunk[name]);
+  const checkpoints = slices.map(({ checkpoint }) => ({ ...checkpoint, content: checkpoint.content.toString("hex") }));
   return writeStaged(lease, async (tx) => {
-    await copyVersions(tx, snapshot, slice.packed, slice.versions);
-    const writes = [
+    await copyVersions(tx, snapshot, slices);
+    await Promise.all([
+      tx`insert into rowtrail.manifests (pipeline_id, digest, version_ids)
+        select ${pipelineId}, * from unnest(${each("digest")}::bytea[], ${each("manifest")}::bytea[]) on conflict do nothing`,
+      tx`insert into rowtrail.chunks (pipeline_id, snapshot, number, first_row, row_count, digest)
+        select ${pipelineId}, ${snapshot.number}, * from unnest(
+          ${each("number")}::int[], ${each("firstRow")}::int8[], ${each("rowCount")}::int[], ${each("digest")}::bytea[])`,
       tx`insert into rowtrail.checkpoints (pipeline_id, slice, content, chunk_count, row_count, last_version, filled)
-        values (${pipelineId}, ${checkpoint.slice}, ${checkpoint.content}, ${checkpoint.chunkCount},
-          ${checkpoint.rowCount}, ${checkpoint.lastVersion}, ${json(tx, checkpoint.filled)})`,
-    ];
-    if (chunk) {
-      const digest = manifestDigest(chunk.manifest);
-      writes.push(
-        tx`insert into rowtrail.manifests (pipeline_id, digest, version_ids)
-          values (${pipelineId}, ${digest}, ${chunk.manifest}) on conflict do nothing`,
-        tx`insert into rowtrail.chunks (pipeline_id, snapshot, number, first_row, row_count, digest)
-          values (${pipelineId}, ${snapshot.number}, ${checkpoint.chunkCount}, ${chunk.firstRow}, ${chunk.rowCount}, ${digest})`,
-      );
-      writes.push(tx`
-          insert into rowtrail.fingerprints (pipeline_id, digest, recipe, prints)
-          values (${pipelineId}, ${digest}, ${fingerprints.recipe}, ${fingerprints.prints})
-          on conflict (pipeline_id, digest) do update set recipe = excluded.recipe, prints = excluded.prints
-          where ${fingerprints.renewed}`);
-    }
-    await Promise.all(writes);
+        select ${pipelineId}, slice, decode(content, 'hex'), "chunkCount", "rowCount", "lastVersion", filled
+        from json_to_recordset(${json(tx, checkpoints)})
+          as c(slice int, content text, "chunkCount" int, "rowCount" int8, "lastVersion" int8, filled json)`,
+    ]);
+    const printed = chunks.flatMap(({ digest, fingerprints }) => (fingerprints ? [{ digest, ...fingerprints }] : []));
+    await saveFingerprints(tx, pipelineId, printed);
   });
 }
 

@@ -26,39 +26,41 @@ function countOut(filled: number[], data: string): void {
 }
 
 /** Looks rows up by key in the previous snapshot, and tells additions, updates and restatements apart. */
-export async function diffRows(
+export async function diffRows<Item extends { encoded: Encoded }>(
   history: History,
   layout: Layout,
-  { packed, indexes, filled }: Encoded,
-): Promise<Diffed> {
-  const relations = Array.from(indexes, () => ADDED);
-  const filledChange = [...filled];
-  const previous = history.layouts.at(-1);
-  if (!previous) return { relations, filledChange };
-  const differ = createDiffer(previous, layout);
-  const rows = unpacker(packed);
-  const keys = Array.from(indexes, (_, at) => rows.key(at));
-  const found = await versionsByKey(history, keys, history.newest.number);
-  const known = keys.flatMap((key, at) => {
-    const version = found.get(key);
-    return version ? [{ key, at, version }] : [];
+  items: readonly Item[],
+): Promise<(Item & Diffed)[]> {
+  const results = items.map((item) => {
+    const { indexes, filled } = item.encoded;
+    return { ...item, relations: new Array<Relation>(indexes.length).fill(ADDED), filledChange: [...filled] };
   });
-  for (const group of bySize(known, ({ version }) => version.bytes)) {
-    const dataOf = await loadData(
-      history,
-      group.map(({ version }) => version),
-    );
-    for (const { key, at, version } of group) {
-      const [before, after] = [dataOf(version), rows.data(at)];
+  const previous = history.layouts.at(-1);
+  if (!previous) return results;
+  const differ = createDiffer(previous, layout);
+  const rows = results.flatMap((result) => {
+    const unpacked = unpacker(result.encoded.packed);
+    return result.relations.map((_, at) => ({ result, unpacked, at, key: unpacked.key(at) }));
+  });
+  const found = await versionsByKey(
+    history,
+    rows.map(({ key }) => key),
+    history.newest.number,
+  );
+  for (const group of bySize(rows, ({ key }) => found.get(key)?.bytes ?? 0)) {
+    const versions = group.map(({ key }) => found.get(key));
+    const dataOf = await loadData(history, versions);
+    for (const [index, { result, unpacked, at, key }] of group.entries()) {
+      const version = versions[index];
+      if (!version) continue;
+      const [before, after] = [dataOf(version), unpacked.data(at)];
       if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
-      countOut(filledChange, before);
-      relations[at] = {
-        previousId: version.id,
-        kind: before === after ? undefined : differ(key, before, after) ? "U" : "R",
-      };
+      countOut(result.filledChange, before);
+      const kind = before === after ? undefined : differ(key, before, after) ? "U" : "R";
+      result.relations[at] = { previousId: version.id, kind };
     }
   }
-  return { relations, filledChange };
+  return results;
 }
 
 export interface Deletions {

@@ -1,12 +1,15 @@
 import { createHash, hash } from "node:crypto";
 import { version } from "../config/package.js";
 import type { ErasedKeys } from "../log/erasures.js";
+import type { CachedChunk } from "../log/fingerprints.js";
 import type { History } from "../log/history.js";
 import type { Checkpoint } from "../log/staging.js";
 import { RowtrailError } from "../rows/errors.js";
 import { stringifyJson } from "../rows/json.js";
+import { MAX_BATCH_BYTES } from "../rows/limits.js";
 import { ahead } from "./ahead.js";
 import { type Diffed, diffRows } from "./diff.js";
+import { gather } from "./gather.js";
 import type { SourceRead } from "./read.js";
 import { createRecognizer } from "./recognize.js";
 import type { Encoded } from "./slice-work.js";
@@ -15,7 +18,10 @@ import { encodeRows, fingerprintRows, THREADS } from "./threads.js";
 
 export interface Preparation extends SourceRead {
   history: History;
+  recipe: string;
   erased: ErasedKeys;
+  /** The previous snapshot's chunks that have fingerprints. */
+  cached: readonly CachedChunk[];
   /** What an interrupted attempt staged. */
   checkpoints: readonly Checkpoint[];
 }
@@ -27,13 +33,16 @@ interface Recognized {
   content: Buffer;
   /** The previous snapshot's version for each row whose bytes are the same, else 0. */
   ids: Float64Array;
+  /** The indexes of the other rows. */
+  misses: Uint32Array;
 }
 
 export type PreparedSlice = Recognized & { encoded: Encoded } & Diffed;
 
-/** A slice that an interrupted attempt staged just as it is now. */
-export interface ReusedSlice {
-  checkpoint: Checkpoint;
+/** Consecutive slices: first those that an interrupted attempt staged just as they are now, then the others. */
+export interface SliceGroup {
+  reused: Checkpoint[];
+  prepared: PreparedSlice[];
 }
 
 /** Everything but a row's raw bytes that decides its stored form. Another release may read the same bytes better. */
@@ -43,17 +52,14 @@ export function recipeOf({ read, layout }: SourceRead): string {
 }
 
 export async function encodeSlice(
-  preparation: Preparation,
+  { read, layout, erased }: Preparation,
   slice: Slice,
-  wanted: (index: number) => boolean,
+  indexes: Uint32Array = slice.ends.map((_, index) => index),
 ): Promise<Encoded> {
-  const { read, layout, erased } = preparation;
-  const indexes: number[] = [];
-  for (let index = 0; index < slice.ends.length; index++) if (wanted(index)) indexes.push(index);
   const spec = slice.parsed ? undefined : read.decoder;
   const result = await encodeRows({
     rows: { bytes: slice.bytes, ends: slice.ends },
-    indexes: Uint32Array.from(indexes),
+    indexes,
     decoder: spec && { module: spec.module, settings: stringifyJson(spec.settings) },
     layout,
     erased,
@@ -62,37 +68,50 @@ export async function encodeSlice(
   throw new RowtrailError(result.code, `${placeOfRow(read, slice, result.index)}: ${result.message}`);
 }
 
+function indexesOfZeros(ids: Float64Array): Uint32Array {
+  const indexes: number[] = [];
+  for (let at = ids.indexOf(0); at >= 0; at = ids.indexOf(0, at + 1)) indexes.push(at);
+  return Uint32Array.from(indexes);
+}
+
 async function* recognized(
   preparation: Preparation,
   slices: AsyncIterable<Slice>,
-): AsyncGenerator<Recognized | ReusedSlice> {
-  const { history, layout, checkpoints } = preparation;
-  const recipe = recipeOf(preparation);
-  const recognize = await createRecognizer(history.db, { ...history, number: history.newest.number }, recipe);
+): AsyncGenerator<Recognized | Checkpoint> {
+  const { history, layout, checkpoints, cached, recipe } = preparation;
+  const recognize = createRecognizer(history, cached, recipe);
+  const circumstances = recipe + JSON.stringify(layout.rules);
   const printed = ahead(slices, THREADS + 1, async (slice) => ({ slice, prints: await fingerprintRows(slice) }));
   let resuming = true;
   for await (const { slice, prints } of printed) {
-    const content = createHash("sha256")
-      .update(`${recipe}${JSON.stringify(layout.rules)}`)
-      .update(prints)
-      .digest();
+    const content = createHash("sha256").update(circumstances).update(prints).digest();
     const checkpoint = checkpoints[slice.number - 1];
     resuming &&= checkpoint?.content.equals(content) ?? false;
-    yield resuming && checkpoint ? { checkpoint } : { slice, prints, content, ids: await recognize(prints) };
+    if (resuming && checkpoint) yield checkpoint;
+    else {
+      const ids = await recognize(prints);
+      yield { slice, prints, content, ids, misses: indexesOfZeros(ids) };
+    }
   }
+}
+
+/** A group is full at about a chunk's worth of rows to look up, or at what memory should hold. */
+function weightOf(item: Recognized | Checkpoint): number {
+  if (!("misses" in item)) return 1;
+  return Math.max(item.misses.length / 5_000, item.slice.bytes.length / (2 * MAX_BATCH_BYTES), 1 / 100);
 }
 
 /**
  * Does what can be done for several slices at once: fingerprints every row, and parses, digests and looks up only
  * those that the previous snapshot doesn't have byte for byte.
  */
-export function prepareSlices(
-  preparation: Preparation,
-  slices: AsyncIterable<Slice>,
-): AsyncGenerator<PreparedSlice | ReusedSlice> {
-  return ahead(recognized(preparation, slices), THREADS + 1, async (item): Promise<PreparedSlice | ReusedSlice> => {
-    if ("checkpoint" in item) return item;
-    const encoded = await encodeSlice(preparation, item.slice, (index) => item.ids[index] === 0);
-    return { ...item, encoded, ...(await diffRows(preparation.history, preparation.layout, encoded)) };
+export function prepareSlices(preparation: Preparation, slices: AsyncIterable<Slice>): AsyncGenerator<SliceGroup> {
+  return ahead(gather(recognized(preparation, slices), weightOf), THREADS + 1, async (group) => {
+    const encoded: (Recognized & { encoded: Encoded })[] = [];
+    for (const item of group) {
+      if ("misses" in item) encoded.push({ ...item, encoded: await encodeSlice(preparation, item.slice, item.misses) });
+    }
+    const reused = group.filter((item): item is Checkpoint => !("misses" in item));
+    return { reused, prepared: await diffRows(preparation.history, preparation.layout, encoded) };
   });
 }

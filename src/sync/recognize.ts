@@ -1,6 +1,5 @@
-import type { SnapshotId } from "../log/chunks.js";
-import { cachedChunks, loadFingerprints, PRINT_BYTES } from "../log/fingerprints.js";
-import type { Db } from "../log/store.js";
+import { type CachedChunk, loadFingerprints, PRINT_BYTES } from "../log/fingerprints.js";
+import type { History } from "../log/history.js";
 
 const WORDS = PRINT_BYTES / 4;
 /** How many earlier chunks one slice is compared with. Rows outside them are merely looked up by key. */
@@ -51,6 +50,28 @@ function findIn(chunk: IndexedChunk, words: Int32Array, ids: Float64Array): numb
   return found;
 }
 
+/** Finds the chunks whose first rows are among some prints. */
+function landmarkFinder(chunks: readonly CachedChunk[]): (words: Int32Array) => number[] {
+  const marked = new Map<number, number>();
+  // Most prints are ruled out by their low 16 bits, at a fraction of the map's cost.
+  const possible = new Uint8Array(2 ** 16);
+  for (const [index, { landmarks }] of chunks.entries()) {
+    for (const word of wordsOf(landmarks).filter((_, at) => at % WORDS === 0)) {
+      marked.set(word, index);
+      possible[word & 0xffff] = 1;
+    }
+  }
+  return (words) => {
+    const found: number[] = [];
+    for (let at = 0; at < words.length; at += WORDS) {
+      const word = words[at] ?? 0;
+      const index = possible[word & 0xffff] === 1 ? marked.get(word) : undefined;
+      if (index !== undefined) found.push(index);
+    }
+    return found;
+  };
+}
+
 /** For each print of a slice, the id of the previous snapshot's version with those very bytes, or 0. */
 export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
 
@@ -58,18 +79,13 @@ export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
  * Sources mostly give their rows in the same order each time, so a slice is compared with the chunk where the last one
  * ended, the next, and any whose first rows it contains. Call it for one slice at a time, in order.
  */
-export async function createRecognizer(db: Db, previous: SnapshotId, recipe: string): Promise<Recognizer> {
-  const chunks = await cachedChunks(db, previous, recipe);
-  const landmarks = new Map<number, number>();
-  for (const [index, chunk] of chunks.entries()) {
-    const words = wordsOf(chunk.landmarks);
-    for (let at = 0; at < words.length; at += WORDS) landmarks.set(words[at] ?? 0, index);
-  }
+export function createRecognizer(history: History, chunks: readonly CachedChunk[], recipe: string): Recognizer {
+  const chunksMarkedIn = landmarkFinder(chunks);
   const loaded = new Map<number, Promise<IndexedChunk>>();
   const load = (index: number) => {
     const digest = chunks[index]?.digest;
     if (digest && !loaded.has(index)) {
-      const chunk = loadFingerprints(db, previous.pipelineId, digest, recipe).then(indexChunk);
+      const chunk = loadFingerprints(history.db, history.pipelineId, digest, recipe).then(indexChunk);
       chunk.catch(() => {});
       loaded.set(index, chunk);
     }
@@ -79,10 +95,7 @@ export async function createRecognizer(db: Db, previous: SnapshotId, recipe: str
     const words = wordsOf(prints);
     const ids = new Float64Array(words.length / WORDS);
     if (chunks.length === 0) return ids;
-    const window = new Set([current, current + 1]);
-    for (let at = 0; at < words.length && window.size < WINDOW; at += WORDS) {
-      window.add(landmarks.get(words[at] ?? 0) ?? current);
-    }
+    const window = [...new Set([current, current + 1, ...chunksMarkedIn(words)])].slice(0, WINDOW);
     for (const index of window) load(index);
     for (const index of window) {
       const chunk = await loaded.get(index);

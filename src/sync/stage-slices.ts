@@ -1,0 +1,115 @@
+import { chunkContents, type SnapshotId } from "../log/chunks.js";
+import { PRINT_BYTES } from "../log/fingerprints.js";
+import type { IdSet } from "../log/id-set.js";
+import type { Lease } from "../log/leases.js";
+import { encodeManifest, manifestDigest } from "../log/manifests.js";
+import type { NewVersion } from "../log/packed-versions.js";
+import { type Checkpoint, replacedIds, type StagedSlice, writeSlices } from "../log/staging.js";
+import { codeOf } from "../rows/errors.js";
+import { duplicateKeyError } from "./duplicates.js";
+import { encodeSlice, type Preparation, type PreparedSlice } from "./prepare.js";
+import type { Slice } from "./slices.js";
+
+const UNIQUE_VIOLATION = "23505";
+
+/** A snapshot that is being staged. Slices are added to it one after the other. */
+export interface Staging extends Preparation {
+  lease: Lease;
+  snapshot: SnapshotId;
+  /** The previous snapshot's versions whose keys haven't been read yet. What is left at the end was deleted. */
+  unseen: IdSet;
+  totals: Pick<Checkpoint, "chunkCount" | "rowCount" | "lastVersion" | "filled">;
+}
+
+export function plus(a: readonly number[], b: readonly number[]): number[] {
+  return Array.from({ length: Math.max(a.length, b.length) }, (_, slot) => (a[slot] ?? 0) + (b[slot] ?? 0));
+}
+
+/** Takes over a slice that an interrupted attempt staged. */
+export async function reuseSlice(staging: Staging, checkpoint: Checkpoint): Promise<void> {
+  const { history, snapshot, totals, unseen } = staging;
+  if (checkpoint.chunkCount > totals.chunkCount) {
+    const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount, limit: 1 }).next();
+    const replaced = await replacedIds(history.db, history.pipelineId, totals.lastVersion, checkpoint.lastVersion);
+    for (const id of [...(chunk?.ids ?? []), ...replaced]) unseen.delete(id);
+  }
+  staging.totals = checkpoint;
+}
+
+/** Gives each changed row its new version, and every row its id. Undefined if an old key comes a second time. */
+function numberVersions({ unseen, totals }: Staging, prepared: PreparedSlice): NewVersion[] | undefined {
+  const { ids, encoded, relations } = prepared;
+  if (!unseen.deleteAll(ids)) return undefined;
+  const versions: NewVersion[] = [];
+  for (const [index, { previousId, kind }] of relations.entries()) {
+    if (previousId !== null && !unseen.delete(previousId)) return undefined;
+    const id = kind ? totals.lastVersion + versions.length + 1 : (previousId ?? 0);
+    if (kind) versions.push({ index, id, previousId, kind });
+    ids[encoded.indexes[index] ?? 0] = id;
+  }
+  return versions;
+}
+
+/** Rows that still have no id are erased, and belong in neither the chunk nor the cache. */
+function chunkOf({ totals, recipe, cached }: Staging, prepared: PreparedSlice): StagedSlice["chunk"] {
+  let { ids, prints } = prepared;
+  if (ids.includes(0)) {
+    prints = prints.filter((_, at) => prepared.ids[Math.floor(at / PRINT_BYTES)] !== 0);
+    ids = ids.filter((id) => id !== 0);
+  }
+  if (ids.length === 0) return undefined;
+  const manifest = encodeManifest(ids);
+  const digest = manifestDigest(manifest);
+  const known = prepared.encoded.indexes.length === 0 && cached.some((chunk) => chunk.digest.equals(digest));
+  const fingerprints = known ? undefined : { recipe, prints };
+  return { firstRow: totals.rowCount + 1, rowCount: ids.length, manifest, digest, fingerprints };
+}
+
+function addSlice(staging: Staging, prepared: PreparedSlice): (StagedSlice & { slice: Slice }) | undefined {
+  const { totals } = staging;
+  const { slice, content, encoded, filledChange } = prepared;
+  const versions = numberVersions(staging, prepared);
+  if (!versions) return undefined;
+  const chunk = chunkOf(staging, prepared);
+  const checkpoint = {
+    slice: slice.number,
+    content,
+    chunkCount: totals.chunkCount + (chunk ? 1 : 0),
+    rowCount: totals.rowCount + (chunk?.rowCount ?? 0),
+    lastVersion: totals.lastVersion + versions.length,
+    filled: plus(totals.filled, filledChange),
+  };
+  staging.totals = checkpoint;
+  return { slice, packed: encoded.packed, versions, chunk, checkpoint };
+}
+
+async function duplicateIn(staging: Staging, slice: Slice): Promise<Error> {
+  const { history, read, layout } = staging;
+  return duplicateKeyError(history, { read, key: layout.key }, slice, await encodeSlice(staging, slice));
+}
+
+async function write(staging: Staging, slices: readonly (StagedSlice & { slice: Slice })[]): Promise<void> {
+  const [first] = slices;
+  try {
+    if (first) await writeSlices(staging.lease, staging.snapshot, slices);
+  } catch (error) {
+    // The store's index notices when a new key comes a second time. Writing the slices singly shows where.
+    if (!first || codeOf(error) !== UNIQUE_VIOLATION) throw error;
+    if (slices.length === 1) throw await duplicateIn(staging, first.slice);
+    for (const slice of slices) await write(staging, [slice]);
+  }
+}
+
+/** Adds consecutive slices to the snapshot, and commits them together. */
+export async function stageSlices(staging: Staging, group: readonly PreparedSlice[]): Promise<void> {
+  const added: (StagedSlice & { slice: Slice })[] = [];
+  for (const prepared of group) {
+    const staged = addSlice(staging, prepared);
+    if (!staged) {
+      await write(staging, added);
+      throw await duplicateIn(staging, prepared.slice);
+    }
+    added.push(staged);
+  }
+  await write(staging, added);
+}
