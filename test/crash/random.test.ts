@@ -21,8 +21,7 @@ test.skipIf(!hasPostgres).each(seeds)(
     const arena = await openArena(random, { embedded });
     const first = random.upTo(FAULTS.length);
     for (const [at] of FAULTS.entries()) {
-      const next = FAULTS[(first + at) % FAULTS.length];
-      const fault = embedded && next === "cut store" ? "kill" : next;
+      const fault = FAULTS[(first + at) % FAULTS.length];
       const stage = await arena.play({ fault, victim: random.pick(["worker", "worker", "sync"]) });
       const name = embedded ? `${fault}, embedded` : fault;
       hits[name] = { ...hits[name], [stage]: (hits[name]?.[stage] ?? 0) + 1 };

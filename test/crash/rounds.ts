@@ -6,6 +6,7 @@ import { pendingDocuments } from "../../src/log/diff-documents.js";
 import { registerPipeline } from "../../src/log/pipelines.js";
 import { PROGRESS_CHANNEL } from "../../src/log/progress.js";
 import { listRuns, readRun, unfinishedRuns } from "../../src/log/runs.js";
+import { ownerOf } from "../log/embedded-helpers.js";
 import { createProject } from "../support/project.js";
 import { startCommand, startWorkerProcess, syncProcess, until } from "./processes.js";
 import { startProxy } from "./proxy.js";
@@ -55,6 +56,8 @@ export async function openArena(random, { embedded }) {
   await store.sql.listen(PROGRESS_CHANNEL, (text) => onProgress(JSON.parse(text)));
   const token = async () => (await store.sql`select token from rowtrail.leases where pipeline_id = ${id}`)[0].token;
   const isIdle = async () => (await unfinishedRuns(store.sql, id)).length === 0;
+  // The embedded store's connections are cut by killing the process that owns it. Its clients start another.
+  const owner = { cut: () => process.kill(ownerOf(project.directory), "SIGKILL"), mend() {} };
   let worker;
   let rounds = 0;
   let failedRuns = false;
@@ -98,7 +101,7 @@ export async function openArena(random, { embedded }) {
     if (kind === "sync") await stopWorker();
     else worker ??= await startWorkerProcess(project, env);
     const [before] = await listRuns(store.sql, id, { limit: 1 });
-    const proxy = { "cut store": proxies.store, "cut database": proxies.database }[fault];
+    const proxy = { "cut store": proxies.store ?? owner, "cut database": proxies.database }[fault];
     let victim;
     let struck;
     const disarm = aim(stageMilliseconds, async () => {
@@ -112,11 +115,16 @@ export async function openArena(random, { embedded }) {
     const hasEnded = async () =>
       (await listRuns(store.sql, id, { limit: 1 }))[0]?.id !== before?.id && (await isIdle());
     try {
-      await until("the fault", async () => struck || (await hasEnded()));
+      await until(
+        "the fault",
+        async () => struck || (await hasEnded().catch((error) => struck || Promise.reject(error))),
+      );
       disarm();
+      const mended = struck && proxy && sleep(lasts).then(proxy.mend);
+      if (proxy === owner) await until("a new owner", () => token().then(Boolean, () => false));
       const [run] = await listRuns(store.sql, id, { limit: 1 });
       const heldToken = await token();
-      if (struck && proxy) await sleep(lasts).then(proxy.mend);
+      await mended;
       if (struck && !proxy) {
         worker = undefined;
         const successor = kind === "sync" && nextIsSync ? syncProcess(project, env) : undefined;

@@ -1,5 +1,6 @@
 // Two pipelines with one source. One is disturbed, and must end up like the other.
 import { expect } from "vitest";
+import { verify } from "../../src/log/verify/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { postgresSource } from "../support/project.js";
 
@@ -101,6 +102,7 @@ export async function createTwins(project, { databaseUrl = project.database.url,
       }
       expect(expected.documents.length).toBeGreaterThan(0);
       for (const part of Object.keys(expected)) expect(actual[part], part).toEqual(expected[part]);
+      expect((await verify(project.store, { pipeline: disturbed.name })).problems).toEqual([]);
     },
   };
 }
