@@ -87,10 +87,10 @@ function staged(alias: string, { staged: name, column }: Field): string {
   if (capacity.type === "float") return `CAST(${value}_float AS ${native})`;
   if (native === "sql_variant") return `CAST(CAST(${value} AS nvarchar(4000)) AS sql_variant)`;
   if (capacity.type !== "text" || capacity.opaque) return `CAST(${value} AS ${native})`;
-  // A cast to a sized type would cut the text short, so there is none where it can be done without.
-  const collated = collation ? `${value} COLLATE ${collation}` : value;
-  // Babelfish turns characters into question marks when it makes this cast by itself. The length has been checked.
-  if (column.babelfish && baseName(native) === "nchar") return `CAST(${collated} AS ${native})`;
+  // Babelfish updates an nchar column to question marks when the value has a COLLATE.
+  const plain = !collation || (column.babelfish && baseName(native) === "nchar");
+  const collated = plain ? value : `${value} COLLATE ${collation}`;
+  // Never a cast to a sized type, which would cut the text short.
   return isNarrow(column) ? `CAST(${collated} AS varchar(max))` : collated;
 }
 
