@@ -58,6 +58,11 @@ function match(rule: GateRule, { kind, fields }: GatedChange): string | undefine
   return `the row would be ${PAST_TENSE[kind]}`;
 }
 
+/** Whether a rule may tell two changes of a kind apart by their fields. */
+export function looksAtFields({ rules }: GatePolicy, kind: ChangeKind): boolean {
+  return rules.some(({ kinds, columns, onlyColumns }) => (kinds?.includes(kind) ?? true) && (columns ?? onlyColumns));
+}
+
 function ownRisk({ kind, fields }: GatedChange): Pick<Disposition, "risk" | "reasons"> {
   if (kind === "DELETE") return { risk: "MEDIUM", reasons: ["The row would be deleted"] };
   const isLarge = (field: ChangedField) =>

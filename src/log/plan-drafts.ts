@@ -4,6 +4,7 @@ import type { PlanEntry } from "./plan-entries.js";
 import type { PlanGroup } from "./plan-groups.js";
 import { writeStaged } from "./staging.js";
 import { json, only, type Transaction } from "./store.js";
+import { versionsWithIds } from "./versions.js";
 
 /** What the entries of a group share. */
 export type Fate = Pick<
@@ -27,6 +28,8 @@ export interface Draft {
   /** How many open entries it replaces, by their group. */
   replaced: Map<number, number>;
   write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void>;
+  /** Plans to add these versions' rows, without fetching them. `overhead` is what a row's names take in a document. */
+  writeAdditions(fate: Fate, ids: readonly number[], overhead: number): Promise<void>;
 }
 
 /** A Postgres array literal of JSON strings. Quoting a JSON string again escapes just what an array literal must. */
@@ -37,9 +40,11 @@ function namesLiteral(names: string[] | null): string | null {
 export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup, "snapshot" | "restore">): Draft {
   const { pipelineId } = lease;
   const byFate = new Map<string, PlanGroup>();
-  const draft: Draft = { groups: [], replaced: new Map(), write };
+  const draft: Draft = { groups: [], replaced: new Map(), write, writeAdditions };
 
-  async function createGroup(tx: Transaction, name: string, fate: Fate): Promise<PlanGroup> {
+  const knownGroup = (fate: Fate) => byFate.get(JSON.stringify(fate));
+
+  async function createGroup(tx: Transaction, fate: Fate): Promise<PlanGroup> {
     const group = only(
       await tx<PlanGroup[]>`
         insert into rowtrail.plan_groups (pipeline_id, snapshot, restore, state, kind, risk, rule, reasons, held_since,
@@ -48,7 +53,7 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
           ${json(tx, fate.reasons)}, ${fate.heldSince}, ${fate.decisionId}, ${fate.byPerson})
         returning *`,
     );
-    byFate.set(name, group);
+    byFate.set(JSON.stringify(fate), group);
     draft.groups.push(group);
     return group;
   }
@@ -56,8 +61,7 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
   async function insertEntries(tx: Transaction, entries: readonly DraftEntry[]): Promise<void> {
     const groupIds: number[] = [];
     for (const { fate } of entries) {
-      const name = JSON.stringify(fate);
-      const group = byFate.get(name) ?? (await createGroup(tx, name, fate));
+      const group = knownGroup(fate) ?? (await createGroup(tx, fate));
       group.count++;
       groupIds.push(group.id);
     }
@@ -79,6 +83,17 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
       await tx`
         insert into rowtrail.replaced_entries (pipeline_id, group_id, entry_id)
         select ${pipelineId}, * from unnest(${replaced.map(({ groupId }) => groupId)}::int8[], ${replaced.map(({ id }) => id)}::int8[])`;
+    });
+  }
+
+  function writeAdditions(fate: Fate, ids: readonly number[], overhead: number): Promise<void> {
+    return writeStaged(lease, async (tx) => {
+      const group = knownGroup(fate) ?? (await createGroup(tx, fate));
+      const { count } = await tx`
+        insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, after_version)
+        select ${pipelineId}, ${group.id}, v.key, octet_length(v.data) + ${overhead}::int, v.id
+        from ${versionsWithIds(tx, pipelineId, ids)} where v.key is not null`;
+      group.count += count;
     });
   }
 

@@ -86,7 +86,7 @@ export async function loadEntryRows(
   groups: ReadonlyMap<number, PlanGroup>,
   entries: readonly PlanEntry[],
 ): Promise<(entry: PlanEntry) => EntryRows> {
-  const ids = entries.flatMap(({ beforeVersion, afterVersion }) => [beforeVersion, afterVersion]);
+  const ids = entries.map(({ beforeVersion }) => beforeVersion).concat(entries.map(({ afterVersion }) => afterVersion));
   const versions = await versionsById(
     history,
     ids.filter((id) => id !== null),

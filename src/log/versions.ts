@@ -34,7 +34,8 @@ export const versionColumns = (db: Db) => db`
   v.id, v.previous_id, v.snapshot, v.kind, v.key, coalesce(octet_length(v.data), 0) as bytes,
   case when octet_length(v.data) <= ${INLINE_BYTES} then v.data end as inline`;
 
-function rangesOf(ids: Iterable<number>): { starts: number[]; ends: number[] } {
+/** The versions with some ids, as `v`. A run of ids is one range of the index. */
+export function versionsWithIds(db: Db, pipelineId: number, ids: Iterable<number>) {
   const starts: number[] = [];
   const ends: number[] = [];
   for (const id of Float64Array.from(ids).sort()) {
@@ -44,17 +45,17 @@ function rangesOf(ids: Iterable<number>): { starts: number[]; ends: number[] } {
       ends.push(id);
     }
   }
-  return { starts, ends };
+  return db`unnest(${starts}::int8[], ${ends}::int8[]) as run(first_id, last_id), lateral (
+    select * from rowtrail.row_versions where pipeline_id = ${pipelineId} and id between first_id and last_id
+    order by id offset 0) v`;
 }
 
-export async function versionsById({ db, pipelineId }: History, ids: Iterable<number>): Promise<Map<number, Version>> {
-  const { starts, ends } = rangesOf(ids);
-  if (starts.length === 0) return new Map();
-  const versions = await db<Version[]>`
-    select v.* from unnest(${starts}::int8[], ${ends}::int8[]) as run(first_id, last_id), lateral (
-      select ${versionColumns(db)} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and id between first_id and last_id offset 0) v`;
-  return new Map(versions.map((version) => [version.id, version]));
+export async function versionsById({ db, pipelineId }: History, ids: readonly number[]): Promise<Map<number, Version>> {
+  const byId = new Map<number, Version>();
+  if (ids.length === 0) return byId;
+  const versions = await db<Version[]>`select ${versionColumns(db)} from ${versionsWithIds(db, pipelineId, ids)}`;
+  for (const version of versions) byId.set(version.id, version);
+  return byId;
 }
 
 /** The version that each key has in a snapshot. A key that the snapshot lacks is left out. */
@@ -63,14 +64,16 @@ export async function versionsByKey(
   keys: readonly string[],
   snapshot: number,
 ): Promise<Map<string, Version>> {
-  if (keys.length === 0 || snapshot === 0) return new Map();
+  const byKey = new Map<string, Version>();
+  if (keys.length === 0 || snapshot === 0) return byKey;
   const versions = await db<(Version & { key: string })[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select ${versionColumns(db)} from rowtrail.row_versions v
       where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" and snapshot <= ${snapshot}
       order by snapshot desc limit 1) v
     where v.kind <> 'D'`;
-  return new Map(versions.map((version) => [version.key, version]));
+  for (const version of versions) byKey.set(version.key, version);
+  return byKey;
 }
 
 export type DataOf = (version: Version | null | undefined) => string | null;
@@ -80,7 +83,7 @@ export async function loadData(
   { db, pipelineId }: History,
   versions: readonly (Version | null | undefined)[],
 ): Promise<DataOf> {
-  const ids = versions.flatMap((version) => (version && version.bytes > INLINE_BYTES ? [version.id] : []));
+  const ids = versions.filter((version) => version && version.bytes > INLINE_BYTES).map((version) => version?.id ?? 0);
   const rows =
     ids.length === 0
       ? []

@@ -1,12 +1,13 @@
 import type { PipelineConfig } from "../config/types.js";
-import { versionIdsOf } from "../log/chunks.js";
 import { pairsBetween } from "../log/comparisons.js";
 import { type ErasedKeys, isErased } from "../log/erasures.js";
 import type { Boundary, History } from "../log/history.js";
+import type { IdSet } from "../log/id-set.js";
 import { lastDelivered } from "../log/plan-entries.js";
 import { type Version, versionsById, versionsByKey } from "../log/versions.js";
 import { RowtrailError } from "../rows/errors.js";
 import { describeKey, keyParts } from "../rows/keys.js";
+import { ahead } from "./ahead.js";
 import { destinationRows, type SeenRow } from "./destination-rows.js";
 import type { Target } from "./target.js";
 
@@ -32,7 +33,7 @@ export async function* changedSince(
   for await (const pairs of pairsBetween(history, planned, snapshot)) {
     const restated = pairs.filter(({ before }) => before?.kind === "R").map(({ key }) => key);
     const delivered = await lastDelivered(history, restated);
-    const versions = await versionsById(history, delivered.values());
+    const versions = await versionsById(history, [...delivered.values()]);
     yield pairs.map(({ key, before, after }) => ({
       key,
       wanted: after,
@@ -49,41 +50,34 @@ export interface Reading {
   snapshot: number;
   erased: ErasedKeys;
   signal: AbortSignal;
-  /** Told how many rows the destination has, a batch at a time. */
-  onRows(count: number): void;
+  /** The snapshot's versions. Those that the destination has a row for are taken out. */
+  missing: IdSet;
 }
 
-/** Every key of the destination, and then every key of the snapshot that the destination lacks. */
-export async function* everyKey({
-  config,
-  history,
-  target,
-  snapshot,
-  erased,
-  signal,
-  onRows,
-}: Reading): AsyncGenerator<Candidate[]> {
-  const missing = await versionIdsOf(history.db, { pipelineId: history.pipelineId, number: snapshot });
-  for await (const batch of target.exists ? destinationRows(config, target, signal) : []) {
+/** Every row of the destination that isn't erased. */
+export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
+  const { config, history, target, snapshot, erased, signal, missing } = reading;
+  yield* ahead(destinationRows(config, target, signal), 2, async (batch) => {
     const rows = batch.filter(({ key }) => !isErased(erased, key));
     const versions = await versionsByKey(
       history,
       rows.map(({ key }) => key),
       snapshot,
     );
-    onRows(rows.length);
-    yield rows.map((seen) => {
+    return rows.map((seen) => {
       const wanted = versions.get(seen.key) ?? null;
       if (!wanted || missing.delete(wanted.id)) return { key: seen.key, wanted, seen };
       const key = describeKey(target.layout.key, keyParts(seen.key));
       const advice = "Delete one of them there, or leave one out with the destination's query.";
       throw new RowtrailError("DUPLICATE_KEY", `The destination has two rows with the key ${key}. ${advice}`);
     });
-  }
+  });
+}
+
+/** The snapshot's rows that the destination lacks. */
+export async function* missingKeys(history: History, missing: IdSet): AsyncGenerator<Candidate[]> {
   for (const ids of missing.batches(5_000)) {
-    const versions = await versionsById(history, ids);
-    yield [...versions.values()].flatMap((wanted) =>
-      wanted.key === null ? [] : [{ key: wanted.key, wanted, seen: null }],
-    );
+    const versions = [...(await versionsById(history, ids)).values()];
+    yield versions.flatMap((wanted) => (wanted.key === null ? [] : [{ key: wanted.key, wanted, seen: null }]));
   }
 }

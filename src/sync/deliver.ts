@@ -10,10 +10,11 @@ import {
 import { partsOfPlan } from "../log/diff-documents.js";
 import { type History, layoutAt, openHistory } from "../log/history.js";
 import { readPipeline } from "../log/pipelines.js";
-import { plannedChanges } from "../log/plan-entries.js";
+import { loadEntryRows, type PlanEntry, planEntries } from "../log/plan-entries.js";
 import { countIn, groupsOfDelivery, groupsOfRun, type PlanGroup } from "../log/plan-groups.js";
 import type { Run } from "../log/runs.js";
 import { explainStoreError } from "../log/store-errors.js";
+import { bySize } from "../log/versions.js";
 import { sumChanges } from "../rows/changes.js";
 import { codeOf, within } from "../rows/errors.js";
 import { describeKey, keyParts } from "../rows/keys.js";
@@ -23,25 +24,35 @@ import type { RunContext } from "./context.js";
 import { destinationOf, openTarget, type Target } from "./target.js";
 import { createWriter } from "./writer.js";
 
+async function* entriesOf(history: History, groups: readonly PlanGroup[]): AsyncGenerator<PlanEntry[]> {
+  for (const group of groups) {
+    for await (const entries of planEntries(history, [group], { batchSize: 2_000 }))
+      yield* bySize(entries, ({ bytes }) => bytes);
+  }
+}
+
 async function* writeBatches(
   history: History,
   { layout, writer }: Target,
   groups: readonly PlanGroup[],
 ): AsyncGenerator<WriteBatch> {
   const convert = typedRowConverter(layout.columns);
+  const byId = new Map(groups.map((group) => [group.id, group]));
+  const load = async (entries: PlanEntry[]) => ({ entries, rowsOf: await loadEntryRows(history, byId, entries) });
   try {
-    for (const group of groups) {
-      for await (const planned of plannedChanges(history, [group])) {
-        const batch: WriteBatch = { upserts: [], deletes: [] };
-        for (const { change } of planned) {
-          try {
-            writer.add(batch, change.before && convert(change.before), change.after && convert(change.after));
-          } catch (error) {
-            throw within(`Writing the key ${describeKey(layout.key, keyParts(change.key))}`, error);
-          }
+    for await (const { entries, rowsOf } of ahead(entriesOf(history, groups), 2, load)) {
+      const batch: WriteBatch = { upserts: [], deletes: [] };
+      for (const entry of entries) {
+        const { before, after } = rowsOf(entry);
+        // Without its after, an update would be taken for a delete.
+        if (entry.afterVersion !== null && !after) throw new Error(`version ${entry.afterVersion} of a plan is gone`);
+        try {
+          writer.add(batch, before && convert(before), after && convert(after));
+        } catch (error) {
+          throw within(`Writing the key ${describeKey(layout.key, keyParts(entry.key))}`, error);
         }
-        yield batch;
       }
+      yield batch;
     }
   } catch (error) {
     // The connector would take a failure of the store for one of its own.
@@ -59,7 +70,7 @@ async function send(context: RunContext, history: History, target: Target, deliv
   await target.destination.deliver({
     ...target.shape,
     owned: target.shape.owned || delivery.createsTable,
-    batches: ahead(writeBatches(history, { ...target, writer }, groups), 1, async (batch) => batch),
+    batches: writeBatches(history, { ...target, writer }, groups),
     lock: `rowtrail ${config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),

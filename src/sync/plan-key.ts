@@ -30,14 +30,17 @@ interface Had {
   bytes?: number;
 }
 
+/** The fate of a change to a key that nobody has held or decided. */
+export function firstFate(kind: ChangeKind, { state, risk, rule, reasons }: Disposition): Fate {
+  return { kind, state, risk, rule, reasons, heldSince: null, decisionId: null, byPerson: false };
+}
+
 function fateOf(kind: ChangeKind, judged: Disposition, open: Open | undefined, sameAfter: boolean): Fate {
-  const undecided = { kind, heldSince: null, decisionId: null, byPerson: false };
-  if (!open || isPolicyApproved(open.group)) return { ...undecided, ...judged };
+  if (!open || isPolicyApproved(open.group)) return firstFate(kind, judged);
   const { state, risk, rule, reasons, heldSince, decisionId } = open.group;
-  if (state === "WITHHELD" && sameAfter)
-    return { ...undecided, state, risk, rule, reasons, decisionId, byPerson: true };
-  const earlier = { state: state === "DELIVERED" ? "APPROVED" : state, risk, rule, reasons } as const;
-  return { ...undecided, ...succeeding(earlier, judged), heldSince: state === "HELD" ? heldSince : null };
+  const earlier: Disposition = { state: state === "DELIVERED" ? "APPROVED" : state, risk, rule, reasons };
+  if (state === "WITHHELD" && sameAfter) return { ...firstFate(kind, earlier), decisionId, byPerson: true };
+  return { ...firstFate(kind, succeeding(earlier, judged)), heldSince: state === "HELD" ? heldSince : null };
 }
 
 /** The policy's approval doesn't outlive a failed delivery: the next plan is judged whole. */

@@ -1,0 +1,78 @@
+import type { History } from "../log/history.js";
+import type { IdSet } from "../log/id-set.js";
+import type { Draft, DraftEntry } from "../log/plan-drafts.js";
+import { loadEntryRows, type PlanEntry, planEntries } from "../log/plan-entries.js";
+import type { PlanGroup } from "../log/plan-groups.js";
+import { bySize, loadData } from "../log/versions.js";
+import { ahead } from "./ahead.js";
+import type { Candidate } from "./candidates.js";
+import type { RunContext } from "./context.js";
+import type { keyPlanner } from "./plan-key.js";
+
+export interface Drafting {
+  context: RunContext;
+  history: History;
+  draft: Draft;
+  open: readonly PlanGroup[];
+  planKey: ReturnType<typeof keyPlanner>;
+  /** The open entries that have been dealt with. */
+  visited: IdSet;
+}
+
+async function openEntries({ history, open, visited }: Drafting, keys: string[]): Promise<Map<string, PlanEntry>> {
+  const byKey = new Map<string, PlanEntry>();
+  if (open.length === 0) return byKey;
+  for await (const entries of planEntries(history, open, { keys, batchSize: keys.length + 1 })) {
+    for (const entry of entries) if (!visited.has(entry.id)) byKey.set(entry.key, entry);
+  }
+  return byKey;
+}
+
+async function draftBatch(drafting: Drafting, candidates: Candidate[]): Promise<void> {
+  const { history, draft, planKey, visited } = drafting;
+  const groups = new Map(drafting.open.map((group) => [group.id, group]));
+  const entries = await openEntries(
+    drafting,
+    candidates.map(({ key }) => key),
+  );
+  const versionsOf = ({ wanted, assumed, given }: Candidate) => [wanted, assumed, given];
+  const bytesOf = (candidate: Candidate) =>
+    versionsOf(candidate).reduce((sum, version) => sum + (version?.bytes ?? 0), entries.get(candidate.key)?.bytes ?? 0);
+  for (const batch of bySize(candidates, bytesOf)) {
+    const dataOf = await loadData(history, batch.flatMap(versionsOf));
+    const rowsOf = await loadEntryRows(
+      history,
+      groups,
+      batch.flatMap(({ key }) => entries.get(key) ?? []),
+    );
+    const added: DraftEntry[] = [];
+    const replaced: PlanEntry[] = [];
+    for (const candidate of batch) {
+      const entry = entries.get(candidate.key);
+      const group = entry && groups.get(entry.groupId);
+      const planned = planKey(candidate, entry && group && { entry, group, ...rowsOf(entry) }, dataOf);
+      if (typeof planned !== "string") added.push(planned);
+      if (!entry || visited.has(entry.id)) continue;
+      visited.add(entry.id);
+      if (planned !== "unchanged") replaced.push(entry);
+    }
+    await draft.write(added, replaced);
+  }
+}
+
+/** Writes what each key needs into the draft. */
+export async function draftCandidates(drafting: Drafting, batches: AsyncIterable<Candidate[]>): Promise<void> {
+  for await (const candidates of ahead(batches, 1, async (batch) => batch)) {
+    drafting.context.signal.throwIfAborted();
+    await draftBatch(drafting, candidates);
+  }
+}
+
+/** The entries of some open groups that no candidate has dealt with. */
+export async function* unvisited(
+  { history, visited }: Drafting,
+  groups: readonly PlanGroup[],
+): AsyncGenerator<PlanEntry[]> {
+  if (groups.length === 0) return;
+  for await (const entries of planEntries(history, groups)) yield entries.filter(({ id }) => !visited.has(id));
+}
