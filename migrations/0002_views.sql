@@ -20,7 +20,7 @@ CREATE FUNCTION rowtrail.cell_json(_type text, _cell text) RETURNS jsonb LANGUAG
   SELECT CASE
     WHEN _type = 'integer' AND _cell ~ '^(0|-?[1-9][0-9]{0,15})$' THEN
       CASE WHEN abs(_cell::bigint) <= 9007199254740991 THEN _cell::jsonb ELSE to_jsonb(_cell) END
-    WHEN _type = 'float' AND _cell ~ '^-?(0|[1-9][0-9]{0,308})(\.[0-9]+)?(e[+-][0-9]{1,3})?$' THEN rowtrail.json_or_text(_cell)
+    WHEN _type = 'float' AND _cell ~ '^-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,3})?$' THEN rowtrail.json_or_text(_cell)
     WHEN _type = 'boolean' AND _cell IN ('true', 'false') THEN _cell::jsonb
     WHEN _type = 'json' THEN rowtrail.json_or_text(_cell)
     ELSE to_jsonb(_cell) END
