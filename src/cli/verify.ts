@@ -1,0 +1,42 @@
+import { type Verified, verify as verifyStore } from "../log/verify/index.js";
+import { counted, quote } from "../rows/errors.js";
+import { badUsage, EXIT, type ExitStatus } from "./exit.js";
+import type { CommonOptions } from "./options.js";
+import { print, printJson, showStatus } from "./output.js";
+import { storedPipeline, withProject } from "./project.js";
+import { colours, visible } from "./text.js";
+
+function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Verified): string[] {
+  const counts = [
+    counted(events, "event"),
+    counted(snapshots, "snapshot"),
+    counted(versions, "row version"),
+    counted(erasures, "erasure"),
+  ];
+  return [
+    `${visible(pipeline)}: ${colours.green("intact")} (${counts.join(", ")})`,
+    ...(head ? [`  head ${head}`] : []),
+  ];
+}
+
+export function verify(name: string | undefined, options: CommonOptions & { head?: string[] }): Promise<ExitStatus> {
+  const malformed = options.head?.find((head) => !/^[0-9a-f]{64}$/i.test(head));
+  if (malformed !== undefined) {
+    throw badUsage(`${quote(malformed)} isn't a head. Give the 64 hex digits that an earlier verify printed.`);
+  }
+  return withProject(options, async (project) => {
+    const result = await verifyStore(project.store, {
+      pipeline: name === undefined ? undefined : (await storedPipeline(project, name)).name,
+      heads: options.head,
+      onPipeline: (pipeline) => showStatus(`${visible(pipeline)}: verifying…`),
+    });
+    const lines = [
+      ...result.pipelines.flatMap(linesOf),
+      ...result.problems.map(({ message }) => `${colours.red("not intact:")} ${visible(message)}`),
+    ];
+    await (options.json
+      ? printJson(result)
+      : print(...(lines.length > 0 ? lines : ["The store has no pipelines yet."])));
+    return result.ok ? EXIT.done : EXIT.failed;
+  });
+}
