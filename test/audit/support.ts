@@ -1,0 +1,52 @@
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { verify } from "../../src/log/verify/index.js";
+import { eraseRow } from "../../src/sync/erase.js";
+import { applyRetention } from "../../src/sync/retention.js";
+
+export const HOLD_PAY = { rules: [{ name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] }] };
+
+export async function erase(project, p, key, reason = "Asked for") {
+  return eraseRow(project.store, { id: await p.id() }, { key: String(key), reason, by: "admin" });
+}
+
+/** Applies retention as it would be some days from now. */
+export async function pruneLater(project, p, days = 2) {
+  await applyRetention(project.store, await p.id(), new Date(Date.now() + days * 86_400_000));
+}
+
+export async function expectIntact(project, p = undefined) {
+  const { problems, pipelines } = await verify(project.store, { pipeline: p?.config.name });
+  expect(problems).toEqual([]);
+  return pipelines[0];
+}
+
+/** Runs work while a Postgres destination refuses every row, with a message that may quote it. */
+export async function whileRefusing(project, p, work) {
+  const { sql } = project.database;
+  await sql.unsafe(`
+    create or replace function refuse() returns trigger language plpgsql as $$ begin raise exception 'No to %', new; end $$;
+    create trigger refuse before insert or update or delete on ${p.name}_out for each row execute function refuse()`);
+  return work().finally(() => sql.unsafe(`drop trigger refuse on ${p.name}_out`));
+}
+
+/** Runs work while the store refuses to record an arrival, which leaves the delivery's intent open. */
+export async function withOpenIntent({ store }, work) {
+  await store.sql.unsafe(`
+    create or replace function public.refuse() returns trigger language plpgsql as $$ begin raise exception 'No'; end $$;
+    create trigger refuse before update on rowtrail.deliveries for each row execute function public.refuse()`);
+  return work().finally(() => store.sql.unsafe("drop trigger refuse on rowtrail.deliveries"));
+}
+
+export function rowtrail({ directory, env }, ...args) {
+  const main = join(process.env.ROWTRAIL_BUILD, "cli/main.js");
+  return new Promise((resolve) => {
+    execFile(
+      process.execPath,
+      [main, ...args],
+      { cwd: directory, env: { ...env, NO_COLOR: "1", FORCE_COLOR: "0" } },
+      (error, stdout, stderr) => resolve({ status: error?.code ?? 0, stdout, stderr }),
+    );
+  });
+}
