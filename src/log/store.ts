@@ -41,6 +41,8 @@ function driverOptions({ poolSize = 10 }: StoreOptions) {
     max: poolSize,
     fetch_types: false,
     connect_timeout: 10,
+    // The driver's own wait grows to 20 seconds, which a process would then sit out after the store is back.
+    backoff: (attempts: number) => Math.min(3 ** attempts / 100, 1),
     onnotice: () => {},
     transform: { column: { from: postgres.toCamel } },
     // Ids and counts stay far below 2^53.
