@@ -121,8 +121,9 @@ command("unpin <pipeline>", "leave a snapshot to retention again", load.unpin).a
 );
 command("verify [pipeline]", "check that the log wasn't altered", load.verify).option(
   "--head <pipeline=hash>",
-  "a head that was kept from earlier (repeatable)",
-  repeated,
+  "a head that was kept from earlier (repeatable); the name is optional",
+  // A hash belongs to one pipeline's chain, so it is found without the name, also after a renaming.
+  (text, earlier?: string[]) => repeated(text.slice(text.lastIndexOf("=") + 1), earlier),
 );
 command("erase <pipeline>", "remove a row from the whole store", load.erase)
   .argument("<key>", KEY_FORMS)
