@@ -7,13 +7,16 @@ import { postgresSource } from "../support/project.js";
 let pairs = 0;
 
 /** The events that say what a run came to, as opposed to how many attempts that took. */
-const RESULTS = ["SnapshotSealed", "GateDecided", "Delivered", "DiffWritten", "RunFinished"];
+const RESULTS = ["SnapshotSealed", "GateDecided", "Delivered", "RunFinished"];
 
 async function stateOf(project, pipeline, diffTable) {
   const { sql } = project.store;
   const id = await pipeline.id();
   const byId = (rows) => rows.toSorted((a, b) => (a.new ?? a).id - (b.new ?? b).id);
   const documents = await project.database.sql.unsafe(`select * from ${diffTable} order by date, stats::text`);
+  // A document that was put off is written after its run has ended, so these events have no fixed place.
+  const written = (await pipeline.events(["DiffWritten"])).map(({ data }) => data.document);
+  expect(written.sort()).toEqual(documents.map(({ uuid }) => uuid).sort());
   const { held, withheld } = await pipeline.holds();
   return {
     snapshots: await sql`
@@ -25,7 +28,7 @@ async function stateOf(project, pipeline, diffTable) {
       where pipeline_id = ${id} order by id`
       .values()
       .then((rows) => rows.map((row) => row.join(" "))),
-    events: (await pipeline.events(RESULTS)).map(({ type, data: { digest, document, supersededBy, ...data } }) => ({
+    events: (await pipeline.events(RESULTS)).map(({ type, data: { digest, supersededBy, ...data } }) => ({
       type,
       ...data,
     })),
