@@ -1,6 +1,7 @@
 import type { Risk } from "../gate/rules.js";
 import type { ChangeKind, ChangeStats } from "../rows/changes.js";
 import type { ColumnChange } from "../rows/columns.js";
+import type { PlanState } from "./plan-groups.js";
 import type { RunStatus } from "./runs.js";
 
 export type GateVerdict = "APPROVED" | "HELD" | "REJECTED";
@@ -12,6 +13,7 @@ export interface RecordedSelection {
   risks?: Risk[];
   rules?: string[];
   column?: string;
+  state?: PlanState;
 }
 
 /** How many row versions were blanked, and which: their ids as a manifest in base64, unless there are none. */

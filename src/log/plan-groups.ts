@@ -18,6 +18,7 @@ export interface Selection {
   rules?: string[];
   /** Updates that change this column. */
   column?: string;
+  state?: PlanState;
 }
 
 /** The keys known to differ from the planned snapshot. All of them belong to the newest gated run. */
@@ -48,9 +49,11 @@ export async function shownGroups(db: Db, run: Run): Promise<PlanGroup[]> {
 }
 
 /** The groups that may hold selected entries. `keys` and `column` narrow further, within a group. */
-export function selectGroups(groups: readonly PlanGroup[], { kinds, risks, rules, column }: Selection): PlanGroup[] {
+export function selectGroups(groups: readonly PlanGroup[], selection: Selection): PlanGroup[] {
+  const { kinds, risks, rules, column } = selection;
   return groups.filter(
-    ({ kind, risk, rule }) =>
+    ({ kind, risk, rule, state }) =>
+      (selection.state ?? state) === state &&
       (kinds?.includes(kind) ?? true) &&
       (risks?.includes(risk) ?? true) &&
       (!rules || (rule !== null && rules.includes(rule))) &&

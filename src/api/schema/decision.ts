@@ -9,7 +9,7 @@ import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
 import { shownComment } from "./notes.js";
 import { mutate, runArg } from "./payloads.js";
-import { ChangeSelection, RiskType, readSelection } from "./plan.js";
+import { ChangeSelection, PlanStateType, RiskType, readSelection } from "./plan.js";
 
 const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was decided.", {
   APPROVED: "The changes may be delivered.",
@@ -100,6 +100,7 @@ builder.objectType("DecidedSelection", {
     risks: t.expose("risks", { type: [RiskType], nullable: true, description: "The risks that were picked." }),
     rules: t.exposeStringList("rules", { nullable: true, description: "The rules that were picked." }),
     column: t.exposeString("column", { nullable: true, description: "The column that was picked." }),
+    state: t.expose("state", { type: PlanStateType, nullable: true, description: "The state that was picked." }),
   }),
 });
 

@@ -1,5 +1,6 @@
 import type { Risk } from "../../gate/rules.js";
 import { layoutAt } from "../../log/history.js";
+import { countSelected } from "../../log/plan-counts.js";
 import { plannedChanges } from "../../log/plan-entries.js";
 import type { PlanState, Selection } from "../../log/plan-groups.js";
 import type { Run } from "../../log/runs.js";
@@ -34,6 +35,10 @@ export const ChangeSelection = builder.inputType("ChangeSelection", {
     risks: t.field({ type: [RiskType], description: "Changes with these risks." }),
     rules: t.stringList({ description: "Changes that one of these rules decided." }),
     column: t.string({ description: "Updates that change this column." }),
+    state: t.field({
+      type: PlanStateType,
+      description: "Changes in this state. HELD keeps an approval from reaching withheld changes.",
+    }),
   }),
 });
 
@@ -47,6 +52,7 @@ export async function readSelection({ load }: Context, run: Run, only: Selection
     risks: only.risks ?? undefined,
     rules: only.rules ?? undefined,
     column: only.column ?? undefined,
+    state: only.state ?? undefined,
   };
 }
 
@@ -78,6 +84,17 @@ builder.objectFields("Run", (t) => ({
         layout: layoutAt(history, planned.group.snapshot),
       }));
       return { ...page, cursorOf: ({ id }: { id: number }) => writeCursor(list, id) };
+    },
+  }),
+  planStats: t.field({
+    type: "ChangeStats",
+    description: "Counts the changes of `plan` that a selection picks, to tell what a decision would cover.",
+    args: { only: t.arg({ type: ChangeSelection, required: true, description: "The changes to count." }) },
+    extensions: { cost: 1_000 },
+    resolve: async (run, { only }, context) => {
+      if (only.keys) requirePermission(context.viewer, "READ_ROWS");
+      const selection = await readSelection(context, run, only);
+      return countSelected(context.db, run.pipelineId, await context.load.plan(run), selection);
     },
   }),
   reasons: t.stringList({

@@ -86,6 +86,12 @@ builder.objectFields("Pipeline", (t) => ({
     description: "The run to review: the one that has the held changes, or that a column guard holds.",
     resolve: async (pipeline, _args, { load }) => (await load.holds(pipeline)).heldRun,
   }),
+  gatedRun: t.field({
+    type: "Run",
+    nullable: true,
+    description: "The newest sync that reached the gate. Whatever its status, it has the withheld changes.",
+    resolve: ({ gatedRun }, _args, { load }) => (gatedRun === null ? null : load.run(gatedRun)),
+  }),
 }));
 
 builder.objectType("Run", {
