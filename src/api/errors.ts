@@ -2,7 +2,7 @@ import { GraphQLError } from "graphql";
 import { redact } from "../config/secrets.js";
 import type { Logger } from "../jobs/logger.js";
 import { explainStoreError } from "../log/store-errors.js";
-import { codeOf, RowtrailError } from "../rows/errors.js";
+import { codeOf, counted, RowtrailError } from "../rows/errors.js";
 import { ExactNumber } from "../rows/json.js";
 
 export const INTERNAL_ERROR = "INTERNAL_SERVER_ERROR";
@@ -13,6 +13,13 @@ const EXACT_MARK = new ExactNumber("").toJSON();
 
 export function tooSlow(): RowtrailError {
   return new RowtrailError("TOO_SLOW", "Reading took longer than the limit. Ask for less, or for a narrower range.");
+}
+
+export function bodyTooLarge(limit: number): RowtrailError {
+  return new RowtrailError(
+    "BODY_TOO_LARGE",
+    `The body is over the limit of ${counted(limit, "byte")}. Send less at a time.`,
+  );
 }
 
 export interface Refusal {
@@ -28,6 +35,11 @@ export function refusalOf(error: unknown, logger: Logger): Refusal {
   return { code: INTERNAL_ERROR, message: "Unexpected error. The server's log has the details." };
 }
 
+/** GraphQL's own messages quote the request, however long, and give the cause at either end. */
+function shortened(message: string): string {
+  return message.length > 500 ? `${message.slice(0, 250)}…${message.slice(-250)}` : message;
+}
+
 /** Any error as one that is fit to send, with `extensions.code`. */
 export function presentError(error: unknown, logger: Logger): GraphQLError {
   const outer = error instanceof GraphQLError ? error : undefined;
@@ -35,7 +47,10 @@ export function presentError(error: unknown, logger: Logger): GraphQLError {
   while (cause instanceof GraphQLError && cause.originalError) cause = cause.originalError;
   const { code, message } =
     outer && cause instanceof GraphQLError
-      ? { code: outer.extensions.code ?? "BAD_REQUEST", message: redact(outer.message).replaceAll(EXACT_MARK, "") }
+      ? {
+          code: outer.extensions.code ?? "BAD_REQUEST",
+          message: shortened(redact(outer.message).replaceAll(EXACT_MARK, "")),
+        }
       : refusalOf(cause, logger);
   const { nodes, source, positions, path } = outer ?? {};
   return new GraphQLError(message, { nodes, source, positions, path, extensions: { ...outer?.extensions, code } });

@@ -1,13 +1,16 @@
-import type { ExecutionArgs, ExecutionResult } from "graphql";
-import { GraphQLError } from "graphql";
+import { type ExecutionArgs, type ExecutionResult, GraphQLError } from "graphql";
 import { createYoga, type GraphQLParams, mapAsyncIterator, type Plugin } from "graphql-yoga";
+import type { Logger } from "../jobs/logger.js";
 import { parseJson, stringifyJson } from "../rows/json.js";
 import type { Viewer } from "./access.js";
 import { createContext, type Services } from "./context.js";
 import { exceededLimit, parseWithin } from "./cost.js";
-import { presentError } from "./errors.js";
+import { bodyTooLarge, presentError } from "./errors.js";
 import type { Limits } from "./limits.js";
 import { schema } from "./schema/index.js";
+
+const CACHED_QUERIES = 200;
+const LONGEST_CACHED_QUERY = 10_000;
 
 function withinLimits(limits: Limits): Plugin {
   const check = (event: { args: ExecutionArgs; setResultAndStopExecution(result: ExecutionResult): void }) => {
@@ -43,22 +46,47 @@ function paramsOfUrl(request: Request): GraphQLParams {
   return Object.fromEntries(given);
 }
 
-async function paramsOfBody(request: Request): Promise<GraphQLParams> {
-  const body = exactJson(await request.text(), "The body");
+async function paramsOfBody(request: Request, { bodyBytes }: Limits): Promise<GraphQLParams> {
+  // Yoga stops reading a body of unstated length at the limit. Otherwise this fails only when the client has gone.
+  const text = await request.text().catch(() => {
+    const { code, message } = bodyTooLarge(bodyBytes);
+    throw new GraphQLError(message, { extensions: { code, http: { status: 413 } } });
+  });
+  const body = exactJson(text, "The body");
   if (typeof body !== "object" || body === null) throw badRequest('The body must be an object: {"query": "…"}.');
   return body;
 }
 
 /** JSON.parse and JSON.stringify would round a key or a value with many digits. */
-const exactNumbers: Plugin = {
+const exactNumbers = (limits: Limits): Plugin => ({
   onRequestParse: ({ request, setRequestParser }) =>
-    setRequestParser(request.method === "GET" ? paramsOfUrl : paramsOfBody),
+    setRequestParser(request.method === "GET" ? paramsOfUrl : (limited) => paramsOfBody(limited, limits)),
   onExecutionResult({ result, setResult }) {
     if (!result) return;
     const exact = (each: ExecutionResult) => ({ ...each, stringify: stringifyJson });
     setResult(Symbol.asyncIterator in result ? mapAsyncIterator(result, exact) : exact(result));
   },
-};
+});
+
+/** Yoga masks what resolvers throw, but sends a validation error as it is. */
+const presentedErrors = (logger: Logger): Plugin => ({
+  onExecutionResult({ result, setResult }) {
+    if (!result || Symbol.asyncIterator in result || !result.errors) return;
+    setResult({ ...result, errors: result.errors.map((error) => presentError(error, logger)) });
+  },
+});
+
+/** Yoga's own cache counts entries, so a thousand queries of some megabytes each would all stay in memory. */
+function shortQueryCache<T>() {
+  const entries = new Map<string, T>();
+  return {
+    get: (query: string) => entries.get(query),
+    set(query: string, value: T): void {
+      if (entries.size >= CACHED_QUERIES) entries.clear();
+      if (query.length <= LONGEST_CACHED_QUERY) entries.set(query, value);
+    },
+  };
+}
 
 /** Runs operations for both HTTP and WebSockets. Whoever calls it has already authenticated the viewer. */
 export function createGraphQL(services: Services) {
@@ -66,7 +94,8 @@ export function createGraphQL(services: Services) {
   return createYoga<{ viewer: Viewer }>({
     schema,
     context: ({ viewer }) => createContext(services, viewer),
-    plugins: [withinLimits(limits), exactNumbers],
+    parserAndValidationCache: { documentCache: shortQueryCache(), errorCache: shortQueryCache() },
+    plugins: [withinLimits(limits), presentedErrors(logger), exactNumbers(limits)],
     maskedErrors: { maskError: (error) => presentError(error, logger) },
     maxRequestBodySize: limits.bodyBytes,
     logging: false,

@@ -2,10 +2,10 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { renderMetrics } from "../../jobs/metrics.js";
 import { newestPosition } from "../../log/events.js";
-import { counted, RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../rows/errors.js";
 import type { Authenticate, Viewer } from "../access.js";
 import { createContext, type Services } from "../context.js";
-import { refusalOf } from "../errors.js";
+import { bodyTooLarge, refusalOf } from "../errors.js";
 import type { GraphQLServer } from "../graphql.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
 import { EXPORT_PATH, serveExport } from "./export.js";
@@ -68,13 +68,6 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
   const { bodyBytes } = site.services.limits;
   if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
   await site.graphql.handle(request, response, { viewer });
-}
-
-function bodyTooLarge(limit: number): RowtrailError {
-  return new RowtrailError(
-    "BODY_TOO_LARGE",
-    `The body is over the limit of ${counted(limit, "byte")}. Send less at a time.`,
-  );
 }
 
 /** It needs no token, since probes have none, and so says no more than yes or no. */

@@ -1,0 +1,255 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { beforeAll, expect, test } from "vitest";
+import { WebSocket } from "ws";
+import { schema } from "../../src/api/schema/index.js";
+import { ROLES } from "../../src/config/types.js";
+import { createPipeline } from "../support/pipeline.js";
+import { rowsOf, servedProject, subscribed, take } from "./helpers.js";
+
+const shared = servedProject();
+const tokenOf = (name) => `${name}-s3cret-t0ken`;
+const READERS = ["reader", "operator", "approver", "admin"];
+const PRIVATE = "Private";
+let main;
+let other;
+let held;
+let failed;
+
+beforeAll(async () => {
+  const rules = [{ name: "names", action: "hold", kinds: ["UPDATE"] }];
+  main = await createPipeline(shared.project, { key: "id", to: "json", gate: { rules } });
+  other = await createPipeline(shared.project, { key: "id" });
+  const rows = (name) => [1, 2].map((n) => ({ id: `${PRIVATE}${n}`, name: `${PRIVATE} ${name}` }));
+  await main.sync(rows("ash"));
+  failed = await main.sync([...rows("ash"), ...rows("elm")]);
+  held = await main.sync(rows("elm"));
+  await main.reject(held, { only: { keys: [`${PRIVATE}1`] }, comment: `${PRIVATE}1 is wrong` });
+  await other.sync(rowsOf(1));
+});
+
+function serve(settings) {
+  const outsider = { name: "outsider", role: "admin", pipelines: [other.name] };
+  const tokens = [...ROLES.map((role) => ({ name: role, role })), outsider];
+  return shared.serve([main, other], {
+    ...settings,
+    tokens: tokens.map((each) => ({ ...each, token: tokenOf(each.name) })),
+  });
+}
+
+const first = async (results) => {
+  const { value } = await results.next();
+  await results.return();
+  return value;
+};
+
+test("each role may use exactly its own mutations, over HTTP and WebSockets, within its pipelines", async () => {
+  const server = await serve();
+  const [pipeline, run] = [`pipeline: "${other.name}"`, `run: "${failed.run}"`];
+  // The code is what an allowed role gets. None of these changes anything of the first pipeline.
+  const mutations = {
+    triggerSync: [pipeline, ["operator", "admin"]],
+    cancelRun: [run, ["operator", "admin"], "NOT_CANCELLABLE"],
+    setSchedulePaused: [`${pipeline}, paused: false`, ["operator", "admin"]],
+    pinSnapshot: [`${pipeline}, snapshot: 1`, ["operator", "admin"]],
+    approveChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
+    rejectChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
+    setRetention: [pipeline, ["admin"]],
+    restoreSnapshot: [`${pipeline}, snapshot: 9`, ["admin"], "SNAPSHOT_NOT_FOUND"],
+    eraseRow: [`${pipeline}, key: 1, reason: " "`, ["admin"], "BAD_REASON"],
+  };
+  expect(Object.keys(mutations).sort()).toEqual(Object.keys(schema.getMutationType().getFields()).sort());
+  for (const [name, [args, allowed, code]] of Object.entries(mutations)) {
+    const query = `mutation { result: ${name}(${args}) { userErrors { code } } }`;
+    for (const role of ROLES) {
+      const client = server.as(tokenOf(role));
+      for (const { data } of [await client.ask(query), await first(client.overWebSocket(query))]) {
+        expect(data.result.userErrors[0]?.code, `${role} ${name}`).toBe(allowed.includes(role) ? code : "FORBIDDEN");
+      }
+    }
+    const { result } = await server.as(tokenOf("outsider")).data(query.replace(other.name, main.name));
+    expect(result.userErrors, name).toEqual([{ code: args === run ? "RUN_NOT_FOUND" : "PIPELINE_NOT_FOUND" }]);
+    expect(await server.code(query), name).toBe("UNAUTHENTICATED");
+  }
+});
+
+test("each role may subscribe, within its pipelines, and nobody without a token", async () => {
+  const server = await serve();
+  const { events } = (
+    await server
+      .as(tokenOf("admin"))
+      .data(`{ pipeline(name: "${main.name}") { events(first: 0) { pageInfo { endCursor } } } }`)
+  ).pipeline;
+  const replay = `(pipeline: "${main.name}", after: "${events.pageInfo.endCursor}") { at }`;
+  const subscriptions = {
+    syncProgress: `(run: "${held.run}") { stage }`,
+    gateDecisions: replay,
+    pipelineEvents: replay,
+  };
+  expect(Object.keys(subscriptions).sort()).toEqual(Object.keys(schema.getSubscriptionType().getFields()).sort());
+  for (const [name, rest] of Object.entries(subscriptions)) {
+    const query = `subscription { ${name} ${rest} }`;
+    for (const transport of ["overWebSocket", "overEventStream"]) {
+      for (const role of ROLES) {
+        expect(await first(server.as(tokenOf(role))[transport](query)), `${role} ${name}`).toEqual({
+          data: { [name]: expect.any(Object) },
+        });
+      }
+      const { errors } = await first(server.as(tokenOf("outsider"))[transport](query));
+      expect(errors[0].extensions.code).toMatch(/^(RUN|PIPELINE)_NOT_FOUND$/);
+    }
+    for (const client of [server, server.as("not-a-token")]) {
+      await expect(client.overWebSocket(query).next()).rejects.toMatchObject({ code: 4403 });
+      expect((await client.post(query, {}, { headers: { accept: "text/event-stream" } })).status).toBe(401);
+    }
+  }
+});
+
+test("each role may use exactly its own routes", async () => {
+  shared.project.write("index.html", "page");
+  const server = await serve({ dashboardDirectory: shared.project.directory });
+  const routes = {
+    "/": {},
+    "/health": {},
+    "/metrics": { stranger: 401 },
+    "/graphql?query={viewer{name}}": { stranger: 401 },
+    [`/pipelines/${main.name}/snapshots/1.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
+  };
+  for (const [path, refusals] of Object.entries(routes)) {
+    expect((await server.get(path)).status, path).toBe(refusals.stranger ?? 200);
+    for (const name of [...ROLES, "outsider", "stranger"]) {
+      expect((await server.as(tokenOf(name)).get(path)).status, `${name} ${path}`).toBe(refusals[name] ?? 200);
+    }
+  }
+});
+
+test("a token's scope hides other pipelines from lists, metrics, advice and live events", async () => {
+  const server = await serve();
+  const [outsider, admin] = [server.as(tokenOf("outsider")), server.as(tokenOf("admin"))];
+  expect(
+    await outsider.data(`{ pipelines { name } pipeline(name: "${main.name}") { name } run(id: "${held.run}") { id } }`),
+  ).toEqual({
+    pipelines: [{ name: other.name }],
+    pipeline: null,
+    run: null,
+  });
+  const metrics = await (await outsider.get("/metrics")).text();
+  expect([...new Set(metrics.match(/pipeline="\w+"/g))]).toEqual([`pipeline="${other.name}"`]);
+  expect(await (await outsider.get(`/pipelines/${main.name}x/snapshots/1.csv`)).text()).not.toContain(
+    `${main.name}\\"`,
+  );
+  const events = outsider.overWebSocket("subscription { pipelineEvents { pipeline { name } } }");
+  await subscribed(server, 1);
+  for (const { name } of [main, other])
+    await admin.data(`mutation { setSchedulePaused(pipeline: "${name}", paused: true) { userErrors { code } } }`);
+  expect(await take(events, 1)).toEqual([{ pipeline: { name: other.name } }]);
+});
+
+test("a monitor sees status and counts, and never a key or a value", async () => {
+  const server = await serve();
+  const ask = (role, fields) => server.as(tokenOf(role)).ask(`{ pipeline(name: "${main.name}") { ${fields} } }`);
+  const rows = "{ nodes { key data } }";
+  for (const fields of [
+    `snapshot { rows ${rows} }`,
+    `snapshot { rows(keyPrefix: "P") ${rows} }`,
+    `snapshot { row(key: "${PRIVATE}1") { key } }`,
+    `snapshot { chunk(number: 1) { rows ${rows} } }`,
+    "snapshot { diff { changes { nodes { key } } } }",
+    `rowHistory(key: "${PRIVATE}1") { nodes { change { key } } }`,
+    "rowEvents { nodes { change { key } } }",
+    "heldRun { plan { nodes { change { key } } } }",
+    "runs { nodes { diffDocuments { document } } }",
+  ]) {
+    for (const role of READERS) expect(JSON.stringify(await ask(role, fields)), fields).toContain(PRIVATE);
+    const refused = await ask("monitor", fields);
+    expect(refused.errors[0].extensions.code, fields).toBe("FORBIDDEN");
+    expect(JSON.stringify(refused)).not.toContain(PRIVATE);
+  }
+  for (const fields of [
+    "runs { nodes { error } }",
+    "decisions { nodes { comment reasons selection { keyCount } } }",
+    "events { nodes { ... on RunFinished { error } } }",
+  ]) {
+    expect(JSON.stringify(await ask("reader", fields)), fields).toContain(PRIVATE);
+    expect(JSON.stringify(await ask("monitor", fields)), fields).not.toMatch(/Private|"errors"/);
+  }
+  const counts = "status { held withheld } heldRun { planSummary { held } } snapshot { diff { stats { updates } } }";
+  expect((await ask("monitor", counts)).data.pipeline).toEqual({
+    status: { held: 1, withheld: 1 },
+    heldRun: { planSummary: { held: 1 } },
+    snapshot: { diff: { stats: { updates: 2 } } },
+  });
+});
+
+test("the viewer says who is asking and what they may do", async () => {
+  const query = "{ viewer { name role permissions tokensInUse } }";
+  expect((await (await serve()).as(tokenOf("approver")).data(query)).viewer).toEqual({
+    name: "approver",
+    role: "approver",
+    permissions: ["READ_ROWS", "DECIDE"],
+    tokensInUse: true,
+  });
+  expect((await (await shared.serve([main])).data(query)).viewer).toMatchObject({
+    name: "local",
+    role: "admin",
+    tokensInUse: false,
+  });
+});
+
+/** fetch doesn't let its caller choose the Host header. */
+async function statusWith(server, headers) {
+  const [response] = await once(request(`${server.url}/graphql?query={__typename}`, { headers }).end(), "response");
+  return response.resume().statusCode;
+}
+
+function upgradeWith(server, headers) {
+  const socket = new WebSocket(`${server.url.replace("http", "ws")}/graphql`, "graphql-transport-ws", { headers });
+  return new Promise((resolve) => {
+    socket.on("open", () => resolve(200)).on("error", (error) => resolve(Number(error.message.slice(-3))));
+  }).finally(() => socket.terminate());
+}
+
+test("without tokens, only this machine's names and the server's own pages are answered", async () => {
+  const [open, guarded] = [await shared.serve([main]), await serve()];
+  for (const [headers, status] of [
+    [{}, 200],
+    [{ origin: open.url }, 200],
+    [{ host: "localhost:8080", origin: "http://localhost:8080" }, 200],
+    [{ host: "[::1]:4000" }, 200],
+    [{ host: "site.example" }, 403],
+    [{ host: "127.0.0.1.site.example", origin: "http://127.0.0.1.site.example" }, 403],
+    [{ origin: "http://site.example" }, 403],
+    [{ origin: "http://127.0.0.1:1" }, 403],
+    [{ origin: "null" }, 403],
+  ]) {
+    expect([await statusWith(open, headers), await upgradeWith(open, headers)], JSON.stringify(headers)).toEqual([
+      status,
+      status,
+    ]);
+  }
+  expect(await statusWith(guarded, { host: "rowtrail.example", authorization: `Bearer ${tokenOf("reader")}` })).toBe(
+    200,
+  );
+});
+
+test("neither a form nor a link can make a mutation", async () => {
+  const server = await shared.serve([main]);
+  const query = `mutation { setRetention(pipeline: "${main.name}", snapshots: 7) { userErrors { code } } }`;
+  const form = new FormData();
+  form.set("operations", JSON.stringify({ query }));
+  for (const body of [new URLSearchParams({ query }), form, JSON.stringify({ query })]) {
+    expect((await server.get("/graphql", { method: "POST", body })).status).toBe(415);
+  }
+  expect((await server.get(`/graphql?${new URLSearchParams({ query })}`)).status).toBe(405);
+  expect(
+    (await server.data(`{ pipeline(name: "${main.name}") { retention { snapshots } } }`)).pipeline.retention.snapshots,
+  ).toBe(10);
+});
+
+test("without tokens the server refuses to listen beyond this machine", async () => {
+  // The port is out of range, so that nothing could listen even if the refusal were missing.
+  await expect(shared.serve([main], { host: "0.0.0.0", port: -1 })).rejects.toMatchObject({
+    code: "BAD_CONFIG",
+    message: expect.stringContaining("api.tokens"),
+  });
+});
