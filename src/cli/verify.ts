@@ -1,6 +1,6 @@
 import { type Verified, verify as verifyStore } from "../log/verify/index.js";
-import { counted, quote } from "../rows/errors.js";
-import { badUsage, EXIT, type ExitStatus } from "./exit.js";
+import { counted } from "../rows/errors.js";
+import { EXIT, type ExitStatus } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { storedPipeline, withProject } from "./project.js";
@@ -20,10 +20,6 @@ function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Veri
 }
 
 export function verify(name: string | undefined, options: CommonOptions & { head?: string[] }): Promise<ExitStatus> {
-  const malformed = options.head?.find((head) => !/^[0-9a-f]{64}$/i.test(head));
-  if (malformed !== undefined) {
-    throw badUsage(`${quote(malformed)} isn't a head. Give the 64 hex digits that an earlier verify printed.`);
-  }
   return withProject(options, async (project) => {
     const result = await verifyStore(project.store, {
       pipeline: name === undefined ? undefined : (await storedPipeline(project, name)).name,

@@ -30,7 +30,7 @@ test("a pipeline that left the configuration is erased, verified and moved", asy
     file,
     events: 5,
   });
-  const moved = await rowtrail(copy, "verify", "former", "--head", head, "--json");
+  const moved = await rowtrail(copy, "verify", "former", "--head", `former=${head}`, "--json");
   expect([moved.status, JSON.parse(moved.stdout)]).toMatchObject([0, { ok: true, pipelines: [{ head }] }]);
 });
 

@@ -48,9 +48,11 @@ describe("verify raises no false alarm", () => {
       await stage(context, await p.history()).finally(context.progress.stop);
     };
     await then(withLease(store, pipelineId, {}, leaveStaging));
+    const heads = [`${p.name}=${(await expectIntact(project, p)).head}`];
     await p.configure({ name: "renamed", renamedFrom: p.name, hashing: { trim: false } });
     await then(p.sync());
     await then(p.sync([]));
+    expect((await verify(store, { heads })).ok).toBe(true);
     expect(await expectIntact(project, p)).toMatchObject({ pipeline: "renamed", runs: 5, snapshots: 3 });
   });
 

@@ -256,6 +256,11 @@ test("an untouched log has every head that it ever had", async () => {
   });
 });
 
+test("a head that is given with a name must be that pipeline's", async () => {
+  expect((await verify(project.store, { heads: [`${p.name}=${head}`] })).ok).toBe(true);
+  expect((await verify(project.store, { heads: [`gone=${head}`] })).problems).toMatchObject([{ pipeline: "gone" }]);
+});
+
 test("only a kept head finds a log whose hashes were all made anew", async () => {
   const [{ position }] = await project.store.sql.unsafe(`select position from rowtrail.events where ${DECISION}`);
   await tamper(`

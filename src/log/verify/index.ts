@@ -6,6 +6,7 @@ import type { Sql, Store } from "../store.js";
 import { firstGap } from "./chain.js";
 import { checkEntries } from "./entries.js";
 import { Finding, type Place } from "./finding.js";
+import { type Head, parseHead, unaccounted } from "./heads.js";
 import { Ledger } from "./ledger.js";
 import { checkPipeline } from "./pipeline.js";
 import { checkRuns } from "./runs.js";
@@ -41,7 +42,7 @@ export interface Verification {
 export interface VerifyOptions {
   /** A stored pipeline's name. Without it, the whole store. */
   pipeline?: string;
-  /** Heads that were kept from earlier. The log must still have each. */
+  /** Heads that were kept from earlier, each as `HASH` or `PIPELINE=HASH`. The log must still have each. */
   heads?: readonly string[];
   signal?: AbortSignal;
   onPipeline?(name: string): void;
@@ -49,7 +50,7 @@ export interface VerifyOptions {
 
 const POSITIONS_AT_A_TIME = 50_000;
 
-function problemOf({ message, place }: Finding, pipeline?: Pipeline): Problem {
+function problemOf({ message, place }: Finding, pipeline?: Pick<Pipeline, "name" | "keyColumns">): Problem {
   const { snapshot, key, run } = place;
   const keyNames = Array.isArray(pipeline?.keyColumns) ? pipeline.keyColumns : [];
   const where = [
@@ -95,10 +96,20 @@ async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Pi
   return [pipeline];
 }
 
+async function missingHead(sql: Sql, head: Head, only: string | undefined): Promise<Problem> {
+  const { hash, pipeline = only } = head;
+  if (only !== undefined && pipeline !== undefined && pipeline !== only && (await findPipeline(sql, pipeline))) {
+    const advice = "Leave that head out, or verify all pipelines.";
+    throw new RowtrailError("BAD_USAGE", `A head is given for ${quote(pipeline)}, which isn't verified. ${advice}`);
+  }
+  const finding = new Finding(`No intact event has the head ${hash}: the log was rewritten, or cut short, before it`);
+  return problemOf(finding, pipeline === undefined ? undefined : { name: pipeline, keyColumns: null });
+}
+
 /** Recomputes every digest and hash, and checks all other state against the events. Safe beside any other work. */
 export async function verify({ sql }: Store, options: VerifyOptions = {}): Promise<Verification> {
   const pipelines = await pipelinesToVerify(sql, options.pipeline);
-  const unseenHeads = new Set(options.heads?.map((head) => head.toLowerCase()));
+  let heads = options.heads?.map(parseHead) ?? [];
   const verified: Verified[] = [];
   const problems: Problem[] = [];
   const report = (pipeline?: Pipeline) => async (error: unknown) => {
@@ -108,16 +119,14 @@ export async function verify({ sql }: Store, options: VerifyOptions = {}): Promi
   };
   for (const pipeline of pipelines) {
     options.onPipeline?.(pipeline.name);
-    const ledger = new Ledger(sql, pipeline.id, (hash) => unseenHeads.delete(hash));
+    const ledger = new Ledger(sql, pipeline.id, new Set(heads.map(({ hash }) => hash)));
     await verifyPipeline(sql, ledger, pipeline.name, options.signal).then(
       (done) => verified.push(done),
       report(pipeline),
     );
+    heads = unaccounted(heads, [pipeline.name, ...ledger.formerNames], ledger.foundHashes);
   }
   if (options.pipeline === undefined && problems.length === 0) await checkPositions(sql).catch(report());
-  for (const head of unseenHeads) {
-    const finding = new Finding(`No intact event has the head ${head}: the log was rewritten, or cut short, before it`);
-    problems.push(problemOf(finding, options.pipeline === undefined ? undefined : pipelines[0]));
-  }
+  for (const head of heads) problems.push(await missingHead(sql, head, options.pipeline));
   return { ok: problems.length === 0, pipelines: verified, problems };
 }

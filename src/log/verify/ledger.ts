@@ -13,6 +13,7 @@ export class Ledger {
   sealedSnapshot = 0;
   paused = false;
   name: string | undefined;
+  readonly formerNames: string[] = [];
   retention: EventData["RetentionChanged"] | undefined;
   /** The latest cutoff that plan entries were pruned at. */
   prunedBefore = new Date(0);
@@ -27,19 +28,22 @@ export class Ledger {
   readonly erasedNotes = new Set<number>();
   readonly missingNotes = new Set<number>();
 
-  readonly #sql: Sql;
-  readonly #onHash: (hash: string) => void;
+  /** Those of the wanted hashes that an event has. */
+  readonly foundHashes = new Set<string>();
 
-  constructor(sql: Sql, pipelineId: number, onHash: (hash: string) => void) {
+  readonly #sql: Sql;
+  readonly #wantedHashes: ReadonlySet<string>;
+
+  constructor(sql: Sql, pipelineId: number, wantedHashes: ReadonlySet<string>) {
     this.#sql = sql;
     this.pipelineId = pipelineId;
-    this.#onHash = onHash;
+    this.#wantedHashes = wantedHashes;
   }
 
   async catchUp(db: Db): Promise<void> {
     for await (const event of chainedEvents(db, this.pipelineId, this.end)) {
       this.events++;
-      this.#onHash(this.end.hash);
+      if (this.#wantedHashes.has(this.end.hash)) this.foundHashes.add(this.end.hash);
       if (event.noteDigest !== null && event.note === null) this.missingNotes.add(event.position);
       this.#apply(event);
     }
@@ -102,6 +106,7 @@ export class Ledger {
         break;
       case "PipelineRenamed":
         this.name = event.data.to;
+        this.formerNames.push(event.data.from);
         break;
       case "RetentionChanged":
         this.retention = event.data;
