@@ -1,0 +1,122 @@
+import { useState } from "react";
+import { describeStats, KINDS, totalOf } from "../changes/kinds.tsx";
+import {
+  Approve,
+  type ChangeSelection,
+  Coverage,
+  type PipelineSummary,
+  Reject,
+} from "../client/operations.generated.ts";
+import { request } from "../client/request.ts";
+import { accepted } from "../client/use-action.ts";
+import { useQuery } from "../client/use-query.ts";
+import { RISKS } from "../ui/badges.tsx";
+import { ConfirmDialog } from "../ui/dialog.tsx";
+import { counted, listed, shortId } from "../ui/format.ts";
+import { Notice } from "../ui/states.tsx";
+import { toast } from "../ui/toasts.tsx";
+import { Reasons } from "./decisions.tsx";
+
+/** A decision that waits for its confirmation. Its run is fixed, whatever is gated meanwhile. */
+export interface Proposal {
+  verdict: "APPROVED" | "REJECTED";
+  run: string;
+  scope: "all" | "filtered" | "selected";
+  only: ChangeSelection;
+}
+
+function describeScope({ run, scope, only }: Proposal): string {
+  const place = only.state === "HELD" ? `that run ${shortId(run)} holds` : "that is withheld";
+  if (scope === "all") return `Every change ${place}, on any page and whatever the filters.`;
+  if (scope === "selected") return "Only the rows that you selected.";
+  const filters = [
+    ...KINDS.filter(({ kind }) => only.kinds?.includes(kind)).map(({ stat }) => stat),
+    ...(only.risks ?? []).map((risk) => RISKS[risk].word.toLowerCase()),
+    ...(only.rules ?? []).map((rule) => `the rule ${rule}`),
+    ...(only.column ? [`the column ${only.column}`] : []),
+  ];
+  return `Every change ${place}, on any page, filtered by ${listed(filters)}.`;
+}
+
+interface Props {
+  pipeline: PipelineSummary;
+  proposal: Proposal;
+  onDecided(): void;
+  onClose(): void;
+}
+
+export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props) {
+  const { verdict, run, scope, only } = proposal;
+  const live = useQuery(Coverage, { run, only });
+  // The count falls to nothing as soon as the decision is recorded, while its delivery may take a while.
+  const [confirmed, setConfirmed] = useState<Coverage["run"]>();
+  const [comment, setComment] = useState("");
+  const covered = confirmed ?? live.data?.run;
+  const approving = verdict === "APPROVED";
+  const verb = approving ? "Approve" : "Reject";
+  const destination = pipeline.destination?.name ?? "the destination";
+  // Only a decision without a selection also covers the column guards.
+  const whole = scope === "all" && only.state === "HELD";
+  const total = covered ? totalOf(covered.planStats) : 0;
+  const reasons = whole ? (covered?.reasons ?? []) : [];
+  const nothing = total + reasons.length === 0;
+  const what = total > 0 ? counted(total, "change") : nothing ? "changes" : "the changed columns";
+
+  async function decide(): Promise<void> {
+    setConfirmed(covered);
+    try {
+      const { decided } = await request(approving ? Approve : Reject, { run, only: whole ? null : only, comment });
+      const error = accepted(decided).run?.error;
+      if (approving && error) toast(`Approved, but not delivered: ${error}`, { failed: true });
+      else
+        toast(
+          approving ? `Approved, and delivered to ${destination}.` : `Rejected. Nothing was written to ${destination}.`,
+        );
+      onDecided();
+    } catch (error) {
+      setConfirmed(undefined);
+      throw error;
+    }
+  }
+
+  return (
+    <ConfirmDialog
+      title={`${verb} ${what}?`}
+      confirm={`${verb} ${what}`}
+      tone={approving ? "primary" : "danger"}
+      disabled={nothing}
+      onConfirm={decide}
+      onClose={onClose}
+    >
+      {live.error && <Notice tone="bad">{live.error.message}</Notice>}
+      {covered?.status === "SUPERSEDED" && (
+        <Notice tone="warn">
+          A newer run has superseded this one. This covers only what you were shown and is still held unchanged.
+        </Notice>
+      )}
+      {covered && nothing && <Notice tone="warn">Nothing here is left to decide.</Notice>}
+      <div className="coverage stack tight">
+        <strong>{covered ? describeStats(covered.planStats) : "Counting…"}</strong>
+        <p className="muted">{describeScope(proposal)}</p>
+        <Reasons reasons={reasons} />
+      </div>
+      <p>
+        {approving
+          ? `They are written to ${destination} now.`
+          : `They are withheld from ${destination}, and nobody is asked again until the source row changes.`}
+      </p>
+      <label className="field">
+        <span>
+          Comment <span className="muted">(optional, kept in the log)</span>
+        </span>
+        <textarea
+          className="input"
+          rows={3}
+          maxLength={10_000}
+          value={comment}
+          onChange={(event) => setComment(event.target.value)}
+        />
+      </label>
+    </ConfirmDialog>
+  );
+}

@@ -1,0 +1,92 @@
+import { ChangeItem, ChangeList } from "../changes/change-list.tsx";
+import { totalOf } from "../changes/kinds.tsx";
+import type { Json } from "../client/json.ts";
+import { type ChangeSelection, type PipelineSummary, PlanPage } from "../client/operations.generated.ts";
+import { useQuery } from "../client/use-query.ts";
+import { keyParts } from "../shell/paths.ts";
+import { usePlace } from "../shell/router.tsx";
+import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
+import { counted, formatCount } from "../ui/format.ts";
+import { Pager } from "../ui/pager.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
+
+interface Ticks {
+  /** Keys, by their JSON text. */
+  ticked: ReadonlyMap<string, Json>;
+  setTicked(ticked: ReadonlyMap<string, Json>): void;
+}
+
+function Tick({ ticked, setTicked, keys, label }: Ticks & { keys: Json[]; label: string }) {
+  const toggle = (on: boolean) => {
+    const next = new Map(ticked);
+    for (const key of keys) {
+      if (on) next.set(JSON.stringify(key), key);
+      else next.delete(JSON.stringify(key));
+    }
+    setTicked(next);
+  };
+  const checked = keys.every((key) => ticked.has(JSON.stringify(key)));
+  return (
+    <input type="checkbox" aria-label={label} checked={checked} onChange={(event) => toggle(event.target.checked)} />
+  );
+}
+
+interface Props {
+  pipeline: PipelineSummary;
+  run: string;
+  only: ChangeSelection;
+  /** Without it, changes can't be selected. */
+  ticks?: Ticks;
+}
+
+export function PlanList({ pipeline, run, only, ticks }: Props) {
+  return (
+    <Loaded query={useQuery(PlanPage, { run, only, after: usePlace().params.get("after") })}>
+      {({ run: found }) => {
+        if (!found || totalOf(found.planStats) === 0)
+          return <Empty icon="search" title="No change matches these filters" />;
+        const { nodes, pageInfo } = found.plan;
+        const keys = nodes.map(({ change }) => change.key);
+        const subject = <>{ticks && keys.length > 0 && <Tick {...ticks} keys={keys} label="Select this page" />} Row</>;
+        return (
+          <>
+            <ChangeList
+              subject={subject}
+              before={`In ${pipeline.destination?.name ?? "the destination"} before`}
+              after="After delivery"
+            >
+              {nodes.map(({ change, state, risk, reasons }) => (
+                <ChangeItem
+                  key={JSON.stringify(change.key)}
+                  pipeline={pipeline}
+                  change={change}
+                  checkbox={
+                    ticks && (
+                      <Tick
+                        {...ticks}
+                        keys={[change.key]}
+                        label={`Select ${keyParts(pipeline.keyColumns, change.key).join("|")}`}
+                      />
+                    )
+                  }
+                  badge={
+                    only.state ? (
+                      <Badge tone={RISKS[risk].tone}>{RISKS[risk].word}</Badge>
+                    ) : (
+                      <StateBadge state={state} />
+                    )
+                  }
+                >
+                  {reasons.length > 0 && <p className="muted small">{reasons.join(". ")}</p>}
+                </ChangeItem>
+              ))}
+            </ChangeList>
+            <Pager pageInfo={pageInfo}>
+              {formatCount(nodes.length)} of {counted(totalOf(found.planStats), "change")}
+            </Pager>
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}

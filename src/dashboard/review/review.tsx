@@ -1,0 +1,150 @@
+import { useState } from "react";
+import { KindFilter, ParamFilter } from "../changes/filters.tsx";
+import { kindIn, totalOf } from "../changes/kinds.tsx";
+import type { Json } from "../client/json.ts";
+import { type ChangeSelection, type PipelineSummary, PlanOverview, type Risk } from "../client/operations.generated.ts";
+import { useQuery } from "../client/use-query.ts";
+import { paths } from "../shell/paths.ts";
+import { Link, usePlace } from "../shell/router.tsx";
+import { useMay } from "../shell/viewer.ts";
+import { RISKS } from "../ui/badges.tsx";
+import { Button } from "../ui/button.tsx";
+import { counted, formatCount, shortId } from "../ui/format.ts";
+import { Loaded, RowsHidden } from "../ui/states.tsx";
+import { RelativeTime } from "../ui/time.tsx";
+import type { Proposal } from "./decision-dialog.tsx";
+import { Reasons } from "./decisions.tsx";
+import { PlanList } from "./plan-list.tsx";
+
+interface Props {
+  pipeline: PipelineSummary;
+  run: string;
+  state: "HELD" | "WITHHELD";
+  propose(proposal: Proposal): void;
+}
+
+/** Undefined when the URL has no filter. */
+function filterIn(params: URLSearchParams): ChangeSelection | undefined {
+  const kind = kindIn(params);
+  const risk = (Object.keys(RISKS) as Risk[]).find((each) => each === params.get("risk"));
+  const [rule, column] = [params.get("rule") || undefined, params.get("column") || undefined];
+  if (!(kind || risk || rule || column)) return undefined;
+  return { kinds: kind && [kind], risks: risk && [risk], rules: rule ? [rule] : undefined, column };
+}
+
+function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown: NonNullable<PlanOverview["run"]> }) {
+  const { id, planStats, planSummary, reasons, restoredSnapshot } = shown;
+  const filter = filterIn(usePlace().params);
+  const [ticked, setTicked] = useState<ReadonlyMap<string, Json>>(new Map());
+  const [decides, readsRows] = [useMay("DECIDE"), useMay("READ_ROWS")];
+  const total = totalOf(planStats);
+  const held = state === "HELD";
+  const buttons = (scope: Proposal["scope"], only: ChangeSelection, words: string = scope) => (
+    <div className="row push">
+      {held && (
+        <Button icon="ban" onClick={() => propose({ verdict: "REJECTED", run: id, scope, only })}>
+          Reject {words}
+        </Button>
+      )}
+      <Button
+        icon="check"
+        tone={scope === "all" && (filter || ticked.size > 0) ? "plain" : "primary"}
+        onClick={() => propose({ verdict: "APPROVED", run: id, scope, only })}
+      >
+        Approve {words}
+      </Button>
+    </div>
+  );
+  const columnsOnly = held && total === 0 && reasons.length > 0;
+  return (
+    <>
+      <div className="card-head review">
+        <div className="stack tight">
+          <h2>
+            {columnsOnly
+              ? "The source's columns changed"
+              : `${counted(total, "change")} ${held ? "held for review" : "withheld"}`}
+          </h2>
+          {held ? (
+            <>
+              <p className="muted">
+                Run{" "}
+                <Link className="link mono" to={paths.run(pipeline.name, id)}>
+                  {shortId(id)}
+                </Link>{" "}
+                ·{" "}
+                {restoredSnapshot === null
+                  ? `snapshot ${shown.snapshotNumber}`
+                  : `restore to snapshot ${restoredSnapshot}`}{" "}
+                · <RelativeTime at={shown.queuedAt} />
+              </p>
+              <Reasons reasons={reasons} />
+            </>
+          ) : (
+            <p className="muted">
+              They were rejected, so the destination lacks them. Approving them delivers them after all.
+            </p>
+          )}
+        </div>
+        {decides && (total > 0 || columnsOnly) && buttons("all", { state })}
+      </div>
+      {total > 0 && (
+        <>
+          <div className="toolbar">
+            <KindFilter stats={planStats} />
+            {readsRows && planSummary && (
+              <>
+                <ParamFilter
+                  name="risk"
+                  choices={planSummary.byRisk.map(({ risk, count }) => ({
+                    value: risk,
+                    label: RISKS[risk].word,
+                    count,
+                  }))}
+                />
+                <ParamFilter
+                  name="rule"
+                  choices={planSummary.byRule.map(({ rule, count }) => ({ value: rule, label: rule, count }))}
+                />
+                <ParamFilter
+                  name="column"
+                  choices={planSummary.byColumn.map(({ column, count }) => ({ value: column, label: column, count }))}
+                />
+              </>
+            )}
+            {decides && filter && ticked.size === 0 && buttons("filtered", { state, ...filter })}
+          </div>
+          {readsRows ? (
+            <PlanList
+              pipeline={pipeline}
+              run={id}
+              only={{ state, ...filter }}
+              ticks={decides ? { ticked, setTicked } : undefined}
+            />
+          ) : (
+            <RowsHidden />
+          )}
+          {ticked.size > 0 && (
+            <div className="selection">
+              <strong>{formatCount(ticked.size)} selected</strong>
+              <Button tone="quiet" onClick={() => setTicked(new Map())}>
+                Clear
+              </Button>
+              {buttons("selected", { state, keys: [...ticked.values()] })}
+            </div>
+          )}
+        </>
+      )}
+    </>
+  );
+}
+
+export function Review({ run, ...props }: Props) {
+  return (
+    <section className="card" aria-label="Review">
+      <Loaded query={useQuery(PlanOverview, { run, state: props.state })}>
+        {({ run: shown }) => shown && <Plan shown={shown} {...props} />}
+      </Loaded>
+    </section>
+  );
+}

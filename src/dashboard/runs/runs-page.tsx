@@ -1,0 +1,83 @@
+import { ParamFilter } from "../changes/filters.tsx";
+import { StatsSummary } from "../changes/kinds.tsx";
+import { type ListedRun, type PipelineSummary, type RunStatus, Runs } from "../client/operations.generated.ts";
+import { useQuery } from "../client/use-query.ts";
+import { paths } from "../shell/paths.ts";
+import { Link, usePlace } from "../shell/router.tsx";
+import { STATES, StateBadge } from "../ui/badges.tsx";
+import { formatDuration, shortId } from "../ui/format.ts";
+import { Pager } from "../ui/pager.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
+import { Time } from "../ui/time.tsx";
+
+const STATUSES: RunStatus[] = [
+  "SUCCEEDED",
+  "FAILED",
+  "HELD",
+  "REJECTED",
+  "SUPERSEDED",
+  "CANCELLED",
+  "RUNNING",
+  "QUEUED",
+];
+
+export const durationOf = ({ startedAt, finishedAt }: ListedRun): string | null =>
+  startedAt && finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
+
+function describeWork({ restoredSnapshot, snapshotNumber, reconcile }: ListedRun): string {
+  if (restoredSnapshot !== null) return `Restore to snapshot ${restoredSnapshot}`;
+  return `${snapshotNumber === null ? "No snapshot" : `Snapshot ${snapshotNumber}`}${reconcile ? ", reconciled" : ""}`;
+}
+
+function RunItem({ name, run }: { name: string; run: ListedRun }) {
+  return (
+    <li>
+      <span>
+        <StateBadge state={run.status} />
+      </span>
+      <Link className="link mono" to={paths.run(name, run.id)}>
+        <span className="unshown">Run </span>
+        {shortId(run.id)}
+      </Link>
+      <span>{describeWork(run)}</span>
+      <span>{run.stats && <StatsSummary stats={run.stats} />}</span>
+      <span className="muted">by {run.triggeredBy}</span>
+      <span className="muted number">{durationOf(run)}</span>
+      <span className="muted">
+        <Time at={run.startedAt ?? run.queuedAt} />
+      </span>
+      {run.error && <p className="note toned bad small">{run.error}</p>}
+    </li>
+  );
+}
+
+export function RunsPage({ pipeline: { name } }: { pipeline: PipelineSummary }) {
+  const { params } = usePlace();
+  const status = STATUSES.find((each) => each === params.get("status"));
+  const query = useQuery(Runs, { pipeline: name, status, after: params.get("after") });
+  return (
+    <section className="card" aria-label="Runs">
+      <div className="card-head">
+        <h2>Runs</h2>
+        <span className="push" />
+        <ParamFilter name="status" choices={STATUSES.map((value) => ({ value, label: STATES[value].word }))} />
+      </div>
+      <Loaded query={query}>
+        {({ pipeline }) =>
+          pipeline?.runs.nodes.length ? (
+            <>
+              <ol className="records runs">
+                {pipeline.runs.nodes.map((run) => (
+                  <RunItem key={run.id} name={name} run={run} />
+                ))}
+              </ol>
+              <Pager pageInfo={pipeline.runs.pageInfo} />
+            </>
+          ) : (
+            <Empty icon="sync" title={status ? "No run has this status" : "No runs yet"} />
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}

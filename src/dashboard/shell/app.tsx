@@ -1,0 +1,54 @@
+import { useEffect } from "react";
+import { connection, followServer } from "../client/live.ts";
+import { Session } from "../client/operations.generated.ts";
+import { useStore } from "../client/store.ts";
+import { useQuery } from "../client/use-query.ts";
+import { OverviewPage } from "../pipelines/overview.tsx";
+import { PipelinePage } from "../pipelines/pipeline-page.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { Loaded, NotFound } from "../ui/states.tsx";
+import { Toasts } from "../ui/toasts.tsx";
+import { segmentsOf } from "./paths.ts";
+import { usePlace } from "./router.tsx";
+import { TopBar } from "./top-bar.tsx";
+import { Permissions } from "./viewer.ts";
+
+function Page({ segments }: { segments: string[] | undefined }) {
+  const [section = "pipelines", name, ...rest] = segments ?? [""];
+  if (section !== "pipelines") return <NotFound title="There is no such page" />;
+  return name === undefined ? <OverviewPage /> : <PipelinePage key={name} name={name} segments={rest} />;
+}
+
+export function App() {
+  const session = useQuery(Session, {});
+  const segments = segmentsOf(usePlace().path);
+  const signedIn = session.data !== undefined;
+  useEffect(() => (signedIn ? followServer() : undefined), [signedIn]);
+  const lost = useStore(connection) === "lost";
+  return (
+    <>
+      <a className="button skip" href="#content">
+        Skip to content
+      </a>
+      {session.data && (
+        <TopBar session={session.data} pipeline={segments?.[0] === "pipelines" ? segments[1] : undefined} />
+      )}
+      {lost && (
+        <p className="offline" role="status">
+          <Icon name="spinner" />
+          Reconnecting to Rowtrail. This page may be out of date.
+        </p>
+      )}
+      <main id="content" tabIndex={-1}>
+        <Loaded query={session}>
+          {({ viewer }) => (
+            <Permissions value={viewer.permissions}>
+              <Page segments={segments} />
+            </Permissions>
+          )}
+        </Loaded>
+      </main>
+      <Toasts />
+    </>
+  );
+}

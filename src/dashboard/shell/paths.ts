@@ -1,0 +1,31 @@
+import { fieldOf, type Json, textOf } from "../client/json.ts";
+import { withParams } from "./router.tsx";
+
+const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
+
+export const keyParts = (keyColumns: readonly string[], key: Json): string[] =>
+  keyColumns.map((column) => textOf(fieldOf(key, column) ?? null));
+
+export const paths = {
+  staging: pipeline,
+  snapshot: (name: string, number: number) => `${pipeline(name)}/snapshots/${number}`,
+  compare: (name: string, from: number, to: number) => withParams(`${pipeline(name)}/compare`, { from, to }),
+  /** Against the snapshot before it, which may be purged. */
+  diff: (name: string, to: number) => withParams(`${pipeline(name)}/compare`, { to }),
+  /** A key is one parameter for each key column, in their order. */
+  history: (name: string, key?: readonly string[], snapshot?: number) =>
+    withParams(`${pipeline(name)}/history`, { key, snapshot }),
+  gate: (name: string) => `${pipeline(name)}/gate`,
+  runs: (name: string) => `${pipeline(name)}/runs`,
+  run: (name: string, id: string) => `${pipeline(name)}/runs/${id}`,
+  settings: (name: string) => `${pipeline(name)}/settings`,
+};
+
+/** A path's decoded segments; undefined if it isn't valid. */
+export function segmentsOf(path: string): string[] | undefined {
+  try {
+    return path.split("/").filter(Boolean).map(decodeURIComponent);
+  } catch {
+    return undefined;
+  }
+}

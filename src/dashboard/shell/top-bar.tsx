@@ -1,0 +1,57 @@
+import { connection } from "../client/live.ts";
+import type { Session } from "../client/operations.generated.ts";
+import { ENDPOINT } from "../client/request.ts";
+import { useStore } from "../client/store.ts";
+import { setToken } from "../client/token.ts";
+import logo from "../logo.svg";
+import { Button } from "../ui/button.tsx";
+import { Select } from "../ui/fields.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { paths } from "./paths.ts";
+import { Link, navigate } from "./router.tsx";
+import { nextTheme, theme } from "./theme.ts";
+
+const THEME_ICONS = { system: "system", light: "sun", dark: "moon" } as const;
+
+export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: Session; pipeline?: string }) {
+  const live = useStore(connection) === "live";
+  const chosen = useStore(theme);
+  return (
+    <header className="topbar">
+      <div className="page">
+        <Link to="/" className="brand">
+          <img src={logo} alt="" width={22} height={22} />
+          <span className={pipeline && "wide-only"}>Rowtrail</span>
+        </Link>
+        {pipeline !== undefined && (
+          <>
+            <span className="slash" aria-hidden="true">
+              /
+            </span>
+            <Select
+              label="Pipeline"
+              value={pipeline}
+              choices={pipelines.map(({ name }) => ({ value: name, label: name }))}
+              onChange={(name) => navigate(paths.staging(name))}
+            />
+          </>
+        )}
+        <span className="push" />
+        {live && <span className="connection inline good wide-only">Live</span>}
+        <a className="button quiet" href={ENDPOINT}>
+          <Icon name="code" />
+          <span className="wide-only">GraphiQL</span>
+        </a>
+        <Button tone="quiet" icon={THEME_ICONS[chosen]} label={`Theme: ${chosen}`} onClick={nextTheme} />
+        {viewer.tokensInUse && (
+          <>
+            <span className="viewer wide-only">
+              {viewer.name} <span className="muted">· {viewer.role}</span>
+            </span>
+            <Button tone="quiet" icon="leave" label="Sign out" onClick={() => setToken(null)} />
+          </>
+        )}
+      </div>
+    </header>
+  );
+}

@@ -1,0 +1,35 @@
+import { ApiError, send } from "../client/request.ts";
+import { credentials } from "../client/token.ts";
+import { useAction } from "../client/use-action.ts";
+import { Button } from "../ui/button.tsx";
+
+const KEEP_BLOB_MILLISECONDS = 60_000;
+
+const save = (href: string, download: string) => Object.assign(document.createElement("a"), { href, download }).click();
+
+/** A link can't carry a token, so with one the file is fetched first. Without one the browser streams it to disk. */
+async function download(url: string, fileName: string): Promise<void> {
+  const fetched = credentials.get().token !== null;
+  const response = await send(url, { method: fetched ? "GET" : "HEAD" });
+  if (!response.ok) {
+    const cause =
+      response.status === 404 ? "the snapshot was purged" : `the server answered with status ${response.status}`;
+    throw new ApiError("EXPORT_FAILED", `Nothing was exported: ${cause}.`);
+  }
+  if (!fetched) return save(url, fileName);
+  const blob = await response.blob().catch(() => {
+    throw new ApiError("EXPORT_FAILED", "The export was cut short, and nothing was saved. Try again.");
+  });
+  const href = URL.createObjectURL(blob);
+  save(href, fileName);
+  setTimeout(() => URL.revokeObjectURL(href), KEEP_BLOB_MILLISECONDS);
+}
+
+export function ExportButton({ url, fileName }: { url: string; fileName: string }) {
+  const action = useAction();
+  return (
+    <Button icon="download" busy={action.busy} onClick={() => action.run(() => download(url, fileName))}>
+      Export CSV
+    </Button>
+  );
+}

@@ -1,0 +1,80 @@
+import type { ReactNode } from "react";
+import { refresh } from "../client/refresh.ts";
+import type { Query } from "../client/use-query.ts";
+import { Button, LinkButton } from "./button.tsx";
+import { Icon, type IconName } from "./icon.tsx";
+
+const NOTICE_ICONS = { info: "info", warn: "alert", bad: "failed" } as const;
+
+export function Notice(props: { tone: keyof typeof NOTICE_ICONS; action?: ReactNode; children: ReactNode }) {
+  return (
+    <div className={`notice ${props.tone}`} role={props.tone === "bad" ? "alert" : "status"}>
+      <Icon name={NOTICE_ICONS[props.tone]} />
+      <div className="notice-text">{props.children}</div>
+      {props.action}
+    </div>
+  );
+}
+
+export function Empty(props: { icon: IconName; title: string; action?: ReactNode; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <span className="empty-icon">
+        <Icon name={props.icon} />
+      </span>
+      <h3>{props.title}</h3>
+      {props.children && <p>{props.children}</p>}
+      {props.action}
+    </div>
+  );
+}
+
+export function Skeleton() {
+  return (
+    <div className="skeleton" role="progressbar" aria-label="Loading">
+      <div />
+      <div />
+      <div />
+      <div />
+    </div>
+  );
+}
+
+/** A query's error, its skeleton, or its data. The last data stays, dimmed, while the next is on its way. */
+export function Loaded<Result>({ query, children }: { query: Query<Result>; children(data: Result): ReactNode }) {
+  if (query.error) {
+    return (
+      <div role="alert">
+        <Empty
+          icon="alert"
+          title="This couldn't be loaded"
+          action={<Button onClick={() => refresh()}>Try again</Button>}
+        >
+          {query.error.message}
+        </Empty>
+      </div>
+    );
+  }
+  if (query.data === undefined) return <Skeleton />;
+  return (
+    <div className="loaded" aria-busy={query.loading}>
+      {children(query.data)}
+    </div>
+  );
+}
+
+export function NotFound({ title, children }: { title: string; children?: ReactNode }) {
+  return (
+    <Empty icon="search" title={title} action={<LinkButton to="/">All pipelines</LinkButton>}>
+      {children}
+    </Empty>
+  );
+}
+
+export function RowsHidden() {
+  return (
+    <Empty icon="lock" title="Your role doesn't see rows">
+      A monitor sees status and counts. Sign in with another token to see keys and values.
+    </Empty>
+  );
+}
