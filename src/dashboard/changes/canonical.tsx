@@ -14,7 +14,7 @@ export function Canonical({ hash, canonical, against, side }: Props) {
     <dl className="canonical">
       <dt>Canonical string {side}</dt>
       <dd className="mono">
-        <Text text={canonical} marked={against ? differingRange(canonical, against) : undefined} />
+        <Text size="block" text={canonical} marked={against ? differingRange(canonical, against) : undefined} />
       </dd>
       <dt>SHA-256</dt>
       <dd className="mono muted">{hash}</dd>

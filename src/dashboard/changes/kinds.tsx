@@ -3,7 +3,7 @@ import { counted, formatCount, listed } from "../ui/format.ts";
 
 export const KINDS = [
   { kind: "ADD", stat: "inserts", noun: "insert", plural: "Inserts", sign: "+", tone: "good" },
-  { kind: "UPDATE", stat: "updates", noun: "update", plural: "Updates", sign: "~", tone: "info" },
+  { kind: "UPDATE", stat: "updates", noun: "update", plural: "Updates", sign: "Δ", tone: "info" },
   { kind: "DELETE", stat: "deletes", noun: "delete", plural: "Deletes", sign: "−", tone: "bad" },
 ] as const;
 

@@ -2,9 +2,15 @@ import { useEffect, useState } from "react";
 import { keepDigits } from "./json.ts";
 import { onRefresh } from "./refresh.ts";
 import { type ApiError, asApiError, type Operation, request } from "./request.ts";
+import { createStore } from "./store.ts";
 
 /** A run appends several events in a burst, and one refetch answers them all. */
 const SETTLE_MILLISECONDS = 250;
+const RETRY_MILLISECONDS = 5_000;
+const AWAY: unknown[] = ["UNREACHABLE", "STORE_UNAVAILABLE", "SHUTTING_DOWN"];
+
+/** Why what the page shows may be out of date. */
+export const outage = createStore<ApiError | undefined>(undefined);
 
 export interface Query<Result> {
   data: Result | undefined;
@@ -27,32 +33,41 @@ export function useQuery<Result, Variables extends object>(
   useEffect(() => {
     const given = JSON.parse(asked, keepDigits);
     const stopped = new AbortController();
-    let [fetching, outdated, failed] = [false, false, false];
+    let [fetching, outdated, failed, shown] = [false, false, false, false];
+    let retry: ReturnType<typeof setTimeout> | undefined;
     async function load() {
       fetching = true;
       do {
         outdated = false;
+        clearTimeout(retry);
         const result = await request(operation, given, stopped.signal).then(
           (data) => ({ data, error: undefined }),
           (error) => ({ data: undefined, error: asApiError(error) }),
         );
         if (stopped.signal.aborted) return;
         failed = result.error !== undefined;
-        // What is on the page stays there while the server is away.
-        const away = result.error?.code === "UNREACHABLE";
-        setAnswer((last) => (away && last.asked === asked && last.data ? last : { asked, ...result }));
+        const away = AWAY.includes(result.error?.code);
+        // What is on the page stays there, a half-written comment too, while the server or its store is away.
+        if (!(away && shown)) setAnswer({ asked, ...result });
+        outage.set(away && shown ? result.error : undefined);
+        shown = !failed || (away && shown);
+        if (away) retry = setTimeout(reload, RETRY_MILLISECONDS);
         await new Promise((resolve) => setTimeout(resolve, SETTLE_MILLISECONDS));
       } while (outdated && !stopped.signal.aborted);
       fetching = false;
     }
+    function reload() {
+      if (fetching) outdated = true;
+      else load();
+    }
     load();
     const stopListening = onRefresh((pipeline) => {
       if ((sealed && !failed) || (pipeline && given.pipeline && pipeline !== given.pipeline)) return;
-      if (fetching) outdated = true;
-      else load();
+      reload();
     });
     return () => {
       stopped.abort();
+      clearTimeout(retry);
       stopListening();
     };
   }, [operation, asked, sealed]);

@@ -24,7 +24,7 @@ function Explorer() {
     <div className="explorer">
       <GraphiQL fetcher={fetcher} defaultTabs={examples} forcedTheme={theme.get()} showPersistHeadersSettings={false}>
         <GraphiQL.Logo>
-          <a className="link" href="/">
+          <a className="link small" href="/">
             Dashboard
           </a>
         </GraphiQL.Logo>

@@ -109,7 +109,7 @@ function RowHistory({ pipeline, parts }: Props) {
   });
   return (
     <>
-      <div className="title">
+      <div className="row spread">
         <h2 className="crumbs">
           Row <Key columns={keyColumns} parts={parts} />
         </h2>

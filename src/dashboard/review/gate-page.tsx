@@ -56,8 +56,8 @@ export function GatePage({ pipeline }: { pipeline: PipelineSummary }) {
       )}
       {state === "HELD" && heldRun && reading !== heldRun.id && (
         <Notice tone="warn" action={<Button onClick={showNewest}>Review the newest run</Button>}>
-          <strong>A newer run is waiting for review.</strong> You are reading an earlier one. Only its changes that are
-          still held, with the same values, are shown below, and a decision here covers only those.
+          <strong>Another run has taken this one's place.</strong> Only its changes that are still held, with the same
+          values, are shown below, and a decision here covers only those.
         </Notice>
       )}
       {run ? (

@@ -52,7 +52,7 @@ export function PlanList({ pipeline, run, only, ticks }: Props) {
           <>
             <ChangeList
               subject={subject}
-              before={`In ${pipeline.destination?.name ?? "the destination"} before`}
+              before={`Before, in ${pipeline.destination?.name ?? "the destination"}`}
               after="After delivery"
             >
               {nodes.map(({ change, state, risk, reasons }) => (

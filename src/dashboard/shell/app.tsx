@@ -2,7 +2,7 @@ import { useEffect } from "react";
 import { connection, followServer } from "../client/live.ts";
 import { Session } from "../client/operations.generated.ts";
 import { useStore } from "../client/store.ts";
-import { useQuery } from "../client/use-query.ts";
+import { outage, useQuery } from "../client/use-query.ts";
 import { OverviewPage } from "../pipelines/overview.tsx";
 import { PipelinePage } from "../pipelines/pipeline-page.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -22,8 +22,8 @@ function Page({ segments }: { segments: string[] | undefined }) {
 export function App() {
   const session = useQuery(Session, {});
   const segments = segmentsOf(usePlace().path);
-  const signedIn = session.data !== undefined;
-  useEffect(() => (signedIn ? followServer() : undefined), [signedIn]);
+  useEffect(followServer, []);
+  const trouble = useStore(outage);
   const lost = useStore(connection) === "lost";
   return (
     <>
@@ -33,10 +33,10 @@ export function App() {
       {session.data && (
         <TopBar session={session.data} pipeline={segments?.[0] === "pipelines" ? segments[1] : undefined} />
       )}
-      {lost && (
+      {(lost || trouble) && (
         <p className="offline" role="status">
           <Icon name="spinner" />
-          Reconnecting to Rowtrail. This page may be out of date.
+          Reconnecting. This page may be out of date. {!lost && trouble?.message}
         </p>
       )}
       <main id="content" tabIndex={-1}>

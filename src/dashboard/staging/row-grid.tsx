@@ -13,16 +13,20 @@ interface Props {
   snapshot: number;
   keyColumns: readonly string[];
   columns: SnapshotDetail["columns"];
+  /** Only the columns with this in their name are shown, and the key. */
+  columnFilter: string;
   rows: RowPage["nodes"];
 }
 
-function Grid({ name, snapshot, keyColumns, columns, rows }: Props) {
+function Grid({ name, snapshot, keyColumns, columns, columnFilter, rows }: Props) {
   const scroller = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     if (rows.length > 0) scroller.current?.scrollTo({ top: 0 });
   }, [rows]);
   const others = columns
-    .filter((column) => !keyColumns.includes(column.name))
+    .filter(
+      (column) => !keyColumns.includes(column.name) && column.name.toLowerCase().includes(columnFilter.toLowerCase()),
+    )
     .map((column) => ({ ...column, className: NUMERIC.includes(column.type) ? "number" : undefined }));
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys scroll it
@@ -38,6 +42,7 @@ function Grid({ name, snapshot, keyColumns, columns, rows }: Props) {
                 {column.name} <small>{column.type}</small>
               </th>
             ))}
+            <th className="rest" />
           </tr>
         </thead>
         <tbody>
@@ -55,6 +60,7 @@ function Grid({ name, snapshot, keyColumns, columns, rows }: Props) {
                     <Value value={fieldOf(data, column.name)} size="cell" />
                   </td>
                 ))}
+                <td className="rest" />
               </tr>
             );
           })}
@@ -65,4 +71,7 @@ function Grid({ name, snapshot, keyColumns, columns, rows }: Props) {
 }
 
 /** A wide page has thousands of cells, and the views above it render again at every event of a run. */
-export const RowGrid = memo(Grid, (before, after) => before.rows === after.rows);
+export const RowGrid = memo(
+  Grid,
+  (before, after) => before.rows === after.rows && before.columnFilter === after.columnFilter,
+);

@@ -12,6 +12,8 @@ import { ExportButton } from "./export-button.tsx";
 import { RowGrid } from "./row-grid.tsx";
 import { PinButton, RestoreButton } from "./snapshot-actions.tsx";
 
+const MANY_COLUMNS = 10;
+
 interface Props {
   pipeline: PipelineSummary;
   snapshot: SnapshotDetail;
@@ -40,11 +42,13 @@ function ChunkPicker({ chunk, count }: { chunk: number; count: number }) {
 
 const searchKeys = (text: string) => setParams({ search: text || null }, { replace: true });
 
-function Rows({ pipeline: { name, keyColumns }, snapshot: { number, chunkCount, rowCount } }: Props) {
-  const { params } = usePlace();
+function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
+  const { number, chunkCount, rowCount } = snapshot;
+  const { params, trail } = usePlace();
   const search = params.get("search") || null;
   const chunk = Math.min(positiveInteger(params.get("chunk")) ?? 1, Math.max(chunkCount, 1));
   const after = params.get("after");
+  const columnFilter = params.get("columns") ?? "";
   const variables = { pipeline: name, number, chunk, search, searching: search !== null, after };
   const query = useQuery(SnapshotRows, variables, { sealed: true });
   return (
@@ -56,6 +60,16 @@ function Rows({ pipeline: { name, keyColumns }, snapshot: { number, chunkCount, 
           value={search ?? ""}
           onSearch={searchKeys}
         />
+        {(snapshot.columns.length > MANY_COLUMNS || columnFilter) && (
+          <input
+            className="input"
+            type="search"
+            aria-label="Filter columns"
+            placeholder="Filter columns"
+            value={columnFilter}
+            onChange={(event) => setParams({ columns: event.target.value || null, after }, { replace: true, trail })}
+          />
+        )}
         {search === null && chunkCount > 0 && <ChunkPicker chunk={chunk} count={chunkCount} />}
       </div>
       <Loaded query={query}>
@@ -78,7 +92,14 @@ function Rows({ pipeline: { name, keyColumns }, snapshot: { number, chunkCount, 
           }
           return (
             <>
-              <RowGrid name={name} snapshot={number} keyColumns={keyColumns} columns={columns} rows={rows.nodes} />
+              <RowGrid
+                name={name}
+                snapshot={number}
+                keyColumns={keyColumns}
+                columns={columns}
+                columnFilter={columnFilter}
+                rows={rows.nodes}
+              />
               <Pager pageInfo={rows.pageInfo}>
                 {counted(rows.nodes.length, "row")}
                 {shown

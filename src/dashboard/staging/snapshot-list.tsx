@@ -24,7 +24,7 @@ export function SnapshotList({ name, snapshots: { nodes, pageInfo }, current }: 
   const [from, to] = [...candidates].slice(0, 2).sort((a, b) => a - b);
   const tick = (number: number, on: boolean) =>
     setTicked(on ? [...ticked.slice(-1), number] : ticked.filter((each) => each !== number));
-  const kept = { search: params.get("search"), older: params.get("older") };
+  const kept = { search: params.get("search"), columns: params.get("columns"), older: params.get("older") };
   return (
     <section className="card snapshots" aria-label="Snapshots">
       <div className="card-head">

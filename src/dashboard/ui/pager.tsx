@@ -18,7 +18,7 @@ export function Pager({ pageInfo, param = "after", children }: Props) {
   if (!paged && !children) return null;
   const mine = trail[0] === param && cursor !== null ? trail.slice(1) : [];
   const turn = (button: HTMLElement, to: string | null, earlier: string[]) => {
-    setParams({ [param]: to || null }, { trail: [param, ...earlier] });
+    setParams({ after: params.get("after"), [param]: to || null }, { trail: [param, ...earlier] });
     const card = button.closest(".card");
     if (card && card.getBoundingClientRect().top < 0) card.scrollIntoView();
   };

@@ -4,7 +4,7 @@ import { counted } from "../ui/format.ts";
 import { differingRange, type Piece, piecesOf, type Range } from "./pieces.ts";
 
 /** How much of a text is shown before the reader asks for more. */
-const LIMITS = { cell: 120, field: 600 };
+const LIMITS = { cell: 120, field: 240, block: 1_200 };
 const CONTEXT = 60;
 
 function render({ at, text, kind, name }: Piece): ReactNode {
@@ -20,7 +20,7 @@ interface TextProps {
   text: string;
   /** The part to highlight. */
   marked?: Range;
-  /** A cell is cut short for good; a field can be opened. */
+  /** A cell is cut short for good; the others can be opened. */
   size?: keyof typeof LIMITS;
 }
 
@@ -40,7 +40,7 @@ export function Text({ text, marked, size = "field" }: TextProps) {
         {piecesOf(text, [to, end]).map(render)}
         {end < text.length && <span className="muted">…</span>}
       </bdi>
-      {cut && size === "field" && (
+      {cut && size !== "cell" && (
         <button type="button" className="link more" onClick={() => setWhole(true)}>
           Show all {counted(text.length, "character")}
         </button>
