@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ColumnType } from "../rows/columns.js";
 import { quote } from "../rows/errors.js";
 import { isJsonObject } from "../rows/json.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { GatePolicy, Threshold } from "../gate/policy.js";
 import { CHANGE_KINDS } from "../rows/changes.js";
 import { shortestDecimal } from "../rows/decimals.js";

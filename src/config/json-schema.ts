@@ -1,4 +1,4 @@
-import { type ZodType, z } from "zod";
+import * as z from "zod";
 import { transformerSchemas } from "../transformers/index.js";
 import { comparisonSchema } from "./comparison.js";
 import {
@@ -29,7 +29,7 @@ function allowVariable(node: JsonSchema): void {
 }
 
 /** `parts` fills in the keys that loading checks apart. Each keeps its description. */
-function convert(schema: ZodType, parts: Record<string, JsonSchema> = {}): JsonSchema {
+function convert(schema: z.ZodType, parts: Record<string, JsonSchema> = {}): JsonSchema {
   const { $schema, ...converted } = z.toJSONSchema(schema, {
     target: "draft-7",
     io: "input",
@@ -46,7 +46,7 @@ function convert(schema: ZodType, parts: Record<string, JsonSchema> = {}): JsonS
 }
 
 /** An object whose `kind` key decides what its `settings` key takes. */
-function tagged(schema: ZodType, kind: string, settings: string, schemas: Record<string, ZodType>): JsonSchema {
+function tagged(schema: z.ZodType, kind: string, settings: string, schemas: Record<string, z.ZodType>): JsonSchema {
   const cases = Object.entries(schemas).map(([name, part]) => ({
     if: { properties: { [kind]: { const: name } }, required: [kind] },
     // biome-ignore lint/suspicious/noThenProperty: it is JSON Schema's keyword

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { COLUMN_TYPES } from "../rows/columns.js";
 import { gateSchema } from "./gate.js";
 import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";

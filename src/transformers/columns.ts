@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quote } from "../rows/errors.js";
 import { name, names } from "./settings.js";
 import { type Field, fieldOf, invalid, refuseRepeats, type Stage, type TracedColumn, transformer } from "./stage.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { exactForm } from "../rows/canonical.js";
 import { caster } from "./casts.js";
 import { textReader } from "./cells.js";

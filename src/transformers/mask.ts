@@ -1,5 +1,5 @@
 import { createHmac, createSecretKey } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { textOutput } from "./cells.js";
 import { name, names, oneOf, text } from "./settings.js";
 import { fieldOf, type Stage, type TracedColumn, transformer, withColumns } from "./stage.js";

@@ -1,5 +1,5 @@
 import { createHash, hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { parseValue } from "../rows/values.js";
 import { mapText, pythonText, textReaders } from "./cells.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cell, Row } from "../rows/columns.js";
 import { isJsonObject, type Json } from "../rows/json.js";
 import { cellValue, jsonCell, nestedValue } from "./cells.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decimalPlaces, plainDecimal, scaledDecimal } from "../rows/decimals.js";
 import { CASTS, caster, NUMBER_CAST_NAMES } from "./casts.js";
 import { textReader } from "./cells.js";

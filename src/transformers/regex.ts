@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quote } from "../rows/errors.js";
 import { mapText } from "./cells.js";
 import { compilePattern, type Match, type Pattern } from "./pattern.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ExactNumber, type Json } from "../rows/json.js";
 
 export const name = z.string().min(1);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { stringifyJson } from "../rows/json.js";
 import { jsonText, listReader, mapText, textOutput, textReader, textReaders } from "./cells.js";
 import { templateWriter } from "./format.js";

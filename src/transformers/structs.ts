@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { cellValue, jsonCell, listReader, literal, nestedValue } from "./cells.js";
 import { pathReader } from "./paths.js";
 import { anyValue, inOut, name, oneOf } from "./settings.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { fileDestination } from "../files/destination.js";
 import { fileDiffDestination } from "../files/diffs.js";
 import { locate, withInput } from "../files/input.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { encodingSetting } from "../files/encoding.js";
 import { pathSetting } from "../files/input.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";

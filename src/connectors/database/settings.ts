@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 
 const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
@@ -23,6 +23,11 @@ export const NAMES_A_SERVER = [
   (settings: ServerSettings) => Boolean(settings.connection_string ?? settings.host),
   "Give connection_string, or else host, port, username, password and database",
 ] as const;
+
+/** A bare word is a template's placeholder: the file is valid, and connecting says what to write there. */
+export function isPlaceholder(connectionString: string | undefined): boolean {
+  return /^\w+$/.test(connectionString ?? "");
+}
 
 const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { locate, pathSetting, withInput } from "../files/input.js";
 import type { Connector } from "../types.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";

@@ -1,5 +1,5 @@
 import { isAscii, isUtf8 } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { badFile, type Input } from "./input.js";
 

@@ -1,6 +1,6 @@
 import { constants, type FileHandle, open } from "node:fs/promises";
 import { resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 

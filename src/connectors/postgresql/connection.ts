@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { unescape as unescapeUrl } from "node:querystring";
-import { z } from "zod";
+import * as z from "zod";
 import { rememberSecret } from "../../config/secrets.js";
-import { NAMES_A_SERVER, type ServerSettings, serverSettings } from "../database/settings.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { isPlaceholder, NAMES_A_SERVER, type ServerSettings, serverSettings } from "../database/settings.js";
 
 const URL_FORM =
   /^(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?:\/\/(?:([^:/?]*)(?::([^/?]*))?@)?([^/?@]*)(?:\/([^?@]*))?(?:\?(.*))?$/is;
@@ -10,6 +11,9 @@ const PAIR = /\s*(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|([^\s']*))\s*/gsy;
 const FILES = ["sslrootcert", "sslcert", "sslkey"];
 /** Options of other drivers, which the server would refuse as unknown settings. */
 const IGNORED = ["pgbouncer", "schema", "connection_limit", "gssencmode", "keepalives", "keepalives_idle", "supa"];
+
+const ADVICE =
+  "Write the connection string as postgresql://user:password@host:5432/database, with any / ? or % in the password percent-encoded";
 
 /** libpq's parameters, from a URL or from `host=… dbname=…`; undefined if it is neither. */
 function parameters(text: string): Map<string, string> | undefined {
@@ -31,8 +35,8 @@ export const connectionSchema = z.strictObject({
     .strictObject({
       ...serverSettings,
       connection_string: serverSettings.connection_string.refine(
-        (text) => text === undefined || parameters(text),
-        "Write it as postgresql://user:password@host:5432/database, with any / ? or % in the password percent-encoded",
+        (text) => text === undefined || isPlaceholder(text) || parameters(text),
+        ADVICE,
       ),
       sslmode: z.enum(["disable", "allow", "prefer", "require", "verify-ca", "verify-full"]).optional(),
     })
@@ -44,8 +48,9 @@ export function addressOf(settings: ServerSettings & { sslmode?: string }, direc
   const { connection_string: text, host, port, username: user, password, database: dbname, sslmode } = settings;
   const separate = Object.entries({ host, port, user, password, dbname });
   const given = text
-    ? (parameters(text) ?? new Map<string, string>())
+    ? parameters(text)
     : new Map(separate.flatMap(([name, value]) => (value ? [[name, String(value)] as const] : [])));
+  if (!given) throw new RowtrailError("BAD_CONFIG", `${ADVICE}.`);
   rememberSecret(given.get("password"));
   if (sslmode) given.set("sslmode", sslmode);
   // As in libpq: encrypt when the server can.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { httpUrl } from "../../config/parts.js";
 import { ExactNumber, isJsonObject } from "../../rows/json.js";
 

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import type { config as DriverConfig } from "mssql";
-import { z } from "zod";
+import * as z from "zod";
 import { rememberSecret } from "../../config/secrets.js";
 import { messageOf } from "../../rows/errors.js";
-import { NAMES_A_SERVER, serverSettings } from "../database/settings.js";
+import { isPlaceholder, NAMES_A_SERVER, serverSettings } from "../database/settings.js";
 import { badConnection, type Keywords, parseConnectionString } from "./connection-string.js";
 
 const settingsSchema = z.strictObject({
@@ -82,6 +82,12 @@ function authenticationOf(keywords: Keywords): DriverConfig["authentication"] {
     : { type: "default", options: { userName, password } };
 }
 
+/** Node objects to an IP address as a TLS name. With a final dot it doesn't, and still checks it as that address. */
+function tlsName(certificateHost: string | undefined, host: string): string | undefined {
+  const name = certificateHost ?? host;
+  return isIP(name) ? `${name}.` : certificateHost;
+}
+
 export function serverOf(settings: Settings): Server {
   const { connection_string: text, host: server, username: user, password, database } = settings;
   const keywords = text
@@ -96,8 +102,7 @@ export function serverOf(settings: Settings): Server {
     instanceName,
     encrypt: strict ? ("strict" as const) : (settings.encrypt ?? flag("Encrypt", keywords.encrypt) ?? true),
     trustServerCertificate,
-    // Node warns when TLS is given an IP address as a name, and an unchecked certificate needs none.
-    serverName: keywords.certificateHost ?? (trustServerCertificate && isIP(host) ? "sqlserver" : undefined),
+    serverName: tlsName(keywords.certificateHost, host),
     appName: keywords.application ?? "rowtrail",
     readOnlyIntent: keywords.intent?.toLowerCase() === "readonly",
     multiSubnetFailover: flag("MultiSubnetFailover", keywords.multiSubnet) ?? false,
@@ -117,8 +122,7 @@ export function serverOf(settings: Settings): Server {
 
 export const connectionSchema = z.strictObject({
   settings: settingsSchema.refine(...NAMES_A_SERVER).superRefine((settings, context) => {
-    // A bare word is a template's placeholder: the file is valid, and connecting says what to write there.
-    if (/^\w+$/.test(settings.connection_string ?? "")) return;
+    if (isPlaceholder(settings.connection_string)) return;
     try {
       if (settings.connection_string ?? settings.host) serverOf(settings);
     } catch (error) {

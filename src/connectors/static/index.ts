@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import type { Connector, Source } from "../types.js";

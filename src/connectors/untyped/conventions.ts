@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 
 /** The settings that decide what a file's own values leave open. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { RowtrailError } from "../../rows/errors.js";
 
 // A backup is a stored format. It is the line below, and then frames: a length as 4 big-endian bytes, that many bytes
