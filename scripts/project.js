@@ -8,7 +8,7 @@ export const root = dirname(dirname(fileURLToPath(import.meta.url)));
 /** Written last, so a build that failed or was interrupted has none. */
 export const BUILD_STAMP = join(root, "dist/.built");
 
-const readJson = (...path) => JSON.parse(readFileSync(join(root, ...path), "utf8"));
+export const readJson = (...path) => JSON.parse(readFileSync(join(root, ...path), "utf8"));
 
 /** The script behind an installed package's command. Running it with Node works on every system. */
 export function program(packageName, command = packageName) {
@@ -28,13 +28,15 @@ export function installIfMissing() {
   if (isInstalled()) return;
   console.error("Installing the locked dependencies...");
   // No install scripts: no dependency needs its own, and ours would build, which the caller does if it needs to.
-  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+  // `npm install --global GIT_URL` and `npm pack --dry-run` pass their flags on to us.
+  const here = ["--global=false", "--location=project", "--dry-run=false", "--prefix=."];
+  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", ...here];
   const npm = process.env.npm_execpath;
   if (npm?.endsWith("npm-cli.js")) step(process.execPath, [npm, ...args]);
   else step("npm", args, { shell: process.platform === "win32" });
 }
 
-function isInstalled() {
+export function isInstalled() {
   // npm writes this file last, so an interrupted install has none.
   if (!existsSync(join(root, "node_modules/.package-lock.json"))) return false;
   const { packages } = readJson("package-lock.json");

@@ -1,15 +1,16 @@
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { buildSync } from "esbuild";
+import { bundle } from "../../scripts/bundle.js";
 
 const root = resolve(import.meta.dirname, "../..");
 const source = join(root, "src");
 
 /**
  * Worker threads and child processes need JavaScript, so every test run compiles src/ to a folder of its own
- * (ROWTRAIL_BUILD), and tests that import from src/ get that copy.
+ * (ROWTRAIL_BUILD), and tests that import from src/ get that copy. Its cli/main.js runs the bundle that ships.
  */
-export function compiledSource() {
+export async function compiledSource() {
   const build = join(root, ".build", String(process.pid));
   const files = readdirSync(source, { recursive: true, encoding: "utf8" });
   buildSync({
@@ -21,6 +22,8 @@ export function compiledSource() {
     target: "node20",
     sourcemap: "inline",
   });
+  await bundle(join(build, "bundle"));
+  writeFileSync(join(build, "cli/main.js"), 'import "../bundle/cli/main.js";\n');
   process.env.ROWTRAIL_BUILD = build;
   process.on("exit", () => rmSync(build, { recursive: true, force: true }));
   return {

@@ -1,0 +1,71 @@
+// Bundles the program. Node takes longer to find and link hundreds of small modules than a small sync takes to run.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, relative, sep } from "node:path";
+import { build } from "esbuild";
+import { readJson, root } from "./project.js";
+
+const source = join(root, "src");
+
+/** The modules that are found by URL rather than imported. Each keeps the path that it has under src/. */
+export const ENTRY_POINTS = [
+  "cli/main",
+  "connectors/csv/decoder",
+  "connectors/json/decoder",
+  "connectors/postgresql/decoder",
+  "jobs/thread-main",
+  "log/embedded/initdb",
+  "log/embedded/owner",
+  "sync/shape-decoder",
+  "sync/slice-work",
+];
+
+/** CommonJS libraries require Node's own modules. */
+const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
+
+/** Code that has moved into chunks/ still sees the `import.meta.url` of a file of its own. */
+const keepModuleUrls = {
+  name: "keep-module-urls",
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      const own = relative(source, path).replaceAll(sep, "/").replace(/\.ts$/, ".js");
+      const url = String.raw`import.meta.url.replace(/\/chunks\/[^/]+$/, "/${own}")`;
+      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url), loader: "ts" };
+    });
+  },
+};
+
+/** The licence of each library that has code in the bundle. */
+function notices(inputs) {
+  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  return [...folders].sort().map((folder) => {
+    const { name, version, license } = readJson(folder, "package.json");
+    const file = readdirSync(join(root, folder)).find((each) => /^(un)?licen[cs]e/i.test(each));
+    if (!file && license !== "Unlicense") throw new Error(`${name} has no licence text, so it can't be bundled.`);
+    return `${name} ${version} (${license})\n\n${file ? readFileSync(join(root, folder, file), "utf8").trim() : ""}\n`;
+  });
+}
+
+/**
+ * Our `dependencies` are left out, and any other library goes in. Entry points share chunks, so a thread has one copy
+ * of each module.
+ */
+export async function bundle(outdir) {
+  const { metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: ENTRY_POINTS.map((name) => join(source, `${name}.ts`)),
+    outbase: source,
+    outdir,
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    external: Object.keys(readJson("package.json").dependencies),
+    banner: { js: REQUIRE },
+    plugins: [keepModuleUrls],
+    metafile: true,
+    logLevel: "warning",
+  });
+  writeFileSync(join(outdir, "licenses.txt"), notices(Object.keys(metafile.inputs)).join(`\n${"-".repeat(80)}\n\n`));
+}
