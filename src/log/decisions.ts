@@ -2,6 +2,7 @@ import type { ApprovedColumn } from "../gate/guards.js";
 import { type ChangeStats, sumChanges } from "../rows/changes.js";
 import { entryCondition } from "./plan-entries.js";
 import { groupsOfRun, type PlanGroup, planStats, type Selection, selectGroups } from "./plan-groups.js";
+import type { Run } from "./runs.js";
 import { json, only, type Transaction } from "./store.js";
 
 /** Moves a group's selected entries into a group of their own, unless they are all or none of it. */
@@ -40,6 +41,24 @@ export async function decideGroups(
     update rowtrail.plan_groups set state = ${decision.state}, decision_id = ${decision.id}, by_person = true
     where id = any(${covered.map(({ id }) => id)}::int8[])`;
   return { stats: sumChanges(covered), reasons: covered.flatMap(({ reasons }) => reasons) };
+}
+
+/** Whether a later restore has written any of the keys that a run is about to deliver. */
+export async function approvesRestoredKeys(tx: Transaction, { id, pipelineId, sequence }: Run): Promise<boolean> {
+  const restored = await tx<{ id: number }[]>`
+    select g.id from rowtrail.runs r, lateral (
+      select id from rowtrail.plan_groups where run_id = r.id and delivery_id is not null offset 0) g
+    where r.pipeline_id = ${pipelineId} and r.sequence > ${sequence} and r.restored_snapshot is not null`;
+  if (restored.length === 0) return false;
+  const found = await tx`
+    select from rowtrail.plan_entries e
+    where group_id = any(array(select id from rowtrail.plan_groups where run_id = ${id} and state = 'APPROVED'))
+      and exists (
+        select from rowtrail.plan_entries other
+        where other.pipeline_id = ${pipelineId} and other.key = e.key
+          and other.group_id + 0 = any(${restored.map((group) => group.id)}::int8[]) offset 0)
+    limit 1`;
+  return found.length > 0;
 }
 
 /** Takes back the approval of a restore that couldn't be delivered. */

@@ -6,6 +6,9 @@ import { type Db, json, only, type Transaction } from "./store.js";
 
 export type Delivery = typeof deliveries.$inferSelect;
 
+/** Starts the recipe of a destination that doesn't exist, until a delivery creates it. */
+export const NOT_CREATED = "missing ";
+
 export interface NewDelivery
   extends Pick<Delivery, "pipelineId" | "runId" | "snapshot" | "destination" | "createsTable" | "stats"> {
   parts: DocumentPart[];
@@ -63,7 +66,7 @@ export async function recordIntent(
 }
 
 /** Makes the next sync read the destination. */
-async function forgetDestination(tx: Transaction, pipelineId: number): Promise<void> {
+export async function forgetDestination(tx: Transaction, pipelineId: number): Promise<void> {
   await tx`update rowtrail.pipelines set destination_recipe = null where id = ${pipelineId}`;
 }
 
@@ -71,7 +74,8 @@ export async function recordDelivered(tx: Transaction, delivery: Delivery): Prom
   const { id, pipelineId, runId, stats } = delivery;
   await Promise.all([
     tx`update rowtrail.pipelines set destination_rows = greatest(0, destination_rows + ${stats.inserts - stats.deletes}),
-        created_destination = case when ${delivery.createsTable} then ${delivery.destination} else created_destination end
+        created_destination = case when ${delivery.createsTable} then ${delivery.destination} else created_destination end,
+        destination_recipe = replace(destination_recipe, ${NOT_CREATED}, '')
       where id = ${pipelineId}`,
     tx`update rowtrail.deliveries set delivered_at = clock_timestamp() where id = ${id}`,
     tx`update rowtrail.plan_groups set state = 'DELIVERED' where delivery_id = ${id}`,

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
 import { withoutAsking } from "../gate/guards.js";
-import { acceptColumns, decideGroups, recountRun } from "../log/decisions.js";
+import { acceptColumns, approvesRestoredKeys, decideGroups, recountRun } from "../log/decisions.js";
 import type { NewEvent, RecordedSelection } from "../log/event-types.js";
 import { appendEvents } from "../log/events.js";
 import { withLease } from "../log/leases.js";
 import { lockPipeline, type Pipeline } from "../log/pipelines.js";
 import { countIn, type Selection, shownGroups } from "../log/plan-groups.js";
-import { finishRun, reopenRun } from "../log/run-status.js";
+import { finishRun, refuseDuringRestore, reopenRun } from "../log/run-status.js";
 import { type Run, readRun } from "../log/runs.js";
 import type { Store, Transaction } from "../log/store.js";
 import { totalChanges } from "../rows/changes.js";
@@ -15,7 +15,7 @@ import { counted, RowtrailError } from "../rows/errors.js";
 import { attemptRun } from "./attempt.js";
 import type { WorkOptions } from "./context.js";
 import { distinctReasons } from "./gate.js";
-import { destinationOf } from "./target.js";
+import { requirePlannedDestination } from "./target.js";
 
 export interface Decision {
   verdict: "APPROVED" | "REJECTED";
@@ -40,11 +40,13 @@ function nothingToDecide(run: Run, owner: Run, { only }: Decision): RowtrailErro
   return new RowtrailError("NOTHING_TO_DECIDE", `${what} ${advice}`);
 }
 
-function requireSameDestination(config: PipelineConfig | undefined, plannedFor: string | null): void {
-  if (config?.destination && destinationOf(config).identity === plannedFor) return;
+/** A restore leaves a sync's plan with befores that the destination no longer has. */
+async function requireNoRestoreSince(tx: Transaction, pipeline: Pipeline, owner: Run): Promise<void> {
+  refuseDuringRestore(pipeline);
+  if (!(await approvesRestoredKeys(tx, owner))) return;
   throw new RowtrailError(
     "DESTINATION_CHANGED",
-    "These changes were planned for a destination that the configuration no longer names. Reject them, or sync again to plan anew.",
+    "A restore has changed some of these rows since they were planned. Reject the changes, or sync again to plan anew.",
   );
 }
 
@@ -90,8 +92,8 @@ async function record(tx: Transaction, config: PipelineConfig | undefined, runId
   const whole = !only || (totalChanges(covered.stats) > 0 && countIn(groups, "HELD") === 0);
   const columnReasons = whole ? await decideColumns(tx, pipeline, run, owner, decision) : [];
   if (totalChanges(covered.stats) + columnReasons.length === 0) throw nothingToDecide(run, owner, decision);
-  if (verdict === "APPROVED")
-    requireSameDestination(config, isRestore ? pipeline.restoreIdentity : pipeline.destinationIdentity);
+  if (verdict === "APPROVED") requirePlannedDestination(config, pipeline, owner);
+  if (verdict === "APPROVED" && !isRestore) await requireNoRestoreSince(tx, pipeline, owner);
   const decided: NewEvent = {
     type: "GateDecided",
     runId: owner.id,

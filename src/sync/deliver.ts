@@ -1,6 +1,7 @@
 import { OUTCOME_UNKNOWN, type WriteBatch } from "../connectors/types.js";
 import {
   type Delivery,
+  forgetDestination,
   hasDelivered,
   openIntent,
   recordDelivered,
@@ -21,7 +22,7 @@ import { describeKey, keyParts } from "../rows/keys.js";
 import { typedRowConverter } from "../rows/values.js";
 import { ahead } from "./ahead.js";
 import type { RunContext } from "./context.js";
-import { destinationOf, openTarget, type Target } from "./target.js";
+import { destinationOf, openTarget, requirePlannedDestination, type Target } from "./target.js";
 import { createWriter } from "./writer.js";
 
 async function* entriesOf(history: History, groups: readonly PlanGroup[]): AsyncGenerator<PlanEntry[]> {
@@ -63,6 +64,9 @@ async function* writeBatches(
 /** Sends a logged intent to the destination. Sending it again is harmless. */
 async function send(context: RunContext, history: History, target: Target, delivery: Delivery): Promise<void> {
   const { config, lease, signal, store } = context;
+  // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
+  const { destinationRecipe } = await readPipeline(store.sql, lease.pipelineId);
+  if (target.recipe !== destinationRecipe) await lease.write((tx) => forgetDestination(tx, lease.pipelineId));
   const groups = await groupsOfDelivery(store.sql, delivery.id);
   // With no rows to write, there may still be a table to create or a column to add.
   if (groups.length === 0 && target.exists && target.layout.firstSnapshot !== delivery.snapshot) return;
@@ -114,6 +118,7 @@ export async function deliver(context: RunContext, run: Run, known?: Target): Pr
   // A run with nothing to change has an empty delivery, for its empty diff document.
   if (approved.length === 0 && (held || (await hasDelivered(store.sql, run.id)))) return;
   await progress.enter("DELIVERING");
+  requirePlannedDestination(config, await readPipeline(store.sql, run.pipelineId), run);
   const snapshot = run.restoredSnapshot ?? run.snapshot ?? 0;
   const history = await openHistory(store.sql, run.pipelineId);
   const target = known ?? (await targetFor(context, history, snapshot));

@@ -2,8 +2,10 @@ import { hash } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
 import { openDestination } from "../connectors/index.js";
 import type { Destination, WriteShape } from "../connectors/types.js";
+import { NOT_CREATED } from "../log/deliveries.js";
 import type { Layout } from "../log/layouts.js";
 import type { Pipeline } from "../log/pipelines.js";
+import type { Run } from "../log/runs.js";
 import type { HashRules } from "../rows/canonical.js";
 import { namesOf } from "../rows/columns.js";
 import { RowtrailError } from "../rows/errors.js";
@@ -30,6 +32,16 @@ export function destinationOf({ destination }: PipelineConfig): Destination {
   throw new RowtrailError("NO_DESTINATION", "The pipeline has no destination. Add one to its configuration.");
 }
 
+/** A plan is only for the destination that it was made for. */
+export function requirePlannedDestination(config: PipelineConfig | undefined, pipeline: Pipeline, run: Run): void {
+  const plannedFor = run.restoredSnapshot === null ? pipeline.destinationIdentity : pipeline.restoreIdentity;
+  if (config?.destination && destinationOf(config).identity === plannedFor) return;
+  throw new RowtrailError(
+    "DESTINATION_CHANGED",
+    "These changes were planned for a destination that the configuration no longer names. Reject them, or sync again to plan anew.",
+  );
+}
+
 export async function openTarget(
   config: PipelineConfig,
   pipeline: Pick<Pipeline, "createdDestination">,
@@ -49,17 +61,16 @@ export async function openTarget(
   const { source: _source, diff: _diff, ...writeSide } = config.transformers;
   const columns = layout.columns.map(({ name, type }) => `${type} ${name}`).sort();
   const owned = described === null || pipeline.createdDestination === destination.identity;
+  const basis = [destination.identity, destination.emptyAsNull, columns, rules, writer.key, writeSide];
+  const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   return {
     destination,
     layout,
     writer,
     exists: described !== null,
-    shape: { columns: writer.columns, key: writer.key, owned },
+    shape: { columns: writer.columns, key: writer.key, owned, readBack },
     neverUpdated,
     rules,
-    recipe: hash(
-      "sha256",
-      stringifyJson([destination.identity, destination.emptyAsNull, columns, rules, writer.key, writeSide]),
-    ),
+    recipe: (described === null ? NOT_CREATED : "") + hash("sha256", stringifyJson(basis)),
   };
 }

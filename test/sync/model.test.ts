@@ -112,7 +112,8 @@ const STEPS = {
     const run = Math.max(1, reports.length - back);
     const decision = () => (approve ? p.approve : p.reject)(reports[run - 1], { only }).catch((error) => error);
     const report = await world.closedIf(fails, decision);
-    if (!model.decide(run, approve, only)) expect(report.code).toBe("NOTHING_TO_DECIDE");
+    const refusal = model.decide(run, approve, only);
+    if (refusal) expect(report.code).toBe(refusal);
     else if (approve) expectEnding(report, model, model.deliver(!fails) && fails);
     else expect(report.withheld).toBe(model.inState("WITHHELD").length);
   },
@@ -132,7 +133,9 @@ const STEPS = {
     );
     expect(run).toMatchObject({ status: plan.length > 0 ? "HELD" : "SUCCEEDED", stats: statsOf(plan) });
     if (plan.length > 0) await (approve ? p.approve : p.reject)({ run: run.id });
-    if (approve) model.apply(plan);
+    if (!approve) return;
+    model.apply(plan);
+    for (const change of plan) model.restored.add(change.id);
   },
 
   async erase({ p, model }, { id }) {

@@ -41,6 +41,8 @@ export function createModel() {
     /** Changes that aren't delivered, by key. */
     open: new Map(),
     erased: new Set(),
+    /** The keys that a restore has written since the last sync. */
+    restored: new Set(),
     visible: (rows) => rows.filter(({ id }) => !model.erased.has(id)),
     rowsOf: (number) => model.visible(model.snapshots[number - 1] ?? []),
     inState: (state) => [...model.open.values()].filter((change) => change.state === state),
@@ -71,6 +73,7 @@ export function createModel() {
       const rows = model.visible(source);
       const run = model.snapshots.push(rows);
       model.retained.push(run);
+      model.restored.clear();
       model.purge();
       const plan = differences(model.visible([...model.destination.values()]), rows).map((change) => {
         const earlier = model.open.get(change.id);
@@ -88,7 +91,7 @@ export function createModel() {
       return plan.filter(({ state }) => state !== "WITHHELD");
     },
 
-    /** A decision through the run that sealed snapshot `run`. Returns whether it covered anything. */
+    /** A decision through the run that sealed snapshot `run`. Returns the code that it is refused with, if it is. */
     decide(run, approve, only) {
       const reachesWithheld = approve && only && run === model.snapshots.length;
       const covered = [...model.open.values()].filter(
@@ -98,8 +101,10 @@ export function createModel() {
           (only?.keys?.includes(String(change.id)) ?? true) &&
           (only?.kinds?.includes(change.kind) ?? true),
       );
+      if (covered.length === 0) return "NOTHING_TO_DECIDE";
+      const delivering = approve ? [...covered, ...model.inState("APPROVED")] : [];
+      if (delivering.some(({ id }) => model.restored.has(id))) return "DESTINATION_CHANGED";
       for (const change of covered) Object.assign(change, { state: approve ? "APPROVED" : "WITHHELD", byPerson: true });
-      return covered.length > 0;
     },
 
     erase(id) {
