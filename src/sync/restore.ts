@@ -10,7 +10,7 @@ import { setPaused } from "../log/pausing.js";
 import { lockPipeline, readPipeline, registerPipeline } from "../log/pipelines.js";
 import { commitDraft, createDraft, type Draft, discardDraft } from "../log/plan-drafts.js";
 import { finishRun, refuseDuringRestore } from "../log/run-status.js";
-import { type Run, readRun } from "../log/runs.js";
+import { type Run, readRun, unfinishedRuns } from "../log/runs.js";
 import { requireSnapshot } from "../log/snapshots.js";
 import type { Store } from "../log/store.js";
 import { sumChanges, totalChanges } from "../rows/changes.js";
@@ -66,6 +66,7 @@ function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreReq
     await lockPipeline(tx, pipelineId);
     // Retention doesn't wait for a plan, and half a snapshot would make a wrong one.
     await requireSnapshot(tx, pipelineId, snapshot);
+    const overtaken = await unfinishedRuns(tx, pipelineId);
     const events = await recordRestore(tx, pipelineId, {
       runId,
       by,
@@ -90,6 +91,8 @@ function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreReq
     } satisfies NewEvent["data"];
     if (held) events.push({ type: "GateDecided", runId, subject: decisionId, data });
     await finishRun(tx, await readRun(tx, runId), { status: held ? "HELD" : "SUCCEEDED" }, events);
+    // A sync that is queued or was interrupted would deliver the very source that the restore takes back.
+    for (const run of overtaken) await finishRun(tx, run, { status: "CANCELLED", cancelledBy: by });
     return runId;
   });
 }
