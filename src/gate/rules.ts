@@ -90,7 +90,8 @@ export function judgeChange(policy: GatePolicy, change: GatedChange): Dispositio
 const AFTER_EARLIER = {
   HELD: "An earlier change to this row was held, and nobody has released it",
   WITHHELD: "An earlier change to this row was rejected, and the row has changed again",
-  APPROVED: "An earlier change to this row was approved, and the row changed again before it was delivered",
+  APPROVED:
+    "An earlier change to this row was approved, and the row or its destination changed again before it was delivered",
 };
 
 /** A hold attaches to a key: whatever the policy thinks of a new value, only a person releases it. */

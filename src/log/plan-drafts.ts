@@ -3,7 +3,7 @@ import type { Lease } from "./leases.js";
 import type { PlanEntry } from "./plan-entries.js";
 import type { PlanGroup } from "./plan-groups.js";
 import { writeStaged } from "./staging.js";
-import { json, only, type Transaction } from "./store.js";
+import { type Db, json, only, type Transaction } from "./store.js";
 import { versionsWithIds } from "./versions.js";
 
 /** What the entries of a group share. */
@@ -98,6 +98,20 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
   }
 
   return draft;
+}
+
+/** A key that would be deleted twice by a draft and the open entries that it leaves. */
+export async function repeatedDelete(db: Db, draft: Draft, open: readonly PlanGroup[]): Promise<string | undefined> {
+  const deleting = (groups: readonly PlanGroup[]) => groups.filter(({ kind }) => kind === "DELETE").map(({ id }) => id);
+  if (deleting(draft.groups).length === 0) return undefined;
+  const [repeated] = await db<{ key: string }[]>`
+    select key from (
+      select key from rowtrail.plan_entries e
+      where group_id = any(${deleting([...draft.groups, ...open])}::int8[]) and not exists (
+        select from rowtrail.replaced_entries r
+        where r.pipeline_id = e.pipeline_id and r.group_id = e.group_id and r.entry_id = e.id offset 0) offset 0) e
+    group by key having count(*) > 1 limit 1`;
+  return repeated?.key;
 }
 
 export async function discardDraft(tx: Transaction, pipelineId: number): Promise<void> {

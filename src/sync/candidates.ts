@@ -54,6 +54,12 @@ export interface Reading {
   missing: IdSet;
 }
 
+export function duplicateInDestination({ layout }: Target, key: string): RowtrailError {
+  const problem = `The destination has two rows with the key ${describeKey(layout.key, keyParts(key))}`;
+  const advice = "Delete one of them there, or leave one out with the destination's query.";
+  return new RowtrailError("DUPLICATE_KEY", `${problem}. ${advice}`);
+}
+
 /** Every row of the destination that isn't erased. */
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
   const { config, history, target, snapshot, erased, signal, missing } = reading;
@@ -64,12 +70,11 @@ export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
       rows.map(({ key }) => key),
       snapshot,
     );
-    return rows.map((seen) => {
+    return rows.flatMap((seen) => {
       const wanted = versions.get(seen.key) ?? null;
-      if (!wanted || missing.delete(wanted.id)) return { key: seen.key, wanted, seen };
-      const key = describeKey(target.layout.key, keyParts(seen.key));
-      const advice = "Delete one of them there, or leave one out with the destination's query.";
-      throw new RowtrailError("DUPLICATE_KEY", `The destination has two rows with the key ${key}. ${advice}`);
+      if (wanted ? missing.delete(wanted.id) : !seen.marked) return { key: seen.key, wanted, seen };
+      if (seen.marked) return [];
+      throw duplicateInDestination(target, seen.key);
     });
   });
 }

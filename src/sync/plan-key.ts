@@ -1,14 +1,14 @@
 import { type Disposition, type GatedChange, succeeding } from "../gate/rules.js";
 import { rowOverhead } from "../log/diff-documents.js";
 import { type History, layoutAt } from "../log/history.js";
-import { decodeRow, rowEncoder } from "../log/layouts.js";
+import { decodeRow, type Layout, rowEncoder } from "../log/layouts.js";
 import type { DraftEntry, Fate } from "../log/plan-drafts.js";
 import { changedColumnsOf, type EntryRows, type PlanEntry } from "../log/plan-entries.js";
 import type { PlanGroup } from "../log/plan-groups.js";
 import type { DataOf, Version } from "../log/versions.js";
 import { createHasher } from "../rows/canonical.js";
-import type { ChangeKind } from "../rows/changes.js";
-import type { Row } from "../rows/columns.js";
+import type { ChangeKind, TypedRow } from "../rows/changes.js";
+import { namesOf, type Row } from "../rows/columns.js";
 import { typedRowConverter } from "../rows/values.js";
 import type { Candidate } from "./candidates.js";
 import type { Target } from "./target.js";
@@ -48,14 +48,35 @@ export function isPolicyApproved({ state, byPerson }: PlanGroup): boolean {
   return state === "APPROVED" && !byPerson;
 }
 
-/** Decides what one key needs, given what the destination has, what the snapshot has, and what was open. */
-export function keyPlanner(history: History, target: Target, judge: (change: GatedChange) => Disposition) {
+/** Tells whether a row has a value in a column that a layout lacks. */
+function valueOutside({ columns }: Layout): (row: TypedRow | null) => boolean {
+  const names = new Set(namesOf(columns));
+  return (row) => row?.columns.some(({ name }, at) => (row.cells[at] ?? null) !== null && !names.has(name)) ?? false;
+}
+
+/**
+ * Decides what one key needs, given what the destination has, what the snapshot has, and what was open. `moved` says
+ * that what was open was planned for another destination.
+ */
+export function keyPlanner(
+  history: History,
+  target: Target,
+  judge: (change: GatedChange) => Disposition,
+  { moved = false } = {},
+) {
   const { layout, writer } = target;
   const hasher = createHasher(layout.columns, target.rules);
   const convert = typedRowConverter(layout.columns);
   const encode = rowEncoder(layout.columns);
   const overhead = rowOverhead(layout.columns);
   const same = (a: Row | null, b: Row | null) => (a && b ? hasher.same(a, b) : a === b);
+  const losesValue = valueOutside(layout);
+  const gainsValue = new Map(history.layouts.map((each) => [each, valueOutside(each)]));
+  /** Rows can be equal and still differ in a column that has come or gone since an entry was shown. */
+  function deliversAsShown({ after, group }: Open, to: Row | null): boolean {
+    const gains = gainsValue.get(layoutAt(history, group.snapshot));
+    return !moved && !losesValue(after) && !gains?.(to && { columns: layout.columns, cells: to });
+  }
 
   return (candidate: Candidate, open: Open | undefined, dataOf: DataOf): KeyPlan => {
     const stored = (version: Version | null | undefined): Had | null => {
@@ -76,7 +97,10 @@ export function keyPlanner(history: History, target: Target, judge: (change: Gat
     const [before, after] = [had(), stored(candidate.wanted)];
     const [from, to] = [before?.cells ?? null, after?.cells ?? null];
     if (same(from, to)) return "none";
-    if (to && (from ? candidate.seen?.isWritten(to) : writer.written(to).length === 0)) return "none";
+    // What a write-side filter drops would never arrive, so it is no change of the destination.
+    const written = to && writer.written(to);
+    if (written ? written.length === 0 || candidate.seen?.isWritten(written) : from && writer.spares(from))
+      return "none";
 
     const kind = from ? (to ? "UPDATE" : "DELETE") : "ADD";
     const fields = hasher.differing(from, to).flatMap((index) => {
@@ -87,7 +111,13 @@ export function keyPlanner(history: History, target: Target, judge: (change: Gat
     });
     const columns = kind === "UPDATE" ? fields.map(({ column }) => column) : null;
     const sameAfter = open !== undefined && same(open.after && convert(open.after), to);
-    if (open && sameAfter && !isPolicyApproved(open.group) && same(open.before && convert(open.before), from)) {
+    if (
+      open &&
+      sameAfter &&
+      deliversAsShown(open, to) &&
+      !isPolicyApproved(open.group) &&
+      same(open.before && convert(open.before), from)
+    ) {
       if (changedColumnsOf(open.entry).sort().join("\0") === (columns ?? []).toSorted().join("\0")) return "unchanged";
     }
     const beforeData = before && before.version === null ? encode(before.cells) : null;

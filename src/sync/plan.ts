@@ -5,11 +5,11 @@ import { readErasedKeys } from "../log/erasures.js";
 import type { Boundary, History } from "../log/history.js";
 import { IdSet } from "../log/id-set.js";
 import type { Pipeline } from "../log/pipelines.js";
-import { createDraft, type Draft, discardDraft, type Fate } from "../log/plan-drafts.js";
+import { createDraft, type Draft, discardDraft, type Fate, repeatedDelete } from "../log/plan-drafts.js";
 import { openGroups, type PlanGroup } from "../log/plan-groups.js";
 import { readSnapshot } from "../log/snapshots.js";
 import { versionsByKey } from "../log/versions.js";
-import { type Candidate, changedSince, missingKeys, seenKeys } from "./candidates.js";
+import { type Candidate, changedSince, duplicateInDestination, missingKeys, seenKeys } from "./candidates.js";
 import type { RunContext } from "./context.js";
 import { type Drafting, draftCandidates, unvisited } from "./draft.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan-key.js";
@@ -74,6 +74,9 @@ export async function draftFromDestination(drafting: Drafting, reconciling: Reco
   }
   // Neither the destination nor the snapshot has these keys any more.
   for await (const entries of unvisited(drafting, open)) await draft.write([], entries);
+  // Keys that the snapshot has are checked as they are read. The others are too many to remember.
+  const repeated = await repeatedDelete(history.db, draft, open);
+  if (repeated !== undefined) throw duplicateInDestination(target, repeated);
   return rows;
 }
 
@@ -91,7 +94,8 @@ export async function plan(context: RunContext, { history, pipeline, target, rec
   await lease.write((tx) => discardDraft(tx, pipeline.id));
   const open = await openGroups(store.sql, pipeline.id);
   const draft = createDraft(lease, { snapshot: snapshot.number, restore: false });
-  const planKey = keyPlanner(history, target, (change) => judgeChange(config.gate, change));
+  const moved = target.destination.identity !== pipeline.destinationIdentity;
+  const planKey = keyPlanner(history, target, (change) => judgeChange(config.gate, change), { moved });
   const drafting = { context, history, draft, open, planKey, visited: new IdSet() };
   let { destinationRows } = pipeline;
   if (reconcile || config.reconcile || !target.exists || target.recipe !== pipeline.destinationRecipe) {
