@@ -1,0 +1,24 @@
+import { hash } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { readJson, root } from "../../scripts/project.js";
+
+export const FIXTURES = join(root, "test/fixtures/release");
+
+/** Today's migrations, in the order that they run. A checkout's line ends don't count. */
+export function migrationDigests() {
+  return readJson("migrations/meta/_journal.json").entries.map(({ tag }) => ({
+    name: tag,
+    sha256: hash("sha256", readFileSync(join(root, "migrations", `${tag}.sql`), "utf8").replaceAll("\r\n", "\n")),
+  }));
+}
+
+/** What scripts/release-fixtures.js wrote for each format. */
+export function releases() {
+  return readdirSync(FIXTURES)
+    .filter((format) => format.startsWith("format-"))
+    .map((format) => {
+      const read = (name) => readFileSync(join(FIXTURES, format, name), "utf8");
+      return { format, read, ...JSON.parse(read("release.json")) };
+    });
+}

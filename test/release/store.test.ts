@@ -1,0 +1,138 @@
+import { hash } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { loadConfig } from "../../src/config/load.js";
+import { connectors } from "../../src/connectors/index.js";
+import { prepareQueue, triggerSync } from "../../src/jobs/queue.js";
+import { startWorker } from "../../src/jobs/worker.js";
+import { storedFormat } from "../../src/log/backup/tables.js";
+import { layoutAt, openHistory } from "../../src/log/history.js";
+import { waitingTasks } from "../../src/log/jobs.js";
+import { newestFormat } from "../../src/log/migrate.js";
+import { findPipeline } from "../../src/log/pipelines.js";
+import { rowEvents } from "../../src/log/row-events.js";
+import { readRun } from "../../src/log/runs.js";
+import { rowsInOrder } from "../../src/log/snapshot-rows.js";
+import { requireSnapshot } from "../../src/log/snapshots.js";
+import { openStore } from "../../src/log/store.js";
+import { verify } from "../../src/log/verify/index.js";
+import { createHasher } from "../../src/rows/canonical.js";
+import { changeToJson } from "../../src/rows/changes.js";
+import { rowToJson } from "../../src/rows/values.js";
+import { decide } from "../../src/sync/decide.js";
+import { reportOn } from "../../src/sync/sync.js";
+import { copyEmbeddedStore } from "../support/embedded.js";
+import { collect, stats } from "../support/pipeline.js";
+import { createDatabase, hasPostgres } from "../support/postgres.js";
+import { recordingLogger } from "../support/server.js";
+import { releases } from "./fixtures.js";
+
+const ash = { id: 1, name: "Ash", pay: "100.50", hired: "2020-01-31", seen: "tue", team: "north" };
+const birch = { id: 2, name: "Björk | 榆", pay: "2000", hired: null, seen: "mon", team: null };
+const cypress = { id: 3, name: "Cypress", pay: "330.25", hired: "2021-06-01", seen: "mon", team: null };
+const elm = { id: 5, name: "Elm", pay: "500", hired: "2023-12-24", seen: "mon", team: null };
+const fir = { id: 6, name: "Fir", pay: "600", hired: "2024-03-01", seen: "wed", team: null };
+
+const cases = releases().flatMap((release) =>
+  [...(hasPostgres ? ["Postgres"] : []), "the embedded store"].map((kind) => ({ ...release, kind })),
+);
+
+// story.js tells what happened to these stores. The tests of one store build on each other.
+describe.each(cases)("a store of $format, on $kind", ({ kind, read, verified }) => {
+  let directory, database, store, config, pipeline;
+
+  beforeAll(async () => {
+    directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
+    for (const name of ["rowtrail.json", "staff.json"]) writeFileSync(join(directory, name), read(name));
+    if (kind === "Postgres") database = await createDatabase();
+    else await copyEmbeddedStore(directory);
+    const open = () => openStore({ databaseUrl: database?.url, directory });
+    const empty = await open();
+    await empty.sql.begin((tx) => tx.unsafe(`drop schema rowtrail cascade; ${read("store.sql")}`));
+    store = await open();
+    await empty.close();
+    await prepareQueue(store);
+    config = await loadConfig(join(directory, "rowtrail.json"), connectors, {});
+    pipeline = await findPipeline(store.sql, "staff");
+  });
+
+  afterAll(async () => {
+    await store?.close();
+    await database?.drop();
+    rmSync(directory, { recursive: true, force: true, maxRetries: 10 });
+  });
+
+  async function snapshot(number) {
+    const history = await openHistory(store.sql, pipeline.id);
+    const { columns, rules } = layoutAt(history, number);
+    const rows = await collect(rowsInOrder(history, await requireSnapshot(store.sql, pipeline.id, number)));
+    const hashes = rows.map(({ cells }) => createHasher(columns, rules).hash(cells));
+    return { rows: rows.map(({ cells }) => rowToJson(columns, cells)), hashes };
+  }
+
+  async function historyOf(key) {
+    const events = await collect(rowEvents(await openHistory(store.sql, pipeline.id), { key }));
+    return events.map(({ change }) => changeToJson(change)).map(({ kind, after }) => [kind, after]);
+  }
+
+  const lastDocument = () => JSON.parse(readFileSync(join(directory, "diffs.jsonl"), "utf8").trim().split("\n").at(-1));
+  const verifyWithHead = () => verify(store, { heads: [verified[0].head] });
+
+  test("is migrated, and verifies against the head that was recorded", async () => {
+    expect(await storedFormat(store.sql)).toBe(newestFormat());
+    expect(await verifyWithHead()).toMatchObject({ ok: true, problems: [], pipelines: verified });
+  });
+
+  test("has its snapshots' rows and hashes", async () => {
+    const newest = await snapshot(7);
+    expect(newest.rows).toEqual([ash, birch, cypress, fir]);
+    expect(newest.hashes).toEqual(
+      [
+        "hired=2020-01-31|id=1|name=Ash|pay=100.5|team=north",
+        "id=2|name=Björk \\| 榆|pay=2000",
+        "hired=2021-06-01|id=3|name=Cypress|pay=330.25",
+        "hired=2024-03-01|id=6|name=Fir|pay=600",
+      ].map((canonical) => hash("sha256", canonical)),
+    );
+    const pinned = await snapshot(3);
+    expect(pinned.rows).toEqual([{ ...ash, seen: "mon" }, { ...birch, pay: "200" }, { ...cypress, pay: "300" }, elm]);
+    expect(await requireSnapshot(store.sql, pipeline.id, 3)).toMatchObject({ label: "year end" });
+    await expect(snapshot(2)).rejects.toThrow(/purged/);
+  });
+
+  test("has its rows' history, less what was pruned, restated or erased", async () => {
+    expect(await historyOf("3")).toEqual([
+      ["ADD", { id: 3, name: "Cedar", pay: "300", hired: "2021-06-01", seen: "mon" }],
+      ["UPDATE", { ...cypress, pay: "300" }],
+      ["UPDATE", cypress],
+    ]);
+    expect((await historyOf("5")).map(([kind]) => kind)).toEqual(["ADD", "DELETE"]);
+    expect(await historyOf("1")).toEqual([["UPDATE", { ...ash, seen: "mon" }]]);
+    expect(await historyOf("4")).toEqual([]);
+  });
+
+  test("delivers its held change on approval, and keeps withholding the rejected one", async () => {
+    const held = await readRun(store.sql, pipeline.gatedRun);
+    expect(await reportOn(store.sql, held)).toMatchObject({ status: "HELD", snapshot: 7, held: 1, withheld: 1 });
+    const run = await decide(store, config.pipelines[0], held, { verdict: "APPROVED", by: "reviewer" });
+    expect(await reportOn(store.sql, run)).toMatchObject({ status: "SUCCEEDED", held: 0, withheld: 1 });
+    const updates = [{ old: { ...cypress, pay: "300" }, new: cypress }];
+    expect(lastDocument()).toMatchObject({ updates, inserts: [], deletes: [] });
+  });
+
+  test("syncs on through its queue, delivering only what is new and never the erased row", async () => {
+    expect(await waitingTasks(store.sql)).toEqual(new Set(["sync staff"]));
+    writeFileSync(join(directory, "staff.json"), read("staff.json").replace("Fir", "Spruce").replace("Forget", "Let"));
+    const { id } = await triggerSync(store, config.pipelines[0], { triggeredBy: "test", reconcile: false });
+    const worker = await startWorker({ store, config, logger: recordingLogger().logger });
+    const ended = async () => !["QUEUED", "RUNNING"].includes((await readRun(store.sql, id)).status);
+    await vi.waitUntil(ended, { timeout: 60_000 }).finally(() => worker.stop());
+    const report = await reportOn(store.sql, await readRun(store.sql, id));
+    expect(report).toMatchObject({ status: "SUCCEEDED", snapshot: 8, rows: 4, stats: stats(0, 1, 0), withheld: 1 });
+    const updates = [{ old: fir, new: { ...fir, name: "Spruce" } }];
+    expect(lastDocument()).toMatchObject({ updates, inserts: [], deletes: [] });
+    expect(await verifyWithHead()).toMatchObject({ ok: true, problems: [] });
+  });
+});
