@@ -27,7 +27,7 @@ const DEBRIS: [RegExp, string][] = [
   [/^\s*```/, "this is a Markdown code fence. Remove the ``` lines."],
   [/(?<=^|\s)(\/\/|\/\* )/, COMMENT],
   [/^(<{7}|={7}|>{7})( |$)/, "this marks a merge conflict. Resolve it."],
-  [new RegExp(`(^ *-?|:)${ODD_SPACE}`), RETYPE_SPACE],
+  [new RegExp(`(^ *-?|[:\\]}"'] *)${ODD_SPACE}`), RETYPE_SPACE],
   [/^[\s-]*\w+\uff1a/, "this colon is a full-width one. Type an ordinary colon and a space."],
 ];
 

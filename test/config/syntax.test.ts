@@ -50,6 +50,13 @@ test.each([
   ["a special space after the first key", clean.replace(": ", ":\u00a0"), /^1:8: there is a non-breaking/],
   ["a special space after a later key", clean.replace("key: ", "key:\u00a0"), /^8:\d+: there is a non-breaking/],
   ["a special space after a value", clean.replace("key: id", "key: id\u00a0"), /^8:10: there is a non-breaking/],
+  ["a special space after a bracket", clean.replace("key: id", "key: [id]\u00a0"), /^8:\d+: there is a non-breaking/],
+  ["a special space after a quote", clean.replace("key: id", 'key: "id" \u00a0'), /^8:\d+: there is a non-breaking/],
+  [
+    "a special space after a quoted key",
+    clean.replace("key: id", '"key"\u00a0: id'),
+    /^8:\d+: there is a non-breaking/,
+  ],
   ["special spaces as indentation", clean.replace("    key", "\u00a0\u00a0key"), /^8:1: there is a non-breaking/],
   ["a full-width colon", clean.replace("key: ", "key\uff1a"), /^8:\d+: this colon is a full-width one/],
   ["typographic quotes", clean.replace("key: id", "key: “id”"), /^8:10: these are typographic quotes/],
