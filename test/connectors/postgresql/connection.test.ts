@@ -25,7 +25,7 @@ test("a certificate check that is asked for is kept", () => {
   expect(postgres(url).options.ssl).toBe("verify-full");
 });
 
-test.each(["mssql://db/sales", "postgres://ann:hunter/2@db/sales", "Host=db;Password=hunter", "hunter"])(
+test.each(["mssql://db/sales", "postgres://ann:hunter/2@db/sales", "Host=db;Password=hunter"])(
   "%s is refused without quoting it",
   (connection_string) => {
     const [{ message }] = connectionSchema.safeParse({ settings: { connection_string } }).error.issues;
@@ -33,3 +33,8 @@ test.each(["mssql://db/sales", "postgres://ann:hunter/2@db/sales", "Host=db;Pass
     expect(message).not.toContain("hunter");
   },
 );
+
+test("a template's placeholder loads, and is refused instead of reaching a default server", () => {
+  const { settings } = connectionSchema.parse({ settings: { connection_string: "connection_string" } });
+  expect(() => addressOf(settings, ".")).toThrow("Write the connection string as postgresql://");
+});

@@ -1,3 +1,5 @@
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { connectionSchema, serverOf } from "../../../src/connectors/sqlserver/connection.js";
 
@@ -53,6 +55,17 @@ describe("SQL Server connection strings", () => {
   ])("%s", (settings, expected) => {
     expect(read(settings)).toMatchObject(expected);
   });
+
+  test.each(["Server=10.1.2.3", "Server=db;HostNameInCertificate=10.1.2.3"])(
+    "%s gives TLS no IP address as a name, and the certificate must still hold that address",
+    (place) => {
+      const { serverName, trustServerCertificate } = read(`${place};UID=a`);
+      const fault = (subjectaltname) => checkServerIdentity(serverName, { subject: {}, subjectaltname });
+      expect([isIP(serverName), trustServerCertificate]).toEqual([0, false]);
+      expect(fault("IP Address:10.1.2.3")).toBeUndefined();
+      expect(fault("IP Address:10.1.2.4, DNS:db")).toBeInstanceOf(Error);
+    },
+  );
 
   test.each([
     ["Server=db;UID=a;TrustServerCertficate=true", 'Did you mean "TrustServerCertificate"?'],
