@@ -86,6 +86,8 @@ function staged(alias: string, { staged: name, column }: Field): string {
   if (capacity.type === "binary") return value;
   if (capacity.type === "float") return `CAST(${value}_float AS ${native})`;
   if (native === "sql_variant") return `CAST(CAST(${value} AS nvarchar(4000)) AS sql_variant)`;
+  // Without style 1, the white space between elements is dropped.
+  if (native === "xml" && !column.babelfish) return `CONVERT(xml, ${value}, 1)`;
   if (capacity.type !== "text" || capacity.opaque) return `CAST(${value} AS ${native})`;
   // Babelfish updates an nchar column to question marks when the value has a COLLATE.
   const plain = !collation || (column.babelfish && baseName(native) === "nchar");

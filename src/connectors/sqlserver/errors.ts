@@ -28,6 +28,12 @@ const EXPLANATIONS: Explanation[] = [
     "BAD_QUERY",
     "Check the table, query and other SQL in the configuration.",
   ],
+  [[8164, 11514, 11525, 11526], "BAD_QUERY", "Write the query as one SELECT, or put it in a view or a function."],
+  [
+    [4922, 5074],
+    "DATABASE_REFUSED",
+    "The column has to be widened: drop the index or constraint on it, and run again.",
+  ],
   [[8155, 8156], "BAD_QUERY", "Give each column a name of its own with AS."],
   [[1101, 1105, 9002], "DATABASE_REFUSED", "Free some space for the database, its log or tempdb."],
 ];

@@ -36,7 +36,7 @@ export function resultColumn({ name, type, length, precision, scale, udt }: Resu
 }
 
 // Positions in the result of sp_describe_first_result_set.
-const [NAME, TYPE_NAME] = [2, 5];
+const [NAME, TYPE_NAME, CLR_TYPE_NAME] = [2, 5, 13];
 
 async function columnsOfBatch(client: Client, batch: string): Promise<SqlColumn[]> {
   const rows = await client.run(`EXEC sp_describe_first_result_set ${literal(batch)}`);
@@ -46,7 +46,7 @@ async function columnsOfBatch(client: Client, batch: string): Promise<SqlColumn[
   return rows.map((row, at) => {
     const name = row[NAME];
     if (!name) throw new DatabaseError("BAD_QUERY", `column ${at + 1} of the query has no name. Give it one with AS.`);
-    return sqlColumn(name, row[TYPE_NAME] ?? "sql_variant", null);
+    return sqlColumn(name, row[TYPE_NAME] ?? row[CLR_TYPE_NAME] ?? "sql_variant", null);
   });
 }
 

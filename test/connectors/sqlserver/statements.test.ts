@@ -81,6 +81,10 @@ describe("generated T-SQL", () => {
     );
   });
 
+  test("keeps the white space between XML elements", () => {
+    expect(dialect.staged("s", { staged: "c0", column: sqlColumn("x", "xml", null) })).toBe("CONVERT(xml, s.c0, 1)");
+  });
+
   test("deletes, updates and inserts as sets, never casting to a sized text type or writing a rowversion", () => {
     const columns = [
       { ...sqlColumn("id", "int", null), identity: true },
