@@ -1,6 +1,6 @@
 import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/types.js";
 import type { ChangeStats } from "../rows/changes.js";
-import type { Column, Row } from "../rows/columns.js";
+import type { Cell, Column, Row } from "../rows/columns.js";
 import type { JsonObject } from "../rows/json.js";
 
 // Connectors throw only RowtrailErrors, marked transient when trying again could help.
@@ -61,6 +61,8 @@ export interface WriteShape {
   key: string[];
   /** Rowtrail created the table, so it may add a column, or widen one. */
   owned: boolean;
+  /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
+  readBack?: string[];
 }
 
 export interface WriteBatch {
@@ -95,6 +97,10 @@ export interface Destination {
   describe(signal: AbortSignal): Promise<{ primaryKey?: string[]; generated: string[] } | null>;
   /** The rows that are ours: those that its `query` selects, less the soft-deleted. The table exists. */
   read(options: ReadOptions): Promise<TableRead>;
+  /** With soft delete: the column that holds the mark, and the rows that `read` leaves out for having it. */
+  marked?: { column: string; read(options: ReadOptions): Promise<TableRead> };
+  /** What `read` gives for a cell that was written, where the format can't tell two cells apart. */
+  readsAs?(column: Column, cell: string): Cell;
   /** Throws what would stop a delivery (rights, columns, types), and returns warnings. Writes nothing. */
   check(shape: WriteShape, signal: AbortSignal): Promise<string[]>;
   /** All or nothing, and harmless to repeat. Creates a missing table, even when there are no rows. */

@@ -103,6 +103,13 @@ const RULES: Record<System, Record<string, Rule>> = {
   },
 };
 
+/** Text as a padded column gives it back. */
+export function unpadded(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === " ") end--;
+  return text.slice(0, end);
+}
+
 /** `numeric` for `numeric(10,2)`. */
 export function baseName(native: string): string {
   return native.replace(/\([^)]*\)/, "");

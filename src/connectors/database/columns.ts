@@ -41,18 +41,14 @@ function needs(source: Column, cell: string): Capacity {
   return declared.length !== undefined && cell.length <= declared.length ? declared : { type };
 }
 
-/**
- * A type that holds both what the field's column can and this cell. Text is the last resort, and is offered only
- * with `asText` or when the source's own type is in doubt.
- */
-export function widerType(dialect: Dialect, field: Field, cell: string, options: { isKey: boolean; asText: boolean }) {
+/** A type that holds both what the field's column can and this cell. Text is the last resort. */
+export function widerType(dialect: Dialect, field: Field, cell: string, isKey: boolean) {
   const { system } = dialect;
   const { source, column } = field;
   const wanted = [union(column.capacity, needs(source, cell))];
-  const inDoubt = source.inferred || source.type !== column.capacity.type;
-  if ((options.asText || inDoubt) && column.capacity.type !== "binary") wanted.push({ type: "text" });
+  if (column.capacity.type !== "binary") wanted.push({ type: "text" });
   return wanted
-    .flatMap((capacity) => (capacity ? dialect.spell(capacity, options.isKey) : []))
+    .flatMap((capacity) => (capacity ? dialect.spell(capacity, isKey) : []))
     .find((native) => {
       const capacity = capacityOf(system, native);
       const retyped = capacity.type !== column.capacity.type && capacity.type !== "decimal";

@@ -9,6 +9,8 @@ export interface Misfit {
   reason: string;
   /** No type of that database would hold it. */
   hopeless?: boolean;
+  /** What to do, when changing the column is not the answer. */
+  advice?: string;
 }
 
 type Limit = (text: string) => string | undefined;

@@ -5,6 +5,7 @@ import type { Delivery } from "../types.js";
 
 import { widerType } from "./columns.js";
 import { fitter, type Misfit } from "./fit.js";
+import { keyFitter } from "./fit-key.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import type { Target } from "./target.js";
@@ -38,11 +39,18 @@ interface Refusal {
 }
 
 /** Turns delivered rows into rows of the fields, or finds the first value that doesn't fit. */
-function fitRows(work: Work, owned: boolean, rows: Row[]): Row[] | Refusal {
+function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: Row[]): Row[] | Refusal {
   const { dialect, settings, keys, updated, table } = work;
+  const options = { system: dialect.system, verbatim: owned };
+  function fitterOf(field: Field) {
+    const { source, column } = field;
+    const isReadBack = readBack.includes(source.name);
+    if (!isReadBack && !keys.includes(field)) return fitter(source, column, options);
+    return keyFitter(source, column, { ...options, readBack: isReadBack });
+  }
   const steps = work.fields.map((field) => ({
     field,
-    toColumn: fitter(field.source, field.column, { system: dialect.system, verbatim: owned }),
+    toColumn: fitterOf(field),
     // A trigger may fill the column in, and a skipped column isn't written to a row that exists.
     required: keys.includes(field) || (!field.column.nullable && !table.hasTriggers && updated.includes(field)),
   }));
@@ -67,8 +75,9 @@ function fitRows(work: Work, owned: boolean, rows: Row[]): Row[] | Refusal {
 }
 
 /** A key that its columns can't hold isn't in the table, so there is nothing to delete. */
-function fitKeys({ dialect, keys }: Work, rows: Row[]): Row[] {
-  const fits = keys.map((field) => fitter(field.source, field.column, { system: dialect.system, verbatim: false }));
+function fitKeys({ dialect, keys }: Work, owned: boolean, rows: Row[]): Row[] {
+  const options = { system: dialect.system, verbatim: owned, readBack: false };
+  const fits = keys.map((field) => keyFitter(field.source, field.column, options));
   return rows
     .map((row) => row.map((cell, at) => (cell === null ? undefined : fits[at]?.(cell))))
     .filter((cells): cells is string[] => cells.every((cell) => typeof cell === "string"));
@@ -78,18 +87,18 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
   const { dialect, table, keys } = work;
   const { column } = field;
   const cell = row[field.index] || null;
-  const options = { isKey: keys.includes(field), asText: true };
-  const wider = cell === null || misfit.hopeless ? undefined : widerType(dialect, field, cell, options);
+  const wider = cell === null || misfit.hopeless ? undefined : widerType(dialect, field, cell, keys.includes(field));
   const key = keyText(
     work,
     keys.map(({ index }) => row[index] ?? null),
   );
   const value = cell === null ? "it" : quote(cell);
   const alter = wider ? `Run ${dialect.alterColumn(table.sql, column, wider)}; or change` : "Change";
+  const advice = misfit.advice ?? `${alter} the value in the source, its query or a transformer.`;
   return new DatabaseError(
     "VALUE_DOES_NOT_FIT",
     `the column ${quote(column.name)} (${column.native}) can't take the value of the row ${key}: ` +
-      `${value} ${misfit.reason}. ${alter} the value in the source, its query or a transformer.`,
+      `${value} ${misfit.reason}. ${advice}`,
   );
 }
 
@@ -97,6 +106,7 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
 export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: number; deletes: number }> {
   const { session, dialect, table, fields, keys, created } = work;
   const owned = created || delivery.owned;
+  const { readBack = [] } = delivery;
   const direct = work.direct && session.loadNew;
   const [upserts, deletes] = [dialect.temporary(UPSERTS), dialect.temporary(DELETES)];
   if (!direct) {
@@ -113,9 +123,9 @@ export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: 
     const { field, row, misfit } = refusal;
     const isKey = keys.includes(field);
     const cell = row[field.index] ?? "";
-    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, { isKey, asText: created });
+    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, isKey);
     if (!native) throw refuse(work, refusal);
-    await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts]);
+    await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts], isKey);
     const widened = (await session.describe(table.sql))?.columns.find(({ name }) => name === field.column.name);
     // A server may accept a type and give less than it names.
     if (!widened || widened.native === field.column.native) throw refuse(work, refusal);
@@ -127,14 +137,14 @@ export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: 
   let loading = Promise.resolve();
   for await (const batch of delivery.batches) {
     delivery.signal.throwIfAborted();
-    let fitted = fitRows(work, owned, batch.upserts);
+    let fitted = fitRows(work, owned, readBack, batch.upserts);
     while (!Array.isArray(fitted)) {
       await loading;
       await widen(fitted);
-      fitted = fitRows(work, owned, batch.upserts);
+      fitted = fitRows(work, owned, readBack, batch.upserts);
     }
     const rows = fitted;
-    const gone = created ? [] : fitKeys(work, batch.deletes);
+    const gone = created ? [] : fitKeys(work, owned, batch.deletes);
     counts.upserts += rows.length;
     counts.deletes += gone.length;
     await loading;

@@ -116,8 +116,8 @@ export interface Session {
   prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
   /** Finds a staged value that its column would alter in a way that only the server knows. */
   findAltered?(stage: string, fields: Field[], keys: Field[]): Promise<{ field: Field; key: Row } | undefined>;
-  /** Changes a column's type, in the table and in the stages that hold it, keeping every value. */
-  widen(table: Table, field: Field, native: string, stages: string[]): Promise<void>;
+  /** Changes a column's type, in the table and the stages that hold it. A typed key that becomes text gets its exact form. */
+  widen(table: Table, field: Field, native: string, stages: string[], isKey: boolean): Promise<void>;
   /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */
   settle?(table: Table, inserted: Field[]): Promise<void>;
   /** Inserts a row of text unless its first column's value is there already. */

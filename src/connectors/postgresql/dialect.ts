@@ -47,10 +47,14 @@ export function travelsAs({ native }: SqlColumn): string {
   return native === "money" ? "numeric" : native;
 }
 
-/** A column's values in another type. Those that become text are spelled as cells are. */
-export function conversion(expression: string, from: SqlColumn, native: string): string {
-  const moment = from.capacity.type.startsWith("timestamp");
-  return moment && native === "text" ? `to_json(${expression}) #>> '{}'` : `${expression}::${native}`;
+/** A column's values in another type. Those that become text are spelled as cells are, or in their exact form. */
+export function conversion(expression: string, from: SqlColumn, native: string, exact: boolean): string {
+  const { type } = from.capacity;
+  if (native !== "text") return `${expression}::${native}`;
+  if (exact && type === "decimal") return `trim_scale(${expression})::text`;
+  if (!type.startsWith("timestamp")) return `${expression}::text`;
+  const iso = `to_json(${expression}) #>> '{}'`;
+  return exact ? `replace(${iso}, '+00:00', 'Z')` : iso;
 }
 
 export const dialect: Dialect = {

@@ -113,10 +113,13 @@ export async function connect(url: string, mode: "read" | "write"): Promise<Sess
       if (indexed) await ask(`CREATE INDEX ON ${stage} (${columns.join(", ")})`);
       await ask(`ANALYZE ${stage} (${columns.join(", ")})`);
     },
-    async widen(table, { column, staged }, native, stages) {
+    async widen(table, { source, column, staged }, native, stages, isKey) {
+      const exact = isKey && source.type !== "text";
       const places = [[table.sql, quote(column.name)], ...stages.map((stage) => [stage, staged])];
       for (const [place, name = ""] of places) {
-        await ask(`ALTER TABLE ${place} ALTER COLUMN ${name} TYPE ${native} USING ${conversion(name, column, native)}`);
+        await ask(
+          `ALTER TABLE ${place} ALTER COLUMN ${name} TYPE ${native} USING ${conversion(name, column, native, exact)}`,
+        );
       }
     },
     async settle(table, inserted) {

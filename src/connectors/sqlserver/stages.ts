@@ -1,11 +1,11 @@
 import mssql from "mssql";
 import type { Row } from "../../rows/columns.js";
 import { capacityOf } from "../database/capacity.js";
-import type { Field, Session, Table } from "../database/types.js";
+import type { Field, Session, SqlColumn, Table } from "../database/types.js";
 import { inDatabaseOf } from "./catalog.js";
 import type { Client } from "./client.js";
 import { alterColumn, bytesOf, dialect, isNarrow, quote } from "./dialect.js";
-import { asCellText, castable } from "./values.js";
+import { asCellText, asKeyText, castable } from "./values.js";
 
 /** Collations whose characters can take several bytes each. */
 const MULTIBYTE = /UTF8|^(Chinese|Japanese|Korean)/i;
@@ -48,16 +48,25 @@ function stageColumns(field: Field, at: number): StageColumn[] {
   return [text, { name: `${name}_float`, at, definition: "float", type: mssql.Float(), value: Number }];
 }
 
+function becomesText({ capacity }: SqlColumn, native: string): boolean {
+  return capacityOf("sqlserver", native).type === "text" && capacity.type !== "text";
+}
+
 /** Rewrites a column's type. A change to text goes by way of a second column, since the server's own would round. */
-async function widen(client: Client, table: Table, { column }: Field, native: string, isKey: boolean): Promise<void> {
+async function widen(
+  client: Client,
+  table: Table,
+  { source, column }: Field,
+  native: string,
+  isKey: boolean,
+): Promise<void> {
   const name = quote(column.name);
   const spare = "rowtrail_widened";
-  const toText = capacityOf("sqlserver", native).type === "text" && column.capacity.type !== "text";
   const statements = [alterColumn(table.sql, column, native, isKey)];
-  if (toText) {
+  if (becomesText(column, native)) {
     statements.unshift(
       `ALTER TABLE ${table.sql} ADD ${spare} nvarchar(max) NULL`,
-      `UPDATE ${table.sql} SET ${spare} = ${asCellText(name, column)}`,
+      `UPDATE ${table.sql} SET ${spare} = ${(isKey && source.type !== "text" ? asKeyText : asCellText)(name, column)}`,
     );
     statements.push(`UPDATE ${table.sql} SET ${name} = ${spare}`, `ALTER TABLE ${table.sql} DROP COLUMN ${spare}`);
   }
@@ -116,7 +125,13 @@ export function staging(client: Client): Pick<Session, "createStage" | "load" | 
       }
       return undefined;
     },
-    // Only a key is held by both stages.
-    widen: (table, field, native, stages) => widen(client, table, field, native, stages.length > 1),
+    async widen(table, field, native, stages, isKey) {
+      await widen(client, table, field, native, isKey);
+      if (!isKey || field.source.type === "text" || !becomesText(field.column, native)) return;
+      // The keys that are already staged must still match the table's.
+      const { staged, column } = field;
+      const exact = asKeyText(`CAST(${staged} AS ${column.native})`, column);
+      for (const stage of stages) await client.run(`UPDATE ${stage} SET ${staged} = ${exact}`);
+    },
   };
 }

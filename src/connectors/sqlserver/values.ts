@@ -1,7 +1,7 @@
 import type { Cell } from "../../rows/columns.js";
 import { plainDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
 import { parseValue } from "../../rows/values.js";
-import { baseName } from "../database/capacity.js";
+import { baseName, unpadded } from "../database/capacity.js";
 import { shortestSingle } from "../database/fit.js";
 import type { SqlColumn } from "../database/types.js";
 import { isNarrow } from "./dialect.js";
@@ -28,12 +28,6 @@ export function exactly(expression: string, column: SqlColumn): string {
     default:
       return expression;
   }
-}
-
-function unpadded(text: string): string {
-  let end = text.length;
-  while (text[end - 1] === " ") end--;
-  return text.slice(0, end);
 }
 
 /** Makes a cell of what the driver gives for `exactly`. */
@@ -68,6 +62,12 @@ export function castable({ capacity }: SqlColumn): ((cell: string) => string) | 
   return (cell) => cell.replace(tooLong, withoutTrailingZeros);
 }
 
+/** For text that has a decimal point and no spaces. */
+function withoutFinalZeros(text: string): string {
+  const trimmed = `REPLACE(RTRIM(REPLACE(${text}, '0', ' ')), ' ', '0')`;
+  return `REPLACE(RTRIM(REPLACE(${trimmed}, '.', ' ')), ' ', '.')`;
+}
+
 /** A column's values as text that is spelled as cells are. */
 export function asCellText(name: string, column: SqlColumn): string {
   const text = exactly(name, column);
@@ -77,8 +77,7 @@ export function asCellText(name: string, column: SqlColumn): string {
     case "float": {
       // The 17 digits of style 3 always name the same float; a decimal is easier to read, where it does too.
       const decimal = `TRY_CAST(${name} AS decimal(24,9))`;
-      const trimmed = `REPLACE(RTRIM(REPLACE(CONVERT(varchar(50), ${decimal}), '0', ' ')), ' ', '0')`;
-      const plain = `REPLACE(RTRIM(REPLACE(${trimmed}, '.', ' ')), ' ', '.')`;
+      const plain = withoutFinalZeros(`CONVERT(varchar(50), ${decimal})`);
       const long = `LTRIM(RTRIM(CONVERT(varchar(50), ${name}, 3)))`;
       return `CASE WHEN CAST(${decimal} AS ${column.native}) = ${name} THEN ${plain} ELSE ${long} END`;
     }
@@ -91,4 +90,15 @@ export function asCellText(name: string, column: SqlColumn): string {
     default:
       return `CAST(${text} AS nvarchar(max))`;
   }
+}
+
+/** A key column's values as text, in their exact form: no zeros at the end of a fraction, and moments in UTC. */
+export function asKeyText(name: string, column: SqlColumn): string {
+  const { type, scale } = column.capacity;
+  if (type === "timestamptz") {
+    const utc = `CONVERT(varchar(50), CAST(SWITCHOFFSET(${name}, '+00:00') AS datetime2(7)), 121)`;
+    return `${withoutFinalZeros(`REPLACE(${utc}, ' ', 'T')`)} + 'Z'`;
+  }
+  const text = asCellText(name, column);
+  return scale ? `CASE WHEN ${text} LIKE '%.%' THEN ${withoutFinalZeros(text)} ELSE ${text} END` : text;
 }

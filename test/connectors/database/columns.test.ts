@@ -103,6 +103,47 @@ onEachDatabase("columns and values", (db) => {
     expect((await db.destination("late").describe(signal)).primaryKey).toEqual(["id"]);
   });
 
+  test("our own table widens when a later delivery first brings more digits of a second than it keeps", async () => {
+    const columns = "id:integer at:timestamp";
+    const finer = `2024-01-05T09:30:00.${db.pick("1234567", "12345678")}`;
+    await db.deliver("finer", columns, { upserts: rows("1,2024-01-05T09:30:00.5000000") });
+    await db.deliver("finer", columns, { upserts: rows(`2,${finer}`), owned: true });
+    expect(await db.read("finer")).toEqual([
+      ["1", expect.stringMatching(/^2024-01-05T09:30:00\.50*$/)],
+      ["2", finer],
+    ]);
+  });
+
+  test.each([
+    ["timestamp", ["2024-01-10T09:30:00.500", "2024-01-20T10:00:00.000"], "2024-01-10T09:30:00.5"],
+    ["timestamptz", ["2024-01-10T09:30:00.500+02:00", "2024-01-20T10:00:00-03:30"], "2024-01-10T07:30:00.5Z"],
+    ["decimal", ["10.50", "20.0"], "10.5"],
+  ])("rows are still found after their %s key has become text", async (type, [kept, gone], exact) => {
+    const [table, columns] = [`respelled_${type}`, `id:${type}? name`];
+    await db.deliver(table, columns, { upserts: rows(`${kept},a ${gone},a`) });
+    const batches = batchesOf({ deletes: [[gone]] }, { upserts: rows(`soon,b ${kept},b`) });
+    await db.deliver(table, columns, { batches, owned: true });
+    expect(await db.read(table)).toEqual(rows(`${exact},b soon,b`));
+  });
+
+  test("a text key that its column would give back in another spelling is refused", async () => {
+    const uuid = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
+    const keys = [
+      [db.pick("uuid", "uniqueidentifier"), uuid, uuid.toLowerCase(), 'columns: {"id": uuid}'],
+      ["int", "+9", "9", 'columns: {"id": integer}'],
+      ["decimal(5,2)", "1.5", "1.50", 'columns: {"id": decimal}'],
+      [db.pick("timestamp", "datetime2(0)"), "2024-01-05T09:30:00.0", "2024-01-05T09:30:00", "timestamp}"],
+      ["char(4)", "a ", "a", "strings.strip"],
+    ];
+    for (const [at, [type, respelled, kept, advice]] of keys.entries()) {
+      await db.run(`CREATE TABLE spelled_${at} (id ${type} PRIMARY KEY)`);
+      const deliver = (key) => db.deliver(`spelled_${at}`, "id", { upserts: [[key]], readBack: ["id"] });
+      await expect(deliver(respelled)).rejects.toThrow(advice);
+      await deliver(kept);
+      expect(await db.read(`spelled_${at}`)).toEqual([[kept]]);
+    }
+  });
+
   test("check refuses types that can't fit, and warns of those that may not", async () => {
     await db.run("CREATE TABLE checked (id bigint PRIMARY KEY, name varchar(3), day date)");
     await expect(db.check("checked", "id:integer day:uuid")).rejects.toThrow(/"day" is date, which can't hold .* uuid/);
