@@ -1,7 +1,9 @@
 import type { PipelineConfig } from "../config/types.js";
 import { parsedBatches } from "../connectors/batches.js";
+import { sourceCapacity, unpadded } from "../connectors/database/capacity.js";
+import type { Destination, TableRead } from "../connectors/types.js";
 import { createHasher } from "../rows/canonical.js";
-import { type Column, namesOf, type Row } from "../rows/columns.js";
+import { type Cell, type Column, namesOf, type Row } from "../rows/columns.js";
 import { codeOf, quote, RowtrailError, within } from "../rows/errors.js";
 import { keyEncoder } from "../rows/keys.js";
 import { rowConverter } from "../rows/values.js";
@@ -13,8 +15,10 @@ export interface SeenRow {
   key: string;
   /** In the snapshot's columns and types. */
   cells: Row;
-  /** Whether it already is what delivering this row of the snapshot would make it. */
-  isWritten(row: Row): boolean;
+  /** It is soft-deleted, so it counts only if the snapshot has its key. */
+  marked: boolean;
+  /** Whether it already is what writing these rows would make it. */
+  isWritten(written: Row[]): boolean;
 }
 
 /** Finds a column by name, or else whatever its case, as SQL Server does. */
@@ -37,6 +41,12 @@ function mapper(from: readonly Column[], to: readonly Column[], counterpart: (co
   return (row: Row) => convert(pairs.map(({ index }) => row[index] ?? null));
 }
 
+/** What a column of the destination gives back for a cell. One of fixed width is read without its padding. */
+function keeper({ readsAs }: Destination, column: Column): (cell: string) => Cell {
+  if (column.type === "text" && sourceCapacity(column).padded) return unpadded;
+  return (cell) => (readsAs ? readsAs(column, cell) : cell);
+}
+
 /** Compares in the destination's own types, where 1.50 written as text is 1.5000 and no drift. */
 function writtenComparer({ writer, layout, rules, destination, neverUpdated }: Target, theirs: readonly Column[]) {
   const find = finder(theirs);
@@ -55,8 +65,12 @@ function writtenComparer({ writer, layout, rules, destination, neverUpdated }: T
   });
   const held = mapper(theirs, columns, ({ name }) => find(name));
   const convert = rowConverter(writer.columns, columns);
-  const stored = (row: Row) => convert(destination.emptyAsNull ? row.map((cell) => cell || null) : row);
-  return (theirRow: Row, row: Row) => writer.written(row).some((result) => hasher.same(held(theirRow), stored(result)));
+  const keepers = columns.map((column) => keeper(destination, column));
+  const stored = (row: Row) =>
+    convert(destination.emptyAsNull ? row.map((cell) => cell || null) : row).map((cell, at) =>
+      cell === null ? null : (keepers[at]?.(cell) ?? null),
+    );
+  return (theirRow: Row, results: Row[]) => results.some((result) => hasher.same(held(theirRow), stored(result)));
 }
 
 function explain(place: string, error: unknown): RowtrailError {
@@ -65,16 +79,13 @@ function explain(place: string, error: unknown): RowtrailError {
   return new RowtrailError("NULL_KEY", `${place}: this row of the destination has NULL in a key column. ${advice}`);
 }
 
-/** Reads the rows that are ours, through the destination transformers. */
-export async function* destinationRows(
+async function* seenRows(
   config: PipelineConfig,
   target: Target,
-  signal: AbortSignal,
+  read: TableRead,
+  { marked, signal }: { marked: boolean; signal: AbortSignal },
 ): AsyncGenerator<SeenRow[]> {
-  const { destination, layout, writer } = target;
-  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
-  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
-  const read = await destination.read({ declared: new Map(), previous, key: writer.key, signal });
+  const { layout, writer } = target;
   try {
     const steps = config.transformers.destination;
     const transform = await compileTransform(steps, read.columns).catch((error: unknown) => {
@@ -101,7 +112,7 @@ export async function* destinationRows(
         try {
           return transform.apply([theirRow]).map((transformed) => {
             const cells = asSource(transformed);
-            return { key: keyOf(cells), cells, isWritten: (row: Row) => isWritten(theirRow, row) };
+            return { key: keyOf(cells), cells, marked, isWritten: (written: Row[]) => isWritten(theirRow, written) };
           });
         } catch (error) {
           throw explain(`${read.place}, row ${number}`, error);
@@ -110,5 +121,33 @@ export async function* destinationRows(
     }
   } finally {
     await read.close();
+  }
+}
+
+/**
+ * A source that has the mark's column can bring rows that are marked already, and those have arrived. Only a plain
+ * comparison of that column tells them from marked rows that must be revived.
+ */
+function comparesMark({ transformers }: PipelineConfig, { layout, rules, destination }: Target, mark: string): boolean {
+  const column = finder(layout.columns)(mark);
+  const skipped = destination.skipColumns.some((name) => name.toLowerCase() === mark.toLowerCase());
+  if (!column || skipped || rules.ignored.includes(column.name)) return false;
+  return transformers.insertion.length === 0 && transformers.destination.length === 0;
+}
+
+/** Reads the rows that are ours, through the destination transformers. */
+export async function* destinationRows(
+  config: PipelineConfig,
+  target: Target,
+  signal: AbortSignal,
+): AsyncGenerator<SeenRow[]> {
+  const { destination, writer } = target;
+  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
+  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
+  const options = { declared: new Map(), previous, key: writer.key, signal };
+  yield* seenRows(config, target, await destination.read(options), { marked: false, signal });
+  const { marked } = destination;
+  if (marked && comparesMark(config, target, marked.column)) {
+    yield* seenRows(config, target, await marked.read(options), { marked: true, signal });
   }
 }

@@ -1,9 +1,11 @@
 import type { PipelineConfig } from "../config/types.js";
 import type { Destination, WriteBatch } from "../connectors/types.js";
 import type { Layout } from "../log/layouts.js";
+import { exactForm } from "../rows/canonical.js";
 import { type Column, columnIndex, namesOf, type Row } from "../rows/columns.js";
 import { quote, RowtrailError, within } from "../rows/errors.js";
 import { convertCell } from "../rows/values.js";
+import type { TracedColumn } from "../transformers/stage.js";
 import { compileTransform, type Transform } from "../transformers/transform.js";
 
 /**
@@ -16,6 +18,8 @@ export interface Writer {
   key: string[];
   /** What delivery writes for a row: usually one row, and none if a filter drops it. */
   written(row: Row): Row[];
+  /** Whether a filter in the deletion transformers keeps this row from being deleted. */
+  spares(row: Row): boolean;
   /** The name that a snapshot's column is written under, if it is written. */
   writtenName(name: string): string | undefined;
   /** Adds what one change takes to a batch. */
@@ -42,6 +46,32 @@ function addressPicker(
     return (row: Row) => convertCell(row[index] ?? null, from[index]?.type ?? column.type, column);
   });
   return (row) => picks.map((pick) => pick(row));
+}
+
+/** A row that is written under another key, with nothing to turn it back, would be a stranger to every reconcile. */
+function keyChecker(
+  config: PipelineConfig,
+  layout: Layout,
+  traced: readonly TracedColumn[],
+  names: ReadonlyMap<string, string>,
+): (row: Row, written: Row) => void {
+  const edited = layout.columns.flatMap((column, index) => {
+    const at = traced.findIndex(({ name }) => name === names.get(column.name));
+    const result = traced[at];
+    const unchecked = config.transformers.destination.length > 0 || !layout.key.includes(column.name);
+    return unchecked || !result || result.intact ? [] : [{ column, index, at, type: result.type }];
+  });
+  return (row, written) => {
+    for (const { column, index, at, type } of edited) {
+      const [given, back] = [row[index] ?? "", convertCell(written[at] ?? null, type, column) ?? ""];
+      if (exactForm(column.type, given) === exactForm(column.type, back)) continue;
+      throw new RowtrailError(
+        "BAD_TRANSFORMER",
+        `insertionTransformers turn the key column ${quote(column.name)} into ${quote(back)}, so the row couldn't be found again. ` +
+          "Move that step to sourceTransformers, or undo it in destinationTransformers.",
+      );
+    }
+  };
 }
 
 export async function createWriter(config: PipelineConfig, destination: Destination, layout: Layout): Promise<Writer> {
@@ -82,14 +112,20 @@ export async function createWriter(config: PipelineConfig, destination: Destinat
   const addressesOf = deletedAddresses();
   const addressCanChange = !intact || origins.some((name) => !layout.key.includes(name));
 
+  const requireSameKey = keyChecker(config, layout, traced, names);
+
   function add(batch: WriteBatch, before: Row | null, after: Row | null): void {
     const upserts = after ? written(after) : [];
-    for (const row of upserts) batch.upserts.push(row);
+    for (const row of upserts) {
+      if (after) requireSameKey(after, row);
+      batch.upserts.push(row);
+    }
     if (!before || (after && (!addressCanChange || upserts.length === 0))) return;
     // An update that gives a row another address would otherwise leave the old row behind.
     const staying = new Set(upserts.map((row) => JSON.stringify(addressOfWritten(row))));
     for (const old of addressesOf(before)) if (!staying.has(JSON.stringify(old))) batch.deletes.push(old);
   }
 
-  return { columns, key, written, writtenName: (name) => names.get(name), add };
+  const spares = (row: Row) => deletion.apply([row]).length === 0;
+  return { columns, key, written, spares, writtenName: (name) => names.get(name), add };
 }

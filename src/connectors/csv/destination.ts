@@ -144,6 +144,8 @@ export function csvFormat(settings: CsvSettings): FileFormat {
     identity: `Csv ${JSON.stringify({ ...settings, path: undefined })}`,
     encoding,
     read: (input, options) => readCsv(input, settings, options, "destination"),
+    readsAs: ({ name, type }, cell) =>
+      fits(type, cell) ? cell : readCell({ name, type, basis: "inferred", key: false, lenient: true, decimal }, cell),
     async check(input, shape) {
       await tableFor(input, settings, shape);
     },

@@ -27,6 +27,10 @@ function destination(database: Database, config: unknown): Destination {
         return { primaryKey: found.primaryKey.length > 0 ? found.primaryKey : undefined, generated };
       }),
     read: (options) => readTable(database, settings, options, true),
+    marked: softDelete && {
+      column: softDelete.field,
+      read: (options) => readTable(database, { ...settings, onlyMarked: true }, options, true),
+    },
     check: (shape, signal) =>
       withSession(database, "read", table, signal, (session) => checkTable(session, dialect, settings, shape)),
     deliver: (delivery) =>

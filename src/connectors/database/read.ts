@@ -7,7 +7,10 @@ import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
 import type { Database, Dialect, Relation, Session, Table } from "./types.js";
 
-export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns">;
+export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns"> & {
+  /** Read the soft-deleted rows instead of the others. */
+  onlyMarked?: boolean;
+};
 
 async function existingTable(session: Session, name: string): Promise<Table> {
   const table = await session.describe(name);
@@ -59,7 +62,8 @@ export async function readTable(
     const table = query === undefined || settings.softDelete ? await existingTable(session, name) : undefined;
     const relation = table && query === undefined ? table : await deriveQuery(session, query ?? "");
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
-    const where = table && unmarked(dialect, table, relation, settings, options.key);
+    const live = table && unmarked(dialect, table, relation, settings, options.key);
+    const where = settings.onlyMarked ? `NOT (${live})` : live;
     const { batches, decoder, rowsExpected } = await session.stream(relation, where);
     const known = respell ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const spelled = (own: string) =>

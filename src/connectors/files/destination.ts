@@ -16,6 +16,7 @@ export interface FileFormat {
   identity: string;
   encoding: string | undefined;
   read(input: Input, options: ReadOptions): Promise<TableRead>;
+  readsAs: Destination["readsAs"];
   check(input: Input, shape: WriteShape): Promise<void>;
   create(output: Output, shape: WriteShape, upserts: AsyncIterable<Row[]>): Promise<void>;
   /** Returns false if the file is right as it is. */
@@ -67,6 +68,7 @@ export function fileDestination(file: FileLocation, format: FileFormat): Destina
   return {
     identity: `${identity} ${file.path}`,
     skipColumns: [],
+    readsAs: format.readsAs,
     describe: async (signal) => ((await usingExisting(file, signal, filled)) ? { generated: [] } : null),
     read: (options) => withInput(file, options.signal, (input) => format.read(input, options)),
     async check(shape, signal) {

@@ -88,6 +88,7 @@ export function jsonFormat(settings: JsonSettings): FileFormat {
     identity: "Json",
     encoding,
     read: (input, options) => readJson(input, settings, options),
+    readsAs: ({ type }, cell) => (type === "json" && cell.trim() === "null" ? null : cell),
     async check(input, shape) {
       await surveyFor(input, settings, shape);
     },
