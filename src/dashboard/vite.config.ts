@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { defineConfig, type Plugin } from "vite";
 
 const here = import.meta.dirname;
-const SERVER = "http://127.0.0.1:4000";
 
 /** GraphiQL's stylesheet is mostly fonts in data: URLs. It uses the dashboard's instead. */
 const withoutGraphiqlFonts: Plugin = {
@@ -31,8 +30,5 @@ export default defineConfig({
       // The "use client" of GraphiQL's dependencies means nothing here.
       onLog: (level, log, report) => (log.code === "MODULE_LEVEL_DIRECTIVE" ? undefined : report(level, log)),
     },
-  },
-  server: {
-    proxy: { "^/graphql(\\?|$)": { target: SERVER, ws: true }, "^/pipelines/.*\\.csv": SERVER },
   },
 });

@@ -19,6 +19,7 @@ const useProgress = (run: ActiveRun): Progress => useStore(liveProgress).get(run
 
 function describe({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused }: Progress): string {
   if (stage === "WAITING") return "Waiting for a worker, or for its turn";
+  if (stage === "STAGING" && rowsRead === 0) return "Reading the source";
   const expected = stage === "STAGING" && rowsExpected !== null && rowsExpected >= rowsRead;
   const rows = expected
     ? `${formatCount(rowsRead)} of about ${counted(rowsExpected, "row")}`

@@ -1,0 +1,167 @@
+import { expect } from "vitest";
+import { startWorker } from "../../src/jobs/worker.js";
+import { rowsOf } from "../api/helpers.js";
+import { createPipeline } from "../support/pipeline.js";
+import { hasPostgres } from "../support/postgres.js";
+import { recordingLogger } from "../support/server.js";
+import { browserTest, button, changedKeys, dashboardProject, sees, TOKENS, texts } from "./browser.js";
+
+const shared = dashboardProject();
+const HOLD_EDITS = { rules: [{ name: "edits", action: "hold", kinds: ["UPDATE", "DELETE"] }] };
+const namesIn = async (pipeline) => (await pipeline.destination()).map(({ name }) => name);
+
+/** Presses a button, and then the one that confirms it in the dialog. */
+async function confirm(page, first, second, whileOpen = async (_dialog) => {}) {
+  await button(page, first).click();
+  const dialog = page.getByRole("dialog");
+  await whileOpen(dialog);
+  await button(dialog, second).click();
+  await dialog.waitFor({ state: "hidden" });
+}
+
+browserTest("held changes arrive live, and are decided by selection, by filter and all at once", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: HOLD_EDITS });
+  await pipeline.sync(rowsOf(4));
+  const server = await shared.serve([pipeline], { tokens: TOKENS });
+  const page = await shared.open(server, `/pipelines/${pipeline.name}/gate`, "approver");
+  await sees(page, "Nothing waits for review");
+  await pipeline.sync([
+    { id: 3, name: "oak" },
+    { id: 4, name: "elm" },
+  ]);
+  await sees(page, "4 changes held for review");
+  await sees(page, 'Rule "edits" holds it: the row would be deleted');
+
+  await page.getByLabel("Select 1").check();
+  await confirm(page, "Reject selected", "Reject 1 change", (dialog) =>
+    dialog.getByLabel("Comment").fill("Still a customer"),
+  );
+  await sees(
+    page.getByRole("region", { name: "Past decisions" }).getByRole("listitem").filter({ hasText: "approver-1" }),
+    "Still a customer",
+  );
+
+  await button(page, "Deletes 1").click();
+  await changedKeys(page).toEqual(["2"]);
+  await confirm(page, "Approve filtered", "Approve 1 change");
+  expect(await namesIn(pipeline)).toEqual(["row 1", "row 3", "row 4"]);
+
+  await confirm(page, "Approve all", "Approve 2 changes", (dialog) => sees(dialog, "2 updates"));
+  expect(await namesIn(pipeline)).toEqual(["row 1", "oak", "elm"]);
+  await sees(page, "Nothing waits for review");
+
+  await button(page, "Withheld 1").click();
+  await changedKeys(page).toEqual(["1"]);
+  await confirm(page, "Approve all", "Approve 1 change");
+  expect(await namesIn(pipeline)).toEqual(["oak", "elm"]);
+});
+
+browserTest("approving a run that is superseded meanwhile delivers only what the reviewer saw", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: HOLD_EDITS });
+  const named = (...names) => rowsOf(3, (id) => ({ name: names[id - 1] }));
+  await pipeline.sync(named("a", "b", "c"));
+  await pipeline.sync(named("seen", "seen", "c"));
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
+  await confirm(page, "Approve all", "Approve 1 change", async (dialog) => {
+    await button(dialog, "Approve 2 changes").waitFor();
+    await pipeline.sync(named("seen", "unseen", "unseen"));
+    await sees(dialog, "A newer run has superseded this one");
+    await sees(page, "Another run has taken this one's place");
+    await texts(page.locator(".is")).toEqual(["seen"]);
+  });
+  expect(await namesIn(pipeline)).toEqual(["seen", "b", "c"]);
+  await texts(page.locator(".is")).toEqual(["unseen", "unseen"]);
+});
+
+browserTest("a dropped column is approved although no row changed", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
+  await pipeline.sync(rowsOf(2, () => ({ size: 1 })));
+  await pipeline.sync(rowsOf(2));
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
+  await confirm(page, "Approve all", "Approve the changed columns", (dialog) => sees(dialog, '"size" is gone'));
+  expect((await pipeline.holds()).heldRun).toBeUndefined();
+});
+
+browserTest("retention asks before it purges and spares a pinned snapshot, which can be restored", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", schedule: { cron: "0 0 1 1 *" } });
+  for (const name of ["a", "b", "c", "d"]) await pipeline.sync([{ id: 1, name }]);
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/snapshots/1`);
+  const listed = () => texts(page.getByRole("region", { name: "Snapshots" }).locator("strong"));
+  await confirm(page, "Pin", "Pin", (dialog) => dialog.getByLabel("Label").fill("Audit"));
+  await page.getByRole("link", { name: "Settings" }).click();
+  await sees(page, /^About [\d.]+ k?B$/);
+  await page.getByLabel("30 snapshots").check();
+  await button(page, "Save").click();
+  await sees(page, "keeps its newest 30 snapshots");
+  await page.getByLabel("Number of snapshots", { exact: true }).fill("2");
+  await confirm(page, "Save", "Cancel", (dialog) =>
+    texts(dialog.getByRole("listitem")).toEqual([expect.stringMatching(/^Snapshot 2 /)]),
+  );
+  expect((await pipeline.events(["SnapshotPurged"])).length).toBe(0);
+  await confirm(page, "Save", "Purge, and keep 2");
+  await page.getByRole("link", { name: "Staging" }).click();
+  await listed().toEqual(["Snapshot 4", "Snapshot 3", "Snapshot 1"]);
+
+  await page.getByRole("link", { name: "Audit" }).click();
+  await page.getByRole("heading", { name: "Snapshot 1" }).waitFor();
+  await confirm(page, "Restore", "Plan the restore");
+  await confirm(page, "Approve all", "Approve 1 change");
+  expect(await namesIn(pipeline)).toEqual(["a"]);
+  await button(page, "Resume schedule").click();
+  await button(page, "Pause schedule").click();
+  await sees(page, "Schedule paused");
+});
+
+browserTest("a sync shows its stage and chunks live, can be cancelled, and shows its error", async ({ skip }) => {
+  skip(!hasPostgres, "It stops a read midway with a lock in Postgres");
+  const { sql } = shared.project.database;
+  const pipeline = await createPipeline(shared.project, {
+    from: "table",
+    key: "id",
+    staging: { chunkSize: 1000 },
+    sourceConfig: { query: "select * from slow_rows" },
+  });
+  const brake = await sql.reserve();
+  shared.defer(() => brake.release());
+  const server = await shared.serve([pipeline]);
+  const { logger } = recordingLogger();
+  shared.defer((await startWorker({ store: shared.project.store, config: server.config, logger })).stop);
+  const page = await shared.open(server, `/pipelines/${pipeline.name}/runs`);
+  const progress = page.getByRole("region", { name: "Sync in progress" });
+  const statuses = () => texts(page.getByRole("region", { name: "Runs" }).locator(".badge"));
+  await button(page, "Sync now").click();
+  await statuses().toEqual(["Failed"]);
+  await page.getByRole("link", { name: /^Run \w+/ }).click();
+  await sees(page.getByRole("alert"), "slow_rows");
+
+  await sql`create view slow_rows as
+      select id, repeat('x', 200) as name, case when id = 19999 then pg_advisory_xact_lock(1)::text end as brake
+      from generate_series(1, 20000) id`;
+  await brake`select pg_advisory_lock(1)`;
+  await page.getByRole("navigation").getByRole("link", { name: "Runs" }).click();
+  await button(page, "Sync now").click();
+  await button(progress, "Cancel run").click();
+  await statuses().toEqual(["Cancelled", "Failed"]);
+
+  await button(page, "Sync now").click();
+  await sees(progress, /\d,\d{3} rows · [1-9]\d? chunks?/);
+  await texts(progress.locator("[aria-current]")).toEqual(["Staging"]);
+  await brake`select pg_advisory_unlock(1)`;
+  await statuses().toEqual(["Succeeded", "Cancelled", "Failed"]);
+  await progress.waitFor({ state: "hidden" });
+});
+
+browserTest("the page keeps what it shows while the server is away, and catches up after", async () => {
+  const pipeline = await createPipeline(shared.project, { key: "id" });
+  await pipeline.sync(rowsOf(1));
+  const server = await shared.serve([pipeline]);
+  const page = await shared.open(server, `/pipelines/${pipeline.name}`);
+  await sees(page, "row 1");
+  await server.stop();
+  await sees(page, "Reconnecting");
+  await pipeline.sync(rowsOf(2));
+  await sees(page, "row 1");
+  await shared.serve([pipeline], { port: Number(new URL(server.url).port) });
+  await sees(page, "row 2");
+  await page.getByText("Reconnecting").waitFor({ state: "hidden" });
+});
