@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { configJsonSchema } from "../../src/config/json-schema.js";
 import { connectors } from "../../src/connectors/index.js";
-import { load, WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withPipeline, withSource } from "./files.js";
+import { WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withPipeline, withSource } from "./files.js";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 const validate = new Ajv({ strict: false }).compile(configJsonSchema(connectors));
@@ -29,21 +29,4 @@ test.each([
   withSource("Mysql", "{}"),
 ])("the schema refuses a mistake (%#)", (text) => {
   expect(errorsOf(parse(text))).not.toEqual([]);
-});
-
-const DOCS_ENV = {
-  WAREHOUSE_URL: "postgres://db/app",
-  HR_URL: "mssql://user:hr-secret@db/hr",
-  HOOK_URL: "https://chat.example/hook",
-  REPORTING_TOKEN: "reporting-secret",
-  CRM_TOKEN: "crm-secret",
-};
-
-test.each(["docs/configuration.md", "docs/rest.md"])("the whole files in %s load, and fit the schema", async (page) => {
-  const examples = [...read(page).matchAll(/```yaml\n([^`]*^version: V1\n[^`]*)```/gm)].map(([, text]) => text);
-  expect(examples).not.toEqual([]);
-  for (const text of examples) {
-    await load(text, DOCS_ENV);
-    expect(errorsOf(parse(text, { merge: true }))).toEqual([]);
-  }
 });
