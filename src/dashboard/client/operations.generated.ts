@@ -167,8 +167,8 @@ export const Staging: Operation<Staging, { pipeline: string; number?: number | n
 };
 
 export type SnapshotRows = { pipeline: { snapshot: { columns: Array<{ name: string; type: string }>; rows?: RowPage; chunk?: { number: number; firstRow: number; lastRow: number; rows: RowPage } | null } | null } | null };
-export const SnapshotRows: Operation<SnapshotRows, { pipeline: string; number: number; chunk: number; search?: string | null; searching: boolean; after?: string | null }> = {
-  query: "fragment Page on PageInfo{hasNextPage endCursor}fragment RowPage on RowConnection{nodes{key data}pageInfo{...Page}}query SnapshotRows($pipeline:String!$number:Int!$chunk:Int!$search:String$searching:Boolean!$after:String){pipeline(name:$pipeline){snapshot(number:$number){columns{name type}rows(keyPrefix:$search first:100 after:$after)@include(if:$searching){...RowPage}chunk(number:$chunk)@skip(if:$searching){number firstRow lastRow rows(first:100 after:$after){...RowPage}}}}}",
+export const SnapshotRows: Operation<SnapshotRows, { pipeline: string; number: number; chunk: number; search?: string | null; searching: boolean; first: number; after?: string | null }> = {
+  query: "fragment Page on PageInfo{hasNextPage endCursor}fragment RowPage on RowConnection{nodes{key data}pageInfo{...Page}}query SnapshotRows($pipeline:String!$number:Int!$chunk:Int!$search:String$searching:Boolean!$first:Int!$after:String){pipeline(name:$pipeline){snapshot(number:$number){columns{name type}rows(keyPrefix:$search first:$first after:$after)@include(if:$searching){...RowPage}chunk(number:$chunk)@skip(if:$searching){number firstRow lastRow rows(first:$first after:$after){...RowPage}}}}}",
 };
 
 export type SnapshotChoices = { pipeline: { snapshots: { nodes: Array<{ number: number; createdAt: string; label: string | null }> } } | null };

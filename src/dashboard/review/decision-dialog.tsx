@@ -66,7 +66,8 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
     setConfirmed(covered);
     try {
       const { decided } = await request(approving ? Approve : Reject, { run, only: whole ? null : only, comment });
-      const error = accepted(decided).run?.error;
+      const { run: owner } = accepted(decided);
+      const error = owner?.status === "CANCELLED" ? "the run was cancelled." : owner?.error;
       if (approving && error) toast(`Approved, but not delivered: ${error}`, { failed: true });
       else
         toast(

@@ -24,9 +24,10 @@ const STATUSES: RunStatus[] = [
 export const durationOf = ({ startedAt, finishedAt }: ListedRun): string | null =>
   startedAt && finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
 
-function describeWork({ restoredSnapshot, snapshotNumber, reconcile }: ListedRun): string {
+function describeWork({ restoredSnapshot, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
   if (restoredSnapshot !== null) return `Restore to snapshot ${restoredSnapshot}`;
-  return `${snapshotNumber === null ? "No snapshot" : `Snapshot ${snapshotNumber}`}${reconcile ? ", reconciled" : ""}`;
+  if (snapshotNumber === null) return finishedAt ? "No snapshot" : "No snapshot yet";
+  return `Snapshot ${snapshotNumber}${reconcile ? ", reconciled" : ""}`;
 }
 
 function RunItem({ name, run }: { name: string; run: ListedRun }) {

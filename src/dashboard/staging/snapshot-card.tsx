@@ -13,6 +13,8 @@ import { RowGrid } from "./row-grid.tsx";
 import { PinButton, RestoreButton } from "./snapshot-actions.tsx";
 
 const MANY_COLUMNS = 10;
+/** A wide table gets fewer rows to a page, so that it is as quick to draw. */
+const CELLS_PER_PAGE = 2_500;
 
 interface Props {
   pipeline: PipelineSummary;
@@ -49,7 +51,8 @@ function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
   const chunk = Math.min(positiveInteger(params.get("chunk")) ?? 1, Math.max(chunkCount, 1));
   const after = params.get("after");
   const columnFilter = params.get("columns") ?? "";
-  const variables = { pipeline: name, number, chunk, search, searching: search !== null, after };
+  const first = Math.min(Math.max(Math.floor(CELLS_PER_PAGE / snapshot.columns.length / 10) * 10, 10), 100);
+  const variables = { first, pipeline: name, number, chunk, search, searching: search !== null, after };
   const query = useQuery(SnapshotRows, variables, { sealed: true });
   return (
     <>
