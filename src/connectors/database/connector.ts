@@ -1,5 +1,6 @@
 import type { ZodType } from "zod";
 import type { Endpoint } from "../../config/types.js";
+import { quote, within } from "../../rows/errors.js";
 import type { Connector, Destination } from "../types.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
@@ -41,7 +42,14 @@ function destination(database: Database, config: unknown): Destination {
 }
 
 /** A connector for a kind of SQL database. */
-export function databaseConnector(connection: ZodType, open: (endpoint: Endpoint) => Database): Connector {
+export function databaseConnector(connection: ZodType, databaseOf: (endpoint: Endpoint) => Database): Connector {
+  function open(endpoint: Endpoint): Database {
+    try {
+      return databaseOf(endpoint);
+    } catch (error) {
+      throw within(`the connection of ${quote(endpoint.name)}`, error);
+    }
+  }
   return {
     connection,
     source: sourceSettings,

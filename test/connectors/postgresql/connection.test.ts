@@ -1,6 +1,7 @@
 import postgres from "postgres";
 import { expect, test } from "vitest";
 import { addressOf, connectionSchema } from "../../../src/connectors/postgresql/connection.js";
+import { postgresql } from "../../../src/connectors/postgresql/index.js";
 
 test.each([
   { connection_string: "postgresql://ann:p%2Fw%20+@d@db:6543/sales" },
@@ -35,6 +36,7 @@ test.each(["mssql://db/sales", "postgres://ann:hunter/2@db/sales", "Host=db;Pass
 );
 
 test("a template's placeholder loads, and is refused instead of reaching a default server", () => {
-  const { settings } = connectionSchema.parse({ settings: { connection_string: "connection_string" } });
-  expect(() => addressOf(settings, ".")).toThrow("Write the connection string as postgresql://");
+  const connection = connectionSchema.parse({ settings: { connection_string: "connection_string" } });
+  const open = () => postgresql.openSource({ name: "erp", connection, config: { table: "t" }, directory: "." });
+  expect(open).toThrow(/connection of "erp".*connection string as postgresql:/);
 });
