@@ -126,23 +126,24 @@ onEachDatabase("columns and values", (db) => {
     expect(await db.read(table)).toEqual(rows(`${exact},b soon,b`));
   });
 
-  test("a text key that its column would give back in another spelling is refused", async () => {
-    const uuid = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
-    const keys = [
-      [db.pick("uuid", "uniqueidentifier"), uuid, uuid.toLowerCase(), 'columns: {"id": uuid}'],
-      ["int", "+9", "9", 'columns: {"id": integer}'],
-      ["decimal(5,2)", "1.5", "1.50", 'columns: {"id": decimal}'],
-      [db.pick("timestamp", "datetime2(0)"), "2024-01-05T09:30:00.0", "2024-01-05T09:30:00", "timestamp}"],
-      ["char(4)", "a ", "a", "strings.strip"],
-    ];
-    for (const [at, [type, respelled, kept, advice]] of keys.entries()) {
-      await db.run(`CREATE TABLE spelled_${at} (id ${type} PRIMARY KEY)`);
-      const deliver = (key) => db.deliver(`spelled_${at}`, "id", { upserts: [[key]], readBack: ["id"] });
-      await expect(deliver(respelled)).rejects.toThrow(advice);
+  const UUID = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
+  test.each([
+    ["uuid", db.pick("uuid", "uniqueidentifier"), UUID, UUID.toLowerCase()],
+    ["integer", "int", "+9", "9"],
+    ["decimal", "decimal(5,2)", "1.5", "1.50"],
+    ["timestamp", db.pick("timestamp", "datetime2(0)"), "2024-01-05T09:30:00.0", "2024-01-05T09:30:00"],
+    ["text", "char(4)", "a ", "a"],
+  ])(
+    "a text key that a %s column would give back in another spelling is refused",
+    async (type, native, other, kept) => {
+      const table = `spelled_${type}`;
+      await db.run(`CREATE TABLE ${table} (id ${native} PRIMARY KEY)`);
+      const deliver = (key) => db.deliver(table, "id", { upserts: [[key]], readBack: ["id"] });
+      await expect(deliver(other)).rejects.toThrow(type === "text" ? "strings.strip" : `columns: {"id": ${type}}`);
       await deliver(kept);
-      expect(await db.read(`spelled_${at}`)).toEqual([[kept]]);
-    }
-  });
+      expect(await db.read(table)).toEqual([[kept]]);
+    },
+  );
 
   test("check refuses types that can't fit, and warns of those that may not", async () => {
     await db.run("CREATE TABLE checked (id bigint PRIMARY KEY, name varchar(3), day date)");
