@@ -20,7 +20,7 @@ export interface Candidate {
   seen?: SeenRow | null;
   /** What the planned snapshot has. An open entry for the key knows better. */
   assumed?: Version | null;
-  /** What was last delivered, if `assumed` is a restatement and so perhaps never was. */
+  /** What was last delivered, if `assumed` perhaps never was: it is a restatement, or a filter may have dropped it. */
   given?: Version;
 }
 
@@ -29,10 +29,11 @@ export async function* changedSince(
   history: History,
   planned: Boundary,
   snapshot: Boundary,
+  filtered: boolean,
 ): AsyncGenerator<Candidate[]> {
   for await (const pairs of pairsBetween(history, planned, snapshot)) {
-    const restated = pairs.filter(({ before }) => before?.kind === "R").map(({ key }) => key);
-    const delivered = await lastDelivered(history, restated);
+    const doubtful = pairs.filter(({ before }) => before && (filtered || before.kind === "R")).map(({ key }) => key);
+    const delivered = await lastDelivered(history, doubtful);
     const versions = await versionsById(history, [...delivered.values()]);
     yield pairs.map(({ key, before, after }) => ({
       key,

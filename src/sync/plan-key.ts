@@ -92,7 +92,8 @@ export function keyPlanner(
       if (candidate.seen !== undefined) return candidate.seen && { cells: candidate.seen.cells, version: null };
       if (open) return open.before && { cells: convert(open.before), version: open.entry.beforeVersion };
       const [assumed, given] = [stored(candidate.assumed), stored(candidate.given)];
-      return assumed && given && hasher.same(assumed.cells, given.cells) ? given : assumed;
+      if (!assumed || !given) return assumed;
+      return hasher.same(assumed.cells, given.cells) || writer.dropped(assumed.cells) ? given : assumed;
     }
     const [before, after] = [had(), stored(candidate.wanted)];
     const [from, to] = [before?.cells ?? null, after?.cells ?? null];

@@ -25,7 +25,7 @@ export interface Plan {
 
 /** Plans from what the destination is known to have, reading only what changed since. */
 async function draftFromLog(drafting: Drafting, planned: Boundary, snapshot: Boundary): Promise<void> {
-  const { history, open } = drafting;
+  const { context, history, open } = drafting;
   async function* undelivered(): AsyncGenerator<Candidate[]> {
     for await (const entries of unvisited(drafting, open.filter(isPolicyApproved))) {
       const keys = entries.map(({ key }) => key);
@@ -33,7 +33,8 @@ async function draftFromLog(drafting: Drafting, planned: Boundary, snapshot: Bou
       yield keys.map((key) => ({ key, wanted: wanted.get(key) ?? null }));
     }
   }
-  await draftCandidates(drafting, changedSince(history, planned, snapshot));
+  const filtered = context.config.transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
+  await draftCandidates(drafting, changedSince(history, planned, snapshot, filtered));
   await draftCandidates(drafting, undelivered());
 }
 

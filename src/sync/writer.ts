@@ -18,6 +18,8 @@ export interface Writer {
   key: string[];
   /** What delivery writes for a row: usually one row, and none if a filter drops it. */
   written(row: Row): Row[];
+  /** Whether a filter in the insertion transformers dropped this earlier state of a row. */
+  dropped(row: Row): boolean;
   /** Whether a filter in the deletion transformers keeps this row from being deleted. */
   spares(row: Row): boolean;
   /** The name that a snapshot's column is written under, if it is written. */
@@ -127,5 +129,6 @@ export async function createWriter(config: PipelineConfig, destination: Destinat
   }
 
   const spares = (row: Row) => deletion.apply([row]).length === 0;
-  return { columns, key, written, spares, writtenName: (name) => names.get(name), add };
+  const dropped = (row: Row) => earlierInsertion.apply([row]).length === 0;
+  return { columns, key, written, dropped, spares, writtenName: (name) => names.get(name), add };
 }

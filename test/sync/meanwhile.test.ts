@@ -57,6 +57,16 @@ describe("columns", () => {
 });
 
 describe("the configuration", () => {
+  test("a change made while a filter kept the row out is judged against what the destination has", async () => {
+    const insertionTransformers = [{ transformer: "frames.filter", config: { filter: { state: "live" } } }];
+    const gate = { rules: [{ name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] }] };
+    p = await createPipeline(project, { to: anyDestination, insertionTransformers, gate });
+    await p.sync([{ id: 1, pay: 100, state: "live" }]);
+    expect(await p.sync([{ id: 1, pay: 900, state: "draft" }])).toMatchObject({ stats: stats(0, 0, 0) });
+    const back = await p.sync([{ id: 1, pay: 900, state: "live" }]);
+    expect(await p.plan(back)).toMatchObject([{ before: { pay: 100 }, after: { pay: 900 }, state: "HELD" }]);
+  });
+
   test("a destination that is taken out and put back gets all that it missed, with one snapshot retained", async () => {
     p = await createPipeline(project, { to: anyDestination, staging: { retention: 1 } });
     await p.sync(trees("ash", "elm", "fir"));
