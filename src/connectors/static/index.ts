@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { visible } from "../../rows/visible.js";
 import type { Connector, Source } from "../types.js";
 import { readRecords } from "../untyped/records.js";
 
@@ -33,6 +34,6 @@ export const staticRows: Connector = {
   }),
   openDiffDestination: () => ({
     check: async () => {},
-    write: async (document, { print }) => print(stringifyJson(document)),
+    write: async (document, { print }) => print(visible(stringifyJson(document))),
   }),
 };
