@@ -4,7 +4,7 @@ import type { Run } from "../log/runs.js";
 import { explainStoreError } from "../log/store-errors.js";
 import type { RowtrailError } from "../rows/errors.js";
 import { attemptNextRun, reportOn } from "../sync/sync.js";
-import { refuseToWait, type WorkerContext } from "./context.js";
+import { refuseToWait, type WorkerContext, withOwnSignal } from "./context.js";
 import type { Logger } from "./logger.js";
 import { scheduleAttempt } from "./queue.js";
 
@@ -37,7 +37,9 @@ export async function performJob(context: WorkerContext, config: PipelineConfig)
     failure = error;
   };
   try {
-    const run = await attemptNextRun(store, config, { signal, onWait: refuseToWait, onStart, onFailure });
+    const run = await withOwnSignal(signal, (own) =>
+      attemptNextRun(store, config, { signal: own, onWait: refuseToWait, onStart, onFailure }),
+    );
     if (run && logger) await logOutcome(context, logger, run, failure);
   } catch (error) {
     if (!logger) throw error;

@@ -24,6 +24,22 @@ export function refuseToWait(): never {
   throw new RowtrailError(LEASE_TAKEN, "Another process has the pipeline.");
 }
 
+/**
+ * Runs work with a signal that follows `signal`. Runs join signals with `AbortSignal.any`, and on Node 20 each joining
+ * leaves something on its sources for good, which a worker's own signal would collect for as long as it lives.
+ */
+export async function withOwnSignal<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const own = new AbortController();
+  const follow = () => own.abort(signal.reason);
+  if (signal.aborted) follow();
+  signal.addEventListener("abort", follow);
+  try {
+    return await work(own.signal);
+  } finally {
+    signal.removeEventListener("abort", follow);
+  }
+}
+
 export function namesOf({ config }: WorkerContext): string[] {
   return config.pipelines.map(({ name }) => name);
 }

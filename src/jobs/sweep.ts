@@ -5,7 +5,7 @@ import { discardLeftovers, namesWithPendingDocuments, nextRuns, pipelinesWithLef
 import { listPipelines } from "../log/pipelines.js";
 import { readTotals } from "../log/totals.js";
 import { retryDocuments } from "../sync/sync.js";
-import { namesOf, refuseToWait, type WorkerContext } from "./context.js";
+import { namesOf, refuseToWait, type WorkerContext, withOwnSignal } from "./context.js";
 import { scheduleAttempt, taskOf } from "./queue.js";
 
 const DOCUMENT_BACKOFF_MS = { first: 5000, longest: 600_000 };
@@ -37,7 +37,9 @@ export function documentRetrier(context: WorkerContext): () => Promise<void> {
       const wait = Math.min(last ? last.wait * 2 : DOCUMENT_BACKOFF_MS.first, DOCUMENT_BACKOFF_MS.longest);
       backoffs.set(name, { wait, until: Date.now() + wait });
       void spawn(`documents ${name}`, async () => {
-        const written = await retryDocuments(store, config, { signal, onWait: refuseToWait });
+        const written = await withOwnSignal(signal, (own) =>
+          retryDocuments(store, config, { signal: own, onWait: refuseToWait }),
+        );
         if (written) logger.info({ pipeline: name }, "Diff documents that were put off are written");
         else logger.warn({ pipeline: name }, "The diff destination still doesn't take its documents");
       });
