@@ -1,11 +1,17 @@
 import { redact } from "../config/secrets.js";
 import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
 
-const LOST = /^(08|57P0|25P03|CONNECT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)/;
+const LOST =
+  /^(08|57P0|25P03|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EADDRNOTAVAIL|E(HOST|NET)(UNREACH|DOWN))/;
 const BUSY = /^(40001|40P01|53300|55P03)/;
 
 const ADVICE: [RegExp, string][] = [
   [/^28/, "Check the user and password in DATABASE_URL."],
+  [/^(AUTH|SASL_|CHANNEL_BINDING)/, "Check the password in DATABASE_URL, and the server's authentication method."],
+  [
+    /^(SSL_|TLS_|ERR_(TLS|SSL)_|UNABLE_TO_(VERIFY|GET_ISSUER))|SELF_SIGNED|^CERT_/,
+    "Check sslmode in DATABASE_URL, and the server's certificate.",
+  ],
   [/^3D000/, "Create that database, or correct DATABASE_URL."],
   [/^42501/, "The user in DATABASE_URL must own the schema rowtrail, or be allowed to create it."],
   [/^53100/, "Free some disk space for the store, or lower retention."],

@@ -50,6 +50,14 @@ function driverOptions({ poolSize = 10 }: StoreOptions) {
   };
 }
 
+/** A statement's own limit is no help when the network goes silent. This much later, the driver gives up. */
+const SILENCE_SECONDS = 10;
+
+/** Cancelling a statement that is pipelined behind a slow one would close their connection, and fail both. */
+function timedOptions({ statementTimeoutMs }: StoreOptions) {
+  return statementTimeoutMs ? { max_pipeline: 1, query_timeout: statementTimeoutMs / 1000 + SILENCE_SECONDS } : {};
+}
+
 function connectToServer(url: string, options: StoreOptions): Store {
   if (!/^postgres(ql)?:\/\//.test(url)) {
     throw new RowtrailError("BAD_CONFIG", "DATABASE_URL must look like postgres://user:password@host:5432/database.");
@@ -58,6 +66,7 @@ function connectToServer(url: string, options: StoreOptions): Store {
   try {
     const sql = postgres(url, {
       ...driverOptions(options),
+      ...timedOptions(options),
       connection: {
         ...PLANNER,
         application_name: "rowtrail",
