@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server, type ServerResponse } from "node:http";
+import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
@@ -11,6 +11,22 @@ const GRACE_MS = 2_000;
 const LAST_ANSWERS_MS = 250;
 
 const atMost = (ms: number, done: Promise<unknown>) => Promise.race([done, sleep(ms, undefined, { ref: false })]);
+
+/**
+ * Node takes every request that offers an upgrade for one, and would keep it from the routes. Java's client and
+ * `curl --http2` offer HTTP/2 with each, so only a WebSocket's offer is taken up.
+ */
+class SiteRequest extends IncomingMessage {
+  declare offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && (this.method === "CONNECT" || this.headers.upgrade?.toLowerCase() === "websocket");
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered;
+  }
+}
 
 async function bind(server: Server, host: string, port: number): Promise<string> {
   try {
@@ -27,7 +43,7 @@ async function bind(server: Server, host: string, port: number): Promise<string>
 export async function listen(site: Site, host: string, port: number) {
   const sockets = createWebSockets(site);
   const open = new Set<ServerResponse>();
-  const server = createServer((request, response) => {
+  const server = createServer({ IncomingMessage: SiteRequest }, (request, response) => {
     open.add(response);
     response.once("close", () => {
       open.delete(response);
