@@ -22,6 +22,22 @@ export function bodyTooLarge(limit: number): RowtrailError {
   );
 }
 
+/**
+ * These messages quote only the request and the log. Redacting them would hide nothing from the caller, and would tell
+ * them that something they sent is a secret.
+ */
+const ECHOES = /^((PIPELINE|RUN|SNAPSHOT)_NOT_FOUND|BAD_(KEY|LABEL|PAGE_SIZE|RETENTION)|SNAPSHOT_PURGED)$/;
+
+function causeOf(error: unknown): unknown {
+  return error instanceof GraphQLError && error.originalError ? causeOf(error.originalError) : error;
+}
+
+/** Whether the same read may well succeed later. */
+export function isPassing(error: unknown): boolean {
+  const cause = causeOf(error);
+  return [STATEMENT_CANCELLED, "TOO_SLOW"].includes(codeOf(cause) ?? "") || explainStoreError(cause).transient;
+}
+
 export interface Refusal {
   code: string;
   message: string;
@@ -30,7 +46,7 @@ export interface Refusal {
 /** What a client may be told about an error. An unexpected one may quote anything, so only the log gets it. */
 export function refusalOf(error: unknown, logger: Logger): Refusal {
   const { code, message } = codeOf(error) === STATEMENT_CANCELLED ? tooSlow() : explainStoreError(error);
-  if (code !== "UNEXPECTED") return { code, message: redact(message) };
+  if (code !== "UNEXPECTED") return { code, message: ECHOES.test(code) ? message : redact(message) };
   logger.error({ err: error }, "A request failed unexpectedly");
   return { code: INTERNAL_ERROR, message: "Unexpected error. The server's log has the details." };
 }
@@ -43,13 +59,12 @@ function shortened(message: string): string {
 /** Any error as one that is fit to send, with `extensions.code`. */
 export function presentError(error: unknown, logger: Logger): GraphQLError {
   const outer = error instanceof GraphQLError ? error : undefined;
-  let cause = error;
-  while (cause instanceof GraphQLError && cause.originalError) cause = cause.originalError;
+  const cause = causeOf(error);
   const { code, message } =
     outer && cause instanceof GraphQLError
       ? {
           code: outer.extensions.code ?? "BAD_REQUEST",
-          message: shortened(redact(outer.message).replaceAll(EXACT_MARK, "")),
+          message: shortened(outer.message.replaceAll(EXACT_MARK, "")),
         }
       : refusalOf(cause, logger);
   const { nodes, source, positions, path } = outer ?? {};

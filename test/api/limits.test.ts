@@ -1,6 +1,8 @@
 import { getIntrospectionQuery } from "graphql";
 import { beforeAll, expect, test } from "vitest";
+import { refusalOf } from "../../src/api/errors.js";
 import { rememberSecret } from "../../src/config/secrets.js";
+import { RowtrailError } from "../../src/rows/errors.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { eventually, rowsOf, servedProject, subscribed } from "./helpers.js";
@@ -138,15 +140,25 @@ test("an unexpected error is logged and masked, in a query, a mutation and a rou
   }
 });
 
-test("a secret that a request repeats is not repeated back", async () => {
+test("a guess at a secret is answered alike, whether it is right or wrong", async () => {
   const server = await shared.serve([pipeline]);
+  const [right, wrong] = ["hunter2hunter2", "hunter3hunter3"];
+  rememberSecret(right);
+  const answers = async (guess) => [
+    await server.ask(`{ ${guess} }`),
+    await server.ask("query ($n: Int) { pipelines { snapshot(number: $n) { number } } }", { n: guess }),
+    await server.ask(`{ pipelines { snapshot { row(key: {${guess}: "${guess}"}) { key } } } }`),
+    await server.ask(`mutation { triggerSync(pipeline: "${guess}") { userErrors { message } } }`),
+    await server.ask(`mutation { cancelRun(run: "${guess}") { userErrors { message } } }`),
+    (await server.overWebSocket(`subscription { syncProgress(pipeline: "${guess}") { stage } }`).next()).value,
+    await (await server.get(`/pipelines/${guess}/snapshots/1.csv`)).json(),
+  ];
+  expect(JSON.stringify(await answers(right))).toBe(JSON.stringify(await answers(wrong)).replaceAll(wrong, right));
+});
+
+test("a refusal that doesn't come from the request hides secrets", () => {
   rememberSecret("hunter2hunter2");
-  for (const query of [
-    "{ hunter2hunter2 }",
-    'mutation { triggerSync(pipeline: "hunter2hunter2") { userErrors { message } } }',
-  ]) {
-    const answer = JSON.stringify(await server.ask(query));
-    expect(answer).toContain("***");
-    expect(answer).not.toContain("hunter2");
-  }
+  expect(refusalOf(new RowtrailError("BAD_CONFIG", "No login with hunter2hunter2.")).message).toBe(
+    "No login with ***.",
+  );
 });
