@@ -20,6 +20,7 @@ import {
   valueFromASTUntyped,
   visit,
 } from "graphql";
+import { stringifyJson } from "../rows/json.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
 
@@ -28,6 +29,9 @@ export const READS_STORE = { cost: 100 };
 
 /** What a list without pages is taken to hold. */
 const USUAL_LIST_LENGTH = 10;
+
+/** Arguments are worked through each time that their field is resolved, so this many characters of them cost 1. */
+const ARGUMENT_CHARACTERS = 100;
 
 const figure = (number: number) => number.toLocaleString("en-US");
 const tooDeep = ({ depth }: Limits) =>
@@ -85,6 +89,23 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
   // Fragments that spread each other twice would otherwise take exponential time to refuse.
   const measured = new Map<string, Size>();
 
+  const lengths = new Map(
+    Object.entries(variables).map(([name, value]) => [name, stringifyJson(value ?? null).length]),
+  );
+
+  function costOfArguments(node: FieldNode): number {
+    let characters = 0;
+    for (const { value } of node.arguments ?? []) {
+      characters += value.loc ? value.loc.end - value.loc.start : 0;
+      visit(value, {
+        Variable({ name }) {
+          characters += lengths.get(name.value) ?? 0;
+        },
+      });
+    }
+    return Math.floor(characters / ARGUMENT_CHARACTERS);
+  }
+
   function pageSizeOf(node: FieldNode): number {
     const argument = node.arguments?.find(({ name }) => name.value === "first");
     const first = argument && valueFromASTUntyped(argument.value, variables);
@@ -102,7 +123,7 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
     const times = node.selectionSet && isListType(getNullableType(field?.type)) ? length : 1;
     const extra = Number(field?.extensions.cost ?? (paged ? READS_STORE.cost : 0));
     return {
-      cost: extra + times * (1 + inner.cost),
+      cost: extra + costOfArguments(node) + times * (1 + inner.cost),
       depth: inner.depth + 1,
       aliases: inner.aliases + (node.alias ? 1 : 0),
     };

@@ -1,11 +1,11 @@
-import { type ExecutionArgs, type ExecutionResult, GraphQLError } from "graphql";
+import { type ExecutionArgs, type ExecutionResult, GraphQLError, getOperationAST } from "graphql";
 import { createYoga, type GraphQLParams, mapAsyncIterator, type Plugin } from "graphql-yoga";
 import type { Logger } from "../jobs/logger.js";
 import { parseJson, stringifyJson } from "../rows/json.js";
 import type { Viewer } from "./access.js";
-import { createContext, type Services } from "./context.js";
+import { type Context, createContext, type Services } from "./context.js";
 import { exceededLimit, parseWithin } from "./cost.js";
-import { bodyTooLarge, presentError } from "./errors.js";
+import { bodyTooLarge, isPassing, presentError } from "./errors.js";
 import type { Limits } from "./limits.js";
 import { schema } from "./schema/index.js";
 
@@ -23,6 +23,48 @@ function withinLimits(limits: Limits): Plugin {
     onSubscribe: check,
   };
 }
+
+/** What a transport knows about an operation. */
+interface Caller {
+  viewer: Viewer;
+  /** Aborts once the client no longer waits for the result. */
+  gone: AbortSignal;
+}
+
+/** A query ends with its client or its allowance, and then has one error. A mutation goes on. */
+const boundedQueries = (logger: Logger): Plugin<Context & Caller> => ({
+  onExecute({ args: { document, operationName, contextValue } }) {
+    if (getOperationAST(document, operationName)?.operation !== "query") return undefined;
+    const { allowance, gone } = contextValue;
+    if (gone.aborted) allowance.abandon();
+    gone.addEventListener("abort", allowance.abandon);
+    return {
+      onExecuteDone({ result, setResult }) {
+        gone.removeEventListener("abort", allowance.abandon);
+        if (Symbol.asyncIterator in result || !result.errors) return;
+        const reason = allowance.exhausted();
+        if (reason) setResult({ data: null, errors: [presentError(reason, logger)] });
+        // An error that nulls its parents ends the query while other fields are still being read.
+        allowance.abandon();
+      },
+    };
+  },
+});
+
+/** Going on after an event that couldn't be read would give the client a cursor beyond one that it never got. */
+const gaplessSubscriptions: Plugin = {
+  onSubscribe: () => ({
+    onSubscribeResult({ result, setResult }) {
+      if (!(Symbol.asyncIterator in result)) return;
+      const whole = (each: ExecutionResult) => {
+        const fault = each.errors?.find(isPassing);
+        if (fault) throw fault;
+        return each;
+      };
+      setResult(mapAsyncIterator(result, whole));
+    },
+  }),
+};
 
 function badRequest(message: string): GraphQLError {
   return new GraphQLError(message, { extensions: { code: "BAD_REQUEST", http: { status: 400 } } });
@@ -91,11 +133,17 @@ function shortQueryCache<T>() {
 /** Runs operations for both HTTP and WebSockets. Whoever calls it has already authenticated the viewer. */
 export function createGraphQL(services: Services) {
   const { limits, logger } = services;
-  return createYoga<{ viewer: Viewer }>({
+  return createYoga<Caller>({
     schema,
     context: ({ viewer }) => createContext(services, viewer),
     parserAndValidationCache: { documentCache: shortQueryCache(), errorCache: shortQueryCache() },
-    plugins: [withinLimits(limits), presentedErrors(logger), exactNumbers(limits)],
+    plugins: [
+      withinLimits(limits),
+      boundedQueries(logger),
+      gaplessSubscriptions,
+      presentedErrors(logger),
+      exactNumbers(limits),
+    ],
     maskedErrors: { maskError: (error) => presentError(error, logger) },
     maxRequestBodySize: limits.bodyBytes,
     logging: false,

@@ -11,9 +11,9 @@ export const LIMITS = {
   depth: 20,
   aliases: 100,
   cost: 500_000,
-  /** Stored row data in one result. */
+  /** Row data in one result: what is read, and what is shown. */
   resultBytes: 128 * 1024 * 1024,
-  /** For one statement that reads, and for one operation's scans together. Mutations' own work has no limit. */
+  /** For one statement that reads, and for one operation's reads together. Mutations' own work has no limit. */
   readMilliseconds: 30_000,
   subscriptionsPerConnection: 100,
   /** Events that may wait for one subscriber. */

@@ -67,7 +67,9 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
   }
   const { bodyBytes } = site.services.limits;
   if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
-  await site.graphql.handle(request, response, { viewer });
+  const gone = new AbortController();
+  response.once("close", () => gone.abort());
+  await site.graphql.handle(request, response, { viewer, gone: gone.signal });
 }
 
 /** It needs no token, since probes have none, and so says no more than yes or no. */
@@ -93,7 +95,9 @@ async function route(site: Site, request: IncomingMessage, response: ServerRespo
     return send(response, 200, contentType, body);
   }
   if (EXPORT_PATH.test(target.path)) {
-    return serveExport(createContext(services, requireViewer(site, request)), request, response, target);
+    // An export has no time limit as a whole.
+    const context = { ...createContext(services, requireViewer(site, request)), db: services.db };
+    return serveExport(context, request, response, target);
   }
   // The pages hold no data, and have to load before they can ask for a token.
   return serveDashboard(response, site.dashboardDirectory, target.path);

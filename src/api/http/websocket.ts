@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { ExecutionArgs, GraphQLError } from "graphql";
-import { CloseCode, handleProtocols, makeServer } from "graphql-ws";
+import { CloseCode, handleProtocols, MessageType, makeServer } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
 import { RowtrailError } from "../../rows/errors.js";
 import { isJsonObject, parseJson, restoreExactNumbers, stringifyJson } from "../../rows/json.js";
@@ -16,14 +16,23 @@ const GOING_AWAY = 1001;
 interface Peer {
   request: IncomingMessage;
   viewer?: Viewer;
+  /** By id. graphql-ws tells a subscription that its client has left, but not a query. */
+  operations: Map<string, AbortController>;
+}
+
+function forget({ operations }: Peer, id: string): void {
+  operations.get(id)?.abort();
+  operations.delete(id);
 }
 
 /** graphql-ws parses messages with JSON.parse, so long numbers cross it as the strings that ExactNumber makes. */
-function withMarkedNumbers(message: string): string {
+function inspected(peer: Peer, text: string): string {
   try {
-    return JSON.stringify(parseJson(message));
+    const message = parseJson(text);
+    if (isJsonObject(message) && message.type === MessageType.Complete) forget(peer, String(message.id));
+    return JSON.stringify(message);
   } catch {
-    return message;
+    return text;
   }
 }
 
@@ -35,7 +44,7 @@ function createProtocol({ services: { limits, logger }, graphql, authenticate }:
       extra.viewer = authenticate(given?.authorization ?? given?.Authorization ?? extra.request.headers.authorization);
       return extra.viewer !== undefined;
     },
-    async onSubscribe({ extra: { viewer }, subscriptions }, _id, payload) {
+    async onSubscribe({ extra: { viewer, operations }, subscriptions }, id, payload) {
       try {
         if (!viewer) throw new Error("an operation arrived before the connection was accepted");
         if (Object.keys(subscriptions).length > limits.subscriptionsPerConnection) {
@@ -44,7 +53,9 @@ function createProtocol({ services: { limits, logger }, graphql, authenticate }:
             `A connection may have ${limits.subscriptionsPerConnection} operations at a time. End some, or follow all pipelines with one.`,
           );
         }
-        const engine = graphql.getEnveloped({ viewer, params: payload });
+        const gone = new AbortController();
+        operations.set(id, gone);
+        const engine = graphql.getEnveloped({ viewer, gone: gone.signal, params: payload });
         const document = engine.parse(payload.query);
         const errors: unknown[] = engine.validate(engine.schema, document);
         if (errors.length > 0) return errors.map((error) => presentError(error, logger));
@@ -64,7 +75,11 @@ function createProtocol({ services: { limits, logger }, graphql, authenticate }:
     execute: (args) => engineOf(args).execute(args),
     subscribe: (args) => engineOf(args).subscribe(args),
     onNext: (_peer, _id, _payload, _args, { data, errors }) => ({ data, errors: errors?.map(formatted) }),
-    onError: (_peer, _id, _payload, errors) => errors.map((error) => formatted(presentError(error, logger))),
+    onError({ extra }, id, _payload, errors) {
+      forget(extra, id);
+      return errors.map((error) => formatted(presentError(error, logger)));
+    },
+    onComplete: ({ extra }, id) => forget(extra, id),
   });
 }
 
@@ -97,17 +112,21 @@ export function createWebSockets(site: Site) {
     // After a bad or oversized frame, ws has already closed the connection with a code that says so.
     socket.on("error", () => {});
     keepAlive(socket);
+    const peer: Peer = { request, operations: new Map() };
     const closed = protocol.opened(
       {
         protocol: socket.protocol,
         // Waiting for the write is what keeps a slow client's events in its mailbox, where they are counted.
         send: (message) => new Promise((resolve) => socket.send(restoreExactNumbers(message), () => resolve())),
         close: (code, reason) => socket.close(code, Buffer.byteLength(reason ?? "") > 123 ? undefined : reason),
-        onMessage: (receive) => socket.on("message", (data) => receive(withMarkedNumbers(String(data))).catch(fail)),
+        onMessage: (receive) => socket.on("message", (data) => receive(inspected(peer, String(data))).catch(fail)),
       },
-      { request },
+      peer,
     );
-    socket.once("close", (code, reason) => closed(code, String(reason)).catch(fail));
+    socket.once("close", (code, reason) => {
+      for (const id of peer.operations.keys()) forget(peer, id);
+      closed(code, String(reason)).catch(fail);
+    });
   }
 
   return {

@@ -2,6 +2,7 @@ import type { ArgBuilder } from "@pothos/core";
 import type { ChangeFilter } from "../../log/differ.js";
 import type { Layout } from "../../log/layouts.js";
 import { type Change, type ChangeKind, changeToJson } from "../../rows/changes.js";
+import type { Context } from "../context.js";
 import { builder, describedEnum, type ShownChange, type Types } from "./builder.js";
 import { under } from "./layouts.js";
 
@@ -14,6 +15,12 @@ export const ChangeKindType = describedEnum<ChangeKind>("ChangeKind", "What happ
 export function showChange(change: Change, layout: Layout): ShownChange {
   return { ...changeToJson(change), change, layout };
 }
+
+/** Resolves a property that holds source data. */
+const shown =
+  <Name extends string>(name: Name) =>
+  <Parent extends Record<Name, unknown>>(parent: Parent, _args: unknown, { allowance }: Context) =>
+    allowance.show(parent[name]);
 
 export const columnArg = (arg: ArgBuilder<Types>) =>
   arg.string({ description: "Only changes that have this column among their `fields`." });
@@ -36,20 +43,24 @@ builder.objectType("Change", {
       t.string({
         nullable: true,
         description,
-        resolve: ({ change: { [side]: row }, layout }) => row && under(layout)[form](row),
+        resolve: ({ change: { [side]: row }, layout }, _args, { allowance }) =>
+          row && under(layout)[form]({ ...row, cells: allowance.show(row.cells) }),
       });
     return {
       kind: t.expose("kind", { type: ChangeKindType, description: "What happened." }),
-      key: t.expose("key", {
+      key: t.field({
+        resolve: shown("key"),
         type: "JSON",
         description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
       }),
-      before: t.expose("before", {
+      before: t.field({
+        resolve: shown("before"),
         type: "JSON",
         nullable: true,
         description: "The whole row before. Null for an ADD, and when `beforePruned`.",
       }),
-      after: t.expose("after", {
+      after: t.field({
+        resolve: shown("after"),
         type: "JSON",
         nullable: true,
         description: "The whole row after. Null for a DELETE.",
@@ -81,8 +92,8 @@ builder.objectType("FieldChange", {
   description: "One column of a change.",
   fields: (t) => ({
     column: t.exposeString("column", { description: "The column's name." }),
-    before: t.expose("before", { type: "JSON", nullable: true, description: "Its value before." }),
-    after: t.expose("after", { type: "JSON", nullable: true, description: "Its value after." }),
+    before: t.field({ type: "JSON", nullable: true, description: "Its value before.", resolve: shown("before") }),
+    after: t.field({ type: "JSON", nullable: true, description: "Its value after.", resolve: shown("after") }),
   }),
 });
 

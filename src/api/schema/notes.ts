@@ -3,8 +3,8 @@ import { redact } from "../../config/secrets.js";
 import { may } from "../access.js";
 import type { Context } from "../context.js";
 
-export function shownComment({ viewer }: Context, comment: string | null): string | null {
-  return comment !== null && may(viewer, "READ_ROWS") ? redact(comment) : null;
+export function shownComment({ viewer, allowance }: Context, comment: string | null): string | null {
+  return comment !== null && may(viewer, "READ_ROWS") ? redact(allowance.show(comment)) : null;
 }
 
 /** A monitor still learns that there was an error. */

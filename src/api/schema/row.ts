@@ -101,20 +101,22 @@ builder.objectType("Row", {
     key: t.field({
       type: "JSON",
       description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
-      resolve: ({ key, layout }) => keyToJson(under(layout).keyColumns, key),
+      resolve: ({ key, layout }, _args, { allowance }) => keyToJson(under(layout).keyColumns, allowance.show(key)),
     }),
     hash: t.string({
       description: "The canonical hash in hex: SHA-256 of `canonical`.",
-      resolve: ({ cells, layout }) => under(layout).hash({ columns: layout.columns, cells }),
+      resolve: ({ cells, layout }, _args, { allowance }) =>
+        under(layout).hash({ columns: layout.columns, cells: allowance.show(cells) }),
     }),
     canonical: t.string({
       description: "The string that is hashed: `name=value|…` by name, without NULL and ignored fields.",
-      resolve: ({ cells, layout }) => under(layout).canonical({ columns: layout.columns, cells }),
+      resolve: ({ cells, layout }, _args, { allowance }) =>
+        under(layout).canonical({ columns: layout.columns, cells: allowance.show(cells) }),
     }),
     data: t.field({
       type: "JSON",
       description: "An object of every column, with the values as the source gave them.",
-      resolve: ({ cells, layout }) => rowToJson(layout.columns, cells),
+      resolve: ({ cells, layout }, _args, { allowance }) => rowToJson(layout.columns, allowance.show(cells)),
     }),
   }),
 });
