@@ -5,9 +5,11 @@ const { env } = process;
 const isGlobal = env.npm_config_global === "true" || env.npm_config_location === "global";
 const inTemporaryClone = env._PACOTE_NO_PREPARE_ !== undefined;
 
-// npm would install a link to the clone, and then delete the clone (https://github.com/npm/cli/issues/9406).
-if (isGlobal && inTemporaryClone && env.npm_config_install_links !== "true") {
-  console.error("To install from a git URL globally, add --install-links. Without it, npm leaves a broken link.");
+// npm would leave a link to the clone that it deletes (https://github.com/npm/cli/issues/9406).
+if (isGlobal && inTemporaryClone) {
+  console.error(
+    "npm can't install globally from a git URL. Run `npm pack GIT_URL`, and install the file that it writes.",
+  );
   process.exit(1);
 }
 
