@@ -12,8 +12,7 @@ import { type Run, readRun } from "../log/runs.js";
 import type { Store, Transaction } from "../log/store.js";
 import { totalChanges } from "../rows/changes.js";
 import { counted, RowtrailError } from "../rows/errors.js";
-import { attemptRun } from "./attempt.js";
-import type { WorkOptions } from "./context.js";
+import { type AttemptOptions, attemptRun } from "./attempt.js";
 import { distinctReasons } from "./gate.js";
 import { requirePlannedDestination } from "./target.js";
 
@@ -123,7 +122,7 @@ export async function decide(
   store: Store,
   config: PipelineConfig | undefined,
   run: Pick<Run, "id" | "pipelineId">,
-  decision: Decision & WorkOptions,
+  decision: Decision & AttemptOptions,
 ): Promise<Run> {
   if ((decision.comment?.length ?? 0) > MAX_COMMENT_LENGTH) {
     throw new RowtrailError("COMMENT_TOO_LONG", `Shorten the comment to ${counted(MAX_COMMENT_LENGTH, "character")}.`);

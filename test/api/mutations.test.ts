@@ -1,7 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { withLease } from "../../src/log/leases.js";
 import { attemptNextRun } from "../../src/sync/sync.js";
 import { createPipeline } from "../support/pipeline.js";
+import { hasPostgres } from "../support/postgres.js";
 import { eventually, rowsOf, servedProject } from "./helpers.js";
 
 const shared = servedProject();
@@ -164,6 +165,49 @@ test("an approval that is still waiting when the server stops is refused, not dr
   expect(await asked).toBe("SHUTTING_DOWN");
   await release();
   expect((await pipeline.holds()).held).toBe(2);
+});
+
+test.skipIf(!hasPostgres)(
+  "an approval that is being delivered when the server stops is left for a worker",
+  async () => {
+    const { store, database } = shared.project;
+    const pipeline = await createPipeline(shared.project, { key: "id", to: "table", gate: { rules: [pay] } });
+    await pipeline.sync(rowsOf(2, () => ({ pay: 1 })));
+    const rows = rowsOf(2, () => ({ pay: 2 }));
+    const { run } = await pipeline.sync(rows);
+    const server = await shared.serve([pipeline]);
+    await database.sql.begin(async (tx) => {
+      await tx`lock table ${tx(`${pipeline.name}_out`)}`;
+      const asked = mutate(server, `approveChanges(run: "${run}")`, "run { status }");
+      await eventually(async () =>
+        expect(
+          await tx`select from pg_locks where relation = ${`${pipeline.name}_out`}::text::regclass and not granted`,
+        ).toHaveLength(1),
+      );
+      await server.stop();
+      expect(await asked).toEqual({ status: "QUEUED" });
+    });
+    expect(await attemptNextRun(store, pipeline.config)).toMatchObject({ id: run, status: "SUCCEEDED" });
+    expect(await pipeline.destination()).toEqual(rows);
+  },
+);
+
+test("a Static diff destination prints no terminal controls", async () => {
+  const printed = vi.spyOn(console, "log").mockImplementation(() => {});
+  onTestFinished(() => printed.mockRestore());
+  const pipeline = await createPipeline(shared.project, {
+    key: "id",
+    to: "json",
+    gate: { mode: "manual" },
+    sources: [{ name: "shown", type: "Static", connection: { static: [] } }],
+    diff: { destination: { type: "Static", name: "shown" } },
+  });
+  const rows = [{ id: 1, name: "a\u009b2J\u202eb\u007f" }];
+  const { run } = await pipeline.sync(rows);
+  await mutate(await shared.serve([pipeline]), `approveChanges(run: "${run}")`, "run { id }");
+  const [line] = printed.mock.lastCall;
+  expect(line).toMatch(/^[ -~]+$/);
+  expect(JSON.parse(line).inserts).toEqual(rows);
 });
 
 test("a sync is queued once, can be cancelled, and runs on a worker", async () => {

@@ -120,13 +120,14 @@ builder.mutationFields((t) => {
           const config = configOf(context, await context.load.pipeline(run.pipelineId));
           const only = args.only ? await readSelection(context, run, args.only) : undefined;
           const comment = args.comment || undefined;
-          return decide(context.store, config, run, { verdict, by, only, comment, signal: context.stopping });
+          const { store, stopping: signal } = context;
+          return decide(store, config, run, { verdict, by, only, comment, signal, requeue: true });
         }),
     });
   return {
     approveChanges: decision(
       "APPROVED",
-      "Approves held changes, and delivers them before it returns; if that fails, the run says why. With `only` it also reaches withheld changes.",
+      "Approves held changes, and delivers them before it returns; if that fails, the run says why. After a passing fault, or if the server stops, the run is QUEUED and a worker delivers them. With `only` it also reaches withheld changes.",
     ),
     rejectChanges: decision("REJECTED", "Withholds held changes from the destination."),
   };
