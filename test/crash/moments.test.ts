@@ -32,25 +32,38 @@ describe.skipIf(!hasPostgres)("real processes", () => {
     expect(await sync.exited).toBeNull();
   }
 
-  /** Twins of ten chunks, whose disturbed one has had a `rowtrail sync` killed after staging five. */
+  /** Calls `action` at the first commit that leaves `least` chunks staged. Resolves to how many there are. */
+  async function onceStaged(proxy, pipeline, least, action) {
+    const id = await pipeline.id();
+    return new Promise((resolve) => {
+      const check = async () => {
+        const staged = (await readCheckpoints(project.store.sql, id)).length;
+        if (staged < least) return proxy.afterCommit(1, check);
+        await action();
+        resolve(staged);
+      };
+      proxy.afterCommit(1, check);
+    });
+  }
+
+  /** Twins of 250 chunks of two rows, whose disturbed one has had a `rowtrail sync` killed past row 140. */
   async function interruptedTwins() {
-    const twins = await createTwins(project, { rows: 500 });
+    const twins = await createTwins(project, { rows: 500, staging: { chunkSize: 2 } });
     const proxy = await proxyTo(project.storeUrl);
     await twins.disturbed.sync();
     await twins.expectAlike();
     await project.database.sql.unsafe(`update ${twins.source} set amount = 0 where id % 7 = 0`);
-    const id = await twins.disturbed.id();
-    const staged = async () => (await readCheckpoints(project.store.sql, id)).length;
+    // Tables are read as they are stored, and the update has moved its rows to the end.
+    await project.database.sql.unsafe(`cluster ${twins.source} using ${twins.source}_pkey`);
     const sync = startCommand(project, ["sync"], { DATABASE_URL: proxy.url });
-    const check = async () => ((await staged()) === 5 ? sync.end("SIGKILL") : proxy.afterCommit(1, check));
-    proxy.afterCommit(1, check);
-    expect(await sync.exited).toBeNull();
-    return twins;
+    const staged = await onceStaged(proxy, twins.disturbed, 70, () => sync.end("SIGKILL"));
+    expect(staged).toBeLessThan(250);
+    return { ...twins, staged };
   }
 
   test("the next sync keeps the chunks that a killed one staged", async () => {
     const twins = await interruptedTwins();
-    expect(await syncProcess(project)).toMatchObject({ status: "SUCCEEDED", snapshot: 2, chunksReused: 5 });
+    expect(await syncProcess(project)).toMatchObject({ status: "SUCCEEDED", snapshot: 2, chunksReused: twins.staged });
     await twins.expectAlike();
   });
 
@@ -58,7 +71,7 @@ describe.skipIf(!hasPostgres)("real processes", () => {
     const twins = await interruptedTwins();
     await project.database.sql.unsafe(`delete from ${twins.source} where id in (120, 480)`);
     await project.database.sql.unsafe(`update ${twins.source} set amount = id / 7.0 where id > 120`);
-    expect(await syncProcess(project)).toMatchObject({ snapshot: 2, rows: 498, chunksReused: 2 });
+    expect(await syncProcess(project)).toMatchObject({ snapshot: 2, rows: 498, chunksReused: 59 });
     await twins.expectAlike();
   });
 
@@ -89,10 +102,10 @@ describe.skipIf(!hasPostgres)("real processes", () => {
   });
 
   test("SIGTERM hands a run back, with its staged chunks", async () => {
-    const twins = await createTwins(project, { rows: 500, staging: { chunkSize: 10 } });
+    const twins = await createTwins(project, { rows: 1500, staging: { chunkSize: 2 } });
     const proxy = await proxyTo(project.storeUrl);
     const worker = await startWorkerProcess(project, { DATABASE_URL: proxy.url });
-    proxy.afterCommit(10, () => worker.signal("SIGTERM"));
+    const staged = onceStaged(proxy, twins.disturbed, 1, () => worker.signal("SIGTERM"));
     const run = await trigger(project, twins.disturbed);
     expect(await worker.exited).toBe(0);
     expect(await runWhen(project, run, () => true)).toMatchObject({ status: "QUEUED", attempts: 0, error: null });
@@ -105,7 +118,7 @@ describe.skipIf(!hasPostgres)("real processes", () => {
     const [lease] = await project.store.sql`select holder from rowtrail.leases where pipeline_id = ${run.pipelineId}`;
     expect(lease.holder).toBeNull();
     await startWorkerProcess(project);
-    expect((await ended(project, run)).progress.chunksReused).toBeGreaterThan(0);
+    expect((await ended(project, run)).progress.chunksReused).toBeGreaterThanOrEqual(await staged);
     await twins.expectAlike();
   });
 

@@ -21,7 +21,7 @@ const SHAPES = [
   { to: "json" },
   { to: undefined },
   // Enough for worker threads, and for two diff documents.
-  { rows: 11_000 },
+  { rows: 11_000, staging: { chunkSize: 1100, retention: 3 } },
 ];
 
 export function seededRandom(seed) {

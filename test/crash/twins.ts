@@ -63,7 +63,8 @@ export async function createTwins(project, { databaseUrl = project.database.url,
         sourceConfig: { table: source },
         sources: [postgresSource("diffs", url)],
         diff: { destination: { type: "Postgresql", name: "diffs", config: { table } } },
-        staging: { chunkSize: Math.ceil(rows / 10), retention: 3 },
+        // Up to 100 small chunks are committed together, and staging should take several commits.
+        staging: { chunkSize: 6, retention: 3 },
         ...settings,
       },
     );

@@ -104,7 +104,10 @@ test("abandoned staging is removed after a day, and not before", async () => {
     const stop = new AbortController();
     const onProgress = ({ chunksStaged }) => chunksStaged >= 3 && stop.abort();
     expect((await pipeline.sync(undefined, { signal: stop.signal, onProgress })).status).toBe("CANCELLED");
-    return { pipeline, id: await pipeline.id() };
+    const id = await pipeline.id();
+    const staged = (await readCheckpoints(sql, id)).length;
+    expect(staged).toBeGreaterThanOrEqual(3);
+    return { pipeline, id, staged };
   }
   const [old, recent] = [await abandoned(), await abandoned()];
   await sql`update rowtrail.checkpoints set staged_at = now() - interval '25 hours' where pipeline_id = ${old.id}`;
@@ -113,7 +116,7 @@ test("abandoned staging is removed after a day, and not before", async () => {
   expect(await sql`select from rowtrail.row_versions where pipeline_id = ${old.id}`).toHaveLength(0);
   expect(await readCheckpoints(sql, old.id)).toHaveLength(0);
   await worker.stop();
-  expect((await recent.pipeline.sync()).chunksReused).toBe(3);
+  expect((await recent.pipeline.sync()).chunksReused).toBe(recent.staged);
 });
 
 test("a worker on a thread runs and stops, and says why it can't start", async () => {
