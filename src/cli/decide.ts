@@ -3,7 +3,7 @@ import { decisionsOfRuns } from "../log/events.js";
 import { openHistory } from "../log/history.js";
 import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import { shownGroups } from "../log/plan-groups.js";
-import { findRun, type Run } from "../log/runs.js";
+import { findRun, type Run, runsByShortId } from "../log/runs.js";
 import type { Db } from "../log/store.js";
 import { totalChanges } from "../rows/changes.js";
 import { quote } from "../rows/errors.js";
@@ -23,7 +23,10 @@ import { workOptions } from "./work.js";
 type DecideOptions = CommonOptions & SelectionOptions & { comment?: string };
 
 async function requireRun({ config, store }: Project, id: string, options: CommonOptions): Promise<Run> {
-  const run = await findRun(store.sql, id);
+  const alike = await runsByShortId(store.sql, id);
+  if (alike.length > 1)
+    throw badUsage(`Several runs start with ${id}. Give one of: ${alike.map((run) => run.id).join(", ")}`);
+  const run = alike[0] ?? (await findRun(store.sql, id));
   if (run) return run;
   const pipeline = config.pipelines.some(({ name }) => name === id) ? id : "PIPELINE";
   throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);

@@ -29,7 +29,7 @@ export function erase(name: string, typed: string, options: CommonOptions & { re
     if (options.json) return printJson({ pipeline: name, ...erasure });
     return print(
       `${visible(name)}: ${outcomeOf(erasure)}`,
-      "Later syncs skip the key. Remove it yourself from the destination, written diff documents and backups.",
+      "Later syncs skip the key. Remove it yourself from the source, the destination, written diff documents and backups.",
     );
   });
 }

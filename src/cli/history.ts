@@ -1,3 +1,4 @@
+import { isErased, readErasedKeys } from "../log/erasures.js";
 import type { DecisionEvent } from "../log/event-types.js";
 import { decisionsById } from "../log/events.js";
 import { type History, openHistory } from "../log/history.js";
@@ -11,13 +12,15 @@ import { changeFilter, type FilterOptions } from "./filters.js";
 import { keyArgument } from "./keys.js";
 import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
+import { configOf, storedPipeline, withProject } from "./project.js";
 import { colours, time, visible } from "./text.js";
 
 interface HistoryOptions extends ListOptions, FilterOptions {
   since?: Date;
   until?: Date;
 }
+
+const NO_OUTCOME = "not delivered on its own: a later change overtook it, or the destination didn't need it";
 
 interface Entry extends RowEvent {
   sealed: Snapshot | undefined;
@@ -64,14 +67,22 @@ function describeOutcome({ state, deliveredAt }: Outcome, decision: DecisionEven
   return `${arrival}${deliveredAt ? ` ${time(deliveredAt)}` : ""}; approved by ${by}${comment}`;
 }
 
-function entryLines({ snapshot, sealed, change, outcome, decision }: Entry, { full }: HistoryOptions): string[] {
+function entryLines(
+  { snapshot, sealed, change, outcome, decision }: Entry,
+  delivers: boolean,
+  { full }: HistoryOptions,
+): string[] {
   const remark = colours.dim(`snapshot ${snapshot}${sealed ? `, ${time(sealed.createdAt)}` : ""}`);
-  return [...changeLines(change, { full, remark }), ...(outcome ? [`  ${describeOutcome(outcome, decision)}`] : [])];
+  const lines = changeLines(change, { full, remark });
+  if (outcome) return [...lines, `  ${describeOutcome(outcome, decision)}`];
+  return delivers ? [...lines, `  ${colours.dim(NO_OUTCOME)}`] : lines;
 }
 
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const log = await openHistory(project.store.sql, (await storedPipeline(project, name)).id);
+    const pipeline = await storedPipeline(project, name);
+    const delivers = configOf(project.config, pipeline)?.destination !== undefined;
+    const log = await openHistory(project.store.sql, pipeline.id);
     const filter = { ...changeFilter(log, options), key: keyArgument(log, key), ...(await idsBetween(log, options)) };
     const limit = limitOf(options);
     let total = 0;
@@ -86,9 +97,11 @@ export function history(name: string, key: string, options: HistoryOptions): Pro
       if (newest.length > 0) yield withOutcomes(log, newest);
     }
     await stream(
-      linesOf(entries(), (entry) => (options.json ? [jsonText(toJson(entry))] : entryLines(entry, options))),
+      linesOf(entries(), (entry) => (options.json ? [jsonText(toJson(entry))] : entryLines(entry, delivers, options))),
     );
     if (options.json) return;
+    if (total === 0 && isErased(await readErasedKeys(log.db, pipeline), filter.key))
+      return print("This key was erased, along with its history. Syncs skip it.");
     const filtered = options.kind ?? options.column ?? options.since ?? options.until;
     if (total === 0) await print(`The key ${visible(quote(key))} has no ${filtered ? "such changes" : "history"}.`);
     if (total > limit) await print(moreLine(limit, total, "newest"));

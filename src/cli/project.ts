@@ -1,11 +1,13 @@
 // What most commands start from: the configuration, the store, and a pipeline by its name.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { loadConfig } from "../config/load.js";
 import type { Config, PipelineConfig } from "../config/types.js";
 import { connectors } from "../connectors/index.js";
 import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../log/pipelines.js";
 import { openStore, type Store, type StoreOptions } from "../log/store.js";
 import { quote, RowtrailError, suggest } from "../rows/errors.js";
-import { badUsage } from "./exit.js";
+import { badUsage, warn } from "./exit.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { showStatus } from "./output.js";
 
@@ -38,8 +40,21 @@ export async function withStore<T>(
   }
 }
 
+/** Setting DATABASE_URL doesn't move the history, and a store that has been used can't import it. */
+async function warnOfHistoryLeftBehind({ config, store }: Project): Promise<void> {
+  const embedded = join(config.directory, ".rowtrail");
+  if (store.embedded || !existsSync(embedded) || (await listPipelines(store.sql)).length > 0) return;
+  warn(
+    `The store that DATABASE_URL names is empty, and the history in ${embedded} isn't used. To move it, run ` +
+      '"store export FILE" without DATABASE_URL, and "store import FILE" into a database that hasn\'t been synced to.',
+  );
+}
+
 export async function withProject<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
-  return withStore(await openConfig(options), work);
+  return withStore(await openConfig(options), async (project) => {
+    await warnOfHistoryLeftBehind(project);
+    return work(project);
+  });
 }
 
 /** A pipeline that can be run. */

@@ -3,13 +3,13 @@ import { importStore } from "../log/backup/import.js";
 import { counted } from "../rows/errors.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { withProject } from "./project.js";
+import { openConfig, withStore } from "./project.js";
 import { stopSignal } from "./signals.js";
 import { visible } from "./text.js";
 
 function transfer(move: typeof exportStore, words: { doing: string; done: string; preposition: string }) {
-  return (file: string, options: CommonOptions): Promise<void> =>
-    withProject(options, async ({ store }) => {
+  return async (file: string, options: CommonOptions): Promise<void> =>
+    withStore(await openConfig(options), async ({ store }) => {
       showStatus(`${words.doing}…`);
       const contents = await move(store, file, stopSignal());
       if (options.json) return printJson({ file, ...contents });

@@ -47,6 +47,13 @@ export async function findRun(db: Db, id: string): Promise<Run | undefined> {
   return (await runsById(db, [id]))[0];
 }
 
+/** The runs whose ids start with these eight digits, which is how the dashboard shows an id. */
+export async function runsByShortId(db: Db, shortId: string): Promise<Run[]> {
+  if (!/^[0-9a-f]{8}$/i.test(shortId)) return [];
+  const [first, last] = [shortId.padEnd(32, "0"), shortId.padEnd(32, "f")];
+  return db<Run[]>`${runsWithErrors(db)} where id between ${first}::uuid and ${last}::uuid`;
+}
+
 export async function readRun(db: Db, id: string): Promise<Run> {
   return only(await runsById(db, [id]));
 }

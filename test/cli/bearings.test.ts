@@ -1,0 +1,44 @@
+import { expect, onTestFinished, test } from "vitest";
+import { createDatabase, hasPostgres } from "../support/postgres.js";
+import { forThisTest, people, peopleProject, rowtrail } from "./command.js";
+
+test("a run is decided by the short id that the dashboard shows", async () => {
+  const project = await forThisTest(peopleProject({ gate: { mode: "manual" } }));
+  const { id } = await project.sync(people(2));
+  const other = `${id.startsWith("0") ? "1" : "0"}${id.slice(1, 8)}`;
+  expect(await rowtrail(project, `approve ${other}`)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("There is no run"),
+  });
+  expect(await rowtrail(project, `approve ${id.slice(0, 8)}`)).toMatchObject({ status: 0 });
+  expect(project.copy()).toEqual(people(2));
+});
+
+test("history says when a change needed no delivery, and when a key was erased", async () => {
+  const rules = [{ name: "deletes", action: "hold", kinds: ["DELETE"] }];
+  const project = await forThisTest(peopleProject({ gate: { rules } }));
+  for (const count of [2, 1, 2]) await project.sync(people(count));
+  const { stdout } = await rowtrail(project, "history people 2");
+  expect(stdout).toMatch(/\+ ADD id=2 {2}snapshot 3.*\n.*\n {2}not delivered on its own.*\n$/);
+
+  await rowtrail(project, "erase people 2 --reason asked");
+  expect((await rowtrail(project, "history people 2")).stdout).toMatch(/^This key was erased/);
+  expect((await rowtrail(project, "history people 3")).stdout).toBe('The key "3" has no history.\n');
+});
+
+test.skipIf(!hasPostgres)(
+  "an empty Postgres store beside an embedded one warns until the history is moved",
+  async () => {
+    const project = await forThisTest(peopleProject({}, { embedded: true }));
+    await project.sync(people(2));
+    const database = await createDatabase();
+    onTestFinished(database.drop);
+    const onPostgres = (words) => rowtrail(project, words, { DATABASE_URL: database.url });
+    expect((await onPostgres("runs people")).stderr).toMatch(
+      /^warning: .* is empty, and the history in .*store import/,
+    );
+    expect(await rowtrail(project, "store export log.backup")).toMatchObject({ status: 0, stderr: "" });
+    expect(await onPostgres("store import log.backup")).toMatchObject({ status: 0, stderr: "" });
+    expect(await onPostgres("runs people")).toMatchObject({ status: 0, stderr: "" });
+  },
+);
