@@ -19,6 +19,17 @@ async function confirm(page, first, second, whileOpen = async (_dialog) => {}) {
   await dialog.waitFor({ state: "hidden" });
 }
 
+browserTest("a reason that holds the whole plan is said once, and not under each change", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: { maxDeletes: 1 } });
+  await pipeline.sync(rowsOf(4));
+  const { reasons } = await pipeline.sync(rowsOf(1));
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
+  const changes = page.getByRole("list", { name: "Changes" });
+  await sees(changes, "row 4");
+  await sees(page, reasons[0]);
+  expect(await changes.getByText(reasons[0]).count()).toBe(0);
+});
+
 browserTest("held changes arrive live, and are decided by selection, by filter and all at once", async () => {
   const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: HOLD_EDITS });
   await pipeline.sync(rowsOf(4));

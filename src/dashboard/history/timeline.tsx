@@ -85,7 +85,7 @@ export function Timeline({ pipeline: { name, destination }, rowKey, columns }: P
             </>
           ) : (
             <Empty icon="history" title={column ? `No change to ${column}` : "No history for this key"}>
-              {!column && "A key must match exactly, with its case and its spaces."}
+              {!column && "A key must match exactly, with its case and its spaces. An erased row has no history."}
             </Empty>
           )
         }

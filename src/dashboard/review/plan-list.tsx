@@ -37,9 +37,11 @@ interface Props {
   only: ChangeSelection;
   /** Without it, changes can't be selected. */
   ticks?: Ticks;
+  /** The reasons shown above the list. One that every change has isn't repeated under each. */
+  said?: readonly string[];
 }
 
-export function PlanList({ pipeline, run, only, ticks }: Props) {
+export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
   return (
     <Loaded query={useQuery(PlanPage, { run, only, after: usePlace().params.get("after") })}>
       {({ run: found }) => {
@@ -47,6 +49,8 @@ export function PlanList({ pipeline, run, only, ticks }: Props) {
           return <Empty icon="search" title="No change matches these filters" />;
         const { nodes, pageInfo } = found.plan;
         const keys = nodes.map(({ change }) => change.key);
+        const shared = said.filter((reason) => nodes.every(({ reasons }) => reasons.includes(reason)));
+        const own = (reasons: readonly string[]) => reasons.filter((reason) => !shared.includes(reason)).join(". ");
         const subject = <>{ticks && keys.length > 0 && <Tick {...ticks} keys={keys} label="Select this page" />} Row</>;
         return (
           <>
@@ -77,7 +81,7 @@ export function PlanList({ pipeline, run, only, ticks }: Props) {
                     )
                   }
                 >
-                  {reasons.length > 0 && <p className="muted small">{reasons.join(". ")}</p>}
+                  {own(reasons) && <p className="muted small">{own(reasons)}</p>}
                 </ChangeItem>
               ))}
             </ChangeList>

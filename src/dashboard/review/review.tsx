@@ -119,6 +119,7 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
               pipeline={pipeline}
               run={id}
               only={{ state, ...filter }}
+              said={held ? reasons : []}
               ticks={decides ? { ticked, setTicked } : undefined}
             />
           ) : (
