@@ -6,9 +6,22 @@ import type { Layout } from "./layouts.js";
 
 export const SALT_BYTES = 16;
 
-/** In hex. `data` is JSON and has no line break, so the three parts can't run into each other. */
-export function versionDigest(saltHex: string, data: string | null, key: string): string {
-  return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`);
+/** `data` is JSON and has no line break, so the three parts can't run into each other. */
+export function versionDigest(
+  saltHex: string,
+  data: string | null,
+  key: string,
+  encoding: "hex" | "binary" = "hex",
+): string {
+  return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`, encoding);
+}
+
+/**
+ * Copies the start of a digest in Node's "binary" encoding. For a million rows this loop, on a digest that came as a
+ * string, takes half the time of any way through Buffer.
+ */
+export function putDigest(bytes: Uint8Array, at: number, digest: string, length: number): void {
+  for (let index = 0; index < length; index++) bytes[at + index] = digest.charCodeAt(index);
 }
 
 export function noteDigest(salt: Buffer, note: string): Buffer {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { SnapshotId } from "./chunks.js";
-import { SALT_BYTES, versionDigest } from "./digests.js";
+import { putDigest, SALT_BYTES, versionDigest } from "./digests.js";
 import type { VersionKind } from "./versions.js";
 
 /**
@@ -39,18 +39,23 @@ export function packVersions(rows: readonly { key: string; data: string | null }
   for (const { key, data } of rows) size += Buffer.byteLength(key) + Buffer.byteLength(data ?? "") + FIXED_BYTES;
   const bytes = Buffer.allocUnsafeSlow(size);
   const ends = new Uint32Array(rows.length);
+  const numbers = new DataView(bytes.buffer, bytes.byteOffset, size);
   const salts = randomBytes(rows.length * SALT_BYTES);
+  const saltsHex = salts.toString("hex");
   let at = 0;
-  const field = (text: string | null, encoding: BufferEncoding) => {
-    const length = text === null ? 0 : bytes.write(text, at + 4, encoding);
-    at = bytes.writeInt32BE(text === null ? -1 : length, at) + length;
+  const endField = (length: number) => {
+    numbers.setInt32(at, length);
+    at += 4 + Math.max(0, length);
   };
   for (const [index, { key, data }] of rows.entries()) {
-    const salt = salts.toString("hex", index * SALT_BYTES, (index + 1) * SALT_BYTES);
-    field(key, "utf8");
-    field(data, "utf8");
-    field(salt, "hex");
-    field(versionDigest(salt, data, key), "hex");
+    const salt = index * SALT_BYTES;
+    endField(bytes.write(key, at + 4));
+    endField(data === null ? -1 : bytes.write(data, at + 4));
+    for (let byte = 0; byte < SALT_BYTES; byte++) bytes[at + 4 + byte] = salts[salt + byte] ?? 0;
+    endField(SALT_BYTES);
+    const saltHex = saltsHex.slice(2 * salt, 2 * (salt + SALT_BYTES));
+    putDigest(bytes, at + 4, versionDigest(saltHex, data, key, "binary"), DIGEST_BYTES);
+    endField(DIGEST_BYTES);
     ends[index] = at;
   }
   return { bytes, ends };
@@ -68,6 +73,7 @@ export function unpacker({ bytes, ends }: PackedVersions) {
 
 /** Whole binary COPY tuples for `VERSIONS_TABLE`. */
 export function versionTuples(snapshot: SnapshotId, { packed: { bytes, ends }, versions }: NewVersions): Uint8Array {
+  const { buffer, byteOffset } = bytes;
   const out = Buffer.allocUnsafe(versions.length * LONGEST_HEAD + bytes.length);
   const numbers = new DataView(out.buffer, out.byteOffset, out.length);
   let at = 0;
@@ -94,7 +100,8 @@ export function versionTuples(snapshot: SnapshotId, { packed: { bytes, ends }, v
     int32Field(snapshot.number);
     int32(1);
     out[at++] = kind.charCodeAt(0);
-    const tail = bytes.subarray(index === 0 ? 0 : ends[index - 1], ends[index]);
+    const start = index === 0 ? 0 : (ends[index - 1] ?? 0);
+    const tail = new Uint8Array(buffer, byteOffset + start, (ends[index] ?? 0) - start);
     out.set(tail, at);
     at += tail.length;
   }

@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import { type Decoder, loadDecoder, rawRowText } from "../connectors/batches.js";
 import type { DecoderSpec, RawRows } from "../connectors/types.js";
+import { putDigest } from "../log/digests.js";
 import { type ErasedKeys, isErased } from "../log/erasures.js";
 import { PRINT_BYTES } from "../log/fingerprints.js";
 import { type Layout, rowEncoder } from "../log/layouts.js";
@@ -11,13 +12,13 @@ import { parseJson } from "../rows/json.js";
 import { keyEncoder } from "../rows/keys.js";
 
 /** A truncated SHA-256 of each raw row. */
-export function fingerprint({ bytes, ends }: RawRows): Uint8Array {
-  const prints = Buffer.allocUnsafeSlow(ends.length * PRINT_BYTES);
+export function fingerprint({ bytes: { buffer, byteOffset }, ends }: RawRows): Uint8Array {
+  const prints = new Uint8Array(ends.length * PRINT_BYTES);
   let start = 0;
   for (let index = 0; index < ends.length; index++) {
     const end = ends[index] ?? 0;
-    // As a string: Node takes three times as long to return a Buffer.
-    prints.write(hash("sha256", bytes.subarray(start, end), "binary"), index * PRINT_BYTES, PRINT_BYTES, "binary");
+    const row = new Uint8Array(buffer, byteOffset + start, end - start);
+    putDigest(prints, index * PRINT_BYTES, hash("sha256", row, "binary"), PRINT_BYTES);
     start = end;
   }
   return prints;
