@@ -1,3 +1,7 @@
 import { defineConfig } from "drizzle-kit";
 
-export default defineConfig({ dialect: "postgresql", schema: "./src/log/schema.ts", out: "./migrations" });
+export default defineConfig({
+  dialect: "postgresql",
+  schema: ["pipelines", "history", "plans"].map((name) => `./src/log/tables/${name}.ts`),
+  out: "./migrations",
+});

@@ -1,8 +1,8 @@
 import { IdSet } from "./id-set.js";
 import { decodeManifest } from "./manifests.js";
 import { keysetBatches } from "./pages.js";
-import type { chunks } from "./schema.js";
 import type { Db } from "./store.js";
+import type { chunks } from "./tables/history.js";
 
 export type Chunk = typeof chunks.$inferSelect;
 

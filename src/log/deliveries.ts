@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { DocumentPart } from "./diff-documents.js";
 import { appendEvents } from "./events.js";
-import type { deliveries } from "./schema.js";
 import { type Db, json, only, type Transaction } from "./store.js";
+import type { deliveries } from "./tables/plans.js";
 
 export type Delivery = typeof deliveries.$inferSelect;
 

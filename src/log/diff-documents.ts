@@ -5,9 +5,9 @@ import type { History } from "./history.js";
 import { plannedChanges } from "./plan-entries.js";
 import { groupsOfDelivery, type PlanGroup } from "./plan-groups.js";
 import { rowEvents } from "./row-events.js";
-import type { diffDocuments } from "./schema.js";
 import type { StagedSnapshot } from "./seal.js";
 import { type Db, only, type Transaction } from "./store.js";
+import type { diffDocuments } from "./tables/plans.js";
 
 export const MAX_DOCUMENT_CHANGES = 10_000;
 export const MAX_DOCUMENT_BYTES = 8_000_000;

@@ -3,8 +3,8 @@ import type { PipelineConfig } from "../config/types.js";
 import type { NewEvent } from "./event-types.js";
 import { appendEvents } from "./events.js";
 import { startNotices } from "./notices.js";
-import type { pipelines } from "./schema.js";
 import { type Db, json, only, type Sql, type Transaction } from "./store.js";
+import type { pipelines } from "./tables/pipelines.js";
 
 export type Pipeline = typeof pipelines.$inferSelect;
 

@@ -1,8 +1,8 @@
 import type { Risk } from "../gate/rules.js";
 import { type ChangeKind, type ChangeStats, sumChanges } from "../rows/changes.js";
 import type { Run } from "./runs.js";
-import type { planGroups } from "./schema.js";
 import type { Db } from "./store.js";
+import type { planGroups } from "./tables/plans.js";
 
 export const PLAN_STATES = ["APPROVED", "HELD", "WITHHELD", "DELIVERED"] as const;
 export type PlanState = (typeof PLAN_STATES)[number];

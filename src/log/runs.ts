@@ -1,5 +1,5 @@
-import type { runs } from "./schema.js";
 import { type Db, only } from "./store.js";
+import type { runs } from "./tables/pipelines.js";
 
 export const RUN_STATUSES = [
   "QUEUED",

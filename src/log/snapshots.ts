@@ -1,6 +1,6 @@
 import { RowtrailError } from "../rows/errors.js";
-import type { snapshots } from "./schema.js";
 import { type Db, only } from "./store.js";
+import type { snapshots } from "./tables/history.js";
 
 export type Snapshot = typeof snapshots.$inferSelect;
 

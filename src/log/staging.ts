@@ -3,8 +3,8 @@ import type { SnapshotId } from "./chunks.js";
 import { dropStaleFingerprints, type Fingerprints, saveFingerprints } from "./fingerprints.js";
 import type { Lease } from "./leases.js";
 import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
-import type { checkpoints } from "./schema.js";
 import { type Db, json, type Transaction } from "./store.js";
+import type { checkpoints } from "./tables/history.js";
 
 export type Checkpoint = Omit<typeof checkpoints.$inferSelect, "pipelineId" | "stagedAt">;
 

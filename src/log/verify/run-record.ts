@@ -3,8 +3,8 @@ import type { Delivery } from "../deliveries.js";
 import type { DecisionEvent, EventType, PipelineEvent } from "../event-types.js";
 import { decisionsById } from "../events.js";
 import type { PlanGroup } from "../plan-groups.js";
-import type { runs } from "../schema.js";
 import type { Db } from "../store.js";
+import type { runs } from "../tables/pipelines.js";
 
 /** A run with everything that belongs to it. */
 export interface RunRecord {
