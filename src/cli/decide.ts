@@ -54,8 +54,7 @@ function decideRun(verdict: Decision["verdict"], id: string, options: DecideOpti
     const owner = await decide(store, configOf(config, pipeline), run, {
       ...workOptions(pipeline.name, options),
       verdict,
-      only,
-      state: options.withheld ? "WITHHELD" : "HELD",
+      only: only && { ...only, state: options.withheld ? "WITHHELD" : "HELD" },
       by: userName(),
       comment: options.comment,
     }).catch((error) => Promise.reject(pipelineError(pipeline, error)));

@@ -21,8 +21,6 @@ export interface Decision {
   by: string;
   /** Without it: every change that the run still holds. With it, an approval also reaches withheld changes. */
   only?: Selection;
-  /** Reach only the changes in this state. */
-  state?: "HELD" | "WITHHELD";
   comment?: string;
 }
 
@@ -80,8 +78,7 @@ async function record(tx: Transaction, config: PipelineConfig | undefined, runId
   if (isRestore ? pipeline.restoreRun !== run.id : run.gateOrder === null) throw nothingToDecide(run, owner, decision);
   const reachesWithheld = verdict === "APPROVED" && only !== undefined;
   const open = (await shownGroups(tx, run)).filter(
-    ({ state }) =>
-      (state === "HELD" || (reachesWithheld && state === "WITHHELD")) && state === (decision.state ?? state),
+    ({ state }) => state === "HELD" || (reachesWithheld && state === "WITHHELD"),
   );
   const subject = randomUUID();
   const state = verdict === "APPROVED" ? verdict : "WITHHELD";
