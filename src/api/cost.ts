@@ -20,6 +20,7 @@ import {
   valueFromASTUntyped,
   visit,
 } from "graphql";
+import { figure } from "../rows/errors.js";
 import { stringifyJson } from "../rows/json.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
@@ -33,7 +34,6 @@ const USUAL_LIST_LENGTH = 10;
 /** Arguments are worked through each time that their field is resolved, so this many characters of them cost 1. */
 const ARGUMENT_CHARACTERS = 100;
 
-const figure = (number: number) => number.toLocaleString("en-US");
 const tooDeep = ({ depth }: Limits) =>
   requestError("QUERY_TOO_DEEP", `The query is nested deeper than the limit of ${depth} levels. Split it up.`);
 

@@ -1,5 +1,5 @@
 import type { core } from "zod";
-import { quote, suggest } from "../rows/errors.js";
+import { figure, quote, suggest } from "../rows/errors.js";
 import { ExactNumber } from "../rows/json.js";
 import { isSecretAt } from "./credentials.js";
 import { type ConfigDocument, type Path, report, scalarText, valueAt, writtenAt } from "./document.js";
@@ -92,7 +92,7 @@ function requirement(issue: Issue, document: ConfigDocument, path: Path): string
     case "too_big": {
       const limit = issue.code === "too_small" ? issue.minimum : issue.maximum;
       const [within, beyond] = issue.code === "too_small" ? ["at least", "more than"] : ["at most", "less than"];
-      const bound = `${issue.inclusive === false ? beyond : within} ${limit.toLocaleString("en-US")}`;
+      const bound = `${issue.inclusive === false ? beyond : within} ${figure(limit)}`;
       if (issue.origin !== "string" && issue.origin !== "array") return `must be ${bound}${found(document, path)}`;
       if (issue.code === "too_small" && limit === 1) return "can't be empty";
       return `must have ${bound} ${issue.origin === "string" ? "characters" : "entries"}`;

@@ -1,5 +1,5 @@
 import { CHANGE_KINDS, type ChangeKind, type ChangeStats, STAT_OF } from "../rows/changes.js";
-import { counted } from "../rows/errors.js";
+import { counted, figure } from "../rows/errors.js";
 import type { GatePolicy, Threshold } from "./policy.js";
 import { PAST_TENSE } from "./rules.js";
 import { countsMoreThan, describeThreshold } from "./thresholds.js";
@@ -26,8 +26,8 @@ export function exceededLimits(policy: GatePolicy, counts: ChangeStats, destinat
     if (!limit || !countsMoreThan(count, destinationRows, limit)) return [];
     const what =
       kind === "ADD"
-        ? `${counted(count, "row")} would be added to ${destinationRows.toLocaleString("en-US")}`
-        : `${count.toLocaleString("en-US")} of ${counted(destinationRows, "row")} would be ${PAST_TENSE[kind]}`;
+        ? `${counted(count, "row")} would be added to ${figure(destinationRows)}`
+        : `${figure(count)} of ${counted(destinationRows, "row")} would be ${PAST_TENSE[kind]}`;
     return [{ kind, reason: `${what} (limit ${describeThreshold(limit)})` }];
   });
 }

@@ -55,7 +55,12 @@ export function suggest(name: string, choices: readonly string[]): string {
   return `Choose from ${choices.slice(0, 20).map(quote).join(", ")}${more}.`;
 }
 
+/** "1,000". Not `toLocaleString`, whose first call takes 20 ms. */
+export function figure(count: number | bigint): string {
+  return String(count).replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+}
+
 /** "1 row", "1,000 rows". */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

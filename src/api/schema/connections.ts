@@ -1,6 +1,6 @@
 import type { ArgBuilder } from "@pothos/core";
 import { firstPage, type Page } from "../../log/pages.js";
-import { counted, RowtrailError } from "../../rows/errors.js";
+import { counted, figure, RowtrailError } from "../../rows/errors.js";
 import type { Context } from "../context.js";
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from "../limits.js";
 import { builder, type Objects, type Types } from "./builder.js";
@@ -65,7 +65,7 @@ export function connectionOf<Name extends keyof Nodes>(name: Name) {
 }
 
 export function pageArgs(arg: ArgBuilder<Types>, largest = MAX_PAGE_SIZE) {
-  const most = largest.toLocaleString("en-US");
+  const most = figure(largest);
   return {
     first: arg.int({ description: `How many items: ${DEFAULT_PAGE_SIZE} by default, ${most} at most.` }),
     after: arg.string({ description: "A cursor from an earlier page of this list." }),
@@ -75,7 +75,7 @@ export function pageArgs(arg: ArgBuilder<Types>, largest = MAX_PAGE_SIZE) {
 export function pageSize(first: number | null | undefined, largest = MAX_PAGE_SIZE): number {
   const size = first ?? DEFAULT_PAGE_SIZE;
   if (size >= 0 && size <= largest) return size;
-  const message = `A page can't have ${counted(size, "item")}: the limit is ${largest.toLocaleString("en-US")}.`;
+  const message = `A page can't have ${counted(size, "item")}: the limit is ${figure(largest)}.`;
   throw new RowtrailError("BAD_PAGE_SIZE", `${message} Give \`first\` within it, and go on with \`after\`.`);
 }
 

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { counted, quote } from "../../rows/errors.js";
+import { counted, figure, quote } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { badAnswer, incomplete } from "./errors.js";
 import { apparentTotals, type Page, signOfMore, type Total } from "./page.js";
@@ -27,7 +27,7 @@ function fingerprint(rows: JsonObject[], key: readonly string[]): string {
 }
 
 function miscount({ count, place }: Total, rows: number, advice: string): Error {
-  const gave = `but gave ${rows.toLocaleString("en-US")}`;
+  const gave = `but gave ${figure(rows)}`;
   return incomplete(`the API states ${counted(count, "row")} in all (${place}), ${gave}. ${advice} ${IGNORE_TOTAL}`);
 }
 
