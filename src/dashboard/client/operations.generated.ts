@@ -123,16 +123,16 @@ export const Reject: Operation<Reject, { run: string; only?: ChangeSelection | n
   query: "fragment Refusal on UserError{code message}fragment Decided on RunPayload{run{id status error}userErrors{...Refusal}}mutation Reject($run:ID!$only:ChangeSelection$comment:String){decided:rejectChanges(run:$run only:$only comment:$comment){...Decided}}",
 };
 
-export type ListedRun = { id: string; status: RunStatus; triggeredBy: string; queuedAt: string; startedAt: string | null; finishedAt: string | null; error: string | null; snapshotNumber: number | null; restoredSnapshot: number | null; reconcile: boolean; stats: Stats | null };
+export type ListedRun = { id: string; status: RunStatus; triggeredBy: string; queuedAt: string; startedAt: string | null; finishedAt: string | null; error: string | null; snapshotNumber: number | null; restoredSnapshot: number | null; reconcile: boolean; decisions: Array<{ at: string; verdict: GateVerdict }>; stats: Stats | null };
 
 export type Runs = { pipeline: { runs: { nodes: Array<ListedRun>; pageInfo: Page } } | null };
 export const Runs: Operation<Runs, { pipeline: string; status?: RunStatus | null; after?: string | null }> = {
-  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Page on PageInfo{hasNextPage endCursor}fragment ListedRun on Run{id status triggeredBy queuedAt startedAt finishedAt error snapshotNumber restoredSnapshot reconcile stats{...Stats}}query Runs($pipeline:String!$status:RunStatus$after:String){pipeline(name:$pipeline){runs(status:$status first:25 after:$after){nodes{...ListedRun}pageInfo{...Page}}}}",
+  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Page on PageInfo{hasNextPage endCursor}fragment ListedRun on Run{id status triggeredBy queuedAt startedAt finishedAt error snapshotNumber restoredSnapshot reconcile decisions{at verdict}stats{...Stats}}query Runs($pipeline:String!$status:RunStatus$after:String){pipeline(name:$pipeline){runs(status:$status first:25 after:$after){nodes{...ListedRun}pageInfo{...Page}}}}",
 };
 
 export type OneRun = { run: ListedRun & { reasons: Array<string>; warnings: Array<string>; pipeline: { name: string }; snapshot: { number: number } | null; supersededBy: { id: string } | null; progress: { rowsRead: number }; planSummary: { total: number } | null; decisions: Array<Decision> } | null };
 export const OneRun: Operation<OneRun, { id: string }> = {
-  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Decision on GateDecision{cursor at verdict decidedBy comment reasons stats{...Stats}run{id}}fragment ListedRun on Run{id status triggeredBy queuedAt startedAt finishedAt error snapshotNumber restoredSnapshot reconcile stats{...Stats}}query OneRun($id:ID!){run(id:$id){...ListedRun reasons warnings pipeline{name}snapshot{number}supersededBy{id}progress{rowsRead}planSummary{total}decisions{...Decision}}}",
+  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Decision on GateDecision{cursor at verdict decidedBy comment reasons stats{...Stats}run{id}}fragment ListedRun on Run{id status triggeredBy queuedAt startedAt finishedAt error snapshotNumber restoredSnapshot reconcile decisions{at verdict}stats{...Stats}}query OneRun($id:ID!){run(id:$id){...ListedRun reasons warnings pipeline{name}snapshot{number}supersededBy{id}progress{rowsRead}planSummary{total}decisions{...Decision}}}",
 };
 
 export type Settings = { pipeline: { chunkSize: number; storageBytes: number; retention: { snapshots: number; historyDays: number | null; keep: { daily: number; monthly: number } | null } } | null };

@@ -89,7 +89,7 @@ function Run({ pipeline, run }: Props) {
             <h2>Plan</h2>
             <span className="muted">What the destination needed</span>
           </div>
-          <PlanList pipeline={pipeline} run={run.id} only={{}} />
+          <PlanList pipeline={pipeline} run={run.id} only={{}} said={run.reasons} />
         </section>
       )}
     </div>

@@ -21,8 +21,14 @@ const STATUSES: RunStatus[] = [
   "QUEUED",
 ];
 
-export const durationOf = ({ startedAt, finishedAt }: ListedRun): string | null =>
-  startedAt && finishedAt && formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
+/** A reviewed run ends only once a person decides, and that wait isn't the run's work. */
+export function durationOf({ startedAt, finishedAt, decisions }: ListedRun): string | null {
+  if (!startedAt) return null;
+  const until = (time: string) => formatDuration(Date.parse(time) - Date.parse(startedAt));
+  const held = decisions.find(({ verdict }) => verdict === "HELD");
+  if (held) return `${until(held.at)} until held`;
+  return finishedAt && until(finishedAt);
+}
 
 function describeWork({ restoredSnapshot, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
   if (restoredSnapshot !== null) return `Restore to snapshot ${restoredSnapshot}`;
