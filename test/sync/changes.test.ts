@@ -182,7 +182,9 @@ describe("columns", () => {
     expect((await p.events(["ColumnsChanged"])).map(({ data }) => data.snapshot)).toEqual([2]);
     const { lastVersion, afterVersion } = await p.snapshot(2);
     expect(lastVersion - afterVersion).toBe(1);
-    expect(await p.destination()).toEqual(rows);
+    // A table gains the column in every row. A JSON file's other objects aren't rewritten.
+    const objects = numbered(1_000, (id) => (id === 500 ? { note: "hi" } : {}));
+    expect(await p.destination()).toEqual(anyDestination === "table" ? rows : objects);
   });
 
   test("a dropped column is one column change and no row changes", async () => {
