@@ -17,13 +17,13 @@ function refuse(message) {
 
 /** Plain statements, without psql's commands, the session's settings and comments, so that any client can run them. */
 function dump(programs, url) {
-  const flags = ["--column-inserts", "--no-owner", "--no-privileges", "--schema=rowtrail", "--schema=rowtrail_jobs"];
+  const flags = ["--column-inserts", "--no-owner", "--no-privileges", "--schema=rowtrail"];
   const text = execFileSync(join(programs, "pg_dump"), [...flags, url], { encoding: "utf8" });
   const statements = text
     .slice(text.indexOf("CREATE SCHEMA"))
     .replace(/^(--|-- .*|\\unrestrict .*|SET default_.*)\n/gm, "");
   return [
-    "-- Written by scripts/release-fixtures.js. The schema rowtrail_jobs is Graphile Worker's (MIT licence).",
+    "-- Written by scripts/release-fixtures.js. The job queue is disposable, and is left out.",
     "SET LOCAL check_function_bodies = false;",
     statements.replace(/\n{2,}/g, "\n"),
   ].join("\n");

@@ -122,10 +122,10 @@ describe.each(cases)("a store of $format, on $kind", ({ kind, read, verified }) 
     expect(lastDocument()).toMatchObject({ updates, inserts: [], deletes: [] });
   });
 
-  test("syncs on through its queue, delivering only what is new and never the erased row", async () => {
-    expect(await waitingTasks(store.sql)).toEqual(new Set(["sync staff"]));
+  test("syncs on through a new queue, delivering only what is new and never the erased row", async () => {
     writeFileSync(join(directory, "staff.json"), read("staff.json").replace("Fir", "Spruce").replace("Forget", "Let"));
     const { id } = await triggerSync(store, config.pipelines[0], { triggeredBy: "test", reconcile: false });
+    expect(await waitingTasks(store.sql)).toEqual(new Set(["sync staff"]));
     const worker = await startWorker({ store, config, logger: recordingLogger().logger });
     const ended = async () => !["QUEUED", "RUNNING"].includes((await readRun(store.sql, id)).status);
     await vi.waitUntil(ended, { timeout: 60_000 }).finally(() => worker.stop());

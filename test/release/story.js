@@ -88,7 +88,7 @@ export async function tellStory(load, store, directory) {
   await program.eraseRow(store, { id: pipelineId }, { key: "4", reason: "Asked for", by: "admin" });
   await program.setSchedulePaused(store, pipelineId, true, "operator");
 
-  // A worker is stopped and hands its run back, whose job stays in the queue.
+  // A worker is stopped and hands its run back, which stays queued.
   await program.triggerSync(store, config, request);
   const stopping = new AbortController();
   await program.attemptNextRun(store, config, { signal: stopping.signal, onStart: () => stopping.abort() });
