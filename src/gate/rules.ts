@@ -1,5 +1,5 @@
 import type { ChangeKind } from "../rows/changes.js";
-import type { Cell, ColumnType } from "../rows/columns.js";
+import { type Cell, type ColumnType, isNumeric } from "../rows/columns.js";
 import { plainDecimal } from "../rows/decimals.js";
 import { quote } from "../rows/errors.js";
 import type { GatePolicy, GateRule, Threshold } from "./policy.js";
@@ -29,7 +29,6 @@ export interface Disposition {
   reasons: string[];
 }
 
-const NUMERIC: ColumnType[] = ["integer", "decimal", "float"];
 const LARGE_MOVE: Threshold = { value: "50", percent: true };
 export const PAST_TENSE = { ADD: "added", UPDATE: "updated", DELETE: "deleted" } as const;
 
@@ -48,7 +47,7 @@ function match(rule: GateRule, { kind, fields }: GatedChange): string | undefine
   if (onlyColumns && fields.some(({ column }) => !onlyColumns.includes(column))) return undefined;
   const named = columns ? fields.filter(({ column }) => columns.includes(column)) : fields;
   if (changedByMoreThan) {
-    const numbers = kind === "UPDATE" ? named.filter(({ type }) => columns || NUMERIC.includes(type)) : [];
+    const numbers = kind === "UPDATE" ? named.filter(({ type }) => columns || isNumeric(type)) : [];
     const field = numbers.find((number) => moved(number, changedByMoreThan));
     return field && `${field.column} changed by more than ${describeThreshold(changedByMoreThan)}`;
   }
@@ -66,7 +65,7 @@ export function looksAtFields({ rules }: GatePolicy, kind: ChangeKind): boolean 
 function ownRisk({ kind, fields }: GatedChange): Pick<Disposition, "risk" | "reasons"> {
   if (kind === "DELETE") return { risk: "MEDIUM", reasons: ["The row would be deleted"] };
   const isLarge = (field: ChangedField) =>
-    NUMERIC.includes(field.type) && field.before !== null && field.after !== null && moved(field, LARGE_MOVE);
+    isNumeric(field.type) && field.before !== null && field.after !== null && moved(field, LARGE_MOVE);
   const large = fields.find(isLarge);
   return large
     ? { risk: "MEDIUM", reasons: [`${large.column} changed by more than ${describeThreshold(LARGE_MOVE)}`] }

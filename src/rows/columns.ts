@@ -17,6 +17,10 @@ export const COLUMN_TYPES = [
 
 export type ColumnType = (typeof COLUMN_TYPES)[number];
 
+export function isNumeric(type: ColumnType): boolean {
+  return type === "integer" || type === "decimal" || type === "float";
+}
+
 export interface Column {
   name: string;
   type: ColumnType;

@@ -1,4 +1,4 @@
-import type { Cell, Column, ColumnType, Row } from "./columns.js";
+import { type Cell, type Column, type ColumnType, isNumeric, type Row } from "./columns.js";
 import { plainDecimal, shortestDecimal } from "./decimals.js";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "./json.js";
 import { isDate, isTime, isTimestamp, isTimestampWithOffset, parseMoment, parseTime, utcClock } from "./times.js";
@@ -98,7 +98,7 @@ export function convertCell(cell: Cell, from: ColumnType, to: Column): Cell {
   }
   // An inferred type claims nothing about text that doesn't fit it: "007" is not 7.
   if (to.inferred && from === "text") return cell;
-  if (from === "boolean" && ["integer", "decimal", "float"].includes(to.type)) return cell === "true" ? "1" : "0";
+  if (from === "boolean" && isNumeric(to.type)) return cell === "true" ? "1" : "0";
   return parseValue(to.type, cell) ?? cell;
 }
 

@@ -1,5 +1,5 @@
 import { exactForm } from "../rows/canonical.js";
-import type { Cell, ColumnType, Row } from "../rows/columns.js";
+import { type Cell, type ColumnType, isNumeric, type Row } from "../rows/columns.js";
 import { plainDecimal } from "../rows/decimals.js";
 import type { Json } from "../rows/json.js";
 import { convertCell, fits } from "../rows/values.js";
@@ -9,12 +9,10 @@ import { type Field, type Output, reader } from "./stage.js";
 /** Where a cell may come from: a column, or a value in the configuration. */
 export type Choice = Field | { value: Json };
 
-const NUMERIC: ColumnType[] = ["integer", "decimal", "float"];
-
 function commonType(types: readonly ColumnType[]): ColumnType {
   if (new Set(types).size <= 1) return types[0] ?? "text";
   if (types.includes("json")) return "json";
-  return types.every((type) => NUMERIC.includes(type)) ? "decimal" : "text";
+  return types.every((type) => isNumeric(type)) ? "decimal" : "text";
 }
 
 function commonColumn(name: string, choices: readonly Choice[]): Output["column"] {

@@ -1,4 +1,4 @@
-import type { Column } from "../rows/columns.js";
+import { type Column, isNumeric } from "../rows/columns.js";
 import { decimalPlaces, plainDecimal, scaledDecimal, shortestDecimal, withoutTrailingZeros } from "../rows/decimals.js";
 import { quote } from "../rows/errors.js";
 import { badValue, invalid } from "./stage.js";
@@ -84,7 +84,7 @@ export function specWriter(spec: string, column: Column): (text: string) => stri
   const width = Number(givenWidth ?? 0);
   const precision = places === undefined ? undefined : Number(places);
   const asText = (text: string) => padded("", [...text].slice(0, precision).join(""), width, fill, givenAlign ?? "<");
-  const numeric = ["integer", "decimal", "float"].includes(column.type) || column.type === "json";
+  const numeric = isNumeric(column.type) || column.type === "json";
   if (type === "s" || (!type && !numeric && !sign && !separator)) return asText;
 
   const align = givenAlign ?? (zero ? "=" : ">");

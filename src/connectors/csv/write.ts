@@ -1,4 +1,4 @@
-import type { Cell, Column, Row } from "../../rows/columns.js";
+import { type Cell, type Column, isNumeric, type Row } from "../../rows/columns.js";
 import { fits } from "../../rows/values.js";
 
 // Every delimiter that a reader might guess is quoted, as is what it might strip or take for a `sep=` line.
@@ -32,7 +32,7 @@ const FORMULA = /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/;
  * The header can go through the same function.
  */
 export function defuseFormulas(columns: readonly Column[]): (row: Row) => Row {
-  const numeric = columns.map(({ type }) => ["integer", "decimal", "float", "json"].includes(type));
+  const numeric = columns.map(({ type }) => isNumeric(type) || type === "json");
   const isNumber = (cell: string) => fits("decimal", cell) || (fits("float", cell) && cell !== "-Infinity");
   return (row) =>
     row.map((cell, index) =>
