@@ -1,7 +1,8 @@
+import { parsedBatches } from "../connectors/batches.js";
+import { type Spool, withSpool } from "../connectors/spool.js";
 import type { ReadOptions, TableRead } from "../connectors/types.js";
 import { cellFromJson, commonType, typeOfJson } from "../connectors/untyped/record-types.js";
 import { columnOf, type TypeRule } from "../connectors/untyped/rules.js";
-import { createSpool, type Spool } from "../connectors/untyped/spool.js";
 import type { ColumnType, Row } from "../rows/columns.js";
 import { cellToJson } from "../rows/values.js";
 
@@ -12,15 +13,10 @@ interface Unsettled {
   type: ColumnType | undefined;
 }
 
-// Transformers give parsed rows only.
-function batchesOf(read: TableRead): AsyncIterable<Row[]> {
-  return read.batches as AsyncIterable<Row[]>;
-}
-
 /** Reads everything into the spool, widening each column's type to hold its values. Gives the number of rows. */
 async function survey(read: TableRead, columns: readonly Unsettled[], spool: Spool): Promise<number> {
   let count = 0;
-  for await (const batch of batchesOf(read)) {
+  for await (const batch of parsedBatches(read)) {
     for (const column of columns) {
       for (const row of batch) {
         column.type = commonType(column.type, typeOfJson(cellToJson("json", row[column.index] ?? null)));
@@ -30,13 +26,6 @@ async function survey(read: TableRead, columns: readonly Unsettled[], spool: Spo
     await spool.add(JSON.stringify(batch));
   }
   return count;
-}
-
-async function* replayed(spool: Spool, signal: AbortSignal): AsyncGenerator<Row[]> {
-  for await (const piece of spool.replay()) {
-    signal.throwIfAborted();
-    yield JSON.parse(piece);
-  }
 }
 
 async function* settled(batches: AsyncIterable<Row[]>, rules: ReadonlyMap<number, TypeRule>): AsyncGenerator<Row[]> {
@@ -54,17 +43,12 @@ async function* settled(batches: AsyncIterable<Row[]>, rules: ReadonlyMap<number
  * Gives types to the columns that transformers took out of JSON, as a JSON source would: the last snapshot's type if
  * there is one, and otherwise the type of all the values, for which the whole table is read first.
  */
-export async function settleTypes(
-  read: TableRead,
-  names: ReadonlySet<string>,
-  options: ReadOptions,
-): Promise<TableRead> {
+export function settleTypes(read: TableRead, names: ReadonlySet<string>, options: ReadOptions): Promise<TableRead> {
   const columns = read.columns.flatMap(({ name }, index): Unsettled[] =>
     names.has(name) ? [{ index, name, type: options.previous.find((column) => column.name === name)?.type }] : [],
   );
   const unknown = columns.filter(({ type }) => type === undefined);
-  const spool = createSpool();
-  try {
+  return withSpool(async (spool) => {
     const rowsExpected = unknown.length > 0 ? await survey(read, unknown, spool) : read.rowsExpected;
     const rules = new Map<number, TypeRule>(
       columns.map(({ index, name, type = "text" }) => [index, { name, type, basis: "inferred" }]),
@@ -76,14 +60,14 @@ export async function settleTypes(
         return rule ? columnOf(rule) : column;
       }),
       rowsExpected,
-      batches: settled(unknown.length > 0 ? replayed(spool, options.signal) : batchesOf(read), rules),
+      batches: settled(
+        unknown.length > 0 ? spool.replay<Row[]>(JSON.parse, options.signal) : parsedBatches(read),
+        rules,
+      ),
       async close() {
         await spool.close();
         await read.close();
       },
     };
-  } catch (error) {
-    await spool.close();
-    throw error;
-  }
+  });
 }

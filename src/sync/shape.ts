@@ -1,34 +1,14 @@
-import { parsedBatches, rowBatcher } from "../connectors/batches.js";
-import type { DecoderSpec, RawRows, ReadOptions, TableRead } from "../connectors/types.js";
+import { parsedBatches } from "../connectors/batches.js";
+import { convertedBatches } from "../connectors/convert.js";
+import type { DecoderSpec, ReadOptions, TableRead } from "../connectors/types.js";
 import type { Row } from "../rows/columns.js";
-import { within } from "../rows/errors.js";
 import type { TracedColumn } from "../transformers/stage.js";
 import { compileTransform, type TransformerStep } from "../transformers/transform.js";
 import { settleTypes } from "./shape-settle.js";
 import { type Conversion, declaredRowConverter, declareTypes } from "./shape-types.js";
 
-/** Rows go through one at a time, so that an error can name its row, and are batched again, since they may grow. */
-async function* reshaped(read: TableRead, shape: (row: Row) => Row[], signal: AbortSignal): AsyncGenerator<Row[]> {
-  const batcher = rowBatcher();
-  let number = 0;
-  for await (const batch of parsedBatches(read)) {
-    signal.throwIfAborted();
-    for (const row of batch) {
-      number++;
-      let results: Row[];
-      try {
-        results = shape(row);
-      } catch (error) {
-        throw within(`${read.place}, row ${number}`, error);
-      }
-      for (const result of results) {
-        const full = batcher.add(result);
-        if (full) yield full;
-      }
-    }
-  }
-  const rest = batcher.rest();
-  if (rest.length > 0) yield rest;
+function reshaped(read: TableRead, shape: (row: Row) => Row[], signal: AbortSignal): AsyncGenerator<Row[]> {
+  return convertedBatches(parsedBatches(read), shape, { place: read.place, signal });
 }
 
 function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conversion[]): DecoderSpec {
@@ -37,35 +17,14 @@ function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conve
   return { module: url.href, settings: { inner: settings, conversions } };
 }
 
-/** A read with a decoder may still give parsed batches, and those need converting here. */
-async function* rawOrConverted(read: TableRead, convert: (row: Row) => Row): AsyncGenerator<Row[] | RawRows> {
-  let number = 0;
-  for await (const batch of read.batches) {
-    if (!Array.isArray(batch)) {
-      yield batch;
-      continue;
-    }
-    yield batch.map((row) => {
-      number++;
-      try {
-        return convert(row);
-      } catch (error) {
-        throw within(`${read.place}, row ${number}`, error);
-      }
-    });
-  }
-}
-
 function declaredOnly(read: TableRead, options: ReadOptions): TableRead {
   const { columns, conversions } = declareTypes(read.columns, options.declared);
   if (conversions.length === 0 && columns.every((column, index) => column === read.columns[index])) return read;
   const declared = { ...read, columns, close: () => read.close() };
   if (conversions.length === 0) return declared;
-  return {
-    ...declared,
-    decoder: read.decoder && convertingDecoder(read.decoder, conversions),
-    batches: rawOrConverted(read, declaredRowConverter(conversions)),
-  };
+  if (read.decoder) return { ...declared, decoder: convertingDecoder(read.decoder, conversions) };
+  const convert = declaredRowConverter(conversions);
+  return { ...declared, batches: reshaped(read, (row) => [convert(row)], options.signal) };
 }
 
 function survivingKey(key: readonly string[] | undefined, traced: readonly TracedColumn[]): string[] | undefined {

@@ -1,4 +1,4 @@
-import { namesOf, type Row } from "../../rows/columns.js";
+import { isNumeric, namesOf, type Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { fits } from "../../rows/values.js";
@@ -8,7 +8,7 @@ import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
 import { eachRecord } from "../files/split.js";
 import type { WriteShape } from "../types.js";
-import { familyOf, readCell } from "../untyped/cells.js";
+import { readCell } from "../untyped/cells.js";
 import type { DecimalMark } from "../untyped/conventions.js";
 import { recordSplitter } from "./decoder.js";
 import type { Layout } from "./layout.js";
@@ -35,7 +35,7 @@ function writeRow(target: Target, row: Row, cells: Row = []): void {
   while (cells.length < target.width) cells.push(null);
   target.slots.forEach(({ at, decimal }, index) => {
     const [cell = null, type = "text"] = [row[index], shape.columns[index]?.type];
-    const withComma = decimal === "," && cell !== null && familyOf(type) === "number" && fits("float", cell);
+    const withComma = decimal === "," && cell !== null && isNumeric(type) && fits("float", cell);
     cells[at] = withComma ? cell.replace(".", ",") : cell;
   });
   const record = delimitedRecord(cells, target.delimiter, target.nullValues);
@@ -143,6 +143,7 @@ export function csvFormat(settings: CsvSettings): FileFormat {
   return {
     identity: `Csv ${JSON.stringify({ ...settings, path: undefined })}`,
     encoding,
+    emptyAsNull: settings.quotedEmptyIsNull,
     read: (input, options) => readCsv(input, settings, options, "destination"),
     readsAs: ({ name, type }, cell) =>
       fits(type, cell) ? cell : readCell({ name, type, basis: "inferred", key: false, lenient: true, decimal }, cell),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { encodingSetting } from "../files/encoding.js";
-import { pathSetting } from "../files/input.js";
+import { pathSetting } from "../files/location.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";
 
 export const csvConnection = z.strictObject({

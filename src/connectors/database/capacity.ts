@@ -149,9 +149,8 @@ export function covers(outer: Capacity, inner: Capacity): boolean {
   );
 }
 
-const NUMBERS: ColumnType[] = ["integer", "decimal", "float"];
 const FAMILIES: ColumnType[][] = [
-  [...NUMBERS, "boolean"],
+  ["integer", "decimal", "float", "boolean"],
   ["date", "timestamp", "timestamptz"],
 ];
 

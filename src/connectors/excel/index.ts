@@ -1,26 +1,13 @@
-import * as z from "zod";
-import { locate, pathSetting, withInput } from "../files/input.js";
+import { withInput } from "../files/input.js";
+import { locate } from "../files/location.js";
 import type { Connector } from "../types.js";
-import { conventionSettings, extentSettings } from "../untyped/conventions.js";
-import { SHEET_TYPES } from "./types.js";
-
-const connection = z.strictObject({ path: pathSetting, ...conventionSettings });
-const source = z.strictObject({
-  sheet_name: z.union([z.string(), z.int()]).optional().describe("Default: the first visible sheet"),
-  types: z
-    .record(z.string(), z.enum([...SHEET_TYPES.keys()]))
-    .optional()
-    .describe("Column types, by Rowtrail's or V1's names"),
-  ...extentSettings,
-});
-
-export type ExcelSettings = z.infer<typeof connection> & z.infer<typeof source>;
+import { excelConnection, excelSource } from "./settings.js";
 
 export const excel: Connector = {
-  connection,
-  source,
+  connection: excelConnection,
+  source: excelSource,
   openSource(endpoint) {
-    const settings = { ...connection.parse(endpoint.connection), ...source.parse(endpoint.config ?? {}) };
+    const settings = { ...excelConnection.parse(endpoint.connection), ...excelSource.parse(endpoint.config ?? {}) };
     return {
       async read(options) {
         const { readExcel } = await import("./read.js");

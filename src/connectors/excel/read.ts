@@ -1,42 +1,36 @@
 import { columnIndex, type Row } from "../../rows/columns.js";
-import { within } from "../../rows/errors.js";
-import { rowBatcher } from "../batches.js";
+import { convertedBatches } from "../convert.js";
 import { badFile, type Input } from "../files/input.js";
+import { withSpool } from "../spool.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { type CellRule, readCell } from "../untyped/cells.js";
 import { looksLikeTotal, totalAdvice } from "../untyped/footer.js";
 import { repeatsHeader } from "../untyped/header.js";
 import { knownNames } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
-import { createSpool, type Spool } from "../untyped/spool.js";
 import { surveyColumns } from "../untyped/survey.js";
-import type { ExcelSettings } from "./index.js";
 import { type Merge, mergeFiller, type SheetRow, sheetRows } from "./rows.js";
+import { type ExcelSettings, sheetTypes } from "./settings.js";
 import { type SheetHeader, sheetHeader, textOf, textsOf } from "./table.js";
-import { SHEET_TYPES } from "./types.js";
 import { openSheet } from "./workbook.js";
 
-async function* replayed(spool: Spool, signal: AbortSignal): AsyncGenerator<SheetRow> {
-  for await (const piece of spool.replay()) {
-    signal.throwIfAborted();
-    yield* JSON.parse(piece) as SheetRow[];
-  }
-}
-
 /** The rows between the header and the footer. */
-async function* body(rows: AsyncIterable<SheetRow>, merges: Merge[], from: number, footerRows = 0) {
+async function* body(batches: AsyncIterable<SheetRow[]>, merges: Merge[], from: number, footerRows = 0) {
   const fill = mergeFiller(merges.filter(({ first }) => first >= from));
   const held: SheetRow[] = [];
-  for await (const row of rows) {
-    if (row.number < from) continue;
-    fill(row);
-    if (held.push(row) > footerRows) yield* held.splice(0, 1);
+  for await (const rows of batches) {
+    for (const row of rows) {
+      if (row.number < from) continue;
+      fill(row);
+      held.push(row);
+    }
+    yield held.splice(0, Math.max(0, held.length - footerRows));
   }
 }
 
 async function surveyed(
   place: string,
-  rows: AsyncIterable<SheetRow>,
+  batches: AsyncIterable<SheetRow[]>,
   header: SheetHeader,
   settings: ExcelSettings,
   options: ReadOptions,
@@ -45,7 +39,7 @@ async function surveyed(
   const known = knownNames(options);
   const used = header.names.map((name, index) => header.cells[index] !== null || known.includes(name));
   let [before, last, count, number]: [Row, Row, number, number] = [[], [], 0, 0];
-  for await (const row of rows) {
+  function add(row: SheetRow): void {
     [before, last, count, number] = [last, textsOf(row.cells), count + 1, row.number];
     if (repeatsHeader(header.cells, last))
       throw badFile(`${place}, row ${number}: the header appears again. Remove it.`);
@@ -55,44 +49,32 @@ async function surveyed(
       survey.add(index, text, typeof row.cells[index] === "object");
     });
   }
+  for await (const rows of batches) rows.forEach(add);
   if (settings.footerRows === undefined && looksLikeTotal(last, before)) {
     throw badFile(`${place}, row ${number}: ${totalAdvice("sourceConfig.footerRows")}`);
   }
   return { rules: survey.rules().map((rule, index) => (used[index] ? rule : null)), count };
 }
 
-async function* decoded(place: string, rows: AsyncIterable<SheetRow>, rules: (CellRule | null)[]) {
+function rowDecoder(rules: (CellRule | null)[]): (row: SheetRow) => Row[] {
   const fields = rules.flatMap((rule, index) =>
     rule ? { index, rule, stored: { ...rule, decimal: "." as const } } : [],
   );
-  const batcher = rowBatcher();
-  for await (const { number, cells } of rows) {
-    let batch: Row[] | undefined;
-    try {
-      batch = batcher.add(
-        fields.map(({ index, rule, stored }) => {
-          const text = textOf(cells[index]);
-          return text === null ? null : readCell(typeof cells[index] === "object" ? stored : rule, text);
-        }),
-      );
-    } catch (error) {
-      throw within(`${place}, row ${number}`, error);
-    }
-    if (batch) yield batch;
-  }
-  const rest = batcher.rest();
-  if (rest.length > 0) yield rest;
+  return ({ cells }) => [
+    fields.map(({ index, rule, stored }) => {
+      const text = textOf(cells[index]);
+      return text === null ? null : readCell(typeof cells[index] === "object" ? stored : rule, text);
+    }),
+  ];
 }
 
 /** The sheet's XML is parsed once, into a spool, from which it is surveyed and then given. */
 export async function readExcel(input: Input, settings: ExcelSettings, given: ReadOptions): Promise<TableRead> {
-  const types = Object.entries(settings.types ?? {});
-  const declared = types.map(([name, type]) => [name, SHEET_TYPES.get(type) ?? { type: "text" as const }] as const);
-  const options = { ...given, declared: new Map([...declared, ...given.declared]) };
+  const types = sheetTypes(settings);
+  const options = { ...given, declared: new Map([...types, ...given.declared]) };
   const sheet = await openSheet(input, settings.sheet_name?.toString());
-  const { place } = sheet;
-  const spool = createSpool();
-  try {
+  const [{ place }, { signal }] = [sheet, options];
+  return withSpool(async (spool) => {
     const merges: Merge[] = [];
     let width = 0;
     for await (const rows of sheetRows(sheet, merges)) {
@@ -101,15 +83,13 @@ export async function readExcel(input: Input, settings: ExcelSettings, given: Re
     }
     await input.assertUnchanged();
     await input.close();
-    const all = () => replayed(spool, options.signal);
+    const all = () => spool.replay<SheetRow[]>(JSON.parse, signal);
     const header = await sheetHeader(sheet, all(), { width, headerRow: settings.headerRow }, options);
     const rows = () => body(all(), merges, Math.max(header.number + 1, settings.firstRow ?? 0), settings.footerRows);
     const { rules, count } = await surveyed(place, rows(), header, settings, options);
     const columns = rules.flatMap((rule) => (rule ? columnOf(rule) : []));
-    for (const [name] of types) columnIndex(columns, name, "sourceConfig.types");
-    return { place, columns, rowsExpected: count, batches: decoded(place, rows(), rules), close: spool.close };
-  } catch (error) {
-    await spool.close();
-    throw error;
-  }
+    for (const name of types.keys()) columnIndex(columns, name, "sourceConfig.types");
+    const batches = convertedBatches(rows(), rowDecoder(rules), { place, signal, numberOf: ({ number }) => number });
+    return { place, columns, rowsExpected: count, batches, close: spool.close };
+  });
 }

@@ -31,7 +31,7 @@ function columnAt(reference: string): number {
   return column - 1;
 }
 
-export function columnLetters(column: number): string {
+function columnLetters(column: number): string {
   return (column < 26 ? "" : columnLetters(Math.floor(column / 26) - 1)) + String.fromCharCode(65 + (column % 26));
 }
 

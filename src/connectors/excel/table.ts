@@ -25,13 +25,14 @@ export interface SheetHeader {
 /** Finds the header in the first rows. `width` is that of the whole sheet. */
 export async function sheetHeader(
   { place, alternatives }: Sheet,
-  rows: AsyncIterable<SheetRow>,
+  batches: AsyncIterable<SheetRow[]>,
   { width, headerRow }: { width: number; headerRow: number | undefined },
   expectations: Expectations,
 ): Promise<SheetHeader> {
   const top: SheetRow[] = [];
-  for await (const row of rows) {
-    if (row.number >= (headerRow ?? 0) && top.push(row) === SAMPLE_ROWS) break;
+  for await (const rows of batches) {
+    top.push(...rows.filter(({ number }) => number >= (headerRow ?? 0)).slice(0, SAMPLE_ROWS - top.length));
+    if (top.length === SAMPLE_ROWS) break;
   }
   const texts = top.map(({ cells }) => textsOf(cells, width));
   const { index, matches, doubtful } = findHeader(headerRow === undefined ? texts : texts.slice(0, 1), expectations);

@@ -1,8 +1,8 @@
 import { crc32 } from "node:zlib";
 import type { Row } from "../../rows/columns.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
+import { createSpool, type Spool } from "../spool.js";
 import type { Delivery } from "../types.js";
-import { createSpool, type Spool } from "../untyped/spool.js";
 
 /** One go at matching a delivery's changes against the rows of a file as they stream past. */
 export interface Matcher {
@@ -21,7 +21,7 @@ export interface Changes {
 type Entry = [string, Row?];
 
 /** The entries are lines of a spool. Memory holds only each one's checksum and end: about 30 bytes a change. */
-interface Ledger {
+interface Entries {
   spool: Spool;
   checksums: number[];
   ends: number[];
@@ -38,7 +38,7 @@ function slotsFor(checksums: readonly number[]): Uint32Array {
   return slots;
 }
 
-function matcherOf({ spool, checksums, ends }: Ledger, signal: AbortSignal): Matcher {
+function matcherOf({ spool, checksums, ends }: Entries, signal: AbortSignal): Matcher {
   const taken = new Uint8Array(checksums.length);
   let slots: Uint32Array | undefined;
   return {
@@ -60,9 +60,7 @@ function matcherOf({ spool, checksums, ends }: Ledger, signal: AbortSignal): Mat
     },
     async *rest() {
       let entry = 0;
-      for await (const piece of spool.replay()) {
-        signal.throwIfAborted();
-        const lines = piece.slice(0, -1).split("\n");
+      for await (const lines of spool.replay((piece) => piece.slice(0, -1).split("\n"), signal)) {
         yield lines.filter(() => !taken[entry++]).flatMap((line) => (JSON.parse(line) as Entry).slice(1) as Row[]);
       }
     },
@@ -73,11 +71,11 @@ function matcherOf({ spool, checksums, ends }: Ledger, signal: AbortSignal): Mat
 export async function withChanges(delivery: Delivery, use: (changes: Changes) => Promise<void>): Promise<void> {
   const { columns, key, signal } = delivery;
   const [keyOf, deletedKeyOf] = [keyEncoder(columns, key), keyEncoder(keyColumnsOf(columns, key), key)];
-  const ledger: Ledger = { spool: createSpool(), checksums: [], ends: [] };
+  const entries: Entries = { spool: createSpool(), checksums: [], ends: [] };
   function lineFor(entry: Entry): string {
     const line = `${JSON.stringify(entry)}\n`;
-    ledger.checksums.push(crc32(entry[0]));
-    ledger.ends.push((ledger.ends.at(-1) ?? 0) + Buffer.byteLength(line));
+    entries.checksums.push(crc32(entry[0]));
+    entries.ends.push((entries.ends.at(-1) ?? 0) + Buffer.byteLength(line));
     return line;
   }
   try {
@@ -87,10 +85,10 @@ export async function withChanges(delivery: Delivery, use: (changes: Changes) =>
         ...deletes.map((cells) => lineFor([deletedKeyOf(cells)])),
         ...upserts.map((row) => lineFor([keyOf(row), row])),
       ];
-      if (lines.length > 0) await ledger.spool.add(lines.join(""));
+      if (lines.length > 0) await entries.spool.add(lines.join(""));
     }
-    await use({ isEmpty: ledger.ends.length === 0, matcher: () => matcherOf(ledger, signal) });
+    await use({ isEmpty: entries.ends.length === 0, matcher: () => matcherOf(entries, signal) });
   } finally {
-    await ledger.spool.close();
+    await entries.spool.close();
   }
 }

@@ -1,12 +1,13 @@
 import type { Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { describeKey } from "../../rows/keys.js";
-import { MAX_ROW_BYTES } from "../../rows/limits.js";
+import { passesRowLimit } from "../convert.js";
 import type { Delivery, Destination, ReadOptions, TableRead, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
 import { type Changes, withChanges } from "./changes.js";
 import { utf8Chunks } from "./encoding.js";
-import { type FileLocation, type Input, usingExisting, withInput } from "./input.js";
+import { type Input, usingExisting, withInput } from "./input.js";
+import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
 import { checkWritable, replaceFile } from "./replace.js";
 import { ROW_LIMIT } from "./split.js";
@@ -17,6 +18,7 @@ export interface FileFormat {
   encoding: string | undefined;
   read(input: Input, options: ReadOptions): Promise<TableRead>;
   readsAs: Destination["readsAs"];
+  emptyAsNull?: boolean;
   check(input: Input, shape: WriteShape): Promise<void>;
   create(output: Output, shape: WriteShape, upserts: AsyncIterable<Row[]>): Promise<void>;
   /** Returns false if the file is right as it is. */
@@ -35,7 +37,7 @@ export async function isBlank(input: Input, encoding: string | undefined): Promi
 
 /** Refuses a row that couldn't be read back as it was given. `text` is the row as it is to be written. */
 export function checkRow(place: string, output: Output, { columns, key }: WriteShape, row: Row, text: string): void {
-  const tooLong = text.length * 3 > MAX_ROW_BYTES && Buffer.byteLength(text) > MAX_ROW_BYTES;
+  const tooLong = passesRowLimit(text);
   if (!tooLong && output.holds(text)) return;
   const keyCells = key.map((name) => row[columns.findIndex((column) => column.name === name)] ?? null);
   const column = columns.find(({ name }, index) => !output.holds(name + (row[index] ?? "")));
@@ -68,6 +70,7 @@ export function fileDestination(file: FileLocation, format: FileFormat): Destina
   return {
     identity: `${identity} ${file.path}`,
     skipColumns: [],
+    emptyAsNull: format.emptyAsNull,
     readsAs: format.readsAs,
     describe: async (signal) => ((await usingExisting(file, signal, filled)) ? { generated: [] } : null),
     read: (options) => withInput(file, options.signal, (input) => format.read(input, options)),

@@ -1,7 +1,8 @@
 import type { DiffDestination, DiffDocument } from "../types.js";
 import { isBlank } from "./destination.js";
 import { utf8Chunks } from "./encoding.js";
-import { badFile, type FileLocation, type Input, usingExisting } from "./input.js";
+import { badFile, type Input, usingExisting } from "./input.js";
+import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
 import { checkWritable, replaceFile } from "./replace.js";
 

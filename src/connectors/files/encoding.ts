@@ -21,6 +21,8 @@ const NOT_TEXT = [
   { hex: "d0cf11e0", advice: "an old Excel workbook. Save it as .xlsx and use the type Excel" },
   { hex: "1f8b08", advice: "compressed with gzip. Unpack it first" },
 ];
+/** Half of a pair, which no encoding can write. */
+export const LONE_SURROGATE = /\p{Cs}/u;
 const FIRST_NON_ASCII = /[\x80-\xff]{1,64}/;
 /** The commonest letters and punctuation of UTF-8, which make no sense as Windows-1252. */
 const LOOKS_LIKE_UTF8 = /[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]/;
@@ -100,7 +102,7 @@ async function* transcoded(input: Input, chunks: AsyncIterable<Buffer>, encoding
   }
   for await (const chunk of chunks) {
     const text = decoder.write(chunk);
-    const stray = text.search(unicode ? /\p{Cs}/u : /\ufffd/);
+    const stray = text.search(unicode ? LONE_SURROGATE : /\ufffd/);
     if (stray >= 0) throw notEncodedAs(input, encoding, text, stray);
     yield Buffer.from(text);
   }

@@ -1,41 +1,6 @@
 import { constants, type FileHandle, open } from "node:fs/promises";
-import { resolve } from "node:path";
-import * as z from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
-
-export const pathSetting = z.string().min(1).describe("The file, relative to the configuration file");
-
-export interface FileLocation {
-  path: string;
-  /** The path as the configuration spells it. */
-  place: string;
-}
-
-export function locate(endpoint: Endpoint, path: string): FileLocation {
-  return { path: resolve(endpoint.directory, path), place: path };
-}
-
-const ADVICE: Record<string, string> = {
-  ENOENT: "there is no such file or folder. Check connection.path, which is relative to the configuration file.",
-  ENOTDIR: "a part of the path isn't a folder. Check connection.path.",
-  EISDIR: "it isn't a regular file. Check connection.path.",
-  EACCES: "permission was denied. Give this user access to the file and its folder.",
-  EROFS: "the file system is read-only. Choose another folder.",
-  ENOSPC: "the disk is full. Free some space.",
-  EBUSY: "another program has locked it. Close it there.",
-};
-
-export function fileError({ path, place }: FileLocation, error: unknown): unknown {
-  if (!(error instanceof Error && "syscall" in error)) return error;
-  const code = codeOf(error) ?? "";
-  const where = path === place ? place : `${place} (${path})`;
-  return new RowtrailError(
-    code === "ENOENT" ? "FILE_NOT_FOUND" : "FILE_UNAVAILABLE",
-    `${where}: ${ADVICE[code] ?? messageOf(error)}`,
-    { transient: ["EBUSY", "EIO", "EMFILE", "ESTALE"].includes(code), cause: error },
-  );
-}
+import { codeOf, RowtrailError } from "../../rows/errors.js";
+import { type FileLocation, fileError, NOT_A_FILE } from "./location.js";
 
 export function badFile(message: string): RowtrailError {
   return new RowtrailError("BAD_FILE", message);
@@ -56,7 +21,7 @@ const CHUNK_BYTES = 512 * 1024;
 /** Opening a named pipe would otherwise wait for its writer. */
 const READ_WITHOUT_WAITING = constants.O_RDONLY | constants.O_NONBLOCK;
 
-export async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
+async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
   const fail = (error: unknown): never => {
     throw fileError(file, error);
   };
@@ -64,7 +29,7 @@ export async function openInput(file: FileLocation, signal: AbortSignal): Promis
   const opened = await handle.stat({ bigint: true });
   if (!opened.isFile()) {
     await handle.close();
-    throw new RowtrailError("FILE_UNAVAILABLE", `${file.place}: ${ADVICE.EISDIR}`);
+    throw new RowtrailError("FILE_UNAVAILABLE", `${file.place}: ${NOT_A_FILE}`);
   }
   const size = Number(opened.size);
 

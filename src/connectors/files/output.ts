@@ -1,5 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
-import { isUtf8Name, loadIconv, markOf } from "./encoding.js";
+import { isUtf8Name, LONE_SURROGATE, loadIconv, markOf } from "./encoding.js";
 import type { Input } from "./input.js";
 
 /** Text on its way to a file. */
@@ -16,7 +16,6 @@ export interface Output {
 }
 
 const DRAIN_CHARACTERS = 256 * 1024;
-const LONE_SURROGATE = /\p{Cs}/u;
 
 /** A file keeps its byte-order mark and the encoding that goes with it. Otherwise it gets the setting's, or UTF-8. */
 export async function openOutput(handle: FileHandle, existing: Input | undefined, setting = "utf-8"): Promise<Output> {

@@ -3,8 +3,9 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
-import { claimDraft, type Draft, discard } from "./claim.js";
-import { type FileLocation, fileError, type Input, openExisting } from "./input.js";
+import { claimDraft, discard } from "./claim.js";
+import { type Input, openExisting } from "./input.js";
+import { type FileLocation, fileError } from "./location.js";
 import { type Output, openOutput } from "./output.js";
 
 export interface Replacement {
@@ -50,7 +51,7 @@ async function syncFolder(file: FileLocation, target: string): Promise<void> {
 
 /** False when another writer came in between, and nothing was written. */
 async function attempt(file: FileLocation, target: string, job: Replacement): Promise<boolean> {
-  const draft: Draft = await claimDraft(target, (await stat(target).catch(unlessMissing)) ? 0o600 : 0o666, job.signal);
+  const draft = await claimDraft(target, (await stat(target).catch(unlessMissing)) ? 0o600 : 0o666, job.signal);
   let existing: Input | undefined;
   try {
     const before = await stat(target, { bigint: true }).catch(unlessMissing);

@@ -11,7 +11,8 @@ import { eachRecord } from "../files/split.js";
 import type { WriteShape } from "../types.js";
 import { rowFromRecord } from "../untyped/record-types.js";
 import { parseRecord } from "./decoder.js";
-import { type JsonSettings, jsonRecords, namedAsLines, readJson, surveyJson } from "./read.js";
+import { jsonRecords, readJson, surveyJson } from "./read.js";
+import { type JsonSettings, namedAsLines } from "./settings.js";
 
 /** Numbers are written as numerals with all their digits, however many. */
 function valueText(type: ColumnType, cell: Cell): string {

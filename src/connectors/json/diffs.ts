@@ -5,8 +5,9 @@ import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";
 import { jsonScanner } from "./boundaries.js";
 import { parseRecord } from "./decoder.js";
+import type { JsonSettings } from "./settings.js";
 
-export function jsonDiffFormat(encoding: string | undefined): DiffFormat {
+export function jsonDiffFormat({ encoding }: JsonSettings): DiffFormat {
   const records = (input: Input, scanner = jsonScanner()) =>
     splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan, DOCUMENT_LIMIT);
 

@@ -9,10 +9,7 @@ import { surveyRecords } from "../untyped/record-types.js";
 import { columnOf } from "../untyped/rules.js";
 import { jsonScanner } from "./boundaries.js";
 import { DECODER_MODULE, parseRecord } from "./decoder.js";
-
-export function namedAsLines(path: string): boolean {
-  return /\.(?:jsonl|ndjson|ldjson)$/i.test(path);
-}
+import { type JsonSettings, namedAsLines } from "./settings.js";
 
 export function jsonRecords(input: Input, encoding?: string, scanner = jsonScanner()): AsyncGenerator<NumberedRows> {
   return splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan);
@@ -26,8 +23,6 @@ function refuseWrapper(place: string, only: JsonObject, expectations: Expectatio
     `${place} is one object, with its rows inside ${quote(list)}. Save that array as the whole file, or put the object in [ ] if it is one row.`,
   );
 }
-
-export type JsonSettings = { path: string; encoding?: string };
 
 /** Goes through the whole file to find the columns, since the last record may bring a new one. */
 export async function surveyJson(input: Input, { path, encoding }: JsonSettings, expectations: Expectations) {

@@ -3,11 +3,11 @@ import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { visible } from "../../rows/visible.js";
+import { noSettings } from "../files/connector.js";
 import type { Connector, Source } from "../types.js";
 import { readRecords } from "../untyped/records.js";
 
 const connection = z.strictObject({ static: z.array(z.record(z.string(), z.unknown())).describe("The rows") });
-const noSettings = z.strictObject({});
 
 function openSource(endpoint: Endpoint): Source {
   const rows = (endpoint.connection as { static: JsonObject[] }).static;

@@ -1,10 +1,10 @@
-import type { Cell, ColumnType } from "../../rows/columns.js";
+import { type Cell, type ColumnType, isNumeric } from "../../rows/columns.js";
 import { withoutTrailingZeros } from "../../rows/decimals.js";
 import { fits, parseValue } from "../../rows/values.js";
 import { readBoolean } from "./booleans.js";
 import { ambiguous, type Conventions } from "./conventions.js";
 import { readClock, readMoment } from "./moments.js";
-import { readNumber, readsEitherWay } from "./numbers.js";
+import { readNumber, readsEitherWay, readUnderEitherMark } from "./numbers.js";
 import { misfit, type TypeRule } from "./rules.js";
 import { serialTimestamp } from "./serials.js";
 
@@ -17,7 +17,7 @@ export type CellRule = TypeRule &
   };
 
 export function familyOf(type: ColumnType): "number" | "moment" | undefined {
-  if (type === "integer" || type === "decimal" || type === "float") return "number";
+  if (isNumeric(type)) return "number";
   return type === "date" || type === "timestamp" || type === "timestamptz" ? "moment" : undefined;
 }
 
@@ -29,7 +29,7 @@ function number(rule: CellRule, text: string): string | undefined {
   if (fits("integer", text) && rule.type !== "float") return text;
   if (rule.decimal === undefined && readsEitherWay(text)) return undecided(rule, text, "decimal");
   if (rule.type === "float" && rule.decimal !== "," && fits("float", text)) return text;
-  const plain = rule.decimal ? readNumber(text, rule.decimal) : (readNumber(text, ".") ?? readNumber(text, ","));
+  const plain = rule.decimal ? readNumber(text, rule.decimal) : readUnderEitherMark(text);
   if (plain === undefined) return undefined;
   // As keys, 7.0 and 7e+0 are not 7. Only separators of thousands are taken out.
   const exact = rule.key && rule.basis === "inferred" && rule.type === "integer";
@@ -76,6 +76,6 @@ export function readCell(rule: CellRule, written: string): Cell {
   if (basis === "inferred") return rule.key && text !== written ? written : (respelled(rule, text) ?? written);
   const cell = respelled(rule, text) ?? text;
   if (fits(type, cell)) return cell;
-  const commas = rule.decimal === "," && familyOf(type) === "number";
+  const commas = rule.decimal === "," && isNumeric(type);
   return parseValue(type, commas ? cell.replace(",", ".") : cell) ?? misfit(rule, basis === "cast" ? cell : written);
 }

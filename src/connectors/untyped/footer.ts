@@ -1,9 +1,9 @@
 import type { Row } from "../../rows/columns.js";
-import { readNumber } from "./numbers.js";
+import { readUnderEitherMark } from "./numbers.js";
 
 const TOTAL = /^(?:(?:grand |sub ?)?totals?|sum|summe|summa|gesamt|totalt|totaal|totale):?$/i;
 
-const isNumber = (cell: string) => (readNumber(cell, ".") ?? readNumber(cell, ",")) !== undefined;
+const isNumber = (cell: string) => readUnderEitherMark(cell) !== undefined;
 
 /** Whether a table's last row looks like the sums of the others: a label, numbers, and a sign that it is no ordinary row. */
 export function looksLikeTotal(last: Row, before: Row): boolean {

@@ -3,7 +3,7 @@ import { quote } from "../../rows/errors.js";
 import { badFile } from "../files/input.js";
 import { readMoment } from "./moments.js";
 import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "./names.js";
-import { readNumber } from "./numbers.js";
+import { readUnderEitherMark } from "./numbers.js";
 
 /** How many rows from the top are looked at to find the header. */
 export const SAMPLE_ROWS = 100;
@@ -19,7 +19,7 @@ export interface Header {
 const filled = (row: Row): string[] => row.filter((cell): cell is string => Boolean(cell?.trim()));
 
 function hasValues(row: Row): boolean {
-  return filled(row).some((cell) => readNumber(cell, ".") ?? readNumber(cell, ",") ?? readMoment(cell, {}));
+  return filled(row).some((cell) => readUnderEitherMark(cell) ?? readMoment(cell, {}));
 }
 
 function commonest(numbers: readonly number[]): number {

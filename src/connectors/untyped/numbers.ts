@@ -33,3 +33,7 @@ export function readNumber(text: string, mark: DecimalMark): string | undefined 
 export function readsEitherWay(text: string): boolean {
   return EITHER_WAY.test(usualForm(text));
 }
+
+export function readUnderEitherMark(text: string): string | undefined {
+  return readNumber(text, ".") ?? readNumber(text, ",");
+}

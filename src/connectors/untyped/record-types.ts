@@ -18,12 +18,11 @@ export function typeOfJson(value: Json): ColumnType | undefined {
   return "json";
 }
 
-/** The type that holds the values of two others. Undefined stands for no values. */
+/** The type that holds JSON values of two others. Undefined stands for no values. */
 export function commonType(a: ColumnType | undefined, b: ColumnType | undefined): ColumnType | undefined {
   if (a === b || a === undefined || b === undefined) return a ?? b;
   const pair = [a, b].sort().join(" ");
   if (pair === "decimal integer") return "decimal";
-  if (pair === "date timestamp") return "timestamp";
   return a === "json" || b === "json" ? "json" : "text";
 }
 

@@ -4,13 +4,13 @@ import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { fileError } from "../files/input.js";
+import { fileError } from "./files/location.js";
 
 /** Keeps pieces of text to be read again: in memory while they are few, and then in a private file. */
 export interface Spool {
   add(text: string): Promise<void>;
-  /** Gives the pieces in order. Can be called again, once everything is added. */
-  replay(): AsyncGenerator<string>;
+  /** Gives each piece in order, parsed. Can be called again, once everything is added. */
+  replay<T>(parse: (piece: string) => T, signal: AbortSignal): AsyncGenerator<T>;
   /** The text between two UTF-8 positions, once everything is added. */
   slice(start: number, end: number): string;
   /** Never throws. */
@@ -19,7 +19,7 @@ export interface Spool {
 
 const MEMORY_BYTES = 4 * 1024 * 1024;
 
-export function createSpool(memoryLimit = MEMORY_BYTES): Spool {
+export function createSpool(): Spool {
   const path = join(tmpdir(), `rowtrail-${randomUUID()}`);
   const ends: number[] = [];
   let waiting: Buffer[] = [];
@@ -51,19 +51,31 @@ export function createSpool(memoryLimit = MEMORY_BYTES): Spool {
       const size = (ends.at(-1) ?? 0) + bytes.length;
       waiting.push(bytes);
       ends.push(size);
-      if (size <= memoryLimit) return;
+      if (size <= MEMORY_BYTES) return;
       await spill().catch((error) => {
         throw fileError({ path, place: "A temporary file in TMPDIR" }, error);
       });
     },
-    async *replay() {
+    async *replay(parse, signal) {
       for (const [index, end] of ends.entries()) {
         // Reading blocks, so timers, such as the lease's, get their turn here.
         await setImmediate();
-        yield slice(ends[index - 1] ?? 0, end);
+        signal.throwIfAborted();
+        yield parse(slice(ends[index - 1] ?? 0, end));
       }
     },
     slice,
     close: async () => file?.close().catch(() => {}),
   };
+}
+
+/** Makes a spool for `start`, whose result takes over closing it. */
+export async function withSpool<T>(start: (spool: Spool) => Promise<T>): Promise<T> {
+  const spool = createSpool();
+  try {
+    return await start(spool);
+  } catch (error) {
+    await spool.close();
+    throw error;
+  }
 }

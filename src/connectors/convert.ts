@@ -1,0 +1,43 @@
+import type { Row } from "../rows/columns.js";
+import { within } from "../rows/errors.js";
+import { MAX_ROW_BYTES } from "../rows/limits.js";
+import { rowBatcher } from "./batches.js";
+
+export function passesRowLimit(text: string): boolean {
+  return text.length * 3 > MAX_ROW_BYTES && Buffer.byteLength(text) > MAX_ROW_BYTES;
+}
+
+interface Converting<T> {
+  place: string;
+  signal: AbortSignal;
+  /** What messages call an item's row. Default: its position, from 1. */
+  numberOf?(item: T): number;
+}
+
+/** Items become rows one at a time, so that an error can name its row, and are batched again, since they may grow. */
+export async function* convertedBatches<T>(
+  batches: AsyncIterable<T[]>,
+  convert: (item: T) => Row[],
+  { place, signal, numberOf }: Converting<T>,
+): AsyncGenerator<Row[]> {
+  const batcher = rowBatcher();
+  let count = 0;
+  for await (const batch of batches) {
+    signal.throwIfAborted();
+    for (const item of batch) {
+      count++;
+      let rows: Row[];
+      try {
+        rows = convert(item);
+      } catch (error) {
+        throw within(`${place}, row ${numberOf?.(item) ?? count}`, error);
+      }
+      for (const row of rows) {
+        const full = batcher.add(row);
+        if (full) yield full;
+      }
+    }
+  }
+  const rest = batcher.rest();
+  if (rest.length > 0) yield rest;
+}

@@ -1,0 +1,39 @@
+import { resolve } from "node:path";
+import * as z from "zod";
+import type { Endpoint } from "../../config/types.js";
+import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+
+export const pathSetting = z.string().min(1).describe("The file, relative to the configuration file");
+
+export interface FileLocation {
+  path: string;
+  /** The path as the configuration spells it. */
+  place: string;
+}
+
+export function locate(endpoint: Endpoint, path: string): FileLocation {
+  return { path: resolve(endpoint.directory, path), place: path };
+}
+
+export const NOT_A_FILE = "it isn't a regular file. Check connection.path.";
+
+const ADVICE: Record<string, string> = {
+  ENOENT: "there is no such file or folder. Check connection.path, which is relative to the configuration file.",
+  ENOTDIR: "a part of the path isn't a folder. Check connection.path.",
+  EISDIR: NOT_A_FILE,
+  EACCES: "permission was denied. Give this user access to the file and its folder.",
+  EROFS: "the file system is read-only. Choose another folder.",
+  ENOSPC: "the disk is full. Free some space.",
+  EBUSY: "another program has locked it. Close it there.",
+};
+
+export function fileError({ path, place }: FileLocation, error: unknown): unknown {
+  if (!(error instanceof Error && "syscall" in error)) return error;
+  const code = codeOf(error) ?? "";
+  const where = path === place ? place : `${place} (${path})`;
+  return new RowtrailError(
+    code === "ENOENT" ? "FILE_NOT_FOUND" : "FILE_UNAVAILABLE",
+    `${where}: ${ADVICE[code] ?? messageOf(error)}`,
+    { transient: ["EBUSY", "EIO", "EMFILE", "ESTALE"].includes(code), cause: error },
+  );
+}
