@@ -13,6 +13,8 @@ export interface ReadOptions {
   /** The key, if it is known before reading. Inference never merges two spellings of a key, such as 1.1 and 1.10. */
   key: readonly string[];
   signal: AbortSignal;
+  /** For a source that has to fetch every row before it can give one: how many it has so far. */
+  onFetched?(rows: number): void;
 }
 
 /** Rows as the source sent them, not yet parsed: a row whose bytes haven't changed never needs to be. */
@@ -88,6 +90,8 @@ export const OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN";
 export interface Destination {
   /** Where it is and which rows are ours, without secrets. When this changes, the destination is read again. */
   identity: string;
+  /** What else a read of it depends on. When this changes it is read again too, and is still the same destination. */
+  readBasis?: string;
   uniqueColumns?: string[];
   /** Written on insert, and never updated. */
   skipColumns: string[];
@@ -131,4 +135,6 @@ export interface Connector extends ConnectorSchemas {
   openSource(endpoint: Endpoint): Source;
   openDestination?(endpoint: Endpoint): Destination;
   openDiffDestination?(endpoint: Endpoint): DiffDestination;
+  /** Whether a source reads the table or file that a destination writes. Both are of this type. */
+  feeds?(destination: Endpoint, source: Endpoint): boolean;
 }

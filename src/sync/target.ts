@@ -61,7 +61,8 @@ export async function openTarget(
   const { source: _source, diff: _diff, ...writeSide } = config.transformers;
   const columns = layout.columns.map(({ name, type }) => `${type} ${name}`).sort();
   const owned = described === null || pipeline.createdDestination === destination.identity;
-  const basis = [destination.identity, destination.emptyAsNull, columns, rules, writer.key, writeSide];
+  const where = destination.identity + (destination.readBasis ?? "");
+  const basis = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   return {
     destination,

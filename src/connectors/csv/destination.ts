@@ -141,7 +141,6 @@ export function csvFormat(settings: CsvSettings): FileFormat {
     );
   }
   return {
-    identity: `Csv ${JSON.stringify({ ...settings, path: undefined })}`,
     encoding,
     emptyAsNull: settings.quotedEmptyIsNull,
     read: (input, options) => readCsv(input, settings, options, "destination"),

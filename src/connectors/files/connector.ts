@@ -4,7 +4,7 @@ import type { Connector, ReadOptions, TableRead } from "../types.js";
 import { type FileFormat, fileDestination } from "./destination.js";
 import { type DiffFormat, fileDiffDestination } from "./diffs.js";
 import { type Input, withInput } from "./input.js";
-import { locate } from "./location.js";
+import { lastingPath, locate } from "./location.js";
 
 export const noSettings = z.strictObject({});
 
@@ -36,11 +36,17 @@ export function fileConnector<Settings extends { path: string }>(
     },
     openDestination(endpoint) {
       const { settings, file } = parse(endpoint);
-      return fileDestination(file, formats.destination(settings));
+      return {
+        ...fileDestination(file, formats.destination(settings)),
+        identity: `${endpoint.type} ${lastingPath(endpoint, file)}`,
+        // A project in another place may be an old copy, so what its file has can't be assumed.
+        readBasis: JSON.stringify({ ...settings, path: file.path }),
+      };
     },
     openDiffDestination(endpoint) {
       const { settings, file } = parse(endpoint);
       return fileDiffDestination(file, formats.diff(settings));
     },
+    feeds: (destination, source) => parse(destination).file.path === parse(source).file.path,
   };
 }

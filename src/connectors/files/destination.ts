@@ -14,7 +14,6 @@ import { ROW_LIMIT } from "./split.js";
 
 /** What a file's format adds to make it a destination. It is never given a blank file. */
 export interface FileFormat {
-  identity: string;
   encoding: string | undefined;
   read(input: Input, options: ReadOptions): Promise<TableRead>;
   readsAs: Destination["readsAs"];
@@ -47,8 +46,8 @@ export function checkRow(place: string, output: Output, { columns, key }: WriteS
   throw new RowtrailError("BAD_VALUE", `${place}, the row with ${describeKey(key, keyCells)}: ${fault}.`);
 }
 
-export function fileDestination(file: FileLocation, format: FileFormat): Destination {
-  const { identity, encoding } = format;
+export function fileDestination(file: FileLocation, format: FileFormat): Omit<Destination, "identity"> {
+  const { encoding } = format;
   const filled = async (input: Input) => !(await isBlank(input, encoding));
 
   const deliver = (delivery: Delivery, changes: Changes) =>
@@ -68,7 +67,6 @@ export function fileDestination(file: FileLocation, format: FileFormat): Destina
     });
 
   return {
-    identity: `${identity} ${file.path}`,
     skipColumns: [],
     emptyAsNull: format.emptyAsNull,
     readsAs: format.readsAs,

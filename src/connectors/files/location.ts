@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { isAbsolute, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
@@ -13,6 +13,13 @@ export interface FileLocation {
 
 export function locate(endpoint: Endpoint, path: string): FileLocation {
   return { path: resolve(endpoint.directory, path), place: path };
+}
+
+/** A file inside the configuration's folder is named from there, so that it stays the same file when that is moved. */
+export function lastingPath({ directory }: Endpoint, { path }: FileLocation): string {
+  const inside = relative(directory, path);
+  const parts = inside.split(sep);
+  return parts[0] === ".." || isAbsolute(inside) ? path : parts.join("/");
 }
 
 export const NOT_A_FILE = "it isn't a regular file. Check connection.path.";

@@ -86,7 +86,6 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
 export function jsonFormat(settings: JsonSettings): FileFormat {
   const { path, encoding } = settings;
   return {
-    identity: "Json",
     encoding,
     read: (input, options) => readJson(input, settings, options),
     readsAs: ({ type }, cell) => (type === "json" && cell.trim() === "null" ? null : cell),
