@@ -59,7 +59,12 @@ async function layoutOf(
 }
 
 /** Starts the one read of a run, and settles its columns, key and hashing rules. */
-export async function readSource(config: PipelineConfig, earlier: Earlier, signal: AbortSignal): Promise<SourceRead> {
+export async function readSource(
+  config: PipelineConfig,
+  earlier: Earlier,
+  signal: AbortSignal,
+  onFetched?: ReadOptions["onFetched"],
+): Promise<SourceRead> {
   const previous = earlier.layouts.at(-1);
   const steps = config.transformers.source;
   const options: ReadOptions = {
@@ -67,6 +72,7 @@ export async function readSource(config: PipelineConfig, earlier: Earlier, signa
     previous: previous?.columns ?? [],
     key: config.key ?? previous?.key ?? [],
     signal,
+    onFetched,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.
   const declared = new Map([...config.declaredTypes].filter(([, { type }]) => steps.length === 0 || type === "text"));

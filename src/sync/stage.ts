@@ -75,7 +75,8 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   await progress.enter("STAGING");
   const pipeline = await readPipeline(db, pipelineId);
   const earlier = { layouts, sourceColumns: pipeline.sourceColumns, snapshot: newest.number };
-  const source = await readSource(config, earlier, signal);
+  const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
+  const source = await readSource(config, earlier, signal, onFetched);
   let staging: Staging;
   try {
     staging = await beginStaging(context, history, pipeline, source);

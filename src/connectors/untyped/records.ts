@@ -15,11 +15,12 @@ export interface Records {
 
 const PIECE_CHARACTERS = 256 * 1024;
 
-async function fill(spool: Spool, survey: RecordSurvey, source: Records, signal: AbortSignal): Promise<number> {
+async function fill(spool: Spool, survey: RecordSurvey, source: Records, options: ReadOptions): Promise<number> {
   let count = 0;
   let piece = "";
   for await (const batch of source.records) {
-    signal.throwIfAborted();
+    options.signal.throwIfAborted();
+    options.onFetched?.(count + batch.length);
     for (const record of batch) {
       count++;
       try {
@@ -44,7 +45,7 @@ export function readRecords(source: Records, options: ReadOptions): Promise<Tabl
   const [{ place }, { signal }] = [source, options];
   return withSpool(async (spool) => {
     const survey = surveyRecords();
-    const rowsExpected = await fill(spool, survey, source, signal);
+    const rowsExpected = await fill(spool, survey, source, options);
     const rules = survey.rules(options);
     const lines = spool.replay((piece) => piece.split("\n"), signal);
     const toRows = (line: string) => [rowFromRecord(rules, parseJson(line) as JsonObject)];
