@@ -12,18 +12,27 @@ import { colours, visible } from "./text.js";
 
 const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
 
-function toJson({ layout, destinationExists, warnings }: Checked) {
-  const columns = layout.columns.map(({ name, type }) => ({ name, type }));
-  return { key: layout.key, columns, destinationExists: destinationExists ?? null, warnings };
+function toJson({ source, destinationExists, warnings }: Checked) {
+  const columns = source?.layout.columns.map(({ name, type }) => ({ name, type })) ?? null;
+  return { key: source?.layout.key ?? null, columns, destinationExists: destinationExists ?? null, warnings };
 }
 
-function checkedLines(name: string, { place, layout, destinationExists }: Checked): string[] {
-  const destination = destinationExists ? "exists" : "will be created";
+function sourceLines({ source }: Checked): string[] {
+  if (!source) return ["  source       will be created"];
+  const { place, layout } = source;
   return [
-    `${visible(name)}: ${colours.green("ok")}`,
     `  source       ${visible(redact(place))}`,
     `  key          ${visible(layout.key.join(", "))}`,
     `  columns      ${visible(layout.columns.map((column) => `${column.name} (${column.type})`).join(", "))}`,
+  ];
+}
+
+function checkedLines(name: string, checked: Checked): string[] {
+  const { destinationExists } = checked;
+  const destination = destinationExists ? "exists" : "will be created";
+  return [
+    `${visible(name)}: ${colours.green("ok")}`,
+    ...sourceLines(checked),
     `  destination  ${destinationExists === undefined ? "none" : destination}`,
   ];
 }
@@ -33,11 +42,16 @@ async function reportFailure(pipeline: string | null, error: unknown, { json }: 
   return reportError(error);
 }
 
-async function checkOne(db: Db | undefined, config: PipelineConfig, options: CommonOptions): Promise<ExitStatus> {
+async function checkOne(
+  db: Db | undefined,
+  config: PipelineConfig,
+  all: readonly PipelineConfig[],
+  options: CommonOptions,
+): Promise<ExitStatus> {
   const { name } = config;
   try {
     showStatus(`${visible(name)}: checking…`);
-    const checked = await checkPipeline(db, config, new AbortController().signal);
+    const checked = await checkPipeline(db, config, all, new AbortController().signal);
     if (options.json) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN, ...toJson(checked) });
     else await print(...checkedLines(name, checked));
     for (const warning of checked.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
@@ -60,7 +74,7 @@ async function checkAll(options: CommonOptions & { offline?: boolean }): Promise
     statuses.push(await reportFailure(null, error, options));
     return undefined;
   });
-  for (const pipeline of pipelines) statuses.push(await checkOne(store?.sql, pipeline, options));
+  for (const pipeline of pipelines) statuses.push(await checkOne(store?.sql, pipeline, pipelines, options));
   await store?.close();
   return worst(statuses);
 }

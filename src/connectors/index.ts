@@ -35,3 +35,7 @@ export function openDestination(endpoint: Endpoint): Destination {
 export function openDiffDestination(endpoint: Endpoint): DiffDestination {
   return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
 }
+
+export function feeds(destination: Endpoint, source: Endpoint): boolean {
+  return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
+}

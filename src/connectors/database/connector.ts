@@ -5,9 +5,10 @@ import type { Connector, Destination } from "../types.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
+import { mentions, withoutTerminator } from "./query-text.js";
 import { readTable } from "./read.js";
 import { withSession } from "./sessions.js";
-import { destinationSettings, diffSettings, sourceSettings, tableSettings, withoutTerminator } from "./settings.js";
+import { destinationSettings, diffSettings, sourceSettings, tableNameParts, tableSettings } from "./settings.js";
 import type { Database } from "./types.js";
 
 function destination(database: Database, config: unknown): Destination {
@@ -41,6 +42,18 @@ function destination(database: Database, config: unknown): Destination {
   };
 }
 
+/** A name without a schema may stand for a table of any. */
+function readsTable(config: unknown, written: string): boolean {
+  const partsOf = (name: string) =>
+    tableNameParts(name)
+      .map(({ text }) => text.toLowerCase())
+      .reverse();
+  const { table = "", query } = sourceSettings.parse(config);
+  const parts = partsOf(written);
+  if (query !== undefined) return mentions(query, parts[0] ?? "");
+  return partsOf(table).every((part, at) => part === (parts[at] ?? part));
+}
+
 /** A connector for a kind of SQL database. */
 export function databaseConnector(connection: ZodType, databaseOf: (endpoint: Endpoint) => Database): Connector {
   function open(endpoint: Endpoint): Database {
@@ -62,5 +75,7 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
     },
     openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
     openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
+    feeds: (writer, source) =>
+      open(writer).address === open(source).address && readsTable(source.config, tableSettings(writer.config).table),
   };
 }

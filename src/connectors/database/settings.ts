@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
+import { withoutTerminator } from "./query-text.js";
 
 const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
 const names = z.union([z.array(z.string()), z.string()]);
@@ -92,17 +93,6 @@ export function tableSettings(config: unknown): TableSettings {
     emptyAsNull: given.replace_empty_strings ?? false,
     softDelete: soft_delete && field && deleted ? { field, deleted: deleted.trim(), active } : undefined,
   };
-}
-
-const SQL_TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\S/gs;
-
-/** A query without the semicolons around it, so that it can stand inside another. */
-export function withoutTerminator(query: string): string {
-  const code = [...query.matchAll(SQL_TOKEN)].filter(([token]) => !/^(;|--|\/\*)/.test(token));
-  const last = code.at(-1);
-  // Only blanks, comments and semicolons are cut, and only when there is a semicolon to be rid of.
-  const end = last ? last.index + last[0].length : 0;
-  return query.slice(code[0]?.index, /^\s*;/.test(query.slice(end)) ? end : undefined).trim();
 }
 
 export interface NamePart {
