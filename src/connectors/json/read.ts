@@ -6,7 +6,6 @@ import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
 import type { TableRead } from "../types.js";
 import { type Expectations, expectedOf } from "../untyped/names.js";
 import { surveyRecords } from "../untyped/record-types.js";
-import { columnOf } from "../untyped/rules.js";
 import { jsonScanner } from "./boundaries.js";
 import { DECODER_MODULE, parseRecord } from "./decoder.js";
 import { type JsonSettings, namedAsLines } from "./settings.js";
@@ -42,14 +41,14 @@ export async function surveyJson(input: Input, { path, encoding }: JsonSettings,
     if (layout === undefined) throw badFile(`${input.place} is empty. Save it again, with [] if it has no rows.`);
     if (count === 1 && layout === "lines") refuseWrapper(input.place, latest, expectations);
   }
-  return { rules: survey.rules(expectations), count, layout };
+  return { ...survey.table(expectations), count, layout };
 }
 
 export async function readJson(input: Input, settings: JsonSettings, expectations: Expectations): Promise<TableRead> {
-  const { rules, count } = await surveyJson(input, settings, expectations);
+  const { rules, columns, count } = await surveyJson(input, settings, expectations);
   return {
     place: input.place,
-    columns: rules.map(columnOf),
+    columns,
     rowsExpected: count,
     decoder: { module: DECODER_MODULE, settings: { rules } },
     batches: jsonRecords(input, settings.encoding),

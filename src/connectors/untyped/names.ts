@@ -3,8 +3,15 @@ import { type Column, namesOf } from "../../rows/columns.js";
 import { counted, RowtrailError } from "../../rows/errors.js";
 import { MAX_COLUMNS } from "../../rows/limits.js";
 import type { ReadOptions } from "../types.js";
+import type { Conventions } from "./conventions.js";
 
-export type Expectations = Pick<ReadOptions, "declared" | "previous" | "key">;
+/** A column, with what its read found out for the next one, which gets it as `previous`. No snapshot keeps that. */
+export interface NotedColumn extends Column, Pick<Conventions, "decimal" | "dateOrder"> {
+  /** Some records lack it. */
+  sparse?: boolean;
+}
+
+export type Expectations = Pick<ReadOptions, "declared" | "key"> & { previous: readonly NotedColumn[] };
 
 export function foldName(name: string): string {
   return name.trim().normalize("NFC").toLowerCase();
@@ -36,7 +43,7 @@ export function checkColumnCount(count: number): void {
 /** What is known of a column before its values are seen. */
 export interface Expected {
   declared: DeclaredType | undefined;
-  previous: Column | undefined;
+  previous: NotedColumn | undefined;
   key: boolean;
 }
 

@@ -1,9 +1,9 @@
-import type { Cell, ColumnType, Row } from "../../rows/columns.js";
+import { type Cell, type ColumnType, namesOf, type Row } from "../../rows/columns.js";
 import { plainDecimal, shortestDecimal } from "../../rows/decimals.js";
 import { canonicalJson, ExactNumber, type Json, type JsonObject, stringifyJson } from "../../rows/json.js";
 import { fits, parseValue } from "../../rows/values.js";
-import { checkColumnCount, type Expectations, expectedOf, knownNames, respell } from "./names.js";
-import { misfit, type TypeRule, typeRule } from "./rules.js";
+import { checkColumnCount, type Expectations, expectedOf, knownNames, type NotedColumn, respell } from "./names.js";
+import { columnOf, misfit, type TypeRule, typeRule } from "./rules.js";
 
 /** `member` is the name as the records spell it. */
 export type MemberRule = TypeRule & { member: string };
@@ -28,28 +28,38 @@ export function commonType(a: ColumnType | undefined, b: ColumnType | undefined)
 
 export interface RecordSurvey {
   add(record: JsonObject): void;
-  /** A rule for each member seen, in order of appearance. */
-  rules(expectations: Expectations): MemberRule[];
+  /** A rule and a column for each member, in order of appearance. */
+  table(expectations: Expectations): { rules: MemberRule[]; columns: NotedColumn[] };
 }
 
 export function surveyRecords(): RecordSurvey {
-  const types = new Map<string, ColumnType | undefined>();
+  const seen = new Map<string, { type: ColumnType | undefined; count: number }>();
+  let count = 0;
   return {
     add(record) {
+      count++;
       for (const member in record) {
-        const known = types.get(member);
-        const type = commonType(known, typeOfJson(record[member] ?? null));
-        if (type === undefined || type !== known) types.set(member, type);
+        const type = typeOfJson(record[member] ?? null);
+        const known = seen.get(member);
+        if (known) {
+          known.type = commonType(known.type, type);
+          known.count++;
+        } else seen.set(member, { type, count: 1 });
       }
-      checkColumnCount(types.size);
+      checkColumnCount(seen.size);
     },
-    rules(expectations) {
-      const members = [...types.keys()];
-      return respell(members, knownNames(expectations)).map((name, index) => {
+    table(expectations) {
+      const members = [...seen.keys()];
+      const names = respell(members, knownNames(expectations));
+      // Where NULL is left out, the last value of a column takes its name along. That is an update, not a dropped column.
+      const emptied = expectations.previous.filter(({ name, sparse }) => sparse && count > 0 && !names.includes(name));
+      const rules = [...names, ...namesOf(emptied)].map((name, index) => {
         const member = members[index] ?? name;
         // Text can hold whatever comes later, so a column without values never has to change its type.
-        return { ...typeRule(name, expectedOf(name, expectations), () => types.get(member) ?? "text"), member };
+        return { ...typeRule(name, expectedOf(name, expectations), () => seen.get(member)?.type ?? "text"), member };
       });
+      const isSparse = ({ member }: MemberRule) => seen.get(member)?.count !== count;
+      return { rules, columns: rules.map((rule) => ({ ...columnOf(rule), ...(isSparse(rule) && { sparse: true }) })) };
     },
   };
 }

@@ -6,7 +6,6 @@ import { ROW_LIMIT } from "../files/split.js";
 import { type Spool, withSpool } from "../spool.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { type RecordSurvey, rowFromRecord, surveyRecords } from "./record-types.js";
-import { columnOf } from "./rules.js";
 
 export interface Records {
   place: string;
@@ -46,10 +45,10 @@ export function readRecords(source: Records, options: ReadOptions): Promise<Tabl
   return withSpool(async (spool) => {
     const survey = surveyRecords();
     const rowsExpected = await fill(spool, survey, source, options);
-    const rules = survey.rules(options);
+    const { rules, columns } = survey.table(options);
     const lines = spool.replay((piece) => piece.split("\n"), signal);
     const toRows = (line: string) => [rowFromRecord(rules, parseJson(line) as JsonObject)];
     const batches = convertedBatches(lines, toRows, { place, signal });
-    return { place, columns: rules.map(columnOf), rowsExpected, batches, close: spool.close };
+    return { place, columns, rowsExpected, batches, close: spool.close };
   });
 }

@@ -1,6 +1,7 @@
-import type { Column, ColumnType } from "../../rows/columns.js";
+import type { ColumnType } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
-import type { Expected } from "./names.js";
+import type { Conventions } from "./conventions.js";
+import type { Expected, NotedColumn } from "./names.js";
 
 /** A column's type, and what becomes of a value that doesn't fit it. */
 export type TypeRule = {
@@ -17,8 +18,9 @@ export function typeRule(name: string, { declared, previous }: Expected, infer: 
 }
 
 /** A column that is left to a cast may hold anything until then, so it counts as inferred. */
-export function columnOf({ name, type, basis }: TypeRule): Column {
-  return basis === "declared" ? { name, type } : { name, type, inferred: true };
+export function columnOf({ name, type, basis, decimal, dateOrder }: TypeRule & Conventions): NotedColumn {
+  const inferred = basis !== "declared";
+  return { name, type, ...(inferred && { inferred }), ...(decimal && { decimal }), ...(dateOrder && { dateOrder }) };
 }
 
 export function misfit({ name, type, basis }: TypeRule, text: string): string {

@@ -71,12 +71,20 @@ function conventionsFor(column: Surveyed, columns: readonly Surveyed[], options:
   return { ...(dateOrder && { dateOrder }), ...(centuryStart && { centuryStart }) };
 }
 
+/** What decided the last read may lie further down, and stopping short of it would read the same text another way. */
+function differsFromLastRead(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): boolean {
+  const { previous } = column.expected;
+  const now = conventionsFor(column, columns, options);
+  return (["decimal", "dateOrder"] as const).some((name) => previous?.[name] && previous[name] !== now[name]);
+}
+
 function isSettled(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): boolean {
   const { known, evidence } = column;
   if (evidence === null) return true;
   if (known === undefined || evidence === undefined) return false;
   const family = familyOf(known);
   if (family === "number" ? options.decimal : options.dateOrder) return true;
+  if (differsFromLastRead(column, columns, options)) return false;
   if (provenFor(column, columns).size > 0) return true;
   if (family === "number" && options.commaSeparated) return !evidence.doubt?.includes(",");
   if (evidence.doubt !== undefined) return false;

@@ -133,6 +133,6 @@ describe("a known type", () => {
 
   it("leaves a V1 cast to check its own values", async () => {
     const { columns, rows } = await read("id,v\n1,abc\n", {}, { declared: { v: { type: "float", cast: "Float64" } } });
-    expect([columns[1], rows]).toEqual([{ name: "v", type: "float", inferred: true }, [["1", "abc"]]]);
+    expect([columns[1], rows]).toEqual([{ name: "v", type: "float", inferred: true, decimal: "." }, [["1", "abc"]]]);
   });
 });
