@@ -1,6 +1,6 @@
-import { isNumeric, namesOf, type Row } from "../../rows/columns.js";
+import { type Cell, type Column, isNumeric, namesOf, type Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
-import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
+import { describeKey, keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { fits } from "../../rows/values.js";
 import type { Changes } from "../files/changes.js";
 import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
@@ -26,17 +26,32 @@ interface Target {
   nullValues: string[] | undefined;
   width: number;
   /** For each of the shape's columns, its cell in a record and its decimal mark. */
-  slots: { at: number; decimal: DecimalMark | undefined }[];
+  slots: { column: Column; at: number; decimal: DecimalMark | undefined }[];
+}
+
+/** Text that doesn't fit its column's type, as it is read back. */
+function reread({ name, type }: Column, cell: string, key: boolean, decimal: DecimalMark | undefined): Cell {
+  return readCell({ name, type, basis: "inferred", key, lenient: true, decimal }, cell);
+}
+
+function cellFor({ place, shape, delimiter }: Target, column: Column, cell: string, decimal: DecimalMark | undefined) {
+  const { name, type } = column;
+  if (shape.key.includes(name) && !fits(type, cell)) {
+    const read = reread(column, cell, true, decimal ?? (delimiter === "," ? "." : undefined));
+    if (read === cell) return cell;
+    const fault = `the key ${describeKey([name], [cell])} would be read back as another, ${describeKey([name], [read])}`;
+    throw new RowtrailError("BAD_VALUE", `${place}: ${fault}. Declare it with columns: {${quote(name)}: text}.`);
+  }
+  return decimal === "," && isNumeric(type) && fits("float", cell) ? cell.replace(".", ",") : cell;
 }
 
 /** `cells` are those of the record that the row replaces, so that the file's own columns keep their values. */
 function writeRow(target: Target, row: Row, cells: Row = []): void {
   const { shape, output } = target;
   while (cells.length < target.width) cells.push(null);
-  target.slots.forEach(({ at, decimal }, index) => {
-    const [cell = null, type = "text"] = [row[index], shape.columns[index]?.type];
-    const withComma = decimal === "," && cell !== null && isNumeric(type) && fits("float", cell);
-    cells[at] = withComma ? cell.replace(".", ",") : cell;
+  target.slots.forEach(({ at, column, decimal }, index) => {
+    const cell = row[index] ?? null;
+    cells[at] = cell === null ? null : cellFor(target, column, cell, decimal);
   });
   const record = delimitedRecord(cells, target.delimiter, target.nullValues);
   checkRow(target.place, output, shape, row, record);
@@ -96,9 +111,10 @@ async function merge(input: Input, output: Output, settings: CsvSettings, shape:
   if (changes.isEmpty && added.length === 0) return false;
   const { layout, decoding } = table;
   const { delimiter, lineEnd, header } = layout;
-  const slots = shape.columns.map(({ name }) => {
+  const slots = shape.columns.map((column) => {
+    const { name } = column;
     const at = added.includes(name) ? decoding.width + added.indexOf(name) : positionOf(name);
-    return { at, decimal: decoding.rules[at]?.decimal ?? settings.decimal };
+    return { column, at, decimal: decoding.rules[at]?.decimal ?? settings.decimal };
   });
   const width = decoding.width + added.length;
   const target = {
@@ -144,15 +160,14 @@ export function csvFormat(settings: CsvSettings): FileFormat {
     encoding,
     emptyAsNull: settings.quotedEmptyIsNull,
     read: (input, options) => readCsv(input, settings, options, "destination"),
-    readsAs: ({ name, type }, cell) =>
-      fits(type, cell) ? cell : readCell({ name, type, basis: "inferred", key: false, lenient: true, decimal }, cell),
+    readsAs: (column, cell) => (fits(column.type, cell) ? cell : reread(column, cell, false, decimal)),
     async check(input, shape) {
       await tableFor(input, settings, shape);
     },
     merge: (input, output, shape, changes) => merge(input, output, settings, shape, changes),
     async create(output, shape, upserts) {
       const delimiter = settings.delimiter ?? (/\.tsv$/i.test(place) ? "\t" : ",");
-      const slots = shape.columns.map((_, at) => ({ at, decimal }));
+      const slots = shape.columns.map((column, at) => ({ column, at, decimal }));
       const target = { place, output, shape, delimiter, lineEnd: "\n", nullValues, width: slots.length, slots };
       output.write("\n".repeat(headerRow - 1));
       writeHeader(target, delimitedRecord(namesOf(shape.columns), delimiter));

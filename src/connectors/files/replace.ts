@@ -1,5 +1,5 @@
-import { access, constants, mkdir, open, realpath, rename, stat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { access, constants, mkdir, open, readlink, realpath, rename, stat } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
@@ -23,11 +23,18 @@ function unlessMissing(error: unknown): undefined {
   if (codeOf(error) !== "ENOENT") throw error;
 }
 
+/** Where a path leads, also by a link to a file that isn't there. */
+async function targetOf(path: string): Promise<string> {
+  const real = await realpath(path).catch(unlessMissing);
+  const link = real === undefined ? await readlink(path).catch(() => undefined) : undefined;
+  return link === undefined ? (real ?? path) : targetOf(resolve(await realpath(dirname(path)), link));
+}
+
 /** Throws what would stop a file from being replaced, or from being made along with its folders. */
 export async function checkWritable(file: FileLocation): Promise<void> {
   try {
     await access(file.path, constants.R_OK | constants.W_OK).catch(unlessMissing);
-    let folder = dirname((await realpath(file.path).catch(unlessMissing)) ?? file.path);
+    let folder = dirname(await targetOf(file.path));
     while (!(await stat(folder).catch(unlessMissing)) && folder !== dirname(folder)) folder = dirname(folder);
     await access(folder, constants.W_OK | constants.X_OK);
   } catch (error) {
@@ -84,7 +91,7 @@ async function attempt(file: FileLocation, target: string, job: Replacement): Pr
 export async function replaceFile(file: FileLocation, job: Replacement): Promise<void> {
   await checkWritable(file);
   try {
-    const target = (await realpath(file.path).catch(unlessMissing)) ?? file.path;
+    const target = await targetOf(file.path);
     await mkdir(dirname(target), { recursive: true });
     for (let tried = 1; tried <= ATTEMPTS; tried++) {
       if (await attempt(file, target, job)) return;
@@ -93,11 +100,6 @@ export async function replaceFile(file: FileLocation, job: Replacement): Promise
   } catch (error) {
     throw fileError(file, error);
   }
-  throw new RowtrailError(
-    "FILE_CHANGED",
-    `${file.place} keeps being changed by something else. Stop it, and run again.`,
-    {
-      transient: true,
-    },
-  );
+  const message = `${file.place} keeps being changed by something else. Stop it, and run again.`;
+  throw new RowtrailError("FILE_CHANGED", message, { transient: true });
 }

@@ -1,4 +1,5 @@
 import type { Cell, ColumnType, Row } from "../../rows/columns.js";
+import { shortestDecimal } from "../../rows/decimals.js";
 import { quote } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
@@ -14,10 +15,11 @@ import { parseRecord } from "./decoder.js";
 import { jsonRecords, readJson, surveyJson } from "./read.js";
 import { type JsonSettings, namedAsLines } from "./settings.js";
 
-/** Numbers are written as numerals with all their digits, however many. */
+/** Numbers are written as numerals with all their digits. `7.0` among integers is text, and as a numeral would be 7. */
 function valueText(type: ColumnType, cell: Cell): string {
-  if (cell !== null && (type === "integer" || type === "decimal") && fits("decimal", cell)) return cell;
-  return stringifyJson(cellToJson(type, cell));
+  if (cell === null || (type !== "integer" && type !== "decimal")) return stringifyJson(cellToJson(type, cell));
+  const isNumeral = fits(type, cell) || (fits("decimal", cell) && shortestDecimal(cell) === cell);
+  return isNumeral ? cell : JSON.stringify(cell);
 }
 
 interface Writer {

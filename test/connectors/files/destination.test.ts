@@ -8,7 +8,7 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
@@ -123,6 +123,13 @@ describe.each([
     expect(await rowsIn(open(real))).toEqual([["1", "ash"]]);
   });
 
+  it("follows a link to a file that is yet to be made", async () => {
+    const [real, link] = [fileWith(name), fileWith(name)];
+    symlinkSync(relative(dirname(link), real), link);
+    await open(link).deliver(delivery({ columns }, upsert(["1", "ash"])));
+    expect([lstatSync(link).isSymbolicLink(), await rowsIn(open(real))]).toEqual([true, [["1", "ash"]]]);
+  });
+
   it("names the key and column of a value that the encoding can't hold", async () => {
     const destination = open(undefined, { encoding: "windows-1252" });
     await destination.deliver(delivery({ columns }, upsert(["1", "é"])));
@@ -190,5 +197,24 @@ it("keeps a JSON file's layout and own members, and writes numbers with all thei
   await json.openDestination(endpoint(path)).deliver(delivery(shape, upsert(["2", "0.12345678901234567890"])));
   expect(text(path)).toBe(
     '{"id": 1, "own": 1.0}\n{"id":2,"n":0.12345678901234567890,"ID2":0,"own":9007199254740993}\n',
+  );
+});
+
+it("finds a JSON file's row again by a key that doesn't fit its integer column", async () => {
+  const destination = json.openDestination(endpoint(fileWith("t.json")));
+  for (const name of ["ash", "elm"]) {
+    await destination.deliver(delivery({ columns }, upsert(["7", name], ["7.0", name], ["7.5", name], ["-0", name])));
+  }
+  const { rows } = await readAll(destination, { previous: columns, key: ["id"] });
+  expect(rows).toEqual(["7", "7.0", "7.5", "-0"].map((id) => [id, "elm"]));
+});
+
+it("writes a CSV key that doesn't fit its integer column as it is, unless it would come back as another", async () => {
+  const path = fileWith("t.csv");
+  const destination = csv.openDestination(endpoint(path, { delimiter: ";", decimal: "," }));
+  for (const name of ["ash", "elm"]) await destination.deliver(delivery({ columns }, upsert(["7.0", name])));
+  expect(text(path)).toBe("id;name\n7.0;elm\n");
+  await expect(destination.deliver(delivery({ columns }, upsert(["1.234", "fir"])))).rejects.toThrow(
+    'the key id="1.234" would be read back as another, id="1234"',
   );
 });
