@@ -1,4 +1,5 @@
 import { Readable } from "node:stream";
+import { crc32 } from "node:zlib";
 import { SaxesParser } from "saxes";
 import yauzl from "yauzl";
 import { messageOf, quote, RowtrailError } from "../../rows/errors.js";
@@ -92,15 +93,19 @@ export async function openArchive(input: Input): Promise<Archive> {
       sinceTag = 0;
     });
     let decoder: InstanceType<typeof TextDecoder> | undefined;
+    let checksum = 0;
     try {
       for await (const chunk of await zip.openReadStreamPromise(entry)) {
         decoder ??= new TextDecoder(markOf(chunk)?.encoding, { fatal: true });
+        checksum = crc32(chunk, checksum);
         sinceTag += chunk.length;
         if (sinceTag > MAX_ROW_BYTES) throw badFile(`${input.place} has a cell that passes ${ROW_LIMIT}. Shorten it.`);
         parser.write(decoder.decode(chunk, { stream: true }));
         yield;
       }
       parser.close();
+      // The zip reader checks only sizes, and a flipped bit may leave the XML whole.
+      if (checksum !== entry.crc32) throw new Error(`${part} fails its checksum`);
     } catch (error) {
       throw damaged(error);
     }

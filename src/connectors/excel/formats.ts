@@ -18,7 +18,7 @@ function builtIn(id: number): Format {
 function custom(code: string): Format {
   if (/^0{2,30}$/.test(code)) return code.length;
   const tokens = code.replace(/"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general/gi, "");
-  const clock = /[hs]/i.test(tokens);
+  const clock = /[hs]|\[m/i.test(tokens);
   if (/[dy]/i.test(tokens)) return clock ? "timestamp" : "date";
   return clock ? "time" : /m/i.test(tokens) ? "date" : "plain";
 }

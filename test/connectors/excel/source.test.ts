@@ -21,6 +21,7 @@ describe("a cell", () => {
     ["an ISO date", { xml: 't="d" s="1"><v>2026-01-15T00:00:00Z</v>' }, "date", "2026-01-15"],
     ["a time", styled("time", 0.75), "time", "18:00:00"],
     ["a duration", styled("duration", 1.5), "text", "36:00:00"],
+    ["a duration in minutes", styled("minutes", 0.0625), "time", "01:30:00"],
     ["a padded code", styled("zip", 123), "text", "00123"],
     ["a format with words in it", styled("money", 12.5), "decimal", "12.5"],
     ["a formula", { xml: "><f>1+1</f><v>2</v>" }, "integer", "2"],
@@ -136,6 +137,13 @@ describe("the workbook", () => {
   it("asks for sheet_name when its first sheet is a cover", async () => {
     const covered = workbook([{ name: "About", rows: [["Exported today"], ["By the shop"]] }, sheet("People")]);
     await expect(readBytes(covered)).rejects.toThrow(/doesn't look like a table.*sheet_name.*"People"/);
+  });
+
+  it("is refused if damage has changed a value and left the XML whole", async () => {
+    const stored = Buffer.from(workbook([{ rows: [["id"], [12345]] }], { level: 0 }));
+    expect((await readBytes(stored)).rows).toEqual([["12345"]]);
+    stored.write("9", stored.indexOf("12345"));
+    await expect(readBytes(stored)).rejects.toThrow(/is damaged or cut off: .*0\.xml fails its checksum/);
   });
 
   it.each([

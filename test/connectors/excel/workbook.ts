@@ -3,12 +3,12 @@ import { strToU8, zipSync } from "fflate";
 const RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 /** The `s` of a cell with each format. */
-export const STYLE = { date: 1, timestamp: 2, time: 3, zip: 4, money: 5, duration: 6 };
+export const STYLE = { date: 1, timestamp: 2, time: 3, zip: 4, money: 5, duration: 6, minutes: 7 };
 const STYLES = `<styleSheet><numFmts>
   <numFmt numFmtId="164" formatCode="[$-409]dd\\.mm\\.yyyy\\ hh:mm"/><numFmt numFmtId="165" formatCode="00000"/>
-  <numFmt numFmtId="166" formatCode="#,##0.00 &quot;days&quot;;[Red]0"/></numFmts>
+  <numFmt numFmtId="166" formatCode="#,##0.00 &quot;days&quot;;[Red]0"/><numFmt numFmtId="167" formatCode="[mm]"/></numFmts>
   <cellStyleXfs><xf numFmtId="14"/></cellStyleXfs>
-  <cellXfs>${[0, 14, 164, 21, 165, 166, 46].map((id) => `<xf numFmtId="${id}"/>`).join("")}</cellXfs></styleSheet>`;
+  <cellXfs>${[0, 14, 164, 21, 165, 166, 46, 167].map((id) => `<xf numFmtId="${id}"/>`).join("")}</cellXfs></styleSheet>`;
 
 const relations = (list) =>
   `<Relationships>${list.map(([id, kind, target]) => `<Relationship Id="${id}" Type="${RELATION}/${kind}" Target="${target}"/>`).join("")}</Relationships>`;
@@ -17,7 +17,7 @@ const relations = (list) =>
  * The bytes of a workbook. A cell is null, a number, a boolean, a text, `{shared}` with a shared string's XML,
  * or `{xml}` with a cell's attributes and content.
  */
-export function workbook(sheets, { date1904 = false } = {}) {
+export function workbook(sheets, { date1904 = false, level = 6 } = {}) {
   const strings = [];
   function cellXml(cell) {
     if (typeof cell === "number") return `><v>${cell}</v>`;
@@ -45,5 +45,5 @@ export function workbook(sheets, { date1904 = false } = {}) {
       `<worksheet><sheetData>${rows.map(rowXml).join("")}</sheetData><mergeCells>${merges}</mergeCells></worksheet>`;
   });
   parts["xl/sharedStrings.xml"] = `<sst>${strings.map((xml) => `<si>${xml}</si>`).join("")}</sst>`;
-  return zipSync(Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name, strToU8(xml)])));
+  return zipSync(Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name, strToU8(xml)])), { level });
 }
