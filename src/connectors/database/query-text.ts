@@ -2,11 +2,13 @@ const SQL_TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\S/gs;
 
 /** A query without the semicolons around it, so that it can stand inside another. */
 export function withoutTerminator(query: string): string {
-  const code = [...query.matchAll(SQL_TOKEN)].filter(([token]) => !/^(;|--|\/\*)/.test(token));
+  const tokens = [...query.matchAll(SQL_TOKEN)];
+  const code = tokens.filter(([token]) => !/^(;|--|\/\*)/.test(token));
   const last = code.at(-1);
   // Only blanks, comments and semicolons are cut, and only when there is a semicolon to be rid of.
   const end = last ? last.index + last[0].length : 0;
-  return query.slice(code[0]?.index, /^\s*;/.test(query.slice(end)) ? end : undefined).trim();
+  const isTerminated = tokens.some((token) => token.index >= end && token[0] === ";");
+  return query.slice(code[0]?.index, isTerminated ? end : undefined).trim();
 }
 
 /** Whether a name stands in a query as a whole word, in any case. */

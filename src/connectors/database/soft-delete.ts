@@ -16,9 +16,20 @@ export interface Mark {
   isMarked(alias: string): string;
 }
 
+const TEXT = /'[^']*'/g;
+/** Text, perhaps with its type in front, and the type of a cast. */
+const CONSTANT = /(?:\b(?:date|time\w*)\s*)?'[^']*'|(?:::|\bAS\s)\s*[\w."]+(?: with(?:out)? time zone)?/gi;
+const CLOCK = /now|date|time|clock/i;
+const UNPREDICTABLE = /newid|uuid|random|user/i;
+
+function isMoment(expression: string): boolean {
+  return CLOCK.test(expression.replace(TEXT, "")) && !UNPREDICTABLE.test(expression);
+}
+
 /** Whether the mark differs from one delete to the next, so that rows can't be recognised by comparing with it. */
 function varies(expression: string): boolean {
-  return /now|date|time|clock|newid|uuid|random|user/i.test(expression.replace(/'[^']*'/g, ""));
+  const calls = expression.replace(CONSTANT, "");
+  return CLOCK.test(calls) || UNPREDICTABLE.test(calls) || (isMoment(expression) && /'(now|today)'/i.test(expression));
 }
 
 function flagOf(expression: string): boolean | undefined {
@@ -30,7 +41,7 @@ function flagOf(expression: string): boolean | undefined {
 export function markType({ deleted }: SoftDelete): ColumnType {
   if (/^(true|false|0|1)$/i.test(deleted)) return "boolean";
   if (/^-?\d+$/.test(deleted)) return "integer";
-  return varies(deleted) && !/newid|uuid|random|user/i.test(deleted) ? "timestamptz" : "text";
+  return isMoment(deleted) ? "timestamptz" : "text";
 }
 
 function activeValue(dialect: Dialect, column: TableColumn, deleted: string): string {

@@ -74,6 +74,16 @@ onEachDatabase("which rows are ours", (db) => {
     expect(await db.readOurs(config)).toEqual(rows("2,c"));
   });
 
+  test("a constant mark isn't taken for a clock because it is cast to a date", async () => {
+    await db.run("CREATE TABLE ending (id int PRIMARY KEY, name varchar(9), ends date)");
+    await db.run("INSERT INTO ending VALUES (1, 'a', '2030-01-01'), (2, 'b', '2030-01-01')");
+    const mark = "CAST('1900-01-01' AS date)";
+    const config = { table: "ending", soft_delete: true, deleted_field: "ends", deleted_value: mark };
+    await db.deliver(config, PEOPLE, { deletes: rows("1") });
+    expect(await db.read("ending")).toEqual(rows("1,a,1900-01-01 2,b,2030-01-01"));
+    expect(await db.readOurs(config)).toEqual(rows("2,b,2030-01-01"));
+  });
+
   test("a created table gets the column for the mark", async () => {
     const config = { table: "flagged", soft_delete: true, deleted_field: "deleted", deleted_value: "1" };
     await db.deliver(config, PEOPLE, { upserts: rows("1,a 2,b") });
