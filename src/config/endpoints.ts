@@ -3,10 +3,9 @@ import { check } from "./check.js";
 import { type ConfigDocument, itemPaths, type Path, report, valueAt, writtenAt } from "./document.js";
 import { labelOf, shownAt } from "./issues.js";
 import { diffDestinationSchema, sourceSchema } from "./schema.js";
-import type { ConnectorSchemas, Endpoint } from "./types.js";
+import type { ConnectorSchemas, Endpoint, EndpointUse } from "./types.js";
 
 type Connectors = Record<string, ConnectorSchemas>;
-type Role = "source" | "destination" | "diff";
 
 /** The entries of `sources` by name; undefined for one whose type is at fault. */
 export interface Sources {
@@ -47,7 +46,7 @@ export function readSources(document: ConfigDocument, connectors: Connectors, di
 export function readEndpoint(
   document: ConfigDocument,
   { byName, connectors }: Sources,
-  role: Role,
+  use: EndpointUse,
   namePath: Path,
   configPath: Path,
 ): Endpoint | undefined {
@@ -59,10 +58,10 @@ export function readEndpoint(
   }
   const source = byName.get(name);
   if (!source) return undefined;
-  const schema = connectors[source.type]?.[role];
+  const schema = connectors[source.type]?.[use];
   if (!schema) {
-    const able = Object.keys(connectors).filter((type) => connectors[type]?.[role]);
-    const fault = `is of type ${source.type}, which can't be a ${role === "diff" ? "diff destination" : role}`;
+    const able = Object.keys(connectors).filter((type) => connectors[type]?.[use]);
+    const fault = `is of type ${source.type}, which can't be a ${use === "diff" ? "diff destination" : use}`;
     report(document, namePath, `${shownAt(document, namePath)} ${fault}. Use one of ${able.join(", ")}.`);
     return undefined;
   }

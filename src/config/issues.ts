@@ -28,7 +28,7 @@ export function markIssue(issue: core.$ZodRawIssue): string {
   return OURS + (issue.code === "unrecognized_keys" ? Object.keys(shape ?? {}).join(" ") : "");
 }
 
-export function isWrongKind(issue: Issue): boolean {
+function isWrongKind(issue: Issue): boolean {
   return issue.code === "invalid_type" || issue.code === "invalid_value" || issue.code === "invalid_union";
 }
 

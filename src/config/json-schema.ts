@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { transformerSchemas } from "../transformers/index.js";
-import { comparisonSchema } from "./comparison.js";
+import { comparisonColumnsSchema } from "./comparison-columns.js";
 import {
   ALIASES,
   apiSchema,
@@ -11,7 +11,7 @@ import {
   stepSchema,
   syncSchema,
 } from "./schema.js";
-import type { ConnectorSchemas } from "./types.js";
+import type { ConnectorSchemas, EndpointUse } from "./types.js";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -59,8 +59,8 @@ function tagged(schema: z.ZodType, kind: string, settings: string, schemas: Reco
 export function configJsonSchema(connectors: Record<string, ConnectorSchemas>): JsonSchema {
   const entries = Object.entries(connectors);
   // A pipeline names its source, and JSON Schema can't look up that source's type.
-  const ofAnyType = (role: "source" | "destination" | "diff"): JsonSchema => ({
-    anyOf: entries.flatMap(([title, { [role]: schema }]) => (schema ? [{ title, ...convert(schema) }] : [])),
+  const ofAnyType = (use: EndpointUse): JsonSchema => ({
+    anyOf: entries.flatMap(([title, { [use]: schema }]) => (schema ? [{ title, ...convert(schema) }] : [])),
   });
   const connections = Object.fromEntries(entries.map(([type, { connection }]) => [type, connection]));
   const steps = listOf("transformer");
@@ -82,7 +82,7 @@ export function configJsonSchema(connectors: Record<string, ConnectorSchemas>): 
       pipeline: convert(syncSchema, {
         sourceConfig: ofAnyType("source"),
         destinationConfig: ofAnyType("destination"),
-        comparisonColumns: convert(comparisonSchema),
+        comparisonColumns: convert(comparisonColumnsSchema),
         sourceTransformers: steps,
         destinationTransformers: steps,
         insertionTransformers: steps,

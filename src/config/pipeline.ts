@@ -1,7 +1,7 @@
 import { quote } from "../rows/errors.js";
 import { isJsonObject } from "../rows/json.js";
 import { check } from "./check.js";
-import { readComparison } from "./comparison.js";
+import { readComparisonColumns } from "./comparison-columns.js";
 import { type ConfigDocument, memberOf, type Path, report, scalarText } from "./document.js";
 import { readDiffDestination, readEndpoint, type Sources } from "./endpoints.js";
 import { syncSchema } from "./schema.js";
@@ -33,7 +33,7 @@ export async function readPipeline(
   const source = readEndpoint(document, sources, "source", at("source"), at("sourceConfig"));
   const destination = readEndpoint(document, sources, "destination", at("destination"), at("destinationConfig"));
   const diffDestination = readDiffDestination(document, sources, at("diff", "destination"));
-  const comparison = readComparison(document, at("comparisonColumns"));
+  const compared = readComparisonColumns(document, at("comparisonColumns"));
   const transformers = {
     source: await readSteps(document, at("sourceTransformers")),
     destination: await readSteps(document, at("destinationTransformers")),
@@ -50,7 +50,7 @@ export async function readPipeline(
     );
   }
   const namedKey = typeof entry.key === "string" ? [entry.key] : entry.key;
-  const key = namedKey ?? comparison.key ?? uniqueColumnsOf(destination) ?? uniqueColumnsOf(source);
+  const key = namedKey ?? compared.key ?? uniqueColumnsOf(destination) ?? uniqueColumnsOf(source);
   for (const column of entry.ignoreColumns.filter((name) => key?.includes(name))) {
     report(document, at("ignoreColumns"), `${quote(column)} is part of the key, so it can't be in ignoreColumns.`);
   }
@@ -61,8 +61,8 @@ export async function readPipeline(
     source,
     destination,
     key,
-    declaredTypes: new Map([...comparison.declared, ...declared]),
-    comparedColumns: comparison.names,
+    declaredTypes: new Map([...compared.declared, ...declared]),
+    comparedColumns: compared.names,
     ignoreColumns: entry.ignoreColumns,
     hashing: entry.hashing,
     staging: entry.staging,

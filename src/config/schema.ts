@@ -2,14 +2,13 @@ import * as z from "zod";
 import { COLUMN_TYPES } from "../rows/columns.js";
 import { gateSchema } from "./gate.js";
 import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";
-import { ROLES } from "./types.js";
+import { NOTICES, ROLES } from "./types.js";
 
 /** A part that is checked on its own, by a connector's or transformer's schema or so that one fault hides no other. */
 const checkedApart = z.unknown().optional();
 
 const places = z.int().min(0).max(100);
 const steps = z.array(z.unknown()).default([]);
-const NOTICES = ["held", "failed", "recovered"] as const;
 
 export const stepSchema = z.strictObject({ transformer: z.string(), config: checkedApart });
 

@@ -11,6 +11,8 @@ export interface ConnectorSchemas {
   diff?: ZodType;
 }
 
+export type EndpointUse = Exclude<keyof ConnectorSchemas, "connection">;
+
 /** An entry of `sources`, with what one pipeline says about it. Both parts passed the connector's schemas. */
 export interface Endpoint {
   name: string;
@@ -34,7 +36,8 @@ export interface KeepPolicy {
   timezone: string;
 }
 
-export type Notice = "held" | "failed" | "recovered";
+export const NOTICES = ["held", "failed", "recovered"] as const;
+export type Notice = (typeof NOTICES)[number];
 
 export interface PipelineConfig {
   name: string;

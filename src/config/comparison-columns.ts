@@ -26,9 +26,9 @@ const typesByName = z.record(columnName, v1Type);
 const fullEntry = z.strictObject({ name: columnName, type: v1Type, unique: z.boolean().default(false) });
 
 /** For editors. Loading tells the forms apart itself, so that its messages are about the form that was meant. */
-export const comparisonSchema = z.union([typesByName, z.array(z.union([fullEntry, typesByName]))]);
+export const comparisonColumnsSchema = z.union([typesByName, z.array(z.union([fullEntry, typesByName]))]);
 
-export interface Comparison {
+interface ComparisonColumns {
   names?: string[];
   key?: string[];
   declared: [string, DeclaredType][];
@@ -59,7 +59,7 @@ function listedEntries(document: ConfigDocument, path: Path): Entry[] {
   });
 }
 
-export function readComparison(document: ConfigDocument, path: Path): Comparison {
+export function readComparisonColumns(document: ConfigDocument, path: Path): ComparisonColumns {
   const value = valueAt(document, path);
   if (value == null) return { declared: [] };
   if (typeof value === "object" && Object.keys(value).length === 0) {
@@ -75,7 +75,7 @@ export function readComparison(document: ConfigDocument, path: Path): Comparison
   return {
     names: [...names],
     key: key.length > 0 ? key : undefined,
-    declared: entries.flatMap(({ name, type: cast }): Comparison["declared"] => {
+    declared: entries.flatMap(({ name, type: cast }): ComparisonColumns["declared"] => {
       const type = CASTS[cast];
       return type ? [[name, { type, cast: cast.replace("Uint", "UInt") }]] : [];
     }),
