@@ -3,6 +3,7 @@ import type { Db } from "../log/store.js";
 import { counted, RowtrailError } from "../rows/errors.js";
 import { tooSlow } from "./errors.js";
 import type { Limits } from "./limits.js";
+import { oneAtATime } from "./one-at-a-time.js";
 
 /** The time and memory that one result may take. */
 export interface Allowance {
@@ -34,7 +35,7 @@ export function createAllowance({ readMilliseconds, resultBytes }: Limits): Allo
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   let timed = false;
-  let last: Promise<unknown> = Promise.resolve();
+  const takeTurn = oneAtATime();
   function signal(): AbortSignal {
     if (!timed) setTimeout(() => controller.abort(tooSlow()), readMilliseconds).unref();
     timed = true;
@@ -62,11 +63,11 @@ export function createAllowance({ readMilliseconds, resultBytes }: Limits): Allo
       countShown(sizeOf(value));
       return value;
     },
-    inTurn(read) {
-      const done = last.then(() => signal().throwIfAborted()).then(read);
-      last = done.catch(() => {});
-      return done;
-    },
+    inTurn: (read) =>
+      takeTurn(() => {
+        signal().throwIfAborted();
+        return read();
+      }),
   };
 }
 

@@ -1,6 +1,5 @@
-import type { Config, PipelineConfig } from "../config/types.js";
+import type { Config } from "../config/types.js";
 import type { Logger } from "../jobs/logger.js";
-import type { Pipeline } from "../log/pipelines.js";
 import type { Db, Store } from "../log/store.js";
 import type { Viewer } from "./access.js";
 import { type Allowance, createAllowance, readsWithin } from "./allowance.js";
@@ -18,6 +17,8 @@ export interface Services {
   logger: Logger;
   limits: Limits;
   live: Live;
+  /** How many pipelines the store had when the server started. */
+  pipelineCount: number;
   /** Aborts when the server can wait no longer for mutations. A client that goes away aborts none. */
   stopping: AbortSignal;
   /** The mutations under way. */
@@ -28,6 +29,8 @@ export interface Context extends Services {
   viewer: Viewer;
   load: Loaders;
   allowance: Allowance;
+  /** Over HTTP: counts the request as an open connection, or throws if there are too many. */
+  keepOpen?(): void;
   /** Forgets what was read: after a mutation's work, and before each event of a subscription. */
   renew(load?: Loaders): void;
 }
@@ -47,9 +50,4 @@ export function createContext(services: Services, viewer: Viewer): Context {
       Object.assign(this, fresh(load));
     },
   };
-}
-
-/** Undefined for a pipeline that has left the configuration. */
-export function configOf({ config }: Services, { name }: Pipeline): PipelineConfig | undefined {
-  return config.pipelines.find((pipeline) => pipeline.name === name);
 }

@@ -22,13 +22,17 @@ import {
 } from "graphql";
 import { figure } from "../rows/errors.js";
 import { stringifyJson } from "../rows/json.js";
+import type { Context } from "./context.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
 
 /** The extensions of a field that sends statements of its own each time, and can't be batched. */
 export const READS_STORE = { cost: 100 };
 
-/** What a list without pages is taken to hold. */
+/** The extensions of a list that has an item for each pipeline. */
+export const LISTS_PIPELINES = { listsPipelines: true };
+
+/** What any other list without pages is taken to hold. */
 const USUAL_LIST_LENGTH = 10;
 
 /** Arguments are worked through each time that their field is resolved, so this many characters of them cost 1. */
@@ -75,7 +79,7 @@ function fieldOf(
 }
 
 /** Each field costs 1, or what its extensions say, for every time that it may be resolved. The document is valid. */
-function measure({ schema, document, operationName, variableValues }: ExecutionArgs): Size {
+function measure({ schema, document, operationName, variableValues }: ExecutionArgs, pipelines: number): Size {
   const operation = getOperationAST(document, operationName);
   if (!operation) return NOTHING;
   const defaults = (operation.variableDefinitions ?? []).map(({ variable, defaultValue }) => [
@@ -120,7 +124,8 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
       field && node.selectionSet
         ? ofSet(node.selectionSet, getNamedType(field.type), paged ? pageSizeOf(node) : USUAL_LIST_LENGTH)
         : NOTHING;
-    const times = node.selectionSet && isListType(getNullableType(field?.type)) ? length : 1;
+    const items = field?.extensions.listsPipelines ? pipelines : length;
+    const times = node.selectionSet && isListType(getNullableType(field?.type)) ? items : 1;
     const extra = Number(field?.extensions.cost ?? (paged ? READS_STORE.cost : 0));
     return {
       cost: extra + costOfArguments(node) + times * (1 + inner.cost),
@@ -159,7 +164,8 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
 
 /** Why an operation may not run, if it is past a limit. */
 export function exceededLimit(limits: Limits, operation: ExecutionArgs) {
-  const { cost, depth, aliases } = measure(operation);
+  const { viewer, pipelineCount } = operation.contextValue as Context;
+  const { cost, depth, aliases } = measure(operation, Math.max(1, viewer.pipelines?.length ?? pipelineCount));
   if (depth > limits.depth) return tooDeep(limits);
   if (aliases > limits.aliases) {
     return requestError("TOO_MANY_ALIASES", `The query has more than ${limits.aliases} aliases. Split it up.`);
@@ -167,6 +173,6 @@ export function exceededLimit(limits: Limits, operation: ExecutionArgs) {
   if (cost <= limits.cost) return undefined;
   return requestError(
     "QUERY_TOO_COSTLY",
-    `The query costs ${figure(cost)}, and the limit is ${figure(limits.cost)}. Nested pages multiply: lower \`first\`, or split the query up.`,
+    `The query costs ${figure(cost)}, and the limit is ${figure(limits.cost)}. Pipelines and nested pages multiply: ask for one pipeline, lower \`first\`, or split the query up.`,
   );
 }

@@ -11,6 +11,10 @@ export function writeCursor(list: string, ...place: Place): string {
   return Buffer.from(JSON.stringify([list, ...place])).toString("base64url");
 }
 
+export function eventCursor({ position }: { position: number }): string {
+  return writeCursor(EVENT_LIST, position);
+}
+
 export function badCursor(): RowtrailError {
   return new RowtrailError(
     "BAD_CURSOR",

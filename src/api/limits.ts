@@ -2,7 +2,7 @@ export const DEFAULT_PAGE_SIZE = 50;
 export const MAX_PAGE_SIZE = 1_000;
 export const MAX_CHUNK_PAGE_SIZE = 5_000;
 
-/** What one client may ask of the server. docs/api.md states them. */
+/** What clients may ask of the server. docs/api.md states them. */
 export const LIMITS = {
   bodyBytes: 4 * 1024 * 1024,
   /** Lexical tokens and written fields of a document, which bound the time to parse and validate it. */
@@ -16,6 +16,12 @@ export const LIMITS = {
   /** For one statement that reads, and for one operation's reads together. Mutations' own work has no limit. */
   readMilliseconds: 30_000,
   subscriptionsPerConnection: 100,
+  /** WebSockets, and subscriptions over HTTP, of all clients together. */
+  openConnections: 2_000,
+  /** Each holds a batch of rows in memory. */
+  exports: 32,
+  /** How long an export waits for a client that takes nothing, before its place goes to another. */
+  stalledExportMilliseconds: 300_000,
   /** Events that may wait for one subscriber. */
   backlog: 10_000,
 };

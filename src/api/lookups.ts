@@ -1,4 +1,6 @@
 // From what a client names to what the log has, within the viewer's scope.
+import { configOf } from "../config/lookup.js";
+import type { PipelineConfig } from "../config/types.js";
 import { type History, layoutAt } from "../log/history.js";
 import type { Pipeline } from "../log/pipelines.js";
 import type { Run } from "../log/runs.js";
@@ -19,6 +21,20 @@ export async function requirePipeline(context: Context, name: string): Promise<P
   const names = pipelines.map((each) => each.name);
   const advice = suggest(name.slice(0, 200), names);
   throw new RowtrailError("PIPELINE_NOT_FOUND", `There is no pipeline named ${quote(name)}. ${advice}`);
+}
+
+/** Undefined for a pipeline that has left the configuration. */
+export async function findConfig({ config, load }: Context, pipeline: Pipeline): Promise<PipelineConfig | undefined> {
+  return configOf(config, pipeline, await load.pipelines());
+}
+
+export async function requireConfig(context: Context, pipeline: Pipeline): Promise<PipelineConfig> {
+  const config = await findConfig(context, pipeline);
+  if (config) return config;
+  throw new RowtrailError(
+    "NOT_CONFIGURED",
+    `The pipeline ${quote(pipeline.name)} isn't in this server's configuration. Add it there and restart the server.`,
+  );
 }
 
 export async function visibleRun({ load, viewer }: Context, id: string): Promise<Run | undefined> {

@@ -4,6 +4,7 @@ import type { Config } from "../config/types.js";
 import type { Logger } from "../jobs/logger.js";
 import { prepareQueue } from "../jobs/queue.js";
 import { registerSchedules } from "../jobs/schedules.js";
+import { listPipelines } from "../log/pipelines.js";
 import { openStore, type Store } from "../log/store.js";
 import { quote, RowtrailError } from "../rows/errors.js";
 import { authenticator } from "./access.js";
@@ -11,7 +12,8 @@ import type { Services } from "./context.js";
 import { createGraphQL } from "./graphql.js";
 import { listen } from "./http/listener.js";
 import { isLoopback } from "./http/loopback.js";
-import type { Site } from "./http/routes.js";
+import type { Site } from "./http/site.js";
+import { createSlots } from "./http/slots.js";
 import { LIMITS, type Limits } from "./limits.js";
 import { startLive } from "./live/index.js";
 
@@ -53,6 +55,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   }
   await registerSchedules(store, config.pipelines);
   await prepareQueue(store);
+  const pipelineCount = (await listPipelines(store.sql)).length;
   const limits = { ...LIMITS, ...options.limits };
   const reads = await openReads(options, limits);
   const live = await startLive(reads.sql, limits.backlog, logger).catch(async (error: unknown) => {
@@ -68,6 +71,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     logger,
     limits,
     live,
+    pipelineCount,
     stopping: stopping.signal,
     working: new Set(),
   };
@@ -75,6 +79,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     services,
     graphql: createGraphQL(services),
     authenticate: authenticator(config.api.tokens),
+    ...createSlots(limits),
     dashboardDirectory: options.dashboardDirectory ?? join(packageRoot, "dist", "dashboard"),
   };
   const { url, stop } = await listen(site, host, options.port).catch(async (error: unknown) => {

@@ -3,9 +3,11 @@ import { pipeline as pipe } from "node:stream/promises";
 import { requireSnapshot } from "../../log/snapshots.js";
 import { codeOf, RowtrailError } from "../../rows/errors.js";
 import { exportCsv } from "../../sync/export.js";
-import { requirePermission } from "../access.js";
-import type { Context } from "../context.js";
+import { requirePermission, type Viewer } from "../access.js";
+import { createContext } from "../context.js";
 import { requirePipeline } from "../lookups.js";
+import { goneSignal } from "./respond.js";
+import { type Site, targetOf } from "./site.js";
 
 export const EXPORT_PATH = /^\/pipelines\/([^/]+)\/snapshots\/([^/]+)\.csv$/;
 
@@ -24,27 +26,30 @@ function attachment(pipeline: string, snapshot: number): string {
 }
 
 export async function serveExport(
-  context: Context,
+  { services, takeExport }: Site,
+  viewer: Viewer,
   request: IncomingMessage,
   response: ServerResponse,
-  { path, search }: { path: string; search: URLSearchParams },
 ): Promise<void> {
-  requirePermission(context.viewer, "READ_ROWS");
+  requirePermission(viewer, "READ_ROWS");
+  takeExport(goneSignal(response));
+  // Not the context's own `db`: an export has no time limit as a whole.
+  const { db, limits } = services;
+  const { path, search } = targetOf(request);
   const [, name = "", number = ""] = EXPORT_PATH.exec(path) ?? [];
-  const pipeline = await requirePipeline(context, decoded(name));
+  const pipeline = await requirePipeline(createContext(services, viewer), decoded(name));
   if (!/^\d{1,10}$/.test(number)) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "Name the snapshot by its number, as in 3.csv.");
   }
-  const snapshot = await requireSnapshot(context.db, pipeline.id, Number(number));
+  const snapshot = await requireSnapshot(db, pipeline.id, Number(number));
   response.writeHead(200, {
     "Content-Type": "text/csv; charset=utf-8",
     "Content-Disposition": attachment(pipeline.name, snapshot.number),
   });
   if (request.method === "HEAD") return void response.end();
+  response.setTimeout(limits.stalledExportMilliseconds, () => response.destroy());
   // On a failure this destroys the response, so that half an export can't pass for a whole one.
-  await pipe(exportCsv(context.db, snapshot, { raw: search.get("raw") === "true" }), response).catch(
-    (error: unknown) => {
-      if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
-    },
-  );
+  await pipe(exportCsv(db, snapshot, { raw: search.get("raw") === "true" }), response).catch((error: unknown) => {
+    if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
+  });
 }

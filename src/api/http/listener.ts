@@ -3,7 +3,8 @@ import { createServer, IncomingMessage, type Server, type ServerResponse } from 
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
-import { handleRequest, type Site } from "./routes.js";
+import { handleRequest } from "./routes.js";
+import type { Site } from "./site.js";
 import { createWebSockets } from "./websocket.js";
 
 /** How long requests get to finish when the server stops, and how long the last answers then get to leave. */

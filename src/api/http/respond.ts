@@ -13,8 +13,23 @@ const STATUS_OF: Record<string, number> = {
   BODY_TOO_LARGE: 413,
   UNSUPPORTED_MEDIA_TYPE: 415,
   STORE_UNAVAILABLE: 503,
+  TOO_MANY_EXPORTS: 503,
   TOO_SLOW: 503,
 };
+
+/** Aborts once the response is complete, or its client has left. */
+export function goneSignal(response: ServerResponse): AbortSignal {
+  const gone = new AbortController();
+  // A response that waits behind another on its connection never hears that the connection closed.
+  const { socket } = response.req;
+  const leave = () => {
+    socket.off("close", leave);
+    gone.abort();
+  };
+  socket.once("close", leave);
+  response.once("close", leave);
+  return gone.signal;
+}
 
 export function send(response: ServerResponse, status: number, contentType: string, body: string | Buffer): void {
   response.writeHead(status, { "Content-Type": contentType, "Content-Length": Buffer.byteLength(body) }).end(body);

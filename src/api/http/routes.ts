@@ -3,21 +3,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { renderMetrics } from "../../jobs/metrics.js";
 import { newestPosition } from "../../log/events.js";
 import { RowtrailError } from "../../rows/errors.js";
-import type { Authenticate, Viewer } from "../access.js";
-import { createContext, type Services } from "../context.js";
+import type { Viewer } from "../access.js";
+import type { Services } from "../context.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
-import type { GraphQLServer } from "../graphql.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
 import { EXPORT_PATH, serveExport } from "./export.js";
-import { foreignHeader } from "./loopback.js";
-import { refuse, send, sendJson } from "./respond.js";
-
-export interface Site {
-  services: Services;
-  graphql: GraphQLServer;
-  authenticate: Authenticate;
-  dashboardDirectory: string;
-}
+import { goneSignal, refuse, send, sendJson } from "./respond.js";
+import { type Site, targetOf, turnedAway } from "./site.js";
 
 const HEALTH_TIMEOUT_MS = 3_000;
 
@@ -28,17 +20,6 @@ const HEADERS = {
   "Referrer-Policy": "same-origin",
   "Cache-Control": "no-store",
 };
-
-/** The path stays as it was sent: a URL parser would resolve dots, and take "//x" for a host. */
-export function targetOf({ url = "/" }: IncomingMessage) {
-  const [path = "/", ...query] = url.split("?");
-  return { path, search: new URLSearchParams(query.join("?")) };
-}
-
-/** Why a request or an upgrade is refused whatever it asks for, if it is. */
-export function turnedAway({ services }: Site, { headers }: IncomingMessage): string | undefined {
-  return services.config.api.tokens.length === 0 ? foreignHeader(headers) : undefined;
-}
 
 function requireViewer({ authenticate }: Site, { headers }: IncomingMessage): Viewer {
   const viewer = authenticate(headers.authorization);
@@ -67,9 +48,9 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
   }
   const { bodyBytes } = site.services.limits;
   if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
-  const gone = new AbortController();
-  response.once("close", () => gone.abort());
-  await site.graphql.handle(request, response, { viewer, gone: gone.signal });
+  const gone = goneSignal(response);
+  const caller = { viewer, gone, keepOpen: () => site.takeConnection(gone) };
+  await site.graphql.handle(request, response, caller);
 }
 
 /** It needs no token, since probes have none, and so says no more than yes or no. */
@@ -86,21 +67,17 @@ async function route(site: Site, request: IncomingMessage, response: ServerRespo
   const { services } = site;
   const reason = turnedAway(site, request);
   if (reason) throw new RowtrailError("FORBIDDEN", reason);
-  const target = targetOf(request);
-  if (target.path === "/graphql") return serveGraphQL(site, request, response);
+  const { path } = targetOf(request);
+  if (path === "/graphql") return serveGraphQL(site, request, response);
   requireMethod(request, response, ["GET", "HEAD"]);
-  if (target.path === "/health") return serveHealth(services, response);
-  if (target.path === "/metrics") {
+  if (path === "/health") return serveHealth(services, response);
+  if (path === "/metrics") {
     const { contentType, body } = await renderMetrics(services.store, requireViewer(site, request).pipelines);
     return send(response, 200, contentType, body);
   }
-  if (EXPORT_PATH.test(target.path)) {
-    // An export has no time limit as a whole.
-    const context = { ...createContext(services, requireViewer(site, request)), db: services.db };
-    return serveExport(context, request, response, target);
-  }
+  if (EXPORT_PATH.test(path)) return serveExport(site, requireViewer(site, request), request, response);
   // The pages hold no data, and have to load before they can ask for a token.
-  return serveDashboard(response, site.dashboardDirectory, target.path);
+  return serveDashboard(response, site.dashboardDirectory, path);
 }
 
 export async function handleRequest(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,92 +1,17 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import type { ExecutionArgs, GraphQLError } from "graphql";
-import { CloseCode, handleProtocols, MessageType, makeServer } from "graphql-ws";
+import { CloseCode, handleProtocols } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
-import { RowtrailError } from "../../rows/errors.js";
-import { isJsonObject, parseJson, restoreExactNumbers, stringifyJson } from "../../rows/json.js";
-import type { Viewer } from "../access.js";
-import { presentError, refusalOf } from "../errors.js";
-import { type Site, targetOf, turnedAway } from "./routes.js";
+import { messageOf } from "../../rows/errors.js";
+import { restoreExactNumbers } from "../../rows/json.js";
+import { refusalOf } from "../errors.js";
+import { createProtocol, inspected, type Peer } from "./protocol.js";
+import { type Site, targetOf, turnedAway } from "./site.js";
 
 /** A client that hasn't answered one ping by the time of the next is gone. */
 const PING_MS = 30_000;
 const GOING_AWAY = 1001;
-
-interface Peer {
-  request: IncomingMessage;
-  viewer?: Viewer;
-  /** By id. graphql-ws tells a subscription that its client has left, but not a query. */
-  operations: Map<string, AbortController>;
-}
-
-function forget({ operations }: Peer, id: string): void {
-  operations.get(id)?.abort();
-  operations.delete(id);
-}
-
-/** graphql-ws parses messages with JSON.parse, so long numbers cross it as the strings that ExactNumber makes. */
-function inspected(peer: Peer, text: string): string {
-  try {
-    const message = parseJson(text);
-    if (isJsonObject(message) && message.type === MessageType.Complete) forget(peer, String(message.id));
-    return JSON.stringify(message);
-  } catch {
-    return text;
-  }
-}
-
-function createProtocol({ services: { limits, logger }, graphql, authenticate }: Site) {
-  type Engine = ReturnType<typeof graphql.getEnveloped>;
-  const engineOf = ({ rootValue }: ExecutionArgs) => rootValue as Engine;
-  return makeServer<Record<string, unknown> | undefined, Peer>({
-    onConnect({ connectionParams: given, extra }) {
-      extra.viewer = authenticate(given?.authorization ?? given?.Authorization ?? extra.request.headers.authorization);
-      return extra.viewer !== undefined;
-    },
-    async onSubscribe({ extra: { viewer, operations }, subscriptions }, id, payload) {
-      try {
-        if (!viewer) throw new Error("an operation arrived before the connection was accepted");
-        if (Object.keys(subscriptions).length > limits.subscriptionsPerConnection) {
-          throw new RowtrailError(
-            "TOO_MANY_SUBSCRIPTIONS",
-            `A connection may have ${limits.subscriptionsPerConnection} operations at a time. End some, or follow all pipelines with one.`,
-          );
-        }
-        const gone = new AbortController();
-        operations.set(id, gone);
-        const engine = graphql.getEnveloped({ viewer, gone: gone.signal, params: payload });
-        const document = engine.parse(payload.query);
-        const errors: unknown[] = engine.validate(engine.schema, document);
-        if (errors.length > 0) return errors.map((error) => presentError(error, logger));
-        const variables = parseJson(stringifyJson(payload.variables ?? {}));
-        return {
-          schema: engine.schema,
-          document,
-          operationName: payload.operationName,
-          variableValues: isJsonObject(variables) ? variables : {},
-          contextValue: await engine.contextFactory(),
-          rootValue: engine,
-        };
-      } catch (error) {
-        return [presentError(error, logger)];
-      }
-    },
-    execute: (args) => engineOf(args).execute(args),
-    subscribe: (args) => engineOf(args).subscribe(args),
-    onNext: (_peer, _id, _payload, _args, { data, errors }) => ({ data, errors: errors?.map(formatted) }),
-    onError({ extra }, id, _payload, errors) {
-      forget(extra, id);
-      return errors.map((error) => formatted(presentError(error, logger)));
-    },
-    onComplete: ({ extra }, id) => forget(extra, id),
-  });
-}
-
-/** Leaves out the HTTP status that Yoga carries in an error's extensions. */
-function formatted(error: GraphQLError) {
-  return { ...error.toJSON(), extensions: { code: error.extensions.code } };
-}
+const TRY_AGAIN_LATER = 1013;
 
 function keepAlive(socket: WebSocket): void {
   let answered = true;
@@ -112,7 +37,17 @@ export function createWebSockets(site: Site) {
     // After a bad or oversized frame, ws has already closed the connection with a code that says so.
     socket.on("error", () => {});
     keepAlive(socket);
-    const peer: Peer = { request, operations: new Map() };
+    const gone = new AbortController();
+    function admit(): boolean {
+      try {
+        site.takeConnection(gone.signal);
+        return true;
+      } catch (error) {
+        socket.close(TRY_AGAIN_LATER, messageOf(error));
+        return false;
+      }
+    }
+    const peer: Peer = { request, admit, operations: new Map() };
     const closed = protocol.opened(
       {
         protocol: socket.protocol,
@@ -124,7 +59,8 @@ export function createWebSockets(site: Site) {
       peer,
     );
     socket.once("close", (code, reason) => {
-      for (const id of peer.operations.keys()) forget(peer, id);
+      gone.abort();
+      for (const operation of peer.operations.values()) operation.abort();
       closed(code, String(reason)).catch(fail);
     });
   }

@@ -1,9 +1,8 @@
-import type { DecisionEvent, GateVerdict } from "../../log/event-types.js";
+import type { GateVerdict } from "../../log/event-types.js";
 import { recentDecisions } from "../../log/recent-decisions.js";
 import { type Decision, decide } from "../../sync/decide.js";
-import { configOf } from "../context.js";
-import { cursorNumber, EVENT_LIST, writeCursor } from "../cursors.js";
-import { requireRun } from "../lookups.js";
+import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
+import { findConfig, requireRun } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
@@ -19,8 +18,6 @@ const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was deci
 
 const GateDecisionConnection = connectionOf("GateDecision");
 
-const cursorOf = ({ position }: DecisionEvent) => writeCursor(EVENT_LIST, position);
-
 builder.objectField("Pipeline", "decisions", (t) =>
   t.field({
     type: GateDecisionConnection,
@@ -29,7 +26,7 @@ builder.objectField("Pipeline", "decisions", (t) =>
     resolve: async ({ id }, { first, after }, { db }) => {
       const size = pageSize(first);
       const decisions = await recentDecisions(db, id, { before: cursorNumber(EVENT_LIST, after), limit: size + 1 });
-      return { ...pageOf(decisions, size), cursorOf };
+      return { ...pageOf(decisions, size), cursorOf: eventCursor };
     },
   }),
 );
@@ -47,7 +44,7 @@ builder.objectType("GateDecision", {
   fields: (t) => ({
     cursor: t.string({
       description: "Pass it to `gateDecisions` as `after` to get the later ones.",
-      resolve: cursorOf,
+      resolve: eventCursor,
     }),
     pipeline: t.field({
       type: "Pipeline",
@@ -117,7 +114,7 @@ builder.mutationFields((t) => {
       resolve: (_root, args, context) =>
         mutate(context, "DECIDE", async (by) => {
           const run = await requireRun(context, args.run);
-          const config = configOf(context, await context.load.pipeline(run.pipelineId));
+          const config = await findConfig(context, await context.load.pipeline(run.pipelineId));
           const only = args.only ? await readSelection(context, run, args.only) : undefined;
           const comment = args.comment || undefined;
           const { store, stopping: signal } = context;

@@ -1,7 +1,7 @@
 import { stringifyJson } from "../../rows/json.js";
 import { renderDocument } from "../../sync/documents.js";
 import { requirePermission } from "../access.js";
-import { configOf } from "../context.js";
+import { findConfig } from "../lookups.js";
 import { builder } from "./builder.js";
 
 builder.objectField("Run", "diffDocuments", (t) =>
@@ -30,7 +30,7 @@ builder.objectType("DiffDocument", {
         const { allowance } = context;
         return allowance.inTurn(async () => {
           const pipeline = await context.load.pipeline(stored.pipelineId);
-          const config = configOf(context, pipeline);
+          const config = await findConfig(context, pipeline);
           const document = await renderDocument(context.db, { name: pipeline.name, config }, stored);
           allowance.spend(stringifyJson(document).length);
           return document;

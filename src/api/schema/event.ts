@@ -1,12 +1,10 @@
 import { newestPosition, readEvents } from "../../log/events.js";
 import type { Db } from "../../log/store.js";
-import { badCursor, cursorNumber, EVENT_LIST, writeCursor } from "../cursors.js";
+import { badCursor, cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
 
 const PipelineEventConnection = connectionOf("PipelineEvent");
-
-const cursorOf = ({ position }: { position: number }) => writeCursor(EVENT_LIST, position);
 
 /** Where an event cursor points. One past the log's end is from another store, and would silently skip events. */
 export async function positionOf(db: Db, cursor: string | null | undefined): Promise<number | undefined> {
@@ -24,7 +22,7 @@ builder.objectField("Pipeline", "events", (t) =>
       const size = pageSize(args.first);
       const after = (await positionOf(db, args.after)) ?? 0;
       const events = await readEvents(db, { pipelineId: id, after, limit: size + 1 });
-      return { ...pageOf(events, size), cursorOf, resumeAt: cursorOf({ position: after }) };
+      return { ...pageOf(events, size), cursorOf: eventCursor, resumeAt: eventCursor({ position: after }) };
     },
   }),
 );
@@ -35,7 +33,7 @@ builder.interfaceType("PipelineEvent", {
   fields: (t) => ({
     cursor: t.string({
       description: "Pass it to `events` or `pipelineEvents` as `after` to get the later ones.",
-      resolve: cursorOf,
+      resolve: eventCursor,
     }),
     at: t.expose("at", { type: "DateTime", description: "When it was appended." }),
     pipeline: t.field({

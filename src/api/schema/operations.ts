@@ -5,9 +5,9 @@ import { readRun } from "../../log/runs.js";
 import { requireSnapshot } from "../../log/snapshots.js";
 import { eraseRow } from "../../sync/erase.js";
 import { restore } from "../../sync/restore.js";
-import { encodeKey, requirePipeline, requireRun } from "../lookups.js";
+import { encodeKey, requireConfig, requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
-import { changePipeline, mutate, pipelineArg, requireConfig, runArg } from "./payloads.js";
+import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";
 
 builder.mutationFields((t) => ({
   triggerSync: t.field({
@@ -20,7 +20,7 @@ builder.mutationFields((t) => ({
     },
     resolve: (_root, { pipeline, reconcile }, context) =>
       mutate(context, "OPERATE", async (triggeredBy) => {
-        const config = requireConfig(context, await requirePipeline(context, pipeline));
+        const config = await requireConfig(context, await requirePipeline(context, pipeline));
         return triggerSync(context.store, config, { triggeredBy, reconcile: reconcile ?? false });
       }),
   }),
@@ -58,7 +58,7 @@ builder.mutationFields((t) => ({
     resolve: (_root, args, context) =>
       mutate(context, "ADMINISTER", async (by) => {
         const pipeline = await requirePipeline(context, args.pipeline);
-        const config = requireConfig(context, pipeline);
+        const config = await requireConfig(context, pipeline);
         const { number: snapshot } = await requireSnapshot(context.db, pipeline.id, args.snapshot);
         const history = await context.load.history(pipeline.id, snapshot);
         const keys = args.keys?.map((key) => encodeKey(history, key, snapshot));

@@ -1,10 +1,8 @@
 import type { ArgBuilder } from "@pothos/core";
 import { GraphQLError } from "graphql";
-import type { PipelineConfig } from "../../config/types.js";
 import type { Pipeline } from "../../log/pipelines.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
 import { type Permission, requirePermission } from "../access.js";
-import { type Context, configOf } from "../context.js";
+import type { Context } from "../context.js";
 import { INTERNAL_ERROR, type Refusal, refusalOf } from "../errors.js";
 import { requirePipeline } from "../lookups.js";
 import { builder, type Types } from "./builder.js";
@@ -78,13 +76,4 @@ export function changePipeline(
     context.renew();
     return context.load.pipeline(pipeline.id);
   });
-}
-
-export function requireConfig(context: Context, pipeline: Pipeline): PipelineConfig {
-  const config = configOf(context, pipeline);
-  if (config) return config;
-  throw new RowtrailError(
-    "NOT_CONFIGURED",
-    `The pipeline ${quote(pipeline.name)} isn't in this server's configuration. Add it there and restart the server.`,
-  );
 }

@@ -1,14 +1,14 @@
 import { listRuns } from "../../log/runs.js";
 import { storageBytes } from "../../log/storage.js";
-import { configOf } from "../context.js";
-import { READS_STORE } from "../cost.js";
-import { visiblePipelines } from "../lookups.js";
+import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
+import { findConfig, visiblePipelines } from "../lookups.js";
 import { builder } from "./builder.js";
 
 builder.queryFields((t) => ({
   pipelines: t.field({
     type: ["Pipeline"],
     description: "The pipelines that the token may see, by name. Those that left the configuration are included.",
+    extensions: LISTS_PIPELINES,
     resolve: (_root, _args, context) => visiblePipelines(context),
   }),
   pipeline: t.field({
@@ -27,25 +27,25 @@ builder.objectType("Pipeline", {
     configured: t.boolean({
       description:
         "False once it has left this server's configuration. It can then be read and erased, but not synced.",
-      resolve: (pipeline, _args, context) => configOf(context, pipeline) !== undefined,
+      resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline)) !== undefined,
     }),
     source: t.field({
       type: "Endpoint",
       nullable: true,
       description: "What it reads. Null if it isn't configured.",
-      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.source,
+      resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline))?.source,
     }),
     destination: t.field({
       type: "Endpoint",
       nullable: true,
       description: "What it delivers to, if anything.",
-      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.destination,
+      resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline))?.destination,
     }),
     schedule: t.field({
       type: "Schedule",
       nullable: true,
       description: "When it runs by itself, if it does.",
-      resolve: (pipeline, _args, context) => configOf(context, pipeline)?.schedule,
+      resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline))?.schedule,
     }),
     status: t.field({
       type: "PipelineStatus",
@@ -54,7 +54,8 @@ builder.objectType("Pipeline", {
     }),
     keyColumns: t.stringList({
       description: "The columns that identify a row. Empty until the first run, if that has to discover them.",
-      resolve: (pipeline, _args, context) => pipeline.keyColumns ?? configOf(context, pipeline)?.key ?? [],
+      resolve: async (pipeline, _args, context) =>
+        pipeline.keyColumns ?? (await findConfig(context, pipeline))?.key ?? [],
     }),
     chunkSize: t.exposeInt("chunkSize", { description: "The most rows that a new chunk holds." }),
     retention: t.field({ type: "Retention", description: "What it keeps.", resolve: (pipeline) => pipeline }),
@@ -97,8 +98,8 @@ builder.objectType("PipelineStatus", {
       type: "DateTime",
       nullable: true,
       description: "When the schedule runs it next. Null without a schedule, or while that is paused.",
-      resolve: (pipeline, _args, context) =>
-        pipeline.paused || !configOf(context, pipeline)?.schedule ? null : pipeline.nextRunAt,
+      resolve: async (pipeline, _args, context) =>
+        pipeline.paused || !(await findConfig(context, pipeline))?.schedule ? null : pipeline.nextRunAt,
     }),
     paused: t.exposeBoolean("paused", { description: "Whether the schedule is paused." }),
     heldSince: t.field({

@@ -5,7 +5,7 @@ import { CHANGE_KINDS, type ChangeKind } from "../../rows/changes.js";
 import { READS_STORE } from "../cost.js";
 import { builder } from "./builder.js";
 import { ChangeKindType } from "./change.js";
-import { PlanStateType, RiskType } from "./plan.js";
+import { inState, PlanStateType, RiskType } from "./plan.js";
 
 const COUNT = { description: "How many changes." };
 
@@ -42,10 +42,6 @@ const ColumnCount = builder.objectRef<{ column: string; count: number }>("Column
 });
 
 const total = (groups: readonly PlanGroup[]) => groups.reduce((sum, { count }) => sum + count, 0);
-
-function inState(groups: PlanGroup[], state: PlanState | null | undefined): PlanGroup[] {
-  return groups.filter((group) => !state || group.state === state);
-}
 
 /** The values that some changes have, in the order given, each with its count. */
 function tally<Value>(groups: PlanGroup[], property: "risk" | "kind" | "rule", values: Iterable<Value>) {

@@ -2,7 +2,7 @@ import type { Risk } from "../../gate/rules.js";
 import { layoutAt } from "../../log/history.js";
 import { countSelected } from "../../log/plan-counts.js";
 import { plannedChanges } from "../../log/plan-entries.js";
-import type { PlanState, Selection } from "../../log/plan-groups.js";
+import type { PlanGroup, PlanState, Selection } from "../../log/plan-groups.js";
 import type { Run } from "../../log/runs.js";
 import { distinctReasons } from "../../sync/gate.js";
 import { requirePermission } from "../access.js";
@@ -42,7 +42,7 @@ export const ChangeSelection = builder.inputType("ChangeSelection", {
   }),
 });
 
-export type SelectionInput = typeof ChangeSelection.$inferInput;
+type SelectionInput = typeof ChangeSelection.$inferInput;
 
 export async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
   const history = await load.history(run.pipelineId, run.snapshot ?? 0);
@@ -54,6 +54,10 @@ export async function readSelection({ load }: Context, run: Run, only: Selection
     column: only.column ?? undefined,
     state: only.state ?? undefined,
   };
+}
+
+export function inState(groups: PlanGroup[], state: PlanState | null | undefined): PlanGroup[] {
+  return groups.filter((group) => !state || group.state === state);
 }
 
 const PlannedChangeConnection = connectionOf("PlannedChange");
@@ -73,7 +77,7 @@ builder.objectFields("Run", (t) => ({
       const [list, size] = [`plan ${run.pipelineId}`, pageSize(first)];
       const afterId = cursorNumber(list, after);
       const selection = only && (await readSelection(context, run, only));
-      const groups = (await context.load.plan(run)).filter((group) => !state || group.state === state);
+      const groups = inState(await context.load.plan(run), state);
       const history = await context.load.history(
         run.pipelineId,
         Math.max(0, ...groups.map(({ snapshot }) => snapshot)),

@@ -3,7 +3,8 @@ import { newestPosition } from "../../log/events.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { sees } from "../access.js";
 import type { Context } from "../context.js";
-import { type Published, stoppable } from "../live/mailbox.js";
+import type { Published } from "../live/mailbox.js";
+import { stoppable } from "../live/stoppable.js";
 import { requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
 import { positionOf } from "./event.js";
@@ -16,6 +17,7 @@ function visible<T extends { pipelineId: number }>(
   follow: (signal: AbortSignal) => AsyncIterable<Published<T>>,
 ): AsyncIterable<T> {
   const { viewer } = context;
+  context.keepOpen?.();
   return stoppable(async function* (signal) {
     for await (const { item, load } of follow(signal)) {
       if (viewer.pipelines && !sees(viewer, await load.pipeline(item.pipelineId))) continue;
