@@ -1,7 +1,8 @@
 // The commands approve and reject.
+import { pipelineNamed } from "../config/lookup.js";
 import { decisionsOfRuns } from "../log/events.js";
 import { openHistory } from "../log/history.js";
-import { type Pipeline, readPipeline } from "../log/pipelines.js";
+import { readPipeline } from "../log/pipelines.js";
 import { shownGroups } from "../log/plan-groups.js";
 import { findRun, type Run, runsByShortId } from "../log/runs.js";
 import type { Db } from "../log/store.js";
@@ -14,8 +15,8 @@ import { type SelectionOptions, selection } from "./filters.js";
 import { nextCommand } from "./next-command.js";
 import type { CommonOptions } from "./options.js";
 import { print } from "./output.js";
-import { configOf, type Project, withProject } from "./project.js";
-import { reportRun } from "./run-report.js";
+import { findConfig, type Project, withProject } from "./project.js";
+import { pausedLines, reportRun } from "./run-report.js";
 import { describeStats } from "./summaries.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
@@ -28,7 +29,7 @@ async function requireRun({ config, store }: Project, id: string, options: Commo
     throw badUsage(`Several runs start with ${id}. Give one of: ${alike.map((run) => run.id).join(", ")}`);
   const run = alike[0] ?? (await findRun(store.sql, id));
   if (run) return run;
-  const pipeline = config.pipelines.some(({ name }) => name === id) ? id : "PIPELINE";
+  const pipeline = pipelineNamed(config, id) ? id : "PIPELINE";
   throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);
 }
 
@@ -40,18 +41,13 @@ async function decidedLine(db: Db, owner: Run, verdict: Decision["verdict"]): Pr
   return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.`;
 }
 
-export function pausedLines({ name, paused }: Pipeline, options: CommonOptions): string[] {
-  if (!paused || options.json) return [];
-  return [`The schedule is paused. Once the source is right, resume it with: ${nextCommand(options, "resume", name)}`];
-}
-
 function decideRun(verdict: Decision["verdict"], id: string, options: DecideOptions): Promise<ExitStatus> {
   return withProject(options, async (project) => {
-    const { store, config } = project;
+    const { store } = project;
     const run = await requireRun(project, id, options);
     const pipeline = await readPipeline(store.sql, run.pipelineId);
-    const only = selection(await openHistory(store.sql, pipeline.id), await shownGroups(store.sql, run), options);
-    const owner = await decide(store, configOf(config, pipeline), run, {
+    const only = selection(await openHistory(store.sql, pipeline.id), run, await shownGroups(store.sql, run), options);
+    const owner = await decide(store, await findConfig(project, pipeline), run, {
       ...workOptions(pipeline.name, options),
       verdict,
       only: only && { ...only, state: options.withheld ? "WITHHELD" : "HELD" },

@@ -3,6 +3,7 @@ import type { Risk } from "../gate/rules.js";
 import type { ChangeFilter } from "../log/differ.js";
 import type { History } from "../log/history.js";
 import type { PlanGroup, Selection } from "../log/plan-groups.js";
+import type { Run } from "../log/runs.js";
 import type { ChangeKind } from "../rows/changes.js";
 import { namesOf } from "../rows/columns.js";
 import { quote, suggest } from "../rows/errors.js";
@@ -31,14 +32,19 @@ export function changeFilter(history: History, { kind, column }: FilterOptions):
 }
 
 /** Undefined when the options select nothing in particular. */
-export function selection(history: History, groups: PlanGroup[], options: SelectionOptions): Selection | undefined {
+export function selection(
+  history: History,
+  run: Run,
+  groups: PlanGroup[],
+  options: SelectionOptions,
+): Selection | undefined {
   const { key, kind, risk, rule, withheld } = options;
   const known = [...new Set(groups.flatMap((group) => group.rule ?? []))];
   const unknown = rule?.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     throw badUsage(`No rule named ${quote(unknown)} caught a change of this run. ${suggest(unknown, known)}`);
   }
-  const keys = key?.map((text) => keyArgument(history, text));
+  const keys = key?.map((text) => keyArgument(history, text, run.restoredSnapshot ?? undefined));
   const selected = { keys, kinds: kind, risks: risk, rules: rule, column: changeFilter(history, options).column };
   return withheld || Object.values(selected).some((part) => part !== undefined) ? selected : undefined;
 }

@@ -4,10 +4,10 @@ import { pathToFileURL } from "node:url";
 import { packageRoot } from "../config/package.js";
 import { messageOf, RowtrailError } from "../rows/errors.js";
 import { badUsage } from "./exit.js";
-import { table } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { print, printJson } from "./output.js";
+import { table } from "./table.js";
 import { visible } from "./text.js";
 
 const SAMPLE = "sample-customers.csv";

@@ -48,11 +48,11 @@ export function parseKey(keyColumns: readonly Column[], text: string): string {
   }
 }
 
-/** The encoded key that an argument names in a pipeline. */
-export function keyArgument(history: History, text: string): string {
-  if (history.newest.number === 0) {
+/** The encoded key that an argument names in a snapshot, the newest unless one is given. */
+export function keyArgument(history: History, text: string, snapshot = history.newest.number): string {
+  if (snapshot === 0) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "The pipeline has no snapshot yet. Sync it first.");
   }
-  const { columns, key } = layoutAt(history, history.newest.number);
+  const { columns, key } = layoutAt(history, snapshot);
   return parseKey(keyColumnsOf(columns, key), text);
 }

@@ -1,10 +1,11 @@
 // Lists of any length, in bounded memory. People get the start of one, and programs all of it.
-import { stripVTControlCharacters } from "node:util";
+import { figure } from "../rows/errors.js";
 import type { CommonOptions } from "./options.js";
 import { jsonText, print, stream } from "./output.js";
-import { colours, number } from "./text.js";
+import { table } from "./table.js";
+import { colours } from "./text.js";
 
-export const DEFAULT_LIMIT = 20;
+const DEFAULT_LIMIT = 20;
 
 export interface ListOptions extends CommonOptions {
   limit?: number;
@@ -22,7 +23,7 @@ export function batchSizeOf(options: ListOptions): number {
 }
 
 /** The first `limit` items. `shown` and `hasMore` are known once `batches` has been read. */
-export function firstItems<T>(source: AsyncIterable<T[]>, limit: number) {
+function firstItems<T>(source: AsyncIterable<T[]>, limit: number) {
   const list = { shown: 0, hasMore: false, batches: take() };
   async function* take(): AsyncGenerator<T[]> {
     for await (const batch of source) {
@@ -41,8 +42,8 @@ export async function* linesOf<T>(batches: AsyncIterable<T[]>, show: (item: T) =
 }
 
 export function moreLine(shown: number, total?: number, which = "first"): string {
-  const of = total === undefined ? "" : ` of ${number(total)}`;
-  return colours.dim(`These are the ${which} ${number(shown)}${of}. See more with --limit N, or --limit all.`);
+  const of = total === undefined ? "" : ` of ${figure(total)}`;
+  return colours.dim(`These are the ${which} ${figure(shown)}${of}. See more with --limit N, or --limit all.`);
 }
 
 /** Prints as many items as the options allow, and says how to see the rest. Returns how many it printed. */
@@ -84,18 +85,6 @@ export async function* jsonWithChanges<T>(
   yield `${openObject(head)},"changes":`;
   yield* jsonArray(list.batches, toJson);
   yield `,"hasMore":${list.hasMore}}\n`;
-}
-
-/** Rows of cells, which may be coloured, in aligned columns. */
-export function table(rows: string[][]): string[] {
-  const width = (cell = "") => stripVTControlCharacters(cell).length;
-  const widths = rows[0]?.map((_, index) => rows.reduce((most, row) => Math.max(most, width(row[index])), 0)) ?? [];
-  return rows.map((row) =>
-    row
-      .map((cell, index) => cell + " ".repeat((widths[index] ?? 0) - width(cell)))
-      .join("  ")
-      .trimEnd(),
-  );
 }
 
 /** Prints a list that is read newest first, as a table or as a line of JSON for each item. */

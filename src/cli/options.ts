@@ -54,8 +54,8 @@ export function moment(timeOfDay: string): (text: string) => Date {
   return (text) => {
     const [, day, time = timeOfDay, zone = "Z"] = MOMENT.exec(text) ?? [];
     const at = new Date(`${day}T${time}${zone === "UTC" ? "Z" : zone}`);
-    // Date would take 30 February for a day in March.
-    if (day && !Number.isNaN(at.getTime()) && new Date(day).toISOString().startsWith(day)) return at;
+    // Date would take 30 February for a day in March, and Postgres has no year 0.
+    if (day && at.getUTCFullYear() > 0 && new Date(day).toISOString().startsWith(day)) return at;
     throw new InvalidArgumentError("Give a day or a time, such as 2026-01-31 or 2026-01-31T09:30+01:00.");
   };
 }

@@ -1,4 +1,5 @@
 // The commands pause and resume.
+import { pipelineNamed } from "../config/lookup.js";
 import { setSchedulePaused } from "../jobs/schedules.js";
 import { registerPipeline } from "../log/pipelines.js";
 import type { CommonOptions } from "./options.js";
@@ -9,7 +10,7 @@ import { userName } from "./user.js";
 
 function setPaused(pipeline: string, paused: boolean, options: CommonOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const config = project.config.pipelines.find(({ name }) => name === pipeline);
+    const config = pipelineNamed(project.config, pipeline);
     const { id } = await (config ? registerPipeline(project.store.sql, config) : storedPipeline(project, pipeline));
     await setSchedulePaused(project.store, id, paused, userName());
     if (options.json) return printJson({ pipeline, paused });

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { loadConfig } from "../config/load.js";
+import { configOf, pipelineNamed } from "../config/lookup.js";
 import type { Config, PipelineConfig } from "../config/types.js";
 import { connectors } from "../connectors/index.js";
 import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../log/pipelines.js";
@@ -20,26 +21,6 @@ export function openConfig(options: CommonOptions): Promise<Config> {
   return loadConfig(configPath(options), connectors);
 }
 
-/** Opens the configuration's store for as long as `work` takes. */
-export async function withStore<T>(
-  config: Config,
-  work: (project: Project) => Promise<T>,
-  options: Partial<StoreOptions> = {},
-): Promise<T> {
-  const store = await openStore({
-    databaseUrl: process.env.DATABASE_URL,
-    directory: config.directory,
-    onProgress: showStatus,
-    ...options,
-  });
-  try {
-    showStatus("");
-    return await work({ config, store });
-  } finally {
-    await store.close();
-  }
-}
-
 /** Setting DATABASE_URL doesn't move the history, and a store that has been used can't import it. */
 async function warnOfHistoryLeftBehind({ config, store }: Project): Promise<void> {
   const embedded = join(config.directory, ".rowtrail");
@@ -50,16 +31,34 @@ async function warnOfHistoryLeftBehind({ config, store }: Project): Promise<void
   );
 }
 
-export async function withProject<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
-  return withStore(await openConfig(options), async (project) => {
-    await warnOfHistoryLeftBehind(project);
-    return work(project);
+/** Opens the configuration's store for as long as `work` takes. */
+export async function withStore<T>(
+  config: Config,
+  work: (project: Project) => Promise<T>,
+  { importing = false, ...options }: Partial<StoreOptions> & { importing?: boolean } = {},
+): Promise<T> {
+  const store = await openStore({
+    databaseUrl: process.env.DATABASE_URL,
+    directory: config.directory,
+    onProgress: showStatus,
+    ...options,
   });
+  try {
+    showStatus("");
+    if (!importing) await warnOfHistoryLeftBehind({ config, store });
+    return await work({ config, store });
+  } finally {
+    await store.close();
+  }
+}
+
+export async function withProject<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
+  return withStore(await openConfig(options), work);
 }
 
 /** A pipeline that can be run. */
 export function configuredPipeline(config: Config, name: string): PipelineConfig {
-  const pipeline = config.pipelines.find((each) => each.name === name);
+  const pipeline = pipelineNamed(config, name);
   if (pipeline) return pipeline;
   const names = config.pipelines.map((each) => each.name);
   throw badUsage(`The configuration has no pipeline named ${quote(name)}. ${suggest(name, names)}`);
@@ -67,7 +66,7 @@ export function configuredPipeline(config: Config, name: string): PipelineConfig
 
 /** A pipeline's record in the store, also if it has left the configuration. */
 export async function storedPipeline({ config, store }: Project, name: string): Promise<Pipeline> {
-  const configured = config.pipelines.find((each) => each.name === name);
+  const configured = pipelineNamed(config, name);
   const pipeline = await (configured ? findConfigured(store.sql, configured) : findPipeline(store.sql, name));
   if (pipeline) return pipeline;
   if (configured) throw new RowtrailError("NOT_SYNCED", `Pipeline ${quote(name)} hasn't run yet. Sync it first.`);
@@ -75,7 +74,7 @@ export async function storedPipeline({ config, store }: Project, name: string): 
   throw badUsage(`There is no pipeline named ${quote(name)}. ${suggest(name, [...names])}`);
 }
 
-/** What the configuration says about a stored pipeline, unless it has left. */
-export function configOf({ pipelines }: Config, { name }: Pipeline): PipelineConfig | undefined {
-  return pipelines.find((each) => each.name === name) ?? pipelines.find((each) => each.renamedFrom === name);
+/** Undefined for a pipeline that has left the configuration. */
+export async function findConfig({ config, store }: Project, pipeline: Pipeline): Promise<PipelineConfig | undefined> {
+  return configOf(config, pipeline, await listPipelines(store.sql));
 }

@@ -1,14 +1,14 @@
 import { openHistory } from "../log/history.js";
 import { readPipeline } from "../log/pipelines.js";
+import { requireSnapshot } from "../log/snapshots.js";
 import { pipelineError } from "../sync/attempt.js";
 import { restore as planRestore } from "../sync/restore.js";
-import { pausedLines } from "./decide.js";
 import type { ExitStatus } from "./exit.js";
 import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";
 import { print } from "./output.js";
 import { configuredPipeline, storedPipeline, withProject } from "./project.js";
-import { reportRun } from "./run-report.js";
+import { pausedLines, reportRun } from "./run-report.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 
@@ -20,8 +20,10 @@ export function restore(
   return withProject(options, async (project) => {
     const { store } = project;
     const config = configuredPipeline(project.config, name);
-    const history = await openHistory(store.sql, (await storedPipeline(project, name)).id);
-    const keys = options.key?.map((text) => keyArgument(history, text));
+    const { id } = await storedPipeline(project, name);
+    await requireSnapshot(store.sql, id, snapshot);
+    const history = await openHistory(store.sql, id);
+    const keys = options.key?.map((text) => keyArgument(history, text, snapshot));
     const request = { ...workOptions(name, options), snapshot, keys, by: userName() };
     const run = await planRestore(store, config, request).catch((error) =>
       Promise.reject(pipelineError(config, error)),

@@ -8,11 +8,12 @@ import { changeToJson, sumChanges, totalChanges } from "../rows/changes.js";
 import { counted } from "../rows/errors.js";
 import { changeLines } from "./changes.js";
 import { type SelectionOptions, selection, selectionWords } from "./filters.js";
-import { batchSizeOf, jsonWithChanges, type ListOptions, printList, table } from "./lists.js";
+import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print, stream } from "./output.js";
 import { storedPipeline, withProject } from "./project.js";
 import { describeStats } from "./summaries.js";
+import { table } from "./table.js";
 import { colours, time, visible } from "./text.js";
 
 type ReviewOptions = ListOptions & SelectionOptions;
@@ -89,11 +90,16 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const [run, state] = options.withheld ? [withholder, "WITHHELD"] : [holds.heldRun, "HELD"];
     const groups = (run ? await shownGroups(sql, run) : []).filter((group) => group.state === state && group.count > 0);
     const history = await openHistory(sql, pipeline.id);
-    const only = run && selection(history, groups, options);
+    const only = run && selection(history, run, groups, options);
     const changes = riskiestFirst(history, groups, { ...only, batchSize: batchSizeOf(options) });
     if (options.json) {
       const { held, withheld, heldSince } = holds;
-      const reasons = [...new Set([...commonReasons([], run), ...groups.flatMap((group) => group.reasons)])];
+      const reasons = [
+        ...new Set([
+          ...commonReasons([], options.withheld ? undefined : run),
+          ...groups.flatMap((group) => group.reasons),
+        ]),
+      ];
       const head = {
         pipeline: name,
         run: run?.id ?? null,

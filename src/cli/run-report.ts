@@ -1,14 +1,15 @@
 // What a run came to, for people and as a line of JSON.
+import type { Pipeline } from "../log/pipelines.js";
 import type { Run } from "../log/runs.js";
 import type { Db } from "../log/store.js";
-import { counted, quote } from "../rows/errors.js";
+import { counted, figure, quote } from "../rows/errors.js";
 import { reportOn } from "../sync/sync.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError, warn } from "./exit.js";
 import { nextCommand } from "./next-command.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { describeStats, describeStatus } from "./summaries.js";
-import { number, visible } from "./text.js";
+import { visible } from "./text.js";
 
 type Report = Awaited<ReturnType<typeof reportOn>>;
 
@@ -23,8 +24,8 @@ function reportLines(pipeline: string, report: Report, options: CommonOptions): 
   const facts = [
     snapshot !== null && `snapshot ${snapshot}, ${counted(rows ?? 0, "row")}`,
     stats && describeStats(stats),
-    held > 0 && `${number(held)} held`,
-    withheld > 0 && `${number(withheld)} withheld`,
+    held > 0 && `${figure(held)} held`,
+    withheld > 0 && `${figure(withheld)} withheld`,
   ];
   const head = [`${visible(pipeline)}: ${describeStatus(status)}`, ...facts.filter(Boolean)].join("; ");
   if (status !== "HELD") return [head];
@@ -39,6 +40,12 @@ export async function reportRun(db: Db, pipeline: string, run: Run, options: Com
   for (const warning of report.warnings) warn(`Pipeline ${quote(pipeline)}: ${warning}`);
   if (report.error !== null) complain(report.error);
   return exitStatusOf(report);
+}
+
+/** A restore pauses the schedule, and deciding it resumes nothing. */
+export function pausedLines({ name, paused }: Pipeline, options: CommonOptions): string[] {
+  if (!paused || options.json) return [];
+  return [`The schedule is paused. Once the source is right, resume it with: ${nextCommand(options, "resume", name)}`];
 }
 
 /** The JSON line of a pipeline that has no run. */

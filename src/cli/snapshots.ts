@@ -1,9 +1,10 @@
 import { keysetBatches } from "../log/pages.js";
 import { retainedSnapshots, type Snapshot } from "../log/snapshots.js";
+import { figure } from "../rows/errors.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
 import { storedPipeline, withProject } from "./project.js";
 import { describeStats } from "./summaries.js";
-import { number, time, visible } from "./text.js";
+import { time, visible } from "./text.js";
 
 function toJson({ number, createdAt, runId, connectorId, rowCount, chunkCount, stats, label, digest }: Snapshot) {
   return {
@@ -22,7 +23,7 @@ function toJson({ number, createdAt, runId, connectorId, rowCount, chunkCount, s
 function cells(snapshot: Snapshot): string[] {
   const { createdAt, rowCount, stats, label } = snapshot;
   const pin = label === null ? "" : visible(label);
-  return [String(snapshot.number), time(createdAt), number(rowCount), describeStats(stats), pin];
+  return [String(snapshot.number), time(createdAt), figure(rowCount), describeStats(stats), pin];
 }
 
 export function snapshots(name: string, options: ListOptions): Promise<void> {
@@ -31,7 +32,7 @@ export function snapshots(name: string, options: ListOptions): Promise<void> {
     const read = (last: Snapshot | undefined, limit: number) =>
       retainedSnapshots(project.store.sql, id, { before: last?.number, limit });
     await printNewest(keysetBatches(read, batchSizeOf(options)), options, {
-      headings: ["Snapshot", "Taken", "Rows", "Changes", "Pinned as"],
+      headings: ["Snapshot", "Sealed", "Rows", "Changes", "Pinned as"],
       cells,
       toJson,
       none: "The pipeline has no snapshot yet.",

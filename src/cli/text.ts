@@ -1,6 +1,5 @@
 // Users' text on a terminal.
 import picocolors from "picocolors";
-import { figure } from "../rows/errors.js";
 import { escapeCharacter, visible } from "../rows/visible.js";
 
 export { escapeCharacter, visible };
@@ -18,8 +17,6 @@ function coloursOf(output: NodeJS.WriteStream) {
 
 export const colours = coloursOf(process.stdout);
 export const noteColours = coloursOf(process.stderr);
-
-export const number = figure;
 
 /** To the second, in UTC. */
 export function time(at: Date): string {

@@ -1,9 +1,10 @@
 import type { Progress, RunStage } from "../log/runs.js";
+import { figure } from "../rows/errors.js";
 import type { WorkOptions } from "../sync/context.js";
 import type { CommonOptions } from "./options.js";
 import { note, print, showStatus } from "./output.js";
 import { stopSignal } from "./signals.js";
-import { number, visible } from "./text.js";
+import { visible } from "./text.js";
 
 const BAR_WIDTH = 24;
 const REDRAW_MS = 100;
@@ -20,9 +21,9 @@ export function progressLine(name: string, { stage, rowsRead, rowsExpected }: Pr
   const head = `${visible(name)}: ${DOING[stage]}`;
   if (stage !== "STAGING") return `${head}…`;
   // The expected count is an estimate, and may be passed.
-  if (!rowsExpected || rowsRead > rowsExpected) return `${head} ${number(rowsRead)} rows`;
+  if (!rowsExpected || rowsRead > rowsExpected) return `${head} ${figure(rowsRead)} rows`;
   const bar = "#".repeat(Math.round((rowsRead / rowsExpected) * BAR_WIDTH)).padEnd(BAR_WIDTH, "-");
-  return `${head} [${bar}] ${number(rowsRead)} of about ${number(rowsExpected)} rows`;
+  return `${head} [${bar}] ${figure(rowsRead)} of about ${figure(rowsExpected)} rows`;
 }
 
 /** How work on a pipeline meets the terminal: its progress, Ctrl-C, and what a Static diff destination prints. */

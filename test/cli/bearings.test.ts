@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
+import { fileSource } from "../support/project.js";
 import { forThisTest, people, peopleProject, rowtrail } from "./command.js";
 
 test("a run is decided by the short id that the dashboard shows", async () => {
@@ -26,6 +27,39 @@ test("history says when a change needed no delivery, and when a key was erased",
   expect((await rowtrail(project, "history people 3")).stdout).toBe('The key "3" has no history.\n');
 });
 
+const reconfigure = (project, ...pipelines) =>
+  project.configure({
+    sources: [fileSource("in", "people.json"), fileSource("out", "copy.json")],
+    sync: pipelines.map((settings) => ({ source: "in", destination: "out", key: "id", ...settings })),
+  });
+
+test("renamedFrom lets a pipeline deliver a held run of its former name, unless it has a history of its own", async () => {
+  const project = await forThisTest(peopleProject({ gate: { mode: "manual" } }));
+  const { id } = await project.sync(people(2));
+  await reconfigure(project, { name: "other" });
+  await rowtrail(project, "pause other");
+  await reconfigure(project, { name: "other", renamedFrom: "people" });
+  expect(await rowtrail(project, `approve ${id}`)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("configuration"),
+  });
+  await reconfigure(project, { name: "staff", renamedFrom: "people" });
+  expect(await rowtrail(project, `approve ${id}`)).toMatchObject({ status: 0 });
+  expect(project.copy()).toEqual(people(2));
+});
+
+test("a restore and its review read a key as the restored snapshot has it", async () => {
+  const project = await forThisTest(peopleProject({ gate: { mode: "off" } }));
+  await project.sync([{ id: "007", name: "ash" }]);
+  await reconfigure(project, { name: "people", columns: { id: "integer" }, gate: { mode: "off" } });
+  project.setRows([{ id: 8, name: "elm" }]);
+  expect(await rowtrail(project, "sync")).toMatchObject({ status: 0 });
+  expect((await rowtrail(project, "restore people 1 --key 007 --json")).lines()).toMatchObject([{ held: 1 }]);
+  expect((await rowtrail(project, "review people --key 007 --json")).lines()).toMatchObject([
+    { changes: [{ kind: "ADD", key: { id: "007" } }] },
+  ]);
+});
+
 test.skipIf(!hasPostgres)(
   "an empty Postgres store beside an embedded one warns until the history is moved",
   async () => {
@@ -34,9 +68,9 @@ test.skipIf(!hasPostgres)(
     const database = await createDatabase();
     onTestFinished(database.drop);
     const onPostgres = (words) => rowtrail(project, words, { DATABASE_URL: database.url });
-    expect((await onPostgres("runs people")).stderr).toMatch(
-      /^warning: .* is empty, and the history in .*store import/,
-    );
+    for (const words of ["runs people", "sync --dry-run"]) {
+      expect((await onPostgres(words)).stderr).toMatch(/^warning: .* is empty, and the history in .*store import/);
+    }
     expect(await rowtrail(project, "store export log.backup")).toMatchObject({ status: 0, stderr: "" });
     expect(await onPostgres("store import log.backup")).toMatchObject({ status: 0, stderr: "" });
     expect(await onPostgres("runs people")).toMatchObject({ status: 0, stderr: "" });

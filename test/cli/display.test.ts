@@ -72,7 +72,8 @@ test("times are in UTC unless they have an offset, and a day that doesn't exist 
   expect(until("2026-01-31")).toBe("2026-01-31T23:59:59.999Z");
   expect(until("2026-01-31 09:30:05 UTC")).toBe("2026-01-31T09:30:05.000Z");
   expect(until("2026-01-31T09:30+01:00")).toBe("2026-01-31T08:30:00.000Z");
-  for (const typed of ["2026-02-30", "2026-13-01", "03/04/2026"]) expect(() => until(typed)).toThrow("Give a day");
+  for (const typed of ["2026-02-30", "2026-13-01", "0000-01-01", "03/04/2026"])
+    expect(() => until(typed)).toThrow("Give a day");
 });
 
 test("the progress bar fills with the rows read, and gives way to a count past the estimate", () => {
