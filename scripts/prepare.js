@@ -5,11 +5,10 @@ const { env } = process;
 const isGlobal = env.npm_config_global === "true" || env.npm_config_location === "global";
 const inTemporaryClone = env._PACOTE_NO_PREPARE_ !== undefined;
 
-// npm would leave a link to the clone that it deletes (https://github.com/npm/cli/issues/9406).
-if (isGlobal && inTemporaryClone) {
-  console.error(
-    "npm can't install globally from a git URL. Run `npm pack GIT_URL`, and install the file that it writes.",
-  );
+// npm prepares the clone with a second `npm install`, which inherits --global. Without --install-links, that one
+// replaces the package with a link to the clone, which is then deleted.
+if (isGlobal && inTemporaryClone && env.npm_config_install_links !== "true") {
+  console.error("To install globally from a git URL, npm needs one more flag: npm install -g --install-links GIT_URL");
   process.exit(1);
 }
 

@@ -1,8 +1,8 @@
 // What the npm scripts share. They run before anything is installed, so they use nothing but Node.
 import { spawn, spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 export const root = dirname(dirname(fileURLToPath(import.meta.url)));
 /** Written last, so a build that failed or was interrupted has none. */
@@ -21,6 +21,14 @@ export function step(command, args, options = {}) {
   const { status, error } = spawnSync(command, args, { cwd: root, stdio: ["ignore", 2, 2], ...options });
   if (error) console.error(`Can't run ${command}: ${error.message}`);
   if (status !== 0) process.exit(status ?? 1);
+}
+
+/** Compiles src/ for as long as this process lives, and gives a function that imports a module, such as "log/store". */
+export function compileSource() {
+  const build = join(root, ".build", `script-${process.pid}`);
+  process.on("exit", () => rmSync(build, { recursive: true, force: true }));
+  step(process.execPath, [program("typescript", "tsc"), "--outDir", build, "--noCheck"]);
+  return (name) => import(pathToFileURL(join(build, `${name}.js`)).href);
 }
 
 /** Installs the locked dependencies if any is missing or has another version. */

@@ -4,10 +4,9 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import { pathToFileURL } from "node:url";
 import { FIXTURES, migrationDigests } from "../test/release/fixtures.js";
 import { tellStory } from "../test/release/story.js";
-import { program, readJson, root, step } from "./project.js";
+import { compileSource, readJson, root } from "./project.js";
 import { findPostgresPrograms, startCluster } from "./throwaway-cluster.js";
 
 function refuse(message) {
@@ -36,13 +35,9 @@ if (existsSync(target) && !process.argv.includes("--replace")) {
 }
 const programs = findPostgresPrograms() ?? refuse("Install Postgres 15 or later, with pg_dump.");
 
-const build = join(root, ".build", `release-fixtures-${process.pid}`);
 const directory = mkdtempSync(join(tmpdir(), "rowtrail-release-"));
-process.on("exit", () => {
-  for (const folder of [build, directory]) rmSync(folder, { recursive: true, force: true });
-});
-step(process.execPath, [program("typescript", "tsc"), "--outDir", build, "--noCheck"]);
-const load = (name) => import(pathToFileURL(join(build, `${name}.js`)).href);
+process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
+const load = compileSource();
 
 const { url } = await startCluster(programs);
 const store = await (await load("log/store")).openStore({ databaseUrl: url, directory });
