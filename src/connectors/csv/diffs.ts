@@ -1,6 +1,6 @@
 import { stringifyJson } from "../../rows/json.js";
 import { type DiffFormat, DOCUMENT_LIMIT } from "../files/diffs.js";
-import { utf8Chunks } from "../files/encoding.js";
+import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";
 import type { DiffDocument } from "../types.js";
@@ -14,7 +14,7 @@ import { delimitedRecord } from "./write.js";
 const FIELDS = ["uuid", "name", "date", "version", "updates", "inserts", "deletes", "stats"] as const;
 
 async function headerOf(input: Input, settings: CsvSettings) {
-  const { value: head } = await utf8Chunks(input, settings.encoding).next();
+  const { value: head } = await utf8Blocks(input, settings.encoding).next();
   const [, line = "", lineEnd = "\n"] = /^([^\r\n]*)(\r\n?|\n)?/.exec(head?.toString("utf8", 0, 1024) ?? "") ?? [];
   const delimiter = settings.delimiter ?? /[,;\t|]/.exec(line)?.[0] ?? ",";
   const names = cellSplitter(plainDialect(delimiter))(line.replaceAll('"', "")).map((name) => foldName(name ?? ""));
@@ -41,9 +41,9 @@ export function csvDiffFormat(settings: CsvSettings): DiffFormat {
     async contains(input, uuid) {
       const { delimiter, fields } = await headerOf(input, settings);
       const split = recordSplitter({ ...plainDialect(delimiter), width: fields.length, header: [] });
-      const chunks = utf8Chunks(input, settings.encoding);
+      const blocks = utf8Blocks(input, settings.encoding);
       let found = false;
-      for await (const batch of splitRecords(input.place, chunks, csvScanner(delimiter).scan, DOCUMENT_LIMIT)) {
+      for await (const batch of splitRecords(input.place, blocks, csvScanner(delimiter).scan, DOCUMENT_LIMIT)) {
         eachRecord(input.place, batch, (raw) => {
           if (split(raw)[fields.indexOf("uuid")] === uuid) found = true;
         });

@@ -1,6 +1,6 @@
 import type { Row } from "../../rows/columns.js";
 import { codeOf, quote } from "../../rows/errors.js";
-import { utf8Chunks } from "../files/encoding.js";
+import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";
 import { doubtfulHeader, findHeader, type Header, SAMPLE_ROWS } from "../untyped/header.js";
@@ -45,7 +45,7 @@ async function sample(input: Input, { encoding, headerRow = 1 }: CsvSettings, de
   let fault: unknown;
   const enough = () => rows >= SAMPLE_ROWS || (rows > 2 && bytes > SAMPLE_BYTES);
   try {
-    for await (const batch of splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan)) {
+    for await (const batch of splitRecords(input.place, utf8Blocks(input, encoding), scanner.scan)) {
       const top = { ...batch, lines: batch.lines.subarray(0, headerRow + SAMPLE_ROWS) };
       eachRecord(input.place, top, (raw, number) => {
         if (enough()) return;

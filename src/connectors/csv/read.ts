@@ -1,5 +1,5 @@
 import { within } from "../../rows/errors.js";
-import { utf8Chunks } from "../files/encoding.js";
+import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
 import type { TableRead } from "../types.js";
@@ -55,7 +55,7 @@ function recordsOf(input: Input, settings: CsvSettings, layout: Layout, shape: R
   const { encoding, firstRow = 0, footerRows } = settings;
   const { scan } = csvScanner(shape.delimiter, shape.quotedEmptyIsNull);
   const fromLine = Math.max(layout.header.number + 1, firstRow);
-  const records = splitRecords(input.place, utf8Chunks(input, encoding), scan, { fromLine });
+  const records = splitRecords(input.place, utf8Blocks(input, encoding), scan, { fromLine });
   if (footerRows !== undefined) return withoutLast(records, footerRows);
   return mayEndInTotal ? records : refusingTotal(records, input.place, tolerantSplitter(shape));
 }

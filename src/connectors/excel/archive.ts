@@ -35,12 +35,12 @@ class InputReader extends yauzl.RandomAccessReader {
   }
 
   override _readStreamForRange(start: number, end: number): Readable {
-    return Readable.from(this.input.chunks(start, end), { objectMode: false });
+    return Readable.from(this.input.blocks(start, end), { objectMode: false });
   }
 }
 
 async function refuseOtherKinds(input: Input): Promise<void> {
-  const { value: head } = await input.chunks(0, Math.min(4, input.size)).next();
+  const { value: head } = await input.blocks(0, Math.min(4, input.size)).next();
   const start = head?.toString("hex");
   if (start === "504b0304") return;
   if (start === undefined) throw badFile(`${input.place} is empty. Save it again.`);
@@ -95,12 +95,12 @@ export async function openArchive(input: Input): Promise<Archive> {
     let decoder: InstanceType<typeof TextDecoder> | undefined;
     let checksum = 0;
     try {
-      for await (const chunk of await zip.openReadStreamPromise(entry)) {
-        decoder ??= new TextDecoder(markOf(chunk)?.encoding, { fatal: true });
-        checksum = crc32(chunk, checksum);
-        sinceTag += chunk.length;
+      for await (const block of await zip.openReadStreamPromise(entry)) {
+        decoder ??= new TextDecoder(markOf(block)?.encoding, { fatal: true });
+        checksum = crc32(block, checksum);
+        sinceTag += block.length;
         if (sinceTag > MAX_ROW_BYTES) throw badFile(`${input.place} has a cell that passes ${ROW_LIMIT}. Shorten it.`);
-        parser.write(decoder.decode(chunk, { stream: true }));
+        parser.write(decoder.decode(block, { stream: true }));
         yield;
       }
       parser.close();

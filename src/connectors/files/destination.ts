@@ -5,7 +5,7 @@ import { passesRowLimit } from "../convert.js";
 import type { Delivery, Destination, ReadOptions, TableRead, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
 import { type Changes, withChanges } from "./changes.js";
-import { utf8Chunks } from "./encoding.js";
+import { utf8Blocks } from "./encoding.js";
 import { type Input, usingExisting, withInput } from "./input.js";
 import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
@@ -30,7 +30,7 @@ export function expectationsOf({ columns, key }: WriteShape): Expectations {
 }
 
 export async function isBlank(input: Input, encoding: string | undefined): Promise<boolean> {
-  for await (const chunk of utf8Chunks(input, encoding)) if (/\S/.test(chunk.toString())) return false;
+  for await (const block of utf8Blocks(input, encoding)) if (/\S/.test(block.toString())) return false;
   return true;
 }
 

@@ -1,6 +1,6 @@
 import type { DiffDestination, DiffDocument } from "../types.js";
 import { isBlank } from "./destination.js";
-import { utf8Chunks } from "./encoding.js";
+import { utf8Blocks } from "./encoding.js";
 import { badFile, type Input, usingExisting } from "./input.js";
 import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
@@ -27,11 +27,11 @@ export interface DiffFormat {
 async function copyAll(input: Input, output: Output, encoding: string | undefined, uuid: string) {
   let mentioned = false;
   let tail: Buffer = Buffer.alloc(0);
-  for await (const chunk of utf8Chunks(input, encoding)) {
-    const seam = Buffer.concat([tail, chunk.subarray(0, uuid.length)]);
-    mentioned ||= seam.includes(uuid) || chunk.includes(uuid);
-    tail = chunk.length < uuid.length ? seam : chunk.subarray(-uuid.length);
-    await output.copy(chunk);
+  for await (const block of utf8Blocks(input, encoding)) {
+    const seam = Buffer.concat([tail, block.subarray(0, uuid.length)]);
+    mentioned ||= seam.includes(uuid) || block.includes(uuid);
+    tail = block.length < uuid.length ? seam : block.subarray(-uuid.length);
+    await output.copy(block);
   }
   return { mentioned, ended: /[\r\n]$/.test(tail.toString("latin1")) };
 }

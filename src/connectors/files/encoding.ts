@@ -54,11 +54,11 @@ function unmarkedUtf16(head: Buffer): string | undefined {
   return undefined;
 }
 
-/** Ends each chunk between characters of UTF-8. */
-async function* wholeCharacters(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+/** Ends each block between characters of UTF-8. */
+async function* wholeCharacters(blocks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let held: Buffer = Buffer.alloc(0);
-  for await (const chunk of chunks) {
-    const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
+  for await (const block of blocks) {
+    const bytes = held.length > 0 ? Buffer.concat([held, block]) : block;
     const lead = bytes.subarray(-3).findLastIndex((byte) => byte >= 0xc0);
     const end = lead < 0 ? bytes.length : Math.max(0, bytes.length - 3) + lead;
     held = bytes.subarray(end);
@@ -75,33 +75,33 @@ function notEncodedAs(input: Input, encoding: string, text: string, at: number):
 }
 
 /** ASCII reads the same either way, so the choice can wait for the first other character, however late it comes. */
-async function* utf8OrWindows(input: Input, chunks: AsyncIterable<Buffer>, utf8?: boolean): AsyncGenerator<Buffer> {
-  for await (const chunk of wholeCharacters(chunks)) {
-    if (isAscii(chunk)) {
-      yield chunk;
+async function* utf8OrWindows(input: Input, blocks: AsyncIterable<Buffer>, utf8?: boolean): AsyncGenerator<Buffer> {
+  for await (const block of wholeCharacters(blocks)) {
+    if (isAscii(block)) {
+      yield block;
       continue;
     }
-    utf8 ??= isUtf8(chunk) || isUtf8(Buffer.from(FIRST_NON_ASCII.exec(chunk.toString("latin1"))?.[0] ?? "", "latin1"));
+    utf8 ??= isUtf8(block) || isUtf8(Buffer.from(FIRST_NON_ASCII.exec(block.toString("latin1"))?.[0] ?? "", "latin1"));
     if (utf8) {
-      if (!isUtf8(chunk)) throw notEncodedAs(input, "UTF-8", chunk.toString(), chunk.toString().indexOf("\ufffd"));
-      yield chunk;
+      if (!isUtf8(block)) throw notEncodedAs(input, "UTF-8", block.toString(), block.toString().indexOf("\ufffd"));
+      yield block;
       continue;
     }
-    const text = (await loadIconv("windows-1252")).decode(chunk, "windows-1252");
-    const stray = Math.max(chunk.toString("latin1").search(LOOKS_LIKE_UTF8), text.indexOf("\ufffd"));
+    const text = (await loadIconv("windows-1252")).decode(block, "windows-1252");
+    const stray = Math.max(block.toString("latin1").search(LOOKS_LIKE_UTF8), text.indexOf("\ufffd"));
     if (stray >= 0) throw notEncodedAs(input, "UTF-8 or Windows-1252", text, stray);
     yield Buffer.from(text);
   }
 }
 
-async function* transcoded(input: Input, chunks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
+async function* transcoded(input: Input, blocks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
   const decoder = (await loadIconv(encoding)).getDecoder(encoding);
   const unicode = /^(?:utf|ucs)/i.test(encoding);
   if (unicode && /16|32/.test(encoding) && input.size % 2 === 1) {
     throw badFile(`${input.place} ends in the middle of a ${encoding} character. It may be cut off: save it again.`);
   }
-  for await (const chunk of chunks) {
-    const text = decoder.write(chunk);
+  for await (const block of blocks) {
+    const text = decoder.write(block);
     const stray = text.search(unicode ? LONE_SURROGATE : /\ufffd/);
     if (stray >= 0) throw notEncodedAs(input, encoding, text, stray);
     yield Buffer.from(text);
@@ -110,19 +110,19 @@ async function* transcoded(input: Input, chunks: AsyncIterable<Buffer>, encoding
 }
 
 /** A text file's content as UTF-8 without a byte-order mark. A mark outranks the setting. */
-export async function* utf8Chunks(input: Input, setting: string | undefined): AsyncGenerator<Buffer, undefined> {
-  const rest = input.chunks();
+export async function* utf8Blocks(input: Input, setting: string | undefined): AsyncGenerator<Buffer, undefined> {
+  const rest = input.blocks();
   const { value: head } = await rest.next();
   if (!head) return;
   const foreign = NOT_TEXT.find(({ hex }) => head.toString("hex", 0, 4).startsWith(hex));
   if (foreign) throw badFile(`${input.place} is ${foreign.advice}.`);
   const mark = markOf(head);
   const encoding = mark?.encoding ?? setting ?? unmarkedUtf16(head);
-  async function* chunks(): AsyncGenerator<Buffer> {
+  async function* blocks(): AsyncGenerator<Buffer> {
     if (head) yield head.subarray((mark?.hex.length ?? 0) / 2);
     yield* rest;
   }
-  if (encoding === undefined) yield* utf8OrWindows(input, chunks());
-  else if (isUtf8Name(encoding)) yield* utf8OrWindows(input, chunks(), true);
-  else yield* transcoded(input, chunks(), encoding);
+  if (encoding === undefined) yield* utf8OrWindows(input, blocks());
+  else if (isUtf8Name(encoding)) yield* utf8OrWindows(input, blocks(), true);
+  else yield* transcoded(input, blocks(), encoding);
 }

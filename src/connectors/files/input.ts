@@ -10,13 +10,13 @@ export function badFile(message: string): RowtrailError {
 export interface Input extends FileLocation {
   handle: FileHandle;
   size: number;
-  chunks(start?: number, end?: number): AsyncGenerator<Buffer, undefined>;
+  blocks(start?: number, end?: number): AsyncGenerator<Buffer, undefined>;
   assertUnchanged(): Promise<void>;
   close(): Promise<void>;
 }
 
 // Past about 1 MB, Node keeps a string outside the heap, where it is freed late.
-const CHUNK_BYTES = 512 * 1024;
+const BLOCK_BYTES = 512 * 1024;
 
 /** Opening a named pipe would otherwise wait for its writer. */
 const READ_WITHOUT_WAITING = constants.O_RDONLY | constants.O_NONBLOCK;
@@ -46,29 +46,29 @@ async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input
   }
 
   async function readAt(position: number, end: number): Promise<Buffer> {
-    const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK_BYTES, end - position));
+    const buffer = Buffer.allocUnsafeSlow(Math.min(BLOCK_BYTES, end - position));
     const { bytesRead } = await handle.read(buffer, 0, buffer.length, position).catch(fail);
     await assertUnchanged();
     if (bytesRead === 0 && position < end) throw badFile(`${file.place} ends early. It may be cut off: save it again.`);
     return buffer.subarray(0, bytesRead);
   }
 
-  async function* chunks(start = 0, end = size): AsyncGenerator<Buffer, undefined> {
+  async function* blocks(start = 0, end = size): AsyncGenerator<Buffer, undefined> {
     let next = readAt(start, end);
     for (let position = start; position < end; ) {
-      const chunk = await next;
-      position += chunk.length;
-      // The disk works on the next chunk meanwhile. Its failure is thrown when it is awaited.
+      const block = await next;
+      position += block.length;
+      // The disk works on the next block meanwhile. Its failure is thrown when it is awaited.
       next = readAt(position, end);
       next.catch(() => {});
       signal.throwIfAborted();
-      yield chunk;
+      yield block;
     }
     await next;
     await assertUnchanged();
   }
 
-  return { ...file, handle, size, chunks, assertUnchanged, close: () => handle.close().catch(() => {}) };
+  return { ...file, handle, size, blocks, assertUnchanged, close: () => handle.close().catch(() => {}) };
 }
 
 /** Opens a file for `start`, whose result takes over closing it. */

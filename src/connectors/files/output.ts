@@ -19,7 +19,7 @@ const DRAIN_CHARACTERS = 256 * 1024;
 
 /** A file keeps its byte-order mark and the encoding that goes with it. Otherwise it gets the setting's, or UTF-8. */
 export async function openOutput(handle: FileHandle, existing: Input | undefined, setting = "utf-8"): Promise<Output> {
-  const head = existing && (await existing.chunks(0, Math.min(4, existing.size)).next()).value;
+  const head = existing && (await existing.blocks(0, Math.min(4, existing.size)).next()).value;
   const mark = head && markOf(head);
   const unordered = /^utf[-_]?(16|32)$/i.exec(setting);
   const encoding = mark?.encoding ?? (unordered ? `utf-${unordered[1]}le` : setting);

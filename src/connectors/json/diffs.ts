@@ -1,6 +1,6 @@
 import { stringifyJson } from "../../rows/json.js";
 import { type DiffFormat, DOCUMENT_LIMIT } from "../files/diffs.js";
-import { utf8Chunks } from "../files/encoding.js";
+import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";
 import { jsonScanner } from "./boundaries.js";
@@ -9,7 +9,7 @@ import type { JsonSettings } from "./settings.js";
 
 export function jsonDiffFormat({ encoding }: JsonSettings): DiffFormat {
   const records = (input: Input, scanner = jsonScanner()) =>
-    splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan, DOCUMENT_LIMIT);
+    splitRecords(input.place, utf8Blocks(input, encoding), scanner.scan, DOCUMENT_LIMIT);
 
   async function refuseOtherContent(input: Input): Promise<void> {
     const scanner = jsonScanner();

@@ -1,6 +1,6 @@
 import { quote } from "../../rows/errors.js";
 import { isJsonObject, type JsonObject } from "../../rows/json.js";
-import { utf8Chunks } from "../files/encoding.js";
+import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
 import type { TableRead } from "../types.js";
@@ -11,7 +11,7 @@ import { DECODER_MODULE, parseRecord } from "./decoder.js";
 import { type JsonSettings, namedAsLines } from "./settings.js";
 
 export function jsonRecords(input: Input, encoding?: string, scanner = jsonScanner()): AsyncGenerator<NumberedRows> {
-  return splitRecords(input.place, utf8Chunks(input, encoding), scanner.scan);
+  return splitRecords(input.place, utf8Blocks(input, encoding), scanner.scan);
 }
 
 function refuseWrapper(place: string, only: JsonObject, expectations: Expectations): void {
