@@ -35,6 +35,15 @@ browserTest("a snapshot is paged by chunk, searched by key from the keyboard, an
   expect(text.trim().split(/\r?\n/)).toEqual(["id,name", ...rowsOf(130).map(({ id, name }) => `${id},${name}`)]);
 });
 
+browserTest("an export that is refused says why", async () => {
+  const pipeline = await createPipeline(shared.project, { key: "id" });
+  await pipeline.sync(rowsOf(1));
+  const server = await shared.serve([pipeline], { limits: { exports: 0 } });
+  const page = await shared.open(server, `/pipelines/${pipeline.name}`);
+  await button(page, "Export CSV").click();
+  await sees(page, "Nothing was exported. The server is at its limit of 0 exports");
+});
+
 browserTest("two snapshots are compared and filtered, and a row's timeline explains its changes", async () => {
   const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
   const row = (id, name, note) => ({ id, name, note });

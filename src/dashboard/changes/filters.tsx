@@ -4,7 +4,7 @@ import { type Choice, Segments, Select } from "../ui/fields.tsx";
 import { KINDS, kindIn, totalOf } from "./kinds.tsx";
 
 export function KindFilter({ stats }: { stats: Stats }) {
-  const kinds = KINDS.map(({ kind, stat, plural }) => ({ value: kind, label: plural, count: stats[stat] }));
+  const kinds = KINDS.map(({ kind, stat, word }) => ({ value: kind, label: `${word}s`, count: stats[stat] }));
   return (
     <Segments
       label="Kind"

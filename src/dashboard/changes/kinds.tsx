@@ -2,9 +2,9 @@ import type { ChangeKind, Stats } from "../client/operations.generated.ts";
 import { counted, formatCount, listed } from "../ui/format.ts";
 
 export const KINDS = [
-  { kind: "ADD", stat: "inserts", noun: "insert", plural: "Inserts", sign: "+", tone: "good" },
-  { kind: "UPDATE", stat: "updates", noun: "update", plural: "Updates", sign: "Δ", tone: "info" },
-  { kind: "DELETE", stat: "deletes", noun: "delete", plural: "Deletes", sign: "−", tone: "bad" },
+  { kind: "ADD", stat: "inserts", word: "Insert", sign: "+", tone: "good" },
+  { kind: "UPDATE", stat: "updates", word: "Update", sign: "Δ", tone: "info" },
+  { kind: "DELETE", stat: "deletes", word: "Delete", sign: "−", tone: "bad" },
 ] as const;
 
 export const totalOf = (stats: Stats): number => stats.inserts + stats.updates + stats.deletes;
@@ -13,7 +13,9 @@ export const kindIn = (params: URLSearchParams): ChangeKind | undefined =>
   KINDS.find(({ kind }) => kind === params.get("kind"))?.kind;
 
 export function describeStats(stats: Stats): string {
-  const parts = KINDS.filter(({ stat }) => stats[stat] > 0).map(({ stat, noun }) => counted(stats[stat], noun));
+  const parts = KINDS.filter(({ stat }) => stats[stat] > 0).map(({ stat, word }) =>
+    counted(stats[stat], word.toLowerCase()),
+  );
   return parts.length > 0 ? listed(parts) : "no changes";
 }
 
@@ -31,16 +33,14 @@ export function StatsSummary({ stats }: { stats: Stats }) {
   );
 }
 
-const WORDS = { ADD: "Add", UPDATE: "Update", DELETE: "Delete" };
-
 export function KindBadge({ kind }: { kind: ChangeKind }) {
-  const { sign, tone } = KINDS.find((each) => each.kind === kind) ?? KINDS[1];
+  const { word, sign, tone } = KINDS.find((each) => each.kind === kind) ?? KINDS[1];
   return (
     <span className={`badge ${tone}`}>
       <span className="mono" aria-hidden="true">
         {sign}
       </span>
-      {WORDS[kind]}
+      {word}
     </span>
   );
 }

@@ -1,3 +1,4 @@
+import { useLayoutEffect, useRef } from "react";
 import { Canonical } from "../changes/canonical.tsx";
 import { fieldOf, type JsonObject } from "../client/json.ts";
 import { type PipelineSummary, RowInSnapshot } from "../client/operations.generated.ts";
@@ -20,8 +21,14 @@ interface Props {
 }
 
 function KeyForm({ pipeline: { name, keyColumns }, parts }: Props) {
+  const form = useRef<HTMLFormElement>(null);
+  // It shows the key in the URL, without being replaced while it has the focus.
+  const shown = JSON.stringify(parts);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new key is the reason to reset
+  useLayoutEffect(() => form.current?.reset(), [shown]);
   return (
     <form
+      ref={form}
       className="row key-form"
       onSubmit={(event) => {
         event.preventDefault();
@@ -108,18 +115,10 @@ function RowHistory({ pipeline, parts }: Props) {
     number: positiveInteger(usePlace().params.get("snapshot")),
   });
   return (
-    <>
-      <div className="row spread">
-        <h2 className="crumbs">
-          Row <Key columns={keyColumns} parts={parts} />
-        </h2>
-        <KeyForm pipeline={pipeline} parts={parts} />
-      </div>
-      <div className="history">
-        <Timeline pipeline={pipeline} rowKey={key} columns={stored.data?.pipeline?.snapshot?.columns ?? []} />
-        <StoredRow pipeline={pipeline} rowKey={key} query={stored} />
-      </div>
-    </>
+    <div className="history">
+      <Timeline pipeline={pipeline} rowKey={key} columns={stored.data?.pipeline?.snapshot?.columns ?? []} />
+      <StoredRow pipeline={pipeline} rowKey={key} query={stored} />
+    </div>
   );
 }
 
@@ -128,7 +127,17 @@ export function HistoryPage({ pipeline }: { pipeline: PipelineSummary }) {
   const readsRows = useMay("READ_ROWS");
   const keyed = pipeline.keyColumns.length > 0;
   if (readsRows && keyed && parts.length === pipeline.keyColumns.length) {
-    return <RowHistory key={JSON.stringify(parts)} pipeline={pipeline} parts={parts} />;
+    return (
+      <>
+        <div className="row spread">
+          <h2 className="crumbs">
+            Row <Key columns={pipeline.keyColumns} parts={parts} />
+          </h2>
+          <KeyForm pipeline={pipeline} parts={parts} />
+        </div>
+        <RowHistory key={JSON.stringify(parts)} pipeline={pipeline} parts={parts} />
+      </>
+    );
   }
   return (
     <section className="card">

@@ -4,6 +4,7 @@ import {
   Approve,
   type ChangeSelection,
   Coverage,
+  type Decided,
   type PipelineSummary,
   Reject,
 } from "../client/operations.generated.ts";
@@ -38,6 +39,12 @@ function describeScope({ run, scope, only }: Proposal): string {
   return `Every change ${place}, on any page, filtered by ${listed(filters)}.`;
 }
 
+/** Why an approval hasn't arrived, if it hasn't. */
+function obstacleOf(run: Decided["run"]): string | null | undefined {
+  if (run?.status === "QUEUED") return `a worker will try again. ${run.error ?? ""}`;
+  return run?.status === "CANCELLED" ? "the run was cancelled." : run?.error;
+}
+
 interface Props {
   pipeline: PipelineSummary;
   proposal: Proposal;
@@ -66,13 +73,10 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
     setConfirmed(covered);
     try {
       const { decided } = await request(approving ? Approve : Reject, { run, only: whole ? null : only, comment });
-      const { run: owner } = accepted(decided);
-      const error = owner?.status === "CANCELLED" ? "the run was cancelled." : owner?.error;
-      if (approving && error) toast(`Approved, but not delivered: ${error}`, { failed: true });
-      else
-        toast(
-          approving ? `Approved, and delivered to ${destination}.` : `Rejected. Nothing was written to ${destination}.`,
-        );
+      const obstacle = obstacleOf(accepted(decided).run);
+      if (!approving) toast(`Rejected. Nothing was written to ${destination}.`);
+      else if (obstacle) toast(`Approved, but not delivered: ${obstacle}`, { failed: true });
+      else toast(`Approved, and delivered to ${destination}.`);
       onDecided();
     } catch (error) {
       setConfirmed(undefined);

@@ -6,6 +6,7 @@ import { useQuery } from "../client/use-query.ts";
 import { keyParts } from "../shell/paths.ts";
 import { usePlace } from "../shell/router.tsx";
 import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
+import { Button } from "../ui/button.tsx";
 import { counted, formatCount } from "../ui/format.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
@@ -14,9 +15,11 @@ interface Ticks {
   /** Keys, by their JSON text. */
   ticked: ReadonlyMap<string, Json>;
   setTicked(ticked: ReadonlyMap<string, Json>): void;
+  /** Moves the focus to the buttons that decide the ticked rows, which follow the whole list. */
+  skipToDecision(): void;
 }
 
-function Tick({ ticked, setTicked, keys, label }: Ticks & { keys: Json[]; label: string }) {
+function Tick({ ticked, setTicked, skipToDecision, keys, label }: Ticks & { keys: Json[]; label: string }) {
   const toggle = (on: boolean) => {
     const next = new Map(ticked);
     for (const key of keys) {
@@ -27,7 +30,10 @@ function Tick({ ticked, setTicked, keys, label }: Ticks & { keys: Json[]; label:
   };
   const checked = keys.every((key) => ticked.has(JSON.stringify(key)));
   return (
-    <input type="checkbox" aria-label={label} checked={checked} onChange={(event) => toggle(event.target.checked)} />
+    <span className="tick-box">
+      <input type="checkbox" aria-label={label} checked={checked} onChange={(event) => toggle(event.target.checked)} />
+      {checked && <Button onClick={skipToDecision}>Skip to Approve selected</Button>}
+    </span>
   );
 }
 

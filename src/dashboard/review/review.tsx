@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { KindFilter, ParamFilter } from "../changes/filters.tsx";
 import { kindIn, totalOf } from "../changes/kinds.tsx";
 import type { Json } from "../client/json.ts";
@@ -36,22 +36,24 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
   const { id, planStats, planSummary, reasons, restoredSnapshot } = shown;
   const filter = filterIn(usePlace().params);
   const [ticked, setTicked] = useState<ReadonlyMap<string, Json>>(new Map());
+  const approveSelected = useRef<HTMLButtonElement>(null);
   const [decides, readsRows] = [useMay("DECIDE"), useMay("READ_ROWS")];
   const total = totalOf(planStats);
   const held = state === "HELD";
-  const buttons = (scope: Proposal["scope"], only: ChangeSelection, words: string = scope) => (
+  const buttons = (scope: Proposal["scope"], only: ChangeSelection) => (
     <div className="row push">
       {held && (
         <Button icon="ban" onClick={() => propose({ verdict: "REJECTED", run: id, scope, only })}>
-          Reject {words}
+          Reject {scope}
         </Button>
       )}
       <Button
+        ref={scope === "selected" ? approveSelected : undefined}
         icon="check"
         tone={scope === "all" && (filter || ticked.size > 0) ? "plain" : "primary"}
         onClick={() => propose({ verdict: "APPROVED", run: id, scope, only })}
       >
-        Approve {words}
+        Approve {scope}
       </Button>
     </div>
   );
@@ -120,7 +122,9 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
               run={id}
               only={{ state, ...filter }}
               said={held ? reasons : []}
-              ticks={decides ? { ticked, setTicked } : undefined}
+              ticks={
+                decides ? { ticked, setTicked, skipToDecision: () => approveSelected.current?.focus() } : undefined
+              }
             />
           ) : (
             <RowsHidden />

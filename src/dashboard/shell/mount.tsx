@@ -3,6 +3,7 @@ import { createRoot } from "react-dom/client";
 import { readsExactNumbers } from "../client/json.ts";
 import { Button } from "../ui/button.tsx";
 import { Empty } from "../ui/states.tsx";
+import { keepFocus } from "./focus.ts";
 import { WithToken } from "./sign-in.tsx";
 import "./theme.ts";
 
@@ -26,6 +27,7 @@ class Boundary extends Component<{ children: ReactNode }, { error?: unknown }> {
 }
 
 export function mount(page: ReactNode): void {
+  keepFocus();
   createRoot(document.getElementById("root") ?? document.body).render(
     readsExactNumbers ? (
       <Boundary>

@@ -44,7 +44,7 @@ export function setParams(changes: Params, options?: Parameters<typeof navigate>
   navigate(withParams(path, { after: null, ...changes }, params), options);
 }
 
-export function isPlainClick(event: MouseEvent): boolean {
+function isPlainClick(event: MouseEvent): boolean {
   return event.button === 0 && !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
 }
 

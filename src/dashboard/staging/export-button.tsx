@@ -9,14 +9,16 @@ const save = (href: string, download: string) => Object.assign(document.createEl
 
 /** A link can't carry a token, so with one the file is fetched first. Without one the browser streams it to disk. */
 async function download(url: string, fileName: string): Promise<void> {
-  const fetched = credentials.get().token !== null;
-  const response = await send(url, { method: fetched ? "GET" : "HEAD" });
+  const response = await send(url);
   if (!response.ok) {
-    const cause =
-      response.status === 404 ? "the snapshot was purged" : `the server answered with status ${response.status}`;
-    throw new ApiError("EXPORT_FAILED", `Nothing was exported: ${cause}.`);
+    const refusal = await response.json().catch(() => undefined);
+    const cause = refusal?.errors?.[0]?.message ?? `The server answered with status ${response.status}.`;
+    throw new ApiError("EXPORT_FAILED", `Nothing was exported. ${cause}`);
   }
-  if (!fetched) return save(url, fileName);
+  if (credentials.get().token === null) {
+    await response.body?.cancel();
+    return save(url, fileName);
+  }
   const blob = await response.blob().catch(() => {
     throw new ApiError("EXPORT_FAILED", "The export was cut short, and nothing was saved. Try again.");
   });

@@ -1,3 +1,4 @@
+import { useState } from "react";
 import { type PipelineSummary, type SnapshotDetail, SnapshotRows } from "../client/operations.generated.ts";
 import { useQuery } from "../client/use-query.ts";
 import { paths } from "../shell/paths.ts";
@@ -23,17 +24,25 @@ interface Props {
 
 function ChunkPicker({ chunk, count }: { chunk: number; count: number }) {
   const go = (number: number) => number !== chunk && setParams({ chunk: Math.min(number, count) });
+  const [typed, setTyped] = useState<string>();
   return (
     <form
       className="inline push"
       onSubmit={(event) => {
         event.preventDefault();
-        go(positiveInteger(String(new FormData(event.currentTarget).get("chunk"))) ?? chunk);
+        go(positiveInteger(typed) ?? chunk);
+        setTyped(undefined);
       }}
     >
       <label className="inline">
         Chunk
-        <input key={chunk} className="input short" name="chunk" inputMode="numeric" defaultValue={chunk} />
+        <input
+          className="input short"
+          inputMode="numeric"
+          value={typed ?? chunk}
+          onChange={(event) => setTyped(event.target.value)}
+          onBlur={() => setTyped(undefined)}
+        />
       </label>
       <span className="muted">of {formatCount(count)}</span>
       <Button icon="left" label="Previous chunk" disabled={chunk <= 1} onClick={() => go(chunk - 1)} />

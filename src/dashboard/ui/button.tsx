@@ -14,12 +14,13 @@ const looks = ({ tone = "plain", label }: Looks) => ({
   ...(label && { "aria-label": label, title: label }),
 });
 
-/** A busy button keeps the keyboard's focus, which a disabled one would lose. */
+/** A busy or disabled one keeps the keyboard's focus, which the browser's own `disabled` would drop. */
 export function Button({
   tone,
   icon,
   label,
   busy,
+  disabled,
   children,
   onClick,
   ...props
@@ -27,8 +28,9 @@ export function Button({
   return (
     <button
       type="button"
-      aria-disabled={busy || undefined}
-      onClick={busy ? (event) => event.preventDefault() : onClick}
+      aria-busy={busy || undefined}
+      aria-disabled={busy || disabled || undefined}
+      onClick={busy || disabled ? (event) => event.preventDefault() : onClick}
       {...looks({ tone, label })}
       {...props}
     >

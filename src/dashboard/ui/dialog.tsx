@@ -26,7 +26,7 @@ export function ConfirmDialog({ title, confirm, tone = "primary", disabled, chil
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!action.busy) action.run(() => on.onConfirm().then(close));
+          if (!action.busy && !disabled) action.run(() => on.onConfirm().then(close));
         }}
       >
         <div className="dialog-body">
@@ -36,7 +36,7 @@ export function ConfirmDialog({ title, confirm, tone = "primary", disabled, chil
         </div>
         <footer>
           <Button onClick={close}>Cancel</Button>
-          <Button type="submit" tone={tone} busy={action.busy} disabled={disabled && !action.busy}>
+          <Button type="submit" tone={tone} busy={action.busy} disabled={disabled}>
             {confirm}
           </Button>
         </footer>

@@ -49,6 +49,7 @@ export function Segments<Value extends string>({ label, choices, value, onChange
 }
 
 const TYPING_PAUSE_MILLISECONDS = 200;
+const TAKES_TYPING = "input:not([type=checkbox], [type=radio]), textarea, select";
 
 type SearchProps = { label: string; value: string; onSearch(text: string): void } & ComponentProps<"input">;
 
@@ -66,7 +67,7 @@ export function SearchField({ label, value, onSearch, ...props }: SearchProps) {
   }, [typed, onSearch]);
   useEffect(() => {
     const focus = (event: KeyboardEvent) => {
-      if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
+      if (event.key !== "/" || document.activeElement?.matches(TAKES_TYPING)) return;
       event.preventDefault();
       input.current?.focus();
     };

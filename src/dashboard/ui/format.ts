@@ -33,8 +33,7 @@ export function formatTime(iso: string): string {
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
 }
 
-export const listed = (items: readonly string[], type: "conjunction" | "disjunction" = "conjunction"): string =>
-  new Intl.ListFormat("en-GB", { type }).format(items);
+export const listed = (items: readonly string[]): string => new Intl.ListFormat("en-GB").format(items);
 
 export const shortId = (id: string): string => id.slice(0, 8);
 
