@@ -88,6 +88,15 @@ test("a dropped column is shown, and can be rejected, though no row changed", as
   });
 });
 
+test("a column that is held is no reason for a change that is withheld", async () => {
+  const project = await forThisTest(peopleProject({ gate: { maxDeletes: 0 } }));
+  await project.sync([1, 2].map((id) => ({ id, pay: 1 })));
+  await rowtrail(project, `reject ${(await project.sync([{ id: 1, pay: 1 }])).id}`);
+  expect(await project.sync([{ id: 1 }])).toMatchObject({ status: "HELD" });
+  const [{ withheld, reasons }] = (await rowtrail(project, "review people --withheld --json")).lines();
+  expect([withheld, reasons]).toEqual([1, ["1 of 2 rows would be deleted (limit 0)"]]);
+});
+
 test("a restore is held, puts back the keys that it names, and pauses the schedule until it is resumed", async () => {
   const project = await forThisTest(peopleProject({ schedule: { cron: "0 3 * * *" } }));
   await project.sync([row(1, 100), row(2, 100)]);
