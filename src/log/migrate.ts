@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { packageRoot } from "../config/package.js";
 import { RowtrailError } from "../rows/errors.js";
+import { lockStore } from "./locks.js";
 import type { Db, Sql, Transaction } from "./store.js";
 
 const OLDEST_POSTGRES = 150_000;
@@ -46,7 +47,7 @@ export function newestFormat(): number {
 /** Applies the migrations that the store lacks, up to a format. */
 export async function migrateTo(tx: Transaction, format: number): Promise<void> {
   const migrations = readMigrations();
-  await tx`select pg_advisory_xact_lock(1919907700, 1)`;
+  await lockStore(tx, "migrating");
   const applied = await appliedCount(tx, migrations.length);
   if (applied === 0) {
     // An administrator may have made the schema for a role that can't create one.

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
 import type { NewEvent } from "./event-types.js";
 import { appendEvents } from "./events.js";
+import { lockStore } from "./locks.js";
 import { startNotices } from "./notices.js";
 import { type Db, json, only, type Sql, type Transaction } from "./store.js";
 import type { pipelines } from "./tables/pipelines.js";
@@ -79,7 +80,7 @@ export async function registerPipeline(sql: Sql, config: PipelineConfig): Promis
   const known = await findPipeline(sql, config.name);
   if (known && isCurrent(known, config)) return known;
   return sql.begin(async (tx) => {
-    await tx`select pg_advisory_xact_lock(1919907700, 3)`;
+    await lockStore(tx, "registering");
     const found = await findConfigured(tx, config);
     const { id } = found ?? (await createPipeline(tx, config));
     if (config.notify) await startNotices(tx, id);

@@ -1,0 +1,12 @@
+import type { Transaction } from "./store.js";
+
+/** "rowt" in ASCII: the first key of every advisory lock that Rowtrail takes in the store. */
+const ROWTRAIL = 1_919_907_700;
+
+/** 2 is the lock for appending events, which the migrations' own SQL takes. */
+const LOCKS = { migrating: 1, registering: 3 };
+
+/** Waits until no other transaction in the store is doing this, and keeps them waiting until this one ends. */
+export async function lockStore(tx: Transaction, purpose: keyof typeof LOCKS): Promise<void> {
+  await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int)`;
+}
