@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
+import type { Pool } from "pg";
 import type { PipelineConfig } from "../config/types.js";
-import { addJob, createJobsSchema, JOBS_SCHEMA, jobsUrl } from "../log/jobs.js";
+import { addJob, createJobsSchema, JOBS_SCHEMA } from "../log/jobs.js";
+import { openJobsPool } from "../log/jobs-pool.js";
 import type { NextRun } from "../log/outstanding.js";
 import { lockPipeline, registerPipeline } from "../log/pipelines.js";
 import { queueRun, type RunRequest } from "../log/run-status.js";
@@ -17,13 +19,12 @@ export function taskOf(name: string): string {
 }
 
 /** How Graphile Worker reaches the store. */
-export async function queueOptions(store: Store) {
+export async function queueOptions(store: Store, pgPool: Pool) {
   const { Logger } = await import("graphile-worker");
   return {
-    connectionString: await jobsUrl(store),
+    pgPool,
     schema: JOBS_SCHEMA,
     noPreparedStatements: store.embedded,
-    maxPoolSize: 3,
     // It only has trouble with the store to tell of, which a worker reports itself.
     logger: new Logger(() => () => {}),
   };
@@ -33,7 +34,9 @@ export async function queueOptions(store: Store) {
 export async function prepareQueue(store: Store): Promise<void> {
   try {
     await createJobsSchema(store);
-    await (await import("graphile-worker")).runMigrations(await queueOptions(store));
+    const { runMigrations } = await import("graphile-worker");
+    const pool = await openJobsPool(store);
+    await runMigrations(await queueOptions(store, pool)).finally(() => pool.end());
   } catch (error) {
     throw explainStoreError(error);
   }

@@ -9,7 +9,7 @@ import { codeOf, quote, RowtrailError } from "../rows/errors.js";
 import { LEASE_TAKEN, namesOf, type WorkerContext } from "./context.js";
 import type { Logger } from "./logger.js";
 import { prepareQueue } from "./queue.js";
-import { takeJobs } from "./runner.js";
+import { jobTaker } from "./runner.js";
 import { fireSchedules, registerSchedules } from "./schedules.js";
 import { adoptRuns, documentRetrier, tidy } from "./sweep.js";
 import { announce } from "./webhooks.js";
@@ -76,7 +76,7 @@ export async function startWorker(options: { store: Store; config: Config; logge
         await sleep(Math.min(interval, typeof wanted === "number" ? wanted : interval), undefined, { signal });
       }
     });
-  void repeat("jobs", TICK_MS, () => takeJobs(context, slots));
+  void repeat("jobs", TICK_MS, jobTaker(context, slots));
   void repeat("schedules", TICK_MS, () => fireSchedules(store, namesOf(context), logger));
   void repeat("runs", TICK_MS, () => adoptRuns(context));
   void repeat("notices", TICK_MS, () => announce(context));

@@ -1,4 +1,5 @@
 // Graphile Worker's queue. A job only wakes a worker: the runs table and the lease say what there is to do.
+import { lockStore } from "./locks.js";
 import type { Db, Store } from "./store.js";
 
 /** A schema of its own, because Graphile Worker also has a table named `migrations`. */
@@ -7,20 +8,12 @@ export const JOBS_SCHEMA = "rowtrail_jobs";
 /** Graphile Worker would create these two without a lock, and needs the right to create a schema even if it exists. */
 export async function createJobsSchema({ sql }: Store): Promise<void> {
   await sql.begin(async (tx) => {
-    await tx`select pg_advisory_xact_lock(1919907700, 1)`;
+    await lockStore(tx, "migrating");
     const [schema] = await tx`select from pg_catalog.pg_namespace where nspname = ${JOBS_SCHEMA}`;
     if (!schema) await tx`create schema rowtrail_jobs`;
     await tx`create table if not exists rowtrail_jobs.migrations (
       id int primary key, ts timestamptz not null default now(), breaking boolean not null default false)`;
   });
-}
-
-/** The store's URL for Graphile Worker's driver, which reads `sslmode` differently from ours. */
-export async function jobsUrl({ sql, url }: Store): Promise<string> {
-  const mode = /[?&]sslmode=(allow|prefer|require)\b/.exec(url)?.[1];
-  if (!mode) return url;
-  const [session] = await sql<{ ssl: boolean }[]>`select ssl from pg_stat_ssl where pid = pg_backend_pid()`;
-  return url.replace(`sslmode=${mode}`, mode === "require" || session?.ssl ? "sslmode=no-verify" : "sslmode=disable");
 }
 
 /** A task has at most one waiting job: this replaces it. Lock the pipeline first if the transaction will lock it. */

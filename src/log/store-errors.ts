@@ -3,6 +3,9 @@ import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
 
 const LOST =
   /^(08|57P0|25P03|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EADDRNOTAVAIL|E(HOST|NET)(UNREACH|DOWN))/;
+/** The queue's driver gives these no code. */
+const LOST_WITHOUT_CODE =
+  /^(Connection terminated|timeout exceeded when trying to connect|Client has encountered a conn)/;
 const BUSY = /^(40001|40P01|53300|55P03)/;
 
 const ADVICE: [RegExp, string][] = [
@@ -23,18 +26,15 @@ const ADVICE: [RegExp, string][] = [
 export function explainStoreError(error: unknown): RowtrailError {
   if (error instanceof RowtrailError) return error;
   const code = codeOf(error) ?? "";
-  const cause = redact(messageOf(error)).replace(/\.$/, "");
-  if (LOST.test(code) || BUSY.test(code)) {
-    const message = `The store can't be reached (${cause}). Check that its Postgres is running, and DATABASE_URL.`;
-    return new RowtrailError(
-      "STORE_UNAVAILABLE",
-      LOST.test(code) ? message : `The store is busy (${cause}). Try again.`,
-      {
-        transient: true,
-        cause: error,
-      },
-    );
+  // The driver says only that a connection closed, and keeps the reason beside that.
+  const reason = code === "CONNECTION_CLOSED" && error instanceof Error ? (error.cause ?? error) : error;
+  const cause = redact(messageOf(reason)).replace(/\.$/, "");
+  const passing = (message: string) =>
+    new RowtrailError("STORE_UNAVAILABLE", message, { transient: true, cause: error });
+  if (LOST.test(code) || LOST_WITHOUT_CODE.test(cause)) {
+    return passing(`The store can't be reached (${cause}). Check that its Postgres is running, and DATABASE_URL.`);
   }
+  if (BUSY.test(code)) return passing(`The store is busy (${cause}). Try again.`);
   const advice = ADVICE.find(([pattern]) => pattern.test(code))?.[1];
   if (advice) return new RowtrailError("STORE_REFUSED", `The store refused: ${cause}. ${advice}`, { cause: error });
   return new RowtrailError("UNEXPECTED", `Unexpected error: ${cause}.`, { cause: error });

@@ -1,20 +1,25 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
+import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import postgres from "postgres";
 import { rememberSecret } from "../config/secrets.js";
 import { RowtrailError } from "../rows/errors.js";
 import { isMigrated, migrate } from "./migrate.js";
+import { failOnSilence, SILENCE_SECONDS } from "./silence.js";
 import { explainStoreError } from "./store-errors.js";
 
 export type Sql = postgres.Sql;
 export type Transaction = postgres.TransactionSql;
 export type Db = postgres.ISql;
 
+/** The driver's type for a socket doesn't match the overloads of Node's own `end`. */
+export type DriverSocket = Socket & { end(data?: Uint8Array): unknown };
+
 export interface Store {
   sql: Sql;
-  /** For libraries that bring their own driver. It may hold a password. */
-  url: string;
+  /** For opening it again. It may hold a password. The embedded store has none. */
+  url: string | undefined;
   embedded: boolean;
   close(): Promise<void>;
 }
@@ -24,7 +29,6 @@ export interface StoreOptions {
   databaseUrl: string | undefined;
   directory: string;
   onProgress?(message: string): void;
-  poolSize?: number;
   /** Not enforced by the embedded store. */
   statementTimeoutMs?: number;
 }
@@ -36,24 +40,22 @@ const PLANNER = { enable_seqscan: "off", enable_bitmapscan: "off", jit: "off" };
 /** How long a paused process can keep others waiting on its locks. */
 const IDLE_TRANSACTION_MS = 15_000;
 
-function driverOptions({ poolSize = 10 }: StoreOptions) {
-  return {
-    max: poolSize,
-    fetch_types: false,
-    connect_timeout: 10,
-    // The driver's own wait grows to 20 seconds, which a process would then sit out after the store is back.
-    backoff: (attempts: number) => Math.min(3 ** attempts / 100, 1),
-    onnotice: () => {},
-    transform: { column: { from: postgres.toCamel } },
-    // Ids and counts stay far below 2^53.
-    types: { int8: { to: 20, from: [20], parse: Number, serialize: String } },
-  };
-}
+const DRIVER = {
+  max: 10,
+  fetch_types: false,
+  connect_timeout: SILENCE_SECONDS,
+  // The driver's own wait grows to 20 seconds, which a process would then sit out after the store is back.
+  backoff: (attempts: number) => Math.min(3 ** attempts / 100, 1),
+  onnotice: () => {},
+  transform: { column: { from: postgres.toCamel } },
+  // Ids and counts stay far below 2^53.
+  types: { int8: { to: 20, from: [20], parse: Number, serialize: String } },
+};
 
-/** A statement's own limit is no help when the network goes silent. This much later, the driver gives up. */
-const SILENCE_SECONDS = 10;
-
-/** Cancelling a statement that is pipelined behind a slow one would close their connection, and fail both. */
+/**
+ * The driver gives up a little after the server should have. Cancelling a statement that is pipelined behind a slow one
+ * would close their connection, and fail both.
+ */
 function timedOptions({ statementTimeoutMs }: StoreOptions) {
   return statementTimeoutMs ? { max_pipeline: 1, query_timeout: statementTimeoutMs / 1000 + SILENCE_SECONDS } : {};
 }
@@ -65,8 +67,12 @@ function connectToServer(url: string, options: StoreOptions): Store {
   rememberSecret(/:\/\/[^:/]*:(.*)@/.exec(url)?.[1]);
   try {
     const sql = postgres(url, {
-      ...driverOptions(options),
+      ...DRIVER,
       ...timedOptions(options),
+      // Finds a single connection that has died while the server still answers others.
+      keep_alive: SILENCE_SECONDS,
+      socket: ({ path }, host, port) =>
+        failOnSilence(connect(path ? { path } : { host, port, noDelay: true })) as DriverSocket,
       connection: {
         ...PLANNER,
         application_name: "rowtrail",
@@ -90,20 +96,23 @@ async function connectToEmbedded(options: StoreOptions): Promise<Store> {
   const { connectEmbedded } = await import("./embedded/index.js");
   const embedded = await connectEmbedded(join(options.directory, ".rowtrail"), options.onProgress ?? (() => {}));
   const connection = { ...PLANNER, idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS, pool: randomUUID() };
-  const sql = postgres({ ...driverOptions(options), ...embedded.options, connection });
+  const sql = postgres({ ...DRIVER, ...embedded.options, connection });
   const close = async () => {
     await sql.end({ timeout: 5 });
     await embedded.release();
   };
-  return { sql, url: embedded.url, embedded: true, close };
+  return { sql, url: undefined, embedded: true, close };
+}
+
+async function connectToStore(options: StoreOptions): Promise<Store> {
+  return options.databaseUrl ? connectToServer(options.databaseUrl, options) : connectToEmbedded(options);
 }
 
 /** Connects to the store, and brings its tables up to date. */
 export async function openStore(options: StoreOptions): Promise<Store> {
-  const store = options.databaseUrl ? connectToServer(options.databaseUrl, options) : await connectToEmbedded(options);
-  const { sql } = store;
+  const store = await connectToStore(options);
   try {
-    await migrate(sql);
+    await migrate(store.sql);
     return store;
   } catch (error) {
     await store.close();
@@ -114,7 +123,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
 /** The store if it exists and is up to date. Nothing is created or changed. */
 export async function openExistingStore(options: StoreOptions): Promise<Store | undefined> {
   if (!options.databaseUrl && !existsSync(join(options.directory, ".rowtrail/data"))) return undefined;
-  const store = options.databaseUrl ? connectToServer(options.databaseUrl, options) : await connectToEmbedded(options);
+  const store = await connectToStore(options);
   let usable = false;
   try {
     usable = await isMigrated(store.sql);

@@ -145,6 +145,30 @@ describe.skipIf(!hasPostgres)("on a Postgres server", () => {
     expect(schemas.map(({ name }) => name)).toEqual(["rowtrail", "rowtrail_jobs"]);
   });
 
+  test("the queue follows a URL with several hosts, and an sslmode that the server can't meet", async () => {
+    const away = await startProxy(project.storeUrl);
+    await away.close();
+    const { host } = new URL(project.storeUrl);
+    const databaseUrl = `${project.storeUrl.replace(host, `${new URL(away.url).host},${host}`)}?sslmode=prefer`;
+    const store = await openStore({ databaseUrl, directory: project.directory });
+    onTestFinished(store.close);
+    const pipeline = await filledPipeline();
+    await workOn({ ...project, store }, [pipeline]);
+    expect((await ended(project, await trigger(project, pipeline))).status).toBe("SUCCEEDED");
+  });
+
+  test("a queue that is dropped under a worker is made again", async () => {
+    const own = await createProject();
+    onTestFinished(own.close);
+    const pipeline = await filledPipeline({}, own);
+    const worker = await workOn(own, [pipeline]);
+    await ended(own, await trigger(own, pipeline));
+    await until("the drop", () => own.store.sql`drop schema rowtrail_jobs cascade`.catch(() => false));
+    const run = await until("a queue", () => trigger(own, pipeline).catch(() => false), 20);
+    expect((await ended(own, run)).status).toBe("SUCCEEDED");
+    expect(worker.logs.some(({ err }) => /rowtrail_jobs/.test(err?.message))).toBe(true);
+  });
+
   test("a passing fault is tried again after a growing wait, five times in all", async () => {
     const proxy = await startProxy(project.database.url);
     onTestFinished(proxy.close);

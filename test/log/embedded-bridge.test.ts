@@ -8,6 +8,7 @@ import { Logger, run } from "graphile-worker";
 import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectEmbedded } from "../../src/log/embedded/index.js";
+import { openJobsPool } from "../../src/log/jobs-pool.js";
 import { copyEmbeddedStore } from "../support/embedded.js";
 import { PATIENT, startClient } from "./embedded-helpers.js";
 
@@ -170,8 +171,10 @@ test("NOTIFY reaches each listener on commit, from any connection or process", a
 
 test("Graphile Worker runs a job that was added in a transaction of ours, without polling for it", async () => {
   const done = [];
+  const pgPool = await openJobsPool({ sql, embedded: true });
+  onTestFinished(() => pgPool.end());
   const runner = await run({
-    connectionString: store.url,
+    pgPool,
     noPreparedStatements: true,
     noHandleSignals: true,
     pollInterval: 600_000,

@@ -127,13 +127,25 @@ describe("kill -9", () => {
   });
 });
 
+test("a statement that crashes the backend fails, commits nothing, and leaves a store that works", async () => {
+  const { sql } = await open(await preparedProject());
+  await sql`create table t (n int)`;
+  const tooDeep = "[".repeat(200_000);
+  await expect(sql`
+    insert into t select n from generate_series(1, 2) as n
+    where n = 1 or (${tooDeep}::text || n)::json is null`).rejects.toMatchObject({
+    code: expect.stringMatching(/CONNECTION_CLOSED|ECONNRESET|EPIPE|54001/),
+  });
+  expect([...(await sql`select count(*) from t`)]).toEqual([{ count: 0 }]);
+});
+
 describe("the directory", () => {
   test("may have a path too long for a socket's address", async () => {
     const project = join(temporaryProject(), "a folder, 100% lång ".repeat(8));
     await copyEmbeddedStore(project);
     const [store, other] = await Promise.all([open(project), startClient(project)]);
     await other.ask("query", "create table t as select 1 as n");
-    const link = new URL(store.url).searchParams.get("host");
+    const link = dirname(store.sql.options.path);
     const byUrl = postgres({ path: join(link, ".s.PGSQL.5432"), prepare: false, fetch_types: false });
     expect([...(await byUrl`select n from t`), ...(await store.sql`select n from t`)]).toEqual([{ n: 1 }, { n: 1 }]);
     expect(statSync(dirname(link)).mode & 0o077).toBe(0);

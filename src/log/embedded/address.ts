@@ -3,9 +3,8 @@ import { lutimes, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-export const PORT = 5432;
 /** The name that Postgres clients look for in a socket folder. */
-export const SOCKET = `.s.PGSQL.${PORT}`;
+export const SOCKET = ".s.PGSQL.5432";
 /** macOS's limit; Linux allows four bytes more. */
 const LONGEST_SOCKET_PATH = 103;
 const HOUR_MS = 3_600_000;

@@ -11,6 +11,27 @@ export type Outcome = {
   listened: boolean;
 };
 
+/** The backend is beyond use. The clients start a new owner, which recovers from the write-ahead log. */
+function abandon(): never {
+  process.exit(1);
+}
+
+/**
+ * PGlite swallows a crash of the backend, such as running out of stack, and goes on with the next message. The client
+ * would wait for ever, or commit half a statement. What Postgres itself throws has a status.
+ */
+export function abandonOnCrash({ Module: backend }: PGlite): void {
+  const step = backend._PostgresMainLoopOnce;
+  backend._PostgresMainLoopOnce = () => {
+    try {
+      step();
+    } catch (error) {
+      if (error instanceof Error && !("status" in error)) abandon();
+      throw error;
+    }
+  };
+}
+
 /** Runs at most one exchange on the backend. */
 export async function runBatch(database: PGlite, batch: Buffer[]): Promise<Outcome> {
   const reply: Buffer[] = [];
@@ -26,8 +47,7 @@ export async function runBatch(database: PGlite, batch: Buffer[]): Promise<Outco
     else if (type !== "G") reply.push(next);
     if (type === "C") listened ||= textOf(next).endsWith("LISTEN");
     if (type === "E") failed = true;
-    // The backend is beyond use. The clients start a new owner, which recovers from the write-ahead log.
-    if (type === "E" && ["SFATAL", "SPANIC"].includes(textOf(next))) process.exit(1);
+    if (type === "E" && ["SFATAL", "SPANIC"].includes(textOf(next))) abandon();
   });
   await database.execProtocolRawStream(Buffer.concat(batch), {
     syncToFs: false,

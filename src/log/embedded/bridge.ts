@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { setImmediate as readSockets } from "node:timers/promises";
 import type { PGlite } from "@electric-sql/pglite";
-import { applyPlannerSettings, rollBack, runBatch } from "./backend.js";
+import { abandonOnCrash, applyPlannerSettings, rollBack, runBatch } from "./backend.js";
 import { noteChannels, notify, restoreChannels } from "./channels.js";
 import { type Connection, cancelWaiting, greet, skipCancelled, takeBatch } from "./connection.js";
 import { maintain } from "./maintenance.js";
@@ -17,6 +17,7 @@ export type Bridge = { accept(socket: Socket, startup: Startup): void; close(): 
 
 /** Shares PGlite's one backend. Connections take turns in order of arrival, and a turn lasts one transaction. */
 export async function createBridge(database: PGlite): Promise<Bridge> {
+  abandonOnCrash(database);
   const settings = (await database.query<{ name: string; setting: string }>(REPORTED_SETTINGS)).rows;
   const connections = new Set<Connection>();
   const waiting = new Set<Connection>();

@@ -1,17 +1,15 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import type { Socket } from "node:net";
 import { join, resolve } from "node:path";
 import type { Options } from "postgres";
 import { codeOf } from "../../rows/errors.js";
-import { PORT, SOCKET, socketFolder } from "./address.js";
+import type { DriverSocket } from "../store.js";
+import { SOCKET, socketFolder } from "./address.js";
 import { attach } from "./attachment.js";
 import { storeError } from "./errors.js";
 
 export type EmbeddedStore = {
   /** For postgres.js. */
   options: Options<Record<string, never>>;
-  /** For `pg`, which must not use named prepared statements. */
-  url: string;
   /** Call after closing the pools. For the last client, it resolves once the directory is no longer in use. */
   release(): Promise<void>;
 };
@@ -32,8 +30,7 @@ export async function connectEmbedded(
   return {
     options: {
       path,
-      // The driver's type for a socket doesn't match the overloads of Node's own `end`.
-      socket: attachment.connect as () => Promise<Socket & { end(data?: Uint8Array): unknown }>,
+      socket: attachment.connect as () => Promise<DriverSocket>,
       database: "postgres",
       username: "postgres",
       ssl: false,
@@ -43,7 +40,6 @@ export async function connectEmbedded(
       // The owner greets nobody while a statement runs.
       connect_timeout: 600,
     },
-    url: `postgres://postgres@localhost:${PORT}/postgres?host=${encodeURIComponent(folder.path)}&sslmode=disable`,
     async release() {
       await attachment.release();
       folder.remove();
