@@ -1,11 +1,11 @@
 import mssql from "mssql";
 import type { Row } from "../../rows/columns.js";
-import { rowBatcher } from "../batches.js";
 import type { Server } from "./connection.js";
-import { explain } from "./errors.js";
+import { explain, explainLogin, type ServerMessage } from "./errors.js";
+import { streamed } from "./streaming.js";
 
-/** Reading pauses when this many batches are waiting. */
-const BATCHES_AHEAD = 2;
+/** The most that an nvarchar takes without being a large value, which catalog functions aren't declared for. */
+const SHORT_TEXT = 4000;
 
 const LEVELS = {
   snapshot: mssql.ISOLATION_LEVEL.SNAPSHOT,
@@ -31,51 +31,25 @@ async function serverFacts(pool: mssql.ConnectionPool): Promise<{ snapshots: num
   return recordset[0];
 }
 
-async function* streamed(request: mssql.Request, select: string, toRow: (values: unknown[]) => Row) {
-  const batcher = rowBatcher();
-  const ready: Row[][] = [];
-  let outcome: { error: unknown } | "ended" | undefined;
-  let wake = () => {};
-  const settle = (result: typeof outcome) => {
-    outcome ??= result;
-    wake();
-  };
-  request.stream = true;
-  request.on("row", (values: unknown[]) => {
-    const batch = batcher.add(toRow(values));
-    if (!batch) return;
-    if (ready.push(batch) >= BATCHES_AHEAD) request.pause();
-    wake();
-  });
-  // In stream mode the request resolves even when it has failed.
-  request.on("error", (error) => settle({ error }));
-  request.batch(select).then(
-    () => settle("ended"),
-    (error) => settle({ error }),
-  );
-  for (;;) {
-    if (typeof outcome === "object") throw explain(outcome.error);
-    const batch = ready.shift();
-    if (batch) {
-      request.resume();
-      yield batch;
-    } else if (outcome === "ended") break;
-    else await new Promise<void>((resolve) => (wake = resolve));
-  }
-  const rest = batcher.rest();
-  if (rest.length > 0) yield rest;
-}
+const explained = <T>(running: Promise<T>) => running.catch((error) => Promise.reject(explain(error)));
 
 /** One connection inside one transaction. `commit` throws the driver's own errors. */
 export async function openClient(server: Server, mode: "read" | "write") {
   const sockets: { cancel(): void; close(): void }[] = [];
+  const refusals: ServerMessage[] = [];
+  // The pool has limits of its own, of 30 seconds, which would cut a longer Connect Timeout short.
+  const patience = 2 * (server.config.connectionTimeout ?? 15_000);
   const pool = new mssql.ConnectionPool({
     ...server.config,
     requestTimeout: 0,
-    pool: { max: 1 },
+    pool: { max: 1, createTimeoutMillis: patience, acquireTimeoutMillis: patience },
     validateConnection: false,
     options: { ...server.config.options, abortTransactionOnError: true },
-    beforeConnect: (connection) => sockets.push(connection),
+    beforeConnect: (connection) => {
+      sockets.push(connection);
+      const note = (message: ServerMessage) => refusals.push(message);
+      connection.on("errorMessage", note).once("connect", () => connection.off("errorMessage", note));
+    },
   });
   // The request that a fault interrupts reports it.
   pool.on("error", () => {});
@@ -105,12 +79,12 @@ export async function openClient(server: Server, mode: "read" | "write") {
     await transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]);
   } catch (error) {
     await close();
-    throw explain(error);
+    throw explainLogin(error, refusals);
   }
 
   const request = () => Object.assign(transaction.request(), { arrayRowMode: true });
   async function rowsOf(running: Promise<mssql.IResult<unknown>>): Promise<Row[]> {
-    const { recordsets } = await running.catch((error) => Promise.reject(explain(error)));
+    const { recordsets } = await explained(running);
     const rows = (recordsets as unknown[][][]).at(-1) ?? [];
     return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
   }
@@ -123,21 +97,19 @@ export async function openClient(server: Server, mode: "read" | "write") {
     /** The parameters are @p0, @p1 and so on. */
     ask(sql: string, ...parameters: string[]) {
       const asking = request();
-      for (const [at, value] of parameters.entries()) asking.input(`p${at}`, mssql.NVarChar(mssql.MAX), value);
+      for (const [at, value] of parameters.entries()) {
+        asking.input(`p${at}`, mssql.NVarChar(value.length <= SHORT_TEXT ? SHORT_TEXT : mssql.MAX), value);
+      }
       return rowsOf(asking.query(sql));
     },
     /** The columns of a statement's result. */
     async shape(sql: string): Promise<ResultColumn[]> {
-      const { recordset } = await request()
-        .batch(sql)
-        .catch((error) => Promise.reject(explain(error)));
+      const { recordset } = await explained(request().batch(sql));
       return Object.values(recordset.columns) as unknown as ResultColumn[];
     },
     stream: (select: string, toRow: (values: unknown[]) => Row) => streamed(request(), select, toRow),
     async bulk(table: mssql.Table) {
-      await request()
-        .bulk(table, { keepNulls: true })
-        .catch((error) => Promise.reject(explain(error)));
+      await explained(request().bulk(table, { keepNulls: true }));
     },
     commit: () => transaction.commit(),
   };

@@ -2,6 +2,7 @@ import { quote as quoted } from "../../rows/errors.js";
 import { baseName, type Capacity, capacityOf } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Dialect, Field, SqlColumn, TableColumn } from "../database/types.js";
+import { isSpatial, shapeFromText } from "./spatial.js";
 
 const MAX_NAME_LENGTH = 128;
 const MAX_PRECISION = 38;
@@ -86,6 +87,7 @@ function staged(alias: string, { staged: name, column }: Field): string {
   if (capacity.type === "binary") return value;
   if (capacity.type === "float") return `CAST(${value}_float AS ${native})`;
   if (native === "sql_variant") return `CAST(CAST(${value} AS nvarchar(4000)) AS sql_variant)`;
+  if (isSpatial(column)) return shapeFromText(value, column);
   // Without style 1, the white space between elements is dropped.
   if (native === "xml" && !column.babelfish) return `CONVERT(xml, ${value}, 1)`;
   if (capacity.type !== "text" || capacity.opaque) return `CAST(${value} AS ${native})`;
@@ -96,9 +98,15 @@ function staged(alias: string, { staged: name, column }: Field): string {
   return isNarrow(column) ? `CAST(${collated} AS varchar(max))` : collated;
 }
 
-/** The characters of a text, which no collation or padding rule applies to. */
-export function bytesOf(text: string): string {
-  return `CAST(CAST(${text} AS nvarchar(max)) AS varbinary(max))`;
+/** A condition. `=` alone would ignore trailing zeros. */
+function sameBytes(a: string, b: string): string {
+  return `${a} = ${b} AND DATALENGTH(${a}) = DATALENGTH(${b})`;
+}
+
+/** A condition on the characters of two texts, which no collation or padding rule applies to. */
+export function sameText(a: string, b: string): string {
+  const bytesOf = (text: string) => `CAST(CAST(${text} AS nvarchar(max)) AS varbinary(max))`;
+  return sameBytes(bytesOf(a), bytesOf(b));
 }
 
 export const dialect: Dialect = {
@@ -113,8 +121,10 @@ export const dialect: Dialect = {
   addColumn: (table, name, definition) => `ALTER TABLE ${table} ADD ${quote(name)} ${definition} NULL`,
   alterColumn: (table, column, native) => alterColumn(table, column, native),
   staged,
-  identical: ({ capacity }, ...texts) =>
-    texts.map((text) => bytesOf(capacity.padded ? `RTRIM(${text})` : text)).join(" = "),
+  identical({ capacity }, a, b) {
+    if (capacity.type === "binary") return sameBytes(a, b);
+    return capacity.padded ? sameText(`RTRIM(${a})`, `RTRIM(${b})`) : sameText(a, b);
+  },
   asText: (expression) => `CAST(${expression} AS nvarchar(4000))`,
   update: (table, assignments, joined, on) => `UPDATE t SET ${assignments} FROM ${table} AS t JOIN ${joined} ON ${on}`,
   delete: (table, joined, on) => `DELETE t FROM ${table} AS t JOIN ${joined} ON ${on}`,

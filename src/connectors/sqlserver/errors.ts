@@ -4,6 +4,8 @@ import { causeOf, DatabaseError } from "../database/sessions.js";
 const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMEOUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;
 /** The session was killed, the server is stopping, or Azure is moving the database. */
 const LOST_NUMBERS = [596, 6005, 40197, 40501, 40613, 49918];
+/** A login is refused for now: the server is full or being upgraded, or a replica isn't ready. */
+const NOT_YET_NUMBERS = [...LOST_NUMBERS, 4221, 10928, 10929, 17809, 18401];
 
 const TRUST =
   "Trust the certificate's authority with NODE_EXTRA_CA_CERTS=FILE, or accept any certificate with " +
@@ -14,12 +16,15 @@ type Explanation = [numbers: number[], code: string, advice: string, transient?:
 const EXPLANATIONS: Explanation[] = [
   [[1204, 1205, 1222, 3960, 3961], "DATABASE_BUSY", "Run again when the database is less busy.", true],
   [[229, 230, 262, 297, 916, 1088, 2760], "DATABASE_REFUSED", "Grant this user the right, or connect as another."],
+  [[911], "UNKNOWN_TABLE", "Correct the database in front of the table's name."],
+  [[41332], "DATABASE_REFUSED", "For a memory-optimized table, set isolation: read committed."],
+  [[41368], "DATABASE_REFUSED", "Turn on the database's MEMORY_OPTIMIZED_ELEVATE_TO_SNAPSHOT."],
   [[3906], "DATABASE_REFUSED", "A destination can't be a read-only database or replica."],
   [[3952], "DATABASE_REFUSED", "Allow snapshot isolation in that database, or set isolation: read committed."],
   [[1505, 2601, 2627], "DUPLICATE_IN_DESTINATION", "Correct the source's rows, or change the constraint."],
   [[515, 547], "CONSTRAINT_VIOLATED", "Correct the source's rows, or sync a table that they refer to first."],
   [
-    [220, 232, 241, 242, 245, 1946, 2628, 8114, 8115, 8152, 8169],
+    [220, 232, 241, 242, 245, 511, 1946, 2628, 6522, 8114, 8115, 8152, 8169],
     "VALUE_DOES_NOT_FIT",
     "Change the value, or the column's type.",
   ],
@@ -60,6 +65,10 @@ export function explain(thrown: unknown): RowtrailError {
   }
   if (codeOf(error) === "EENCRYPT")
     return made("DATABASE_REFUSED", `${cause}. Check Encrypt in the connection settings.`);
+  if (codeOf(error) === "EFEDAUTH") {
+    const advice = "Check Authentication in the connection string, and the Microsoft Entra identity that it uses.";
+    return made("DATABASE_REFUSED", `${cause}. ${advice}`);
+  }
   if (isConnectionLost(error) || isConnectionLost(thrown)) {
     const advice = "Check that SQL Server is running there and accepts TCP connections, then run again.";
     return made("DATABASE_UNAVAILABLE", `the connection failed (${cause}). ${advice}`, true);
@@ -71,4 +80,17 @@ export function explain(thrown: unknown): RowtrailError {
   const [, code = "DATABASE_REFUSED", advice = "Check the table and the SQL in the configuration.", transient] =
     found ?? [];
   return made(code, `${cause}. ${advice}`, transient);
+}
+
+export interface ServerMessage {
+  number: number;
+  message: string;
+}
+
+/** The driver reports only the server's last refusal, without its number, so a passing one looks like a bad password. */
+export function explainLogin(thrown: unknown, refusals: ServerMessage[]): RowtrailError {
+  const passing = refusals.findLast(({ number }) => NOT_YET_NUMBERS.includes(number));
+  if (!passing || codeOf(thrown) !== "ELOGIN") return explain(thrown);
+  const message = `the server takes no login for now (${causeOf(passing.message)}). Run again later.`;
+  return new DatabaseError("DATABASE_UNAVAILABLE", message, { transient: true, cause: thrown });
 }

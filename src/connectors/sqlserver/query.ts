@@ -1,10 +1,10 @@
 import { DatabaseError } from "../database/sessions.js";
 import type { Relation, SqlColumn } from "../database/types.js";
-import { sqlColumn } from "./catalog.js";
 import type { Client, ResultColumn } from "./client.js";
+import { nativeType, sqlColumn } from "./columns.js";
 import { isNarrow, literal, quote } from "./dialect.js";
 
-const TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\[(?:[^\]]|\]\])*\]|[\w@#$]+|\S/gs;
+const TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\[(?:[^\]]|\]\])*\]|[\p{L}\p{N}_@#$]+|\S/gsu;
 /** Reserved words that a SELECT statement which only reads doesn't have outside its brackets. */
 const NOT_SELECT =
   /^(;|INTO|INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP|EXEC|EXECUTE|GRANT|DENY|REVOKE|BEGIN|COMMIT|ROLLBACK|DECLARE|SET)$/;
@@ -22,17 +22,17 @@ export function splitSelect(query: string): { prelude: string; body: string; tai
   const first = outer[0]?.word ?? "";
   if (!["SELECT", "WITH", "("].includes(first) || outer.some(({ word }) => NOT_SELECT.test(word))) return undefined;
   const start = first === "WITH" ? outer.find(({ word }) => word === "SELECT")?.at : 0;
-  const end = outer.find(({ word }) => word === "ORDER" || word === "OPTION")?.at ?? query.length;
+  // TOP … WITH TIES is an error without its ORDER BY, which TOP lets stand in brackets.
+  const withTies = outer.some(({ word }, at) => word === "TIES" && outer[at - 1]?.word === "WITH");
+  const end = outer.find(({ word }) => (word === "ORDER" && !withTies) || word === "OPTION")?.at ?? query.length;
   if (start === undefined) return undefined;
   return { prelude: query.slice(0, start), body: query.slice(start, end), tail: query.slice(end) };
 }
 
-export function resultColumn({ name, type, length, precision, scale, udt }: ResultColumn): SqlColumn {
+function resultColumn({ name, type, length, precision, scale, udt }: ResultColumn): SqlColumn {
   const base = udt?.name ?? type?.declaration ?? "sql_variant";
   const size = length > 8000 ? "max" : base.startsWith("n") ? length / 2 : length;
-  if (/^n?(var)?char$|^(var)?binary$/.test(base)) return sqlColumn(name, `${base}(${size || 1})`, null);
-  if (base === "decimal" || base === "numeric") return sqlColumn(name, `${base}(${precision},${scale})`, null);
-  return sqlColumn(name, ["time", "datetime2", "datetimeoffset"].includes(base) ? `${base}(${scale})` : base, null);
+  return sqlColumn(name, nativeType(base, { length: size || 1, precision, scale }), null);
 }
 
 // Positions in the result of sp_describe_first_result_set.

@@ -2,14 +2,16 @@ import { hash } from "node:crypto";
 import { quote as quoted } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
 import type { Relation, Session, Table, TableColumn } from "../database/types.js";
-import { describeTable, estimateRows, nameForNew, requireRights, tableNames } from "./catalog.js";
+import { describeTable, estimateRows, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import type { Server } from "./connection.js";
-import { bytesOf, dialect, isNarrow, literal, quote } from "./dialect.js";
+import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
 import { derive } from "./query.js";
+import { nameForNew, requireRights } from "./rights.js";
 import { staging } from "./stages.js";
-import { cellReader, exactly } from "./values.js";
+import { exactly, rowReader } from "./values.js";
+import { widen } from "./widen.js";
 
 async function lock(client: Client, name: string): Promise<void> {
   const resource = literal(`rowtrail ${hash("sha256", name)}`);
@@ -25,12 +27,9 @@ async function stream(client: Client, relation: Relation, where?: string) {
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
   const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
   const select = `${prelude} SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
-  const readers = columns.map(cellReader);
   return {
     rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
-    batches: client.stream(select, (values) =>
-      readers.map((read, at) => (values[at] === null ? null : read(values[at]))),
-    ),
+    batches: client.stream(select, rowReader(columns)),
   };
 }
 
@@ -39,7 +38,7 @@ async function insertIfAbsent(client: Client, table: Table, columns: TableColumn
     const text = row[at] ?? "";
     if (!isNarrow(column) || !/[\u0080-\uffff]/.test(text)) continue;
     const stored = `CAST(@p0 COLLATE ${column.collation ?? "DATABASE_DEFAULT"} AS varchar(max))`;
-    if ((await client.ask(`SELECT 1 WHERE ${bytesOf(stored)} <> ${bytesOf("@p0")}`, text)).length === 0) continue;
+    if ((await client.ask(`SELECT 1 WHERE NOT (${sameText(stored, "@p0")})`, text)).length === 0) continue;
     const fault = `the column ${quoted(column.name)} (${column.native}) lacks a character of ${quoted(text)}`;
     throw new DatabaseError(
       "VALUE_DOES_NOT_FIT",
@@ -71,6 +70,7 @@ export async function connect(server: Server, mode: "read" | "write"): Promise<S
     stream: (relation, where) => stream(client, relation, where),
     lock: (name) => lock(client, name),
     ...staging(client),
+    widen: (...change) => widen(client, ...change),
     insertIfAbsent: (table, columns, row) => insertIfAbsent(client, table, columns, row),
     commit: () =>
       client.commit().catch((error) => {

@@ -1,16 +1,27 @@
-import type { Cell } from "../../rows/columns.js";
+import type { Cell, Row } from "../../rows/columns.js";
 import { plainDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
+import { quote } from "../../rows/errors.js";
 import { parseValue } from "../../rows/values.js";
 import { baseName, unpadded } from "../database/capacity.js";
 import { shortestSingle } from "../database/fit.js";
+import { DatabaseError } from "../database/sessions.js";
 import type { SqlColumn } from "../database/types.js";
 import { isNarrow } from "./dialect.js";
+import { isSpatial, shapeAsText } from "./spatial.js";
+
+/** Style 126 keeps the digits of times, floats and money, and is an error for bytes. */
+function variantAsText(variant: string): string {
+  const isBinary = `CAST(SQL_VARIANT_PROPERTY(${variant}, 'BaseType') AS nvarchar(128)) LIKE '%binary'`;
+  const hex = `CONVERT(nvarchar(max), CAST(${variant} AS varbinary(8000)), 1)`;
+  return `CASE WHEN ${isBinary} THEN ${hex} ELSE CONVERT(nvarchar(max), ${variant}, 126) END`;
+}
 
 /** Selects a column in a form that the driver passes on exactly. It would round decimals, money and times. */
 export function exactly(expression: string, column: SqlColumn): string {
   const { native, capacity } = column;
   if (native.endsWith("money")) return `CONVERT(varchar(50), CAST(${expression} AS decimal(19,4)))`;
-  if (native === "sql_variant") return `CONVERT(nvarchar(max), ${expression}, 126)`;
+  if (native === "sql_variant") return variantAsText(expression);
+  if (isSpatial(column)) return shapeAsText(expression);
   if (capacity.opaque || native === "json" || baseName(native).endsWith("text"))
     return `CAST(${expression} AS nvarchar(max))`;
   switch (capacity.type) {
@@ -52,6 +63,20 @@ export function cellReader({ capacity }: SqlColumn): (value: unknown) => Cell {
     default:
       return String;
   }
+}
+
+/** Makes a row of what the driver gives for these columns. */
+export function rowReader(columns: SqlColumn[]): (values: unknown[]) => Row {
+  const readers = columns.map((column) => {
+    const read = cellReader(column);
+    return (value: unknown) => {
+      if (value === null) return null;
+      if (column.capacity.type === "binary" || !Buffer.isBuffer(value)) return read(value);
+      const fault = `the column ${quote(column.name)} (${column.native}) arrives as bytes, as an Always Encrypted one does`;
+      throw new DatabaseError("BAD_QUERY", `${fault}. Rowtrail can't decrypt it: give a query that leaves it out.`);
+    };
+  });
+  return (values) => readers.map((read, at) => read(values[at]));
 }
 
 /** Drops zeros past the column's last digit: the server refuses more digits than a type takes, whatever they are. */

@@ -4,7 +4,7 @@ import { tableSettings } from "../../../src/connectors/database/settings.js";
 import { statementsFor } from "../../../src/connectors/database/statements.js";
 import { createTable, targetOf } from "../../../src/connectors/database/target.js";
 import { dialect as postgres } from "../../../src/connectors/postgresql/dialect.js";
-import { sqlColumn } from "../../../src/connectors/sqlserver/catalog.js";
+import { sqlColumn } from "../../../src/connectors/sqlserver/columns.js";
 import { dialect } from "../../../src/connectors/sqlserver/dialect.js";
 import { splitSelect } from "../../../src/connectors/sqlserver/query.js";
 import { cellReader, exactly } from "../../../src/connectors/sqlserver/values.js";
@@ -113,6 +113,8 @@ describe("generated T-SQL", () => {
     ["", "SELECT a, ROW_NUMBER() OVER (ORDER BY a) AS n FROM t WITH (NOLOCK)", ""],
     ["", "/* with */ select [order], 'order by; delete' AS x from t -- order by", ""],
     ["", "SELECT a FROM t ", "ORDER BY a"],
+    ["", "SELECT TOP (3) WITH TIES a FROM t ORDER BY a ", "OPTION (MAXDOP 1)"],
+    ["", "SELECT påset, äinto FROM t", ""],
     ["WITH x (a) AS (SELECT 1) ", "SELECT a FROM x ", "OPTION (MAXRECURSION 0)"],
   ])("cuts %s%s%s where a derived table needs it", (prelude, body, tail) => {
     expect(splitSelect(prelude + body + tail)).toEqual({ prelude, body, tail });
