@@ -16,7 +16,7 @@ export const ENTRY_POINTS = [
   "log/embedded/initdb",
   "log/embedded/owner",
   "sync/shape-decoder",
-  "sync/slice-work",
+  "sync/encode-thread",
 ];
 
 /** CommonJS libraries require Node's own modules. */

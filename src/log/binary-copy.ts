@@ -19,6 +19,5 @@ export function tuple(fields: readonly Uint8Array[]): Uint8Array[] {
 
 /** `into` is a table with its columns. */
 export async function copyTuples(tx: Transaction, into: string, pieces: readonly Uint8Array[]): Promise<void> {
-  const bytes = Buffer.concat([HEADER, ...pieces, TRAILER]);
-  await pipeline([bytes], await tx.unsafe(`copy ${into} from stdin (format binary)`).writable());
+  await pipeline([HEADER, ...pieces, TRAILER], await tx.unsafe(`copy ${into} from stdin (format binary)`).writable());
 }

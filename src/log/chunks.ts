@@ -1,5 +1,5 @@
 import { IdSet } from "./id-set.js";
-import { decodeManifest } from "./manifests.js";
+import { decodeManifest, eachRun } from "./manifests.js";
 import { keysetBatches } from "./pages.js";
 import type { Db } from "./store.js";
 import type { chunks } from "./tables/history.js";
@@ -21,25 +21,32 @@ export async function listChunks(db: Db, snapshot: SnapshotId, after: number, li
 
 const MANIFESTS_AT_A_TIME = 200;
 
+type Listed = Chunk & { versionIds: Buffer };
+
+function withManifests(db: Db, snapshot: SnapshotId, after: number, limit: number): AsyncGenerator<Listed[]> {
+  const read = (last: Listed | undefined, count: number) => db<Listed[]>`
+    select c.*, (select version_ids from rowtrail.manifests m where m.pipeline_id = c.pipeline_id and m.digest = c.digest)
+    from rowtrail.chunks c
+    where pipeline_id = ${snapshot.pipelineId} and snapshot = ${snapshot.number} and number > ${last?.number ?? after}::int8
+    order by number limit ${count}`;
+  return keysetBatches(read, limit, MANIFESTS_AT_A_TIME);
+}
+
 /** Each chunk from number `after + 1` on, with its version ids in the order read. */
 export async function* chunkContents(
   db: Db,
   snapshot: SnapshotId,
   { after = 0, limit = MANIFESTS_AT_A_TIME } = {},
 ): AsyncGenerator<Chunk & { ids: number[] }> {
-  type Listed = Chunk & { versionIds: Buffer };
-  const read = (last: Listed | undefined, count: number) => db<Listed[]>`
-    select c.*, (select version_ids from rowtrail.manifests m where m.pipeline_id = c.pipeline_id and m.digest = c.digest)
-    from rowtrail.chunks c
-    where pipeline_id = ${snapshot.pipelineId} and snapshot = ${snapshot.number} and number > ${last?.number ?? after}::int8
-    order by number limit ${count}`;
-  for await (const batch of keysetBatches(read, limit, MANIFESTS_AT_A_TIME)) {
+  for await (const batch of withManifests(db, snapshot, after, limit)) {
     for (const { versionIds, ...chunk } of batch) yield { ...chunk, ids: decodeManifest(versionIds) };
   }
 }
 
 export async function versionIdsOf(db: Db, snapshot: SnapshotId): Promise<IdSet> {
   const all = new IdSet();
-  for await (const { ids } of chunkContents(db, snapshot)) for (const id of ids) all.add(id);
+  for await (const batch of withManifests(db, snapshot, 0, MANIFESTS_AT_A_TIME)) {
+    for (const { versionIds } of batch) eachRun(versionIds, (start, length) => all.add(start, length));
+  }
   return all;
 }

@@ -5,7 +5,6 @@ import type { History } from "./history.js";
 import { plannedChanges } from "./plan-entries.js";
 import { groupsOfDelivery, type PlanGroup } from "./plan-groups.js";
 import { rowEvents } from "./row-events.js";
-import type { StagedSnapshot } from "./seal.js";
 import { type Db, only, type Transaction } from "./store.js";
 import type { diffDocuments } from "./tables/plans.js";
 
@@ -24,60 +23,29 @@ export function rowOverhead(columns: readonly Column[]): number {
   return columns.reduce((sum, { name }) => sum + Buffer.byteLength(name) + 8, 8);
 }
 
-/** `next` selects the id, kind letter and bytes of the changes after an id, in order. */
-async function split(
-  db: Db,
-  whole: DocumentPart,
-  next: (afterId: number) => ReturnType<Db["unsafe"]>,
-): Promise<DocumentPart[]> {
+/** Splits a delivery's entries into documents. */
+export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
+  const whole: DocumentPart = { afterId: 0, lastId: Number.MAX_SAFE_INTEGER, stats };
+  const [ids, kinds] = [groups.map(({ id }) => id), groups.map(({ kind }) => kind)];
   const parts: DocumentPart[] = [];
-  let afterId = whole.afterId;
-  for (let left = totalChanges(whole.stats); left > 0; ) {
-    const { lastId, ...stats } = only(
+  for (let left = splits ? totalChanges(stats) : 0, afterId = 0; left > 0; ) {
+    const { lastId, ...counts } = only(
       await db<(ChangeStats & { lastId: number | null })[]>`
-        select max(id) as last_id, count(*) filter (where kind = 'A') as inserts,
-          count(*) filter (where kind = 'U') as updates, count(*) filter (where kind = 'D') as deletes
-        from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (${next(afterId)}) c) c
+        select max(id) as last_id, count(*) filter (where kind = 'ADD') as inserts,
+          count(*) filter (where kind = 'UPDATE') as updates, count(*) filter (where kind = 'DELETE') as deletes
+        from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (
+          select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
+            select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId}
+            order by id limit ${MAX_DOCUMENT_CHANGES}) e
+          order by e.id limit ${MAX_DOCUMENT_CHANGES}) c) c
         where total = bytes or total <= ${MAX_DOCUMENT_BYTES}`,
     );
     if (lastId === null) throw new Error("fewer changes are stored than were counted");
-    parts.push({ afterId, lastId, stats });
+    parts.push({ afterId, lastId, stats: counts });
     afterId = lastId;
-    left -= totalChanges(stats);
+    left -= totalChanges(counts);
   }
   return parts.length === 0 ? [whole] : parts;
-}
-
-export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
-  const whole = { afterId: 0, lastId: Number.MAX_SAFE_INTEGER, stats };
-  if (!splits) return [whole];
-  const [ids, kinds] = [groups.map(({ id }) => id), groups.map(({ kind }) => kind.slice(0, 1))];
-  return split(
-    db,
-    whole,
-    (afterId) => db`
-      select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
-        select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId}
-        order by id limit ${MAX_DOCUMENT_CHANGES}) e
-      order by e.id limit ${MAX_DOCUMENT_CHANGES}`,
-  );
-}
-
-export async function partsOfSnapshot(db: Db, staged: StagedSnapshot, stats: ChangeStats, splits: boolean) {
-  const whole = { afterId: staged.afterVersion, lastId: staged.lastVersion, stats };
-  if (!splits) return [whole];
-  const overhead = rowOverhead(staged.layout.columns);
-  return split(
-    db,
-    whole,
-    (afterId) => db`
-      select id, kind, coalesce(octet_length(data) + ${overhead}::int, 0) + case when previous_id is null then 0 else (
-        select coalesce(octet_length(data), 0) + ${overhead}::int from rowtrail.row_versions w
-        where w.pipeline_id = v.pipeline_id and w.id = v.previous_id) end as bytes
-      from rowtrail.row_versions v
-      where pipeline_id = ${staged.pipelineId} and id > ${afterId} and id <= ${staged.lastVersion} and kind <> 'R'
-      order by id limit ${MAX_DOCUMENT_CHANGES}`,
-  );
 }
 
 /** A document of changes that arrived. Its contents are rendered from the log when they are asked for. */

@@ -16,14 +16,6 @@ export function versionDigest(
   return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`, encoding);
 }
 
-/**
- * Copies the start of a digest in Node's "binary" encoding. For a million rows this loop, on a digest that came as a
- * string, takes half the time of any way through Buffer.
- */
-export function putDigest(bytes: Uint8Array, at: number, digest: string, length: number): void {
-  for (let index = 0; index < length; index++) bytes[at + index] = digest.charCodeAt(index);
-}
-
 export function noteDigest(salt: Buffer, note: string): Buffer {
   return hash("sha256", `${salt.toString("hex")}\n${note}`, "buffer");
 }

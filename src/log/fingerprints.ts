@@ -1,6 +1,7 @@
 import { copyTuples, int32Bytes, tuple } from "./binary-copy.js";
 import type { SnapshotId } from "./chunks.js";
-import { decodeManifest } from "./manifests.js";
+import type { History } from "./history.js";
+import { eachRun } from "./manifests.js";
 import type { Db, Store, Transaction } from "./store.js";
 
 export const PRINT_BYTES = 16;
@@ -13,6 +14,7 @@ export interface Fingerprints {
 
 export interface CachedChunk {
   digest: Buffer;
+  rowCount: number;
   /** The prints of its first rows, by which a reader recognises it. */
   landmarks: Buffer;
 }
@@ -22,22 +24,44 @@ const LANDMARKS = 4;
 /** A snapshot's chunks that have prints under a recipe, in order. */
 export async function cachedChunks(db: Db, snapshot: SnapshotId, recipe: string): Promise<CachedChunk[]> {
   return db<CachedChunk[]>`
-    select c.digest, f.landmarks from rowtrail.chunks c, lateral (
+    select c.digest, c.row_count, f.landmarks from rowtrail.chunks c, lateral (
       select substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks from rowtrail.fingerprints f
       where f.pipeline_id = c.pipeline_id and f.digest = c.digest and recipe = ${recipe} offset 0) f
     where c.pipeline_id = ${snapshot.pipelineId} and c.snapshot = ${snapshot.number} order by c.number`;
 }
 
+/** Rows' prints, and in the same order their versions' ids. */
+export interface PrintedRows {
+  prints: Uint8Array;
+  ids: Float64Array;
+}
+
+const CHUNKS_AT_A_TIME = 20;
+
+/** A chunk that has left the cache is left out. */
 export async function loadFingerprints(
-  db: Db,
-  pipelineId: number,
-  digest: Buffer,
+  { db, pipelineId }: History,
+  chunks: readonly CachedChunk[],
   recipe: string,
-): Promise<{ prints: Uint8Array; ids: number[] }> {
-  const [found] = await db<{ prints: Buffer; versionIds: Buffer }[]>`
-    select prints, version_ids from rowtrail.fingerprints join rowtrail.manifests using (pipeline_id, digest)
-    where pipeline_id = ${pipelineId} and digest = ${digest} and recipe = ${recipe}`;
-  return { prints: found?.prints ?? new Uint8Array(), ids: found ? decodeManifest(found.versionIds) : [] };
+): Promise<PrintedRows> {
+  const ids = new Float64Array(chunks.reduce((sum, { rowCount }) => sum + rowCount, 0));
+  const prints = new Uint8Array(ids.length * PRINT_BYTES);
+  let rows = 0;
+  for (let at = 0; at < chunks.length; at += CHUNKS_AT_A_TIME) {
+    const digests = chunks.slice(at, at + CHUNKS_AT_A_TIME).map(({ digest }) => digest);
+    const found = await db<{ prints: Buffer; versionIds: Buffer }[]>`
+      select f.* from unnest(${digests}::bytea[]) as wanted(digest), lateral (
+        select prints, version_ids from rowtrail.fingerprints f join rowtrail.manifests using (pipeline_id, digest)
+        where pipeline_id = ${pipelineId} and f.digest = wanted.digest and recipe = ${recipe} offset 0) f`;
+    for (const chunk of found) {
+      prints.set(chunk.prints, rows * PRINT_BYTES);
+      eachRun(chunk.versionIds, (start, length) => {
+        for (let offset = 0; offset < length; offset++) ids[rows + offset] = start + offset;
+        rows += length;
+      });
+    }
+  }
+  return { prints: prints.subarray(0, rows * PRINT_BYTES), ids: ids.subarray(0, rows) };
 }
 
 /** Replaces what the cache has for these chunks: the same rows may have been given in other bytes before. */

@@ -22,12 +22,18 @@ export class IdSet {
     return this.#lastPage;
   }
 
-  add(id: number): void {
-    if (this.#pageOf(id) === NO_PAGE) {
-      this.#lastPage = new Int32Array(PAGE_BITS / 32);
-      this.#pages.set(this.#lastNumber, this.#lastPage);
+  /** Adds an id, or a run of them. */
+  add(first: number, length = 1): void {
+    for (let id = first, left = length; left > 0; ) {
+      if (this.#pageOf(id) === NO_PAGE) {
+        this.#lastPage = new Int32Array(PAGE_BITS / 32);
+        this.#pages.set(this.#lastNumber, this.#lastPage);
+      }
+      const count = Math.min(left, 32 - (id & 31));
+      this.#lastPage[wordOf(id)] = (this.#lastPage[wordOf(id)] ?? 0) | ((-1 >>> (32 - count)) << (id & 31));
+      id += count;
+      left -= count;
     }
-    this.#lastPage[wordOf(id)] = (this.#lastPage[wordOf(id)] ?? 0) | bitOf(id);
   }
 
   has(id: number): boolean {

@@ -41,10 +41,14 @@ export function sameLayout(a: Layout, b: Layout): boolean {
 
 export function rowEncoder(columns: readonly StoredColumn[]): (row: Row) => string {
   const width = Math.max(0, ...columns.map((column) => column.slot + 1));
-  const indexes = Array.from({ length: width }, (_, slot) => columns.findIndex((column) => column.slot === slot));
+  const indexes = Array.from({ length: width }, () => columns.length);
+  for (const [index, { slot }] of columns.entries()) indexes[slot] = index;
   return (row) => {
-    const slots = indexes.map((index) => (index < 0 ? null : (row[index] ?? null)));
-    while (slots.at(-1) === null) slots.pop();
+    let length = width;
+    while (length > 0 && (row[indexes[length - 1] ?? 0] ?? null) === null) length--;
+    // JSON.stringify takes a slow path for an array that came from `map`.
+    const slots: Cell[] = [];
+    for (let slot = 0; slot < length; slot++) slots.push(row[indexes[slot] ?? 0] ?? null);
     return JSON.stringify(slots);
   };
 }

@@ -26,8 +26,7 @@ export function encodeManifest(ids: ArrayLike<number>): Buffer {
   return Buffer.from(bytes);
 }
 
-export function decodeManifest(manifest: Uint8Array): number[] {
-  const ids: number[] = [];
+export function eachRun(manifest: Uint8Array, visit: (start: number, length: number) => void): void {
   let at = 0;
   const varint = () => {
     let value = 0;
@@ -44,9 +43,16 @@ export function decodeManifest(manifest: Uint8Array): number[] {
     const cursor = Math.floor(head / 2) % 2 === 1 ? 1 : 0;
     const zigzag = Math.floor(head / 4);
     const start = cursors[cursor] + (zigzag % 2 === 1 ? -(zigzag + 1) / 2 : zigzag / 2);
-    for (let id = start; id < start + length; id++) ids.push(id);
+    visit(start, length);
     cursors[cursor] = start + length;
   }
+}
+
+export function decodeManifest(manifest: Uint8Array): number[] {
+  const ids: number[] = [];
+  eachRun(manifest, (start, length) => {
+    for (let id = start; id < start + length; id++) ids.push(id);
+  });
   return ids;
 }
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { SnapshotId } from "./chunks.js";
-import { putDigest, SALT_BYTES, versionDigest } from "./digests.js";
+import { SALT_BYTES, versionDigest } from "./digests.js";
 import type { VersionKind } from "./versions.js";
 
 /**
@@ -17,6 +17,8 @@ export interface NewVersion {
   index: number;
   id: number;
   previousId: number | null;
+  /** The size of the stored row that it replaces. */
+  previousBytes: number;
   kind: VersionKind;
 }
 
@@ -28,46 +30,59 @@ export interface NewVersions {
 export const VERSIONS_TABLE =
   "rowtrail.row_versions (id, previous_id, pipeline_id, snapshot, kind, key, data, salt, digest)";
 
-const DIGEST_BYTES = 32;
+export const DIGEST_BYTES = 32;
 const FIXED_BYTES = 4 * 4 + SALT_BYTES + DIGEST_BYTES;
 const LONGEST_HEAD = 2 + 12 + 12 + 8 + 8 + 5;
 
 const view = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
-export function packVersions(rows: readonly { key: string; data: string | null }[]): PackedVersions {
-  let size = 0;
-  for (const { key, data } of rows) size += Buffer.byteLength(key) + Buffer.byteLength(data ?? "") + FIXED_BYTES;
-  const bytes = Buffer.allocUnsafeSlow(size);
-  const ends = new Uint32Array(rows.length);
-  const numbers = new DataView(bytes.buffer, bytes.byteOffset, size);
-  const salts = randomBytes(rows.length * SALT_BYTES);
+/** Packs up to `count` rows as they come, so that their strings die young. `bytes` is about how much text they have. */
+export function createPacker(count: number, bytes: number) {
+  let buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * bytes) + count * (FIXED_BYTES + 16));
+  const ends = new Uint32Array(count);
+  const salts = randomBytes(count * SALT_BYTES);
   const saltsHex = salts.toString("hex");
-  let at = 0;
-  const endField = (length: number) => {
-    numbers.setInt32(at, length);
+  let [at, index] = [0, 0];
+  function endField(length: number): void {
+    buffer.writeInt32BE(length, at);
     at += 4 + Math.max(0, length);
-  };
-  for (const [index, { key, data }] of rows.entries()) {
-    const salt = index * SALT_BYTES;
-    endField(bytes.write(key, at + 4));
-    endField(data === null ? -1 : bytes.write(data, at + 4));
-    for (let byte = 0; byte < SALT_BYTES; byte++) bytes[at + 4 + byte] = salts[salt + byte] ?? 0;
-    endField(SALT_BYTES);
-    const saltHex = saltsHex.slice(2 * salt, 2 * (salt + SALT_BYTES));
-    putDigest(bytes, at + 4, versionDigest(saltHex, data, key, "binary"), DIGEST_BYTES);
-    endField(DIGEST_BYTES);
-    ends[index] = at;
   }
-  return { bytes, ends };
+  function makeRoom(key: string, data: string): void {
+    if (at + FIXED_BYTES + 3 * (key.length + data.length) <= buffer.length) return;
+    const needed = at + FIXED_BYTES + Buffer.byteLength(key) + Buffer.byteLength(data);
+    if (needed <= buffer.length) return;
+    const full = buffer;
+    buffer = Buffer.allocUnsafeSlow(Math.max(needed, Math.ceil(1.5 * full.length)));
+    full.copy(buffer, 0, 0, at);
+  }
+  return {
+    add(key: string, data: string | null): void {
+      const salt = index * SALT_BYTES;
+      makeRoom(key, data ?? "");
+      endField(buffer.write(key, at + 4));
+      endField(data === null ? -1 : buffer.write(data, at + 4));
+      for (let byte = 0; byte < SALT_BYTES; byte++) buffer[at + 4 + byte] = salts[salt + byte] ?? 0;
+      endField(SALT_BYTES);
+      // A digest that comes as a string takes half the time of one that comes as a Buffer.
+      const digest = versionDigest(saltsHex.slice(2 * salt, 2 * (salt + SALT_BYTES)), data, key, "binary");
+      for (let byte = 0; byte < DIGEST_BYTES; byte++) buffer[at + 4 + byte] = digest.charCodeAt(byte);
+      endField(DIGEST_BYTES);
+      ends[index++] = at;
+    },
+    finish: (): PackedVersions => ({ bytes: buffer.subarray(0, at), ends: ends.subarray(0, index) }),
+  };
 }
 
 export function unpacker({ bytes, ends }: PackedVersions) {
   const buffer = view(bytes);
   const text = (at: number) => buffer.toString("utf8", at + 4, at + 4 + buffer.readInt32BE(at));
   const start = (index: number) => (index === 0 ? 0 : (ends[index - 1] ?? 0));
+  const dataAt = (index: number) => start(index) + 4 + buffer.readInt32BE(start(index));
   return {
     key: (index: number) => text(start(index)),
-    data: (index: number) => text(start(index) + 4 + buffer.readInt32BE(start(index))),
+    data: (index: number) => text(dataAt(index)),
+    dataBytes: (index: number) => Math.max(0, buffer.readInt32BE(dataAt(index))),
+    digestAt: (index: number) => (ends[index] ?? 0) - DIGEST_BYTES,
   };
 }
 

@@ -1,15 +1,15 @@
-import { type ChangeStats, noChanges } from "../rows/changes.js";
 import { type Column, columnChanges } from "../rows/columns.js";
 import { RowtrailError } from "../rows/errors.js";
-import { digestOfDigests, snapshotDigest, VERSION_BLOCK } from "./digests.js";
+import { digestOfDigests, snapshotDigest } from "./digests.js";
 import type { NewEvent } from "./event-types.js";
 import type { History } from "./history.js";
 import type { Layout } from "./layouts.js";
 import type { Snapshot } from "./snapshots.js";
-import { type Db, json, only, type Transaction } from "./store.js";
+import { json, only, type Transaction } from "./store.js";
+import type { VersionTotals } from "./version-tally.js";
 
 /** A snapshot whose chunks and versions are all written, and still invisible. */
-export interface StagedSnapshot {
+export interface StagedSnapshot extends VersionTotals {
   pipelineId: number;
   number: number;
   layout: Layout;
@@ -22,62 +22,46 @@ export interface StagedSnapshot {
   filled: number[];
 }
 
-export interface Summary {
-  stats: ChangeStats;
-  versionsDigest: Buffer;
-  chunksDigest: Buffer;
-}
-
 /** The history as it will be once a snapshot is sealed. */
 export function historyWith(history: History, { number, lastVersion, layout }: StagedSnapshot): History {
   const layouts = layout.firstSnapshot === number ? [...history.layouts, layout] : history.layouts;
   return { ...history, layouts, newest: { number, lastVersion } };
 }
 
-/** Counts and digests what is really in the store, whichever attempts wrote it. */
-export async function summarize(db: Db, staged: StagedSnapshot): Promise<Summary> {
-  const { pipelineId, number, afterVersion, lastVersion } = staged;
-  const blocks = await db<(ChangeStats & { digest: Buffer; count: number })[]>`
-    select block.* from generate_series(${afterVersion}::int8, ${lastVersion - 1}::int8, ${VERSION_BLOCK}::int8) as start, lateral (
-      select count(*), count(*) filter (where kind = 'A') as inserts, count(*) filter (where kind = 'U') as updates,
-        count(*) filter (where kind = 'D') as deletes,
-        sha256(string_agg(int8send(id) || int8send(coalesce(previous_id, 0)) || textsend(kind) || digest, '')) as digest
-      from (
-        select * from rowtrail.row_versions
-        where pipeline_id = ${pipelineId} and id > start and id <= least(start + ${VERSION_BLOCK}, ${lastVersion})
-        order by id offset 0) v) block
-    order by start`;
-  const chunks = await db<{ digest: Buffer }[]>`
-    select digest from rowtrail.chunks where pipeline_id = ${pipelineId} and snapshot = ${number} order by number`;
-  const stats = noChanges();
-  let versions = 0;
-  for (const block of blocks) {
-    for (const stat of ["inserts", "updates", "deletes"] as const) stats[stat] += block[stat];
-    versions += block.count;
-  }
-  // Staging doesn't wait for the disk, so a crash of the store can take back commits that were reported.
-  if (versions !== lastVersion - afterVersion || chunks.length !== staged.chunkCount) {
+/**
+ * Staging doesn't wait for the disk, so a crash of the store can take back commits that were reported. A chunk is
+ * committed with its versions, which leaves only the deletions to be counted.
+ */
+async function digestOfWhole(tx: Transaction, staged: StagedSnapshot): Promise<Buffer> {
+  const { pipelineId, number, lastVersion, stats } = staged;
+  const [chunks, deletions] = await Promise.all([
+    tx<{ digest: Buffer }[]>`
+      select digest from rowtrail.chunks where pipeline_id = ${pipelineId} and snapshot = ${number} order by number`,
+    tx<{ count: number }[]>`
+      select count(*) from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${lastVersion - stats.deletes}`,
+  ]);
+  if (only(deletions).count !== stats.deletes || chunks.length !== staged.chunkCount) {
     throw new RowtrailError("STORE_UNAVAILABLE", "The store lost staged rows in a restart. Sync again.", {
       transient: true,
     });
   }
-  const digestOf = (rows: { digest: Buffer }[]) => digestOfDigests(rows.map(({ digest }) => digest));
-  return { stats, versionsDigest: digestOf(blocks), chunksDigest: digestOf(chunks) };
+  return digestOfDigests(chunks.map(({ digest }) => digest));
 }
 
 /** Makes a staged snapshot visible and immutable. Returns the events that the transaction must end with. */
 export async function sealSnapshot(
   tx: Transaction,
   history: History,
-  staged: StagedSnapshot & Summary & { runId: string; connectorId: string },
+  staged: StagedSnapshot & { runId: string; connectorId: string },
 ): Promise<NewEvent[]> {
   const { pipelineId, number, layout, runId, rowCount, stats } = staged;
+  const chunksDigest = await digestOfWhole(tx, staged);
   const { previous, createdAt } = only(
     await tx<{ previous: Snapshot["digest"] | null; createdAt: Date }[]>`
       select date_trunc('milliseconds', clock_timestamp()) as created_at,
         (select digest from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number - 1}) as previous`,
   );
-  const digest = snapshotDigest(previous ?? undefined, { ...staged, createdAt }, layout);
+  const digest = snapshotDigest(previous ?? undefined, { ...staged, chunksDigest, createdAt }, layout);
   if (layout.firstSnapshot === number) {
     await tx`
       insert into rowtrail.layouts (pipeline_id, first_snapshot, columns, key, rules)
@@ -88,7 +72,7 @@ export async function sealSnapshot(
         after_version, last_version, stats, versions_digest, chunks_digest, digest)
       values (${pipelineId}, ${number}, ${runId}, ${staged.connectorId}, ${createdAt}, ${rowCount}, ${staged.chunkCount},
         ${staged.afterVersion}, ${staged.lastVersion}, ${json(tx, stats)}, ${staged.versionsDigest},
-        ${staged.chunksDigest}, ${digest})`,
+        ${chunksDigest}, ${digest})`,
     tx`update rowtrail.pipelines set sealed_snapshot = ${number}, sealed_version = ${staged.lastVersion},
         filled = ${json(tx, staged.filled)}, key_columns = ${json(tx, layout.key)},
         source_columns = ${json(tx, staged.sourceColumns)}

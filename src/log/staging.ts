@@ -63,14 +63,6 @@ export async function readCheckpoints(db: Db, pipelineId: number): Promise<Check
     where pipeline_id = ${pipelineId} order by slice`;
 }
 
-/** The versions of the previous snapshot that some staged versions replace. */
-export async function replacedIds(db: Db, pipelineId: number, afterId: number, throughId: number): Promise<number[]> {
-  const rows = await db<{ previousId: number }[]>`
-    select previous_id from rowtrail.row_versions
-    where pipeline_id = ${pipelineId} and id > ${afterId} and id <= ${throughId} and previous_id is not null`;
-  return rows.map((row) => row.previousId);
-}
-
 /** Deletes chunks, and the manifests that no other chunk shares. */
 export async function deleteChunks(tx: Transaction, snapshot: SnapshotId, after = 0): Promise<void> {
   const { pipelineId, number } = snapshot;

@@ -10,7 +10,10 @@ import { cellToJson, convertCell, fits } from "./values.js";
 // biome-ignore lint/suspicious/noControlCharactersInRegex: U+0000 is one of the characters to escape
 const ESCAPED = /[\\|\u0000\p{Cs}]/gu;
 
+const MAY_NEED_ESCAPES = /[\\|\0\ud800-\udfff]/;
+
 export function escapeKeyPart(text: string): string {
+  if (!MAY_NEED_ESCAPES.test(text)) return text;
   return text.replace(ESCAPED, (character) =>
     character === "\\" || character === "|"
       ? `\\${character}`

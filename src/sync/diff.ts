@@ -2,13 +2,12 @@ import { createDiffer } from "../log/differ.js";
 import type { History } from "../log/history.js";
 import type { IdSet } from "../log/id-set.js";
 import { type Layout, slotsOf } from "../log/layouts.js";
-import { type NewVersion, type PackedVersions, packVersions, unpacker } from "../log/packed-versions.js";
+import { createPacker, type NewVersion, type PackedVersions, unpacker } from "../log/packed-versions.js";
 import { bySize, loadData, type VersionKind, versionsById, versionsByKey } from "../log/versions.js";
-import type { Encoded } from "./slice-work.js";
+import type { Encoded } from "./encode.js";
 
 /** How a row relates to the previous snapshot. Without a kind, it is the very same version. */
-export interface Relation {
-  previousId: number | null;
+export interface Relation extends Pick<NewVersion, "previousId" | "previousBytes"> {
   kind: VersionKind | undefined;
 }
 
@@ -19,7 +18,7 @@ export interface Diffed {
   filledChange: number[];
 }
 
-const ADDED: Relation = { previousId: null, kind: "A" };
+const ADDED: Relation = { previousId: null, previousBytes: 0, kind: "A" };
 
 function countOut(filled: number[], data: string): void {
   for (const [slot, cell] of slotsOf(data).entries()) if (cell !== null) filled[slot] = (filled[slot] ?? 0) - 1;
@@ -57,7 +56,7 @@ export async function diffRows<Item extends { encoded: Encoded }>(
       if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
       countOut(result.filledChange, before);
       const kind = before === after ? undefined : differ(key, before, after) ? "U" : "R";
-      result.relations[at] = { previousId: version.id, kind };
+      result.relations[at] = { previousId: version.id, previousBytes: version.bytes, kind };
     }
   }
   return results;
@@ -76,14 +75,16 @@ export async function* deletionsOf(history: History, unseen: IdSet): AsyncGenera
     for (const group of bySize(versions, ({ bytes }) => bytes)) {
       const dataOf = await loadData(history, group);
       const filledChange: number[] = [];
-      const gone = group.flatMap((version) => {
+      const packer = createPacker(group.length, 0);
+      const deletes: Deletions["versions"] = [];
+      for (const version of group) {
         const data = dataOf(version);
-        if (version.key === null || data === null) return [];
+        if (version.key === null || data === null) continue;
         countOut(filledChange, data);
-        return [{ key: version.key, data: null, previousId: version.id }];
-      });
-      const deletes = gone.map(({ previousId }, index) => ({ index, previousId, kind: "D" as const }));
-      yield { packed: packVersions(gone), versions: deletes, filledChange };
+        packer.add(version.key, null);
+        deletes.push({ index: deletes.length, previousId: version.id, previousBytes: version.bytes, kind: "D" });
+      }
+      yield { packed: packer.finish(), versions: deletes, filledChange };
     }
   }
 }

@@ -8,7 +8,7 @@ import { discardDraft } from "../log/plan-drafts.js";
 import { plannedChanges } from "../log/plan-entries.js";
 import { countIn, planStats } from "../log/plan-groups.js";
 import { rowEvents } from "../log/row-events.js";
-import { historyWith, type StagedSnapshot, summarize } from "../log/seal.js";
+import { historyWith, type StagedSnapshot } from "../log/seal.js";
 import { discardStaging } from "../log/staging.js";
 import type { Store } from "../log/store.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/changes.js";
@@ -45,7 +45,7 @@ async function foresee(
 ): Promise<Foreseen> {
   const { store, config, progress, signal } = context;
   if (!config.destination) {
-    const { stats } = await summarize(store.sql, staged);
+    const { stats } = staged;
     const changes = (kinds?: ChangeKind[]) => rowEvents(history, { afterId: staged.afterVersion, kinds });
     return { stats, held: 0, withheld: 0, gate: { verdict: "APPROVED", reasons: [] }, changes };
   }

@@ -1,12 +1,11 @@
-import type { TableRead } from "../connectors/types.js";
 import { chunkContents } from "../log/chunks.js";
 import type { History } from "../log/history.js";
 import { unpacker } from "../log/packed-versions.js";
-import { versionsByKey } from "../log/versions.js";
+import { versionsById, versionsByKey } from "../log/versions.js";
 import { RowtrailError } from "../rows/errors.js";
 import { describeKey, keyParts } from "../rows/keys.js";
-import type { Encoded } from "./slice-work.js";
-import { placeOfRow, type Slice } from "./slices.js";
+import type { Preparation, PreparedSlice } from "./prepare.js";
+import { placeOfRow } from "./slices.js";
 
 interface Repeat {
   key: string;
@@ -14,11 +13,19 @@ interface Repeat {
   index: number;
 }
 
-async function findRepeat(history: History, slice: Slice, { packed, indexes }: Encoded): Promise<Repeat | undefined> {
-  const rows = unpacker(packed);
+/** Each row's index and key, in order. A row that was recognised wasn't parsed, and its version knows the key. */
+async function keysOf(history: History, { ids, encoded }: PreparedSlice): Promise<[number, string][]> {
+  const known = await versionsById(history, [...ids.filter((id) => id !== 0)]);
+  const keys = Array.from(ids, (id) => known.get(id)?.key ?? null);
+  const rows = unpacker(encoded.packed);
+  for (const [at, index] of encoded.indexes.entries()) keys[index] = rows.key(at);
+  return keys.flatMap((key, index) => (key === null ? [] : [[index, key]]));
+}
+
+async function findRepeat(history: History, prepared: PreparedSlice): Promise<Repeat | undefined> {
+  const { slice } = prepared;
   const indexOf = new Map<string, number>();
-  for (const [at, index] of indexes.entries()) {
-    const key = rows.key(at);
+  for (const [index, key] of await keysOf(history, prepared)) {
     const first = indexOf.get(key);
     if (first !== undefined) return { key, firstRow: slice.rowsBefore + first + 1, index };
     indexOf.set(key, index);
@@ -37,17 +44,16 @@ async function findRepeat(history: History, slice: Slice, { packed, indexes }: E
 
 /** Names the key that a slice repeats, and both its rows. Staging only notices that there is one. */
 export async function duplicateKeyError(
-  history: History,
-  source: { read: TableRead; key: readonly string[] },
-  slice: Slice,
-  wholeSlice: Encoded,
+  { history, read, layout }: Preparation,
+  prepared: PreparedSlice,
 ): Promise<Error> {
-  const repeat = await findRepeat(history, slice, wholeSlice);
+  const { slice } = prepared;
+  const repeat = await findRepeat(history, prepared);
   if (!repeat) return new Error("a version was staged twice, and no key is repeated");
   const rows = `row ${repeat.firstRow} and again in row ${slice.rowsBefore + repeat.index + 1}`;
   return new RowtrailError(
     "DUPLICATE_KEY",
-    `${placeOfRow(source.read, slice, repeat.index)}: the key ${describeKey(source.key, keyParts(repeat.key))} is in ${rows}. ` +
+    `${placeOfRow(read, slice, repeat.index)}: the key ${describeKey(layout.key, keyParts(repeat.key))} is in ${rows}. ` +
       "Remove one of them, or add a column to the key.",
   );
 }

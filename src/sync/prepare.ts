@@ -1,5 +1,6 @@
-import { createHash, hash } from "node:crypto";
+import { createHash, createHmac, hash } from "node:crypto";
 import { version } from "../config/package.js";
+import type { RawRows } from "../connectors/types.js";
 import type { ErasedKeys } from "../log/erasures.js";
 import type { CachedChunk } from "../log/fingerprints.js";
 import type { History } from "../log/history.js";
@@ -8,13 +9,14 @@ import { RowtrailError } from "../rows/errors.js";
 import { stringifyJson } from "../rows/json.js";
 import { MAX_BATCH_BYTES } from "../rows/limits.js";
 import { ahead } from "./ahead.js";
+import { createTagger } from "./chaskey.js";
 import { type Diffed, diffRows } from "./diff.js";
+import type { Encoded } from "./encode.js";
 import { gather } from "./gather.js";
 import type { SourceRead } from "./read.js";
 import { createRecognizer } from "./recognize.js";
-import type { Encoded } from "./slice-work.js";
-import { placeOfRow, type Slice } from "./slices.js";
-import { encodeRows, fingerprintRows, THREADS } from "./threads.js";
+import { pickRows, placeOfRow, type RawSlice, type Slice } from "./slices.js";
+import { encodeRows, THREADS } from "./threads.js";
 
 export interface Preparation extends SourceRead {
   history: History;
@@ -35,6 +37,8 @@ interface Recognized {
   ids: Float64Array;
   /** The indexes of the other rows. */
   misses: Uint32Array;
+  /** Those rows. The bytes of the rest are let go. */
+  missed: RawRows;
 }
 
 export type PreparedSlice = Recognized & { encoded: Encoded } & Diffed;
@@ -51,15 +55,11 @@ export function recipeOf({ read, layout }: SourceRead): string {
   return hash("sha256", stringifyJson([version, read.decoder ?? null, slots, layout.key]));
 }
 
-export async function encodeSlice(
-  { read, layout, erased }: Preparation,
-  slice: Slice,
-  indexes: Uint32Array = slice.ends.map((_, index) => index),
-): Promise<Encoded> {
+async function encodeMissed({ read, layout, erased }: Preparation, { slice, misses, missed }: Recognized) {
   const spec = slice.parsed ? undefined : read.decoder;
   const result = await encodeRows({
-    rows: { bytes: slice.bytes, ends: slice.ends },
-    indexes,
+    rows: missed,
+    indexes: misses,
     decoder: spec && { module: spec.module, settings: stringifyJson(spec.settings) },
     layout,
     erased,
@@ -75,22 +75,24 @@ function indexesOfZeros(ids: Float64Array): Uint32Array {
 }
 
 async function* recognized(
-  preparation: Preparation,
-  slices: AsyncIterable<Slice>,
+  { history, layout, checkpoints, cached, recipe, erased }: Preparation,
+  slices: AsyncIterable<RawSlice>,
 ): AsyncGenerator<Recognized | Checkpoint> {
-  const { history, layout, checkpoints, cached, recipe } = preparation;
   const recognize = createRecognizer(history, cached, recipe);
+  // With a secret key, someone who can write to the source can't hide a change behind an equal fingerprint.
+  const fingerprint = createTagger(createHmac("sha512", erased.secret).update(recipe).digest());
   const circumstances = recipe + JSON.stringify(layout.rules);
-  const printed = ahead(slices, THREADS + 1, async (slice) => ({ slice, prints: await fingerprintRows(slice) }));
   let resuming = true;
-  for await (const { slice, prints } of printed) {
+  for await (const { slice, pieces } of slices) {
+    const prints = fingerprint(pieces);
     const content = createHash("sha256").update(circumstances).update(prints).digest();
     const checkpoint = checkpoints[slice.number - 1];
     resuming &&= checkpoint?.content.equals(content) ?? false;
     if (resuming && checkpoint) yield checkpoint;
     else {
       const ids = await recognize(prints);
-      yield { slice, prints, content, ids, misses: indexesOfZeros(ids) };
+      const misses = indexesOfZeros(ids);
+      yield { slice, prints, content, ids, misses, missed: pickRows(pieces, misses) };
     }
   }
 }
@@ -98,18 +100,18 @@ async function* recognized(
 /** A group is full at about a chunk's worth of rows to look up, or at what memory should hold. */
 function weightOf(item: Recognized | Checkpoint): number {
   if (!("misses" in item)) return 1;
-  return Math.max(item.misses.length / 5_000, item.slice.bytes.length / (2 * MAX_BATCH_BYTES), 1 / 100);
+  return Math.max(item.misses.length / 5_000, item.missed.bytes.length / MAX_BATCH_BYTES, 1 / 100);
 }
 
 /**
  * Does what can be done for several slices at once: fingerprints every row, and parses, digests and looks up only
  * those that the previous snapshot doesn't have byte for byte.
  */
-export function prepareSlices(preparation: Preparation, slices: AsyncIterable<Slice>): AsyncGenerator<SliceGroup> {
+export function prepareSlices(preparation: Preparation, slices: AsyncIterable<RawSlice>): AsyncGenerator<SliceGroup> {
   return ahead(gather(recognized(preparation, slices), weightOf), THREADS + 1, async (group) => {
     const encoded: (Recognized & { encoded: Encoded })[] = [];
     for (const item of group) {
-      if ("misses" in item) encoded.push({ ...item, encoded: await encodeSlice(preparation, item.slice, item.misses) });
+      if ("misses" in item) encoded.push({ ...item, encoded: await encodeMissed(preparation, item) });
     }
     const reused = group.filter((item): item is Checkpoint => !("misses" in item));
     return { reused, prepared: await diffRows(preparation.history, preparation.layout, encoded) };

@@ -1,23 +1,27 @@
-import { type CachedChunk, loadFingerprints, PRINT_BYTES } from "../log/fingerprints.js";
+import { type CachedChunk, loadFingerprints, PRINT_BYTES, type PrintedRows } from "../log/fingerprints.js";
 import type { History } from "../log/history.js";
 
 const WORDS = PRINT_BYTES / 4;
-/** How many earlier chunks one slice is compared with. Rows outside them are merely looked up by key. */
+/** How many earlier chunks one slice is compared with, while the source keeps its order. */
 const WINDOW = 12;
+/** How many rows are indexed at once when it doesn't: 64 MB of memory. The rest are merely looked up by key. */
+const WIDE_ROWS = 2_000_000;
+/** A source has changed its order when this many slices in a row were mostly not where expected. */
+const PATIENCE = 2;
 
 function wordsOf(prints: Uint8Array): Int32Array {
-  const aligned = prints.byteOffset % 4 === 0 ? prints : Uint8Array.from(prints);
+  const aligned = prints.byteOffset % 4 === 0 ? prints : new Uint8Array(prints);
   return new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length / 4);
 }
 
-/** A chunk of the previous snapshot, with a hash table from print to position (counted from 1). */
-interface IndexedChunk {
+/** Rows of the previous snapshot, with a hash table from print to position (counted from 1). */
+interface PrintIndex {
   words: Int32Array;
-  ids: number[];
+  ids: Float64Array;
   table: Int32Array;
 }
 
-function indexChunk({ prints, ids }: { prints: Uint8Array; ids: number[] }): IndexedChunk {
+function indexPrints({ prints, ids }: PrintedRows): PrintIndex {
   const words = wordsOf(prints);
   const table = new Int32Array(2 ** Math.ceil(Math.log2(ids.length * 2 + 2)));
   const mask = table.length - 1;
@@ -29,9 +33,9 @@ function indexChunk({ prints, ids }: { prints: Uint8Array; ids: number[] }): Ind
   return { words, ids, table };
 }
 
-/** Fills in the ids of the rows that a chunk has, and returns how many it found. */
-function findIn(chunk: IndexedChunk, words: Int32Array, ids: Float64Array): number {
-  const { table, words: known } = chunk;
+/** Fills in the ids of the rows that an index has, and returns how many it found. */
+function findIn(index: PrintIndex, words: Int32Array, ids: Float64Array): number {
+  const { table, words: known } = index;
   const mask = table.length - 1;
   let found = 0;
   for (let row = 0; row < ids.length; row++) {
@@ -42,7 +46,7 @@ function findIn(chunk: IndexedChunk, words: Int32Array, ids: Float64Array): numb
       const b = position * WORDS;
       if (words[a] !== known[b] || words[a + 1] !== known[b + 1]) continue;
       if (words[a + 2] !== known[b + 2] || words[a + 3] !== known[b + 3]) continue;
-      ids[row] = chunk.ids[position] ?? 0;
+      ids[row] = index.ids[position] ?? 0;
       found++;
       break;
     }
@@ -72,6 +76,14 @@ function landmarkFinder(chunks: readonly CachedChunk[]): (words: Int32Array) => 
   };
 }
 
+function widestWindow(chunks: readonly CachedChunk[]): CachedChunk[] {
+  let rows = 0;
+  return chunks.filter(({ rowCount }) => {
+    rows += rowCount;
+    return rows <= WIDE_ROWS;
+  });
+}
+
 /** For each print of a slice, the id of the previous snapshot's version with those very bytes, or 0. */
 export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
 
@@ -81,29 +93,45 @@ export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
  */
 export function createRecognizer(history: History, chunks: readonly CachedChunk[], recipe: string): Recognizer {
   const chunksMarkedIn = landmarkFinder(chunks);
-  const loaded = new Map<number, Promise<IndexedChunk>>();
+  const indexOf = (some: readonly CachedChunk[]) => loadFingerprints(history, some, recipe).then(indexPrints);
+  const loaded = new Map<number, Promise<PrintIndex>>();
   const load = (index: number) => {
-    const digest = chunks[index]?.digest;
-    if (digest && !loaded.has(index)) {
-      const chunk = loadFingerprints(history.db, history.pipelineId, digest, recipe).then(indexChunk);
-      chunk.catch(() => {});
-      loaded.set(index, chunk);
-    }
+    if (index >= chunks.length || loaded.has(index)) return;
+    const loading = indexOf(chunks.slice(index, index + 1));
+    loading.catch(() => {});
+    loaded.set(index, loading);
   };
   let current = 0;
-  return async (prints) => {
-    const words = wordsOf(prints);
-    const ids = new Float64Array(words.length / WORDS);
-    if (chunks.length === 0) return ids;
+
+  async function findNearby(words: Int32Array, ids: Float64Array): Promise<number> {
     const window = [...new Set([current, current + 1, ...chunksMarkedIn(words)])].slice(0, WINDOW);
     for (const index of window) load(index);
+    let total = 0;
     for (const index of window) {
       const chunk = await loaded.get(index);
-      if (chunk && findIn(chunk, words, ids) > 0) current = index;
+      const found = chunk ? findIn(chunk, words, ids) : 0;
+      if (found > 0) current = index;
+      total += found;
     }
     for (const index of loaded.keys()) if (index < current || index > current + 2) loaded.delete(index);
     load(current + 1);
     load(current + 2);
+    return total;
+  }
+
+  const widest = widestWindow(chunks);
+  let wide: PrintIndex | undefined;
+  let strays = 0;
+  return async (prints) => {
+    const words = wordsOf(prints);
+    const ids = new Float64Array(words.length / WORDS);
+    if (chunks.length === 0) return ids;
+    if (!wide || widest.length < chunks.length) {
+      const found = await findNearby(words, ids);
+      strays = found < ids.length / 2 ? strays + 1 : 0;
+    }
+    if (strays >= PATIENCE) wide ??= await indexOf(widest);
+    if (wide) findIn(wide, words, ids);
     return ids;
   };
 }

@@ -4,11 +4,11 @@ import type { IdSet } from "../log/id-set.js";
 import type { Lease } from "../log/leases.js";
 import { encodeManifest, manifestDigest } from "../log/manifests.js";
 import type { NewVersion } from "../log/packed-versions.js";
-import { type Checkpoint, replacedIds, type StagedSlice, writeSlices } from "../log/staging.js";
+import { type Checkpoint, type StagedSlice, writeSlices } from "../log/staging.js";
+import { stagedVersions, type VersionTally } from "../log/version-tally.js";
 import { codeOf } from "../rows/errors.js";
 import { duplicateKeyError } from "./duplicates.js";
-import { encodeSlice, type Preparation, type PreparedSlice } from "./prepare.js";
-import type { Slice } from "./slices.js";
+import type { Preparation, PreparedSlice } from "./prepare.js";
 
 const UNIQUE_VIOLATION = "23505";
 
@@ -18,6 +18,7 @@ export interface Staging extends Preparation {
   snapshot: SnapshotId;
   /** The previous snapshot's versions whose keys haven't been read yet. What is left at the end was deleted. */
   unseen: IdSet;
+  tally: VersionTally;
   totals: Pick<Checkpoint, "chunkCount" | "rowCount" | "lastVersion" | "filled">;
 }
 
@@ -30,8 +31,10 @@ export async function reuseSlice(staging: Staging, checkpoint: Checkpoint): Prom
   const { history, snapshot, totals, unseen } = staging;
   if (checkpoint.chunkCount > totals.chunkCount) {
     const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount, limit: 1 }).next();
-    const replaced = await replacedIds(history.db, history.pipelineId, totals.lastVersion, checkpoint.lastVersion);
-    for (const id of [...(chunk?.ids ?? []), ...replaced]) unseen.delete(id);
+    const versions = await stagedVersions(history.db, history.pipelineId, totals.lastVersion, checkpoint.lastVersion);
+    staging.tally.addStored(versions);
+    for (const id of [...(chunk?.ids ?? []), ...versions.flatMap(({ previousId }) => previousId ?? [])])
+      unseen.delete(id);
   }
   staging.totals = checkpoint;
 }
@@ -41,10 +44,12 @@ function numberVersions({ unseen, totals }: Staging, prepared: PreparedSlice): N
   const { ids, encoded, relations } = prepared;
   if (!unseen.deleteAll(ids)) return undefined;
   const versions: NewVersion[] = [];
-  for (const [index, { previousId, kind }] of relations.entries()) {
+  let index = -1;
+  for (const { previousId, previousBytes, kind } of relations) {
+    index++;
     if (previousId !== null && !unseen.delete(previousId)) return undefined;
     const id = kind ? totals.lastVersion + versions.length + 1 : (previousId ?? 0);
-    if (kind) versions.push({ index, id, previousId, kind });
+    if (kind) versions.push({ index, id, previousId, previousBytes, kind });
     ids[encoded.indexes[index] ?? 0] = id;
   }
   return versions;
@@ -65,7 +70,9 @@ function chunkOf({ totals, recipe, cached }: Staging, prepared: PreparedSlice): 
   return { firstRow: totals.rowCount + 1, rowCount: ids.length, manifest, digest, fingerprints };
 }
 
-function addSlice(staging: Staging, prepared: PreparedSlice): (StagedSlice & { slice: Slice }) | undefined {
+type Added = StagedSlice & { prepared: PreparedSlice };
+
+function addSlice(staging: Staging, prepared: PreparedSlice): Added | undefined {
   const { totals } = staging;
   const { slice, content, encoded, filledChange } = prepared;
   const versions = numberVersions(staging, prepared);
@@ -80,34 +87,30 @@ function addSlice(staging: Staging, prepared: PreparedSlice): (StagedSlice & { s
     filled: plus(totals.filled, filledChange),
   };
   staging.totals = checkpoint;
-  return { slice, packed: encoded.packed, versions, chunk, checkpoint };
+  staging.tally.addNew({ packed: encoded.packed, versions });
+  return { prepared, packed: encoded.packed, versions, chunk, checkpoint };
 }
 
-async function duplicateIn(staging: Staging, slice: Slice): Promise<Error> {
-  const { history, read, layout } = staging;
-  return duplicateKeyError(history, { read, key: layout.key }, slice, await encodeSlice(staging, slice));
-}
-
-async function write(staging: Staging, slices: readonly (StagedSlice & { slice: Slice })[]): Promise<void> {
+async function write(staging: Staging, slices: readonly Added[]): Promise<void> {
   const [first] = slices;
   try {
     if (first) await writeSlices(staging.lease, staging.snapshot, slices);
   } catch (error) {
     // The store's index notices when a new key comes a second time. Writing the slices singly shows where.
     if (!first || codeOf(error) !== UNIQUE_VIOLATION) throw error;
-    if (slices.length === 1) throw await duplicateIn(staging, first.slice);
+    if (slices.length === 1) throw await duplicateKeyError(staging, first.prepared);
     for (const slice of slices) await write(staging, [slice]);
   }
 }
 
 /** Adds consecutive slices to the snapshot, and commits them together. */
 export async function stageSlices(staging: Staging, group: readonly PreparedSlice[]): Promise<void> {
-  const added: (StagedSlice & { slice: Slice })[] = [];
+  const added: Added[] = [];
   for (const prepared of group) {
     const staged = addSlice(staging, prepared);
     if (!staged) {
       await write(staging, added);
-      throw await duplicateIn(staging, prepared.slice);
+      throw await duplicateKeyError(staging, prepared);
     }
     added.push(staged);
   }

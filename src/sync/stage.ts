@@ -5,6 +5,7 @@ import type { History } from "../log/history.js";
 import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import type { StagedSnapshot } from "../log/seal.js";
 import { type Checkpoint, discardStaging, readCheckpoints, writeVersions } from "../log/staging.js";
+import { createVersionTally } from "../log/version-tally.js";
 import type { RunContext } from "./context.js";
 import { deletionsOf } from "./diff.js";
 import { prepareSlices, recipeOf } from "./prepare.js";
@@ -29,7 +30,8 @@ async function beginStaging(
   ]);
   const snapshot = { pipelineId, number: newest.number + 1 };
   const totals = { chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled: pipeline.filled };
-  return { ...source, lease, history, recipe, erased, checkpoints, unseen, cached, snapshot, totals };
+  const tally = createVersionTally(newest.lastVersion, source.layout);
+  return { ...source, tally, lease, history, recipe, erased, checkpoints, unseen, cached, snapshot, totals };
 }
 
 async function stageChunks({ config, lease, progress, signal }: RunContext, staging: Staging): Promise<void> {
@@ -56,12 +58,8 @@ async function stageDeletions({ lease, signal }: RunContext, staging: Staging): 
   for await (const { packed, versions, filledChange } of deletionsOf(staging.history, staging.unseen)) {
     signal.throwIfAborted();
     const { totals } = staging;
-    const numbered = versions.map(({ index, previousId, kind }) => ({
-      index,
-      id: totals.lastVersion + index + 1,
-      previousId,
-      kind,
-    }));
+    const numbered = versions.map((version) => ({ ...version, id: totals.lastVersion + version.index + 1 }));
+    staging.tally.addNew({ packed, versions: numbered });
     await writeVersions(lease, staging.snapshot, { packed, versions: numbered });
     const lastVersion = totals.lastVersion + versions.length;
     staging.totals = { ...totals, lastVersion, filled: plus(totals.filled, filledChange) };
@@ -90,6 +88,7 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   const { rowCount, chunkCount, lastVersion, filled } = staging.totals;
   return {
     ...snapshot,
+    ...staging.tally.finish(),
     layout,
     sourceColumns,
     rowCount,

@@ -1,7 +1,6 @@
 import { availableParallelism } from "node:os";
 import type { Piscina } from "piscina";
-import type { RawRows } from "../connectors/types.js";
-import { type Encoding, encode, fingerprint } from "./slice-work.js";
+import { type Encoding, encode } from "./encode.js";
 
 export const THREADS = Math.min(4, availableParallelism());
 
@@ -10,29 +9,19 @@ const WORTH_A_THREAD = { rows: 1_000, bytes: 1024 * 1024 };
 
 let pool: Promise<Piscina> | undefined;
 
-async function onThread<Result>(name: "fingerprint" | "encode", task: RawRows | Encoding): Promise<Result> {
+/** The rows' bytes are given away, and can't be read afterwards. */
+export async function encodeRows(encoding: Encoding): ReturnType<typeof encode> {
+  const { bytes, ends } = encoding.rows;
+  if (ends.length < WORTH_A_THREAD.rows && bytes.length < WORTH_A_THREAD.bytes) return encode(encoding);
   pool ??= import("piscina").then(
     ({ Piscina }) =>
       new Piscina({
-        filename: new URL("./slice-work.js", import.meta.url).href,
+        filename: new URL("./encode-thread.js", import.meta.url).href,
         minThreads: 0,
         maxThreads: THREADS,
         idleTimeout: 10_000,
         resourceLimits: { maxYoungGenerationSizeMb: 12 },
       }),
   );
-  return (await pool).run(task, { name });
-}
-
-function isSmall({ bytes, ends }: RawRows, count: number): boolean {
-  return count < WORTH_A_THREAD.rows && (bytes.length * count) / ends.length < WORTH_A_THREAD.bytes;
-}
-
-export async function fingerprintRows({ bytes, ends }: RawRows): Promise<Uint8Array> {
-  const rows = { bytes, ends };
-  return isSmall(rows, ends.length) ? fingerprint(rows) : onThread("fingerprint", rows);
-}
-
-export function encodeRows(encoding: Encoding): ReturnType<typeof encode> {
-  return isSmall(encoding.rows, encoding.indexes.length) ? encode(encoding) : onThread("encode", encoding);
+  return (await pool).run(encoding, { transferList: [bytes.buffer as ArrayBuffer] });
 }

@@ -24,7 +24,7 @@ export async function* rawBatches(stream: Readable): AsyncGenerator<RawRows> {
     wake();
   }
 
-  stream.on("data", (row: Uint8Array) => {
+  function add(row: Uint8Array): void {
     if (count > 0 && (size + row.length > bytes.length || count === BATCH_ROWS)) flush();
     if (count === 0) {
       bytes = Buffer.allocUnsafeSlow(Math.max(BATCH_BYTES, row.length));
@@ -33,7 +33,16 @@ export async function* rawBatches(stream: Readable): AsyncGenerator<RawRows> {
     bytes.set(row, size);
     size += row.length;
     ends[count++] = size;
-  });
+  }
+  stream.on("data", add);
+  // While nothing is queued before it, a row is taken from the driver directly. A stream's bookkeeping for each of a
+  // million chunks costs as much as the rest of the read.
+  const queue = stream.push.bind(stream);
+  stream.push = (row: Uint8Array | null) => {
+    if (row === null || ready.length >= BATCHES_AHEAD || stream.readableLength > 0) return queue(row);
+    add(row);
+    return true;
+  };
   stream.on("end", () => {
     outcome ??= "ended";
     flush();
