@@ -36,6 +36,8 @@ export interface EntryFilter extends Selection {
   afterId?: number;
   throughId?: number;
   batchSize?: number;
+  /** Batches grow up to this size. */
+  largestBatch?: number;
   /** Leave out what a draft plan replaces. */
   unreplaced?: boolean;
 }
@@ -68,7 +70,7 @@ export function planEntries(
             where e.group_id = wanted.id and e.id > ${last?.id ?? afterId} and e.id <= ${throughId} and ${wanted()}
             order by e.id limit ${limit}) e
           order by e.id limit ${limit}`;
-  return keysetBatches(read, filter.batchSize);
+  return keysetBatches(read, filter.batchSize, filter.largestBatch);
 }
 
 export function changedColumnsOf(entry: PlanEntry): string[] {

@@ -17,8 +17,7 @@ export interface StagedSlice extends NewVersions {
 /** For what is still invisible. Only the commit that makes it visible waits for the disk, and flushes all before it. */
 export function writeStaged(lease: Lease, work: (tx: Transaction) => Promise<void>): Promise<void> {
   return lease.write(async (tx) => {
-    await tx`set local synchronous_commit = off`;
-    await work(tx);
+    await Promise.all([tx`set local synchronous_commit = off`.execute(), work(tx)]);
   });
 }
 
@@ -41,6 +40,7 @@ export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly
   const checkpoints = slices.map(({ checkpoint }) => ({ ...checkpoint, content: checkpoint.content.toString("hex") }));
   return writeStaged(lease, async (tx) => {
     await copyVersions(tx, snapshot, slices);
+    const printed = chunks.flatMap(({ digest, fingerprints }) => (fingerprints ? [{ digest, ...fingerprints }] : []));
     await Promise.all([
       tx`insert into rowtrail.manifests (pipeline_id, digest, version_ids)
         select ${pipelineId}, * from unnest(${each("digest")}::bytea[], ${each("manifest")}::bytea[]) on conflict do nothing`,
@@ -51,9 +51,8 @@ export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly
         select ${pipelineId}, slice, decode(content, 'hex'), "chunkCount", "rowCount", "lastVersion", filled
         from json_to_recordset(${json(tx, checkpoints)})
           as c(slice int, content text, "chunkCount" int, "rowCount" int8, "lastVersion" int8, filled json)`,
+      saveFingerprints(tx, pipelineId, printed),
     ]);
-    const printed = chunks.flatMap(({ digest, fingerprints }) => (fingerprints ? [{ digest, ...fingerprints }] : []));
-    await saveFingerprints(tx, pipelineId, printed);
   });
 }
 

@@ -56,3 +56,8 @@ export async function* ahead<T, R>(
     source.return?.().catch(() => {});
   }
 }
+
+/** Makes the next item while the reader deals with this one. */
+export function prefetched<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
+  return ahead(items, 1, async (item) => item);
+}

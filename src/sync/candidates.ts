@@ -31,7 +31,7 @@ export async function* changedSince(
   snapshot: Boundary,
   filtered: boolean,
 ): AsyncGenerator<Candidate[]> {
-  for await (const pairs of pairsBetween(history, planned, snapshot)) {
+  for await (const pairs of pairsBetween(history, planned, snapshot, { batchSize: 1_000 })) {
     const doubtful = pairs.filter(({ before }) => before && (filtered || before.kind === "R")).map(({ key }) => key);
     const delivered = await lastDelivered(history, doubtful);
     const versions = await versionsById(history, [...delivered.values()]);

@@ -25,9 +25,12 @@ import type { RunContext } from "./context.js";
 import { destinationOf, openTarget, requirePlannedDestination, type Target } from "./target.js";
 import { createWriter } from "./writer.js";
 
+/** Few enough that their strings are gone by the next collection, instead of being copied by it. */
+const BATCH_ROWS = 2_000;
+
 async function* entriesOf(history: History, groups: readonly PlanGroup[]): AsyncGenerator<PlanEntry[]> {
   for (const group of groups) {
-    for await (const entries of planEntries(history, [group], { batchSize: 2_000 }))
+    for await (const entries of planEntries(history, [group], { batchSize: BATCH_ROWS, largestBatch: BATCH_ROWS }))
       yield* bySize(entries, ({ bytes }) => bytes);
   }
 }
@@ -39,7 +42,12 @@ async function* writeBatches(
 ): AsyncGenerator<WriteBatch> {
   const convert = typedRowConverter(layout.columns);
   const byId = new Map(groups.map((group) => [group.id, group]));
-  const load = async (entries: PlanEntry[]) => ({ entries, rowsOf: await loadEntryRows(history, byId, entries) });
+  const needed = (entry: PlanEntry) =>
+    entry.afterVersion === null || writer.addressCanChange ? entry : { ...entry, beforeVersion: null, seen: false };
+  async function load(batch: PlanEntry[]) {
+    const entries = batch.map(needed);
+    return { entries, rowsOf: await loadEntryRows(history, byId, entries) };
+  }
   try {
     for await (const { entries, rowsOf } of ahead(entriesOf(history, groups), 2, load)) {
       const batch: WriteBatch = { upserts: [], deletes: [] };

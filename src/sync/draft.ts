@@ -4,7 +4,7 @@ import type { Draft, DraftEntry } from "../log/plan-drafts.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "../log/plan-entries.js";
 import type { PlanGroup } from "../log/plan-groups.js";
 import { bySize, loadData } from "../log/versions.js";
-import { ahead } from "./ahead.js";
+import { prefetched } from "./ahead.js";
 import type { Candidate } from "./candidates.js";
 import type { RunContext } from "./context.js";
 import type { keyPlanner } from "./plan-key.js";
@@ -28,8 +28,13 @@ async function openEntries({ history, open, visited }: Drafting, keys: string[])
   return byKey;
 }
 
-async function draftBatch(drafting: Drafting, candidates: Candidate[]): Promise<void> {
-  const { history, draft, planKey, visited } = drafting;
+interface Planned {
+  added: DraftEntry[];
+  replaced: PlanEntry[];
+}
+
+async function* planBatch(drafting: Drafting, candidates: Candidate[]): AsyncGenerator<Planned> {
+  const { history, planKey, visited } = drafting;
   const groups = new Map(drafting.open.map((group) => [group.id, group]));
   const entries = await openEntries(
     drafting,
@@ -56,15 +61,18 @@ async function draftBatch(drafting: Drafting, candidates: Candidate[]): Promise<
       visited.add(entry.id);
       if (planned !== "unchanged") replaced.push(entry);
     }
-    await draft.write(added, replaced);
+    yield { added, replaced };
   }
 }
 
 /** Writes what each key needs into the draft. */
 export async function draftCandidates(drafting: Drafting, batches: AsyncIterable<Candidate[]>): Promise<void> {
-  for await (const candidates of ahead(batches, 1, async (batch) => batch)) {
+  async function* planned(): AsyncGenerator<Planned> {
+    for await (const candidates of prefetched(batches)) yield* planBatch(drafting, candidates);
+  }
+  for await (const { added, replaced } of prefetched(planned())) {
     drafting.context.signal.throwIfAborted();
-    await draftBatch(drafting, candidates);
+    await drafting.draft.write(added, replaced);
   }
 }
 

@@ -24,6 +24,8 @@ export interface Writer {
   spares(row: Row): boolean;
   /** The name that a snapshot's column is written under, if it is written. */
   writtenName(name: string): string | undefined;
+  /** An update can give a row another address. Otherwise `add` has no use for an update's before. */
+  addressCanChange: boolean;
   /** Adds what one change takes to a batch. */
   add(batch: WriteBatch, before: Row | null, after: Row | null): void;
 }
@@ -130,5 +132,5 @@ export async function createWriter(config: PipelineConfig, destination: Destinat
 
   const spares = (row: Row) => deletion.apply([row]).length === 0;
   const dropped = (row: Row) => earlierInsertion.apply([row]).length === 0;
-  return { columns, key, written, dropped, spares, writtenName: (name) => names.get(name), add };
+  return { columns, key, written, dropped, spares, addressCanChange, writtenName: (name) => names.get(name), add };
 }

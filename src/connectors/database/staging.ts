@@ -148,12 +148,12 @@ export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: 
     counts.upserts += rows.length;
     counts.deletes += gone.length;
     await loading;
-    loading = (async () => {
-      if (gone.length > 0) await session.load(deletes, keys, gone, (row) => keyText(work, row));
-      if (rows.length === 0) return;
-      await (direct ? direct(table.sql, fields, rows, keyOfUpsert) : session.load(upserts, fields, rows, keyOfUpsert));
-    })();
-    loading.catch(() => {});
+    if (gone.length > 0) await session.load(deletes, keys, gone, (row) => keyText(work, row)).done;
+    if (rows.length === 0) continue;
+    const { sent, done } = (direct || session.load)(direct ? table.sql : upserts, fields, rows, keyOfUpsert);
+    loading = done;
+    // Fitting the next batch keeps this thread too busy to send this one.
+    await Promise.race([sent, done]);
   }
   await loading;
   return counts;

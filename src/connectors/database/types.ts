@@ -90,6 +90,12 @@ export interface Dialect {
   selectFirst(count: number, rest: string): string;
 }
 
+/** The session takes nothing else until `done`. From `sent` on, the server works without our help. */
+export interface Loading {
+  sent?: Promise<void>;
+  done: Promise<void>;
+}
+
 /** A connection with one open transaction. Its errors are RowtrailErrors that don't yet name the place. */
 export interface Session {
   /** The rows of the last result, as text. */
@@ -109,9 +115,9 @@ export interface Session {
   lock(name: string, confirm?: () => Promise<void>): Promise<void>;
   createStage(name: string, fields: Field[]): Promise<void>;
   /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
-  load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Promise<void>;
+  load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
   /** Like `load`, straight into a table that this transaction created. */
-  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Promise<void>;
+  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
   /** Readies a filled temporary table for joins on these columns. */
   prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
   /** Finds a staged value that its column would alter in a way that only the server knows. */

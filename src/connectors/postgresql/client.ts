@@ -101,9 +101,14 @@ export async function openClient(url: string, mode: "read" | "write") {
       const query = sql.unsafe(text);
       yield* read(await track(query, () => query.readable()));
     },
-    copyIn(text: string, data: Buffer): Promise<void> {
+    copyIn(text: string, data: Buffer, onSent: () => void): Promise<void> {
       const query = sql.unsafe(text);
-      return track(query, async () => finished((await query.writable()).end(data)));
+      return track(query, async () => {
+        const stream = (await query.writable()).end(data);
+        // The driver writes at the end of this turn of the event loop.
+        setImmediate(() => setImmediate(onSent));
+        await finished(stream);
+      });
     },
     async commit(): Promise<string> {
       if (closing) throw new DatabaseError("DATABASE_UNAVAILABLE", "the connection was closed. Run again.");

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Row } from "../../rows/columns.js";
 import { quote as quoted, RowtrailError } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
-import type { Field, Relation, Session } from "../database/types.js";
+import type { Field, Loading, Relation, Session } from "../database/types.js";
 import { describeResult, describeTable, nameForNew, requireRights, sequencesOf, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import { copyText, rawBatches } from "./copy.js";
@@ -33,17 +33,20 @@ async function lock({ ask }: Client, name: string, confirm?: () => Promise<void>
   }
 }
 
-async function copyIn(client: Client, into: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string) {
-  try {
-    await client.copyIn(`COPY ${into}`, copyText(fields, rows));
-  } catch (error) {
+function copyIn(client: Client, into: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading {
+  let onSent = () => {};
+  const sent = new Promise<void>((resolve) => {
+    onSent = resolve;
+  });
+  const done = client.copyIn(`COPY ${into}`, copyText(fields, rows), onSent).catch((error: unknown) => {
     const [, line, name] = /COPY .*?, line (\d+)(?:, column (.*?): )?/.exec(fieldOf(error, "where") ?? "") ?? [];
     const row = rows[Number(line) - 1];
     const column = fields.find((field) => field.staged === name)?.column.name ?? name;
     const subject =
       column === undefined ? "the table can't take" : `the column ${quoted(column)} can't take the value of`;
     throw explain(error, row && `${subject} the row ${keyOf(row)}: `);
-  }
+  });
+  return { sent, done };
 }
 
 async function derive(client: Client, query: string): Promise<Relation> {

@@ -59,7 +59,7 @@ export function staging(client: Client): Pick<Session, "createStage" | "load" | 
         ),
       );
     },
-    async load(stage, fields, rows: Row[]) {
+    load(stage, fields, rows: Row[]) {
       const current = fields.flatMap(stageColumns);
       const columns = (created.get(stage) ?? []).map(
         (column) => current.find(({ name }) => name === column.name) ?? { ...column, value: () => null },
@@ -69,7 +69,7 @@ export function staging(client: Client): Pick<Session, "createStage" | "load" | 
       for (const row of rows) {
         table.rows.add(...columns.map(({ at, value }) => (typeof row[at] === "string" ? value(row[at]) : null)));
       }
-      await client.bulk(table);
+      return { done: client.bulk(table) };
     },
     async findAltered(stage, fields, keys) {
       for (const field of fields.filter(({ column }) => isNarrow(column))) {
