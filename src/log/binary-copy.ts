@@ -12,9 +12,12 @@ export function int32Bytes(value: number): Buffer {
   return bytes;
 }
 
-/** The pieces of one tuple, given each field in its type's binary form. */
-export function tuple(fields: readonly Uint8Array[]): Uint8Array[] {
-  return [Uint8Array.of(0, fields.length), ...fields.flatMap((field) => [int32Bytes(field.length), field])];
+/** One tuple, given each field in its type's binary form. */
+export function tuple(fields: readonly Uint8Array[]): Buffer {
+  return Buffer.concat([
+    Uint8Array.of(0, fields.length),
+    ...fields.flatMap((field) => [int32Bytes(field.length), field]),
+  ]);
 }
 
 /** `into` is a table with its columns. */

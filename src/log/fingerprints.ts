@@ -74,7 +74,7 @@ export async function saveFingerprints(
   await tx`
     delete from rowtrail.fingerprints
     where pipeline_id = ${pipelineId} and digest = any(${chunks.map(({ digest }) => digest)}::bytea[])`;
-  const tuples = chunks.flatMap(({ digest, recipe, prints }) =>
+  const tuples = chunks.map(({ digest, recipe, prints }) =>
     tuple([int32Bytes(pipelineId), digest, Buffer.from(recipe), prints]),
   );
   await copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, recipe, prints)", tuples);

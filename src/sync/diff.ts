@@ -1,9 +1,9 @@
-import { createDiffer } from "../log/differ.js";
+import { createDiffer, type Differ } from "../log/differ.js";
 import type { History } from "../log/history.js";
 import type { IdSet } from "../log/id-set.js";
 import { type Layout, slotsOf } from "../log/layouts.js";
 import { createPacker, type NewVersion, type PackedVersions, unpacker } from "../log/packed-versions.js";
-import { bySize, loadData, type VersionKind, versionsById, versionsByKey } from "../log/versions.js";
+import { bySize, loadData, type Version, type VersionKind, versionsById, versionsByKey } from "../log/versions.js";
 import type { Encoded } from "./encode.js";
 
 /** How a row relates to the previous snapshot. Without a kind, it is the very same version. */
@@ -24,6 +24,22 @@ function countOut(filled: number[], data: string): void {
   for (const [slot, cell] of slotsOf(data).entries()) if (cell !== null) filled[slot] = (filled[slot] ?? 0) - 1;
 }
 
+/** A packed row, and where its relation goes. */
+interface Lookup {
+  result: Diffed;
+  unpacked: ReturnType<typeof unpacker>;
+  at: number;
+  key: string;
+}
+
+function relate({ result, unpacked, at, key }: Lookup, version: Version, before: string | null, differ: Differ): void {
+  if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
+  countOut(result.filledChange, before);
+  const after = unpacked.data(at);
+  const kind = before === after ? undefined : differ(key, before, after) ? "U" : "R";
+  result.relations[at] = { previousId: version.id, previousBytes: version.bytes, kind };
+}
+
 /** Looks rows up by key in the previous snapshot, and tells additions, updates and restatements apart. */
 export async function diffRows<Item extends { encoded: Encoded }>(
   history: History,
@@ -39,25 +55,17 @@ export async function diffRows<Item extends { encoded: Encoded }>(
   const differ = createDiffer(previous, layout);
   const rows = results.flatMap((result) => {
     const unpacked = unpacker(result.encoded.packed);
-    return result.relations.map((_, at) => ({ result, unpacked, at, key: unpacked.key(at) }));
+    return result.relations.map((_, at): Lookup => ({ result, unpacked, at, key: unpacked.key(at) }));
   });
-  const found = await versionsByKey(
-    history,
-    rows.map(({ key }) => key),
-    history.newest.number,
-  );
+  const keys = rows.map(({ key }) => key);
+  const found = await versionsByKey(history, keys, history.newest.number);
   for (const group of bySize(rows, ({ key }) => found.get(key)?.bytes ?? 0)) {
     const versions = group.map(({ key }) => found.get(key));
     const dataOf = await loadData(history, versions);
-    for (const [index, { result, unpacked, at, key }] of group.entries()) {
+    group.forEach((row, index) => {
       const version = versions[index];
-      if (!version) continue;
-      const [before, after] = [dataOf(version), unpacked.data(at)];
-      if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
-      countOut(result.filledChange, before);
-      const kind = before === after ? undefined : differ(key, before, after) ? "U" : "R";
-      result.relations[at] = { previousId: version.id, previousBytes: version.bytes, kind };
-    }
+      if (version) relate(row, version, dataOf(version), differ);
+    });
   }
   return results;
 }

@@ -2,7 +2,9 @@ import { type CachedChunk, loadFingerprints, PRINT_BYTES, type PrintedRows } fro
 import type { History } from "../log/history.js";
 
 const WORDS = PRINT_BYTES / 4;
-/** How many earlier chunks one slice is compared with, while the source keeps its order. */
+/** Earlier chunks are loaded and indexed in spans of about this many rows. */
+const SPAN_ROWS = 20_000;
+/** How many spans one slice is compared with, while the source keeps its order. */
 const WINDOW = 12;
 /** How many rows are indexed at once when it doesn't: 64 MB of memory. The rest are merely looked up by key. */
 const WIDE_ROWS = 2_000_000;
@@ -54,12 +56,27 @@ function findIn(index: PrintIndex, words: Int32Array, ids: Float64Array): number
   return found;
 }
 
-/** Finds the chunks whose first rows are among some prints. */
-function landmarkFinder(chunks: readonly CachedChunk[]): (words: Int32Array) => number[] {
+function spansOf(chunks: readonly CachedChunk[]): CachedChunk[][] {
+  const spans: CachedChunk[][] = [];
+  let rows = SPAN_ROWS;
+  for (const chunk of chunks) {
+    if (rows >= SPAN_ROWS) {
+      spans.push([]);
+      rows = 0;
+    }
+    spans.at(-1)?.push(chunk);
+    rows += chunk.rowCount;
+  }
+  return spans;
+}
+
+/** Finds the spans that have a chunk whose first rows are among some prints. */
+function landmarkFinder(spans: readonly CachedChunk[][]): (words: Int32Array) => number[] {
   const marked = new Map<number, number>();
   // Most prints are ruled out by their low 16 bits, at a fraction of the map's cost.
   const possible = new Uint8Array(2 ** 16);
-  for (const [index, { landmarks }] of chunks.entries()) {
+  for (const [index, span] of spans.entries()) {
+    const landmarks = Buffer.concat(span.map((chunk) => chunk.landmarks));
     for (const word of wordsOf(landmarks).filter((_, at) => at % WORDS === 0)) {
       marked.set(word, index);
       possible[word & 0xffff] = 1;
@@ -88,28 +105,30 @@ function widestWindow(chunks: readonly CachedChunk[]): CachedChunk[] {
 export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
 
 /**
- * Sources mostly give their rows in the same order each time, so a slice is compared with the chunk where the last one
- * ended, the next, and any whose first rows it contains. Call it for one slice at a time, in order.
+ * Sources mostly give their rows in the same order each time, so a slice is compared with the span where the last one
+ * ended, the next, and any whose landmarks it contains. Call it for one slice at a time, in order.
  */
 export function createRecognizer(history: History, chunks: readonly CachedChunk[], recipe: string): Recognizer {
-  const chunksMarkedIn = landmarkFinder(chunks);
+  const spans = spansOf(chunks);
+  const spansMarkedIn = landmarkFinder(spans);
   const indexOf = (some: readonly CachedChunk[]) => loadFingerprints(history, some, recipe).then(indexPrints);
   const loaded = new Map<number, Promise<PrintIndex>>();
   const load = (index: number) => {
-    if (index >= chunks.length || loaded.has(index)) return;
-    const loading = indexOf(chunks.slice(index, index + 1));
+    const span = spans[index];
+    if (!span || loaded.has(index)) return;
+    const loading = indexOf(span);
     loading.catch(() => {});
     loaded.set(index, loading);
   };
   let current = 0;
 
   async function findNearby(words: Int32Array, ids: Float64Array): Promise<number> {
-    const window = [...new Set([current, current + 1, ...chunksMarkedIn(words)])].slice(0, WINDOW);
+    const window = [...new Set([current, current + 1, ...spansMarkedIn(words)])].slice(0, WINDOW);
     for (const index of window) load(index);
     let total = 0;
     for (const index of window) {
-      const chunk = await loaded.get(index);
-      const found = chunk ? findIn(chunk, words, ids) : 0;
+      const span = await loaded.get(index);
+      const found = span ? findIn(span, words, ids) : 0;
       if (found > 0) current = index;
       total += found;
     }
