@@ -25,9 +25,9 @@ export interface Allowance {
 function sizeOf(value: unknown): number {
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null) return 4;
-  const members = value as Record<string, unknown>;
   let size = 2;
-  for (const name in members) size += name.length + sizeOf(members[name]);
+  if (Array.isArray(value)) for (const item of value) size += 1 + sizeOf(item);
+  else for (const name in value) size += name.length + sizeOf((value as Record<string, unknown>)[name]);
   return size;
 }
 

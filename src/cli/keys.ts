@@ -2,29 +2,18 @@
 import { type History, layoutAt } from "../log/history.js";
 import { type Column, namesOf } from "../rows/columns.js";
 import { messageOf, quote, RowtrailError } from "../rows/errors.js";
-import { isJsonObject, type Json, parseJson } from "../rows/json.js";
+import { isJsonObject, type Json, tryJson } from "../rows/json.js";
 import { keyColumnsOf, keyFromInput } from "../rows/keys.js";
 import { badUsage } from "./exit.js";
 
 const NEXT_PAIR = /\s*([^=]+?)=("(?:[^"\\]|\\.)*"|[^,]*)(?:,|$)/gy;
-
-function jsonOrUndefined(text: string): Json | undefined {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** `org=a,id=42`. A value with a comma in it is written as a JSON string. */
 function pairsIn(text: string): Json | undefined {
   const pairs = [...text.matchAll(NEXT_PAIR)];
   const repeats = new Set(pairs.map(([, name]) => name)).size < pairs.length;
   if (repeats || pairs.map(([whole]) => whole).join("") !== text) return undefined;
-  const values = pairs.map(([, name, value = ""]) => [
-    name,
-    (value[0] === '"' ? jsonOrUndefined(value) : null) ?? value,
-  ]);
+  const values = pairs.map(([, name, value = ""]) => [name, (value[0] === '"' ? tryJson(value) : null) ?? value]);
   return Object.fromEntries(values);
 }
 
@@ -35,7 +24,7 @@ export function parseKey(keyColumns: readonly Column[], text: string): string {
     isJsonObject(input) &&
     Object.keys(input).length === names.length &&
     names.every((name) => Object.hasOwn(input, name));
-  const named = [jsonOrUndefined(text), pairsIn(text)].find(namesTheKey);
+  const named = [tryJson(text), pairsIn(text)].find(namesTheKey);
   if (named === undefined && names.length > 1) {
     const pairs = names.map((name) => `${name}=…`).join(",");
     const object = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));

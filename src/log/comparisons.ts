@@ -131,8 +131,14 @@ function undone(change: Change): Change {
 /** The shortcut lists the keys with several versions in memory, so it has a bound. */
 const MOST_VERSIONS_FOR_SHORTCUT = 2_000_000;
 
+/** The keys are shared out to this many connections. A power of two. */
+const LANES = 2;
+
 /** Under one layout, a key with a single version between the snapshots changed as that version says. */
-async function countSingles({ history, older, newer }: Comparison): Promise<ChangeStats & { others: number[] }> {
+async function countSingles(
+  { history, older, newer }: Comparison,
+  lane: number,
+): Promise<ChangeStats & { others: number[] }> {
   const { db, pipelineId } = history;
   return only(
     await db<(ChangeStats & { others: number[] })[]>`
@@ -146,7 +152,7 @@ async function countSingles({ history, older, newer }: Comparison): Promise<Chan
         from (
           select id, previous_id, kind, key from rowtrail.row_versions
           where pipeline_id = ${pipelineId} and id > ${older.lastVersion} and id <= ${newer.lastVersion} offset 0) v
-        where key is not null group by key) keys`,
+        where key is not null and hashtext(key) & ${LANES - 1}::int = ${lane}::int group by key) keys`,
   );
 }
 
@@ -160,15 +166,23 @@ async function* pairsEndingAt({ history, older }: Comparison, ids: number[]): As
 async function forwardStats(comparison: Comparison, signal?: AbortSignal): Promise<ChangeStats> {
   const { history, older, newer } = comparison;
   if (newer.number === older.number + 1) return newer.stats;
+  const stats = noChanges();
+  async function count(pairs: AsyncIterable<VersionPair[]>): Promise<void> {
+    for await (const batch of changesOf(comparison, pairs)) {
+      signal?.throwIfAborted();
+      for (const { change } of batch) stats[STAT_OF[change.kind]]++;
+    }
+  }
+  async function countLane(lane: number): Promise<void> {
+    const { others, ...singles } = await countSingles(comparison, lane);
+    for (const stat of Object.values(STAT_OF)) stats[stat] += singles[stat];
+    await count(pairsEndingAt(comparison, others));
+  }
   const shortcut =
     layoutAt(history, older.number) === layoutAt(history, newer.number) &&
     newer.lastVersion - older.lastVersion <= MOST_VERSIONS_FOR_SHORTCUT;
-  const { others, ...stats } = shortcut ? await countSingles(comparison) : { ...noChanges(), others: undefined };
-  const pairs = others ? pairsEndingAt(comparison, others) : pairsBetween(history, older, newer);
-  for await (const batch of changesOf(comparison, pairs)) {
-    signal?.throwIfAborted();
-    for (const { change } of batch) stats[STAT_OF[change.kind]]++;
-  }
+  if (shortcut) await Promise.all(Array.from({ length: LANES }, (_, lane) => countLane(lane)));
+  else await count(pairsBetween(history, older, newer));
   return stats;
 }
 

@@ -2,7 +2,7 @@ import type { Row } from "../rows/columns.js";
 import { escapeKeyPart } from "../rows/keys.js";
 import { chunkContents } from "./chunks.js";
 import { type History, layoutAt } from "./history.js";
-import { decodeRow } from "./layouts.js";
+import { decodeRow, type Layout } from "./layouts.js";
 import { keysetBatches } from "./pages.js";
 import { requireSnapshot, type Snapshot } from "./snapshots.js";
 import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
@@ -12,25 +12,28 @@ export interface SnapshotRow {
   key: string;
   cells: Row;
   bytes: number;
+  layout: Layout;
 }
 
-/** Erased rows are left out. */
-async function* rowsOf<Extra>(
+type PlacedRow = SnapshotRow & { position: number };
+
+/** Erased rows are left out, and keep their positions, which count from `first`. */
+async function* rowsOf(
   history: History,
   snapshot: number,
-  items: { version: Version | undefined; extra: Extra }[],
-): AsyncGenerator<(SnapshotRow & Extra)[]> {
+  versions: readonly (Version | undefined)[],
+  first = 1,
+): AsyncGenerator<PlacedRow[]> {
   const layout = layoutAt(history, snapshot);
-  for (const group of bySize(items, ({ version }) => version?.bytes ?? 0)) {
-    const dataOf = await loadData(
-      history,
-      group.map(({ version }) => version),
-    );
-    const rows: (SnapshotRow & Extra)[] = [];
-    for (const { version, extra } of group) {
+  let position = first - 1;
+  for (const group of bySize(versions, (version) => version?.bytes ?? 0)) {
+    const dataOf = await loadData(history, group);
+    const rows: PlacedRow[] = [];
+    for (const version of group) {
+      position++;
       const data = dataOf(version);
       if (typeof version?.key !== "string" || data === null) continue;
-      rows.push({ key: version.key, cells: decodeRow(layout, data).cells, bytes: version.bytes, ...extra });
+      rows.push({ key: version.key, cells: decodeRow(layout, data).cells, bytes: version.bytes, layout, position });
     }
     // A row is also missing when the snapshot was purged under the reader, which must not pass for erasure.
     if (rows.length < group.length) await requireSnapshot(history.db, history.pipelineId, snapshot);
@@ -58,7 +61,7 @@ export async function* rowsInOrder(
   history: History,
   snapshot: Snapshot,
   { afterRow = 0, throughRow = snapshot.rowCount, batchSize = 5_000 }: RowRange = {},
-): AsyncGenerator<(SnapshotRow & { position: number })[]> {
+): AsyncGenerator<PlacedRow[]> {
   let next = afterRow + 1;
   if (next > throughRow) return;
   const after = await chunkBefore(history, snapshot.number, next);
@@ -66,8 +69,12 @@ export async function* rowsInOrder(
     while (next < firstRow + ids.length) {
       const wanted = ids.slice(next - firstRow, Math.min(next + batchSize, throughRow + 1) - firstRow);
       const versions = await versionsById(history, wanted);
-      const items = wanted.map((id, index) => ({ version: versions.get(id), extra: { position: next + index } }));
-      yield* rowsOf(history, snapshot.number, items);
+      yield* rowsOf(
+        history,
+        snapshot.number,
+        wanted.map((id) => versions.get(id)),
+        next,
+      );
       next += wanted.length;
       if (next > throughRow) return;
     }
@@ -82,11 +89,7 @@ export async function* rowsByKey(
   keys: readonly string[],
 ): AsyncGenerator<SnapshotRow[]> {
   const versions = await versionsByKey(history, keys, snapshot);
-  yield* rowsOf(
-    history,
-    snapshot,
-    [...versions.values()].map((version) => ({ version, extra: {} })),
-  );
+  yield* rowsOf(history, snapshot, [...versions.values()]);
 }
 
 /** The rows whose key starts with some text, in the keys' byte order. "|" separates the values of a composite key. */
@@ -108,10 +111,6 @@ export async function* rowsByPrefix(
   };
   for await (const versions of keysetBatches(read, batchSize)) {
     const present = versions.filter((version) => version.kind !== "D");
-    yield* rowsOf(
-      history,
-      snapshot,
-      present.map((version) => ({ version, extra: {} })),
-    );
+    yield* rowsOf(history, snapshot, present);
   }
 }

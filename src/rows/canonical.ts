@@ -39,6 +39,9 @@ function placesFor(name: string, { precision }: HashRules): number | undefined {
   return Object.hasOwn(precision, name) ? precision[name] : undefined;
 }
 
+/** Up to 15 digits survive a float, so rounding to 15 would give them back. */
+const isShortAndPlain = (float: string) => float.length <= 15 && !float.includes("e");
+
 function canonicalForm({ name, type }: Column, rules: HashRules): (text: string) => string {
   const asText = (text: string) => (rules.trim ? text.trim() : text);
   if (type !== "decimal" && type !== "float") return (text) => exactForm(type, asText(text));
@@ -46,7 +49,7 @@ function canonicalForm({ name, type }: Column, rules: HashRules): (text: string)
   return (cell) => {
     const text = asText(cell);
     if (!fits(type, text)) return text;
-    const value = shortestDecimal(type === "float" ? Number(text).toPrecision(15) : text);
+    const value = shortestDecimal(type === "float" && !isShortAndPlain(text) ? Number(text).toPrecision(15) : text);
     if (value === undefined) return text;
     return places === undefined ? value : withoutTrailingZeros(roundDecimal(value, places));
   };

@@ -1,9 +1,12 @@
 const NUMBER = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
+/** Most are. Those between -1 and 0 may be a negative zero. */
+const ALREADY_PLAIN = /^(?:0|-?[1-9]\d*)(?:\.\d+)?$/;
 /** Past any database's range, and short of what would fill memory when written out. */
 const MAX_EXPONENT = 16_384;
 
 /** A number written out without an exponent, keeping its decimal places; undefined if the text isn't a number. */
 export function plainDecimal(text: string): string | undefined {
+  if (ALREADY_PLAIN.test(text)) return text;
   const match = NUMBER.exec(text);
   if (!match) return undefined;
   const [, sign, whole = "", fraction = "", exponent = "0"] = match;
@@ -51,4 +54,13 @@ export function roundDecimal(plain: string, places: number): string {
   if (decimalPlaces(plain) <= places) return plain;
   const scaled = scaledDecimal(plain, places + 1);
   return plainDecimal(`${(scaled + (scaled < 0n ? -5n : 5n)) / 10n}e-${places}`) ?? plain;
+}
+
+/** The shortest decimal that stands for a 4-byte float: 0.1, not 0.10000000149011612. */
+export function shortestSingle(value: number): number {
+  for (let digits = 1; digits < 9; digits++) {
+    const shorter = Number(value.toPrecision(digits));
+    if (Math.fround(shorter) === value) return shorter;
+  }
+  return Number(value.toPrecision(9));
 }

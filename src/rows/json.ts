@@ -76,6 +76,15 @@ export function parseJson(text: string): Json {
   );
 }
 
+/** Undefined if the text isn't JSON. */
+export function tryJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Puts exact numbers back into text that something else made with JSON.stringify. */
 export function restoreExactNumbers(text: string): string {
   return text.includes(MARK) ? text.replace(MARKED, "$1") : text;

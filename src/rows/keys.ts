@@ -3,7 +3,7 @@ import { type Column, columnIndex, type Row } from "./columns.js";
 import { counted, quote, RowtrailError } from "./errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "./json.js";
 import { MAX_KEY_BYTES } from "./limits.js";
-import { cellToJson, convertCell, fits } from "./values.js";
+import { convertCell, fits, rowToJson } from "./values.js";
 
 // An encoded key is its values joined by "|". A backslash escapes "\" and "|", and spells what Postgres text can't
 // hold (U+0000 and lone surrogates) as \uXXXX.
@@ -22,7 +22,7 @@ export function escapeKeyPart(text: string): string {
 }
 
 export function keyParts(key: string): string[] {
-  if (!key.includes("\\")) return key.split("|");
+  if (!key.includes("\\")) return key.includes("|") ? key.split("|") : [key];
   const parts = [""];
   for (const [token] of key.matchAll(/\\u[0-9a-f]{4}|\\.|\||[^\\|]+/gs)) {
     if (token === "|") parts.push("");
@@ -65,8 +65,7 @@ export function keyEncoder(columns: readonly Column[], key: readonly string[]): 
 }
 
 export function keyToJson(keyColumns: readonly Column[], key: string): JsonObject {
-  const parts = keyParts(key);
-  return Object.fromEntries(keyColumns.map(({ name, type }, index) => [name, cellToJson(type, parts[index] ?? null)]));
+  return rowToJson(keyColumns, keyParts(key));
 }
 
 /** A key inside a message: `org="a", id="42"`. */

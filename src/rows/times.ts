@@ -3,6 +3,9 @@ import { withoutTrailingZeros } from "./decimals.js";
 const DATE = /^(\d{4})-(\d\d)-(\d\d)$/;
 const TIME = /^(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?$/;
 const OFFSET = /(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/;
+/** Most timestamps with an offset, and in one step: any but those of the last days of a month. */
+const SURELY_MOMENT =
+  /^(?!0000)\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/;
 const LOOSE_TIME = /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?$/;
 const LOOSE_MOMENT = /^(\d{4}-\d\d-\d\d)(?:[Tt ]([\d:.,]+) ?(?:([Zz]|UTC)|([+-]\d\d)(?::?(\d\d))?)?)?$/;
 
@@ -24,6 +27,7 @@ export function isTimestamp(text: string): boolean {
 }
 
 export function isTimestampWithOffset(text: string): boolean {
+  if (SURELY_MOMENT.test(text)) return true;
   const at = text.search(OFFSET);
   return at > 0 && isTimestamp(text.slice(0, at));
 }
@@ -49,7 +53,7 @@ export function parseMoment(text: string): { date: string; time: string; offset:
 
 /** The UTC clock reading of a timestamp with an offset: no zone, and no trailing zeros in the fraction. */
 export function utcClock(moment: string): string {
-  const at = moment.search(OFFSET);
+  const at = moment.length - (moment.endsWith("Z") ? "Z" : "+00:00").length;
   const offset = moment.slice(at);
   if (offset === "Z" || offset === "+00:00") return withoutTrailingZeros(moment.slice(0, at));
   // Only whole seconds pass through Date; the fraction is carried as text.

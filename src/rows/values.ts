@@ -1,6 +1,6 @@
 import { type Cell, type Column, type ColumnType, isNumeric, type Row } from "./columns.js";
 import { plainDecimal, shortestDecimal } from "./decimals.js";
-import { type Json, type JsonObject, parseJson, stringifyJson } from "./json.js";
+import { type Json, type JsonObject, parseJson, stringifyJson, tryJson } from "./json.js";
 import { isDate, isTime, isTimestamp, isTimestampWithOffset, parseMoment, parseTime, utcClock } from "./times.js";
 
 const INTEGER = /^(?:0|-?[1-9]\d*)$/;
@@ -13,14 +13,6 @@ const BOOLEANS = new Map([
   ...["true", "t", "yes", "y", "on", "1"].map((word) => [word, "true"] as const),
   ...["false", "f", "no", "n", "off", "0"].map((word) => [word, "false"] as const),
 ]);
-
-function tryJson(text: string): Json | undefined {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
-}
 
 const FITS: Record<ColumnType, (text: string) => boolean> = {
   text: () => true,
@@ -136,7 +128,16 @@ export function cellToJson(type: ColumnType, cell: Cell): Json {
 }
 
 export function rowToJson(columns: readonly Column[], row: Row): JsonObject {
-  return Object.fromEntries(columns.map((column, index) => [column.name, cellToJson(column.type, row[index] ?? null)]));
+  const object: JsonObject = {};
+  let index = 0;
+  for (const { name, type } of columns) {
+    const value = cellToJson(type, row[index++] ?? null);
+    // Object.fromEntries would spare this case, and take three times as long.
+    if (name === "__proto__")
+      Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+    else object[name] = value;
+  }
+  return object;
 }
 
 /** Turns rows of any columns into rows of these. */

@@ -1,5 +1,5 @@
 import type { Cell, Column, ColumnType } from "../rows/columns.js";
-import { plainDecimal, scaledDecimal } from "../rows/decimals.js";
+import { plainDecimal, scaledDecimal, shortestSingle } from "../rows/decimals.js";
 import { quote } from "../rows/errors.js";
 import { fits, parseValue } from "../rows/values.js";
 import { cellText } from "./cells.js";
@@ -36,10 +36,7 @@ function single(text: string): string | undefined {
   const double = parseValue("float", numeral(text));
   if (double === undefined || !Number.isFinite(Number(double))) return double;
   const rounded = Math.fround(Number(double));
-  if (!Number.isFinite(rounded)) return undefined;
-  let digits = 1;
-  while (Math.fround(Number(rounded.toPrecision(digits))) !== rounded) digits++;
-  return String(Number(rounded.toPrecision(digits)));
+  return Number.isFinite(rounded) ? String(shortestSingle(rounded)) : undefined;
 }
 
 function truth(text: string): string | undefined {

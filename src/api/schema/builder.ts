@@ -38,7 +38,7 @@ export interface Objects {
   Snapshot: Snapshot;
   Column: Column;
   Chunk: Chunk;
-  Row: SnapshotRow & { layout: Layout };
+  Row: SnapshotRow;
   Comparison: Comparison;
   Change: ShownChange;
   ChangeStats: ChangeStats;

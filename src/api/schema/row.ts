@@ -1,4 +1,3 @@
-import { layoutAt } from "../../log/history.js";
 import { rowsByKey, rowsByPrefix, rowsInOrder } from "../../log/snapshot-rows.js";
 import type { Snapshot } from "../../log/snapshots.js";
 import { keyToJson } from "../../rows/keys.js";
@@ -17,10 +16,9 @@ type Row = Objects["Row"];
 
 const RowConnection = connectionOf("Row");
 
-async function open({ viewer, load }: Context, { pipelineId, number }: Snapshot) {
+function open({ viewer, load }: Context, { pipelineId, number }: Snapshot) {
   requirePermission(viewer, "READ_ROWS");
-  const history = await load.history(pipelineId, number);
-  return { history, layout: layoutAt(history, number) };
+  return load.history(pipelineId, number);
 }
 
 interface Paging {
@@ -34,23 +32,23 @@ async function inOrder(
   { size, after }: Paging,
   { firstRow, rowCount } = { firstRow: 1, rowCount: snapshot.rowCount },
 ): Promise<Connection<Row & { position: number }>> {
-  const { history, layout } = await open(context, snapshot);
+  const history = await open(context, snapshot);
   const list = `rows ${snapshot.pipelineId} ${snapshot.number}`;
   const afterRow = Math.max(cursorNumber(list, after) ?? 0, firstRow - 1);
   const rows = rowsInOrder(history, snapshot, { afterRow, throughRow: firstRow + rowCount - 1, batchSize: size + 1 });
-  const page = await rowPage(context, rows, size, (row) => ({ ...row, layout }));
+  const page = await rowPage(context, rows, size, (row) => row);
   return { ...page, cursorOf: ({ position }) => writeCursor(list, position) };
 }
 
 async function byPrefix(context: Context, snapshot: Snapshot, { size, after }: Paging, prefix: string) {
-  const { history, layout } = await open(context, snapshot);
+  const history = await open(context, snapshot);
   const list = `keys ${snapshot.pipelineId}`;
   const rows = rowsByPrefix(history, snapshot.number, {
     prefix,
     afterKey: cursorKey(list, after),
     batchSize: size + 1,
   });
-  const page = await rowPage(context, rows, size, (row) => ({ ...row, layout }));
+  const page = await rowPage(context, rows, size, (row) => row);
   return { ...page, cursorOf: ({ key }: Row) => writeCursor(list, key) };
 }
 
@@ -62,9 +60,9 @@ builder.objectFields("Snapshot", (t) => ({
     args: { key: t.arg({ type: "RowKey", required: true, description: "The row's key." }) },
     extensions: READS_STORE,
     resolve: async (snapshot, { key }, context) => {
-      const { history, layout } = await open(context, snapshot);
+      const history = await open(context, snapshot);
       const rows = rowsByKey(history, snapshot.number, [encodeKey(history, key, snapshot.number)]);
-      return (await rowPage(context, rows, 1, (row) => ({ ...row, layout }))).items[0];
+      return (await rowPage(context, rows, 1, (row) => row)).items[0];
     },
   }),
   rows: t.field({

@@ -1,7 +1,14 @@
 import type { Column, ColumnType } from "../../rows/columns.js";
-import { decimalPlaces, scaledDecimal, shortestDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
+import {
+  decimalPlaces,
+  scaledDecimal,
+  shortestDecimal,
+  shortestSingle,
+  withoutTrailingZeros,
+} from "../../rows/decimals.js";
 import { counted } from "../../rows/errors.js";
 import { convertCell, fits } from "../../rows/values.js";
+import { LONE_SURROGATE } from "../files/encoding.js";
 import type { Capacity, System } from "./capacity.js";
 
 /** Why a column can't hold a value: the end of a sentence about the value. */
@@ -14,15 +21,6 @@ export interface Misfit {
 }
 
 type Limit = (text: string) => string | undefined;
-
-/** The shortest decimal that stands for a 4-byte float: 0.1, not 0.10000000149011612. */
-export function shortestSingle(value: number): number {
-  for (let digits = 1; digits < 9; digits++) {
-    const shorter = Number(value.toPrecision(digits));
-    if (Math.fround(shorter) === value) return shorter;
-  }
-  return Number(value.toPrecision(9));
-}
 
 export function digitsOf(plain: string): { whole: number; scale: number } {
   const point = plain.indexOf(".");
@@ -99,7 +97,6 @@ function limitOf(capacity: Capacity, system: System): Limit | undefined {
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: U+0000 is what Postgres text can't hold
 const SUSPECT = /[\u0000\ud800-\udfff]/;
-const LONE_SURROGATE = /\p{Cs}/u;
 const NOT_IN_JSONB = /(?<!\\)(?:\\\\)*\\u0000/;
 /** Values of Postgres's numbers and times that have no ISO 8601 or decimal form. */
 const POSTGRES_SPECIALS = /^(?:NaN|-?[Ii]nfinity|24:00:00|\d{5,7}-\d\d-\d\d.*|\d{4}-\d\d-\d\d.* BC)$/;

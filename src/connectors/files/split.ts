@@ -44,7 +44,7 @@ function joined(parts: Buffer[], length: number): Buffer {
 /** Cuts UTF-8 into records without parsing them. Those that start before `fromLine` are dropped. */
 export async function* splitRecords(
   place: string,
-  chunks: AsyncIterable<Buffer>,
+  blocks: AsyncIterable<Buffer>,
   scan: Scanner,
   { fromLine = 1, maxBytes = MAX_ROW_BYTES } = {},
 ): AsyncGenerator<NumberedRows, undefined> {
@@ -73,7 +73,7 @@ export async function* splitRecords(
       lines.push(lineAt(start));
     };
     let done = scan({ text, last, record, fail });
-    // Its line feed may be in the next chunk, and the two end one line.
+    // Its line feed may be in the next block, and the two end one line.
     if (!last && done === text.length && text.endsWith("\r")) done--;
     unfinished = waiting = bytes.length - done;
     if (unfinished > maxBytes) tooLong(done);
@@ -83,9 +83,9 @@ export async function* splitRecords(
     return [{ bytes: bytes.subarray(0, kept), ends: Uint32Array.from(ends), lines: Uint32Array.from(lines) }];
   }
 
-  for await (const chunk of chunks) {
-    parts.push(chunk);
-    waiting += chunk.length;
+  for await (const block of blocks) {
+    parts.push(block);
+    waiting += block.length;
     // A long record is scanned again only once it has doubled.
     if (waiting >= unfinished * 2 || waiting > maxBytes) yield* cut(false);
   }

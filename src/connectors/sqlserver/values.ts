@@ -1,9 +1,8 @@
 import type { Cell, Row } from "../../rows/columns.js";
-import { plainDecimal, withoutTrailingZeros } from "../../rows/decimals.js";
+import { plainDecimal, shortestSingle, withoutTrailingZeros } from "../../rows/decimals.js";
 import { quote } from "../../rows/errors.js";
 import { parseValue } from "../../rows/values.js";
 import { baseName, unpadded } from "../database/capacity.js";
-import { shortestSingle } from "../database/fit.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { SqlColumn } from "../database/types.js";
 import { isNarrow } from "./dialect.js";
