@@ -15,8 +15,8 @@ export const ENTRY_POINTS = [
   "jobs/thread-main",
   "log/embedded/initdb",
   "log/embedded/owner",
-  "sync/shape-decoder",
-  "sync/encode-thread",
+  "sync/read/declared-decoder",
+  "sync/stage/encode-thread",
 ];
 
 /** CommonJS libraries require Node's own modules. */

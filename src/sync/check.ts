@@ -7,8 +7,8 @@ import { findConfigured } from "../log/pipelines.js";
 import type { Db } from "../log/store.js";
 import { codeOf, quote, RowtrailError, within } from "../rows/errors.js";
 import { keyEncoder } from "../rows/keys.js";
-import { destinationRows } from "./destination-rows.js";
 import { changeRenderer } from "./documents.js";
+import { destinationRows } from "./plan/destination-rows.js";
 import { type Earlier, readSource } from "./read.js";
 import { destinationOf, openTarget } from "./target.js";
 

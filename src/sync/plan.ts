@@ -9,10 +9,10 @@ import { createDraft, type Draft, discardDraft, type Fate, repeatedDelete } from
 import { openGroups, type PlanGroup } from "../log/plan-groups.js";
 import { readSnapshot } from "../log/snapshots.js";
 import { versionsByKey } from "../log/versions.js";
-import { type Candidate, changedSince, duplicateInDestination, missingKeys, seenKeys } from "./candidates.js";
 import type { RunContext } from "./context.js";
-import { type Drafting, draftCandidates, unvisited } from "./draft.js";
-import { firstFate, isPolicyApproved, keyPlanner } from "./plan-key.js";
+import { type Candidate, changedSince, duplicateInDestination, missingKeys, seenKeys } from "./plan/candidates.js";
+import { type Drafting, draftCandidates, unvisited } from "./plan/draft.js";
+import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
 import type { Target } from "./target.js";
 
 /** The changes that would make the destination equal to a snapshot: a draft, and what stays of the open entries. */

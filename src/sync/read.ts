@@ -5,9 +5,9 @@ import { assignSlots, type Layout, sameLayout } from "../log/layouts.js";
 import type { Column } from "../rows/columns.js";
 import { counted, RowtrailError } from "../rows/errors.js";
 import { MAX_COLUMNS } from "../rows/limits.js";
-import { rulesFor } from "./hash-rules.js";
-import { chooseKey } from "./key.js";
-import { shapeRead } from "./shape.js";
+import { rulesFor } from "./read/hash-rules.js";
+import { chooseKey } from "./read/key.js";
+import { shapeRead } from "./read/shape.js";
 
 /** What earlier runs know about a source. Nothing, before the first. */
 export interface Earlier {

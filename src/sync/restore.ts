@@ -16,8 +16,8 @@ import type { Store } from "../log/store.js";
 import { sumChanges, totalChanges } from "../rows/changes.js";
 import type { RunContext, WorkOptions } from "./context.js";
 import { replayIntent } from "./deliver.js";
+import { keyPlanner } from "./plan/key-planner.js";
 import { draftFromDestination } from "./plan.js";
-import { keyPlanner } from "./plan-key.js";
 import { createContext } from "./progress.js";
 import { destinationOf, openTarget } from "./target.js";
 

@@ -7,11 +7,11 @@ import type { StagedSnapshot } from "../log/seal.js";
 import { type Checkpoint, discardStaging, readCheckpoints, writeVersions } from "../log/staging.js";
 import { createVersionTally } from "../log/version-tally.js";
 import type { RunContext } from "./context.js";
-import { deletionsOf } from "./diff.js";
-import { prepareSlices, recipeOf } from "./prepare.js";
 import { readSource, type SourceRead } from "./read.js";
-import { slicesOf } from "./slices.js";
-import { plus, reuseSlice, type Staging, stageSlices } from "./stage-slices.js";
+import { plus, reuseSlice, type Staging, stageSlices } from "./stage/add-slices.js";
+import { deletionsOf } from "./stage/diff.js";
+import { prepareSlices, recipeOf } from "./stage/prepare.js";
+import { slicesOf } from "./stage/slices.js";
 
 async function beginStaging(
   { lease }: RunContext,

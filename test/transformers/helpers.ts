@@ -1,7 +1,7 @@
 import { parsedBatches } from "../../src/connectors/batches.js";
 import { readRecords } from "../../src/connectors/untyped/records.js";
 import { rowToJson } from "../../src/rows/values.js";
-import { shapeRead } from "../../src/sync/shape.js";
+import { shapeRead } from "../../src/sync/read/shape.js";
 import { compileTransform } from "../../src/transformers/transform.js";
 
 export const step = (transformer, config) => ({ transformer, config });

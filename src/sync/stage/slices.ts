@@ -1,7 +1,7 @@
-import type { RawRows, TableRead } from "../connectors/types.js";
-import type { Row } from "../rows/columns.js";
-import { RowtrailError } from "../rows/errors.js";
-import { MAX_BATCH_BYTES, MAX_ROW_BYTES } from "../rows/limits.js";
+import type { RawRows, TableRead } from "../../connectors/types.js";
+import type { Row } from "../../rows/columns.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { MAX_BATCH_BYTES, MAX_ROW_BYTES } from "../../rows/limits.js";
 
 /** Where in a read the rows are that become one chunk. */
 export interface Slice {

@@ -1,6 +1,6 @@
-import type { PipelineConfig } from "../config/types.js";
-import type { HashRules } from "../rows/canonical.js";
-import { type Column, columnIndex, namesOf } from "../rows/columns.js";
+import type { PipelineConfig } from "../../config/types.js";
+import type { HashRules } from "../../rows/canonical.js";
+import { type Column, columnIndex, namesOf } from "../../rows/columns.js";
 
 function columnsNamedIn({ ignoreColumns, comparedColumns = [], hashing, gate }: PipelineConfig): [string, string[]][] {
   const { precision } = hashing;

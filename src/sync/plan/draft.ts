@@ -1,13 +1,13 @@
-import type { History } from "../log/history.js";
-import type { IdSet } from "../log/id-set.js";
-import type { Draft, DraftEntry } from "../log/plan-drafts.js";
-import { loadEntryRows, type PlanEntry, planEntries } from "../log/plan-entries.js";
-import type { PlanGroup } from "../log/plan-groups.js";
-import { bySize, loadData } from "../log/versions.js";
-import { prefetched } from "./ahead.js";
+import type { History } from "../../log/history.js";
+import type { IdSet } from "../../log/id-set.js";
+import type { Draft, DraftEntry } from "../../log/plan-drafts.js";
+import { loadEntryRows, type PlanEntry, planEntries } from "../../log/plan-entries.js";
+import type { PlanGroup } from "../../log/plan-groups.js";
+import { bySize, loadData } from "../../log/versions.js";
+import { prefetched } from "../ahead.js";
+import type { RunContext } from "../context.js";
 import type { Candidate } from "./candidates.js";
-import type { RunContext } from "./context.js";
-import type { keyPlanner } from "./plan-key.js";
+import type { keyPlanner } from "./key-planner.js";
 
 export interface Drafting {
   context: RunContext;

@@ -1,15 +1,15 @@
-import type { PipelineConfig } from "../config/types.js";
-import { pairsBetween } from "../log/comparisons.js";
-import { type ErasedKeys, isErased } from "../log/erasures.js";
-import type { Boundary, History } from "../log/history.js";
-import type { IdSet } from "../log/id-set.js";
-import { lastDelivered } from "../log/plan-entries.js";
-import { type Version, versionsById, versionsByKey } from "../log/versions.js";
-import { RowtrailError } from "../rows/errors.js";
-import { describeKey, keyParts } from "../rows/keys.js";
-import { ahead } from "./ahead.js";
+import type { PipelineConfig } from "../../config/types.js";
+import { pairsBetween } from "../../log/comparisons.js";
+import { type ErasedKeys, isErased } from "../../log/erasures.js";
+import type { Boundary, History } from "../../log/history.js";
+import type { IdSet } from "../../log/id-set.js";
+import { lastDelivered } from "../../log/plan-entries.js";
+import { type Version, versionsById, versionsByKey } from "../../log/versions.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { describeKey, keyParts } from "../../rows/keys.js";
+import { ahead } from "../ahead.js";
+import type { Target } from "../target.js";
 import { destinationRows, type SeenRow } from "./destination-rows.js";
-import type { Target } from "./target.js";
 
 /** A key that may need a change. */
 export interface Candidate {

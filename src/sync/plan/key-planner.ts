@@ -1,17 +1,17 @@
-import { type Disposition, type GatedChange, succeeding } from "../gate/rules.js";
-import { rowOverhead } from "../log/diff-documents.js";
-import { type History, layoutAt } from "../log/history.js";
-import { decodeRow, type Layout, rowEncoder } from "../log/layouts.js";
-import type { DraftEntry, Fate } from "../log/plan-drafts.js";
-import { changedColumnsOf, type EntryRows, type PlanEntry } from "../log/plan-entries.js";
-import type { PlanGroup } from "../log/plan-groups.js";
-import type { DataOf, Version } from "../log/versions.js";
-import { createHasher } from "../rows/canonical.js";
-import type { ChangeKind, TypedRow } from "../rows/changes.js";
-import { namesOf, type Row } from "../rows/columns.js";
-import { typedRowConverter } from "../rows/values.js";
+import { type Disposition, type GatedChange, succeeding } from "../../gate/rules.js";
+import { rowOverhead } from "../../log/diff-documents.js";
+import { type History, layoutAt } from "../../log/history.js";
+import { decodeRow, type Layout, rowEncoder } from "../../log/layouts.js";
+import type { DraftEntry, Fate } from "../../log/plan-drafts.js";
+import { changedColumnsOf, type EntryRows, type PlanEntry } from "../../log/plan-entries.js";
+import type { PlanGroup } from "../../log/plan-groups.js";
+import type { DataOf, Version } from "../../log/versions.js";
+import { createHasher } from "../../rows/canonical.js";
+import type { ChangeKind, TypedRow } from "../../rows/changes.js";
+import { namesOf, type Row } from "../../rows/columns.js";
+import { typedRowConverter } from "../../rows/values.js";
+import type { Target } from "../target.js";
 import type { Candidate } from "./candidates.js";
-import type { Target } from "./target.js";
 
 /** What an earlier plan left open for a key. */
 export interface Open extends EntryRows {

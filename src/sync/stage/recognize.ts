@@ -1,5 +1,5 @@
-import { type CachedChunk, loadFingerprints, PRINT_BYTES, type PrintedRows } from "../log/fingerprints.js";
-import type { History } from "../log/history.js";
+import { type CachedChunk, loadFingerprints, PRINT_BYTES, type PrintedRows } from "../../log/fingerprints.js";
+import type { History } from "../../log/history.js";
 
 const WORDS = PRINT_BYTES / 4;
 /** Earlier chunks are loaded and indexed in spans of about this many rows. */

@@ -1,10 +1,10 @@
-import { parsedBatches } from "../connectors/batches.js";
-import { type Spool, withSpool } from "../connectors/spool.js";
-import type { ReadOptions, TableRead } from "../connectors/types.js";
-import { cellFromJson, commonType, typeOfJson } from "../connectors/untyped/record-types.js";
-import { columnOf, type TypeRule } from "../connectors/untyped/rules.js";
-import type { ColumnType, Row } from "../rows/columns.js";
-import { cellToJson } from "../rows/values.js";
+import { parsedBatches } from "../../connectors/batches.js";
+import { type Spool, withSpool } from "../../connectors/spool.js";
+import type { ReadOptions, TableRead } from "../../connectors/types.js";
+import { cellFromJson, commonType, typeOfJson } from "../../connectors/untyped/record-types.js";
+import { columnOf, type TypeRule } from "../../connectors/untyped/rules.js";
+import type { ColumnType, Row } from "../../rows/columns.js";
+import { cellToJson } from "../../rows/values.js";
 
 /** A column of JSON values, and the type that they have shown so far. */
 interface Unsettled {

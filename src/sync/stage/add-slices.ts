@@ -1,12 +1,12 @@
-import { chunkContents, type SnapshotId } from "../log/chunks.js";
-import { PRINT_BYTES } from "../log/fingerprints.js";
-import type { IdSet } from "../log/id-set.js";
-import type { Lease } from "../log/leases.js";
-import { encodeManifest, manifestDigest } from "../log/manifests.js";
-import type { NewVersion } from "../log/packed-versions.js";
-import { type Checkpoint, type StagedSlice, writeSlices } from "../log/staging.js";
-import { stagedVersions, type VersionTally } from "../log/version-tally.js";
-import { codeOf } from "../rows/errors.js";
+import { chunkContents, type SnapshotId } from "../../log/chunks.js";
+import { PRINT_BYTES } from "../../log/fingerprints.js";
+import type { IdSet } from "../../log/id-set.js";
+import type { Lease } from "../../log/leases.js";
+import { encodeManifest, manifestDigest } from "../../log/manifests.js";
+import type { NewVersion } from "../../log/packed-versions.js";
+import { type Checkpoint, type StagedSlice, writeSlices } from "../../log/staging.js";
+import { stagedVersions, type VersionTally } from "../../log/version-tally.js";
+import { codeOf } from "../../rows/errors.js";
 import { duplicateKeyError } from "./duplicates.js";
 import type { Preparation, PreparedSlice } from "./prepare.js";
 

@@ -1,14 +1,14 @@
-import type { PipelineConfig } from "../config/types.js";
-import { parsedBatches } from "../connectors/batches.js";
-import { sourceCapacity, unpadded } from "../connectors/database/capacity.js";
-import type { Destination, TableRead } from "../connectors/types.js";
-import { createHasher } from "../rows/canonical.js";
-import { type Cell, type Column, namesOf, type Row } from "../rows/columns.js";
-import { codeOf, quote, RowtrailError, within } from "../rows/errors.js";
-import { keyEncoder } from "../rows/keys.js";
-import { rowConverter } from "../rows/values.js";
-import { compileTransform } from "../transformers/transform.js";
-import type { Target } from "./target.js";
+import type { PipelineConfig } from "../../config/types.js";
+import { parsedBatches } from "../../connectors/batches.js";
+import { sourceCapacity, unpadded } from "../../connectors/database/capacity.js";
+import type { Destination, TableRead } from "../../connectors/types.js";
+import { createHasher } from "../../rows/canonical.js";
+import { type Cell, type Column, namesOf, type Row } from "../../rows/columns.js";
+import { codeOf, quote, RowtrailError, within } from "../../rows/errors.js";
+import { keyEncoder } from "../../rows/keys.js";
+import { rowConverter } from "../../rows/values.js";
+import { compileTransform } from "../../transformers/transform.js";
+import type { Target } from "../target.js";
 
 /** A row that the destination has. */
 export interface SeenRow {

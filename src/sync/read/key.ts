@@ -1,10 +1,10 @@
-import type { PipelineConfig } from "../config/types.js";
-import { parsedBatches } from "../connectors/batches.js";
-import { openDestination } from "../connectors/index.js";
-import type { TableRead } from "../connectors/types.js";
-import { namesOf } from "../rows/columns.js";
-import { quote, RowtrailError } from "../rows/errors.js";
-import { keyColumnsOf } from "../rows/keys.js";
+import type { PipelineConfig } from "../../config/types.js";
+import { parsedBatches } from "../../connectors/batches.js";
+import { openDestination } from "../../connectors/index.js";
+import type { TableRead } from "../../connectors/types.js";
+import { namesOf } from "../../rows/columns.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
+import { keyColumnsOf } from "../../rows/keys.js";
 
 const listed = (names: readonly string[]) => names.map(quote).join(", ");
 

@@ -1,9 +1,9 @@
-import { chunkContents } from "../log/chunks.js";
-import type { History } from "../log/history.js";
-import { unpacker } from "../log/packed-versions.js";
-import { versionsById, versionsByKey } from "../log/versions.js";
-import { RowtrailError } from "../rows/errors.js";
-import { describeKey, keyParts } from "../rows/keys.js";
+import { chunkContents } from "../../log/chunks.js";
+import type { History } from "../../log/history.js";
+import { unpacker } from "../../log/packed-versions.js";
+import { versionsById, versionsByKey } from "../../log/versions.js";
+import { RowtrailError } from "../../rows/errors.js";
+import { describeKey, keyParts } from "../../rows/keys.js";
 import type { Preparation, PreparedSlice } from "./prepare.js";
 import { placeOfRow } from "./slices.js";
 

@@ -1,4 +1,4 @@
-import type { RawRows } from "../connectors/types.js";
+import type { RawRows } from "../../connectors/types.js";
 
 // Chaskey-12, the 128-bit message authentication code of ISO/IEC 29192-6. Any library takes a call for each row, and
 // for short rows that call costs several times the hashing. This takes a batch, and allocates nothing but the result.

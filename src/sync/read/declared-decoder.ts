@@ -1,6 +1,6 @@
-import type { Decoder } from "../connectors/batches.js";
-import type { DecoderSpec } from "../connectors/types.js";
-import { type Conversion, declaredRowConverter } from "./shape-types.js";
+import type { Decoder } from "../../connectors/batches.js";
+import type { DecoderSpec } from "../../connectors/types.js";
+import { type Conversion, declaredRowConverter } from "./declared-types.js";
 
 // createDecoder can't wait for an import, so the module that it wraps is named in this module's URL and loaded here.
 const wrapped = new URL(import.meta.url).searchParams.get("wraps");

@@ -1,12 +1,12 @@
 // The work on a slice that takes processor time. It runs on worker threads, or in place when there is little of it.
-import { type Decoder, loadDecoder, rawRowText } from "../connectors/batches.js";
-import type { DecoderSpec, RawRows } from "../connectors/types.js";
-import { type ErasedKeys, isErased } from "../log/erasures.js";
-import { type Layout, rowEncoder } from "../log/layouts.js";
-import { createPacker, type PackedVersions } from "../log/packed-versions.js";
-import { codeOf, messageOf } from "../rows/errors.js";
-import { parseJson } from "../rows/json.js";
-import { keyEncoder } from "../rows/keys.js";
+import { type Decoder, loadDecoder, rawRowText } from "../../connectors/batches.js";
+import type { DecoderSpec, RawRows } from "../../connectors/types.js";
+import { type ErasedKeys, isErased } from "../../log/erasures.js";
+import { type Layout, rowEncoder } from "../../log/layouts.js";
+import { createPacker, type PackedVersions } from "../../log/packed-versions.js";
+import { codeOf, messageOf } from "../../rows/errors.js";
+import { parseJson } from "../../rows/json.js";
+import { keyEncoder } from "../../rows/keys.js";
 
 export interface Encoding {
   rows: RawRows;

@@ -1,18 +1,18 @@
-import { parsedBatches } from "../connectors/batches.js";
-import { convertedBatches } from "../connectors/convert.js";
-import type { DecoderSpec, ReadOptions, TableRead } from "../connectors/types.js";
-import type { Row } from "../rows/columns.js";
-import type { TracedColumn } from "../transformers/stage.js";
-import { compileTransform, type TransformerStep } from "../transformers/transform.js";
-import { settleTypes } from "./shape-settle.js";
-import { type Conversion, declaredRowConverter, declareTypes } from "./shape-types.js";
+import { parsedBatches } from "../../connectors/batches.js";
+import { convertedBatches } from "../../connectors/convert.js";
+import type { DecoderSpec, ReadOptions, TableRead } from "../../connectors/types.js";
+import type { Row } from "../../rows/columns.js";
+import type { TracedColumn } from "../../transformers/stage.js";
+import { compileTransform, type TransformerStep } from "../../transformers/transform.js";
+import { type Conversion, declaredRowConverter, declareTypes } from "./declared-types.js";
+import { settleTypes } from "./settled-types.js";
 
 function reshaped(read: TableRead, shape: (row: Row) => Row[], signal: AbortSignal): AsyncGenerator<Row[]> {
   return convertedBatches(parsedBatches(read), shape, { place: read.place, signal });
 }
 
 function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conversion[]): DecoderSpec {
-  const url = new URL("./shape-decoder.js", import.meta.url);
+  const url = new URL("./declared-decoder.js", import.meta.url);
   url.searchParams.set("wraps", module);
   return { module: url.href, settings: { inner: settings, conversions } };
 }

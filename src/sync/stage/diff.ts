@@ -1,9 +1,9 @@
-import { createDiffer, type Differ } from "../log/differ.js";
-import type { History } from "../log/history.js";
-import type { IdSet } from "../log/id-set.js";
-import { type Layout, slotsOf } from "../log/layouts.js";
-import { createPacker, type NewVersion, type PackedVersions, unpacker } from "../log/packed-versions.js";
-import { bySize, loadData, type Version, type VersionKind, versionsById, versionsByKey } from "../log/versions.js";
+import { createDiffer, type Differ } from "../../log/differ.js";
+import type { History } from "../../log/history.js";
+import type { IdSet } from "../../log/id-set.js";
+import { type Layout, slotsOf } from "../../log/layouts.js";
+import { createPacker, type NewVersion, type PackedVersions, unpacker } from "../../log/packed-versions.js";
+import { bySize, loadData, type Version, type VersionKind, versionsById, versionsByKey } from "../../log/versions.js";
 import type { Encoded } from "./encode.js";
 
 /** How a row relates to the previous snapshot. Without a kind, it is the very same version. */

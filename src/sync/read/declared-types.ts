@@ -1,10 +1,10 @@
-import type { DeclaredType } from "../config/types.js";
-import { type Cell, type Column, type ColumnType, columnIndex, type Row } from "../rows/columns.js";
-import { quote, RowtrailError } from "../rows/errors.js";
-import { convertCell, fits, parseValue } from "../rows/values.js";
-import { CASTS, caster } from "../transformers/casts.js";
-import { cellValue, jsonCell } from "../transformers/cells.js";
-import { reader } from "../transformers/stage.js";
+import type { DeclaredType } from "../../config/types.js";
+import { type Cell, type Column, type ColumnType, columnIndex, type Row } from "../../rows/columns.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
+import { convertCell, fits, parseValue } from "../../rows/values.js";
+import { CASTS, caster } from "../../transformers/casts.js";
+import { cellValue, jsonCell } from "../../transformers/cells.js";
+import { reader } from "../../transformers/stage.js";
 
 /** A column whose cells have to be converted or checked. Plain JSON, so that a decoder can take it to another thread. */
 export type Conversion = {
