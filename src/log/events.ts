@@ -67,3 +67,16 @@ export async function decisionsOfRuns(db: Db, runIds: readonly string[]): Promis
     where type = 'GateDecided' and data ->> 'through' = any(${runIds}::text[])
     order by position`;
 }
+
+/** A pipeline's decisions, newest first. `before` is a position. */
+export async function recentDecisions(
+  db: Db,
+  pipelineId: number,
+  { before, limit }: { before?: number; limit: number },
+): Promise<DecisionEvent[]> {
+  return db<DecisionEvent[]>`
+    select ${eventColumns(db)} from rowtrail.events
+    where pipeline_id = ${pipelineId} and type = 'GateDecided'
+      ${before === undefined ? db`` : db`and position < ${before}`}
+    order by position desc limit ${limit}`;
+}

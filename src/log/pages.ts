@@ -4,7 +4,7 @@ export interface Page<T> {
 }
 
 /** A page ends early at this size, so that a thousand rows of a megabyte each don't have to fit in memory. */
-export const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 
 /** The first `limit` items. Ask the stream for batches of `limit + 1`, so that one query usually does. */
 export async function firstPage<T extends { bytes: number }>(

@@ -4,8 +4,7 @@ import type { Run } from "./runs.js";
 import type { Db } from "./store.js";
 import type { planGroups } from "./tables/plans.js";
 
-export const PLAN_STATES = ["APPROVED", "HELD", "WITHHELD", "DELIVERED"] as const;
-export type PlanState = (typeof PLAN_STATES)[number];
+export type PlanState = "APPROVED" | "HELD" | "WITHHELD" | "DELIVERED";
 
 export type PlanGroup = typeof planGroups.$inferSelect;
 

@@ -13,8 +13,7 @@ export const RUN_STATUSES = [
 ] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
-export const RUN_STAGES = ["WAITING", "STAGING", "DIFFING", "GATING", "DELIVERING", "DONE"] as const;
-export type RunStage = (typeof RUN_STAGES)[number];
+export type RunStage = "WAITING" | "STAGING" | "DIFFING" | "GATING" | "DELIVERING" | "DONE";
 
 export interface Progress {
   rowsRead: number;

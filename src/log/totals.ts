@@ -1,5 +1,5 @@
 // Running totals of a pipeline's events, so that metrics cost what happened since they were last asked for.
-import type { ChangeStats } from "../rows/changes.js";
+import { type ChangeStats, noChanges, STAT_OF } from "../rows/changes.js";
 import type { PipelineEvent } from "./event-types.js";
 import type { Run, RunStage, RunStatus } from "./runs.js";
 import { type Db, json } from "./store.js";
@@ -27,13 +27,13 @@ const noTotals = (): Totals => ({
   stages: {},
   rowsRead: 0,
   snapshotRows: 0,
-  changed: { inserts: 0, updates: 0, deletes: 0 },
-  delivered: { inserts: 0, updates: 0, deletes: 0 },
+  changed: noChanges(),
+  delivered: noChanges(),
   lastSuccess: null,
 });
 
 function addStats(sum: ChangeStats, stats: ChangeStats): void {
-  for (const kind of ["inserts", "updates", "deletes"] as const) sum[kind] += stats[kind];
+  for (const stat of Object.values(STAT_OF)) sum[stat] += stats[stat];
 }
 
 function count(sums: Totals, event: CountedEvent): void {

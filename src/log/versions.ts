@@ -28,7 +28,7 @@ export interface Version {
 }
 
 /** Thousands of versions are listed at a time, and must fit in memory whatever their rows hold. */
-export const INLINE_BYTES = 1_600;
+const INLINE_BYTES = 1_600;
 
 export const versionColumns = (db: Db) => db`
   v.id, v.previous_id, v.snapshot, v.kind, v.key, coalesce(octet_length(v.data), 0) as bytes,

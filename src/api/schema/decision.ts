@@ -1,5 +1,5 @@
 import type { GateVerdict } from "../../log/event-types.js";
-import { recentDecisions } from "../../log/recent-decisions.js";
+import { recentDecisions } from "../../log/events.js";
 import { type Decision, decide } from "../../sync/decide.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { findConfig, requireRun } from "../lookups.js";

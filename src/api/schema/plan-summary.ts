@@ -1,5 +1,5 @@
 import { RISKS, type Risk } from "../../gate/rules.js";
-import { countChangedColumns } from "../../log/plan-columns.js";
+import { countChangedColumns } from "../../log/plan-counts.js";
 import { countIn, type PlanGroup, type PlanState } from "../../log/plan-groups.js";
 import { CHANGE_KINDS, type ChangeKind } from "../../rows/changes.js";
 import { READS_STORE } from "../cost.js";

@@ -1,4 +1,4 @@
-import type { ChangeStats } from "../../rows/changes.js";
+import { type ChangeStats, STAT_OF } from "../../rows/changes.js";
 
 /** Where a finding is, as far as that is known. */
 export interface Place {
@@ -20,7 +20,7 @@ export class Finding extends Error {
   }
 }
 
-export const STATS = ["inserts", "updates", "deletes"] as const;
+export const STATS = Object.values(STAT_OF);
 
 export function sameStats(a: ChangeStats | null | undefined, b: ChangeStats | null | undefined): boolean {
   return STATS.every((stat) => a?.[stat] === b?.[stat]);

@@ -1,5 +1,5 @@
-import type { ChangeStats } from "../../rows/changes.js";
 import type { Delivery } from "../deliveries.js";
+import type { StoredDocument } from "../diff-documents.js";
 import type { DecisionEvent, EventType, PipelineEvent } from "../event-types.js";
 import { decisionsById } from "../events.js";
 import type { PlanGroup } from "../plan-groups.js";
@@ -12,7 +12,7 @@ export interface RunRecord {
   /** Oldest first. */
   events: PipelineEvent[];
   groups: (PlanGroup & { entries: number })[];
-  deliveries: (Delivery & { documents: { uuid: string; pending: boolean; stats: ChangeStats }[] })[];
+  deliveries: (Delivery & { documents: Pick<StoredDocument, "uuid" | "pending" | "stats">[] })[];
   /** Its groups' decisions by id. A group that was handed on keeps the one from an earlier run. */
   decisions: ReadonlyMap<string | null, DecisionEvent>;
 }
