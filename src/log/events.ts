@@ -7,18 +7,26 @@ import { type Db, only, type Transaction } from "./store.js";
 /** NOTIFY on this channel only says that there is something to read. */
 export const EVENTS_CHANNEL = "rowtrail_events";
 
-/** What Postgres will hand back for this text, which can hold neither U+0000 nor half a surrogate pair. */
-function storable(note: string): string {
-  return Buffer.from(redact(note).replaceAll("\0", "\\u0000")).toString();
+/** Postgres's text can hold neither U+0000 nor half a surrogate pair. */
+export function storableText(text: string): string {
+  return Buffer.from(text.replaceAll("\0", "\\u0000")).toString();
+}
+
+/** An index and queries look into decisions, for which Postgres reads each string as text. Reasons name columns. */
+function dataText({ type, data }: NewEvent): string {
+  if (type !== "GateDecided") return JSON.stringify(data);
+  return JSON.stringify(data, (_name, value) => (typeof value === "string" ? storableText(value) : value));
 }
 
 /** Must be the last thing that a transaction does: it takes the one lock that all appends share. */
 export async function appendEvents(tx: Transaction, pipelineId: number, events: readonly NewEvent[]): Promise<void> {
   await Promise.all(
-    events.map(({ type, data, runId, subject, note }) => {
-      const salted = note === undefined ? undefined : { text: storable(note), salt: randomBytes(SALT_BYTES) };
+    events.map((event) => {
+      const { type, runId, subject, note } = event;
+      const salted =
+        note === undefined ? undefined : { text: storableText(redact(note)), salt: randomBytes(SALT_BYTES) };
       return tx`select rowtrail.append_event(
-        ${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${JSON.stringify(data)},
+        ${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${dataText(event)},
         ${salted?.text ?? null}, ${salted?.salt ?? null}, ${salted ? noteDigest(salted.salt, salted.text) : null})`;
     }),
   );

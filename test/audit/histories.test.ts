@@ -81,6 +81,42 @@ describe("verify raises no false alarm", () => {
     expect((await then(p.sync())).status).toBe("HELD");
   });
 
+  test("after a withheld update became an insert, because the destination lost the row", async () => {
+    const p = await createPipeline(project, { to: "json", gate: HOLD_PAY });
+    await p.sync(paid(1, 1));
+    await p.reject(await p.sync(paid(1, 2)));
+    project.write(`${p.name}_out.json`, JSON.stringify(paid(1)));
+    const report = await checker(p)(p.sync(undefined, { reconcile: true }));
+    expect(await p.plan(report)).toMatchObject([{ kind: "ADD", state: "WITHHELD" }]);
+  });
+
+  test("after a column came back while changes were still held for its absence", async () => {
+    const p = await createPipeline(project, { to: "json" });
+    const then = checker(p);
+    await p.sync(paid(1));
+    const gone = await then(p.sync(numbered(2)));
+    const back = await then(p.sync([...paid(1), { id: 2 }]));
+    expect(await p.holds()).toMatchObject({ heldRun: { id: back.run, columnHolds: [] }, held: 1 });
+    expect((await p.events(["GateDecided"])).at(-1).data.reasons).toEqual((await p.plan(gone))[0].reasons);
+    await then(erase(project, p, 2));
+  });
+
+  test("after more reasons than a decision lists", async () => {
+    const p = await createPipeline(project, { to: "json" });
+    await p.sync([{ id: 1, ...Object.fromEntries(numbered(25).map(({ id }) => [`c${id}`, id])) }]);
+    const held = await checker(p)(p.sync(numbered(2)));
+    expect((await p.holds()).heldRun.columnHolds).toHaveLength(25);
+    await checker(p)(p.reject(held));
+  });
+
+  test.each(["nul\0", "half\ud800"])("after a hold whose reason names the column %j", async (column) => {
+    const p = await createPipeline(project, { to: "json", gate: { mode: "manual" } });
+    await p.approve(await p.sync([{ id: 1, [column]: 1 }]));
+    const held = await checker(p)(p.sync([{ id: 1, [column]: 9 }]));
+    expect(held).toMatchObject({ status: "HELD", held: 1 });
+    expect(await checker(p)(p.approve(held, { only: { column } }))).toMatchObject({ status: "SUCCEEDED" });
+  });
+
   test.skipIf(!hasPostgres)("after deliveries that were rolled back, or left open", async () => {
     const p = await createPipeline(project, { to: "table", gate: HOLD_PAY });
     const then = checker(p);

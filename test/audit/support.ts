@@ -39,6 +39,28 @@ export async function withOpenIntent({ store }, work) {
   return work().finally(() => store.sql.unsafe("drop trigger refuse on rowtrail.deliveries"));
 }
 
+/** As a superuser, past the triggers and foreign keys. */
+export function tamperWith({ store }, statements) {
+  return store.sql.begin((tx) =>
+    tx.unsafe(`set local session_replication_role = replica; set local search_path = rowtrail; ${statements}`),
+  );
+}
+
+const TABLES =
+  `pipelines events runs layouts snapshots row_versions manifests chunks plan_groups plan_entries deliveries
+  diff_documents erasures`.split(/\s+/);
+
+/** Copies the log's tables into the schema `saved`, and gives a function that puts them back. */
+export async function saveTables(project) {
+  const each = (statement) => TABLES.map(statement).join("");
+  await tamperWith(project, `create schema saved; ${each((name) => `create table saved.${name} as table ${name};`)}`);
+  return () =>
+    tamperWith(
+      project,
+      each((name) => `delete from ${name}; insert into ${name} table saved.${name};`),
+    );
+}
+
 export function rowtrail({ directory, env }, ...args) {
   const main = join(process.env.ROWTRAIL_BUILD, "cli/main.js");
   return new Promise((resolve) => {

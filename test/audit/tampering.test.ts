@@ -3,21 +3,14 @@ import { pinSnapshot } from "../../src/log/retention.js";
 import { verify } from "../../src/log/verify/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
-import { erase, expectIntact, HOLD_PAY } from "./support.js";
-
-const TABLES =
-  `pipelines events runs layouts snapshots row_versions manifests chunks plan_groups plan_entries deliveries
-  diff_documents erasures`.split(/\s+/);
+import { erase, expectIntact, HOLD_PAY, saveTables, tamperWith } from "./support.js";
 
 let project;
 let p;
 let head;
+let putBack;
 
-/** As a superuser, past the triggers and foreign keys. */
-const tamper = (statements) =>
-  project.store.sql.begin((tx) =>
-    tx.unsafe(`set local session_replication_role = replica; set local search_path = rowtrail; ${statements}`),
-  );
+const tamper = (statements) => tamperWith(project, statements);
 
 // Snapshot 1 is purged and 2 is pinned. Run 2 is approved by a person, key 5 is erased, and run 4 holds keys 3 and 4.
 beforeAll(async () => {
@@ -34,12 +27,10 @@ beforeAll(async () => {
   await erase(project, p, 5);
   rows[2].pay = rows[3].pay = 300;
   await p.sync(rows);
-  await project.store.sql.unsafe(
-    `create schema saved; ${TABLES.map((name) => `create table saved.${name} as table rowtrail.${name};`).join("")}`,
-  );
+  putBack = await saveTables(project);
   ({ head } = await expectIntact(project));
 });
-afterEach(() => tamper(TABLES.map((name) => `delete from ${name}; insert into ${name} table saved.${name};`).join("")));
+afterEach(() => putBack());
 afterAll(() => project.close());
 
 const DECISION = "type = 'GateDecided' and data ->> 'decidedBy' = 'reviewer'";

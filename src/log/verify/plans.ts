@@ -4,6 +4,7 @@ import type { Pipeline } from "../pipelines.js";
 import { countIn, type PlanState, planStats } from "../plan-groups.js";
 import { STATS, sameStats } from "./finding.js";
 import type { Ledger } from "./ledger.js";
+import { columnHoldFault, hasItsReasons } from "./reasons.js";
 import { eventsOf, type RunRecord } from "./run-record.js";
 
 const VERDICT_BEHIND: Record<PlanState, GateVerdict> = {
@@ -28,15 +29,20 @@ function groupFault(record: RunRecord, group: RunRecord["groups"][number]): stri
     return `Changes are ${state}, and no decision in the log says so`;
   }
   const covered = decidedBy(record, group.decisionId);
-  const beyond = STATS.some((stat) => covered[stat] > decision.data.stats[stat]);
-  return beyond ? `More changes are ${state} than event ${decision.position} decided` : undefined;
+  // A withheld update becomes a withheld insert when the destination loses the row, and the reverse.
+  const beyond =
+    state === "WITHHELD"
+      ? totalChanges(covered) > totalChanges(decision.data.stats)
+      : STATS.some((stat) => covered[stat] > decision.data.stats[stat]);
+  if (beyond) return `More changes are ${state} than event ${decision.position} decided`;
+  return hasItsReasons(record, group, decision) ? undefined : `The reasons of ${state} changes were altered`;
 }
 
-/** Until a later run takes its plan over, a run still has all that was held or approved in it. */
+/** Until a later run takes its plan over, a run still has all that was held, approved or rejected in it. */
 function openPlanFault(record: RunRecord, ledger: Ledger): string | undefined {
   const decisions = eventsOf(record, "GateDecided");
   const erased = decisions[0] ? ledger.erasuresSince(decisions[0].position) : 0;
-  let [least, most] = [-erased, 0];
+  let [least, most, rejected, withheld] = [-erased, 0, 0, 0];
   for (const { subject, data } of decisions) {
     const count = totalChanges(data.stats);
     if (data.verdict === "HELD") [least, most] = [least + count, most + count];
@@ -45,11 +51,14 @@ function openPlanFault(record: RunRecord, ledger: Ledger): string | undefined {
       // An approval by selection may have been of withheld changes.
       if (data.verdict === "REJECTED" || !data.selection) most -= count;
     }
+    const left = totalChanges(decidedBy(record, subject));
+    if (data.verdict === "REJECTED") [rejected, withheld] = [rejected + count, withheld + left];
     const stays = data.verdict === "APPROVED" && record.run.restoredSnapshot === null;
-    if (stays && totalChanges(decidedBy(record, subject)) < count - erased) return "Approved changes were removed";
+    if (stays && left < count - erased) return "Approved changes were removed";
   }
   const held = countIn(record.groups, "HELD");
   if (held < least) return "Held changes were removed or released, and no decision accounts for that";
+  if (held + withheld < least + rejected) return "Withheld changes were removed, and no decision accounts for that";
   return held > most ? "Held changes were inserted" : undefined;
 }
 
@@ -69,7 +78,9 @@ export function planFault(record: RunRecord, ledger: Ledger, { gatedRun, restore
   const { run, groups } = record;
   const open = run.id === gatedRun || run.id === restoreRun;
   const fault =
-    groups.map((group) => groupFault(record, group)).find(Boolean) ?? (open && openPlanFault(record, ledger));
+    groups.map((group) => groupFault(record, group)).find(Boolean) ??
+    columnHoldFault(record, ledger, run.id === gatedRun) ??
+    (open && openPlanFault(record, ledger));
   if (fault) return fault;
   const planned = run.gateOrder !== null || run.restoredSnapshot !== null;
   if (!planned && eventsOf(record, "GateDecided").length > 0) return "That the run was gated was altered";
