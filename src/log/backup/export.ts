@@ -42,11 +42,14 @@ async function* rowsOf(tx: Transaction, table: Table): AsyncGenerator<Frame> {
 
 async function* sequencesOf(tx: Transaction, table: Table): AsyncGenerator<Frame> {
   for (const { name } of table.columns.filter(({ identity }) => identity)) {
-    const { last } = only(
-      await tx<{ last: number | null }[]>`
-        select pg_sequence_last_value(pg_get_serial_sequence(${qualified(table)}, ${name})::regclass) as last`,
+    const { sequence } = only(
+      await tx<{ sequence: string }[]>`select pg_get_serial_sequence(${qualified(table)}, ${name}) as sequence`,
     );
-    if (last !== null) yield { head: { type: "sequence", table: table.name, column: name, last } };
+    // Until it is next used, a sequence that an import has set counts as never called.
+    const { last } = only(
+      await tx.unsafe<{ last: number }[]>(`select last_value - (not is_called)::int as last from ${sequence}`),
+    );
+    if (last > 0) yield { head: { type: "sequence", table: table.name, column: name, last } };
   }
 }
 
