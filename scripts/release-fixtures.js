@@ -1,11 +1,12 @@
-// Writes what test/release/ holds later versions to, in test/fixtures/release/format-N, where N counts the migrations.
-// It needs Postgres's programs. Run it when releasing; `--replace` is for a format that nobody has yet.
+// Writes what test/release/ holds later versions to, in test/fixtures/release/VERSION. It needs Postgres's programs.
+// Run it when releasing; `--replace` is for a version that nobody has yet.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { FIXTURES, migrationDigests } from "../test/release/fixtures.js";
 import { tellStory } from "../test/release/story.js";
+import { tellOfTypes } from "../test/release/types-story.js";
 import { compileSource, readJson, root } from "./project.js";
 import { findPostgresPrograms, startCluster } from "./throwaway-cluster.js";
 
@@ -28,10 +29,10 @@ function dump(programs, url) {
   ].join("\n");
 }
 
-const migrations = migrationDigests();
-const target = join(FIXTURES, `format-${migrations.length}`);
+const { version } = readJson("package.json");
+const target = join(FIXTURES, version);
 if (existsSync(target) && !process.argv.includes("--replace")) {
-  refuse(`${relative(root, target)} exists. If that format was never released, add --replace.`);
+  refuse(`${relative(root, target)} exists. Raise the version, or add --replace if it was never released.`);
 }
 const programs = findPostgresPrograms() ?? refuse("Install Postgres 15 or later, with pg_dump.");
 
@@ -42,17 +43,21 @@ const load = compileSource();
 const { url } = await startCluster(programs);
 const store = await (await load("log/store")).openStore({ databaseUrl: url, directory });
 await tellStory(load, store, directory);
+await tellOfTypes(load, store, directory);
 const { ok, pipelines, problems } = await (await load("log/verify/index")).verify(store, {});
 if (!ok) refuse(`The store doesn't verify: ${JSON.stringify(problems)}`);
+await (await load("log/backup/export")).exportStore(store, join(directory, "store.backup"));
 await store.close();
 
-const release = { version: readJson("package.json").version, migrations, verified: pipelines };
+const release = { version, migrations: migrationDigests(), verified: pipelines };
 const statements = dump(programs, url);
 rmSync(target, { recursive: true, force: true });
 mkdirSync(target, { recursive: true });
 writeFileSync(join(target, "store.sql"), statements);
 writeFileSync(join(target, "release.json"), `${JSON.stringify(release, null, 2)}\n`);
 writeFileSync(join(target, "schema.graphql"), (await load("api/schema/index")).printedSchema());
-for (const name of ["rowtrail.json", "staff.json"]) copyFileSync(join(directory, name), join(target, name));
+for (const name of ["rowtrail.json", "staff.json", "store.backup"]) {
+  writeFileSync(join(target, name), readFileSync(join(directory, name)));
+}
 console.error(`Wrote ${relative(root, target)}`);
 process.exit();

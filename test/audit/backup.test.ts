@@ -4,12 +4,13 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { exportStore } from "../../src/log/backup/export.js";
-import { frameWriter } from "../../src/log/backup/frames.js";
+import { frameWriter, readFrames } from "../../src/log/backup/frames.js";
 import { importStore } from "../../src/log/backup/import.js";
 import { newestFormat } from "../../src/log/migrate.js";
 import { openStore } from "../../src/log/store.js";
 import { verify } from "../../src/log/verify/index.js";
 import { reportOn, syncNow } from "../../src/sync/sync.js";
+import { releases } from "../release/fixtures.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -79,19 +80,44 @@ test.skipIf(!hasPostgres)("embedded to Postgres needs no superuser, keeps the he
 );
 
 test("a backup from an earlier format is migrated, and still verifies against its head", async () => {
+  // The first three formats have the same tables: the second adds the triggers, and the third the views.
+  const { path, verified } = releases().find(({ migrations }) => migrations.length === 3);
+  const [released, older] = await Promise.all([open(path("store.backup")), open(inFolder("older.backup"), "w")]);
+  const write = await frameWriter(older);
+  for await (const { head, body } of readFrames(released)) {
+    await write({ head: head.type === "start" ? { ...head, format: 1 } : head, body });
+  }
+  await write({ head: { type: "end" } });
+  await Promise.all([released.close(), older.close()]);
   const check = async (store) => {
-    await importStore(store, join(import.meta.dirname, "format-2.backup"));
-    const { ok, pipelines } = await verify(store, {
-      heads: ["77856719b8c1fda5da3b3bbe67c85ce497f7c9ae672664bd3e8d593854a0857e"],
-    });
-    expect([ok, pipelines[0]]).toMatchObject([true, { snapshots: 3, erasures: 1 }]);
-    const changes = await store.sql`select after from rowtrail.row_history where key = '2' order by change_id`;
-    expect(changes.at(-1).after).toEqual({ id: 2, pay: 3 });
+    await importStore(store, inFolder("older.backup"));
+    const heads = verified.map(({ head }) => head);
+    expect(await verify(store, { heads })).toMatchObject({ ok: true, pipelines: verified });
+    const changes = await store.sql`
+      select after from rowtrail.row_history where pipeline = 'staff' and key = '3' order by change_id`;
+    expect(changes.at(-1).after).toMatchObject({ name: "Cypress", pay: "330.25" });
+    await expect(store.sql`delete from rowtrail.events`).rejects.toThrow("immutable");
     expect(await store.sql`select from rowtrail.migrations`).toHaveLength(newestFormat());
   };
   if (hasPostgres) return withPlainStore(check);
   const project = await createProject();
   await check(project.store).finally(project.close);
+});
+
+test("a store that is moved twice goes on numbering its pipelines, runs and plans", async () => {
+  const [first, second] = await Promise.all([createProject(), createProject()]);
+  try {
+    await importStore(first.store, file);
+    await exportStore(first.store, inFolder("again.backup"));
+    await importStore(second.store, inFolder("again.backup"));
+    const added = await createPipeline(second, { to: "json" });
+    expect(await added.sync(numbered(2))).toMatchObject({ status: "SUCCEEDED" });
+    const runs = await second.store.sql`select sequence from rowtrail.runs order by queued_at`;
+    expect(runs.map(({ sequence }) => sequence)).toEqual([1, 2, 3, 4]);
+    await expectIntact(second);
+  } finally {
+    await Promise.all([first.close(), second.close()]);
+  }
 });
 
 test("a backup is private, replaces only a backup, and leaves nothing behind when it fails", async () => {

@@ -13,12 +13,13 @@ export function migrationDigests() {
   }));
 }
 
-/** What scripts/release-fixtures.js wrote for each format. */
+/** What scripts/release-fixtures.js wrote for each version. */
 export function releases() {
   return readdirSync(FIXTURES)
-    .filter((format) => format.startsWith("format-"))
-    .map((format) => {
-      const read = (name) => readFileSync(join(FIXTURES, format, name), "utf8");
-      return { format, read, ...JSON.parse(read("release.json")) };
+    .filter((version) => /^\d/.test(version))
+    .map((version) => {
+      const path = (name) => join(FIXTURES, version, name);
+      const read = (name) => readFileSync(path(name), "utf8");
+      return { path, read, ...JSON.parse(read("release.json")) };
     });
 }

@@ -1,21 +1,24 @@
 import { readFileSync } from "node:fs";
-import { buildSchema, findBreakingChanges } from "graphql";
+import { buildSchema, findBreakingChanges, findDangerousChanges } from "graphql";
 import { expect, test } from "vitest";
+import { readJson } from "../../scripts/project.js";
 import { printedSchema } from "../../src/api/schema/index.js";
 import { migrationDigests, releases } from "./fixtures.js";
 
-test.each(releases())("the GraphQL schema breaks nothing that was released with $format", ({ read }) => {
-  expect(findBreakingChanges(buildSchema(read("schema.graphql")), buildSchema(printedSchema()))).toEqual([]);
+test.each(releases())("the GraphQL schema breaks nothing that was released with $version", ({ read }) => {
+  const schemas = [buildSchema(read("schema.graphql")), buildSchema(printedSchema())];
+  const newDefaults = findDangerousChanges(...schemas).filter(({ type }) => type === "ARG_DEFAULT_VALUE_CHANGE");
+  expect([...findBreakingChanges(...schemas), ...newDefaults]).toEqual([]);
 });
 
-test.each(releases())("the migrations of $format are unchanged, and still come first", ({ migrations }) => {
+test.each(releases())("the migrations of $version are unchanged, and still come first", ({ migrations }) => {
   const advice = "A released migration is never edited: add a new one";
   expect(migrationDigests().slice(0, migrations.length), advice).toEqual(migrations);
 });
 
-test("today's format has a stored sample, with every type of event", () => {
-  const newest = releases().find(({ format }) => format === `format-${migrationDigests().length}`);
-  expect(newest, "Run `npm run release-fixtures`").toBeDefined();
+test("this version has a stored sample, with every migration and every type of event", () => {
+  const newest = releases().find(({ version }) => version === readJson("package.json").version);
+  expect(newest?.migrations, "Run `npm run release-fixtures`").toEqual(migrationDigests());
   const source = readFileSync(new URL("../../src/log/event-types.ts", import.meta.url), "utf8");
   const declared = /^export interface EventData \{$(.*?)^\}$/ms.exec(source)[1].match(/(?<=^ {2})\w+(?=:)/gm);
   const stored = newest

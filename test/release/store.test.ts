@@ -7,11 +7,14 @@ import { loadConfig } from "../../src/config/load.js";
 import { connectors } from "../../src/connectors/index.js";
 import { prepareQueue, triggerSync } from "../../src/jobs/queue.js";
 import { startWorker } from "../../src/jobs/worker.js";
+import { importStore } from "../../src/log/backup/import.js";
 import { storedFormat } from "../../src/log/backup/tables.js";
 import { layoutAt, openHistory } from "../../src/log/history.js";
 import { waitingTasks } from "../../src/log/jobs.js";
 import { newestFormat } from "../../src/log/migrate.js";
 import { findPipeline } from "../../src/log/pipelines.js";
+import { plannedChanges } from "../../src/log/plan-entries.js";
+import { shownGroups } from "../../src/log/plan-groups.js";
 import { rowEvents } from "../../src/log/row-events.js";
 import { readRun } from "../../src/log/runs.js";
 import { rowsInOrder } from "../../src/log/snapshot-rows.js";
@@ -28,6 +31,7 @@ import { collect, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { recordingLogger } from "../support/server.js";
 import { releases } from "./fixtures.js";
+import { EVERY_TYPE, loadTypes } from "./types-story.js";
 
 const ash = { id: 1, name: "Ash", pay: "100.50", hired: "2020-01-31", seen: "tue", team: "north" };
 const birch = { id: 2, name: "Björk | 榆", pay: "2000", hired: null, seen: "mon", team: null };
@@ -35,22 +39,38 @@ const cypress = { id: 3, name: "Cypress", pay: "330.25", hired: "2021-06-01", se
 const elm = { id: 5, name: "Elm", pay: "500", hired: "2023-12-24", seen: "mon", team: null };
 const fir = { id: 6, name: "Fir", pay: "600", hired: "2024-03-01", seen: "wed", team: null };
 
-const cases = releases().flatMap((release) =>
-  [...(hasPostgres ? ["Postgres"] : []), "the embedded store"].map((kind) => ({ ...release, kind })),
-);
+const WAYS = [
+  ...(hasPostgres ? [{ file: "store.sql", embedded: false }] : []),
+  { file: "store.sql", embedded: true },
+  { file: "store.backup", embedded: !hasPostgres },
+];
+const cases = releases().flatMap((release) => WAYS.map((way) => ({ ...release, ...way })));
 
-// story.js tells what happened to these stores. The tests of one store build on each other.
-describe.each(cases)("a store of $format, on $kind", ({ kind, read, verified }) => {
-  let directory, database, store, config, pipeline;
+function readViews({ sql }) {
+  const order = { row: "change_id", field: "change_id, column_name", run: "run_id", decision: "decision_id" };
+  return Promise.all(
+    Object.entries(order).map(async ([view, by]) => [
+      ...(await sql.unsafe(`select * from rowtrail.${view}_history order by pipeline, ${by}`)),
+    ]),
+  );
+}
+
+// story.js and types-story.js tell what happened to these stores. The tests of one store build on each other.
+describe.each(cases)("$file of $version (embedded: $embedded)", ({ file, embedded, path, read, verified }) => {
+  let directory, database, store, config, pipeline, releasedViews;
 
   beforeAll(async () => {
     directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
     for (const name of ["rowtrail.json", "staff.json"]) writeFileSync(join(directory, name), read(name));
-    if (kind === "Postgres") database = await createDatabase();
-    else await copyEmbeddedStore(directory);
+    if (embedded) await copyEmbeddedStore(directory);
+    else database = await createDatabase();
     const open = () => openStore({ databaseUrl: database?.url, directory });
     const empty = await open();
-    await empty.sql.begin((tx) => tx.unsafe(`drop schema rowtrail cascade; ${read("store.sql")}`));
+    if (file === "store.backup") await importStore(empty, path(file));
+    else {
+      await empty.sql.begin((tx) => tx.unsafe(`drop schema rowtrail cascade; ${read(file)}`));
+      releasedViews = await readViews(empty);
+    }
     store = await open();
     await empty.close();
     await prepareQueue(store);
@@ -64,10 +84,10 @@ describe.each(cases)("a store of $format, on $kind", ({ kind, read, verified }) 
     rmSync(directory, { recursive: true, force: true, maxRetries: 10 });
   });
 
-  async function snapshot(number) {
-    const history = await openHistory(store.sql, pipeline.id);
+  async function snapshot(number, { id } = pipeline) {
+    const history = await openHistory(store.sql, id);
     const { columns, rules } = layoutAt(history, number);
-    const rows = await collect(rowsInOrder(history, await requireSnapshot(store.sql, pipeline.id, number)));
+    const rows = await collect(rowsInOrder(history, await requireSnapshot(store.sql, id, number)));
     const hashes = rows.map(({ cells }) => createHasher(columns, rules).hash(cells));
     return { rows: rows.map(({ cells }) => rowToJson(columns, cells)), hashes };
   }
@@ -78,11 +98,44 @@ describe.each(cases)("a store of $format, on $kind", ({ kind, read, verified }) 
   }
 
   const lastDocument = () => JSON.parse(readFileSync(join(directory, "diffs.jsonl"), "utf8").trim().split("\n").at(-1));
-  const verifyWithHead = () => verify(store, { heads: [verified[0].head] });
+  const verifyWithHead = () => verify(store, { heads: verified.map(({ head }) => head) });
 
-  test("is migrated, and verifies against the head that was recorded", async () => {
+  test("is migrated, and verifies against the heads that were recorded", async () => {
     expect(await storedFormat(store.sql)).toBe(newestFormat());
     expect(await verifyWithHead()).toMatchObject({ ok: true, problems: [], pipelines: verified });
+  });
+
+  test.runIf(file === "store.sql")("has views that still show what they showed", async () => {
+    expect(releasedViews).not.toContainEqual([]);
+    expect(await readViews(store)).toMatchObject(releasedViews);
+  });
+
+  test("has every type's value and hash, under a composite key", async () => {
+    const types = await findPipeline(store.sql, "types");
+    const canonical = [
+      "binary=AP8\\=|boolean=true|date=2024-02-29|decimal=-1.5|float=0.3|id=9007199254740993",
+      'json={"a":[1,null],"b":"x"}|org=a\\|b\\\\|text=nul\0\\=😀|time=01:02:03.45|timestamp=2024-02-29T23:59:59.123456',
+      "timestamptz=2023-12-31T23:00:00Z|uuid=0a1b2c3d-0000-4000-8000-00000000000f",
+    ];
+    const { rows, hashes } = await snapshot(1, types);
+    expect([rows, hashes]).toEqual([[EVERY_TYPE], [hash("sha256", canonical.join("|"))]]);
+    expect((await snapshot(2, types)).rows).toEqual([{ ...EVERY_TYPE, uuid: undefined }]);
+  });
+
+  test("has a restore that waits for review, and behind it a column hold", async () => {
+    const { id, restoreRun, gatedRun } = await findPipeline(store.sql, "types");
+    const typesConfig = await loadTypes({ loadConfig, connectors }, directory);
+    const decideOn = (runId, verdict) =>
+      decide(store, typesConfig, { id: runId, pipelineId: id }, { verdict, by: "a" });
+    const restore = await readRun(store.sql, restoreRun);
+    const [{ change }] = await collect(
+      plannedChanges(await openHistory(store.sql, id), await shownGroups(store.sql, restore)),
+    );
+    expect(changeToJson(change)).toMatchObject({ kind: "UPDATE", before: { text: "theirs" }, after: EVERY_TYPE });
+    await expect(decideOn(gatedRun, "APPROVED")).rejects.toMatchObject({ code: "RESTORE_PENDING" });
+    expect(await decideOn(restoreRun, "APPROVED")).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 1, 0) });
+    expect(await readRun(store.sql, gatedRun)).toMatchObject({ status: "HELD", columnHolds: [{ column: "uuid" }] });
+    expect(await decideOn(gatedRun, "REJECTED")).toMatchObject({ status: "REJECTED", columnHolds: [] });
   });
 
   test("has its snapshots' rows and hashes", async () => {
