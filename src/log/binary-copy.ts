@@ -20,7 +20,11 @@ export function tuple(fields: readonly Uint8Array[]): Buffer {
   ]);
 }
 
-/** `into` is a table with its columns. */
+/**
+ * `into` is a table with its columns. No statement that can fail may be under way: the driver refuses a ROLLBACK
+ * while a COPY is open.
+ */
 export async function copyTuples(tx: Transaction, into: string, pieces: readonly Uint8Array[]): Promise<void> {
+  if (pieces.length === 0) return;
   await pipeline([HEADER, ...pieces, TRAILER], await tx.unsafe(`copy ${into} from stdin (format binary)`).writable());
 }

@@ -12,6 +12,8 @@ export interface Fingerprints {
   prints: Uint8Array;
 }
 
+type PrintedChunk = Fingerprints & { digest: Buffer };
+
 export interface CachedChunk {
   digest: Buffer;
   rowCount: number;
@@ -64,20 +66,19 @@ export async function loadFingerprints(
   return { prints: prints.subarray(0, rows * PRINT_BYTES), ids: ids.subarray(0, rows) };
 }
 
-/** Replaces what the cache has for these chunks: the same rows may have been given in other bytes before. */
-export async function saveFingerprints(
-  tx: Transaction,
-  pipelineId: number,
-  chunks: readonly (Fingerprints & { digest: Buffer })[],
-): Promise<void> {
+/** Makes way for new prints: the same rows may have been given in other bytes before. */
+export async function forgetFingerprints(tx: Transaction, pipelineId: number, chunks: readonly PrintedChunk[]) {
   if (chunks.length === 0) return;
   await tx`
     delete from rowtrail.fingerprints
     where pipeline_id = ${pipelineId} and digest = any(${chunks.map(({ digest }) => digest)}::bytea[])`;
+}
+
+export function copyFingerprints(tx: Transaction, pipelineId: number, chunks: readonly PrintedChunk[]): Promise<void> {
   const tuples = chunks.map(({ digest, recipe, prints }) =>
     tuple([int32Bytes(pipelineId), digest, Buffer.from(recipe), prints]),
   );
-  await copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, recipe, prints)", tuples);
+  return copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, recipe, prints)", tuples);
 }
 
 /** Keeps only the prints of chunks from snapshot `newest` on. Returns how many chunks' prints went. */

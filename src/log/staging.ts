@@ -1,6 +1,6 @@
 import { copyTuples } from "./binary-copy.js";
 import type { SnapshotId } from "./chunks.js";
-import { dropStaleFingerprints, type Fingerprints, saveFingerprints } from "./fingerprints.js";
+import { copyFingerprints, dropStaleFingerprints, type Fingerprints, forgetFingerprints } from "./fingerprints.js";
 import type { Lease } from "./leases.js";
 import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
 import { type Db, json, type Transaction } from "./store.js";
@@ -23,7 +23,7 @@ export function writeStaged(lease: Lease, work: (tx: Transaction) => Promise<voi
 
 async function copyVersions(tx: Transaction, snapshot: SnapshotId, all: readonly NewVersions[]): Promise<void> {
   const tuples = all.filter(({ versions }) => versions.length > 0).map((each) => versionTuples(snapshot, each));
-  if (tuples.length > 0) await copyTuples(tx, VERSIONS_TABLE, tuples);
+  await copyTuples(tx, VERSIONS_TABLE, tuples);
 }
 
 export function writeVersions(lease: Lease, snapshot: SnapshotId, versions: NewVersions): Promise<void> {
@@ -51,8 +51,9 @@ export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly
         select ${pipelineId}, slice, decode(content, 'hex'), "chunkCount", "rowCount", "lastVersion", filled
         from json_to_recordset(${json(tx, checkpoints)})
           as c(slice int, content text, "chunkCount" int, "rowCount" int8, "lastVersion" int8, filled json)`,
-      saveFingerprints(tx, pipelineId, printed),
+      forgetFingerprints(tx, pipelineId, printed),
     ]);
+    await copyFingerprints(tx, pipelineId, printed);
   });
 }
 
