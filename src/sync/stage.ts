@@ -4,14 +4,14 @@ import { cachedChunks } from "../log/fingerprints.js";
 import type { History } from "../log/history.js";
 import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import type { StagedSnapshot } from "../log/seal.js";
-import { type Checkpoint, discardStaging, readCheckpoints, writeVersions } from "../log/staging.js";
+import { type Checkpoint, discardStaging, readCheckpoints } from "../log/staging.js";
 import { createVersionTally } from "../log/version-tally.js";
 import type { RunContext } from "./context.js";
 import { readSource, type SourceRead } from "./read.js";
-import { plus, reuseSlice, type Staging, stageSlices } from "./stage/add-slices.js";
 import { deletionsOf } from "./stage/diff.js";
 import { prepareSlices, recipeOf } from "./stage/prepare.js";
 import { slicesOf } from "./stage/slices.js";
+import { addDeletions, addSlices, reuseSlice, type Staging } from "./stage/staging.js";
 
 async function beginStaging(
   { lease }: RunContext,
@@ -31,7 +31,9 @@ async function beginStaging(
   const snapshot = { pipelineId, number: newest.number + 1 };
   const totals = { chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled: pipeline.filled };
   const tally = createVersionTally(newest.lastVersion, source.layout);
-  return { ...source, tally, lease, history, recipe, erased, checkpoints, unseen, cached, snapshot, totals };
+  const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
+  const preparation = { ...source, history, recipe, erased, cached, checkpoints };
+  return { ...preparation, lease, snapshot, unseen, cachedDigests, tally, totals };
 }
 
 async function stageChunks({ config, lease, progress, signal }: RunContext, staging: Staging): Promise<void> {
@@ -48,22 +50,10 @@ async function stageChunks({ config, lease, progress, signal }: RunContext, stag
     signal.throwIfAborted();
     for (kept of reused) await reuseSlice(staging, kept);
     if (prepared.length > 0) await discardTheRest();
-    await stageSlices(staging, prepared);
+    await addSlices(staging, prepared);
     progress.update({ chunksStaged: staging.totals.chunkCount, chunksReused: kept?.chunkCount ?? 0 });
   }
   await discardTheRest();
-}
-
-async function stageDeletions({ lease, signal }: RunContext, staging: Staging): Promise<void> {
-  for await (const { packed, versions, filledChange } of deletionsOf(staging.history, staging.unseen)) {
-    signal.throwIfAborted();
-    const { totals } = staging;
-    const numbered = versions.map((version) => ({ ...version, id: totals.lastVersion + version.index + 1 }));
-    staging.tally.addNew({ packed, versions: numbered });
-    await writeVersions(lease, staging.snapshot, { packed, versions: numbered });
-    const lastVersion = totals.lastVersion + versions.length;
-    staging.totals = { ...totals, lastVersion, filled: plus(totals.filled, filledChange) };
-  }
 }
 
 /** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
@@ -83,7 +73,10 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     await source.read.close();
   }
   await progress.enter("DIFFING");
-  await stageDeletions(context, staging);
+  for await (const deletions of deletionsOf(history, staging.unseen)) {
+    signal.throwIfAborted();
+    await addDeletions(staging, deletions);
+  }
   const { snapshot, layout, sourceColumns } = staging;
   const { rowCount, chunkCount, lastVersion, filled } = staging.totals;
   return {

@@ -72,7 +72,7 @@ export async function diffRows<Item extends { encoded: Encoded }>(
 
 export interface Deletions {
   packed: PackedVersions;
-  versions: Omit<NewVersion, "id">[];
+  deletes: Omit<NewVersion, "id">[];
   filledChange: number[];
 }
 
@@ -84,7 +84,7 @@ export async function* deletionsOf(history: History, unseen: IdSet): AsyncGenera
       const dataOf = await loadData(history, group);
       const filledChange: number[] = [];
       const packer = createPacker(group.length, 0);
-      const deletes: Deletions["versions"] = [];
+      const deletes: Deletions["deletes"] = [];
       for (const version of group) {
         const data = dataOf(version);
         if (version.key === null || data === null) continue;
@@ -92,7 +92,7 @@ export async function* deletionsOf(history: History, unseen: IdSet): AsyncGenera
         packer.add(version.key, null);
         deletes.push({ index: deletes.length, previousId: version.id, previousBytes: version.bytes, kind: "D" });
       }
-      yield { packed: packer.finish(), versions: deletes, filledChange };
+      yield { packed: packer.finish(), deletes, filledChange };
     }
   }
 }

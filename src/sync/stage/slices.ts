@@ -90,7 +90,7 @@ export async function* slicesOf(
       const full = startOf(batch, from) + MAX_BATCH_BYTES - size;
       let to = Math.min(batch.ends.length, from + chunkSize - count);
       // The row that reaches the byte limit is the slice's last.
-      if (startOf(batch, to) > full) for (to = from + 1; startOf(batch, to) < full; ) to++;
+      if (startOf(batch, to) >= full) for (to = from + 1; startOf(batch, to) < full; ) to++;
       const piece = rowsBetween(batch, from, to);
       pieces.push(piece);
       count += to - from;

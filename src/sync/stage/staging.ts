@@ -4,9 +4,10 @@ import type { IdSet } from "../../log/id-set.js";
 import type { Lease } from "../../log/leases.js";
 import { encodeManifest, manifestDigest } from "../../log/manifests.js";
 import type { NewVersion } from "../../log/packed-versions.js";
-import { type Checkpoint, type StagedSlice, writeSlices } from "../../log/staging.js";
+import { type Checkpoint, type StagedSlice, writeSlices, writeVersions } from "../../log/staging.js";
 import { stagedVersions, type VersionTally } from "../../log/version-tally.js";
 import { codeOf } from "../../rows/errors.js";
+import type { Deletions } from "./diff.js";
 import { duplicateKeyError } from "./duplicates.js";
 import type { Preparation, PreparedSlice } from "./prepare.js";
 
@@ -18,11 +19,13 @@ export interface Staging extends Preparation {
   snapshot: SnapshotId;
   /** The previous snapshot's versions whose keys haven't been read yet. What is left at the end was deleted. */
   unseen: IdSet;
+  /** The digests of `cached`, in hex. */
+  cachedDigests: ReadonlySet<string>;
   tally: VersionTally;
   totals: Pick<Checkpoint, "chunkCount" | "rowCount" | "lastVersion" | "filled">;
 }
 
-export function plus(a: readonly number[], b: readonly number[]): number[] {
+function plus(a: readonly number[], b: readonly number[]): number[] {
   return Array.from({ length: Math.max(a.length, b.length) }, (_, slot) => (a[slot] ?? 0) + (b[slot] ?? 0));
 }
 
@@ -56,7 +59,7 @@ function numberVersions({ unseen, totals }: Staging, prepared: PreparedSlice): N
 }
 
 /** Rows that still have no id are erased, and belong in neither the chunk nor the cache. */
-function chunkOf({ totals, recipe, cached }: Staging, prepared: PreparedSlice): StagedSlice["chunk"] {
+function chunkOf({ totals, recipe, cachedDigests }: Staging, prepared: PreparedSlice): StagedSlice["chunk"] {
   let { ids, prints } = prepared;
   if (ids.includes(0)) {
     prints = prints.filter((_, at) => prepared.ids[Math.floor(at / PRINT_BYTES)] !== 0);
@@ -65,14 +68,14 @@ function chunkOf({ totals, recipe, cached }: Staging, prepared: PreparedSlice): 
   if (ids.length === 0) return undefined;
   const manifest = encodeManifest(ids);
   const digest = manifestDigest(manifest);
-  const known = prepared.encoded.indexes.length === 0 && cached.some((chunk) => chunk.digest.equals(digest));
+  const known = prepared.encoded.indexes.length === 0 && cachedDigests.has(digest.toString("hex"));
   const fingerprints = known ? undefined : { recipe, prints };
   return { firstRow: totals.rowCount + 1, rowCount: ids.length, manifest, digest, fingerprints };
 }
 
-type Added = StagedSlice & { prepared: PreparedSlice };
+type Numbered = StagedSlice & { prepared: PreparedSlice };
 
-function addSlice(staging: Staging, prepared: PreparedSlice): Added | undefined {
+function numberSlice(staging: Staging, prepared: PreparedSlice): Numbered | undefined {
   const { totals } = staging;
   const { slice, content, encoded, filledChange } = prepared;
   const versions = numberVersions(staging, prepared);
@@ -91,7 +94,7 @@ function addSlice(staging: Staging, prepared: PreparedSlice): Added | undefined 
   return { prepared, packed: encoded.packed, versions, chunk, checkpoint };
 }
 
-async function write(staging: Staging, slices: readonly Added[]): Promise<void> {
+async function write(staging: Staging, slices: readonly Numbered[]): Promise<void> {
   const [first] = slices;
   try {
     if (first) await writeSlices(staging.lease, staging.snapshot, slices);
@@ -104,15 +107,25 @@ async function write(staging: Staging, slices: readonly Added[]): Promise<void> 
 }
 
 /** Adds consecutive slices to the snapshot, and commits them together. */
-export async function stageSlices(staging: Staging, group: readonly PreparedSlice[]): Promise<void> {
-  const added: Added[] = [];
+export async function addSlices(staging: Staging, group: readonly PreparedSlice[]): Promise<void> {
+  const slices: Numbered[] = [];
   for (const prepared of group) {
-    const staged = addSlice(staging, prepared);
-    if (!staged) {
-      await write(staging, added);
+    const numbered = numberSlice(staging, prepared);
+    if (!numbered) {
+      await write(staging, slices);
       throw await duplicateKeyError(staging, prepared);
     }
-    added.push(staged);
+    slices.push(numbered);
   }
-  await write(staging, added);
+  await write(staging, slices);
+}
+
+/** Adds DELETE versions, which follow the last slice's. */
+export async function addDeletions(staging: Staging, { packed, deletes, filledChange }: Deletions): Promise<void> {
+  const { totals } = staging;
+  const versions = deletes.map((version) => ({ ...version, id: totals.lastVersion + version.index + 1 }));
+  const lastVersion = totals.lastVersion + versions.length;
+  staging.totals = { ...totals, lastVersion, filled: plus(totals.filled, filledChange) };
+  staging.tally.addNew({ packed, versions });
+  await writeVersions(staging.lease, staging.snapshot, { packed, versions });
 }
