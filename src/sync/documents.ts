@@ -3,13 +3,14 @@ import { openDiffDestination } from "../connectors/index.js";
 import type { DiffDocument } from "../connectors/types.js";
 import { closeDocument, documentChanges, pendingDocuments, type StoredDocument } from "../log/diff-documents.js";
 import { appendEvents } from "../log/events.js";
-import { layoutAt, openHistory } from "../log/history.js";
+import { type History, layoutAt, openHistory } from "../log/history.js";
 import type { Layout } from "../log/layouts.js";
 import type { Db } from "../log/store.js";
 import { explainStoreError } from "../log/store-errors.js";
 import type { Change, TypedRow } from "../rows/changes.js";
+import { type Column, namesOf } from "../rows/columns.js";
 import { within } from "../rows/errors.js";
-import { rowToJson, typedRowConverter } from "../rows/values.js";
+import { rowConverter, rowToJson, typedRowConverter } from "../rows/values.js";
 import { compileTransform } from "../transformers/transform.js";
 import type { RunContext } from "./context.js";
 
@@ -17,20 +18,29 @@ export const DOCUMENT_VERSION = "1.0.0";
 
 export type DocumentLists = Pick<DiffDocument, "updates" | "inserts" | "deletes">;
 
-/** Turns changes into a document's lists, through the diff transformers. A pipeline that isn't configured has none. */
+type Renderer = (changes: readonly Change[]) => DocumentLists;
+
+/**
+ * Turns changes into a document's lists, through the diff transformers. A pipeline that isn't configured has none.
+ * The transformers also see the `absent` columns, as NULL, and only what they make of those is shown.
+ */
 export async function changeRenderer(
   config: PipelineConfig | undefined,
   layout: Layout,
-): Promise<(changes: readonly Change[]) => DocumentLists> {
+  absent: readonly Column[] = [],
+): Promise<Renderer> {
+  const columns = [...layout.columns, ...absent];
   const compile = () =>
-    compileTransform(config?.transformers.diff ?? [], layout.columns).catch((error: unknown) => {
+    compileTransform(config?.transformers.diff ?? [], columns).catch((error: unknown) => {
       throw within("diff.transformers", error);
     });
   // Each list is a table of its own to a transformer that remembers rows.
   const [olds, news, added, deleted] = await Promise.all([compile(), compile(), compile(), compile()]);
-  const convert = typedRowConverter(layout.columns);
+  const convert = typedRowConverter(columns);
+  const visible = olds.traced.filter(({ origin, intact }) => !(intact && absent.some(({ name }) => name === origin)));
+  const pick = rowConverter(olds.columns, visible);
   const shown = (transform: typeof olds, row: TypedRow | null) =>
-    row ? transform.apply([convert(row)]).map((cells) => rowToJson(transform.columns, cells)) : [];
+    row ? transform.apply([convert(row)]).map((cells) => rowToJson(visible, pick(cells))) : [];
   const keyNames = olds.traced
     .filter(({ name, origin }) => layout.key.includes(origin ?? name))
     .map(({ name }) => name);
@@ -55,6 +65,16 @@ export async function changeRenderer(
   };
 }
 
+/** Today's transformers may name a column that came after a snapshot, such as one that is restored. */
+function rendererAt(config: PipelineConfig | undefined, history: History, snapshot: number): Promise<Renderer> {
+  const layout = layoutAt(history, snapshot);
+  return changeRenderer(config, layout).catch(() => {
+    const known = new Set(namesOf(layout.columns));
+    const later = layoutAt(history, history.newest.number).columns.filter(({ name }) => !known.has(name));
+    return changeRenderer(config, layout, later);
+  });
+}
+
 /** A stored document's contents, as the log has them now: without rows that were erased or pruned since. */
 export async function renderDocument(
   db: Db,
@@ -62,7 +82,7 @@ export async function renderDocument(
   stored: StoredDocument,
 ): Promise<DiffDocument> {
   const history = await openHistory(db, stored.pipelineId);
-  const render = await changeRenderer(pipeline.config, layoutAt(history, stored.snapshot));
+  const render = await rendererAt(pipeline.config, history, stored.snapshot);
   const batches: DocumentLists[] = [];
   for await (const changes of documentChanges(history, stored)) batches.push(render(changes));
   const updates = batches.flatMap((lists) => lists.updates);
