@@ -2,7 +2,7 @@ import { judgeChange, looksAtFields } from "../gate/rules.js";
 import { versionIdsOf } from "../log/chunks.js";
 import { rowOverhead } from "../log/diff-documents.js";
 import { readErasedKeys } from "../log/erasures.js";
-import type { Boundary, History } from "../log/history.js";
+import type { History } from "../log/history.js";
 import { IdSet } from "../log/id-set.js";
 import type { Pipeline } from "../log/pipelines.js";
 import { createDraft, type Draft, discardDraft, type Fate, repeatedDelete } from "../log/plan-drafts.js";
@@ -24,8 +24,9 @@ export interface Plan {
 }
 
 /** Plans from what the destination is known to have, reading only what changed since. */
-async function draftFromLog(drafting: Drafting, planned: Boundary, snapshot: Boundary): Promise<void> {
+async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Target): Promise<void> {
   const { context, history, open } = drafting;
+  const [planned, snapshot] = [await readSnapshot(history.db, pipeline.id, pipeline.plannedSnapshot), history.newest];
   async function* undelivered(): AsyncGenerator<Candidate[]> {
     for await (const entries of unvisited(drafting, open.filter(isPolicyApproved))) {
       const keys = entries.map(({ key }) => key);
@@ -34,7 +35,8 @@ async function draftFromLog(drafting: Drafting, planned: Boundary, snapshot: Bou
     }
   }
   const filtered = context.config.transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
-  await draftCandidates(drafting, changedSince(history, planned, snapshot, filtered));
+  const allLogged = target.shape.owned && pipeline.historyDays === null && pipeline.prunedThrough === 0;
+  await draftCandidates(drafting, changedSince(history, planned, snapshot, { filtered, allLogged }));
   await draftCandidates(drafting, undelivered());
 }
 
@@ -104,7 +106,7 @@ export async function plan(context: RunContext, { history, pipeline, target, rec
     const additions = alike ? firstFate("ADD", judgeChange(config.gate, { kind: "ADD", fields: [] })) : undefined;
     destinationRows = await draftFromDestination(drafting, { pipeline, target, snapshot: snapshot.number, additions });
   } else {
-    await draftFromLog(drafting, await readSnapshot(store.sql, pipeline.id, pipeline.plannedSnapshot), snapshot);
+    await draftFromLog(drafting, pipeline, target);
   }
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
   return { draft, carried, destinationRows };

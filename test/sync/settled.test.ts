@@ -34,6 +34,26 @@ describe("what a write-side filter drops is no change", () => {
     expect(await p.destination()).toEqual([{ id: 1, ours: true }]);
   });
 
+  test("so a row that passes for the first time is added", async () => {
+    const p = await createPipeline(project, { to: "json", insertionTransformers: onlyOurs });
+    const rows = (...all) => all.map((ours, id) => ({ id, ours }));
+    await p.sync(rows(true, false));
+    await p.sync(rows(false, false));
+    const report = await p.sync(rows(true, true));
+    expect(await p.plan(report)).toMatchObject([{ kind: "ADD", key: { id: 1 }, before: null }]);
+    expect(await p.destination()).toEqual(rows(true, true));
+  });
+
+  test("but an adopted row is still updated and deleted after the filter has dropped a change to it", async () => {
+    const p = await createPipeline(project, { to: "json", insertionTransformers: onlyOurs });
+    const rows = (ours, v) => [1, 2].map((id) => ({ id, ours, v }));
+    project.write(`${p.name}_out.json`, JSON.stringify(rows(true, "a")));
+    await p.sync(rows(true, "a"));
+    await p.sync(rows(false, "a"));
+    expect((await p.sync(rows(true, "b").slice(1))).stats).toEqual(stats(0, 1, 1));
+    expect(await p.destination()).toEqual(rows(true, "b").slice(1));
+  });
+
   test("a delete", async () => {
     const p = await createPipeline(project, { to: "json", deletionTransformers: onlyOurs });
     const rows = [true, false, true].map((ours, id) => ({ id, ours }));

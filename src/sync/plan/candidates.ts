@@ -20,8 +20,18 @@ export interface Candidate {
   seen?: SeenRow | null;
   /** What the planned snapshot has. An open entry for the key knows better. */
   assumed?: Version | null;
-  /** What was last delivered, if `assumed` perhaps never was: it is a restatement, or a filter may have dropped it. */
-  given?: Version;
+  /**
+   * What was last delivered, if `assumed` perhaps never was: it is a restatement, or a filter may have dropped it.
+   * Null if nothing was, to a destination that has only what the log shows delivered.
+   */
+  given?: Version | null;
+}
+
+export interface Doubts {
+  /** An insertion transformer drops rows. */
+  filtered: boolean;
+  /** No row was adopted, and no delivery has been pruned from the log. */
+  allLogged: boolean;
 }
 
 /** The keys that changed since the planned snapshot. */
@@ -29,7 +39,7 @@ export async function* changedSince(
   history: History,
   planned: Boundary,
   snapshot: Boundary,
-  filtered: boolean,
+  { filtered, allLogged }: Doubts,
 ): AsyncGenerator<Candidate[]> {
   for await (const pairs of pairsBetween(history, planned, snapshot, { batchSize: 1_000 })) {
     const doubtful = pairs.filter(({ before }) => before && (filtered || before.kind === "R")).map(({ key }) => key);
@@ -39,7 +49,7 @@ export async function* changedSince(
       key,
       wanted: after,
       assumed: before,
-      given: versions.get(delivered.get(key) ?? 0),
+      given: filtered && allLogged && !delivered.has(key) ? null : versions.get(delivered.get(key) ?? 0),
     }));
   }
 }

@@ -92,6 +92,8 @@ export function keyPlanner(
       if (candidate.seen !== undefined) return candidate.seen && { cells: candidate.seen.cells, version: null };
       if (open) return open.before && { cells: convert(open.before), version: open.entry.beforeVersion };
       const [assumed, given] = [stored(candidate.assumed), stored(candidate.given)];
+      // A delete is planned even so: should the row be there after all, it would stay for good.
+      if (assumed && candidate.given === null && candidate.wanted && writer.dropped(assumed.cells)) return null;
       if (!assumed || !given) return assumed;
       return hasher.same(assumed.cells, given.cells) || writer.dropped(assumed.cells) ? given : assumed;
     }
