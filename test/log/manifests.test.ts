@@ -32,3 +32,27 @@ test("an id set holds what a Set holds, and lists it in order", () => {
     { seed: 1, numRuns: 40 },
   );
 });
+
+test("a run of ids is added whole, across words, pages and 32 bits", () => {
+  const first = fc.tuple(fc.constantFrom(40, 65_536, 2 ** 31, 2 ** 32, 2 ** 48), fc.integer({ min: -39, max: 39 }));
+  const runs = fc.array(fc.tuple(first, fc.oneof(fc.nat(70), fc.constantFrom(31, 32, 33, 64))));
+  fc.assert(
+    fc.property(runs, (added) => {
+      const [set, model] = [new IdSet(), new Set()];
+      for (const [[edge, offset], length] of added) {
+        set.add(edge + offset, length);
+        for (let at = 0; at < length; at++) model.add(edge + offset + at);
+      }
+      expect([...set.batches(50)].flat()).toEqual([...model].sort((a, b) => a - b));
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+});
+
+test("deleting many ids passes over 0, and notices one that comes twice", () => {
+  const set = new IdSet();
+  set.add(1, 200_000);
+  expect(set.deleteAll(Float64Array.of(0, 1, 0, 200_000))).toBe(true);
+  expect([...set.batches(200_000)].map((ids) => [ids.length, ids[0], ids.at(-1)])).toEqual([[199_998, 2, 199_999]]);
+  expect(set.deleteAll(Float64Array.of(5, 70_000, 5))).toBe(false);
+});
