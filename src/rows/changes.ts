@@ -1,4 +1,3 @@
-import type { Hasher } from "./canonical.js";
 import type { Column, Row } from "./columns.js";
 import type { Json, JsonObject } from "./json.js";
 import { keyToJson } from "./keys.js";
@@ -27,13 +26,6 @@ export function sumChanges(counts: Iterable<{ kind: ChangeKind; count: number }>
   const stats = noChanges();
   for (const { kind, count } of counts) stats[STAT_OF[kind]] += count;
   return stats;
-}
-
-/** What turns one state of a key into another; undefined when they are equal. */
-export function kindOfChange(hasher: Hasher, before: Row | null, after: Row | null): ChangeKind | undefined {
-  if (before === null) return after === null ? undefined : "ADD";
-  if (after === null) return "DELETE";
-  return hasher.same(before, after) ? undefined : "UPDATE";
 }
 
 /** A row together with the columns that it was stored under. */

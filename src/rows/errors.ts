@@ -1,4 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
+import { escapeCharacter } from "./visible.js";
 
 /** A failure that a user can act on: the message names the place, the cause and what to do. */
 export class RowtrailError extends Error {
@@ -32,15 +33,12 @@ export function within(place: string, error: unknown): RowtrailError {
   });
 }
 
-export const QUOTED_LENGTH = 80;
+const QUOTED_LENGTH = 80;
 
 /** A user's text inside a message: shortened, and with control characters made visible. */
 export function quote(text: string): string {
   const shown = text.length > QUOTED_LENGTH ? `${text.slice(0, QUOTED_LENGTH)}…` : text;
-  return JSON.stringify(shown).replace(
-    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return JSON.stringify(shown).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escapeCharacter);
 }
 
 /** The sentence that follows "there is no such name": the nearest one, or else the choices. */

@@ -3,23 +3,22 @@ import type { PipelineConfig } from "../config/types.js";
 import { holdAgain } from "../log/decisions.js";
 import { openIntent } from "../log/deliveries.js";
 import type { NewEvent } from "../log/event-types.js";
-import type { Lease } from "../log/leases.js";
 import { lockPipeline } from "../log/pipelines.js";
 import { discardDraft } from "../log/plan-drafts.js";
 import { finishRun, requeueRun } from "../log/run-status.js";
 import { type Run, readRun } from "../log/runs.js";
 import { discardStaging } from "../log/staging.js";
-import type { Store, Transaction } from "../log/store.js";
+import type { Transaction } from "../log/store.js";
 import { explainStoreError } from "../log/store-errors.js";
 import { totalChanges } from "../rows/changes.js";
 import { quote, RowtrailError, within } from "../rows/errors.js";
-import type { WorkOptions } from "./context.js";
+import type { Leased, WorkOptions } from "./context.js";
 import { createContext } from "./progress.js";
 import { applyRetention } from "./retention.js";
 import { performRun } from "./run.js";
 
 /** How often a worker tries a run that meets passing faults. */
-export const MAX_ATTEMPTS = 5;
+const MAX_ATTEMPTS = 5;
 /** A run that has ended this many processes is likely what ends them. */
 const MAX_INTERRUPTIONS = 20;
 
@@ -79,14 +78,10 @@ async function recordFailure(
  * Performs a running run, and records how that went. It throws only when that can't be recorded, because the lease
  * is lost or the store is away; whoever has the lease next then finishes the run.
  */
-export async function attemptRun(
-  base: { store: Store; config: PipelineConfig; lease: Lease },
-  runId: string,
-  options: AttemptOptions,
-): Promise<Run> {
-  const { store, config, lease } = base;
+export async function attemptRun(leased: Leased, runId: string, options: AttemptOptions): Promise<Run> {
+  const { store, config, lease } = leased;
   const run = await readRun(store.sql, runId);
-  const context = createContext(base, run, options);
+  const context = createContext(leased, run, options);
   try {
     const status = await (run.attempts > MAX_INTERRUPTIONS ? giveUp() : performRun(context, run)).finally(
       context.progress.stop,

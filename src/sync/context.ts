@@ -15,11 +15,15 @@ export interface WorkOptions {
   print?(line: string): void;
 }
 
-/** What every stage of a run needs. */
-export interface RunContext {
+/** A pipeline whose turn we have. */
+export interface Leased {
   store: Store;
   config: PipelineConfig;
   lease: Lease;
+}
+
+/** What every stage of a run needs. */
+export interface RunContext extends Leased {
   progress: ProgressTracker;
   /** Aborts when the caller stops, the run is cancelled, or the lease is lost. */
   signal: AbortSignal;

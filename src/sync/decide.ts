@@ -24,7 +24,7 @@ export interface Decision {
   comment?: string;
 }
 
-export const MAX_COMMENT_LENGTH = 10_000;
+const MAX_COMMENT_LENGTH = 10_000;
 
 function recorded({ keys, ...rest }: Selection): RecordedSelection {
   return { ...rest, keyCount: keys?.length };

@@ -5,7 +5,7 @@ import type { Store } from "../log/store.js";
 import { counted, RowtrailError } from "../rows/errors.js";
 import type { WorkOptions } from "./context.js";
 
-export const MAX_REASON_LENGTH = 10_000;
+const MAX_REASON_LENGTH = 10_000;
 
 /**
  * Removes a key and its values from the store, and keeps later syncs from storing or delivering it. It waits its turn

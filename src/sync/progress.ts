@@ -1,10 +1,7 @@
-import type { PipelineConfig } from "../config/types.js";
-import type { Lease } from "../log/leases.js";
 import { cancelledBy, saveProgress } from "../log/progress.js";
 import { NO_PROGRESS, type Progress, type Run, type RunStage } from "../log/runs.js";
-import type { Store } from "../log/store.js";
 import { RowtrailError } from "../rows/errors.js";
-import type { RunContext, WorkOptions } from "./context.js";
+import type { Leased, RunContext, WorkOptions } from "./context.js";
 
 export interface ProgressTracker {
   update(change: Partial<Progress>): void;
@@ -17,12 +14,8 @@ export interface ProgressTracker {
 const TICK_MS = 200;
 
 /** A context whose progress others can follow and cancel. Without a run, as in a dry run, only the caller sees it. */
-export function createContext(
-  base: { store: Store; config: PipelineConfig; lease: Lease },
-  run: Run | undefined,
-  options: WorkOptions,
-): RunContext {
-  const { store, lease } = base;
+export function createContext(leased: Leased, run: Run | undefined, options: WorkOptions): RunContext {
+  const { store, lease } = leased;
   const cancel = new AbortController();
   const signal = AbortSignal.any([lease.signal, cancel.signal, ...(options.signal ? [options.signal] : [])]);
   const spent = { ...run?.stageMilliseconds };
@@ -74,5 +67,5 @@ export function createContext(
       return leaveStage(current.stage);
     },
   };
-  return { ...base, progress, signal, print: options.print ?? console.log };
+  return { ...leased, progress, signal, print: options.print ?? console.log };
 }

@@ -2,7 +2,7 @@
 import type { PipelineConfig } from "../config/types.js";
 import { documentWarnings } from "../log/diff-documents.js";
 import { decisionsOfRuns } from "../log/events.js";
-import { type Lease, withLease } from "../log/leases.js";
+import { withLease } from "../log/leases.js";
 import { registerPipeline } from "../log/pipelines.js";
 import { countIn, groupsOfRun } from "../log/plan-groups.js";
 import { queueRun, type RunRequest, startRun } from "../log/run-status.js";
@@ -10,16 +10,12 @@ import { type Run, readRun, unfinishedRuns } from "../log/runs.js";
 import { readSnapshot } from "../log/snapshots.js";
 import type { Db, Store } from "../log/store.js";
 import { type AttemptOptions, attemptRun } from "./attempt.js";
-import type { WorkOptions } from "./context.js";
+import type { Leased, WorkOptions } from "./context.js";
 import { writeDocuments } from "./documents.js";
 
-async function start(
-  base: { store: Store; config: PipelineConfig; lease: Lease },
-  run: Run,
-  options: AttemptOptions,
-): Promise<Run> {
-  const started = await base.lease.write((tx) => startRun(tx, run));
-  return started ? attemptRun(base, run.id, options) : readRun(base.store.sql, run.id);
+async function start(leased: Leased, run: Run, options: AttemptOptions): Promise<Run> {
+  const started = await leased.lease.write((tx) => startRun(tx, run));
+  return started ? attemptRun(leased, run.id, options) : readRun(leased.store.sql, run.id);
 }
 
 /** Runs a pipeline to its end, waiting for its turn. A run that failed is returned, not thrown. */
@@ -31,15 +27,15 @@ export async function syncNow(
   const { id } = await registerPipeline(store.sql, config);
   const options = { ...request, by: request.triggeredBy };
   return withLease(store, id, request, async (lease) => {
-    const base = { store, config, lease };
+    const leased = { store, config, lease };
     for (const run of await unfinishedRuns(store.sql, id)) {
       // An interrupted run that has read its source is finished as itself. One that hasn't is adopted below.
       if (run.snapshot !== null || run.restoredSnapshot !== null || run.cancelledBy !== null)
-        await start(base, run, options);
+        await start(leased, run, options);
     }
     request.signal?.throwIfAborted();
     const runId = await lease.write((tx) => queueRun(tx, id, request, { adoptInterrupted: true }));
-    return start(base, await readRun(store.sql, runId), options);
+    return start(leased, await readRun(store.sql, runId), options);
   });
 }
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { createHasher, DEFAULT_RULES } from "../../src/rows/canonical.js";
-import { changeToJson, kindOfChange, sumChanges, totalChanges } from "../../src/rows/changes.js";
+import { createDiffer } from "../../src/log/differ.js";
+import { DEFAULT_RULES } from "../../src/rows/canonical.js";
+import { changeToJson, sumChanges, totalChanges } from "../../src/rows/changes.js";
 import { columnChanges } from "../../src/rows/columns.js";
 import { columnsOf } from "./helpers.js";
 
@@ -11,7 +12,9 @@ test.each([
   [["a"], [" a "], undefined],
   [null, null, undefined],
 ])("from %j to %j is %s", (before, after, kind) => {
-  expect(kindOfChange(createHasher(columnsOf({ v: "text" }), DEFAULT_RULES), before, after)).toBe(kind);
+  const layout = { columns: [{ name: "v", type: "text", slot: 0 }], key: [], rules: DEFAULT_RULES };
+  const stored = (row) => row && JSON.stringify(row);
+  expect(createDiffer(layout, layout)("", stored(before), stored(after))?.kind).toBe(kind);
 });
 
 test("each side of a change is shown under the columns that it was stored with", () => {

@@ -1,5 +1,6 @@
 import { quote } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { escapeCharacter } from "../../rows/visible.js";
 import type { DiffDestination, DiffDocument } from "../types.js";
 import { baseName, type System } from "./capacity.js";
 import { named } from "./columns.js";
@@ -34,7 +35,7 @@ function layoutOf(table: Table): TableColumn[] {
 
 /** JSON in ASCII alone, which means the same in every code page. */
 function asciiJson(json: string): string {
-  return json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return json.replace(/[\u0080-\uffff]/g, escapeCharacter);
 }
 
 /** Where a document holds text that jsonb refuses. */

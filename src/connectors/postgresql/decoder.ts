@@ -1,4 +1,5 @@
 import type { ColumnType, Row } from "../../rows/columns.js";
+import { unpadded } from "../database/capacity.js";
 
 const ESCAPES: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 
@@ -14,11 +15,7 @@ function isOrdinary(moment: string): boolean {
 const READERS: Partial<Record<ColumnType | "padded", (field: string) => string>> = {
   text: unescaped,
   json: unescaped,
-  padded: (field) => {
-    let end = field.length;
-    while (field[end - 1] === " ") end--;
-    return unescaped(field.slice(0, end));
-  },
+  padded: (field) => unescaped(unpadded(field)),
   boolean: (field) => (field === "t" ? "true" : "false"),
   timestamp: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}` : field),
   timestamptz: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}:00` : field),

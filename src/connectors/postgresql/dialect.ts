@@ -3,7 +3,7 @@ import type { Capacity } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Dialect, SqlColumn } from "../database/types.js";
 
-export const MAX_NAME_BYTES = 63;
+const MAX_NAME_BYTES = 63;
 
 export function quote(name: string): string {
   // Postgres would cut a longer name short, and say so only in a notice.
