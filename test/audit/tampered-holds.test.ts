@@ -1,5 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { columnHolds } from "../../src/gate/guards.js";
 import { verify } from "../../src/log/verify/index.js";
+import { COLUMN_REASON } from "../../src/log/verify/reasons.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 import { expectIntact, HOLD_PAY, saveTables, tamperWith } from "./support.js";
@@ -47,4 +49,11 @@ test.each(Object.entries(WAYS))("verify names %s", async (_name, [statements, me
   await tamperWith(project, statements);
   const { problems } = await verify(project.store);
   expect(problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
+});
+
+test("verify knows each of the column guard's reasons by its words", () => {
+  const column = (name, type, filled) => ({ name, type, inferred: false, filled });
+  const approved = ["gone", "retyped", "emptied"].map((name) => column(name, "text", 1_000));
+  const found = columnHolds(approved, [column("retyped", "integer", 1), column("emptied", "text", 0)], 1);
+  expect(found.map(({ reason }) => COLUMN_REASON.test(reason))).toEqual([true, true, true]);
 });

@@ -7,7 +7,7 @@ import { eventsOf, type RunRecord } from "./run-record.js";
 /** A decision that lists this many reasons may have had more. */
 const FULL_LIST = 20;
 /** How a column guard's reason starts and ends. Events tell it from the other reasons by nothing else. */
-const COLUMN_REASON =
+export const COLUMN_REASON =
   /^The column ".*" (is gone from the source|changed type from \w+ to \w+|had .* and now has none)$/s;
 
 function lists(decision: DecisionEvent | undefined, reason: unknown): boolean {
