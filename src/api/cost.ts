@@ -1,5 +1,4 @@
 import {
-  type DocumentNode,
   type ExecutionArgs,
   type FieldNode,
   type GraphQLField,
@@ -11,11 +10,9 @@ import {
   isListType,
   isObjectType,
   Kind,
-  parse,
   SchemaMetaFieldDef,
   type SelectionNode,
   type SelectionSetNode,
-  type Source,
   TypeMetaFieldDef,
   valueFromASTUntyped,
   visit,
@@ -25,6 +22,7 @@ import { stringifyJson } from "../rows/json.js";
 import type { Context } from "./context.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
+import { tooDeep } from "./parse.js";
 
 /** The extensions of a field that sends statements of its own each time, and can't be batched. */
 export const READS_STORE = { cost: 100 };
@@ -32,35 +30,14 @@ export const READS_STORE = { cost: 100 };
 /** The extensions of a list that has an item for each pipeline. */
 export const LISTS_PIPELINES = { listsPipelines: true };
 
+/** That list has no pages, so with more pipelines than this a client couldn't even ask for an overview. */
+const MOST_PIPELINES_COUNTED = 500;
+
 /** What any other list without pages is taken to hold. */
 const USUAL_LIST_LENGTH = 10;
 
 /** Arguments are worked through each time that their field is resolved, so this many characters of them cost 1. */
 const ARGUMENT_CHARACTERS = 100;
-
-const tooDeep = ({ depth }: Limits) =>
-  requestError("QUERY_TOO_DEEP", `The query is nested deeper than the limit of ${depth} levels. Split it up.`);
-
-/** Parses a document that is small enough to validate quickly: that takes time by the square of its fields. */
-export function parseWithin(limits: Limits, source: string | Source): DocumentNode {
-  let document: DocumentNode;
-  try {
-    document = parse(source, { maxTokens: limits.documentTokens });
-  } catch (error) {
-    if (error instanceof RangeError) throw tooDeep(limits);
-    if (!(error instanceof Error && error.message.includes("Parsing aborted"))) throw error;
-    const message = `The query has more than ${figure(limits.documentTokens)} tokens. Pass long lists as variables.`;
-    throw requestError("QUERY_TOO_LARGE", message);
-  }
-  let selections = 0;
-  const count = () => void selections++;
-  visit(document, { Field: count, FragmentSpread: count, InlineFragment: count });
-  if (selections <= limits.documentFields) return document;
-  throw requestError(
-    "QUERY_TOO_LARGE",
-    `The query has more than ${figure(limits.documentFields)} fields. Split it up.`,
-  );
-}
 
 interface Size {
   cost: number;
@@ -165,7 +142,8 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
 /** Why an operation may not run, if it is past a limit. */
 export function exceededLimit(limits: Limits, operation: ExecutionArgs) {
   const { viewer, pipelineCount } = operation.contextValue as Context;
-  const { cost, depth, aliases } = measure(operation, Math.max(1, viewer.pipelines?.length ?? pipelineCount));
+  const pipelines = Math.min(viewer.pipelines?.length ?? pipelineCount, MOST_PIPELINES_COUNTED);
+  const { cost, depth, aliases } = measure(operation, Math.max(1, pipelines));
   if (depth > limits.depth) return tooDeep(limits);
   if (aliases > limits.aliases) {
     return requestError("TOO_MANY_ALIASES", `The query has more than ${limits.aliases} aliases. Split it up.`);

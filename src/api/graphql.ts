@@ -4,9 +4,10 @@ import type { Logger } from "../jobs/logger.js";
 import { parseJson, stringifyJson } from "../rows/json.js";
 import type { Viewer } from "./access.js";
 import { type Context, createContext, type Services } from "./context.js";
-import { exceededLimit, parseWithin } from "./cost.js";
+import { exceededLimit } from "./cost.js";
 import { bodyTooLarge, isPassing, presentError } from "./errors.js";
 import type { Limits } from "./limits.js";
+import { parseWithin } from "./parse.js";
 import { schema } from "./schema/index.js";
 
 const CACHED_QUERIES = 200;
