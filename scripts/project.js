@@ -23,12 +23,13 @@ export function step(command, args, options = {}) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
+export const scriptBuild = join(root, ".build", `script-${process.pid}`);
+
 /** Compiles src/ for as long as this process lives, and gives a function that imports a module, such as "log/store". */
 export function compileSource() {
-  const build = join(root, ".build", `script-${process.pid}`);
-  process.on("exit", () => rmSync(build, { recursive: true, force: true }));
-  step(process.execPath, [program("typescript", "tsc"), "--outDir", build, "--noCheck"]);
-  return (name) => import(pathToFileURL(join(build, `${name}.js`)).href);
+  process.on("exit", () => rmSync(scriptBuild, { recursive: true, force: true }));
+  step(process.execPath, [program("typescript", "tsc"), "--outDir", scriptBuild, "--noCheck"]);
+  return (name) => import(pathToFileURL(join(scriptBuild, `${name}.js`)).href);
 }
 
 /** Installs the locked dependencies if any is missing or has another version. */

@@ -5,9 +5,10 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { FIXTURES, migrationDigests } from "../test/release/fixtures.js";
+import { publicNames } from "../test/release/names.js";
 import { tellStory } from "../test/release/story.js";
 import { tellOfTypes } from "../test/release/types-story.js";
-import { compileSource, readJson, root } from "./project.js";
+import { compileSource, readJson, root, scriptBuild } from "./project.js";
 import { findPostgresPrograms, startCluster } from "./throwaway-cluster.js";
 
 function refuse(message) {
@@ -51,11 +52,13 @@ await store.close();
 
 const release = { version, migrations: migrationDigests(), verified: pipelines };
 const statements = dump(programs, url);
+const names = await publicNames({ load, program: join(scriptBuild, "cli/main.js"), directory });
 rmSync(target, { recursive: true, force: true });
 mkdirSync(target, { recursive: true });
 writeFileSync(join(target, "store.sql"), statements);
 writeFileSync(join(target, "release.json"), `${JSON.stringify(release, null, 2)}\n`);
 writeFileSync(join(target, "schema.graphql"), (await load("api/schema/index")).printedSchema());
+writeFileSync(join(target, "names.txt"), `${names.join("\n")}\n`);
 for (const name of ["rowtrail.json", "staff.json", "store.backup"]) {
   writeFileSync(join(target, name), readFileSync(join(directory, name)));
 }

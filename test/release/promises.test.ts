@@ -1,14 +1,27 @@
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { buildSchema, findBreakingChanges, findDangerousChanges } from "graphql";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { readJson } from "../../scripts/project.js";
 import { printedSchema } from "../../src/api/schema/index.js";
 import { migrationDigests, releases } from "./fixtures.js";
+import { publicNames } from "./names.js";
 
 test.each(releases())("the GraphQL schema breaks nothing that was released with $version", ({ read }) => {
   const schemas = [buildSchema(read("schema.graphql")), buildSchema(printedSchema())];
   const newDefaults = findDangerousChanges(...schemas).filter(({ type }) => type === "ARG_DEFAULT_VALUE_CHANGE");
   expect([...findBreakingChanges(...schemas), ...newDefaults]).toEqual([]);
+});
+
+test("every command, flag, setting and destination identity that was released is still there", async () => {
+  const build = process.env.ROWTRAIL_BUILD;
+  const directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const load = (name) => import(join(build, `${name}.js`));
+  const names = new Set(await publicNames({ load, program: join(build, "cli/main.js"), directory }));
+  const released = releases().flatMap(({ read }) => read("names.txt").trim().split(/\r?\n/));
+  expect(released.filter((name) => !names.has(name))).toEqual([]);
 });
 
 test.each(releases())("the migrations of $version are unchanged, and still come first", ({ migrations }) => {
