@@ -6,6 +6,7 @@ import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import type { StagedSnapshot } from "../log/seal.js";
 import { type Checkpoint, discardStaging, readCheckpoints } from "../log/staging.js";
 import { createVersionTally } from "../log/version-tally.js";
+import { prefetched } from "./ahead.js";
 import type { RunContext } from "./context.js";
 import { readSource, type SourceRead } from "./read.js";
 import { deletionsOf } from "./stage/diff.js";
@@ -73,7 +74,7 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     await source.read.close();
   }
   await progress.enter("DIFFING");
-  for await (const deletions of deletionsOf(history, staging.unseen)) {
+  for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
     signal.throwIfAborted();
     await addDeletions(staging, deletions);
   }

@@ -62,6 +62,13 @@ test("in another order, every row is recognised once the window has widened", as
   expect(await mistaken([...late.slice(0, 2 * CHUNK), ...shuffled])).toEqual([...Array(CHUNK).keys()]);
 });
 
+test("new rows at the end don't widen the window", async () => {
+  // Only a wider window could find these rows again.
+  const early = IDS.slice(100, 1_100);
+  const order = [...IDS, ...IDS.slice(0, 2 * CHUNK).map((id) => -id), ...early];
+  expect(await mistaken(order)).toHaveLength(early.length);
+});
+
 test("a sync of unchanged rows parses none of them", async () => {
   const { sql } = project.store;
   const small = await createPipeline(project, { from: "csv", staging: { chunkSize: 2 } });

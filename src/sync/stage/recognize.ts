@@ -141,13 +141,17 @@ export function createRecognizer(history: History, chunks: readonly CachedChunk[
   const widest = widestWindow(chunks);
   let wide: PrintIndex | undefined;
   let strays = 0;
+  const rows = chunks.reduce((sum, { rowCount }) => sum + rowCount, 0);
+  let unmatched = rows;
   return async (prints) => {
     const words = wordsOf(prints);
     const ids = new Float64Array(words.length / WORDS);
     if (chunks.length === 0) return ids;
     if (!wide || widest.length < chunks.length) {
       const found = await findNearby(words, ids);
-      strays = found < ids.length / 2 ? strays + 1 : 0;
+      unmatched -= found;
+      // Once nearly all earlier rows have come, the misses are new or changed rows at the table's end.
+      strays = found < ids.length / 2 && unmatched > rows / 10 ? strays + 1 : 0;
     }
     if (strays >= PATIENCE) wide ??= await indexOf(widest);
     if (wide) findIn(wide, words, ids);
