@@ -13,8 +13,6 @@ export interface HashRules {
   ignored: string[];
 }
 
-export const DEFAULT_RULES: HashRules = { trim: true, precision: null, ignored: [] };
-
 /** A value's one spelling, with nothing trimmed or rounded. */
 export function exactForm(type: ColumnType, text: string): string {
   switch (type) {

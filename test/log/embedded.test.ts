@@ -136,7 +136,9 @@ test("a statement that crashes the backend fails, commits nothing, and leaves a 
     where n = 1 or (${tooDeep}::text || n)::json is null`).rejects.toMatchObject({
     code: expect.stringMatching(/CONNECTION_CLOSED|ECONNRESET|EPIPE|54001/),
   });
-  expect([...(await sql`select count(*) from t`)]).toEqual([{ count: 0 }]);
+  // Until the owner has quite gone, it still takes connections and drops them.
+  const counted = await vi.waitFor(async () => [...(await sql`select count(*) from t`)], PATIENT);
+  expect(counted).toEqual([{ count: 0 }]);
 });
 
 describe("the directory", () => {

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { createHasher, DEFAULT_RULES } from "../../src/rows/canonical.js";
-import { columnsOf, SEEDED, trickyText } from "./helpers.js";
+import { createHasher } from "../../src/rows/canonical.js";
+import { columnsOf, DEFAULT_RULES, SEEDED, trickyText } from "./helpers.js";
 
 const hasherOf = (types, rules = {}) => createHasher(columnsOf(types), { ...DEFAULT_RULES, ...rules });
 const formOf = (type, cell, rules) => hasherOf({ v: type }, rules).canonical([cell]).slice("v=".length);

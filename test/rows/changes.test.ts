@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import { createDiffer } from "../../src/log/differ.js";
-import { DEFAULT_RULES } from "../../src/rows/canonical.js";
 import { changeToJson, sumChanges, totalChanges } from "../../src/rows/changes.js";
 import { columnChanges } from "../../src/rows/columns.js";
-import { columnsOf } from "./helpers.js";
+import { columnsOf, DEFAULT_RULES } from "./helpers.js";
 
 test.each([
   [null, [null], "ADD"],

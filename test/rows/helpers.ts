@@ -9,3 +9,5 @@ export const trickyText = fc.string({
   unit: fc.constantFrom("a", "|", "=", "\\", "u", "u0000", "\0", " ", "\n", "😀", "\ud83d", "\ude00", "\ufffd"),
   maxLength: 6,
 });
+
+export const DEFAULT_RULES = { trim: true, precision: null, ignored: [] };

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { createHasher, DEFAULT_RULES } from "../../src/rows/canonical.js";
+import { createHasher } from "../../src/rows/canonical.js";
 import { plainDecimal, shortestDecimal } from "../../src/rows/decimals.js";
 import { isDate, isTime, isTimestampWithOffset, utcClock } from "../../src/rows/times.js";
 import { fits, rowToJson } from "../../src/rows/values.js";
-import { columnsOf, SEEDED } from "./helpers.js";
+import { columnsOf, DEFAULT_RULES, SEEDED } from "./helpers.js";
 
 const MANY = { ...SEEDED, numRuns: 3_000 };
 const joined = (...parts) => fc.tuple(...parts).map((texts) => texts.join(""));

@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { afterAll } from "vitest";
 import { parsedBatches } from "../../../src/connectors/batches.js";
-import { createHasher, DEFAULT_RULES } from "../../../src/rows/canonical.js";
+import { createHasher } from "../../../src/rows/canonical.js";
+import { DEFAULT_RULES } from "../../rows/helpers.js";
 
 const root = mkdtempSync(join(tmpdir(), "rowtrail-files-"));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
