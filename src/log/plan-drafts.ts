@@ -28,8 +28,16 @@ export interface Draft {
   /** How many open entries it replaces, by their group. */
   replaced: Map<number, number>;
   write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void>;
-  /** Plans to add these versions' rows, without fetching them. `overhead` is what a row's names take in a document. */
-  writeAdditions(fate: Fate, ids: readonly number[], overhead: number): Promise<void>;
+  /** Gives these versions the next places in the plan. Batches that have theirs can be written at the same time. */
+  placeAdditions(fate: Fate, versionIds: readonly number[]): Promise<Additions>;
+  /** Plans to add their rows, without fetching them. `overhead` is what a row's names take in a document. */
+  writeAdditions(additions: Additions, overhead: number): Promise<void>;
+}
+
+export interface Additions {
+  group: PlanGroup;
+  versionIds: readonly number[];
+  entryIds: readonly number[];
 }
 
 /** A Postgres array literal of JSON strings. Quoting a JSON string again escapes just what an array literal must. */
@@ -40,7 +48,7 @@ function namesLiteral(names: string[] | null): string | null {
 export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup, "snapshot" | "restore">): Draft {
   const { pipelineId } = lease;
   const byFate = new Map<string, PlanGroup>();
-  const draft: Draft = { groups: [], replaced: new Map(), write, writeAdditions };
+  const draft: Draft = { groups: [], replaced: new Map(), write, placeAdditions, writeAdditions };
 
   const knownGroup = (fate: Fate) => byFate.get(JSON.stringify(fate));
 
@@ -86,13 +94,25 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
     });
   }
 
-  function writeAdditions(fate: Fate, ids: readonly number[], overhead: number): Promise<void> {
-    return writeStaged(lease, async (tx) => {
+  // This waits for the disk, so that a restart of the store can't give the same ids out again.
+  function placeAdditions(fate: Fate, versionIds: readonly number[]): Promise<Additions> {
+    return lease.write(async (tx) => {
       const group = knownGroup(fate) ?? (await createGroup(tx, fate));
+      const { entryIds } = only(
+        await tx<{ entryIds: number[] }[]>`
+          select json_agg(nextval('rowtrail.plan_entries_id_seq')) as entry_ids from generate_series(1, ${versionIds.length}::int)`,
+      );
+      return { group, versionIds, entryIds };
+    });
+  }
+
+  function writeAdditions({ group, versionIds, entryIds }: Additions, overhead: number): Promise<void> {
+    return writeStaged(lease, async (tx) => {
       const { count } = await tx`
-        insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, after_version)
-        select ${pipelineId}, ${group.id}, v.key, octet_length(v.data) + ${overhead}::int, v.id
-        from ${versionsWithIds(tx, pipelineId, ids)} where v.key is not null`;
+        insert into rowtrail.plan_entries (pipeline_id, group_id, id, key, bytes, after_version)
+        select ${pipelineId}, ${group.id}, (${entryIds}::int8[])[row_number() over ()], v.key,
+          octet_length(v.data) + ${overhead}::int, v.id
+        from ${versionsWithIds(tx, pipelineId, versionIds)} where v.key is not null`;
       group.count += count;
     });
   }

@@ -11,7 +11,7 @@ import { readSnapshot } from "../log/snapshots.js";
 import { versionsByKey } from "../log/versions.js";
 import type { RunContext } from "./context.js";
 import { type Candidate, changedSince, duplicateInDestination, missingKeys, seenKeys } from "./plan/candidates.js";
-import { type Drafting, draftCandidates, unvisited } from "./plan/draft.js";
+import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./plan/draft.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
 import type { Target } from "./target.js";
 
@@ -69,12 +69,7 @@ export async function draftFromDestination(drafting: Drafting, reconciling: Reco
     for await (const batch of additions ? [] : missingKeys(history, missing)) yield wanted(batch);
   }
   await draftCandidates(drafting, candidates());
-  if (additions) {
-    for (const ids of missing.batches(20_000)) {
-      context.signal.throwIfAborted();
-      await draft.writeAdditions(additions, ids, rowOverhead(target.layout.columns));
-    }
-  }
+  if (additions) await draftAdditions(drafting, additions, missing, rowOverhead(target.layout.columns));
   // Neither the destination nor the snapshot has these keys any more.
   for await (const entries of unvisited(drafting, open)) await draft.write([], entries);
   // Keys that the snapshot has are checked as they are read. The others are too many to remember.

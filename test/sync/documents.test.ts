@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { restore } from "../../src/sync/restore.js";
-import { createPipeline } from "../support/pipeline.js";
+import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 
 let project;
@@ -8,6 +8,13 @@ beforeAll(async () => {
   project = await createProject();
 });
 afterAll(() => project.close());
+
+test("a first load that is planned in several batches keeps the source's order in its documents", async () => {
+  const p = await createPipeline(project, { to: "json" });
+  const rows = numbered(41_000).reverse();
+  const documents = await p.documents(await p.sync(rows));
+  expect(documents.flatMap(({ inserts }) => inserts)).toEqual(rows);
+});
 
 test("diff transformers that name a column which a restored snapshot lacks hold no document up", async () => {
   const p = await createPipeline(project, {

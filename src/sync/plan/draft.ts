@@ -1,10 +1,10 @@
 import type { History } from "../../log/history.js";
 import type { IdSet } from "../../log/id-set.js";
-import type { Draft, DraftEntry } from "../../log/plan-drafts.js";
+import type { Additions, Draft, DraftEntry, Fate } from "../../log/plan-drafts.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "../../log/plan-entries.js";
 import type { PlanGroup } from "../../log/plan-groups.js";
 import { bySize, loadData } from "../../log/versions.js";
-import { prefetched } from "../ahead.js";
+import { ahead, prefetched } from "../ahead.js";
 import type { RunContext } from "../context.js";
 import type { Candidate } from "./candidates.js";
 import type { keyPlanner } from "./key-planner.js";
@@ -73,6 +73,19 @@ export async function draftCandidates(drafting: Drafting, batches: AsyncIterable
   for await (const { added, replaced } of prefetched(planned())) {
     drafting.context.signal.throwIfAborted();
     await drafting.draft.write(added, replaced);
+  }
+}
+
+const ADDITIONS_AT_A_TIME = 20_000;
+
+/** Writes an addition for each version. That is all the store's work, so two of its connections share it. */
+export async function draftAdditions({ context, draft }: Drafting, fate: Fate, versions: IdSet, overhead: number) {
+  async function* placed(): AsyncGenerator<Additions> {
+    for (const ids of versions.batches(ADDITIONS_AT_A_TIME)) yield await draft.placeAdditions(fate, ids);
+  }
+  const written = ahead(prefetched(placed()), 2, (additions) => draft.writeAdditions(additions, overhead));
+  for await (const _ of written) {
+    context.signal.throwIfAborted();
   }
 }
 
