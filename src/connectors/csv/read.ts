@@ -89,7 +89,13 @@ export async function openTable(
 
   const commaSeparated = shape.delimiter === ",";
   const decimal = settings.decimal ?? (lenient && commaSeparated ? "." : undefined);
-  const survey = surveyColumns(names, expectations, { ...settings, decimal, commaSeparated, lenient });
+  const survey = surveyColumns(names, expectations, {
+    ...settings,
+    place: input.place,
+    decimal,
+    commaSeparated,
+    lenient,
+  });
   const known = knownNames(expectations);
   const used = names.map((name, index) => Boolean(layout.header.cells[index]?.trim()) || known.includes(name));
   const split = recordSplitter(shape);

@@ -35,7 +35,7 @@ async function surveyed(
   settings: ExcelSettings,
   options: ReadOptions,
 ): Promise<{ rules: (CellRule | null)[]; count: number }> {
-  const survey = surveyColumns(header.names, options, { ...settings, commaSeparated: false, lenient: false });
+  const survey = surveyColumns(header.names, options, { ...settings, place, commaSeparated: false, lenient: false });
   const known = knownNames(options);
   const used = header.names.map((name, index) => header.cells[index] !== null || known.includes(name));
   let [before, last, count, number]: [Row, Row, number, number] = [[], [], 0, 0];

@@ -36,3 +36,20 @@ export function ambiguous(column: string, text: string, setting: keyof Conventio
     `the column ${quote(column)} has ${quote(text)}, and nothing tells ${QUESTIONS[setting]}, or declare the column as text.`,
   );
 }
+
+interface Overturning {
+  column: string;
+  setting: "decimal" | "dateOrder";
+  to: string;
+  proof: string;
+  doubt: string;
+}
+
+export function overturned(place: string, { column, setting, to, proof, doubt }: Overturning): RowtrailError {
+  const what = setting === "decimal" ? "decimal mark" : "date order";
+  return new RowtrailError(
+    "AMBIGUOUS_VALUE",
+    `${place}: ${quote(proof)} has another ${what} than the last run found, which would change what ${quote(doubt)} means in the column ` +
+      `${quote(column)}. Correct it if it is mistyped, or else set connection.${setting} to ${quote(to)}.`,
+  );
+}

@@ -13,8 +13,20 @@ export interface Evidence {
   type(decimal: DecimalMark | undefined): ColumnType;
   /** The decimal marks or date orders that some value can only be read with. */
   proven?: Set<string>;
-  /** The first value that reads two ways. */
-  doubt?: string;
+  /** The values that prove one. */
+  proofs?: Sample;
+  /** The values that read two ways. */
+  doubts?: Sample;
+}
+
+export interface Sample {
+  first: string;
+  count: number;
+}
+
+function including(text: string, sample: Sample = { first: text, count: 0 }): Sample {
+  sample.count++;
+  return sample;
 }
 
 /** Telephone numbers and IP addresses, if they are all of one length. */
@@ -48,8 +60,10 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
         readings++;
         lastMark = mark;
       }
-      if (readings === 1) proven.add(lastMark);
-      else if (readings === 2 && readsEitherWay(text)) evidence.doubt ??= text;
+      if (readings === 1) {
+        proven.add(lastMark);
+        evidence.proofs = including(text, evidence.proofs);
+      } else if (readings === 2 && readsEitherWay(text)) evidence.doubts = including(text, evidence.doubts);
       return readings > 0;
     },
     type(mark) {
@@ -69,8 +83,11 @@ export function momentEvidence(conventions: Conventions): Evidence {
       const moment = readMoment(text, conventions);
       if (!moment) return false;
       types.add(moment.offset ? "timestamptz" : moment.time ? "timestamp" : "date");
-      if (moment.proves) proven.add(moment.proves);
-      if (moment.needs) evidence.doubt ??= text;
+      if (moment.proves) {
+        proven.add(moment.proves);
+        evidence.proofs = including(text, evidence.proofs);
+      }
+      if (moment.needs) evidence.doubts = including(text, evidence.doubts);
       return true;
     },
     type() {

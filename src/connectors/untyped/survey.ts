@@ -1,11 +1,13 @@
 import type { ColumnType } from "../../rows/columns.js";
 import { type CellRule, familyOf } from "./cells.js";
-import type { Conventions, DateOrder, DecimalMark } from "./conventions.js";
+import { type Conventions, type DateOrder, type DecimalMark, overturned } from "./conventions.js";
 import { candidates, type Evidence, momentEvidence, numberEvidence } from "./evidence.js";
 import { type Expectations, type Expected, expectedOf } from "./names.js";
 import { typeRule } from "./rules.js";
 
 export interface SurveyOptions extends Conventions {
+  /** The file or sheet, for errors. */
+  place: string;
   /** Commas separate the cells, as they do where the decimal mark is a point. */
   commaSeparated: boolean;
   /** For a destination: a column that nothing is known of is text, and an ambiguous value is kept as written. */
@@ -52,7 +54,7 @@ function provenFor(column: Surveyed, columns: readonly Surveyed[]): Set<string> 
 function markFor(column: Surveyed, proven: Set<string>, commaSeparated: boolean): DecimalMark | undefined {
   const [only] = proven.size === 1 ? (proven as Set<DecimalMark>) : [];
   if (!commaSeparated || column.evidence?.proven?.size) return only;
-  const doubt = column.evidence?.doubt;
+  const doubt = column.evidence?.doubts?.first;
   // Here another column's 1,2 may be a list, which is too little to turn 1.234 into 1234.
   if (proven.has(",")) return doubt?.includes(",") ? only : undefined;
   return only ?? (doubt?.includes(",") && column.known !== "integer" ? undefined : ".");
@@ -78,6 +80,22 @@ function differsFromLastRead(column: Surveyed, columns: readonly Surveyed[], opt
   return (["decimal", "dateOrder"] as const).some((name) => previous?.[name] && previous[name] !== now[name]);
 }
 
+/** One mistyped value would change what a whole column means, so it takes as many as it would change. */
+function refuseThinProof(column: Surveyed, columns: readonly Surveyed[], now: Conventions, options: SurveyOptions) {
+  const setting = now.decimal ? "decimal" : "dateOrder";
+  const [was, is] = [column.expected.previous?.[setting], now[setting]];
+  const doubts = column.evidence?.doubts;
+  if (!was || !is || was === is || !doubts || options[setting] || (is === "." && options.commaSeparated)) return;
+  const proofs = columns.flatMap(({ evidence, expected }) =>
+    evidence?.proven?.size === 1 && evidence.proven.has(is) && expected.previous?.[setting] !== is
+      ? (evidence.proofs ?? [])
+      : [],
+  );
+  const [proof] = proofs;
+  if (!proof || proofs.reduce((sum, { count }) => sum + count, 0) >= doubts.count) return;
+  throw overturned(options.place, { column: column.name, setting, to: is, proof: proof.first, doubt: doubts.first });
+}
+
 function isSettled(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): boolean {
   const { known, evidence } = column;
   if (evidence === null) return true;
@@ -86,8 +104,8 @@ function isSettled(column: Surveyed, columns: readonly Surveyed[], options: Surv
   if (family === "number" ? options.decimal : options.dateOrder) return true;
   if (differsFromLastRead(column, columns, options)) return false;
   if (provenFor(column, columns).size > 0) return true;
-  if (family === "number" && options.commaSeparated) return !evidence.doubt?.includes(",");
-  if (evidence.doubt !== undefined) return false;
+  if (family === "number" && options.commaSeparated) return !evidence.doubts?.first.includes(",");
+  if (evidence.doubts) return false;
   if (family === "number") return known === "integer";
   return columns.some((other) => other.seen && familyOf(typeOf(other)) === family);
 }
@@ -110,6 +128,7 @@ export function surveyColumns(names: readonly string[], expectations: Expectatio
     rules: () =>
       columns.map((column) => {
         const conventions = conventionsFor(column, columns, options);
+        refuseThinProof(column, columns, conventions, options);
         const rule = typeRule(column.name, column.expected, () => typeOf(column, conventions.decimal));
         return { ...rule, ...conventions, key: column.expected.key, lenient: options.lenient };
       }),

@@ -43,3 +43,20 @@ test.each([
   await p.sync();
   expect(await p.changes(2)).toEqual([]);
 });
+
+const file = (...values) => `id;a\n${values.map((value, at) => `${at + 1};${value}\n`).join("")}`;
+
+test.each([
+  ["decimal", ["1.234", "2.345", "1.5"], ["1,234", "2,345", "1,5"], ","],
+  ["dateOrder", ["03/04/2026", "05/06/2026", "13/04/2026"], ["04/03/2026", "06/05/2026", "04/13/2026"], "mdy"],
+])("one value doesn't overturn the %s that other values rest on", async (setting, usual, respelled, other) => {
+  const p = await createPipeline(project, { from: "csv" });
+  await p.sync(file(...usual));
+  const { status, error } = await p.sync(file(usual[0], usual[1], respelled[2]));
+  expect(status).toBe("FAILED");
+  expect(error).toContain(`_in.csv: "${respelled[2]}" has another`);
+  expect(error).toContain(`"${usual[0]}" means in the column "a"`);
+  expect(error).toContain(`set connection.${setting} to "${other}"`);
+  const resaved = await p.sync(file(...respelled, respelled[2]));
+  expect(resaved).toMatchObject({ status: "SUCCEEDED", snapshot: 2, stats: stats(1, 0, 0) });
+});
