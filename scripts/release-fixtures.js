@@ -52,7 +52,8 @@ await store.close();
 
 const release = { version, migrations: migrationDigests(), verified: pipelines };
 const statements = dump(programs, url);
-const names = await publicNames({ load, program: join(scriptBuild, "cli/main.js"), directory });
+// The store has been saved, so these commands can add to it.
+const names = await publicNames({ load, program: join(scriptBuild, "cli/main.js"), directory, databaseUrl: url });
 rmSync(target, { recursive: true, force: true });
 mkdirSync(target, { recursive: true });
 writeFileSync(join(target, "store.sql"), statements);

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { readJson } from "../../scripts/project.js";
+import { jsonOutput } from "./json-output.js";
 
 async function commandsAndFlags(program, path = []) {
   const { stdout } = await promisify(execFile)(process.execPath, [program, ...path, "--help"]);
@@ -59,12 +60,13 @@ async function destinationIdentities(load, directory) {
 }
 
 /** `load` imports a module of the build whose command line is `program`. `directory` is for scratch files. */
-export async function publicNames({ load, program, directory }) {
+export async function publicNames({ load, program, directory, databaseUrl }) {
   const schema = readJson("rowtrail.schema.json");
   const names = [
     ...(await commandsAndFlags(program)),
     ...Object.entries({ configuration: schema, ...schema.definitions }).flatMap(([name, node]) => settings(node, name)),
     ...(await destinationIdentities(load, directory)),
+    ...jsonOutput({ program, directory, databaseUrl }),
   ];
   return [...new Set(names)].sort();
 }

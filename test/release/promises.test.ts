@@ -5,6 +5,7 @@ import { buildSchema, findBreakingChanges, findDangerousChanges } from "graphql"
 import { expect, onTestFinished, test } from "vitest";
 import { readJson } from "../../scripts/project.js";
 import { printedSchema } from "../../src/api/schema/index.js";
+import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { migrationDigests, releases } from "./fixtures.js";
 import { publicNames } from "./names.js";
 
@@ -14,12 +15,15 @@ test.each(releases())("the GraphQL schema breaks nothing that was released with 
   expect([...findBreakingChanges(...schemas), ...newDefaults]).toEqual([]);
 });
 
-test("every command, flag, setting and destination identity that was released is still there", async () => {
+test("every command, flag, member of JSON output, setting and destination identity that was released is still there", async () => {
   const build = process.env.ROWTRAIL_BUILD;
   const directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
+  onTestFinished(() => rmSync(directory, { recursive: true, maxRetries: 10 }));
+  const database = hasPostgres ? await createDatabase() : undefined;
+  onTestFinished(() => database?.drop());
   const load = (name) => import(join(build, `${name}.js`));
-  const names = new Set(await publicNames({ load, program: join(build, "cli/main.js"), directory }));
+  const program = join(build, "cli/main.js");
+  const names = new Set(await publicNames({ load, program, directory, databaseUrl: database?.url }));
   const released = releases().flatMap(({ read }) => read("names.txt").trim().split(/\r?\n/));
   expect(released.filter((name) => !names.has(name))).toEqual([]);
 });
