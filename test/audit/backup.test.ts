@@ -120,6 +120,25 @@ test("a store that is moved twice goes on numbering its pipelines, runs and plan
   }
 });
 
+test("the first sync after an import repairs what was delivered since the backup", async () => {
+  const [lost, recovered] = await Promise.all([createProject(), createProject()]);
+  try {
+    const people = await createPipeline(lost, { to: "json" });
+    const backedUp = numbered(3, () => ({ pay: 1 }));
+    await people.sync(backedUp);
+    await exportStore(lost.store, inFolder("nightly.backup"));
+    await people.sync([{ id: 1, pay: 2 }, backedUp[1], { id: 4, pay: 1 }]);
+    await importStore(recovered.store, inFolder("nightly.backup"));
+    people.setSource(backedUp);
+    const run = await syncNow(recovered.store, people.config, { triggeredBy: "a", reconcile: false });
+    expect(await reportOn(recovered.store.sql, run)).toMatchObject({ status: "SUCCEEDED", stats: stats(1, 1, 1) });
+    expect(await people.destination()).toEqual(backedUp);
+    await expectIntact(recovered);
+  } finally {
+    await Promise.all([lost.close(), recovered.close()]);
+  }
+});
+
 test("a backup is private, replaces only a backup, and leaves nothing behind when it fails", async () => {
   const [bytes, names] = [readFileSync(file), readdirSync(source.directory)];
   expect(statSync(file).mode & 0o777).toBe(0o600);
