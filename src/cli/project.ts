@@ -21,10 +21,16 @@ export function openConfig(options: CommonOptions): Promise<Config> {
   return loadConfig(configPath(options), connectors);
 }
 
+/** The folder of an embedded store that DATABASE_URL keeps from being used. */
+export function unusedStore({ config, store }: Project): string | undefined {
+  const folder = join(config.directory, ".rowtrail");
+  return !store.embedded && existsSync(folder) ? folder : undefined;
+}
+
 /** Setting DATABASE_URL doesn't move the history, and a store that has been used can't import it. */
-async function warnOfHistoryLeftBehind({ config, store }: Project): Promise<void> {
-  const embedded = join(config.directory, ".rowtrail");
-  if (store.embedded || !existsSync(embedded) || (await listPipelines(store.sql)).length > 0) return;
+async function warnOfHistoryLeftBehind(project: Project): Promise<void> {
+  const embedded = unusedStore(project);
+  if (!embedded || (await listPipelines(project.store.sql)).length > 0) return;
   warn(
     `The store that DATABASE_URL names is empty, and the history in ${embedded} isn't used. To move it, run ` +
       '"store export FILE" without DATABASE_URL, and "store import FILE" into a database that hasn\'t been synced to.',

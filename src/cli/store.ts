@@ -3,23 +3,35 @@ import { importStore } from "../log/backup/import.js";
 import { counted } from "../rows/errors.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { openConfig, type Project, withStore } from "./project.js";
+import { openConfig, type Project, unusedStore, withStore } from "./project.js";
 import { stopSignal } from "./signals.js";
 import { visible } from "./text.js";
 
+/** Two stores that deliver to one destination each miss what the other wrote. */
+function leftBehindLines(project: Project): string[] {
+  const folder = unusedStore(project);
+  if (!folder) return [];
+  return [
+    `To finish a move, set DATABASE_URL wherever Rowtrail runs, and move ${visible(folder)} away.`,
+    "A command without DATABASE_URL would go on from that old history, and miss changes.",
+  ];
+}
+
 function transfer(move: typeof exportStore, words: { doing: string; done: string; preposition: string }) {
+  const importing = move === importStore;
   return async (file: string, options: CommonOptions): Promise<void> => {
-    const work = async ({ store }: Project) => {
+    const work = async (project: Project) => {
       showStatus(`${words.doing}…`);
-      const contents = await move(store, file, stopSignal());
+      const contents = await move(project.store, file, stopSignal());
       if (options.json) return printJson({ file, ...contents });
       const { pipelines, events, snapshots, versions } = contents;
       const counts = [counted(events, "event"), counted(snapshots, "snapshot"), counted(versions, "row version")];
       return print(
         `${words.done} ${counted(pipelines, "pipeline")} (${counts.join(", ")}) ${words.preposition} ${visible(file)}`,
+        ...(importing ? leftBehindLines(project) : []),
       );
     };
-    await withStore(await openConfig(options), work, { importing: move === importStore });
+    await withStore(await openConfig(options), work, { importing });
   };
 }
 

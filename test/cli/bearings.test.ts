@@ -72,7 +72,9 @@ test.skipIf(!hasPostgres)(
       expect((await onPostgres(words)).stderr).toMatch(/^warning: .* is empty, and the history in .*store import/);
     }
     expect(await rowtrail(project, "store export log.backup")).toMatchObject({ status: 0, stderr: "" });
-    expect(await onPostgres("store import log.backup")).toMatchObject({ status: 0, stderr: "" });
+    const imported = await onPostgres("store import log.backup");
+    expect(imported).toMatchObject({ status: 0, stderr: "" });
+    expect(imported.stdout).toMatch(/\nTo finish a move, set DATABASE_URL .*, and move \S+\.rowtrail away\.\n/);
     expect(await onPostgres("runs people")).toMatchObject({ status: 0, stderr: "" });
   },
 );
