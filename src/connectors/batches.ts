@@ -16,6 +16,11 @@ export function rawRowText({ bytes, ends }: RawRows): (index: number) => string 
   return (index) => buffer.toString("utf8", index === 0 ? 0 : ends[index - 1], ends[index]);
 }
 
+/** What messages call a read's row, by its position from 1. */
+export function rowNumber(read: TableRead, position: number): number {
+  return read.numberOf?.(position) ?? position;
+}
+
 /** A read's batches as parsed rows, whichever kind it gives. */
 export async function* parsedBatches(read: TableRead): AsyncGenerator<Row[]> {
   let decode: Decoder | undefined;

@@ -7,18 +7,18 @@ export function passesRowLimit(text: string): boolean {
   return text.length * 3 > MAX_ROW_BYTES && Buffer.byteLength(text) > MAX_ROW_BYTES;
 }
 
-interface Converting<T> {
+interface Converting {
   place: string;
   signal: AbortSignal;
   /** What messages call an item's row. Default: its position, from 1. */
-  numberOf?(item: T): number;
+  numberOf?(position: number): number | undefined;
 }
 
 /** Items become rows one at a time, so that an error can name its row, and are batched again, since they may grow. */
 export async function* convertedBatches<T>(
   batches: AsyncIterable<T[]>,
-  convert: (item: T) => Row[],
-  { place, signal, numberOf }: Converting<T>,
+  convert: (item: T, position: number) => Row[],
+  { place, signal, numberOf }: Converting,
 ): AsyncGenerator<Row[]> {
   const batcher = rowBatcher();
   let count = 0;
@@ -28,9 +28,9 @@ export async function* convertedBatches<T>(
       count++;
       let rows: Row[];
       try {
-        rows = convert(item);
+        rows = convert(item, count);
       } catch (error) {
-        throw within(`${place}, row ${numberOf?.(item) ?? count}`, error);
+        throw within(`${place}, row ${numberOf?.(count) ?? count}`, error);
       }
       for (const row of rows) {
         const full = batcher.add(row);

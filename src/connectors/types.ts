@@ -44,6 +44,8 @@ export interface TableRead {
   primaryKey?: string[];
   /** An estimate, for progress. */
   rowsExpected?: number;
+  /** For a sheet: the number that it shows beside a row that was given, by the row's position from 1. */
+  numberOf?(position: number): number | undefined;
   /** Needed when the batches are raw. One read gives either raw or parsed batches, never both. */
   decoder?: DecoderSpec;
   /** Each holds at most about MAX_BATCH_BYTES, and is the reader's to keep. */

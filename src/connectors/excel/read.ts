@@ -34,13 +34,15 @@ async function surveyed(
   header: SheetHeader,
   settings: ExcelSettings,
   options: ReadOptions,
-): Promise<{ rules: (CellRule | null)[]; count: number }> {
+): Promise<{ rules: (CellRule | null)[]; numbers: number[] }> {
   const survey = surveyColumns(header.names, options, { ...settings, place, commaSeparated: false, lenient: false });
   const known = knownNames(options);
   const used = header.names.map((name, index) => header.cells[index] !== null || known.includes(name));
-  let [before, last, count, number]: [Row, Row, number, number] = [[], [], 0, 0];
+  const numbers: number[] = [];
+  let [before, last, number]: [Row, Row, number] = [[], [], 0];
   function add(row: SheetRow): void {
-    [before, last, count, number] = [last, textsOf(row.cells), count + 1, row.number];
+    [before, last, number] = [last, textsOf(row.cells), row.number];
+    numbers.push(number);
     if (repeatsHeader(header.cells, last))
       throw badFile(`${place}, row ${number}: the header appears again. Remove it.`);
     last.forEach((text, index) => {
@@ -53,7 +55,7 @@ async function surveyed(
   if (settings.footerRows === undefined && looksLikeTotal(last, before)) {
     throw badFile(`${place}, row ${number}: ${totalAdvice("sourceConfig.footerRows")}`);
   }
-  return { rules: survey.rules().map((rule, index) => (used[index] ? rule : null)), count };
+  return { rules: survey.rules().map((rule, index) => (used[index] ? rule : null)), numbers };
 }
 
 function rowDecoder(rules: (CellRule | null)[]): (row: SheetRow) => Row[] {
@@ -86,10 +88,11 @@ export async function readExcel(input: Input, settings: ExcelSettings, given: Re
     const all = () => spool.replay<SheetRow[]>(JSON.parse, signal);
     const header = await sheetHeader(sheet, all(), { width, headerRow: settings.headerRow }, options);
     const rows = () => body(all(), merges, Math.max(header.number + 1, settings.firstRow ?? 0), settings.footerRows);
-    const { rules, count } = await surveyed(place, rows(), header, settings, options);
+    const { rules, numbers } = await surveyed(place, rows(), header, settings, options);
     const columns = rules.flatMap((rule) => (rule ? columnOf(rule) : []));
     for (const name of types.keys()) columnIndex(columns, name, "sourceConfig.types");
-    const batches = convertedBatches(rows(), rowDecoder(rules), { place, signal, numberOf: ({ number }) => number });
-    return { place, columns, rowsExpected: count, batches, close: spool.close };
+    const numberOf = (position: number) => numbers[position - 1];
+    const batches = convertedBatches(rows(), rowDecoder(rules), { place, signal, numberOf });
+    return { place, columns, rowsExpected: numbers.length, numberOf, batches, close: spool.close };
   });
 }

@@ -7,8 +7,24 @@ import { compileTransform, type TransformerStep } from "../../transformers/trans
 import { type Conversion, declaredRowConverter, declareTypes } from "./declared-types.js";
 import { settleTypes } from "./settled-types.js";
 
-function reshaped(read: TableRead, shape: (row: Row) => Row[], signal: AbortSignal): AsyncGenerator<Row[]> {
-  return convertedBatches(parsedBatches(read), shape, { place: read.place, signal });
+function reshaped(
+  read: TableRead,
+  shape: (row: Row) => Row[],
+  signal: AbortSignal,
+): Pick<TableRead, "batches" | "numberOf"> {
+  const { place, numberOf } = read;
+  if (!numberOf) return { batches: convertedBatches(parsedBatches(read), shape, { place, signal }) };
+  // A row may become none or several, so each result remembers where it came from.
+  const numbers: (number | undefined)[] = [];
+  function traced(row: Row, position: number): Row[] {
+    const rows = shape(row);
+    for (const _ of rows) numbers.push(numberOf?.(position));
+    return rows;
+  }
+  return {
+    batches: convertedBatches(parsedBatches(read), traced, { place, signal, numberOf }),
+    numberOf: (position) => numbers[position - 1],
+  };
 }
 
 function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conversion[]): DecoderSpec {
@@ -24,7 +40,7 @@ function declaredOnly(read: TableRead, options: ReadOptions): TableRead {
   if (conversions.length === 0) return declared;
   if (read.decoder) return { ...declared, decoder: convertingDecoder(read.decoder, conversions) };
   const convert = declaredRowConverter(conversions);
-  return { ...declared, batches: reshaped(read, (row) => [convert(row)], options.signal) };
+  return { ...declared, ...reshaped(read, (row) => [convert(row)], options.signal) };
 }
 
 function survivingKey(key: readonly string[] | undefined, traced: readonly TracedColumn[]): string[] | undefined {
@@ -45,7 +61,7 @@ async function transformed(
     columns,
     primaryKey: survivingKey(read.primaryKey, transform.traced),
     rowsExpected: read.rowsExpected,
-    batches: reshaped(read, (row) => transform.apply([row]).map(convert), options.signal),
+    ...reshaped(read, (row) => transform.apply([row]).map(convert), options.signal),
     close: () => read.close(),
   };
   const unsettled = transform.traced.filter(({ name, unsettled }) => unsettled && !options.declared.has(name));
