@@ -66,6 +66,13 @@ export function itemPaths(document: ConfigDocument, path: Path): Path[] {
   return Array.isArray(list) ? list.map((_item, index) => [...path, index]) : [];
 }
 
+/** The file shows a value there, so a message about a missing one would puzzle without this. */
+function emptyVariable(document: ConfigDocument, path: Path): string {
+  const written = writtenAt(document, path);
+  const name = written?.hidden && valueAt(document, path) === "" && /^\$\{(\w+)/.exec(written.text ?? "")?.[1];
+  return name ? ` The environment variable ${name} is empty.` : "";
+}
+
 /** Notes a problem at a scalar, at the key of a map or list, or at the nearest thing around what is missing. */
 export function report(document: ConfigDocument, path: Path, message: string, part: "key" | "value" = "value"): void {
   let at: number | undefined;
@@ -74,5 +81,5 @@ export function report(document: ConfigDocument, path: Path, message: string, pa
     if (written?.faulty) return;
     if (written) at ??= part === "key" || !written.text ? written.keyAt : written.at;
   }
-  document.problems.push({ at: at ?? 0, message });
+  document.problems.push({ at: at ?? 0, message: message + (part === "value" ? emptyVariable(document, path) : "") });
 }

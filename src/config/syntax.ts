@@ -57,5 +57,9 @@ export function syntaxProblem(error: YAMLError, text: string): Problem {
     return { at: at - 1, message: `inside { } or [ ], a variable needs quotes: "\${NAME}".` };
   }
   const unexpected = "this isn't valid YAML or JSON. Check the indentation, quotes and brackets here.";
-  return debrisProblem(text, error.pos) ?? { at, message: ADVICE[error.code] ?? unexpected };
+  const advice = ADVICE[error.code];
+  // A spoilt first key makes the whole document one text, and the parser only stumbles after the next comment.
+  const first = Math.max(0, text.search(/^(?!---|%) *[^\s#]/m));
+  const debris = debrisProblem(text, error.pos) ?? (advice ? undefined : debrisProblem(text, [first, first]));
+  return debris ?? { at, message: advice ?? unexpected };
 }

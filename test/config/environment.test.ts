@@ -16,6 +16,14 @@ describe("a variable", () => {
     expect((await pipelineOf(withPipeline(`key: ${written}`), env)).key).toEqual([value]);
   });
 
+  test.each([
+    withSource("Postgresql", '{settings: {connection_string: "${EMPTY}"}}', "{table: t}"),
+    withSource("Csv", '{path: "${EMPTY}"}'),
+    withPipeline("reconcile: ${EMPTY}"),
+  ])("is named when it is empty and the setting can't be (%#)", async (text) => {
+    expect((await problemsOf(text, env)).at(-1)).toMatch(/\. The environment variable EMPTY is empty\.$/);
+  });
+
   test("becomes a number or a boolean where one is needed", async () => {
     const text = withPipeline("reconcile: ${ON}", 'staging: {chunkSize: "${SIZE}"}');
     expect(await pipelineOf(text, { ON: "true", SIZE: "25" })).toMatchObject({

@@ -48,6 +48,11 @@ test.each([
   ["a code fence", `\`\`\`yaml\n${clean}\`\`\`\n`, /^1:1: this is a Markdown code fence/],
   ["a merge conflict", `<<<<<<< HEAD\n${clean}`, /^1:1: this marks a merge conflict/],
   ["a special space after the first key", clean.replace(": ", ":\u00a0"), /^1:8: there is a non-breaking/],
+  [
+    "a special space after the first key, between comments",
+    `# Ours\n${clean.replace(": V1\n", ":\u00a0 V1\n\n# More\n")}`,
+    /^2:8: there is a non-breaking/,
+  ],
   ["a special space after a later key", clean.replace("key: ", "key:\u00a0"), /^8:\d+: there is a non-breaking/],
   ["a special space after a value", clean.replace("key: id", "key: id\u00a0"), /^8:10: there is a non-breaking/],
   ["a special space after a bracket", clean.replace("key: id", "key: [id]\u00a0"), /^8:\d+: there is a non-breaking/],
