@@ -2,12 +2,13 @@
 import { pipelineNamed } from "../config/lookup.js";
 import { decisionsOfRuns } from "../log/events.js";
 import { openHistory } from "../log/history.js";
-import { readPipeline } from "../log/pipelines.js";
+import { readHolds } from "../log/holds.js";
+import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import { shownGroups } from "../log/plan-groups.js";
 import { findRun, type Run, runsByShortId } from "../log/runs.js";
 import type { Db } from "../log/store.js";
 import { totalChanges } from "../rows/changes.js";
-import { quote } from "../rows/errors.js";
+import { quote, RowtrailError } from "../rows/errors.js";
 import { pipelineError } from "../sync/attempt.js";
 import { type Decision, decide } from "../sync/decide.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
@@ -41,6 +42,14 @@ async function decidedLine(db: Db, owner: Run, verdict: Decision["verdict"]): Pr
   return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.`;
 }
 
+async function withNextStep(db: Db, pipeline: Pipeline, error: unknown, options: DecideOptions): Promise<unknown> {
+  if (!(error instanceof RowtrailError) || error.code !== "NOTHING_TO_DECIDE") return error;
+  const review = nextCommand(options, "review", pipeline.name, ...(options.withheld ? ["--withheld"] : []));
+  const hidden = !options.withheld && (await readHolds(db, pipeline)).withheld > 0;
+  const aside = hidden ? "Rejected changes can be approved only with --withheld. " : "";
+  return new RowtrailError(error.code, `${error.message} ${aside}Run: ${review}`);
+}
+
 function decideRun(verdict: Decision["verdict"], id: string, options: DecideOptions): Promise<ExitStatus> {
   return withProject(options, async (project) => {
     const { store } = project;
@@ -53,7 +62,9 @@ function decideRun(verdict: Decision["verdict"], id: string, options: DecideOpti
       only: only && { ...only, state: options.withheld ? "WITHHELD" : "HELD" },
       by: userName(),
       comment: options.comment,
-    }).catch((error) => Promise.reject(pipelineError(pipeline, error)));
+    }).catch(async (error) => {
+      throw pipelineError(pipeline, await withNextStep(store.sql, pipeline, error, options));
+    });
     if (!options.json) await print(await decidedLine(store.sql, owner, verdict));
     // An earlier failure of the run is no failure of a rejection, which delivers nothing.
     const shown = verdict === "REJECTED" ? { ...owner, error: null } : owner;

@@ -1,7 +1,7 @@
 // Options that several commands share.
 import type { Command } from "commander";
 import { RISKS } from "../gate/rules.js";
-import { CHANGE_KINDS } from "../rows/changes.js";
+import { CHANGE_KINDS, type ChangeKind } from "../rows/changes.js";
 import { limit, repeated, someOf, wholeNumber } from "./options.js";
 
 export const KEY_FORMS = 'a value, name=value,name=value or {"name": value}';
@@ -14,9 +14,14 @@ export function withChangeList(command: Command): Command {
   return withLimit(command).option("--full", "show long values and wide rows whole");
 }
 
+/** Counts call an ADD an insert, so that word is taken too. */
+function changeKinds(text: string, earlier?: ChangeKind[]): ChangeKind[] {
+  return someOf(CHANGE_KINDS)(text.replace(/\binsert\b/gi, "add"), earlier);
+}
+
 export function withFilters(command: Command): Command {
   return command
-    .option("--kind <kinds>", "only these: add, update, delete", someOf(CHANGE_KINDS))
+    .option("--kind <kinds>", "only these: add, update, delete", changeKinds)
     .option("--column <name>", "only changes to this column");
 }
 

@@ -1,6 +1,7 @@
 import { RISKS } from "../gate/rules.js";
 import { type History, openHistory } from "../log/history.js";
 import { type Holds, readHolds } from "../log/holds.js";
+import type { Pipeline } from "../log/pipelines.js";
 import { type PlannedChange, plannedChanges } from "../log/plan-entries.js";
 import { type PlanGroup, type Selection, selectGroups, shownGroups } from "../log/plan-groups.js";
 import { type Run, readRun } from "../log/runs.js";
@@ -57,7 +58,7 @@ function headLines(name: string, run: Run, groups: PlanGroup[], holds: Holds, { 
     `${visible(name)}: run ${run.id} ${withheld ? "withholds" : "holds"} ${what}${since}`,
     ...commonReasons(groups, withheld ? undefined : run).map((reason) => `  ${colours.bold(visible(reason))}`),
     ...table(counts),
-    "",
+    ...(groups.length > 0 ? [""] : []),
   ];
 }
 
@@ -73,6 +74,17 @@ function nextLines(run: Run, selected: boolean, options: ReviewOptions): string[
   if (!options.withheld) rows.push([`To withhold ${what}:`, command("reject")]);
   const hint = "Add --comment TEXT to say why. Pick some with --key, --kind, --risk, --rule or --column.";
   return ["", ...table(rows), colours.dim(hint)];
+}
+
+/** An inferred type stays from one run to the next, so correcting the source doesn't bring the earlier one back. */
+function retypedLines({ approvedColumns, plannedColumns }: Pipeline, run: Run): string[] {
+  const declarations = run.columnHolds.flatMap(({ column }) => {
+    const [was, now] = [approvedColumns, plannedColumns].map((all) => all?.find(({ name }) => name === column));
+    return was && now?.inferred && now.type !== was.type ? [`${JSON.stringify(column)}: ${was.type}`] : [];
+  });
+  if (declarations.length === 0) return [];
+  const setting = visible(`columns: {${declarations.join(", ")}}`);
+  return [`To keep the earlier type instead, correct the source, give the pipeline ${setting} and sync again.`];
 }
 
 function withheldLines(name: string, { withheld }: Holds, options: ReviewOptions): string[] {
@@ -118,6 +130,6 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const total = only?.keys || only?.column ? undefined : totalChanges(sumChanges(selectGroups(groups, only ?? {})));
     const shown = await printList(changes, { ...options, total }, (change) => plannedLines(change, said, options));
     await print(...(only && shown === 0 ? ["None of them matches."] : nextLines(run, only !== undefined, options)));
-    await print(...withheldLines(name, holds, options));
+    await print(...(options.withheld ? [] : retypedLines(pipeline, run)), ...withheldLines(name, holds, options));
   });
 }

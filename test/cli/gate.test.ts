@@ -1,6 +1,7 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
 import { readPipeline } from "../../src/log/pipelines.js";
+import { fileSource } from "../support/project.js";
 import { forThisTest, peopleProject, rowtrail } from "./command.js";
 
 const USER = `cli:${userInfo().username}`;
@@ -116,4 +117,37 @@ test("a restore is held, puts back the keys that it names, and pauses the schedu
   expect(await isPaused()).toBe(false);
   expect((await rowtrail(project, "pause people --json")).lines()).toEqual([{ pipeline: "people", paused: true }]);
   expect(await isPaused()).toBe(true);
+});
+
+test("--kind takes the word that the counts use for an added row", async () => {
+  const project = await forThisTest(peopleProject({ gate: { mode: "manual" } }));
+  await project.sync([row(1, 100)]).then(({ id }) => rowtrail(project, `approve ${id}`));
+  const { id } = await project.sync([row(1, 200), row(2, 100)]);
+  expect((await rowtrail(project, `approve ${id} --kind insert`)).stdout).toMatch(/^Approved 1 insert\./);
+  expect(project.copy()).toEqual([row(1, 100), row(2, 100)]);
+});
+
+test("a decision that covers nothing names the command to run, and the flag that reaches rejected changes", async () => {
+  const project = await forThisTest(peopleProject({ gate: { mode: "manual" } }));
+  const { id } = await project.sync([row(1, 100), row(2, 100)]);
+  const refusal = async (words) => (await rowtrail(project, `approve ${id} ${words}`)).stderr;
+  expect(await refusal("--key 3")).toMatch(/what is left\. Run: rowtrail review people\n$/);
+  await rowtrail(project, `reject ${id} --key 1`);
+  expect(await refusal("--key 1")).toMatch(/only with --withheld\. Run: rowtrail review people\n$/);
+  expect(await refusal("--key 2 --withheld")).toMatch(/what is left\. Run: rowtrail review people --withheld\n$/);
+});
+
+test("review says how to undo a type that was inferred from a bad file", async () => {
+  const project = await forThisTest(peopleProject());
+  await project.sync([{ id: 1, pay: 100 }]);
+  await project.sync([{ id: 1 }]);
+  expect((await rowtrail(project, "review people")).stdout).not.toContain("earlier type");
+  await project.sync([{ id: 1, pay: "n/a" }]);
+  await project.sync([{ id: 1, pay: 100 }]);
+  expect((await rowtrail(project, "review people")).stdout).toContain('columns: {"pay": integer} and sync again.');
+  await project.configure({
+    sources: [fileSource("in", "people.json"), fileSource("out", "copy.json")],
+    sync: [{ name: "people", source: "in", destination: "out", key: "id", columns: { pay: "integer" } }],
+  });
+  expect((await rowtrail(project, "sync")).stdout).toBe("people: succeeded; snapshot 5, 1 row; no changes\n");
 });
