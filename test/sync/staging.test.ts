@@ -91,7 +91,7 @@ describe.each([2, 100])("with chunks of %i rows, a repeated key is named with bo
     const file = (text) => `id,v\n${text.replaceAll(" ", "\n")}\n`;
     await p.sync(file("1,a 2,a 3,a"));
     expect((await p.sync(file(lines))).error).toContain(
-      `line ${second + 1}: the key id="${key}" is in row ${first} and again in row ${second}.`,
+      `line ${second + 1}: the key id="${key}" is in row ${first} and again in row ${second}, counting only rows of data.`,
     );
     expect(await p.sync(file("1,a 2,a 3,a"))).toMatchObject({ snapshot: 2, stats: stats(0, 0, 0) });
   });

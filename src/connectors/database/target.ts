@@ -65,10 +65,11 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
   );
   if (shape.owned || missing.length === 0) return statements;
   const names = missing.map((column) => quote(column.name)).join(", ");
+  const [noun, pronoun] = missing.length === 1 ? ["column", "it"] : ["columns", "them"];
   throw new DatabaseError(
     "MISSING_COLUMN",
-    `the table has no column ${names}, and Rowtrail alters only tables that it created. ` +
-      `Run ${statements.join("; ")}; or leave it out with skipColumns: [${names}] in destinationConfig.`,
+    `the table has no ${noun} ${names}, and Rowtrail alters only tables that it created. ` +
+      `Run ${statements.join("; ")}; or leave ${pronoun} out with skipColumns: [${names}] in destinationConfig.`,
   );
 }
 

@@ -52,7 +52,7 @@ export async function duplicateKeyError(
   const repeat = await findRepeat(history, prepared);
   if (!repeat) return new Error("a version was staged twice, and no key is repeated");
   const [first, second] = [repeat.firstRow, slice.rowsBefore + repeat.index + 1].map((at) => rowNumber(read, at));
-  const rows = `row ${first} and again in row ${second}`;
+  const rows = `row ${first} and again in row ${second}${slice.lines ? ", counting only rows of data" : ""}`;
   return new RowtrailError(
     "DUPLICATE_KEY",
     `${placeOfRow(read, slice, repeat.index)}: the key ${describeKey(layout.key, keyParts(repeat.key))} is in ${rows}. ` +
