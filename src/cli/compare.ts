@@ -6,14 +6,14 @@ import { changeLines, columnChangeLine } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { print, stream } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { visible } from "./text.js";
 
 type CompareOptions = ListOptions & FilterOptions;
 
 export function compare(pipeline: string, from: number, to: number, options: CompareOptions): Promise<void> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const { sql } = project.store;
     const { id } = await storedPipeline(project, pipeline);
     const [first, second] = [await requireSnapshot(sql, id, from), await requireSnapshot(sql, id, to)];

@@ -6,7 +6,7 @@ import { exportCsv } from "../sync/export.js";
 import { linesOf } from "./lists.js";
 import type { CommonOptions } from "./options.js";
 import { jsonText, stream } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { visibleLines } from "./text.js";
 
 async function* forTerminal(pieces: AsyncIterable<string>): AsyncGenerator<string> {
@@ -14,7 +14,7 @@ async function* forTerminal(pieces: AsyncIterable<string>): AsyncGenerator<strin
 }
 
 export function exportSnapshot(name: string, number: number | undefined, options: CommonOptions & { raw?: boolean }) {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const { sql } = project.store;
     const snapshot = await requireSnapshot(sql, (await storedPipeline(project, name)).id, number);
     if (options.json) {

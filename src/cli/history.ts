@@ -12,7 +12,7 @@ import { changeFilter, type FilterOptions } from "./filters.js";
 import { keyArgument } from "./keys.js";
 import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
-import { findConfig, storedPipeline, withProject } from "./project.js";
+import { findConfig, storedPipeline, withProjectToRead } from "./project.js";
 import { colours, time, visible } from "./text.js";
 
 interface HistoryOptions extends ListOptions, FilterOptions {
@@ -79,9 +79,10 @@ function entryLines(
 }
 
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const pipeline = await storedPipeline(project, name);
-    const delivers = (await findConfig(project, pipeline))?.destination !== undefined;
+    const config = await findConfig(project, pipeline);
+    const delivers = config ? config.destination !== undefined : pipeline.destinationIdentity !== null;
     const log = await openHistory(project.store.sql, pipeline.id);
     const filter = { ...changeFilter(log, options), key: keyArgument(log, key), ...(await idsBetween(log, options)) };
     const limit = limitOf(options);

@@ -62,6 +62,11 @@ export async function withProject<T>(options: CommonOptions, work: (project: Pro
   return withStore(await openConfig(options), work);
 }
 
+/** For a command that only reads the store, and so works without the configuration's environment variables. */
+export async function withProjectToRead<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
+  return withStore(await loadConfig(configPath(options), connectors, process.env, { toRead: true }), work);
+}
+
 /** A pipeline that can be run. */
 export function configuredPipeline(config: Config, name: string): PipelineConfig {
   const pipeline = pipelineNamed(config, name);

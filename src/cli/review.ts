@@ -12,7 +12,7 @@ import { type SelectionOptions, selection, selectionWords } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print, stream } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { table } from "./table.js";
 import { colours, time, visible } from "./text.js";
@@ -94,7 +94,7 @@ function withheldLines(name: string, { withheld }: Holds, options: ReviewOptions
 }
 
 export function review(name: string, options: ReviewOptions): Promise<void> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const { sql } = project.store;
     const pipeline = await storedPipeline(project, name);
     const holds = await readHolds(sql, pipeline);

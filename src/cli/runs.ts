@@ -1,7 +1,7 @@
 import { keysetBatches } from "../log/pages.js";
 import { listRuns, type Run, type RunStatus } from "../log/runs.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats, describeStatus } from "./summaries.js";
 import { colours, time, visible } from "./text.js";
 
@@ -23,7 +23,7 @@ function cells({ id, status, triggeredBy, queuedAt, startedAt, snapshot, restore
 }
 
 export function runs(name: string, options: ListOptions & { status?: RunStatus }): Promise<void> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const { id } = await storedPipeline(project, name);
     const read = (last: Run | undefined, limit: number) =>
       listRuns(project.store.sql, id, { status: options.status, before: last?.sequence, limit });

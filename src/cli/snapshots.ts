@@ -2,7 +2,7 @@ import { keysetBatches } from "../log/pages.js";
 import { retainedSnapshots, type Snapshot } from "../log/snapshots.js";
 import { figure } from "../rows/errors.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { time, visible } from "./text.js";
 
@@ -27,7 +27,7 @@ function cells(snapshot: Snapshot): string[] {
 }
 
 export function snapshots(name: string, options: ListOptions): Promise<void> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const { id } = await storedPipeline(project, name);
     const read = (last: Snapshot | undefined, limit: number) =>
       retainedSnapshots(project.store.sql, id, { before: last?.number, limit });

@@ -3,7 +3,7 @@ import { counted } from "../rows/errors.js";
 import { EXIT, type ExitStatus } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
+import { storedPipeline, withProjectToRead } from "./project.js";
 import { colours, visible } from "./text.js";
 
 function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Verified): string[] {
@@ -20,7 +20,7 @@ function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Veri
 }
 
 export function verify(name: string | undefined, options: CommonOptions & { head?: string[] }): Promise<ExitStatus> {
-  return withProject(options, async (project) => {
+  return withProjectToRead(options, async (project) => {
     const result = await verifyStore(project.store, {
       pipeline: name === undefined ? undefined : (await storedPipeline(project, name)).name,
       heads: options.head,

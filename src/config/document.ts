@@ -17,6 +17,8 @@ export interface Written {
 export interface Problem {
   at: number;
   message: string;
+  /** The file is right, and an environment variable is missing. */
+  unset?: boolean;
 }
 
 /** A configuration as plain data that remembers where everything stood, and what is wrong with it so far. */

@@ -71,12 +71,7 @@ function checkScopes(document: ConfigDocument, names: string[]): void {
   }
 }
 
-/** Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem. */
-export async function loadConfig(
-  path: string,
-  connectors: Record<string, ConnectorSchemas>,
-  env: Environment = process.env,
-): Promise<Config> {
+async function readFilled(path: string, env: Environment): Promise<{ text: string; document: ConfigDocument }> {
   const text = await readConfigText(path);
   const document = parseConfigText(text);
   if (document.problems.length > 0) throw badConfig(path, text, document.problems);
@@ -88,9 +83,25 @@ export async function loadConfig(
   fillVariables(document, env);
   fillSourcesFromEnv(document, env);
   rememberCredentials(document);
+  return { text, document };
+}
 
-  check(document, [], rootSchema);
+/**
+ * Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem.
+ * Someone who only reads the store may lack the variables, which hold passwords: `toRead` then gives no pipelines.
+ */
+export async function loadConfig(
+  path: string,
+  connectors: Record<string, ConnectorSchemas>,
+  env: Environment = process.env,
+  { toRead = false } = {},
+): Promise<Config> {
+  const { text, document } = await readFilled(path, env);
   const directory = dirname(resolve(path));
+  if (toRead && document.problems.some(({ unset }) => unset)) {
+    return { path: resolve(path), directory, pipelines: [], api: { tokens: [] } };
+  }
+  check(document, [], rootSchema);
   const sources = readSources(document, connectors, directory);
   const entries = itemPaths(document, ["sync"]);
   const pipelines = new Map<Path, PipelineConfig>();

@@ -41,9 +41,9 @@ export function fillVariables(document: ConfigDocument, env: Environment, path: 
     if (written.text === undefined) fillVariables(document, env, here);
     if (!written.text?.includes("${")) continue;
     const filled = written.text.replace(ANY_FORM, (whole, _escape, name?: string, fallback?: string) => {
-      const refuse = (message: string) => {
+      const refuse = (message: string, unset = false) => {
         written.faulty = true;
-        document.problems.push({ at: written.at, message });
+        document.problems.push({ at: written.at, message, unset });
         return whole;
       };
       if (belongsToTransformer(document, here, whole)) return whole;
@@ -55,7 +55,7 @@ export function fillVariables(document: ConfigDocument, env: Environment, path: 
       const value = fallback === undefined ? variableOf(env, name) : variableOf(env, name) || fallback;
       if (value !== undefined) return value;
       const advice = `Set it, give a default with \${${name}:-default}, or write $\${${name}} for the text itself.`;
-      return refuse(`the environment variable ${name} isn't set. ${advice}`);
+      return refuse(`the environment variable ${name} isn't set. ${advice}`, true);
     });
     setValueAt(document, here, filled);
   }
@@ -66,7 +66,7 @@ export function fillSourcesFromEnv(document: ConfigDocument, env: Environment): 
   const name = valueAt(document, ["sourcesFromEnv"]);
   const written = writtenAt(document, ["sourcesFromEnv"]);
   if (typeof name !== "string" || !written) return;
-  const problem = (message: string) => document.problems.push({ at: written.at, message });
+  const problem = (message: string, unset = false) => document.problems.push({ at: written.at, message, unset });
   if (writtenAt(document, ["sources"])) return void problem("give either sources or sourcesFromEnv, not both.");
 
   function adopt(value: Json, from: ConfigDocument, at: number): void {
@@ -84,7 +84,7 @@ export function fillSourcesFromEnv(document: ConfigDocument, env: Environment): 
   const faulty = inner.problems.length > 0 || !Array.isArray(sources);
   if (!isName) problem("sourcesFromEnv must be the bare name of an environment variable, such as SOURCES.");
   else if (text === undefined)
-    problem(`sourcesFromEnv names the environment variable ${quote(name)}, which isn't set.`);
+    problem(`sourcesFromEnv names the environment variable ${quote(name)}, which isn't set.`, true);
   else if (faulty) problem(`the environment variable ${name} must hold a JSON array of {name, type, connection}.`);
   adopt(inner.root, inner, written.at);
   if (Array.isArray(sources) && !document.entries.has(sources)) {

@@ -139,3 +139,15 @@ test("a raw export, synced with the same types, gives the same hashes", async ()
   expect(await hashes(first)).toHaveLength(names.length);
   expect(await hashes(second)).toEqual(await hashes(first));
 });
+
+test("reading needs none of the configuration's variables, and syncing does", async () => {
+  const sync = [{ name: "people", source: "in" }];
+  const sources = [fileSource("in", `\${PEOPLE_FILE}`)];
+  project.write("variable.json", JSON.stringify({ version: "V1", sources, sync }));
+  project.write("listed.json", JSON.stringify({ version: "V1", sourcesFromEnv: "PEOPLE_SOURCES", sync }));
+  for (const file of ["variable.json", "listed.json"]) {
+    expect((await rowtrail(project, `history people 1 --json -c ${file}`)).lines()).toHaveLength(3);
+    const refused = await rowtrail(project, `sync -c ${file}`);
+    expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/PEOPLE_.* isn't set/) });
+  }
+});
