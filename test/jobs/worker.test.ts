@@ -163,6 +163,8 @@ describe.skipIf(!hasPostgres)("on a Postgres server", () => {
     const pipeline = await filledPipeline({}, own);
     const worker = await workOn(own, [pipeline]);
     await ended(own, await trigger(own, pipeline));
+    // A runner that can't record a job's end is replaced without a word.
+    await until("the job's end", async () => (await own.store.sql`select from rowtrail_jobs.jobs`).length === 0);
     await until("the drop", () => own.store.sql`drop schema rowtrail_jobs cascade`.catch(() => false));
     const run = await until("a queue", () => trigger(own, pipeline).catch(() => false), 20);
     expect((await ended(own, run)).status).toBe("SUCCEEDED");
