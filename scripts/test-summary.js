@@ -7,6 +7,5 @@ const brokenFiles = report.testResults.filter(
   ({ status, assertionResults }) => status === "failed" && !assertionResults.some((test) => test.status === "failed"),
 );
 const failed = report.numFailedTests + brokenFiles.length;
-console.log(
-  `${report.numPassedTests} passed, ${failed} failed, ${report.numPendingTests + report.numTodoTests} skipped`,
-);
+const skipped = report.numTotalTests - report.numPassedTests - report.numFailedTests;
+console.log(`${report.numPassedTests} passed, ${failed} failed, ${skipped} skipped`);
