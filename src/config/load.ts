@@ -71,7 +71,16 @@ function checkScopes(document: ConfigDocument, names: string[]): void {
   }
 }
 
-async function readFilled(path: string, env: Environment): Promise<{ text: string; document: ConfigDocument }> {
+/**
+ * Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem.
+ * Someone who only reads the store may lack the variables, which hold passwords: `toRead` then gives no pipelines.
+ */
+export async function loadConfig(
+  path: string,
+  connectors: Record<string, ConnectorSchemas>,
+  env: Environment = process.env,
+  { toRead = false } = {},
+): Promise<Config> {
   const text = await readConfigText(path);
   const document = parseConfigText(text);
   if (document.problems.length > 0) throw badConfig(path, text, document.problems);
@@ -83,20 +92,7 @@ async function readFilled(path: string, env: Environment): Promise<{ text: strin
   fillVariables(document, env);
   fillSourcesFromEnv(document, env);
   rememberCredentials(document);
-  return { text, document };
-}
 
-/**
- * Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem.
- * Someone who only reads the store may lack the variables, which hold passwords: `toRead` then gives no pipelines.
- */
-export async function loadConfig(
-  path: string,
-  connectors: Record<string, ConnectorSchemas>,
-  env: Environment = process.env,
-  { toRead = false } = {},
-): Promise<Config> {
-  const { text, document } = await readFilled(path, env);
   const directory = dirname(resolve(path));
   if (toRead && document.problems.some(({ unset }) => unset)) {
     return { path: resolve(path), directory, pipelines: [], api: { tokens: [] } };

@@ -19,7 +19,7 @@ export interface Evidence {
   doubts?: Sample;
 }
 
-export interface Sample {
+interface Sample {
   first: string;
   count: number;
 }
