@@ -35,6 +35,16 @@ export interface DecoderSpec {
   settings: JsonObject;
 }
 
+/** What a source knows about a read that its rows don't show. It holds no values of rows. */
+export interface ReadFacts {
+  /** How far the source had come. Of two reads with one `lineage`, the one with the lower `order` (digits) is older. */
+  position?: { lineage: string; order: string };
+  /** For a file of lines: whether its last row has its line end. */
+  endsLine?: boolean;
+  /** A row that moved during the read may have been missed, so an absence counts only if another read confirms it. */
+  mayMiss?: boolean;
+}
+
 /** One consistent read. `batches` throws if the read may be incomplete: reaching its end means every row was seen. */
 export interface TableRead {
   /** What messages call it: `customers.csv`, `table public.orders`. */
@@ -50,6 +60,8 @@ export interface TableRead {
   decoder?: DecoderSpec;
   /** Each holds at most about MAX_BATCH_BYTES, and is the reader's to keep. */
   batches: AsyncIterable<Row[] | RawRows>;
+  /** Asked once `batches` has ended. It must work after `close`. */
+  facts?(): ReadFacts;
   /** Frees the connection or file promptly, however much was read. Never throws. */
   close(): Promise<void>;
 }
@@ -76,6 +88,26 @@ export interface WriteBatch {
   deletes: Row[];
 }
 
+/** Rows that the database itself would delete or change along with a delivery, through foreign keys at any depth. */
+export interface Cascade {
+  /** As messages name it: `public.order_lines`. It may be the destination's own table. */
+  table: string;
+  action: "deleted" | "changed";
+  rows: number;
+  /** The pipeline's settings name this table's cascades as intended. */
+  intended: boolean;
+}
+
+/** A cheap summary of the rows that are ours, which changes whenever they do. Only its connector can read it. */
+export type Witness = JsonObject;
+
+export interface Inspection {
+  /** Vouches for the rows as they are now. A write during a read that follows shows at the next inspection. */
+  witness: Witness;
+  /** Set unless the rows are proven to be as the earlier witness saw them: "the table has 0 rows, and had 50". */
+  difference?: string;
+}
+
 export interface Delivery extends WriteShape {
   /** Can be read once. */
   batches: AsyncIterable<WriteBatch>;
@@ -83,6 +115,12 @@ export interface Delivery extends WriteShape {
   lock: string;
   /** Call it while holding the lock, just before committing. It throws if this process may no longer write. */
   confirm(): Promise<void>;
+  /** What the plan took the destination to be. Null if it didn't exist, or isn't known. */
+  witness: Witness | null;
+  /** Call it before writing if there are cascades, with their rows locked. It throws if they aren't allowed. */
+  allowCascades(cascades: Cascade[]): Promise<void>;
+  /** Then call it with all of those rows as they are, whole, a batch at a time. Values are typed as in the API. */
+  keepCascaded(cascade: Cascade, rows: JsonObject[]): Promise<void>;
   signal: AbortSignal;
 }
 
@@ -109,8 +147,15 @@ export interface Destination {
   readsAs?(column: Column, cell: string): Cell;
   /** Throws what would stop a delivery (rights, columns, types), and returns warnings. Writes nothing. */
   check(shape: WriteShape, signal: AbortSignal): Promise<string[]>;
-  /** All or nothing, and harmless to repeat. Creates a missing table, even when there are no rows. */
-  deliver(delivery: Delivery): Promise<void>;
+  /** Compares the table, which exists, with an earlier witness. A destination without this is read by every run. */
+  inspect?(earlier: Witness | null, signal: AbortSignal): Promise<Inspection>;
+  /** The cascades that delivering these batches would set off. Writes nothing, and reads no batch if none can. */
+  cascades?(shape: WriteShape, batches: AsyncIterable<WriteBatch>, signal: AbortSignal): Promise<Cascade[]>;
+  /**
+   * All or nothing, and harmless to repeat. Creates a missing table, even when there are no rows. Gives a witness of
+   * the delivery's own witness (or of the table that it created) plus its writes, and of nobody else's; or else null.
+   */
+  deliver(delivery: Delivery): Promise<Witness | null>;
 }
 
 export interface DiffDocument {
@@ -139,4 +184,6 @@ export interface Connector extends ConnectorSchemas {
   openDiffDestination?(endpoint: Endpoint): DiffDestination;
   /** Whether a source reads the table or file that a destination writes. Both are of this type. */
   feeds?(destination: Endpoint, source: Endpoint): boolean;
+  /** Whether two destinations of this type take any of the same rows for theirs. No I/O if their names rule it out. */
+  sharesRows?(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean>;
 }

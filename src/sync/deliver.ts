@@ -86,6 +86,9 @@ async function send(context: RunContext, history: History, target: Target, deliv
     lock: `rowtrail ${config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
+    witness: null,
+    allowCascades: async () => {},
+    keepCascaded: async () => {},
     signal,
   });
 }

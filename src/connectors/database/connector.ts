@@ -5,10 +5,11 @@ import type { Connector, Destination } from "../types.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
-import { mentions, withoutTerminator } from "./query-text.js";
+import { mentions } from "./query-text.js";
 import { readTable } from "./read.js";
 import { withSession } from "./sessions.js";
-import { destinationSettings, diffSettings, sourceSettings, tableNameParts, tableSettings } from "./settings.js";
+import { destinationSettings, diffSettings, tableNameParts, tableSettings } from "./settings.js";
+import { sourceSettings, tableSource } from "./source.js";
 import type { Database } from "./types.js";
 
 function destination(database: Database, config: unknown): Destination {
@@ -68,11 +69,7 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
     source: sourceSettings,
     destination: destinationSettings,
     diff: diffSettings,
-    openSource(endpoint) {
-      const database = open(endpoint);
-      const { table, query } = sourceSettings.parse(endpoint.config);
-      return { read: (options) => readTable(database, { table, query: query && withoutTerminator(query) }, options) };
-    },
+    openSource: (endpoint) => tableSource(open(endpoint), endpoint.config),
     openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
     openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
     feeds: (writer, source) =>

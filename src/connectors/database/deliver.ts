@@ -112,4 +112,5 @@ export async function deliver(session: Session, dialect: Dialect, settings: Tabl
   await delivery.confirm();
   delivery.signal.throwIfAborted();
   await session.commit();
+  return null;
 }

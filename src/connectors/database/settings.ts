@@ -2,8 +2,8 @@ import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { withoutTerminator } from "./query-text.js";
 
-const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
-const names = z.union([z.array(z.string()), z.string()]);
+export const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
+export const names = z.union([z.array(z.string()), z.string()]);
 
 export const serverSettings = {
   connection_string: filled.optional().describe("Takes priority over host, port, username, password and database"),
@@ -30,20 +30,7 @@ export function isPlaceholder(connectionString: string | undefined): boolean {
   return /^\w+$/.test(connectionString ?? "");
 }
 
-const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
-
-export const sourceSettings = z
-  .strictObject({
-    table: tableSetting.optional(),
-    query: filled.optional().describe("A query to read instead of the whole table"),
-    uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
-    unique_columns: names.optional(),
-    // V1 files repeat these on the source side, where they have no effect.
-    skipColumns: names.optional(),
-    skip_columns: names.optional(),
-    replace_empty_strings: z.boolean().optional(),
-  })
-  .refine((settings) => settings.table ?? settings.query, "Give table or query");
+export const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
 
 export const destinationSettings = z
   .strictObject({

@@ -1,6 +1,6 @@
 import type { Column, Row } from "../../rows/columns.js";
-import type { TableRead } from "../types.js";
 import type { Capacity, System } from "./capacity.js";
+import type { Loader, Reading } from "./transfer.js";
 
 /** A column of a table or of a query's result. */
 export interface SqlColumn {
@@ -90,14 +90,8 @@ export interface Dialect {
   selectFirst(count: number, rest: string): string;
 }
 
-/** The session takes nothing else until `done`. From `sent` on, the server works without our help. */
-export interface Loading {
-  sent?: Promise<void>;
-  done: Promise<void>;
-}
-
 /** A connection with one open transaction. Its errors are RowtrailErrors that don't yet name the place. */
-export interface Session {
+export interface Session extends Reading, Loader {
   /** The rows of the last result, as text. */
   run(sql: string): Promise<Row[]>;
   /** Runs a statement that holds a user's query, which may write nothing but temporary tables. */
@@ -108,22 +102,8 @@ export interface Session {
   tableNames(): Promise<string[]>;
   /** Throws unless the user has these rights, and those that writing the fields takes. */
   requireRights(table: Table, rights: Right[], fields: Field[]): Promise<void>;
-  derive(query: string): Promise<Relation>;
-  /** Reads the relation's rows, as `q`, in one statement. */
-  stream(relation: Relation, where?: string): Promise<Pick<TableRead, "batches" | "decoder" | "rowsExpected">>;
   /** Waits for a lock that lasts as long as the transaction. `confirm` throws if the lock isn't ours to take. */
   lock(name: string, confirm?: () => Promise<void>): Promise<void>;
-  createStage(name: string, fields: Field[]): Promise<void>;
-  /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
-  load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
-  /** Like `load`, straight into a table that this transaction created. */
-  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
-  /** Readies a filled temporary table for joins on these columns. */
-  prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
-  /** Finds a staged value that its column would alter in a way that only the server knows. */
-  findAltered?(stage: string, fields: Field[], keys: Field[]): Promise<{ field: Field; key: Row } | undefined>;
-  /** Changes a column's type, in the table and the stages that hold it. A typed key that becomes text gets its exact form. */
-  widen(table: Table, field: Field, native: string, stages: string[], isKey: boolean): Promise<void>;
   /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */
   settle?(table: Table, inserted: Field[]): Promise<void>;
   /** Inserts a row of text unless its first column's value is there already. */

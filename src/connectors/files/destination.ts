@@ -79,6 +79,6 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
       );
       return [];
     },
-    deliver: (delivery) => withChanges(delivery, (changes) => deliver(delivery, changes)),
+    deliver: (delivery) => withChanges(delivery, (changes) => deliver(delivery, changes)).then(() => null),
   };
 }

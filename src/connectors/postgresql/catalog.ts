@@ -16,7 +16,7 @@ function spellings(name: string): string[] {
   return [parts.map((part) => part.text), folded].map((texts) => texts.map(quote).join("."));
 }
 
-function sqlColumn([name, native, custom]: Row): SqlColumn {
+export function sqlColumn([name, native, custom]: Row): SqlColumn {
   const type = native ?? "text";
   const capacity = capacityOf("postgresql", type.replace(/^.*\.citext$/, "citext"));
   return { name: name ?? "", native: type, capacity, custom: custom === "t" };
@@ -65,33 +65,6 @@ export async function describeTable(ask: Ask, name: string): Promise<Table | nul
     .sort((a, b) => Number(a[10]) - Number(b[10]))
     .map(([column]) => column ?? "");
   return { sql, label: `${schema}.${table}`, columns, primaryKey, hasTriggers: hasTriggers === "t" };
-}
-
-interface ResultColumn {
-  name: string;
-  type: number;
-  /** Where it comes from, if it is a table's column as it stands. */
-  table: number;
-  number: number;
-}
-
-/** A query's columns, and the primary key if they all come from one table and include it. */
-export async function describeResult(ask: Ask, result: readonly ResultColumn[]) {
-  const rows = await ask(
-    `SELECT r.name, format_type(r.type, CASE WHEN a.atttypid = r.type THEN a.atttypmod END),
-       y.typnamespace <> 'pg_catalog'::regnamespace, array_position(p.conkey, r.number), cardinality(p.conkey)
-     FROM ROWS FROM (json_to_recordset($1::text::json) AS (name text, type oid, "table" oid, number int2))
-       WITH ORDINALITY AS r (name, type, "table", number, position)
-     JOIN pg_type y ON y.oid = r.type
-     LEFT JOIN pg_attribute a ON a.attrelid = r."table" AND a.attnum = r.number
-     LEFT JOIN pg_constraint p ON p.conrelid = r."table" AND p.contype = 'p'
-     ORDER BY r.position`,
-    JSON.stringify(result.map(({ name, type, table, number }) => ({ name, type, table, number }))),
-  );
-  const key = rows.filter((row) => row[3] !== null).sort((a, b) => Number(a[3]) - Number(b[3]));
-  const oneTable = new Set(result.map((column) => column.table).filter(Boolean)).size === 1;
-  const whole = key.length === Number(key[0]?.[4]) && key.every((row, at) => Number(row[3]) === at + 1);
-  return { columns: rows.map(sqlColumn), primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
 }
 
 export async function tableNames(ask: Ask): Promise<string[]> {

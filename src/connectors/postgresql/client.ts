@@ -3,29 +3,10 @@ import { finished } from "node:stream/promises";
 import postgres from "postgres";
 import type { Row } from "../../rows/columns.js";
 import { DatabaseError } from "../database/sessions.js";
+import { beginStatement } from "./begin.js";
 import { explain } from "./errors.js";
 
 const CONNECT_SECONDS = 15;
-
-/** Set for the transaction alone, so that a pooler in between neither refuses them nor hands them on. */
-const SETTINGS = {
-  client_encoding: "UTF8",
-  DateStyle: "ISO, YMD",
-  IntervalStyle: "postgres",
-  TimeZone: "UTC",
-  bytea_output: "hex",
-  extra_float_digits: "3",
-  standard_conforming_strings: "on",
-  // A scan that starts at the first page gives unchanged rows in the same order every time.
-  synchronize_seqscans: "off",
-};
-
-const WRITING = [
-  // Changes are usually few and the table large: look each one up, rather than read the table or compile a plan.
-  "SET LOCAL random_page_cost = 1",
-  "SET LOCAL jit = off",
-  "SET CONSTRAINTS ALL DEFERRED",
-];
 
 /** One connection inside one transaction. `copyIn`, `copyOut` and `commit` throw the driver's own errors. */
 export async function openClient(url: string, mode: "read" | "write") {
@@ -77,14 +58,7 @@ export async function openClient(url: string, mode: "read" | "write") {
     return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
   }
 
-  // READ COMMITTED gives each statement a snapshot taken after its locks. An older one would find a table that was
-  // truncated and refilled in between empty.
-  const settings = Object.entries(SETTINGS).map(([name, value]) => `SET LOCAL ${name} = '${value}'`);
-  const begin = `BEGIN ISOLATION LEVEL READ COMMITTED${mode === "read" ? " READ ONLY" : ""}`;
-  await sql
-    .unsafe([begin, ...settings, ...(mode === "write" ? WRITING : [])].join("; "))
-    .simple()
-    .catch(fail);
+  await sql.unsafe(beginStatement(mode)).simple().catch(fail);
 
   return {
     ask,

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Row } from "../../rows/columns.js";
-import { quote as quoted, RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
-import type { Field, Loading, Relation, Session } from "../database/types.js";
-import { describeResult, describeTable, nameForNew, requireRights, sequencesOf, tableNames } from "./catalog.js";
+import type { Session } from "../database/types.js";
+import { describeTable, nameForNew, requireRights, sequencesOf, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
-import { copyText, rawBatches } from "./copy.js";
-import { conversion, dialect, quote, travelsAs } from "./dialect.js";
-import { explain, fieldOf, isConnectionLost } from "./errors.js";
+import { quote } from "./dialect.js";
+import { explain, isConnectionLost } from "./errors.js";
+import { loader } from "./loader.js";
+import { reading } from "./reading.js";
 
 /** A process that holds the lock for this long after losing its lease is taken to be stuck. */
 const EVICT_AFTER_MS = 3_000;
@@ -31,48 +31,6 @@ async function lock({ ask }: Client, name: string, confirm?: () => Promise<void>
     }
     await sleep(50);
   }
-}
-
-function copyIn(client: Client, into: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading {
-  let onSent = () => {};
-  const sent = new Promise<void>((resolve) => {
-    onSent = resolve;
-  });
-  const done = client.copyIn(`COPY ${into}`, copyText(fields, rows), onSent).catch((error: unknown) => {
-    const [, line, name] = /COPY .*?, line (\d+)(?:, column (.*?): )?/.exec(fieldOf(error, "where") ?? "") ?? [];
-    const row = rows[Number(line) - 1];
-    const column = fields.find((field) => field.staged === name)?.column.name ?? name;
-    const subject =
-      column === undefined ? "the table can't take" : `the column ${quoted(column)} can't take the value of`;
-    throw explain(error, row && `${subject} the row ${keyOf(row)}: `);
-  });
-  return { sent, done };
-}
-
-async function derive(client: Client, query: string): Promise<Relation> {
-  // Parsed alone first, so that it is known to be one whole statement before it is put inside another.
-  const result = await client.describe(query);
-  if (result.length === 0)
-    throw new DatabaseError("BAD_QUERY", "it gives no rows. Write a SELECT: a query may only read.");
-  return { sql: `(\n${query}\n)`, ...(await describeResult(client.ask, result)) };
-}
-
-async function stream(client: Client, { sql, columns }: Relation, where?: string) {
-  const list = columns.map((column) => `q.${quote(column.name)}${column.native === "money" ? "::numeric" : ""}`);
-  const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`;
-  const [[plan] = []] = await client.ask(`EXPLAIN (FORMAT JSON) ${select}`);
-  async function* batches() {
-    try {
-      yield* client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches);
-      // The rows are known to be all only once the server has finished the statement without an error.
-      await client.ask("SELECT 1");
-    } catch (error) {
-      throw explain(error);
-    }
-  }
-  const types = columns.map(({ capacity }) => (capacity.padded ? "padded" : capacity.type));
-  const decoder = { module: new URL("./decoder.js", import.meta.url).href, settings: { types } };
-  return { batches: batches(), decoder, rowsExpected: Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]) };
 }
 
 async function commit(client: Client): Promise<void> {
@@ -100,31 +58,9 @@ export async function connect(url: string, mode: "read" | "write"): Promise<Sess
     nameForNew: (name) => nameForNew(ask, name),
     tableNames: () => tableNames(ask),
     requireRights: (table, rights, fields) => requireRights(ask, table, rights, fields),
-    derive: (query) => derive(client, query),
-    stream: (relation, where) => stream(client, relation, where),
     lock: (name, confirm) => lock(client, name, confirm),
-    async createStage(name, fields) {
-      const definitions = fields.map(
-        ({ staged, column }) =>
-          `${staged} ${travelsAs(column)}${column.collation ? ` COLLATE ${column.collation}` : ""}`,
-      );
-      await ask(dialect.createTemporary(name, definitions));
-    },
-    load: (stage, fields, rows, keyOf) => copyIn(client, `${stage} FROM STDIN`, fields, rows, keyOf),
-    loadNew: (table, fields, rows, keyOf) => copyIn(client, `${table} FROM STDIN (FREEZE)`, fields, rows, keyOf),
-    async prepareJoins(stage, columns, indexed) {
-      if (indexed) await ask(`CREATE INDEX ON ${stage} (${columns.join(", ")})`);
-      await ask(`ANALYZE ${stage} (${columns.join(", ")})`);
-    },
-    async widen(table, { source, column, staged }, native, stages, isKey) {
-      const exact = isKey && source.type !== "text";
-      const places = [[table.sql, quote(column.name)], ...stages.map((stage) => [stage, staged])];
-      for (const [place, name = ""] of places) {
-        await ask(
-          `ALTER TABLE ${place} ALTER COLUMN ${name} TYPE ${native} USING ${conversion(name, column, native, exact)}`,
-        );
-      }
-    },
+    ...reading(client),
+    ...loader(client),
     async settle(table, inserted) {
       await ask("SET CONSTRAINTS ALL IMMEDIATE");
       for (const { column, sequence } of await sequencesOf(ask, table, inserted)) {

@@ -1,16 +1,15 @@
 import { hash } from "node:crypto";
 import { quote as quoted } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
-import type { Relation, Session, Table, TableColumn } from "../database/types.js";
-import { describeTable, estimateRows, tableNames } from "./catalog.js";
+import type { Session, Table, TableColumn } from "../database/types.js";
+import { describeTable, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import type { Server } from "./connection.js";
 import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
-import { derive } from "./query.js";
+import { reading } from "./reading.js";
 import { nameForNew, requireRights } from "./rights.js";
 import { staging } from "./stages.js";
-import { exactly, rowReader } from "./values.js";
 import { widen } from "./widen.js";
 
 async function lock(client: Client, name: string): Promise<void> {
@@ -19,18 +18,6 @@ async function lock(client: Client, name: string): Promise<void> {
     `DECLARE @result int; EXEC @result = sp_getapplock ${resource}, 'Exclusive', 'Transaction', ${LOCK_WAIT_MS}; SELECT @result`,
   );
   if (result !== "0" && result !== "1") throw lockBusy();
-}
-
-async function stream(client: Client, relation: Relation, where?: string) {
-  const { sql, columns, primaryKey = [], order, prelude = "" } = relation;
-  const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
-  // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
-  const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
-  const select = `${prelude} SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
-  return {
-    rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
-    batches: client.stream(select, rowReader(columns)),
-  };
 }
 
 async function insertIfAbsent(client: Client, table: Table, columns: TableColumn[], row: string[]): Promise<void> {
@@ -66,9 +53,8 @@ export async function connect(server: Server, mode: "read" | "write"): Promise<S
     nameForNew: (name) => nameForNew(client, name),
     tableNames: () => tableNames(client),
     requireRights: (table, rights, fields) => requireRights(client, table, rights, fields),
-    derive: (query) => derive(client, query, mode),
-    stream: (relation, where) => stream(client, relation, where),
     lock: (name) => lock(client, name),
+    ...reading(client, mode),
     ...staging(client),
     widen: (...change) => widen(client, ...change),
     insertIfAbsent: (table, columns, row) => insertIfAbsent(client, table, columns, row),

@@ -27,9 +27,11 @@ export const staticRows: Connector = {
     describe: async () => ({ generated: [] }),
     read: openSource(endpoint).read,
     check: async () => [`${endpoint.name} is Static, so what is delivered to it isn't stored.`],
+    inspect: async () => ({ witness: {} }),
     async deliver({ batches, signal, confirm }) {
       for await (const _batch of batches) signal.throwIfAborted();
       await confirm();
+      return {};
     },
   }),
   openDiffDestination: () => ({

@@ -1,0 +1,30 @@
+// The parts of a session that carry values from and to the server.
+import type { Row } from "../../rows/columns.js";
+import type { TableRead } from "../types.js";
+import type { Field, Relation, Table } from "./types.js";
+
+export interface Reading {
+  derive(query: string): Promise<Relation>;
+  /** Reads the relation's rows, as `q`, in one statement. */
+  stream(relation: Relation, where?: string): Promise<Pick<TableRead, "batches" | "decoder" | "rowsExpected">>;
+}
+
+/** The session takes nothing else until `done`. From `sent` on, the server works without our help. */
+export interface Loading {
+  sent?: Promise<void>;
+  done: Promise<void>;
+}
+
+export interface Loader {
+  createStage(name: string, fields: Field[]): Promise<void>;
+  /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
+  load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
+  /** Like `load`, straight into a table that this transaction created. */
+  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
+  /** Readies a filled temporary table for joins on these columns. */
+  prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
+  /** Finds a staged value that its column would alter in a way that only the server knows. */
+  findAltered?(stage: string, fields: Field[], keys: Field[]): Promise<{ field: Field; key: Row } | undefined>;
+  /** Changes a column's type, in the table and the stages that hold it. A typed key that becomes text gets its exact form. */
+  widen(table: Table, field: Field, native: string, stages: string[], isKey: boolean): Promise<void>;
+}

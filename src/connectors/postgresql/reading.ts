@@ -1,0 +1,65 @@
+import { DatabaseError } from "../database/sessions.js";
+import type { Reading } from "../database/transfer.js";
+import type { Relation } from "../database/types.js";
+import { type Ask, sqlColumn } from "./catalog.js";
+import type { Client } from "./client.js";
+import { rawBatches } from "./copy.js";
+import { quote } from "./dialect.js";
+import { explain } from "./errors.js";
+
+interface ResultColumn {
+  name: string;
+  type: number;
+  /** Where it comes from, if it is a table's column as it stands. */
+  table: number;
+  number: number;
+}
+
+/** A query's columns, and the primary key if they all come from one table and include it. */
+async function describeResult(ask: Ask, result: readonly ResultColumn[]) {
+  const rows = await ask(
+    `SELECT r.name, format_type(r.type, CASE WHEN a.atttypid = r.type THEN a.atttypmod END),
+       y.typnamespace <> 'pg_catalog'::regnamespace, array_position(p.conkey, r.number), cardinality(p.conkey)
+     FROM ROWS FROM (json_to_recordset($1::text::json) AS (name text, type oid, "table" oid, number int2))
+       WITH ORDINALITY AS r (name, type, "table", number, position)
+     JOIN pg_type y ON y.oid = r.type
+     LEFT JOIN pg_attribute a ON a.attrelid = r."table" AND a.attnum = r.number
+     LEFT JOIN pg_constraint p ON p.conrelid = r."table" AND p.contype = 'p'
+     ORDER BY r.position`,
+    JSON.stringify(result.map(({ name, type, table, number }) => ({ name, type, table, number }))),
+  );
+  const key = rows.filter((row) => row[3] !== null).sort((a, b) => Number(a[3]) - Number(b[3]));
+  const oneTable = new Set(result.map((column) => column.table).filter(Boolean)).size === 1;
+  const whole = key.length === Number(key[0]?.[4]) && key.every((row, at) => Number(row[3]) === at + 1);
+  return { columns: rows.map(sqlColumn), primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
+}
+
+async function derive(client: Client, query: string): Promise<Relation> {
+  // Parsed alone first, so that it is known to be one whole statement before it is put inside another.
+  const result = await client.describe(query);
+  if (result.length === 0)
+    throw new DatabaseError("BAD_QUERY", "it gives no rows. Write a SELECT: a query may only read.");
+  return { sql: `(\n${query}\n)`, ...(await describeResult(client.ask, result)) };
+}
+
+async function stream(client: Client, { sql, columns }: Relation, where?: string) {
+  const list = columns.map((column) => `q.${quote(column.name)}${column.native === "money" ? "::numeric" : ""}`);
+  const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`;
+  const [[plan] = []] = await client.ask(`EXPLAIN (FORMAT JSON) ${select}`);
+  async function* batches() {
+    try {
+      yield* client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches);
+      // The rows are known to be all only once the server has finished the statement without an error.
+      await client.ask("SELECT 1");
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+  const types = columns.map(({ capacity }) => (capacity.padded ? "padded" : capacity.type));
+  const decoder = { module: new URL("./decoder.js", import.meta.url).href, settings: { types } };
+  return { batches: batches(), decoder, rowsExpected: Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]) };
+}
+
+export function reading(client: Client): Reading {
+  return { derive: (query) => derive(client, query), stream: (relation, where) => stream(client, relation, where) };
+}
