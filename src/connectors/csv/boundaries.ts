@@ -27,6 +27,8 @@ export interface CsvScanner {
   scan: Scanner;
   /** What ends the file's first line. */
   lineEnd(): string;
+  /** Whether the last row so far has its line end. */
+  endsLine(): boolean;
 }
 
 /** Finds the records, without their line ends. Rows of nothing but delimiters and padding are passed over. */
@@ -35,6 +37,7 @@ export function csvScanner(delimiter: string, quotedEmptyIsNull = false): CsvSca
   const nothing = `[ \\t\\x1a\\x${separator.toString(16).padStart(2, "0")}]|\\xc2\\xa0`;
   const blank = new RegExp(`(?:${nothing}${quotedEmptyIsNull ? '|""(?!")' : ""}){0,8192}`, "y");
   let lineEnd: string | undefined;
+  let endsLine = true;
 
   function isBlank(text: string, start: number, end: number): boolean {
     const first = text.charCodeAt(start);
@@ -67,11 +70,14 @@ export function csvScanner(delimiter: string, quotedEmptyIsNull = false): CsvSca
       if (!last && !endsInFeed && end >= text.length - 1) return start;
       const next = end + (!endsInFeed && text.charCodeAt(end + 1) === LINE_FEED ? 2 : 1);
       lineEnd ??= text.slice(end, next);
-      if (!isBlank(text, start, end)) record(start, end);
+      const filled = !isBlank(text, start, end);
+      if (filled) record(start, end);
+      // A row that is cut off after its first, empty cells looks blank.
+      if (end === text.length) endsLine = !filled && !text.includes(delimiter, start);
       start = next;
     }
     return text.length;
   }
 
-  return { scan, lineEnd: () => lineEnd || "\n" };
+  return { scan, lineEnd: () => lineEnd || "\n", endsLine: () => endsLine };
 }

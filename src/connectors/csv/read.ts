@@ -7,7 +7,7 @@ import { headerNames } from "../untyped/header.js";
 import { type Expectations, knownNames } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
 import { surveyColumns } from "../untyped/survey.js";
-import { csvScanner } from "./boundaries.js";
+import { type CsvScanner, csvScanner } from "./boundaries.js";
 import { tolerantSplitter } from "./cells.js";
 import { type CsvDecoding, DECODER_MODULE, type RecordShape, recordSplitter } from "./decoder.js";
 import { refusingTotal, withoutLast } from "./footer.js";
@@ -22,7 +22,7 @@ export interface CsvTable {
   layout: Layout;
   decoding: CsvDecoding;
   rowsExpected: number;
-  records(): AsyncGenerator<NumberedRows>;
+  records(scanner?: CsvScanner): AsyncGenerator<NumberedRows>;
 }
 
 /** A program that quotes every cell has no way to write NULL but `""`. */
@@ -51,9 +51,15 @@ function shapeOf(layout: Layout, settings: CsvSettings, role: Role, mayRepeatHea
   };
 }
 
-function recordsOf(input: Input, settings: CsvSettings, layout: Layout, shape: RecordShape, mayEndInTotal: boolean) {
+function recordsOf(
+  input: Input,
+  settings: CsvSettings,
+  layout: Layout,
+  shape: RecordShape,
+  mayEndInTotal: boolean,
+  { scan }: CsvScanner,
+) {
   const { encoding, firstRow = 0, footerRows } = settings;
-  const { scan } = csvScanner(shape.delimiter, shape.quotedEmptyIsNull);
   const fromLine = Math.max(layout.header.number + 1, firstRow);
   const records = splitRecords(input.place, utf8Blocks(input, encoding), scan, { fromLine });
   if (footerRows !== undefined) return withoutLast(records, footerRows);
@@ -85,7 +91,8 @@ export async function openTable(
   // With every type declared, as for an export that is read back, no row is suspected of being anything else.
   const plain = role === "destination" || names.every((name) => expectations.declared.has(name));
   const shape = shapeOf(layout, settings, role, plain);
-  const records = () => recordsOf(input, settings, layout, shape, plain);
+  const records = (scanner = csvScanner(shape.delimiter, shape.quotedEmptyIsNull)) =>
+    recordsOf(input, settings, layout, shape, plain, scanner);
 
   const commaSeparated = shape.delimiter === ",";
   const decimal = settings.decimal ?? (lenient && commaSeparated ? "." : undefined);
@@ -127,12 +134,14 @@ export async function readCsv(
 ): Promise<TableRead> {
   const table = await openTable(input, settings, expectations, role);
   if (!table) throw badFile(`${input.place} is empty. Save it again, with its header even if it has no rows.`);
+  const scanner = csvScanner(table.decoding.delimiter, table.decoding.quotedEmptyIsNull);
   return {
     place: input.place,
     columns: table.decoding.rules.flatMap((rule) => (rule ? columnOf(rule) : [])),
     rowsExpected: table.rowsExpected,
     decoder: { module: DECODER_MODULE, settings: table.decoding },
-    batches: table.records(),
+    batches: table.records(scanner),
+    facts: () => ({ endsLine: scanner.endsLine() }),
     close: input.close,
   };
 }
