@@ -68,7 +68,7 @@ function matcherOf({ spool, checksums, ends }: Entries, signal: AbortSignal): Ma
 }
 
 /** Reads a delivery to its end, so that `use` can go through it as often as it needs. */
-export async function withChanges(delivery: Delivery, use: (changes: Changes) => Promise<void>): Promise<void> {
+export async function withChanges<T>(delivery: Delivery, use: (changes: Changes) => Promise<T>): Promise<T> {
   const { columns, key, signal } = delivery;
   const [keyOf, deletedKeyOf] = [keyEncoder(columns, key), keyEncoder(keyColumnsOf(columns, key), key)];
   const entries: Entries = { spool: createSpool(), checksums: [], ends: [] };
@@ -87,7 +87,7 @@ export async function withChanges(delivery: Delivery, use: (changes: Changes) =>
       ];
       if (lines.length > 0) await entries.spool.add(lines.join(""));
     }
-    await use({ isEmpty: entries.ends.length === 0, matcher: () => matcherOf(entries, signal) });
+    return await use({ isEmpty: entries.ends.length === 0, matcher: () => matcherOf(entries, signal) });
   } finally {
     await entries.spool.close();
   }

@@ -4,7 +4,7 @@ import type { Connector, ReadOptions, TableRead } from "../types.js";
 import { type FileFormat, fileDestination } from "./destination.js";
 import { type DiffFormat, fileDiffDestination } from "./diffs.js";
 import { type Input, withInput } from "./input.js";
-import { lastingPath, locate } from "./location.js";
+import { fileIdentity, lastingPath, locate } from "./location.js";
 
 export const noSettings = z.strictObject({});
 
@@ -48,5 +48,7 @@ export function fileConnector<Settings extends { path: string }>(
       return fileDiffDestination(file, formats.diff(settings));
     },
     feeds: (destination, source) => parse(destination).file.path === parse(source).file.path,
+    sharesRows: async (first, second) =>
+      (await fileIdentity(parse(first).file)) === (await fileIdentity(parse(second).file)),
   };
 }

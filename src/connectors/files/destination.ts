@@ -2,7 +2,7 @@ import type { Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { describeKey } from "../../rows/keys.js";
 import { passesRowLimit } from "../convert.js";
-import type { Delivery, Destination, ReadOptions, TableRead, WriteShape } from "../types.js";
+import type { Delivery, Destination, ReadOptions, TableRead, Witness, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
 import { type Changes, withChanges } from "./changes.js";
 import { utf8Blocks } from "./encoding.js";
@@ -11,6 +11,7 @@ import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
 import { checkWritable, replaceFile } from "./replace.js";
 import { ROW_LIMIT } from "./split.js";
+import { inspectFile } from "./witness.js";
 
 /** What a file's format adds to make it a destination. It is never given a blank file. */
 export interface FileFormat {
@@ -50,21 +51,30 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
   const { encoding } = format;
   const filled = async (input: Input) => !(await isBlank(input, encoding));
 
-  const deliver = (delivery: Delivery, changes: Changes) =>
-    replaceFile(file, {
+  async function deliver(delivery: Delivery, changes: Changes): Promise<Witness | null> {
+    let witness: Witness | null = null;
+    await replaceFile(file, {
       encoding,
       signal: delivery.signal,
       confirm: () => delivery.confirm(),
       async write(existing, output) {
-        if (!existing || !(await filled(existing))) {
-          await format.create(output, delivery, changes.matcher().rest());
-          return true;
+        const merging = existing !== undefined && (await filled(existing));
+        const asPlanned = delivery.witness
+          ? existing !== undefined && !(await inspectFile(existing, delivery.witness)).difference
+          : !merging;
+        if (!merging) await format.create(output, delivery, changes.matcher().rest());
+        else if (!(await format.merge(existing, output, delivery, changes))) {
+          await delivery.confirm();
+          witness = asPlanned ? delivery.witness : null;
+          return false;
         }
-        const changed = await format.merge(existing, output, delivery, changes);
-        if (!changed) await delivery.confirm();
-        return changed;
+        await output.flush();
+        witness = asPlanned ? output.witness() : null;
+        return true;
       },
     });
+    return witness;
+  }
 
   return {
     skipColumns: [],
@@ -79,6 +89,7 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
       );
       return [];
     },
-    deliver: (delivery) => withChanges(delivery, (changes) => deliver(delivery, changes)).then(() => null),
+    inspect: (earlier, signal) => withInput(file, signal, (input) => inspectFile(input, earlier).finally(input.close)),
+    deliver: (delivery) => withChanges(delivery, (changes) => deliver(delivery, changes)),
   };
 }

@@ -1,4 +1,5 @@
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { readlink, realpath, stat } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
@@ -20,6 +21,26 @@ export function lastingPath({ directory }: Endpoint, { path }: FileLocation): st
   const inside = relative(directory, path);
   const parts = inside.split(sep);
   return parts[0] === ".." || isAbsolute(inside) ? path : parts.join("/");
+}
+
+export function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== "ENOENT") throw error;
+}
+
+/** Where a path leads, also by links to a file or a folder that isn't there yet. */
+export async function targetOf(path: string): Promise<string> {
+  const real = await realpath(path).catch(unlessMissing);
+  if (real !== undefined || path === dirname(path)) return real ?? path;
+  const folder = await targetOf(dirname(path));
+  const link = await readlink(path).catch(() => undefined);
+  return link === undefined ? join(folder, basename(path)) : targetOf(resolve(folder, link));
+}
+
+/** The same for every path to one file, whether or not the file exists. */
+export async function fileIdentity({ path }: FileLocation): Promise<string> {
+  const found = await stat(path, { bigint: true }).catch(() => undefined);
+  // Some file systems number no files. A path that can't be followed fails with a better message when it is used.
+  return found?.ino ? `${found.dev}:${found.ino}` : targetOf(path).catch(() => path);
 }
 
 export const NOT_A_FILE = "it isn't a regular file. Check connection.path.";

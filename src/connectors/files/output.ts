@@ -1,6 +1,8 @@
 import type { FileHandle } from "node:fs/promises";
+import type { Witness } from "../types.js";
 import { isUtf8Name, LONE_SURROGATE, loadIconv, markOf } from "./encoding.js";
 import type { Input } from "./input.js";
+import { witnessMaker } from "./witness.js";
 
 /** Text on its way to a file. */
 export interface Output {
@@ -13,6 +15,8 @@ export interface Output {
   flush(): Promise<void>;
   /** Passes on UTF-8 that ends between two characters. */
   copy(bytes: Buffer): Promise<void>;
+  /** Of the bytes that have been flushed. */
+  witness(): Witness;
 }
 
 const DRAIN_CHARACTERS = 256 * 1024;
@@ -27,10 +31,17 @@ export async function openOutput(handle: FileHandle, existing: Input | undefined
   const encode = (text: string) => (iconv ? iconv.encode(text, encoding) : Buffer.from(text));
   let pending = mark || unordered || /sig$/i.test(setting) ? "\ufeff" : "";
 
+  const written = witnessMaker();
+
+  function append(bytes: Buffer): Promise<void> {
+    written.add(bytes);
+    return handle.appendFile(bytes);
+  }
+
   async function flush(): Promise<void> {
     const text = pending;
     pending = "";
-    if (text !== "") await handle.appendFile(encode(text));
+    if (text !== "") await append(encode(text));
   }
 
   return {
@@ -44,7 +55,8 @@ export async function openOutput(handle: FileHandle, existing: Input | undefined
     flush,
     async copy(bytes) {
       await flush();
-      await handle.appendFile(iconv ? encode(bytes.toString()) : bytes);
+      await append(iconv ? encode(bytes.toString()) : bytes);
     },
+    witness: written.witness,
   };
 }

@@ -1,11 +1,11 @@
-import { access, constants, mkdir, open, readlink, realpath, rename, stat } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { access, constants, mkdir, open, rename, stat } from "node:fs/promises";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
 import { claimDraft, discard } from "./claim.js";
 import { type Input, openExisting } from "./input.js";
-import { type FileLocation, fileError } from "./location.js";
+import { type FileLocation, fileError, targetOf, unlessMissing } from "./location.js";
 import { type Output, openOutput } from "./output.js";
 
 export interface Replacement {
@@ -19,17 +19,6 @@ export interface Replacement {
 
 const ATTEMPTS = 30;
 
-function unlessMissing(error: unknown): undefined {
-  if (codeOf(error) !== "ENOENT") throw error;
-}
-
-/** Where a path leads, also by a link to a file that isn't there. */
-async function targetOf(path: string): Promise<string> {
-  const real = await realpath(path).catch(unlessMissing);
-  const link = real === undefined ? await readlink(path).catch(() => undefined) : undefined;
-  return link === undefined ? (real ?? path) : targetOf(resolve(await realpath(dirname(path)), link));
-}
-
 /** Throws what would stop a file from being replaced, or from being made along with its folders. */
 export async function checkWritable(file: FileLocation): Promise<void> {
   try {
@@ -42,8 +31,8 @@ export async function checkWritable(file: FileLocation): Promise<void> {
   }
 }
 
-async function syncFolder(file: FileLocation, target: string): Promise<void> {
-  const folder = await open(dirname(target)).catch(() => undefined);
+async function syncFolder(file: FileLocation, path: string): Promise<void> {
+  const folder = await open(path).catch(() => undefined);
   try {
     await folder?.sync();
   } catch (error) {
@@ -54,6 +43,12 @@ async function syncFolder(file: FileLocation, target: string): Promise<void> {
   } finally {
     await folder?.close().catch(() => {});
   }
+}
+
+/** A name is on disk once its folder is. That goes for each new folder's name too, up to the `outermost`. */
+async function syncFolders(file: FileLocation, path: string, outermost: string): Promise<void> {
+  await syncFolder(file, dirname(path));
+  if (path.length > outermost.length) await syncFolders(file, dirname(path), outermost);
 }
 
 /** False when another writer came in between, and nothing was written. */
@@ -79,7 +74,6 @@ async function attempt(file: FileLocation, target: string, job: Replacement): Pr
     const now = await stat(target, { bigint: true }).catch(unlessMissing);
     if (now?.ino !== before?.ino || now?.mtimeNs !== before?.mtimeNs || now?.size !== before?.size) return false;
     if (!(await rename(draft.path, target).then(() => true, unlessMissing))) return false;
-    await syncFolder(file, target);
     return true;
   } finally {
     await existing?.close();
@@ -92,9 +86,10 @@ export async function replaceFile(file: FileLocation, job: Replacement): Promise
   await checkWritable(file);
   try {
     const target = await targetOf(file.path);
-    await mkdir(dirname(target), { recursive: true });
+    const made = await mkdir(dirname(target), { recursive: true });
     for (let tried = 1; tried <= ATTEMPTS; tried++) {
-      if (await attempt(file, target, job)) return;
+      // Also when the file was right already: its writer may have died before this step.
+      if (await attempt(file, target, job)) return await syncFolders(file, target, made ?? target);
       await sleep(Math.random() * 20 * tried);
     }
   } catch (error) {

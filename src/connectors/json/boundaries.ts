@@ -46,23 +46,28 @@ export interface JsonScanner {
   scan: Scanner;
   /** Undefined while the file has shown only spaces. */
   layout(): "array" | "lines" | undefined;
+  /** Whether a line has ended since the last object. */
+  endsLine(): boolean;
 }
 
 /** Finds the objects of an array or of JSON Lines. What is inside them is checked when they are parsed. */
 export function jsonScanner(): JsonScanner {
   let state: State = "start";
+  let endsLine = true;
 
   function scan({ text, last, record, fail }: Window): number {
+    let end = 0;
     for (let at = nextVisible(text, 0); at < text.length; ) {
       const { next, expected } = STEPS[state];
       const found = () => quote(Buffer.from(text.slice(at, at + 20), "latin1").toString());
       const following =
         next[text.charAt(at)] ?? fail(at, `expected ${expected}, and found ${found()}. Correct the file.`);
-      let end = at + 1;
+      end = at + 1;
       if (text.charCodeAt(at) === OPEN) {
         end = endOfObject(text, at);
         if (end < 0) return last ? fail(at, "this object never ends. The file may be cut off: save it again.") : at;
         record(at, end);
+        endsLine = false;
       }
       state = following;
       at = nextVisible(text, end);
@@ -70,8 +75,13 @@ export function jsonScanner(): JsonScanner {
     if (last && !["start", "lines", "closed"].includes(state)) {
       fail(text.length, "the array never ends. The file may be cut off: save it again.");
     }
+    endsLine ||= /[\r\n]/.test(text.slice(end));
     return text.length;
   }
 
-  return { scan, layout: () => (state === "start" ? undefined : state === "lines" ? state : "array") };
+  return {
+    scan,
+    endsLine: () => endsLine,
+    layout: () => (state === "start" ? undefined : state === "lines" ? state : "array"),
+  };
 }

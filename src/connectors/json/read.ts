@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from "../../rows/json.js";
 import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
-import type { TableRead } from "../types.js";
+import type { ReadFacts, TableRead } from "../types.js";
 import { type Expectations, expectedOf } from "../untyped/names.js";
 import { surveyRecords } from "../untyped/record-types.js";
 import { jsonScanner } from "./boundaries.js";
@@ -41,17 +41,19 @@ export async function surveyJson(input: Input, { path, encoding }: JsonSettings,
     if (layout === undefined) throw badFile(`${input.place} is empty. Save it again, with [] if it has no rows.`);
     if (count === 1 && layout === "lines") refuseWrapper(input.place, latest, expectations);
   }
-  return { ...survey.table(expectations), count, layout };
+  const facts: ReadFacts = layout === "array" ? {} : { endsLine: scanner.endsLine() };
+  return { ...survey.table(expectations), count, layout, facts };
 }
 
 export async function readJson(input: Input, settings: JsonSettings, expectations: Expectations): Promise<TableRead> {
-  const { rules, columns, count } = await surveyJson(input, settings, expectations);
+  const { rules, columns, count, facts } = await surveyJson(input, settings, expectations);
   return {
     place: input.place,
     columns,
     rowsExpected: count,
     decoder: { module: DECODER_MODULE, settings: { rules } },
     batches: jsonRecords(input, settings.encoding),
+    facts: () => facts,
     close: input.close,
   };
 }
