@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import type { PGlite } from "@electric-sql/pglite";
 import { messageOf, quote } from "../../rows/errors.js";
+import { syncData, syncFolder } from "./disk.js";
 import { storeError } from "./errors.js";
 
 /** The Postgres inside the pinned PGlite. No other major version can read its files. */
@@ -22,6 +23,7 @@ export async function openDatabase(directory: string, onProgress: (message: stri
     await createData(dataDir);
   }
   const major = readFileSync(join(dataDir, "PG_VERSION"), "utf8").trim();
+  if (!/^\d/.test(major)) throw new Error("its file PG_VERSION is damaged");
   if (major !== POSTGRES_MAJOR) {
     throw storeError(
       directory,
@@ -29,11 +31,16 @@ export async function openDatabase(directory: string, onProgress: (message: stri
         "Open it with the Rowtrail that wrote it, move the folder away to start an empty store",
     );
   }
+  // We hold the lock, so this is a dead owner's. Postgres won't start over one that a power cut has left empty.
+  rmSync(join(dataDir, "postmaster.pid"), { force: true });
+  await syncData(dataDir);
+  for (const folder of [directory, dirname(directory)]) syncFolder(folder);
   const { PGlite } = await import("@electric-sql/pglite");
+  const { DURABLE_SETTINGS, DurableFiles } = await import("./durable-files.js");
   let complaint: string | undefined;
   return PGlite.create({
-    dataDir,
-    startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ["-c", setting])],
+    fs: new DurableFiles(dataDir),
+    startParams: [...PGlite.defaultStartParams, ...[...SETTINGS, ...DURABLE_SETTINGS].flatMap((setting) => ["-c", setting])],
     onStderr(line) {
       complaint ??= /(?:FATAL|PANIC):\s+(.*)/.exec(line)?.[1];
       return false;
@@ -43,10 +50,11 @@ export async function openDatabase(directory: string, onProgress: (message: stri
   });
 }
 
-/** The data gets its name only when it is complete, so an interrupted first start simply starts again. */
+/** The data gets its name only when it is complete and on disk, so an interrupted first start simply starts again. */
 async function createData(dataDir: string): Promise<void> {
   const unfinished = `${dataDir}.unfinished`;
   rmSync(unfinished, { recursive: true, force: true });
   await once(new Worker(new URL("./initdb.js", import.meta.url), { workerData: unfinished }), "message");
+  await syncData(unfinished);
   renameSync(unfinished, dataDir);
 }

@@ -1,4 +1,4 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { Options } from "postgres";
 import { codeOf } from "../../rows/errors.js";
@@ -50,9 +50,9 @@ export async function connectEmbedded(
 async function createDirectory(directory: string): Promise<void> {
   try {
     await mkdir(directory, { recursive: true, mode: 0o700 });
-    await writeFile(join(directory, ".gitignore"), "*\n", { flag: "wx" }).catch((error) => {
-      if (codeOf(error) !== "EEXIST") throw error;
-    });
+    const ignore = join(directory, ".gitignore");
+    // A power cut can leave it empty, or full of zeros.
+    if (!/[^\0]/.test(await readFile(ignore, "utf8").catch(() => ""))) await writeFile(ignore, "*\n");
   } catch (error) {
     throw storeError(directory, `can't be written (${codeOf(error)}). Make it a folder that this user may write to`);
   }
