@@ -20,6 +20,8 @@ export interface Progress {
   rowsExpected: number | null;
   chunksStaged: number;
   chunksReused: number;
+  /** What keeps it from going on, as words that follow "waiting for". */
+  waitingFor?: string | null;
 }
 
 export const NO_PROGRESS: Progress = { rowsRead: 0, rowsExpected: null, chunksStaged: 0, chunksReused: 0 };

@@ -1,3 +1,4 @@
+import { followWaits } from "../connectors/waits.js";
 import { cancelledBy, saveProgress } from "../log/progress.js";
 import { NO_PROGRESS, type Progress, type Run, type RunStage } from "../log/runs.js";
 import { RowtrailError } from "../rows/errors.js";
@@ -19,7 +20,11 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
   const cancel = new AbortController();
   const signal = AbortSignal.any([lease.signal, cancel.signal, ...(options.signal ? [options.signal] : [])]);
   const spent = { ...run?.stageMilliseconds };
-  let current = { ...(run?.progress ?? NO_PROGRESS), stage: run?.stage ?? "WAITING" };
+  let current: Progress & { stage: RunStage } = {
+    ...(run?.progress ?? NO_PROGRESS),
+    waitingFor: null,
+    stage: run?.stage ?? "WAITING",
+  };
   let saved = current;
   let since = performance.now();
   let exchanges = Promise.resolve();
@@ -49,6 +54,7 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
     current = { ...current, ...change };
     options.onProgress?.(current);
   }
+  followWaits(signal, (waitingFor) => update({ waitingFor }));
   function leaveStage(next: RunStage): Promise<void> {
     const now = performance.now();
     if (current.stage !== "WAITING") spent[current.stage] = (spent[current.stage] ?? 0) + Math.round(now - since);
@@ -64,6 +70,7 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
     },
     stop() {
       clearInterval(ticks);
+      current = { ...current, waitingFor: null };
       return leaveStage(current.stage);
     },
   };

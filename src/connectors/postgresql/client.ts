@@ -3,13 +3,14 @@ import { finished } from "node:stream/promises";
 import postgres from "postgres";
 import type { Row } from "../../rows/columns.js";
 import { DatabaseError } from "../database/sessions.js";
+import type { OnWait } from "../waits.js";
 import { beginStatement } from "./begin.js";
 import { explain } from "./errors.js";
 
 const CONNECT_SECONDS = 15;
 
 /** One connection inside one transaction. `copyIn`, `copyOut` and `commit` throw the driver's own errors. */
-export async function openClient(url: string, mode: "read" | "write") {
+export async function openClient(url: string, mode: "read" | "write", _onWait?: OnWait) {
   let pool: postgres.Sql;
   try {
     pool = postgres(url, {

@@ -1,5 +1,6 @@
 import mssql from "mssql";
 import type { Row } from "../../rows/columns.js";
+import type { OnWait } from "../waits.js";
 import type { Server } from "./connection.js";
 import { explain, explainLogin, type ServerMessage } from "./errors.js";
 import { streamed } from "./streaming.js";
@@ -34,7 +35,7 @@ async function serverFacts(pool: mssql.ConnectionPool): Promise<{ snapshots: num
 const explained = <T>(running: Promise<T>) => running.catch((error) => Promise.reject(explain(error)));
 
 /** One connection inside one transaction. `commit` throws the driver's own errors. */
-export async function openClient(server: Server, mode: "read" | "write") {
+export async function openClient(server: Server, mode: "read" | "write", _onWait?: OnWait) {
   const sockets: { cancel(): void; close(): void }[] = [];
   const refusals: ServerMessage[] = [];
   // The pool has limits of its own, of 30 seconds, which would cut a longer Connect Timeout short.
