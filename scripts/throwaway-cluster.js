@@ -46,7 +46,7 @@ function unprivilegedUser() {
   return { uid: Number(output("id", "-u", name)), gid: Number(output("id", "-g", name)) };
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address();

@@ -5,11 +5,13 @@ import { named } from "./columns.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
+import type { SourceRequest } from "./transfer.js";
 import type { Database, Dialect, Relation, Session, Table } from "./types.js";
 
 export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns"> & {
   /** Read the soft-deleted rows instead of the others. */
   onlyMarked?: boolean;
+  source?: SourceRequest;
 };
 
 async function existingTable(session: Session, name: string): Promise<Table> {
@@ -64,7 +66,7 @@ export async function readTable(
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
     const live = table && unmarked(dialect, table, relation, settings, options.key);
     const where = settings.onlyMarked ? `NOT (${live})` : live;
-    const { batches, decoder, rowsExpected } = await session.stream(relation, where);
+    const { batches, decoder, rowsExpected, facts } = await session.stream(relation, where, settings.source);
     const known = respell ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const spelled = (own: string) =>
       known.includes(own) ? own : (known.find((other) => named(relation.columns, other)?.name === own) ?? own);
@@ -91,6 +93,7 @@ export async function readTable(
       rowsExpected,
       decoder,
       batches: explained(),
+      facts,
       close,
     };
   } catch (error) {

@@ -9,6 +9,10 @@ export const sourceSettings = z
   .strictObject({
     table: tableSetting.optional(),
     query: filled.optional().describe("A query to read instead of the whole table"),
+    readThroughPolicies: z
+      .boolean()
+      .optional()
+      .describe("Sync only what row-level security and masks show this user. A row that they hide counts as deleted"),
     uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
     unique_columns: names.optional(),
     // V1 files repeat these on the source side, where they have no effect.
@@ -19,6 +23,7 @@ export const sourceSettings = z
   .refine((settings) => settings.table ?? settings.query, "Give table or query");
 
 export function tableSource(database: Database, config: unknown): Source {
-  const { table, query } = sourceSettings.parse(config);
-  return { read: (options) => readTable(database, { table, query: query && withoutTerminator(query) }, options) };
+  const { table, query: given, readThroughPolicies: throughPolicies = false } = sourceSettings.parse(config);
+  const query = given && withoutTerminator(given);
+  return { read: (options) => readTable(database, { table, query, source: { query, throughPolicies } }, options) };
 }

@@ -3,10 +3,20 @@ import type { Row } from "../../rows/columns.js";
 import type { TableRead } from "../types.js";
 import type { Field, Relation, Table } from "./types.js";
 
+/** What a pipeline's source asks for. Its rows are taken for the whole truth, which a destination's are not. */
+export interface SourceRequest {
+  /** Without it, the relation is a table or view. */
+  query: string | undefined;
+  /** The pipeline wants only what policies and masks let its user see. */
+  throughPolicies: boolean;
+}
+
+export type Streamed = Pick<TableRead, "batches" | "decoder" | "rowsExpected" | "facts">;
+
 export interface Reading {
   derive(query: string): Promise<Relation>;
-  /** Reads the relation's rows, as `q`, in one statement. */
-  stream(relation: Relation, where?: string): Promise<Pick<TableRead, "batches" | "decoder" | "rowsExpected">>;
+  /** Reads the relation's rows, as `q`, in one statement. A source's read fails if the server may hide any of it. */
+  stream(relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed>;
 }
 
 /** The session takes nothing else until `done`. From `sent` on, the server works without our help. */

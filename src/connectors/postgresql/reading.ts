@@ -1,11 +1,14 @@
 import { DatabaseError } from "../database/sessions.js";
-import type { Reading } from "../database/transfer.js";
+import type { Reading, SourceRequest, Streamed } from "../database/transfer.js";
 import type { Relation } from "../database/types.js";
+import type { ReadFacts } from "../types.js";
 import { type Ask, sqlColumn } from "./catalog.js";
 import type { Client } from "./client.js";
 import { rawBatches } from "./copy.js";
 import { quote } from "./dialect.js";
 import { explain } from "./errors.js";
+import { namingPolicies, refusePolicies } from "./policies.js";
+import { startPosition } from "./position.js";
 
 interface ResultColumn {
   name: string;
@@ -42,24 +45,34 @@ async function derive(client: Client, query: string): Promise<Relation> {
   return { sql: `(\n${query}\n)`, ...(await describeResult(client.ask, result)) };
 }
 
-async function stream(client: Client, { sql, columns }: Relation, where?: string) {
+async function stream(client: Client, relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed> {
+  const { ask } = client;
+  const { sql, columns } = relation;
   const list = columns.map((column) => `q.${quote(column.name)}${column.native === "money" ? "::numeric" : ""}`);
   const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`;
-  const [[plan] = []] = await client.ask(`EXPLAIN (FORMAT JSON) ${select}`);
+  const guarded = source !== undefined && !source.throughPolicies;
+  if (guarded) await refusePolicies(ask, source.query === undefined ? sql : undefined);
+  const fail = async (error: unknown) =>
+    Promise.reject(guarded ? await namingPolicies(ask, explain(error)) : explain(error));
+  const [[plan] = []] = await ask(`EXPLAIN (FORMAT JSON) ${select}`).catch(fail);
+  const facts: ReadFacts = {};
   async function* batches() {
     try {
+      const position = source && (await startPosition(ask));
       yield* client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches);
       // The rows are known to be all only once the server has finished the statement without an error.
-      await client.ask("SELECT 1");
+      await ask("SELECT 1");
+      facts.position = await position?.();
     } catch (error) {
-      throw explain(error);
+      await fail(error);
     }
   }
   const types = columns.map(({ capacity }) => (capacity.padded ? "padded" : capacity.type));
   const decoder = { module: new URL("./decoder.js", import.meta.url).href, settings: { types } };
-  return { batches: batches(), decoder, rowsExpected: Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]) };
+  const rowsExpected = Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]);
+  return { batches: batches(), decoder, rowsExpected, facts: () => facts };
 }
 
 export function reading(client: Client): Reading {
-  return { derive: (query) => derive(client, query), stream: (relation, where) => stream(client, relation, where) };
+  return { derive: (query) => derive(client, query), stream: (...request) => stream(client, ...request) };
 }

@@ -3,8 +3,8 @@ import type { Relation, SqlColumn } from "../database/types.js";
 import type { Client, ResultColumn } from "./client.js";
 import { nativeType, sqlColumn } from "./columns.js";
 import { isNarrow, literal, quote } from "./dialect.js";
+import { TOKEN } from "./tokens.js";
 
-const TOKEN = /--[^\n]*|\/\*.*?\*\/|'[^']*'|"[^"]*"|\[(?:[^\]]|\]\])*\]|[\p{L}\p{N}_@#$]+|\S/gsu;
 /** Reserved words that a SELECT statement which only reads doesn't have outside its brackets. */
 const NOT_SELECT =
   /^(;|INTO|INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP|EXEC|EXECUTE|GRANT|DENY|REVOKE|BEGIN|COMMIT|ROLLBACK|DECLARE|SET)$/;

@@ -1,12 +1,23 @@
-import type { Reading } from "../database/transfer.js";
+import type { Reading, SourceRequest, Streamed } from "../database/transfer.js";
 import type { Relation } from "../database/types.js";
 import { estimateRows } from "./catalog.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";
-import { derive } from "./query.js";
+import { factsOf } from "./facts.js";
+import { refusePolicies } from "./policies.js";
+import { derive, splitSelect } from "./query.js";
+import { reachOf } from "./reach.js";
 import { exactly, rowReader } from "./values.js";
 
-async function stream(client: Client, relation: Relation, where?: string) {
+async function examine(client: Client, relation: Relation, { query, throughPolicies }: SourceRequest) {
+  const statement = query ?? `SELECT * FROM ${relation.sql}`;
+  const reach = await reachOf(client, statement);
+  if (!throughPolicies) await refusePolicies(client, reach.objects);
+  return factsOf(client, reach, splitSelect(statement) !== undefined);
+}
+
+async function stream(client: Client, relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed> {
+  const facts = source ? await examine(client, relation, source) : {};
   const { sql, columns, primaryKey = [], order, prelude = "" } = relation;
   const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
@@ -15,12 +26,13 @@ async function stream(client: Client, relation: Relation, where?: string) {
   return {
     rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
     batches: client.stream(select, rowReader(columns)),
+    facts: () => facts,
   };
 }
 
 export function reading(client: Client, mode: "read" | "write"): Reading {
   return {
     derive: (query) => derive(client, query, mode),
-    stream: (relation, where) => stream(client, relation, where),
+    stream: (...request) => stream(client, ...request),
   };
 }

@@ -1,0 +1,48 @@
+import { quote as quoted } from "../../rows/errors.js";
+import { partlyHidden } from "../database/hidden.js";
+import type { Client } from "./client.js";
+import { inDatabaseOf } from "./names.js";
+import type { Reached } from "./reach.js";
+
+async function refuseFilters(client: Client, { id, label }: Reached): Promise<void> {
+  const [[policy] = []] = await client.run(
+    `SELECT SCHEMA_NAME(p.schema_id) + N'.' + p.name FROM sys.security_policies AS p
+     JOIN sys.security_predicates AS f ON f.object_id = p.object_id
+     WHERE p.is_enabled = 1 AND f.predicate_type = 0 AND f.target_object_id = ${id}`,
+  );
+  if (!policy) return;
+  throw partlyHidden(
+    `the security policy ${quoted(policy)} can hide rows of ${label}, which would be taken for deleted`,
+    "Read a table without such a policy",
+  );
+}
+
+async function refuseMasks(client: Client, { id, label, wanted }: Reached): Promise<void> {
+  // UNMASK can be granted on less than a database only from SQL Server 2022 on.
+  const table = `QUOTENAME(OBJECT_SCHEMA_NAME(${id})) + N'.' + QUOTENAME(OBJECT_NAME(${id}))`;
+  const masked = await client.run(
+    `SELECT c.name, QUOTENAME(USER_NAME()), HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'),
+       HAS_PERMS_BY_NAME(${table}, 'OBJECT', 'UNMASK', QUOTENAME(c.name), 'COLUMN')
+     FROM sys.columns AS c WHERE c.object_id = ${id} AND c.is_masked = 1 ORDER BY c.column_id`,
+  );
+  const hidden = masked.filter(
+    ([name, , ...allowed]) => !allowed.includes("1") && (wanted.has("*") || wanted.has(name?.toLowerCase() ?? "")),
+  );
+  if (hidden.length === 0) return;
+  const names = hidden.map(([name]) => quoted(name ?? "")).join(", ");
+  throw partlyHidden(
+    `${label} masks ${names} for this user, so the masks would be synced instead of the values`,
+    `Run GRANT UNMASK TO ${hidden[0]?.[1]}; or leave out what is masked with a query`,
+  );
+}
+
+/** Throws if the catalog shows that rows or values of these objects are hidden from this user. */
+export async function refusePolicies(client: Client, objects: Reached[]): Promise<void> {
+  for (const object of objects.filter(({ type }) => type === "U" || type === "V")) {
+    await inDatabaseOf(client, { database: object.database, table: "any" }, async () => {
+      // Babelfish has no security policies, nor their catalog.
+      if (!client.babelfish) await refuseFilters(client, object);
+      await refuseMasks(client, object);
+    });
+  }
+}
