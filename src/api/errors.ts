@@ -1,5 +1,5 @@
 import { GraphQLError } from "graphql";
-import { redact } from "../config/secrets.js";
+import { hidePasswords, redact } from "../config/secrets.js";
 import type { Logger } from "../jobs/logger.js";
 import { explainStoreError } from "../log/store-errors.js";
 import { codeOf, counted, RowtrailError } from "../rows/errors.js";
@@ -28,6 +28,16 @@ export function bodyTooLarge(limit: number): RowtrailError {
  */
 const ECHOES = /^((PIPELINE|RUN|SNAPSHOT)_NOT_FOUND|BAD_(KEY|LABEL|PAGE_SIZE|RETENTION)|SNAPSHOT_PURGED)$/;
 
+/**
+ * A secret gets into a message from the configuration or from another program's error. Where there is neither, what the
+ * message quotes may be the caller's own text.
+ */
+function withoutSecrets({ code, message, cause }: RowtrailError): string {
+  if (ECHOES.test(code)) return message;
+  if (code === "BAD_CONFIG" || cause !== undefined) return redact(message);
+  return hidePasswords(message).replace(/("(?:[^"\\]|\\.)*")|[^"]+/g, (part, quoted) => quoted ?? redact(part));
+}
+
 function causeOf(error: unknown): unknown {
   return error instanceof GraphQLError && error.originalError ? causeOf(error.originalError) : error;
 }
@@ -45,8 +55,8 @@ export interface Refusal {
 
 /** What a client may be told about an error. An unexpected one may quote anything, so only the log gets it. */
 export function refusalOf(error: unknown, logger: Logger): Refusal {
-  const { code, message } = codeOf(error) === STATEMENT_CANCELLED ? tooSlow() : explainStoreError(error);
-  if (code !== "UNEXPECTED") return { code, message: ECHOES.test(code) ? message : redact(message) };
+  const known = codeOf(error) === STATEMENT_CANCELLED ? tooSlow() : explainStoreError(error);
+  if (known.code !== "UNEXPECTED") return { code: known.code, message: withoutSecrets(known) };
   logger.error({ err: error }, "A request failed unexpectedly");
   return { code: INTERNAL_ERROR, message: "Unexpected error. The server's log has the details." };
 }

@@ -4,6 +4,7 @@ import { type Db, openExistingStore } from "../log/store.js";
 import { counted, quote } from "../rows/errors.js";
 import { pipelineError } from "../sync/attempt.js";
 import { type Checked, checkPipeline } from "../sync/check.js";
+import { concealed } from "../sync/conceal.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
@@ -57,7 +58,7 @@ async function checkOne(
     for (const warning of checked.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
     return EXIT.done;
   } catch (error) {
-    return reportFailure(name, pipelineError(config, error), options);
+    return reportFailure(name, pipelineError(config, await concealed(db, config, error)), options);
   }
 }
 

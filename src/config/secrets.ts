@@ -9,11 +9,16 @@ export function rememberSecret(secret: string | undefined): void {
   secrets.add(secret).add(encodeURIComponent(secret)).add(JSON.stringify(secret).slice(1, -1));
 }
 
-/** Every error and log line passes through here before anyone sees it. */
+/** Hides what looks like a password. Unlike `redact`, it can't tell whoever wrote the text that they guessed a secret. */
+export function hidePasswords(text: string): string {
+  return text
+    .replace(/(:\/\/[^\s:/@]*:)[^\s/]*@/g, "$1***@")
+    .replace(/\b(password|pwd)(\s*=\s*)(\{[^}]*\}|[^\s;&]+)/gi, "$1$2***");
+}
+
+/** Every error and log line passes through here before anyone sees it. Text that a caller wrote must not. */
 export function redact(text: string): string {
   let redacted = text;
   for (const secret of [...secrets].sort((a, b) => b.length - a.length)) redacted = redacted.replaceAll(secret, "***");
-  return redacted
-    .replace(/(:\/\/[^\s:/@]*:)[^\s/]*@/g, "$1***@")
-    .replace(/\b(password|pwd)(\s*=\s*)(\{[^}]*\}|[^\s;&]+)/gi, "$1$2***");
+  return hidePasswords(redacted);
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { redact } from "../config/secrets.js";
+import { hidePasswords, redact } from "../config/secrets.js";
 import { noteDigest, SALT_BYTES } from "./digests.js";
+import { withoutErasedKeys } from "./erase/later-notes.js";
 import type { DecisionEvent, EventType, NewEvent, PipelineEvent } from "./event-types.js";
 import { type Db, only, type Transaction } from "./store.js";
 
@@ -18,13 +19,22 @@ function dataText({ type, data }: NewEvent): string {
   return JSON.stringify(data, (_name, value) => (typeof value === "string" ? storableText(value) : value));
 }
 
+/** Their notes are errors. Any other note is a person's own text. */
+const NOTES_AN_ERROR: EventType[] = ["RunRequeued", "RunFinished", "DiffDeferred"];
+
+async function saltedNote(tx: Transaction, pipelineId: number, { type, note }: NewEvent) {
+  if (note === undefined) return undefined;
+  const text = NOTES_AN_ERROR.includes(type) ? redact(note) : hidePasswords(note);
+  return { text: storableText(await withoutErasedKeys(tx, pipelineId, text)), salt: randomBytes(SALT_BYTES) };
+}
+
 /** Must be the last thing that a transaction does: it takes the one lock that all appends share. */
 export async function appendEvents(tx: Transaction, pipelineId: number, events: readonly NewEvent[]): Promise<void> {
+  const notes = await Promise.all(events.map((event) => saltedNote(tx, pipelineId, event)));
   await Promise.all(
-    events.map((event) => {
-      const { type, runId, subject, note } = event;
-      const salted =
-        note === undefined ? undefined : { text: storableText(redact(note)), salt: randomBytes(SALT_BYTES) };
+    events.map((event, at) => {
+      const { type, runId, subject } = event;
+      const salted = notes[at];
       return tx`select rowtrail.append_event(
         ${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${dataText(event)},
         ${salted?.text ?? null}, ${salted?.salt ?? null}, ${salted ? noteDigest(salted.salt, salted.text) : null})`;

@@ -1,6 +1,7 @@
 import type { GateVerdict } from "../../log/event-types.js";
 import { recentDecisions } from "../../log/events.js";
 import { type Decision, decide } from "../../sync/decide.js";
+import { may } from "../access.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { findConfig, requireRun } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
@@ -81,7 +82,13 @@ builder.objectType("GateDecision", {
       type: "DecidedSelection",
       nullable: true,
       description: "How the person picked the changes. Null if the decision had no `only`.",
-      resolve: ({ data }) => data.selection,
+      resolve: async ({ pipelineId, data: { selection } }, _args, context) => {
+        if (!selection?.rules || may(context.viewer, "READ_ROWS")) return selection;
+        // Beside one rule that matches, a person can name anything.
+        const config = await findConfig(context, await context.load.pipeline(pipelineId));
+        const isRule = (given: string) => config?.gate.rules.some(({ name }) => name === given);
+        return { ...selection, rules: selection.rules.filter(isRule) };
+      },
     }),
   }),
 });

@@ -1,10 +1,15 @@
-// Error texts, comments and reasons for erasing are free text, which may quote a row.
+// Error texts, comments, labels and reasons for erasing are free text, which may quote a row.
 import { redact } from "../../config/secrets.js";
 import { may } from "../access.js";
 import type { Context } from "../context.js";
 
-export function shownComment({ viewer, allowance }: Context, comment: string | null): string | null {
-  return comment !== null && may(viewer, "READ_ROWS") ? redact(allowance.show(comment)) : null;
+export function shownComment({ viewer }: Context, comment: string | null): string | null {
+  return comment !== null && may(viewer, "READ_ROWS") ? comment : null;
+}
+
+/** A monitor still learns that the snapshot is pinned. */
+export function shownLabel({ viewer }: Context, label: string | null): string | null {
+  return label === null || may(viewer, "READ_ROWS") ? label : "Pinned";
 }
 
 /** A monitor still learns that there was an error. */

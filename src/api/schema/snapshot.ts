@@ -5,6 +5,7 @@ import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { shownLabel } from "./notes.js";
 
 const SnapshotConnection = connectionOf("Snapshot");
 const ChunkConnection = connectionOf("Chunk");
@@ -52,7 +53,11 @@ builder.objectType("Snapshot", {
       description: "In hex. It covers the row versions that the snapshot wrote, its chunks and the snapshot before it.",
       resolve: ({ digest }) => digest.toString("hex"),
     }),
-    label: t.exposeString("label", { nullable: true, description: "Why it is pinned. Null if it isn't." }),
+    label: t.string({
+      nullable: true,
+      description: "Why it is pinned. Null if it isn't. A monitor gets a fixed text in its place.",
+      resolve: ({ label }, _args, context) => shownLabel(context, label),
+    }),
     run: t.field({
       type: "Run",
       description: "The run that sealed it.",

@@ -10,7 +10,7 @@ const DISTINCTIVE_LENGTH = 12;
 const COMMON = /^(?:[ -~]{1,2}|true|false|null)$/;
 const QUOTATION_MARK = /["'`]/;
 const WORD = /[a-z0-9]/;
-const MASK = "[erased]";
+export const MASK = "[erased]";
 
 /** Lowercase, with every character where it was. */
 function fold(text: string): string {
