@@ -171,6 +171,7 @@ describe("the directory", () => {
 
   test.each([
     ["data/PG_VERSION", "12\n", /was written by Postgres "12".*DATABASE_URL/],
+    ["data/PG_VERSION", "", /can't be opened \(its file PG_VERSION is damaged\)/],
     ["data/global/pg_control", "damaged", /can't be opened \(.*\).*restore it from a copy/],
   ])("with a bad %s is refused, and left unlocked", async (file, content, message) => {
     const project = await preparedProject();

@@ -40,7 +40,10 @@ export async function openDatabase(directory: string, onProgress: (message: stri
   let complaint: string | undefined;
   return PGlite.create({
     fs: new DurableFiles(dataDir),
-    startParams: [...PGlite.defaultStartParams, ...[...SETTINGS, ...DURABLE_SETTINGS].flatMap((setting) => ["-c", setting])],
+    startParams: [
+      ...PGlite.defaultStartParams,
+      ...[...SETTINGS, ...DURABLE_SETTINGS].flatMap((setting) => ["-c", setting]),
+    ],
     onStderr(line) {
       complaint ??= /(?:FATAL|PANIC):\s+(.*)/.exec(line)?.[1];
       return false;

@@ -102,7 +102,8 @@ function announce(report: Report): void {
 }
 
 function failure(error: unknown): Report {
-  const advice = "Check the folder's permissions and free space, restore it from a copy, move it away to start an empty store";
+  const advice =
+    "Check the folder's permissions and free space, restore it from a copy, move it away to start an empty store";
   const { code, message } =
     error instanceof RowtrailError ? error : storeError(directory, `can't be opened (${messageOf(error)}). ${advice}`);
   return { state: "failed", code, message };
