@@ -1,9 +1,16 @@
 import { setMaxListeners } from "node:events";
 import type { Db } from "../log/store.js";
-import { counted, RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../rows/errors.js";
 import { tooSlow } from "./errors.js";
 import type { Limits } from "./limits.js";
-import { oneAtATime } from "./one-at-a-time.js";
+import type { Account } from "./memory.js";
+import type { Queue } from "./queue.js";
+import { keptBytes } from "./weights.js";
+
+/** An error with its stack, path and text. */
+const ERROR_BYTES = 8_000;
+/** Once the allowance is gone every field fails, for one reason. That many errors would fill the memory themselves. */
+const MOST_ERRORS_AFTERWARDS = 100;
 
 /** The time and memory that one result may take. */
 export interface Allowance {
@@ -13,61 +20,49 @@ export interface Allowance {
   exhausted(): unknown;
   /** Nobody waits for the result any more. */
   abandon(): void;
-  /** Counts what was read. */
-  spend(bytes: number): void;
-  /** Counts a value each time that it is shown: with aliases and cycles, a little that was read can fill the memory. */
-  show<T>(value: T): T;
+  /** Counts bytes, and whatever of `kept` wasn't counted before. Throws once the allowance is gone. */
+  charge(bytes: number, kept?: unknown): void;
+  /** Counts bytes, and leaves the throwing to the next charge. */
+  expect(bytes: number): void;
+  /** Counts an error, and tells whether the result has room for it. */
+  affordsError(): boolean;
   /** For reads so large that many at once would fill the memory before any had been counted. */
   inTurn<T>(read: () => Promise<T>): Promise<T>;
 }
 
-/** About the length of its JSON, without making that. */
-function sizeOf(value: unknown): number {
-  if (typeof value === "string") return value.length;
-  if (typeof value !== "object" || value === null) return 4;
-  let size = 2;
-  if (Array.isArray(value)) for (const item of value) size += 1 + sizeOf(item);
-  else for (const name in value) size += name.length + sizeOf((value as Record<string, unknown>)[name]);
-  return size;
-}
-
-export function createAllowance({ readMilliseconds, resultBytes }: Limits): Allowance {
+export function createAllowance({ readMilliseconds }: Limits, account: Account, queue: Queue): Allowance {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
+  const seen = new WeakSet<object>();
   let timed = false;
-  const takeTurn = oneAtATime();
+  let errorsAfterwards = 0;
   function signal(): AbortSignal {
     if (!timed) setTimeout(() => controller.abort(tooSlow()), readMilliseconds).unref();
     timed = true;
     return controller.signal;
   }
-  function meter(): (bytes: number) => void {
-    let total = 0;
-    return (bytes) => {
-      total += bytes;
-      if (total > resultBytes && !controller.signal.aborted) {
-        const message = `The result would hold more than ${counted(resultBytes, "byte")} of rows. Ask for fewer pages or fields at once.`;
-        controller.abort(new RowtrailError("RESULT_TOO_LARGE", message));
-      }
-      controller.signal.throwIfAborted();
-    };
+  function expect(bytes: number, kept?: unknown): void {
+    if (controller.signal.aborted) return;
+    try {
+      account.charge(bytes + keptBytes(kept, seen));
+    } catch (error) {
+      controller.abort(error);
+    }
   }
-  const countShown = meter();
   return {
     signal,
     exhausted: () => controller.signal.reason,
     abandon: () => controller.abort(new RowtrailError("ABANDONED", "The client no longer waits for the result.")),
-    spend: meter(),
-    show(value) {
+    charge(bytes, kept) {
+      expect(bytes, kept);
       controller.signal.throwIfAborted();
-      countShown(sizeOf(value));
-      return value;
     },
-    inTurn: (read) =>
-      takeTurn(() => {
-        signal().throwIfAborted();
-        return read();
-      }),
+    expect,
+    affordsError() {
+      expect(ERROR_BYTES);
+      return !controller.signal.aborted || errorsAfterwards++ < MOST_ERRORS_AFTERWARDS;
+    },
+    inTurn: (read) => queue(signal(), read),
   };
 }
 

@@ -6,6 +6,8 @@ import { type Allowance, createAllowance, readsWithin } from "./allowance.js";
 import type { Limits } from "./limits.js";
 import type { Live } from "./live/index.js";
 import { createLoaders, type Loaders } from "./loaders.js";
+import type { Account } from "./memory.js";
+import { createQueue, type Queue } from "./queue.js";
 
 /** What one server's requests share. */
 export interface Services {
@@ -17,6 +19,9 @@ export interface Services {
   logger: Logger;
   limits: Limits;
   live: Live;
+  openAccount(gone: AbortSignal): Account;
+  /** Where the large reads of all clients wait. */
+  reads: Queue;
   /** How many pipelines the store had when the server started. */
   pipelineCount: number;
   /** Aborts when the server can wait no longer for mutations. A client that goes away aborts none. */
@@ -25,8 +30,18 @@ export interface Services {
   working: Set<Promise<unknown>>;
 }
 
+/** What a transport knows about an operation. */
+export interface Caller {
+  viewer: Viewer;
+  /** Aborts once the client has the result, or no longer waits for it. */
+  gone: AbortSignal;
+  /** For operations that share a connection, and so their turns to read. */
+  clientReads?: Queue;
+}
+
 export interface Context extends Services {
   viewer: Viewer;
+  account: Account;
   load: Loaders;
   allowance: Allowance;
   /** Over HTTP: counts the request as an open connection, or throws if there are too many. */
@@ -35,9 +50,12 @@ export interface Context extends Services {
   renew(load?: Loaders): void;
 }
 
-export function createContext(services: Services, viewer: Viewer): Context {
+export function createContext(services: Services, caller: Caller): Context {
+  const { viewer, gone, clientReads = createQueue(services.limits.readsPerClient) } = caller;
+  const account = services.openAccount(gone);
+  const queue: Queue = (signal, read) => clientReads(signal, () => services.reads(signal, read));
   function fresh(load?: Loaders) {
-    const allowance = createAllowance(services.limits);
+    const allowance = createAllowance(services.limits, account, queue);
     const db = readsWithin(allowance, services.db, !services.store.embedded);
     return { allowance, db, load: load ?? createLoaders(db) };
   }
@@ -45,6 +63,7 @@ export function createContext(services: Services, viewer: Viewer): Context {
     ...services,
     ...fresh(),
     viewer,
+    account,
     // Yoga copies these members into an object of its own, so only `this` is the context that resolvers see.
     renew(load) {
       Object.assign(this, fresh(load));

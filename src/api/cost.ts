@@ -27,6 +27,9 @@ import { tooDeep } from "./parse.js";
 /** The extensions of a field that sends statements of its own each time, and can't be batched. */
 export const READS_STORE = { cost: 100 };
 
+/** The same for one that has no pages, and reads rows. Like a page, it waits its turn. */
+export const READS_ROWS = { ...READS_STORE, readsRows: true };
+
 /** The extensions of a list that has an item for each pipeline. */
 export const LISTS_PIPELINES = { listsPipelines: true };
 

@@ -2,20 +2,34 @@ import { type ExecutionArgs, type ExecutionResult, GraphQLError, getOperationAST
 import { createYoga, type GraphQLParams, mapAsyncIterator, type Plugin } from "graphql-yoga";
 import type { Logger } from "../jobs/logger.js";
 import { parseJson, stringifyJson } from "../rows/json.js";
-import type { Viewer } from "./access.js";
-import { type Context, createContext, type Services } from "./context.js";
+import { type Caller, type Context, createContext, type Services } from "./context.js";
 import { exceededLimit } from "./cost.js";
 import { bodyTooLarge, isPassing, presentError } from "./errors.js";
 import type { Limits } from "./limits.js";
+import { metered } from "./metered.js";
 import { parseWithin } from "./parse.js";
 import { schema } from "./schema/index.js";
+import { documentBytes, keptBytes } from "./weights.js";
 
 const CACHED_QUERIES = 200;
 const LONGEST_CACHED_QUERY = 10_000;
 
-function withinLimits(limits: Limits): Plugin {
+const meteredSchema = metered(schema);
+
+/** Counts the request, which is kept both as it came and parsed. Gives the refusal if there is no room for it. */
+function unaffordable({ document, contextValue }: ExecutionArgs, logger: Logger): GraphQLError | undefined {
+  const { account, params } = contextValue as Context & { params: GraphQLParams };
+  try {
+    account.hold(2 * keptBytes(params) + documentBytes(document));
+    return undefined;
+  } catch (error) {
+    return presentError(error, logger);
+  }
+}
+
+function withinLimits({ limits, logger }: Services): Plugin {
   const check = (event: { args: ExecutionArgs; setResultAndStopExecution(result: ExecutionResult): void }) => {
-    const error = exceededLimit(limits, event.args);
+    const error = exceededLimit(limits, event.args) ?? unaffordable(event.args, logger);
     if (error) event.setResultAndStopExecution({ errors: [error] });
   };
   return {
@@ -23,13 +37,6 @@ function withinLimits(limits: Limits): Plugin {
     onExecute: check,
     onSubscribe: check,
   };
-}
-
-/** What a transport knows about an operation. */
-interface Caller {
-  viewer: Viewer;
-  /** Aborts once the client no longer waits for the result. */
-  gone: AbortSignal;
 }
 
 /** A query ends with its client or its allowance, and then has one error. A mutation goes on. */
@@ -135,11 +142,11 @@ function shortQueryCache<T>() {
 export function createGraphQL(services: Services) {
   const { limits, logger } = services;
   return createYoga<Caller>({
-    schema,
-    context: ({ viewer }) => createContext(services, viewer),
+    schema: meteredSchema,
+    context: (caller) => createContext(services, caller),
     parserAndValidationCache: { documentCache: shortQueryCache(), errorCache: shortQueryCache() },
     plugins: [
-      withinLimits(limits),
+      withinLimits(services),
       boundedQueries(logger),
       gaplessSubscriptions,
       presentedErrors(logger),

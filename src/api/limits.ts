@@ -10,9 +10,15 @@ export const LIMITS = {
   documentFields: 1_000,
   depth: 20,
   aliases: 100,
+  aliasLength: 200,
   cost: 500_000,
-  /** Row data in one result: what is read, and what is shown. */
-  resultBytes: 128 * 1024 * 1024,
+  /** The memory of one result: what is read, and what is shown. The largest row fits, with its before and after. */
+  resultBytes: 160 * 1024 * 1024,
+  /** That of all operations together, until their clients have the results. */
+  serverBytes: 320 * 1024 * 1024,
+  /** Pages and other large reads at once, of one request or WebSocket and of the server. Each holds a batch of rows. */
+  readsPerClient: 2,
+  reads: 6,
   /** For one statement that reads, and for one operation's reads together. Mutations' own work has no limit. */
   readMilliseconds: 30_000,
   subscriptionsPerConnection: 100,
@@ -20,7 +26,7 @@ export const LIMITS = {
   openConnections: 2_000,
   /** Each holds a batch of rows in memory. */
   exports: 32,
-  /** How long an export waits for a client that takes nothing, before its place goes to another. */
+  /** How long an export or a result waits for a client that takes nothing, before its place goes to another. */
   stalledExportMilliseconds: 300_000,
   /** Events that may wait for one subscriber. */
   backlog: 10_000,

@@ -16,6 +16,8 @@ import type { Site } from "./http/site.js";
 import { createSlots } from "./http/slots.js";
 import { LIMITS, type Limits } from "./limits.js";
 import { startLive } from "./live/index.js";
+import { createMemory } from "./memory.js";
+import { createQueue } from "./queue.js";
 
 export interface ServerOptions {
   store: Store;
@@ -71,6 +73,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     logger,
     limits,
     live,
+    openAccount: createMemory(limits),
+    reads: createQueue(limits.reads),
     pipelineCount,
     stopping: stopping.signal,
     working: new Set(),

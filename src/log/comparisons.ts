@@ -3,7 +3,7 @@ import { type ColumnChange, columnChanges } from "../rows/columns.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
 import { keysetBatches } from "./pages.js";
-import { pairBytes, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
+import { pairWeigher, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
 import type { Snapshot } from "./snapshots.js";
 import { only } from "./store.js";
 import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
@@ -91,6 +91,7 @@ async function* changesOf(
 ): AsyncGenerator<ComparedChange[]> {
   const { history, older, newer } = comparison;
   const differ = createDiffer(layoutAt(history, older.number), layoutAt(history, newer.number));
+  const pairBytes = pairWeigher(history);
   for await (const pairs of batches) {
     for (const group of bySize(pairs, pairBytes)) {
       const dataOf = await loadData(

@@ -1,3 +1,5 @@
+import type { History } from "./history.js";
+
 export interface Page<T> {
   items: T[];
   hasMore: boolean;
@@ -5,6 +7,11 @@ export interface Page<T> {
 
 /** A page ends early at this size, so that a thousand rows of a megabyte each don't have to fit in memory. */
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+
+/** What a decoded row takes beyond its stored text: a place for every column, even one that is NULL and isn't stored. */
+export function placesBytes({ layouts }: History): number {
+  return 8 * layouts.reduce((most, { columns }) => Math.max(most, columns.length), 0);
+}
 
 /** The first `limit` items. Ask the stream for batches of `limit + 1`, so that one query usually does. */
 export async function firstPage<T extends { bytes: number }>(

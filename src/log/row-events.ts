@@ -3,7 +3,7 @@ import { keyColumnsOf } from "../rows/keys.js";
 import { type ChangeFilter, createDiffer, type Differ, passes } from "./differ.js";
 import { type History, layoutAt } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
-import { keysetBatches } from "./pages.js";
+import { keysetBatches, placesBytes } from "./pages.js";
 import { bySize, LETTER_OF, loadData, type Version, versionColumns, versionsById } from "./versions.js";
 
 /** A change that a snapshot sealed. Its id is its version's, and increases through a pipeline's history. */
@@ -32,7 +32,11 @@ export interface VersionPair {
   after: Version | null;
 }
 
-export const pairBytes = ({ before, after }: VersionPair) => (before?.bytes ?? 0) + (after?.bytes ?? 0);
+/** Gives what a pair's rows take once they are decoded. */
+export function pairWeigher(history: History): (pair: VersionPair) => number {
+  const places = placesBytes(history);
+  return ({ before, after }) => (before ? before.bytes + places : 0) + (after ? after.bytes + places : 0);
+}
 
 /** Each sealed change with the version that it replaced, oldest first. */
 export async function* sealedPairs(history: History, filter: RowEventFilter): AsyncGenerator<VersionPair[]> {
@@ -78,6 +82,7 @@ export async function* rowEvents(history: History, filter: RowEventFilter): Asyn
       current = { older, newer, differ: createDiffer(older, newer) };
     return current.differ;
   };
+  const pairBytes = pairWeigher(history);
   for await (const pairs of sealedPairs(history, filter)) {
     for (const group of bySize(pairs, pairBytes)) {
       const dataOf = await loadData(

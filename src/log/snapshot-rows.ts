@@ -3,7 +3,7 @@ import { escapeKeyPart } from "../rows/keys.js";
 import { chunkContents } from "./chunks.js";
 import { type History, layoutAt } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
-import { keysetBatches } from "./pages.js";
+import { keysetBatches, placesBytes } from "./pages.js";
 import { requireSnapshot, type Snapshot } from "./snapshots.js";
 import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
 
@@ -25,15 +25,22 @@ async function* rowsOf(
   first = 1,
 ): AsyncGenerator<PlacedRow[]> {
   const layout = layoutAt(history, snapshot);
+  const places = placesBytes(history);
   let position = first - 1;
-  for (const group of bySize(versions, (version) => version?.bytes ?? 0)) {
+  for (const group of bySize(versions, (version) => (version?.bytes ?? 0) + places)) {
     const dataOf = await loadData(history, group);
     const rows: PlacedRow[] = [];
     for (const version of group) {
       position++;
       const data = dataOf(version);
       if (typeof version?.key !== "string" || data === null) continue;
-      rows.push({ key: version.key, cells: decodeRow(layout, data).cells, bytes: version.bytes, layout, position });
+      rows.push({
+        key: version.key,
+        cells: decodeRow(layout, data).cells,
+        bytes: version.bytes + places,
+        layout,
+        position,
+      });
     }
     // A row is also missing when the snapshot was purged under the reader, which must not pass for erasure.
     if (rows.length < group.length) await requireSnapshot(history.db, history.pipelineId, snapshot);

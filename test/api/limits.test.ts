@@ -38,6 +38,9 @@ test("a query past a limit is refused with that limit's code, over HTTP and WebS
     [`${"{ a ".repeat(15_000)}${"}".repeat(15_000)}`, "QUERY_TOO_DEEP"],
     [`{ ${times(100, (n) => `a${n}: __typename`)} }`, undefined],
     [`{ ${times(101, (n) => `a${n}: __typename`)} }`, "TOO_MANY_ALIASES"],
+    [`{ ${"a".repeat(200)}: __typename }`, undefined],
+    [`{ ${"a".repeat(201)}: __typename }`, "QUERY_TOO_LARGE"],
+    [`{ __typename } ${"#\n".repeat(50_001)}`, "QUERY_TOO_LARGE"],
     [pages(50), undefined],
     [pages(1000), "QUERY_TOO_COSTLY"],
     [`query ($n: Int = 1000) ${pages("$n")}`, "QUERY_TOO_COSTLY"],
@@ -90,11 +93,12 @@ test("a connection's subscriptions are limited, and ending one makes room", asyn
 });
 
 test("pages that together hold too much are refused", async () => {
-  const server = await shared.serve([pipeline], { limits: { resultBytes: 2000 } });
+  const server = await shared.serve([pipeline], { limits: { resultBytes: 60_000 } });
   const rows = (count) => `{ pipelines { snapshot { ${times(count, (n) => `r${n}: rows { nodes { data } }`)} } } }`;
   expect(await server.code(rows(1))).toBeUndefined();
   expect(await server.code(rows(5))).toBe("RESULT_TOO_LARGE");
-  expect(await server.code("{ pipelines { lastRun { diffDocuments { document } } } }")).toBe("RESULT_TOO_LARGE");
+  const documents = times(5, (n) => `d${n}: document`);
+  expect(await server.code(`{ pipelines { lastRun { diffDocuments { ${documents} } } } }`)).toBe("RESULT_TOO_LARGE");
 });
 
 test.skipIf(!hasPostgres)("a read that takes too long is stopped, and a mutation's work is not", async () => {

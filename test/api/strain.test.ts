@@ -79,7 +79,7 @@ test.skipIf(!hasPostgres).each(["overWebSocket", "overEventStream"])(
 );
 
 test("a value counts towards the result's size each time that it is shown", async () => {
-  const server = await shared.serve([pipeline], { limits: { resultBytes: 150_000 } });
+  const server = await shared.serve([pipeline], { limits: { resultBytes: 300_000 } });
   const row = (fields) => `{ pipelines { snapshot { rows { nodes { ${fields} } } } } }`;
   const change = (fields) => `{ pipelines { rowEvents { nodes { change { ${fields} } } } } }`;
   const many = (field) => times(20, (n) => `a${n}: ${field}`);

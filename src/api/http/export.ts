@@ -32,12 +32,13 @@ export async function serveExport(
   response: ServerResponse,
 ): Promise<void> {
   requirePermission(viewer, "READ_ROWS");
-  takeExport(goneSignal(response));
+  const gone = goneSignal(response);
+  takeExport(gone);
   // Not the context's own `db`: an export has no time limit as a whole.
   const { db, limits } = services;
   const { path, search } = targetOf(request);
   const [, name = "", number = ""] = EXPORT_PATH.exec(path) ?? [];
-  const pipeline = await requirePipeline(createContext(services, viewer), decoded(name));
+  const pipeline = await requirePipeline(createContext(services, { viewer, gone }), decoded(name));
   if (!/^\d{1,10}$/.test(number)) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "Name the snapshot by its number, as in 3.csv.");
   }

@@ -6,6 +6,7 @@ import { RowtrailError } from "../../rows/errors.js";
 import { isJsonObject, parseJson, stringifyJson } from "../../rows/json.js";
 import type { Viewer } from "../access.js";
 import { presentError } from "../errors.js";
+import type { Queue } from "../queue.js";
 import type { Site } from "./site.js";
 
 export interface Peer {
@@ -13,6 +14,7 @@ export interface Peer {
   viewer?: Viewer;
   /** Counts the socket as an open connection, or closes it and gives false. */
   admit(): boolean;
+  clientReads: Queue;
   /** By id. graphql-ws tells a subscription that its client has left, but not a query. */
   operations: Map<string, AbortController>;
 }
@@ -42,7 +44,7 @@ export function createProtocol({ services: { limits, logger }, graphql, authenti
       // Only now, so that those without a token can't crowd out those with one.
       return extra.viewer !== undefined && extra.admit();
     },
-    async onSubscribe({ extra: { viewer, operations }, subscriptions }, id, payload) {
+    async onSubscribe({ extra: { viewer, operations, clientReads }, subscriptions }, id, payload) {
       try {
         if (!viewer) throw new Error("an operation arrived before the connection was accepted");
         if (Object.keys(subscriptions).length > limits.subscriptionsPerConnection) {
@@ -53,7 +55,7 @@ export function createProtocol({ services: { limits, logger }, graphql, authenti
         }
         const gone = new AbortController();
         operations.set(id, gone);
-        const engine = graphql.getEnveloped({ viewer, gone: gone.signal, params: payload });
+        const engine = graphql.getEnveloped({ viewer, gone: gone.signal, clientReads, params: payload });
         const document = engine.parse(payload.query);
         const errors: unknown[] = engine.validate(engine.schema, document);
         if (errors.length > 0) return errors.map((error) => presentError(error, logger));

@@ -46,9 +46,11 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
   if (method === "POST" && !/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
     throw new RowtrailError("UNSUPPORTED_MEDIA_TYPE", 'Post JSON, with the header "Content-Type: application/json".');
   }
-  const { bodyBytes } = site.services.limits;
+  const { bodyBytes, stalledExportMilliseconds } = site.services.limits;
   if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
   const gone = goneSignal(response);
+  // A result that nobody takes would keep its memory from the others.
+  response.setTimeout(stalledExportMilliseconds, () => response.headersSent && response.destroy());
   const caller = { viewer, gone, keepOpen: () => site.takeConnection(gone) };
   await site.graphql.handle(request, response, caller);
 }

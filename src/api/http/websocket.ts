@@ -5,6 +5,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { messageOf } from "../../rows/errors.js";
 import { restoreExactNumbers } from "../../rows/json.js";
 import { refusalOf } from "../errors.js";
+import { createQueue } from "../queue.js";
 import { createProtocol, inspected, type Peer } from "./protocol.js";
 import { type Site, targetOf, turnedAway } from "./site.js";
 
@@ -47,7 +48,7 @@ export function createWebSockets(site: Site) {
         return false;
       }
     }
-    const peer: Peer = { request, admit, operations: new Map() };
+    const peer: Peer = { request, admit, clientReads: createQueue(limits.readsPerClient), operations: new Map() };
     const closed = protocol.opened(
       {
         protocol: socket.protocol,

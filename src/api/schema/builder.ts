@@ -13,15 +13,15 @@ import type { RowEvent } from "../../log/row-events.js";
 import type { Run } from "../../log/runs.js";
 import type { SnapshotRow } from "../../log/snapshot-rows.js";
 import type { Snapshot } from "../../log/snapshots.js";
-import type { Change, ChangeJson, ChangeStats, FieldChange } from "../../rows/changes.js";
+import type { Change, ChangeStats } from "../../rows/changes.js";
 import type { Column, ColumnChange } from "../../rows/columns.js";
 import type { Json } from "../../rows/json.js";
 import type { Viewer } from "../access.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
 
-/** A change, with the layout that it was found under. */
-export interface ShownChange extends ChangeJson {
+/** A change, with the layout that it was found under. Its values become JSON only when they are asked for. */
+export interface ShownChange {
   change: Change;
   layout: Layout;
 }
@@ -42,7 +42,7 @@ export interface Objects {
   Comparison: Comparison;
   Change: ShownChange;
   ChangeStats: ChangeStats;
-  FieldChange: FieldChange;
+  FieldChange: { change: Change; column: string };
   ColumnChange: ColumnChange;
   RowEvent: RowEvent & { pipelineId: number; layout: Layout };
   Outcome: Outcome;

@@ -1,10 +1,11 @@
 import type { ArgBuilder } from "@pothos/core";
 import type { ChangeFilter } from "../../log/differ.js";
-import type { Layout } from "../../log/layouts.js";
-import { type Change, type ChangeKind, changeToJson } from "../../rows/changes.js";
-import type { Context } from "../context.js";
-import { builder, describedEnum, type ShownChange, type Types } from "./builder.js";
-import { under } from "./layouts.js";
+import type { ChangeKind, TypedRow } from "../../rows/changes.js";
+import type { Json } from "../../rows/json.js";
+import { keyToJson } from "../../rows/keys.js";
+import { cellToJson, rowToJson } from "../../rows/values.js";
+import { builder, describedEnum, type Types } from "./builder.js";
+import { hashOf, under } from "./layouts.js";
 
 export const ChangeKindType = describedEnum<ChangeKind>("ChangeKind", "What happened to a key.", {
   ADD: "The row is new.",
@@ -12,15 +13,18 @@ export const ChangeKindType = describedEnum<ChangeKind>("ChangeKind", "What happ
   DELETE: "The row is gone.",
 });
 
-export function showChange(change: Change, layout: Layout): ShownChange {
-  return { ...changeToJson(change), change, layout };
-}
+const rowJson = (row: TypedRow | null) => row && rowToJson(row.columns, row.cells);
 
-/** Resolves a property that holds source data. */
-const shown =
-  <Name extends string>(name: Name) =>
-  <Parent extends Record<Name, unknown>>(parent: Parent, _args: unknown, { allowance }: Context) =>
-    allowance.show(parent[name]);
+const places = new WeakMap<TypedRow["columns"], Map<string, number>>();
+
+function cellJson(row: TypedRow | null, name: string): Json {
+  if (!row) return null;
+  const indexes = places.get(row.columns) ?? new Map(row.columns.map((column, index) => [column.name, index]));
+  places.set(row.columns, indexes);
+  const index = indexes.get(name) ?? -1;
+  const column = row.columns[index];
+  return column ? cellToJson(column.type, row.cells[index] ?? null) : null;
+}
 
 export const columnArg = (arg: ArgBuilder<Types>) =>
   arg.string({ description: "Only changes that have this column among their `fields`." });
@@ -44,32 +48,34 @@ builder.objectType("Change", {
         nullable: true,
         description,
         resolve: ({ change: { [side]: row }, layout }, _args, { allowance }) =>
-          row && under(layout)[form]({ ...row, cells: allowance.show(row.cells) }),
+          row && (form === "hash" ? hashOf(allowance, layout, row) : under(layout).canonical(row)),
       });
     return {
-      kind: t.expose("kind", { type: ChangeKindType, description: "What happened." }),
+      kind: t.field({ type: ChangeKindType, description: "What happened.", resolve: ({ change }) => change.kind }),
       key: t.field({
-        resolve: shown("key"),
+        resolve: ({ change }) => keyToJson(change.keyColumns, change.key),
         type: "JSON",
         description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
       }),
       before: t.field({
-        resolve: shown("before"),
+        resolve: ({ change }) => rowJson(change.before),
         type: "JSON",
         nullable: true,
         description: "The whole row before. Null for an ADD, and when `beforePruned`.",
       }),
       after: t.field({
-        resolve: shown("after"),
+        resolve: ({ change }) => rowJson(change.after),
         type: "JSON",
         nullable: true,
         description: "The whole row after. Null for a DELETE.",
       }),
-      fields: t.expose("fields", {
+      fields: t.field({
+        resolve: ({ change }) => change.columns.map((column) => ({ change, column })),
         type: ["FieldChange"],
         description: "The fields whose canonical values differ. For an ADD or DELETE, those that have a value.",
       }),
-      beforePruned: t.exposeBoolean("beforePruned", {
+      beforePruned: t.boolean({
+        resolve: ({ change }) => change.beforePruned,
         description: "The earlier values were older than `historyDays` and are gone, so `fields` can't be told.",
       }),
       canonicalBefore: compared(
@@ -92,8 +98,18 @@ builder.objectType("FieldChange", {
   description: "One column of a change.",
   fields: (t) => ({
     column: t.exposeString("column", { description: "The column's name." }),
-    before: t.field({ type: "JSON", nullable: true, description: "Its value before.", resolve: shown("before") }),
-    after: t.field({ type: "JSON", nullable: true, description: "Its value after.", resolve: shown("after") }),
+    before: t.field({
+      type: "JSON",
+      nullable: true,
+      description: "Its value before.",
+      resolve: ({ change, column }) => cellJson(change.before, column),
+    }),
+    after: t.field({
+      type: "JSON",
+      nullable: true,
+      description: "Its value after.",
+      resolve: ({ change, column }) => cellJson(change.after, column),
+    }),
   }),
 });
 

@@ -2,10 +2,10 @@ import { compare, comparedChanges, comparedColumns, comparedStats, diffOf } from
 import { layoutAt } from "../../log/history.js";
 import { requireSnapshot } from "../../log/snapshots.js";
 import { requirePermission } from "../access.js";
-import { READS_STORE } from "../cost.js";
+import { READS_ROWS } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder, type ShownChange } from "./builder.js";
-import { changeFilter, changeFilterArgs, showChange } from "./change.js";
+import { changeFilter, changeFilterArgs } from "./change.js";
 import { type Connection, connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
 
 const ChangeConnection = connectionOf("Change");
@@ -41,7 +41,7 @@ builder.objectType("Comparison", {
     stats: t.field({
       type: "ChangeStats",
       description: "All its changes, counted.",
-      extensions: READS_STORE,
+      extensions: READS_ROWS,
       resolve: (comparison, _args, { allowance }) => comparedStats(comparison, allowance.signal()),
     }),
     columnChanges: t.field({
@@ -64,7 +64,7 @@ builder.objectType("Comparison", {
           signal: context.allowance.signal(),
         });
         const layout = layoutAt(history, newer.number);
-        const page = await rowPage(context, changes, size, ({ id, change }) => ({ id, ...showChange(change, layout) }));
+        const page = await rowPage(context, changes, size, ({ id, change }) => ({ id, change, layout }));
         return { ...page, cursorOf: ({ id }) => writeCursor(list, id) };
       },
     }),

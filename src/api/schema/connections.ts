@@ -84,7 +84,7 @@ export function pageOf<T>(items: T[], size: number): Page<T> {
   return { items: items.slice(0, size), hasMore: items.length > size };
 }
 
-/** A page of what holds rows, within the result's allowance of time and memory. */
+/** A page of what holds rows, within the result's allowance of time. */
 export async function rowPage<T extends { bytes: number }, Node>(
   { allowance }: Context,
   batches: AsyncIterable<T[]>,
@@ -99,6 +99,5 @@ export async function rowPage<T extends { bytes: number }, Node>(
     }
   }
   const { items, hasMore } = await firstPage(inTime(), size);
-  allowance.spend(items.reduce((sum, { bytes }) => sum + bytes, 0));
   return { items: items.map(show), hasMore };
 }

@@ -1,6 +1,7 @@
-import { stringifyJson } from "../../rows/json.js";
+import { concealing } from "../../sync/conceal.js";
 import { renderDocument } from "../../sync/documents.js";
 import { requirePermission } from "../access.js";
+import { READS_ROWS } from "../cost.js";
 import { findConfig } from "../lookups.js";
 import { builder } from "./builder.js";
 
@@ -24,17 +25,13 @@ builder.objectType("DiffDocument", {
       nullable: true,
       description:
         "Its contents, through today's diff transformers, and without rows that were erased or pruned since.",
-      extensions: { cost: 500 },
-      resolve: (stored, _args, context) => {
+      extensions: { ...READS_ROWS, cost: 500 },
+      resolve: async (stored, _args, context) => {
         requirePermission(context.viewer, "READ_ROWS");
-        const { allowance } = context;
-        return allowance.inTurn(async () => {
-          const pipeline = await context.load.pipeline(stored.pipelineId);
-          const config = await findConfig(context, pipeline);
-          const document = await renderDocument(context.db, { name: pipeline.name, config }, stored);
-          allowance.spend(stringifyJson(document).length);
-          return document;
-        });
+        const pipeline = await context.load.pipeline(stored.pipelineId);
+        const config = await findConfig(context, pipeline);
+        const render = () => renderDocument(context.db, { name: pipeline.name, config }, stored);
+        return config ? concealing(context.db, config, render) : render();
       },
     }),
   }),

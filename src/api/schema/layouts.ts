@@ -3,6 +3,8 @@ import { createHasher } from "../../rows/canonical.js";
 import type { TypedRow } from "../../rows/changes.js";
 import { keyColumnsOf } from "../../rows/keys.js";
 import { typedRowConverter } from "../../rows/values.js";
+import type { Allowance } from "../allowance.js";
+import { keptBytes } from "../weights.js";
 
 function prepare({ columns, rules, key }: Layout) {
   const hasher = createHasher(columns, rules);
@@ -21,4 +23,10 @@ export function under(layout: Layout) {
   const found = prepared.get(layout) ?? prepare(layout);
   prepared.set(layout, found);
   return found;
+}
+
+/** A hash is short, but making it takes a copy of the row and time in which nothing else runs. */
+export function hashOf(allowance: Allowance, layout: Layout, row: TypedRow): string {
+  allowance.charge(keptBytes(row.cells));
+  return under(layout).hash(row);
 }

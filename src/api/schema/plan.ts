@@ -11,7 +11,7 @@ import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { encodeKey } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
-import { ChangeKindType, showChange } from "./change.js";
+import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
 
 export const PlanStateType = describedEnum<PlanState>("PlanState", "Where a planned change stands.", {
@@ -121,7 +121,7 @@ builder.objectType("PlannedChange", {
     change: t.field({
       type: "Change",
       description: "What would be written.",
-      resolve: ({ change, layout }) => showChange(change, layout),
+      resolve: (shown) => shown,
     }),
     state: t.field({ type: PlanStateType, description: "Where it stands.", resolve: ({ group }) => group.state }),
     risk: t.field({

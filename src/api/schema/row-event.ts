@@ -7,7 +7,7 @@ import type { Context } from "../context.js";
 import { badCursor, cursorNumber, cursorNumbers, writeCursor } from "../cursors.js";
 import { encodeKey } from "../lookups.js";
 import { builder } from "./builder.js";
-import { changeFilter, changeFilterArgs, columnArg, showChange } from "./change.js";
+import { changeFilter, changeFilterArgs, columnArg } from "./change.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
 import { PlanStateType } from "./plan.js";
 
@@ -104,7 +104,7 @@ builder.objectType("RowEvent", {
     change: t.field({
       type: "Change",
       description: "What changed.",
-      resolve: ({ change, layout }) => showChange(change, layout),
+      resolve: (shown) => shown,
     }),
     outcome: t.field({
       type: "Outcome",

@@ -4,13 +4,13 @@ import { keyToJson } from "../../rows/keys.js";
 import { rowToJson } from "../../rows/values.js";
 import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
-import { READS_STORE } from "../cost.js";
+import { READS_ROWS } from "../cost.js";
 import { cursorKey, cursorNumber, writeCursor } from "../cursors.js";
 import { MAX_CHUNK_PAGE_SIZE } from "../limits.js";
 import { encodeKey } from "../lookups.js";
 import { builder, type Objects } from "./builder.js";
 import { type Connection, connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
-import { under } from "./layouts.js";
+import { hashOf, under } from "./layouts.js";
 
 type Row = Objects["Row"];
 
@@ -58,7 +58,7 @@ builder.objectFields("Snapshot", (t) => ({
     nullable: true,
     description: "One row. Null if the snapshot has none with that key.",
     args: { key: t.arg({ type: "RowKey", required: true, description: "The row's key." }) },
-    extensions: READS_STORE,
+    extensions: READS_ROWS,
     resolve: async (snapshot, { key }, context) => {
       const history = await open(context, snapshot);
       const rows = rowsByKey(history, snapshot.number, [encodeKey(history, key, snapshot.number)]);
@@ -99,22 +99,21 @@ builder.objectType("Row", {
     key: t.field({
       type: "JSON",
       description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
-      resolve: ({ key, layout }, _args, { allowance }) => keyToJson(under(layout).keyColumns, allowance.show(key)),
+      resolve: ({ key, layout }) => keyToJson(under(layout).keyColumns, key),
     }),
     hash: t.string({
       description: "The canonical hash in hex: SHA-256 of `canonical`.",
       resolve: ({ cells, layout }, _args, { allowance }) =>
-        under(layout).hash({ columns: layout.columns, cells: allowance.show(cells) }),
+        hashOf(allowance, layout, { columns: layout.columns, cells }),
     }),
     canonical: t.string({
       description: "The string that is hashed: `name=value|…` by name, without NULL and ignored fields.",
-      resolve: ({ cells, layout }, _args, { allowance }) =>
-        under(layout).canonical({ columns: layout.columns, cells: allowance.show(cells) }),
+      resolve: ({ cells, layout }) => under(layout).canonical({ columns: layout.columns, cells }),
     }),
     data: t.field({
       type: "JSON",
       description: "An object of every column, with the values as the source gave them.",
-      resolve: ({ cells, layout }, _args, { allowance }) => rowToJson(layout.columns, allowance.show(cells)),
+      resolve: ({ cells, layout }) => rowToJson(layout.columns, cells),
     }),
   }),
 });

@@ -23,6 +23,8 @@ function visible<T extends { pipelineId: number }>(
       if (viewer.pipelines && !sees(viewer, await load.pipeline(item.pipelineId))) continue;
       context.renew(load);
       yield item;
+      // The next item is asked for once this one is sent.
+      context.account.settle();
     }
   });
 }
