@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
 
@@ -24,12 +23,7 @@ async function readBytes(path: string): Promise<Buffer> {
   }
 }
 
-/** A configuration starts with an ASCII character, so UTF-16 shows even without its byte-order mark. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || first === 0) return "utf-16be";
-  return "utf-8";
-}
+const MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
 /** The file's text, without a byte-order mark and with every line end as \n. */
 export async function readConfigText(path: string): Promise<string> {
@@ -37,11 +31,21 @@ export async function readConfigText(path: string): Promise<string> {
   if (bytes.length > MAX_FILE_BYTES) {
     refuse(path, `it is larger than ${MAX_FILE_MEGABYTES} MB. Keep rows in a Csv or Json source instead.`);
   }
-  const encoding = encodingOf(bytes);
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
-  const damage = text.indexOf(encoding === "utf-8" && !isUtf8(bytes) ? "\ufffd" : "\0");
-  if (damage < 0) return text;
-  return refuse(placeIn(path, text, damage), "this isn't UTF-8 or UTF-16 text. Save the file as UTF-8.");
+  const encoding = MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  const decode = (fatal: boolean) => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/\r\n?/g, "\n");
+  const refuseAt = (text: string, damage: string) =>
+    refuse(
+      placeIn(path, text, text.indexOf(damage)),
+      `this isn't ${encoding.toUpperCase()} text. Save the file as UTF-8.`,
+    );
+  let text: string;
+  try {
+    text = decode(true);
+  } catch {
+    return refuseAt(decode(false), "\ufffd");
+  }
+  // UTF-16 without its mark passes for UTF-8, with a zero beside each letter.
+  return text.includes("\0") ? refuseAt(text, "\0") : text;
 }
 
 /** `file:line:column` of a position in the text. */

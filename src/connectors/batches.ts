@@ -16,9 +16,21 @@ export function rawRowText({ bytes, ends }: RawRows): (index: number) => string 
   return (index) => buffer.toString("utf8", index === 0 ? 0 : ends[index - 1], ends[index]);
 }
 
+/** What it takes to say where a row is. */
+export type Located = Pick<TableRead, "place" | "numberOf"> & {
+  /** For a table in several files: the one that has a row, by the row's position from 1. `numberOf` counts within it. */
+  partOf?(position: number): string | undefined;
+};
+
 /** What messages call a read's row, by its position from 1. */
-export function rowNumber(read: TableRead, position: number): number {
+export function rowNumber(read: Located, position: number): number {
   return read.numberOf?.(position) ?? position;
+}
+
+/** Where a read's row is, by its position from 1: `orders-2.csv, line 7`. */
+export function rowPlace(read: Located, position: number, line?: number): string {
+  const where = line === undefined ? `row ${rowNumber(read, position)}` : `line ${line}`;
+  return `${read.partOf?.(position) ?? read.place}, ${where}`;
 }
 
 /** A read's batches as parsed rows, whichever kind it gives. */
@@ -37,8 +49,7 @@ export async function* parsedBatches(read: TableRead): AsyncGenerator<Row[]> {
     try {
       while (rows.length < batch.ends.length) rows.push(decode(textOf(rows.length)));
     } catch (error) {
-      const where = batch.lines ? `line ${batch.lines[rows.length]}` : `row ${rowsBefore + rows.length + 1}`;
-      throw within(`${read.place}, ${where}`, error);
+      throw within(rowPlace(read, rowsBefore + rows.length + 1, batch.lines?.[rows.length]), error);
     }
     rowsBefore += rows.length;
     yield rows;

@@ -1,24 +1,17 @@
 import type { Row } from "../rows/columns.js";
 import { within } from "../rows/errors.js";
 import { MAX_ROW_BYTES } from "../rows/limits.js";
-import { rowBatcher } from "./batches.js";
+import { type Located, rowBatcher, rowPlace } from "./batches.js";
 
 export function passesRowLimit(text: string): boolean {
   return text.length * 3 > MAX_ROW_BYTES && Buffer.byteLength(text) > MAX_ROW_BYTES;
-}
-
-interface Converting {
-  place: string;
-  signal: AbortSignal;
-  /** What messages call an item's row. Default: its position, from 1. */
-  numberOf?(position: number): number | undefined;
 }
 
 /** Items become rows one at a time, so that an error can name its row, and are batched again, since they may grow. */
 export async function* convertedBatches<T>(
   batches: AsyncIterable<T[]>,
   convert: (item: T, position: number) => Row[],
-  { place, signal, numberOf }: Converting,
+  { signal, ...located }: Located & { signal: AbortSignal },
 ): AsyncGenerator<Row[]> {
   const batcher = rowBatcher();
   let count = 0;
@@ -30,7 +23,7 @@ export async function* convertedBatches<T>(
       try {
         rows = convert(item, count);
       } catch (error) {
-        throw within(`${place}, row ${numberOf?.(count) ?? count}`, error);
+        throw within(rowPlace(located, count), error);
       }
       for (const row of rows) {
         const full = batcher.add(row);

@@ -9,8 +9,10 @@ import { fileError } from "./files/location.js";
 /** Keeps pieces of text to be read again: in memory while they are few, and then in a private file. */
 export interface Spool {
   add(text: string): Promise<void>;
-  /** Gives each piece in order, parsed. Can be called again, once everything is added. */
-  replay<T>(parse: (piece: string) => T, signal: AbortSignal): AsyncGenerator<T>;
+  /** How many pieces have been added. */
+  count(): number;
+  /** Gives the pieces in order, parsed: all, or those between two counts. Can be called again, once everything is added. */
+  replay<T>(parse: (piece: string) => T, signal: AbortSignal, from?: number, to?: number): AsyncGenerator<T>;
   /** The text between two UTF-8 positions, once everything is added. */
   slice(start: number, end: number): string;
   /** Never throws. */
@@ -19,19 +21,26 @@ export interface Spool {
 
 const MEMORY_BYTES = 4 * 1024 * 1024;
 
-export function createSpool(): Spool {
+export function temporaryFault(error: unknown): never {
+  throw fileError({ path: tmpdir(), place: "A temporary file in TMPDIR" }, error);
+}
+
+export async function openTemporary(): Promise<FileHandle> {
   const path = join(tmpdir(), `rowtrail-${randomUUID()}`);
+  const file = await open(path, "ax+", 0o600).catch(temporaryFault);
+  // Without a name, the data can't outlive the process, however that ends.
+  await unlink(path).catch(temporaryFault);
+  return file;
+}
+
+export function createSpool(): Spool {
   const ends: number[] = [];
   let waiting: Buffer[] = [];
   let file: FileHandle | undefined;
 
   async function spill(): Promise<void> {
-    if (!file) {
-      file = await open(path, "ax+", 0o600);
-      // Without a name, the data can't outlive the process, however that ends.
-      await unlink(path);
-    }
-    for (const bytes of waiting.splice(0)) await file.appendFile(bytes);
+    file ??= await openTemporary();
+    for (const bytes of waiting.splice(0)) await file.appendFile(bytes).catch(temporaryFault);
   }
 
   function slice(start: number, end: number): string {
@@ -51,17 +60,15 @@ export function createSpool(): Spool {
       const size = (ends.at(-1) ?? 0) + bytes.length;
       waiting.push(bytes);
       ends.push(size);
-      if (size <= MEMORY_BYTES) return;
-      await spill().catch((error) => {
-        throw fileError({ path, place: "A temporary file in TMPDIR" }, error);
-      });
+      if (size > MEMORY_BYTES) await spill();
     },
-    async *replay(parse, signal) {
-      for (const [index, end] of ends.entries()) {
+    count: () => ends.length,
+    async *replay(parse, signal, from = 0, to = ends.length) {
+      for (let index = from; index < to; index++) {
         // Reading blocks, so timers, such as the lease's, get their turn here.
         await setImmediate();
         signal.throwIfAborted();
-        yield parse(slice(ends[index - 1] ?? 0, end));
+        yield parse(slice(ends[index - 1] ?? 0, ends[index] ?? 0));
       }
     },
     slice,

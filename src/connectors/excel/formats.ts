@@ -44,7 +44,7 @@ export async function cellFormats(archive: Archive, part: string | undefined): P
   return formats;
 }
 
-function asMoment(days: number, format: "date" | "timestamp" | "time", from1904: boolean): string | undefined {
+export function asMoment(days: number, format: "date" | "timestamp" | "time", from1904: boolean): string | undefined {
   if (format === "time" && days >= 1 && days < 367) {
     const [, clock = ""] = serialTimestamp(days, true)?.split("T") ?? [];
     return Math.floor(Math.round(days * 86_400_000) / 3_600_000) + clock.slice(2);

@@ -1,5 +1,4 @@
-import { withInput } from "../files/input.js";
-import { locate } from "../files/location.js";
+import { fileSource } from "../files/source.js";
 import type { Connector } from "../types.js";
 import { excelConnection, excelSource } from "./settings.js";
 
@@ -8,13 +7,9 @@ export const excel: Connector = {
   source: excelSource,
   openSource(endpoint) {
     const settings = { ...excelConnection.parse(endpoint.connection), ...excelSource.parse(endpoint.config ?? {}) };
-    return {
-      async read(options) {
-        const { readExcel } = await import("./read.js");
-        return withInput(locate(endpoint, settings.path), options.signal, (input) =>
-          readExcel(input, settings, options),
-        );
-      },
-    };
+    return fileSource(endpoint, settings, async (inputs, options) => {
+      const { readExcel } = await import("./read.js");
+      return readExcel(inputs, settings, options);
+    });
   },
 };

@@ -4,12 +4,14 @@ import { badFile } from "../files/input.js";
 import { ROW_LIMIT } from "../files/split.js";
 import { numberCell, type SheetCell } from "./formats.js";
 import { unescapeText } from "./strings.js";
-import type { Sheet } from "./workbook.js";
+import { isOn, type Sheet } from "./workbook.js";
 
 export interface SheetRow {
   number: number;
   /** Up to the last that has a value. */
   cells: SheetCell[];
+  /** The columns with a formula, and whether its saved result is 0. */
+  formulas?: [number, boolean][];
 }
 
 /** Cells that are merged down a column. Only the first holds the value. */
@@ -22,6 +24,7 @@ export interface Merge {
 interface OpenCell {
   attributes: Record<string, string>;
   value: string | undefined;
+  inline: string | undefined;
   formula: boolean;
 }
 
@@ -31,7 +34,7 @@ function columnAt(reference: string): number {
   return column - 1;
 }
 
-function columnLetters(column: number): string {
+export function columnLetters(column: number): string {
   return (column < 26 ? "" : columnLetters(Math.floor(column / 26) - 1)) + String.fromCharCode(65 + (column % 26));
 }
 
@@ -47,24 +50,35 @@ function cellOf(sheet: Sheet, { t = "n", s = "0" }: Record<string, string>, valu
   return written === undefined ? undefined : written.trim().replaceAll("\r\n", "\n") || null;
 }
 
-/** The rows that have a value, a few at a time. `merges` is complete only after the last. */
-export async function* sheetRows(sheet: Sheet, merges: Merge[]): AsyncGenerator<SheetRow[]> {
+/** What a sheet says after its rows. */
+export interface SheetNotes {
+  merges: Merge[];
+  uncalculated: boolean;
+}
+
+/** The rows that have a value, a few at a time. `notes` is complete only after the last. */
+export async function* sheetRows(sheet: Sheet, notes: SheetNotes): AsyncGenerator<SheetRow[]> {
   let ready: SheetRow[] = [];
   let row: SheetRow = { number: 0, cells: [] };
   let [column, size] = [-1, 0];
   let cell: OpenCell | undefined;
-  let [inValue, phonetic] = [false, false];
+  let filling: "value" | "inline" | undefined;
+  let phonetic = false;
 
   function fail(message: string): never {
     throw badFile(`${sheet.place}, cell ${columnLetters(column)}${row.number}: ${message}`);
   }
 
-  function finish({ attributes, value, formula }: OpenCell): void {
-    if (formula && (value === undefined || (value === "" && attributes.t !== "str"))) {
+  function finish({ attributes, value, inline, formula }: OpenCell): void {
+    if (formula && inline === undefined && (value === undefined || (value === "" && attributes.t !== "str"))) {
       fail("the formula's result wasn't saved. Open the workbook in a spreadsheet program and save it.");
     }
-    const read = cellOf(sheet, attributes, value ?? "");
+    const read = inline === undefined ? cellOf(sheet, attributes, value ?? "") : cellOf(sheet, { t: "str" }, inline);
     if (read === undefined) fail(`${quote(value ?? "")} is damaged. Save the workbook again.`);
+    if (formula) {
+      row.formulas ??= [];
+      row.formulas.push([column, /^0(?:\.0+)?$/.test(inline ?? value ?? "") && attributes.t !== "s"]);
+    }
     if (read === null) return;
     if (column >= MAX_COLUMNS) fail(`this is past the limit of ${counted(MAX_COLUMNS, "column")}. Clear the cell.`);
     size += typeof read === "string" ? read.length : 0;
@@ -76,23 +90,23 @@ export async function* sheetRows(sheet: Sheet, merges: Merge[]): AsyncGenerator<
   function open(name: string, attributes: Record<string, string>): void {
     if (name === "c") {
       column = attributes.r ? columnAt(attributes.r) : column + 1;
-      cell = { attributes, value: undefined, formula: false };
+      cell = { attributes, value: undefined, inline: undefined, formula: false };
     } else if (cell) {
       phonetic ||= name === "rPh";
       cell.formula ||= name === "f";
-      inValue = name === "v" || (name === "t" && !phonetic);
-      if (inValue) cell.value ??= "";
+      filling = name === "v" ? "value" : name === "t" && !phonetic ? "inline" : undefined;
+      if (filling) cell[filling] ??= "";
     } else if (name === "row") {
       row = { number: Number(attributes.r ?? row.number + 1), cells: [] };
       [column, size] = [-1, 0];
     } else if (name === "mergeCell") {
       const [, letters = "", first, last] = /^([A-Z]+)(\d+):[A-Z]+(\d+)$/.exec(attributes.ref ?? "") ?? [];
-      if (first !== last) merges.push({ column: columnAt(letters), first: Number(first), last: Number(last) });
-    }
+      if (first !== last) notes.merges.push({ column: columnAt(letters), first: Number(first), last: Number(last) });
+    } else if (name === "sheetCalcPr") notes.uncalculated ||= isOn(attributes.fullCalcOnLoad);
   }
 
   function close(name: string): void {
-    inValue = false;
+    filling = undefined;
     if (name === "rPh") phonetic = false;
     else if (name === "row" && row.cells.length > 0) ready.push(row);
     else if (name === "c" && cell) {
@@ -102,7 +116,7 @@ export async function* sheetRows(sheet: Sheet, merges: Merge[]): AsyncGenerator<
   }
 
   const text = (piece: string) => {
-    if (inValue && cell) cell.value += piece;
+    if (filling && cell) cell[filling] += piece;
   };
   for await (const _ of sheet.archive.stream(sheet.part, { open, text, close })) {
     if (ready.length > 0) yield ready;

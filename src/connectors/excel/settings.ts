@@ -3,6 +3,7 @@ import type { DeclaredType } from "../../config/types.js";
 import { COLUMN_TYPES, type ColumnType } from "../../rows/columns.js";
 import { CASTS } from "../../transformers/casts.js";
 import { pathSetting } from "../files/location.js";
+import { pickSetting } from "../files/source.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";
 
 /** What `sourceConfig.types` accepts: our names, and V1's. */
@@ -14,7 +15,7 @@ const SHEET_TYPES = new Map<string, DeclaredType>([
   ),
 ]);
 
-export const excelConnection = z.strictObject({ path: pathSetting, ...conventionSettings });
+export const excelConnection = z.strictObject({ path: pathSetting, pick: pickSetting, ...conventionSettings });
 export const excelSource = z.strictObject({
   sheet_name: z.union([z.string(), z.int()]).optional().describe("Default: the first visible sheet"),
   types: z

@@ -24,7 +24,7 @@ export interface SheetHeader {
 
 /** Finds the header in the first rows. `width` is that of the whole sheet. */
 export async function sheetHeader(
-  { place, alternatives }: Sheet,
+  { place, alternatives }: Pick<Sheet, "place" | "alternatives">,
   batches: AsyncIterable<SheetRow[]>,
   { width, headerRow }: { width: number; headerRow: number | undefined },
   expectations: Expectations,

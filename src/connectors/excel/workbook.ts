@@ -15,6 +15,8 @@ export interface Sheet {
   part: string;
   formats: Format[];
   from1904: boolean;
+  /** The workbook asks to be calculated when it is opened, as one does that a library wrote. */
+  uncalculated: boolean;
   sharedString(index: number): string | undefined;
 }
 
@@ -38,6 +40,10 @@ async function relationsOf(archive: Archive, owner: string): Promise<Relation[]>
   return relations;
 }
 
+export function isOn(attribute: string | undefined): boolean {
+  return attribute === "1" || attribute === "true";
+}
+
 type Listed = { name: string; part: string; visible: boolean };
 
 function choose(place: string, sheets: Listed[], wanted: string | undefined): Listed {
@@ -57,10 +63,11 @@ export async function openSheet(input: Input, wanted: string | undefined): Promi
   if (!main?.endsWith(".xml")) throw badFile(`${input.place} isn't an .xlsx workbook. Save it as one.`);
   const relations = await relationsOf(archive, main);
   const sheets: Listed[] = [];
-  let from1904 = false;
+  let [from1904, uncalculated] = [false, false];
   await archive.parse(main, {
     open(element, attributes) {
-      if (element === "workbookPr") from1904 ||= ["1", "true"].includes(attributes.date1904 ?? "");
+      if (element === "workbookPr") from1904 ||= isOn(attributes.date1904);
+      if (element === "calcPr") uncalculated ||= isOn(attributes.fullCalcOnLoad);
       if (element !== "sheet") return;
       const [, id] = Object.entries(attributes).find(([name]) => name.endsWith(":id")) ?? [];
       const part = relations.find((relation) => relation.id === id && relation.kind === "worksheet")?.part;
@@ -78,6 +85,7 @@ export async function openSheet(input: Input, wanted: string | undefined): Promi
     archive,
     part,
     from1904,
+    uncalculated,
     formats: await cellFormats(archive, partOf("styles")),
     sharedString: await sharedStrings(archive, partOf("sharedStrings")),
   };

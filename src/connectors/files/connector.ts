@@ -1,21 +1,26 @@
 import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
+import { RowtrailError } from "../../rows/errors.js";
 import type { Connector, ReadOptions, TableRead } from "../types.js";
 import { type FileFormat, fileDestination } from "./destination.js";
 import { type DiffFormat, fileDiffDestination } from "./diffs.js";
-import { type Input, withInput } from "./input.js";
+import { namedAsGzip, unpacking } from "./gzip.js";
+import type { Input } from "./input.js";
 import { fileIdentity, lastingPath, locate } from "./location.js";
+import { eachPart, type Parts } from "./parts.js";
+import { wouldMatch } from "./pattern.js";
+import { type FileSettings, fileSource } from "./source.js";
 
 export const noSettings = z.strictObject({});
 
-/** A format of text file, for each part that it can play in a pipeline. */
+/** A format of text file, for each role that it can have in a pipeline. */
 interface Formats<Settings> {
-  source(input: Input, settings: Settings, options: ReadOptions): Promise<TableRead>;
+  source(inputs: Parts<Input>, settings: Settings, options: ReadOptions): Promise<Parts<TableRead>>;
   destination(settings: Settings): FileFormat;
   diff(settings: Settings): DiffFormat;
 }
 
-export function fileConnector<Settings extends { path: string }>(
+export function fileConnector<Settings extends FileSettings>(
   connection: z.ZodType<Settings>,
   formats: Formats<Settings>,
 ): Connector {
@@ -23,19 +28,27 @@ export function fileConnector<Settings extends { path: string }>(
     const settings = connection.parse(endpoint.connection);
     return { settings, file: locate(endpoint, settings.path) };
   }
+  function parseWritten(endpoint: Endpoint) {
+    const { settings, file } = parse(endpoint);
+    const refuse = (fault: string) =>
+      new RowtrailError("BAD_CONFIG", `${file.place} is a destination, so it ${fault}.`);
+    if (settings.pick) throw refuse("can't have pick. Remove it");
+    if (namedAsGzip(file.path)) throw refuse("can't be compressed. Write a plain file, and pack a copy afterwards");
+    return { settings, file };
+  }
   return {
     connection,
     source: noSettings,
     destination: noSettings,
     diff: noSettings,
     openSource(endpoint) {
-      const { settings, file } = parse(endpoint);
-      return {
-        read: (options) => withInput(file, options.signal, (input) => formats.source(input, settings, options)),
-      };
+      const { settings } = parse(endpoint);
+      return fileSource(endpoint, settings, async (inputs, options) =>
+        formats.source(await eachPart(inputs, unpacking), settings, options),
+      );
     },
     openDestination(endpoint) {
-      const { settings, file } = parse(endpoint);
+      const { settings, file } = parseWritten(endpoint);
       return {
         ...fileDestination(file, formats.destination(settings)),
         identity: `${endpoint.type} ${lastingPath(endpoint, file)}`,
@@ -44,10 +57,10 @@ export function fileConnector<Settings extends { path: string }>(
       };
     },
     openDiffDestination(endpoint) {
-      const { settings, file } = parse(endpoint);
+      const { settings, file } = parseWritten(endpoint);
       return fileDiffDestination(file, formats.diff(settings));
     },
-    feeds: (destination, source) => parse(destination).file.path === parse(source).file.path,
+    feeds: (destination, source) => wouldMatch(parse(source).file.path, parse(destination).file.path),
     sharesRows: async (first, second) =>
       (await fileIdentity(parse(first).file)) === (await fileIdentity(parse(second).file)),
   };

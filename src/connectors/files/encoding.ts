@@ -1,4 +1,4 @@
-import { isAscii, isUtf8 } from "node:buffer";
+import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { badFile, type Input } from "./input.js";
@@ -7,7 +7,7 @@ export const encodingSetting = z
   .string()
   .min(1)
   .optional()
-  .describe("Such as utf-8 or windows-1252. Default: detected");
+  .describe("Such as windows-1252. A byte-order mark outranks it. Default: utf-8");
 
 const MARKS = [
   { encoding: "utf-8", hex: "efbbbf" },
@@ -19,14 +19,15 @@ const MARKS = [
 const NOT_TEXT = [
   { hex: "504b0304", advice: "a zip archive or an Excel workbook. Unpack it, or use the type Excel" },
   { hex: "d0cf11e0", advice: "an old Excel workbook. Save it as .xlsx and use the type Excel" },
-  { hex: "1f8b08", advice: "compressed with gzip. Unpack it first" },
+  { hex: "5041523115", advice: "a Parquet file. Use the type Parquet" },
+  { hex: "1f8b08", advice: "compressed with gzip, which only a source can be. Unpack it first" },
+  { hex: "28b52ffd", advice: "compressed with zstd. Unpack it first, or use gzip" },
+  { hex: "fd377a58", advice: "compressed with xz. Unpack it first, or use gzip" },
 ];
 /** Half of a pair, which no encoding can write. */
 export const LONE_SURROGATE = /\p{Cs}/u;
-const FIRST_NON_ASCII = /[\x80-\xff]{1,64}/;
-/** The commonest letters and punctuation of UTF-8, which make no sense as Windows-1252. */
-const LOOKS_LIKE_UTF8 = /[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]/;
 
+// Not TextDecoder: it can't write, and it lacks code pages that exports come in, such as cp850.
 export async function loadIconv(encoding: string): Promise<typeof import("iconv-lite")> {
   const { default: iconv } = await import("iconv-lite");
   if (iconv.encodingExists(encoding)) return iconv;
@@ -42,87 +43,94 @@ export function markOf(head: Buffer): { encoding: string; hex: string } | undefi
   return MARKS.find(({ hex }) => start.startsWith(hex));
 }
 
-function unmarkedUtf16(head: Buffer): string | undefined {
-  const start = head.subarray(0, 256);
-  const zeros = (parity: number) => start.filter((byte, index) => byte === 0 && index % 2 === parity).length;
-  if (start.length < 4 || head.length % 2 === 1) return undefined;
-  // A first line without a zero byte isn't UTF-16, however many the cells after it hold.
-  const feed = head.indexOf("\n");
-  const lineIsWide = feed < 0 || head.subarray(0, feed).includes(0) || feed === 0;
-  if (lineIsWide && zeros(1) > start.length * 0.25 && zeros(0) < zeros(1) / 4) return "utf-16le";
-  if (lineIsWide && zeros(0) > start.length * 0.25 && zeros(1) < zeros(0) / 4) return "utf-16be";
-  return undefined;
+/** UTF-8, or else the text that comes before a fault. */
+type Decoded = Buffer | string;
+
+function checked(bytes: Buffer): Decoded {
+  if (isUtf8(bytes)) return bytes;
+  const mended = Buffer.from(bytes.toString());
+  const fault = bytes.findIndex((byte, at) => byte !== mended[at]);
+  return bytes.toString("utf8", 0, fault < 0 ? bytes.length : fault);
 }
 
-/** Ends each block between characters of UTF-8. */
-async function* wholeCharacters(blocks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+/** UTF-8 is only checked. Each block ends between two characters. */
+async function* fromUtf8(blocks: AsyncIterable<Buffer>): AsyncGenerator<Decoded> {
   let held: Buffer = Buffer.alloc(0);
   for await (const block of blocks) {
     const bytes = held.length > 0 ? Buffer.concat([held, block]) : block;
     const lead = bytes.subarray(-3).findLastIndex((byte) => byte >= 0xc0);
     const end = lead < 0 ? bytes.length : Math.max(0, bytes.length - 3) + lead;
     held = bytes.subarray(end);
-    yield bytes.subarray(0, end);
+    yield checked(bytes.subarray(0, end));
   }
-  if (held.length > 0) yield held;
+  if (held.length > 0) yield checked(held);
 }
 
-function notEncodedAs(input: Input, encoding: string, text: string, at: number): RowtrailError {
-  const near = quote(text.slice(Math.max(0, at - 30), at + 10));
-  return badFile(
-    `${input.place} isn't ${encoding} throughout: see the text near ${near}. Save it in one encoding, or set connection.encoding to the one it has.`,
+async function* fromOther(blocks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Decoded> {
+  const decoder = (await loadIconv(encoding)).getDecoder(encoding, { stripBOM: false });
+  const width = /^u(?:tf.?16|cs.?2)/i.test(encoding) ? 2 : /^u(?:tf.?32|cs.?4)/i.test(encoding) ? 4 : 1;
+  let size = 0;
+  for await (const block of blocks) {
+    size += block.length;
+    const text = decoder.write(block);
+    // The library writes U+FFFD for bytes that mean nothing. In UTF-16 it leaves them, and U+FFFD is a character.
+    const fault = text.search(width > 1 ? LONE_SURROGATE : /\ufffd/);
+    yield fault < 0 ? Buffer.from(text) : text.slice(0, fault);
+  }
+  const rest = decoder.end() ?? "";
+  yield size % width > 0 || /[\p{Cs}\ufffd]/u.test(rest) ? "" : Buffer.from(rest);
+}
+
+function adviceFor(marked: boolean, setting: string | undefined): string {
+  if (marked) return "Its byte-order mark says that it is, so it may be damaged or cut off: save it again.";
+  if (setting) return "Set connection.encoding to the file's encoding, or save the file again as UTF-8.";
+  return "Add its encoding under connection: `encoding: windows-1252` for most Western spreadsheets, windows-1250 for Central European, windows-1251 for Cyrillic, shift_jis for Japanese. Or save it as UTF-8.";
+}
+
+function refuseOtherKinds(place: string, head: Buffer, stated: boolean): void {
+  const foreign = NOT_TEXT.find(({ hex }) => head.toString("hex", 0, 8).startsWith(hex));
+  if (foreign) throw badFile(`${place} is ${foreign.advice}.`);
+  // Zero bytes are valid UTF-8, so UTF-16 would pass for it.
+  const zero = stated ? -1 : head.toString("latin1", 0, 256).search(/(?<!\n.*)\0[^\0]\0/s);
+  if (zero < 0) return;
+  throw badFile(
+    `${place} has zero bytes in its first line, as UTF-16 does. Add \`encoding: utf-16${zero % 2 ? "le" : "be"}\` under connection, or save it as UTF-8.`,
   );
 }
 
-/** ASCII reads the same either way, so the choice can wait for the first other character, however late it comes. */
-async function* utf8OrWindows(input: Input, blocks: AsyncIterable<Buffer>, utf8?: boolean): AsyncGenerator<Buffer> {
-  for await (const block of wholeCharacters(blocks)) {
-    if (isAscii(block)) {
-      yield block;
-      continue;
-    }
-    utf8 ??= isUtf8(block) || isUtf8(Buffer.from(FIRST_NON_ASCII.exec(block.toString("latin1"))?.[0] ?? "", "latin1"));
-    if (utf8) {
-      if (!isUtf8(block)) throw notEncodedAs(input, "UTF-8", block.toString(), block.toString().indexOf("\ufffd"));
-      yield block;
-      continue;
-    }
-    const text = (await loadIconv("windows-1252")).decode(block, "windows-1252");
-    const stray = Math.max(block.toString("latin1").search(LOOKS_LIKE_UTF8), text.indexOf("\ufffd"));
-    if (stray >= 0) throw notEncodedAs(input, "UTF-8 or Windows-1252", text, stray);
-    yield Buffer.from(text);
-  }
-}
-
-async function* transcoded(input: Input, blocks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
-  const decoder = (await loadIconv(encoding)).getDecoder(encoding);
-  const unicode = /^(?:utf|ucs)/i.test(encoding);
-  if (unicode && /16|32/.test(encoding) && input.size % 2 === 1) {
-    throw badFile(`${input.place} ends in the middle of a ${encoding} character. It may be cut off: save it again.`);
-  }
-  for await (const block of blocks) {
-    const text = decoder.write(block);
-    const stray = text.search(unicode ? LONE_SURROGATE : /\ufffd/);
-    if (stray >= 0) throw notEncodedAs(input, encoding, text, stray);
-    yield Buffer.from(text);
-  }
-  if (decoder.end()) throw badFile(`${input.place} ends in the middle of a character. Save it again.`);
-}
-
-/** A text file's content as UTF-8 without a byte-order mark. A mark outranks the setting. */
-export async function* utf8Blocks(input: Input, setting: string | undefined): AsyncGenerator<Buffer, undefined> {
+async function openText(input: Input, setting: string | undefined) {
   const rest = input.blocks();
-  const { value: head } = await rest.next();
-  if (!head) return;
-  const foreign = NOT_TEXT.find(({ hex }) => head.toString("hex", 0, 4).startsWith(hex));
-  if (foreign) throw badFile(`${input.place} is ${foreign.advice}.`);
+  const { value: head = Buffer.alloc(0) } = await rest.next();
   const mark = markOf(head);
-  const encoding = mark?.encoding ?? setting ?? unmarkedUtf16(head);
+  const encoding = mark?.encoding ?? setting ?? "utf-8";
+  refuseOtherKinds(input.place, head, Boolean(mark ?? setting));
   async function* blocks(): AsyncGenerator<Buffer> {
-    if (head) yield head.subarray((mark?.hex.length ?? 0) / 2);
+    if (head.length > 0) yield head.subarray((mark?.hex.length ?? 0) / 2);
     yield* rest;
   }
-  if (encoding === undefined) yield* utf8OrWindows(input, blocks());
-  else if (isUtf8Name(encoding)) yield* utf8OrWindows(input, blocks(), true);
-  else yield* transcoded(input, blocks(), encoding);
+  return { mark, encoding, decoded: isUtf8Name(encoding) ? fromUtf8(blocks()) : fromOther(blocks(), encoding) };
+}
+
+/** Reads the file again, so that a good one doesn't pay for counting its lines. */
+async function lineOfFault(input: Input, setting: string | undefined): Promise<number> {
+  let [line, last] = [1, ""];
+  for await (const piece of (await openText(input, setting)).decoded) {
+    const text = piece.toString();
+    line += (text.match(/\r\n?|\n/g)?.length ?? 0) - Number(last === "\r" && text[0] === "\n");
+    last = text.at(-1) ?? last;
+    if (typeof piece === "string") break;
+  }
+  return line;
+}
+
+/** A text file's content as UTF-8 without a byte-order mark. The mark decides, else the setting, else it is UTF-8. */
+export async function* utf8Blocks(input: Input, setting: string | undefined): AsyncGenerator<Buffer, undefined> {
+  const { mark, encoding, decoded } = await openText(input, setting);
+  for await (const piece of decoded) {
+    if (typeof piece === "string") {
+      const place = `${input.place}, line ${await lineOfFault(input, setting)}`;
+      throw badFile(`${place}: the text isn't valid ${encoding}. ${adviceFor(mark !== undefined, setting)}`);
+    }
+    if (piece.length > 0) yield piece;
+  }
 }

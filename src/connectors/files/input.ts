@@ -8,7 +8,6 @@ export function badFile(message: string): RowtrailError {
 
 /** An open file that can be read several times, and gives the same bytes each time or throws. */
 export interface Input extends FileLocation {
-  handle: FileHandle;
   size: number;
   blocks(start?: number, end?: number): AsyncGenerator<Buffer, undefined>;
   assertUnchanged(): Promise<void>;
@@ -16,16 +15,22 @@ export interface Input extends FileLocation {
 }
 
 // Past about 1 MB, Node keeps a string outside the heap, where it is freed late.
-const BLOCK_BYTES = 512 * 1024;
+export const BLOCK_BYTES = 512 * 1024;
 
 /** Opening a named pipe would otherwise wait for its writer. */
 const READ_WITHOUT_WAITING = constants.O_RDONLY | constants.O_NONBLOCK;
 
-async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
+export async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
+  const handle = await open(file.path, READ_WITHOUT_WAITING).catch((error) => {
+    throw fileError(file, error);
+  });
+  return inputOn(handle, file, signal);
+}
+
+export async function inputOn(handle: FileHandle, file: FileLocation, signal: AbortSignal): Promise<Input> {
   const fail = (error: unknown): never => {
     throw fileError(file, error);
   };
-  const handle = await open(file.path, READ_WITHOUT_WAITING).catch(fail);
   const opened = await handle.stat({ bigint: true });
   if (!opened.isFile()) {
     await handle.close();
@@ -68,7 +73,14 @@ async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input
     await assertUnchanged();
   }
 
-  return { ...file, handle, size, blocks, assertUnchanged, close: () => handle.close().catch(() => {}) };
+  return { ...file, size, blocks, assertUnchanged, close: () => handle.close().catch(() => {}) };
+}
+
+export async function bytesOf(input: Input, start: number, end: number): Promise<Buffer<ArrayBuffer>> {
+  const bytes = Buffer.allocUnsafeSlow(end - start);
+  let filled = 0;
+  for await (const block of input.blocks(start, end)) filled += block.copy(bytes, filled);
+  return bytes;
 }
 
 /** Opens a file for `start`, whose result takes over closing it. */

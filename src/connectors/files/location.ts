@@ -4,7 +4,10 @@ import * as z from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 
-export const pathSetting = z.string().min(1).describe("The file, relative to the configuration file");
+export const pathSetting = z
+  .string()
+  .min(1)
+  .describe("The file, relative to the configuration file. For a source, it may be a pattern such as orders-*.csv");
 
 export interface FileLocation {
   path: string;
@@ -51,6 +54,7 @@ const ADVICE: Record<string, string> = {
   EISDIR: NOT_A_FILE,
   EACCES: "permission was denied. Give this user access to the file and its folder.",
   EROFS: "the file system is read-only. Choose another folder.",
+  EMFILE: "too many files are open. Raise the limit (ulimit -n), or read fewer parts.",
   ENOSPC: "the disk is full. Free some space.",
   EBUSY: "another program has locked it. Close it there.",
 };

@@ -1,6 +1,6 @@
 import type { Cell, ColumnType, Row } from "../../rows/columns.js";
 import { shortestDecimal } from "../../rows/decimals.js";
-import { quote } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
 import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { cellToJson, fits } from "../../rows/values.js";
@@ -10,9 +10,9 @@ import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
 import { eachRecord } from "../files/split.js";
 import type { WriteShape } from "../types.js";
-import { rowFromRecord } from "../untyped/record-types.js";
+import { rowFromRecord, surveyRecords } from "../untyped/record-types.js";
 import { parseRecord } from "./decoder.js";
-import { jsonRecords, readJson, surveyJson } from "./read.js";
+import { readJson, surveyFile } from "./read.js";
 import { type JsonSettings, namedAsLines } from "./settings.js";
 
 /** Numbers are written as numerals with all their digits. `7.0` among integers is text, and as a numeral would be 7. */
@@ -57,21 +57,27 @@ function writerOf(place: string, output: Output, shape: WriteShape, members: str
 }
 
 async function surveyFor(input: Input, settings: JsonSettings, shape: WriteShape) {
-  const survey = await surveyJson(input, settings, expectationsOf(shape));
-  const missing = shape.key.find((name) => !survey.rules.some((rule) => rule.name === name));
-  if (survey.count === 0 || missing === undefined) return survey;
+  const [survey, expectations] = [surveyRecords(), expectationsOf(shape)];
+  const file = await surveyFile(input, settings, expectations, survey);
+  if (file.list) {
+    const fault = `is one object, with its rows inside ${quote(file.list.path)}, which only a source can be`;
+    throw badFile(`${input.place} ${fault}. Save that array as the whole file, or choose another file.`);
+  }
+  const { rules } = survey.table(expectations);
+  const missing = shape.key.find((name) => !rules.some((rule) => rule.name === name));
+  if (file.count === 0 || missing === undefined) return { ...file, rules };
   throw badFile(`${input.place} has objects, but none with the key ${quote(missing)}. Add it, or choose another file.`);
 }
 
 async function merge(input: Input, output: Output, settings: JsonSettings, shape: WriteShape, changes: Changes) {
   if (changes.isEmpty) return false;
-  const { rules, layout } = await surveyFor(input, settings, shape);
+  const { rules, layout, records } = await surveyFor(input, settings, shape);
   const members = shape.columns.map(({ name }) => rules.find((rule) => rule.name === name)?.member ?? name);
   const writer = writerOf(input.place, output, shape, members, layout === "lines");
   const keyRules = shape.key.flatMap((name) => rules.filter((rule) => rule.name === name));
   const encode = keyEncoder(keyColumnsOf(shape.columns, shape.key), shape.key);
   const matcher = changes.matcher();
-  for await (const batch of jsonRecords(input, settings.encoding)) {
+  for await (const batch of records()) {
     eachRecord(input.place, batch, (text) => {
       const record = parseRecord(text);
       const key = rowFromRecord(keyRules, record);
@@ -87,9 +93,12 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
 
 export function jsonFormat(settings: JsonSettings): FileFormat {
   const { path, encoding } = settings;
+  if (settings.items !== undefined) {
+    throw new RowtrailError("BAD_CONFIG", `${path} is a destination, so it can't have items. Remove it.`);
+  }
   return {
     encoding,
-    read: (input, options) => readJson(input, settings, options),
+    read: async (input, options) => (await readJson([input], settings, options))[0],
     readsAs: ({ type }, cell) => (type === "json" && cell.trim() === "null" ? null : cell),
     async check(input, shape) {
       await surveyFor(input, settings, shape);

@@ -34,8 +34,6 @@ describe("the same table saved another way", () => {
       "a byte-order mark": `\ufeff${CLEAN}`,
       "UTF-16LE": iconv.encode(`\ufeff${CLEAN}`, "utf-16le"),
       "UTF-16BE": iconv.encode(`\ufeff${CLEAN}`, "utf-16be"),
-      "UTF-16 without a mark": iconv.encode(CLEAN, "utf-16le"),
-      "Windows-1252": iconv.encode(CLEAN, "windows-1252"),
       CRLF: CLEAN.replaceAll("\n", "\r\n"),
       "CRLF between rows only": CLEAN.replace(/(?<!two)\n/g, "\r\n"),
       CR: CLEAN.replaceAll("\n", "\r"),
@@ -140,7 +138,7 @@ describe("a faulty file", () => {
     ["Report\n1,x,y\n2,x,y\n", /line 2 looks like data.*connection.headerRow/],
     ["", /t\.csv is empty/],
     [Buffer.from("PK\x03\x04abc"), /use the type Excel/],
-    [Buffer.concat([Buffer.from("id,a\n1,é\n2,"), Buffer.from([0xe9, 10])]), /isn't UTF-8 throughout/],
+    [Buffer.concat([Buffer.from("id,a\n1,é\n2,"), Buffer.from([0xe9, 10])]), /line 3: the text isn't valid utf-8/],
   ])("fails with the place and the cause: %j", async (content, message) => {
     await expect(read(content)).rejects.toThrow(message);
     await expect(read(content, {}, { previous: [{ name: "z", type: "text" }] })).rejects.toThrow(message);
@@ -176,11 +174,6 @@ describe("a large file", () => {
     for await (const { ends } of later.batches) count += ends.length;
     await later.close();
     expect(count).toBe(40_001);
-  });
-
-  it("finds Windows-1252 after a long stretch of ASCII", async () => {
-    const { rows } = await read(iconv.encode(`id,a\n1,${"x".repeat(600_000)}\n2,Åsa €\n`, "windows-1252"));
-    expect(rows[1]).toEqual(["2", "Åsa €"]);
   });
 
   it("refuses a row past the limit", async () => {

@@ -17,7 +17,7 @@ const relations = (list) =>
  * The bytes of a workbook. A cell is null, a number, a boolean, a text, `{shared}` with a shared string's XML,
  * or `{xml}` with a cell's attributes and content.
  */
-export function workbook(sheets, { date1904 = false, level = 6 } = {}) {
+export function workbook(sheets, { date1904 = false, level = 6, calculation = "" } = {}) {
   const strings = [];
   function cellXml(cell) {
     if (typeof cell === "number") return `><v>${cell}</v>`;
@@ -31,7 +31,7 @@ export function workbook(sheets, { date1904 = false, level = 6 } = {}) {
   );
   const parts = {
     "_rels/.rels": relations([["w", "officeDocument", "xl/workbook.xml"]]),
-    "xl/workbook.xml": `<x:workbook><x:workbookPr date1904="${date1904}"/><sheets>${listed.join("")}</sheets></x:workbook>`,
+    "xl/workbook.xml": `<x:workbook><x:workbookPr date1904="${date1904}"/><sheets>${listed.join("")}</sheets>${calculation}</x:workbook>`,
     "xl/_rels/workbook.xml.rels": relations([
       ["t", "sharedStrings", "sharedStrings.xml"],
       ["y", "styles", "/xl/styles.xml"],

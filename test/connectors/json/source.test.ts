@@ -12,7 +12,7 @@ it.each([
   ["an indented array with a mark and CRLF", `\ufeff[\r\n  ${OBJECTS.join(",\r\n  ")}\r\n]\r\n`],
   ["lines", `${OBJECTS.join("\n\n")}\n`],
   ["UTF-16", Buffer.from(`\ufeff[${OBJECTS}]`, "utf16le")],
-  ["UTF-16 on one line without a mark", Buffer.from(`[${OBJECTS}]`, "utf16le")],
+  ["an object around the array", `{"count": 2, "data": [${OBJECTS}]}`],
 ])("reads %s", async (_, content) => {
   expect(await read(content)).toMatchObject({
     types: { id: "integer", a: "text", n: "decimal", b: "json" },
@@ -61,7 +61,6 @@ it.each([
   ['{"id":1}\n{"id":x}\n', "line 2: the object that starts here isn't valid JSON"],
   ["[1, 2]", "line 1: expected an object for each row"],
   ['[{"id":1}] x', "expected nothing after the array"],
-  ['{"items":[{"id":1}]}', 'its rows inside "items"'],
   ["", "t.json is empty"],
 ])("fails on %j", async (content, message) => {
   await expect(read(content)).rejects.toThrow(message);
