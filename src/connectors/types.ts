@@ -12,6 +12,8 @@ export interface ReadOptions {
   previous: readonly Column[];
   /** The key, if it is known before reading. Inference never merges two spellings of a key, such as 1.1 and 1.10. */
   key: readonly string[];
+  /** This read checks the absences of one that said `mayMiss`. It should not be prone to miss the same rows. */
+  confirming?: boolean;
   signal: AbortSignal;
   /** For a source that has to fetch every row before it can give one: how many it has so far. */
   onFetched?(rows: number): void;
