@@ -12,6 +12,7 @@ import type { Transaction } from "../log/store.js";
 import { explainStoreError } from "../log/store-errors.js";
 import { totalChanges } from "../rows/changes.js";
 import { quote, RowtrailError, within } from "../rows/errors.js";
+import { concealed } from "./conceal.js";
 import type { Leased, WorkOptions } from "./context.js";
 import { createContext } from "./progress.js";
 import { applyRetention } from "./retention.js";
@@ -91,10 +92,10 @@ export async function attemptRun(leased: Leased, runId: string, options: Attempt
     lease.signal.throwIfAborted();
     // Snapshots are still sealed while a destination is away, and must not pile up.
     await applyRetention(store, run.pipelineId).catch(() => {});
+    const failure = pipelineError(config, await concealed(store.sql, config, error));
     await lease.write(async (tx) => {
       // A commit that went unanswered may have ended the run after all.
-      if ((await readRun(tx, runId)).status === "RUNNING")
-        await recordFailure(tx, runId, pipelineError(config, error), options);
+      if ((await readRun(tx, runId)).status === "RUNNING") await recordFailure(tx, runId, failure, options);
     });
   }
   return readRun(store.sql, runId);

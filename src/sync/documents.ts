@@ -6,12 +6,12 @@ import { appendEvents } from "../log/events.js";
 import { type History, layoutAt, openHistory } from "../log/history.js";
 import type { Layout } from "../log/layouts.js";
 import type { Db } from "../log/store.js";
-import { explainStoreError } from "../log/store-errors.js";
 import type { Change, TypedRow } from "../rows/changes.js";
 import { type Column, namesOf } from "../rows/columns.js";
 import { within } from "../rows/errors.js";
 import { rowConverter, rowToJson, typedRowConverter } from "../rows/values.js";
 import { compileTransform } from "../transformers/transform.js";
+import { concealed } from "./conceal.js";
 import type { RunContext } from "./context.js";
 
 export const DOCUMENT_VERSION = "1.0.0";
@@ -119,7 +119,7 @@ export async function writeDocuments(context: Omit<RunContext, "progress">, runI
       signal.throwIfAborted();
       if (runId === undefined) return false;
       const data = { document: pending.at(-1)?.uuid ?? stored.uuid };
-      const note = explainStoreError(error).message;
+      const note = (await concealed(store.sql, config, error)).message;
       await lease.write((tx) => appendEvents(tx, lease.pipelineId, [{ type: "DiffDeferred", runId, data, note }]));
       return false;
     }

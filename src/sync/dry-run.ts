@@ -12,6 +12,7 @@ import { historyWith, type StagedSnapshot } from "../log/seal.js";
 import { discardStaging } from "../log/staging.js";
 import type { Store } from "../log/store.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/changes.js";
+import { concealing } from "./conceal.js";
 import type { RunContext, WorkOptions } from "./context.js";
 import { changeRenderer, DOCUMENT_VERSION, type DocumentLists } from "./documents.js";
 import { judge } from "./gate.js";
@@ -96,7 +97,9 @@ export async function dryRun<Shown>(
   return withLease(store, id, options, async (lease) => {
     const context = createContext({ store, config, lease }, undefined, options);
     try {
-      return await show(await rehearse(context, options.reconcile ?? false).finally(context.progress.stop));
+      return await concealing(store.sql, config, async () =>
+        show(await rehearse(context, options.reconcile ?? false).finally(context.progress.stop)),
+      );
     } finally {
       await lease.write(async (tx) => {
         await discardDraft(tx, id);

@@ -14,6 +14,7 @@ import { setPaused } from "../log/schedules.js";
 import { requireSnapshot } from "../log/snapshots.js";
 import type { Store } from "../log/store.js";
 import { sumChanges, totalChanges } from "../rows/changes.js";
+import { concealing } from "./conceal.js";
 import type { RunContext, WorkOptions } from "./context.js";
 import { replayIntent } from "./deliver.js";
 import { keyPlanner } from "./plan/key-planner.js";
@@ -110,7 +111,8 @@ export async function restore(
     refuseDuringRestore(await readPipeline(store.sql, id));
     const context = createContext({ store, config, lease }, undefined, request);
     try {
-      return await readRun(store.sql, await holdRestore(context, request, await planRestore(context, request)));
+      const draft = await concealing(store.sql, config, () => planRestore(context, request));
+      return await readRun(store.sql, await holdRestore(context, request, draft));
     } finally {
       await context.progress.stop();
       await lease.write((tx) => discardDraft(tx, id));

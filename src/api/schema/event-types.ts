@@ -2,7 +2,7 @@ import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
 import type { EventType, PipelineEvent } from "../../log/event-types.js";
 import type { ChangeStats } from "../../rows/changes.js";
 import { builder, type Types } from "./builder.js";
-import { shownComment, shownError } from "./notes.js";
+import { shownComment, shownError, shownLabel } from "./notes.js";
 import { RunStatusType } from "./run.js";
 
 type Fields<Event> = ObjectFieldBuilder<Types, Event>;
@@ -128,7 +128,11 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     "A snapshot was pinned or unpinned.",
     (t) => ({
       snapshotNumber: snapshotNumber(t),
-      label: optional(t, "Null if it was unpinned.", ({ data }) => data.label),
+      label: t.string({
+        nullable: true,
+        description: "Null if it was unpinned. A monitor gets a fixed text in its place.",
+        resolve: ({ data }, _args, context) => shownLabel(context, data.label),
+      }),
       by: by(t),
     }),
   ],
