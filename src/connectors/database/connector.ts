@@ -11,6 +11,7 @@ import { withSession } from "./sessions.js";
 import { destinationSettings, diffSettings, tableNameParts, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
 import type { Database } from "./types.js";
+import { inspectTable } from "./witness.js";
 
 function destination(database: Database, config: unknown): Destination {
   const { dialect } = database;
@@ -36,6 +37,8 @@ function destination(database: Database, config: unknown): Destination {
     },
     check: (shape, signal) =>
       withSession(database, "read", table, signal, (session) => checkTable(session, dialect, settings, shape)),
+    inspect: (earlier, signal) =>
+      withSession(database, "read", table, signal, (session) => inspectTable(session, dialect, settings, earlier)),
     deliver: (delivery) =>
       withSession(database, "write", table, delivery.signal, (session) =>
         deliver(session, dialect, settings, delivery),

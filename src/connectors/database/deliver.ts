@@ -1,12 +1,14 @@
 import { codeOf, messageOf, quote } from "../../rows/errors.js";
-import type { Delivery } from "../types.js";
+import type { Delivery, Witness } from "../types.js";
+import { watchOutcome } from "./outcome.js";
 import { openScope } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { DELETES, keyText, stage, UPSERTS, type Work } from "./staging.js";
-import { statementsFor } from "./statements.js";
+import { type Statements, statementsFor } from "./statements.js";
 import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
 import type { Dialect, Session, Table } from "./types.js";
+import { followWrites, witnessOfNew } from "./witness.js";
 
 export async function describeCreated(session: Session, name: string): Promise<Table> {
   const table = await session.describe(name);
@@ -38,7 +40,7 @@ function collision(first: string, second: string): DatabaseError {
   return new DatabaseError("KEY_COLLISION", message);
 }
 
-async function refuseBadRows(work: Work, statements: ReturnType<typeof statementsFor>): Promise<void> {
+async function refuseBadRows(work: Work, statements: Statements): Promise<void> {
   const { session, dialect, fields, keys } = work;
   const altered = await session.findAltered?.(dialect.temporary(UPSERTS), fields, keys);
   if (altered) {
@@ -60,7 +62,7 @@ async function refuseBadRows(work: Work, statements: ReturnType<typeof statement
   if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)));
 }
 
-async function refuseRenumbering(work: Work, statements: ReturnType<typeof statementsFor>): Promise<void> {
+async function refuseRenumbering(work: Work, statements: Statements): Promise<void> {
   for (const { field, sql } of statements.findRenumbered) {
     const [key] = await work.session.run(sql);
     if (!key) continue;
@@ -71,7 +73,7 @@ async function refuseRenumbering(work: Work, statements: ReturnType<typeof state
 }
 
 /** Moves the staged rows into the table: deletes, then updates, then inserts. */
-async function merge(work: Work, counts: { upserts: number; deletes: number }): Promise<void> {
+async function merge(work: Work, delivery: Delivery, counts: { upserts: number; deletes: number }) {
   const { session, dialect, settings, keys } = work;
   const keyNames = keys.map((field) => field.staged);
   for (const name of [UPSERTS, DELETES]) await session.prepareJoins?.(dialect.temporary(name), keyNames, false);
@@ -82,20 +84,32 @@ async function merge(work: Work, counts: { upserts: number; deletes: number }): 
     if (list.length > 0) await scope?.refresh();
   };
   if (counts.upserts > 0) await refuseBadRows(work, statements);
+  const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
+  const checkOutcome = await watchOutcome(work, statements);
   if (counts.deletes > 0) await write([...statements.unlink, statements.delete]);
-  if (counts.upserts === 0) return;
-  await refuseRenumbering(work, statements);
-  if (!work.created) await write([...statements.update, ...statements.revive]);
-  await write([statements.insert]).catch((error) => {
-    if (!scope || codeOf(error) !== "DUPLICATE_IN_DESTINATION") throw error;
-    const hint = "The row that is in the way may be one that the destination's query doesn't select.";
-    throw new DatabaseError("DUPLICATE_IN_DESTINATION", `${messageOf(error)} ${hint}`, { cause: error });
-  });
-  await write(statements.link);
-  await scope?.requireWritten();
+  if (counts.upserts > 0) {
+    await refuseRenumbering(work, statements);
+    if (!work.created) await write([...statements.update, ...statements.revive]);
+    await write([statements.insert]).catch((error) => {
+      if (!scope || codeOf(error) !== "DUPLICATE_IN_DESTINATION") throw error;
+      const hint = "The row that is in the way may be one that the destination's query doesn't select.";
+      throw new DatabaseError("DUPLICATE_IN_DESTINATION", `${messageOf(error)} ${hint}`, { cause: error });
+    });
+    await write(statements.link);
+    await scope?.requireWritten();
+  }
+  // Deferred triggers run here, so what they do is checked too.
+  await session.settle?.(work.table, counts.upserts > 0 && !work.created ? work.inserted : []);
+  const witness = await witnessAfter();
+  return (await checkOutcome()) ? witness : null;
 }
 
-export async function deliver(session: Session, dialect: Dialect, settings: TableSettings, delivery: Delivery) {
+export async function deliver(
+  session: Session,
+  dialect: Dialect,
+  settings: TableSettings,
+  delivery: Delivery,
+): Promise<Witness | null> {
   await session.lock(`${delivery.lock} ${settings.table}`, delivery.confirm);
   const { table, created } = await prepareTable(session, dialect, settings, delivery);
   const target = targetOf(dialect, table, { ...delivery, owned: delivery.owned || created }, settings);
@@ -103,14 +117,15 @@ export async function deliver(session: Session, dialect: Dialect, settings: Tabl
   const direct = created && session.loadNew !== undefined && !target.mark && settings.query === undefined;
   const work: Work = { ...target, session, dialect, settings, created, direct };
   const counts = await stage(work, delivery);
-  if (!direct && counts.upserts + counts.deletes > 0) await merge(work, counts);
+  let { witness } = delivery;
+  if (!direct && counts.upserts + counts.deletes > 0) witness = await merge(work, delivery, counts);
   if (created) {
     const key = target.keys.map((field) => dialect.quote(field.column.name));
     await session.run(`ALTER TABLE ${table.sql} ADD PRIMARY KEY (${key.join(", ")})`);
+    witness = await witnessOfNew(work);
   }
-  await session.settle?.(table, counts.upserts > 0 && !created ? target.inserted : []);
   await delivery.confirm();
   delivery.signal.throwIfAborted();
   await session.commit();
-  return null;
+  return witness;
 }

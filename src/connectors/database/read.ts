@@ -14,7 +14,7 @@ export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "sof
   source?: SourceRequest;
 };
 
-async function existingTable(session: Session, name: string): Promise<Table> {
+export async function existingTable(session: Session, name: string): Promise<Table> {
   const table = await session.describe(name);
   if (table) return table;
   const names = await session.tableNames();
@@ -34,7 +34,13 @@ export async function deriveQuery(session: Session, query: string): Promise<Rela
 }
 
 /** The condition that leaves out soft-deleted rows, whether or not the query selects their mark. */
-function unmarked(dialect: Dialect, table: Table, relation: Relation, settings: ReadSettings, key: readonly string[]) {
+export function unmarked(
+  dialect: Dialect,
+  table: Table,
+  relation: Relation,
+  settings: ReadSettings,
+  key: readonly string[],
+) {
   if (!settings.softDelete) return undefined;
   const mark = markFor(dialect, table, settings.softDelete);
   if (relation.columns.some((column) => column.name === mark.column.name)) return `NOT ${mark.isMarked("q")}`;

@@ -42,22 +42,37 @@ function tellingColumns({ dialect, table, keys }: Work, relation: Relation): Tab
   return telling.filter((column) => !keys.some((field) => field.column === column));
 }
 
+const collate = (column: SqlColumn) => (column.collation ? ` COLLATE ${column.collation}` : "");
+
+/** What the relation `q` shows for a column of the table, in that column's type. */
+function shownFor({ dialect }: Work, relation: Relation, column: TableColumn): string {
+  const found = named(relation.columns, column.name) ?? column;
+  const selected = `q.${dialect.quote(found.name)}`;
+  const cast = column.capacity.type === "text" ? dialect.asText(selected) : `CAST(${selected} AS ${column.native})`;
+  return (found.capacity.type === column.capacity.type ? selected : cast) + collate(column);
+}
+
+/** A condition on the relation `q`: its key is in this stage. */
+export function isStagedIn(work: Work, relation: Relation, stage: string): string {
+  const { dialect, keys } = work;
+  const same = keys.map((field) => `${shownFor(work, relation, field.column)} = ${dialect.staged("s", field)}`);
+  return `EXISTS (SELECT 1 FROM ${dialect.temporary(stage)} AS s WHERE ${same.join(" AND ")})`;
+}
+
 export async function openScope(work: Work, query: string): Promise<Scope | undefined> {
   const { dialect, session, table, keys } = work;
   let relation: Relation | undefined = await deriveQuery(session, query);
   if (!isTraceable(work, relation)) return undefined;
-  const { columns: shown } = relation;
+  const first = relation;
   const scope = dialect.temporary("rowtrail_scope");
-  const [upserts, deletes] = [dialect.temporary(UPSERTS), dialect.temporary(DELETES)];
+  const upserts = dialect.temporary(UPSERTS);
   const columns = [...keys.map((field) => field.column), ...tellingColumns(work, relation)];
-  const collate = (column: SqlColumn) => (column.collation ? ` COLLATE ${column.collation}` : "");
-  const parts = columns.map((column, at) => {
-    const found = named(shown, column.name) ?? column;
-    const selected = `q.${dialect.quote(found.name)}`;
-    const cast = column.capacity.type === "text" ? dialect.asText(selected) : `CAST(${selected} AS ${column.native})`;
-    const value = (found.capacity.type === column.capacity.type ? selected : cast) + collate(column);
-    return { name: `k${at}`, own: `t.${dialect.quote(column.name)}`, value, column };
-  });
+  const parts = columns.map((column, at) => ({
+    name: `k${at}`,
+    own: `t.${dialect.quote(column.name)}`,
+    value: shownFor(work, first, column),
+    column,
+  }));
   const keyParts = parts.slice(0, keys.length);
   const keyList = keyParts.map(({ name }) => `o.${name}`).join(", ");
   const sameKey = keyParts.map(({ name, own }) => `o.${name} = ${own}`).join(" AND ");
@@ -67,8 +82,7 @@ export async function openScope(work: Work, query: string): Promise<Scope | unde
   const sameRow = [sameKey, ...sameRest].join(" AND ");
   const staged = (values: string[]) =>
     keys.map((field, at) => `${values[at]} = ${dialect.staged("s", field)}`).join(" AND ");
-  const isStaged = (stage: string) =>
-    `EXISTS (SELECT 1 FROM ${stage} AS s WHERE ${staged(keyParts.map(({ value }) => value))})`;
+  const [upserted, deleted] = [isStagedIn(work, first, UPSERTS), isStagedIn(work, first, DELETES)];
 
   const definitions = parts.map(({ name, column }) => `${name} ${column.native}${collate(column)} NULL`);
   await session.run(dialect.createTemporary(scope, [...definitions, "shared int NULL"]));
@@ -81,8 +95,8 @@ export async function openScope(work: Work, query: string): Promise<Scope | unde
     relation = undefined;
     await session.run(`DELETE FROM ${scope}`);
     await session.runGuarded(
-      `${prelude} INSERT INTO ${scope} (${parts.map(({ name }) => name).join(", ")}) ${select} WHERE ${isStaged(upserts)} ` +
-        `UNION ALL ${select} WHERE ${isStaged(deletes)} AND NOT ${isStaged(upserts)}`,
+      `${prelude} INSERT INTO ${scope} (${parts.map(({ name }) => name).join(", ")}) ${select} WHERE ${upserted} ` +
+        `UNION ALL ${select} WHERE ${deleted} AND NOT ${upserted}`,
     );
     await session.prepareJoins?.(
       scope,

@@ -2,7 +2,7 @@ import { DELETES, UPSERTS } from "./staging.js";
 import type { Target } from "./target.js";
 import type { Dialect, Field } from "./types.js";
 
-const all = (conditions: (string | false | undefined)[]) => conditions.filter(Boolean).join(" AND ");
+export const all = (conditions: (string | false | undefined)[]) => conditions.filter(Boolean).join(" AND ");
 
 /**
  * The SQL that moves staged rows into the table. The table is `t`, upserts are `s` and deletes are `d`.
@@ -17,7 +17,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
   const given = (field: Field, alias = "s") => dialect.staged(alias, field);
   const assign = (field: Field) => `${name(field)} = ${given(field)}`;
   const differs = (field: Field) =>
-    `(${given(field)} IS NULL OR ${own(field)} IS NULL OR ${own(field)} <> ${given(field)})`;
+    `CASE WHEN ${own(field)} = ${given(field)} OR (${own(field)} IS NULL AND ${given(field)} IS NULL) THEN 0 ELSE 1 END = 1`;
   const stagedKey = keys.map((field) => dialect.asText(`s.${field.staged}`)).join(", ");
 
   const loose = keys.filter((field) => field.column.loose);
@@ -44,6 +44,13 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
   const groupedKey = keys.map((field) => given(field)).join(", ");
 
   return {
+    conditions: {
+      matched,
+      doomed,
+      differs,
+      sameKey: all([equal("s"), identical("s")]),
+      unrevived: revive && marked,
+    },
     /** Two staged keys that the table takes for one. */
     findTwins: dialect.selectFirst(
       2,
@@ -93,3 +100,5 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
     link: update(links.map(assign), all([matched, `(${links.map(differs).join(" OR ")})`])),
   };
 }
+
+export type Statements = ReturnType<typeof statementsFor>;

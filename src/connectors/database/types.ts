@@ -62,6 +62,22 @@ export interface Field {
 
 export type Right = "SELECT" | "INSERT" | "UPDATE" | "DELETE";
 
+/** What a witness needs to know of a table. Each part is only ever compared with its earlier self. */
+export interface Fingerprint {
+  server: string;
+  table: string;
+  definition: string;
+  /** A whole number for the row `q`, which changes when the row does, and which can be summed without overflow. */
+  rowHash: string;
+}
+
+/** Something that can drop or alter a write without an error. */
+export interface Interceptor {
+  /** For messages: `the trigger "keep"`. */
+  label: string;
+  on: Right[];
+}
+
 /** One database's way of spelling things. Pure. */
 export interface Dialect {
   system: System;
@@ -81,6 +97,7 @@ export interface Dialect {
   staged(alias: string, field: Field): string;
   /** A condition: two texts are the same character for character. */
   identical(column: SqlColumn, a: string, b: string): string;
+  sameText(a: string, b: string): string;
   asText(expression: string): string;
   /** In these, the table is `t`. */
   update(table: string, assignments: string, joined: string, on: string): string;
@@ -102,6 +119,11 @@ export interface Session extends Reading, Loader {
   tableNames(): Promise<string[]>;
   /** Throws unless the user has these rights, and those that writing the fields takes. */
   requireRights(table: Table, rights: Right[], fields: Field[]): Promise<void>;
+  /** `relation` is the table itself, or a query on it. */
+  fingerprint(table: Table, relation: Relation): Promise<Fingerprint>;
+  /** A value for this column as text, whole, and different for different values. */
+  exact(column: SqlColumn, expression: string): string;
+  interceptors(table: Table): Promise<Interceptor[]>;
   /** Waits for a lock that lasts as long as the transaction. `confirm` throws if the lock isn't ours to take. */
   lock(name: string, confirm?: () => Promise<void>): Promise<void>;
   /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */

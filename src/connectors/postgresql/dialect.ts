@@ -57,6 +57,8 @@ export function conversion(expression: string, from: SqlColumn, native: string, 
   return exact ? `replace(${iso}, '+00:00', 'Z')` : iso;
 }
 
+const sameText = (a: string, b: string) => `${a}::text COLLATE "C" = ${b}::text COLLATE "C"`;
+
 export const dialect: Dialect = {
   system: "postgresql",
   quote,
@@ -76,7 +78,8 @@ export const dialect: Dialect = {
     return `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${native}${using}`;
   },
   staged: (alias, { staged, column }) => `${alias}.${staged}${column.native === "money" ? "::money" : ""}`,
-  identical: (_column, a, b) => `${a}::text COLLATE "C" = ${b}::text COLLATE "C"`,
+  identical: (_column, a, b) => sameText(a, b),
+  sameText,
   asText: (expression) => `${expression}::text`,
   update: (table, assignments, joined, on) => `UPDATE ${table} AS t SET ${assignments} FROM ${joined} WHERE ${on}`,
   delete: (table, joined, on) => `DELETE FROM ${table} AS t USING ${joined} WHERE ${on}`,

@@ -3,10 +3,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
 import type { Session } from "../database/types.js";
+import type { OnWait } from "../waits.js";
 import { describeTable, nameForNew, requireRights, sequencesOf, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import { quote } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
+import { fingerprint } from "./fingerprint.js";
+import { interceptors } from "./interceptors.js";
 import { loader } from "./loader.js";
 import { reading } from "./reading.js";
 
@@ -41,8 +44,8 @@ async function commit(client: Client): Promise<void> {
     throw new DatabaseError("DATABASE_REFUSED", "the server rolled the transaction back. Run again.");
 }
 
-export async function connect(url: string, mode: "read" | "write"): Promise<Session> {
-  const client = await openClient(url, mode);
+export async function connect(url: string, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
+  const client = await openClient(url, mode, onWait);
   const { ask } = client;
   return {
     run: (sql) => ask(sql),
@@ -58,6 +61,9 @@ export async function connect(url: string, mode: "read" | "write"): Promise<Sess
     nameForNew: (name) => nameForNew(ask, name),
     tableNames: () => tableNames(ask),
     requireRights: (table, rights, fields) => requireRights(ask, table, rights, fields),
+    fingerprint: (table, relation) => fingerprint(ask, table, relation),
+    exact: (_column, expression) => `${expression}::text`,
+    interceptors: (table) => interceptors(ask, table),
     lock: (name, confirm) => lock(client, name, confirm),
     ...reading(client),
     ...loader(client),

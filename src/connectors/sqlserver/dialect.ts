@@ -125,6 +125,7 @@ export const dialect: Dialect = {
     if (capacity.type === "binary") return sameBytes(a, b);
     return capacity.padded ? sameText(`RTRIM(${a})`, `RTRIM(${b})`) : sameText(a, b);
   },
+  sameText,
   asText: (expression) => `CAST(${expression} AS nvarchar(4000))`,
   update: (table, assignments, joined, on) => `UPDATE t SET ${assignments} FROM ${table} AS t JOIN ${joined} ON ${on}`,
   delete: (table, joined, on) => `DELETE t FROM ${table} AS t JOIN ${joined} ON ${on}`,

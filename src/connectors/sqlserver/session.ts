@@ -2,11 +2,14 @@ import { hash } from "node:crypto";
 import { quote as quoted } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
 import type { Session, Table, TableColumn } from "../database/types.js";
+import type { OnWait } from "../waits.js";
 import { describeTable, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import type { Server } from "./connection.js";
 import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
+import { exact, fingerprint } from "./fingerprint.js";
+import { interceptors } from "./interceptors.js";
 import { reading } from "./reading.js";
 import { nameForNew, requireRights } from "./rights.js";
 import { staging } from "./stages.js";
@@ -43,8 +46,8 @@ async function insertIfAbsent(client: Client, table: Table, columns: TableColumn
   );
 }
 
-export async function connect(server: Server, mode: "read" | "write"): Promise<Session> {
-  const client = await openClient(server, mode);
+export async function connect(server: Server, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
+  const client = await openClient(server, mode, onWait);
   return {
     run: client.run,
     // A subquery can't write.
@@ -53,6 +56,9 @@ export async function connect(server: Server, mode: "read" | "write"): Promise<S
     nameForNew: (name) => nameForNew(client, name),
     tableNames: () => tableNames(client),
     requireRights: (table, rights, fields) => requireRights(client, table, rights, fields),
+    fingerprint: (table, relation) => fingerprint(client, table, relation),
+    exact,
+    interceptors: (table) => interceptors(client, table),
     lock: (name) => lock(client, name),
     ...reading(client, mode),
     ...staging(client),

@@ -71,12 +71,14 @@ export function suiteDatabase(system) {
       owned: false,
       ...more,
     }),
+    inspect: (config, earlier = null, url) => db.destination(config, url).inspect(earlier, signal),
     check: (config, columns, more) => db.destination(config).check(db.shape(columns, more), signal),
     deliver: (config, columns, { upserts = [], deletes = [], url, ...more } = {}) =>
       db.destination(config, url).deliver({
         lock: "pipeline",
         confirm: async () => {},
         signal,
+        witness: null,
         batches: batchesOf({ upserts, deletes }),
         ...db.shape(columns, more),
       }),

@@ -1,0 +1,93 @@
+// Row counts don't show what a statement did: a trigger that routes a row reports none, and one that puts the old
+// values back reports all. So where anything stands between a statement and the rows, the rows are looked at.
+import { quote } from "../../rows/errors.js";
+import { DatabaseError } from "./sessions.js";
+import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
+import { all, type Statements } from "./statements.js";
+import type { Field, Interceptor, Right } from "./types.js";
+
+const BEFORE = "rowtrail_before";
+const KEYS_NAMED = 5;
+
+/** Call it before writing. Its result throws if a write was ignored, and says whether every value is as it was given. */
+export async function watchOutcome(work: Work, { conditions }: Statements): Promise<() => Promise<boolean>> {
+  const { session, dialect, table, keys } = work;
+  const interceptors = work.created ? [] : await session.interceptors(table);
+  if (interceptors.length === 0) return async () => true;
+  const { matched, doomed, sameKey, differs } = conditions;
+  const upserts = `${dialect.temporary(UPSERTS)} AS s`;
+  const written = `${upserts} JOIN ${table.sql} AS t ON ${matched}`;
+  const compared = work.updated.filter((field) => !field.column.identity);
+  const own = ({ column }: Field) => `t.${dialect.quote(column.name)}`;
+  const held = (field: Field) => session.exact(field.column, own(field));
+  const same = (a: string, b: string) =>
+    `CASE WHEN ${dialect.sameText(a, b)} OR (${a} IS NULL AND ${b} IS NULL) THEN 1 ELSE 0 END`;
+  const isWrong = (field: Field) =>
+    field.column.selfReference
+      ? differs(field)
+      : `${same(held(field), session.exact(field.column, dialect.staged("s", field)))} = 0`;
+
+  const before = dialect.temporary(BEFORE);
+  await session.run(
+    dialect.createTemporary(before, [
+      ...keys.map(
+        ({ staged, column }) =>
+          `${staged} ${column.native}${column.collation ? ` COLLATE ${column.collation}` : ""} NULL`,
+      ),
+      ...compared.map(({ staged }) => `${staged} ${dialect.spell({ type: "text" }, false)} NULL`),
+    ]),
+  );
+  await session.run(
+    `INSERT INTO ${before} SELECT ${[...keys.map(own), ...compared.map(held)].join(", ")} FROM ${written}`,
+  );
+  await session.prepareJoins?.(
+    before,
+    keys.map((field) => field.staged),
+    false,
+  );
+
+  async function refuse(statement: Right, alias: string, from: string, detail = "", advice = ""): Promise<void> {
+    const key = keys.map((field) => dialect.asText(`${alias}.${field.staged}`)).join(", ");
+    const found = await session.run(dialect.selectFirst(KEYS_NAMED + 1, `${key} FROM ${from}`));
+    if (found.length === 0) return;
+    const names = found.slice(0, KEYS_NAMED).map((row) => keyText(work, row));
+    const rows = `${names.join("; ")}${found.length > KEYS_NAMED ? " and more" : ""}`;
+    throw new DatabaseError(
+      "WRITE_IGNORED",
+      `the table ignored the ${statement.toLowerCase()} of ${rows}${detail}, so nothing was delivered. ` +
+        `The likely cause is ${suspects(interceptors, statement)}. Make it let this user's writes through${advice}.`,
+    );
+  }
+
+  return async () => {
+    const stays = `NOT EXISTS (SELECT 1 FROM ${upserts} WHERE ${sameKey})`;
+    const kept = `${dialect.temporary(DELETES)} AS d JOIN ${table.sql} AS t ON ${doomed} WHERE ${stays}`;
+    await refuse("DELETE", "d", kept, "", work.mark ? "" : ", or set soft_delete if rows are to be marked");
+    await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${matched})`);
+    if (conditions.unrevived) await refuse("UPDATE", "s", `${written} WHERE ${conditions.unrevived}`);
+    if (compared.length === 0) return true;
+    const [wrong = []] = await session.run(
+      `SELECT ${compared.map((field) => `MAX(CASE WHEN ${isWrong(field)} THEN 1 ELSE 0 END)`).join(", ")} FROM ${written}`,
+    );
+    const altered = compared.filter((_field, at) => wrong[at] === "1");
+    const old = `${before} AS b ON ${all(keys.map((field) => `b.${field.staged} = ${own(field)}`))}`;
+    for (const field of altered) {
+      // Today's date may be a stamp that is the same as the last one.
+      const stamped = field.column.capacity.type === "date" && `${own(field)} = CAST(CURRENT_TIMESTAMP AS date)`;
+      const unchanged = all([
+        isWrong(field),
+        `${same(held(field), `b.${field.staged}`)} = 1`,
+        stamped && `(${own(field)} IS NULL OR NOT ${stamped})`,
+      ]);
+      const name = quote(field.column.name);
+      const advice = `, or add skipColumns: [${name}] to destinationConfig if that column is the table's to fill`;
+      await refuse("UPDATE", "s", `${written} JOIN ${old} WHERE ${unchanged}`, ` (${name} kept its old value)`, advice);
+    }
+    return altered.length === 0;
+  };
+}
+
+function suspects(interceptors: Interceptor[], statement: Right): string {
+  const likely = interceptors.filter(({ on }) => on.includes(statement));
+  return [...new Set((likely.length > 0 ? likely : interceptors).map(({ label }) => label))].join(" or ");
+}

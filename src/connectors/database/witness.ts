@@ -1,0 +1,115 @@
+// A table's witness is the number of our rows and the sum of their hashes. A delivery takes out the rows that it
+// replaces and adds those that it writes, so it needs no scan, and whatever anyone else wrote stays unaccounted for.
+import { hash } from "node:crypto";
+import * as z from "zod";
+import { codeOf } from "../../rows/errors.js";
+import type { Inspection, Witness } from "../types.js";
+import { deriveQuery, existingTable, unmarked } from "./read.js";
+import { isStagedIn, isTraceable } from "./scope.js";
+import type { TableSettings } from "./settings.js";
+import { DELETES, UPSERTS, type Work } from "./staging.js";
+import type { Dialect, Relation, Session, Table } from "./types.js";
+
+const tableWitness = z.object({
+  server: z.string(),
+  table: z.string(),
+  definition: z.string(),
+  rows: z.number(),
+  sum: z.string().regex(/^-?\d+$/),
+});
+type TableWitness = z.infer<typeof tableWitness>;
+
+interface Place {
+  session: Session;
+  dialect: Dialect;
+  settings: TableSettings;
+  table: Table;
+}
+
+/** The rows that `read` gives, as `q`. Null if it takes the pipeline's key to tell which are marked. */
+async function ourRows({ session, dialect, settings, table }: Place) {
+  const relation: Relation = settings.query === undefined ? table : await deriveQuery(session, settings.query);
+  let live: string | undefined;
+  try {
+    live = unmarked(dialect, table, relation, settings, []);
+  } catch (error) {
+    if (codeOf(error) === "BAD_QUERY") return null;
+    throw error;
+  }
+  const { rowHash, definition, ...identity } = await session.fingerprint(table, relation);
+  async function summarize(...conditions: string[]): Promise<TableWitness> {
+    const where = [live ?? "1 = 1", ...conditions].join(" AND ");
+    const [[rows, sum] = []] = await session.runGuarded(
+      `${relation.prelude ?? ""} SELECT COUNT(*), ${dialect.asText(`SUM(${rowHash})`)} FROM ${relation.sql} AS q WHERE ${where}`,
+    );
+    const digest = hash("sha256", `${definition} ${rowHash}`).slice(0, 32);
+    return { ...identity, definition: digest, rows: Number(rows), sum: sum ?? "0" };
+  }
+  return { relation, summarize };
+}
+
+function otherTable(earlier: TableWitness, now: TableWitness): string | undefined {
+  if (earlier.table !== now.table) return "the table was replaced";
+  if (earlier.definition !== now.definition) return "the table's definition has changed";
+  return earlier.server === now.server ? undefined : "the server was restarted or replaced";
+}
+
+function differenceFrom(earlier: TableWitness | undefined, now: TableWitness): string | undefined {
+  if (!earlier) return "there is no record of what the table held";
+  if (earlier.rows !== now.rows) {
+    return `the table has ${now.rows} ${now.rows === 1 ? "row" : "rows"}, and had ${earlier.rows}`;
+  }
+  return otherTable(earlier, now) ?? (earlier.sum === now.sum ? undefined : "rows of the table were written by others");
+}
+
+export async function inspectTable(
+  session: Session,
+  dialect: Dialect,
+  settings: TableSettings,
+  earlier: Witness | null,
+): Promise<Inspection> {
+  const ours = await ourRows({ session, dialect, settings, table: await existingTable(session, settings.table) });
+  if (!ours) return { witness: {}, difference: "the query selects neither deleted_field nor the primary key" };
+  const witness = await ours.summarize();
+  return { witness, difference: differenceFrom(tableWitness.safeParse(earlier).data, witness) };
+}
+
+/** For a table that this transaction created, which nobody else can have written. */
+export async function witnessOfNew(work: Work): Promise<Witness | null> {
+  // Its columns may have been widened since it was described.
+  const table = await existingTable(work.session, work.table.sql);
+  return (await (await ourRows({ ...work, table }))?.summarize()) ?? null;
+}
+
+/** How many of the staged upserts a read should give: all but those that the source itself has marked. */
+async function liveUpserts({ session, dialect, mark, inserted }: Work, upserts: number): Promise<number> {
+  const field = inserted.find(({ column }) => column === mark?.column);
+  if (!mark || !field) return upserts;
+  const marks = `SELECT ${dialect.staged("s", field)} AS ${dialect.quote(field.column.name)} FROM ${dialect.temporary(UPSERTS)} AS s`;
+  const [[count] = []] = await session.run(`SELECT COUNT(*) FROM (${marks}) AS m WHERE NOT ${mark.isMarked("m")}`);
+  return Number(count);
+}
+
+/** Call it when the rows are staged, and its result when they are written. */
+export async function followWrites(
+  work: Work,
+  given: Witness | null,
+  counts: { upserts: number; deletes: number },
+): Promise<() => Promise<Witness | null>> {
+  const earlier = tableWitness.safeParse(given).data;
+  const before = earlier && (await ourRows(work));
+  if (!earlier || !before || !isTraceable(work, before.relation)) return async () => null;
+  const [upserted, deleted] = [isStagedIn(work, before.relation, UPSERTS), isStagedIn(work, before.relation, DELETES)];
+  const replaced = [
+    ...(counts.upserts > 0 ? [await before.summarize(upserted)] : []),
+    ...(counts.deletes > 0 ? [await before.summarize(deleted, `NOT ${upserted}`)] : []),
+  ];
+  return async () => {
+    const written = await (await ourRows(work))?.summarize(upserted);
+    if (!written || otherTable(earlier, written)) return null;
+    if (written.rows !== (await liveUpserts(work, counts.upserts))) return null;
+    const rows = replaced.reduce((total, part) => total - part.rows, earlier.rows + written.rows);
+    const sum = replaced.reduce((total, part) => total - BigInt(part.sum), BigInt(earlier.sum) + BigInt(written.sum));
+    return { ...earlier, rows, sum: String(sum) };
+  };
+}
