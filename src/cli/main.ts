@@ -42,6 +42,7 @@ const load = {
   unpin: async () => (await import("./pin.js")).unpin,
   verify: async () => (await import("./verify.js")).verify,
   erase: async () => (await import("./erase.js")).erase,
+  readmit: async () => (await import("./readmit.js")).readmit,
   storeExport: async () => (await import("./store.js")).storeExport,
   storeImport: async () => (await import("./store.js")).storeImport,
 };
@@ -125,9 +126,13 @@ command("verify [pipeline]", "check that the log wasn't altered", load.verify).o
   // A hash belongs to one pipeline's chain, so it is found without the name, also after a renaming.
   (text, earlier?: string[]) => repeated(text.slice(text.lastIndexOf("=") + 1), earlier),
 );
-command("erase <pipeline>", "remove a row from the whole store", load.erase)
+command("erase <pipeline>", "remove a row from the store and the destination", load.erase)
   .argument("<key>", KEY_FORMS)
-  .requiredOption("--reason <text>", "why, for the log");
+  .requiredOption("--reason <text>", "why, for the log")
+  .option("--keep-destination", "leave the destination's row until the source deletes it")
+  .option("--dry-run", "show what would be removed, and change nothing")
+  .option("-y, --yes", "don't ask on a terminal");
+command("readmit <pipeline>", "let an erased key be synced again", load.readmit).argument("<key>", KEY_FORMS);
 const store = program.command("store").description("back up the log, or move it to another store");
 store.addOption(configOption()).enablePositionalOptions();
 declare(store, "export <file>", "write the whole log to a file", load.storeExport);

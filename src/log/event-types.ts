@@ -68,7 +68,11 @@ export interface EventData {
     planEntries: number;
     notes: number;
     notePositions?: string;
+    /** Absent in events of 1.0.0, which always kept it. */
+    keepDestination?: boolean;
   };
+  ErasedRowsDeleted: { rows: number };
+  RowReadmitted: { by: string; erasure: string };
   HistoryPruned: { before: string; planEntries: number } & BlankedVersions;
 }
 

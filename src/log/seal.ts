@@ -1,6 +1,7 @@
 import { type Column, columnChanges } from "../rows/columns.js";
 import { RowtrailError } from "../rows/errors.js";
 import { digestOfDigests, snapshotDigest } from "./digests.js";
+import { recordErasedInSource } from "./erasures.js";
 import type { NewEvent } from "./event-types.js";
 import type { History } from "./history.js";
 import type { Layout } from "./layouts.js";
@@ -20,6 +21,8 @@ export interface StagedSnapshot extends VersionTotals {
   lastVersion: number;
   /** How many rows have a value, by slot. */
   filled: number[];
+  /** The HMACs of the erased keys that the source still has. */
+  erasedInSource: ReadonlySet<string>;
 }
 
 /** The history as it will be once a snapshot is sealed. */
@@ -79,6 +82,7 @@ export async function sealSnapshot(
       where id = ${pipelineId}`,
     tx`update rowtrail.runs set snapshot = ${number} where id = ${runId}`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,
+    recordErasedInSource(tx, pipelineId, staged.erasedInSource),
   ]);
   const before = history.layouts.at(-1);
   const changes = before ? columnChanges(before.columns, layout.columns) : [];

@@ -1,26 +1,114 @@
-import { type Erasure, type ErasureRequest, eraseKey } from "../log/erase/index.js";
-import { withLease } from "../log/leases.js";
-import type { Pipeline } from "../log/pipelines.js";
+import type { PipelineConfig } from "../config/types.js";
+import type { Cascade } from "../connectors/types.js";
+import { countErasable, type Erasure, type ErasureRequest, eraseKey } from "../log/erase/index.js";
+import { readmitKey } from "../log/erase/readmit.js";
+import { keyHmac, recordErasedGone } from "../log/erasures.js";
+import { type Lease, withLease } from "../log/leases.js";
+import { type Pipeline, readPipeline } from "../log/pipelines.js";
 import type { Store } from "../log/store.js";
-import { counted, RowtrailError } from "../rows/errors.js";
+import { explainStoreError } from "../log/store-errors.js";
+import { counted, RowtrailError, within } from "../rows/errors.js";
+import { concealed, concealing } from "./conceal.js";
 import type { WorkOptions } from "./context.js";
+import { deleteErased, refuseUnintended } from "./erase/delete.js";
+import { batchOf, openSearch, storesRows, type Wanted } from "./erase/rows.js";
 
 const MAX_REASON_LENGTH = 10_000;
 
-/**
- * Removes a key and its values from the store, and keeps later syncs from storing or delivering it. It waits its turn
- * behind a running sync, and needs no configuration.
- */
-export async function eraseRow(
-  store: Store,
-  pipeline: Pick<Pipeline, "id">,
-  request: ErasureRequest & Pick<WorkOptions, "signal" | "onWait">,
-): Promise<Erasure> {
-  if (request.reason.trim() === "") {
+type Waiting = Pick<WorkOptions, "signal" | "onWait">;
+
+export interface EraseRequest extends ErasureRequest, Waiting {
+  /** Undefined for a pipeline that has left the configuration. */
+  config: PipelineConfig | undefined;
+}
+
+export interface Erased extends Erasure {
+  /** How many rows were deleted in the destination. Null if it keeps its row, or there is none. */
+  destinationRows: number | null;
+}
+
+export function checkReason(reason: string): void {
+  if (reason.trim() === "") {
     throw new RowtrailError("BAD_REASON", "Give a reason for the erasure, such as a ticket's number.");
   }
-  if (request.reason.length > MAX_REASON_LENGTH) {
+  if (reason.length > MAX_REASON_LENGTH) {
     throw new RowtrailError("BAD_REASON", `Shorten the reason to ${counted(MAX_REASON_LENGTH, "character")}.`);
   }
-  return withLease(store, pipeline.id, { ...request, urgent: true }, (lease) => eraseKey(store.sql, lease, request));
+}
+
+function wantedOf({ erasureSecret }: Pipeline, key: string): Wanted {
+  return { hmacs: new Set([keyHmac(erasureSecret, key).toString("hex")]), keep: false };
+}
+
+/** The configuration to reach the destination with. Undefined if there is none to delete from. */
+function reach(pipeline: Pipeline, { config }: EraseRequest): PipelineConfig | undefined {
+  if (config) return storesRows(config) ? config : undefined;
+  if (pipeline.destinationIdentity === null) return undefined;
+  throw new RowtrailError(
+    "NOT_CONFIGURED",
+    "The pipeline has left the configuration, so its destination can't be reached. " +
+      "Put it back, or erase with --keep-destination (keepDestination) and delete the row there yourself.",
+  );
+}
+
+async function deleteInDestination(store: Store, lease: Lease, request: EraseRequest): Promise<number | null> {
+  const pipeline = await readPipeline(store.sql, lease.pipelineId);
+  const wanted = wantedOf(pipeline, request.key);
+  const signal = AbortSignal.any([lease.signal, ...(request.signal ? [request.signal] : [])]);
+  const config = reach(pipeline, request);
+  if (!config) return lease.write((tx) => recordErasedGone(tx, pipeline.id, wanted.hmacs)).then(() => null);
+  try {
+    return await deleteErased({ store, config, lease, signal }, wanted);
+  } catch (thrown) {
+    const error = await concealed(store.sql, config, thrown);
+    const message = `${error.message} Each sync tries again, and so does erasing again.`;
+    throw new RowtrailError(error.code, message, error);
+  }
+}
+
+/**
+ * Removes a key and its values from the store, and then its row from the destination, and keeps later syncs from
+ * storing or delivering it. It waits its turn behind a running sync.
+ */
+export async function eraseRow(store: Store, { id }: Pick<Pipeline, "id">, request: EraseRequest): Promise<Erased> {
+  checkReason(request.reason);
+  return withLease(store, id, { ...request, urgent: true }, async (lease) => {
+    const erasure = await eraseKey(store.sql, lease, request);
+    if (request.keepDestination) return { ...erasure, destinationRows: null };
+    const destinationRows = await deleteInDestination(store, lease, request).catch((error: unknown) => {
+      throw within("The row is erased from the store, but not yet from the destination", explainStoreError(error));
+    });
+    return { ...erasure, destinationRows };
+  });
+}
+
+/** What `eraseRow` would remove now, or the refusal that it would meet. It changes nothing. */
+export async function previewErasure(
+  { sql }: Store,
+  pipeline: Pipeline,
+  request: EraseRequest,
+): Promise<Erased & { cascades: Cascade[] }> {
+  checkReason(request.reason);
+  const { key, signal = new AbortController().signal } = request;
+  const erasure = await countErasable(sql, pipeline, key);
+  const config = request.keepDestination ? undefined : reach(pipeline, request);
+  if (!config) return { ...erasure, destinationRows: null, cascades: [] };
+  return concealing(sql, config, async () => {
+    const { target, shape, find } = await openSearch(sql, pipeline, config, wantedOf(pipeline, key), signal);
+    const rows = await find();
+    const cascades = (rows.length > 0 && (await target.destination.cascades?.(shape, batchOf(rows), signal))) || [];
+    refuseUnintended(cascades);
+    return { ...erasure, destinationRows: rows.length, cascades };
+  });
+}
+
+/** Lets later syncs store and deliver an erased key again. */
+export function readmitRow(
+  store: Store,
+  { id }: Pick<Pipeline, "id">,
+  request: Pick<ErasureRequest, "key" | "by"> & Waiting,
+): Promise<void> {
+  return withLease(store, id, { ...request, urgent: true }, (lease) =>
+    lease.write((tx) => readmitKey(tx, id, request.key, request.by)),
+  );
 }

@@ -1,7 +1,7 @@
 import { judgeChange, looksAtFields } from "../gate/rules.js";
 import { versionIdsOf } from "../log/chunks.js";
 import { rowOverhead } from "../log/diff-documents.js";
-import { readErasedKeys } from "../log/erasures.js";
+import { readErasedKeys, recordErasedInDestination } from "../log/erasures.js";
 import type { History } from "../log/history.js";
 import { IdSet } from "../log/id-set.js";
 import type { Pipeline } from "../log/pipelines.js";
@@ -69,6 +69,7 @@ export async function draftFromDestination(drafting: Drafting, reconciling: Reco
     for await (const batch of additions ? [] : missingKeys(history, missing)) yield wanted(batch);
   }
   await draftCandidates(drafting, candidates());
+  if (erased.met.size > 0) await context.lease.write((tx) => recordErasedInDestination(tx, pipeline.id, erased.met));
   if (additions) await draftAdditions(drafting, additions, missing, rowOverhead(target.layout.columns));
   // Neither the destination nor the snapshot has these keys any more.
   for await (const entries of unvisited(drafting, open)) await draft.write([], entries);

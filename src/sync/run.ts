@@ -7,6 +7,7 @@ import { readSnapshot } from "../log/snapshots.js";
 import type { RunContext } from "./context.js";
 import { deliver, replayIntent } from "./deliver.js";
 import { writeDocuments } from "./documents.js";
+import { deleteDueErasures } from "./erase/delete.js";
 import { gate } from "./gate.js";
 import { plan } from "./plan.js";
 import { applyRetention } from "./retention.js";
@@ -52,9 +53,12 @@ export async function performRun(context: RunContext, started: Run): Promise<"HE
   if (config.destination) {
     await replayIntent(context);
     const target = isSync && started.gateOrder === null ? await planAndGate(context, started) : undefined;
+    // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
+    await deleteDueErasures(context, started.id).catch(() => {});
     await deliver(context, await readRun(store.sql, started.id), target);
   }
   await writeDocuments(context, started.id);
+  await deleteDueErasures(context, started.id);
   await applyRetention(store, started.pipelineId);
   const { columnHolds } = await readRun(store.sql, started.id);
   return columnHolds.length > 0 || countIn(await groupsOfRun(store.sql, started.id), "HELD") > 0 ? "HELD" : "SUCCEEDED";

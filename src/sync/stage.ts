@@ -90,5 +90,6 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     afterVersion: newest.lastVersion,
     lastVersion,
     filled,
+    erasedInSource: staging.erased.met,
   };
 }

@@ -290,6 +290,32 @@ test("a restore is held and pauses the schedule, until a person resumes it", asy
   });
 });
 
+test("an erasure is tried out, kept from the destination, done there, and its key readmitted", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json" });
+  await pipeline.sync(rowsOf(2));
+  const server = await shared.serve([pipeline]);
+  const row = `pipeline: "${pipeline.name}", key: 2`;
+  const counts = "erasure { versions repeated destinationRows }";
+  const erase = async (more) =>
+    (await server.data(`mutation { eraseRow(${row}, reason: "asked" ${more}) { ${counts} } }`)).eraseRow.erasure;
+  expect(await erase("dryRun: true")).toEqual({ versions: 1, repeated: false, destinationRows: 1 });
+  expect(await erase("keepDestination: true")).toEqual({ versions: 1, repeated: false, destinationRows: null });
+  expect(await pipeline.destination()).toEqual(rowsOf(2));
+  expect(await erase("")).toEqual({ versions: 0, repeated: true, destinationRows: 1 });
+  expect(await pipeline.destination()).toEqual(rowsOf(1));
+  const fields =
+    "... on RowErased { keepDestination } ... on ErasedRowsDeleted { rowCount } ... on RowReadmitted { by }";
+  const { events } = await mutate(server, `readmitRow(${row})`, `pipeline { events { nodes { ${fields} } } }`);
+  expect(events.nodes.slice(-4)).toEqual([
+    { keepDestination: true },
+    { keepDestination: false },
+    { rowCount: 1 },
+    { by: "local" },
+  ]);
+  await pipeline.sync();
+  expect(await pipeline.destination()).toEqual(rowsOf(2));
+});
+
 test("a pipeline that left the configuration can be read and erased, but not synced", async () => {
   const pipeline = await createPipeline(shared.project, { key: "id" });
   await pipeline.sync(rowsOf(2));

@@ -82,7 +82,11 @@ test("later syncs neither store nor deliver the key, and its absence is no DELET
     expect(report).toMatchObject({ status: "SUCCEEDED", rows: 2, stats: stats(0, 0, 0) });
   }
   expect((await p.rows(1)).map(({ id }) => id)).toEqual([1, 3]);
-  expect([await p.rowHistory(2), await p.changes(1, 8), await p.destination()]).toEqual([[], [], paid(1, 1, 1)]);
+  expect([await p.rowHistory(2), await p.changes(1, 8), await p.destination()]).toEqual([
+    [],
+    [],
+    paid(1, 1, 1).toSpliced(1, 1),
+  ]);
   expect((await restore(project.store, p.config, { snapshot: 1, by: "test" })).stats).toEqual(stats(0, 0, 0));
 });
 
@@ -100,7 +104,7 @@ test("a held run loses the change, and ends once it holds nothing", async () => 
   expect(await p.holds()).toMatchObject({ heldRun: undefined, held: 0 });
   await expectIntact(project, p);
   expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
-  expect(await p.destination()).toEqual(paid(1, 1, 1));
+  expect(await p.destination()).toEqual([{ id: 3, pay: 1 }]);
 });
 
 test("a restore that held only that row no longer keeps syncs out", async () => {
@@ -128,7 +132,7 @@ test("an open intent is replayed without the key", async () => {
 test("a key that was never seen is kept out, and erasing again removes only later mentions", async () => {
   const p = await createPipeline(project, { to: "json", gate: HOLD_PAY });
   await p.sync(paid(1));
-  const nothing = { versions: 0, planEntries: 0, notes: 0 };
+  const nothing = { versions: 0, planEntries: 0, notes: 0, destinationRows: 0 };
   expect(await erase(project, p, 2)).toEqual({ ...nothing, repeated: false });
   expect(await erase(project, p, 2)).toEqual({ ...nothing, repeated: true });
   expect(await p.events(["RowErased"])).toHaveLength(1);

@@ -2,13 +2,20 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { verify } from "../../src/log/verify/index.js";
-import { eraseRow } from "../../src/sync/erase.js";
+import { eraseRow, readmitRow } from "../../src/sync/erase.js";
 import { applyRetention } from "../../src/sync/retention.js";
 
 export const HOLD_PAY = { rules: [{ name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] }] };
 
-export async function erase(project, p, key, reason = "Asked for") {
-  return eraseRow(project.store, { id: await p.id() }, { key: String(key), reason, by: "admin" });
+export async function erase(project, p, key, reason = "Asked for", more = {}) {
+  const request = { key: String(key), reason, by: "admin", config: p.config, ...more };
+  return eraseRow(project.store, { id: await p.id() }, request);
+}
+
+export const eraseKeeping = (project, p, key) => erase(project, p, key, undefined, { keepDestination: true });
+
+export async function readmit(project, p, key) {
+  return readmitRow(project.store, { id: await p.id() }, { key: String(key), by: "admin" });
 }
 
 /** Applies retention as it would be some days from now. */

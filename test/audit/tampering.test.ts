@@ -171,6 +171,7 @@ const WAYS = {
   ],
   "a forgotten hold": ["update pipelines set gated_run = null", /made to forget the run's plan/],
   "a forgotten erasure": ["delete from erasures", /The record of an erased key was removed/],
+  "an erasure that spares the destination after all": ["update erasures set keep = true", /erased key was altered/],
   "another erasure secret": ["update pipelines set erasure_secret = 'x'", /or its secret was altered/],
   "a deleted pipeline": ["delete from pipelines", /^The store: The pipeline of event 1 was removed/],
   "an edited run status": [

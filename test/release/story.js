@@ -85,7 +85,11 @@ export async function tellStory(load, store, directory) {
   // 6: a raise is rejected. Then a person is erased, whom the source still has.
   const raise = await sync("HELD", { 2: { pay: "2000" } });
   await program.decide(store, config, raise, { verdict: "REJECTED", by: "reviewer", comment: "A zero too many" });
-  await program.eraseRow(store, { id: pipelineId }, { key: "4", reason: "Asked for", by: "admin" });
+  await program.eraseRow(
+    store,
+    { id: pipelineId },
+    { key: "4", reason: "Asked for", by: "admin", keepDestination: true },
+  );
   await program.setSchedulePaused(store, pipelineId, true, "operator");
 
   // A worker is stopped and hands its run back, which stays queued.

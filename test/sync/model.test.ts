@@ -143,6 +143,7 @@ const STEPS = {
     await eraseRow(project.store, await findPipeline(project.store.sql, p.name), {
       key: String(id),
       reason: "Asked for",
+      config: p.config,
       by: "test",
     });
     model.erase(id);

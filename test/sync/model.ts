@@ -110,6 +110,7 @@ export function createModel() {
     erase(id) {
       model.erased.add(id);
       model.open.delete(id);
+      model.destination.delete(id);
     },
 
     /** Every change that the source made, oldest first. */

@@ -16,6 +16,7 @@ import type { Snapshot } from "../../log/snapshots.js";
 import type { Change, ChangeStats } from "../../rows/changes.js";
 import type { Column, ColumnChange } from "../../rows/columns.js";
 import type { Json } from "../../rows/json.js";
+import type { Erased } from "../../sync/erase.js";
 import type { Viewer } from "../access.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
@@ -55,7 +56,8 @@ export interface Objects {
   DecidedSelection: RecordedSelection;
   UserError: Refusal;
   RunPayload: { value?: Run; userErrors: Refusal[] };
-  PipelinePayload: { value?: Pipeline; userErrors: Refusal[] };
+  PipelinePayload: { value?: Pipeline; erasure?: Erased; userErrors: Refusal[] };
+  Erasure: Erased;
 }
 
 export const builder = new SchemaBuilder<{

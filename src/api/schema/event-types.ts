@@ -151,8 +151,18 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
       }),
       versions: count(t, "How many row versions were removed.", ({ data }) => data.versions),
       planEntries: count(t, "How many planned changes were removed.", ({ data }) => data.planEntries),
+      keepDestination: flag(
+        t,
+        "Whether the destination keeps its row until the source deletes it.",
+        ({ data }) => data.keepDestination ?? true,
+      ),
     }),
   ],
+  ErasedRowsDeleted: [
+    "Rows of erased keys were deleted in the destination. The event doesn't say which.",
+    (t) => ({ rowCount: count(t, "How many.", ({ data }) => data.rows) }),
+  ],
+  RowReadmitted: ["An erased key may be synced again. The event doesn't say which.", (t) => ({ by: by(t) })],
   HistoryPruned: [
     "Row versions older than `historyDays` were removed.",
     (t) => ({

@@ -16,6 +16,7 @@ import "./plan-summary.js";
 import "./decision.js";
 import "./event.js";
 import "./event-types.js";
+import "./erasure.js";
 import "./operations.js";
 import "./subscriptions.js";
 

@@ -3,7 +3,6 @@ import { setSchedulePaused } from "../../jobs/schedules.js";
 import { cancelRun } from "../../log/run-status.js";
 import { readRun } from "../../log/runs.js";
 import { requireSnapshot } from "../../log/snapshots.js";
-import { eraseRow } from "../../sync/erase.js";
 import { restore } from "../../sync/restore.js";
 import { encodeKey, requireConfig, requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
@@ -63,24 +62,6 @@ builder.mutationFields((t) => ({
         const history = await context.load.history(pipeline.id, snapshot);
         const keys = args.keys?.map((key) => encodeKey(history, key, snapshot));
         return restore(context.store, config, { snapshot, keys, by, signal: context.stopping });
-      }),
-  }),
-  eraseRow: t.field({
-    type: "PipelinePayload",
-    description:
-      "Removes a key and all its values from the store, for good, and keeps later syncs from storing or delivering it. The destination keeps its row.",
-    args: {
-      pipeline: pipelineArg(t.arg),
-      key: t.arg({ type: "RowKey", required: true, description: "The row's key." }),
-      reason: t.arg.string({
-        required: true,
-        description: "Why. It is recorded, so leave the row's values out of it.",
-      }),
-    },
-    resolve: (_root, { pipeline: name, key, reason }, context) =>
-      changePipeline(context, "ADMINISTER", name, async (pipeline, by) => {
-        const encoded = encodeKey(await context.load.history(pipeline.id), key);
-        await eraseRow(context.store, pipeline, { key: encoded, reason, by, signal: context.stopping });
       }),
   }),
 }));

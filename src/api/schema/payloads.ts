@@ -31,6 +31,7 @@ builder.objectType("PipelinePayload", {
       nullable: true,
       description: "The pipeline afterwards. Null if refused.",
     }),
+    erasure: t.expose("erasure", { type: "Erasure", nullable: true, description: "Only from `eraseRow`." }),
     userErrors: t.expose("userErrors", { type: ["UserError"], description: "Empty unless it was refused." }),
   }),
 });

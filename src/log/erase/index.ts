@@ -1,6 +1,6 @@
 import { blankedVersions, packIds } from "../blanked.js";
 import { erasureDigest } from "../digests.js";
-import { keyHmac } from "../erasures.js";
+import { isErased, keyHmac, readErasedKeys } from "../erasures.js";
 import { appendEvents } from "../events.js";
 import { openHistory } from "../history.js";
 import { slotsOf } from "../layouts.js";
@@ -10,7 +10,7 @@ import { discardDraft } from "../plan-drafts.js";
 import { allowRemoval } from "../retention.js";
 import { finishRun } from "../run-status.js";
 import { discardStaging } from "../staging.js";
-import type { Db, Transaction } from "../store.js";
+import { type Db, only, type Transaction } from "../store.js";
 import { loadData, versionsByKey } from "../versions.js";
 import { mentionsOf, notesMentioning } from "./notes.js";
 import { deleteEntries, emptiedRuns, uncountRow } from "./plans.js";
@@ -20,6 +20,8 @@ export interface ErasureRequest {
   key: string;
   reason: string;
   by: string;
+  /** Leave the destination's row until the source deletes it. */
+  keepDestination?: boolean;
 }
 
 /** What an erasure removed. */
@@ -46,15 +48,25 @@ async function presenceOf(tx: Transaction, pipeline: Pipeline, key: string) {
   return { newestCells: data === null ? [] : slotsOf(data), planned };
 }
 
+/** Gives what an earlier erasure of the key said. Erasing again makes the row due again, in case it has come back. */
+async function remember(tx: Transaction, pipelineId: number, hmac: Buffer, keep: boolean) {
+  const [earlier] = await tx<{ keep: boolean }[]>`
+    select keep from rowtrail.erasures where pipeline_id = ${pipelineId} and key_hmac = ${hmac}`;
+  await tx`
+    insert into rowtrail.erasures (pipeline_id, key_hmac, keep, state)
+    values (${pipelineId}, ${hmac}, ${keep}, ${keep ? "KEPT" : "DUE"})
+    on conflict (pipeline_id, key_hmac) do update set keep = excluded.keep, state = excluded.state`;
+  return earlier;
+}
+
 async function erase(tx: Transaction, pipelineId: number, request: ErasureRequest, notePositions: number[]) {
-  const { key, by, reason } = request;
+  const { key, by, reason, keepDestination = false } = request;
   const pipeline = await lockPipeline(tx, pipelineId);
   const hmac = keyHmac(pipeline.erasureSecret, key);
-  const remembered = await tx`
-    insert into rowtrail.erasures (pipeline_id, key_hmac) values (${pipelineId}, ${hmac})
-    on conflict do nothing`;
-  const repeated = remembered.count === 0;
-  if (repeated && notePositions.length === 0) return { versions: 0, planEntries: 0, notes: 0, repeated };
+  const earlier = await remember(tx, pipelineId, hmac, keepDestination);
+  const repeated = earlier !== undefined;
+  if (earlier?.keep === keepDestination && notePositions.length === 0)
+    return { versions: 0, planEntries: 0, notes: 0, repeated };
   await discardUnsealed(tx, pipelineId);
   const presence = await presenceOf(tx, pipeline, key);
   const groups = await deleteEntries(tx, pipelineId, key);
@@ -67,10 +79,21 @@ async function erase(tx: Transaction, pipelineId: number, request: ErasureReques
   const counts = { planEntries: groups.length, notes: notePositions.length };
   const blanked = { ...blankedVersions(versions.map(({ id }) => id)), notePositions: packIds(notePositions) };
   const emptied = await emptiedRuns(tx, groups);
-  const data = { by, erasure: erasureDigest(pipeline.erasureSecret, hmac), ...counts, ...blanked };
+  const data = { by, erasure: erasureDigest(pipeline.erasureSecret, hmac), keepDestination, ...counts, ...blanked };
   await appendEvents(tx, pipelineId, [{ type: "RowErased", data, note: reason }]);
   for (const { run, status } of emptied) await finishRun(tx, run, { status });
   return { versions: versions.length, ...counts, repeated };
+}
+
+/** What erasing a key would remove from the store. */
+export async function countErasable(db: Db, pipeline: Pipeline, key: string): Promise<Erasure> {
+  const { id } = pipeline;
+  const notes = await notesMentioning(db, id, await mentionsOf(await openHistory(db, id), key));
+  const counts = await db<{ versions: number; planEntries: number }[]>`
+    select (select count(*) from rowtrail.row_versions
+        where pipeline_id = ${id} and key = ${key} and id + 0 <= ${pipeline.sealedVersion}) as versions,
+      (select count(*) from rowtrail.plan_entries where pipeline_id = ${id} and key = ${key}) as plan_entries`;
+  return { ...only(counts), notes: notes.length, repeated: isErased(await readErasedKeys(db, pipeline), key) };
 }
 
 /** Removes a key and its values from a pipeline's part of the store, in one transaction. */

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { boolean, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { KeepPolicy } from "../../config/types.js";
 import type { ApprovedColumn, ColumnHold } from "../../gate/guards.js";
 import type { ChangeStats } from "../../rows/changes.js";
@@ -141,9 +141,3 @@ export const totals = rowtrail.table("totals", {
   through: int8("through").notNull(),
   sums: json("sums").$type<Totals>().notNull(),
 });
-
-export const erasures = rowtrail.table(
-  "erasures",
-  { pipelineId: ownerId(), keyHmac: bytea("key_hmac").notNull() },
-  (table) => [primaryKey({ columns: [table.pipelineId, table.keyHmac] })],
-);

@@ -21,7 +21,8 @@ export class Ledger {
   readonly labels = new Map<number, string | null>();
   readonly blankedVersions = new IdSet();
   readonly prunedVersions = new IdSet();
-  readonly erasures = new Set<string>();
+  /** The erasures in force, and whether each keeps the destination's row. */
+  readonly erasures = new Map<string, boolean>();
   /** The positions of the erasures that deleted plan entries. */
   readonly planErasures: number[] = [];
   /** The events whose notes an erasure blanked, and those that were seen without theirs. */
@@ -97,9 +98,12 @@ export class Ledger {
         break;
       case "RowErased":
         this.#blank(event, event.data);
-        this.erasures.add(event.data.erasure);
+        this.erasures.set(event.data.erasure, event.data.keepDestination ?? true);
         for (const position of unpackIds(event.data.notePositions)) this.erasedNotes.add(position);
         if (event.data.planEntries > 0) this.planErasures.push(event.position);
+        break;
+      case "RowReadmitted":
+        this.erasures.delete(event.data.erasure);
         break;
       case "SchedulePauseChanged":
         this.paused = event.data.paused;

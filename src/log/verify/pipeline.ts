@@ -1,4 +1,5 @@
 import { erasureDigest } from "../digests.js";
+import { readErasures } from "../erasures.js";
 import { type Pipeline, readPipeline } from "../pipelines.js";
 import type { Db } from "../store.js";
 import { Finding } from "./finding.js";
@@ -32,9 +33,10 @@ async function checkSealed(db: Db, ledger: Ledger, pipeline: Pipeline): Promise<
 }
 
 async function checkErasures(db: Db, ledger: Ledger, { id, erasureSecret }: Pipeline): Promise<void> {
-  const rows = await db<{ keyHmac: Buffer }[]>`select key_hmac from rowtrail.erasures where pipeline_id = ${id}`;
+  const rows = await readErasures(db, id);
   if (rows.length < ledger.erasures.size) throw new Finding("The record of an erased key was removed");
-  if (rows.some(({ keyHmac }) => !ledger.erasures.has(erasureDigest(erasureSecret, keyHmac)))) {
+  const keeps = (hmac: string) => ledger.erasures.get(erasureDigest(erasureSecret, Buffer.from(hmac, "hex")));
+  if (rows.some(({ hmac, keep, state }) => keeps(hmac) !== keep || (state === "KEPT" && !keep))) {
     throw new Finding("The record of an erased key was altered or inserted, or its secret was altered");
   }
   for (const event of ledger.missingNotes) {

@@ -1,6 +1,6 @@
 import type { PipelineConfig } from "../../config/types.js";
 import { pairsBetween } from "../../log/comparisons.js";
-import { type ErasedKeys, isErased } from "../../log/erasures.js";
+import { type ErasedKeys, meetsErased } from "../../log/erasures.js";
 import type { Boundary, History } from "../../log/history.js";
 import type { IdSet } from "../../log/id-set.js";
 import { lastDelivered } from "../../log/plan-entries.js";
@@ -75,7 +75,7 @@ export function duplicateInDestination({ layout }: Target, key: string): Rowtrai
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
   const { config, history, target, snapshot, erased, signal, missing } = reading;
   yield* ahead(destinationRows(config, target, signal), 2, async (batch) => {
-    const rows = batch.filter(({ key }) => !isErased(erased, key));
+    const rows = batch.filter(({ key }) => !meetsErased(erased, key));
     const versions = await versionsByKey(
       history,
       rows.map(({ key }) => key),

@@ -5,7 +5,7 @@ import type { Destination, TableRead } from "../../connectors/types.js";
 import { createHasher } from "../../rows/canonical.js";
 import { type Cell, type Column, namesOf, type Row } from "../../rows/columns.js";
 import { codeOf, quote, RowtrailError, within } from "../../rows/errors.js";
-import { keyEncoder } from "../../rows/keys.js";
+import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { rowConverter } from "../../rows/values.js";
 import { compileTransform } from "../../transformers/transform.js";
 import type { Target } from "../target.js";
@@ -19,6 +19,8 @@ export interface SeenRow {
   marked: boolean;
   /** Whether it already is what writing these rows would make it. */
   isWritten(written: Row[]): boolean;
+  /** What it holds in the columns that address a row. NULL for one that the read lacks. */
+  address(): Row;
 }
 
 /** Finds a column by name, or else whatever its case, as SQL Server does. */
@@ -104,6 +106,8 @@ async function* seenRows(
     const asSource = mapper(transform.columns, layout.columns, counterpart);
     const keyOf = keyEncoder(layout.columns, layout.key);
     const isWritten = writtenComparer(target, read.columns);
+    const own = finder(read.columns);
+    const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
     let number = 0;
     for await (const batch of parsedBatches(read)) {
       signal.throwIfAborted();
@@ -112,7 +116,13 @@ async function* seenRows(
         try {
           return transform.apply([theirRow]).map((transformed) => {
             const cells = asSource(transformed);
-            return { key: keyOf(cells), cells, marked, isWritten: (written: Row[]) => isWritten(theirRow, written) };
+            return {
+              key: keyOf(cells),
+              cells,
+              marked,
+              isWritten: (written: Row[]) => isWritten(theirRow, written),
+              address: () => addressOf(theirRow),
+            };
           });
         } catch (error) {
           throw explain(`${read.place}, row ${number}`, error);

@@ -1,7 +1,7 @@
 // The work on a slice that takes processor time. It runs on worker threads, or in place when there is little of it.
 import { type Decoder, loadDecoder, rawRowText } from "../../connectors/batches.js";
 import type { DecoderSpec, RawRows } from "../../connectors/types.js";
-import { type ErasedKeys, isErased } from "../../log/erasures.js";
+import { type ErasedKeys, meetsErased } from "../../log/erasures.js";
 import { type Layout, rowEncoder } from "../../log/layouts.js";
 import { createPacker, type PackedVersions } from "../../log/packed-versions.js";
 import { codeOf, messageOf } from "../../rows/errors.js";
@@ -24,6 +24,8 @@ export interface Encoded {
   indexes: Uint32Array;
   /** How many packed rows have a value, by slot. */
   filled: number[];
+  /** The HMACs of the erased keys that were left out. */
+  erased: Set<string>;
 }
 
 export interface EncodingFailure {
@@ -45,12 +47,13 @@ export async function encode(encoding: Encoding): Promise<Encoded | EncodingFail
   const counts = new Uint32Array(columns.length);
   const packer = createPacker(encoding.indexes.length, encoding.rows.bytes.length);
   const indexes: number[] = [];
+  const erased = { ...encoding.erased, met: new Set<string>() };
   for (let at = 0; at < encoding.indexes.length; at++) {
     const index = encoding.indexes[at] ?? 0;
     try {
       const row = decode(textOf(at));
       const key = keyOf(row);
-      if (isErased(encoding.erased, key)) continue;
+      if (meetsErased(erased, key)) continue;
       for (let column = 0; column < counts.length; column++) {
         if (typeof row[column] === "string") counts[column] = (counts[column] ?? 0) + 1;
       }
@@ -62,5 +65,5 @@ export async function encode(encoding: Encoding): Promise<Encoded | EncodingFail
   }
   const filled: number[] = [];
   for (const [column, { slot }] of columns.entries()) filled[slot] = counts[column] ?? 0;
-  return { packed: packer.finish(), indexes: Uint32Array.from(indexes), filled };
+  return { packed: packer.finish(), indexes: Uint32Array.from(indexes), filled, erased: erased.met };
 }

@@ -2,7 +2,7 @@ import { createHash, createHmac, hash } from "node:crypto";
 import { version } from "../../config/package.js";
 import type { RawRows } from "../../connectors/types.js";
 import type { ErasedKeys } from "../../log/erasures.js";
-import type { CachedChunk } from "../../log/fingerprints.js";
+import { type CachedChunk, PRINT_BYTES } from "../../log/fingerprints.js";
 import type { History } from "../../log/history.js";
 import type { Checkpoint } from "../../log/staging.js";
 import { RowtrailError } from "../../rows/errors.js";
@@ -55,7 +55,10 @@ export function recipeOf({ read, layout }: SourceRead): string {
   return hash("sha256", stringifyJson([version, read.decoder ?? null, slots, layout.key]));
 }
 
-async function encodeMissed({ read, layout, erased }: Preparation, { slice, misses, missed }: Recognized) {
+async function encodeMissed(
+  { read, layout, erased }: Preparation,
+  { slice, misses, missed }: Pick<Recognized, "slice" | "misses" | "missed">,
+) {
   const spec = slice.parsed ? undefined : read.decoder;
   const result = await encodeRows({
     rows: missed,
@@ -64,8 +67,10 @@ async function encodeMissed({ read, layout, erased }: Preparation, { slice, miss
     layout,
     erased,
   });
-  if ("packed" in result) return result;
-  throw new RowtrailError(result.code, `${placeOfRow(read, slice, result.index)}: ${result.message}`);
+  if (!("packed" in result))
+    throw new RowtrailError(result.code, `${placeOfRow(read, slice, result.index)}: ${result.message}`);
+  for (const hmac of result.erased) erased.met.add(hmac);
+  return result;
 }
 
 function indexesOfZeros(ids: Float64Array): Uint32Array {
@@ -75,9 +80,10 @@ function indexesOfZeros(ids: Float64Array): Uint32Array {
 }
 
 async function* recognized(
-  { history, layout, checkpoints, cached, recipe, erased }: Preparation,
+  preparation: Preparation,
   slices: AsyncIterable<RawSlice>,
 ): AsyncGenerator<Recognized | Checkpoint> {
+  const { history, layout, checkpoints, cached, recipe, erased } = preparation;
   const recognize = createRecognizer(history, cached, recipe);
   // With a secret key, someone who can write to the source can't hide a change behind an equal fingerprint.
   const fingerprint = createTagger(createHmac("sha512", erased.secret).update(recipe).digest());
@@ -88,8 +94,15 @@ async function* recognized(
     const content = createHash("sha256").update(circumstances).update(prints).digest();
     const checkpoint = checkpoints[slice.number - 1];
     resuming &&= checkpoint?.content.equals(content) ?? false;
-    if (resuming && checkpoint) yield checkpoint;
-    else {
+    if (resuming && checkpoint) {
+      const rows = prints.length / PRINT_BYTES;
+      // A slice that left erased rows out is parsed again, or their keys would seem to have left the source.
+      if (checkpoint.rowCount - (checkpoints[slice.number - 2]?.rowCount ?? 0) < rows) {
+        const misses = indexesOfZeros(new Float64Array(rows));
+        await encodeMissed(preparation, { slice, misses, missed: pickRows(pieces, misses) });
+      }
+      yield checkpoint;
+    } else {
       const ids = await recognize(prints);
       const misses = indexesOfZeros(ids);
       yield { slice, prints, content, ids, misses, missed: pickRows(pieces, misses) };

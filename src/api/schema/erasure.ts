@@ -1,0 +1,63 @@
+import { type Erased, eraseRow, previewErasure, readmitRow } from "../../sync/erase.js";
+import { encodeKey, findConfig } from "../lookups.js";
+import { builder } from "./builder.js";
+import { changePipeline, pipelineArg } from "./payloads.js";
+
+builder.objectType("Erasure", {
+  description: "What an erasure removed, or in a dry run would remove.",
+  fields: (t) => ({
+    versions: t.exposeInt("versions", { description: "How many row versions." }),
+    planEntries: t.exposeInt("planEntries", { description: "How many planned changes." }),
+    notes: t.exposeInt("notes", { description: "How many error texts, comments and reasons." }),
+    repeated: t.exposeBoolean("repeated", { description: "Whether the key had been erased before." }),
+    destinationRows: t.exposeInt("destinationRows", {
+      nullable: true,
+      description: "How many rows of the destination. Null with `keepDestination`, or without a destination.",
+    }),
+  }),
+});
+
+builder.mutationFields((t) => ({
+  eraseRow: t.field({
+    type: "PipelinePayload",
+    description:
+      "Removes a key and all its values from the store, for good, deletes its row in the destination, and keeps later syncs from storing or delivering it. If the destination refuses, `userErrors` says so, and each sync tries again.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      key: t.arg({ type: "RowKey", required: true, description: "The row's key." }),
+      reason: t.arg.string({
+        required: true,
+        description: "Why. It is recorded, so leave the row's values out of it.",
+      }),
+      keepDestination: t.arg.boolean({ description: "Leave the destination's row until the source deletes it." }),
+      dryRun: t.arg.boolean({ description: "Change nothing, and only fill in `erasure`." }),
+    },
+    resolve: async (_root, args, context) => {
+      let erasure: Erased | undefined;
+      const payload = await changePipeline(context, "ADMINISTER", args.pipeline, async (pipeline, by) => {
+        erasure = await (args.dryRun ? previewErasure : eraseRow)(context.store, pipeline, {
+          key: encodeKey(await context.load.history(pipeline.id), args.key),
+          reason: args.reason,
+          keepDestination: args.keepDestination ?? false,
+          config: await findConfig(context, pipeline),
+          by,
+          signal: context.stopping,
+        });
+      });
+      return { ...payload, erasure };
+    },
+  }),
+  readmitRow: t.field({
+    type: "PipelinePayload",
+    description: "Lets later syncs store and deliver an erased key again. Its history stays erased.",
+    args: {
+      pipeline: pipelineArg(t.arg),
+      key: t.arg({ type: "RowKey", required: true, description: "The erased key." }),
+    },
+    resolve: (_root, args, context) =>
+      changePipeline(context, "ADMINISTER", args.pipeline, async (pipeline, by) => {
+        const key = encodeKey(await context.load.history(pipeline.id), args.key);
+        await readmitRow(context.store, pipeline, { key, by, signal: context.stopping });
+      }),
+  }),
+}));

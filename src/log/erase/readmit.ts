@@ -1,0 +1,25 @@
+import { RowtrailError } from "../../rows/errors.js";
+import { forgetDestination } from "../deliveries.js";
+import { erasureDigest } from "../digests.js";
+import { type ErasureState, keyHmac } from "../erasures.js";
+import { appendEvents } from "../events.js";
+import { lockPipeline } from "../pipelines.js";
+import { discardStaging } from "../staging.js";
+import type { Transaction } from "../store.js";
+
+/** Forgets that a key was erased. What the erasure removed stays removed. */
+export async function readmitKey(tx: Transaction, pipelineId: number, key: string, by: string): Promise<void> {
+  const { erasureSecret } = await lockPipeline(tx, pipelineId);
+  const hmac = keyHmac(erasureSecret, key);
+  const [erasure] = await tx<{ state: ErasureState }[]>`
+    delete from rowtrail.erasures where pipeline_id = ${pipelineId} and key_hmac = ${hmac} returning state`;
+  if (!erasure)
+    throw new RowtrailError("NOT_ERASED", "This key isn't erased. Type it as it was typed for the erasure.");
+  // An interrupted run would resume from chunks that lack the row.
+  await discardStaging(tx, pipelineId);
+  // The log knows nothing of a row that the destination still has.
+  if (erasure.state !== "DELETED") await forgetDestination(tx, pipelineId);
+  await appendEvents(tx, pipelineId, [
+    { type: "RowReadmitted", data: { by, erasure: erasureDigest(erasureSecret, hmac) } },
+  ]);
+}

@@ -1,0 +1,118 @@
+import type { Cascade } from "../../connectors/types.js";
+import { forgetDestination, openIntent } from "../../log/deliveries.js";
+import { readErasures, recordErasedGone } from "../../log/erasures.js";
+import { appendEvents } from "../../log/events.js";
+import { readPipeline } from "../../log/pipelines.js";
+import { countIn, groupsOfRun, openGroups } from "../../log/plan-groups.js";
+import { readRun } from "../../log/runs.js";
+import { explainStoreError } from "../../log/store-errors.js";
+import { counted, RowtrailError, within } from "../../rows/errors.js";
+import type { Leased } from "../context.js";
+import { destinationOf } from "../target.js";
+import { batchOf, type ErasedRow, openSearch, type Search, storesRows, type Wanted } from "./rows.js";
+
+type Deleting = Leased & { signal: AbortSignal };
+
+export function refuseUnintended(cascades: readonly Cascade[]): void {
+  const effects = cascades
+    .filter(({ intended }) => !intended)
+    .map(
+      ({ action, rows, table }) => `${action === "deleted" ? "delete" : "change"} ${counted(rows, "row")} of ${table}`,
+    );
+  if (effects.length === 0) return;
+  throw new RowtrailError(
+    "CASCADE",
+    `deleting the row would also ${effects.join(" and ")}, through foreign keys. ` +
+      "Delete those rows first, or list the table under cascades in destinationConfig.",
+  );
+}
+
+/** A table that the pipeline has never written may be the wrong one, and its row somebody else's. */
+async function hasWrittenDestination({ store, config, lease }: Leased): Promise<boolean> {
+  const deliveries = await store.sql`
+    select from rowtrail.deliveries
+    where pipeline_id = ${lease.pipelineId} and destination = ${destinationOf(config).identity} limit 1`;
+  return deliveries.length > 0;
+}
+
+async function send({ config, lease, signal }: Deleting, { target, shape }: Search, rows: ErasedRow[]): Promise<void> {
+  await lease.write((tx) => forgetDestination(tx, lease.pipelineId));
+  await target.destination.deliver({
+    ...shape,
+    batches: batchOf(rows),
+    lock: `rowtrail ${config.name}`,
+    confirm: () =>
+      lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
+    witness: null,
+    allowCascades: async (cascades) => refuseUnintended(cascades),
+    // What goes with an erased row is as personal as the row.
+    keepCascaded: async () => {},
+    signal,
+  });
+}
+
+/** Gives the first refusal. A row that the destination won't let go doesn't keep the others there. */
+async function sendAll(context: Deleting, search: Search, rows: ErasedRow[]): Promise<RowtrailError | undefined> {
+  try {
+    await send(context, search, rows);
+    return undefined;
+  } catch (thrown) {
+    context.signal.throwIfAborted();
+    const error = explainStoreError(thrown);
+    if (rows.length === 1 || error.transient) return error;
+    const half = Math.ceil(rows.length / 2);
+    const first = await sendAll(context, search, rows.slice(0, half));
+    return (await sendAll(context, search, rows.slice(half))) ?? first;
+  }
+}
+
+/** Deletes the rows of some erased keys in the destination, and gives their number. Throws if one is still there. */
+export async function deleteErased(context: Deleting, wanted: Wanted, runId?: string): Promise<number> {
+  const { store, config, lease, signal } = context;
+  const { pipelineId } = lease;
+  if (wanted.hmacs.size === 0) return 0;
+  if (!storesRows(config)) {
+    await lease.write((tx) => recordErasedGone(tx, pipelineId, wanted.hmacs));
+    return 0;
+  }
+  const search = await openSearch(store.sql, await readPipeline(store.sql, pipelineId), config, wanted, signal);
+  const found = await search.find();
+  if (found.length > 0 && !(await hasWrittenDestination(context))) {
+    const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
+    throw new RowtrailError("DESTINATION_CHANGED", `${problem}. Sync it, and approve the run if it is held.`);
+  }
+  const refusal = found.length > 0 ? await sendAll(context, search, found) : undefined;
+  const left = found.length > 0 ? await search.find() : [];
+  const staying = new Set(left.map(({ hmac }) => hmac));
+  // A delivery whose outcome is unknown may yet bring a row, so the run that finishes it looks again.
+  const gone = (await openIntent(store.sql, pipelineId)) ? [] : [...wanted.hmacs].filter((hmac) => !staying.has(hmac));
+  const rows = found.length - left.length;
+  await lease.write(async (tx) => {
+    await recordErasedGone(tx, pipelineId, gone);
+    if (rows > 0) await appendEvents(tx, pipelineId, [{ type: "ErasedRowsDeleted", runId, data: { rows } }]);
+  });
+  if (left.length === 0) return rows;
+  const advice = "Look for a trigger or policy that ignores deletes, or delete the row by hand.";
+  throw refusal ?? new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);
+}
+
+/**
+ * A run's part: deletes what is due. A kept row's delete has no place in a plan, so it waits for as long as there is
+ * reason to doubt the source.
+ */
+export async function deleteDueErasures(context: Deleting, runId: string): Promise<void> {
+  const { store, config, lease } = context;
+  const due = (await readErasures(store.sql, lease.pipelineId)).filter(({ state }) => state === "DUE");
+  if (due.length === 0) return;
+  const run = await readRun(store.sql, runId);
+  const held = run.columnHolds.length > 0 || countIn(await groupsOfRun(store.sql, runId), "HELD") > 0;
+  if (held && storesRows(config) && !(await hasWrittenDestination(context))) return;
+  const deletes = (await openGroups(store.sql, lease.pipelineId)).filter(({ kind }) => kind === "DELETE");
+  const doubted = held || run.restoredSnapshot !== null || countIn(deletes, "WITHHELD") > 0;
+  const failures: unknown[] = [];
+  for (const keep of doubted ? [false] : [false, true]) {
+    const hmacs = new Set(due.filter((erasure) => erasure.keep === keep).map(({ hmac }) => hmac));
+    await deleteErased(context, { hmacs, keep }, runId).catch((error: unknown) => failures.push(error));
+  }
+  if (failures.length > 0) throw within("Deleting an erased row in the destination", explainStoreError(failures[0]));
+}
