@@ -1,21 +1,22 @@
 import type { Scanner, Window } from "../files/split.js";
+import { ESCAPES, literal, quotingAdvice, USUAL_QUOTING } from "./quoting.js";
 
-const [TAB, LINE_FEED, SPACE, QUOTE] = [0x09, 0x0a, 0x20, 0x22];
+const [TAB, LINE_FEED, SPACE, APOSTROPHE] = [0x09, 0x0a, 0x20, 0x27];
 
 export function isPadding(code: number, delimiter: number): boolean {
   return code !== delimiter && (code === SPACE || code === TAB);
 }
 
 /** The quote that closes the cell which opens at `opening`, or -1. */
-export function closingQuote(text: string, opening: number): number {
-  let at = text.indexOf('"', opening + 1);
-  while (at >= 0 && text.charCodeAt(at + 1) === QUOTE) at = text.indexOf('"', at + 2);
+export function closingQuote(text: string, opening: number, quote: string): number {
+  let at = text.indexOf(quote, opening + 1);
+  while (at >= 0 && text[at + 1] === quote) at = text.indexOf(quote, at + 2);
   return at;
 }
 
 /** Finds a character again and again, for positions that don't go back. Gives the text's length when there is none. */
 function finder(text: string, character: string): (from: number) => number {
-  let found = -1;
+  let found = character ? -1 : text.length;
   return (from) => {
     if (found < from) found = text.indexOf(character, from);
     if (found < 0) found = text.length;
@@ -32,38 +33,44 @@ export interface CsvScanner {
 }
 
 /** Finds the records, without their line ends. Rows of nothing but delimiters and padding are passed over. */
-export function csvScanner(delimiter: string, quotedEmptyIsNull = false): CsvScanner {
+export function csvScanner(delimiter: string, quotedEmptyIsNull = false, quoting = USUAL_QUOTING): CsvScanner {
   const separator = delimiter.charCodeAt(0);
-  const nothing = `[ \\t\\x1a\\x${separator.toString(16).padStart(2, "0")}]|\\xc2\\xa0`;
-  const blank = new RegExp(`(?:${nothing}${quotedEmptyIsNull ? '|""(?!")' : ""}){0,8192}`, "y");
+  const nothing = `[ \\t\\x1a${literal(delimiter)}]|\\xc2\\xa0`;
+  const { quote } = quoting;
+  const emptyText = quotedEmptyIsNull && quote ? `|${quote}${quote}(?!${quote})` : "";
+  const blank = new RegExp(`(?:${nothing}${emptyText}){0,8192}`, "y");
   let lineEnd: string | undefined;
   let endsLine = true;
 
   function isBlank(text: string, start: number, end: number): boolean {
     const first = text.charCodeAt(start);
-    if (first > QUOTE && first !== separator && first !== 0xc2) return false;
+    if (first > APOSTROPHE && first !== separator && first !== 0xc2) return false;
     blank.lastIndex = start;
     return blank.test(text) && blank.lastIndex >= end;
   }
 
   /** A quote anywhere else, as in `5" disk`, is an ordinary character. */
-  function opensCell(text: string, start: number, quote: number): boolean {
-    let at = quote - 1;
+  function opensCell(text: string, start: number, position: number): boolean {
+    let at = position - 1;
     while (at >= start && isPadding(text.charCodeAt(at), separator)) at--;
     return at < start || text.charCodeAt(at) === separator;
   }
 
-  function scan({ text, last, record, fail }: Window): number {
-    const [nextQuote, nextFeed, nextReturn] = [finder(text, '"'), finder(text, "\n"), finder(text, "\r")];
+  function scan({ text: written, last, record, fail }: Window): number {
+    const text = quoting.escape ? written.replace(ESCAPES, (sequence) => "x".repeat(sequence.length)) : written;
+    const [nextQuote, nextFeed, nextReturn] = [finder(text, quote), finder(text, "\n"), finder(text, "\r")];
     let start = 0;
     while (start < text.length) {
       let end = Math.min(nextFeed(start), nextReturn(start));
       for (let at = nextQuote(start); at < end; at = nextQuote(at + 1)) {
         if (!opensCell(text, start, at)) continue;
         const opening = at;
-        at = closingQuote(text, opening);
+        at = closingQuote(text, opening, quote);
         if (at < 0 && !last) return start;
-        if (at < 0) fail(opening, "a quote opens here and never closes. The file may be cut off: save it again.");
+        if (at < 0) {
+          const advice = quotingAdvice(written.slice(opening), quoting);
+          fail(opening, `a quote opens here and never closes. The file may be cut off: save it again.${advice}`);
+        }
         end = Math.min(nextFeed(at), nextReturn(at));
       }
       const endsInFeed = text.charCodeAt(end) === LINE_FEED;

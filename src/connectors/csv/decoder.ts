@@ -5,6 +5,9 @@ import { badFile } from "../files/input.js";
 import { type CellRule, readCell } from "../untyped/cells.js";
 import { repeatsHeader } from "../untyped/header.js";
 import { cellSplitter, type Dialect } from "./cells.js";
+import { type BreakRule, withBreaks } from "./line-breaks.js";
+import { QUOTE_ADVICE, quotingAdvice } from "./quoting.js";
+import { linesAsRows, swallowsRows } from "./stray-quotes.js";
 
 export const DECODER_MODULE = import.meta.url;
 
@@ -15,8 +18,15 @@ export type RecordShape = Dialect & {
   header: Row;
 };
 
-/** `rules` has null for a cell under no name, which has to stay empty. */
-export type CsvDecoding = RecordShape & { rules: (CellRule | null)[] };
+export type CsvDecoding = RecordShape & {
+  /** Null for a cell under no name, which has to stay empty. */
+  rules: (CellRule | null)[];
+  lineEnd: string;
+  /** For each cell, how the line breaks inside it are read. */
+  breaks: BreakRule[];
+  /** Nothing says that the file's writer quotes. */
+  mayNotQuote: boolean;
+};
 
 /** Cuts a record into exactly as many cells as the table has. */
 export function recordSplitter(shape: RecordShape): (raw: string) => Row {
@@ -29,8 +39,13 @@ export function recordSplitter(shape: RecordShape): (raw: string) => Row {
         cells.length > shape.width
           ? `Put quotes around any cell that holds ${quote(shape.delimiter)}`
           : "The file may be cut off, or this may be a note: complete or remove the line, or set connection.footerRows";
+      // The rest of a last cell that has an escaped line end stands alone.
+      const rest =
+        cells.length === 1 && !shape.escape
+          ? ` If the line before ends in a backslash, set connection.escape to '\\'.`
+          : "";
       throw badFile(
-        `the row has ${counted(cells.length, "cell")} where the table has ${shape.width}. ${advice}. If the table was misread, set connection.delimiter or connection.headerRow.`,
+        `the row has ${counted(cells.length, "cell")} where the table has ${shape.width}. ${advice}. If the table was misread, set connection.delimiter or connection.headerRow.${quotingAdvice(raw, shape) || rest}`,
       );
     }
     if (cells[0]?.length === firstLength && repeatsHeader(shape.header, cells)) {
@@ -40,11 +55,26 @@ export function recordSplitter(shape: RecordShape): (raw: string) => Row {
   };
 }
 
-export function createDecoder(decoding: CsvDecoding): Decoder {
+/** Cuts a record that spans several lines. */
+function linesSplitter(decoding: CsvDecoding): (raw: string) => Row {
+  const { delimiter, width, quote: mark, rules, lineEnd, breaks, mayNotQuote } = decoding;
   const split = recordSplitter(decoding);
+  return (raw) => {
+    const rows = mayNotQuote && linesAsRows(raw, delimiter, width, mark);
+    if (rows && swallowsRows(rows, rules, mark)) {
+      throw badFile(
+        `a quote opens here and joins ${rows.length} lines that each look like a row. ${QUOTE_ADVICE}. If they are one row, set it to '"'.`,
+      );
+    }
+    return split(raw).map((cell, at) => cell && withBreaks(cell, breaks[at] ?? "kept", lineEnd));
+  };
+}
+
+export function createDecoder(decoding: CsvDecoding): Decoder {
+  const [split, splitLines] = [recordSplitter(decoding), linesSplitter(decoding)];
   const { rules } = decoding;
   return (raw) => {
-    const cells = split(raw);
+    const cells = raw.includes("\n") || raw.includes("\r") ? splitLines(raw) : split(raw);
     const row: Row = [];
     for (let index = 0; index < cells.length; index++) {
       const rule = rules[index];

@@ -11,13 +11,17 @@ import type { WriteShape } from "../types.js";
 import { readCell } from "../untyped/cells.js";
 import { recordSplitter } from "./decoder.js";
 import { reread, writeHeader, writeRow, writeRows, writeTitles } from "./output.js";
-import { type CsvTable, openTable, readCsv } from "./read.js";
+import { quotingOf } from "./quoting.js";
+import { type CsvTable, readCsv, surveyFiles } from "./read.js";
 import type { CsvSettings } from "./settings.js";
-import { delimitedRecord } from "./write.js";
+import { openCsvFile } from "./table.js";
+import { recordWriter } from "./write.js";
 
 async function tableFor(input: Input, settings: CsvSettings, shape: WriteShape) {
-  const table = await openTable(input, settings, expectationsOf(shape), "destination");
-  if (!table) throw badFile(`${input.place} has no header. Add one, or remove the file.`);
+  const expectations = expectationsOf(shape);
+  const file = await openCsvFile(input, settings, expectations, "destination");
+  if (!file) throw badFile(`${input.place} has no header. Add one, or remove the file.`);
+  const [table] = await surveyFiles([file], settings, expectations, "destination");
   const positionOf = (name: string) => table.decoding.rules.findIndex((rule) => rule?.name === name);
   const added = namesOf(shape.columns).filter((name) => positionOf(name) < 0);
   const refused = shape.owned ? added.filter((name) => shape.key.includes(name)) : added;
@@ -51,19 +55,11 @@ async function merge(input: Input, output: Output, settings: CsvSettings, shape:
     return { column, at, decimal: decoding.rules[at]?.decimal ?? settings.decimal };
   });
   const width = decoding.width + added.length;
-  const file = {
-    place: input.place,
-    output,
-    shape,
-    delimiter,
-    lineEnd,
-    nullValues: settings.nullValues,
-    width,
-    fields,
-  };
+  const record = recordWriter(delimiter, decoding, settings.nullValues);
+  const file = { place: input.place, output, shape, delimiter, lineEnd, record, width, fields };
   writeTitles(output, layout);
   const names = [...Array.from({ length: decoding.width }, (_, at) => header.cells[at] ?? null), ...added];
-  writeHeader(file, added.length === 0 ? header.raw : delimitedRecord(names, delimiter));
+  writeHeader(file, added.length === 0 ? header.raw : recordWriter(delimiter, decoding)(names));
 
   const matcher = changes.matcher();
   const [split, keyOf] = [recordSplitter(decoding), keyReader(table, shape)];
@@ -90,10 +86,11 @@ export function csvFormat(settings: CsvSettings): FileFormat {
       `${place} is a destination, so it can't have firstRow or footerRows. Remove them.`,
     );
   }
+  const quoting = quotingOf(settings);
   return {
     encoding,
-    emptyAsNull: settings.quotedEmptyIsNull,
-    read: (input, options) => readCsv(input, settings, options, "destination"),
+    emptyAsNull: settings.quotedEmptyIsNull || !quoting.quote || undefined,
+    read: async (input, options) => (await readCsv([input], settings, options, "destination"))[0],
     readsAs: (column, cell) => (fits(column.type, cell) ? cell : reread(column, cell, false, decimal)),
     async check(input, shape) {
       await tableFor(input, settings, shape);
@@ -102,9 +99,10 @@ export function csvFormat(settings: CsvSettings): FileFormat {
     async create(output, shape, upserts) {
       const delimiter = settings.delimiter ?? (/\.tsv$/i.test(place) ? "\t" : ",");
       const fields = shape.columns.map((column, at) => ({ column, at, decimal }));
-      const file = { place, output, shape, delimiter, lineEnd: "\n", nullValues, width: fields.length, fields };
+      const record = recordWriter(delimiter, quoting, nullValues);
+      const file = { place, output, shape, delimiter, lineEnd: "\n", record, width: fields.length, fields };
       output.write("\n".repeat(headerRow - 1));
-      writeHeader(file, delimitedRecord(namesOf(shape.columns), delimiter));
+      writeHeader(file, recordWriter(delimiter, quoting)(namesOf(shape.columns)));
       await writeRows(file, upserts);
     },
   };

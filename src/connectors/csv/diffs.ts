@@ -8,8 +8,9 @@ import { foldName } from "../untyped/names.js";
 import { csvScanner } from "./boundaries.js";
 import { cellSplitter, plainDialect } from "./cells.js";
 import { recordSplitter } from "./decoder.js";
+import { quotingOf } from "./quoting.js";
 import type { CsvSettings } from "./settings.js";
-import { delimitedRecord } from "./write.js";
+import { recordWriter } from "./write.js";
 
 const FIELDS = ["uuid", "name", "date", "version", "updates", "inserts", "deletes", "stats"] as const;
 
@@ -17,7 +18,7 @@ async function headerOf(input: Input, settings: CsvSettings) {
   const { value: head } = await utf8Blocks(input, settings.encoding).next();
   const [, line = "", lineEnd = "\n"] = /^([^\r\n]*)(\r\n?|\n)?/.exec(head?.toString("utf8", 0, 1024) ?? "") ?? [];
   const delimiter = settings.delimiter ?? /[,;\t|]/.exec(line)?.[0] ?? ",";
-  const names = cellSplitter(plainDialect(delimiter))(line.replaceAll('"', "")).map((name) => foldName(name ?? ""));
+  const names = cellSplitter(plainDialect(delimiter))(line.replace(/["']/g, "")).map((name) => foldName(name ?? ""));
   const fields = names.flatMap((name) => FIELDS.filter((field) => field === name));
   if (names.length === FIELDS.length && new Set(fields).size === FIELDS.length) return { delimiter, lineEnd, fields };
   throw badFile(
@@ -26,6 +27,7 @@ async function headerOf(input: Input, settings: CsvSettings) {
 }
 
 export function csvDiffFormat(settings: CsvSettings): DiffFormat {
+  const quoting = quotingOf(settings);
   const fresh = { delimiter: settings.delimiter ?? ",", lineEnd: "\n", fields: [...FIELDS] };
   return {
     encoding: settings.encoding,
@@ -36,14 +38,16 @@ export function csvDiffFormat(settings: CsvSettings): DiffFormat {
           .map((field) => document[field])
           .map((value) => (typeof value === "string" ? value : stringifyJson(value)));
       const heading = fields.join(delimiter) + lineEnd;
-      return { heading, lineEnd, record: (document) => delimitedRecord(cellsOf(document), delimiter) };
+      const record = recordWriter(delimiter, quoting);
+      return { heading, lineEnd, record: (document) => record(cellsOf(document)) };
     },
     async contains(input, uuid) {
       const { delimiter, fields } = await headerOf(input, settings);
-      const split = recordSplitter({ ...plainDialect(delimiter), width: fields.length, header: [] });
+      const split = recordSplitter({ ...plainDialect(delimiter, quoting), width: fields.length, header: [] });
       const blocks = utf8Blocks(input, settings.encoding);
+      const { scan } = csvScanner(delimiter, false, quoting);
       let found = false;
-      for await (const batch of splitRecords(input.place, blocks, csvScanner(delimiter).scan, DOCUMENT_LIMIT)) {
+      for await (const batch of splitRecords(input.place, blocks, scan, DOCUMENT_LIMIT)) {
         eachRecord(input.place, batch, (raw) => {
           if (split(raw)[fields.indexOf("uuid")] === uuid) found = true;
         });

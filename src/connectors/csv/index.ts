@@ -1,5 +1,4 @@
 import { fileConnector } from "../files/connector.js";
-import { eachPart } from "../files/parts.js";
 import { pickSetting } from "../files/source.js";
 import { csvFormat } from "./destination.js";
 import { csvDiffFormat } from "./diffs.js";
@@ -7,7 +6,7 @@ import { readCsv } from "./read.js";
 import { csvConnection } from "./settings.js";
 
 export const csv = fileConnector(csvConnection.extend({ pick: pickSetting }), {
-  source: (inputs, settings, options) => eachPart(inputs, (input) => readCsv(input, settings, options)),
+  source: readCsv,
   destination: csvFormat,
   diff: csvDiffFormat,
 });

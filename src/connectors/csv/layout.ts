@@ -7,6 +7,7 @@ import { doubtfulHeader, findHeader, type Header, SAMPLE_ROWS } from "../untyped
 import { type Expectations, knownNames } from "../untyped/names.js";
 import { csvScanner } from "./boundaries.js";
 import { plainDialect, tolerantSplitter } from "./cells.js";
+import { quotingOf } from "./quoting.js";
 import type { CsvSettings } from "./settings.js";
 
 export interface Line {
@@ -37,9 +38,10 @@ function hintIn([first]: Line[], expectations: Expectations): string | undefined
   return HINT.exec(first.raw)?.[1];
 }
 
-async function sample(input: Input, { encoding, headerRow = 1 }: CsvSettings, delimiter: string) {
-  const scanner = csvScanner(delimiter, true);
-  const split = tolerantSplitter(plainDialect(delimiter));
+async function sample(input: Input, settings: CsvSettings, delimiter: string) {
+  const { encoding, headerRow = 1 } = settings;
+  const scanner = csvScanner(delimiter, true, quotingOf(settings));
+  const split = tolerantSplitter(plainDialect(delimiter, quotingOf(settings)));
   const lines: Line[] = [];
   let [rows, bytes] = [0, 0];
   let fault: unknown;

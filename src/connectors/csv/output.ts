@@ -1,5 +1,5 @@
 import { type Cell, type Column, isNumeric, type Row } from "../../rows/columns.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError, within } from "../../rows/errors.js";
 import { describeKey } from "../../rows/keys.js";
 import { fits } from "../../rows/values.js";
 import { checkRow } from "../files/destination.js";
@@ -9,7 +9,7 @@ import type { WriteShape } from "../types.js";
 import { readCell } from "../untyped/cells.js";
 import type { DecimalMark } from "../untyped/conventions.js";
 import type { Layout } from "./layout.js";
-import { delimitedRecord } from "./write.js";
+import type { RecordWriter } from "./write.js";
 
 /** Where the rows go, and how the file spells them. */
 export interface CsvOutput {
@@ -18,7 +18,7 @@ export interface CsvOutput {
   shape: WriteShape;
   delimiter: string;
   lineEnd: string;
-  nullValues: string[] | undefined;
+  record: RecordWriter;
   width: number;
   /** For each of the shape's columns, its cell in a record and its decimal mark. */
   fields: { column: Column; at: number; decimal: DecimalMark | undefined }[];
@@ -45,6 +45,15 @@ function cellFor(
   return decimal === "," && isNumeric(type) && fits("float", cell) ? cell.replace(".", ",") : cell;
 }
 
+function recordOf({ place, shape: { columns, key }, record }: CsvOutput, row: Row, cells: Row): string {
+  try {
+    return record(cells);
+  } catch (error) {
+    const keyCells = key.map((name) => row[columns.findIndex((column) => column.name === name)] ?? null);
+    throw within(`${place}, the row with ${describeKey(key, keyCells)}`, error);
+  }
+}
+
 /** `cells` are those of the record that the row replaces, so that the file's own columns keep their values. */
 export function writeRow(file: CsvOutput, row: Row, cells: Row = []): void {
   const { shape, output } = file;
@@ -53,7 +62,7 @@ export function writeRow(file: CsvOutput, row: Row, cells: Row = []): void {
     const cell = row[index] ?? null;
     cells[at] = cell === null ? null : cellFor(file, column, cell, decimal);
   });
-  const record = delimitedRecord(cells, file.delimiter, file.nullValues);
+  const record = recordOf(file, row, cells);
   checkRow(file.place, output, shape, row, record);
   output.write(record + file.lineEnd);
 }

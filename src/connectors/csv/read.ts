@@ -1,147 +1,132 @@
-import { within } from "../../rows/errors.js";
-import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
-import { eachRecord, type NumberedRows, splitRecords } from "../files/split.js";
+import { alignColumns, eachPart, mapParts, type Parts } from "../files/parts.js";
+import { eachRecord } from "../files/split.js";
 import type { TableRead } from "../types.js";
-import { headerNames } from "../untyped/header.js";
-import { type Expectations, knownNames } from "../untyped/names.js";
+import { type Expectations, expectedOf, knownNames, type LineBreaks, type NotedColumn } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
-import { surveyColumns } from "../untyped/survey.js";
-import { type CsvScanner, csvScanner } from "./boundaries.js";
+import { type Survey, surveyColumns } from "../untyped/survey.js";
 import { tolerantSplitter } from "./cells.js";
-import { type CsvDecoding, DECODER_MODULE, type RecordShape, recordSplitter } from "./decoder.js";
-import { refusingTotal, withoutLast } from "./footer.js";
-import { findLayout, type Layout } from "./layout.js";
+import { type CsvDecoding, DECODER_MODULE, recordSplitter } from "./decoder.js";
+import { breakRule, lineBreaksOf, notingBreaks } from "./line-breaks.js";
 import type { CsvSettings } from "./settings.js";
-import { needsQuotes } from "./write.js";
+import { type CsvFile, openCsvFile, type Role, scannerFor } from "./table.js";
 
-/** A destination is read as it is written: line ends and empty text stay, and nothing is inferred. */
-export type Role = "source" | "destination";
-
-export interface CsvTable {
-  layout: Layout;
+export interface CsvTable extends CsvFile {
+  columns: NotedColumn[];
   decoding: CsvDecoding;
+  /** For each cell, the note that this read may complete. */
+  lineBreaks: (LineBreaks | undefined)[];
   rowsExpected: number;
-  records(scanner?: CsvScanner): AsyncGenerator<NumberedRows>;
 }
 
-/** A program that quotes every cell has no way to write NULL but `""`. */
-function quotesEverything({ header, delimiter }: Layout): boolean {
-  const quoted = header.cells.map((cell) => `"${(cell ?? "").replaceAll('"', '""')}"`).join(delimiter);
-  return header.raw === quoted && header.cells.some((cell) => cell && !needsQuotes(cell));
+/** What is learned of the columns of all parts. */
+interface Findings {
+  names: string[];
+  survey: Survey;
+  /** For each, whether it has a name or a value. */
+  used: boolean[];
+  isEnough(): boolean;
 }
 
-/** Some programs end every row with a delimiter but not the header, or the other way round. */
-function widthOf({ header, rows }: Layout): number {
-  const named = header.cells.findLastIndex(Boolean) + 1;
-  const width = rows[0]?.cells.length ?? 0;
-  const alike = rows.every(({ cells }) => cells.length === width && !cells.slice(named).some(Boolean));
-  return alike && width >= named && (rows.length > 1 || width < header.cells.length) ? width : header.cells.length;
-}
-
-function shapeOf(layout: Layout, settings: CsvSettings, role: Role, mayRepeatHeader: boolean): RecordShape {
-  const source = role === "source";
-  return {
-    delimiter: layout.delimiter,
-    quotedEmptyIsNull: settings.quotedEmptyIsNull ?? (source && quotesEverything(layout)),
-    nullValues: settings.nullValues ?? [],
-    lineEnd: source ? layout.lineEnd : "\n",
-    width: widthOf(layout),
-    header: mayRepeatHeader ? [] : layout.header.cells,
-  };
-}
-
-function recordsOf(
-  input: Input,
-  settings: CsvSettings,
-  layout: Layout,
-  shape: RecordShape,
-  mayEndInTotal: boolean,
-  { scan }: CsvScanner,
-) {
-  const { encoding, firstRow = 0, footerRows } = settings;
-  const fromLine = Math.max(layout.header.number + 1, firstRow);
-  const records = splitRecords(input.place, utf8Blocks(input, encoding), scan, { fromLine });
-  if (footerRows !== undefined) return withoutLast(records, footerRows);
-  return mayEndInTotal ? records : refusingTotal(records, input.place, tolerantSplitter(shape));
-}
-
-function namesIn({ header }: Layout, place: string, expectations: Expectations): string[] {
-  try {
-    return headerNames(header.cells, expectations);
-  } catch (error) {
-    throw within(`${place}, line ${header.number}`, error);
-  }
-}
-
-/**
- * Reads as much of a file as it takes to know how to decode it: all of it when a type has to be inferred, and
- * usually only the top when the types are known. Undefined for a file with nothing in it.
- */
-export async function openTable(
-  input: Input,
-  settings: CsvSettings,
-  expectations: Expectations,
-  role: Role,
-): Promise<CsvTable | undefined> {
-  const layout = await findLayout(input, settings, expectations);
-  if (!layout) return undefined;
-  const names = namesIn(layout, input.place, expectations);
-  const lenient = role === "destination";
-  // With every type declared, as for an export that is read back, no row is suspected of being anything else.
-  const plain = role === "destination" || names.every((name) => expectations.declared.has(name));
-  const shape = shapeOf(layout, settings, role, plain);
-  const records = (scanner = csvScanner(shape.delimiter, shape.quotedEmptyIsNull)) =>
-    recordsOf(input, settings, layout, shape, plain, scanner);
-
-  const commaSeparated = shape.delimiter === ",";
-  const decimal = settings.decimal ?? (lenient && commaSeparated ? "." : undefined);
-  const survey = surveyColumns(names, expectations, {
-    ...settings,
-    place: input.place,
-    decimal,
-    commaSeparated,
-    lenient,
-  });
-  const known = knownNames(expectations);
-  const used = names.map((name, index) => Boolean(layout.header.cells[index]?.trim()) || known.includes(name));
+/** Reads until it has seen enough, and gives how many rows the file seems to have. */
+async function surveyFile(file: CsvFile, { names, survey, used, isEnough }: Findings): Promise<number> {
+  const { input, layout, shape } = file;
+  const positions = file.names.map((name) => names.indexOf(name));
   const split = recordSplitter(shape);
-  let [rows, bytes, whole] = [0, 0, true];
-  for await (const batch of records()) {
+  let [rows, bytes] = [0, 0];
+  for await (const batch of file.records()) {
     eachRecord(input.place, batch, (raw) => {
       split(raw).forEach((text, index) => {
-        if (!text) return;
-        used[index] = true;
-        survey.add(index, text);
+        const at = positions[index];
+        if (!text || at === undefined) return;
+        used[at] = true;
+        survey.add(at, text);
       });
     });
     rows += batch.ends.length;
     bytes += batch.bytes.length + batch.ends.length * layout.lineEnd.length;
-    whole = !survey.settled(expectations.previous.length > 0 ? used : undefined);
-    if (!whole) break;
+    if (isEnough()) return bytes * 2 > input.size ? rows : Math.round((rows * input.size) / bytes);
   }
-
-  const rules = survey.rules().map((rule, index) => (used[index] ? rule : null));
-  const rowsExpected = whole || bytes * 2 > input.size ? rows : Math.round((rows * input.size) / bytes);
-  return { layout, decoding: { ...shape, rules: rules.slice(0, shape.width) }, rowsExpected, records };
+  return rows;
 }
 
-export async function readCsv(
-  input: Input,
+/**
+ * Reads as much of a table's files as it takes to know how to decode them: everything when a type has to be inferred,
+ * and usually only their tops when the types are known.
+ */
+export async function surveyFiles(
+  files: Parts<CsvFile>,
   settings: CsvSettings,
   expectations: Expectations,
-  role: Role = "source",
-): Promise<TableRead> {
-  const table = await openTable(input, settings, expectations, role);
-  if (!table) throw badFile(`${input.place} is empty. Save it again, with its header even if it has no rows.`);
-  const scanner = csvScanner(table.decoding.delimiter, table.decoding.quotedEmptyIsNull);
+  role: Role,
+): Promise<Parts<CsvTable>> {
+  const { parts, names } = alignColumns(files);
+  const [first] = parts;
+  const lenient = role === "destination";
+  // Parts that differ in their delimiter have no dialect in common.
+  const delimiter = parts.every(({ shape }) => shape.delimiter === first.shape.delimiter)
+    ? first.shape.delimiter
+    : undefined;
+  const decimal = settings.decimal ?? (lenient && delimiter === "," ? "." : undefined);
+  const place = parts.length === 1 ? first.place : settings.path;
+  const survey = surveyColumns(names, expectations, { ...settings, place, decimal, delimiter, lenient });
+  const known = knownNames(expectations);
+  const used = names.map((name) => known.includes(name) || Boolean(first.header[first.names.indexOf(name)]?.trim()));
+  const isEnough = () => survey.settled(expectations.previous.length > 0 ? used : undefined);
+  const counts = await eachPart(parts, (file) => surveyFile(file, { names, survey, used, isEnough }));
+
+  const fields = survey.rules().map((rule, at) => {
+    if (!used[at]) return undefined;
+    const { previous } = expectedOf(rule.name, expectations);
+    const lineBreaks = lenient ? undefined : lineBreaksOf(rule, previous, first.layout.lineEnd);
+    return { rule, lineBreaks, column: { ...columnOf(rule), ...(lineBreaks && { lineBreaks }) } };
+  });
+  return mapParts(parts, (file, part) => {
+    const { layout, shape, plain } = file;
+    const { lineEnd } = layout;
+    const own = file.names.slice(0, shape.width).map((name) => fields[names.indexOf(name)]);
+    const decoding = {
+      ...shape,
+      rules: own.map((field) => field?.rule ?? null),
+      lineEnd,
+      breaks: own.map((field) => (lenient ? "kept" : breakRule(field?.lineBreaks, lineEnd))),
+      // An export of one column has no other cell to show by its quotes that several lines are one row.
+      mayNotQuote: !lenient && settings.quote === undefined && !(plain && shape.width === 1),
+    };
+    return {
+      ...file,
+      decoding,
+      columns: own.flatMap((field) => field?.column ?? []),
+      lineBreaks: own.map((field) => (field?.lineBreaks?.file === lineEnd ? field.lineBreaks : undefined)),
+      rowsExpected: counts[part] ?? 0,
+    };
+  });
+}
+
+function tableRead({ input, columns, shape, decoding, lineBreaks, rowsExpected, records }: CsvTable): TableRead {
+  const scanner = scannerFor(shape);
   return {
     place: input.place,
-    columns: table.decoding.rules.flatMap((rule) => (rule ? columnOf(rule) : [])),
-    rowsExpected: table.rowsExpected,
-    decoder: { module: DECODER_MODULE, settings: table.decoding },
-    batches: table.records(scanner),
+    columns,
+    rowsExpected,
+    decoder: { module: DECODER_MODULE, settings: decoding },
+    batches: notingBreaks(records(scanner), lineBreaks, tolerantSplitter(shape)),
     facts: () => ({ endsLine: scanner.endsLine() }),
     close: input.close,
   };
+}
+
+/** A read of each file, with types that are decided over all of them. */
+export async function readCsv(
+  inputs: Parts<Input>,
+  settings: CsvSettings,
+  expectations: Expectations,
+  role: Role = "source",
+): Promise<Parts<TableRead>> {
+  const files = await eachPart(inputs, async (input) => {
+    const file = await openCsvFile(input, settings, expectations, role);
+    if (!file) throw badFile(`${input.place} is empty. Save it again, with its header even if it has no rows.`);
+    return file;
+  });
+  return mapParts(await surveyFiles(files, settings, expectations, role), tableRead);
 }

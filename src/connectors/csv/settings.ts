@@ -11,6 +11,11 @@ export const csvConnection = z.strictObject({
     .regex(/^[\t!#-/:-@[-`{-~]$/, 'Give one punctuation mark, or "\\t" for a tab')
     .optional()
     .describe("Default: detected among comma, semicolon, tab and pipe"),
+  quote: z.enum(['"', "'", "none", ""]).optional().describe('What encloses a cell, or none. Default: "'),
+  escape: z
+    .enum(["\\", '"'])
+    .optional()
+    .describe("\\ if a backslash makes the next character ordinary, as in database dumps. Default: a quote is doubled"),
   ...extentSettings,
   quotedEmptyIsNull: z.boolean().optional().describe('Whether "" is NULL. Default: only if every name is quoted'),
   nullValues: z.array(z.string().min(1)).optional().describe('Unquoted words that mean NULL, such as "NA"'),

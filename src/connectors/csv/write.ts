@@ -1,28 +1,62 @@
 import { type Cell, type Column, isNumeric, type Row } from "../../rows/columns.js";
+import { quote, RowtrailError } from "../../rows/errors.js";
 import { fits } from "../../rows/values.js";
+import { LINE_BREAK } from "./line-breaks.js";
+import { escaper, type Quoting, USUAL_QUOTING } from "./quoting.js";
+import { linesAsRows } from "./stray-quotes.js";
 
 // Every delimiter that a reader might guess is quoted, as is what it might strip or take for a `sep=` line.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: Ctrl-Z marks the end of a file on DOS
 const NEEDS_QUOTES = /[",;\t|\r\n\x1a]|^\s|\s$|^$|^sep=/i;
 const DECIMAL_WITH_COMMA = /^-?\d+,\d+$/;
 
-export function needsQuotes(text: string): boolean {
-  return NEEDS_QUOTES.test(text);
+function cellWriter(delimiter: string, nullValues: readonly string[], quoting: Quoting) {
+  const { quote: mark, escape: backslash } = quoting;
+  const escaped = backslash ? escaper(delimiter, mark) : (cell: string) => cell.replaceAll(mark, mark + mark);
+  const isPlain = (cell: string) =>
+    !cell.includes(delimiter) &&
+    (mark === '"' || !cell.includes(mark)) &&
+    !(backslash && cell.includes(backslash)) &&
+    !nullValues.includes(cell) &&
+    (!NEEDS_QUOTES.test(cell) || DECIMAL_WITH_COMMA.test(cell));
+  function unquoted(cell: string): string {
+    const text = escaped(cell);
+    const breaksOut = !backslash && (cell.includes(delimiter) || /[\r\n]|^\s|\s$/.test(cell));
+    if (!breaksOut && !nullValues.includes(text)) return text;
+    throw new RowtrailError(
+      "BAD_VALUE",
+      `${quote(cell)} can't be written without quotes. Remove connection.quote${breaksOut ? ", or set connection.escape to '\\'" : ""}.`,
+    );
+  }
+  return (cell: Cell, always = false) => {
+    if (cell === null) return "";
+    if (!mark) return unquoted(cell);
+    return !always && isPlain(cell) ? cell : mark + escaped(cell) + mark;
+  };
 }
 
-/** One record, without its line end. NULL is nothing, and empty text is `""`. */
-export function delimitedRecord(cells: readonly Cell[], delimiter: string, nullValues: readonly string[] = []): string {
-  const isPlain = (cell: string) =>
-    !cell.includes(delimiter) && !nullValues.includes(cell) && (!needsQuotes(cell) || DECIMAL_WITH_COMMA.test(cell));
-  const written = cells.map((cell) =>
-    cell === null || isPlain(cell) ? (cell ?? "") : `"${cell.replaceAll('"', '""')}"`,
-  );
-  return written.join(delimiter);
+/** Writes a record, without its line end. NULL is nothing, and empty text is `""`, or nothing in a file without quotes. */
+export type RecordWriter = (cells: readonly Cell[]) => string;
+
+export function recordWriter(
+  delimiter: string,
+  quoting = USUAL_QUOTING,
+  nullValues: readonly string[] = [],
+): RecordWriter {
+  const write = cellWriter(delimiter, nullValues, quoting);
+  return (cells) => {
+    const record = cells.map((cell) => write(cell)).join(delimiter);
+    // Its other cells in quotes show a reader that these lines are one row.
+    const misleads = LINE_BREAK.test(record) && linesAsRows(record, delimiter, cells.length, quoting.quote);
+    return misleads ? cells.map((cell) => write(cell, true)).join(delimiter) : record;
+  };
 }
+
+const commaSeparated = recordWriter(",");
 
 /** One comma-separated record and its line feed. */
 export function csvLine(cells: readonly Cell[]): string {
-  return `${delimitedRecord(cells, ",")}\n`;
+  return `${commaSeparated(cells)}\n`;
 }
 
 const FORMULA = /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/;

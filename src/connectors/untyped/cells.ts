@@ -2,18 +2,20 @@ import { type Cell, type ColumnType, isNumeric } from "../../rows/columns.js";
 import { withoutTrailingZeros } from "../../rows/decimals.js";
 import { fits, parseValue } from "../../rows/values.js";
 import { readBoolean } from "./booleans.js";
-import { ambiguous, type Conventions } from "./conventions.js";
+import { ambiguous, type Conventions, type Spelling } from "./conventions.js";
 import { readClock, readMoment } from "./moments.js";
 import { readNumber, readsEitherWay, readUnderEitherMark } from "./numbers.js";
 import { misfit, type TypeRule } from "./rules.js";
-import { serialTimestamp } from "./serials.js";
+import { withoutShorthand } from "./serials.js";
 
 /** How one column's text becomes cells. Plain JSON, so that a decoder can take it to another thread. */
 export type CellRule = TypeRule &
-  Conventions & {
+  Conventions &
+  Spelling & {
     key: boolean;
     /** An ambiguous value is kept as it is written, instead of stopping the read. */
     lenient: boolean;
+    fromCells?: boolean;
   };
 
 export function familyOf(type: ColumnType): "number" | "moment" | undefined {
@@ -25,31 +27,29 @@ function undecided(rule: CellRule, text: string, setting: keyof Conventions): un
   if (!rule.lenient) throw ambiguous(rule.name, text, setting);
 }
 
+function integer({ key, basis, padded }: CellRule, text: string, plain: string): string | undefined {
+  const shortest = withoutTrailingZeros(plain);
+  if (basis !== "inferred") return shortest;
+  // A fraction here is compared as text, so the version 2.10 keeps its zero.
+  if (!key) return padded === false && shortest.includes(".") ? plain : shortest;
+  // As keys, 7e+0 is not 7, and 7.0 is only where the column was saved so. Separators of thousands are taken out.
+  if (!plain.includes(".")) return /^[1-9][^e]*\d$/i.test(text) ? plain : undefined;
+  return padded && !shortest.includes(".") && !/e/i.test(text) ? shortest : undefined;
+}
+
 function number(rule: CellRule, text: string): string | undefined {
   if (fits("integer", text) && rule.type !== "float") return text;
   if (rule.decimal === undefined && readsEitherWay(text)) return undecided(rule, text, "decimal");
   if (rule.type === "float" && rule.decimal !== "," && fits("float", text)) return text;
   const plain = rule.decimal ? readNumber(text, rule.decimal) : readUnderEitherMark(text);
   if (plain === undefined) return undefined;
-  // As keys, 7.0 and 7e+0 are not 7. Only separators of thousands are taken out.
-  const exact = rule.key && rule.basis === "inferred" && rule.type === "integer";
-  if (exact && (plain.includes(".") || !/^[1-9][^e]*\d$/i.test(text))) return undefined;
-  if (rule.type === "float") return parseValue("float", plain);
-  return rule.type === "integer" ? withoutTrailingZeros(plain) : plain;
-}
-
-/** Days counted from 1900, as a spreadsheet shows a date that has lost its format: from 1954 to 2091. */
-const SERIAL = /^[2-6]\d{4}(?:[.,]\d+)?$/;
-
-/** Spellings that say "date" only in a column that is known to hold dates. */
-function withoutShorthand(text: string): string {
-  if (SERIAL.test(text)) return serialTimestamp(Number(text.replace(",", "."))) ?? text;
-  return text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3");
+  if (rule.type === "integer") return integer(rule, text, plain);
+  return rule.type === "float" ? parseValue("float", plain) : plain;
 }
 
 function moment(rule: CellRule, text: string): string | undefined {
   if (fits(rule.type, text)) return text;
-  const found = readMoment(withoutShorthand(text), rule);
+  const found = readMoment(withoutShorthand(text, rule.basis === "declared"), rule);
   if (!found) return undefined;
   if (found.needs) return undecided(rule, text, found.needs);
   const { date, time, offset = "" } = found;

@@ -24,6 +24,15 @@ export type Conventions = {
   centuryStart?: number;
 };
 
+/** How a column that was inferred to hold integers is written. */
+export type Spelling = {
+  /**
+   * A program has given its numbers a fraction, as in `7.0`, so those zeros mean nothing. Missing if release 1.0
+   * first read the column, and goes on reading it as that did.
+   */
+  padded?: boolean;
+};
+
 const QUESTIONS: Record<keyof Conventions, string> = {
   decimal: 'whether its mark is a decimal mark or separates thousands. Set connection.decimal to "." or ","',
   dateOrder: "whether the day or the month comes first. Set connection.dateOrder to dmy or mdy",

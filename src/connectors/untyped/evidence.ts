@@ -17,6 +17,8 @@ export interface Evidence {
   proofs?: Sample;
   /** The values that read two ways. */
   doubts?: Sample;
+  /** How values are written: the marks of numbers that read two ways, or the styles of dates. */
+  styles?: Set<string>;
 }
 
 interface Sample {
@@ -36,11 +38,13 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
   const marks: DecimalMark[] = decimal ? [decimal] : [".", ","];
   const fractionsWith = new Set<DecimalMark>();
   const proven = new Set<string>();
+  const styles = new Set<string>();
   let storedFractions = false;
   let ordinary = false;
   let codeLength: number | undefined;
   const evidence: Evidence = {
     proven,
+    styles,
     add(text, stored) {
       if (codeLength !== 0) {
         codeLength = CODE_IN_GROUPS.test(text) && (codeLength ?? text.length) === text.length ? text.length : 0;
@@ -63,7 +67,10 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
       if (readings === 1) {
         proven.add(lastMark);
         evidence.proofs = including(text, evidence.proofs);
-      } else if (readings === 2 && readsEitherWay(text)) evidence.doubts = including(text, evidence.doubts);
+      } else if (readings === 2 && readsEitherWay(text)) {
+        evidence.doubts = including(text, evidence.doubts);
+        styles.add(/[,，]/.test(text) ? "," : ".");
+      }
       return readings > 0;
     },
     type(mark) {
@@ -77,8 +84,10 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
 export function momentEvidence(conventions: Conventions): Evidence {
   const types = new Set<ColumnType>();
   const proven = new Set<string>();
+  const styles = new Set<string>();
   const evidence: Evidence = {
     proven,
+    styles,
     add(text) {
       const moment = readMoment(text, conventions);
       if (!moment) return false;
@@ -87,7 +96,8 @@ export function momentEvidence(conventions: Conventions): Evidence {
         proven.add(moment.proves);
         evidence.proofs = including(text, evidence.proofs);
       }
-      if (moment.needs) evidence.doubts = including(text, evidence.doubts);
+      if (moment.twoWay) evidence.doubts = including(text, evidence.doubts);
+      for (const feature of moment.style ?? "") styles.add(feature);
       return true;
     },
     type() {

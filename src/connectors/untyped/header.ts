@@ -1,5 +1,4 @@
 import type { Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
 import { badFile } from "../files/input.js";
 import { readMoment } from "./moments.js";
 import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "./names.js";
@@ -68,17 +67,22 @@ export function doubtfulHeader(place: string, setting: string): Error {
   );
 }
 
-/** The columns' names. One that the header leaves blank is named by its position. */
+/** The columns' names. One that the header leaves blank is named by its position, and a second `note` is `note_2`. */
 export function headerNames(cells: Row, expectations: Expectations): string[] {
   checkColumnCount(cells.length);
   const known = knownNames(expectations);
   const written = cells.map((cell, index) =>
     cell !== null && known.includes(cell) ? cell : cell?.trim() || `column_${index + 1}`,
   );
-  const names = respell(written, known);
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated !== undefined) throw badFile(`two columns are named ${quote(repeated)}. Rename one.`);
-  return names;
+  const taken = new Set(written);
+  const distinct = written.map((name, index) => {
+    if (written.indexOf(name) === index) return name;
+    let number = 2;
+    while (taken.has(`${name}_${number}`)) number++;
+    taken.add(`${name}_${number}`);
+    return `${name}_${number}`;
+  });
+  return respell(distinct, known);
 }
 
 /** Whether a row repeats the header, as happens when files are joined. */

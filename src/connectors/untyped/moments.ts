@@ -9,6 +9,10 @@ export interface Moment {
   proves?: DateOrder;
   /** What would have to be known to be sure of `date`. */
   needs?: "dateOrder" | "centuryStart";
+  /** It is another date in the other order. */
+  twoWay?: boolean;
+  /** For a date that starts with its day or month in figures: its separator, and `0` or `1` for `04` or `4`. */
+  style?: string;
 }
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
@@ -30,7 +34,7 @@ export function readClock(text: string): string | undefined {
   return parseTime(`${(Number(hour) % 12) + (half.toLowerCase() === "p" ? 12 : 0)}${rest}`);
 }
 
-type Day = Pick<Moment, "date" | "proves" | "needs">;
+type Day = Pick<Moment, "date" | "proves" | "needs" | "twoWay" | "style">;
 
 function dayOf(year = "", month = "", day = "", { centuryStart }: Conventions): Day | undefined {
   const start = centuryStart ?? 2000;
@@ -52,9 +56,12 @@ function numericDay([, first, separator = "", second, last = ""]: string[], conv
   const readings = { dmy: dayOf(last, second, first, conventions), mdy: dayOf(last, first, second, conventions) };
   if (conventions.dateOrder) return readings[conventions.dateOrder];
   const { dmy, mdy } = readings;
-  if (!dmy || !mdy) return dmy ? { ...dmy, proves: "dmy" } : mdy && { ...mdy, proves: "mdy" };
+  const [a = "", b = ""] = [first, second];
+  const style = separator.trim() + (a[0] === "0" || b[0] === "0" ? "0" : a.length + b.length < 4 ? "1" : "");
+  if (!dmy || !mdy) return dmy ? { ...dmy, style, proves: "dmy" } : mdy && { ...mdy, style, proves: "mdy" };
+  if (dmy.date === mdy.date) return dmy;
   // Wherever dates are written with dots, the day comes before the month.
-  return dotted || dmy.date === mdy.date ? dmy : { ...dmy, needs: dmy.needs ?? "dateOrder" };
+  return { ...dmy, style, twoWay: true, needs: dmy.needs ?? (dotted ? undefined : "dateOrder") };
 }
 
 function readDay(text: string, conventions: Conventions): Day | undefined {

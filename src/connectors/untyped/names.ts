@@ -3,12 +3,18 @@ import { type Column, namesOf } from "../../rows/columns.js";
 import { counted, RowtrailError } from "../../rows/errors.js";
 import { MAX_COLUMNS } from "../../rows/limits.js";
 import type { ReadOptions } from "../types.js";
-import type { Conventions } from "./conventions.js";
+import type { Conventions, Spelling } from "./conventions.js";
+
+/** The line end that a column's file had when it was first read, and the one inside its cells. */
+export type LineBreaks = { file: string; cells?: string };
 
 /** A column, with what its read found out for the next one, which gets it as `previous`. No snapshot keeps that. */
-export interface NotedColumn extends Column, Pick<Conventions, "decimal" | "dateOrder"> {
+export interface NotedColumn extends Column, Pick<Conventions, "decimal" | "dateOrder">, Spelling {
   /** Some records lack it. */
   sparse?: boolean;
+  /** Its type was inferred from cells as people and spreadsheets write them, which state none, as JSON would. */
+  fromCells?: boolean;
+  lineBreaks?: LineBreaks;
 }
 
 export type Expectations = Pick<ReadOptions, "declared" | "key"> & { previous: readonly NotedColumn[] };

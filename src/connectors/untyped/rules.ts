@@ -1,6 +1,6 @@
 import type { ColumnType } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
-import type { Conventions } from "./conventions.js";
+import type { Conventions, Spelling } from "./conventions.js";
 import type { Expected, NotedColumn } from "./names.js";
 
 /** A column's type, and what becomes of a value that doesn't fit it. */
@@ -18,9 +18,10 @@ export function typeRule(name: string, { declared, previous }: Expected, infer: 
 }
 
 /** A column that is left to a cast may hold anything until then, so it counts as inferred. */
-export function columnOf({ name, type, basis, decimal, dateOrder }: TypeRule & Conventions): NotedColumn {
-  const inferred = basis !== "declared";
-  return { name, type, ...(inferred && { inferred }), ...(decimal && { decimal }), ...(dateOrder && { dateOrder }) };
+export function columnOf(rule: TypeRule & Conventions & Spelling & Pick<NotedColumn, "fromCells">): NotedColumn {
+  const { name, type, basis, decimal, dateOrder, padded, fromCells } = rule;
+  const notes = { inferred: basis !== "declared" || undefined, fromCells, decimal, dateOrder, padded };
+  return { name, type, ...Object.fromEntries(Object.entries(notes).filter(([, note]) => note !== undefined)) };
 }
 
 export function misfit({ name, type, basis }: TypeRule, text: string): string {

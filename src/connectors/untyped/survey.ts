@@ -1,15 +1,19 @@
 import type { ColumnType } from "../../rows/columns.js";
 import { type CellRule, familyOf } from "./cells.js";
-import { type Conventions, type DateOrder, type DecimalMark, overturned } from "./conventions.js";
+import type { Conventions, DecimalMark } from "./conventions.js";
 import { candidates, type Evidence, momentEvidence, numberEvidence } from "./evidence.js";
 import { type Expectations, type Expected, expectedOf } from "./names.js";
+import { readNumber, readUnderEitherMark } from "./numbers.js";
+import { measurePadding } from "./padding.js";
 import { typeRule } from "./rules.js";
+import { markOf, orderOf, refuseThinProof, type Witness } from "./verdicts.js";
 
 export interface SurveyOptions extends Conventions {
   /** The file or sheet, for errors. */
   place: string;
-  /** Commas separate the cells, as they do where the decimal mark is a point. */
-  commaSeparated: boolean;
+  /** What separates the cells of a text file, which goes with its decimal mark. */
+  delimiter?: string;
+  commaSeparated?: boolean;
   /** For a destination: a column that nothing is known of is text, and an ambiguous value is kept as written. */
   lenient: boolean;
 }
@@ -29,85 +33,107 @@ interface Surveyed {
   /** Null once the column is sure to be text, or if its values don't matter. */
   evidence: Evidence | null | undefined;
   seen: boolean;
+  /** The first values of a column that is known to hold integers. */
+  top: string[];
+}
+
+const TOP_VALUES = 1000;
+
+function evidenceFor(known: ColumnType, options: SurveyOptions): Evidence | null {
+  const family = familyOf(known);
+  if (!family) return null;
+  return family === "number" ? numberEvidence(options, false) : momentEvidence(options);
 }
 
 function start(name: string, expectations: Expectations, options: SurveyOptions): Surveyed {
   const expected = expectedOf(name, expectations);
   const known = expected.declared?.type ?? expected.previous?.type ?? (options.lenient ? "text" : undefined);
-  const family = known && familyOf(known);
-  const evidence = family && (family === "number" ? numberEvidence(options, false) : momentEvidence(options));
-  return { name, expected, known, evidence: known ? (evidence ?? null) : undefined, seen: false };
+  return { name, expected, known, evidence: known && evidenceFor(known, options), seen: false, top: [] };
 }
 
 function typeOf({ known, evidence }: Surveyed, decimal?: DecimalMark): ColumnType {
   return known ?? evidence?.type(decimal) ?? "text";
 }
 
-/** What a column proves of itself, or else what the columns of its family prove together. */
-function provenFor(column: Surveyed, columns: readonly Surveyed[]): Set<string> {
-  if (column.evidence?.proven?.size) return column.evidence.proven;
-  const family = familyOf(typeOf(column));
-  const peers = columns.filter((other) => familyOf(typeOf(other)) === family);
-  return new Set(peers.flatMap(({ evidence }) => [...(evidence?.proven ?? [])]));
+function witnesses<Setting extends "decimal" | "dateOrder">(columns: readonly Surveyed[], setting: Setting) {
+  const family = setting === "decimal" ? "number" : "moment";
+  return columns.flatMap((column) => {
+    const { name, evidence, expected } = column;
+    if (!evidence || familyOf(typeOf(column)) !== family) return [];
+    const inferredType = expected.declared ? undefined : column.known;
+    return { name, evidence, was: expected.previous?.[setting], inferredType };
+  });
 }
 
-function markFor(column: Surveyed, proven: Set<string>, commaSeparated: boolean): DecimalMark | undefined {
-  const [only] = proven.size === 1 ? (proven as Set<DecimalMark>) : [];
-  if (!commaSeparated || column.evidence?.proven?.size) return only;
-  const doubt = column.evidence?.doubts?.first;
-  // Here another column's 1,2 may be a list, which is too little to turn 1.234 into 1234.
-  if (proven.has(",")) return doubt?.includes(",") ? only : undefined;
-  return only ?? (doubt?.includes(",") && column.known !== "integer" ? undefined : ".");
+/** What a column of numbers or dates is read with, as far as its file tells. */
+interface Verdict {
+  conventions: Conventions;
+  /** Some column shows a convention, whether or not this one follows it. */
+  shown: boolean;
+  confirm(): void;
 }
 
-function conventionsFor(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): Conventions {
-  const family = familyOf(typeOf(column));
-  if (!family) return {};
-  const proven = provenFor(column, columns);
-  if (family === "number") {
-    const decimal = options.decimal ?? markFor(column, proven, options.commaSeparated);
-    return decimal ? { decimal } : {};
+function verdictsOn(columns: readonly Surveyed[], options: SurveyOptions): Map<string, Verdict> {
+  const { place, delimiter, centuryStart, lenient } = options;
+  const [numbers, dates] = [witnesses(columns, "decimal"), witnesses(columns, "dateOrder")];
+  const shows = (peers: readonly Pick<Witness<DecimalMark>, "evidence">[]) =>
+    peers.some(({ evidence }) => evidence.proven?.size);
+  const verdicts = new Map<string, Verdict>();
+  for (const column of numbers) {
+    const decimal = options.decimal ?? markOf(column, numbers, delimiter, lenient);
+    const isSure = options.decimal || (decimal === "." && delimiter === ",");
+    const confirm = () => decimal && !isSure && refuseThinProof(place, column, numbers, decimal);
+    verdicts.set(column.name, { conventions: decimal ? { decimal } : {}, shown: shows(numbers), confirm });
   }
-  const [only] = proven.size === 1 ? (proven as Set<DateOrder>) : [];
-  const { dateOrder = only, centuryStart } = options;
-  return { ...(dateOrder && { dateOrder }), ...(centuryStart && { centuryStart }) };
+  for (const column of dates) {
+    const dateOrder = options.dateOrder ?? orderOf(column, dates, lenient);
+    const conventions = { ...(dateOrder && { dateOrder }), ...(centuryStart && { centuryStart }) };
+    const confirm = () => dateOrder && !options.dateOrder && refuseThinProof(place, column, dates, dateOrder);
+    verdicts.set(column.name, { conventions, shown: shows(dates), confirm });
+  }
+  return verdicts;
 }
 
-/** What decided the last read may lie further down, and stopping short of it would read the same text another way. */
-function differsFromLastRead(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): boolean {
-  const { previous } = column.expected;
-  const now = conventionsFor(column, columns, options);
-  return (["decimal", "dateOrder"] as const).some((name) => previous?.[name] && previous[name] !== now[name]);
-}
-
-/** One mistyped value would change what a whole column means, so it takes as many as it would change. */
-function refuseThinProof(column: Surveyed, columns: readonly Surveyed[], now: Conventions, options: SurveyOptions) {
-  const setting = now.decimal ? "decimal" : "dateOrder";
-  const [was, is] = [column.expected.previous?.[setting], now[setting]];
-  const doubts = column.evidence?.doubts;
-  if (!was || !is || was === is || !doubts || options[setting] || (is === "." && options.commaSeparated)) return;
-  const proofs = columns.flatMap(({ evidence, expected }) =>
-    evidence?.proven?.size === 1 && evidence.proven.has(is) && expected.previous?.[setting] !== is
-      ? (evidence.proofs ?? [])
-      : [],
-  );
-  const [proof] = proofs;
-  if (!proof || proofs.reduce((sum, { count }) => sum + count, 0) >= doubts.count) return;
-  throw overturned(options.place, { column: column.name, setting, to: is, proof: proof.first, doubt: doubts.first });
-}
-
-function isSettled(column: Surveyed, columns: readonly Surveyed[], options: SurveyOptions): boolean {
-  const { known, evidence } = column;
+function isSettled(
+  column: Surveyed,
+  verdict: Verdict | undefined,
+  columns: readonly Surveyed[],
+  options: SurveyOptions,
+) {
+  const { known, evidence, expected } = column;
   if (evidence === null) return true;
-  if (known === undefined || evidence === undefined) return false;
-  const family = familyOf(known);
-  if (family === "number" ? options.decimal : options.dateOrder) return true;
-  if (differsFromLastRead(column, columns, options)) return false;
-  if (provenFor(column, columns).size > 0) return true;
-  if (family === "number" && options.commaSeparated) return !evidence.doubts?.first.includes(",");
+  if (known === undefined || evidence === undefined || !verdict) return false;
+  const setting = familyOf(known) === "number" ? "decimal" : "dateOrder";
+  if (options[setting]) return true;
+  // What decided the last read may lie further down, and stopping short of it would read the same text another way.
+  const [was, is] = [expected.previous?.[setting], verdict.conventions[setting]];
+  if (was && was !== is) return false;
+  if (is) return was !== undefined || verdict.shown || !evidence.doubts;
   if (evidence.doubts) return false;
-  if (family === "number") return known === "integer";
-  return columns.some((other) => other.seen && familyOf(typeOf(other)) === family);
+  if (verdict.shown) return true;
+  if (setting === "decimal") return known === "integer";
+  return columns.some((other) => other.seen && familyOf(typeOf(other)) === "moment");
+}
+
+function paddedOf({ expected: { previous, key }, top }: Surveyed, mark: DecimalMark | undefined): boolean | undefined {
+  if (!previous) return false;
+  const padding = measurePadding(
+    top.flatMap((text) => (mark ? readNumber(text, mark) : readUnderEitherMark(text)) ?? []),
+  );
+  // Where the last run left no word of it, the zeros may be in the keys that it stored.
+  if (previous.padded === undefined) return key && !padding.mostlyPadded() ? false : undefined;
+  return key ? previous.padded || padding.mostlyPadded() : padding.allPadded();
+}
+
+function ruleFor(column: Surveyed, verdict: Verdict | undefined, { lenient }: SurveyOptions): CellRule {
+  verdict?.confirm();
+  const { name, expected } = column;
+  const conventions = verdict?.conventions ?? {};
+  const rule = typeRule(name, expected, () => typeOf(column, conventions.decimal));
+  const fromCells = rule.basis === "inferred" && !lenient;
+  const padded = fromCells && rule.type === "integer" ? paddedOf(column, conventions.decimal) : undefined;
+  const notes = { ...(fromCells && { fromCells }), ...(padded !== undefined && { padded }) };
+  return { ...rule, ...conventions, ...notes, key: expected.key, lenient };
 }
 
 export function surveyColumns(names: readonly string[], expectations: Expectations, options: SurveyOptions): Survey {
@@ -119,18 +145,20 @@ export function surveyColumns(names: readonly string[], expectations: Expectatio
       const text = written.trim();
       if (text === "") return;
       column.seen = true;
+      if (column.known === "integer" && column.top.length < TOP_VALUES) column.top.push(text);
       if (column.evidence === undefined) {
         column.evidence = candidates(options, column.expected.key).find((kind) => kind.add(text, stored)) ?? null;
       } else if (!column.evidence.add(text, stored) && !column.known) column.evidence = null;
     },
-    settled: (wanted) =>
-      columns.every((column, index) => wanted?.[index] === false || isSettled(column, columns, options)),
-    rules: () =>
-      columns.map((column) => {
-        const conventions = conventionsFor(column, columns, options);
-        refuseThinProof(column, columns, conventions, options);
-        const rule = typeRule(column.name, column.expected, () => typeOf(column, conventions.decimal));
-        return { ...rule, ...conventions, key: column.expected.key, lenient: options.lenient };
-      }),
+    settled(wanted) {
+      const verdicts = verdictsOn(columns, options);
+      return columns.every(
+        (column, at) => wanted?.[at] === false || isSettled(column, verdicts.get(column.name), columns, options),
+      );
+    },
+    rules() {
+      const verdicts = verdictsOn(columns, options);
+      return columns.map((column) => ruleFor(column, verdicts.get(column.name), options));
+    },
   };
 }

@@ -1,4 +1,7 @@
 import type { DeclaredType } from "../../config/types.js";
+import { familyOf } from "../../connectors/untyped/cells.js";
+import type { NotedColumn } from "../../connectors/untyped/names.js";
+import { withoutShorthand } from "../../connectors/untyped/serials.js";
 import { type Cell, type Column, type ColumnType, columnIndex, type Row } from "../../rows/columns.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { convertCell, fits, parseValue } from "../../rows/values.js";
@@ -12,6 +15,7 @@ export type Conversion = {
   name: string;
   from: ColumnType;
   inferred: boolean;
+  fromCells: boolean;
   to: ColumnType;
   cast: string | null;
 };
@@ -37,7 +41,7 @@ function surelyFits(column: Column, { type, cast = "" }: DeclaredType): boolean 
 
 /** The columns as declared, and the work that it takes to make their cells so. */
 export function declareTypes(
-  before: readonly Column[],
+  before: readonly NotedColumn[],
   declared: ReadonlyMap<string, DeclaredType>,
 ): { columns: Column[]; conversions: Conversion[] } {
   const columns = [...before];
@@ -46,19 +50,22 @@ export function declareTypes(
     const index = columnIndex(before, name, wanted.cast ? "comparisonColumns" : "columns");
     const column = before[index];
     if (!column) continue;
-    const { type: from, inferred = false } = column;
+    const { type: from, inferred = false, fromCells = false } = column;
     if (from !== wanted.type || inferred) columns[index] = { name, type: wanted.type };
     if (surelyFits(column, wanted)) continue;
-    conversions.push({ index, name, from, inferred, to: wanted.type, cast: wanted.cast ?? null });
+    conversions.push({ index, name, from, inferred, fromCells, to: wanted.type, cast: wanted.cast ?? null });
   }
   return { columns, conversions };
 }
 
-function losslessly(column: Column, type: ColumnType): (cell: string) => Cell {
+function losslessly(column: NotedColumn, type: ColumnType): (cell: string) => Cell {
+  // Behind transformers, a file's column learns only here that it holds dates.
+  const mayBeShort = column.fromCells && familyOf(type) === "moment";
   return (cell) => {
     if (column.type === "json" && cell === "null") return null;
     if (type === "json" && column.type !== "text") return jsonCell(cellValue(column, cell));
-    const converted = convertCell(cell, column.type, { name: column.name, type }) ?? cell;
+    const text = mayBeShort ? withoutShorthand(cell, true) : cell;
+    const converted = convertCell(text, column.type, { name: column.name, type }) ?? text;
     const result = fits(type, converted) ? converted : parseValue(type, converted);
     if (result !== undefined) return result;
     throw new RowtrailError(
@@ -71,8 +78,8 @@ function losslessly(column: Column, type: ColumnType): (cell: string) => Cell {
 /** Converts a row into a new one, and throws on a value that doesn't fit. */
 export function declaredRowConverter(conversions: readonly Conversion[]): (row: Row) => Row {
   if (conversions.length === 0) return (row) => row;
-  const writes = conversions.map(({ index, name, from, inferred, to, cast }) => {
-    const column = { name, type: from, inferred };
+  const writes = conversions.map(({ index, name, from, inferred, fromCells, to, cast }) => {
+    const column = { name, type: from, inferred, fromCells };
     return { index, read: reader({ column, index }, cast ? caster(column, cast) : losslessly(column, to)) };
   });
   return (row) => {

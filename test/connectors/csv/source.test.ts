@@ -131,7 +131,6 @@ describe("a faulty file", () => {
     ["a,b,c\n1,2\n3,4\n5,6\n", /line 2: the row has 2 cells where the table has 3/],
     ['id,a\n1,x\n2,"cut o', /line 3: a quote opens here and never closes/],
     ['id,a\n1,"say "hi""\n', /line 2: text follows the closing quote/],
-    ["id,a,a\n1,2,3\n", /line 1: two columns are named "a"/],
     ["id,a\n1,x\nid,a\n2,y\n", /line 3: the header appears again/],
     ["id,a,n\n1,x,5\nTotal,,5\n", /line 3: the last row looks like a total. Set connection.footerRows/],
     ["a;b,c\nd;e,f\n", /"," and ";" both make a table.*connection.delimiter/],

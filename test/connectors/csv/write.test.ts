@@ -13,7 +13,7 @@ it("writes any rows so that they read back the same under the same types", async
       const path = fileWith("export.csv", [names, ...rows].map(csvLine).join(""));
       const declared = Object.fromEntries(columns.map(({ name, type }) => [name, type]));
       const read = await readAll(csv.openSource(endpoint(path)), { declared, key: [names[0]] });
-      expect(read.columns.map(({ decimal: _decimal, ...column }) => column)).toEqual(columns);
+      expect(read.columns.map(({ decimal: _decimal, lineBreaks: _lineBreaks, ...column }) => column)).toEqual(columns);
       expect(read.rows).toEqual(rows);
     }),
     { seed: 7, numRuns: 400 },

@@ -83,7 +83,7 @@ describe("keys", () => {
 describe("a value that reads two ways", () => {
   it.each([
     [["03/04/2026"], {}, { dateOrder: "mdy" }, "2026-03-04"],
-    [["1,234"], {}, { decimal: "." }, "1234"],
+    [["1,234"], { delimiter: ";" }, { decimal: "." }, "1234"],
     [["1.234"], { delimiter: ";" }, { decimal: "," }, "1234"],
     [["13/04/26"], {}, { centuryStart: 1920 }, "1926-04-13"],
     [["03/04/2026"], { previous: "date" }, { dateOrder: "dmy" }, "2026-04-03"],
