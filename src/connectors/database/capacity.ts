@@ -21,6 +21,28 @@ export interface Capacity {
   ticks?: { pattern: RegExp; step: string };
   /** Read and written as text, in a syntax that only the server knows. */
   opaque?: boolean;
+  /** `length` counts bytes of UTF-8. */
+  inBytes?: boolean;
+  /** The values within an opaque one. */
+  parts?: Parts;
+}
+
+/** A database's type. */
+export interface Typed {
+  /** As the database spells it, with aliases and domains resolved. */
+  native: string;
+  capacity: Capacity;
+  /** It was defined by a user or an extension, so another database may lack it. */
+  custom?: boolean;
+}
+
+export interface Parts {
+  /** A multirange counts as a range. */
+  form: "array" | "range" | "record";
+  /** One type, except in a record. */
+  of: Typed[];
+  /** What parts an array's elements. */
+  delimiter: string;
 }
 
 function signed(bits: number): Capacity {
@@ -56,8 +78,8 @@ const RULES: Record<System, Record<string, Rule>> = {
     character: padded,
     bpchar: padded,
     citext: varying,
-    name: () => ({ type: "text", length: 63 }),
-    '"char"': () => ({ type: "text", length: 1 }),
+    name: () => ({ type: "text", length: 63, inBytes: true }),
+    '"char"': () => ({ type: "text", length: 1, inBytes: true }),
     "time without time zone": (scale = 6) => ({ type: "time", scale }),
     "timestamp without time zone": (scale = 6) => ({ type: "timestamp", scale }),
     "timestamp with time zone": (scale = 6) => ({ type: "timestamptz", scale }),
@@ -115,12 +137,30 @@ export function baseName(native: string): string {
   return native.replace(/\([^)]*\)/, "");
 }
 
+const RANGES_OF = new Map([
+  ["int4", "integer"],
+  ["int8", "bigint"],
+  ["num", "numeric"],
+  ["date", "date"],
+  ["ts", "timestamp without time zone"],
+  ["tstz", "timestamp with time zone"],
+]);
+
+/** The parts of Postgres's own arrays and ranges, which their names show. */
+function partsOf(native: string): Parts | undefined {
+  const isArray = native.endsWith("[]");
+  const part = isArray ? native.slice(0, -2) : RANGES_OF.get(/^(\w+?)(?:multi)?range$/.exec(native)?.[1] ?? "");
+  if (part === undefined) return undefined;
+  const of = [{ native: part, capacity: capacityOf("postgresql", part) }];
+  return { form: isArray ? "array" : "range", of, delimiter: part === "box" ? ";" : "," };
+}
+
 export function capacityOf(system: System, native: string): Capacity {
   const name = baseName(native);
   const [first, second] = /\((\d+)(?:, ?(-?\d+))?\)/.exec(native)?.slice(1) ?? [];
   const rule = Object.hasOwn(RULES[system], name) ? RULES[system][name] : undefined;
   const number = (digits: string | undefined) => (digits === undefined ? undefined : Number(digits));
-  return rule?.(number(first), number(second)) ?? { type: "text", opaque: true };
+  return rule?.(number(first), number(second)) ?? { type: "text", opaque: true, parts: partsOf(native) };
 }
 
 /** What a source column may hold: its database's limits if they are known, or else anything of its type. */

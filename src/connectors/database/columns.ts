@@ -4,14 +4,18 @@ import { fits } from "../../rows/values.js";
 import { type Capacity, capacityOf, covers, sourceCapacity, union } from "./capacity.js";
 import { digitsOf, fitter } from "./fit.js";
 import { DatabaseError } from "./sessions.js";
+import { shortNames } from "./short-names.js";
 import type { Dialect, Field } from "./types.js";
 
-/** The column of that name, or else the only one that differs from it by case. */
+/** The column of that name, or else the only one that differs from it by case, or has its short form. */
 export function named<C extends { name: string }>(columns: readonly C[], name: string): C | undefined {
   const exact = columns.find((column) => column.name === name);
   if (exact) return exact;
-  const alike = columns.filter((column) => column.name.toLowerCase() === name.toLowerCase());
-  return alike.length === 1 ? alike[0] : undefined;
+  for (const form of [name, ...shortNames(name)].map((each) => each.toLowerCase())) {
+    const alike = columns.filter((column) => column.name.toLowerCase() === form);
+    if (alike.length > 0) return alike.length === 1 ? alike[0] : undefined;
+  }
+  return undefined;
 }
 
 export function unknownColumn(setting: string, name: string, columns: readonly { name: string }[]): DatabaseError {

@@ -5,13 +5,11 @@ import { named } from "./columns.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
-import type { SourceRequest } from "./transfer.js";
 import type { Database, Dialect, Relation, Session, Table } from "./types.js";
 
-export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns"> & {
+export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns" | "throughPolicies"> & {
   /** Read the soft-deleted rows instead of the others. */
   onlyMarked?: boolean;
-  source?: SourceRequest;
 };
 
 export async function existingTable(session: Session, name: string): Promise<Table> {
@@ -55,27 +53,29 @@ export function unmarked(
   return `EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${same.join(" AND ")} AND NOT ${mark.isMarked("t")})`;
 }
 
-/** With `respell`, columns take the spelling of those in `options` that differ only by case, as a delivery matches them. */
+/** A destination's columns take the names in `options` that a delivery would match them with. */
 export async function readTable(
   database: Database,
   settings: ReadSettings,
   options: ReadOptions,
-  respell = false,
+  isDestination = false,
 ): Promise<TableRead> {
   const { dialect } = database;
-  const { query, table: name = "" } = settings;
+  const { query, table: name = "", throughPolicies = false } = settings;
   const asked = query === undefined ? `table ${name}` : "the query";
   const { session, close, explain } = await openSession(database, "read", asked, options.signal);
   try {
-    const table = query === undefined || settings.softDelete ? await existingTable(session, name) : undefined;
+    const table = query === undefined || isDestination ? await existingTable(session, name) : undefined;
     const relation = table && query === undefined ? table : await deriveQuery(session, query ?? "");
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
     const live = table && unmarked(dialect, table, relation, settings, options.key);
     const where = settings.onlyMarked ? `NOT (${live})` : live;
-    const { batches, decoder, rowsExpected, facts } = await session.stream(relation, where, settings.source);
-    const known = respell ? [...options.previous.map((column) => column.name), ...options.key] : [];
-    const spelled = (own: string) =>
-      known.includes(own) ? own : (known.find((other) => named(relation.columns, other)?.name === own) ?? own);
+    const side = isDestination ? "destination" : "source";
+    const request = { side, query, table: table?.sql, throughPolicies, confirming: options.confirming } as const;
+    const { batches, decoder, rowsExpected, facts } = await session.stream(relation, where, request);
+    const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
+    const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));
+    const spelled = (own: string) => (known.includes(own) ? own : (matched.get(own) ?? own));
     const columns = relation.columns.map(
       ({ name, native, capacity, custom }): Column => ({
         name: spelled(name),

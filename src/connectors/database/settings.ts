@@ -41,6 +41,10 @@ export const destinationSettings = z
     skipColumns: names.optional().describe("Written on insert and never updated; left out if the table lacks them"),
     skip_columns: names.optional(),
     replace_empty_strings: z.boolean().optional().describe("Write empty text as NULL"),
+    readThroughPolicies: z
+      .boolean()
+      .optional()
+      .describe("The rows that row-level security hides from this user aren't this pipeline's"),
     soft_delete: z.boolean().optional().describe("Mark rows instead of deleting them"),
     deleted_field: filled.optional().describe("The column that holds the mark"),
     deleted_value: filled.optional().describe("The mark, as an SQL expression: 1, 'gone', CURRENT_TIMESTAMP"),
@@ -66,6 +70,7 @@ export interface TableSettings {
   uniqueColumns: string[];
   skipColumns: string[];
   emptyAsNull: boolean;
+  throughPolicies: boolean;
   softDelete: SoftDelete | undefined;
 }
 
@@ -78,6 +83,7 @@ export function tableSettings(config: unknown): TableSettings {
     uniqueColumns: [given.uniqueColumns ?? given.unique_columns ?? []].flat(),
     skipColumns: [given.skipColumns ?? given.skip_columns ?? []].flat(),
     emptyAsNull: given.replace_empty_strings ?? false,
+    throughPolicies: given.readThroughPolicies ?? false,
     softDelete: soft_delete && field && deleted ? { field, deleted: deleted.trim(), active } : undefined,
   };
 }

@@ -25,5 +25,5 @@ export const sourceSettings = z
 export function tableSource(database: Database, config: unknown): Source {
   const { table, query: given, readThroughPolicies: throughPolicies = false } = sourceSettings.parse(config);
   const query = given && withoutTerminator(given);
-  return { read: (options) => readTable(database, { table, query, source: { query, throughPolicies } }, options) };
+  return { read: (options) => readTable(database, { table, query, throughPolicies }, options) };
 }

@@ -5,6 +5,7 @@ import { convertible } from "./capacity.js";
 import { named, typeFor, unknownColumn } from "./columns.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
+import { shortName } from "./short-names.js";
 import { type Mark, markFor, markType } from "./soft-delete.js";
 import type { Dialect, Field, Table } from "./types.js";
 
@@ -41,15 +42,18 @@ export function createTable(dialect: Dialect, name: string, shape: WriteShape, s
   const definitions = wantedColumns(shape, settings).map((column) => {
     const isKey = shape.key.some((key) => named(shape.columns, key) === column);
     const definition = dialect.define(typeFor(dialect, column, isKey), isKey);
-    return `${dialect.quote(column.name)} ${definition} ${isKey ? "NOT NULL" : "NULL"}`;
+    return `${dialect.quote(shortName(dialect.system, column.name))} ${definition} ${isKey ? "NOT NULL" : "NULL"}`;
   });
   return `CREATE TABLE ${name} (${definitions.join(", ")})`;
 }
 
 function columnFor(table: Table, shape: WriteShape, name: string) {
   const column = named(table.columns, name);
-  const anothers = column?.name !== name && shape.columns.some((other) => other.name === column?.name);
-  return anothers ? undefined : column;
+  if (!column || column.name === name) return column;
+  // Two long names may have been cut to the same.
+  const claims = (other: string) => other === column.name || (other !== name && named(table.columns, other) === column);
+  const rivals = shape.columns.filter((other) => other.name.toLowerCase().startsWith(column.name.toLowerCase()));
+  return rivals.some((other) => claims(other.name)) ? undefined : column;
 }
 
 /** The statements that add the columns which the table lacks. Throws them instead if the table isn't Rowtrail's. */
@@ -61,7 +65,7 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
   const key = missing.find((column) => shape.key.includes(column.name));
   if (key) throw unknownColumn("the key", key.name, table.columns);
   const statements = missing.map((column) =>
-    dialect.addColumn(table.sql, column.name, dialect.define(typeFor(dialect, column, false), false)),
+    dialect.addColumn(table.sql, shortName(dialect.system, column.name), dialect.define(typeFor(dialect, column, false), false)),
   );
   if (shape.owned || missing.length === 0) return statements;
   const names = missing.map((column) => quote(column.name)).join(", ");

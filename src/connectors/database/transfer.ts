@@ -3,8 +3,13 @@ import type { Row } from "../../rows/columns.js";
 import type { TableRead } from "../types.js";
 import type { Field, Relation, Table } from "./types.js";
 
-/** What a pipeline's source asks for. Its rows are taken for the whole truth, which a destination's are not. */
-export interface SourceRequest {
+/** A read whose rows are taken for all that there are. */
+export interface ReadRequest {
+  side: "source" | "destination";
+  /** The table that a destination's query selects from, quoted. */
+  table?: string;
+  /** As in ReadOptions. */
+  confirming?: boolean;
   /** Without it, the relation is a table or view. */
   query: string | undefined;
   /** The pipeline wants only what policies and masks let its user see. */
@@ -15,8 +20,8 @@ export type Streamed = Pick<TableRead, "batches" | "decoder" | "rowsExpected" | 
 
 export interface Reading {
   derive(query: string): Promise<Relation>;
-  /** Reads the relation's rows, as `q`, in one statement. A source's read fails if the server may hide any of it. */
-  stream(relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed>;
+  /** Reads the relation's rows, as `q`, in one statement. With a request, it fails if the server may hide any of it. */
+  stream(relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed>;
 }
 
 /** The session takes nothing else until `done`. From `sent` on, the server works without our help. */

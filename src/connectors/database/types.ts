@@ -1,15 +1,10 @@
 import type { Column, Row } from "../../rows/columns.js";
-import type { Capacity, System } from "./capacity.js";
+import type { Capacity, System, Typed } from "./capacity.js";
 import type { Loader, Reading } from "./transfer.js";
 
 /** A column of a table or of a query's result. */
-export interface SqlColumn {
+export interface SqlColumn extends Typed {
   name: string;
-  /** Its type as the database spells it, with aliases and domains resolved. */
-  native: string;
-  capacity: Capacity;
-  /** The type was defined by a user or an extension, so another database may lack it. */
-  custom?: boolean;
   /** As SQL. */
   collation?: string;
   /** Different text can compare as equal: `ab` and `AB`, or `ab` and `ab `. */

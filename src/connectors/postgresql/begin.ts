@@ -1,11 +1,6 @@
 /** Set for the transaction alone, so that a pooler in between neither refuses them nor hands them on. */
 const SETTINGS = {
   client_encoding: "UTF8",
-  DateStyle: "ISO, YMD",
-  IntervalStyle: "postgres",
-  TimeZone: "UTC",
-  bytea_output: "hex",
-  extra_float_digits: "3",
   standard_conforming_strings: "on",
   // A scan that starts at the first page gives unchanged rows in the same order every time.
   synchronize_seqscans: "off",

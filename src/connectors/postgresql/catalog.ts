@@ -5,6 +5,7 @@ import { DatabaseError } from "../database/sessions.js";
 import { tableNameParts } from "../database/settings.js";
 import type { Field, Right, SqlColumn, Table } from "../database/types.js";
 import { quote } from "./dialect.js";
+import { COLUMNS_OF_TABLE, withParts } from "./parts.js";
 
 /** Runs one statement whose parameters are text, and gives its rows as text. */
 export type Ask = (sql: string, ...parameters: string[]) => Promise<Row[]>;
@@ -55,11 +56,12 @@ export async function describeTable(ask: Ask, name: string): Promise<Table | nul
   // Parsing takes the table's lock, so its columns stay as they are read here.
   await ask(`SELECT FROM ${sql} LIMIT 0`);
   const rows = await ask(COLUMNS, oid ?? "");
-  const columns = rows.map((row) => {
+  const described = rows.map((row) => {
     const [loose, nullable, hasDefault, generated, identity, selfReference] = row.slice(4).map((flag) => flag === "t");
     const flags = { nullable: !!nullable, hasDefault: !!hasDefault, generated: !!generated, identity: !!identity };
     return { ...sqlColumn(row), collation: row[3] ?? undefined, loose, ...flags, selfReference: !!selfReference };
   });
+  const columns = await withParts(ask, described, COLUMNS_OF_TABLE, oid ?? "");
   const primaryKey = rows
     .filter((row) => row[10] !== null)
     .sort((a, b) => Number(a[10]) - Number(b[10]))

@@ -12,18 +12,23 @@ function isOrdinary(moment: string): boolean {
   return moment[10] === " " && !moment.endsWith("BC");
 }
 
-const READERS: Partial<Record<ColumnType | "padded", (field: string) => string>> = {
+/** `padded` is text of a fixed width, and `utc` a timestamptz that was selected as its UTC clock reading. */
+export type FieldType = ColumnType | "padded" | "utc";
+
+const READERS: Partial<Record<FieldType, (field: string) => string>> = {
   text: unescaped,
   json: unescaped,
   padded: (field) => unescaped(unpadded(field)),
   boolean: (field) => (field === "t" ? "true" : "false"),
   timestamp: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}` : field),
   timestamptz: (field) => (isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}:00` : field),
+  utc: (field) =>
+    isOrdinary(field) ? `${field.slice(0, 10)}T${field.slice(11)}+00:00` : field.replace(/\d(?=( BC)?$)/, "$&+00"),
   binary: (field) => Buffer.from(field.slice("\\\\x".length), "hex").toString("base64"),
 };
 
 /** Parses one line of COPY's text format, written in UTC with ISO dates. */
-export function createDecoder(settings: { types: (ColumnType | "padded")[] }): (raw: string) => Row {
+export function createDecoder(settings: { types: FieldType[] }): (raw: string) => Row {
   const readers = settings.types.map((type) => READERS[type]);
   const last = readers.length - 1;
   return (raw) => {

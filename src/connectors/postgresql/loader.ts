@@ -6,6 +6,7 @@ import type { Client } from "./client.js";
 import { copyText } from "./copy.js";
 import { conversion, dialect, quote, travelsAs } from "./dialect.js";
 import { explain, fieldOf } from "./errors.js";
+import { withOurStyles } from "./styles.js";
 
 function copyIn(client: Client, into: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading {
   let onSent = () => {};
@@ -43,9 +44,8 @@ export function loader(client: Client): Loader {
       const exact = isKey && source.type !== "text";
       const places = [[table.sql, quote(column.name)], ...stages.map((stage) => [stage, staged])];
       for (const [place, name = ""] of places) {
-        await ask(
-          `ALTER TABLE ${place} ALTER COLUMN ${name} TYPE ${native} USING ${conversion(name, column, native, exact)}`,
-        );
+        const using = conversion(name, column, native, exact);
+        await withOurStyles(ask, () => ask(`ALTER TABLE ${place} ALTER COLUMN ${name} TYPE ${native} USING ${using}`));
       }
     },
   };

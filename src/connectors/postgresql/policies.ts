@@ -1,6 +1,6 @@
 // With row_security off, the server fails any statement that a policy would filter, however deep in views and functions.
 import { quote, type RowtrailError } from "../../rows/errors.js";
-import { partlyHidden } from "../database/hidden.js";
+import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
 import type { Ask } from "./catalog.js";
 
 /** Whether a table's policies for this user are sure to show every row: one allows all, and none restricts. */
@@ -15,7 +15,7 @@ async function showsAll(ask: Ask, table: string): Promise<boolean> {
   return all === "t";
 }
 
-/** `table` is the one table or view that will be read, if no query is. Its lock keeps its policies as they are. */
+/** `table` is the table or view whose rows will be read, if there is one. Its lock keeps its policies as they are. */
 export async function refusePolicies(ask: Ask, table: string | undefined): Promise<void> {
   if (table === undefined || !(await showsAll(ask, table))) await ask("SET LOCAL row_security = off");
   await ask("SAVEPOINT policies");
@@ -25,7 +25,7 @@ export async function refusePolicies(ask: Ask, table: string | undefined): Promi
 const QUOTED = /["«»]\s?(.+?)\s?["«»][^"«»]*$/s;
 
 /** The server's refusal names only a table, without its schema. Any other error is given back as it is. */
-export async function namingPolicies(ask: Ask, error: RowtrailError): Promise<RowtrailError> {
+export async function namingPolicies(ask: Ask, error: RowtrailError, side: Side): Promise<RowtrailError> {
   const { cause } = error;
   if (!(cause instanceof Error) || Reflect.get(cause, "routine") !== "check_enable_rls") return error;
   const name = QUOTED.exec(cause.message)?.[1] ?? "";
@@ -42,7 +42,8 @@ export async function namingPolicies(ask: Ask, error: RowtrailError): Promise<Ro
     return `${table} (${policies.length === 1 ? "policy" : "policies"} ${policies.join(", ")})`;
   });
   return partlyHidden(
-    `row-level security on ${tables.join(" or ") || quote(name)} can hide rows, which would be taken for deleted`,
+    side,
+    `row-level security on ${tables.join(" or ") || quote(name)} can hide rows, which ${HIDDEN_ROWS[side]}`,
     "Give BYPASSRLS to this user, or to the owner of a view that reads the table",
   );
 }

@@ -1,14 +1,16 @@
 import { DatabaseError } from "../database/sessions.js";
-import type { Reading, SourceRequest, Streamed } from "../database/transfer.js";
+import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
 import type { Relation } from "../database/types.js";
 import type { ReadFacts } from "../types.js";
 import { type Ask, sqlColumn } from "./catalog.js";
 import type { Client } from "./client.js";
 import { rawBatches } from "./copy.js";
-import { quote } from "./dialect.js";
 import { explain } from "./errors.js";
+import { COLUMNS_OF_RESULT, withParts } from "./parts.js";
 import { namingPolicies, refusePolicies } from "./policies.js";
 import { startPosition } from "./position.js";
+import { selectFrom } from "./select.js";
+import { backToTheirs } from "./styles.js";
 
 interface ResultColumn {
   name: string;
@@ -20,21 +22,25 @@ interface ResultColumn {
 
 /** A query's columns, and the primary key if they all come from one table and include it. */
 async function describeResult(ask: Ask, result: readonly ResultColumn[]) {
+  const listed = JSON.stringify(result.map(({ name, type, table, number }) => ({ name, type, table, number })));
+  // Without a modifier, not even -1, char and bit would be spelled as the types that have a length of 1.
+  // No table can have a column of a pseudo-type, such as record.
   const rows = await ask(
-    `SELECT r.name, format_type(r.type, CASE WHEN a.atttypid = r.type THEN a.atttypmod END),
-       y.typnamespace <> 'pg_catalog'::regnamespace, array_position(p.conkey, r.number), cardinality(p.conkey)
+    `SELECT r.name, format_type(r.type, CASE WHEN a.atttypid = r.type THEN a.atttypmod ELSE -1 END),
+       y.typnamespace <> 'pg_catalog'::regnamespace OR y.typtype = 'p', array_position(p.conkey, r.number), cardinality(p.conkey)
      FROM ROWS FROM (json_to_recordset($1::text::json) AS (name text, type oid, "table" oid, number int2))
        WITH ORDINALITY AS r (name, type, "table", number, position)
      JOIN pg_type y ON y.oid = r.type
      LEFT JOIN pg_attribute a ON a.attrelid = r."table" AND a.attnum = r.number
      LEFT JOIN pg_constraint p ON p.conrelid = r."table" AND p.contype = 'p'
      ORDER BY r.position`,
-    JSON.stringify(result.map(({ name, type, table, number }) => ({ name, type, table, number }))),
+    listed,
   );
   const key = rows.filter((row) => row[3] !== null).sort((a, b) => Number(a[3]) - Number(b[3]));
   const oneTable = new Set(result.map((column) => column.table).filter(Boolean)).size === 1;
   const whole = key.length === Number(key[0]?.[4]) && key.every((row, at) => Number(row[3]) === at + 1);
-  return { columns: rows.map(sqlColumn), primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
+  const columns = await withParts(ask, rows.map(sqlColumn), COLUMNS_OF_RESULT, listed);
+  return { columns, primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
 }
 
 async function derive(client: Client, query: string): Promise<Relation> {
@@ -45,29 +51,27 @@ async function derive(client: Client, query: string): Promise<Relation> {
   return { sql: `(\n${query}\n)`, ...(await describeResult(client.ask, result)) };
 }
 
-async function stream(client: Client, relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed> {
+async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
   const { ask } = client;
-  const { sql, columns } = relation;
-  const list = columns.map((column) => `q.${quote(column.name)}${column.native === "money" ? "::numeric" : ""}`);
-  const select = `SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`;
-  const guarded = source !== undefined && !source.throughPolicies;
-  if (guarded) await refusePolicies(ask, source.query === undefined ? sql : undefined);
+  const { sql: select, types, switched } = await selectFrom(ask, relation, where);
+  const guarded = request !== undefined && !request.throughPolicies;
+  if (guarded) await refusePolicies(ask, request.query === undefined ? relation.sql : request.table);
   const fail = async (error: unknown) =>
-    Promise.reject(guarded ? await namingPolicies(ask, explain(error)) : explain(error));
+    Promise.reject(guarded ? await namingPolicies(ask, explain(error), request.side) : explain(error));
   const [[plan] = []] = await ask(`EXPLAIN (FORMAT JSON) ${select}`).catch(fail);
   const facts: ReadFacts = {};
   async function* batches() {
     try {
-      const position = source && (await startPosition(ask));
+      const position = request?.side === "source" ? await startPosition(ask) : undefined;
       yield* client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches);
       // The rows are known to be all only once the server has finished the statement without an error.
       await ask("SELECT 1");
+      await backToTheirs(ask, switched);
       facts.position = await position?.();
     } catch (error) {
       await fail(error);
     }
   }
-  const types = columns.map(({ capacity }) => (capacity.padded ? "padded" : capacity.type));
   const decoder = { module: new URL("./decoder.js", import.meta.url).href, settings: { types } };
   const rowsExpected = Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]);
   return { batches: batches(), decoder, rowsExpected, facts: () => facts };

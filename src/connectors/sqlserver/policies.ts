@@ -1,10 +1,10 @@
 import { quote as quoted } from "../../rows/errors.js";
-import { partlyHidden } from "../database/hidden.js";
+import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
 import type { Client } from "./client.js";
 import { inDatabaseOf } from "./names.js";
 import type { Reached } from "./reach.js";
 
-async function refuseFilters(client: Client, { id, label }: Reached): Promise<void> {
+async function refuseFilters(client: Client, { id, label }: Reached, side: Side): Promise<void> {
   const [[policy] = []] = await client.run(
     `SELECT SCHEMA_NAME(p.schema_id) + N'.' + p.name FROM sys.security_policies AS p
      JOIN sys.security_predicates AS f ON f.object_id = p.object_id
@@ -12,12 +12,13 @@ async function refuseFilters(client: Client, { id, label }: Reached): Promise<vo
   );
   if (!policy) return;
   throw partlyHidden(
-    `the security policy ${quoted(policy)} can hide rows of ${label}, which would be taken for deleted`,
-    "Read a table without such a policy",
+    side,
+    `the security policy ${quoted(policy)} can hide rows of ${label}, which ${HIDDEN_ROWS[side]}`,
+    "Use a table without such a policy",
   );
 }
 
-async function refuseMasks(client: Client, { id, label, wanted }: Reached): Promise<void> {
+async function refuseMasks(client: Client, { id, label, wanted }: Reached, side: Side): Promise<void> {
   // UNMASK can be granted on less than a database only from SQL Server 2022 on.
   const table = `QUOTENAME(OBJECT_SCHEMA_NAME(${id})) + N'.' + QUOTENAME(OBJECT_NAME(${id}))`;
   const masked = await client.run(
@@ -31,18 +32,19 @@ async function refuseMasks(client: Client, { id, label, wanted }: Reached): Prom
   if (hidden.length === 0) return;
   const names = hidden.map(([name]) => quoted(name ?? "")).join(", ");
   throw partlyHidden(
-    `${label} masks ${names} for this user, so the masks would be synced instead of the values`,
+    side,
+    `${label} masks ${names} for this user, so the masks would be taken for the values`,
     `Run GRANT UNMASK TO ${hidden[0]?.[1]}; or leave out what is masked with a query`,
   );
 }
 
 /** Throws if the catalog shows that rows or values of these objects are hidden from this user. */
-export async function refusePolicies(client: Client, objects: Reached[]): Promise<void> {
+export async function refusePolicies(client: Client, objects: Reached[], side: Side): Promise<void> {
   for (const object of objects.filter(({ type }) => type === "U" || type === "V")) {
     await inDatabaseOf(client, { database: object.database, table: "any" }, async () => {
       // Babelfish has no security policies, nor their catalog.
-      if (!client.babelfish) await refuseFilters(client, object);
-      await refuseMasks(client, object);
+      if (!client.babelfish) await refuseFilters(client, object, side);
+      await refuseMasks(client, object, side);
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Reading, SourceRequest, Streamed } from "../database/transfer.js";
+import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
 import type { Relation } from "../database/types.js";
 import { estimateRows } from "./catalog.js";
 import type { Client } from "./client.js";
@@ -9,15 +9,15 @@ import { derive, splitSelect } from "./query.js";
 import { reachOf } from "./reach.js";
 import { exactly, rowReader } from "./values.js";
 
-async function examine(client: Client, relation: Relation, { query, throughPolicies }: SourceRequest) {
+async function examine(client: Client, relation: Relation, { side, query, throughPolicies }: ReadRequest) {
   const statement = query ?? `SELECT * FROM ${relation.sql}`;
   const reach = await reachOf(client, statement);
-  if (!throughPolicies) await refusePolicies(client, reach.objects);
+  if (!throughPolicies) await refusePolicies(client, reach.objects, side);
   return factsOf(client, reach, splitSelect(statement) !== undefined);
 }
 
-async function stream(client: Client, relation: Relation, where?: string, source?: SourceRequest): Promise<Streamed> {
-  const facts = source ? await examine(client, relation, source) : {};
+async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
+  const facts = request ? await examine(client, relation, request) : {};
   const { sql, columns, primaryKey = [], order, prelude = "" } = relation;
   const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.

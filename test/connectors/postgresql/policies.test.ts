@@ -55,7 +55,12 @@ describe.skipIf(!POSTGRES.available)("row-level security on a Postgres source", 
     expect(await ids(name)).toEqual(["1", "2"]);
   });
 
-  test("a destination is read as its user sees it", async () => {
-    expect(await rowsOf(await db.destination("plain", url()).read(readOptions))).toEqual([["1"]]);
+  test("a destination's hidden rows aren't taken for missing, unless that is meant", async () => {
+    const read = async (config) => rowsOf(await db.destination(config, url()).read(readOptions));
+    for (const config of [{ table: "plain" }, { table: "plain", query: "SELECT * FROM plain WHERE id < 9" }]) {
+      await expect(read(config)).rejects.toThrow(/"plain_rule".*readThroughPolicies: true in destinationConfig/);
+      expect(await read({ ...config, readThroughPolicies: true })).toEqual([["1"]]);
+    }
+    expect(await read({ table: "open", query: "SELECT * FROM open WHERE id > 1" })).toEqual([["2"]]);
   });
 });

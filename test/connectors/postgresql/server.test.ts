@@ -16,13 +16,11 @@ describe.skipIf(!POSTGRES.available)("Postgres", () => {
     expect(await db.read("any_text")).toEqual(sorted(upserts));
   });
 
-  test("raw rows don't depend on the connection's own settings", async () => {
+  test("values don't depend on the connection's own settings", async () => {
     const query = "SELECT timestamptz '2024-01-05 09:30Z', interval '1 day', bytea 'a', 0.1::float8 + 0.2::float8 AS f";
     const odd = "DateStyle=German&TimeZone=Asia/Tokyo&IntervalStyle=iso_8601&bytea_output=escape&extra_float_digits=0";
     const read = await db.source({ query }, `${db.url}${db.url.includes("?") ? "&" : "?"}${odd}`).read(readOptions);
-    const { value } = await read.batches[Symbol.asyncIterator]().next();
-    await read.close();
-    expect(Buffer.from(value.bytes).toString()).toBe("2024-01-05 09:30:00+00\t1 day\t\\\\x61\t0.30000000000000004\n");
+    expect(await rowsOf(read)).toEqual([["2024-01-05T09:30:00+00:00", "1 day", "YQ==", "0.30000000000000004"]]);
   });
 
   test("a read estimates its rows, finds a query's key, and doesn't see later writes", async () => {
@@ -108,7 +106,7 @@ describe.skipIf(!POSTGRES.available)("Postgres", () => {
     expect(await db.read("stuck")).toEqual(rows("1,new"));
   });
 
-  test("a name that Postgres would cut short is refused", async () => {
-    await expect(db.check("long_names", `id:integer ${"n".repeat(64)}`)).rejects.toThrow("1 to 63 bytes");
+  test("a table's name that Postgres would cut short is refused", async () => {
+    await expect(db.check("n".repeat(64), "id:integer")).rejects.toThrow("1 to 63 bytes");
   });
 });
