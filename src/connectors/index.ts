@@ -3,6 +3,7 @@ import { RowtrailError } from "../rows/errors.js";
 import { csv } from "./csv/index.js";
 import { excel } from "./excel/index.js";
 import { json } from "./json/index.js";
+import { parquet } from "./parquet/index.js";
 import { postgresql } from "./postgresql/index.js";
 import { rest } from "./rest/index.js";
 import { sqlserver } from "./sqlserver/index.js";
@@ -16,6 +17,7 @@ export const connectors: Record<string, Connector> = {
   Csv: csv,
   Json: json,
   Excel: excel,
+  Parquet: parquet,
   Rest: rest,
   Static: staticRows,
 };

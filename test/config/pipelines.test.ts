@@ -156,7 +156,7 @@ describe("a mistake is named at its line", () => {
 
 test.each(["Mysql", "Mongodb", "Xml", "Itop", "Faker"])("the V1 type %s is refused by name", async (type) => {
   expect(await problemsOf(withSource(type, "{}"))).toEqual([
-    `3:21: Rowtrail doesn't support the V1 source type "${type}". The types are Postgresql, Sqlserver, Csv, Json, Excel, Rest, Static.`,
+    `3:21: Rowtrail doesn't support the V1 source type "${type}". The types are Postgresql, Sqlserver, Csv, Json, Excel, Parquet, Rest, Static.`,
   ]);
 });
 

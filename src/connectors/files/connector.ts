@@ -33,6 +33,8 @@ export function fileConnector<Settings extends FileSettings>(
     const refuse = (fault: string) =>
       new RowtrailError("BAD_CONFIG", `${file.place} is a destination, so it ${fault}.`);
     if (settings.pick) throw refuse("can't have pick. Remove it");
+    // A file of that name would stand in for the pattern's files, wherever they are a source.
+    if (settings.path.includes("*")) throw refuse("can't be a pattern. Name one file");
     if (namedAsGzip(file.path)) throw refuse("can't be compressed. Write a plain file, and pack a copy afterwards");
     return { settings, file };
   }

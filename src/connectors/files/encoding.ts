@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { quote, RowtrailError } from "../../rows/errors.js";
 import { badFile, type Input } from "./input.js";
+import { otherKind } from "./kinds.js";
 
 export const encodingSetting = z
   .string()
@@ -15,14 +16,6 @@ const MARKS = [
   { encoding: "utf-32be", hex: "0000feff" },
   { encoding: "utf-16le", hex: "fffe" },
   { encoding: "utf-16be", hex: "feff" },
-];
-const NOT_TEXT = [
-  { hex: "504b0304", advice: "a zip archive or an Excel workbook. Unpack it, or use the type Excel" },
-  { hex: "d0cf11e0", advice: "an old Excel workbook. Save it as .xlsx and use the type Excel" },
-  { hex: "5041523115", advice: "a Parquet file. Use the type Parquet" },
-  { hex: "1f8b08", advice: "compressed with gzip, which only a source can be. Unpack it first" },
-  { hex: "28b52ffd", advice: "compressed with zstd. Unpack it first, or use gzip" },
-  { hex: "fd377a58", advice: "compressed with xz. Unpack it first, or use gzip" },
 ];
 /** Half of a pair, which no encoding can write. */
 export const LONE_SURROGATE = /\p{Cs}/u;
@@ -88,8 +81,8 @@ function adviceFor(marked: boolean, setting: string | undefined): string {
 }
 
 function refuseOtherKinds(place: string, head: Buffer, stated: boolean): void {
-  const foreign = NOT_TEXT.find(({ hex }) => head.toString("hex", 0, 8).startsWith(hex));
-  if (foreign) throw badFile(`${place} is ${foreign.advice}.`);
+  const kind = otherKind(head);
+  if (kind) throw badFile(`${place} is ${kind}.`);
   // Zero bytes are valid UTF-8, so UTF-16 would pass for it.
   const zero = stated ? -1 : head.toString("latin1", 0, 256).search(/(?<!\n.*)\0[^\0]\0/s);
   if (zero < 0) return;

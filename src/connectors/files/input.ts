@@ -20,6 +20,8 @@ export const BLOCK_BYTES = 512 * 1024;
 /** Opening a named pipe would otherwise wait for its writer. */
 const READ_WITHOUT_WAITING = constants.O_RDONLY | constants.O_NONBLOCK;
 
+const AS_PATTERN = " For a source in a folder of parts, end it with /* or /**.";
+
 export async function openInput(file: FileLocation, signal: AbortSignal): Promise<Input> {
   const handle = await open(file.path, READ_WITHOUT_WAITING).catch((error) => {
     throw fileError(file, error);
@@ -34,7 +36,10 @@ export async function inputOn(handle: FileHandle, file: FileLocation, signal: Ab
   const opened = await handle.stat({ bigint: true });
   if (!opened.isFile()) {
     await handle.close();
-    throw new RowtrailError("FILE_UNAVAILABLE", `${file.place}: ${NOT_A_FILE}`);
+    throw new RowtrailError(
+      "FILE_UNAVAILABLE",
+      `${file.place}: ${NOT_A_FILE}${opened.isDirectory() ? AS_PATTERN : ""}`,
+    );
   }
   const size = Number(opened.size);
 

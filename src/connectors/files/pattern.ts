@@ -1,6 +1,6 @@
 import type { BigIntStats } from "node:fs";
 import { lstat, readdir, stat } from "node:fs/promises";
-import { join, parse, resolve, sep } from "node:path";
+import { join, normalize, parse, resolve, sep } from "node:path";
 import { codeOf, quote, RowtrailError } from "../../rows/errors.js";
 import { type FileLocation, fileError } from "./location.js";
 
@@ -13,8 +13,8 @@ export interface Match extends FileLocation {
 const WILDCARD = /\*+|\?|\[[!^]?[^\]/]+\]/;
 const TOKEN = new RegExp(`(${WILDCARD.source})|[^]`, "gu");
 const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
-/** Hidden files, drafts, and the lock that Excel keeps beside an open workbook. */
-const HIDDEN = /^(?:\.|~\$)/;
+/** Hidden files, drafts, the lock that Excel keeps beside an open workbook, and Spark's notes beside its parts. */
+const HIDDEN = /^(?:\.|~\$|_(?:SUCCESS|temporary|metadata|common_metadata)$|_(?:started|committed)_\d+$)/;
 
 function nameMatcher(pattern: string): (name: string) => boolean {
   const source = pattern.replace(TOKEN, (token, wildcard) => {
@@ -42,6 +42,13 @@ export async function isPattern({ path, place }: FileLocation): Promise<boolean>
   return WILDCARD.test(place) && !(await exists(path));
 }
 
+/** The folders that a pattern starts with, before any wildcard. The `place` of each match starts with them too. */
+export function fixedFolders(pattern: string): string[] {
+  const folders = normalize(pattern).split(SEPARATOR).slice(0, -1);
+  const open = folders.findIndex((name) => WILDCARD.test(name));
+  return open < 0 ? folders : folders.slice(0, open);
+}
+
 async function* walk(folder: FileLocation, [name, ...rest]: string[]): AsyncGenerator<FileLocation> {
   if (name === undefined) return yield folder;
   const inside = (entry: string) => ({ path: join(folder.path, entry), place: join(folder.place, entry) });
@@ -52,8 +59,8 @@ async function* walk(folder: FileLocation, [name, ...rest]: string[]): AsyncGene
   }
   const entries = (await readdir(folder.path, { withFileTypes: true }).catch(unlessAbsent)) ?? [];
   const matches = nameMatcher(name);
-  const anyDepth = name === "**" && rest.length > 0;
-  if (anyDepth) yield* walk(folder, rest);
+  const anyDepth = name === "**";
+  if (anyDepth) yield* walk(folder, rest.length > 0 ? rest : ["*"]);
   for (const entry of entries.filter((each) => matches(each.name))) {
     if (!anyDepth) yield* walk(inside(entry.name), rest);
     // Links aren't followed here, since they may go round in a circle.
@@ -91,7 +98,8 @@ export function noMatch(directory: string, pattern: string): RowtrailError {
 export function wouldMatch(pattern: string, path: string): boolean {
   function fits([name, ...rest]: string[], [actual, ...deeper]: string[]): boolean {
     if (name === undefined || actual === undefined) return name === actual;
-    if (name === "**" && rest.length > 0) return fits(rest, [actual, ...deeper]) || fits([name, ...rest], deeper);
+    if (name === "**")
+      return fits(rest.length > 0 ? rest : ["*"], [actual, ...deeper]) || fits([name, ...rest], deeper);
     return (name === actual || nameMatcher(name)(actual)) && fits(rest, deeper);
   }
   return fits(pattern.split(sep), path.split(sep));

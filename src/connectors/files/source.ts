@@ -52,7 +52,7 @@ async function select(endpoint: Endpoint, { path, pick }: FileSettings): Promise
   const [first, ...others] = matches;
   if (!first) throw noMatch(endpoint.directory, path);
   if (pick === "newest") {
-    const { file: newest, position } = newestOf(matches, path);
+    const { file: newest, position } = newestOf([first, ...others], path);
     return { files: [newest], position };
   }
   return {

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { afterAll } from "vitest";
@@ -16,6 +16,22 @@ export function fileWith(name, content?) {
   const path = join(mkdtempSync(join(root, "f")), name);
   if (content !== undefined) writeFileSync(path, content);
   return path;
+}
+
+/** A folder with these files, each modified later than the one before. */
+export function folderWith(files) {
+  const folder = dirname(fileWith("any"));
+  Object.entries(files).forEach(([name, content], at) => {
+    const path = join(folder, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+    utimesSync(path, 1000 + at, 1000 + at);
+  });
+  return folder;
+}
+
+export function sourceIn(directory, connector, path, settings = {}) {
+  return connector.openSource({ name: "file", type: "", connection: { path, ...settings }, config: {}, directory });
 }
 
 export function endpoint(path, settings = {}, config = {}) {
@@ -41,7 +57,9 @@ export async function readAll(source, options = {}) {
     for await (const batch of parsedBatches(read)) rows.push(...batch);
     const { columns } = read;
     const types = Object.fromEntries(columns.map(({ name, type }) => [name, type]));
-    return { columns, types, rows, canonical: rows.map(createHasher(columns, DEFAULT_RULES).canonical) };
+    const canonical = rows.map(createHasher(columns, DEFAULT_RULES).canonical);
+    // Not listed, so that two reads of one table compare equal however they were saved.
+    return Object.defineProperty({ columns, types, rows, canonical }, "facts", { value: read.facts?.() });
   } finally {
     await read.close();
   }
