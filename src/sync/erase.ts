@@ -11,7 +11,7 @@ import { counted, RowtrailError, within } from "../rows/errors.js";
 import { concealed, concealing } from "./conceal.js";
 import type { WorkOptions } from "./context.js";
 import { deleteErased, refuseUnintended } from "./erase/delete.js";
-import { batchOf, openSearch, storesRows, type Wanted } from "./erase/rows.js";
+import { batchOf, openSearches, storesRows, type Wanted } from "./erase/rows.js";
 
 const MAX_REASON_LENGTH = 10_000;
 
@@ -94,11 +94,16 @@ export async function previewErasure(
   const config = request.keepDestination ? undefined : reach(pipeline, request);
   if (!config) return { ...erasure, destinationRows: null, cascades: [] };
   return concealing(sql, config, async () => {
-    const { target, shape, find } = await openSearch(sql, pipeline, config, wantedOf(pipeline, key), signal);
-    const rows = await find();
-    const cascades = (rows.length > 0 && (await target.destination.cascades?.(shape, batchOf(rows), signal))) || [];
+    let destinationRows = 0;
+    const cascades: Cascade[] = [];
+    for (const { target, shape, find } of await openSearches(sql, pipeline, config, wantedOf(pipeline, key), signal)) {
+      const rows = await find();
+      destinationRows += rows.length;
+      if (rows.length > 0)
+        cascades.push(...((await target.destination.cascades?.(shape, batchOf(rows), signal)) ?? []));
+    }
     refuseUnintended(cascades);
-    return { ...erasure, destinationRows: rows.length, cascades };
+    return { ...erasure, destinationRows, cascades };
   });
 }
 

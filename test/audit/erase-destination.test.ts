@@ -131,21 +131,34 @@ describe("erasing", () => {
 });
 
 describe.skipIf(!hasPostgres)("erasing in a database", () => {
-  async function softly() {
+  async function softly(more = {}) {
     const p = await createPipeline(project, { to: "table" });
     const soft = { soft_delete: true, deleted_field: "gone", deleted_value: "true" };
     await p.configure({ destinationConfig: { table: `${p.name}_out`, ...soft } });
     await p.sync(people(1, 2, 3, 4));
+    if (!more.where) return p;
+    const query = `select * from ${p.name}_out where ${more.where}`;
+    await p.configure({ destinationConfig: { table: `${p.name}_out`, ...soft, query } });
     return p;
   }
   const marks = async (p) => Object.fromEntries((await p.destination()).map(({ id, gone }) => [id, gone]));
 
-  test("deletes for real under soft delete, also a row that is marked", async () => {
-    const p = await softly();
+  test.each([undefined, "not gone"])(
+    "deletes for real under soft delete, also a marked row (query: %s)",
+    async (where) => {
+      const p = await softly({ where });
+      await p.sync(people(1, 2, 3));
+      for (const key of [2, 4]) expect((await erase(project, p, key)).destinationRows).toBe(1);
+      expect(await p.sync()).toMatchObject(QUIET);
+      expect(await marks(p)).toEqual({ 1: false, 3: false });
+    },
+  );
+
+  test("leaves a row that the destination's query doesn't select", async () => {
+    const p = await softly({ where: "id < 4" });
     await p.sync(people(1, 2, 3));
-    for (const key of [2, 4]) expect((await erase(project, p, key)).destinationRows).toBe(1);
-    expect(await p.sync()).toMatchObject(QUIET);
-    expect(await marks(p)).toEqual({ 1: false, 3: false });
+    expect((await erase(project, p, 4)).destinationRows).toBe(0);
+    expect(await idsIn(p)).toEqual([1, 2, 3, 4]);
   });
 
   test("a kept row's later delete is a mark, like any other", async () => {

@@ -9,7 +9,7 @@ import { explainStoreError } from "../../log/store-errors.js";
 import { counted, RowtrailError, within } from "../../rows/errors.js";
 import type { Leased } from "../context.js";
 import { destinationOf } from "../target.js";
-import { batchOf, type ErasedRow, openSearch, type Search, storesRows, type Wanted } from "./rows.js";
+import { batchOf, type ErasedRow, openSearches, type Search, storesRows, type Wanted } from "./rows.js";
 
 type Deleting = Leased & { signal: AbortSignal };
 
@@ -75,18 +75,30 @@ export async function deleteErased(context: Deleting, wanted: Wanted, runId?: st
     await lease.write((tx) => recordErasedGone(tx, pipelineId, wanted.hmacs));
     return 0;
   }
-  const search = await openSearch(store.sql, await readPipeline(store.sql, pipelineId), config, wanted, signal);
-  const found = await search.find();
-  if (found.length > 0 && !(await hasWrittenDestination(context))) {
-    const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
-    throw new RowtrailError("DESTINATION_CHANGED", `${problem}. Sync it, and approve the run if it is held.`);
+  const left: ErasedRow[] = [];
+  let rows = 0;
+  let refusal: RowtrailError | undefined;
+  for (const search of await openSearches(
+    store.sql,
+    await readPipeline(store.sql, pipelineId),
+    config,
+    wanted,
+    signal,
+  )) {
+    const found = await search.find();
+    if (found.length === 0) continue;
+    if (!(await hasWrittenDestination(context))) {
+      const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
+      throw new RowtrailError("DESTINATION_CHANGED", `${problem}. Sync it, and approve the run if it is held.`);
+    }
+    refusal = (await sendAll(context, search, found)) ?? refusal;
+    const still = await search.find();
+    left.push(...still);
+    rows += found.length - still.length;
   }
-  const refusal = found.length > 0 ? await sendAll(context, search, found) : undefined;
-  const left = found.length > 0 ? await search.find() : [];
   const staying = new Set(left.map(({ hmac }) => hmac));
   // A delivery whose outcome is unknown may yet bring a row, so the run that finishes it looks again.
   const gone = (await openIntent(store.sql, pipelineId)) ? [] : [...wanted.hmacs].filter((hmac) => !staying.has(hmac));
-  const rows = found.length - left.length;
   await lease.write(async (tx) => {
     await recordErasedGone(tx, pipelineId, gone);
     if (rows > 0) await appendEvents(tx, pipelineId, [{ type: "ErasedRowsDeleted", runId, data: { rows } }]);

@@ -27,11 +27,12 @@ export function storesRows(config: PipelineConfig): boolean {
   return config.destination !== undefined && config.destination.type !== "Static";
 }
 
-function withoutSoftDelete(config: PipelineConfig): PipelineConfig {
+function withSettings(config: PipelineConfig, settings: object): PipelineConfig {
   const { destination } = config;
-  if (!destination || !destinationOf(config).marked) return config;
-  const settings = Object.assign({}, destination.config, { soft_delete: false });
-  return { ...config, destination: { ...destination, config: settings } };
+  return {
+    ...config,
+    destination: destination && { ...destination, config: Object.assign({}, destination.config, settings) },
+  };
 }
 
 /** A row is addressed by what it holds, whatever wrote it. Only a query that hides those columns needs the writer. */
@@ -52,28 +53,58 @@ export interface Wanted {
   keep: boolean;
 }
 
-export async function openSearch(
-  db: Db,
-  pipeline: Pipeline,
-  given: PipelineConfig,
-  { hmacs, keep }: Wanted,
+function searchOf(
+  config: PipelineConfig,
+  target: Target,
+  isWanted: (row: SeenRow) => string | undefined,
   signal: AbortSignal,
-): Promise<Search> {
-  const config = keep ? given : withoutSoftDelete(given);
-  const history = await openHistory(db, pipeline.id);
-  const target = await openTarget(config, pipeline, layoutAt(history, history.newest.number), signal);
+): Search {
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
   async function find(): Promise<ErasedRow[]> {
     const found: ErasedRow[] = [];
     for await (const rows of target.exists ? destinationRows(config, target, signal) : []) {
       for (const row of rows) {
-        const hmac = keyHmac(pipeline.erasureSecret, row.key).toString("hex");
-        if (!hmacs.has(hmac) || row.marked || (keep && target.writer.spares(row.cells))) continue;
-        found.push({ hmac, deletes: deletesFor(target, row) });
+        const hmac = isWanted(row);
+        if (hmac) found.push({ hmac, deletes: deletesFor(target, row) });
       }
     }
     return found;
   }
   return { target, shape: { columns, key: target.shape.key, owned: false }, find };
+}
+
+/** The views of the destination that together have the rows of some erased keys. No two have the same row. */
+export async function openSearches(
+  db: Db,
+  pipeline: Pipeline,
+  config: PipelineConfig,
+  { hmacs, keep }: Wanted,
+  signal: AbortSignal,
+): Promise<Search[]> {
+  const history = await openHistory(db, pipeline.id);
+  const open = (changed: PipelineConfig) =>
+    openTarget(changed, pipeline, layoutAt(history, history.newest.number), signal);
+  const target = await open(config);
+  const isWanted = ({ key, marked, cells }: SeenRow) => {
+    const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
+    return hmacs.has(hmac) && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
+  };
+  const search = (each: Target) => searchOf(config, each, isWanted, signal);
+  if (keep || !target.destination.marked) return [search(target)];
+  const live = await open(withSettings(config, { soft_delete: false }));
+  const whole = destinationOf(withSettings(config, { query: undefined }));
+  const { primaryKey } = (await whole.describe(signal)) ?? {};
+  // A query may hide marked rows. As in a delivery, one is ours if no other row of the table can have its address.
+  if (
+    !whole.marked ||
+    config.transformers.destination.length > 0 ||
+    !primaryKey?.every((name) => target.shape.key.includes(name))
+  )
+    return [search(live)];
+  const marked = await open(withSettings(config, { soft_delete: false, query: undefined }));
+  return [
+    search({ ...live, destination: { ...live.destination, read: target.destination.read } }),
+    search({ ...marked, destination: { ...marked.destination, read: whole.marked.read } }),
+  ];
 }
