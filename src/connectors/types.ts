@@ -47,6 +47,9 @@ export interface ReadFacts {
   mayMiss?: boolean;
 }
 
+/** What a read would give for each of these cells, once written. Null for one that wouldn't be taken whole. */
+export type Respell = (cells: string[]) => Promise<Cell[]>;
+
 /** One consistent read. `batches` throws if the read may be incomplete: reaching its end means every row was seen. */
 export interface TableRead {
   /** What messages call it: `customers.csv`, `table public.orders`. */
@@ -64,6 +67,8 @@ export interface TableRead {
   batches: AsyncIterable<Row[] | RawRows>;
   /** Asked once `batches` has ended. It must work after `close`. */
   facts?(): ReadFacts;
+  /** For a destination whose server parses this written column's values and has its own spelling. Works after `close`. */
+  respeller?(written: Column): Respell | undefined;
   /** Frees the connection or file promptly, however much was read. Never throws. */
   close(): Promise<void>;
 }

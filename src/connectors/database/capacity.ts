@@ -178,6 +178,8 @@ const atMost = (inner: number | undefined, outer: number | undefined) => (inner 
 /** Whether every value of `inner` is sure to fit `outer`. */
 export function covers(outer: Capacity, inner: Capacity): boolean {
   if (outer.type === "text" && !outer.opaque && outer.length === undefined) return true;
+  const [outerPart, innerPart] = [outer, inner].map(({ parts }) => (parts?.form === "array" ? parts.of[0] : undefined));
+  if (outerPart) return innerPart !== undefined && covers(outerPart.capacity, innerPart.capacity);
   if (outer.type !== inner.type && !(outer.type === "decimal" && inner.type === "integer")) return false;
   return (
     atMost(inner.length, outer.length) &&

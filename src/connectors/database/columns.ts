@@ -1,7 +1,7 @@
 import type { Column } from "../../rows/columns.js";
 import { quote, suggest } from "../../rows/errors.js";
 import { fits } from "../../rows/values.js";
-import { type Capacity, capacityOf, covers, sourceCapacity, union } from "./capacity.js";
+import { baseName, type Capacity, capacityOf, covers, sourceCapacity, type Typed, union } from "./capacity.js";
 import { digitsOf, fitter } from "./fit.js";
 import { DatabaseError } from "./sessions.js";
 import { shortNames } from "./short-names.js";
@@ -26,6 +26,13 @@ export function unknownColumn(setting: string, name: string, columns: readonly {
   );
 }
 
+/** A type as any database of its kind has it. An array of a user's type stays an array. */
+export function portableType({ native, custom, capacity: { parts } }: Typed): string | undefined {
+  if (!custom) return native;
+  const element = parts?.form === "array" && parts.delimiter === "," ? parts.of[0] : undefined;
+  return element && (element.custom || element.native.endsWith("[]") ? "text[]" : `${element.native}[]`);
+}
+
 /** The type of a column that is created for a source's. */
 export function typeFor(dialect: Dialect, source: Column, isKey: boolean): string {
   const { native } = source;
@@ -45,10 +52,32 @@ function needs(source: Column, cell: string): Capacity {
   return declared.length !== undefined && cell.length <= declared.length ? declared : { type };
 }
 
+/** The types that hold all that an opaque one of Postgres does, from the narrowest. */
+function looserTypes({ source, column: { native, capacity, custom } }: Field): string[] {
+  const isArray = native.endsWith("[]");
+  const given = isArray && covers(sourceCapacity(source), capacity) ? source.native?.type : undefined;
+  const unlimited = baseName(native)
+    .replace(/^character(?=\[)/, "bpchar")
+    .replace(/^bit(?! )/, "bit varying")
+    .replace(/^interval[^[]*/, "interval")
+    .replace(/^(smallint|integer)(?=\[)/, "bigint")
+    .replace(/^real(?=\[)/, "double precision")
+    .replace(/^int4(?=\w*range)/, "int8");
+  const numbers = capacity.parts?.of[0]?.capacity.type === "integer" && isArray ? "numeric[]" : undefined;
+  return [given, !custom && unlimited, numbers, isArray && "text[]"].flatMap((type) =>
+    type && type !== native ? type : [],
+  );
+}
+
 /** A type that holds both what the field's column can and this cell. Text is the last resort. */
 export function widerType(dialect: Dialect, field: Field, cell: string, isKey: boolean) {
   const { system } = dialect;
   const { source, column } = field;
+  const holds = (native: string) =>
+    typeof fitter(source, { capacity: capacityOf(system, native), native }, { system, verbatim: true })(cell) ===
+    "string";
+  const looser = system === "postgresql" && column.capacity.opaque ? looserTypes(field).find(holds) : undefined;
+  if (looser) return looser;
   const wanted = [union(column.capacity, needs(source, cell))];
   if (column.capacity.type !== "binary") wanted.push({ type: "text" });
   return wanted
@@ -56,7 +85,6 @@ export function widerType(dialect: Dialect, field: Field, cell: string, isKey: b
     .find((native) => {
       const capacity = capacityOf(system, native);
       const retyped = capacity.type !== column.capacity.type && capacity.type !== "decimal";
-      const holdsCell = typeof fitter(source, { capacity, native }, { system, verbatim: true })(cell) === "string";
-      return holdsCell && (retyped || covers(capacity, column.capacity));
+      return holds(native) && (retyped || covers(capacity, column.capacity));
     });
 }

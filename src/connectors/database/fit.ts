@@ -9,7 +9,9 @@ import {
 import { counted } from "../../rows/errors.js";
 import { convertCell, fits } from "../../rows/values.js";
 import { LONE_SURROGATE } from "../files/encoding.js";
-import type { Capacity, System } from "./capacity.js";
+import { arrayTypeOf, listOf } from "../postgresql/lists.js";
+import type { Capacity, System, Typed } from "./capacity.js";
+import { opaqueFitter } from "./fit-opaque.js";
 
 /** Why a column can't hold a value: the end of a sentence about the value. */
 export interface Misfit {
@@ -64,11 +66,11 @@ function timeLimit({ scale = Infinity, range, ticks }: Capacity): Limit {
   };
 }
 
-function lengthLimit({ type, length, padded }: Capacity, system: System): Limit | undefined {
+function lengthLimit({ type, length, padded, inBytes }: Capacity, system: System): Limit | undefined {
   if (length === undefined) return undefined;
-  if (type === "binary") {
+  if (type === "binary" || inBytes) {
     return (text) => {
-      const bytes = Buffer.byteLength(text, "base64");
+      const bytes = Buffer.byteLength(text, inBytes ? "utf8" : "base64");
       return bytes > length || (padded && bytes < length) ? `is ${counted(bytes, "byte")} long` : undefined;
     };
   }
@@ -144,9 +146,14 @@ export function fitter(
   const screened = (system === "postgresql" || target.babelfish) && (type === "text" || type === "json");
   const keepsSpecials = system === "postgresql" && source.native?.system === system && source.type === type;
   const usual = keepsSpecials ? USUAL_FORMS[type] : undefined;
+  const plain = (part: Typed) => fitter({ name: source.name, type: "text" }, part, { system, verbatim: false });
+  const parsed = system === "postgresql" && capacity.opaque ? opaqueFitter(source, target, plain) : undefined;
+  const array = type === "json" ? arrayTypeOf(source) : undefined;
   return (cell) => {
-    let text: string | undefined = cell;
-    if (type !== "text" && (type !== source.type || !(usual?.test(cell) || fits(type, cell)))) {
+    const given = parsed ? parsed(cell) : array && listOf(cell, array);
+    if (typeof given === "object") return given;
+    let text: string | undefined = given ?? cell;
+    if (given === undefined && type !== "text" && (type !== source.type || !(usual?.test(cell) || fits(type, cell)))) {
       if (keepsSpecials && POSTGRES_SPECIALS.test(cell)) return cell;
       text = converted(cell, source, capacity, verbatim);
       if (text === undefined) return { reason: `isn't exactly a value of type ${type}` };

@@ -1,13 +1,17 @@
 import type { Column } from "../../rows/columns.js";
 import { quote, suggest } from "../../rows/errors.js";
 import type { ReadOptions, TableRead } from "../types.js";
-import { named } from "./columns.js";
+import { named, portableType } from "./columns.js";
+import { respeller } from "./respell.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
 import type { Database, Dialect, Relation, Session, Table } from "./types.js";
 
-export type ReadSettings = Pick<Partial<TableSettings>, "table" | "query" | "softDelete" | "uniqueColumns" | "throughPolicies"> & {
+export type ReadSettings = Pick<
+  Partial<TableSettings>,
+  "table" | "query" | "softDelete" | "uniqueColumns" | "throughPolicies"
+> & {
   /** Read the soft-deleted rows instead of the others. */
   onlyMarked?: boolean;
 };
@@ -76,13 +80,14 @@ export async function readTable(
     const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));
     const spelled = (own: string) => (known.includes(own) ? own : (matched.get(own) ?? own));
-    const columns = relation.columns.map(
-      ({ name, native, capacity, custom }): Column => ({
-        name: spelled(name),
-        type: capacity.type,
-        ...(!custom && { native: { system: dialect.system, type: native } }),
-      }),
-    );
+    const columns = relation.columns.map((column): Column => {
+      const type = portableType(column);
+      return {
+        name: spelled(column.name),
+        type: column.capacity.type,
+        ...(type && { native: { system: dialect.system, type } }),
+      };
+    });
     async function* explained() {
       try {
         yield* batches;
@@ -100,6 +105,7 @@ export async function readTable(
       decoder,
       batches: explained(),
       facts,
+      respeller: isDestination && table ? respeller(database, table, options.signal) : undefined,
       close,
     };
   } catch (error) {

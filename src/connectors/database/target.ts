@@ -65,7 +65,11 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
   const key = missing.find((column) => shape.key.includes(column.name));
   if (key) throw unknownColumn("the key", key.name, table.columns);
   const statements = missing.map((column) =>
-    dialect.addColumn(table.sql, shortName(dialect.system, column.name), dialect.define(typeFor(dialect, column, false), false)),
+    dialect.addColumn(
+      table.sql,
+      shortName(dialect.system, column.name),
+      dialect.define(typeFor(dialect, column, false), false),
+    ),
   );
   if (shape.owned || missing.length === 0) return statements;
   const names = missing.map((column) => quote(column.name)).join(", ");

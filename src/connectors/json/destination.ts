@@ -1,7 +1,7 @@
 import type { Cell, ColumnType, Row } from "../../rows/columns.js";
 import { shortestDecimal } from "../../rows/decimals.js";
 import { quote, RowtrailError } from "../../rows/errors.js";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { type Json, type JsonObject, stringifyJson } from "../../rows/json.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { cellToJson, fits } from "../../rows/values.js";
 import type { Changes } from "../files/changes.js";
@@ -9,6 +9,7 @@ import { checkRow, expectationsOf, type FileFormat } from "../files/destination.
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
 import { eachRecord } from "../files/split.js";
+import { type ArrayType, arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { WriteShape } from "../types.js";
 import { rowFromRecord, surveyRecords } from "../untyped/record-types.js";
 import { parseRecord } from "./decoder.js";
@@ -22,8 +23,18 @@ function valueText(type: ColumnType, cell: Cell): string {
   return isNumeral ? cell : JSON.stringify(cell);
 }
 
+/** The columns that were read from arrays, and are written as lists. A key stays text, by which its row is found. */
+function arrayTypesOf({ columns, key }: WriteShape) {
+  return columns.map((column) => (key.includes(column.name) ? undefined : arrayTypeOf(column)));
+}
+
+const asList = (cell: Json | undefined, array: ArrayType | undefined) =>
+  array && typeof cell === "string" ? listOf(cell, array) : undefined;
+
 interface Writer {
   raw(text: string): void;
+  /** An object that stays. An array that it holds as text becomes a list, so that no file has both. */
+  kept(text: string, record: JsonObject): void;
   /** `before` is the object that the row replaces, whose other members stay. */
   row(row: Row, before?: JsonObject): void;
   finish(rest: AsyncIterable<Row[]>): Promise<void>;
@@ -33,11 +44,23 @@ interface Writer {
 function writerOf(place: string, output: Output, shape: WriteShape, members: string[], lines: boolean): Writer {
   const labels = members.map((member) => `${JSON.stringify(member)}:`);
   const ours = new Set(members);
+  const arrays = arrayTypesOf(shape);
+  const arrayOfMember = new Map(members.flatMap((member, at) => (arrays[at] ? [[member, arrays[at]] as const] : [])));
   let count = 0;
   const writer: Writer = {
+    kept(text, record) {
+      if (![...arrayOfMember].some(([member, array]) => asList(record[member], array))) return writer.raw(text);
+      const parts = Object.entries(record).map(
+        ([member, value]) =>
+          `${JSON.stringify(member)}:${asList(value, arrayOfMember.get(member)) ?? stringifyJson(value)}`,
+      );
+      writer.raw(`{${parts.join(",")}}`);
+    },
     raw: (text) => output.write(lines ? `${text}\n` : `${count++ === 0 ? "[" : ","}\n  ${text}`),
     row(row, before = {}) {
-      const parts = shape.columns.map(({ type }, index) => labels[index] + valueText(type, row[index] ?? null));
+      const parts = shape.columns.map(
+        ({ type }, index) => labels[index] + (asList(row[index], arrays[index]) ?? valueText(type, row[index] ?? null)),
+      );
       for (const [member, value] of Object.entries(before)) {
         if (!ours.has(member)) parts.push(`${JSON.stringify(member)}:${stringifyJson(value)}`);
       }
@@ -82,7 +105,7 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
       const record = parseRecord(text);
       const key = rowFromRecord(keyRules, record);
       const row = key.includes(null) ? undefined : matcher.take(encode(key));
-      if (row === undefined) writer.raw(text);
+      if (row === undefined) writer.kept(text, record);
       else if (row !== null) writer.row(row, record);
     });
     await output.drain();

@@ -16,7 +16,8 @@ const typesWithin = (roots: string) => `
         WHERE y.typtype IN ('r', 'm') AND y.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)
       UNION ALL SELECT ARRAY[attnum::int], atttypid, atttypmod FROM pg_attribute
         WHERE attrelid = y.typrelid AND attnum > 0 AND NOT attisdropped) AS part (step, type, modifier))
-  SELECT w.name, cardinality(w.path), format_type(w.type, w.modifier), y.typnamespace <> 'pg_catalog'::regnamespace,
+  SELECT w.name, cardinality(w.path), format_type(w.type, w.modifier),
+    y.typnamespace <> 'pg_catalog'::regnamespace OR y.typtype = 'p',
     CASE WHEN y.typinput = 'array_in'::regproc THEN 'array' WHEN y.typtype = 'c' THEN 'record'
       WHEN y.typtype IN ('r', 'm') THEN 'range' END, y.typdelim
   FROM within w JOIN pg_type y ON y.oid = w.type AND y.typtype <> 'd' ORDER BY w.name, w.path`;

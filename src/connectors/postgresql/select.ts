@@ -14,7 +14,8 @@ export interface Select {
 /** Whether reading a relation runs none of a user's SQL. */
 async function isStored(ask: Ask, { sql }: Relation): Promise<boolean> {
   if (sql.startsWith("(")) return false;
-  const stored = "SELECT relkind IN ('r', 'p', 'm') AND NOT relrowsecurity FROM pg_class WHERE oid = $1::text::regclass";
+  const stored =
+    "SELECT relkind IN ('r', 'p', 'm') AND NOT relrowsecurity FROM pg_class WHERE oid = $1::text::regclass";
   return (await ask(stored, sql))[0]?.[0] === "t";
 }
 

@@ -74,7 +74,7 @@ export function duplicateInDestination({ layout }: Target, key: string): Rowtrai
 /** Every row of the destination that isn't erased. */
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
   const { config, history, target, snapshot, erased, signal, missing } = reading;
-  yield* ahead(destinationRows(config, target, signal), 2, async (batch) => {
+  yield* ahead(destinationRows(config, target, signal, { history, snapshot }), 2, async (batch) => {
     const rows = batch.filter(({ key }) => !meetsErased(erased, key));
     const versions = await versionsByKey(
       history,

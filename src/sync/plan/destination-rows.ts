@@ -1,5 +1,4 @@
 import type { PipelineConfig } from "../../config/types.js";
-import { parsedBatches } from "../../connectors/batches.js";
 import { sourceCapacity, unpadded } from "../../connectors/database/capacity.js";
 import type { Destination, TableRead } from "../../connectors/types.js";
 import { createHasher } from "../../rows/canonical.js";
@@ -9,6 +8,8 @@ import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
 import { rowConverter } from "../../rows/values.js";
 import { compileTransform } from "../../transformers/transform.js";
 import type { Target } from "../target.js";
+import { asWritten, type Wanted } from "./as-written.js";
+import { inWrittenForm } from "./lists.js";
 
 /** A row that the destination has. */
 export interface SeenRow {
@@ -84,10 +85,11 @@ function explain(place: string, error: unknown): RowtrailError {
 async function* seenRows(
   config: PipelineConfig,
   target: Target,
-  read: TableRead,
-  { marked, signal }: { marked: boolean; signal: AbortSignal },
+  opened: TableRead,
+  { marked, signal, wanted }: { marked: boolean; signal: AbortSignal; wanted?: Wanted },
 ): AsyncGenerator<SeenRow[]> {
   const { layout, writer } = target;
+  const read = inWrittenForm(opened, writer.columns);
   try {
     const steps = config.transformers.destination;
     const transform = await compileTransform(steps, read.columns).catch((error: unknown) => {
@@ -108,8 +110,11 @@ async function* seenRows(
     const isWritten = writtenComparer(target, read.columns);
     const own = finder(read.columns);
     const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
+    // Some transformers remember their rows, so a second look needs its own.
+    const again = await compileTransform(steps, read.columns);
+    const keysOf = (theirRow: Row) => again.apply([theirRow]).map((row) => keyOf(asSource(row)));
     let number = 0;
-    for await (const batch of parsedBatches(read)) {
+    for await (const batch of asWritten(read, { config, target, wanted }, keysOf)) {
       signal.throwIfAborted();
       yield batch.flatMap((theirRow) => {
         number++;
@@ -150,14 +155,15 @@ export async function* destinationRows(
   config: PipelineConfig,
   target: Target,
   signal: AbortSignal,
+  wanted?: Wanted,
 ): AsyncGenerator<SeenRow[]> {
   const { destination, writer } = target;
   // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
   const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
   const options = { declared: new Map(), previous, key: writer.key, signal };
-  yield* seenRows(config, target, await destination.read(options), { marked: false, signal });
+  yield* seenRows(config, target, await destination.read(options), { marked: false, signal, wanted });
   const { marked } = destination;
   if (marked && comparesMark(config, target, marked.column)) {
-    yield* seenRows(config, target, await marked.read(options), { marked: true, signal });
+    yield* seenRows(config, target, await marked.read(options), { marked: true, signal, wanted });
   }
 }

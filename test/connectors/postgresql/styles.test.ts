@@ -32,7 +32,8 @@ describe.skipIf(!POSTGRES.available).each([
 
   test("views and queries run under them", async () => {
     expect(await db.read("days")).toEqual([["1", "2024-01-06", dayAsText, at, span]]);
-    const query = "SELECT at, '02/03/2024'::date AS typed FROM events, generate_series(1, 3) WHERE at::date = '2024-01-06'";
+    const query =
+      "SELECT at, '02/03/2024'::date AS typed FROM events, generate_series(1, 3) WHERE at::date = '2024-01-06'";
     expect(await db.read({ query })).toEqual(Array(3).fill([at, "2024-03-02"]));
   });
 

@@ -1,0 +1,115 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createPipeline } from "../support/pipeline.js";
+import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
+
+describe.skipIf(!hasPostgres)("values that a destination spells in its own way", () => {
+  let project;
+  beforeAll(async () => {
+    project = await createProject();
+    await run("CREATE TYPE mood AS ENUM ('calm', 'cross')");
+  });
+  afterAll(() => project.close());
+  const run = (sql) => project.database.sql.unsafe(sql);
+  const reread = async (pipeline, rows) => pipeline.plan(await pipeline.sync(rows, { reconcile: true }));
+  const changed = (plan) => plan.map(({ kind, key, fields }) => [kind, key, fields.map(({ column }) => column)]);
+
+  const SPELLINGS = {
+    inet: "10.0.0.1/32",
+    macaddr: "08-00-2B-01-02-03",
+    interval: "P1D",
+    "numeric(4,2)[]": "{1, 2.5}",
+    "text[]": ["a b", null, "c"],
+    "timestamptz[]": ["2024-01-05T09:30:00+01:00"],
+    "jsonb[]": [{ bb: 1, a: [2] }],
+    "bytea[]": ["AP8="],
+    int4range: "[1,5]",
+    tsvector: "b a",
+    point: "1.50,2",
+    timetz: "9:30+01",
+    jsonb: '{"b": 1.0,  "a": 2}',
+    uuid: "0A1B2C3D00004000800000000000ABCD",
+    "char(5)": "ab ",
+    real: 0.10000000149011612,
+  };
+  const definitions = Object.keys(SPELLINGS).map((type, at) => `c${at} ${type}`);
+  const values = Object.fromEntries(Object.values(SPELLINGS).map((value, at) => [`c${at}`, value]));
+
+  test("are no change when it is read again, and hide none", async () => {
+    const pipeline = await createPipeline(project, { to: "table", key: ["id"] });
+    await run(`CREATE TABLE ${pipeline.name}_out (id int PRIMARY KEY, ${definitions})`);
+    await pipeline.sync([1, 2, 3].map((id) => ({ id, ...values })));
+    expect(await reread(pipeline)).toEqual([]);
+    await run(`UPDATE ${pipeline.name}_out SET c2 = '24 hours', c4 = '{}' WHERE id = 2`);
+    expect(changed(await reread(pipeline))).toEqual([["UPDATE", { id: 2 }, expect.arrayContaining(["c2", "c4"])]]);
+    expect(await reread(pipeline)).toEqual([]);
+  });
+
+  test("are found again as keys, and through transformers", async () => {
+    const pipeline = await createPipeline(project, {
+      to: "table",
+      key: ["id", "port"],
+      insertionTransformers: [{ transformer: "frames.rename_columns", config: { columns: { lease: "held" } } }],
+    });
+    await run(`CREATE TABLE ${pipeline.name}_out (id macaddr, port int, held interval, PRIMARY KEY (id, port))`);
+    const spellings = ["08-00-2B-01-02-03", "0800.2b01.0203", "08:00:2b:01:02:03"];
+    await pipeline.sync(spellings.map((id, port) => ({ id, port, lease: "PT1H" })));
+    expect(await pipeline.destination()).toHaveLength(3);
+    expect(await reread(pipeline)).toEqual([]);
+  });
+
+  test("one that the server refuses is the only change", async () => {
+    const pipeline = await createPipeline(project, { to: "table", key: ["id"], gate: { mode: "manual" } });
+    await run(`CREATE TABLE ${pipeline.name}_out (id int PRIMARY KEY, v inet);
+      INSERT INTO ${pipeline.name}_out SELECT generate_series(1, 3), '10.0.0.1'`);
+    const rows = ["10.0.0.1/32", "nowhere", "10.0.0.01"].map((v, at) => ({ id: at + 1, v }));
+    expect(changed(await reread(pipeline, rows))).toEqual([["UPDATE", { id: 2 }, ["v"]]]);
+  });
+
+  const ARRAYS = `(id int PRIMARY KEY, name text, n numeric(4,2)[], s text[], m mood[], b bool[], at timestamptz[], j jsonb[])`;
+  const ROW = `'a', '{{1.5},{NULL}}', '{"a b","NULL"}', '{calm}', '{}', '{2024-01-05 09:30Z}', ARRAY['{"bb": 1, "a": 2}'::jsonb]`;
+  const lists = {
+    n: [[1.5], [null]],
+    s: ["a b", "NULL"],
+    m: ["calm"],
+    b: [],
+    at: ["2024-01-05T09:30:00+00:00"],
+    j: [{ bb: 1, a: 2 }],
+  };
+
+  test.each(["json", "table"])("arrays are lists in a %s destination that has them", async (to) => {
+    const pipeline = await createPipeline(project, { from: "table", to });
+    const { name } = pipeline;
+    await run(`CREATE TABLE ${name}_in ${ARRAYS}; INSERT INTO ${name}_in VALUES (1, ${ROW});
+      CREATE TABLE ${name}_out (id int PRIMARY KEY, name text, ${Object.keys(lists).map((column) => `${column} jsonb`)})`);
+    await pipeline.sync();
+    expect(await pipeline.destination()).toEqual([{ id: 1, name: "a", ...lists }]);
+    expect(await reread(pipeline)).toEqual([]);
+    await run(`UPDATE ${name}_in SET b = '{t}'`);
+    expect(changed(await reread(pipeline))).toEqual([["UPDATE", { id: 1 }, ["b"]]]);
+    expect(await pipeline.destination()).toEqual([{ id: 1, name: "a", ...lists, b: [true] }]);
+  });
+
+  test("a file that has them as text is right as it is, and gets lists with its next change", async () => {
+    const pipeline = await createPipeline(project, { from: "table", to: "json" });
+    const { name } = pipeline;
+    await run(
+      `CREATE TABLE ${name}_in (id int PRIMARY KEY, v int[]); INSERT INTO ${name}_in VALUES (1, '{1,2}'), (2, '{}')`,
+    );
+    project.write(
+      `${name}_out.json`,
+      JSON.stringify([
+        { id: 1, v: "{1,2}" },
+        { id: 2, v: "{}" },
+      ]),
+    );
+    expect(await reread(pipeline)).toEqual([]);
+    await run(`INSERT INTO ${name}_in VALUES (3, '{3}')`);
+    await pipeline.sync();
+    expect((await pipeline.destination()).map(({ v }) => v)).toEqual([[1, 2], [], [3]]);
+    expect(await pipeline.rows(1)).toEqual([
+      { id: 1, v: "{1,2}" },
+      { id: 2, v: "{}" },
+    ]);
+  });
+});
