@@ -8,6 +8,7 @@ import { type Checkpoint, discardStaging, readCheckpoints } from "../log/staging
 import { createVersionTally } from "../log/version-tally.js";
 import { prefetched } from "./ahead.js";
 import type { RunContext } from "./context.js";
+import { watchRespellings, withKeySpelling } from "./read/spelling.js";
 import { readSource, type SourceRead } from "./read.js";
 import { deletionsOf } from "./stage/diff.js";
 import { prepareSlices, recipeOf } from "./stage/prepare.js";
@@ -33,7 +34,8 @@ async function beginStaging(
   const totals = { chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled: pipeline.filled };
   const tally = createVersionTally(newest.lastVersion, source.layout);
   const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
-  const preparation = { ...source, history, recipe, erased, cached, checkpoints };
+  const respellings = watchRespellings(history, source);
+  const preparation = { ...source, history, recipe, erased, cached, checkpoints, respellings };
   return { ...preparation, lease, snapshot, unseen, cachedDigests, tally, totals };
 }
 
@@ -55,6 +57,7 @@ async function stageChunks({ config, lease, progress, signal }: RunContext, stag
     progress.update({ chunksStaged: staging.totals.chunkCount, chunksReused: kept?.chunkCount ?? 0 });
   }
   await discardTheRest();
+  await staging.respellings.check(staging.snapshot, kept?.lastVersion);
 }
 
 /** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
@@ -63,7 +66,11 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   const { db, pipelineId, layouts, newest } = history;
   await progress.enter("STAGING");
   const pipeline = await readPipeline(db, pipelineId);
-  const earlier = { layouts, sourceColumns: pipeline.sourceColumns, snapshot: newest.number };
+  const earlier = {
+    layouts,
+    sourceColumns: await withKeySpelling(history, pipeline.sourceColumns),
+    snapshot: newest.number,
+  };
   const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
   const source = await readSource(config, earlier, signal, onFetched);
   let staging: Staging;

@@ -1,5 +1,4 @@
 import type { Row } from "../../rows/columns.js";
-import { within } from "../../rows/errors.js";
 import { utf8Blocks } from "../files/encoding.js";
 import type { Input } from "../files/input.js";
 import { type NumberedRows, splitRecords } from "../files/split.js";
@@ -59,14 +58,6 @@ function shapeOf(layout: Layout, settings: CsvSettings, role: Role, mayRepeatHea
   };
 }
 
-function namesIn({ header }: Layout, place: string, expectations: Expectations): string[] {
-  try {
-    return headerNames(header.cells, expectations);
-  } catch (error) {
-    throw within(`${place}, line ${header.number}`, error);
-  }
-}
-
 export const scannerFor = (shape: RecordShape) => csvScanner(shape.delimiter, shape.quotedEmptyIsNull, shape);
 
 /** Undefined for a file with nothing in it. */
@@ -80,7 +71,7 @@ export async function openCsvFile(
   const { encoding, firstRow, footerRows } = settings;
   const layout = await findLayout(input, settings, expectations);
   if (!layout) return undefined;
-  const names = namesIn(layout, place, expectations);
+  const names = headerNames(layout.header.cells, `${place}, line ${layout.header.number}`, expectations);
   const plain = role === "destination" || names.every((name) => expectations.declared.has(name));
   const shape = shapeOf(layout, settings, role, plain);
   const split = tolerantSplitter(shape);

@@ -76,13 +76,18 @@ export async function openBody(
   spool: Spool,
   options: ReadOptions,
 ): Promise<Body> {
-  const { sheet_name, headerRow, firstRow = 0, footerRows } = settings;
+  const { sheet_name, headerRow, firstRow, footerRows } = settings;
   const from = spool.count();
   const sheet = await spoolSheet(input, sheet_name?.toString(), spool, options.signal);
   const to = spool.count();
   const all = () => spool.replay<SheetRow[]>(JSON.parse, options.signal, from, to);
-  const { number, cells, names } = await sheetHeader(sheet, all(), { width: sheet.width, headerRow }, options);
-  const rows = () => between(all(), sheet.merges, Math.max(number + 1, firstRow), footerRows);
+  const { number, cells, names } = await sheetHeader(
+    sheet,
+    all(),
+    { width: sheet.width, headerRow, firstRow },
+    options,
+  );
+  const rows = () => between(all(), sheet.merges, Math.max(number + 1, firstRow ?? 0), footerRows);
   const body = { place: sheet.place, from1904: sheet.from1904, header: cells, names, rows };
   if (sheet.uncalculated) await refuseUncalculated(body);
   return body;

@@ -73,7 +73,7 @@ export function readExcel(
     const { parts, names } = alignColumns(await eachPart(inputs, (input) => openBody(input, settings, spool, options)));
     const bodies = await withLostFormats(parts, options);
     const place = bodies.length === 1 ? bodies[0].place : settings.path;
-    const survey = surveyColumns(names, options, { ...settings, place, commaSeparated: false, lenient: false });
+    const survey = surveyColumns(names, options, { ...settings, place, lenient: false });
     const used = new Set(knownNames(options));
     const numbers = await eachPart(bodies, (body) => surveyBody(body, { names, survey, used }, settings));
     const rules = survey.rules().filter(({ name }) => used.has(name));

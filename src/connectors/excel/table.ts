@@ -1,8 +1,9 @@
 import type { Row } from "../../rows/columns.js";
-import { quote, within } from "../../rows/errors.js";
+import { quote } from "../../rows/errors.js";
 import { badFile } from "../files/input.js";
 import { doubtfulHeader, findHeader, headerNames, SAMPLE_ROWS } from "../untyped/header.js";
 import type { Expectations } from "../untyped/names.js";
+import { refuseUnits } from "../untyped/units.js";
 import type { SheetCell } from "./formats.js";
 import type { SheetRow } from "./rows.js";
 import type { Sheet } from "./workbook.js";
@@ -26,7 +27,7 @@ export interface SheetHeader {
 export async function sheetHeader(
   { place, alternatives }: Pick<Sheet, "place" | "alternatives">,
   batches: AsyncIterable<SheetRow[]>,
-  { width, headerRow }: { width: number; headerRow: number | undefined },
+  { width, headerRow, firstRow }: { width: number; headerRow: number | undefined; firstRow: number | undefined },
   expectations: Expectations,
 ): Promise<SheetHeader> {
   const top: SheetRow[] = [];
@@ -48,9 +49,8 @@ export async function sheetHeader(
     );
   }
   if (doubtful) throw doubtfulHeader(`${place}, row ${number}`, "sourceConfig.headerRow");
-  try {
-    return { number, cells, names: headerNames(cells, expectations) };
-  } catch (error) {
-    throw within(`${place}, row ${number}`, error);
-  }
+  const names = headerNames(cells, `${place}, row ${number}`, expectations);
+  const below = top.map((row, at) => ({ number: row.number, cells: texts[at] ?? [] })).slice(index + 1);
+  if (firstRow === undefined) refuseUnits(`${place}, row`, "sourceConfig.firstRow", names, below, expectations);
+  return { number, cells, names };
 }

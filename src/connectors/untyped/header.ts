@@ -1,4 +1,5 @@
 import type { Row } from "../../rows/columns.js";
+import { within } from "../../rows/errors.js";
 import { badFile } from "../files/input.js";
 import { readMoment } from "./moments.js";
 import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "./names.js";
@@ -68,8 +69,12 @@ export function doubtfulHeader(place: string, setting: string): Error {
 }
 
 /** The columns' names. One that the header leaves blank is named by its position, and a second `note` is `note_2`. */
-export function headerNames(cells: Row, expectations: Expectations): string[] {
-  checkColumnCount(cells.length);
+export function headerNames(cells: Row, place: string, expectations: Expectations): string[] {
+  try {
+    checkColumnCount(cells.length);
+  } catch (error) {
+    throw within(place, error);
+  }
   const known = knownNames(expectations);
   const written = cells.map((cell, index) =>
     cell !== null && known.includes(cell) ? cell : cell?.trim() || `column_${index + 1}`,

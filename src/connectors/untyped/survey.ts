@@ -13,7 +13,6 @@ export interface SurveyOptions extends Conventions {
   place: string;
   /** What separates the cells of a text file, which goes with its decimal mark. */
   delimiter?: string;
-  commaSeparated?: boolean;
   /** For a destination: a column that nothing is known of is text, and an ambiguous value is kept as written. */
   lenient: boolean;
 }
@@ -120,8 +119,8 @@ function paddedOf({ expected: { previous, key }, top }: Surveyed, mark: DecimalM
   const padding = measurePadding(
     top.flatMap((text) => (mark ? readNumber(text, mark) : readUnderEitherMark(text)) ?? []),
   );
-  // Where the last run left no word of it, the zeros may be in the keys that it stored.
-  if (previous.padded === undefined) return key && !padding.mostlyPadded() ? false : undefined;
+  // The zeros may be in what earlier runs stored.
+  if (previous.padded === undefined) return undefined;
   return key ? previous.padded || padding.mostlyPadded() : padding.allPadded();
 }
 

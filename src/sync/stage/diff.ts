@@ -45,6 +45,7 @@ export async function diffRows<Item extends { encoded: Encoded }>(
   history: History,
   layout: Layout,
   items: readonly Item[],
+  onRestated: (before: string, after: string) => void,
 ): Promise<(Item & Diffed)[]> {
   const results = items.map((item) => {
     const { indexes, filled } = item.encoded;
@@ -65,6 +66,7 @@ export async function diffRows<Item extends { encoded: Encoded }>(
     group.forEach((row, index) => {
       const version = versions[index];
       if (version) relate(row, version, dataOf(version), differ);
+      if (row.result.relations[row.at]?.kind === "R") onRestated(dataOf(version) ?? "", row.unpacked.data(row.at));
     });
   }
   return results;

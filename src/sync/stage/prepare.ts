@@ -9,6 +9,7 @@ import { RowtrailError } from "../../rows/errors.js";
 import { stringifyJson } from "../../rows/json.js";
 import { MAX_BATCH_BYTES } from "../../rows/limits.js";
 import { ahead } from "../ahead.js";
+import type { Respellings } from "../read/spelling.js";
 import type { SourceRead } from "../read.js";
 import { createTagger } from "./chaskey.js";
 import { type Diffed, diffRows } from "./diff.js";
@@ -22,6 +23,7 @@ export interface Preparation extends SourceRead {
   history: History;
   recipe: string;
   erased: ErasedKeys;
+  respellings: Respellings;
   /** The previous snapshot's chunks that have fingerprints. */
   cached: readonly CachedChunk[];
   /** What an interrupted attempt staged. */
@@ -127,6 +129,9 @@ export function prepareSlices(preparation: Preparation, slices: AsyncIterable<Ra
       if ("misses" in item) encoded.push({ ...item, encoded: await encodeMissed(preparation, item) });
     }
     const reused = group.filter((item): item is Checkpoint => !("misses" in item));
-    return { reused, prepared: await diffRows(preparation.history, preparation.layout, encoded) };
+    return {
+      reused,
+      prepared: await diffRows(preparation.history, preparation.layout, encoded, preparation.respellings.see),
+    };
   });
 }

@@ -198,6 +198,12 @@ describe("a row under the header", () => {
     },
   );
 
+  it("names firstRow in a sheet", async () => {
+    const rows = [["Weights"], ["id", "weight"], [null, "kg"], [1, 5], [2, 6]];
+    await expect(readSheet(rows)).rejects.toThrow(/row 3: this looks like a row of units.*sourceConfig.firstRow to 4/);
+    expect(last(await readSheet(rows, {}, { firstRow: 4 }))).toEqual(["5", "6"]);
+  });
+
   it.each(["C,n/a,n/a", "C,absent,absent", "C,,", "C,-,?", "C,kg,4", "C,(none),"])("is data: %j", async (row) => {
     expect((await read(file(row))).rows).toHaveLength(3);
   });
