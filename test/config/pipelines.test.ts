@@ -130,6 +130,14 @@ describe("a mistake is named at its line", () => {
     ["gate: {rules: [{name: a, action: hold}, {name: b, action: approve}]}", "can never match"],
     ['schedule: {cron: "61 * * * *"}', 'schedule.cron can\'t be "61 * * * *"'],
     ['schedule: {cron: "0 0 31 2 *"}', "that time never comes"],
+    ['schedule: {cron: "0 12 * * ? *"}', 'end with the year in AWS. For what AWS means by it, write "0 12 * * *".'],
+    ['schedule: {cron: "0 12 ? * 2-6 *"}', 'write "0 12 * * MON-FRI"'],
+    ['schedule: {cron: "0/15 8/2 1 * ? *"}', 'write "*/15 8-23/2 1 * *"'],
+    ['schedule: {cron: "cron(15 10 ? * 6L *)"}', 'write "15 10 * * FRI#L"'],
+    ['schedule: {cron: "0 12 1 1 * 2099"}', 'write "0 0 12 1 1 * 2099"'],
+    ['schedule: {cron: "0 0 12 ? * 6#3"}', 'For what Quartz means by it, write "0 12 * * FRI#3"'],
+    ['schedule: {cron: "30 0 12 ? * 2 *"}', 'write "30 0 12 * * MON *"'],
+    ['schedule: {cron: "? 12 * * *"}', "only the day and the weekday can be ?"],
     ['schedule: {cron: "0 0 * * *", timezone: Stockholm}', "must be an IANA time zone"],
     ["renamedFrom: file", "a pipeline here still has that name"],
     ["diff: {destination: {type: Csv, name: db, config: {table: t}}}", "Make them agree"],
@@ -164,3 +172,10 @@ test("a source that can only be read is no destination", async () => {
   const text = withSource("Rest", "{settings: {base_url: 'https://api.example'}}", "{listRequest: {}}, destination: a");
   expect(await problemsOf(text)).toEqual([expect.stringContaining("is of type Rest, which can't be a destination")]);
 });
+
+test.each(["0 12 * * 1", "0 12 ? * 1", "*/10 * * * * *", "0 0 12 * * ?", "0 0 12 ? * FRI#3 *", "@daily"])(
+  "the cron expression %s has one meaning, and is accepted",
+  async (cron) => {
+    expect((await pipelineOf(withPipeline(`schedule: {cron: "${cron}"}`))).schedule.cron).toBe(cron);
+  },
+);
