@@ -1,20 +1,24 @@
-import { isUtf8 } from "node:buffer";
-import { isJsonObject, type Json, parseJson } from "../../rows/json.js";
+import { type Json, parseJson, tryJson } from "../../rows/json.js";
+import { markOf } from "../files/encoding.js";
 import { badAnswer, excerpt } from "./errors.js";
+import { memberAt } from "./paths.js";
 import type { HttpAnswer } from "./transport.js";
 
-async function textOf({ body, headers }: HttpAnswer): Promise<string> {
-  const charset = /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ?? "utf-8";
-  // Servers often label UTF-8 as Latin-1, and real Latin-1 beyond ASCII is almost never valid UTF-8.
-  if (isUtf8(body) && !/^utf-?16/i.test(charset)) return body.toString().replace(/^\ufeff/, "");
-  const { default: iconv } = await import("iconv-lite");
-  if (!/^utf-?8$/i.test(charset) && iconv.encodingExists(charset)) return iconv.decode(body, charset);
-  throw badAnswer("the answer isn't valid UTF-8, and its Content-Type names no other known charset. Correct the API.");
+function textOf({ body, encoding: stated }: HttpAnswer): string {
+  const encoding = markOf(body)?.encoding ?? stated;
+  try {
+    const decoder = new TextDecoder(encoding, { fatal: true });
+    // Unless it streams, Node 20 reads windows-1252 as Latin-1, which has no euro sign.
+    return decoder.decode(body, { stream: encoding !== "utf-8" }) + decoder.decode();
+  } catch {
+    const advice = "Add the API's encoding under connection.settings, such as `encoding: windows-1252`.";
+    throw badAnswer(`the answer isn't valid ${encoding.toUpperCase()}. ${advice}`);
+  }
 }
 
 /** The answer's JSON, with exact numbers. No message quotes the body, which may hold a token or rows. */
-export async function jsonOf(answer: HttpAnswer): Promise<Json> {
-  const text = await textOf(answer);
+export function jsonOf(answer: HttpAnswer): Json {
+  const text = textOf(answer);
   try {
     return parseJson(text);
   } catch {
@@ -27,33 +31,6 @@ export async function jsonOf(answer: HttpAnswer): Promise<Json> {
   }
 }
 
-function walk(value: Json | undefined, steps: string[]): Json | undefined {
-  const [step, ...rest] = steps;
-  if (step === undefined) return value;
-  if (Array.isArray(value)) return /^-?\d+$/.test(step) ? walk(value.at(Number(step)), rest) : undefined;
-  for (let length = 1; isJsonObject(value) && length <= steps.length; length++) {
-    const name = steps.slice(0, length).join(".");
-    const found = Object.hasOwn(value, name) ? walk(value[name], steps.slice(length)) : undefined;
-    if (found !== undefined) return found;
-  }
-  return undefined;
-}
-
-/** Follows a dotted path of names and list positions. A name may have dots of its own, as `@odata.nextLink` does. */
-export function memberAt(value: Json, path: string): Json | undefined {
-  const steps = path.replace(/^\$(\.|$)/, "");
-  return walk(value, steps === "" ? [] : steps.split("."));
-}
-
-/** The members around the rows, by dotted path: where an API says how its paging stands. */
-export function envelopeOf(value: Json, prefix = "", depth = 0): [path: string, value: Json][] {
-  if (!isJsonObject(value) || depth > 3) return [];
-  return Object.entries(value).flatMap(([name, member]) => [
-    [prefix + name, member],
-    ...envelopeOf(member, `${prefix}${name}.`, depth + 1),
-  ]);
-}
-
 /** What an API says went wrong, in the usual places for that. */
 export function complaintOf(body: Json): string | undefined {
   const paths = ["error_description", "error.message", "errors.0.message", "errors.0.detail", "errors.0", "error"];
@@ -61,10 +38,20 @@ export function complaintOf(body: Json): string | undefined {
   return found.find((text): text is string => typeof text === "string" && text !== "");
 }
 
+/** The JSON of a refusal, which may have none. */
+export function refusalBody(answer: HttpAnswer): Json {
+  return tryJson(answer.body.toString()) ?? null;
+}
+
+export function reasonOf(answer: HttpAnswer): string | undefined {
+  const body = refusalBody(answer);
+  const isPlain = body === null && answer.headers["content-type"]?.startsWith("text/plain");
+  return isPlain ? answer.body.toString() : complaintOf(body);
+}
+
 /** ` ("invalid scope")`, or nothing. */
-export async function reasonGiven(answer: HttpAnswer): Promise<string> {
-  const isPlain = answer.headers["content-type"]?.startsWith("text/plain");
-  const reason = await jsonOf(answer).then(complaintOf, () => (isPlain ? answer.body.toString() : undefined));
+export function reasonGiven(answer: HttpAnswer): string {
+  const reason = reasonOf(answer);
   return reason ? ` (${excerpt(reason)})` : "";
 }
 

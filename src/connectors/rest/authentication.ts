@@ -1,9 +1,10 @@
 import { unescape as unescapeUrl } from "node:querystring";
 import { rememberSecret } from "../../config/secrets.js";
 import { quote, within } from "../../rows/errors.js";
-import { jsonOf, memberAt, reasonGiven } from "./answers.js";
+import { jsonOf, reasonGiven } from "./answers.js";
 import { badAnswer, requestFailed, shownUrl } from "./errors.js";
 import { encodeParameters } from "./parameters.js";
+import { envelopeOf, hintFor, memberAt } from "./paths.js";
 import { type Send, statusText } from "./send.js";
 import { FORM_TYPE, JSON_TYPE, type OAuth2Settings, type Settings } from "./settings.js";
 import type { HeaderMap } from "./transport.js";
@@ -38,12 +39,14 @@ async function fetchToken(settings: OAuth2Settings, send: Send): Promise<string>
   try {
     const answer = await send(request);
     if (answer.status >= 300) {
-      const refusal = `it answered ${statusText(answer)}${await reasonGiven(answer)}`;
+      const refusal = `it answered ${statusText(answer)}${reasonGiven(answer)}`;
       throw requestFailed(`${refusal}. Check token_url, token_body and clientAuthentication.`);
     }
-    const token = memberAt(await jsonOf(answer), settings.token_path);
+    const body = jsonOf(answer);
+    const token = memberAt(body, settings.token_path);
     if (typeof token !== "string" || !/^[ -~]+$/.test(token)) {
-      throw badAnswer(`the answer has no token at ${quote(settings.token_path)}. Check token_path.`);
+      const hint = hintFor(settings.token_path, envelopeOf(body));
+      throw badAnswer(`the answer has no token at ${quote(settings.token_path)}.${hint} Check token_path.`);
     }
     rememberSecret(token);
     return token;

@@ -45,8 +45,8 @@ function withQueryCredentials(link: URL, first: URL): URL {
   return withParameters(link, Object.fromEntries(missing));
 }
 
-export async function refusal(answer: HttpAnswer, { url }: Client): Promise<RowtrailError> {
-  const said = `answered ${statusText(answer)}${await reasonGiven(answer)}`;
+export function refusal(answer: HttpAnswer, { url }: Client): RowtrailError {
+  const said = `answered ${statusText(answer)}${reasonGiven(answer)}`;
   if (answer.url.origin !== url.origin) {
     const advice = "Credentials go only to base_url's origin: if the API has moved, change base_url.";
     return requestFailed(`the API points to ${answer.url.origin}, which ${said}. ${advice}`);
@@ -64,14 +64,16 @@ export function openClient(settings: Settings, list: ListRequest, signal: AbortS
   let authorization: HeaderMap | undefined;
 
   function requestFor(position: Position): GuardedRequest {
-    const inBody = !(position instanceof URL) && list.pagination.parametersIn === "body";
-    const body = bodyOf(list, inBody ? position : {});
+    const { parametersIn = "query" } = list.pagination;
+    const paging = (place: string) => (position instanceof URL || place !== parametersIn ? {} : position);
+    const body = bodyOf(list, paging("body"));
+    const inHeaders = Object.entries(paging("header")).map(([name, value]) => [name.toLowerCase(), String(value)]);
     return {
-      url: position instanceof URL ? withQueryCredentials(position, url) : withParameters(url, inBody ? {} : position),
+      url: position instanceof URL ? withQueryCredentials(position, url) : withParameters(url, paging("query")),
       origin: url.origin,
       method: list.method.toUpperCase(),
       headers: { accept: list.return_type, ...(body !== undefined && { "content-type": list.body_type }) },
-      credentials: { ...ownHeaders, ...authorization },
+      credentials: { ...ownHeaders, ...Object.fromEntries(inHeaders), ...authorization },
       body,
     };
   }

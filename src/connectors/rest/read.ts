@@ -6,7 +6,7 @@ import { readRecords } from "../untyped/records.js";
 import { openClient } from "./client.js";
 import { shownUrl } from "./errors.js";
 import { createFlattener } from "./flatten.js";
-import { readPages } from "./pages.js";
+import { readList } from "./list.js";
 import { connectionSchema, sourceSchema } from "./settings.js";
 
 /** Fetches every page before it gives a row, since the last may bring a new column. */
@@ -16,10 +16,11 @@ export async function readRest(endpoint: Endpoint, options: ReadOptions): Promis
   const client = openClient(settings, listRequest, options.signal);
   const place = shownUrl(client.url);
   const { flatten, withoutNullObjects } = createFlattener(options);
+  const { pages, facts } = readList(client, listRequest, options);
 
   async function* records(): AsyncGenerator<JsonObject[]> {
     let count = 0;
-    for await (const rows of readPages(client, listRequest, options)) {
+    for await (const rows of pages) {
       yield rows.map((row) => {
         count++;
         try {
@@ -32,7 +33,7 @@ export async function readRest(endpoint: Endpoint, options: ReadOptions): Promis
   }
 
   try {
-    return withoutNullObjects(await readRecords({ place, records: records() }, options));
+    return { ...withoutNullObjects(await readRecords({ place, records: records() }, options)), facts };
   } finally {
     await client.close();
   }

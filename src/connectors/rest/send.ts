@@ -1,9 +1,11 @@
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../../rows/errors.js";
+import { waitReporter } from "../waits.js";
 import { excerpt, requestFailed, shownUrl } from "./errors.js";
+import { type Setback, setbackOf } from "./rate-limits.js";
 import type { Settings } from "./settings.js";
-import type { HeaderMap, HttpAnswer, HttpRequest, Transport } from "./transport.js";
+import { type HeaderMap, type HttpAnswer, type HttpRequest, Silence, type Transport } from "./transport.js";
 
 /** `credentials` and the body go only to `origin`, wherever redirects and next links lead. */
 export interface GuardedRequest extends HttpRequest {
@@ -15,7 +17,6 @@ export type Send = (request: GuardedRequest) => Promise<HttpAnswer>;
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 10;
-const PASSING_STATUSES = [408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524];
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
 const COMMON_HEADERS = { "user-agent": "rowtrail", "accept-encoding": "gzip, br" };
@@ -55,40 +56,40 @@ async function followRedirects(transport: Transport, request: GuardedRequest): P
   throw requestFailed(`the API redirected more than ${MAX_REDIRECTS} times. Check the address.`);
 }
 
-/** Retry-After in milliseconds. A date is measured on the API's own clock. */
-function askedWait({ headers }: HttpAnswer): number | undefined {
-  const value = headers["retry-after"]?.trim() ?? "";
-  if (/^\d+(\.\d+)?$/.test(value)) return Number(value) * 1_000;
-  const wait = Date.parse(value) - (Date.parse(headers.date ?? "") || Date.now());
-  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
-}
-
-function isPassing(answer: HttpAnswer): boolean {
-  return PASSING_STATUSES.includes(answer.status) || (answer.status === 403 && askedWait(answer) !== undefined);
-}
-
 /** Follows redirects and retries passing faults. What it returns may still be a refusal. */
 export function sender(transport: Transport, settings: Settings, signal: AbortSignal): Send {
+  const reportWait = waitReporter(signal);
   return async (request) => {
     for (let tries = 1; ; tries++) {
       let fault: string;
-      let asked: number | undefined;
+      let setback: Setback | undefined;
       try {
         const answer = await followRedirects(transport, request);
-        if (!isPassing(answer)) return answer;
-        fault = `${answer.url.host} answered ${statusText(answer)}. Try again later.`;
-        asked = askedWait(answer);
+        setback = setbackOf(answer);
+        if (!setback) return answer;
+        const limit = setback.isRateLimit ? ", as its rate limit is reached" : "";
+        fault = `${answer.url.host} answered ${statusText(answer)}${limit}. Try again later.`;
       } catch (error) {
         if (signal.aborted || !(error instanceof RowtrailError && error.transient)) throw error;
+        // By default, one silence is all that a run spends on an API that may be dead.
+        if (error instanceof Silence && settings.timeoutSeconds === undefined) throw error;
         fault = error.message;
       }
+      const asked = setback?.waitMs;
       if (tries > settings.retries) throw requestFailed(tries > 1 ? `after ${tries} tries, ${fault}` : fault, true);
       if (asked !== undefined && asked > settings.maxRetryAfterSeconds * 1_000) {
         const wait = `It asks for a wait of ${Math.ceil(asked / 1_000)} s, which is over maxRetryAfterSeconds.`;
         throw requestFailed(`${fault} ${wait}`, true);
       }
       const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2);
-      await sleep(asked ?? backoff, undefined, { signal }).catch(() => signal.throwIfAborted());
+      const wait = asked ?? backoff;
+      const what = setback?.isRateLimit
+        ? `the rate limit of ${request.url.host}`
+        : `another try at ${request.url.host}`;
+      reportWait(`${what} (${Math.ceil(wait / 1_000)} s)`);
+      await sleep(wait, undefined, { signal })
+        .catch(() => signal.throwIfAborted())
+        .finally(() => reportWait(null));
     }
   };
 }

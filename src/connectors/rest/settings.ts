@@ -12,6 +12,14 @@ const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "isn't a vali
 const parameter = z.union([z.string(), z.number(), z.boolean(), z.instanceof(ExactNumber), z.null()]);
 const parameters = z.record(z.string(), z.union([parameter, z.array(parameter)]));
 
+function isEncoding(name: string): boolean {
+  try {
+    return Boolean(new TextDecoder(name));
+  } catch {
+    return false;
+  }
+}
+
 const oauth2Settings = z.strictObject({
   flow: z.literal("client_credentials").optional(),
   token_url: httpUrl,
@@ -51,9 +59,23 @@ export const connectionSchema = z.strictObject({
     authentication: authentication.nullish(),
     headers: headers.default({}).describe("Sent with every request, such as an API key."),
     ignore_certificates: z.boolean().default(false).describe("Accept any TLS certificate."),
-    timeoutSeconds: z.number().positive().max(3_600).default(60).describe("For one request and its whole answer."),
+    timeoutSeconds: z
+      .number()
+      .positive()
+      .max(3_600)
+      .optional()
+      .describe("How long the API may be silent. Default: 55, with no further try."),
+    encoding: text
+      .refine(isEncoding, "isn't a known encoding, such as windows-1252")
+      .optional()
+      .describe("Of the answers. Default: the charset that they name, or utf-8."),
     retries: z.int().min(0).max(10).default(3).describe("Further tries of a request after a passing fault."),
-    maxRetryAfterSeconds: z.int().min(0).max(86_400).default(300).describe("The longest Retry-After to wait for."),
+    maxRetryAfterSeconds: z
+      .int()
+      .min(0)
+      .max(86_400)
+      .default(300)
+      .describe("The longest wait for a rate limit or Retry-After."),
     maxResponseMegabytes: z.int().min(1).max(256).default(32).describe("The largest answer, once decompressed."),
     soft_delete: unused,
     deleted_field: unused,
@@ -63,7 +85,9 @@ export const connectionSchema = z.strictObject({
 
 const IMPLIED_TYPES = [
   ["cursorPath", "cursor"],
+  ["cursorHeader", "cursor"],
   ["nextPath", "link"],
+  ["nextHeader", "link"],
   ["offsetQuery", "offset"],
 ] as const;
 
@@ -84,8 +108,13 @@ const pagination = z
     pageQuery: text.optional().describe("Default: page."),
     offsetQuery: text.optional().describe("Default: offset."),
     cursorQuery: text.optional().describe("Default: cursor."),
-    parametersIn: z.enum(["query", "body"]).optional().describe("Where the paging parameters go. Default: query."),
+    parametersIn: z
+      .enum(["query", "body", "header"])
+      .optional()
+      .describe("Where the paging parameters go. Default: query."),
     cursorPath: text.optional().describe("Dotted path to the next page's cursor."),
+    cursorHeader: text.optional().describe("The header that holds the next page's cursor."),
+    nextHeader: text.optional().describe("The header that holds the next page's URL, and nothing else."),
     nextPath: text.optional().describe("Dotted path to the next page's URL. Default: the Link header."),
     morePath: text.optional().describe("Dotted path to true or false: whether another page follows."),
     totalQuery: z
@@ -97,7 +126,11 @@ const pagination = z
     queryIn: unused,
   })
   .superRefine((paging, context) => {
-    if (paging.type === "cursor" && !paging.cursorPath) context.addIssue("needs cursorPath, since its type is cursor");
+    if (paging.type === "cursor" && !paging.cursorPath && !paging.cursorHeader) {
+      context.addIssue("needs cursorPath or cursorHeader, since its type is cursor");
+    }
+    if (paging.cursorPath && paging.cursorHeader) context.addIssue("takes cursorPath or cursorHeader, not both");
+    if (paging.nextPath && paging.nextHeader) context.addIssue("takes nextPath or nextHeader, not both");
     const type = paging.type ?? impliedType(paging);
     for (const [key, needed] of IMPLIED_TYPES) {
       if (paging[key] && type !== needed) context.addIssue(`has ${key}, which only type: ${needed} uses`);

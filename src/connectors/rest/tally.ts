@@ -1,17 +1,20 @@
-import { hash } from "node:crypto";
 import { counted, figure, quote } from "../../rows/errors.js";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
 import { badAnswer, incomplete } from "./errors.js";
-import { apparentTotals, type Page, signOfMore, type Total } from "./page.js";
-import type { Paging } from "./settings.js";
+import type { Page } from "./page.js";
+import type { Count, Pager } from "./paging.js";
+import { hintFor } from "./paths.js";
+import { impliedType, type Paging } from "./settings.js";
+import { ANY_PAGING, apparentTotals, hintOfMore, type SignOfMore, saysLast, signOfMore, type Total } from "./signs.js";
 
 /** What has been read, held against what the API says that there is. */
-export interface Tally {
-  pages: number;
-  rows: number;
-  total: Total | undefined;
-  /** The number of the earlier page that had these rows. */
-  earlierCopyOf(page: Page): number | undefined;
+export interface Tally extends Count {
+  largestPage: number;
+  /** The stated total has changed on the way, so rows were added or removed. */
+  hasMoved: boolean;
+  /** The rows that were read make up the stated total. */
+  isComplete(): boolean;
+  signOfMore(page: Page): SignOfMore | undefined;
+  saysLast(page: Page): boolean;
   add(page: Page): void;
   /** Throws unless `last` can be the end of the table. */
   finish(last: Page): void;
@@ -20,65 +23,116 @@ export interface Tally {
 const MAX_EMPTY_PAGES = 1_000;
 const IGNORE_TOTAL = "If that isn't the number of rows, set pagination.totalQuery to where it is, or to false.";
 
-/** By key where the rows have it, so that a time of reading in each row can't make a repeated page look new. */
-function fingerprint(rows: JsonObject[], key: readonly string[]): string {
-  const hasKey = rows.every((row) => key.every((name) => row[name] != null));
-  return hash("sha256", stringifyJson(hasKey ? rows.map((row) => key.map((name) => row[name])) : rows), "base64");
+/** A total as it stood last, and how it has changed during the read. */
+interface Course extends Total {
+  lowest: number;
+  highest: number;
+  largestStep: number;
+  /** "30 to 29". */
+  firstChange?: string;
 }
 
-function miscount({ count, place }: Total, rows: number, advice: string): Error {
-  const gave = `but gave ${figure(rows)}`;
-  return incomplete(`the API states ${counted(count, "row")} in all (${place}), ${gave}. ${advice} ${IGNORE_TOTAL}`);
+function advanced(course: Course | undefined, { count, place }: Total): Course {
+  const { count: before = count, lowest = count, highest = count, largestStep = 0, firstChange } = course ?? {};
+  return {
+    count,
+    place,
+    lowest: Math.min(lowest, count),
+    highest: Math.max(highest, count),
+    largestStep: Math.max(largestStep, Math.abs(before - count)),
+    firstChange: firstChange ?? (before === count ? undefined : `${before} to ${count}`),
+  };
 }
 
-export function startTally(paging: Paging, key: readonly string[]): Tally {
-  const identity = key.length > 0 ? key : ["id"];
-  const pageNumbers = new Map<string, number>();
+function miscount({ count, place, firstChange }: Course, rows: number, advice: string): Error {
+  const stated = `the API states ${counted(count, "row")} in all (${place}), but gave ${figure(rows)}.`;
+  const next = firstChange ? `The number went from ${firstChange} on the way. Try again.` : advice;
+  return incomplete(`${stated} ${next} ${IGNORE_TOTAL}`, firstChange !== undefined);
+}
+
+function noTotal({ answer, envelope }: Page, name: string, inHeader: boolean): Error {
+  const place = `${inHeader ? "in the header" : "at"} ${quote(name)}`;
+  const hint = hintFor(name, inHeader ? Object.entries(answer.headers) : envelope);
+  return badAnswer(`the answer has no number of rows ${place}.${hint} Correct pagination.totalQuery, or leave it out.`);
+}
+
+export function startTally(paging: Paging, pager: Pager): Tally {
   const checksTotals = paging.type !== "none";
-  let apparent: Total[] = [];
-  let emptyPages = 0;
+  let total: Course | undefined;
+  /** By place. They only show that rows are missing, since one may be a page's own size. */
+  const apparent = new Map<string, Course>();
+  let [emptyPages, filledPages] = [0, 0];
+  // As the API counts them: without an empty page 0, or the empty one past the end.
+  const pagesRead = () => Math.max(1, pager.counting ? filledPages : tally.pages - Math.min(emptyPages, 1));
 
-  function noteTotal({ total, answer }: Page): void {
-    if (!total && !tally.total && paging.totalQuery && answer.status !== 204) {
-      const place = `${paging.totalQueryIn === "header" ? "in the header" : "at"} ${quote(paging.totalQuery)}`;
-      throw badAnswer(`the answer has no number of rows ${place}. Correct pagination.totalQuery, or leave it out.`);
+  function noteTotals(page: Page): void {
+    // Past the end, some APIs state a total of 0.
+    if (page.total && (page.total.count > 0 || page.rows.length > 0 || tally.pages === 1)) {
+      total = advanced(total, page.total);
     }
-    if (total && tally.total && total.count !== tally.total.count) {
-      const change = `the stated number of rows (${total.place}) went from ${tally.total.count} to ${total.count}`;
-      throw incomplete(`${change}, so rows may have moved between pages. Try again. ${IGNORE_TOTAL}`, true);
+    if (!total && paging.totalQuery && page.answer.status !== 204) {
+      throw noTotal(page, paging.totalQuery, paging.totalQueryIn === "header");
     }
-    tally.total ??= total;
+    for (const stated of paging.totalQuery === undefined ? apparentTotals(page) : []) {
+      const course = apparent.get(stated.place);
+      if (stated.count > page.rows.length && (course || tally.pages === 1)) {
+        apparent.set(stated.place, advanced(course, stated));
+      }
+    }
+    tally.hasMoved = [total, ...apparent.values()].some((course) => course?.firstChange);
+  }
+
+  /** By position, the list ends at its latest total. A cursor also counts rows that have gone since it passed them. */
+  function isUnmet({ count, lowest, largestStep }: Course): boolean {
+    // The end may have moved between the last two requests, which the way back makes up for.
+    const slack = Math.min(2 * largestStep, tally.largestPage);
+    return tally.rows < (pager.counting ? count : lowest) - slack;
   }
 
   const tally: Tally = {
     pages: 0,
     rows: 0,
-    total: undefined,
-    earlierCopyOf: ({ rows }) => pageNumbers.get(fingerprint(rows, identity)),
+    largestPage: 0,
+    hasMoved: false,
+    // Rows that a cursor has passed stay counted when they are removed, so there the two can meet in the middle.
+    isComplete: () => total?.count === tally.rows && (pager.counting !== undefined || !tally.hasMoved),
+    signOfMore: (page) => signOfMore(page, paging.totalQuery === false ? undefined : pagesRead()),
+    saysLast: (page) => saysLast(page, { pages: pagesRead(), rows: tally.rows }),
     add(page) {
       tally.pages++;
+      tally.largestPage = Math.max(tally.largestPage, page.rows.length);
+      if (page.rows.length > 0) filledPages++;
       tally.rows += page.rows.length;
       emptyPages = page.rows.length === 0 ? emptyPages + 1 : 0;
-      if (page.rows.length > 0) pageNumbers.set(fingerprint(page.rows, identity), tally.pages);
       if (emptyPages > MAX_EMPTY_PAGES) {
         throw incomplete(`paging isn't advancing: over ${counted(MAX_EMPTY_PAGES, "page")} in a row were empty.`);
       }
       if (!checksTotals) return;
-      // Past the end, some APIs state a total of 0.
-      if (page.rows.length > 0 || tally.pages === 1) noteTotal(page);
-      if (tally.pages === 1 && paging.totalQuery === undefined) apparent = apparentTotals(page);
-      if (tally.total && tally.rows > tally.total.count) throw miscount(tally.total, tally.rows, "Try again.");
+      noteTotals(page);
+      if (total && page.rows.length > 0 && tally.rows > (pager.counting ? total.count : total.highest)) {
+        throw miscount(total, tally.rows, "Try again.");
+      }
     },
     finish(last) {
-      if (!checksTotals || tally.total?.count === tally.rows) return;
-      const more = paging.morePath === undefined ? signOfMore(last) : undefined;
-      const advice = `Set ${more?.advice ?? "listRequest.pagination to match the API"}.`;
-      const unmet = tally.total ?? apparent.find(({ count }) => count > tally.rows);
+      if (!checksTotals) return;
+      const isUnguided = paging.morePath === undefined;
+      const hint =
+        isUnguided && pager.isBlind?.() && !tally.isComplete()
+          ? hintOfMore(last, impliedType(paging) !== undefined)
+          : undefined;
+      const more = (isUnguided ? tally.signOfMore(last) : undefined) ?? hint;
+      const advice = `Set ${more?.advice ?? ANY_PAGING}.`;
+      const unmet = (total ? [total] : [...apparent.values()]).find(isUnmet);
       if (unmet) throw miscount(unmet, tally.rows, advice);
-      // Many APIs point onward from every page, the empty one at the end too.
-      const isEmptyEnd = last.rows.length === 0 && tally.pages > 1;
-      if (more && (more.isStated || !isEmptyEnd))
-        throw incomplete(`the answer has ${more.sign}, so rows are missing. ${advice}`);
+      // A total that is met outweighs other signs, unless it may be the size of the only page that was asked for.
+      if (!more || (tally.isComplete() && !pager.isBlind?.())) return;
+      if (!more.isStated && last.rows.length === 0 && tally.pages > 1) return;
+      const otherwise = pager.isBlind?.()
+        ? " If this one answer is all that you want, set pagination: {type: none}."
+        : "";
+      throw incomplete(
+        `the answer has ${more.sign}, so rows ${more === hint ? "may be" : "are"} missing. ${advice}${otherwise}`,
+      );
     },
   };
   return tally;

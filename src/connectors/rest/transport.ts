@@ -2,6 +2,7 @@ import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { codeOf, RowtrailError } from "../../rows/errors.js";
+import { waitReporter } from "../waits.js";
 import { badAnswer, connectionFault, excerpt, requestFailed } from "./errors.js";
 import type { Settings } from "./settings.js";
 
@@ -20,6 +21,8 @@ export interface HttpAnswer {
   status: number;
   headers: HeaderMap;
   body: Buffer;
+  /** Of the body's text, unless that has a byte-order mark. */
+  encoding: string;
 }
 
 /** Single exchanges, each within the limits of time and size. */
@@ -27,6 +30,17 @@ export interface Transport {
   exchange(request: HttpRequest): Promise<HttpAnswer>;
   close(): Promise<void>;
 }
+
+export class Silence extends RowtrailError {
+  constructor(message: string) {
+    super("REQUEST_FAILED", message, { transient: true });
+  }
+}
+
+const SILENCE_SECONDS = 55;
+/** However lively, one answer may take only this many times the limit on silence. */
+const LONGEST_ANSWER = 60;
+const REPORT_AFTER_MS = 3_000;
 
 const DECOMPRESSORS = new Map([
   ["gzip", promisify(unzip)],
@@ -49,7 +63,36 @@ async function decompress(body: Buffer, encoding: string, maxBytes: number): Pro
   });
 }
 
-async function receive(url: URL, response: Dispatcher.ResponseData, maxBytes: number): Promise<HttpAnswer> {
+/** Latin-1 and ASCII are what web servers claim when nobody told them, and JSON is UTF-8 by its standard. */
+function charsetOf(headers: HeaderMap): string {
+  const charset = /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1]?.toLowerCase();
+  return charset === undefined || /^(iso-8859-1|latin-?1|(us-)?ascii|utf-?8.*)$/.test(charset) ? "utf-8" : charset;
+}
+
+/** Calls `onSilence` unless each stretch of `seconds` brings over a byte a second. Blanks, sent as padding, don't count. */
+function watchSilence(seconds: number, onSilence: () => void) {
+  const timer = setTimeout(onSilence, seconds * 1_000);
+  let heard = 0;
+  function restart(): void {
+    heard = 0;
+    timer.refresh();
+  }
+  function hear(piece: Buffer): void {
+    for (const byte of piece) {
+      if (byte > 0x20 && ++heard > seconds) break;
+    }
+    if (heard > seconds) restart();
+  }
+  return { restart, hear, stop: () => clearTimeout(timer) };
+}
+
+async function receive(
+  url: URL,
+  response: Dispatcher.ResponseData,
+  settings: Settings,
+  hear: (piece: Buffer) => void,
+): Promise<HttpAnswer> {
+  const maxBytes = settings.maxResponseMegabytes * 2 ** 20;
   const headers = Object.fromEntries(
     Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]),
   );
@@ -59,6 +102,7 @@ async function receive(url: URL, response: Dispatcher.ResponseData, maxBytes: nu
     size += piece.length;
     if (size > maxBytes) throw tooLarge(maxBytes);
     pieces.push(piece);
+    hear(piece);
   }
   const encoding = headers["content-encoding"]?.trim().toLowerCase() || "identity";
   return {
@@ -66,18 +110,19 @@ async function receive(url: URL, response: Dispatcher.ResponseData, maxBytes: nu
     status: response.statusCode,
     headers,
     body: await decompress(Buffer.concat(pieces), encoding, maxBytes),
+    encoding: settings.encoding ?? charsetOf(headers),
   };
 }
 
 export function openTransport(settings: Settings, signal: AbortSignal): Transport {
-  const timeout = Math.ceil(settings.timeoutSeconds * 1_000);
-  const maxBytes = settings.maxResponseMegabytes * 2 ** 20;
-  // One timer of ours covers the whole exchange, so that a trickle of bytes can't keep it open.
+  const seconds = settings.timeoutSeconds ?? SILENCE_SECONDS;
+  const reportWait = waitReporter(signal);
+  // Undici's own timers would let a trickle of bytes keep an exchange open.
   const agent = new EnvHttpProxyAgent({
     headersTimeout: 0,
     bodyTimeout: 0,
     proxyTunnel: false,
-    connect: { timeout: timeout + 1_000, rejectUnauthorized: !settings.ignore_certificates },
+    connect: { timeout: Math.ceil(seconds + 1) * 1_000, rejectUnauthorized: !settings.ignore_certificates },
   });
 
   async function exchange({ url, method, headers, body }: HttpRequest): Promise<HttpAnswer> {
@@ -86,21 +131,38 @@ export function openTransport(settings: Settings, signal: AbortSignal): Transpor
     // Undici notices an abort only once it has connected.
     const aborted = new Promise<never>((_resolve, reject) => controller.signal.addEventListener("abort", reject));
     const abort = () => controller.abort();
-    const timer = setTimeout(abort, timeout);
+    let fault = `gave no whole answer within ${seconds} s`;
+    const silence = watchSilence(seconds, abort);
+    const timers = [
+      setTimeout(() => reportWait(`an answer from ${url.host}`), REPORT_AFTER_MS),
+      setTimeout(
+        () => {
+          fault = `was still answering after ${seconds * LONGEST_ANSWER} s`;
+          abort();
+        },
+        seconds * LONGEST_ANSWER * 1_000,
+      ),
+    ];
     signal.addEventListener("abort", abort);
     try {
       const path = url.pathname + url.search;
       const sent = agent.request({ origin: url.origin, path, method, headers, body, signal: controller.signal });
-      return await Promise.race([sent.then((response) => receive(url, response, maxBytes)), aborted]);
+      const received = sent.then((response) => {
+        fault = `began to answer, and then gave no whole answer within ${seconds} s of its last sign of life`;
+        silence.restart();
+        return receive(url, response, settings, silence.hear);
+      });
+      return await Promise.race([received, aborted]);
     } catch (error) {
       signal.throwIfAborted();
       if (controller.signal.aborted) {
-        const advice = "Raise timeoutSeconds, or ask for smaller pages.";
-        throw requestFailed(`${url.host} gave no whole answer within ${settings.timeoutSeconds} s. ${advice}`, true);
+        throw new Silence(`${url.host} ${fault}. If it is only slow, raise timeoutSeconds or ask for smaller pages.`);
       }
       throw error instanceof RowtrailError ? error : connectionFault(url, error);
     } finally {
-      clearTimeout(timer);
+      silence.stop();
+      timers.forEach(clearTimeout);
+      reportWait(null);
       signal.removeEventListener("abort", abort);
     }
   }

@@ -49,8 +49,15 @@ export function items(from, to) {
   return Array.from({ length: Math.max(0, to - from) }, (_item, index) => ({ id: from + index }));
 }
 
+export const inData = (pagination = {}) => ({ response: { items: "data" }, pagination });
+export const slice = (from, size, total) => items(Number(from), Math.min(Number(from) + Number(size), total));
+
 /** The whole table, as an object for each row. */
 export async function readApi(api, listRequest = {}, settings = {}, options = {}) {
+  return (await readWithFacts(api, listRequest, settings, options)).rows;
+}
+
+export async function readWithFacts(api, listRequest = {}, settings = {}, options = {}) {
   const connection = { settings: { base_url: api.url, retries: 0, ...settings } };
   const config = { listRequest: { path: "/items", ...listRequest } };
   const read = await rest
@@ -59,7 +66,8 @@ export async function readApi(api, listRequest = {}, settings = {}, options = {}
   const rows = [];
   for await (const batch of parsedBatches(read)) rows.push(...batch);
   await read.close();
-  return rows.map((row) => Object.fromEntries(row.map((cell, index) => [read.columns[index].name, cell])));
+  const named = (row) => Object.fromEntries(row.map((cell, index) => [read.columns[index].name, cell]));
+  return { rows: rows.map(named), ...read.facts() };
 }
 
 export async function idsOf(reading) {

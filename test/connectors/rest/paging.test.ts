@@ -1,9 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { answer, failureOf, idsOf, items, readApi, startApi } from "./api.js";
-
-const inData = (pagination = {}) => ({ response: { items: "data" }, pagination });
-const slice = (from, size, total) => items(Number(from), Math.min(Number(from) + Number(size), total));
+import { answer, failureOf, idsOf, inData, items, readApi, slice, startApi } from "./api.js";
 
 describe("a whole table", () => {
   test("is read in every way of paging, whatever its size and the API's cap on a page", async () => {
@@ -156,7 +153,7 @@ describe("a read that may be incomplete fails", () => {
   );
 
   test("when the cursor comes round again", async () => {
-    const api = await startApi(() => ({ data: [], after: "x" }));
+    const api = await startApi(({ query }) => ({ data: [], after: query.cursor === "x" ? "y" : "x" }));
     await expect(readApi(api, inData({ cursorPath: "after" }))).rejects.toThrow("a page that was already read");
   });
 

@@ -53,6 +53,20 @@ test.each([
   expect(await readApi(api)).toEqual([{ a: "é€" }]);
 });
 
+test("text that isn't UTF-8 and isn't labelled needs the encoding setting, which the message names", async () => {
+  const api = await startApi(() => Buffer.from('[{"a": "\xc4\xe0"}]', "latin1"));
+  await expect(readApi(api)).rejects.toThrow("`encoding: windows-1252`");
+  expect(await readApi(api, {}, { encoding: "windows-1251" })).toEqual([{ a: "Да" }]);
+});
+
+test("bytes that mean nothing in the labelled charset are refused", async () => {
+  const headers = { "content-type": "application/json; charset=shift_jis" };
+  const api = await startApi((_request, response) =>
+    answer(response, 200, headers, Buffer.from('[{"a": "\x81 "}]', "latin1")),
+  );
+  await expect(readApi(api)).rejects.toThrow("isn't valid SHIFT_JIS");
+});
+
 test.each([
   [Buffer.from('[{"a": "\xe9"}]', "latin1"), "isn't valid UTF-8"],
   [{ result: { users: [] } }, 'Set listRequest.response.items to "result.users".'],
