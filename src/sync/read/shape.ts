@@ -1,4 +1,4 @@
-import { parsedBatches } from "../../connectors/batches.js";
+import { type Located, parsedBatches } from "../../connectors/batches.js";
 import { convertedBatches } from "../../connectors/convert.js";
 import type { DecoderSpec, ReadOptions, TableRead } from "../../connectors/types.js";
 import type { Row } from "../../rows/columns.js";
@@ -8,22 +8,23 @@ import { type Conversion, declaredRowConverter, declareTypes } from "./declared-
 import { settleTypes } from "./settled-types.js";
 
 function reshaped(
-  read: TableRead,
+  read: TableRead & Located,
   shape: (row: Row) => Row[],
   signal: AbortSignal,
-): Pick<TableRead, "batches" | "numberOf"> {
-  const { place, numberOf } = read;
+): Pick<TableRead & Located, "batches" | "numberOf" | "partOf"> {
+  const { place, numberOf, partOf } = read;
   if (!numberOf) return { batches: convertedBatches(parsedBatches(read), shape, { place, signal }) };
   // A row may become none or several, so each result remembers where it came from.
-  const numbers: (number | undefined)[] = [];
+  const origins: number[] = [];
   function traced(row: Row, position: number): Row[] {
     const rows = shape(row);
-    for (const _ of rows) numbers.push(numberOf?.(position));
+    for (const _ of rows) origins.push(position);
     return rows;
   }
   return {
-    batches: convertedBatches(parsedBatches(read), traced, { place, signal, numberOf }),
-    numberOf: (position) => numbers[position - 1],
+    batches: convertedBatches(parsedBatches(read), traced, { place, signal, numberOf, partOf }),
+    numberOf: (position) => numberOf(origins[position - 1] ?? 0),
+    partOf: (position) => partOf?.(origins[position - 1] ?? 0),
   };
 }
 
