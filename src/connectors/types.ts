@@ -99,6 +99,8 @@ export interface WriteBatch {
 export interface Cascade {
   /** As messages name it: `public.order_lines`. It may be the destination's own table. */
   table: string;
+  /** It is the destination's own table. */
+  own: boolean;
   action: "deleted" | "changed";
   rows: number;
   /** The pipeline's settings name this table's cascades as intended. */

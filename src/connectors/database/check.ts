@@ -67,5 +67,8 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
       `The query on ${table.label} doesn't select its primary key, so a new row can replace one outside the query.`,
     );
   }
+  for (const name of settings.cascades) {
+    if (!(await session.describe(name))) warnings.push(`cascades names ${quote(name)}, and there is no such table.`);
+  }
   return warnings;
 }

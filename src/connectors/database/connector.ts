@@ -2,6 +2,7 @@ import type { ZodType } from "zod";
 import type { Endpoint } from "../../config/types.js";
 import { quote, within } from "../../rows/errors.js";
 import type { Connector, Destination } from "../types.js";
+import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
@@ -39,6 +40,10 @@ function destination(database: Database, config: unknown): Destination {
       withSession(database, "read", table, signal, (session) => checkTable(session, dialect, settings, shape)),
     inspect: (earlier, signal) =>
       withSession(database, "read", table, signal, (session) => inspectTable(session, dialect, settings, earlier)),
+    cascades: (shape, batches, signal) =>
+      withSession(database, "write", table, signal, (session) =>
+        previewCascades(session, dialect, settings, { ...shape, batches, signal }),
+      ),
     deliver: (delivery) =>
       withSession(database, "write", table, delivery.signal, (session) =>
         deliver(session, dialect, settings, delivery),

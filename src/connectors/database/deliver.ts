@@ -1,11 +1,12 @@
 import { codeOf, messageOf, quote } from "../../rows/errors.js";
 import type { Delivery, Witness } from "../types.js";
+import { admitCascades } from "./cascades.js";
 import { watchOutcome } from "./outcome.js";
-import { openScope } from "./scope.js";
+import { planStatements } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { DELETES, keyText, stage, UPSERTS, type Work } from "./staging.js";
-import { type Statements, statementsFor } from "./statements.js";
+import { keyText, stage, UPSERTS, type Work } from "./staging.js";
+import type { Statements } from "./statements.js";
 import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
 import type { Dialect, Session, Table } from "./types.js";
 import { followWrites, witnessOfNew } from "./witness.js";
@@ -74,19 +75,17 @@ async function refuseRenumbering(work: Work, statements: Statements): Promise<vo
 
 /** Moves the staged rows into the table: deletes, then updates, then inserts. */
 async function merge(work: Work, delivery: Delivery, counts: { upserts: number; deletes: number }) {
-  const { session, dialect, settings, keys } = work;
-  const keyNames = keys.map((field) => field.staged);
-  for (const name of [UPSERTS, DELETES]) await session.prepareJoins?.(dialect.temporary(name), keyNames, false);
-  const scope = settings.query === undefined ? undefined : await openScope(work, settings.query);
-  const statements = statementsFor(dialect, work, scope?.condition);
+  const { session } = work;
+  const { scope, statements } = await planStatements(work);
   const write = async (list: string[]) => {
     for (const statement of list) await session.run(statement);
     if (list.length > 0) await scope?.refresh();
   };
   if (counts.upserts > 0) await refuseBadRows(work, statements);
+  const detach = work.created ? [] : await admitCascades(work, statements, delivery, counts.deletes > 0);
   const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
   const checkOutcome = await watchOutcome(work, statements);
-  if (counts.deletes > 0) await write([...statements.unlink, statements.delete]);
+  if (counts.deletes > 0) await write([...detach, ...statements.unlink, statements.delete]);
   if (counts.upserts > 0) {
     await refuseRenumbering(work, statements);
     if (!work.created) await write([...statements.update, ...statements.revive]);

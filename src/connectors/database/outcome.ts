@@ -2,8 +2,9 @@
 // values back reports all. So where anything stands between a statement and the rows, the rows are looked at.
 import { quote } from "../../rows/errors.js";
 import { DatabaseError } from "./sessions.js";
+import { all, rowsOf, temporaryColumn } from "./sql.js";
 import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
-import { all, type Statements } from "./statements.js";
+import type { Statements } from "./statements.js";
 import type { Field, Interceptor, Right } from "./types.js";
 
 const BEFORE = "rowtrail_before";
@@ -16,7 +17,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
   if (interceptors.length === 0) return async () => true;
   const { matched, doomed, sameKey, differs } = conditions;
   const upserts = `${dialect.temporary(UPSERTS)} AS s`;
-  const written = `${upserts} JOIN ${table.sql} AS t ON ${matched}`;
+  const written = `${upserts} JOIN ${rowsOf(table)} AS t ON ${matched}`;
   const compared = work.updated.filter((field) => !field.column.identity);
   const own = ({ column }: Field) => `t.${dialect.quote(column.name)}`;
   const held = (field: Field) => session.exact(field.column, own(field));
@@ -30,10 +31,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
   const before = dialect.temporary(BEFORE);
   await session.run(
     dialect.createTemporary(before, [
-      ...keys.map(
-        ({ staged, column }) =>
-          `${staged} ${column.native}${column.collation ? ` COLLATE ${column.collation}` : ""} NULL`,
-      ),
+      ...keys.map(({ staged, column }) => temporaryColumn(staged, column)),
       ...compared.map(({ staged }) => `${staged} ${dialect.spell({ type: "text" }, false)} NULL`),
     ]),
   );
@@ -61,9 +59,9 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
 
   return async () => {
     const stays = `NOT EXISTS (SELECT 1 FROM ${upserts} WHERE ${sameKey})`;
-    const kept = `${dialect.temporary(DELETES)} AS d JOIN ${table.sql} AS t ON ${doomed} WHERE ${stays}`;
+    const kept = `${dialect.temporary(DELETES)} AS d JOIN ${rowsOf(table)} AS t ON ${doomed} WHERE ${stays}`;
     await refuse("DELETE", "d", kept, "", work.mark ? "" : ", or set soft_delete if rows are to be marked");
-    await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${matched})`);
+    await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${matched})`);
     if (conditions.unrevived) await refuse("UPDATE", "s", `${written} WHERE ${conditions.unrevived}`);
     if (compared.length === 0) return true;
     const [wrong = []] = await session.run(

@@ -2,9 +2,11 @@ import { quote } from "../../rows/errors.js";
 import { named } from "./columns.js";
 import { deriveQuery } from "./read.js";
 import { DatabaseError } from "./sessions.js";
+import { collate, temporaryColumn } from "./sql.js";
 import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
+import { statementsFor } from "./statements.js";
 import type { Target } from "./target.js";
-import type { Relation, SqlColumn, TableColumn } from "./types.js";
+import type { Relation, TableColumn } from "./types.js";
 
 /** The rows of the table that the destination's query selects, among those with a staged key. */
 export interface Scope {
@@ -42,8 +44,6 @@ function tellingColumns({ dialect, table, keys }: Work, relation: Relation): Tab
   return telling.filter((column) => !keys.some((field) => field.column === column));
 }
 
-const collate = (column: SqlColumn) => (column.collation ? ` COLLATE ${column.collation}` : "");
-
 /** What the relation `q` shows for a column of the table, in that column's type. */
 function shownFor({ dialect }: Work, relation: Relation, column: TableColumn): string {
   const found = named(relation.columns, column.name) ?? column;
@@ -59,7 +59,7 @@ export function isStagedIn(work: Work, relation: Relation, stage: string): strin
   return `EXISTS (SELECT 1 FROM ${dialect.temporary(stage)} AS s WHERE ${same.join(" AND ")})`;
 }
 
-export async function openScope(work: Work, query: string): Promise<Scope | undefined> {
+async function openScope(work: Work, query: string): Promise<Scope | undefined> {
   const { dialect, session, table, keys } = work;
   let relation: Relation | undefined = await deriveQuery(session, query);
   if (!isTraceable(work, relation)) return undefined;
@@ -84,7 +84,7 @@ export async function openScope(work: Work, query: string): Promise<Scope | unde
     keys.map((field, at) => `${values[at]} = ${dialect.staged("s", field)}`).join(" AND ");
   const [upserted, deleted] = [isStagedIn(work, first, UPSERTS), isStagedIn(work, first, DELETES)];
 
-  const definitions = parts.map(({ name, column }) => `${name} ${column.native}${collate(column)} NULL`);
+  const definitions = parts.map(({ name, column }) => temporaryColumn(name, column));
   await session.run(dialect.createTemporary(scope, [...definitions, "shared int NULL"]));
   let indexed = false;
 
@@ -145,4 +145,13 @@ export async function openScope(work: Work, query: string): Promise<Scope | unde
   await refresh();
   const condition = `EXISTS (SELECT 1 FROM ${scope} AS o WHERE ${sameKey} AND (o.shared IS NULL OR ${sameRow}))`;
   return { condition, refresh, requireWritten };
+}
+
+/** The statements for the staged rows, kept to those that the destination's query selects. */
+export async function planStatements(work: Work) {
+  const { session, dialect, settings, keys } = work;
+  const keyNames = keys.map((field) => field.staged);
+  for (const name of [UPSERTS, DELETES]) await session.prepareJoins?.(dialect.temporary(name), keyNames, false);
+  const scope = settings.query === undefined ? undefined : await openScope(work, settings.query);
+  return { scope, statements: statementsFor(dialect, work, scope?.condition) };
 }

@@ -45,6 +45,9 @@ export const destinationSettings = z
       .boolean()
       .optional()
       .describe("The rows that row-level security hides from this user aren't this pipeline's"),
+    cascades: names
+      .optional()
+      .describe("Tables whose rows may be deleted or changed through foreign keys without a hold"),
     soft_delete: z.boolean().optional().describe("Mark rows instead of deleting them"),
     deleted_field: filled.optional().describe("The column that holds the mark"),
     deleted_value: filled.optional().describe("The mark, as an SQL expression: 1, 'gone', CURRENT_TIMESTAMP"),
@@ -69,6 +72,7 @@ export interface TableSettings {
   query: string | undefined;
   uniqueColumns: string[];
   skipColumns: string[];
+  cascades: string[];
   emptyAsNull: boolean;
   throughPolicies: boolean;
   softDelete: SoftDelete | undefined;
@@ -82,6 +86,7 @@ export function tableSettings(config: unknown): TableSettings {
     query: given.query && withoutTerminator(given.query),
     uniqueColumns: [given.uniqueColumns ?? given.unique_columns ?? []].flat(),
     skipColumns: [given.skipColumns ?? given.skip_columns ?? []].flat(),
+    cascades: [given.cascades ?? []].flat(),
     emptyAsNull: given.replace_empty_strings ?? false,
     throughPolicies: given.readThroughPolicies ?? false,
     softDelete: soft_delete && field && deleted ? { field, deleted: deleted.trim(), active } : undefined,

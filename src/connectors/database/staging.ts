@@ -103,7 +103,10 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
 }
 
 /** Checks every value against its column, widening those of Rowtrail's own table, and loads the rows. */
-export async function stage(work: Work, delivery: Delivery): Promise<{ upserts: number; deletes: number }> {
+export async function stage(
+  work: Work,
+  delivery: Pick<Delivery, "owned" | "readBack" | "batches" | "signal">,
+): Promise<{ upserts: number; deletes: number }> {
   const { session, dialect, table, fields, keys, created } = work;
   const owned = created || delivery.owned;
   const { readBack = [] } = delivery;

@@ -1,8 +1,7 @@
+import { all, rowsOf } from "./sql.js";
 import { DELETES, UPSERTS } from "./staging.js";
 import type { Target } from "./target.js";
 import type { Dialect, Field } from "./types.js";
-
-export const all = (conditions: (string | false | undefined)[]) => conditions.filter(Boolean).join(" AND ");
 
 /**
  * The SQL that moves staged rows into the table. The table is `t`, upserts are `s` and deletes are `d`.
@@ -10,6 +9,7 @@ export const all = (conditions: (string | false | undefined)[]) => conditions.fi
  */
 export function statementsFor(dialect: Dialect, target: Target, inScope?: string) {
   const { table, keys, inserted, updated, mark } = target;
+  const rows = rowsOf(table);
   const upserts = `${dialect.temporary(UPSERTS)} AS s`;
   const deletes = `${dialect.temporary(DELETES)} AS d`;
   const name = (field: Field) => dialect.quote(field.column.name);
@@ -40,7 +40,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
   const plain = updated.filter((field) => !field.column.selfReference && !field.column.identity);
   const counters = updated.filter((field) => field.column.identity);
   const update = (assignments: string[], on: string) =>
-    assignments.length > 0 ? [dialect.update(table.sql, assignments.join(", "), upserts, on)] : [];
+    assignments.length > 0 ? [dialect.update(rows, assignments.join(", "), upserts, on)] : [];
   const groupedKey = keys.map((field) => given(field)).join(", ");
 
   return {
@@ -48,6 +48,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
       matched,
       doomed,
       differs,
+      links,
       sameKey: all([equal("s"), identical("s")]),
       unrevived: revive && marked,
     },
@@ -64,7 +65,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
       loose.length > 0 &&
       dialect.selectFirst(
         1,
-        `${stagedKey}, ${keys.map((field) => dialect.asText(own(field))).join(", ")} FROM ${upserts} JOIN ${table.sql} AS t ON ${all(
+        `${stagedKey}, ${keys.map((field) => dialect.asText(own(field))).join(", ")} FROM ${upserts} JOIN ${rows} AS t ON ${all(
           [equal("s"), `NOT (${identical("s")})`, inScope, live],
         )} WHERE NOT EXISTS (SELECT 1 FROM ${deletes} WHERE ${all([equal("d"), identical("d")])})`,
       ),
@@ -72,7 +73,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
       field,
       sql: dialect.selectFirst(
         1,
-        `${stagedKey} FROM ${upserts} JOIN ${table.sql} AS t ON ${matched} WHERE ${differs(field)}`,
+        `${stagedKey} FROM ${upserts} JOIN ${rows} AS t ON ${matched} WHERE ${differs(field)}`,
       ),
     })),
     /** Lets go of rows that are about to be deleted; `link` sets the new references. */
@@ -82,8 +83,8 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
         update([`${name(field)} = NULL`], all([matched, `${own(field)} IS NOT NULL`, differs(field)])),
       ),
     delete: mark
-      ? dialect.update(table.sql, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, doomed)
-      : dialect.delete(table.sql, deletes, doomed),
+      ? dialect.update(rows, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, doomed)
+      : dialect.delete(rows, deletes, doomed),
     update: [
       // A marked row may come back with its key spelled differently.
       ...(mark && loose.length > 0 ? update(loose.map(assign), all([matched, `NOT (${identical("s")})`])) : []),
@@ -94,7 +95,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
       table.sql,
       [...inserted.map((field) => field.column), ...(insertedMark ? [insertedMark.column] : [])],
       `SELECT ${[...inserted.map((field) => given(field)), ...(insertedMark ? [insertedMark.active] : [])].join(", ")} ` +
-        `FROM ${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${table.sql} AS t WHERE ${matched})`,
+        `FROM ${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${matched})`,
     ),
     /** References within the table are updated last, when the rows that they name exist. */
     link: update(links.map(assign), all([matched, `(${links.map(differs).join(" OR ")})`])),

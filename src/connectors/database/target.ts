@@ -109,5 +109,13 @@ export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, sett
   const inserted = fields.filter((field) => !field.column.generated);
   const updated = inserted.filter((field) => !keys.includes(field) && !skipped.includes(field.column));
   const mark = settings.softDelete && markFor(dialect, table, settings.softDelete);
-  return { table, fields, keys, inserted, updated, mark };
+  // A query says for itself whether the rows of children are ours.
+  return {
+    table: settings.query === undefined ? table : { ...table, only: false },
+    fields,
+    keys,
+    inserted,
+    updated,
+    mark,
+  };
 }

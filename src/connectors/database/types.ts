@@ -1,7 +1,7 @@
 import type { Column, Row } from "../../rows/columns.js";
 import type { Capacity, System, Typed } from "./capacity.js";
+import type { References } from "./references.js";
 import type { Loader, Reading } from "./transfer.js";
-
 /** A column of a table or of a query's result. */
 export interface SqlColumn extends Typed {
   name: string;
@@ -32,6 +32,8 @@ export interface Table {
   columns: TableColumn[];
   primaryKey: string[];
   hasTriggers: boolean;
+  /** Other tables inherit from it, and their rows are their own. */
+  only?: boolean;
 }
 
 /** Something to select from. */
@@ -39,6 +41,7 @@ export interface Relation {
   sql: string;
   columns: SqlColumn[];
   primaryKey?: string[];
+  only?: boolean;
   /** A WITH clause, which must start any statement that selects from it. */
   prelude?: string;
   /** A further column, which gives the order of the rows. */
@@ -98,12 +101,14 @@ export interface Dialect {
   update(table: string, assignments: string, joined: string, on: string): string;
   delete(table: string, joined: string, on: string): string;
   insert(table: string, columns: TableColumn[], select: string): string;
+  /** Counts the rows of `from`, as `t`, and keeps others from changing them. */
+  countLocking(from: string, where: string): string;
   /** `rest` is a SELECT statement without its first word. */
   selectFirst(count: number, rest: string): string;
 }
 
 /** A connection with one open transaction. Its errors are RowtrailErrors that don't yet name the place. */
-export interface Session extends Reading, Loader {
+export interface Session extends Reading, Loader, References {
   /** The rows of the last result, as text. */
   run(sql: string): Promise<Row[]>;
   /** Runs a statement that holds a user's query, which may write nothing but temporary tables. */

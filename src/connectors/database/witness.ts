@@ -7,6 +7,7 @@ import type { Inspection, Witness } from "../types.js";
 import { deriveQuery, existingTable, unmarked } from "./read.js";
 import { isStagedIn, isTraceable } from "./scope.js";
 import type { TableSettings } from "./settings.js";
+import { rowsOf } from "./sql.js";
 import { DELETES, UPSERTS, type Work } from "./staging.js";
 import type { Dialect, Relation, Session, Table } from "./types.js";
 
@@ -40,7 +41,7 @@ async function ourRows({ session, dialect, settings, table }: Place) {
   async function summarize(...conditions: string[]): Promise<TableWitness> {
     const where = [live ?? "1 = 1", ...conditions].join(" AND ");
     const [[rows, sum] = []] = await session.runGuarded(
-      `${relation.prelude ?? ""} SELECT COUNT(*), ${dialect.asText(`SUM(${rowHash})`)} FROM ${relation.sql} AS q WHERE ${where}`,
+      `${relation.prelude ?? ""} SELECT COUNT(*), ${dialect.asText(`SUM(${rowHash})`)} FROM ${rowsOf(relation)} AS q WHERE ${where}`,
     );
     const digest = hash("sha256", `${definition} ${rowHash}`).slice(0, 32);
     return { ...identity, definition: digest, rows: Number(rows), sum: sum ?? "0" };

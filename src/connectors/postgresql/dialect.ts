@@ -85,6 +85,7 @@ export const dialect: Dialect = {
   delete: (table, joined, on) => `DELETE FROM ${table} AS t USING ${joined} WHERE ${on}`,
   insert: (table, columns, select) =>
     `INSERT INTO ${table} (${columns.map((column) => quote(column.name)).join(", ")}) OVERRIDING SYSTEM VALUE ${select}`,
+  countLocking: (from, where) => `SELECT COUNT(*) FROM (SELECT FROM ${from} AS t WHERE ${where} FOR UPDATE OF t) AS l`,
   // Materialised, so that the planner doesn't bet on finding a row early: these searches usually find none.
   selectFirst: (count, rest) => `WITH found AS MATERIALIZED (SELECT ${rest}) SELECT * FROM found LIMIT ${count}`,
 };

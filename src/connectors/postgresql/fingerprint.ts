@@ -1,19 +1,16 @@
 import type { Fingerprint, Relation, Table } from "../database/types.js";
 import type { Ask } from "./catalog.js";
-
-/** The table `$1`, with its partitions and children at any depth. */
-export const FAMILY = `WITH RECURSIVE family (oid) AS (
-  SELECT $1::text::regclass::oid UNION SELECT i.inhrelid FROM pg_inherits i JOIN family f ON i.inhparent = f.oid)`;
+import { FAMILY } from "./references.js";
 
 // Attaching a partition, adding a column with a default, and renaming a label all change rows without writing them.
 const FACTS = `${FAMILY},
   columns AS (SELECT attrelid, attnum, attname, atttypid, atttypmod FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped)
-  SELECT pg_postmaster_start_time(),
+  SELECT extract(epoch FROM pg_postmaster_start_time()),
     (SELECT bool_and(relkind IN ('r', 'p') AND NOT relrowsecurity) FROM pg_class JOIN family USING (oid)),
     $1::text::regclass::oid,
     (SELECT string_agg(c::text, '' ORDER BY attnum) FROM columns c WHERE attrelid = $1::text::regclass),
     (SELECT string_agg(oid::text, ' ' ORDER BY oid) FROM family),
-    CASE WHEN $2::text::boolean THEN concat(
+    CASE WHEN $3::text::boolean THEN concat(
       (SELECT md5(string_agg((oid, enumlabel)::text, '' ORDER BY oid)) FROM pg_enum),
       (SELECT md5(string_agg(c::text, '' ORDER BY attrelid, attnum)) FROM columns c
        JOIN pg_class k ON k.oid = c.attrelid AND k.relkind = 'c')) END`;
@@ -25,7 +22,12 @@ const FACTS = `${FAMILY},
  */
 export async function fingerprint(ask: Ask, table: Table, relation: Relation): Promise<Fingerprint> {
   const custom = table.columns.some((column) => column.custom);
-  const [[started, stored, id, ...definition] = []] = await ask(FACTS, table.sql, String(custom));
+  const [[started, stored, id, ...definition] = []] = await ask(
+    FACTS,
+    table.sql,
+    String(relation.only === true),
+    String(custom),
+  );
   const byWriter = relation === table && stored === "t";
   return {
     // A server that is put back from a copy hands out the same ids again, and can't do so without a start.

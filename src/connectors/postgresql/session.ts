@@ -12,6 +12,7 @@ import { fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
 import { loader } from "./loader.js";
 import { reading } from "./reading.js";
+import { references } from "./references.js";
 
 /** A process that holds the lock for this long after losing its lease is taken to be stuck. */
 const EVICT_AFTER_MS = 3_000;
@@ -65,6 +66,7 @@ export async function connect(url: string, mode: "read" | "write", onWait?: OnWa
     exact: (_column, expression) => `${expression}::text`,
     interceptors: (table) => interceptors(ask, table),
     lock: (name, confirm) => lock(client, name, confirm),
+    ...references(ask),
     ...reading(client),
     ...loader(client),
     async settle(table, inserted) {

@@ -134,5 +134,7 @@ export const dialect: Dialect = {
     if (!columns.some((column) => column.identity)) return insert;
     return `SET IDENTITY_INSERT ${table} ON; ${insert}; SET IDENTITY_INSERT ${table} OFF`;
   },
+  // HOLDLOCK also keeps out new rows that would meet the condition.
+  countLocking: (from, where) => `SELECT COUNT(*) FROM ${from} AS t WITH (UPDLOCK, HOLDLOCK) WHERE ${where}`,
   selectFirst: (count, rest) => `SELECT TOP (${count}) ${rest}`,
 };

@@ -11,6 +11,7 @@ import { explain, isConnectionLost } from "./errors.js";
 import { exact, fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
 import { reading } from "./reading.js";
+import { references } from "./references.js";
 import { nameForNew, requireRights } from "./rights.js";
 import { staging } from "./stages.js";
 import { widen } from "./widen.js";
@@ -60,6 +61,7 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
     exact,
     interceptors: (table) => interceptors(client, table),
     lock: (name) => lock(client, name),
+    ...references(client),
     ...reading(client, mode),
     ...staging(client),
     widen: (...change) => widen(client, ...change),

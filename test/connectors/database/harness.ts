@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { afterAll, beforeAll, describe } from "vitest";
+import { afterAll, beforeAll, describe, expect } from "vitest";
 import { parsedBatches } from "../../../src/connectors/batches.js";
 import { postgresql } from "../../../src/connectors/postgresql/index.js";
 import { sqlserver } from "../../../src/connectors/sqlserver/index.js";
@@ -79,6 +79,7 @@ export function suiteDatabase(system) {
         confirm: async () => {},
         signal,
         witness: null,
+        allowCascades: async (cascades) => expect(cascades).toEqual([]),
         batches: batchesOf({ upserts, deletes }),
         ...db.shape(columns, more),
       }),
