@@ -49,6 +49,6 @@ export function showDryRun(
     await print(`${visible(config.name)}: dry run; ${counted(result.rows, "row")}; ${describeStats(result.stats)}`);
     const listOptions = { ...options, total: totalChanges(result.stats) };
     await printList(until(work.signal, result.changes()), listOptions, ({ change }) => changeLines(change, options));
-    if (config.destination) await print(...verdictLines(result));
+    if (config.gated || result.gate.verdict === "HELD") await print(...verdictLines(result));
   });
 }

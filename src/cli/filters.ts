@@ -44,7 +44,7 @@ export function selection(
   if (unknown !== undefined) {
     throw badUsage(`No rule named ${quote(unknown)} caught a change of this run. ${suggest(unknown, known)}`);
   }
-  const keys = key?.map((text) => keyArgument(history, text, run.restoredSnapshot ?? undefined));
+  const keys = key?.map((text) => keyArgument(history, text, run.restoredSnapshot || undefined));
   const selected = { keys, kinds: kind, risks: risk, rules: rule, column: changeFilter(history, options).column };
   return withheld || Object.values(selected).some((part) => part !== undefined) ? selected : undefined;
 }

@@ -82,7 +82,7 @@ export function history(name: string, key: string, options: HistoryOptions): Pro
   return withProjectToRead(options, async (project) => {
     const pipeline = await storedPipeline(project, name);
     const config = await findConfig(project, pipeline);
-    const delivers = config ? config.destination !== undefined : pipeline.destinationIdentity !== null;
+    const delivers = config ? config.gated : pipeline.destinationIdentity !== null;
     const log = await openHistory(project.store.sql, pipeline.id);
     const filter = { ...changeFilter(log, options), key: keyArgument(log, key), ...(await idsBetween(log, options)) };
     const limit = limitOf(options);

@@ -110,7 +110,7 @@ withDecision(command("reject <run>", "withhold what a run holds", load.reject));
 
 program.commandsGroup("Audit:");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
-  .argument("<number>", "the snapshot", snapshotNumber)
+  .argument("<number>", "the snapshot, or 0 for the destination as it was found", wholeNumber(0))
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);
 command("pin <pipeline>", "keep a snapshot from being purged", load.pin)
   .argument("<number>", "the snapshot", snapshotNumber)

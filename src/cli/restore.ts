@@ -1,8 +1,7 @@
 import { openHistory } from "../log/history.js";
 import { readPipeline } from "../log/pipelines.js";
-import { requireSnapshot } from "../log/snapshots.js";
 import { pipelineError } from "../sync/attempt.js";
-import { restore as planRestore } from "../sync/restore.js";
+import { restore as planRestore, requireRestorable } from "../sync/restore.js";
 import type { ExitStatus } from "./exit.js";
 import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";
@@ -21,9 +20,9 @@ export function restore(
     const { store } = project;
     const config = configuredPipeline(project.config, name);
     const { id } = await storedPipeline(project, name);
-    await requireSnapshot(store.sql, id, snapshot);
+    const keyed = await requireRestorable(store.sql, id, snapshot);
     const history = await openHistory(store.sql, id);
-    const keys = options.key?.map((text) => keyArgument(history, text, snapshot));
+    const keys = options.key?.map((text) => keyArgument(history, text, keyed.number));
     const request = { ...workOptions(name, options), snapshot, keys, by: userName() };
     const run = await planRestore(store, config, request).catch((error) =>
       Promise.reject(pipelineError(config, error)),

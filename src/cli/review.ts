@@ -1,10 +1,13 @@
+import { cascadeHold } from "../gate/cascades.js";
 import { RISKS } from "../gate/rules.js";
+import { decisionsOfRuns } from "../log/events.js";
 import { type History, openHistory } from "../log/history.js";
-import { type Holds, readHolds } from "../log/holds.js";
+import { type Holds, readHolds, shownCascades } from "../log/holds.js";
 import type { Pipeline } from "../log/pipelines.js";
 import { type PlannedChange, plannedChanges } from "../log/plan-entries.js";
 import { type PlanGroup, type Selection, selectGroups, shownGroups } from "../log/plan-groups.js";
 import { type Run, readRun } from "../log/runs.js";
+import type { Db } from "../log/store.js";
 import { changeToJson, sumChanges, totalChanges } from "../rows/changes.js";
 import { counted } from "../rows/errors.js";
 import { changeLines } from "./changes.js";
@@ -32,10 +35,16 @@ function summaryOf(groups: readonly PlanGroup[]) {
   return [...lines.values()];
 }
 
-/** The reasons that all the changes share, and those that concern columns. */
-function commonReasons(groups: readonly PlanGroup[], run: Run | undefined): string[] {
+/** The reasons that concern columns and other tables. They are the newest run's, whenever its changes were first held. */
+async function reasonsOfRun(db: Db, run: Run): Promise<string[]> {
+  const cascades = shownCascades(await decisionsOfRuns(db, [run.id])).map(cascadeHold);
+  return [...run.columnHolds, ...cascades].map(({ reason }) => reason);
+}
+
+/** Those, and the reasons that all the changes share. */
+function commonReasons(groups: readonly PlanGroup[], ofRun: readonly string[]): string[] {
   const shared = groups[0]?.reasons.filter((reason) => groups.every(({ reasons }) => reasons.includes(reason))) ?? [];
-  return [...new Set([...(run?.columnHolds ?? []).map(({ reason }) => reason), ...shared])];
+  return [...new Set([...ofRun, ...shared])];
 }
 
 async function* riskiestFirst(history: History, groups: PlanGroup[], filter: Selection & { batchSize: number }) {
@@ -46,7 +55,14 @@ function toJson({ change, group: { state, risk, rule, reasons } }: PlannedChange
   return { ...changeToJson(change), state, risk, rule, reasons };
 }
 
-function headLines(name: string, run: Run, groups: PlanGroup[], holds: Holds, { withheld }: ReviewOptions): string[] {
+function headLines(
+  name: string,
+  run: Run,
+  groups: PlanGroup[],
+  holds: Holds,
+  said: string[],
+  { withheld }: ReviewOptions,
+): string[] {
   const what = groups.length > 0 ? describeStats(sumChanges(groups)) : "a change of columns";
   const since = !withheld && holds.heldSince ? `, since ${time(holds.heldSince)}` : "";
   const counts = summaryOf(groups).map(({ risk, kind, rule, count }) => [
@@ -56,7 +72,7 @@ function headLines(name: string, run: Run, groups: PlanGroup[], holds: Holds, { 
   ]);
   return [
     `${visible(name)}: run ${run.id} ${withheld ? "withholds" : "holds"} ${what}${since}`,
-    ...commonReasons(groups, withheld ? undefined : run).map((reason) => `  ${colours.bold(visible(reason))}`),
+    ...said.map((reason) => `  ${colours.bold(visible(reason))}`),
     ...table(counts),
     ...(groups.length > 0 ? [""] : []),
   ];
@@ -102,16 +118,12 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const [run, state] = options.withheld ? [withholder, "WITHHELD"] : [holds.heldRun, "HELD"];
     const groups = (run ? await shownGroups(sql, run) : []).filter((group) => group.state === state && group.count > 0);
     const history = await openHistory(sql, pipeline.id);
+    const ofRun = run && !options.withheld ? await reasonsOfRun(sql, run) : [];
     const only = run && selection(history, run, groups, options);
     const changes = riskiestFirst(history, groups, { ...only, batchSize: batchSizeOf(options) });
     if (options.json) {
       const { held, withheld, heldSince } = holds;
-      const reasons = [
-        ...new Set([
-          ...commonReasons([], options.withheld ? undefined : run),
-          ...groups.flatMap((group) => group.reasons),
-        ]),
-      ];
+      const reasons = [...new Set([...ofRun, ...groups.flatMap((group) => group.reasons)])];
       const head = {
         pipeline: name,
         run: run?.id ?? null,
@@ -125,8 +137,8 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     }
     if (!run)
       return print(`${visible(name)}: nothing is ${state.toLowerCase()}.`, ...withheldLines(name, holds, options));
-    await print(...headLines(name, run, groups, holds, options));
-    const said = commonReasons(groups, run);
+    const said = commonReasons(groups, ofRun);
+    await print(...headLines(name, run, groups, holds, said, options));
     const total = only?.keys || only?.column ? undefined : totalChanges(sumChanges(selectGroups(groups, only ?? {})));
     const shown = await printList(changes, { ...options, total }, (change) => plannedLines(change, said, options));
     await print(...(only && shown === 0 ? ["None of them matches."] : nextLines(run, only !== undefined, options)));

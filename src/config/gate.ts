@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { GatePolicy, Threshold } from "../gate/policy.js";
+import { CHECKS, type GatePolicy, type Threshold } from "../gate/policy.js";
 import { CHANGE_KINDS } from "../rows/changes.js";
 import { shortestDecimal } from "../rows/decimals.js";
 import { ExactNumber } from "../rows/json.js";
@@ -60,8 +60,14 @@ export const gateSchema: z.ZodType<GatePolicy> = z.strictObject({
     .enum(["auto", "manual", "off"])
     .default("auto")
     .describe("manual holds whatever no rule approves; off delivers everything."),
-  maxDeletes: limit.optional().describe("A count, or a share of the destination's rows. Default: 10%, from 10 on."),
+  maxDeletes: limit
+    .optional()
+    .describe(
+      "A count, or a share of the destination's rows. Default: 10% from 10 on, half from 3 on, and 25% in steps.",
+    ),
   maxUpdates: limit.optional().describe("A count, or a share of the destination's rows. Default: 50%, from 100 on."),
   maxInserts: limit.optional().describe("A count, or a share of the destination's rows. Default: no limit."),
+  exemptColumns: columnNames.default([]).describe("Columns that may lose their values, or the last digits of them."),
+  exemptChecks: z.array(z.enum(CHECKS)).default([]).describe("Checks that never hold this pipeline."),
   rules: rules.default([]).describe("The first rule that matches a change decides it."),
 });

@@ -71,6 +71,14 @@ function checkScopes(document: ConfigDocument, names: string[]): void {
   }
 }
 
+function withNeighbours(pipeline: PipelineConfig, all: readonly PipelineConfig[]): PipelineConfig {
+  const type = pipeline.destination?.type;
+  return {
+    ...pipeline,
+    neighbours: all.filter((other) => type && other !== pipeline && other.destination?.type === type),
+  };
+}
+
 /**
  * Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem.
  * Someone who only reads the store may lack the variables, which hold passwords: `toRead` then gives no pipelines.
@@ -112,5 +120,6 @@ export async function loadConfig(
   if (names.every((name) => typeof name === "string")) checkScopes(document, names);
 
   if (!api || document.problems.length > 0) throw badConfig(path, text, document.problems);
-  return { path: resolve(path), directory, pipelines: [...pipelines.values()], api };
+  const all = [...pipelines.values()];
+  return { path: resolve(path), directory, pipelines: all.map((each) => withNeighbours(each, all)), api };
 }

@@ -2,7 +2,7 @@ import { quote } from "../rows/errors.js";
 import { isJsonObject } from "../rows/json.js";
 import { check } from "./check.js";
 import { readComparisonColumns } from "./comparison-columns.js";
-import { type ConfigDocument, memberOf, type Path, report, scalarText } from "./document.js";
+import { type ConfigDocument, memberOf, type Path, report, scalarText, valueAt } from "./document.js";
 import { readDiffDestination, readEndpoint, type Sources } from "./endpoints.js";
 import { syncSchema } from "./schema.js";
 import { readSteps } from "./steps.js";
@@ -70,6 +70,8 @@ export async function readPipeline(
     schedule: entry.schedule,
     notify: entry.notify,
     gate: entry.gate,
+    gated: destination !== undefined || isJsonObject(valueAt(document, at("gate"))),
+    neighbours: [],
     transformers,
     diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },
   };

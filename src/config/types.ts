@@ -57,6 +57,10 @@ export interface PipelineConfig {
   schedule?: { cron: string; timezone: string };
   notify?: { webhook: string; on: Notice[] };
   gate: GatePolicy;
+  /** It has a destination or gate settings, so its changes pass the gate. */
+  gated: boolean;
+  /** The configuration's other pipelines whose destinations are of the same type. */
+  neighbours: Pick<PipelineConfig, "name" | "destination" | "transformers">[];
   transformers: Record<"source" | "destination" | "insertion" | "deletion" | "diff", TransformerStep[]>;
   diff: { destination?: Endpoint; deletes: "keys" | "rows"; split: boolean };
 }

@@ -41,3 +41,7 @@ export function openDiffDestination(endpoint: Endpoint): DiffDestination {
 export function feeds(destination: Endpoint, source: Endpoint): boolean {
   return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
 }
+
+export async function sharesRows(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean> {
+  return first.type === second.type && ((await connectors[first.type]?.sharesRows?.(first, second, signal)) ?? false);
+}

@@ -97,7 +97,7 @@ export interface WriteBatch {
 
 /** Rows that the database itself would delete or change along with a delivery, through foreign keys at any depth. */
 export interface Cascade {
-  /** As messages name it: `public.order_lines`. It may be the destination's own table. */
+  /** As messages name it: `public.order_lines`. */
   table: string;
   /** It is the destination's own table. */
   own: boolean;

@@ -1,12 +1,15 @@
 import type { ColumnType } from "../rows/columns.js";
-import { counted, quote } from "../rows/errors.js";
+import { counted, figure, quote } from "../rows/errors.js";
+import type { Filling, GateMemory } from "./memory.js";
 
 export interface ApprovedColumn {
   name: string;
   type: ColumnType;
   inferred: boolean;
-  /** How many rows have a value in it. */
+  /** How many rows have a value in it that isn't blank. */
   filled: number;
+  /** Out of how many. */
+  rows?: number;
 }
 
 export interface ColumnHold {
@@ -16,27 +19,57 @@ export interface ColumnHold {
   since?: string;
 }
 
+/** What it takes to tell whether a column is being emptied. */
+export interface Emptying {
+  sourceRows: number;
+  /** Each column's recent extremes. */
+  fillings: readonly Filling[];
+  settled: GateMemory["settled"];
+  /** Rows that stay may have lost their values in this column. Otherwise only rows that had one have gone. */
+  isCleared(column: string): boolean;
+  exempt: readonly string[];
+}
+
 const FILLED_ENOUGH = 10;
 
-function trouble(was: ApprovedColumn, now: ApprovedColumn | undefined, sourceRows: number): string | undefined {
+export const EXEMPT_COLUMN = "(to allow that, name the column in gate.exemptColumns)";
+
+function retyping(was: ApprovedColumn, now: ApprovedColumn): string | undefined {
   // A type that was guessed from no values at all said nothing.
   const unknown = (column: ApprovedColumn) => column.inferred && column.filled === 0;
-  if (!now) return "is gone from the source";
-  if (now.type !== was.type && !unknown(was) && !unknown(now)) return `changed type from ${was.type} to ${now.type}`;
-  if (was.filled >= FILLED_ENOUGH && now.filled === 0 && sourceRows > 0) {
-    return `had values in ${counted(was.filled, "row")} and now has none`;
-  }
-  return undefined;
+  return now.type === was.type || unknown(was) || unknown(now)
+    ? undefined
+    : `changed type from ${was.type} to ${now.type}`;
+}
+
+function emptying(was: ApprovedColumn, now: ApprovedColumn, peak: Filling | undefined, signs: Emptying) {
+  const { sourceRows, settled, exempt } = signs;
+  if (!peak || peak.filled < FILLED_ENOUGH || sourceRows === 0 || exempt.includes(now.name)) return undefined;
+  const sparse = peak.filled < peak.rows / 2;
+  // Both count and share must fall: a table that shrinks or grows hasn't emptied its columns.
+  const isLow = (part: number, whole: number) => (sparse ? part * 10 <= whole : part * 2 < whole);
+  const share = peak.filled / peak.rows;
+  if (!isLow(now.filled, peak.filled) || !isLow(now.filled / sourceRows, share)) return undefined;
+  if (!signs.isCleared(now.name) && (now.filled > 0 || was.filled < FILLED_ENOUGH)) return undefined;
+  // A column that was as empty a while ago is one that is set and cleared all day.
+  const maySwing = settled.find(({ name }) => name === now.name)?.approved ?? sparse;
+  if (maySwing && isLow(peak.leastShare, share)) return undefined;
+  const left = now.filled === 0 ? "none" : figure(now.filled);
+  return `had values in ${counted(peak.filled, "row")} and now has ${left} ${EXEMPT_COLUMN}`;
 }
 
 export function columnHolds(
   approved: readonly ApprovedColumn[],
   current: readonly ApprovedColumn[],
-  sourceRows: number,
+  signs: Emptying,
 ): ColumnHold[] {
   const byName = new Map(current.map((column) => [column.name, column]));
+  const peaks = new Map(signs.fillings.map((filling) => [filling.name, filling]));
   return approved.flatMap((was) => {
-    const what = trouble(was, byName.get(was.name), sourceRows);
+    const now = byName.get(was.name);
+    const what = now
+      ? (retyping(was, now) ?? emptying(was, now, peaks.get(was.name), signs))
+      : "is gone from the source";
     return what ? [{ column: was.name, reason: `The column ${quote(was.name)} ${what}` }] : [];
   });
 }

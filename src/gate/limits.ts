@@ -1,6 +1,6 @@
 import { CHANGE_KINDS, type ChangeKind, type ChangeStats, STAT_OF } from "../rows/changes.js";
 import { counted, figure } from "../rows/errors.js";
-import type { GatePolicy, Threshold } from "./policy.js";
+import type { Check, GatePolicy, Threshold } from "./policy.js";
 import { PAST_TENSE } from "./rules.js";
 import { countsMoreThan, describeThreshold } from "./thresholds.js";
 
@@ -8,6 +8,8 @@ import { countsMoreThan, describeThreshold } from "./thresholds.js";
 export interface PlanHold {
   reason: string;
   kind?: ChangeKind;
+  /** Its name in `exemptChecks`. */
+  check?: Check;
 }
 
 const SETTING = { ADD: "maxInserts", UPDATE: "maxUpdates", DELETE: "maxDeletes" } as const;
@@ -30,4 +32,19 @@ export function exceededLimits(policy: GatePolicy, counts: ChangeStats, destinat
         : `${figure(count)} of ${counted(destinationRows, "row")} would be ${PAST_TENSE[kind]}`;
     return [{ kind, reason: `${what} (limit ${describeThreshold(limit)})` }];
   });
+}
+
+/** Deletes that the default limit lets through can still take most of a small table, or of any in small steps. */
+export function shrinking(counts: ChangeStats, rows: number, largest: number): PlanHold[] {
+  const left = rows + counts.inserts - counts.deletes;
+  const lost = largest - left;
+  const hold = (what: string): PlanHold[] => [{ kind: "DELETE", reason: `${what}; gate.maxDeletes sets another)` }];
+  if (counts.deletes >= 3 && counts.deletes > rows / 2) {
+    return hold(`${figure(counts.deletes)} of ${counted(rows, "row")} would be deleted (limit 50%`);
+  }
+  const limit = lost >= 10 ? 25 : 50;
+  if (counts.deletes === 0 || lost < 3 || lost * 100 <= largest * limit) return [];
+  return hold(
+    `The destination would shrink to ${counted(left, "row")} from a recent ${figure(largest)} (limit ${limit}%`,
+  );
 }

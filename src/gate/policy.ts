@@ -18,11 +18,18 @@ export interface GateRule {
   changedByMoreThan?: Threshold;
 }
 
+/** The checks that a pipeline can do without. */
+export const CHECKS = ["adoption", "olderSource", "cutOff", "respeltKeys"] as const;
+export type Check = (typeof CHECKS)[number];
+
 export interface GatePolicy {
   mode: "auto" | "manual" | "off";
   /** Left out, a limit has its default. */
   maxDeletes?: Threshold;
   maxUpdates?: Threshold;
   maxInserts?: Threshold;
+  /** These may lose their values, or the last digits of them. */
+  exemptColumns: string[];
+  exemptChecks: Check[];
   rules: GateRule[];
 }

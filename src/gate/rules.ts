@@ -18,6 +18,8 @@ export interface ChangedField {
 /** The fields of an ADD or DELETE are those that have a value. */
 export interface GatedChange {
   kind: ChangeKind;
+  /** Encoded. */
+  key?: string;
   fields: ChangedField[];
 }
 

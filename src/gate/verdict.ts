@@ -1,9 +1,13 @@
-import { type ChangeKind, sumChanges } from "../rows/changes.js";
-import { counted } from "../rows/errors.js";
-import { type ApprovedColumn, type ColumnHold, columnHolds } from "./guards.js";
-import { exceededLimits, type PlanHold } from "./limits.js";
+import { type ChangeKind, type ChangeStats, sumChanges, totalChanges } from "../rows/changes.js";
+import { counted, figure, quote } from "../rows/errors.js";
+import { cascadeHold, type SideEffect } from "./cascades.js";
+import { type ApprovedColumn, type ColumnHold, columnHolds, EXEMPT_COLUMN } from "./guards.js";
+import { exceededLimits, type PlanHold, shrinking } from "./limits.js";
+import { extremes, type GateMemory, recent, sampleOf } from "./memory.js";
 import type { GatePolicy } from "./policy.js";
 import type { Disposition } from "./rules.js";
+import type { Signs } from "./signs.js";
+import { CUT_OFF, isOlder, marksToKeep, OLDER_SOURCE, type SourceMarks } from "./source.js";
 
 /** Changes that the gate sees alike. */
 export interface Tally extends Omit<Disposition, "state"> {
@@ -22,6 +26,19 @@ export interface GatedPlan<T extends Tally> {
   approvedColumns: readonly ApprovedColumn[];
   /** What the run before this one is held for. */
   earlierColumnHolds: readonly ColumnHold[];
+  /** No update is planned for a change of these alone. */
+  ignoredColumns: readonly string[];
+  signs: Signs;
+  source: SourceMarks;
+  /** Nothing has been delivered to this destination yet. */
+  adopting: boolean;
+  /** Of the deletes that were looked at, how many have an add whose key is only spelt differently. */
+  respelt: { pairs: number; of: number };
+  /** Those that aren't named as intended. */
+  cascades: readonly SideEffect[];
+  memory: GateMemory;
+  /** Milliseconds since 1970. */
+  now: number;
 }
 
 export interface Verdict<T extends Tally> {
@@ -30,6 +47,9 @@ export interface Verdict<T extends Tally> {
   /** Why the whole plan is held, if it is. */
   reasons: string[];
   columnHolds: ColumnHold[];
+  /** Later runs may be compared with this one's source. */
+  trusted: boolean;
+  memory: GateMemory;
 }
 
 function heldWhole<T extends Tally>(tally: T, holds: readonly PlanHold[]): T {
@@ -45,22 +65,75 @@ function heldWhole<T extends Tally>(tally: T, holds: readonly PlanHold[]): T {
   };
 }
 
+function spoiltNumbers({ exemptColumns }: GatePolicy, { longNumbers }: Signs): PlanHold[] {
+  return [...longNumbers].flatMap(([column, { changed, spoilt }]) => {
+    if (spoilt * 2 < changed || exemptColumns.includes(column)) return [];
+    const what = `${counted(spoilt, "long number")} in the column ${quote(column)} would lose the last digits`;
+    return [{ kind: "UPDATE", reason: `${what}, as in a spreadsheet ${EXEMPT_COLUMN}` }];
+  });
+}
+
+function failedChecks({ exemptChecks }: GatePolicy, plan: GatedPlan<Tally>, counts: ChangeStats): PlanHold[] {
+  const { destinationRows, respelt } = plan;
+  const failed: PlanHold[] = [];
+  if (plan.adopting && counts.deletes > destinationRows / 2) {
+    const share = `${figure(counts.deletes)} of its ${counted(destinationRows, "row")}`;
+    const reason = `This is the first delivery to the destination, and the source lacks the keys of ${share}`;
+    failed.push({ check: "adoption", kind: "DELETE", reason });
+  }
+  if (totalChanges(counts) > 0 && isOlder(plan.source, plan.memory.source)) failed.push(OLDER_SOURCE);
+  if (plan.signs.cutOff) failed.push(CUT_OFF);
+  if (respelt.pairs >= 2 && respelt.pairs > respelt.of / 2) {
+    const reason = "Most deleted rows come back as new ones whose keys are only spelt differently, such as 7 for 007";
+    failed.push({ check: "respeltKeys", reason });
+  }
+  return failed
+    .filter(({ check }) => !exemptChecks.some((exempt) => exempt === check))
+    .map((hold) => ({ ...hold, reason: `${hold.reason} (to allow that, add ${hold.check} to gate.exemptChecks)` }));
+}
+
 /** Limits and guards hold a whole plan. They disregard what a person has already decided. */
 export function judgePlan<T extends Tally>(policy: GatePolicy, plan: GatedPlan<T>): Verdict<T> {
+  const { sourceRows, destinationRows, signs, memory, now } = plan;
   const on = policy.mode !== "off";
   const counts = sumChanges(plan.tallies.filter(({ byPerson }) => !byPerson));
-  const heldColumns = columnHolds(plan.approvedColumns, plan.columns, plan.sourceRows).filter(
+  const approved = sumChanges(plan.tallies.filter(({ byPerson, state }) => byPerson && state === "APPROVED"));
+  const before = sampleOf(now, destinationRows + approved.inserts - approved.deletes, plan.approvedColumns);
+  const samples = recent([...memory.samples, before], now);
+  const peak = extremes(samples);
+  const wasHeld = (column: string) => plan.earlierColumnHolds.some((earlier) => earlier.column === column);
+  const heldColumns = columnHolds(plan.approvedColumns, plan.columns, {
+    sourceRows,
+    fillings: peak.columns,
+    settled: memory.settled,
+    isCleared: (column) => signs.cleared.has(column) || plan.ignoredColumns.includes(column) || wasHeld(column),
+    exempt: policy.exemptColumns,
     // Turning the gate off releases nothing.
-    ({ column }) => on || plan.earlierColumnHolds.some((earlier) => earlier.column === column),
-  );
+  }).filter(({ column }) => on || wasHeld(column));
   const holds: PlanHold[] = [...heldColumns];
-  if (on && plan.sourceRows === 0 && counts.deletes > 0) {
-    holds.push({ reason: `The source is empty, and the destination has ${counted(plan.destinationRows, "row")}` });
+  if (on) {
+    if (sourceRows === 0 && counts.deletes > 0) {
+      holds.push({ reason: `The source is empty, and the destination has ${counted(destinationRows, "row")}` });
+    }
+    holds.push(...exceededLimits(policy, counts, destinationRows), ...failedChecks(policy, plan, counts));
+    const deletesPass =
+      !policy.maxDeletes && !plan.adopting && sourceRows > 0 && !holds.some(({ kind }) => kind === "DELETE");
+    if (deletesPass) holds.push(...shrinking(counts, before.rows, peak.rows));
+    holds.push(...spoiltNumbers(policy, signs), ...plan.cascades.map(cascadeHold));
   }
-  if (on) holds.push(...exceededLimits(policy, counts, plan.destinationRows));
+  const trusted = holds.length === 0 && sourceRows > 0;
+  const delivers = plan.tallies.some(({ state, count }) => state === "APPROVED" && count > 0);
+  // A table that was found isn't a size that the source ever had.
+  const sampled = trusted && !plan.adopting && delivers;
   return {
     tallies: plan.tallies.map((tally) => (holds.length === 0 || tally.byPerson ? tally : heldWhole(tally, holds))),
     reasons: holds.map(({ reason }) => reason),
     columnHolds: heldColumns,
+    trusted,
+    memory: {
+      samples: sampled ? samples : memory.samples,
+      settled: memory.settled,
+      source: marksToKeep(plan.source, memory.source, trusted),
+    },
   };
 }

@@ -17,8 +17,8 @@ async function splitOff(tx: Transaction, group: PlanGroup, selection: Selection)
   if (count === group.count) return group;
   const part = only(
     await tx<PlanGroup[]>`
-      insert into rowtrail.plan_groups (pipeline_id, run_id, gate_order, snapshot, restore, state, kind, risk, rule, reasons, count)
-      select pipeline_id, run_id, gate_order, snapshot, restore, state, kind, risk, rule, reasons, ${count}
+      insert into rowtrail.plan_groups (pipeline_id, run_id, gate_order, snapshot, layout, restore, state, kind, risk, rule, reasons, count)
+      select pipeline_id, run_id, gate_order, snapshot, layout, restore, state, kind, risk, rule, reasons, ${count}
       from rowtrail.plan_groups where id = ${group.id} returning *`,
   );
   await tx`update rowtrail.plan_entries e set group_id = ${part.id} where ${selected()}`;
@@ -61,12 +61,13 @@ export async function approvesRestoredKeys(tx: Transaction, { id, pipelineId, se
   return found.length > 0;
 }
 
-/** Takes back the approval of a restore that couldn't be delivered. */
-export async function holdAgain(tx: Transaction, runId: string, decisionId: string): Promise<ChangeStats> {
+/** Takes back the approval of changes that couldn't be delivered. Without `reasons` they keep their earlier ones. */
+export async function holdAgain(tx: Transaction, runId: string, id: string, reasons?: string[]): Promise<ChangeStats> {
   return sumChanges(
     await tx<PlanGroup[]>`
-      update rowtrail.plan_groups set state = 'HELD', decision_id = ${decisionId}, by_person = false,
+      update rowtrail.plan_groups set state = 'HELD', decision_id = ${id}, by_person = false,
         held_since = coalesce(held_since, now())
+        ${reasons ? tx`, reasons = ${json(tx, reasons)}, risk = 'HIGH', rule = null` : tx``}
       where run_id = ${runId} and state = 'APPROVED' returning *`,
   );
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Witness } from "../connectors/types.js";
 import type { DocumentPart } from "./diff-documents.js";
 import { appendEvents } from "./events.js";
 import { type Db, json, only, type Transaction } from "./store.js";
@@ -8,6 +9,9 @@ export type Delivery = typeof deliveries.$inferSelect;
 
 /** Starts the recipe of a destination that doesn't exist, until a delivery creates it. */
 export const NOT_CREATED = "missing ";
+
+/** The identity that stands for no destination, where a pipeline's changes pass the gate only into diff documents. */
+export const NOWHERE = "nowhere";
 
 export interface NewDelivery
   extends Pick<Delivery, "pipelineId" | "runId" | "snapshot" | "destination" | "createsTable" | "stats"> {
@@ -70,9 +74,15 @@ export async function forgetDestination(tx: Transaction, pipelineId: number): Pr
   await tx`update rowtrail.pipelines set destination_recipe = null where id = ${pipelineId}`;
 }
 
-export async function recordDelivered(tx: Transaction, delivery: Delivery): Promise<void> {
+/** Null makes the next sync read the destination, without doubting what it should have. */
+export async function saveWitness(tx: Transaction, pipelineId: number, witness: Witness | null): Promise<void> {
+  await tx`update rowtrail.pipelines set destination_witness = ${json(tx, witness)} where id = ${pipelineId}`;
+}
+
+export async function recordDelivered(tx: Transaction, delivery: Delivery, witness: Witness | null): Promise<void> {
   const { id, pipelineId, runId, stats } = delivery;
   await Promise.all([
+    saveWitness(tx, pipelineId, witness),
     tx`update rowtrail.pipelines set destination_rows = greatest(0, destination_rows + ${stats.inserts - stats.deletes}),
         created_destination = case when ${delivery.createsTable} then ${delivery.destination} else created_destination end,
         destination_recipe = replace(destination_recipe, ${NOT_CREATED}, '')
@@ -89,7 +99,8 @@ export async function recordRollback(
   { id, pipelineId, runId }: Delivery,
   certain: boolean,
 ): Promise<void> {
-  if (!certain) await forgetDestination(tx, pipelineId);
+  if (certain) await tx`delete from rowtrail.copies where pipeline_id = ${pipelineId} and delivery_id = ${id}`;
+  else await forgetDestination(tx, pipelineId);
   await tx`update rowtrail.plan_groups set delivery_id = null where delivery_id = ${id}`;
   await tx`delete from rowtrail.deliveries where id = ${id}`;
   await appendEvents(tx, pipelineId, [{ type: "DeliveryRolledBack", runId, subject: id, data: { certain } }]);
@@ -104,4 +115,23 @@ export async function openIntent(db: Db, pipelineId: number): Promise<Delivery |
 
 export async function hasDelivered(db: Db, runId: string): Promise<boolean> {
   return (await db`select from rowtrail.deliveries where run_id = ${runId} limit 1`).length > 0;
+}
+
+/** The first delivery to a destination, if there was one. */
+export async function firstDelivery(db: Db, pipelineId: number, destination: string): Promise<Delivery | undefined> {
+  const [first] = await db<Delivery[]>`
+    select * from rowtrail.deliveries where pipeline_id = ${pipelineId} and destination = ${destination} order by date limit 1`;
+  return first;
+}
+
+/** The snapshot whose own diff was the pipeline's last delivery, or else 0. */
+export async function lastOwnDiff(db: Db, pipelineId: number): Promise<number> {
+  const [last] = await db<
+    Delivery[]
+  >`select * from rowtrail.deliveries where pipeline_id = ${pipelineId} order by date desc limit 1`;
+  return last?.destination === null ? last.snapshot : 0;
+}
+
+export async function hasOwnDiff(db: Db, runId: string): Promise<boolean> {
+  return (await db`select from rowtrail.deliveries where run_id = ${runId} and destination is null limit 1`).length > 0;
 }

@@ -1,3 +1,4 @@
+import type { SideEffect } from "../gate/cascades.js";
 import type { Risk } from "../gate/rules.js";
 import type { ChangeKind, ChangeStats } from "../rows/changes.js";
 import type { ColumnChange } from "../rows/columns.js";
@@ -34,6 +35,8 @@ export interface EventData {
   RunFinished: { status: RunStatus; supersededBy?: string; cancelledBy?: string };
   SnapshotSealed: { number: number; digest: string; rowCount: number; stats: ChangeStats };
   ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
+  /** The destination's witness didn't match, so the run read it. `sign` is what showed it. */
+  DestinationChanged: { sign: string };
   /** The subject is the decision's id, and the note is the comment. */
   GateDecided: {
     verdict: GateVerdict;
@@ -42,6 +45,10 @@ export interface EventData {
     stats: ChangeStats;
     /** A hold of something that wasn't held before. */
     newHold?: boolean;
+    /** A hold of changes that were approved, and couldn't be delivered as they were shown. */
+    again?: boolean;
+    /** What foreign keys would do beyond the plan: for a hold what was found, for an approval what it allows. */
+    cascades?: SideEffect[];
     selection?: RecordedSelection;
     /** The superseded run that the decision was made through. */
     through?: string;

@@ -1,3 +1,4 @@
+import type { Witness } from "../connectors/types.js";
 import type { ApprovedColumn, ColumnHold } from "../gate/guards.js";
 import type { ChangeStats } from "../rows/changes.js";
 import type { NewEvent } from "./event-types.js";
@@ -12,7 +13,7 @@ export interface Gating {
   columnHolds: ColumnHold[];
   columns: ApprovedColumn[];
   approvedColumns: ApprovedColumn[] | null;
-  destination: { identity: string; recipe: string; rows: number };
+  destination: { identity: string; recipe: string; rows: number; witness: Witness | null };
 }
 
 /** Makes a run the pipeline's newest gated one. Returns the events that the transaction must end with. */
@@ -28,7 +29,7 @@ export async function recordGating(tx: Transaction, pipeline: Pipeline, gating: 
     tx`update rowtrail.pipelines set gated_run = ${runId}, planned_snapshot = ${gating.snapshot},
         planned_columns = ${json(tx, gating.columns)}, approved_columns = ${json(tx, gating.approvedColumns)},
         destination_identity = ${destination.identity}, destination_recipe = ${destination.recipe},
-        destination_rows = ${destination.rows}
+        destination_rows = ${destination.rows}, destination_witness = ${json(tx, destination.witness)}
       where id = ${pipeline.id}`,
   ]);
   if (!superseded) return [];
@@ -41,6 +42,8 @@ export interface Restoring {
   snapshot: number;
   stats: ChangeStats;
   identity: string;
+  /** No keys were named. */
+  all: boolean;
 }
 
 /** Creates a restore's run, which keeps syncs out until it ends. Returns the events that must follow. */
@@ -51,7 +54,9 @@ export async function recordRestore(tx: Transaction, pipelineId: number, restore
       restored_snapshot, stats)
     values (${runId}, ${pipelineId}, 'RUNNING', 'GATING', ${triggeredBy}, true, now(), 1, ${restore.snapshot},
       ${json(tx, restore.stats)})`;
-  await tx`update rowtrail.pipelines set restore_run = ${runId}, restore_identity = ${restore.identity} where id = ${pipelineId}`;
+  await tx`
+    update rowtrail.pipelines set restore_run = ${runId}, restore_identity = ${restore.identity}, restores_all = ${restore.all}
+    where id = ${pipelineId}`;
   return [
     { type: "RunQueued", runId, data: { triggeredBy, reconcile: true } },
     { type: "RunStarted", runId, data: { triggeredBy } },

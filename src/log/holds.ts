@@ -1,3 +1,5 @@
+import type { SideEffect } from "../gate/cascades.js";
+import type { DecisionEvent } from "./event-types.js";
 import type { Pipeline } from "./pipelines.js";
 import { countIn, groupsOfRun, openGroups } from "./plan-groups.js";
 import { type Run, readRun } from "./runs.js";
@@ -29,4 +31,9 @@ export async function readHolds(db: Db, pipeline: Pipeline): Promise<Holds> {
     withheld: countIn(open, "WITHHELD"),
     heldSince: times.length > 0 ? new Date(Math.min(...times)) : null,
   };
+}
+
+/** What foreign keys would do beyond a run's plan, as its last hold said. An approval allows that much. */
+export function shownCascades(decisions: readonly DecisionEvent[]): SideEffect[] {
+  return decisions.findLast(({ data }) => data.verdict === "HELD")?.data.cascades ?? [];
 }

@@ -44,6 +44,7 @@ export async function pipelinesWithLeftovers(db: Db): Promise<{ id: number; name
       (select max(staged_at) < now() - interval '1 day' from rowtrail.checkpoints where pipeline_id = p.id),
       exists (select from rowtrail.row_versions where pipeline_id = p.id and id > p.sealed_version offset 0)
         or exists (select from rowtrail.replaced_entries where pipeline_id = p.id offset 0)
+        or exists (select from rowtrail.copies where pipeline_id = p.id and run_id is null offset 0)
         or exists (
           select from rowtrail.plan_groups where pipeline_id = p.id and state <> 'DELIVERED' and run_id is null offset 0))`;
 }

@@ -19,6 +19,7 @@ export interface DraftEntry {
   beforeVersion: number | null;
   beforeData: string | null;
   afterVersion: number | null;
+  afterData?: string | null;
   columns: string[] | null;
 }
 
@@ -45,7 +46,10 @@ function namesLiteral(names: string[] | null): string | null {
   return names && `{${names.map((name) => JSON.stringify(JSON.stringify(name))).join(",")}}`;
 }
 
-export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup, "snapshot" | "restore">): Draft {
+export function createDraft(
+  lease: Lease,
+  { snapshot, restore, layout }: Pick<PlanGroup, "snapshot" | "restore" | "layout">,
+): Draft {
   const { pipelineId } = lease;
   const byFate = new Map<string, PlanGroup>();
   const draft: Draft = { groups: [], replaced: new Map(), write, placeAdditions, writeAdditions };
@@ -55,9 +59,9 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
   async function createGroup(tx: Transaction, fate: Fate): Promise<PlanGroup> {
     const group = only(
       await tx<PlanGroup[]>`
-        insert into rowtrail.plan_groups (pipeline_id, snapshot, restore, state, kind, risk, rule, reasons, held_since,
+        insert into rowtrail.plan_groups (pipeline_id, snapshot, layout, restore, state, kind, risk, rule, reasons, held_since,
           decision_id, by_person)
-        values (${pipelineId}, ${snapshot}, ${restore}, ${fate.state}, ${fate.kind}, ${fate.risk}, ${fate.rule},
+        values (${pipelineId}, ${snapshot}, ${json(tx, layout)}, ${restore}, ${fate.state}, ${fate.kind}, ${fate.risk}, ${fate.rule},
           ${json(tx, fate.reasons)}, ${fate.heldSince}, ${fate.decisionId}, ${fate.byPerson})
         returning *`,
     );
@@ -73,13 +77,14 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
       group.count++;
       groupIds.push(group.id);
     }
-    const each = <Name extends keyof DraftEntry>(name: Name) => entries.map((entry) => entry[name]);
+    const each = <Name extends keyof DraftEntry>(name: Name) => entries.map((entry) => entry[name] ?? null);
     await tx`
-      insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, before_version, before_data, after_version, columns)
-      select ${pipelineId}, group_id, key, bytes, before_version, before_data, after_version, columns::text[]
+      insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, before_version, before_data, after_version, after_data, columns)
+      select ${pipelineId}, group_id, key, bytes, before_version, before_data, after_version, after_data, columns::text[]
       from unnest(${groupIds}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
-        ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("columns").map(namesLiteral)}::text[])
-        as e(group_id, key, bytes, before_version, before_data, after_version, columns)`;
+        ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("afterData")}::text[],
+        ${each("columns").map(namesLiteral)}::text[])
+        as e(group_id, key, bytes, before_version, before_data, after_version, after_data, columns)`;
   }
 
   async function write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void> {
@@ -121,7 +126,11 @@ export function createDraft(lease: Lease, { snapshot, restore }: Pick<PlanGroup,
 }
 
 /** A key that would be deleted twice by a draft and the open entries that it leaves. */
-export async function repeatedDelete(db: Db, draft: Draft, open: readonly PlanGroup[]): Promise<string | undefined> {
+export async function repeatedDelete(
+  db: Db,
+  draft: Pick<Draft, "groups">,
+  open: readonly PlanGroup[],
+): Promise<string | undefined> {
   const deleting = (groups: readonly PlanGroup[]) => groups.filter(({ kind }) => kind === "DELETE").map(({ id }) => id);
   if (deleting(draft.groups).length === 0) return undefined;
   const [repeated] = await db<{ key: string }[]>`
@@ -141,6 +150,7 @@ export async function discardDraft(tx: Transaction, pipelineId: number): Promise
         returning id)
       delete from rowtrail.plan_entries where group_id = any(array(select id from drafts))`,
     tx`delete from rowtrail.replaced_entries where pipeline_id = ${pipelineId}`,
+    tx`delete from rowtrail.copies where pipeline_id = ${pipelineId} and run_id is null`,
   ]);
 }
 

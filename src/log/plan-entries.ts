@@ -16,14 +16,14 @@ export interface PlanEntry {
   bytes: number;
   beforeVersion: number | null;
   afterVersion: number | null;
-  /** Its before is a row that was read from the destination. */
+  /** Its before or its after is a row that was read from the destination. */
   seen: boolean;
   /** For an UPDATE, the changed columns' names, each as a JSON string. */
   columns: string[] | null;
 }
 
 const entryColumns = (db: Db) =>
-  db`e.group_id, e.id, e.key, e.bytes, e.before_version, e.after_version, e.before_data is not null as seen, e.columns`;
+  db`e.group_id, e.id, e.key, e.bytes, e.before_version, e.after_version, (e.before_data is not null or e.after_data is not null) as seen, e.columns`;
 
 /** The condition on `e` for the parts of a selection that groups can't answer. */
 export function entryCondition(db: Db, pipelineId: number, { keys, column }: Selection) {
@@ -77,6 +77,11 @@ export function changedColumnsOf(entry: PlanEntry): string[] {
   return entry.columns?.map((name): string => JSON.parse(name)) ?? [];
 }
 
+/** The layout that a group's entries are shown in. */
+export function layoutOfGroup(history: History, { layout, snapshot }: PlanGroup): Layout {
+  return layout ?? layoutAt(history, snapshot);
+}
+
 export interface EntryRows {
   before: TypedRow | null;
   after: TypedRow | null;
@@ -98,25 +103,33 @@ export async function loadEntryRows(
     history.db,
     entries.filter((entry) => entry.seen),
   );
-  const decode = (snapshot: number | undefined, data: string | null | undefined) =>
-    snapshot === undefined || typeof data !== "string" ? null : decodeRow(layoutAt(history, snapshot), data);
-  const rowOf = (id: number | null) => {
+  function rowOf(entry: PlanEntry, id: number | null, seenData: string | null | undefined): TypedRow | null {
+    const group = groups.get(entry.groupId);
+    if (group && typeof seenData === "string") return decodeRow(layoutOfGroup(history, group), seenData);
     const version = id === null ? undefined : versions.get(id);
-    return decode(version?.snapshot, dataOf(version));
-  };
+    const data = dataOf(version);
+    return version && data !== null ? decodeRow(layoutAt(history, version.snapshot), data) : null;
+  }
   return (entry) => ({
-    before: entry.seen ? decode(groups.get(entry.groupId)?.snapshot, seen.get(entry.id)) : rowOf(entry.beforeVersion),
-    after: rowOf(entry.afterVersion),
+    before: rowOf(entry, entry.beforeVersion, seen.get(entry.id)?.beforeData),
+    after: rowOf(entry, entry.afterVersion, seen.get(entry.id)?.afterData),
   });
 }
 
-async function loadSeen(db: Db, entries: readonly PlanEntry[]): Promise<Map<number, string>> {
+interface Seen {
+  id: number;
+  beforeData: string | null;
+  afterData: string | null;
+}
+
+async function loadSeen(db: Db, entries: readonly PlanEntry[]): Promise<Map<number, Seen>> {
   if (entries.length === 0) return new Map();
-  const rows = await db<{ id: number; beforeData: string }[]>`
+  const rows = await db<Seen[]>`
     select e.* from unnest(${entries.map(({ groupId }) => groupId)}::int8[], ${entries.map(({ id }) => id)}::int8[])
       as wanted(group_id, id), lateral (
-        select id, before_data from rowtrail.plan_entries e where e.group_id = wanted.group_id and e.id = wanted.id offset 0) e`;
-  return new Map(rows.map(({ id, beforeData }) => [id, beforeData]));
+        select id, before_data, after_data from rowtrail.plan_entries e
+        where e.group_id = wanted.group_id and e.id = wanted.id offset 0) e`;
+  return new Map(rows.map((row) => [row.id, row]));
 }
 
 export interface PlannedChange {
@@ -127,9 +140,14 @@ export interface PlannedChange {
 }
 
 /** Shows an entry in the columns of the snapshot that it was planned from. */
-function changeBuilder(layout: Layout): (group: PlanGroup, entry: PlanEntry, rows: EntryRows) => Change {
+function changeBuilder(
+  history: History,
+  layout: Layout,
+): (group: PlanGroup, entry: PlanEntry, rows: EntryRows) => Change {
   const hasher = createHasher(layout.columns, layout.rules);
-  const keyColumns = keyColumnsOf(layout.columns, layout.key);
+  // A table as it was found may have other names, and its entries still have the pipeline's keys.
+  const keyed = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
+  const keyColumns = keyColumnsOf(keyed.columns, keyed.key);
   const convert = typedRowConverter(layout.columns);
   const shown = (row: TypedRow | null) => row && { columns: layout.columns, cells: convert(row) };
   return ({ kind }, entry, rows) => {
@@ -148,14 +166,14 @@ export async function* plannedChanges(
   filter: EntryFilter = {},
 ): AsyncGenerator<PlannedChange[]> {
   const byId = new Map(groups.map((group) => [group.id, group]));
-  const layouts = new Set(groups.map(({ snapshot }) => layoutAt(history, snapshot)));
-  const builders = new Map([...layouts].map((layout) => [layout, changeBuilder(layout)]));
+  const layouts = new Set(groups.map((group) => layoutOfGroup(history, group)));
+  const builders = new Map([...layouts].map((layout) => [layout, changeBuilder(history, layout)]));
   for await (const entries of planEntries(history, groups, filter)) {
     for (const batch of bySize(entries, ({ bytes }) => bytes)) {
       const rowsOf = await loadEntryRows(history, byId, batch);
       yield batch.flatMap((entry) => {
         const group = byId.get(entry.groupId);
-        const change = group && builders.get(layoutAt(history, group.snapshot))?.(group, entry, rowsOf(entry));
+        const change = group && builders.get(layoutOfGroup(history, group))?.(group, entry, rowsOf(entry));
         // Only an erasure while this is being read leaves an entry without its row.
         if (!group || !change || (change.kind !== "DELETE" && !change.after)) return [];
         return [{ id: entry.id, group, change, bytes: entry.bytes }];

@@ -1,3 +1,4 @@
+import type { SourceMarks } from "../gate/source.js";
 import { type Column, columnChanges } from "../rows/columns.js";
 import { RowtrailError } from "../rows/errors.js";
 import { digestOfDigests, snapshotDigest } from "./digests.js";
@@ -23,6 +24,7 @@ export interface StagedSnapshot extends VersionTotals {
   filled: number[];
   /** The HMACs of the erased keys that the source still has. */
   erasedInSource: ReadonlySet<string>;
+  sourceMarks: SourceMarks;
 }
 
 /** The history as it will be once a snapshot is sealed. */
@@ -78,7 +80,7 @@ export async function sealSnapshot(
         ${chunksDigest}, ${digest})`,
     tx`update rowtrail.pipelines set sealed_snapshot = ${number}, sealed_version = ${staged.lastVersion},
         filled = ${json(tx, staged.filled)}, key_columns = ${json(tx, layout.key)},
-        source_columns = ${json(tx, staged.sourceColumns)}
+        source_columns = ${json(tx, staged.sourceColumns)}, source_marks = ${json(tx, staged.sourceMarks)}
       where id = ${pipelineId}`,
     tx`update rowtrail.runs set snapshot = ${number} where id = ${runId}`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,

@@ -42,6 +42,11 @@ export interface ColumnChange {
   typeAfter: ColumnType | null;
 }
 
+/** Neither NULL nor blank. Most cells show it by their first character. */
+export function hasValue(cell: Cell | undefined): boolean {
+  return typeof cell === "string" && ((cell > "!" && cell < "\x7f") || cell.trim() !== "");
+}
+
 export function namesOf(columns: readonly Column[]): string[] {
   return columns.map((column) => column.name);
 }

@@ -3,6 +3,8 @@ import type { PipelineConfig } from "../config/types.js";
 import { holdAgain } from "../log/decisions.js";
 import { openIntent } from "../log/deliveries.js";
 import type { NewEvent } from "../log/event-types.js";
+import { decisionsOfRuns } from "../log/events.js";
+import { shownCascades } from "../log/holds.js";
 import { lockPipeline } from "../log/pipelines.js";
 import { discardDraft } from "../log/plan-drafts.js";
 import { finishRun, requeueRun } from "../log/run-status.js";
@@ -44,11 +46,19 @@ async function holdRestoreAgain(tx: Transaction, run: Run, error: string): Promi
   const stats = await holdAgain(tx, run.id, subject);
   if (totalChanges(stats) === 0) return false;
   const reasons = ["The restore was approved, and its delivery failed"];
+  const cascades = shownCascades(await decisionsOfRuns(tx, [run.id]));
   const held: NewEvent = {
     type: "GateDecided",
     runId: run.id,
     subject,
-    data: { verdict: "HELD", decidedBy: null, reasons, stats, newHold: true },
+    data: {
+      verdict: "HELD",
+      decidedBy: null,
+      reasons,
+      stats,
+      newHold: true,
+      cascades: cascades.length > 0 ? cascades : undefined,
+    },
   };
   await finishRun(tx, run, { status: "HELD", error }, [held]);
   return true;

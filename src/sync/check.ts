@@ -8,6 +8,7 @@ import type { Db } from "../log/store.js";
 import { codeOf, quote, RowtrailError, within } from "../rows/errors.js";
 import { keyEncoder } from "../rows/keys.js";
 import { changeRenderer } from "./documents.js";
+import { refuseSharedRows } from "./neighbours.js";
 import { destinationRows } from "./plan/destination-rows.js";
 import { type Earlier, readSource } from "./read.js";
 import { destinationOf, openTarget } from "./target.js";
@@ -21,7 +22,7 @@ export interface Checked {
 }
 
 async function checkSource(config: PipelineConfig, earlier: Earlier, signal: AbortSignal) {
-  const { read, layout } = await readSource(config, earlier, signal);
+  const { read, layout } = await readSource(config, earlier, { signal });
   try {
     const keyOf = keyEncoder(layout.columns, layout.key);
     const { value: rows = [] } = await parsedBatches(read).next();
@@ -88,6 +89,7 @@ export async function checkPipeline(
     sourceColumns: pipeline?.sourceColumns ?? [],
     snapshot: history?.newest.number ?? 0,
   };
+  await refuseSharedRows(config, signal);
   if (config.diff.destination) await openDiffDestination(config.diff.destination).check(signal);
   let source: Checked["source"];
   try {

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
-import { withoutAsking } from "../gate/guards.js";
+import { type ColumnHold, withoutAsking } from "../gate/guards.js";
+import { afterDecision } from "../gate/memory.js";
 import { acceptColumns, approvesRestoredKeys, decideGroups, recountRun } from "../log/decisions.js";
 import type { NewEvent, RecordedSelection } from "../log/event-types.js";
-import { appendEvents } from "../log/events.js";
+import { appendEvents, decisionsOfRuns } from "../log/events.js";
+import { readGateMemory, saveGateMemory } from "../log/gate-memory.js";
+import { shownCascades } from "../log/holds.js";
 import { withLease } from "../log/leases.js";
 import { lockPipeline, type Pipeline } from "../log/pipelines.js";
 import { countIn, type Selection, shownGroups } from "../log/plan-groups.js";
@@ -47,14 +50,14 @@ async function requireNoRestoreSince(tx: Transaction, pipeline: Pipeline, owner:
   );
 }
 
-/** A whole decision also covers the column holds that the run showed. Returns their reasons. */
+/** A whole decision also covers the column holds that the run showed. Returns them. */
 async function decideColumns(
   tx: Transaction,
   pipeline: Pipeline,
   run: Run,
   owner: Run,
   { verdict }: Decision,
-): Promise<string[]> {
+): Promise<ColumnHold[]> {
   const holds = owner.columnHolds;
   const reasons = holds.map(({ reason }) => reason);
   if (
@@ -65,7 +68,7 @@ async function decideColumns(
   const [approved, planned] = [pipeline.approvedColumns ?? [], pipeline.plannedColumns ?? []];
   const sawAll = verdict === "APPROVED" && owner.id === run.id;
   await acceptColumns(tx, owner, sawAll ? planned : withoutAsking(approved, planned, holds));
-  return reasons;
+  return holds;
 }
 
 /** Records a decision. Returns the id of the run that has the changes. */
@@ -86,10 +89,24 @@ async function record(tx: Transaction, config: PipelineConfig | undefined, runId
   const groups = await recountRun(tx, owner.id);
   // Deciding the last held change by selection leaves nothing that a column hold could still protect.
   const whole = !only || (totalChanges(covered.stats) > 0 && countIn(groups, "HELD") === 0);
-  const columnReasons = whole ? await decideColumns(tx, pipeline, run, owner, decision) : [];
+  const columnHolds = whole ? await decideColumns(tx, pipeline, run, owner, decision) : [];
+  const columnReasons = columnHolds.map(({ reason }) => reason);
   if (totalChanges(covered.stats) + columnReasons.length === 0) throw nothingToDecide(run, owner, decision);
   if (verdict === "APPROVED") requirePlannedDestination(config, pipeline, owner);
   if (verdict === "APPROVED" && !isRestore) await requireNoRestoreSince(tx, pipeline, owner);
+  const stillHeld = countIn(groups, "HELD") > 0 || owner.columnHolds.length > columnReasons.length;
+  const approved = verdict === "APPROVED";
+  if (!isRestore) {
+    const sawSource = !stillHeld && owner.id === run.id && pipeline.plannedSnapshot === pipeline.sealedSnapshot;
+    const memory = afterDecision(await readGateMemory(tx, pipeline.id), {
+      approved,
+      deletes: covered.stats.deletes > 0,
+      columns: columnHolds.map(({ column }) => column),
+      source: sawSource ? pipeline.sourceMarks : undefined,
+    });
+    await saveGateMemory(tx, pipeline.id, memory);
+  }
+  const cascades = approved ? shownCascades(await decisionsOfRuns(tx, [run.id])) : [];
   const decided: NewEvent = {
     type: "GateDecided",
     runId: owner.id,
@@ -100,12 +117,12 @@ async function record(tx: Transaction, config: PipelineConfig | undefined, runId
       decidedBy: by,
       reasons: distinctReasons([...columnReasons, ...covered.reasons]),
       stats: covered.stats,
+      cascades: cascades.length > 0 ? cascades : undefined,
       selection: only && recorded(only),
       through: owner.id === run.id ? undefined : run.id,
     },
   };
-  const stillHeld = countIn(groups, "HELD") > 0 || owner.columnHolds.length > columnReasons.length;
-  if (verdict === "APPROVED") await appendEvents(tx, pipeline.id, [decided, await reopenRun(tx, owner, by)]);
+  if (approved) await appendEvents(tx, pipeline.id, [decided, await reopenRun(tx, owner, by)]);
   else if (stillHeld || owner.status !== "HELD") await appendEvents(tx, pipeline.id, [decided]);
   else await finishRun(tx, owner, { status: "REJECTED" }, [decided]);
   return owner.id;

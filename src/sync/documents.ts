@@ -5,6 +5,7 @@ import { closeDocument, documentChanges, pendingDocuments, type StoredDocument }
 import { appendEvents } from "../log/events.js";
 import { type History, layoutAt, openHistory } from "../log/history.js";
 import type { Layout } from "../log/layouts.js";
+import { groupsOfDelivery } from "../log/plan-groups.js";
 import type { Db } from "../log/store.js";
 import type { Change, TypedRow } from "../rows/changes.js";
 import { type Column, namesOf } from "../rows/columns.js";
@@ -66,8 +67,13 @@ export async function changeRenderer(
 }
 
 /** Today's transformers may name a column that came after a snapshot, such as one that is restored. */
-function rendererAt(config: PipelineConfig | undefined, history: History, snapshot: number): Promise<Renderer> {
-  const layout = layoutAt(history, snapshot);
+async function rendererFor(
+  config: PipelineConfig | undefined,
+  history: History,
+  stored: StoredDocument,
+): Promise<Renderer> {
+  const [restoring] = stored.snapshot === 0 ? await groupsOfDelivery(history.db, stored.deliveryId) : [];
+  const layout = restoring?.layout ?? layoutAt(history, stored.snapshot || history.newest.number);
   return changeRenderer(config, layout).catch(() => {
     const known = new Set(namesOf(layout.columns));
     const later = layoutAt(history, history.newest.number).columns.filter(({ name }) => !known.has(name));
@@ -82,7 +88,7 @@ export async function renderDocument(
   stored: StoredDocument,
 ): Promise<DiffDocument> {
   const history = await openHistory(db, stored.pipelineId);
-  const render = await rendererAt(pipeline.config, history, stored.snapshot);
+  const render = await rendererFor(pipeline.config, history, stored);
   const batches: DocumentLists[] = [];
   for await (const changes of documentChanges(history, stored)) batches.push(render(changes));
   const updates = batches.flatMap((lists) => lists.updates);

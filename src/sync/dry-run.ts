@@ -15,8 +15,8 @@ import type { Change, ChangeKind, ChangeStats } from "../rows/changes.js";
 import { concealing } from "./conceal.js";
 import type { RunContext, WorkOptions } from "./context.js";
 import { changeRenderer, DOCUMENT_VERSION, type DocumentLists } from "./documents.js";
-import { judge } from "./gate.js";
-import { plan } from "./plan.js";
+import { isGated, judge } from "./gate.js";
+import { refuseSharedRows } from "./neighbours.js";
 import { createContext } from "./progress.js";
 import { stage } from "./stage.js";
 import { openTarget } from "./target.js";
@@ -26,7 +26,7 @@ interface Foreseen {
   held: number;
   withheld: number;
   gate: { verdict: "APPROVED" | "HELD"; reasons: string[] };
-  /** The plan less what is withheld; without a destination, the snapshot's diff. */
+  /** The plan less what is withheld; without a gate, the snapshot's diff. */
   changes(kinds?: ChangeKind[]): AsyncIterable<{ change: Change }[]>;
 }
 
@@ -45,16 +45,16 @@ async function foresee(
   reconcile: boolean,
 ): Promise<Foreseen> {
   const { store, config, progress, signal } = context;
-  if (!config.destination) {
+  const pipeline = await readPipeline(store.sql, history.pipelineId);
+  if (!(await isGated(store.sql, config, pipeline))) {
     const { stats } = staged;
     const changes = (kinds?: ChangeKind[]) => rowEvents(history, { afterId: staged.afterVersion, kinds });
     return { stats, held: 0, withheld: 0, gate: { verdict: "APPROVED", reasons: [] }, changes };
   }
   await progress.enter("GATING");
-  const pipeline = await readPipeline(store.sql, history.pipelineId);
   const target = await openTarget(config, pipeline, staged.layout, signal);
-  const planned = await plan(context, { history, pipeline, target, reconcile });
-  const { groups, held, reasons } = await judge(context, { pipeline, target, plan: planned, snapshot: staged });
+  const input = { history, pipeline, target, reconcile, snapshot: staged, rehearsal: true };
+  const { groups, held, reasons } = await judge(context, input);
   const shown = groups.filter(({ state }) => state !== "WITHHELD");
   return {
     stats: planStats(groups),
@@ -69,6 +69,7 @@ const KIND_OF_LIST = { updates: "UPDATE", inserts: "ADD", deletes: "DELETE" } as
 
 async function rehearse(context: RunContext, reconcile: boolean): Promise<DryRun> {
   const { store, config, lease } = context;
+  await refuseSharedRows(config, context.signal);
   const history = await openHistory(store.sql, lease.pipelineId);
   const staged = await stage(context, history);
   const foreseen = await foresee(context, historyWith(history, staged), staged, reconcile);

@@ -1,27 +1,35 @@
 import { randomUUID } from "node:crypto";
+import type { PipelineConfig } from "../config/types.js";
+import type { SideEffect } from "../gate/cascades.js";
 import type { ApprovedColumn, ColumnHold } from "../gate/guards.js";
+import type { GateMemory } from "../gate/memory.js";
+import type { SourceMarks } from "../gate/source.js";
 import { judgePlan } from "../gate/verdict.js";
+import { commitFound } from "../log/copies.js";
+import { lastOwnDiff, NOWHERE } from "../log/deliveries.js";
 import type { NewEvent } from "../log/event-types.js";
 import { appendEvents } from "../log/events.js";
+import { readGateMemory, saveGateMemory } from "../log/gate-memory.js";
 import { recordGating } from "../log/gating.js";
+import { readHolds } from "../log/holds.js";
 import { lockPipeline, type Pipeline } from "../log/pipelines.js";
 import { commitDraft } from "../log/plan-drafts.js";
-import { countIn, type PlanGroup, planStats } from "../log/plan-groups.js";
+import { countIn, openGroups, type PlanGroup, planStats } from "../log/plan-groups.js";
 import { type Run, readRun } from "../log/runs.js";
+import type { Db } from "../log/store.js";
 import { sumChanges } from "../rows/changes.js";
+import { foreseeCascades } from "./cascades.js";
 import type { RunContext } from "./context.js";
-import type { Plan } from "./plan.js";
-import type { Target } from "./target.js";
+import { countRespelt } from "./plan/respelt.js";
+import { plan as makePlan, type Plan, type Planning } from "./plan.js";
 
-export interface GateInput {
-  pipeline: Pipeline;
-  target: Target;
-  plan: Plan;
-  snapshot: { number: number; rowCount: number; filled: readonly number[] };
+export interface GateInput extends Omit<Planning, "marks"> {
+  snapshot: { number: number; rowCount: number; filled: readonly number[]; sourceMarks: SourceMarks };
 }
 
 /** What the policy decided about a plan. */
 export interface Gated {
+  plan: Plan;
   /** The whole plan. Groups that no run has shown yet have no `gateOrder`. */
   groups: PlanGroup[];
   held: boolean;
@@ -32,6 +40,16 @@ export interface Gated {
   columns: ApprovedColumn[];
   approvedColumns: ApprovedColumn[] | null;
   gateOrder: number;
+  cascades: SideEffect[];
+  memory: GateMemory;
+}
+
+/** Whether a pipeline's changes pass the gate. Taking its settings away releases nothing that is still open. */
+export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline): Promise<boolean> {
+  if (config.gated || pipeline.destinationIdentity !== NOWHERE) return config.gated;
+  const passed = Math.max(pipeline.plannedSnapshot, await lastOwnDiff(db, pipeline.id));
+  if (passed < pipeline.sealedSnapshot || (await openGroups(db, pipeline.id)).length > 0) return true;
+  return (await readHolds(db, pipeline)).heldRun !== undefined;
 }
 
 const MOST_REASONS = 20;
@@ -46,7 +64,14 @@ function approvalReasons({ config }: RunContext, groups: readonly PlanGroup[]): 
   return distinctReasons([general, ...byRules.flatMap(({ reasons }) => reasons)]);
 }
 
-export async function judge(context: RunContext, { pipeline, target, plan, snapshot }: GateInput): Promise<Gated> {
+/** Plans the newest snapshot as a draft, and says what the policy makes of that. */
+export async function judge(context: RunContext, input: GateInput): Promise<Gated> {
+  const { history, pipeline, target, snapshot } = input;
+  const memory = await readGateMemory(context.store.sql, pipeline.id);
+  const plan = await makePlan(context, { ...input, marks: { was: memory.source, is: snapshot.sourceMarks } });
+  const tallies = [...plan.draft.groups, ...plan.carried];
+  const undecided = context.config.gate.mode === "off" ? [] : tallies.filter(({ byPerson }) => !byPerson);
+  const cascades = await foreseeCascades(context, history, target, undecided);
   const earlier = pipeline.gatedRun ? await readRun(context.store.sql, pipeline.gatedRun) : undefined;
   const earlierColumnHolds = earlier?.columnHolds ?? [];
   const columns = target.layout.columns.map(({ name, type, inferred = false, slot }) => ({
@@ -54,14 +79,23 @@ export async function judge(context: RunContext, { pipeline, target, plan, snaps
     type,
     inferred,
     filled: snapshot.filled[slot] ?? 0,
+    rows: snapshot.rowCount,
   }));
   const verdict = judgePlan(context.config.gate, {
-    tallies: [...plan.draft.groups, ...plan.carried],
+    tallies,
     sourceRows: snapshot.rowCount,
     destinationRows: plan.destinationRows,
     columns,
     approvedColumns: pipeline.approvedColumns ?? [],
     earlierColumnHolds,
+    ignoredColumns: target.rules.ignored,
+    signs: plan.signs,
+    source: snapshot.sourceMarks,
+    adopting: plan.adopting,
+    respelt: await countRespelt(history, undecided),
+    cascades,
+    memory,
+    now: Date.now(),
   });
   // What was already held keeps the reasons that it was first held for.
   const groups = [...verdict.tallies.slice(0, plan.draft.groups.length), ...plan.carried];
@@ -72,8 +106,8 @@ export async function judge(context: RunContext, { pipeline, target, plan, snaps
   // Changes that merely join a plan that is held whole are no news.
   const newCause = plan.draft.groups.some(({ state, heldSince }) => state === "HELD" && heldSince === null);
   const heldAlone = verdict.reasons.length > 0 ? plan.draft.groups.filter(({ state }) => state === "HELD") : heldGroups;
-  const trusted = verdict.reasons.length === 0 && snapshot.rowCount > 0;
   return {
+    plan,
     groups,
     held,
     reasons: held
@@ -85,15 +119,17 @@ export async function judge(context: RunContext, { pipeline, target, plan, snaps
       since: heldBefore(hold)?.since ?? new Date().toISOString(),
     })),
     columns,
-    approvedColumns: trusted ? columns : pipeline.approvedColumns,
+    approvedColumns: verdict.trusted ? columns : pipeline.approvedColumns,
     gateOrder: (earlier?.gateOrder ?? 0) + 1,
+    cascades,
+    memory: verdict.memory,
   };
 }
 
-/** Lets the policy decide a plan, and makes that plan the run's in one transaction. */
+/** Plans the newest snapshot, lets the policy decide, and makes that plan the run's in one transaction. */
 export async function gate(context: RunContext, run: Run, input: GateInput): Promise<void> {
   const gated = await judge(context, input);
-  const { gateOrder, columnHolds, columns, approvedColumns } = gated;
+  const { plan, gateOrder, columnHolds, columns, approvedColumns } = gated;
   const decisionIds = { APPROVED: randomUUID(), HELD: randomUUID() };
   const groups = gated.groups.map((group) => ({
     ...group,
@@ -102,7 +138,8 @@ export async function gate(context: RunContext, run: Run, input: GateInput): Pro
   }));
   const decided = (verdict: "APPROVED" | "HELD", reasons: string[], newHold?: boolean): NewEvent => {
     const stats = sumChanges(groups.filter(({ state, byPerson }) => state === verdict && !byPerson));
-    const data = { verdict, decidedBy: null, reasons, stats, newHold };
+    const cascades = verdict === "HELD" && gated.cascades.length > 0 ? gated.cascades : undefined;
+    const data = { verdict, decidedBy: null, reasons, stats, newHold, cascades };
     return { type: "GateDecided", runId: run.id, subject: decisionIds[verdict], data };
   };
   const decisions = [
@@ -114,12 +151,16 @@ export async function gate(context: RunContext, run: Run, input: GateInput): Pro
       : []),
     ...(gated.held ? [decided("HELD", gated.reasons, gated.newHold)] : []),
   ];
-  const { target, plan, snapshot } = input;
-  const destination = { identity: target.destination.identity, recipe: target.recipe, rows: plan.destinationRows };
+  const { target, snapshot } = input;
+  const { witness, difference: sign, destinationRows: rows } = plan;
+  const destination = { identity: target.destination.identity, recipe: target.recipe, rows, witness };
+  const changed: NewEvent[] = sign === undefined ? [] : [{ type: "DestinationChanged", runId: run.id, data: { sign } }];
   context.signal.throwIfAborted();
   await context.lease.write(async (tx) => {
     const pipeline = await lockPipeline(tx, run.pipelineId);
     await commitDraft(tx, run, plan.draft, groups);
+    if (plan.found !== undefined) await commitFound(tx, run, plan.found);
+    await saveGateMemory(tx, run.pipelineId, gated.memory);
     const superseding = await recordGating(tx, pipeline, {
       runId: run.id,
       gateOrder,
@@ -130,6 +171,6 @@ export async function gate(context: RunContext, run: Run, input: GateInput): Pro
       approvedColumns,
       destination,
     });
-    await appendEvents(tx, run.pipelineId, [...superseding, ...decisions]);
+    await appendEvents(tx, run.pipelineId, [...changed, ...superseding, ...decisions]);
   });
 }

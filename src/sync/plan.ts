@@ -1,19 +1,22 @@
-import { judgeChange, looksAtFields } from "../gate/rules.js";
-import { versionIdsOf } from "../log/chunks.js";
+import type { Witness } from "../connectors/types.js";
+import { type GatedChange, judgeChange, looksAtFields } from "../gate/rules.js";
+import { type Signs, watchChanges } from "../gate/signs.js";
+import type { FileEnd, SourceMarks } from "../gate/source.js";
+import { lastOwnDiff, NOWHERE } from "../log/deliveries.js";
 import { rowOverhead } from "../log/diff-documents.js";
-import { readErasedKeys, recordErasedInDestination } from "../log/erasures.js";
 import type { History } from "../log/history.js";
 import { IdSet } from "../log/id-set.js";
 import type { Pipeline } from "../log/pipelines.js";
-import { createDraft, type Draft, discardDraft, type Fate, repeatedDelete } from "../log/plan-drafts.js";
+import { createDraft, type Draft, discardDraft } from "../log/plan-drafts.js";
 import { openGroups, type PlanGroup } from "../log/plan-groups.js";
-import { readSnapshot } from "../log/snapshots.js";
-import { versionsByKey } from "../log/versions.js";
+import { readSnapshot, type Snapshot } from "../log/snapshots.js";
+import { versionsById, versionsByKey } from "../log/versions.js";
 import type { RunContext } from "./context.js";
-import { type Candidate, changedSince, duplicateInDestination, missingKeys, seenKeys } from "./plan/candidates.js";
+import { type Candidate, changedSince } from "./plan/candidates.js";
 import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./plan/draft.js";
+import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
-import type { Target } from "./target.js";
+import { inspect, type Target } from "./target.js";
 
 /** The changes that would make the destination equal to a snapshot: a draft, and what stays of the open entries. */
 export interface Plan {
@@ -21,12 +24,20 @@ export interface Plan {
   /** The open groups, counting only the entries that the draft doesn't replace. */
   carried: PlanGroup[];
   destinationRows: number;
+  witness: Witness | null;
+  /** Why the destination was read although it should have been known. */
+  difference: string | undefined;
+  /** Nothing has been delivered to it yet. */
+  adopting: boolean;
+  /** The id of a draft copy of it. */
+  found: number | undefined;
+  signs: Signs;
 }
 
-/** Plans from what the destination is known to have, reading only what changed since. */
-async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Target): Promise<void> {
-  const { context, history, open } = drafting;
-  const [planned, snapshot] = [await readSnapshot(history.db, pipeline.id, pipeline.plannedSnapshot), history.newest];
+/** Plans from the snapshot that the destination is known to have, reading only what changed since. */
+async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Target, known: Snapshot): Promise<void> {
+  const { history, open } = drafting;
+  const snapshot = history.newest;
   async function* undelivered(): AsyncGenerator<Candidate[]> {
     for await (const entries of unvisited(drafting, open.filter(isPolicyApproved))) {
       const keys = entries.map(({ key }) => key);
@@ -34,49 +45,17 @@ async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Targ
       yield keys.map((key) => ({ key, wanted: wanted.get(key) ?? null }));
     }
   }
-  const filtered = context.config.transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
+  const filtered = target.transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
   const allLogged = target.shape.owned && pipeline.historyDays === null && pipeline.prunedThrough === 0;
-  await draftCandidates(drafting, changedSince(history, planned, snapshot, { filtered, allLogged }));
+  await draftCandidates(drafting, changedSince(history, known, snapshot, { filtered, allLogged }));
   await draftCandidates(drafting, undelivered());
 }
 
-export interface Reconciling {
-  pipeline: Pipeline;
-  target: Target;
-  snapshot: number;
-  /** Plan only these keys. */
-  keys?: ReadonlySet<string>;
-  /** The fate of every addition, when no row needs a look to tell. A first load then stays inside the store. */
-  additions?: Fate;
-}
-
-/** Plans from the destination itself. Returns how many rows it has. */
-export async function draftFromDestination(drafting: Drafting, reconciling: Reconciling): Promise<number> {
-  const { context, history, draft, open } = drafting;
-  const { pipeline, target, snapshot, keys, additions } = reconciling;
-  await target.destination.check(target.shape, context.signal);
-  const erased = await readErasedKeys(history.db, pipeline);
-  const missing = await versionIdsOf(history.db, { pipelineId: pipeline.id, number: snapshot });
-  const wanted = (batch: Candidate[]) => (keys ? batch.filter(({ key }) => keys.has(key)) : batch);
-  let rows = 0;
-  async function* candidates(): AsyncGenerator<Candidate[]> {
-    for await (const batch of target.exists
-      ? seenKeys({ ...context, history, target, snapshot, erased, missing })
-      : []) {
-      rows += batch.length;
-      yield wanted(batch);
-    }
-    for await (const batch of additions ? [] : missingKeys(history, missing)) yield wanted(batch);
-  }
-  await draftCandidates(drafting, candidates());
-  if (erased.met.size > 0) await context.lease.write((tx) => recordErasedInDestination(tx, pipeline.id, erased.met));
-  if (additions) await draftAdditions(drafting, additions, missing, rowOverhead(target.layout.columns));
-  // Neither the destination nor the snapshot has these keys any more.
-  for await (const entries of unvisited(drafting, open)) await draft.write([], entries);
-  // Keys that the snapshot has are checked as they are read. The others are too many to remember.
-  const repeated = await repeatedDelete(history.db, draft, open);
-  if (repeated !== undefined) throw duplicateInDestination(target, repeated);
-  return rows;
+async function fileEndOf(history: History, was: SourceMarks, is: SourceMarks): Promise<FileEnd | undefined> {
+  if (was.endsLine !== true || is.endsLine !== false) return undefined;
+  const versions = await versionsById(history, [was.lastVersion ?? 0, is.lastVersion ?? 0]);
+  const keyOf = ({ lastVersion = 0 }: SourceMarks) => versions.get(lastVersion)?.key ?? undefined;
+  return { was: keyOf(was), is: keyOf(is) };
 }
 
 export interface Planning {
@@ -84,26 +63,65 @@ export interface Planning {
   pipeline: Pipeline;
   target: Target;
   reconcile: boolean;
+  /** What the source said about itself when it was last trusted, and now. */
+  marks: { was: SourceMarks; is: SourceMarks };
+  /** Keep no copy of a destination that is adopted. */
+  rehearsal?: boolean;
 }
 
-/** Plans the newest snapshot of `history`. The destination is read unless what it has is known. */
-export async function plan(context: RunContext, { history, pipeline, target, reconcile }: Planning): Promise<Plan> {
-  const { config, lease, store } = context;
-  const snapshot = history.newest;
+/** Plans the newest snapshot of `history`. The destination is read unless its witness shows that it is as we left it. */
+export async function plan(context: RunContext, planning: Planning): Promise<Plan> {
+  const { config, lease, store, signal } = context;
+  const { history, pipeline, target, marks } = planning;
+  const snapshot = history.newest.number;
   await lease.write((tx) => discardDraft(tx, pipeline.id));
   const open = await openGroups(store.sql, pipeline.id);
-  const draft = createDraft(lease, { snapshot: snapshot.number, restore: false });
+  const draft = createDraft(lease, { snapshot, restore: false, layout: null });
+  const drafting = { context, history, draft, open, visited: new IdSet() };
+  const { signs, watch } = watchChanges(await fileEndOf(history, marks.was, marks.is));
+  function judge(change: GatedChange) {
+    watch(change);
+    return judgeChange(config.gate, change);
+  }
   const moved = target.destination.identity !== pipeline.destinationIdentity;
-  const planKey = keyPlanner(history, target, (change) => judgeChange(config.gate, change), { moved });
-  const drafting = { context, history, draft, open, planKey, visited: new IdSet() };
-  let { destinationRows } = pipeline;
-  if (reconcile || config.reconcile || !target.exists || target.recipe !== pipeline.destinationRecipe) {
-    const alike = open.length === 0 && config.transformers.insertion.length === 0 && !looksAtFields(config.gate, "ADD");
-    const additions = alike ? firstFate("ADD", judgeChange(config.gate, { kind: "ADD", fields: [] })) : undefined;
-    destinationRows = await draftFromDestination(drafting, { pipeline, target, snapshot: snapshot.number, additions });
+  const { witness, difference } = await inspect(target, pipeline, signal);
+  const adopting = await isAdopting(store.sql, pipeline, target);
+  let [known, destinationRows] = [pipeline.plannedSnapshot, pipeline.destinationRows];
+  let found: number | undefined;
+  if (target.destination.identity === NOWHERE) {
+    // Before it had a gate, the pipeline gave out each snapshot's own diff.
+    const ownDiff = open.length === 0 ? await lastOwnDiff(store.sql, pipeline.id) : 0;
+    if (ownDiff > known)
+      [known, destinationRows] = [ownDiff, (await readSnapshot(store.sql, pipeline.id, ownDiff)).rowCount];
   } else {
-    await draftFromLog(drafting, pipeline, target);
+    const asked = planning.reconcile || config.reconcile;
+    if (asked || difference !== undefined || !target.exists || target.recipe !== pipeline.destinationRecipe) known = 0;
+  }
+  if (known > 0) {
+    const planKey = keyPlanner(history, target, judge, { moved });
+    await draftFromLog({ ...drafting, planKey }, pipeline, target, await readSnapshot(store.sql, pipeline.id, known));
+  } else {
+    // When no added row needs a look, a first load stays inside the store.
+    const alike = open.length === 0 && target.transformers.insertion.length === 0 && !looksAtFields(config.gate, "ADD");
+    const fate = firstFate("ADD", judgeChange(config.gate, { kind: "ADD", fields: [] }));
+    const addAll = (versions: IdSet) =>
+      draftAdditions(context, draft, fate, versions, rowOverhead(target.layout.columns));
+    const keepFound = adopting && !planning.rehearsal;
+    const reconciling = { pipeline, target, snapshot, judge, moved, keepFound, addMissing: alike ? addAll : undefined };
+    ({ rows: destinationRows, found } = await draftAgainst(drafting, reconciling));
   }
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
-  return { draft, carried, destinationRows };
+  // Without an earlier witness there is no news, unless the reading finds something to do.
+  const expected = moved || pipeline.destinationRecipe === null;
+  const news = !expected && (pipeline.destinationWitness !== null || draft.groups.length > 0);
+  return {
+    draft,
+    carried,
+    destinationRows,
+    witness,
+    difference: news ? difference : undefined,
+    adopting,
+    found,
+    signs,
+  };
 }

@@ -1,6 +1,6 @@
 import type { PipelineConfig } from "../config/types.js";
 import { openSource } from "../connectors/index.js";
-import type { ReadOptions, TableRead } from "../connectors/types.js";
+import type { ReadFacts, ReadOptions, TableRead } from "../connectors/types.js";
 import { assignSlots, type Layout, sameLayout } from "../log/layouts.js";
 import type { Column } from "../rows/columns.js";
 import { counted, RowtrailError } from "../rows/errors.js";
@@ -22,6 +22,8 @@ export interface SourceRead {
   /** The layout of the snapshot to come: the previous one itself, unless something changed. */
   layout: Layout;
   sourceColumns: Column[];
+  /** Asked once the read has ended. */
+  facts(): ReadFacts;
 }
 
 /** A source without a schema has no columns when it has no rows. That is an empty table, not a change of columns. */
@@ -62,8 +64,7 @@ async function layoutOf(
 export async function readSource(
   config: PipelineConfig,
   earlier: Earlier,
-  signal: AbortSignal,
-  onFetched?: ReadOptions["onFetched"],
+  how: Pick<ReadOptions, "signal" | "onFetched" | "confirming">,
 ): Promise<SourceRead> {
   const previous = earlier.layouts.at(-1);
   const steps = config.transformers.source;
@@ -71,8 +72,7 @@ export async function readSource(
     declared: config.declaredTypes,
     previous: previous?.columns ?? [],
     key: config.key ?? previous?.key ?? [],
-    signal,
-    onFetched,
+    ...how,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.
   const declared = new Map([...config.declaredTypes].filter(([, { type }]) => steps.length === 0 || type === "text"));
@@ -80,7 +80,8 @@ export async function readSource(
   const sourceColumns = source.columns.length > 0 ? source.columns : [...earlier.sourceColumns];
   const read = await shapeRead(source, steps, options);
   try {
-    return { read, sourceColumns, layout: await layoutOf(config, read, earlier, signal) };
+    const facts = () => source.facts?.() ?? {};
+    return { read, sourceColumns, facts, layout: await layoutOf(config, read, earlier, how.signal) };
   } catch (error) {
     await read.close();
     throw error;

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/types.js";
+import { cascadeHold, type SideEffect } from "../gate/cascades.js";
 import type { Disposition, GatedChange } from "../gate/rules.js";
+import { commitFound } from "../log/copies.js";
 import type { NewEvent } from "../log/event-types.js";
 import { recordRestore } from "../log/gating.js";
 import { layoutAt, openHistory } from "../log/history.js";
@@ -11,62 +13,79 @@ import { commitDraft, createDraft, type Draft, discardDraft } from "../log/plan-
 import { finishRun, refuseDuringRestore } from "../log/run-status.js";
 import { type Run, readRun, unfinishedRuns } from "../log/runs.js";
 import { setPaused } from "../log/schedules.js";
-import { requireSnapshot } from "../log/snapshots.js";
-import type { Store } from "../log/store.js";
+import { requireSnapshot, type Snapshot } from "../log/snapshots.js";
+import type { Db, Store } from "../log/store.js";
 import { sumChanges, totalChanges } from "../rows/changes.js";
+import { foreseeCascades } from "./cascades.js";
 import { concealing } from "./conceal.js";
 import type { RunContext, WorkOptions } from "./context.js";
 import { replayIntent } from "./deliver.js";
-import { keyPlanner } from "./plan/key-planner.js";
-import { draftFromDestination } from "./plan.js";
+import { foundLayout, requireFound } from "./plan/found.js";
+import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { createContext } from "./progress.js";
 import { destinationOf, openTarget } from "./target.js";
 
 export interface RestoreRequest {
+  /** 0 is the destination as it was before the first delivery. */
   snapshot: number;
   /** Encoded keys. Without them, the whole destination. */
   keys?: readonly string[];
   by: string;
 }
 
-const reasonFor = (snapshot: number) => `It restores snapshot ${snapshot}, and a restore is always reviewed`;
+const reasonFor = (snapshot: number) =>
+  `It restores ${snapshot === 0 ? "the destination as it was found" : `snapshot ${snapshot}`}, and a restore is always reviewed`;
 
-async function planRestore(context: RunContext, { snapshot, keys }: RestoreRequest): Promise<Draft> {
+interface RestorePlan {
+  draft: Draft;
+  cascades: SideEffect[];
+  found: number | undefined;
+}
+
+async function planRestore(context: RunContext, { snapshot, keys }: RestoreRequest): Promise<RestorePlan> {
   const { store, config, lease, progress, signal } = context;
   await progress.enter("GATING");
   await replayIntent(context);
   await lease.write((tx) => discardDraft(tx, lease.pipelineId));
   const pipeline = await readPipeline(store.sql, lease.pipelineId);
   const history = await openHistory(store.sql, pipeline.id);
-  const target = await openTarget(config, pipeline, layoutAt(history, snapshot), signal);
-  const draft = createDraft(lease, { snapshot, restore: true });
-  const hold = ({ kind }: GatedChange): Disposition => ({
+  const target = await openTarget(config, pipeline, layoutAt(history, snapshot || history.newest.number), signal);
+  const layout =
+    snapshot === 0 ? await foundLayout(context, target, await requireFound(store.sql, pipeline.id, target)) : undefined;
+  const draft = createDraft(lease, { snapshot, restore: true, layout: layout ?? null });
+  const judge = ({ kind }: GatedChange): Disposition => ({
     state: "HELD",
     risk: kind === "ADD" ? "LOW" : "MEDIUM",
     rule: null,
     reasons: [reasonFor(snapshot)],
   });
-  const drafting = {
-    context,
-    history,
-    draft,
-    open: [],
-    planKey: keyPlanner(history, target, hold),
-    visited: new IdSet(),
-  };
-  await draftFromDestination(drafting, { pipeline, target, snapshot, keys: keys && new Set(keys) });
-  return draft;
+  const keepFound = await isAdopting(store.sql, pipeline, target);
+  const { found } = await draftAgainst(
+    { context, history, draft, open: [], visited: new IdSet() },
+    { pipeline, target, snapshot, layout, judge, keys: keys && new Set(keys), keepFound },
+  );
+  const written = layout ? await openTarget(config, pipeline, layout, signal) : target;
+  return { draft, found, cascades: await foreseeCascades(context, history, written, draft.groups) };
+}
+
+/** The snapshot whose key columns a restore's keys are given in. Snapshot 0 needs only that the pipeline has run. */
+export function requireRestorable(db: Db, pipelineId: number, snapshot: number): Promise<Snapshot> {
+  return requireSnapshot(db, pipelineId, snapshot === 0 ? undefined : snapshot);
 }
 
 /** The run comes into being together with its plan, so a restore that fails or is killed leaves none. */
-function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreRequest, draft: Draft): Promise<string> {
+function holdRestore(
+  { config, lease }: RunContext,
+  { snapshot, by, keys }: RestoreRequest,
+  { draft, cascades, found }: RestorePlan,
+): Promise<string> {
   const { pipelineId } = lease;
   const [runId, decisionId] = [randomUUID(), randomUUID()];
   const stats = sumChanges(draft.groups);
   return lease.write(async (tx) => {
     await lockPipeline(tx, pipelineId);
     // Retention doesn't wait for a plan, and half a snapshot would make a wrong one.
-    await requireSnapshot(tx, pipelineId, snapshot);
+    await requireRestorable(tx, pipelineId, snapshot);
     const overtaken = await unfinishedRuns(tx, pipelineId);
     const events = await recordRestore(tx, pipelineId, {
       runId,
@@ -74,7 +93,9 @@ function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreReq
       snapshot,
       stats,
       identity: destinationOf(config).identity,
+      all: keys === undefined,
     });
+    if (found !== undefined) await commitFound(tx, { id: runId, pipelineId }, found);
     await commitDraft(
       tx,
       { id: runId, pipelineId },
@@ -86,9 +107,10 @@ function holdRestore({ config, lease }: RunContext, { snapshot, by }: RestoreReq
     const data = {
       verdict: "HELD",
       decidedBy: null,
-      reasons: [reasonFor(snapshot)],
+      reasons: [reasonFor(snapshot), ...cascades.map((each) => cascadeHold(each).reason)],
       stats,
       newHold: true,
+      cascades: cascades.length > 0 ? cascades : undefined,
     } satisfies NewEvent["data"];
     if (held) events.push({ type: "GateDecided", runId, subject: decisionId, data });
     await finishRun(tx, await readRun(tx, runId), { status: held ? "HELD" : "SUCCEEDED" }, events);
@@ -106,7 +128,7 @@ export async function restore(
 ): Promise<Run> {
   destinationOf(config);
   const { id } = await registerPipeline(store.sql, config);
-  await requireSnapshot(store.sql, id, request.snapshot);
+  await requireRestorable(store.sql, id, request.snapshot);
   return withLease(store, id, { ...request, urgent: true }, async (lease) => {
     refuseDuringRestore(await readPipeline(store.sql, id));
     const context = createContext({ store, config, lease }, undefined, request);

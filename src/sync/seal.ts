@@ -5,12 +5,13 @@ import type { History } from "../log/history.js";
 import { type StagedSnapshot, sealSnapshot } from "../log/seal.js";
 import type { RunContext } from "./context.js";
 
-/** One transaction makes the staged snapshot part of history. */
+/** One transaction makes the staged snapshot part of history. Unless it is `gated`, its own diff is due at once. */
 export async function seal(
   context: RunContext,
   history: History,
   runId: string,
   staged: StagedSnapshot,
+  gated: boolean,
 ): Promise<void> {
   const { store, config, lease, signal } = context;
   const { pipelineId, number, stats } = staged;
@@ -21,7 +22,7 @@ export async function seal(
   await lease.write(async (tx) => {
     const events = await sealSnapshot(tx, history, { ...staged, runId, connectorId: config.source.name });
     const pending = config.diff.destination !== undefined;
-    if (!config.destination) await recordOwnDiff(tx, { pipelineId, runId, snapshot: number, stats, parts, pending });
+    if (!gated) await recordOwnDiff(tx, { pipelineId, runId, snapshot: number, stats, parts, pending });
     await appendEvents(tx, pipelineId, events);
   });
   await tidyFingerprints(store, pipelineId, number);

@@ -1,5 +1,6 @@
-import { versionIdsOf } from "../log/chunks.js";
+import { chunkContents, versionIdsOf } from "../log/chunks.js";
 import { readErasedKeys } from "../log/erasures.js";
+import { filledSlots } from "../log/filled.js";
 import { cachedChunks } from "../log/fingerprints.js";
 import type { History } from "../log/history.js";
 import { type Pipeline, readPipeline } from "../log/pipelines.js";
@@ -10,6 +11,7 @@ import { prefetched } from "./ahead.js";
 import type { RunContext } from "./context.js";
 import { watchRespellings, withKeySpelling } from "./read/spelling.js";
 import { readSource, type SourceRead } from "./read.js";
+import { confirmAbsences } from "./stage/confirm.js";
 import { deletionsOf } from "./stage/diff.js";
 import { prepareSlices, recipeOf } from "./stage/prepare.js";
 import { slicesOf } from "./stage/slices.js";
@@ -31,7 +33,8 @@ async function beginStaging(
     cachedChunks(db, previous, recipe),
   ]);
   const snapshot = { pipelineId, number: newest.number + 1 };
-  const totals = { chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled: pipeline.filled };
+  const filled = await filledSlots(lease, history, pipeline);
+  const totals = { slice: 0, chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled };
   const tally = createVersionTally(newest.lastVersion, source.layout);
   const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
   const respellings = watchRespellings(history, source);
@@ -60,6 +63,11 @@ async function stageChunks({ config, lease, progress, signal }: RunContext, stag
   await staging.respellings.check(staging.snapshot, kept?.lastVersion);
 }
 
+async function lastRowOf({ history, snapshot, totals }: Staging): Promise<number | undefined> {
+  const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount - 1, limit: 1 }).next();
+  return chunk?.ids.at(-1);
+}
+
 /** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
 export async function stage(context: RunContext, history: History): Promise<StagedSnapshot> {
   const { config, progress, signal } = context;
@@ -72,7 +80,7 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     snapshot: newest.number,
   };
   const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
-  const source = await readSource(config, earlier, signal, onFetched);
+  const source = await readSource(config, earlier, { signal, onFetched });
   let staging: Staging;
   try {
     staging = await beginStaging(context, history, pipeline, source);
@@ -80,6 +88,8 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   } finally {
     await source.read.close();
   }
+  const { position, endsLine, mayMiss } = source.facts();
+  if (mayMiss) await confirmAbsences(context, staging);
   await progress.enter("DIFFING");
   for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
     signal.throwIfAborted();
@@ -98,5 +108,6 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     lastVersion,
     filled,
     erasedInSource: staging.erased.met,
+    sourceMarks: { position, endsLine, lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging) },
   };
 }

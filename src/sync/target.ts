@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
+import { Readable } from "node:stream";
 import type { PipelineConfig } from "../config/types.js";
 import { openDestination } from "../connectors/index.js";
-import type { Destination, WriteShape } from "../connectors/types.js";
-import { NOT_CREATED } from "../log/deliveries.js";
+import type { Destination, Witness, WriteShape } from "../connectors/types.js";
+import { NOT_CREATED, NOWHERE } from "../log/deliveries.js";
 import type { Layout } from "../log/layouts.js";
 import type { Pipeline } from "../log/pipelines.js";
 import type { Run } from "../log/runs.js";
@@ -15,7 +16,11 @@ import { createWriter, type Writer } from "./writer.js";
 /** The destination, as a plan for one snapshot sees it. */
 export interface Target {
   destination: Destination;
+  /** Its name in the configuration. */
+  name: string;
   layout: Layout;
+  /** Those that apply to it. */
+  transformers: PipelineConfig["transformers"];
   writer: Writer;
   exists: boolean;
   shape: WriteShape;
@@ -32,10 +37,39 @@ export function destinationOf({ destination }: PipelineConfig): Destination {
   throw new RowtrailError("NO_DESTINATION", "The pipeline has no destination. Add one to its configuration.");
 }
 
+/** Where the gate's approvals go when there are only diff documents. It has what the log says, and is never asked. */
+const nowhere: Destination = {
+  identity: NOWHERE,
+  skipColumns: [],
+  describe: async () => ({ generated: [] }),
+  read: async () => ({ place: NOWHERE, columns: [], batches: Readable.from([]), close: async () => {} }),
+  check: async () => [],
+  inspect: async () => ({ witness: {} }),
+  deliver: async () => null,
+};
+
+/** What a pipeline's plans are made for. */
+export function outletOf(config: PipelineConfig): Destination {
+  return config.destination ? destinationOf(config) : nowhere;
+}
+
+/** The destination's witness, and what shows that it may not be as the pipeline last read or wrote it. */
+export async function inspect(
+  { destination, exists }: Target,
+  { destinationWitness, destinationRecipe }: Pipeline,
+  signal: AbortSignal,
+): Promise<{ witness: Witness | null; difference?: string }> {
+  if (!exists)
+    return { witness: null, difference: destinationRecipe?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
+  return (
+    (await destination.inspect?.(destinationWitness, signal)) ?? { witness: null, difference: "it has no witness" }
+  );
+}
+
 /** A plan is only for the destination that it was made for. */
 export function requirePlannedDestination(config: PipelineConfig | undefined, pipeline: Pipeline, run: Run): void {
   const plannedFor = run.restoredSnapshot === null ? pipeline.destinationIdentity : pipeline.restoreIdentity;
-  if (config?.destination && destinationOf(config).identity === plannedFor) return;
+  if (config && outletOf(config).identity === plannedFor) return;
   throw new RowtrailError(
     "DESTINATION_CHANGED",
     "These changes were planned for a destination that the configuration no longer names. Reject them, or sync again to plan anew.",
@@ -48,8 +82,11 @@ export async function openTarget(
   layout: Layout,
   signal: AbortSignal,
 ): Promise<Target> {
-  const destination = destinationOf(config);
-  const writer = await createWriter(config, destination, layout);
+  const destination = outletOf(config);
+  // Rows as they were found are written as they are.
+  const asTheyAre = !config.destination || layout.firstSnapshot === 0;
+  const transformers = { ...config.transformers, ...(asTheyAre && { destination: [], insertion: [], deletion: [] }) };
+  const writer = await createWriter({ transformers }, destination, layout);
   const described = await destination.describe(signal);
   const neverUpdated = [...destination.skipColumns, ...(described?.generated ?? [])];
   const isSkipped = (name: string) =>
@@ -58,7 +95,7 @@ export async function openTarget(
     ...layout.rules,
     ignored: [...new Set([...layout.rules.ignored, ...namesOf(layout.columns).filter(isSkipped)])].sort(),
   };
-  const { source: _source, diff: _diff, ...writeSide } = config.transformers;
+  const { source: _source, diff: _diff, ...writeSide } = transformers;
   const columns = layout.columns.map(({ name, type }) => `${type} ${name}`).sort();
   const owned = described === null || pipeline.createdDestination === destination.identity;
   const where = destination.identity + (destination.readBasis ?? "");
@@ -66,7 +103,9 @@ export async function openTarget(
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   return {
     destination,
+    name: config.destination?.name ?? NOWHERE,
     layout,
+    transformers,
     writer,
     exists: described !== null,
     shape: { columns: writer.columns, key: writer.key, owned, readBack },

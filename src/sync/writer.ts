@@ -18,6 +18,8 @@ export interface Writer {
   key: string[];
   /** What delivery writes for a row: usually one row, and none if a filter drops it. */
   written(row: Row): Row[];
+  /** The same for an earlier state of a row. */
+  wrote(row: Row): Row[];
   /** Whether a filter in the insertion transformers dropped this earlier state of a row. */
   dropped(row: Row): boolean;
   /** Whether a filter in the deletion transformers keeps this row from being deleted. */
@@ -30,7 +32,9 @@ export interface Writer {
   add(batch: WriteBatch, before: Row | null, after: Row | null): void;
 }
 
-async function compileFor(hook: "insertion" | "deletion", config: PipelineConfig, layout: Layout): Promise<Transform> {
+type Steps = Pick<PipelineConfig, "transformers">;
+
+async function compileFor(hook: "insertion" | "deletion", config: Steps, layout: Layout): Promise<Transform> {
   const columns = layout.columns.map(({ slot: _slot, ...column }) => column);
   try {
     return await compileTransform(config.transformers[hook], columns);
@@ -54,7 +58,7 @@ function addressPicker(
 
 /** A row that is written under another key, with nothing to turn it back, would be a stranger to every reconcile. */
 function keyChecker(
-  config: PipelineConfig,
+  config: Steps,
   layout: Layout,
   traced: readonly TracedColumn[],
   names: ReadonlyMap<string, string>,
@@ -78,7 +82,7 @@ function keyChecker(
   };
 }
 
-export async function createWriter(config: PipelineConfig, destination: Destination, layout: Layout): Promise<Writer> {
+export async function createWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
   const insertion = await compileFor("insertion", config, layout);
   const earlierInsertion = await compileFor("insertion", config, layout);
   const deletion = await compileFor("deletion", config, layout);
@@ -131,6 +135,17 @@ export async function createWriter(config: PipelineConfig, destination: Destinat
   }
 
   const spares = (row: Row) => deletion.apply([row]).length === 0;
-  const dropped = (row: Row) => earlierInsertion.apply([row]).length === 0;
-  return { columns, key, written, dropped, spares, addressCanChange, writtenName: (name) => names.get(name), add };
+  const wrote = (row: Row) => earlierInsertion.apply([row]);
+  const dropped = (row: Row) => wrote(row).length === 0;
+  return {
+    columns,
+    key,
+    written,
+    wrote,
+    dropped,
+    spares,
+    addressCanChange,
+    writtenName: (name) => names.get(name),
+    add,
+  };
 }

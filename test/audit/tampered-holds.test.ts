@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { columnHolds } from "../../src/gate/guards.js";
+import { sampleOf } from "../../src/gate/memory.js";
 import { verify } from "../../src/log/verify/index.js";
 import { COLUMN_REASON } from "../../src/log/verify/reasons.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
@@ -53,7 +54,15 @@ test.each(Object.entries(WAYS))("verify names %s", async (_name, [statements, me
 
 test("verify knows each of the column guard's reasons by its words", () => {
   const column = (name, type, filled) => ({ name, type, inferred: false, filled });
-  const approved = ["gone", "retyped", "emptied"].map((name) => column(name, "text", 1_000));
-  const found = columnHolds(approved, [column("retyped", "integer", 1), column("emptied", "text", 0)], 1);
-  expect(found.map(({ reason }) => COLUMN_REASON.test(reason))).toEqual([true, true, true]);
+  const approved = ["gone", "retyped", "emptied", "thinned"].map((name) => column(name, "text", 1_000));
+  const now = [column("retyped", "integer", 1), column("emptied", "text", 0), column("thinned", "text", 2)];
+  const fillings = sampleOf(0, 1_000, approved).columns;
+  const found = columnHolds(approved, now, {
+    sourceRows: 1_000,
+    fillings,
+    settled: [],
+    isCleared: () => true,
+    exempt: [],
+  });
+  expect(found.map(({ reason }) => COLUMN_REASON.test(reason))).toEqual([true, true, true, true]);
 });

@@ -56,14 +56,13 @@ describe.skipIf(!hasPostgres)("a table", () => {
     ]);
   });
 
-  test("that was edited behind our back is repaired by reconciling, once", async () => {
+  test("that was edited behind our back is repaired by the next sync, once", async () => {
     const p = await intoTable();
     await p.sync(trees("ash", "elm", "fir"));
     await p.run(
       "update OUT set name = 'x' where id = 1; delete from OUT where id = 2; insert into OUT values (9, 'yew')",
     );
-    expect((await p.sync()).stats).toEqual(stats(0, 0, 0));
-    const repair = await p.sync(undefined, { reconcile: true });
+    const repair = await p.sync();
     expect((await p.plan(repair)).map(({ kind, before }) => [kind, before?.name]).sort()).toEqual([
       ["ADD", undefined],
       ["DELETE", "yew"],

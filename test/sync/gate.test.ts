@@ -101,7 +101,9 @@ describe("limits and guards", () => {
     const p = await gated({ columns: { zip: "integer" } });
     await p.sync(numbered(10, () => ({ zip: 1, mail: "m" })));
     const emptied = await p.sync(numbered(10, () => ({ zip: 1, mail: null })));
-    expect(emptied.reasons).toEqual(['The column "mail" had values in 10 rows and now has none']);
+    expect(emptied.reasons).toEqual([
+      'The column "mail" had values in 10 rows and now has none (to allow that, name the column in gate.exemptColumns)',
+    ]);
     expect(await p.reject(emptied)).toMatchObject({ status: "REJECTED", withheld: 10 });
     expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", withheld: 10 });
     await p.configure({ columns: { zip: "decimal" } });
@@ -113,7 +115,7 @@ describe("limits and guards", () => {
     await p.sync(numbered(20, () => ({ mail: "m" })));
     await p.sync(numbered(3, () => ({ mail: "m" })));
     expect((await p.sync(numbered(20, () => ({ mail: null })))).reasons).toContain(
-      'The column "mail" had values in 20 rows and now has none',
+      'The column "mail" had values in 20 rows and now has none (to allow that, name the column in gate.exemptColumns)',
     );
   });
 });

@@ -110,10 +110,11 @@ describe.skipIf(!hasPostgres)("the destination", () => {
   });
 
   test("that a delivery created is not read again", async () => {
-    p = await createPipeline(project, { to: "table", ...MANUAL });
+    const failOnRead = [{ transformer: "strings.uppercase", config: { inField: "nothing" } }];
+    p = await createPipeline(project, { to: "table", ...MANUAL, destinationTransformers: failOnRead });
     await p.approve(await p.sync(trees("ash")));
-    await run("insert into @_out values (2, 'elm')");
     expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
+    expect(await p.sync(undefined, { reconcile: true })).toMatchObject({ status: "FAILED" });
   });
 
   test("that replaces another inherits no approval", async () => {

@@ -81,6 +81,10 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
       changes: t.field({ type: ["ColumnChange"], description: "What differs.", resolve: ({ data }) => data.changes }),
     }),
   ],
+  DestinationChanged: [
+    "The destination wasn't as the last run had left it, or that couldn't be shown, so this run read it.",
+    (t) => ({ sign: text(t, "What showed it.", ({ data }) => data.sign) }),
+  ],
   GateDecided: [
     "The policy or a person decided about some changes.",
     (t) => ({ decision: t.field({ type: "GateDecision", description: "The decision.", resolve: (event) => event }) }),

@@ -2,8 +2,7 @@ import { triggerSync } from "../../jobs/queue.js";
 import { setSchedulePaused } from "../../jobs/schedules.js";
 import { cancelRun } from "../../log/run-status.js";
 import { readRun } from "../../log/runs.js";
-import { requireSnapshot } from "../../log/snapshots.js";
-import { restore } from "../../sync/restore.js";
+import { requireRestorable, restore } from "../../sync/restore.js";
 import { encodeKey, requireConfig, requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
 import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";
@@ -51,16 +50,20 @@ builder.mutationFields((t) => ({
       "Plans the destination, or some keys of it, back to a snapshot, as a held run, and pauses the schedule.",
     args: {
       pipeline: pipelineArg(t.arg),
-      snapshot: t.arg.int({ required: true, description: "The number of a retained snapshot." }),
+      snapshot: t.arg.int({
+        required: true,
+        description: "The number of a retained snapshot, or 0 for the destination as it was before the first delivery.",
+      }),
       keys: t.arg({ type: ["RowKey"], description: "Only these rows. Omitted means the whole destination." }),
     },
     resolve: (_root, args, context) =>
       mutate(context, "ADMINISTER", async (by) => {
         const pipeline = await requirePipeline(context, args.pipeline);
         const config = await requireConfig(context, pipeline);
-        const { number: snapshot } = await requireSnapshot(context.db, pipeline.id, args.snapshot);
-        const history = await context.load.history(pipeline.id, snapshot);
-        const keys = args.keys?.map((key) => encodeKey(history, key, snapshot));
+        const { snapshot } = args;
+        const keyed = await requireRestorable(context.db, pipeline.id, snapshot);
+        const history = await context.load.history(pipeline.id, keyed.number);
+        const keys = args.keys?.map((key) => encodeKey(history, key, keyed.number));
         return restore(context.store, config, { snapshot, keys, by, signal: context.stopping });
       }),
   }),

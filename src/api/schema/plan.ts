@@ -1,7 +1,8 @@
+import { cascadeHold } from "../../gate/cascades.js";
 import type { Risk } from "../../gate/rules.js";
-import { layoutAt } from "../../log/history.js";
+import { shownCascades } from "../../log/holds.js";
 import { countSelected } from "../../log/plan-counts.js";
-import { plannedChanges } from "../../log/plan-entries.js";
+import { layoutOfGroup, plannedChanges } from "../../log/plan-entries.js";
 import type { PlanGroup, PlanState, Selection } from "../../log/plan-groups.js";
 import type { Run } from "../../log/runs.js";
 import { distinctReasons } from "../../sync/gate.js";
@@ -47,7 +48,7 @@ type SelectionInput = typeof ChangeSelection.$inferInput;
 export async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
   const history = await load.history(run.pipelineId, run.snapshot ?? 0);
   return {
-    keys: only.keys?.map((key) => encodeKey(history, key, run.restoredSnapshot ?? undefined)),
+    keys: only.keys?.map((key) => encodeKey(history, key, run.restoredSnapshot || undefined)),
     kinds: only.kinds ?? undefined,
     risks: only.risks ?? undefined,
     rules: only.rules ?? undefined,
@@ -85,7 +86,7 @@ builder.objectFields("Run", (t) => ({
       const changes = plannedChanges(history, groups, { ...selection, afterId, batchSize: size + 1 });
       const page = await rowPage(context, changes, size, (planned) => ({
         ...planned,
-        layout: layoutAt(history, planned.group.snapshot),
+        layout: layoutOfGroup(history, planned.group),
       }));
       return { ...page, cursorOf: ({ id }: { id: number }) => writeCursor(list, id) };
     },
@@ -109,7 +110,9 @@ builder.objectFields("Run", (t) => ({
       const { gatedRun } = await load.pipeline(run.pipelineId);
       const columnHolds = gatedRun === run.id ? run.columnHolds : [];
       const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
-      return distinctReasons([...columnHolds.map(({ reason }) => reason), ...held.flatMap(({ reasons }) => reasons)]);
+      const cascades = held.length > 0 ? shownCascades(await load.decisionsOfRun(run.id)).map(cascadeHold) : [];
+      const whole = [...columnHolds, ...cascades].map(({ reason }) => reason);
+      return distinctReasons([...whole, ...held.flatMap(({ reasons }) => reasons)]);
     },
   }),
 }));

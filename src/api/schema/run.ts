@@ -8,6 +8,7 @@ import {
   type RunStatus,
   unfinishedRuns,
 } from "../../log/runs.js";
+import { destinationWarnings } from "../../log/warnings.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { visibleRun } from "../lookups.js";
@@ -123,11 +124,16 @@ builder.objectType("Run", {
       resolve: ({ error }, _args, context) => error && shownError(context, error),
     }),
     warnings: t.stringList({
-      description: "What is still amiss although the run went on, such as a diff document that isn't written yet.",
+      description:
+        "What was amiss although the run went on: a destination that someone else has changed, or a diff document that isn't written yet.",
       extensions: READS_STORE,
       resolve: async ({ id }, _args, context) => {
-        if (!(await context.load.documentsOfRun(id)).some(({ pending }) => pending)) return [];
-        return (await documentWarnings(context.db, id)).map((warning) => shownError(context, warning));
+        const deferred = (await context.load.documentsOfRun(id)).some(({ pending }) => pending);
+        const documents = deferred ? await documentWarnings(context.db, id) : [];
+        return [
+          ...(await destinationWarnings(context.db, id)),
+          ...documents.map((warning) => shownError(context, warning)),
+        ];
       },
     }),
     snapshotNumber: t.exposeInt("snapshot", {
@@ -164,7 +170,7 @@ builder.objectType("Run", {
 builder.objectType("SyncProgress", {
   description: "How far a run has come.",
   fields: (t) => {
-    const count = (name: Exclude<keyof Progress, "rowsExpected">, description: string) =>
+    const count = (name: Exclude<keyof Progress, "rowsExpected" | "waitingFor">, description: string) =>
       t.int({ description, resolve: ({ progress }) => (progress ?? NO_PROGRESS)[name] });
     return {
       run: t.field({ type: "Run", description: "The run, as it was at this moment.", resolve: (run) => run }),

@@ -39,7 +39,10 @@ function RunFacts({ pipeline: { name }, run }: Props) {
         Sealed: snapshot
           ? link(paths.snapshot(name, snapshot.number), `Snapshot ${snapshot.number}`)
           : snapshotNumber && `Snapshot ${snapshotNumber}, since purged`,
-        Restores: run.restoredSnapshot && `Snapshot ${run.restoredSnapshot}`,
+        Restores:
+          run.restoredSnapshot === 0
+            ? "The destination as it was found"
+            : run.restoredSnapshot && `Snapshot ${run.restoredSnapshot}`,
         Changes: run.stats && <StatsSummary stats={run.stats} />,
         "Superseded by": supersededBy && link(paths.run(name, supersededBy.id), shortId(supersededBy.id)),
         Id: <span className="mono">{run.id}</span>,

@@ -1,9 +1,7 @@
 import { open } from "node:fs/promises";
 import { pipeline as pipe } from "node:stream/promises";
 import { quote, RowtrailError } from "../../rows/errors.js";
-import { forgetDestination } from "../deliveries.js";
 import { migrateTo, newestFormat } from "../migrate.js";
-import { listPipelines } from "../pipelines.js";
 import { only, type Store, type Transaction } from "../store.js";
 import { backupError } from "./files.js";
 import { badBackup, type Frame, readFrames } from "./frames.js";
@@ -54,14 +52,6 @@ async function load(tx: Transaction, tables: readonly Table[], { head, body }: F
   }
 }
 
-/** Deliveries since the backup are in the destinations and not in this log, so a plan from the log would miss them. */
-async function forgetDestinations(tx: Transaction): Promise<void> {
-  for (const { id, destinationIdentity } of await listPipelines(tx)) {
-    // A Static one stores nothing, so reading it would plan every earlier delivery again.
-    if (!destinationIdentity?.startsWith("Static ")) await forgetDestination(tx, id);
-  }
-}
-
 async function importFrames(tx: Transaction, frames: AsyncGenerator<Frame, void>, signal?: AbortSignal) {
   const start = (await frames.next()).value?.head;
   const newest = newestFormat();
@@ -90,7 +80,6 @@ async function importFrames(tx: Transaction, frames: AsyncGenerator<Frame, void>
       throw badBackup(`It lacks rows of ${quote(table.name)}. Use another backup.`);
   }
   await migrateTo(tx, newest);
-  await forgetDestinations(tx);
   await tx.unsafe(`analyze ${(await listTables(tx)).map(qualified).join(", ")}`);
   return contentsOf(rows);
 }

@@ -71,6 +71,7 @@ async function erase(tx: Transaction, pipelineId: number, request: ErasureReques
   const presence = await presenceOf(tx, pipeline, key);
   const groups = await deleteEntries(tx, pipelineId, key);
   await uncountRow(tx, pipeline, { ...presence, groups });
+  await tx`delete from rowtrail.kept_rows where pipeline_id = ${pipelineId} and key = ${key}`;
   await allowRemoval(tx);
   const versions = await tx<{ id: number }[]>`
     update rowtrail.row_versions set key = null, data = null, salt = null

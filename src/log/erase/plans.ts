@@ -1,4 +1,5 @@
 import { STAT_OF } from "../../rows/changes.js";
+import { hasValue, type Row } from "../../rows/columns.js";
 import { hasDelivered } from "../deliveries.js";
 import { decisionsOfRuns } from "../events.js";
 import type { Pipeline } from "../pipelines.js";
@@ -33,12 +34,12 @@ export async function deleteEntries(tx: Transaction, pipelineId: number, key: st
 export async function uncountRow(
   tx: Transaction,
   pipeline: Pipeline,
-  row: { newestCells: readonly unknown[]; planned: boolean; groups: readonly Shrunk[] },
+  row: { newestCells: Row; planned: boolean; groups: readonly Shrunk[] },
 ): Promise<void> {
   const open = row.groups.find(({ state, restore }) => state !== "DELIVERED" && !restore);
   // An open intent adds its logged counts when it is finished.
   const inDestination = open ? open.kind !== (open.deliveryId === null ? "ADD" : "DELETE") : row.planned;
-  const filled = pipeline.filled.map((count, slot) => count - Number((row.newestCells[slot] ?? null) !== null));
+  const filled = pipeline.filled?.map((count, slot) => count - Number(hasValue(row.newestCells[slot]))) ?? null;
   await tx`
     update rowtrail.pipelines set filled = ${json(tx, filled)},
       destination_rows = greatest(0, destination_rows - ${Number(inDestination)}::int)

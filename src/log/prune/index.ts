@@ -1,4 +1,5 @@
 import { blankedVersions } from "../blanked.js";
+import { pruneCopies } from "../copies.js";
 import { appendEvents } from "../events.js";
 import { lockPipeline, readPipeline } from "../pipelines.js";
 import { allowRemoval } from "../retention.js";
@@ -83,6 +84,7 @@ export async function pruneHistory(sql: Sql, pipelineId: number, now = new Date(
   const { historyDays, pruneMark } = await readPipeline(sql, pipelineId);
   if (historyDays === null) return;
   const cutoff = new Date(Math.max(0, now.getTime() - historyDays * DAY_MS));
+  await pruneCopies(sql, pipelineId, cutoff);
   const sweep = await readSweep(sql, pipelineId, cutoff, pruneMark?.through ?? 0);
   if (sweep.horizon === 0) return;
   const horizon = { pipelineId, cutoff, snapshot: sweep.horizon };

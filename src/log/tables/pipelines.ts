@@ -1,7 +1,10 @@
 import { sql } from "drizzle-orm";
 import { boolean, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { KeepPolicy } from "../../config/types.js";
+import type { Witness } from "../../connectors/types.js";
 import type { ApprovedColumn, ColumnHold } from "../../gate/guards.js";
+import type { GateMemory } from "../../gate/memory.js";
+import type { SourceMarks } from "../../gate/source.js";
 import type { ChangeStats } from "../../rows/changes.js";
 import type { Column } from "../../rows/columns.js";
 import type { PruneMark } from "../prune/mark.js";
@@ -21,8 +24,9 @@ export const pipelines = rowtrail.table("pipelines", {
   sealedSnapshot: integer("sealed_snapshot").notNull().default(0),
   /** Versions with higher ids are staged, and invisible. */
   sealedVersion: int8("sealed_version").notNull().default(0),
-  /** How many rows of the newest snapshot have a value, by slot. */
-  filled: json("filled").$type<number[]>().notNull().default([]),
+  /** How many rows of the newest snapshot have a value that isn't blank, by slot. Null until they are counted. */
+  filled: json("filled").$type<number[]>().default([]),
+  sourceMarks: json("source_marks").$type<SourceMarks>().notNull().default({}),
   retention: integer("retention").notNull(),
   historyDays: integer("history_days"),
   keep: json("keep").$type<KeepPolicy>(),
@@ -38,6 +42,8 @@ export const pipelines = rowtrail.table("pipelines", {
   /** A digest of everything that this belief rests on. Null, or another digest, means: read the destination. */
   destinationRecipe: text("destination_recipe"),
   destinationIdentity: text("destination_identity"),
+  /** What shows whether anyone else has written the destination since we last read or wrote it. */
+  destinationWitness: json("destination_witness").$type<Witness>(),
   destinationRows: int8("destination_rows").notNull().default(0),
   /** The identity of a destination that Rowtrail created. */
   createdDestination: text("created_destination"),
@@ -50,6 +56,8 @@ export const pipelines = rowtrail.table("pipelines", {
   restoreRun: uuid("restore_run"),
   /** The identity of the destination that it was planned for. */
   restoreIdentity: text("restore_identity"),
+  /** It is of the whole destination, not of some keys. */
+  restoresAll: boolean("restores_all").notNull().default(false),
   erasureSecret: bytea("erasure_secret").notNull(),
   paused: boolean("paused").notNull().default(false),
   /** The cron and time zone that `nextRunAt` was computed from. */
@@ -62,6 +70,12 @@ export const pipelines = rowtrail.table("pipelines", {
   /** How often the next notice was tried, and until when nobody else should try it. */
   notifyAttempts: integer("notify_attempts").notNull().default(0),
   notifyAfter: moment("notify_after"),
+});
+
+/** Apart from the pipeline's row, which is read often, since it grows with the columns. */
+export const gateMemories = rowtrail.table("gate_memories", {
+  pipelineId: ownerId().primaryKey(),
+  memory: json("memory").$type<GateMemory>().notNull(),
 });
 
 export const leases = rowtrail.table(

@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { Risk } from "../../gate/rules.js";
 import type { ChangeKind, ChangeStats } from "../../rows/changes.js";
+import type { Layout } from "../layouts.js";
 import type { PlanState } from "../plan-groups.js";
 import { encodedKey, int8, moment, pipelineId, rowtrail } from "./columns.js";
 import { ownerId } from "./pipelines.js";
@@ -16,8 +17,10 @@ export const planGroups = rowtrail.table(
     runId: uuid("run_id"),
     /** The `gateOrder` of the run that first showed these entries. */
     gateOrder: integer("gate_order"),
-    /** The snapshot that they were planned from. */
+    /** The snapshot that they were planned from. 0 is the destination as it was found. */
     snapshot: integer("snapshot").notNull(),
+    /** For snapshot 0, whose rows have the destination's own columns. */
+    layout: json("layout").$type<Layout>(),
     restore: boolean("restore").notNull(),
     state: text("state").$type<PlanState>().notNull(),
     kind: text("kind").$type<ChangeKind>().notNull(),
@@ -51,6 +54,8 @@ export const planEntries = rowtrail.table(
     key: encodedKey("key").notNull(),
     /** The destination's row when no version holds it, in the layout of the group's snapshot. */
     beforeData: text("before_data"),
+    /** The row as it was found, for snapshot 0. */
+    afterData: text("after_data"),
     /** For an UPDATE, the changed columns' names, each as a JSON string. */
     columns: text("columns").array(),
   },
@@ -85,6 +90,7 @@ export const deliveries = rowtrail.table(
     deliveredAt: moment("delivered_at"),
   },
   (table) => [
+    index("deliveries_by_pipeline").on(table.pipelineId, table.date),
     index("deliveries_by_run").on(table.runId),
     uniqueIndex("deliveries_open").on(table.pipelineId).where(sql`delivered_at is null`),
   ],

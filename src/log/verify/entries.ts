@@ -11,7 +11,7 @@ interface WrongEntry {
 
 /**
  * An entry's after is the version that its key has in the snapshot that it was planned from. Its before is an earlier
- * version of that key, or a row that was read from the destination. Drafts are left alone.
+ * version of that key, or a row that was read from the destination. Snapshot 0 has no versions. Drafts are left alone.
  */
 async function firstWrongEntry(db: Db, pipelineId: number, keys: ReturnType<Db["unsafe"]>) {
   const [wrong] = await db<WrongEntry[]>`
@@ -23,7 +23,8 @@ async function firstWrongEntry(db: Db, pipelineId: number, keys: ReturnType<Db["
       where v.pipeline_id = ${pipelineId} and v.key = e.key and v.snapshot <= g.snapshot order by snapshot desc limit 1) wanted on true
     where e.pipeline_id = ${pipelineId} and ${keys} and (g.id is null or g.run_id is not null and (
       e.after_version is distinct from case when wanted.kind <> 'D' then wanted.id end
-      or (g.kind = 'DELETE') <> (e.after_version is null)
+      or num_nonnulls(e.after_version, e.after_data) <> (g.kind <> 'DELETE')::int
+      or e.after_data is not null and g.snapshot <> 0
       or num_nonnulls(e.before_version, e.before_data) <> (g.kind <> 'ADD')::int
       or e.before_version is not null and not coalesce((
         select v.key = e.key and v.kind <> 'D' from rowtrail.row_versions v

@@ -43,6 +43,7 @@ function openPlanFault(record: RunRecord, ledger: Ledger): string | undefined {
   const decisions = eventsOf(record, "GateDecided");
   const erased = decisions[0] ? ledger.erasuresSince(decisions[0].position) : 0;
   let [least, most, rejected, withheld] = [-erased, 0, 0, 0];
+  const heldAgain = decisions.reduce((sum, { data }) => sum + (data.again ? totalChanges(data.stats) : 0), 0);
   for (const { subject, data } of decisions) {
     const count = totalChanges(data.stats);
     if (data.verdict === "HELD") [least, most] = [least + count, most + count];
@@ -54,7 +55,7 @@ function openPlanFault(record: RunRecord, ledger: Ledger): string | undefined {
     const left = totalChanges(decidedBy(record, subject));
     if (data.verdict === "REJECTED") [rejected, withheld] = [rejected + count, withheld + left];
     const stays = data.verdict === "APPROVED" && record.run.restoredSnapshot === null;
-    if (stays && left < count - erased) return "Approved changes were removed";
+    if (stays && left < count - erased - heldAgain) return "Approved changes were removed";
   }
   const held = countIn(record.groups, "HELD");
   if (held < least) return "Held changes were removed or released, and no decision accounts for that";

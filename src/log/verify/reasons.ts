@@ -8,7 +8,7 @@ import { eventsOf, type RunRecord } from "./run-record.js";
 const FULL_LIST = 20;
 /** How a column guard's reason starts and ends. Events tell it from the other reasons by nothing else. */
 export const COLUMN_REASON =
-  /^The column ".*" (is gone from the source|changed type from \w+ to \w+|had .* and now has none)$/s;
+  /^The column ".*" (is gone from the source|changed type from \w+ to \w+|had values in .* and now has .*)$/s;
 
 function lists(decision: DecisionEvent | undefined, reason: unknown): boolean {
   const listed = decision?.data.reasons ?? [];
@@ -22,8 +22,8 @@ export function hasItsReasons(record: RunRecord, group: PlanGroup, decision: Dec
   // The policy's approval lists only what its rules said.
   if (decision.data.verdict === "APPROVED" && !group.byPerson && rule === null) return true;
   // A restore that is held again keeps the reason that it was first held for.
-  const listing = restore ? eventsOf(record, "GateDecided")[0] : decision;
-  return reasons.length > 0 && reasons.every((reason) => lists(listing, reason));
+  const listings = restore ? eventsOf(record, "GateDecided") : [decision];
+  return reasons.length > 0 && reasons.every((reason) => listings.some((listing) => lists(listing, reason)));
 }
 
 /** The column holds that the newest gated run must still have, by their reasons. */

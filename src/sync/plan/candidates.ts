@@ -5,6 +5,7 @@ import type { Boundary, History } from "../../log/history.js";
 import type { IdSet } from "../../log/id-set.js";
 import { lastDelivered } from "../../log/plan-entries.js";
 import { type Version, versionsById, versionsByKey } from "../../log/versions.js";
+import type { TypedRow } from "../../rows/changes.js";
 import { RowtrailError } from "../../rows/errors.js";
 import { describeKey, keyParts } from "../../rows/keys.js";
 import { ahead } from "../ahead.js";
@@ -18,6 +19,8 @@ export interface Candidate {
   wanted: Version | null;
   /** What the destination was seen to have; null is no row. Undefined if it wasn't read. */
   seen?: SeenRow | null;
+  /** In place of `wanted`, when the plan is for the destination as it was found. */
+  found?: TypedRow;
   /** What the planned snapshot has. An open entry for the key knows better. */
   assumed?: Version | null;
   /**

@@ -1,7 +1,8 @@
 import type { PipelineConfig } from "../../config/types.js";
 import { sourceCapacity, unpadded } from "../../connectors/database/capacity.js";
-import type { Destination, TableRead } from "../../connectors/types.js";
+import type { Destination, ReadOptions, TableRead } from "../../connectors/types.js";
 import { createHasher } from "../../rows/canonical.js";
+import type { TypedRow } from "../../rows/changes.js";
 import { type Cell, type Column, namesOf, type Row } from "../../rows/columns.js";
 import { codeOf, quote, RowtrailError, within } from "../../rows/errors.js";
 import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
@@ -16,6 +17,8 @@ export interface SeenRow {
   key: string;
   /** In the snapshot's columns and types. */
   cells: Row;
+  /** In the destination's own. */
+  own: TypedRow;
   /** It is soft-deleted, so it counts only if the snapshot has its key. */
   marked: boolean;
   /** Whether it already is what writing these rows would make it. */
@@ -124,6 +127,7 @@ async function* seenRows(
             return {
               key: keyOf(cells),
               cells,
+              own: { columns: read.columns, cells: theirRow },
               marked,
               isWritten: (written: Row[]) => isWritten(theirRow, written),
               address: () => addressOf(theirRow),
@@ -150,6 +154,12 @@ function comparesMark({ transformers }: PipelineConfig, { layout, rules, destina
   return transformers.insertion.length === 0 && transformers.destination.length === 0;
 }
 
+export function readOptionsFor({ writer }: Target, signal: AbortSignal): ReadOptions {
+  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
+  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
+  return { declared: new Map(), previous, key: writer.key, signal };
+}
+
 /** Reads the rows that are ours, through the destination transformers. */
 export async function* destinationRows(
   config: PipelineConfig,
@@ -157,10 +167,8 @@ export async function* destinationRows(
   signal: AbortSignal,
   wanted?: Wanted,
 ): AsyncGenerator<SeenRow[]> {
-  const { destination, writer } = target;
-  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
-  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
-  const options = { declared: new Map(), previous, key: writer.key, signal };
+  const { destination } = target;
+  const options = readOptionsFor(target, signal);
   yield* seenRows(config, target, await destination.read(options), { marked: false, signal, wanted });
   const { marked } = destination;
   if (marked && comparesMark(config, target, marked.column)) {

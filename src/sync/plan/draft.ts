@@ -7,14 +7,14 @@ import { bySize, loadData } from "../../log/versions.js";
 import { ahead, prefetched } from "../ahead.js";
 import type { RunContext } from "../context.js";
 import type { Candidate } from "./candidates.js";
-import type { keyPlanner } from "./key-planner.js";
+import type { KeyPlanner } from "./key-planner.js";
 
 export interface Drafting {
   context: RunContext;
   history: History;
-  draft: Draft;
+  draft: Pick<Draft, "groups" | "write">;
   open: readonly PlanGroup[];
-  planKey: ReturnType<typeof keyPlanner>;
+  planKey: KeyPlanner;
   /** The open entries that have been dealt with. */
   visited: IdSet;
 }
@@ -79,7 +79,7 @@ export async function draftCandidates(drafting: Drafting, batches: AsyncIterable
 const ADDITIONS_AT_A_TIME = 20_000;
 
 /** Writes an addition for each version. That is all the store's work, so two of its connections share it. */
-export async function draftAdditions({ context, draft }: Drafting, fate: Fate, versions: IdSet, overhead: number) {
+export async function draftAdditions(context: RunContext, draft: Draft, fate: Fate, versions: IdSet, overhead: number) {
   async function* placed(): AsyncGenerator<Additions> {
     for (const ids of versions.batches(ADDITIONS_AT_A_TIME)) yield await draft.placeAdditions(fate, ids);
   }
@@ -91,7 +91,7 @@ export async function draftAdditions({ context, draft }: Drafting, fate: Fate, v
 
 /** The entries of some open groups that no candidate has dealt with. */
 export async function* unvisited(
-  { history, visited }: Drafting,
+  { history, visited }: Pick<Drafting, "history" | "visited">,
   groups: readonly PlanGroup[],
 ): AsyncGenerator<PlanEntry[]> {
   if (groups.length === 0) return;

@@ -22,6 +22,8 @@ export interface Open extends EntryRows {
 /** A new entry, nothing to change, or the open entry stays as it is. */
 export type KeyPlan = DraftEntry | "none" | "unchanged";
 
+export type KeyPlanner = (candidate: Candidate, open: Open | undefined, dataOf: DataOf) => KeyPlan;
+
 /** The destination's row, and the version that holds it, if one does. */
 interface Had {
   cells: Row;
@@ -62,8 +64,8 @@ export function keyPlanner(
   history: History,
   target: Target,
   judge: (change: GatedChange) => Disposition,
-  { moved = false } = {},
-) {
+  { moved = false }: { moved?: boolean } = {},
+): KeyPlanner {
   const { layout, writer } = target;
   const hasher = createHasher(layout.columns, target.rules);
   const convert = typedRowConverter(layout.columns);
@@ -78,7 +80,7 @@ export function keyPlanner(
     return !moved && !losesValue(after) && !gains?.(to && { columns: layout.columns, cells: to });
   }
 
-  return (candidate: Candidate, open: Open | undefined, dataOf: DataOf): KeyPlan => {
+  return (candidate, open, dataOf) => {
     const stored = (version: Version | null | undefined): Had | null => {
       const data = dataOf(version);
       if (!version || data === null) return null;
@@ -89,8 +91,13 @@ export function keyPlanner(
       };
     };
     function had(): Had | null {
-      if (candidate.seen !== undefined) return candidate.seen && { cells: candidate.seen.cells, version: null };
-      if (open) return open.before && { cells: convert(open.before), version: open.entry.beforeVersion };
+      const { seen } = candidate;
+      const shown = open?.before ? { cells: convert(open.before), version: open.entry.beforeVersion } : null;
+      // A row reads differently once it has been through the insertion transformers, and is still the row that was shown.
+      if (seen && shown?.version && !same(shown.cells, seen.cells) && seen.isWritten(writer.wrote(shown.cells)))
+        return shown;
+      if (seen !== undefined) return seen && { cells: seen.cells, version: null };
+      if (open) return shown;
       const [assumed, given] = [stored(candidate.assumed), stored(candidate.given)];
       // A delete is planned even so: should the row be there after all, it would stay for good.
       if (assumed && candidate.given === null && candidate.wanted && writer.dropped(assumed.cells)) return null;
@@ -126,7 +133,7 @@ export function keyPlanner(
     const beforeData = before && before.version === null ? encode(before.cells) : null;
     const bytesOf = (row: Had | null) => (row ? (row.bytes ?? Buffer.byteLength(encode(row.cells))) + overhead : 0);
     return {
-      fate: fateOf(kind, judge({ kind, fields }), open, sameAfter),
+      fate: fateOf(kind, judge({ kind, key: candidate.key, fields }), open, sameAfter),
       key: candidate.key,
       bytes: bytesOf(before) + bytesOf(after),
       beforeVersion: before?.version ?? null,

@@ -4,6 +4,7 @@ import type { IdSet } from "../../log/id-set.js";
 import { type Layout, slotsOf } from "../../log/layouts.js";
 import { createPacker, type NewVersion, type PackedVersions, unpacker } from "../../log/packed-versions.js";
 import { bySize, loadData, type Version, type VersionKind, versionsById, versionsByKey } from "../../log/versions.js";
+import { hasValue } from "../../rows/columns.js";
 import type { Encoded } from "./encode.js";
 
 /** How a row relates to the previous snapshot. Without a kind, it is the very same version. */
@@ -21,7 +22,7 @@ export interface Diffed {
 const ADDED: Relation = { previousId: null, previousBytes: 0, kind: "A" };
 
 function countOut(filled: number[], data: string): void {
-  for (const [slot, cell] of slotsOf(data).entries()) if (cell !== null) filled[slot] = (filled[slot] ?? 0) - 1;
+  for (const [slot, cell] of slotsOf(data).entries()) if (hasValue(cell)) filled[slot] = (filled[slot] ?? 0) - 1;
 }
 
 /** A packed row, and where its relation goes. */

@@ -4,6 +4,7 @@ import type { DecoderSpec, RawRows } from "../../connectors/types.js";
 import { type ErasedKeys, meetsErased } from "../../log/erasures.js";
 import { type Layout, rowEncoder } from "../../log/layouts.js";
 import { createPacker, type PackedVersions } from "../../log/packed-versions.js";
+import { hasValue } from "../../rows/columns.js";
 import { codeOf, messageOf } from "../../rows/errors.js";
 import { parseJson } from "../../rows/json.js";
 import { keyEncoder } from "../../rows/keys.js";
@@ -55,7 +56,7 @@ export async function encode(encoding: Encoding): Promise<Encoded | EncodingFail
       const key = keyOf(row);
       if (meetsErased(erased, key)) continue;
       for (let column = 0; column < counts.length; column++) {
-        if (typeof row[column] === "string") counts[column] = (counts[column] ?? 0) + 1;
+        if (hasValue(row[column])) counts[column] = (counts[column] ?? 0) + 1;
       }
       packer.add(key, dataOf(row));
       indexes.push(index);

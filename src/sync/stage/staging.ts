@@ -22,7 +22,7 @@ export interface Staging extends Preparation {
   /** The digests of `cached`, in hex. */
   cachedDigests: ReadonlySet<string>;
   tally: VersionTally;
-  totals: Pick<Checkpoint, "chunkCount" | "rowCount" | "lastVersion" | "filled">;
+  totals: Omit<Checkpoint, "content">;
 }
 
 function plus(a: readonly number[], b: readonly number[]): number[] {

@@ -1,0 +1,22 @@
+import { counted } from "../rows/errors.js";
+import type { PlanHold } from "./limits.js";
+
+/** Rows that the destination's foreign keys would delete or change, and that no plan shows. */
+export interface SideEffect {
+  table: string;
+  action: "deleted" | "changed";
+  rows: number;
+}
+
+export function cascadeHold({ table, action, rows }: SideEffect): PlanHold {
+  const what = `Through foreign keys, ${counted(rows, "row")} of ${table} would be ${action} too`;
+  return { reason: `${what} (if that is always intended, name the table in destinationConfig.cascades)` };
+}
+
+/** Whether people have approved at least these. */
+export function coveredBy(approved: readonly SideEffect[], effects: readonly SideEffect[]): boolean {
+  return effects.every(({ table, action, rows }) => {
+    const alike = approved.filter((each) => each.table === table && each.action === action);
+    return rows <= alike.reduce((sum, each) => sum + each.rows, 0);
+  });
+}

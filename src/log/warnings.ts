@@ -1,0 +1,11 @@
+import type { EventData } from "./event-types.js";
+import type { Db } from "./store.js";
+
+/** Why a run read a destination that it should have known. */
+export async function destinationWarnings(db: Db, runId: string): Promise<string[]> {
+  const events = await db<{ data: EventData["DestinationChanged"] }[]>`
+    select data from rowtrail.events where run_id = ${runId} and type = 'DestinationChanged' order by position`;
+  return events.map(
+    ({ data }) => `The destination may have changed since the last run, so it was read again: ${data.sign}.`,
+  );
+}

@@ -1,0 +1,48 @@
+import type { PipelineConfig } from "../config/types.js";
+import { parsedBatches } from "../connectors/batches.js";
+import { openDestination, sharesRows } from "../connectors/index.js";
+import { quote, RowtrailError } from "../rows/errors.js";
+import { compileTransform } from "../transformers/transform.js";
+
+type Writing = PipelineConfig["neighbours"][number];
+
+const filters = ({ transformers }: Writing) =>
+  transformers.destination.some(({ transformer }) => transformer === "frames.filter");
+
+/** Whether the destination filters of two pipelines both let some row through. */
+async function filtersOverlap(one: Writing, other: Writing, signal: AbortSignal): Promise<boolean> {
+  const destination = one.destination && openDestination(one.destination);
+  if (!destination || (await destination.describe(signal)) === null) return false;
+  const read = await destination.read({ declared: new Map(), previous: [], key: [], signal });
+  try {
+    const both = await Promise.all(
+      [one, other].map(({ transformers }) => compileTransform(transformers.destination, read.columns)),
+    );
+    for await (const rows of parsedBatches(read)) {
+      if (rows.some((row) => both.every((transform) => transform.apply([row]).length > 0))) return true;
+    }
+    return false;
+  } finally {
+    await read.close();
+  }
+}
+
+async function overlap(one: Writing, other: Writing, signal: AbortSignal): Promise<boolean> {
+  if (!one.destination || !other.destination || !(await sharesRows(one.destination, other.destination, signal)))
+    return false;
+  return filters(one) && filters(other) ? filtersOverlap(one, other, signal) : true;
+}
+
+/** Each of two pipelines that take the same rows for theirs would delete what the other delivers. */
+export async function refuseSharedRows(config: PipelineConfig, signal: AbortSignal): Promise<void> {
+  for (const other of config.neighbours) {
+    // A destination that can't be asked is reported by the pipeline that it belongs to, when that writes.
+    if (!(await overlap(config, other, signal).catch(() => false))) continue;
+    throw new RowtrailError(
+      "SHARED_ROWS",
+      `It writes the same rows as pipeline ${quote(other.name)}, so each would undo the other's work. ` +
+        "Give each a table or file of its own, or a destinationConfig.query that selects only its own rows.",
+    );
+  }
+  signal.throwIfAborted();
+}

@@ -1,0 +1,78 @@
+// A plan can wait for days, and the destination can change meanwhile.
+import type { Disposition } from "../gate/rules.js";
+import { commitFound } from "../log/copies.js";
+import { saveWitness } from "../log/deliveries.js";
+import { layoutAt, openHistory } from "../log/history.js";
+import { IdSet } from "../log/id-set.js";
+import { readPipeline } from "../log/pipelines.js";
+import type { Draft } from "../log/plan-drafts.js";
+import { groupsOfRun, type PlanGroup } from "../log/plan-groups.js";
+import type { Run } from "../log/runs.js";
+import { findSnapshot } from "../log/snapshots.js";
+import { counted, RowtrailError } from "../rows/errors.js";
+import type { RunContext } from "./context.js";
+import { draftAgainst, isAdopting } from "./plan/from-destination.js";
+import { inspect, openTarget, requirePlannedDestination } from "./target.js";
+
+/** Stands in for a draft, and counts how a plan made now would differ from the one that is open. */
+function differenceCounter(open: readonly PlanGroup[]) {
+  const approved = new Set(open.filter(({ state }) => state === "APPROVED").map(({ id }) => id));
+  const counts = { any: 0, approved: 0, unplanned: 0 };
+  const write: Draft["write"] = async (added, replaced) => {
+    const groupOf = new Map(replaced.map(({ key, groupId }) => [key, groupId]));
+    counts.any += added.length + replaced.length;
+    for (const { key } of added) {
+      const group = groupOf.get(key);
+      if (group === undefined) counts.unplanned++;
+      else if (approved.has(group)) counts.approved++;
+    }
+  };
+  return { counts, draft: { groups: [], write } };
+}
+
+const UNJUDGED: Disposition = { state: "HELD", risk: "LOW", rule: null, reasons: [] };
+
+/**
+ * Before a run delivers what it planned earlier: throws if that would overwrite something that nobody was shown.
+ * Returns the error that the run must end with, rather than succeed, if rows outside its plan have changed.
+ */
+export async function recheck(context: RunContext, run: Run): Promise<RowtrailError | undefined> {
+  const { store, config, lease, signal } = context;
+  const pipeline = await readPipeline(store.sql, run.pipelineId);
+  requirePlannedDestination(config, pipeline, run);
+  const isRestore = run.restoredSnapshot !== null;
+  const snapshot = run.restoredSnapshot ?? pipeline.plannedSnapshot;
+  const history = await openHistory(store.sql, pipeline.id);
+  const target = await openTarget(config, pipeline, layoutAt(history, snapshot || history.newest.number), signal);
+  const { witness, difference } = await inspect(target, pipeline, signal);
+  if (difference === undefined) return undefined;
+
+  const advice = isRestore ? "Reject the restore if it is held, and restore again." : "Sync again to plan anew.";
+  const changed = (what: string) => new RowtrailError("DESTINATION_CHANGED", `${what} ${advice}`);
+  if (snapshot > 0 && !(await findSnapshot(store.sql, pipeline.id, { number: snapshot }))) {
+    throw changed(`The destination may have changed since this was planned: ${difference}.`);
+  }
+  // The planner judges again whatever only the policy approved. Here every entry should stay if it can.
+  const open = (await groupsOfRun(store.sql, run.id))
+    .filter(({ state }) => state !== "DELIVERED")
+    .map((group) => ({ ...group, byPerson: true }));
+  const { counts, draft } = differenceCounter(open);
+  const { found } = await draftAgainst(
+    { context, history, draft, open, visited: new IdSet() },
+    { pipeline, target, snapshot, judge: () => UNJUDGED, keepFound: await isAdopting(store.sql, pipeline, target) },
+  );
+  if (counts.approved > 0) {
+    const rows = counted(counts.approved, "approved row");
+    throw changed(
+      `Nothing was delivered, since the destination's copy of ${rows} has changed after the plan was made.`,
+    );
+  }
+  await lease.write(async (tx) => {
+    if (found !== undefined) await commitFound(tx, run, found);
+    // The stored witness vouches for what the log expects, and a restore's plan isn't that.
+    await saveWitness(tx, pipeline.id, counts.any === 0 && !isRestore ? witness : null);
+  });
+  if (counts.unplanned === 0 || (isRestore && !pipeline.restoresAll)) return undefined;
+  const others = counted(counts.unplanned, "other row");
+  return changed(`The approved changes were delivered, but the destination now differs in ${others}.`);
+}
