@@ -144,8 +144,8 @@ export function fitter(
   const { type } = capacity;
   const limit = limitOf(capacity, system);
   const screened = (system === "postgresql" || target.babelfish) && (type === "text" || type === "json");
-  const keepsSpecials = system === "postgresql" && source.native?.system === system && source.type === type;
-  const usual = keepsSpecials ? USUAL_FORMS[type] : undefined;
+  const keepsSpecials = system === "postgresql" && !source.inferred && source.type === type;
+  const usual = keepsSpecials && source.native?.system === system ? USUAL_FORMS[type] : undefined;
   const plain = (part: Typed) => fitter({ name: source.name, type: "text" }, part, { system, verbatim: false });
   const parsed = system === "postgresql" && capacity.opaque ? opaqueFitter(source, target, plain) : undefined;
   const array = type === "json" ? arrayTypeOf(source) : undefined;

@@ -2,10 +2,12 @@ import type { Column } from "../../rows/columns.js";
 import { quote, suggest } from "../../rows/errors.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { named, portableType } from "./columns.js";
+import { strictestRead } from "./isolation.js";
 import { respeller } from "./respell.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
+import type { Isolation } from "./transfer.js";
 import type { Database, Dialect, Relation, Session, Table } from "./types.js";
 
 export type ReadSettings = Pick<
@@ -58,24 +60,41 @@ export function unmarked(
 }
 
 /** A destination's columns take the names in `options` that a delivery would match them with. */
-export async function readTable(
+export function readTable(
   database: Database,
   settings: ReadSettings,
   options: ReadOptions,
   isDestination = false,
+): Promise<TableRead> {
+  return strictestRead(
+    (isolation) => openRead(database, settings, options, isDestination, isolation),
+    options.confirming,
+  );
+}
+
+async function openRead(
+  database: Database,
+  settings: ReadSettings,
+  options: ReadOptions,
+  isDestination: boolean,
+  isolation: Isolation,
 ): Promise<TableRead> {
   const { dialect } = database;
   const { query, table: name = "", throughPolicies = false } = settings;
   const asked = query === undefined ? `table ${name}` : "the query";
   const { session, close, explain } = await openSession(database, "read", asked, options.signal);
   try {
+    await session.isolate?.(isolation);
     const table = query === undefined || isDestination ? await existingTable(session, name) : undefined;
-    const relation = table && query === undefined ? table : await deriveQuery(session, query ?? "");
+    const relation =
+      table && query === undefined
+        ? ((await session.current?.(table)) ?? table)
+        : await deriveQuery(session, query ?? "");
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
     const live = table && unmarked(dialect, table, relation, settings, options.key);
     const where = settings.onlyMarked ? `NOT (${live})` : live;
     const side = isDestination ? "destination" : "source";
-    const request = { side, query, table: table?.sql, throughPolicies, confirming: options.confirming } as const;
+    const request = { side, query, table: table?.sql, throughPolicies } as const;
     const { batches, decoder, rowsExpected, facts } = await session.stream(relation, where, request);
     const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));

@@ -113,7 +113,7 @@ export async function stage(
   const direct = work.direct && session.loadNew;
   const [upserts, deletes] = [dialect.temporary(UPSERTS), dialect.temporary(DELETES)];
   if (!direct) {
-    await session.createStage(upserts, fields);
+    await session.createStage(upserts, fields, keys);
     await session.createStage(deletes, keys);
   }
   const keyOfUpsert = (row: Row) =>

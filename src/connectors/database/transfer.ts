@@ -8,8 +8,6 @@ export interface ReadRequest {
   side: "source" | "destination";
   /** The table that a destination's query selects from, quoted. */
   table?: string;
-  /** As in ReadOptions. */
-  confirming?: boolean;
   /** Without it, the relation is a table or view. */
   query: string | undefined;
   /** The pipeline wants only what policies and masks let its user see. */
@@ -18,7 +16,19 @@ export interface ReadRequest {
 
 export type Streamed = Pick<TableRead, "batches" | "decoder" | "rowsExpected" | "facts">;
 
+/** Where a read's isolation differs from the connection's. */
+export interface Isolation {
+  /** The server has refused this read under snapshot isolation. */
+  withoutSnapshot: boolean;
+  /** As in ReadOptions. */
+  confirming: boolean;
+}
+
 export interface Reading {
+  /** Comes before anything else in the session. */
+  isolate?(isolation: Isolation): Promise<void>;
+  /** A table or view with the types that its rows really have, where the catalog's may be out of date. */
+  current?(table: Table): Promise<Relation>;
   derive(query: string): Promise<Relation>;
   /** Reads the relation's rows, as `q`, in one statement. With a request, it fails if the server may hide any of it. */
   stream(relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed>;
@@ -31,7 +41,7 @@ export interface Loading {
 }
 
 export interface Loader {
-  createStage(name: string, fields: Field[]): Promise<void>;
+  createStage(name: string, fields: Field[], keys?: Field[]): Promise<void>;
   /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
   load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
   /** Like `load`, straight into a table that this transaction created. */

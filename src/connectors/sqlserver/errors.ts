@@ -17,10 +17,11 @@ const EXPLANATIONS: Explanation[] = [
   [[1204, 1205, 1222, 3960, 3961], "DATABASE_BUSY", "Run again when the database is less busy.", true],
   [[229, 230, 262, 297, 916, 1088, 2760], "DATABASE_REFUSED", "Grant this user the right, or connect as another."],
   [[911], "UNKNOWN_TABLE", "Correct the database in front of the table's name."],
-  [[41332], "DATABASE_REFUSED", "For a memory-optimized table, set isolation: read committed."],
+  [[41332], "ISOLATION_REFUSED", "For a memory-optimized table, set isolation: read committed."],
   [[41368], "DATABASE_REFUSED", "Turn on the database's MEMORY_OPTIMIZED_ELEVATE_TO_SNAPSHOT."],
   [[3906], "DATABASE_REFUSED", "A destination can't be a read-only database or replica."],
-  [[3952], "DATABASE_REFUSED", "Allow snapshot isolation in that database, or set isolation: read committed."],
+  [[3952], "ISOLATION_REFUSED", "Allow snapshot isolation in that database, or set isolation: read committed."],
+  [[3996, 7391, 7420], "ISOLATION_REFUSED", "For a linked server, set isolation: read committed."],
   [[1505, 2601, 2627], "DUPLICATE_IN_DESTINATION", "Correct the source's rows, or change the constraint."],
   [[515, 547], "CONSTRAINT_VIOLATED", "Correct the source's rows, or sync a table that they refer to first."],
   [

@@ -1,10 +1,8 @@
 import type { ReadFacts } from "../types.js";
 import type { Client } from "./client.js";
 import { literal } from "./dialect.js";
+import { isolationLevel, READ_COMMITTED, readsVersions, SERIALIZABLE, SNAPSHOT } from "./isolation.js";
 import type { Reach } from "./reach.js";
-
-// As in sys.dm_exec_sessions.
-const [READ_COMMITTED, SERIALIZABLE, SNAPSHOT] = ["2", "4", "5"];
 
 /** Hints and settings that overrule the transaction's isolation, and ways to read what lies outside it. */
 const ESCAPES = `nolock readuncommitted readpast readcommitted readcommittedlock repeatableread isolation
@@ -13,19 +11,14 @@ const ESCAPES = `nolock readuncommitted readpast readcommitted readcommittedlock
 /** `oneStatement` is false for a batch or a procedure. */
 async function isOneMoment(client: Client, reach: Reach, oneStatement: boolean): Promise<boolean> {
   if (reach.unseen || ESCAPES.some((word) => reach.words.has(word))) return false;
-  const [[level] = []] = await client.run(
-    "SELECT transaction_isolation_level FROM sys.dm_exec_sessions WHERE session_id = @@SPID",
-  );
+  const level = await isolationLevel(client);
   if (level === SNAPSHOT || level === SERIALIZABLE) return true;
   // READ_COMMITTED_SNAPSHOT gives each statement its own moment, those inside a function too.
   if (level !== READ_COMMITTED || !oneStatement) return false;
   if (reach.objects.some(({ type }) => !["U", "V", "IF", "SN"].includes(type))) return false;
   const databases = new Set([undefined, ...reach.objects.map(({ database }) => database)]);
   const names = [...databases].map((name) => (name === undefined ? "DB_NAME()" : literal(name)));
-  const options = await client.run(
-    `SELECT CAST(is_read_committed_snapshot_on AS int) FROM sys.databases WHERE name IN (${names.join(", ")})`,
-  );
-  return options.length > 0 && options.every(([on]) => on === "1");
+  return readsVersions(client, names);
 }
 
 /**

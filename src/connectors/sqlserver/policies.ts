@@ -1,7 +1,8 @@
 import { quote as quoted } from "../../rows/errors.js";
 import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
 import type { Client } from "./client.js";
-import { inDatabaseOf } from "./names.js";
+import { literal } from "./dialect.js";
+import { inDatabaseOf, parseName } from "./names.js";
 import type { Reached } from "./reach.js";
 
 async function refuseFilters(client: Client, { id, label }: Reached, side: Side): Promise<void> {
@@ -36,6 +37,29 @@ async function refuseMasks(client: Client, { id, label, wanted }: Reached, side:
     `${label} masks ${names} for this user, so the masks would be taken for the values`,
     `Run GRANT UNMASK TO ${hidden[0]?.[1]}; or leave out what is masked with a query`,
   );
+}
+
+/**
+ * The catalog shows policies only to users with VIEW DEFINITION. For others, one shows in a table that stores more
+ * rows than they can count. Both counts include uncommitted rows, and a table that is being written proves nothing.
+ */
+export async function refuseShortfall(client: Client, table: string, side: Side): Promise<void> {
+  if (client.babelfish) return;
+  await inDatabaseOf(client, parseName(table), async (local) => {
+    // Memory-optimized tables have no counts there, and those of a columnstore (compression 3 or 4) are rough.
+    const storedRows = `SELECT SUM(rows), QUOTENAME(USER_NAME()) FROM sys.partitions
+      WHERE object_id = OBJECT_ID(${literal(local)}) AND index_id < 2 AND data_compression < 3
+        AND HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') = 0`;
+    const [[stored, user] = []] = await client.run(storedRows);
+    if (!Number(stored)) return;
+    const [[seen] = []] = await client.run(`SELECT COUNT_BIG(*) FROM ${local} WITH (READUNCOMMITTED)`);
+    if (Number(seen) >= Number(stored) || (await client.run(storedRows))[0]?.[0] !== stored) return;
+    throw partlyHidden(
+      side,
+      `this user sees ${seen} of its ${stored} rows. A security policy may hide the rest, which ${HIDDEN_ROWS[side]}`,
+      `Run GRANT VIEW DEFINITION TO ${user}, so that Rowtrail can tell`,
+    );
+  });
 }
 
 /** Throws if the catalog shows that rows or values of these objects are hidden from this user. */

@@ -1,5 +1,5 @@
 import { DatabaseError } from "../database/sessions.js";
-import type { Relation, SqlColumn } from "../database/types.js";
+import type { Relation, SqlColumn, Table } from "../database/types.js";
 import type { Client, ResultColumn } from "./client.js";
 import { nativeType, sqlColumn } from "./columns.js";
 import { isNarrow, literal, quote } from "./dialect.js";
@@ -35,6 +35,21 @@ function resultColumn({ name, type, length, precision, scale, udt }: ResultColum
   return sqlColumn(name, nativeType(base, { length: size || 1, precision, scale }), null);
 }
 
+/**
+ * The catalog keeps a view's types as they were when it was made, and reading by those would cut or round what has grown
+ * since. The catalog stays right about the types that travel as others: opaque ones, JSON, and what arrives encrypted.
+ */
+export async function current(client: Client, table: Table): Promise<Relation> {
+  if (table.primaryKey.length > 0) return table;
+  const actual = (await client.shape(`SELECT * FROM ${table.sql} WHERE 1 = 0`)).map(resultColumn);
+  const columns = table.columns.map((column) => {
+    const now = actual.find(({ name }) => name === column.name);
+    const disguised = column.capacity.opaque || column.capacity.type === "json" || now?.capacity.type === "binary";
+    return !now || disguised ? column : { ...column, native: now.native, capacity: now.capacity };
+  });
+  return { ...table, columns };
+}
+
 // Positions in the result of sp_describe_first_result_set.
 const [NAME, TYPE_NAME, CLR_TYPE_NAME] = [2, 5, 13];
 
@@ -54,7 +69,8 @@ function spooledAs(column: SqlColumn): string {
   const { native, capacity } = column;
   if (native === "rowversion") return "binary(8)";
   if (capacity.type !== "text" || capacity.opaque) return native;
-  const type = isNarrow(column) || native === "ntext" ? "nvarchar(max)" : native;
+  const { length = Infinity } = capacity;
+  const type = isNarrow(column) || native === "ntext" ? `nvarchar(${length <= 4000 ? length : "max"})` : native;
   return `${type} COLLATE DATABASE_DEFAULT`;
 }
 

@@ -4,8 +4,9 @@ import { estimateRows } from "./catalog.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";
 import { factsOf } from "./facts.js";
-import { refusePolicies } from "./policies.js";
-import { derive, splitSelect } from "./query.js";
+import { isolate } from "./isolation.js";
+import { refusePolicies, refuseShortfall } from "./policies.js";
+import { current, derive, splitSelect } from "./query.js";
 import { reachOf } from "./reach.js";
 import { exactly, rowReader } from "./values.js";
 
@@ -13,7 +14,7 @@ async function examine(client: Client, relation: Relation, { side, query, throug
   const statement = query ?? `SELECT * FROM ${relation.sql}`;
   const reach = await reachOf(client, statement);
   if (!throughPolicies) await refusePolicies(client, reach.objects, side);
-  return factsOf(client, reach, splitSelect(statement) !== undefined);
+  return side === "destination" ? {} : factsOf(client, reach, splitSelect(statement) !== undefined);
 }
 
 async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
@@ -23,15 +24,23 @@ async function stream(client: Client, relation: Relation, where?: string, reques
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
   const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
   const select = `${prelude} SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
-  return {
-    rowsExpected: /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined,
-    batches: client.stream(select, rowReader(columns)),
-    facts: () => facts,
-  };
+  const rowsExpected = /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined;
+  async function* batches() {
+    let count = 0;
+    for await (const rows of client.stream(select, rowReader(columns))) {
+      count += rows.length;
+      yield rows;
+    }
+    const mayBeFiltered = request && !request.throughPolicies && !where && count < (rowsExpected ?? 0);
+    if (mayBeFiltered) await refuseShortfall(client, sql, request.side);
+  }
+  return { rowsExpected, batches: batches(), facts: () => facts };
 }
 
-export function reading(client: Client, mode: "read" | "write"): Reading {
+export function reading(client: Client, mode: "read" | "write", isolationChosen = false): Reading {
   return {
+    isolate: (isolation) => isolate(client, isolation, isolationChosen),
+    current: (table) => current(client, table),
     derive: (query) => derive(client, query, mode),
     stream: (...request) => stream(client, ...request),
   };

@@ -13,8 +13,7 @@ import { interceptors } from "./interceptors.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { nameForNew, requireRights } from "./rights.js";
-import { staging } from "./stages.js";
-import { widen } from "./widen.js";
+import { loader } from "./wide.js";
 
 async function lock(client: Client, name: string): Promise<void> {
   const resource = literal(`rowtrail ${hash("sha256", name)}`);
@@ -62,9 +61,8 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
     interceptors: (table) => interceptors(client, table),
     lock: (name) => lock(client, name),
     ...references(client),
-    ...reading(client, mode),
-    ...staging(client),
-    widen: (...change) => widen(client, ...change),
+    ...reading(client, mode, server.isolation !== undefined),
+    ...loader(client),
     insertIfAbsent: (table, columns, row) => insertIfAbsent(client, table, columns, row),
     commit: () =>
       client.commit().catch((error) => {

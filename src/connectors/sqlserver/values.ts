@@ -78,8 +78,14 @@ export function rowReader(columns: SqlColumn[]): (values: unknown[]) => Row {
   return (values) => readers.map((read, at) => read(values[at]));
 }
 
-/** Drops zeros past the column's last digit: the server refuses more digits than a type takes, whatever they are. */
-export function castable({ capacity }: SqlColumn): ((cell: string) => string) | undefined {
+const XML_DECLARATION = /^\ufeff?\s*<\?xml\s[^>]*\?>\s*|^\ufeff/;
+
+/**
+ * Drops what the server would refuse and never keep: zeros past a column's last digit, and XML's declaration, whose
+ * encoding is no longer that of the text.
+ */
+export function castable({ native, capacity }: SqlColumn): ((cell: string) => string) | undefined {
+  if (native === "xml") return (cell) => cell.replace(XML_DECLARATION, "");
   const { type, scale } = capacity;
   if (type === "integer" || scale === undefined) return undefined;
   const tooLong = new RegExp(`\\.\\d{${scale + 1},}`);

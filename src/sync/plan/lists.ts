@@ -45,7 +45,8 @@ export function inWrittenForm(read: TableRead, written: readonly Column[]): Tabl
     columns: read.columns.map((column, at) => inOrder[at]?.column ?? column),
     batches: batches(),
     respeller(ours) {
-      const view = inOrder[read.columns.findIndex((column) => column === named(read.columns, ours.name))];
+      const theirs = named(read.columns, ours.name);
+      const view = theirs && views.get(theirs);
       const held = view?.held;
       return held ? async (cells) => (await held(cells)).map((cell) => shown(view, cell)) : read.respeller?.(ours);
     },
