@@ -1,6 +1,8 @@
 import { redact } from "../../config/secrets.js";
-import { messageOf, RowtrailError, within } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError, within } from "../../rows/errors.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
+import { type OnWait, waitReporter } from "../waits.js";
+import { TIMING } from "./silence.js";
 import type { Database, Session } from "./types.js";
 
 /** How long a delivery waits for another to let go of its lock. */
@@ -11,7 +13,9 @@ export class DatabaseError extends RowtrailError {}
 
 /** A driver's message as part of a sentence. */
 export function causeOf(error: unknown): string {
-  return redact(messageOf(error)).replace(/\s+/g, " ").trim().replace(/\.$/, "");
+  // postgres.js says only that a connection closed, and keeps the reason beside that.
+  const reason = codeOf(error) === "CONNECTION_CLOSED" && error instanceof Error ? (error.cause ?? error) : error;
+  return redact(messageOf(reason)).replace(/\s+/g, " ").trim().replace(/\.$/, "");
 }
 
 export function outcomeUnknown(error: unknown): DatabaseError {
@@ -43,6 +47,17 @@ function connectUnless(signal: AbortSignal, connecting: Promise<Session>): Promi
   });
 }
 
+/** A delivery's own lock is asked for again and again, so the server doesn't see it as a wait. */
+function announced(lock: Session["lock"], onWait: OnWait): Session["lock"] {
+  return (...parameters) => {
+    const timer = setTimeout(onWait, TIMING.secondMs, "an earlier delivery to let go of its lock");
+    return lock(...parameters).finally(() => {
+      clearTimeout(timer);
+      onWait(null);
+    });
+  };
+}
+
 /** A session that ends when the signal aborts, and whose errors name the place. */
 export async function openSession(
   database: Database,
@@ -56,7 +71,9 @@ export async function openSession(
     return within(`${place} in ${database.name} (${database.address})`, error);
   };
   signal.throwIfAborted();
-  const session = await connectUnless(signal, database.connect(mode)).catch((error) => Promise.reject(explain(error)));
+  const connecting = database.connect(mode, waitReporter(signal));
+  const session = await connectUnless(signal, connecting).catch((error) => Promise.reject(explain(error)));
+  session.lock = announced(session.lock, waitReporter(signal));
   const close = () => {
     signal.removeEventListener("abort", close);
     return session.close();

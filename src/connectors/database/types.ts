@@ -1,4 +1,5 @@
 import type { Column, Row } from "../../rows/columns.js";
+import type { OnWait } from "../waits.js";
 import type { Capacity, System, Typed } from "./capacity.js";
 import type { References } from "./references.js";
 import type { Loader, Reading } from "./transfer.js";
@@ -142,5 +143,5 @@ export interface Database {
   name: string;
   /** Server and database, without secrets. */
   address: string;
-  connect(mode: "read" | "write"): Promise<Session>;
+  connect(mode: "read" | "write", onWait?: OnWait): Promise<Session>;
 }

@@ -1,30 +1,43 @@
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import postgres from "postgres";
+import { setTimeout as sleep } from "node:timers/promises";
+import type postgres from "postgres";
 import type { Row } from "../../rows/columns.js";
+import { codeOf } from "../../rows/errors.js";
+import { followRequests } from "../database/requests.js";
 import { DatabaseError } from "../database/sessions.js";
+import { failOnSilence, TIMING } from "../database/silence.js";
 import type { OnWait } from "../waits.js";
+import { type Backend, OWN_BACKEND, probeSession } from "./activity.js";
 import { beginStatement } from "./begin.js";
-import { explain } from "./errors.js";
+import { connectFirst, literal, PER_TRANSACTION } from "./connect.js";
+import { explain, explainLogin } from "./errors.js";
+import { type Parameters, parametersOf } from "./parameters.js";
+import { nameOf } from "./socket.js";
 
-const CONNECT_SECONDS = 15;
+const DRIVER = { prepare: false, fetch_types: false, max_lifetime: null, connect_timeout: 15, onnotice: () => {} };
+/** The server counts what a COPY has received by whole messages, and that count shows that a slow link is alive. */
+const COPY_MESSAGE_BYTES = 256 * 1024;
+const LOCK_TIMEOUT = "55P03";
+
+/** The connection string's settings, and a limit on waiting for locks if neither it nor the server has one. */
+function ownSettings(parameters: Parameters): string {
+  const values = new Map([
+    ["lock_timeout", `coalesce(nullif(current_setting('lock_timeout'), '0'), '${TIMING.lockMs}')`],
+  ]);
+  for (const [name, value] of parameters) if (PER_TRANSACTION.includes(name)) values.set(name, literal(value));
+  return [...values].map(([name, value]) => `set_config('${name}', ${value}, true) AS ${name}`).join(", ");
+}
 
 /** One connection inside one transaction. `copyIn`, `copyOut` and `commit` throw the driver's own errors. */
-export async function openClient(url: string, mode: "read" | "write", _onWait?: OnWait) {
-  let pool: postgres.Sql;
-  try {
-    pool = postgres(url, {
-      max: 1,
-      prepare: false,
-      fetch_types: false,
-      max_lifetime: null,
-      onnotice: () => {},
-      connection: { application_name: "rowtrail" },
-      ...(!url.includes("connect_timeout=") && { connect_timeout: CONNECT_SECONDS }),
-    });
-  } catch (error) {
-    throw explain(error);
-  }
+export async function openClient(url: string, mode: "read" | "write", onWait?: OnWait) {
+  const parameters = parametersOf(url);
+  let backend: Backend | undefined;
+  const { answer, answers, line } = followRequests(onWait, (error) => codeOf(error) === LOCK_TIMEOUT);
+  const connecting = connectFirst(parameters, DRIVER, ({ socket, place }) =>
+    failOnSilence({ ...line, socket, server: nameOf(place), probe: (signal) => probeSession(place, backend, signal) }),
+  );
+  const { pool, sql } = await answer(connecting).catch((error) => Promise.reject(explainLogin(error)));
 
   let running: { cancel(): unknown } | undefined;
   let closing: Promise<void> | undefined;
@@ -32,22 +45,17 @@ export async function openClient(url: string, mode: "read" | "write", _onWait?: 
     closing ??= (async () => {
       // Without this the server would go on with a long statement, and keep its locks, after we have left.
       const cancelled = Promise.resolve(running?.cancel()).catch(() => {});
-      await Promise.race([cancelled, new Promise((resolve) => setTimeout(resolve, 1_000).unref())]);
+      await Promise.race([cancelled, sleep(1_000, undefined, { ref: false })]);
       await pool.end({ timeout: 0 });
     })().catch(() => {});
     return closing;
   };
-  const fail = async (error: unknown) => {
-    await close();
-    throw explain(error);
-  };
-  const sql = await pool.reserve().catch(fail);
 
   async function track<T>(query: { cancel(): unknown }, result: () => Promise<T>): Promise<T> {
     if (closing) throw new DatabaseError("DATABASE_UNAVAILABLE", "the connection was closed. Run again.");
     running = query;
     try {
-      return await result();
+      return await answer(result());
     } finally {
       running = undefined;
     }
@@ -59,7 +67,16 @@ export async function openClient(url: string, mode: "read" | "write", _onWait?: 
     return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
   }
 
-  await sql.unsafe(beginStatement(mode)).simple().catch(fail);
+  try {
+    const opening = `${beginStatement(mode)}; SELECT ${OWN_BACKEND}, ${ownSettings(parameters)}`;
+    const result = (await answer(sql.unsafe<postgres.RowList<Backend[]>[]>(opening).simple())).at(-1);
+    backend = result?.[0];
+    // Without a pooler, which greets us with a process id of its own making, the session is ours for good.
+    if (backend && backend.pid === result?.state.pid) backend.transaction = undefined;
+  } catch (error) {
+    await close();
+    throw explain(error);
+  }
 
   return {
     ask,
@@ -74,12 +91,15 @@ export async function openClient(url: string, mode: "read" | "write", _onWait?: 
     },
     async *copyOut<T>(text: string, read: (stream: Readable) => AsyncIterable<T>): AsyncGenerator<T> {
       const query = sql.unsafe(text);
-      yield* read(await track(query, () => query.readable()));
+      yield* answers(read(await track(query, () => query.readable())));
     },
     copyIn(text: string, data: Buffer, onSent: () => void): Promise<void> {
       const query = sql.unsafe(text);
       return track(query, async () => {
-        const stream = (await query.writable()).end(data);
+        const stream = await query.writable();
+        for (let at = 0; at < data.length; at += COPY_MESSAGE_BYTES)
+          stream.write(data.subarray(at, at + COPY_MESSAGE_BYTES));
+        stream.end();
         // The driver writes at the end of this turn of the event loop.
         setImmediate(() => setImmediate(onSent));
         await finished(stream);
@@ -87,7 +107,7 @@ export async function openClient(url: string, mode: "read" | "write", _onWait?: 
     },
     async commit(): Promise<string> {
       if (closing) throw new DatabaseError("DATABASE_UNAVAILABLE", "the connection was closed. Run again.");
-      return (await sql.unsafe("COMMIT")).command;
+      return (await answer(sql.unsafe("COMMIT"))).command;
     },
   };
 }

@@ -9,6 +9,6 @@ export const postgresql = databaseConnector(connectionSchema, (endpoint) => {
     dialect,
     name: endpoint.name,
     address: server.label,
-    connect: async (mode) => (await import("./session.js")).connect(server.url, mode),
+    connect: async (mode, onWait) => (await import("./session.js")).connect(server.url, mode, onWait),
   };
 });

@@ -1,8 +1,12 @@
 import mssql from "mssql";
 import type { Row } from "../../rows/columns.js";
+import { followRequests } from "../database/requests.js";
+import { failOnSilence, TIMING } from "../database/silence.js";
 import type { OnWait } from "../waits.js";
+import { OWN_SESSION, type OwnSession, probeSession } from "./activity.js";
 import type { Server } from "./connection.js";
-import { explain, explainLogin, type ServerMessage } from "./errors.js";
+import { explain, explainLogin, isLockTimeout } from "./errors.js";
+import { createPool } from "./pool.js";
 import { streamed } from "./streaming.js";
 
 /** The most that an nvarchar takes without being a large value, which catalog functions aren't declared for. */
@@ -24,47 +28,27 @@ export interface ResultColumn {
   udt?: { name: string };
 }
 
-async function serverFacts(pool: mssql.ConnectionPool): Promise<{ snapshots: number | null; babelfish: unknown }> {
-  const { recordset } = await pool.request().batch(
-    `SELECT SERVERPROPERTY('Babelfish') AS babelfish,
-       (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()) AS snapshots`,
-  );
-  return recordset[0];
-}
+type Facts = OwnSession & { snapshots: number | null };
 
-const explained = <T>(running: Promise<T>) => running.catch((error) => Promise.reject(explain(error)));
+const opening = () => `SET LOCK_TIMEOUT ${TIMING.lockMs};
+  SELECT ${OWN_SESSION}, (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()) AS snapshots`;
 
 /** One connection inside one transaction. `commit` throws the driver's own errors. */
-export async function openClient(server: Server, mode: "read" | "write", _onWait?: OnWait) {
-  const sockets: { cancel(): void; close(): void }[] = [];
-  const refusals: ServerMessage[] = [];
-  // The pool has limits of its own, of 30 seconds, which would cut a longer Connect Timeout short.
-  const patience = 2 * (server.config.connectionTimeout ?? 15_000);
-  const pool = new mssql.ConnectionPool({
-    ...server.config,
-    requestTimeout: 0,
-    pool: { max: 1, createTimeoutMillis: patience, acquireTimeoutMillis: patience },
-    validateConnection: false,
-    options: { ...server.config.options, abortTransactionOnError: true },
-    beforeConnect: (connection) => {
-      sockets.push(connection);
-      const note = (message: ServerMessage) => refusals.push(message);
-      connection.on("errorMessage", note).once("connect", () => connection.off("errorMessage", note));
-    },
-  });
-  // The request that a fault interrupts reports it.
-  pool.on("error", () => {});
+export async function openClient(server: Server, mode: "read" | "write", onWait?: OnWait) {
+  let facts: Facts | undefined;
+  const { answer, answers, line } = followRequests(onWait, isLockTimeout);
+  const probe = (signal: AbortSignal) => probeSession(server, facts, signal);
+  const { pool, refusals, drop } = createPool(server, { requestTimeout: 0 }, (socket) =>
+    failOnSilence({ ...line, socket, server: server.label.replace(/\/.*/s, ""), probe }),
+  );
   const transaction = pool.transaction();
+  const explained = <T>(running: Promise<T>) => answer(running).catch((error) => Promise.reject(explain(error)));
 
   let closing: Promise<void> | undefined;
   const close = () => {
     closing ??= (async () => {
-      // Dropping the connection ends any statement, and the server rolls back. The rest only frees the pool.
-      for (const socket of sockets) {
-        // Without the cancel, the driver throws from a callback if it was about to finish an answer.
-        socket.cancel();
-        socket.close();
-      }
+      drop();
+      // The rest only frees the pool.
       await new Promise(setImmediate);
       await transaction.rollback().catch(() => {});
       await pool.close();
@@ -72,12 +56,11 @@ export async function openClient(server: Server, mode: "read" | "write", _onWait
     return closing;
   };
 
-  let babelfish: boolean;
   try {
-    const facts = await serverFacts(await pool.connect());
-    babelfish = facts.babelfish === 1;
-    const forReads = server.isolation ?? (facts.snapshots === 1 ? "snapshot" : "read committed");
-    await transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]);
+    await pool.connect();
+    [facts] = (await answer(pool.request().batch<Facts>(opening()))).recordset;
+    const forReads = server.isolation ?? (facts?.snapshots === 1 ? "snapshot" : "read committed");
+    await answer(transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]));
   } catch (error) {
     await close();
     throw explainLogin(error, refusals);
@@ -91,7 +74,7 @@ export async function openClient(server: Server, mode: "read" | "write", _onWait
   }
 
   return {
-    babelfish,
+    babelfish: facts?.babelfish === 1,
     close,
     /** Sent as a plain batch, because a #temporary table doesn't outlive a request with parameters. */
     run: (sql: string) => rowsOf(request().batch(sql)),
@@ -108,11 +91,11 @@ export async function openClient(server: Server, mode: "read" | "write", _onWait
       const { recordset } = await explained(request().batch(sql));
       return Object.values(recordset.columns) as unknown as ResultColumn[];
     },
-    stream: (select: string, toRow: (values: unknown[]) => Row) => streamed(request(), select, toRow),
+    stream: (select: string, toRow: (values: unknown[]) => Row) => answers(streamed(request(), select, toRow)),
     async bulk(table: mssql.Table) {
       await explained(request().bulk(table, { keepNulls: true }));
     },
-    commit: () => transaction.commit(),
+    commit: () => answer(transaction.commit()),
   };
 }
 

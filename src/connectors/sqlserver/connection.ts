@@ -1,10 +1,10 @@
-import { isIP } from "node:net";
 import type { config as DriverConfig } from "mssql";
 import * as z from "zod";
 import { rememberSecret } from "../../config/secrets.js";
 import { messageOf } from "../../rows/errors.js";
 import { isPlaceholder, NAMES_A_SERVER, serverSettings } from "../database/settings.js";
 import { badConnection, type Keywords, parseConnectionString } from "./connection-string.js";
+import { certificateName } from "./encryption.js";
 
 const settingsSchema = z.strictObject({
   ...serverSettings,
@@ -21,6 +21,8 @@ type Settings = z.infer<typeof settingsSchema>;
 export interface Server {
   config: DriverConfig;
   isolation: Settings["isolation"];
+  /** HostNameInCertificate. */
+  certificateHost?: string;
   /** Without secrets. */
   label: string;
 }
@@ -82,12 +84,6 @@ function authenticationOf(keywords: Keywords): DriverConfig["authentication"] {
     : { type: "default", options: { userName, password } };
 }
 
-/** Node objects to an IP address as a TLS name. With a final dot it doesn't, and still checks it as that address. */
-function tlsName(certificateHost: string | undefined, host: string): string | undefined {
-  const name = certificateHost ?? host;
-  return isIP(name) ? `${name}.` : certificateHost;
-}
-
 export function serverOf(settings: Settings): Server {
   const { connection_string: text, host: server, username: user, password, database } = settings;
   const keywords = text
@@ -102,7 +98,7 @@ export function serverOf(settings: Settings): Server {
     instanceName,
     encrypt: strict ? ("strict" as const) : (settings.encrypt ?? flag("Encrypt", keywords.encrypt) ?? true),
     trustServerCertificate,
-    serverName: tlsName(keywords.certificateHost, host),
+    serverName: certificateName(keywords.certificateHost, host),
     appName: keywords.application ?? "rowtrail",
     readOnlyIntent: keywords.intent?.toLowerCase() === "readonly",
     multiSubnetFailover: flag("MultiSubnetFailover", keywords.multiSubnet) ?? false,
@@ -117,7 +113,7 @@ export function serverOf(settings: Settings): Server {
     options,
   };
   const label = `${host}${instanceName ? `\\${instanceName}` : `:${port}`}/${keywords.database ?? ""}`;
-  return { config, isolation: settings.isolation, label };
+  return { config, isolation: settings.isolation, certificateHost: keywords.certificateHost, label };
 }
 
 export const connectionSchema = z.strictObject({

@@ -1,7 +1,7 @@
 import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
 import { causeOf, DatabaseError } from "../database/sessions.js";
 
-const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMEOUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;
+const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMED?OUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;
 /** The session was killed, the server is stopping, or Azure is moving the database. */
 const LOST_NUMBERS = [596, 6005, 40197, 40501, 40613, 49918];
 /** A login is refused for now: the server is full or being upgraded, or a replica isn't ready. */
@@ -14,7 +14,7 @@ const TRUST =
 type Explanation = [numbers: number[], code: string, advice: string, transient?: boolean];
 
 const EXPLANATIONS: Explanation[] = [
-  [[1204, 1205, 1222, 3960, 3961], "DATABASE_BUSY", "Run again when the database is less busy.", true],
+  [[1204, 1205, 3960, 3961], "DATABASE_BUSY", "Run again when the database is less busy.", true],
   [[229, 230, 262, 297, 916, 1088, 2760], "DATABASE_REFUSED", "Grant this user the right, or connect as another."],
   [[911], "UNKNOWN_TABLE", "Correct the database in front of the table's name."],
   [[41332], "ISOLATION_REFUSED", "For a memory-optimized table, set isolation: read committed."],
@@ -53,6 +53,12 @@ export function isConnectionLost(error: unknown): boolean {
   return fatal || LOST.test(codeOf(error) ?? "") || LOST.test(codeOf(property(error, "originalError")) ?? "");
 }
 
+/** Babelfish has no number for it. */
+export function isLockTimeout(error: unknown): boolean {
+  const cause = error instanceof RowtrailError ? error.cause : error;
+  return property(cause, "number") === 1222 || /^canceling statement due to lock timeout/.test(messageOf(cause));
+}
+
 export function explain(thrown: unknown): RowtrailError {
   if (thrown instanceof RowtrailError) return thrown;
   // The first error is the cause; the driver throws the last, which only says what came of it.
@@ -63,6 +69,15 @@ export function explain(thrown: unknown): RowtrailError {
     new DatabaseError(code, message, { transient, cause: thrown });
   if (codeOf(error) === "ESOCKET" && /certificate|altnames/i.test(messageOf(error))) {
     return made("DATABASE_REFUSED", `the server's certificate can't be verified (${cause}). ${TRUST}`);
+  }
+  if (codeOf(error) === "ENOTLS") {
+    const plain = "Encrypt=false in the connection string (encrypt: false beside host)";
+    return made("DATABASE_REFUSED", `${cause}. Give the server a certificate, or allow plain text with ${plain}.`);
+  }
+  if (isLockTimeout(error)) {
+    const advice = "Run again when the session that holds it has ended its transaction";
+    const right = "With VIEW SERVER STATE, this user is told which session that is.";
+    return made("DATABASE_BUSY", `gave up waiting for a lock. ${advice}. ${right}`, true);
   }
   if (codeOf(error) === "EENCRYPT")
     return made("DATABASE_REFUSED", `${cause}. Check Encrypt in the connection settings.`);

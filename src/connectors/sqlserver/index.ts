@@ -8,6 +8,6 @@ export const sqlserver = databaseConnector(connectionSchema, (endpoint) => {
     dialect,
     name: endpoint.name,
     address: server.label,
-    connect: async (mode) => (await import("./session.js")).connect(server, mode),
+    connect: async (mode, onWait) => (await import("./session.js")).connect(server, mode, onWait),
   };
 });
