@@ -6,6 +6,8 @@ import { createMailbox, type Published } from "./mailbox.js";
 import { createTurns } from "./turns.js";
 
 const BATCH = 500;
+/** Each subscriber that catches up holds a batch of its own. */
+const REPLAY_BATCH = 50;
 
 export type FeedFilter = Pick<EventFilter, "pipelineId" | "types" | "after">;
 
@@ -38,10 +40,10 @@ export async function createEventFeed(db: Db, backlog: number, onError: (error: 
     let { after } = filter;
     while (after < position && !signal.aborted) {
       const through = position;
-      const events = await readEvents(db, { ...filter, after, through, limit: BATCH });
+      const events = await readEvents(db, { ...filter, after, through, limit: REPLAY_BATCH });
       const load = createLoaders(db);
       for (const item of events) yield { item, load };
-      after = events[BATCH - 1]?.position ?? through;
+      after = events[REPLAY_BATCH - 1]?.position ?? through;
     }
     // Nothing is awaited between the last look at `position` and here, so no event can fall in between.
     const mailbox = createMailbox<Published<PipelineEvent>>(backlog);
