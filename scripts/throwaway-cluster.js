@@ -40,7 +40,7 @@ export function findPostgresPrograms() {
 }
 
 /** Postgres refuses to run as root. */
-function unprivilegedUser() {
+export function unprivilegedUser() {
   if (process.getuid?.() !== 0) return undefined;
   const name = output("id", "-u", "postgres") ? "postgres" : "nobody";
   return { uid: Number(output("id", "-u", name)), gid: Number(output("id", "-g", name)) };

@@ -17,7 +17,9 @@ const DOING: Record<RunStage, string> = {
   DONE: "done",
 };
 
-export function progressLine(name: string, { stage, rowsRead, rowsExpected }: Progress & { stage: RunStage }): string {
+export function progressLine(name: string, progress: Progress & { stage: RunStage }): string {
+  const { stage, rowsRead, rowsExpected, waitingFor } = progress;
+  if (waitingFor) return visible(`${name}: waiting for ${waitingFor}`);
   const head = `${visible(name)}: ${DOING[stage]}`;
   if (stage !== "STAGING") return `${head}…`;
   // The expected count is an estimate, and may be passed.
@@ -29,10 +31,15 @@ export function progressLine(name: string, { stage, rowsRead, rowsExpected }: Pr
 /** How work on a pipeline meets the terminal: its progress, Ctrl-C, and what a Static diff destination prints. */
 export function workOptions(name: string, { json }: CommonOptions): WorkOptions {
   let drawn: { stage?: RunStage; at: number } = { at: 0 };
+  let waited: string | null = null;
   return {
     signal: stopSignal(),
     onProgress(progress) {
-      if (progress.stage === drawn.stage && performance.now() - drawn.at < REDRAW_MS) return;
+      const [before, waitingFor] = [waited, progress.waitingFor ?? null];
+      waited = waitingFor;
+      // A line that stays, so that it also reaches a log file.
+      if (waitingFor) return waitingFor === before ? undefined : note(progressLine(name, progress));
+      if (!before && progress.stage === drawn.stage && performance.now() - drawn.at < REDRAW_MS) return;
       drawn = { stage: progress.stage, at: performance.now() };
       showStatus(progressLine(name, progress));
     },

@@ -1,6 +1,6 @@
 import type { PipelineConfig } from "../config/types.js";
 import { nextRuns } from "../log/outstanding.js";
-import type { Run } from "../log/runs.js";
+import type { Progress, Run } from "../log/runs.js";
 import { explainStoreError } from "../log/store-errors.js";
 import type { RowtrailError } from "../rows/errors.js";
 import { attemptNextRun, reportOn } from "../sync/sync.js";
@@ -36,9 +36,14 @@ export async function performJob(context: WorkerContext, config: PipelineConfig)
   const onFailure = (error: RowtrailError) => {
     failure = error;
   };
+  let waited: Progress["waitingFor"];
+  const onProgress = ({ waitingFor }: Progress) => {
+    if (waitingFor && waitingFor !== waited) logger?.info({ waitingFor }, `Run is waiting for ${waitingFor}`);
+    waited = waitingFor;
+  };
   try {
     const run = await withOwnSignal(signal, (own) =>
-      attemptNextRun(store, config, { signal: own, onWait: refuseToWait, onStart, onFailure }),
+      attemptNextRun(store, config, { signal: own, onWait: refuseToWait, onStart, onFailure, onProgress }),
     );
     if (run && logger) await logOutcome(context, logger, run, failure);
   } catch (error) {

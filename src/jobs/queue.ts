@@ -5,6 +5,7 @@ import { addJob, createJobsSchema, JOBS_SCHEMA } from "../log/jobs.js";
 import { openJobsPool } from "../log/jobs-pool.js";
 import type { NextRun } from "../log/outstanding.js";
 import { lockPipeline, registerPipeline } from "../log/pipelines.js";
+import { isPooled } from "../log/pooler.js";
 import { queueRun, type RunRequest } from "../log/run-status.js";
 import { type Run, readRun } from "../log/runs.js";
 import type { Store } from "../log/store.js";
@@ -24,7 +25,7 @@ export async function queueOptions(store: Store, pgPool: Pool) {
   return {
     pgPool,
     schema: JOBS_SCHEMA,
-    noPreparedStatements: store.embedded,
+    noPreparedStatements: store.embedded || isPooled(store.sql),
     // It only has trouble with the store to tell of, which a worker reports itself.
     logger: new Logger(() => () => {}),
   };

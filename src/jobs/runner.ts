@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import { run, type TaskList, type WorkerEvents } from "graphile-worker";
 import { createJobsSchema } from "../log/jobs.js";
 import { openJobsPool } from "../log/jobs-pool.js";
+import { isPooled, POOLED_POLL_MS } from "../log/pooler.js";
 import { performJob } from "./attempt-job.js";
 import type { WorkerContext } from "./context.js";
 import { queueOptions, taskOf } from "./queue.js";
@@ -60,6 +61,8 @@ export function jobTaker(context: WorkerContext, slots: number): () => Promise<v
       taskList,
       events,
       concurrency: slots,
+      // Each slot polls by itself.
+      ...(isPooled(store.sql) && { pollInterval: POOLED_POLL_MS * Math.min(slots, 3) }),
       parsedCronItems: [],
       noHandleSignals: true,
       // Without batches, a job whose end can't be recorded is an unhandled rejection, which ends the process.

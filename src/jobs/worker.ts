@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Config } from "../config/types.js";
 import { stopNotices } from "../log/notices.js";
 import { registerPipeline } from "../log/pipelines.js";
+import type { StoreWait } from "../log/silence.js";
 import type { Store } from "../log/store.js";
 import { explainStoreError } from "../log/store-errors.js";
 import { codeOf, quote, RowtrailError } from "../rows/errors.js";
@@ -57,6 +58,13 @@ export async function startWorker(options: { store: Store; config: Config; logge
   const { signal } = stopping;
   setMaxListeners(0, signal);
   const logFault = faultLogger(logger, signal);
+  let waited: string | undefined;
+  function logWait([wait]: StoreWait[]): void {
+    if (wait && wait.what !== waited) logger.warn({ waitingFor: wait.what }, `The store is waiting for ${wait.what}`);
+    waited = wait?.what;
+  }
+  store.waits.add(logWait);
+  signal.addEventListener("abort", () => store.waits.delete(logWait));
   const running = new Map<string, Promise<void>>();
   const spawn: WorkerContext["spawn"] = async (key, work) => {
     if (running.has(key) || signal.aborted) return;

@@ -1,75 +1,78 @@
 // Graphile Worker needs the driver `pg`, which reads a URL differently from ours: one host, and other SSL modes.
-// So it is given what our driver made of the URL.
+// So it is given the server and the encryption that ours has found.
 import { Socket } from "node:net";
-import type { Pool, PoolConfig } from "pg";
-import { messageOf } from "../rows/errors.js";
-import { failOnSilence, SILENCE_SECONDS } from "./silence.js";
-import type { Sql, Store } from "./store.js";
-
-type Options = Sql["options"];
+import type { Client, ClientConfig, Pool, PoolConfig } from "pg";
+import { UNCHECKED } from "../connectors/postgresql/encryption.js";
+import { KEEP_ALIVE_SECONDS, type Place } from "../connectors/postgresql/socket.js";
+import { isPooled } from "./pooler.js";
+import { CONNECT_SECONDS, scout, storeParameters } from "./server.js";
+import { watchConnection } from "./silence.js";
+import type { Store } from "./store.js";
 
 const POOL_SIZE = 3;
-const UNCHECKED = { rejectUnauthorized: false };
-const NO_TLS = "The server does not support SSL connections";
 
-function placesOf({ path, host, port }: Options): PoolConfig[] {
-  const [, folder, number] = /^(.*)\/\.s\.PGSQL\.(\d+)$/s.exec(path || "") ?? [];
-  if (folder) return [{ host: folder, port: Number(number) }];
-  return host.map((name, at) => ({ host: name, port: port[at] ?? port[0] }));
+/** The first of the store's hosts that takes writes, and the encryption that works there. */
+async function findWritable({ url, sql: { options } }: Store): Promise<{ place: Place; ssl: PoolConfig["ssl"] }> {
+  if (url === undefined)
+    return { place: { options, host: options.host[0] ?? "", port: options.port[0] ?? 0 }, ssl: false };
+  const parameters = storeParameters(url).set("target_session_attrs", "read-write");
+  const driver = { connect_timeout: CONNECT_SECONDS, fetch_types: false, onnotice: () => {} };
+  return scout(parameters, driver, ({ place, encrypted }) => {
+    const { ssl } = place.options;
+    // A copy, because `pg` hides the key in it, also from our own driver.
+    return { place, ssl: encrypted && { ...(typeof ssl === "object" ? ssl : UNCHECKED) } };
+  });
 }
 
-/** In the order to try them. */
-function encryptionsOf({ ssl }: Options): PoolConfig["ssl"][] {
-  if (!ssl || ssl === "disable") return [false];
-  if (ssl === "prefer" || ssl === "allow") return [UNCHECKED, false];
-  return [ssl === "require" ? UNCHECKED : typeof ssl === "object" ? ssl : true];
+/** What `pg` knows of a connection, and its types leave out. */
+interface ClientState {
+  processID: number | null;
+  readyForQuery?: boolean;
 }
 
-function sharedConfig({ sql: { options }, embedded }: Store): PoolConfig {
-  return {
+function clientsOf(Base: typeof Client, store: Store, place: Place) {
+  return class extends Base {
+    constructor(config?: ClientConfig) {
+      const socket = new Socket();
+      // The pool hides the password from a copy that is spread.
+      super({ ...config, password: config?.password, stream: () => socket });
+      const state = this as unknown as ClientState;
+      const backend = () => (state.processID ? { pid: state.processID } : undefined);
+      const expecting = () => state.readyForQuery === false;
+      if (!store.embedded) watchConnection({ socket, place, backend, expecting });
+      if (!isPooled(store.sql)) return;
+      // Graphile Worker can't be told not to listen. It also polls.
+      this.query = new Proxy(this.query, {
+        apply: (query, self, given) =>
+          /^(UN)?LISTEN /.test(String(given[0])) ? Promise.resolve() : Reflect.apply(query, self, given),
+      });
+    }
+  };
+}
+
+/** Connections for Graphile Worker. The caller ends the pool. */
+export async function openJobsPool(store: Store): Promise<Pool> {
+  const { default: pg } = await import("pg");
+  const { place, ssl } = await findWritable(store);
+  const { options } = place;
+  const [, folder, number] = /^(.*)\/\.s\.PGSQL\.(\d+)$/s.exec(options.path || "") ?? [];
+  const pool = new pg.Pool({
+    host: folder ?? place.host,
+    port: Number(number ?? place.port),
+    ssl,
     user: String(options.user),
     password: options.pass,
     database: options.database ?? undefined,
     options: options.connection.options?.toString(),
-    sslnegotiation: options.sslnegotiation ?? undefined,
+    sslnegotiation: (ssl && options.sslnegotiation) || undefined,
     application_name: "rowtrail queue",
     max: POOL_SIZE,
     // The embedded store's owner greets nobody while a statement runs.
-    connectionTimeoutMillis: embedded ? 0 : SILENCE_SECONDS * 1000,
+    connectionTimeoutMillis: store.embedded ? 0 : CONNECT_SECONDS * 1000,
     keepAlive: true,
-    keepAliveInitialDelayMillis: SILENCE_SECONDS * 1000,
-    stream: () => failOnSilence(new Socket()),
-  };
-}
-
-async function openWritable(config: PoolConfig): Promise<Pool> {
-  const { default: pg } = await import("pg");
-  const pool = new pg.Pool(config);
+    keepAliveInitialDelayMillis: KEEP_ALIVE_SECONDS * 1000,
+    Client: clientsOf(pg.Client, store, place),
+  });
   // Whoever uses a failed connection next is told. Without listeners, its failure would end the process.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-  try {
-    // A replica refuses this.
-    await pool.query("select pg_current_xact_id()");
-    return pool;
-  } catch (error) {
-    await pool.end();
-    throw error;
-  }
-}
-
-/** Connections for Graphile Worker, to the first of the store's hosts that takes writes. The caller ends the pool. */
-export async function openJobsPool(store: Store): Promise<Pool> {
-  const { options } = store.sql;
-  let failure: unknown;
-  for (const place of placesOf(options)) {
-    for (const ssl of encryptionsOf(options)) {
-      try {
-        return await openWritable({ ...sharedConfig(store), ...place, ssl });
-      } catch (error) {
-        failure = error;
-        if (messageOf(error) !== NO_TLS) break;
-      }
-    }
-  }
-  throw failure;
+  return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
 }

@@ -31,7 +31,8 @@ const EMBEDDED_GRACE_SECONDS = 285;
 const configuredSeconds = () => Number(process.env.ROWTRAIL_LEASE_SECONDS) || undefined;
 const leaseSeconds = () => configuredSeconds() ?? 15;
 
-const sessionName = (pipelineId: number, token: number) => `rowtrail lease ${pipelineId}.${token}`;
+/** What the holder's transactions are called at the server. */
+export const sessionName = (pipelineId: number, token: number) => `rowtrail lease ${pipelineId}.${token}`;
 
 interface LeaseState {
   token: number;

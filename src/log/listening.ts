@@ -1,4 +1,5 @@
 import { EVENTS_CHANNEL } from "./events.js";
+import { isPooled } from "./pooler.js";
 import { PROGRESS_CHANNEL } from "./progress.js";
 import type { Sql } from "./store.js";
 
@@ -10,14 +11,17 @@ export interface NoticeHandlers {
 
 const RUN_ID = /"runId":"([0-9a-f-]{36})"/;
 
-/** Hears from every process that uses the store. The driver reconnects by itself. Returns how to stop. */
-export async function listenForNotices(sql: Sql, handlers: NoticeHandlers): Promise<() => Promise<void>> {
+/**
+ * Hears from every process that uses the store, unless a pooler is in between. The driver reconnects by itself.
+ * Returns how to stop.
+ */
+export async function listenForNotices(sql: Sql, handlers: NoticeHandlers): Promise<() => void> {
+  if (isPooled(sql)) return () => {};
   const events = await sql.listen(EVENTS_CHANNEL, handlers.onEvents, handlers.onEvents);
   const progress = await sql.listen(PROGRESS_CHANNEL, (payload) => {
     const runId = RUN_ID.exec(payload)?.[1];
     if (runId) handlers.onProgress(runId);
   });
-  return async () => {
-    await Promise.all([events.unlisten(), progress.unlisten()]);
-  };
+  // The handlers are dropped at once. The server's answer isn't worth waiting for on a connection that may be dead.
+  return () => void Promise.all([events.unlisten(), progress.unlisten()]);
 }

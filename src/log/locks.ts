@@ -8,5 +8,8 @@ const LOCKS = { migrating: 1, registering: 3 };
 
 /** Waits until no other transaction in the store is doing this, and keeps them waiting until this one ends. */
 export async function lockStore(tx: Transaction, purpose: keyof typeof LOCKS): Promise<void> {
-  await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int)`;
+  // Another process's migration may rightly take any time.
+  const [before] = await tx<{ limit: string }[]>`select current_setting('lock_timeout') as limit`;
+  if (purpose === "migrating") await tx`set local lock_timeout = 0`;
+  await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int), set_config('lock_timeout', ${before?.limit ?? "0"}, true)`;
 }

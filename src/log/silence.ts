@@ -1,62 +1,79 @@
-// A network that goes silent sends no error, and TCP takes a quarter of an hour to give up on what it has sent.
-// A time limit on statements can't stand in: sealing a large snapshot, or waiting behind that, may take any time.
-import { connect, type Socket } from "node:net";
+// Puts each connection of the store's pool under the same watch as a connector's.
+import { subscribe } from "node:diagnostics_channel";
+import type { Socket } from "node:net";
+import type { ParsedOptions } from "postgres";
+import { failOnSilence, TIMING } from "../connectors/database/silence.js";
+import { type Backend, probeSession } from "../connectors/postgresql/activity.js";
+import { nameOf, openSocket, type Place } from "../connectors/postgresql/socket.js";
 
-/** Of silence before the server is asked whether it is there, and again before its connections are given up. */
-export const SILENCE_SECONDS = 10;
+/** The driver doesn't say which connections owe an answer. It closes idle ones after this long, so silent ones do. */
+const IDLE_SECONDS = 10;
 
-/** These come from the server's machine, unlike EHOSTUNREACH. */
-const ANSWERS = ["ECONNREFUSED", "ECONNRESET", "EPIPE"];
+/** The driver announces an attempt just before it asks for the socket, and adds the result when it has one. */
+let attempt: { result?: { pid: number } } | undefined;
+subscribe("tracing:postgres:connect:start", (context) => {
+  attempt = context as typeof attempt;
+});
+subscribe("tracing:postgres:connect:end", () => {
+  attempt = undefined;
+});
 
-/** The open connections of this thread, by their server's address. */
-const servers = new Map<string, Set<Socket>>();
-
-/** Postgres hangs up on a client that ends before it has said anything, and doesn't log it. */
-function knock(host: string, port: number, onAnswer: () => void): Socket {
-  return connect(port, host)
-    .on("end", onAnswer)
-    .on("error", ({ code = "" }: NodeJS.ErrnoException) => ANSWERS.includes(code) && onAnswer())
-    .unref()
-    .resume()
-    .end();
+/** One connection's wait. `session` is its name at the server, which tells whose work it does. */
+export interface StoreWait {
+  /** Words that follow "waiting for". */
+  what: string;
+  session: string | null | undefined;
 }
 
-function watchServer(host: string, port: number, onLastClosed: () => void): Set<Socket> {
-  const sockets = new Set<Socket>();
-  let received = 0;
-  let knocking: Socket | undefined;
-  // Counted, not read from the clock: a process that was paused has not been listening.
-  let silentSeconds = 0;
-  const reset = () => {
-    silentSeconds = 0;
-    knocking?.destroy();
-  };
-  const ticking = setInterval(() => {
-    const before = received;
-    received = [...sockets].reduce((sum, socket) => sum + socket.bytesRead, 0);
-    if (sockets.size === 0) {
-      clearInterval(ticking);
-      reset();
-      onLastClosed();
-    } else if (received !== before) reset();
-    else if (++silentSeconds === SILENCE_SECONDS) knocking = knock(host, port, reset);
-    else if (silentSeconds === 2 * SILENCE_SECONDS) {
-      reset();
-      const message = `no answer from ${host}:${port} in ${2 * SILENCE_SECONDS} seconds`;
-      for (const socket of sockets) socket.destroy(Object.assign(new Error(message), { code: "ETIMEDOUT" }));
-    }
-  }, 1000).unref();
-  return sockets;
+/** Listeners, which are told of all the waits there are, oldest first, whenever one starts or ends. */
+export type StoreWaits = Set<(waits: StoreWait[]) => void>;
+
+interface Watched {
+  socket: Socket;
+  place: Place;
+  backend(): Backend | undefined;
+  expecting?(): boolean;
+  onWait?(wait: StoreWait | null): void;
 }
 
-/** Fails a socket, which has yet to connect, when its server no longer answers anyone here. */
-export function failOnSilence(socket: Socket): Socket {
-  return socket.once("connect", () => {
-    const { remoteAddress: host, remotePort: port } = socket;
-    if (host === undefined || port === undefined) return;
-    const address = `${host}:${port}`;
-    const sockets = servers.get(address) ?? watchServer(host, port, () => servers.delete(address));
-    servers.set(address, sockets.add(socket));
-    socket.once("close", () => sockets.delete(socket));
+export function watchConnection({ socket, place, backend, expecting = () => true, onWait }: Watched): void {
+  let session: StoreWait["session"];
+  failOnSilence({
+    socket,
+    server: nameOf(place),
+    patienceSeconds: IDLE_SECONDS + 2,
+    expecting,
+    onWait: (what) => onWait?.(what === null ? null : { what, session }),
+    async probe(signal) {
+      const activity = await probeSession(place, backend(), signal);
+      session = activity.name;
+      // The pause may be ours. If it is too long the server ends the session, and the next probe finds it gone.
+      return activity.inTransaction ? { state: "working" } : activity;
+    },
   });
+}
+
+/** Options for a pool, and how to say which session serves a connection when it isn't the one that greeted it. */
+export function watchedPool(listeners: StoreWaits) {
+  const waits = new Map<Socket, StoreWait>();
+  const backends = new Map<number, Backend>();
+  function socket(options: ParsedOptions, host: string, port: number) {
+    const place = { options, host, port };
+    const opened = openSocket(place);
+    const connecting = attempt;
+    // A request to cancel has a time limit, and the connection that listens is rightly silent.
+    if (!connecting || !options.idle_timeout) return opened;
+    const backend = () => connecting.result && (backends.get(connecting.result.pid) ?? { pid: connecting.result.pid });
+    function onWait(wait: StoreWait | null): void {
+      if (wait) waits.set(opened, wait);
+      else waits.delete(opened);
+      for (const listener of listeners) listener([...waits.values()]);
+    }
+    watchConnection({ socket: opened, place, backend, onWait });
+    return opened.once("close", () => connecting.result && backends.delete(connecting.result.pid));
+  }
+  return {
+    options: { socket, idle_timeout: (IDLE_SECONDS * TIMING.secondMs) / 1000 },
+    servedBy: (greetedAs: number, backend: Backend) => void backends.set(greetedAs, backend),
+  };
 }

@@ -1,5 +1,6 @@
-import { redact } from "../config/secrets.js";
-import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
+import { causeOf } from "../connectors/database/sessions.js";
+import { isBadSetting, isPoolerRefusal } from "../connectors/postgresql/errors.js";
+import { codeOf, RowtrailError } from "../rows/errors.js";
 
 const LOST =
   /^(08|57P0|25P03|CONNECT|QUERY_TIMEOUT|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EADDRNOTAVAIL|E(HOST|NET)(UNREACH|DOWN))/;
@@ -12,7 +13,7 @@ const ADVICE: [RegExp, string][] = [
   [/^28/, "Check the user and password in DATABASE_URL."],
   [/^(AUTH|SASL_|CHANNEL_BINDING)/, "Check the password in DATABASE_URL, and the server's authentication method."],
   [
-    /^(SSL_|TLS_|ERR_(TLS|SSL)_|UNABLE_TO_(VERIFY|GET_ISSUER))|SELF_SIGNED|^CERT_/,
+    /^(SSL_|TLS_|ERR_(TLS|O?SSL)_|UNABLE_TO_(VERIFY|GET_ISSUER))|SELF_SIGNED|^CERT_/,
     "Check sslmode in DATABASE_URL, and the server's certificate.",
   ],
   [/^3D000/, "Create that database, or correct DATABASE_URL."],
@@ -26,16 +27,18 @@ const ADVICE: [RegExp, string][] = [
 export function explainStoreError(error: unknown): RowtrailError {
   if (error instanceof RowtrailError) return error;
   const code = codeOf(error) ?? "";
-  // The driver says only that a connection closed, and keeps the reason beside that.
-  const reason = code === "CONNECTION_CLOSED" && error instanceof Error ? (error.cause ?? error) : error;
-  const cause = redact(messageOf(reason)).replace(/\.$/, "");
+  const cause = causeOf(error);
   const passing = (message: string) =>
     new RowtrailError("STORE_UNAVAILABLE", message, { transient: true, cause: error });
+  const refused = (advice: string) =>
+    new RowtrailError("STORE_REFUSED", `The store refused: ${cause}. ${advice}`, { cause: error });
+  if (isPoolerRefusal(error)) return refused("Check DATABASE_URL against the pooler's settings.");
+  if (isBadSetting(error)) return refused("Correct DATABASE_URL.");
   if (LOST.test(code) || LOST_WITHOUT_CODE.test(cause)) {
     return passing(`The store can't be reached (${cause}). Check that its Postgres is running, and DATABASE_URL.`);
   }
   if (BUSY.test(code)) return passing(`The store is busy (${cause}). Try again.`);
   const advice = ADVICE.find(([pattern]) => pattern.test(code))?.[1];
-  if (advice) return new RowtrailError("STORE_REFUSED", `The store refused: ${cause}. ${advice}`, { cause: error });
+  if (advice) return refused(advice);
   return new RowtrailError("UNEXPECTED", `Unexpected error: ${cause}.`, { cause: error });
 }

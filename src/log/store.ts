@@ -1,26 +1,25 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import postgres from "postgres";
-import { rememberSecret } from "../config/secrets.js";
-import { RowtrailError } from "../rows/errors.js";
+import { TIMING } from "../connectors/database/silence.js";
 import { isMigrated, migrate } from "./migrate.js";
-import { failOnSilence, SILENCE_SECONDS } from "./silence.js";
+import { CONNECT_SECONDS, openServerPool } from "./server.js";
+import type { StoreWaits } from "./silence.js";
 import { explainStoreError } from "./store-errors.js";
 
 export type Sql = postgres.Sql;
 export type Transaction = postgres.TransactionSql;
 export type Db = postgres.ISql;
 
-/** The driver's type for a socket doesn't match the overloads of Node's own `end`. */
-export type DriverSocket = Socket & { end(data?: Uint8Array): unknown };
+export type { DriverSocket } from "../connectors/postgresql/socket.js";
 
 export interface Store {
   sql: Sql;
   /** For opening it again. It may hold a password. The embedded store has none. */
   url: string | undefined;
   embedded: boolean;
+  waits: StoreWaits;
   close(): Promise<void>;
 }
 
@@ -43,7 +42,7 @@ const IDLE_TRANSACTION_MS = 15_000;
 const DRIVER = {
   max: 10,
   fetch_types: false,
-  connect_timeout: SILENCE_SECONDS,
+  connect_timeout: CONNECT_SECONDS,
   // The driver's own wait grows to 20 seconds, which a process would then sit out after the store is back.
   backoff: (attempts: number) => Math.min(3 ** attempts / 100, 1),
   onnotice: () => {},
@@ -57,39 +56,24 @@ const DRIVER = {
  * would close their connection, and fail both.
  */
 function timedOptions({ statementTimeoutMs }: StoreOptions) {
-  return statementTimeoutMs ? { max_pipeline: 1, query_timeout: statementTimeoutMs / 1000 + SILENCE_SECONDS } : {};
+  return statementTimeoutMs ? { max_pipeline: 1, query_timeout: statementTimeoutMs / 1000 + CONNECT_SECONDS } : {};
 }
 
-function connectToServer(url: string, options: StoreOptions): Store {
-  if (!/^postgres(ql)?:\/\//.test(url)) {
-    throw new RowtrailError("BAD_CONFIG", "DATABASE_URL must look like postgres://user:password@host:5432/database.");
-  }
-  rememberSecret(/:\/\/[^:/]*:(.*)@/.exec(url)?.[1]);
-  try {
-    const sql = postgres(url, {
-      ...DRIVER,
-      ...timedOptions(options),
-      // Finds a single connection that has died while the server still answers others.
-      keep_alive: SILENCE_SECONDS,
-      socket: ({ path }, host, port) =>
-        failOnSilence(connect(path ? { path } : { host, port, noDelay: true })) as DriverSocket,
-      connection: {
-        ...PLANNER,
-        application_name: "rowtrail",
-        TimeZone: "UTC",
-        DateStyle: "ISO",
-        default_transaction_isolation: "read committed",
-        idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
-        statement_timeout: options.statementTimeoutMs ?? 0,
-      },
-    });
-    return { sql, url, embedded: false, close: () => sql.end({ timeout: 5 }) };
-  } catch {
-    throw new RowtrailError(
-      "BAD_CONFIG",
-      "DATABASE_URL isn't a valid URL. Percent-encode characters such as @, /, # and % in the password.",
-    );
-  }
+async function connectToServer(url: string, options: StoreOptions): Promise<Store> {
+  const settings = {
+    ...PLANNER,
+    TimeZone: "UTC",
+    DateStyle: "ISO",
+    idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
+    lock_timeout: TIMING.lockMs,
+    statement_timeout: options.statementTimeoutMs ?? 0,
+  };
+  const waits: StoreWaits = new Set();
+  waits.add(([wait]) => options.onProgress?.(wait ? `The store is waiting for ${wait.what}` : ""));
+  const sql = await openServerPool(url, { ...DRIVER, ...timedOptions(options) }, settings, waits).catch(
+    (error: unknown) => Promise.reject(explainStoreError(error)),
+  );
+  return { sql, url, embedded: false, waits, close: () => sql.end({ timeout: 5 }) };
 }
 
 async function connectToEmbedded(options: StoreOptions): Promise<Store> {
@@ -101,7 +85,7 @@ async function connectToEmbedded(options: StoreOptions): Promise<Store> {
     await sql.end({ timeout: 5 });
     await embedded.release();
   };
-  return { sql, url: undefined, embedded: true, close };
+  return { sql, url: undefined, embedded: true, waits: new Set(), close };
 }
 
 async function connectToStore(options: StoreOptions): Promise<Store> {

@@ -1,6 +1,8 @@
-import { followWaits } from "../connectors/waits.js";
+import { followWaits, waitReporter } from "../connectors/waits.js";
+import { sessionName } from "../log/leases.js";
 import { cancelledBy, saveProgress } from "../log/progress.js";
 import { NO_PROGRESS, type Progress, type Run, type RunStage } from "../log/runs.js";
+import type { StoreWait } from "../log/silence.js";
 import { RowtrailError } from "../rows/errors.js";
 import type { Leased, RunContext, WorkOptions } from "./context.js";
 
@@ -55,6 +57,12 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
     options.onProgress?.(current);
   }
   followWaits(signal, (waitingFor) => update({ waitingFor }));
+  const reportStoreWait = waitReporter(signal);
+  function onStoreWaits(waits: StoreWait[]): void {
+    const ours = waits.find(({ session }) => session === sessionName(lease.pipelineId, lease.token));
+    reportStoreWait(ours ? `${ours.what}, in the store` : null);
+  }
+  store.waits.add(onStoreWaits);
   function leaveStage(next: RunStage): Promise<void> {
     const now = performance.now();
     if (current.stage !== "WAITING") spent[current.stage] = (spent[current.stage] ?? 0) + Math.round(now - since);
@@ -70,6 +78,7 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
     },
     stop() {
       clearInterval(ticks);
+      store.waits.delete(onStoreWaits);
       current = { ...current, waitingFor: null };
       return leaveStage(current.stage);
     },

@@ -1,79 +1,88 @@
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, test } from "vitest";
+import { TIMING } from "../../src/connectors/database/silence.js";
 import { openJobsPool } from "../../src/log/jobs-pool.js";
+import { lockStore } from "../../src/log/locks.js";
 import { openStore } from "../../src/log/store.js";
 import { explainStoreError } from "../../src/log/store-errors.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
+import { silentProxyTo } from "../support/silent-proxy.js";
 
-describe.skipIf(!hasPostgres)("a store behind a network", () => {
+// So the 35 seconds of silence take under 3, and a lock is waited for longer than that.
+Object.assign(TIMING, { secondMs: 80, lockMs: 3500 });
+
+describe.skipIf(!hasPostgres).concurrent("a store behind a network", () => {
   let database;
   beforeAll(async () => {
     database = await createDatabase();
+    await (await openStore({ databaseUrl: database.url, directory: "." })).close();
   });
   afterAll(() => database.drop());
 
-  /** While `silent`, the relay passes nothing on and closes nothing. The test counts the seconds. */
-  async function openThroughRelay() {
-    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-    const { hostname, port } = new URL(database.url);
-    const relay = { silent: false, closed: 0 };
-    const sockets = [];
-    const server = createServer({ allowHalfOpen: true }, (client) => {
-      const upstream = connect({ host: hostname, port: Number(port || 5432), allowHalfOpen: true });
-      client.on("close", () => relay.closed++);
-      for (const [from, to] of [
-        [client, upstream],
-        [upstream, client],
-      ]) {
-        sockets.push(from.on("error", () => {}));
-        from.on("data", (bytes) => relay.silent || to.write(bytes)).on("end", () => relay.silent || to.end());
-      }
-    });
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    const databaseUrl = Object.assign(new URL(database.url), { host: `127.0.0.1:${server.address().port}` }).href;
-    const store = await openStore({ databaseUrl, directory: "." });
+  async function openThroughProxy({ onTestFinished }) {
+    const proxy = await silentProxyTo(database.url);
+    const told = [];
+    const store = await openStore({ databaseUrl: proxy.url, directory: ".", onProgress: (line) => told.push(line) });
+    const pool = await openJobsPool(store);
+    await Promise.all([store.sql`select`, pool.query("select")]);
     onTestFinished(async () => {
-      await store.close();
-      for (const socket of sockets) socket.destroy();
-      server.close();
-      vi.useRealTimers();
+      proxy.close();
+      await Promise.all([store.close(), pool.end()]);
     });
-    return { store, relay };
+    return { store, pool, proxy, told };
   }
 
-  test("that goes silent fails the log's and the queue's statements as a passing fault, and is used again", async () => {
-    const { store, relay } = await openThroughRelay();
-    const pool = await openJobsPool(store);
-    onTestFinished(() => pool.end());
-    relay.silent = true;
-    const waiting = [store.sql.begin((tx) => tx`select 1`), pool.query("select 1")];
-    const failures = Promise.all(waiting.map((statement) => statement.catch(explainStoreError)));
-    await sleep(50);
-    vi.advanceTimersByTime(21_000);
-    const failure = { transient: true, message: expect.stringMatching(/no answer from .* in 20 seconds/) };
-    expect(await failures).toMatchObject([failure, failure]);
-    relay.silent = false;
-    expect([...(await store.sql`select 1 as n`), ...(await pool.query("select 2 as n")).rows]).toEqual([
-      { n: 1 },
-      { n: 2 },
-    ]);
+  test.for(["silenceAll", "silenceOpen"])(
+    "%s fails the log's and the queue's statements as a passing fault, and the store is used again",
+    async (how, context) => {
+      const { expect } = context;
+      const { store, pool, proxy } = await openThroughProxy(context);
+      await store.sql`select`;
+      proxy[how]();
+      const waiting = [store.sql.begin((tx) => tx`select 1`), pool.query("select 1")];
+      const failure = { transient: true, message: expect.stringMatching(/no answer from .* in 35 seconds/) };
+      const failures = await Promise.all(waiting.map((statement) => statement.catch(explainStoreError)));
+      expect(failures).toMatchObject([failure, failure]);
+      proxy.mend();
+      const answers = [...(await store.sql`select 1 as n`), ...(await pool.query("select 2 as n")).rows];
+      expect(answers).toEqual([{ n: 1 }, { n: 2 }]);
+    },
+  );
+
+  test("a transaction whose answer is lost fails, and leaves no lock behind", async (context) => {
+    const { store, proxy } = await openThroughProxy(context);
+    proxy.silenceAfter("advisory");
+    const statement = "set local idle_in_transaction_session_timeout = 1200; select pg_advisory_xact_lock(7)";
+    const failure = await store.sql.begin((tx) => tx.unsafe(statement)).catch(explainStoreError);
+    context.expect(failure).toMatchObject({ code: "STORE_UNAVAILABLE", transient: true });
+    context.expect([...(await store.sql`select pg_try_advisory_xact_lock(7) as free`)]).toEqual([{ free: true }]);
   });
 
-  test("that answers lets a statement take any time", async () => {
-    const { store, relay } = await openThroughRelay();
-    const blocker = await database.sql.reserve();
-    await blocker`select pg_advisory_lock(1)`;
-    const waiting = store.sql`select 'done' as state from pg_advisory_xact_lock(1)`.execute();
-    for (let knocks = 0; knocks < 4; knocks++) {
-      const { closed } = relay;
-      await sleep(50);
-      vi.advanceTimersByTime(12_000);
-      await expect.poll(() => relay.closed, { timeout: 20_000 }).toBeGreaterThan(closed);
-    }
-    await blocker`select pg_advisory_unlock(1)`;
-    blocker.release();
-    expect([...(await waiting)]).toEqual([{ state: "done" }]);
+  test("a live statement may be silent for longer", async (context) => {
+    const { store, pool } = await openThroughProxy(context);
+    const slow = "select 'done' as state from pg_sleep(3.3)";
+    const [ours, queues] = await Promise.all([store.sql.unsafe(slow), pool.query(slow)]);
+    context.expect([...ours, ...queues.rows]).toEqual([{ state: "done" }, { state: "done" }]);
+  });
+
+  test("a lock is shown and given up as a passing fault, but another's migration is waited for", async (context) => {
+    const { expect } = context;
+    const { store, told } = await openThroughProxy(context);
+    await database.sql`create table locked ()`;
+    let migrating;
+    await database.sql.begin(async (blocker) => {
+      await blocker`lock table locked`;
+      await lockStore(blocker, "migrating");
+      migrating = store.sql.begin(async (tx) => {
+        await lockStore(tx, "migrating");
+        return tx`show lock_timeout`.values();
+      });
+      const waiting = () =>
+        database.sql`select from pg_locks where locktype = 'advisory' and objid = 1 and not granted`;
+      await expect.poll(waiting, { timeout: 20_000 }).not.toHaveLength(0);
+      const failure = await store.sql.begin((tx) => tx`select from locked`).catch(explainStoreError);
+      expect(failure).toMatchObject({ transient: true, message: expect.stringContaining("The store is busy") });
+    });
+    expect([...(await migrating)]).toEqual([["3500ms"]]);
+    expect(told).toContainEqual(expect.stringMatching(/^The store is waiting for a lock.*, held by session \d+/));
   });
 });

@@ -1,12 +1,13 @@
 import type { Logger } from "../../jobs/logger.js";
 import type { EventType } from "../../log/event-types.js";
 import { listenForNotices } from "../../log/listening.js";
+import { isPooled, POOLED_POLL_MS } from "../../log/pooler.js";
 import type { Sql } from "../../log/store.js";
 import { explainStoreError } from "../../log/store-errors.js";
 import { createEventFeed } from "./events.js";
 import { createProgressFeed } from "./progress.js";
 
-/** A notice only wakes the feeds. This is the delay when one is lost, or a pooler passes none. */
+/** A notice only wakes the feeds. This is the delay when one is lost. */
 const POLL_MS = 2_000;
 const WARNING_INTERVAL_MS = 60_000;
 
@@ -26,10 +27,13 @@ export async function startLive(sql: Sql, backlog: number, logger: Logger) {
     if (runId !== null && CHANGES_STATUS.includes(type)) progress.touch(runId);
   });
   const unlisten = await listenForNotices(sql, { onEvents: events.wake, onProgress: progress.touch });
-  const polling = setInterval(() => {
-    events.wake();
-    progress.poll().catch(onError);
-  }, POLL_MS);
+  const polling = setInterval(
+    () => {
+      events.wake();
+      progress.poll().catch(onError);
+    },
+    isPooled(sql) ? POOLED_POLL_MS : POLL_MS,
+  );
   return {
     events: events.follow,
     progress: progress.follow,
@@ -38,7 +42,7 @@ export async function startLive(sql: Sql, backlog: number, logger: Logger) {
     async stop() {
       clearInterval(polling);
       quietUntil = Number.POSITIVE_INFINITY;
-      await unlisten();
+      unlisten();
     },
   };
 }

@@ -183,6 +183,11 @@ builder.objectType("SyncProgress", {
       }),
       chunksStaged: count("chunksStaged", "How many chunks it has staged."),
       chunksReused: count("chunksReused", "How many chunks it kept from an interrupted attempt."),
+      waitingFor: t.string({
+        nullable: true,
+        description: "What keeps a running run from going on, such as a lock and its holder. Null if nothing does.",
+        resolve: ({ status, progress }) => (status === "RUNNING" ? progress?.waitingFor : null),
+      }),
     };
   },
 });

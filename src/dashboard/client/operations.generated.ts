@@ -24,7 +24,7 @@ export type Page = { hasNextPage: boolean; endCursor: string | null };
 
 export type Refusal = { code: string; message: string };
 
-export type Progress = { stage: RunStage; rowsRead: number; rowsExpected: number | null; chunksStaged: number; chunksReused: number };
+export type Progress = { stage: RunStage; rowsRead: number; rowsExpected: number | null; chunksStaged: number; chunksReused: number; waitingFor: string | null };
 
 export type EventFeed = { pipelineEvents: { pipeline: { name: string } } };
 export const EventFeed: Operation<EventFeed, Record<string, never>> = {
@@ -33,7 +33,7 @@ export const EventFeed: Operation<EventFeed, Record<string, never>> = {
 
 export type ProgressFeed = { syncProgress: Progress & { run: { id: string; status: RunStatus } } };
 export const ProgressFeed: Operation<ProgressFeed, Record<string, never>> = {
-  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused}subscription ProgressFeed{syncProgress{...Progress run{id status}}}",
+  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}subscription ProgressFeed{syncProgress{...Progress run{id status}}}",
 };
 
 export type ExampleSubject = { pipeline: { keyColumns: Array<string>; snapshots: { nodes: Array<{ number: number }> }; snapshot: { rows: { nodes: Array<{ key: Json }> } } | null } | null };
@@ -61,12 +61,12 @@ export type ChartedRun = { id: string; status: RunStatus; queuedAt: string; stat
 
 export type Overview = { pipelines: Array<PipelineSummary & { runs: { nodes: Array<ChartedRun> } }> };
 export const Overview: Operation<Overview, Record<string, never>> = {
-  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}fragment ChartedRun on Run{id status queuedAt stats{...Stats}}query Overview{pipelines{...PipelineSummary runs(first:20){nodes{...ChartedRun}}}}",
+  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}fragment ChartedRun on Run{id status queuedAt stats{...Stats}}query Overview{pipelines{...PipelineSummary runs(first:20){nodes{...ChartedRun}}}}",
 };
 
 export type OnePipeline = { pipeline: PipelineSummary | null };
 export const OnePipeline: Operation<OnePipeline, { pipeline: string }> = {
-  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}query OnePipeline($pipeline:String!){pipeline(name:$pipeline){...PipelineSummary}}",
+  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}query OnePipeline($pipeline:String!){pipeline(name:$pipeline){...PipelineSummary}}",
 };
 
 export type TriggerSync = { triggerSync: { userErrors: Array<Refusal> } };

@@ -17,7 +17,8 @@ const STEPS = ["WAITING", "STAGING", "DIFFING", "GATING", "DELIVERING"] as const
 
 const useProgress = (run: ActiveRun): Progress => useStore(liveProgress).get(run.id) ?? run.progress;
 
-function describe({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused }: Progress): string {
+function describe({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused, waitingFor }: Progress): string {
+  if (waitingFor) return `Waiting for ${waitingFor}`;
   if (stage === "WAITING") return "Waiting for a worker, or for its turn";
   if (stage === "STAGING" && rowsRead === 0) return "Reading the source";
   const expected = stage === "STAGING" && rowsExpected !== null && rowsExpected >= rowsRead;
