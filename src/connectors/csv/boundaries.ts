@@ -9,8 +9,9 @@ export function isPadding(code: number, delimiter: number): boolean {
 
 /** The quote that closes the cell which opens at `opening`, or -1. */
 export function closingQuote(text: string, opening: number, quote: string): number {
+  const code = quote.charCodeAt(0);
   let at = text.indexOf(quote, opening + 1);
-  while (at >= 0 && text[at + 1] === quote) at = text.indexOf(quote, at + 2);
+  while (at >= 0 && text.charCodeAt(at + 1) === code) at = text.indexOf(quote, at + 2);
   return at;
 }
 

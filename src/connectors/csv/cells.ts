@@ -18,13 +18,13 @@ export function plainDialect(delimiter: string, quoting = USUAL_QUOTING): Dialec
 /** `written` is what messages show, and is as long as `raw`. */
 function quoteSplitter(dialect: Dialect): (raw: string, written?: string) => Row {
   const { delimiter, quote: mark, quotedEmptyIsNull, nullValues } = dialect;
-  const separator = delimiter.charCodeAt(0);
+  const [separator, markCode] = [delimiter.charCodeAt(0), mark.charCodeAt(0)];
   const doubled = mark + mark;
   return (raw, written = raw) => {
     const cells: Row = [];
     for (let at = 0; at <= raw.length; ) {
       while (isPadding(raw.charCodeAt(at), separator)) at++;
-      const close = raw[at] === mark ? closingQuote(raw, at, mark) : -1;
+      const close = raw.charCodeAt(at) === markCode ? closingQuote(raw, at, mark) : -1;
       let end = raw.indexOf(delimiter, Math.max(at, close));
       if (end < 0) end = raw.length;
       if (close < 0) {

@@ -18,7 +18,8 @@ export function lineBreaksOf(
   lineEnd: string,
 ): LineBreaks | undefined {
   if (type !== "text") return undefined;
-  if (previous?.lineBreaks) return { ...previous.lineBreaks };
+  // Until a cell has had a line break, there is nothing to stay true to.
+  if (previous?.lineBreaks) return previous.lineBreaks.cells ? previous.lineBreaks : { file: lineEnd };
   const isNewlyDeclared = previous ? previous.inferred && basis === "declared" : basis !== "inferred";
   return isNewlyDeclared ? { file: lineEnd } : undefined;
 }
@@ -28,7 +29,7 @@ export type BreakRule = "kept" | "feeds" | { all: string };
 
 export function breakRule(known: LineBreaks | undefined, lineEnd: string): BreakRule {
   if (!known) return "feeds";
-  return known.file === lineEnd ? "kept" : { all: known.cells ?? known.file };
+  return known.cells && known.file !== lineEnd ? { all: known.cells } : "kept";
 }
 
 export function withBreaks(cell: string, rule: BreakRule, lineEnd: string): string {
@@ -49,7 +50,10 @@ export async function* notingBreaks(
     const { lines } = batch;
     const textOf = rawRowText(batch);
     let looks = notes.some((note) => note && note.cells === undefined) ? LOOKS : 0;
-    for (let at = 0; at < lines.length && looks > 0; at++) {
+    // Where each record has one line, only the last, whose end no next record shows, is left to look at.
+    const last = lines.length - 1;
+    const from = (lines[last] ?? 0) - (lines[0] ?? 0) === last ? last : 0;
+    for (let at = from; at < lines.length && looks > 0; at++) {
       if (lines[at + 1] === (lines[at] ?? 0) + 1) continue;
       const raw = textOf(at);
       if (!LINE_BREAK.test(raw)) continue;

@@ -36,12 +36,14 @@ async function surveyFile(file: CsvFile, { names, survey, used, isEnough }: Find
   let [rows, bytes] = [0, 0];
   for await (const batch of file.records()) {
     eachRecord(input.place, batch, (raw) => {
-      split(raw).forEach((text, index) => {
+      const cells = split(raw);
+      for (let index = 0; index < cells.length; index++) {
+        const text = cells[index];
         const at = positions[index];
-        if (!text || at === undefined) return;
+        if (!text || at === undefined) continue;
         used[at] = true;
         survey.add(at, text);
-      });
+      }
     });
     rows += batch.ends.length;
     bytes += batch.bytes.length + batch.ends.length * layout.lineEnd.length;
@@ -89,7 +91,7 @@ export async function surveyFiles(
       ...shape,
       rules: own.map((field) => field?.rule ?? null),
       lineEnd,
-      breaks: own.map((field) => (lenient ? "kept" : breakRule(field?.lineBreaks, lineEnd))),
+      breaks: own.map((field) => (lenient ? "kept" : breakRule(field?.lineBreaks, first.layout.lineEnd))),
       // An export of one column has no other cell to show by its quotes that several lines are one row.
       mayNotQuote: !lenient && settings.quote === undefined && !(plain && shape.width === 1),
     };
@@ -97,7 +99,7 @@ export async function surveyFiles(
       ...file,
       decoding,
       columns: own.flatMap((field) => field?.column ?? []),
-      lineBreaks: own.map((field) => (field?.lineBreaks?.file === lineEnd ? field.lineBreaks : undefined)),
+      lineBreaks: own.map((field) => field?.lineBreaks),
       rowsExpected: counts[part] ?? 0,
     };
   });

@@ -15,6 +15,8 @@ export interface Evidence {
   proven?: Set<string>;
   /** The values that prove one. */
   proofs?: Sample;
+  /** Some proof is no pair of small numbers, as the version `10.1` is. */
+  firm?: boolean;
   /** The values that read two ways. */
   doubts?: Sample;
   /** How values are written: the marks of numbers that read two ways, or the styles of dates. */
@@ -66,6 +68,7 @@ export function numberEvidence({ decimal }: Conventions, key: boolean): Evidence
       }
       if (readings === 1) {
         proven.add(lastMark);
+        evidence.firm ||= !/^\d{1,3}[.,]\d$/.test(text);
         evidence.proofs = including(text, evidence.proofs);
       } else if (readings === 2 && readsEitherWay(text)) {
         evidence.doubts = including(text, evidence.doubts);
@@ -97,7 +100,7 @@ export function momentEvidence(conventions: Conventions): Evidence {
         evidence.proofs = including(text, evidence.proofs);
       }
       if (moment.twoWay) evidence.doubts = including(text, evidence.doubts);
-      for (const feature of moment.style ?? "") styles.add(feature);
+      if (moment.style) styles.add(moment.style);
       return true;
     },
     type() {

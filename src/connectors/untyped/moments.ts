@@ -58,10 +58,11 @@ function numericDay([, first, separator = "", second, last = ""]: string[], conv
   const { dmy, mdy } = readings;
   const [a = "", b = ""] = [first, second];
   const style = separator.trim() + (a[0] === "0" || b[0] === "0" ? "0" : a.length + b.length < 4 ? "1" : "");
-  if (!dmy || !mdy) return dmy ? { ...dmy, style, proves: "dmy" } : mdy && { ...mdy, style, proves: "mdy" };
+  const only = dmy ?? mdy;
+  if (!dmy || !mdy) return only && { date: only.date, needs: only.needs, style, proves: dmy ? "dmy" : "mdy" };
   if (dmy.date === mdy.date) return dmy;
   // Wherever dates are written with dots, the day comes before the month.
-  return { ...dmy, style, twoWay: true, needs: dmy.needs ?? (dotted ? undefined : "dateOrder") };
+  return { date: dmy.date, style, twoWay: true, needs: dmy.needs ?? (dotted ? undefined : "dateOrder") };
 }
 
 function readDay(text: string, conventions: Conventions): Day | undefined {
@@ -77,14 +78,17 @@ function readDay(text: string, conventions: Conventions): Day | undefined {
 
 /** A date, with or without a time and an offset, as people and spreadsheets write it. */
 export function readMoment(text: string, conventions: Conventions): Moment | undefined {
+  if (isDate(text)) return { date: text, time: undefined, offset: undefined };
   const iso = parseMoment(text);
-  if (iso) return text.length === 10 ? { ...iso, time: undefined } : iso;
+  if (iso) return iso;
   if (text.length > LONGEST) return undefined;
   const bare = text.replace(WEEKDAY, "");
   const [, dayText = bare, clock, zone = ""] = WITH_CLOCK.exec(bare) ?? [];
   const day = readDay(dayText, conventions);
   if (!day) return undefined;
-  if (clock === undefined) return { ...day, time: undefined, offset: undefined };
-  const moment = parseMoment(`${day.date}T${readClock(clock)}${/^[a-z]/i.test(zone) ? "Z" : zone}`);
-  return moment && { ...day, ...moment };
+  const moment = clock ? parseMoment(`${day.date}T${readClock(clock)}${/^[a-z]/i.test(zone) ? "Z" : zone}`) : undefined;
+  if (clock && !moment) return undefined;
+  // Spreading `day` here is slow.
+  const { date, proves, needs, twoWay, style } = day;
+  return { date, time: moment?.time, offset: moment?.offset, proves, needs, twoWay, style };
 }

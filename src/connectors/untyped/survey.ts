@@ -1,4 +1,5 @@
 import type { ColumnType } from "../../rows/columns.js";
+import { fits } from "../../rows/values.js";
 import { type CellRule, familyOf } from "./cells.js";
 import type { Conventions, DecimalMark } from "./conventions.js";
 import { candidates, type Evidence, momentEvidence, numberEvidence } from "./evidence.js";
@@ -6,7 +7,7 @@ import { type Expectations, type Expected, expectedOf } from "./names.js";
 import { readNumber, readUnderEitherMark } from "./numbers.js";
 import { measurePadding } from "./padding.js";
 import { typeRule } from "./rules.js";
-import { markOf, orderOf, refuseThinProof, type Witness } from "./verdicts.js";
+import { markOf, orderOf, refuseThinProof } from "./verdicts.js";
 
 export interface SurveyOptions extends Conventions {
   /** The file or sheet, for errors. */
@@ -60,7 +61,8 @@ function witnesses<Setting extends "decimal" | "dateOrder">(columns: readonly Su
     const { name, evidence, expected } = column;
     if (!evidence || familyOf(typeOf(column)) !== family) return [];
     const inferredType = expected.declared ? undefined : column.known;
-    return { name, evidence, was: expected.previous?.[setting], inferredType };
+    const [shown] = evidence.proven?.size === 1 ? (evidence.proven as Set<NonNullable<Conventions[Setting]>>) : [];
+    return { name, evidence, shown, was: expected.previous?.[setting], inferredType };
   });
 }
 
@@ -75,20 +77,21 @@ interface Verdict {
 function verdictsOn(columns: readonly Surveyed[], options: SurveyOptions): Map<string, Verdict> {
   const { place, delimiter, centuryStart, lenient } = options;
   const [numbers, dates] = [witnesses(columns, "decimal"), witnesses(columns, "dateOrder")];
-  const shows = (peers: readonly Pick<Witness<DecimalMark>, "evidence">[]) =>
-    peers.some(({ evidence }) => evidence.proven?.size);
+  const [marksShown, ordersShown] = [numbers, dates].map((peers) =>
+    peers.some(({ evidence }) => evidence.proven?.size),
+  );
   const verdicts = new Map<string, Verdict>();
   for (const column of numbers) {
     const decimal = options.decimal ?? markOf(column, numbers, delimiter, lenient);
     const isSure = options.decimal || (decimal === "." && delimiter === ",");
     const confirm = () => decimal && !isSure && refuseThinProof(place, column, numbers, decimal);
-    verdicts.set(column.name, { conventions: decimal ? { decimal } : {}, shown: shows(numbers), confirm });
+    verdicts.set(column.name, { conventions: decimal ? { decimal } : {}, shown: marksShown === true, confirm });
   }
   for (const column of dates) {
     const dateOrder = options.dateOrder ?? orderOf(column, dates, lenient);
     const conventions = { ...(dateOrder && { dateOrder }), ...(centuryStart && { centuryStart }) };
     const confirm = () => dateOrder && !options.dateOrder && refuseThinProof(place, column, dates, dateOrder);
-    verdicts.set(column.name, { conventions, shown: shows(dates), confirm });
+    verdicts.set(column.name, { conventions, shown: ordersShown === true, confirm });
   }
   return verdicts;
 }
@@ -100,8 +103,7 @@ function isSettled(
   options: SurveyOptions,
 ) {
   const { known, evidence, expected } = column;
-  if (evidence === null) return true;
-  if (known === undefined || evidence === undefined || !verdict) return false;
+  if (!known || !evidence || !verdict) return false;
   const setting = familyOf(known) === "number" ? "decimal" : "dateOrder";
   if (options[setting]) return true;
   // What decided the last read may lie further down, and stopping short of it would read the same text another way.
@@ -145,15 +147,17 @@ export function surveyColumns(names: readonly string[], expectations: Expectatio
       if (text === "") return;
       column.seen = true;
       if (column.known === "integer" && column.top.length < TOP_VALUES) column.top.push(text);
+      // A plain integer or an ISO date shows no convention, which is all that a known type asks.
+      if (column.known && column.known !== "decimal" && column.known !== "float" && fits(column.known, text)) return;
       if (column.evidence === undefined) {
         column.evidence = candidates(options, column.expected.key).find((kind) => kind.add(text, stored)) ?? null;
       } else if (!column.evidence.add(text, stored) && !column.known) column.evidence = null;
     },
     settled(wanted) {
+      const open = columns.filter(({ evidence }, at) => wanted?.[at] !== false && evidence !== null);
+      if (open.some(({ known }) => known === undefined)) return false;
       const verdicts = verdictsOn(columns, options);
-      return columns.every(
-        (column, at) => wanted?.[at] === false || isSettled(column, verdicts.get(column.name), columns, options),
-      );
+      return open.every((column) => isSettled(column, verdicts.get(column.name), columns, options));
     },
     rules() {
       const verdicts = verdictsOn(columns, options);

@@ -6,13 +6,17 @@ import { type Expectations, expectedOf } from "./names.js";
 import { readUnderEitherMark } from "./numbers.js";
 
 const BRACKETED = /^[([].+[)\]]$/;
-const UNIT =
-  /^(?:in )?(?:[kcmµμn]?(?:g|m[23²³]?|l|s|pa|wh?|hz|v)|lbs?|oz|ft|in|h|min|sec|pcs|ppm|bar|deg|°[cf]?|%|[$€£¥]|eur|usd|gbp|chf|\S{1,4}\/\S{1,4}|[ymd]{2,4}(?:[-./][ymd]{2,4}){2})$/i;
-const PLACEHOLDER = /^\W*(?:n\/?a|null|none|nan|unknown|tbd)?\W*$/i;
+const UNITS = [
+  "[kcmµμn]?(?:g|m[23²³]?|l|s|pa|wh?|hz|v)|lbs?|oz|ft|in|h|min|sec|pcs|ppm|bar|deg|°[cf]?|%|[$€£¥]|eur|usd|gbp|chf",
+  "(?:kilo|centi|milli)?(?:gram|metre|meter|litre|liter|second)s?|(?:minute|hour|day|year|degree|euro|dollar)s|percent",
+  "[a-zµμ€$1]{1,4}/[a-zµμ]{1,4}[23²³]?",
+  "[ymd]{2,4}(?:[-./][ymd]{2,4}){2}",
+];
+const UNIT = new RegExp(`^(?:in )?(?:${UNITS.join("|")})$`, "i");
+const PLACEHOLDER = /^[-–—#?.*([]*(?:n\/?a|null|none|nan|unknown|tbd)?[)\]]?$/i;
 
 const isValue = (cell: string) => (readUnderEitherMark(cell) ?? readMoment(cell, {})) !== undefined;
-const isUnit = (cell: string) =>
-  !/n\/a/i.test(cell) && (UNIT.test(cell) || (BRACKETED.test(cell) && !PLACEHOLDER.test(cell)));
+const isUnit = (cell: string) => !PLACEHOLDER.test(cell) && (UNIT.test(cell) || BRACKETED.test(cell));
 
 /** Whether the first of the rows under a header describes the columns, with units or types, instead of being data. */
 function startsWithUnits(names: readonly string[], [first = [], ...rest]: Row[], expectations: Expectations): boolean {
@@ -25,7 +29,7 @@ function startsWithUnits(names: readonly string[], [first = [], ...rest]: Row[],
     return { cell: first[at]?.trim() ?? "", key, holdsValues };
   });
   const labels = columns.filter(({ cell, holdsValues }) => holdsValues && cell !== "");
-  if (columns.some(({ key, cell }) => key && cell === "")) return labels.length > 0;
+  if (columns.some(({ key, cell }) => key && !/[\p{L}\p{N}]/u.test(cell))) return labels.length > 0;
   // A row of data may say "absent" for each of its numbers, but hardly another word for each.
   const words = labels.filter(({ cell }) => !PLACEHOLDER.test(cell) && !/\d/.test(cell));
   if (words.length > 0 && labels.length > 1 && labels.some(({ key }) => key)) return true;

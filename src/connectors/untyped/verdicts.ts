@@ -7,6 +7,8 @@ import type { Evidence } from "./evidence.js";
 export interface Witness<Convention extends DecimalMark | DateOrder> {
   name: string;
   evidence: Evidence;
+  /** The one convention that its own values show. */
+  shown: Convention | undefined;
   /** What the last run read it with. */
   was: Convention | undefined;
   /** The type that earlier runs inferred. */
@@ -15,16 +17,9 @@ export interface Witness<Convention extends DecimalMark | DateOrder> {
 
 type AnyWitness = Witness<DecimalMark | DateOrder>;
 
-/** The one convention that a column's own values show. */
-function shownBy<Convention extends DecimalMark | DateOrder>({ evidence }: Witness<Convention>) {
-  const [only] = evidence.proven?.size === 1 ? (evidence.proven as Set<Convention>) : [];
-  return only;
-}
-
 /** The column was read in one way, and now shows another: the file may have been saved in another language. */
-function hasTurned(column: AnyWitness): boolean {
-  const shown = shownBy(column);
-  return shown !== undefined && column.was !== undefined && column.was !== shown;
+function hasTurned({ shown, was }: AnyWitness): boolean {
+  return shown !== undefined && was !== undefined && was !== shown;
 }
 
 /**
@@ -37,10 +32,11 @@ function borrowed<Convention extends DecimalMark | DateOrder>(
   agrees: (peer: Witness<Convention>) => boolean,
 ): Convention | undefined {
   const turned = peers.some((peer) => peer.was === was && hasTurned(peer));
-  if (was && !turned && peers.some((peer) => shownBy(peer) === was)) return was;
-  const [only, second] = new Set(peers.flatMap((peer) => shownBy(peer) ?? []));
-  if (!only || second || (was && was !== only && !turned)) return undefined;
-  return peers.some((peer) => shownBy(peer) && agrees(peer)) ? only : undefined;
+  if (was && !turned && peers.some((peer) => peer.shown === was)) return was;
+  const only = peers.find((peer) => peer.shown)?.shown;
+  if (!only || peers.some(({ shown }) => shown && shown !== only)) return undefined;
+  if (was && was !== only && !turned) return undefined;
+  return peers.some((peer) => peer.shown && agrees(peer)) ? only : undefined;
 }
 
 /** A destination is `lenient`: what is written to it follows any of its columns, so it is read back in that way. */
@@ -50,20 +46,23 @@ export function markOf(
   delimiter: string | undefined,
   lenient: boolean,
 ): DecimalMark | undefined {
-  if (column.evidence.proven?.size) return shownBy(column);
+  if (column.evidence.proven?.size) return column.shown;
   const usual = delimiter === ";" ? "," : ".";
-  const mark = borrowed(column, peers, (peer) => lenient || shownBy(peer) === usual);
+  // Semicolons also come with points, and reading 1.250 so leaves it as it is written.
+  const keeps = ({ shown, evidence }: AnyWitness) =>
+    shown === "." && evidence.firm && !column.evidence.styles?.has(",");
+  const mark = borrowed(column, peers, (peer) => lenient || peer.shown === usual || keeps(peer) === true);
   if (mark || delimiter !== ",") return mark;
   // Commas between the cells stand for a decimal point, unless something speaks against it.
   const { was, inferredType, evidence } = column;
-  if (peers.some((peer) => shownBy(peer) === "," && (was !== "." || hasTurned(peer)))) return undefined;
+  if (peers.some((peer) => peer.shown === "," && (was !== "." || hasTurned(peer)))) return undefined;
   const onlyCommas = evidence.styles?.has(",") && !evidence.styles.has(".");
   return onlyCommas && (was === "," || inferredType === "decimal") ? undefined : ".";
 }
 
 /** One program writes all its dates with one separator, and either with zeros in front or without. */
 function areWrittenAlike(a: AnyWitness, b: AnyWitness): boolean {
-  const styles = new Set([...(a.evidence.styles ?? []), ...(b.evidence.styles ?? [])]);
+  const styles = new Set([...(a.evidence.styles ?? []), ...(b.evidence.styles ?? [])].join(""));
   return [...styles].filter((style) => /\D/.test(style)).length === 1 && !(styles.has("0") && styles.has("1"));
 }
 
@@ -73,9 +72,9 @@ export function orderOf(
   lenient: boolean,
 ): DateOrder | undefined {
   const { proven, styles } = column.evidence;
-  if (proven?.size) return shownBy(column);
+  if (proven?.size) return column.shown;
   const order = borrowed(column, peers, (peer) => lenient || areWrittenAlike(column, peer));
-  const dotted = styles?.has(".") && !styles.has("/") && !styles.has("-");
+  const dotted = styles?.size && [...styles].every((style) => style.startsWith("."));
   return order ?? (dotted && column.was !== "mdy" ? "dmy" : undefined);
 }
 
@@ -88,7 +87,7 @@ export function refuseThinProof(
 ): void {
   const { doubts } = column.evidence;
   if (!column.was || column.was === to || !doubts) return;
-  const proofs = peers.flatMap((peer) => (shownBy(peer) === to && peer.was !== to && peer.evidence.proofs) || []);
+  const proofs = peers.flatMap((peer) => (peer.shown === to && peer.was !== to && peer.evidence.proofs) || []);
   const [proof] = proofs;
   if (!proof || proofs.reduce((sum, { count }) => sum + count, 0) >= doubts.count) return;
   const setting = to === "." || to === "," ? "decimal" : "dateOrder";

@@ -27,7 +27,7 @@ describe("what one column shows", () => {
     ["id\tsizes\tprice\n1\t2,2\t12,500\n", "decimal"],
     ["id|sizes|kg\n1|2,2|12.500\n", "decimal"],
     ["id;version;people\n1;10.1;6.718\n", "decimal"],
-    ["id;version;kg\n1;10.1;6,718\n", "decimal"],
+    ["id;price;kg\n1;12.50;6,718\n", "decimal"],
     ["id,shipped,due\n1,13.04.2026,03/04/2026\n", "dateOrder"],
     ["id,shipped,due\n1,4/13/2026,03/04/2026\n", "dateOrder"],
   ])("doesn't decide another against the file's dialect: %j", async (content, setting) => {
@@ -59,6 +59,7 @@ describe("what one column shows", () => {
 
   it.each([
     ["id;a;b\n1;2,2;12,500\n", "12.500"],
+    ["id;a;b\n1;12.50;1.250\n", "1.250"],
     ["id\ta\tb\n1\t2.25\t12,500\n", "12500"],
     ["id,a,b\n1,13/04/2026,03/04/2026\n", "2026-04-03"],
   ])("decides another where the dialect agrees: %j", async (content, cell) => {
@@ -158,6 +159,10 @@ describe("line breaks in a column that is declared as text", () => {
     expect(last(result).at(-1)).toBe("a\nb");
   });
 
+  it("are kept when the first comes after the file was saved with other line ends", async () => {
+    expect(last(await runs(["id,note\r\n1,a\r\n", file("\n", "\n")], options))).toEqual(["a\nb"]);
+  });
+
   it("stay line feeds where release 1.0 stored them so", async () => {
     const previous = [{ name: "note", type: "text" }];
     expect(last(await runs([file("\r\n", "\r\n"), file("\r\n", "\r\n")], { ...options, previous }))).toEqual(["a\nb"]);
@@ -187,16 +192,23 @@ it.each([
 describe("a row under the header", () => {
   const file = (row) => `id,weight,height\n${row}\nA,5,2\nB,6,3\n`;
 
-  it.each([",kg,m", "-,[kg],[m]", "code,kg,-", "text,kilograms,metres", "#,(lbs),", ",kg/m3,"])(
-    "names firstRow if it holds units: %j",
-    async (row) => {
-      const message = "t.csv, line 2: this looks like a row of units, not of data. Set connection.firstRow to 3";
-      await expect(read(file(row))).rejects.toThrow(message);
-      await expect(read(file(row), { declared: { weight: "decimal", height: "decimal" } })).rejects.toThrow(message);
-      await expect(runs([file(""), file(row)])).rejects.toThrow(message);
-      expect(last(await read(file(row), {}, { firstRow: 3 }))).toEqual(["2", "3"]);
-    },
-  );
+  it.each([
+    ",kg,m",
+    "-,[kg],[m]",
+    "code,kg,-",
+    "text,kilograms,metres",
+    "#,(lbs),",
+    "code,kg/m3,",
+    "code,grams,",
+    "-,stone,",
+    "code,%,",
+  ])("names firstRow if it holds units: %j", async (row) => {
+    const message = "t.csv, line 2: this looks like a row of units, not of data. Set connection.firstRow to 3";
+    await expect(read(file(row))).rejects.toThrow(message);
+    await expect(read(file(row), { declared: { weight: "decimal", height: "decimal" } })).rejects.toThrow(message);
+    await expect(runs([file(""), file(row)])).rejects.toThrow(message);
+    expect(last(await read(file(row), {}, { firstRow: 3 }))).toEqual(["2", "3"]);
+  });
 
   it("names firstRow in a sheet", async () => {
     const rows = [["Weights"], ["id", "weight"], [null, "kg"], [1, 5], [2, 6]];
@@ -204,9 +216,12 @@ describe("a row under the header", () => {
     expect(last(await readSheet(rows, {}, { firstRow: 4 }))).toEqual(["5", "6"]);
   });
 
-  it.each(["C,n/a,n/a", "C,absent,absent", "C,,", "C,-,?", "C,kg,4", "C,(none),"])("is data: %j", async (row) => {
-    expect((await read(file(row))).rows).toHaveLength(3);
-  });
+  it.each(["C,n/a,n/a", "C,absent,absent", "C,,", "C,-,?", "C,kg,4", "C,(none),", "C,#DIV/0!,#N/A"])(
+    "is data: %j",
+    async (row) => {
+      expect((await read(file(row))).rows).toHaveLength(3);
+    },
+  );
 });
 
 it("decides the types of a table in parts over all of them", async () => {
