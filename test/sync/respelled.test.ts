@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
-import { createProject } from "../support/project.js";
+import { createProject, fileSource } from "../support/project.js";
 
 describe.skipIf(!hasPostgres)("values that a destination spells in its own way", () => {
   let project;
@@ -41,7 +43,7 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     await pipeline.sync([1, 2, 3].map((id) => ({ id, ...values })));
     expect(await reread(pipeline)).toEqual([]);
     await run(`UPDATE ${pipeline.name}_out SET c2 = '24 hours', c4 = '{}' WHERE id = 2`);
-    expect(changed(await reread(pipeline))).toEqual([["UPDATE", { id: 2 }, expect.arrayContaining(["c2", "c4"])]]);
+    expect(changed(await reread(pipeline))).toEqual([["UPDATE", { id: 2 }, ["c2", "c4"]]]);
     expect(await reread(pipeline)).toEqual([]);
   });
 
@@ -56,6 +58,19 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     await pipeline.sync(spellings.map((id, port) => ({ id, port, lease: "PT1H" })));
     expect(await pipeline.destination()).toHaveLength(3);
     expect(await reread(pipeline)).toEqual([]);
+  });
+
+  test("don't make a held change look out of date once someone has touched the table", async () => {
+    const gate = { rules: [{ name: "review", action: "hold", kinds: ["UPDATE", "DELETE"] }] };
+    const pipeline = await createPipeline(project, { to: "table", key: ["id"], gate });
+    await run(`CREATE TABLE ${pipeline.name}_out (id inet PRIMARY KEY, v interval)`);
+    const row = (host, v = "P1D") => ({ id: `10.0.0.${host}/32`, v });
+    await pipeline.sync([row(1), row(2), row(3)]);
+    const held = await pipeline.sync([row(1), row(2, "P2D")]);
+    expect(held.status).toBe("HELD");
+    await run(`UPDATE ${pipeline.name}_out SET v = v`);
+    expect(await pipeline.approve(held)).toMatchObject({ status: "SUCCEEDED" });
+    expect((await pipeline.destination()).map(({ v }) => v)).toEqual(["1 day", "2 days"]);
   });
 
   test("one that the server refuses is the only change", async () => {
@@ -76,6 +91,15 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     at: ["2024-01-05T09:30:00+00:00"],
     j: [{ bb: 1, a: 2 }],
   };
+
+  test("arrays stay text in a CSV file", async () => {
+    const sources = [fileSource("sheet", "arrays.csv")];
+    const pipeline = await createPipeline(project, { from: "table", destination: "sheet", sources });
+    await run(`CREATE TABLE ${pipeline.name}_in ${ARRAYS}; INSERT INTO ${pipeline.name}_in VALUES (1, ${ROW})`);
+    await pipeline.sync();
+    expect(readFileSync(join(project.directory, "arrays.csv"), "utf8")).toContain(",{calm},{},");
+    expect(await reread(pipeline)).toEqual([]);
+  });
 
   test.each(["json", "table"])("arrays are lists in a %s destination that has them", async (to) => {
     const pipeline = await createPipeline(project, { from: "table", to });

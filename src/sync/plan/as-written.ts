@@ -1,17 +1,21 @@
 // A destination may give a value back in a spelling of its own. Where that is all that differs, the plan sees ours.
 import type { PipelineConfig } from "../../config/types.js";
-import { parsedBatches } from "../../connectors/batches.js";
 import { named } from "../../connectors/database/columns.js";
-import type { Respell, TableRead } from "../../connectors/types.js";
+import type { Respell } from "../../connectors/types.js";
 import type { History } from "../../log/history.js";
-import { rowsByKey, rowsInOrder, type SnapshotRow } from "../../log/snapshot-rows.js";
+import { loadEntryRows, planEntries } from "../../log/plan-entries.js";
+import { openGroups } from "../../log/plan-groups.js";
+import { rowsByKey, rowsInOrder } from "../../log/snapshot-rows.js";
 import { readSnapshot } from "../../log/snapshots.js";
+import { bySize } from "../../log/versions.js";
 import { exactForm } from "../../rows/canonical.js";
+import type { TypedRow } from "../../rows/changes.js";
 import type { Cell, Column, Row } from "../../rows/columns.js";
 import { RowtrailError } from "../../rows/errors.js";
 import { convertCell, typedRowConverter } from "../../rows/values.js";
 import type { Target } from "../target.js";
 import { createWriter } from "../writer.js";
+import type { WrittenForm } from "./lists.js";
 
 /** The snapshot that the destination is compared with. */
 export interface Wanted {
@@ -29,7 +33,7 @@ interface Pair {
   respell: Respell | undefined;
 }
 
-function pairsOf(read: TableRead, { writer, layout }: Target): Pair[] {
+function pairsOf(read: WrittenForm, { writer, layout }: Target): Pair[] {
   const key = layout.key.map(writer.writtenName);
   return writer.columns.flatMap((ours, from) => {
     const theirs = named(read.columns, ours.name);
@@ -51,70 +55,98 @@ function orNone<T>(make: () => T[]): T[] {
   }
 }
 
-/** What is written for snapshot rows. Each pass needs its own. */
-async function writing(config: PipelineConfig, { destination, layout }: Target) {
-  const [{ written }, convert] = [await createWriter(config, destination, layout), typedRowConverter(layout.columns)];
-  return (row: SnapshotRow) => orNone(() => written(convert({ columns: row.layout.columns, cells: row.cells })));
+/** A row that the destination may have been given, as it would have been written. */
+interface Written {
+  key: string;
+  cells: Row;
 }
 
-/** What a read gives for each cell that these written rows have in a column. */
-async function spellingsOf({ from, respell }: Pair, written: Row[]): Promise<Map<Cell | undefined, Cell>> {
-  const cells = [...new Set(written.flatMap((row) => row[from] ?? []))];
+/**
+ * The wanted rows, and then the rows that open changes were shown to replace: of some keys, or of all. Some
+ * transformers remember their rows, so each pass needs its own.
+ */
+async function writtenRows(config: PipelineConfig, { destination, layout }: Target, { history, snapshot }: Wanted) {
+  const { db, pipelineId } = history;
+  const [writer, convert] = [await createWriter(config, destination, layout), typedRowConverter(layout.columns)];
+  const open = await openGroups(db, pipelineId);
+  const groups = new Map(open.map((group) => [group.id, group]));
+  const through = (write: (row: Row) => Row[], key: string, row: TypedRow | null) =>
+    orNone(() => (row ? write(convert(row)) : [])).map((cells) => ({ key, cells }));
+  return async function* (keys?: string[]): AsyncGenerator<Written[]> {
+    const wanted = keys
+      ? rowsByKey(history, snapshot, keys)
+      : rowsInOrder(history, await readSnapshot(db, pipelineId, snapshot));
+    for await (const rows of wanted) {
+      yield rows.flatMap(({ key, cells, layout: { columns } }) => through(writer.written, key, { columns, cells }));
+    }
+    for await (const page of open.length > 0 ? planEntries(history, open, { keys }) : []) {
+      const replacing = page.filter(({ beforeVersion }) => beforeVersion !== null);
+      for (const entries of bySize(replacing, ({ bytes }) => bytes)) {
+        const rowsOf = await loadEntryRows(history, groups, entries);
+        yield entries.flatMap((entry) => through(writer.wrote, entry.key, rowsOf(entry).before));
+      }
+    }
+  };
+}
+
+/** What a read gives for each cell that these rows have in a column. */
+async function spellingsOf({ from, respell }: Pair, written: Written[]): Promise<Map<Cell | undefined, Cell>> {
+  const cells = [...new Set(written.flatMap((row) => row.cells[from] ?? []))];
   const spellings = cells.length > 0 ? await respell?.(cells) : undefined;
   return new Map(spellings?.map((spelling, at) => [cells[at], spelling]));
 }
 
-/** A respelled key can't be looked up, so all of the snapshot's are asked about first. Gives a row its key back. */
-async function keyRestorer(keys: Pair[], { history, snapshot }: Wanted, written: (row: SnapshotRow) => Row[]) {
+/** A respelled key can't be looked up, so all are asked about first. The result gives a row its key back. */
+async function keyRestorer(keys: Pair[], written: AsyncIterable<Written[]>): Promise<(row: Row) => void> {
   const address = (cells: Row) => JSON.stringify(keys.map(({ theirs }, at) => exactForm(theirs.type, cells[at] ?? "")));
   const ours = new Map<string, Row>();
-  for await (const batch of rowsInOrder(history, await readSnapshot(history.db, history.pipelineId, snapshot))) {
-    const rows = batch.flatMap(written);
+  for await (const rows of written) {
     const spellings = await Promise.all(keys.map((pair) => spellingsOf(pair, rows)));
-    for (const row of rows) {
-      const given = keys.map((pair) => inTheirType(pair, row[pair.from]));
-      const back = address(keys.map(({ from }, at) => spellings[at]?.get(row[from]) ?? given[at] ?? null));
-      if (back !== address(given)) ours.set(back, given);
+    for (const { cells } of rows) {
+      const given = keys.map((pair) => inTheirType(pair, cells[pair.from]));
+      const back = address(keys.map(({ from }, at) => spellings[at]?.get(cells[from]) ?? given[at] ?? null));
+      if (back !== address(given) && !ours.has(back)) ours.set(back, given);
     }
   }
-  return (row: Row) => {
+  return (row) => {
     const given = ours.get(address(keys.map(({ at }) => row[at] ?? null)));
     for (const [index, { at }] of given ? keys.entries() : []) row[at] = given?.[index] ?? null;
   };
 }
 
-/** A read's rows, with each value that is just its spelling of the wanted one as that was written. */
-export async function* asWritten(
-  read: TableRead,
+async function restoreValues(pair: Pair, written: Written[], held: ReadonlyMap<string, Row>): Promise<void> {
+  const { from, at } = pair;
+  const differing = written.filter(
+    ({ key, cells }) => ![null, inTheirType(pair, cells[from])].includes(held.get(key)?.[at] ?? null),
+  );
+  const spellings = await spellingsOf(pair, differing);
+  for (const { key, cells } of differing) {
+    const row = held.get(key);
+    if (row && spellings.get(cells[from]) === row[at]) row[at] = inTheirType(pair, cells[from]);
+  }
+}
+
+/** Gives a read's rows with each value that is just the destination's spelling of one of ours as that was written. */
+export async function asWritten(
+  read: WrittenForm,
   { config, target, wanted }: { config: PipelineConfig; target: Target; wanted: Wanted | undefined },
   keysOf: (row: Row) => string[],
-): AsyncGenerator<Row[]> {
+): Promise<(batch: Row[]) => Promise<Row[]>> {
   const pairs = pairsOf(read, target);
-  if (!wanted || wanted.snapshot === 0 || !pairs.some(({ respell }) => respell)) return yield* parsedBatches(read);
+  if (!wanted || wanted.snapshot === 0 || !pairs.some(({ respell }) => respell))
+    return async (batch) => batch.map(read.row);
   const keys = pairs.filter(({ isKey }) => isKey);
   const values = pairs.filter(({ isKey, respell }) => respell && !isKey);
-  const restoreKey =
-    keys.some(({ respell }) => respell) && (await keyRestorer(keys, wanted, await writing(config, target)));
-  const written = await writing(config, target);
-  for await (const batch of parsedBatches(read)) {
-    if (restoreKey) batch.forEach(restoreKey);
-    const byKey = new Map(batch.flatMap((row) => orNone(() => keysOf(row)).map((key) => [key, row] as const)));
-    for await (const rows of values.length > 0 ? rowsByKey(wanted.history, wanted.snapshot, [...byKey.keys()]) : []) {
-      const matches = rows.flatMap((row) => written(row).map((given) => ({ given, held: byKey.get(row.key) ?? [] })));
-      for (const pair of values) {
-        const { from, at } = pair;
-        const differing = matches.filter(
-          ({ given, held }) => held[at] !== null && held[at] !== inTheirType(pair, given[from]),
-        );
-        const spellings = await spellingsOf(
-          pair,
-          differing.map(({ given }) => given),
-        );
-        for (const { given, held } of differing) {
-          if (spellings.get(given[from]) === held[at]) held[at] = inTheirType(pair, given[from]);
-        }
-      }
+  const pass = () => writtenRows(config, target, wanted);
+  const restoreKey = keys.some(({ respell }) => respell) && (await keyRestorer(keys, (await pass())()));
+  const writtenFor = await pass();
+  return async (batch) => {
+    const rows = batch.map((row) => [...read.row(row)]);
+    if (restoreKey) rows.forEach(restoreKey);
+    const held = new Map(rows.flatMap((row) => orNone(() => keysOf(row)).map((key) => [key, row] as const)));
+    for await (const written of values.length > 0 ? writtenFor([...held.keys()]) : []) {
+      for (const pair of values) await restoreValues(pair, written, held);
     }
-    yield batch;
-  }
+    return rows;
+  };
 }

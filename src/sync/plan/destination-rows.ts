@@ -1,5 +1,7 @@
 import type { PipelineConfig } from "../../config/types.js";
+import { parsedBatches } from "../../connectors/batches.js";
 import { sourceCapacity, unpadded } from "../../connectors/database/capacity.js";
+import { arrayTypeOf } from "../../connectors/postgresql/lists.js";
 import type { Destination, ReadOptions, TableRead } from "../../connectors/types.js";
 import { createHasher } from "../../rows/canonical.js";
 import type { TypedRow } from "../../rows/changes.js";
@@ -23,6 +25,8 @@ export interface SeenRow {
   marked: boolean;
   /** Whether it already is what writing these rows would make it. */
   isWritten(written: Row[]): boolean;
+  /** The written columns in which it isn't. */
+  differing(written: Row): string[];
   /** What it holds in the columns that address a row. NULL for one that the read lacks. */
   address(): Row;
 }
@@ -76,7 +80,8 @@ function writtenComparer({ writer, layout, rules, destination, neverUpdated }: T
     convert(destination.emptyAsNull ? row.map((cell) => cell || null) : row).map((cell, at) =>
       cell === null ? null : (keepers[at]?.(cell) ?? null),
     );
-  return (theirRow: Row, results: Row[]) => results.some((result) => hasher.same(held(theirRow), stored(result)));
+  return (theirRow: Row, result: Row) =>
+    hasher.differing(held(theirRow), stored(result)).flatMap((at) => columns[at]?.name ?? []);
 }
 
 function explain(place: string, error: unknown): RowtrailError {
@@ -106,20 +111,24 @@ async function* seenRows(
     const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
     if (missing && read.columns.length > 0) {
       const advice = `Rename one of ${namesOf(transform.columns).slice(0, 20).map(quote).join(", ")} with destinationTransformers.`;
-      throw new RowtrailError("UNKNOWN_COLUMN", `${read.place} lacks the key column ${quote(missing.name)}. ${advice}`);
+      throw new RowtrailError(
+        "UNKNOWN_COLUMN",
+        `${opened.place} lacks the key column ${quote(missing.name)}. ${advice}`,
+      );
     }
     const asSource = mapper(transform.columns, layout.columns, counterpart);
     const keyOf = keyEncoder(layout.columns, layout.key);
-    const isWritten = writtenComparer(target, read.columns);
+    const differing = writtenComparer(target, read.columns);
     const own = finder(read.columns);
     const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
     // Some transformers remember their rows, so a second look needs its own.
     const again = await compileTransform(steps, read.columns);
     const keysOf = (theirRow: Row) => again.apply([theirRow]).map((row) => keyOf(asSource(row)));
     let number = 0;
-    for await (const batch of asWritten(read, { config, target, wanted }, keysOf)) {
+    const restore = await asWritten(read, { config, target, wanted }, keysOf);
+    for await (const batch of parsedBatches(opened)) {
       signal.throwIfAborted();
-      yield batch.flatMap((theirRow) => {
+      yield (await restore(batch)).flatMap((theirRow, at) => {
         number++;
         try {
           return transform.apply([theirRow]).map((transformed) => {
@@ -127,19 +136,20 @@ async function* seenRows(
             return {
               key: keyOf(cells),
               cells,
-              own: { columns: read.columns, cells: theirRow },
+              own: { columns: opened.columns, cells: batch[at] ?? [] },
               marked,
-              isWritten: (written: Row[]) => isWritten(theirRow, written),
+              isWritten: (written: Row[]) => written.some((row) => differing(theirRow, row).length === 0),
+              differing: (written: Row) => differing(theirRow, written),
               address: () => addressOf(theirRow),
             };
           });
         } catch (error) {
-          throw explain(`${read.place}, row ${number}`, error);
+          throw explain(`${opened.place}, row ${number}`, error);
         }
       });
     }
   } finally {
-    await read.close();
+    await opened.close();
   }
 }
 
@@ -156,7 +166,10 @@ function comparesMark({ transformers }: PipelineConfig, { layout, rules, destina
 
 export function readOptionsFor({ writer }: Target, signal: AbortSignal): ReadOptions {
   // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
-  const previous = writer.columns.map(({ name, type }) => ({ name, type, inferred: true }));
+  const previous = writer.columns.map((column): Column => {
+    const isList = arrayTypeOf(column) && !writer.key.includes(column.name);
+    return { name: column.name, type: isList ? "json" : column.type, inferred: true };
+  });
   return { declared: new Map(), previous, key: writer.key, signal };
 }
 

@@ -26,6 +26,7 @@ import { RowtrailError } from "../../rows/errors.js";
 import { typedRowConverter } from "../../rows/values.js";
 import type { RunContext } from "../context.js";
 import type { Target } from "../target.js";
+import type { Wanted } from "./as-written.js";
 import { type Candidate, duplicateInDestination } from "./candidates.js";
 import { destinationRows, readOptionsFor, type SeenRow } from "./destination-rows.js";
 import { firstFate, type KeyPlanner } from "./key-planner.js";
@@ -97,6 +98,7 @@ export async function* foundCandidates(
   target: Target,
   copy: Copy | undefined,
   erased: ErasedKeys,
+  wanted: Wanted,
 ): AsyncGenerator<Candidate[]> {
   const met = new IdSet();
   async function* withFound(listed: readonly ListedRow[], seenOf: (key: string) => SeenRow | null) {
@@ -108,7 +110,7 @@ export async function* foundCandidates(
       );
     }
   }
-  for await (const batch of target.exists ? destinationRows(config, target, signal) : []) {
+  for await (const batch of target.exists ? destinationRows(config, target, signal, wanted) : []) {
     const rows = batch.filter(({ key, marked }) => !marked && !isErased(erased, key));
     const listed = copy
       ? await findKeptRows(

@@ -73,7 +73,8 @@ async function draftFound(drafting: Unplanned, { pipeline, target, keys, judge, 
   const copy = await requireFound(history.db, pipeline.id, target);
   const erased = await readErasedKeys(history.db, pipeline);
   async function* candidates(): AsyncGenerator<Candidate[]> {
-    for await (const batch of foundCandidates(context, target, copy, erased)) yield among(keys, batch);
+    const newest = { history, snapshot: history.newest.number };
+    for await (const batch of foundCandidates(context, target, copy, erased, newest)) yield among(keys, batch);
   }
   const planKey = foundPlanner(layout ?? open[0]?.layout ?? (await foundLayout(context, target, copy)), judge);
   await draftCandidates({ ...drafting, planKey }, candidates());

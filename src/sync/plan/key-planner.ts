@@ -113,7 +113,14 @@ export function keyPlanner(
       return "none";
 
     const kind = from ? (to ? "UPDATE" : "DELETE") : "ADD";
-    const fields = hasher.differing(from, to).flatMap((index) => {
+    // A column that the destination merely spells in its own way is no part of an update.
+    const unlike = before?.version === null && written?.[0] ? candidate.seen?.differing(written[0]) : undefined;
+    const differing = hasher.differing(from, to);
+    const real = differing.filter((at) => {
+      const name = writer.writtenName(layout.columns[at]?.name ?? "");
+      return !unlike || name === undefined || unlike.includes(name);
+    });
+    const fields = (real.length > 0 ? real : differing).flatMap((index) => {
       const column = layout.columns[index];
       return column
         ? [{ column: column.name, type: column.type, before: from?.[index] ?? null, after: to?.[index] ?? null }]

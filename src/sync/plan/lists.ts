@@ -1,8 +1,7 @@
-import { parsedBatches } from "../../connectors/batches.js";
 import { named } from "../../connectors/database/columns.js";
 import { arrayOf, arrayTypeOf, listOf } from "../../connectors/postgresql/lists.js";
 import type { Respell, TableRead } from "../../connectors/types.js";
-import type { Cell, Column } from "../../rows/columns.js";
+import type { Cell, Column, Row } from "../../rows/columns.js";
 import { convertCell } from "../../rows/values.js";
 
 interface View {
@@ -14,9 +13,8 @@ interface View {
 
 function viewOf(read: TableRead, theirs: Column, ours: Column): View | undefined {
   const [ourArray, theirArray] = [arrayTypeOf(ours), arrayTypeOf(theirs)];
-  // A file has no types of its own, and gives a list as the text that it is expected to be.
-  if (ourArray && (theirs.type === "json" || !read.respeller)) {
-    const column: Column = { name: theirs.name, type: "text", native: ours.native };
+  if (ourArray && theirs.type === "json") {
+    const column: Column = { name: theirs.name, type: "text" };
     const held = async (cells: string[]) => cells.map((cell) => listOf(cell, ourArray) ?? null);
     return { column, held, cell: (cell) => arrayOf(cell, ourArray) ?? convertCell(cell, theirs.type, column) };
   }
@@ -25,31 +23,27 @@ function viewOf(read: TableRead, theirs: Column, ours: Column): View | undefined
   return { column, held: read.respeller?.(ours), cell: (cell) => listOf(cell, theirArray) ?? cell };
 }
 
+export interface WrittenForm extends Pick<TableRead, "columns" | "respeller"> {
+  row(theirs: Row): Row;
+}
+
 /** A destination's read, with the arrays that it holds as lists as arrays again, and the other way round. */
-export function inWrittenForm(read: TableRead, written: readonly Column[]): TableRead {
-  const views = new Map<Column, View>();
+export function inWrittenForm(read: TableRead, written: readonly Column[]): WrittenForm {
+  const views = new Map<Column | undefined, View>();
   for (const ours of written) {
     const theirs = named(read.columns, ours.name);
     const view = theirs && viewOf(read, theirs, ours);
     if (view) views.set(theirs, view);
   }
-  if (views.size === 0) return read;
   const inOrder = read.columns.map((column) => views.get(column));
   const shown = (view: View | undefined, cell: Cell) => (view && cell !== null ? view.cell(cell) : cell);
-  async function* batches() {
-    for await (const rows of parsedBatches(read))
-      yield rows.map((row) => row.map((cell, at) => shown(inOrder[at], cell)));
-  }
   return {
-    ...read,
     columns: read.columns.map((column, at) => inOrder[at]?.column ?? column),
-    batches: batches(),
+    row: (theirs) => (views.size === 0 ? theirs : theirs.map((cell, at) => shown(inOrder[at], cell))),
     respeller(ours) {
-      const theirs = named(read.columns, ours.name);
-      const view = theirs && views.get(theirs);
+      const view = views.get(named(read.columns, ours.name));
       const held = view?.held;
       return held ? async (cells) => (await held(cells)).map((cell) => shown(view, cell)) : read.respeller?.(ours);
     },
-    close: () => read.close(),
   };
 }

@@ -79,7 +79,10 @@ describe.skipIf(!MSSQL.available)(`reading ${MSSQL.title}`, () => {
 describe("what only SQL Server itself does", () => {
   function scripted(...answers) {
     const sent = [];
-    const run = async (sql) => (sent.push(sql), answers.find(([pattern]) => pattern.test(sql))?.[1] ?? []);
+    async function run(sql) {
+      sent.push(sql);
+      return answers.find(([pattern]) => pattern.test(sql))?.[1] ?? [];
+    }
     return { run, sent, babelfish: false };
   }
   const refusal = (number) => explain(Object.assign(new Error("refused"), { number }));
