@@ -58,7 +58,7 @@ async function findCascades(work: Work, statements: Statements, ours: Referenced
   return { cascades, parts, detach };
 }
 
-/** Has the cascades allowed and their rows kept. Gives the statements to run before the deletes. */
+/** Has the cascades allowed and their rows kept. `detach` is to be run before the deletes. */
 export async function admitCascades(work: Work, statements: Statements, delivery: Delivery, deleting: boolean) {
   const ours = await referenced(work);
   if (ours.unseen && deleting && !work.mark) {
@@ -78,7 +78,7 @@ export async function admitCascades(work: Work, statements: Statements, delivery
         );
     }
   }
-  return detach;
+  return { detach, hitsOwn: cascades.some((cascade) => cascade.own) };
 }
 
 /** Stages the columns that matter, in a transaction that is never committed. */

@@ -6,6 +6,7 @@ import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
+import { sharesRows } from "./overlap.js";
 import { mentions } from "./query-text.js";
 import { readTable } from "./read.js";
 import { withSession } from "./sessions.js";
@@ -80,6 +81,10 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
     openSource: (endpoint) => tableSource(open(endpoint), endpoint.config),
     openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
     openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
+    async sharesRows(first, second, signal) {
+      const claimOf = (endpoint: Endpoint) => ({ database: open(endpoint), settings: tableSettings(endpoint.config) });
+      return sharesRows(claimOf(first), claimOf(second), signal);
+    },
     feeds: (writer, source) =>
       open(writer).address === open(source).address && readsTable(source.config, tableSettings(writer.config).table),
   };

@@ -82,10 +82,10 @@ async function merge(work: Work, delivery: Delivery, counts: { upserts: number; 
     if (list.length > 0) await scope?.refresh();
   };
   if (counts.upserts > 0) await refuseBadRows(work, statements);
-  const detach = work.created ? [] : await admitCascades(work, statements, delivery, counts.deletes > 0);
+  const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts.deletes > 0);
   const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
   const checkOutcome = await watchOutcome(work, statements);
-  if (counts.deletes > 0) await write([...detach, ...statements.unlink, statements.delete]);
+  if (counts.deletes > 0) await write([...(cascades?.detach ?? []), ...statements.unlink, statements.delete]);
   if (counts.upserts > 0) {
     await refuseRenumbering(work, statements);
     if (!work.created) await write([...statements.update, ...statements.revive]);
@@ -98,9 +98,9 @@ async function merge(work: Work, delivery: Delivery, counts: { upserts: number; 
     await scope?.requireWritten();
   }
   // Deferred triggers run here, so what they do is checked too.
-  await session.settle?.(work.table, counts.upserts > 0 && !work.created ? work.inserted : []);
+  await session.settle(work.table, counts.upserts > 0 && !work.created ? work.inserted : []);
   const witness = await witnessAfter();
-  return (await checkOutcome()) ? witness : null;
+  return (await checkOutcome()) && !cascades?.hitsOwn ? witness : null;
 }
 
 export async function deliver(

@@ -127,8 +127,10 @@ export interface Session extends Reading, Loader, References {
   interceptors(table: Table): Promise<Interceptor[]>;
   /** Waits for a lock that lasts as long as the transaction. `confirm` throws if the lock isn't ours to take. */
   lock(name: string, confirm?: () => Promise<void>): Promise<void>;
+  /** Takes such a lock in the database that has `table`, if it is free. */
+  tryLock(name: string, table: string): Promise<boolean>;
   /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */
-  settle?(table: Table, inserted: Field[]): Promise<void>;
+  settle(table: Table, inserted: Field[]): Promise<void>;
   /** Inserts a row of text unless its first column's value is there already. */
   insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;
   /** Throws OUTCOME_UNKNOWN if the server doesn't answer. */

@@ -6,6 +6,7 @@ import { tableNameParts } from "../database/settings.js";
 import type { Field, Right, SqlColumn, Table } from "../database/types.js";
 import { quote } from "./dialect.js";
 import { COLUMNS_OF_TABLE, withParts } from "./parts.js";
+import { sequencesOf } from "./sequences.js";
 
 /** Runs one statement whose parameters are text, and gives its rows as text. */
 export type Ask = (sql: string, ...parameters: string[]) => Promise<Row[]>;
@@ -42,16 +43,27 @@ const COLUMNS = `
   LEFT JOIN pg_collation c ON c.oid = a.attcollation
   ORDER BY a.attnum`;
 
+// Children of INHERITS are tables of their own, unless they are partitions in the old style: a rule or trigger routes
+// the parent's inserts, or each child adds a CHECK and no column. 7 is BEFORE INSERT for each row.
+const HAS_HEIRS = String.raw`c.relkind = 'r'
+  AND EXISTS (SELECT FROM pg_inherits i WHERE i.inhparent = c.oid AND (
+    EXISTS (SELECT FROM pg_attribute WHERE attrelid = i.inhrelid AND attnum > 0 AND NOT attisdropped AND attinhcount = 0)
+    OR NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.inhrelid AND contype = 'c' AND coninhcount = 0)))
+  AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3' AND is_instead)
+  AND NOT EXISTS (SELECT FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid
+    WHERE g.tgrelid = c.oid AND g.tgtype & 7 = 7 AND (p.probin IS NOT NULL AND p.proname ~ 'insert|partition'
+      OR p.prosrc ~* 'return\s+null|insert\s+into'))`;
+
 export async function describeTable(ask: Ask, name: string): Promise<Table | null> {
   const [found] = await ask(
     `SELECT c.oid, n.nspname, c.relname,
-       EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND NOT g.tgisinternal)
+       EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND NOT g.tgisinternal), ${HAS_HEIRS}
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
      WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`,
     ...spellings(name),
   );
   if (!found) return null;
-  const [oid, schema, table, hasTriggers] = found;
+  const [oid, schema, table, hasTriggers, hasHeirs] = found;
   const sql = `${quote(schema ?? "")}.${quote(table ?? "")}`;
   // Parsing takes the table's lock, so its columns stay as they are read here.
   await ask(`SELECT FROM ${sql} LIMIT 0`);
@@ -66,7 +78,14 @@ export async function describeTable(ask: Ask, name: string): Promise<Table | nul
     .filter((row) => row[10] !== null)
     .sort((a, b) => Number(a[10]) - Number(b[10]))
     .map(([column]) => column ?? "");
-  return { sql, label: `${schema}.${table}`, columns, primaryKey, hasTriggers: hasTriggers === "t" };
+  return {
+    sql,
+    label: `${schema}.${table}`,
+    columns,
+    primaryKey,
+    hasTriggers: hasTriggers === "t",
+    only: hasHeirs === "t",
+  };
 }
 
 export async function tableNames(ask: Ask): Promise<string[]> {
@@ -98,29 +117,6 @@ export async function nameForNew(ask: Ask, name: string): Promise<string> {
     );
   }
   return `${quote(schema)}.${quote(table?.text ?? "")}`;
-}
-
-/** The sequences that number the fields' columns. Throws unless this user may move them. */
-export async function sequencesOf(ask: Ask, table: Table, fields: Field[]) {
-  const found: { column: string; sequence: string }[] = [];
-  for (const { column } of fields.filter(({ column }) => column.hasDefault && column.capacity.type === "integer")) {
-    const [[sequence, allowed, user] = []] = await ask(
-      `SELECT s, has_sequence_privilege(s, 'UPDATE') AND has_sequence_privilege(s, 'SELECT, USAGE'), quote_ident(current_user)
-       FROM pg_get_serial_sequence($1, $2) AS s`,
-      table.sql,
-      column.name,
-    );
-    if (!sequence) continue;
-    if (allowed !== "t") {
-      const fault = `this user may not move the sequence of ${quoted(column.name)} past the ids that it writes`;
-      throw new DatabaseError(
-        "DATABASE_REFUSED",
-        `${fault}. Run GRANT USAGE, UPDATE ON SEQUENCE ${sequence} TO ${user}.`,
-      );
-    }
-    found.push({ column: quote(column.name), sequence });
-  }
-  return found;
 }
 
 export async function requireRights(ask: Ask, table: Table, rights: Right[], fields: Field[]): Promise<void> {

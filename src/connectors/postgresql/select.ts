@@ -1,3 +1,4 @@
+import { rowsOf } from "../database/sql.js";
 import type { Relation, SqlColumn } from "../database/types.js";
 import type { Ask } from "./catalog.js";
 import type { FieldType } from "./decoder.js";
@@ -35,7 +36,7 @@ export async function selectFrom(ask: Ask, relation: Relation, where: string | u
     const cast = types[at] === "utc" ? " AT TIME ZONE 'UTC'" : native === "money" ? "::numeric" : "";
     return `q.${quote(name)}${cast} AS c${at}`;
   });
-  const sql = `SELECT ${list.join(", ")} FROM ${relation.sql} AS q${where ? ` WHERE ${where}` : ""}`;
+  const sql = `SELECT ${list.join(", ")} FROM ${rowsOf(relation)} AS q${where ? ` WHERE ${where}` : ""}`;
   if (switched.length === 0) return { sql, types, switched };
   // A subquery that names no outer column runs once, before the first row is sent.
   const once = (from: string) => `(SELECT concat(count(*), ${toOurs(switched)})${from}) IS NOT NULL`;

@@ -4,7 +4,7 @@ import { RowtrailError } from "../../rows/errors.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
 import type { Session } from "../database/types.js";
 import type { OnWait } from "../waits.js";
-import { describeTable, nameForNew, requireRights, sequencesOf, tableNames } from "./catalog.js";
+import { describeTable, nameForNew, requireRights, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import { quote } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
@@ -13,21 +13,30 @@ import { interceptors } from "./interceptors.js";
 import { loader } from "./loader.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
+import { advanceSequences } from "./sequences.js";
 
 /** A process that holds the lock for this long after losing its lease is taken to be stuck. */
 const EVICT_AFTER_MS = 3_000;
 
-async function lock({ ask }: Client, name: string, confirm?: () => Promise<void>): Promise<void> {
+function lockIds(name: string): number[] {
   const digest = hash("sha256", `rowtrail ${name}`, "buffer");
-  const [high, low] = [String(digest.readUInt32BE(0) >>> 1), String(digest.readUInt32BE(4) >>> 1)];
+  return [digest.readUInt32BE(0) >>> 1, digest.readUInt32BE(4) >>> 1];
+}
+
+async function tryLock({ ask }: Client, name: string): Promise<boolean> {
+  return (await ask(`SELECT pg_try_advisory_xact_lock(${lockIds(name).join(", ")})`))[0]?.[0] === "t";
+}
+
+async function lock(client: Client, name: string, confirm?: () => Promise<void>): Promise<void> {
+  const [high, low] = lockIds(name);
   const started = Date.now();
   let evict = confirm;
-  while ((await ask(`SELECT pg_try_advisory_xact_lock(${high}, ${low})`))[0]?.[0] !== "t") {
+  while (!(await tryLock(client, name))) {
     if (Date.now() - started > LOCK_WAIT_MS) throw lockBusy();
     if (evict && Date.now() - started > EVICT_AFTER_MS) {
       await evict();
       evict = undefined;
-      await ask(
+      await client.ask(
         `SELECT pg_terminate_backend(l.pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid)
          WHERE l.locktype = 'advisory' AND l.granted AND l.classid = ${high} AND l.objid = ${low} AND l.objsubid = 2
            AND a.datname = current_database() AND a.usename = current_user`,
@@ -65,19 +74,14 @@ export async function connect(url: string, mode: "read" | "write", onWait?: OnWa
     fingerprint: (table, relation) => fingerprint(ask, table, relation),
     exact: (_column, expression) => `${expression}::text`,
     interceptors: (table) => interceptors(ask, table),
+    tryLock: (name) => tryLock(client, name),
     lock: (name, confirm) => lock(client, name, confirm),
     ...references(ask),
     ...reading(client),
     ...loader(client),
     async settle(table, inserted) {
       await ask("SET CONSTRAINTS ALL IMMEDIATE");
-      for (const { column, sequence } of await sequencesOf(ask, table, inserted)) {
-        await ask(
-          `SELECT setval(seqrelid, least(top, seqmax)) FROM pg_sequence, (SELECT max(${column}) AS top FROM ${table.sql}) AS t
-           WHERE seqrelid = $1::text::regclass AND seqincrement > 0 AND top > coalesce(pg_sequence_last_value(seqrelid), seqstart - 1)`,
-          sequence,
-        );
-      }
+      await advanceSequences(ask, table, inserted);
     },
     async insertIfAbsent(table, columns, row) {
       const names = columns.map((column) => quote(column.name));

@@ -4,6 +4,7 @@ import type { Field, Right, Table } from "../database/types.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";
 import { inDatabaseOf, parseName, spellName } from "./names.js";
+import { requireSequences } from "./sequences.js";
 
 /** The quoted name that a new table would get, if this user may create it. */
 export async function nameForNew(client: Client, text: string): Promise<string> {
@@ -38,7 +39,7 @@ export async function requireRights(client: Client, table: Table, rights: Right[
     client.ask(`SELECT USER_NAME(), ${tests.join(", ")}`, name),
   );
   const missing = wanted.filter((_right, at) => held[at] === "0").join(", ");
-  if (!missing) return;
+  if (!missing) return requireSequences(client, table, fields);
   // GRANT works only in the current database.
   const grant = `${database ? `USE ${quote(database)}; ` : ""}GRANT ${missing} ON ${spellName(local)} TO ${quote(user ?? "")}`;
   throw new DatabaseError("DATABASE_REFUSED", `this user lacks rights on the table. Run ${grant}.`);

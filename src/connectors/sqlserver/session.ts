@@ -10,17 +10,19 @@ import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
 import { exact, fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
+import { inDatabaseOf, parseName } from "./names.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { nameForNew, requireRights } from "./rights.js";
+import { advanceSequences } from "./sequences.js";
 import { loader } from "./wide.js";
 
-async function lock(client: Client, name: string): Promise<void> {
+async function tryLock(client: Client, name: string, waitMs: number): Promise<boolean> {
   const resource = literal(`rowtrail ${hash("sha256", name)}`);
   const [[result] = []] = await client.run(
-    `DECLARE @result int; EXEC @result = sp_getapplock ${resource}, 'Exclusive', 'Transaction', ${LOCK_WAIT_MS}; SELECT @result`,
+    `DECLARE @result int; EXEC @result = sp_getapplock ${resource}, 'Exclusive', 'Transaction', ${waitMs}; SELECT @result`,
   );
-  if (result !== "0" && result !== "1") throw lockBusy();
+  return result === "0" || result === "1";
 }
 
 async function insertIfAbsent(client: Client, table: Table, columns: TableColumn[], row: string[]): Promise<void> {
@@ -59,7 +61,11 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
     fingerprint: (table, relation) => fingerprint(client, table, relation),
     exact,
     interceptors: (table) => interceptors(client, table),
-    lock: (name) => lock(client, name),
+    async lock(name) {
+      if (!(await tryLock(client, name, LOCK_WAIT_MS))) throw lockBusy();
+    },
+    tryLock: (name, table) => inDatabaseOf(client, parseName(table), () => tryLock(client, name, 0)),
+    settle: (table, inserted) => advanceSequences(client, table, inserted),
     ...references(client),
     ...reading(client, mode, server.isolation !== undefined),
     ...loader(client),

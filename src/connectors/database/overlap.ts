@@ -1,0 +1,131 @@
+import { randomUUID } from "node:crypto";
+import { RowtrailError } from "../../rows/errors.js";
+import { parsedBatches } from "../batches.js";
+import { named } from "./columns.js";
+import { deriveQuery } from "./read.js";
+import { type OpenSession, openSession } from "./sessions.js";
+import { type TableSettings, tableNameParts } from "./settings.js";
+import type { Database, Relation, Session, SqlColumn, Table } from "./types.js";
+
+export interface Claim {
+  database: Database;
+  settings: TableSettings;
+}
+
+interface Found extends Claim {
+  session: Session;
+  /** The table's quoted name, or the one that it will get. */
+  name: string;
+  table: Table | null;
+  relation?: Relation;
+}
+
+const HASH: SqlColumn = { name: "h", native: "bigint", capacity: { type: "integer" } };
+
+/** The parts of a table's name that can't be spelled in two ways: its own, and its database's if that is given. */
+function plainNames({ database, settings }: Claim): (string | undefined)[] {
+  const [table, , home = { text: database.address.replace(/^.*\//, "") }] = tableNameParts(settings.table).reverse();
+  return [table?.text.toLowerCase(), home.text.toLowerCase() || undefined];
+}
+
+async function find(claim: Claim, session: Session): Promise<Found> {
+  const { table: given, query } = claim.settings;
+  const table = await session.describe(given);
+  const name = table?.sql ?? (await session.nameForNew(given));
+  return { ...claim, session, name, table, relation: table && query ? await deriveQuery(session, query) : undefined };
+}
+
+async function isOneTable(first: Found, second: Found): Promise<boolean> {
+  // Until a table exists, the spelling that comes first may create it for both.
+  const [a, b] = [first, second].map(({ name, table }) =>
+    JSON.stringify(
+      table?.label ??
+        tableNameParts(name.toLowerCase())
+          .slice(-2)
+          .map(({ text }) => text),
+    ),
+  );
+  // Addresses can't tell: one server has many names, and a copy of it has the same ids. Only one database has one lock.
+  const probe = `probe ${randomUUID()}`;
+  return (
+    a === b && (await first.session.tryLock(probe, first.name)) && !(await second.session.tryLock(probe, second.name))
+  );
+}
+
+/** The sorted hashes of these columns in each row. */
+async function hashesOf({ session, database }: Found, table: Table, relation: Relation, columns: SqlColumn[]) {
+  const list = columns.map(({ name }) => `q.${database.dialect.quote(named(relation.columns, name)?.name ?? name)}`);
+  const shown = columns.map((column) => named(relation.columns, column.name) ?? column);
+  const narrow = { sql: `(SELECT ${list.join(", ")} FROM ${relation.sql} AS q)`, columns: shown };
+  const { rowHash } = await session.fingerprint(table, narrow);
+  const sql = `(SELECT CAST(${rowHash} AS bigint) AS h FROM ${narrow.sql} AS q)`;
+  const { batches, decoder } = await session.stream({ sql, prelude: relation.prelude, columns: [HASH] });
+  const parts: Buffer[] = [];
+  for await (const rows of parsedBatches({
+    place: table.label,
+    columns: [],
+    batches,
+    decoder,
+    close: async () => {},
+  })) {
+    parts.push(Buffer.from(BigInt64Array.from(rows, ([hash]) => BigInt(hash ?? 0)).buffer));
+  }
+  return new BigInt64Array(new Uint8Array(Buffer.concat(parts)).buffer).sort();
+}
+
+/** Counts values in a sorted list, when asked for them in order. */
+function counter(sorted: BigInt64Array): (value: bigint) => number {
+  let at = 0;
+  return (value) => {
+    while ((sorted[at] ?? value) < value) at++;
+    const start = at;
+    while (sorted[at] === value) at++;
+    return at - start;
+  };
+}
+
+async function selectOneRow(first: Found, second: Found): Promise<boolean> {
+  const [{ table, relation: a }, { relation: b }] = [first, second];
+  if (!table || !a || !b) return first.settings.query === second.settings.query;
+  const common = table.columns.filter(({ name }) => named(a.columns, name) && named(b.columns, name));
+  const key = common.filter(({ name }) => table.primaryKey.includes(name));
+  const hasKey = key.length > 0 && key.length === table.primaryKey.length;
+  const columns = hasKey ? key : common;
+  if (columns.length === 0) return true;
+  const [ours, theirs] = await Promise.all([hashesOf(first, table, a, columns), hashesOf(second, table, b, columns)]);
+  // Without the key, rows can look alike. Two queries share one if together they select more than the table has.
+  const inTable = hasKey ? () => 1 : counter(await hashesOf(first, table, table, columns));
+  const [inOurs, inTheirs] = [counter(ours), counter(theirs)];
+  return ours.some((hash) => {
+    const [mine, yours] = [inOurs(hash), inTheirs(hash)];
+    return mine > 0 && yours > 0 && mine + yours > inTable(hash);
+  });
+}
+
+export async function sharesRows(first: Claim, second: Claim, signal: AbortSignal): Promise<boolean> {
+  const names = plainNames(second);
+  if (plainNames(first).some((name, at) => name && names[at] && name !== names[at])) return false;
+  const opened: OpenSession[] = [];
+  async function open(claim: Claim): Promise<Found | undefined> {
+    try {
+      const session = await openSession(claim.database, "read", `table ${claim.settings.table}`, signal);
+      opened.push(session);
+      return await find(claim, session.session);
+    } catch (error) {
+      // A pipeline that can't reach its table writes nothing, says so itself, and mustn't stop the other.
+      if (signal.aborted || !(error instanceof RowtrailError)) throw error;
+      if (error.transient && first.database.address === second.database.address) throw error;
+      return undefined;
+    }
+  }
+  try {
+    const a = await open(first);
+    const b = a && (await open(second));
+    if (!a || !b || !(await isOneTable(a, b))) return false;
+    return first.settings.query === undefined || second.settings.query === undefined || (await selectOneRow(a, b));
+  } catch (error) {
+    throw opened[0]?.explain(error) ?? error;
+  } finally {
+    await Promise.all(opened.map(({ close }) => close()));
+  }
+}

@@ -1,0 +1,32 @@
+import { expect, onTestFinished, test } from "vitest";
+import { MSSQL, onEachDatabase, POSTGRES, signal, startRelay } from "./harness.js";
+
+onEachDatabase("two destinations that share rows", (db) => {
+  const { connector } = db.pick(POSTGRES, MSSQL);
+  const schema = db.pick("public", "dbo");
+  const shares = (first, second, url) => connector.sharesRows(db.endpoint(first), db.endpoint(second, url), signal);
+  const where = (filter, columns = "*") => ({
+    table: "shared",
+    query: `SELECT ${columns} FROM shared WHERE ${filter}`,
+  });
+
+  test("one table is known by any spelling and address, before it exists and after", async () => {
+    const relay = await startRelay(db);
+    onTestFinished(relay.stop);
+    expect(await shares("shared", "other", relay.url)).toBe(false);
+    expect(relay.received).toBe(0);
+    expect(await shares("shared", `${schema}.SHARED`, relay.url)).toBe(true);
+    await db.run(`CREATE TABLE shared (tenant int, id int, name varchar(9), PRIMARY KEY (tenant, id));
+      INSERT INTO shared VALUES (1, 1, 'ash'), (2, 1, 'ash'), (2, 2, 'elm')`);
+    expect(await shares(where("tenant = 9"), `"${schema}".SHARED`, relay.url)).toBe(true);
+    await db.run("CREATE SCHEMA elsewhere");
+    expect(await shares("shared", "elsewhere.shared")).toBe(false);
+    relay.stop();
+    expect(await shares("shared", "shared", relay.url)).toBe(false);
+  });
+
+  test.each(["*", "id, name"])("two filters share rows only if one row is in both (SELECT %s)", async (columns) => {
+    expect(await shares(where("tenant = 1", columns), where("tenant = 2", columns))).toBe(false);
+    expect(await shares(where("tenant = 1", columns), where("name = 'ash'", columns))).toBe(true);
+  });
+});
