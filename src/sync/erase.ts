@@ -37,7 +37,7 @@ export function checkReason(reason: string): void {
 }
 
 function wantedOf({ erasureSecret }: Pipeline, key: string): Wanted {
-  return { hmacs: new Set([keyHmac(erasureSecret, key).toString("hex")]), keep: false };
+  return { hmacs: new Set([keyHmac(erasureSecret, key).toString("hex")]), keep: false, key };
 }
 
 /** The configuration to reach the destination with. Undefined if there is none to delete from. */

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { eraseRow } from "../../src/sync/erase.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
@@ -47,7 +48,7 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     expect(await reread(pipeline)).toEqual([]);
   });
 
-  test("are found again as keys, and through transformers", async () => {
+  test("are found again as keys, through transformers, and by an erasure", async () => {
     const pipeline = await createPipeline(project, {
       to: "table",
       key: ["id", "port"],
@@ -58,6 +59,9 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     await pipeline.sync(spellings.map((id, port) => ({ id, port, lease: "PT1H" })));
     expect(await pipeline.destination()).toHaveLength(3);
     expect(await reread(pipeline)).toEqual([]);
+    const request = { config: pipeline.config, key: `${spellings[1]}|1`, reason: "asked", by: "ann" };
+    await eraseRow(project.store, { id: await pipeline.id() }, request);
+    expect((await pipeline.destination()).map(({ port }) => port).sort()).toEqual([0, 2]);
   });
 
   test("don't make a held change look out of date once someone has touched the table", async () => {

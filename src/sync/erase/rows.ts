@@ -6,6 +6,7 @@ import { layoutAt, openHistory } from "../../log/history.js";
 import type { Pipeline } from "../../log/pipelines.js";
 import type { Db } from "../../log/store.js";
 import type { Row } from "../../rows/columns.js";
+import type { Wanted as Known } from "../plan/as-written.js";
 import { destinationRows, type SeenRow } from "../plan/destination-rows.js";
 import { destinationOf, openTarget, type Target } from "../target.js";
 
@@ -51,6 +52,8 @@ export interface Wanted {
   hmacs: ReadonlySet<string>;
   /** The rows were kept until the source dropped them, so they go like any other: marked, or spared by a filter. */
   keep: boolean;
+  /** The key itself, while it is known. Its hash can't find a row that the destination spells in its own way. */
+  key?: string;
 }
 
 function searchOf(
@@ -58,12 +61,13 @@ function searchOf(
   target: Target,
   isWanted: (row: SeenRow) => string | undefined,
   signal: AbortSignal,
+  known: Known,
 ): Search {
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
   async function find(): Promise<ErasedRow[]> {
     const found: ErasedRow[] = [];
-    for await (const rows of target.exists ? destinationRows(config, target, signal) : []) {
+    for await (const rows of target.exists ? destinationRows(config, target, signal, known) : []) {
       for (const row of rows) {
         const hmac = isWanted(row);
         if (hmac) found.push({ hmac, deletes: deletesFor(target, row) });
@@ -79,7 +83,7 @@ export async function openSearches(
   db: Db,
   pipeline: Pipeline,
   config: PipelineConfig,
-  { hmacs, keep }: Wanted,
+  { hmacs, keep, key: erasing }: Wanted,
   signal: AbortSignal,
 ): Promise<Search[]> {
   const history = await openHistory(db, pipeline.id);
@@ -90,7 +94,8 @@ export async function openSearches(
     const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
     return hmacs.has(hmac) && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
   };
-  const search = (each: Target) => searchOf(config, each, isWanted, signal);
+  const known = { history, snapshot: history.newest.number, erasing };
+  const search = (each: Target) => searchOf(config, each, isWanted, signal, known);
   if (keep || !target.destination.marked) return [search(target)];
   const live = await open(withSettings(config, { soft_delete: false }));
   const whole = destinationOf(withSettings(config, { query: undefined }));

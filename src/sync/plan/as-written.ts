@@ -12,6 +12,7 @@ import { exactForm } from "../../rows/canonical.js";
 import type { TypedRow } from "../../rows/changes.js";
 import type { Cell, Column, Row } from "../../rows/columns.js";
 import { RowtrailError } from "../../rows/errors.js";
+import { keyColumnsOf, keyParts } from "../../rows/keys.js";
 import { convertCell, typedRowConverter } from "../../rows/values.js";
 import type { Target } from "../target.js";
 import { createWriter } from "../writer.js";
@@ -21,6 +22,8 @@ import type { WrittenForm } from "./lists.js";
 export interface Wanted {
   history: History;
   snapshot: number;
+  /** A key to know as well, though the store has no row for it any more. */
+  erasing?: string;
 }
 
 /** A written column and the destination's, with their positions. */
@@ -65,7 +68,11 @@ interface Written {
  * The wanted rows, and then the rows that open changes were shown to replace: of some keys, or of all. Some
  * transformers remember their rows, so each pass needs its own.
  */
-async function writtenRows(config: PipelineConfig, { destination, layout }: Target, { history, snapshot }: Wanted) {
+async function writtenRows(
+  config: PipelineConfig,
+  { destination, layout }: Target,
+  { history, snapshot, erasing }: Wanted,
+) {
   const { db, pipelineId } = history;
   const [writer, convert] = [await createWriter(config, destination, layout), typedRowConverter(layout.columns)];
   const open = await openGroups(db, pipelineId);
@@ -73,6 +80,12 @@ async function writtenRows(config: PipelineConfig, { destination, layout }: Targ
   const through = (write: (row: Row) => Row[], key: string, row: TypedRow | null) =>
     orNone(() => (row ? write(convert(row)) : [])).map((cells) => ({ key, cells }));
   return async function* (keys?: string[]): AsyncGenerator<Written[]> {
+    if (erasing !== undefined && !keys) {
+      yield through(writer.wrote, erasing, {
+        columns: keyColumnsOf(layout.columns, layout.key),
+        cells: keyParts(erasing),
+      });
+    }
     const wanted = keys
       ? rowsByKey(history, snapshot, keys)
       : rowsInOrder(history, await readSnapshot(db, pipelineId, snapshot));
