@@ -157,6 +157,7 @@ browserTest("a sync shows its stage and chunks live, can be cancelled, and shows
   await button(page, "Sync now").click();
   await sees(progress, /\d,\d{3} rows · [1-9]\d? chunks?/);
   await texts(progress.locator("[aria-current]")).toEqual(["Staging"]);
+  await sees(progress, /waiting for a lock, held by session \d+/);
   await brake`select pg_advisory_unlock(1)`;
   await statuses().toEqual(["Succeeded", "Cancelled", "Failed"]);
   await progress.waitFor({ state: "hidden" });

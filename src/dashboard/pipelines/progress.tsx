@@ -17,8 +17,7 @@ const STEPS = ["WAITING", "STAGING", "DIFFING", "GATING", "DELIVERING"] as const
 
 const useProgress = (run: ActiveRun): Progress => useStore(liveProgress).get(run.id) ?? run.progress;
 
-function describe({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused, waitingFor }: Progress): string {
-  if (waitingFor) return `Waiting for ${waitingFor}`;
+function howFar({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused }: Progress): string {
   if (stage === "WAITING") return "Waiting for a worker, or for its turn";
   if (stage === "STAGING" && rowsRead === 0) return "Reading the source";
   const expected = stage === "STAGING" && rowsExpected !== null && rowsExpected >= rowsRead;
@@ -27,6 +26,9 @@ function describe({ stage, rowsRead, rowsExpected, chunksStaged, chunksReused, w
     : counted(rowsRead, "row");
   return `${rows} · ${counted(chunksStaged, "chunk")}${chunksReused > 0 ? `, ${formatCount(chunksReused)} reused` : ""}`;
 }
+
+const describe = (progress: Progress) =>
+  progress.waitingFor ? `${howFar(progress)} · waiting for ${progress.waitingFor}` : howFar(progress);
 
 function Bar({ progress: { stage, rowsRead, rowsExpected } }: { progress: Progress }) {
   const share = stage === "STAGING" && rowsExpected ? Math.min(rowsRead / rowsExpected, 1) : undefined;
