@@ -38,6 +38,7 @@ const load = {
   approve: async () => (await import("./decide.js")).approve,
   reject: async () => (await import("./decide.js")).reject,
   restore: async () => (await import("./restore.js")).restore,
+  copies: async () => (await import("./copies.js")).copies,
   pin: async () => (await import("./pin.js")).pin,
   unpin: async () => (await import("./pin.js")).unpin,
   verify: async () => (await import("./verify.js")).verify,
@@ -71,7 +72,7 @@ command("check", "test the configuration, connections, keys and types", load.che
 program.commandsGroup("Running:");
 withChangeList(
   command("sync [pipeline...]", "run pipelines in order (default: all)", load.sync)
-    .option("--reconcile", "read the destination, and repair what was edited there")
+    .option("--reconcile", "read the destination even if nothing shows a change there")
     .option("--dry-run", "show the changes and the gate's verdict, and keep nothing"),
 );
 withAddress(command("serve", "serve the API and dashboard, and run schedules", load.serve));
@@ -112,6 +113,11 @@ program.commandsGroup("Audit:");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
   .argument("<number>", "the snapshot, or 0 for the destination as it was found", wholeNumber(0))
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);
+withLimit(command("copies <pipeline>", "list what was kept of the destination, or print a copy", load.copies)).argument(
+  "[copy]",
+  "its number; each of its rows is printed as a line of JSON",
+  wholeNumber(1),
+);
 command("pin <pipeline>", "keep a snapshot from being purged", load.pin)
   .argument("<number>", "the snapshot", snapshotNumber)
   .option("--label <text>", "what it is kept as", "pinned");

@@ -11,14 +11,27 @@ function toJson(run: Run) {
   return { run: id, status, triggeredBy, queuedAt, startedAt, finishedAt, snapshot, restoredSnapshot, ...ending };
 }
 
-function cells({ id, status, triggeredBy, queuedAt, startedAt, snapshot, restoredSnapshot, stats, error }: Run) {
+function cells({
+  id,
+  status,
+  triggeredBy,
+  queuedAt,
+  startedAt,
+  snapshot,
+  restoredSnapshot,
+  stats,
+  error,
+  progress,
+}: Run) {
+  const waiting =
+    status === "RUNNING" && progress?.waitingFor ? visible(`waiting for ${progress.waitingFor}`) : undefined;
   return [
     id,
     time(startedAt ?? queuedAt),
     describeStatus(status),
     restoredSnapshot === null ? String(snapshot ?? "") : `restores ${restoredSnapshot}`,
     visible(triggeredBy),
-    error === null ? (stats ? describeStats(stats) : "") : colours.red(visible(error)),
+    error === null ? (waiting ?? (stats ? describeStats(stats) : "")) : colours.red(visible(error)),
   ];
 }
 

@@ -71,7 +71,10 @@ export const syncSchema = z.strictObject({
     .prefault({})
     .describe("When two values count as equal."),
   staging: staging.prefault({}).describe("Chunks, and how long snapshots and history are kept."),
-  reconcile: z.boolean().default(false).describe("Read the destination on every run."),
+  reconcile: z
+    .boolean()
+    .default(false)
+    .describe("Read the destination on every run, even if nothing shows a change there."),
   schedule: z
     .strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone })
     .optional()

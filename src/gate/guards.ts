@@ -48,12 +48,11 @@ function emptying(was: ApprovedColumn, now: ApprovedColumn, peak: Filling | unde
   const sparse = peak.filled < peak.rows / 2;
   // Both count and share must fall: a table that shrinks or grows hasn't emptied its columns.
   const isLow = (part: number, whole: number) => (sparse ? part * 10 <= whole : part * 2 < whole);
-  const share = peak.filled / peak.rows;
-  if (!isLow(now.filled, peak.filled) || !isLow(now.filled / sourceRows, share)) return undefined;
+  if (!isLow(now.filled, peak.filled) || !isLow(now.filled * peak.rows, peak.filled * sourceRows)) return undefined;
   if (!signs.isCleared(now.name) && (now.filled > 0 || was.filled < FILLED_ENOUGH)) return undefined;
   // A column that was as empty a while ago is one that is set and cleared all day.
   const maySwing = settled.find(({ name }) => name === now.name)?.approved ?? sparse;
-  if (maySwing && isLow(peak.leastShare, share)) return undefined;
+  if (maySwing && isLow(peak.leastShare, peak.filled / peak.rows)) return undefined;
   const left = now.filled === 0 ? "none" : figure(now.filled);
   return `had values in ${counted(peak.filled, "row")} and now has ${left} ${EXEMPT_COLUMN}`;
 }

@@ -1,3 +1,6 @@
+import { type Json, parseJson } from "../rows/json.js";
+import { rowToJson } from "../rows/values.js";
+import { decodeRow } from "./layouts.js";
 import type { Lease } from "./leases.js";
 import { keysetBatches } from "./pages.js";
 import { type Db, json, only, type Transaction } from "./store.js";
@@ -13,12 +16,13 @@ export interface KeptRow {
   number: number;
   key: string | null;
   data: string;
+  bytes: number;
 }
 
 export interface CopyWriter {
   id: number;
   /** It returns once the rows are on disk. */
-  add(rows: readonly Omit<KeptRow, "number">[]): Promise<void>;
+  add(rows: readonly Pick<KeptRow, "key" | "data">[]): Promise<void>;
 }
 
 export async function startCopy(lease: Lease, copy: Omit<Copy, "id" | "pipelineId" | "keptAt">): Promise<CopyWriter> {
@@ -33,7 +37,7 @@ export async function startCopy(lease: Lease, copy: Omit<Copy, "id" | "pipelineI
     ),
   );
   let count = 0;
-  async function add(rows: readonly Omit<KeptRow, "number">[]): Promise<void> {
+  async function add(rows: readonly Pick<KeptRow, "key" | "data">[]): Promise<void> {
     const before = count;
     count += rows.length;
     await lease.write(
@@ -63,6 +67,10 @@ export async function foundCopy(db: Db, pipelineId: number, destination: string)
 
 export type CountedCopy = Copy & { rows: number };
 
+const countedCopies = (db: Db, pipelineId: number) => db`
+  select *, (select count(*) from rowtrail.kept_rows r where r.copy_id = c.id) as rows from rowtrail.copies c
+  where pipeline_id = ${pipelineId} and run_id is not null`;
+
 /** Newest first. */
 export async function listCopies(
   db: Db,
@@ -70,20 +78,30 @@ export async function listCopies(
   { before, limit }: { before?: number; limit: number },
 ): Promise<CountedCopy[]> {
   return db<CountedCopy[]>`
-    select *, (select count(*) from rowtrail.kept_rows r where r.copy_id = c.id) as rows from rowtrail.copies c
-    where pipeline_id = ${pipelineId} and run_id is not null ${before === undefined ? db`` : db`and id < ${before}::int8`}
-    order by id desc limit ${limit}`;
+    ${countedCopies(db, pipelineId)} ${before === undefined ? db`` : db`and id < ${before}::int8`} order by id desc limit ${limit}`;
+}
+
+export async function findCopy(db: Db, pipelineId: number, id: number): Promise<CountedCopy | undefined> {
+  return (await db<CountedCopy[]>`${countedCopies(db, pipelineId)} and id = ${id}::int8`)[0];
 }
 
 /** A row that is listed without its data, since a thousand of them may not fit in memory. */
-export type ListedRow = Omit<KeptRow, "data"> & { bytes: number };
+export type ListedRow = Omit<KeptRow, "data">;
 
-export function listKeptRows(db: Db, copyId: number): AsyncGenerator<ListedRow[]> {
-  return keysetBatches<ListedRow>(
-    (last, limit) => db<ListedRow[]>`
-      select number, key, octet_length(data) as bytes from rowtrail.kept_rows
-      where copy_id = ${copyId} and number > ${last?.number ?? 0}::int8 order by number limit ${limit}`,
-  );
+interface Range {
+  after?: number;
+  batchSize?: number;
+}
+
+export function listKeptRows(
+  db: Db,
+  copyId: number,
+  { after = 0, batchSize }: Range = {},
+): AsyncGenerator<ListedRow[]> {
+  const read = (last: ListedRow | undefined, limit: number) => db<ListedRow[]>`
+    select number, key, octet_length(data) as bytes from rowtrail.kept_rows
+    where copy_id = ${copyId} and number > ${last?.number ?? after}::int8 order by number limit ${limit}`;
+  return keysetBatches(read, batchSize);
 }
 
 export async function findKeptRows(db: Db, copy: Copy, keys: readonly string[]): Promise<ListedRow[]> {
@@ -95,14 +113,18 @@ export async function findKeptRows(db: Db, copy: Copy, keys: readonly string[]):
 
 export async function loadKeptRows(db: Db, copyId: number, rows: readonly ListedRow[]): Promise<KeptRow[]> {
   return db<KeptRow[]>`
-    select number, key, data from rowtrail.kept_rows
+    select number, key, data, octet_length(data) as bytes from rowtrail.kept_rows
     where copy_id = ${copyId} and number = any(${rows.map(({ number }) => number)}::int8[]) order by number`;
 }
 
-export async function* keptRows(db: Db, copyId: number): AsyncGenerator<KeptRow[]> {
-  for await (const listed of listKeptRows(db, copyId)) {
+export async function* keptRows(db: Db, copyId: number, range?: Range): AsyncGenerator<KeptRow[]> {
+  for await (const listed of listKeptRows(db, copyId, range)) {
     for (const batch of bySize(listed, ({ bytes }) => bytes)) yield await loadKeptRows(db, copyId, batch);
   }
+}
+
+export function keptRowJson({ layout }: Copy, data: string): Json {
+  return layout ? rowToJson(layout.columns, decodeRow(layout, data).cells) : parseJson(data);
 }
 
 /** A table as it was found is kept whatever the retention. What a cascade took is history like any other. */

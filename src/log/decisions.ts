@@ -3,7 +3,7 @@ import { type ChangeStats, sumChanges } from "../rows/changes.js";
 import { entryCondition } from "./plan-entries.js";
 import { groupsOfRun, type PlanGroup, planStats, type Selection, selectGroups } from "./plan-groups.js";
 import type { Run } from "./runs.js";
-import { json, only, type Transaction } from "./store.js";
+import { type Db, json, only, type Transaction } from "./store.js";
 
 /** Moves a group's selected entries into a group of their own, unless they are all or none of it. */
 async function splitOff(tx: Transaction, group: PlanGroup, selection: Selection): Promise<PlanGroup | undefined> {
@@ -43,12 +43,29 @@ export async function decideGroups(
   return { stats: sumChanges(covered), reasons: covered.flatMap(({ reasons }) => reasons) };
 }
 
-/** Whether a later restore has written any of the keys that a run is about to deliver. */
-export async function approvesRestoredKeys(tx: Transaction, { id, pipelineId, sequence }: Run): Promise<boolean> {
-  const restored = await tx<{ id: number }[]>`
+/** The groups that restores have written since a run. */
+async function restoredSince(db: Db, { pipelineId, sequence }: Run): Promise<number[]> {
+  const groups = await db<{ id: number }[]>`
     select g.id from rowtrail.runs r, lateral (
       select id from rowtrail.plan_groups where run_id = r.id and delivery_id is not null offset 0) g
     where r.pipeline_id = ${pipelineId} and r.sequence > ${sequence} and r.restored_snapshot is not null`;
+  return groups.map(({ id }) => id);
+}
+
+/** How many of these keys no restore has written since a run. */
+export async function countUnrestored(db: Db, run: Run, keys: readonly string[]): Promise<number> {
+  const restored = keys.length === 0 ? [] : await restoredSince(db, run);
+  if (restored.length === 0) return keys.length;
+  const written = await db`
+    select distinct key from rowtrail.plan_entries
+    where pipeline_id = ${run.pipelineId} and key = any(${keys}::text[]) and group_id + 0 = any(${restored}::int8[])`;
+  return keys.length - written.length;
+}
+
+/** Whether a later restore has written any of the keys that a run is about to deliver. */
+export async function approvesRestoredKeys(tx: Transaction, run: Run): Promise<boolean> {
+  const { id, pipelineId } = run;
+  const restored = await restoredSince(tx, run);
   if (restored.length === 0) return false;
   const found = await tx`
     select from rowtrail.plan_entries e
@@ -56,7 +73,7 @@ export async function approvesRestoredKeys(tx: Transaction, { id, pipelineId, se
       and exists (
         select from rowtrail.plan_entries other
         where other.pipeline_id = ${pipelineId} and other.key = e.key
-          and other.group_id + 0 = any(${restored.map((group) => group.id)}::int8[]) offset 0)
+          and other.group_id + 0 = any(${restored}::int8[]) offset 0)
     limit 1`;
   return found.length > 0;
 }

@@ -12,6 +12,7 @@ import { openGroups, type PlanGroup } from "../log/plan-groups.js";
 import { readSnapshot, type Snapshot } from "../log/snapshots.js";
 import { versionsById, versionsByKey } from "../log/versions.js";
 import type { RunContext } from "./context.js";
+import { storesRows } from "./erase/rows.js";
 import { type Candidate, changedSince } from "./plan/candidates.js";
 import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./plan/draft.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
@@ -34,8 +35,11 @@ export interface Plan {
   signs: Signs;
 }
 
+const filtersRows = ({ transformers }: Target) =>
+  transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
+
 /** Plans from the snapshot that the destination is known to have, reading only what changed since. */
-async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Target, known: Snapshot): Promise<void> {
+async function draftFromLog(drafting: Drafting, target: Target, known: Snapshot): Promise<void> {
   const { history, open } = drafting;
   const snapshot = history.newest;
   async function* undelivered(): AsyncGenerator<Candidate[]> {
@@ -45,9 +49,7 @@ async function draftFromLog(drafting: Drafting, pipeline: Pipeline, target: Targ
       yield keys.map((key) => ({ key, wanted: wanted.get(key) ?? null }));
     }
   }
-  const filtered = target.transformers.insertion.some(({ transformer }) => transformer === "frames.filter");
-  const allLogged = target.shape.owned && pipeline.historyDays === null && pipeline.prunedThrough === 0;
-  await draftCandidates(drafting, changedSince(history, known, snapshot, { filtered, allLogged }));
+  await draftCandidates(drafting, changedSince(history, known, snapshot, filtersRows(target)));
   await draftCandidates(drafting, undelivered());
 }
 
@@ -69,6 +71,27 @@ export interface Planning {
   rehearsal?: boolean;
 }
 
+/** The snapshot that the destination has, apart from open entries. Undefined if it has to be read. */
+async function knownSnapshot(
+  { config, store }: RunContext,
+  { history, pipeline, target, reconcile }: Planning,
+  anyOpen: boolean,
+  differs: boolean,
+): Promise<Snapshot | undefined> {
+  const read = (number: number) => (number === 0 ? undefined : readSnapshot(store.sql, pipeline.id, number));
+  if (target.destination.identity === NOWHERE) {
+    // Before it had a gate, the pipeline gave out each snapshot's own diff.
+    return read(Math.max(pipeline.plannedSnapshot, anyOpen ? 0 : await lastOwnDiff(store.sql, pipeline.id)));
+  }
+  if (reconcile || config.reconcile || differs || !target.exists || target.recipe !== pipeline.destinationRecipe)
+    return undefined;
+  const planned = await read(pipeline.plannedSnapshot);
+  // A row that the filter dropped may be in the destination all the same, from before or from someone else.
+  const doubtful =
+    planned && filtersRows(target) && storesRows(config) && planned.lastVersion < history.newest.lastVersion;
+  return doubtful ? undefined : planned;
+}
+
 /** Plans the newest snapshot of `history`. The destination is read unless its witness shows that it is as we left it. */
 export async function plan(context: RunContext, planning: Planning): Promise<Plan> {
   const { config, lease, store, signal } = context;
@@ -86,20 +109,12 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
   const moved = target.destination.identity !== pipeline.destinationIdentity;
   const { witness, difference } = await inspect(target, pipeline, signal);
   const adopting = await isAdopting(store.sql, pipeline, target);
-  let [known, destinationRows] = [pipeline.plannedSnapshot, pipeline.destinationRows];
+  const known = await knownSnapshot(context, planning, open.length > 0, difference !== undefined);
+  let destinationRows = known && known.number !== pipeline.plannedSnapshot ? known.rowCount : pipeline.destinationRows;
   let found: number | undefined;
-  if (target.destination.identity === NOWHERE) {
-    // Before it had a gate, the pipeline gave out each snapshot's own diff.
-    const ownDiff = open.length === 0 ? await lastOwnDiff(store.sql, pipeline.id) : 0;
-    if (ownDiff > known)
-      [known, destinationRows] = [ownDiff, (await readSnapshot(store.sql, pipeline.id, ownDiff)).rowCount];
-  } else {
-    const asked = planning.reconcile || config.reconcile;
-    if (asked || difference !== undefined || !target.exists || target.recipe !== pipeline.destinationRecipe) known = 0;
-  }
-  if (known > 0) {
+  if (known) {
     const planKey = keyPlanner(history, target, judge, { moved });
-    await draftFromLog({ ...drafting, planKey }, pipeline, target, await readSnapshot(store.sql, pipeline.id, known));
+    await draftFromLog({ ...drafting, planKey }, target, known);
   } else {
     // When no added row needs a look, a first load stays inside the store.
     const alike = open.length === 0 && target.transformers.insertion.length === 0 && !looksAtFields(config.gate, "ADD");

@@ -1,6 +1,7 @@
 // A plan can wait for days, and the destination can change meanwhile.
 import type { Disposition } from "../gate/rules.js";
 import { commitFound } from "../log/copies.js";
+import { countUnrestored } from "../log/decisions.js";
 import { saveWitness } from "../log/deliveries.js";
 import { layoutAt, openHistory } from "../log/history.js";
 import { IdSet } from "../log/id-set.js";
@@ -9,23 +10,27 @@ import type { Draft } from "../log/plan-drafts.js";
 import { groupsOfRun, type PlanGroup } from "../log/plan-groups.js";
 import type { Run } from "../log/runs.js";
 import { findSnapshot } from "../log/snapshots.js";
+import type { Db } from "../log/store.js";
 import { counted, RowtrailError } from "../rows/errors.js";
 import type { RunContext } from "./context.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { inspect, openTarget, requirePlannedDestination } from "./target.js";
 
 /** Stands in for a draft, and counts how a plan made now would differ from the one that is open. */
-function differenceCounter(open: readonly PlanGroup[]) {
+function differenceCounter(db: Db, run: Run, open: readonly PlanGroup[]) {
   const approved = new Set(open.filter(({ state }) => state === "APPROVED").map(({ id }) => id));
   const counts = { any: 0, approved: 0, unplanned: 0 };
   const write: Draft["write"] = async (added, replaced) => {
     const groupOf = new Map(replaced.map(({ key, groupId }) => [key, groupId]));
     counts.any += added.length + replaced.length;
-    for (const { key } of added) {
-      const group = groupOf.get(key);
-      if (group === undefined) counts.unplanned++;
-      else if (approved.has(group)) counts.approved++;
-    }
+    const keys = added.map(({ key }) => key);
+    counts.approved += keys.filter((key) => approved.has(groupOf.get(key) ?? 0)).length;
+    // What a person has restored differs on purpose.
+    counts.unplanned += await countUnrestored(
+      db,
+      run,
+      keys.filter((key) => !groupOf.has(key)),
+    );
   };
   return { counts, draft: { groups: [], write } };
 }
@@ -56,7 +61,7 @@ export async function recheck(context: RunContext, run: Run): Promise<RowtrailEr
   const open = (await groupsOfRun(store.sql, run.id))
     .filter(({ state }) => state !== "DELIVERED")
     .map((group) => ({ ...group, byPerson: true }));
-  const { counts, draft } = differenceCounter(open);
+  const { counts, draft } = differenceCounter(store.sql, run, open);
   const { found } = await draftAgainst(
     { context, history, draft, open, visited: new IdSet() },
     { pipeline, target, snapshot, judge: () => UNJUDGED, keepFound: await isAdopting(store.sql, pipeline, target) },

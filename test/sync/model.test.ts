@@ -9,6 +9,7 @@ import { changeToJson } from "../../src/rows/changes.js";
 import { eraseRow } from "../../src/sync/erase.js";
 import { restore } from "../../src/sync/restore.js";
 import { applyRetention } from "../../src/sync/retention.js";
+import { dumpPipeline } from "../support/dump.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -18,7 +19,8 @@ let project;
 beforeAll(async () => {
   project = await createProject();
   await project.database?.sql.unsafe(`create function refuse() returns trigger language plpgsql as
-    $$ begin raise exception 'closed for writing'; end $$`);
+    $$ begin raise exception 'closed for writing'; end $$;
+    create function swallow() returns trigger language plpgsql as $$ begin return null; end $$`);
 });
 afterAll(() => project.close());
 
@@ -30,7 +32,8 @@ const row = fc.record({
   seen: fc.constantFrom("x", "y"),
 });
 const rarely = fc.constantFrom(false, false, false, true);
-const fails = hasPostgres ? rarely : fc.constant(false);
+/** The function of a trigger that keeps writes from arriving, if there is one. */
+const fails = fc.constantFrom(false, false, false, false, false, ...(hasPostgres ? ["refuse", "swallow"] : []));
 const keys = fc.uniqueArray(id.map(String), { minLength: 1, maxLength: 3 });
 const selection = fc.option(
   fc.oneof(fc.record({ keys }), fc.record({ kinds: fc.subarray(["ADD", "UPDATE", "DELETE"]) })),
@@ -49,7 +52,6 @@ const step = fc.oneof(
       reverse: rarely,
       chunkSize: fc.integer({ min: 1, max: 5 }),
       reconcile: rarely,
-      tamper: hasPostgres ? fc.array(row, { maxLength: 2 }) : fc.constant([]),
       fails,
     }),
   },
@@ -57,6 +59,10 @@ const step = fc.oneof(
     weight: 7,
     arbitrary: stepOf("decide", { back: fc.constantFrom(0, 0, 1, 2), approve: fc.boolean(), only: selection, fails }),
   },
+  { weight: 3, arbitrary: stepOf("edit", { rows: fc.array(row, { minLength: 1, maxLength: 2 }) }) },
+  { weight: 1, arbitrary: stepOf("truncate", {}) },
+  { weight: 1, arbitrary: stepOf("backUp", {}) },
+  { weight: 2, arbitrary: stepOf("olderStore", {}) },
   { weight: 1, arbitrary: stepOf("retention", { snapshots: fc.integer({ min: 1, max: 3 }) }) },
   {
     weight: 1,
@@ -73,48 +79,94 @@ async function createWorld(first) {
   world.closedIf = async (closed, work) => {
     const run = (text) => closed && project.database.sql.unsafe(text);
     await run(
-      `create trigger closed before insert or update or delete on ${table} for each row execute function refuse()`,
+      `create trigger closed before insert or update or delete on ${table} for each row execute function ${closed}()`,
     );
     const result = await work();
     await run(`drop trigger closed on ${table}`);
     return result;
   };
   await STEPS.sync(world, { put: [], drop: [], chunkSize: 2 });
+  await STEPS.backUp(world);
   return world;
 }
 
-function expectEnding(report, model, failed) {
+async function expectEnding(report, { p, model }, failed) {
   const [held, withheld] = [model.inState("HELD").length, model.inState("WITHHELD").length];
   expect(report).toMatchObject({ status: failed ? "FAILED" : held > 0 ? "HELD" : "SUCCEEDED", held, withheld });
+  if (report.status !== "SUCCEEDED") return;
+  const wrong = differences(await p.destination(), model.rowsOf(model.snapshots.length));
+  expect(wrong.filter(({ id }) => model.open.get(id)?.state !== "WITHHELD" && !model.restored.has(id))).toEqual([]);
+}
+
+/** Someone else writes the destination, so that it has these rows. */
+async function overwrite(world, rows) {
+  const { model, table } = world;
+  const [before, after] = [model.destination, new Map(rows.map((each) => [each.id, each]))];
+  model.destination = after;
+  world.edited = true;
+  if (!hasPostgres) return project.write(`${table}.json`, JSON.stringify(rows));
+  const { sql } = project.database;
+  if (rows.length === 0) return sql`truncate ${sql(table)}`;
+  for (const id of new Set([...before.keys(), ...after.keys()])) {
+    const row = after.get(id);
+    if (!row) await sql`delete from ${sql(table)} where id = ${id}`;
+    else if (!before.has(id)) await sql`insert into ${sql(table)} ${sql(row)}`;
+    else if (row !== before.get(id)) await sql`update ${sql(table)} set ${sql(row)} where id = ${id}`;
+  }
 }
 
 const STEPS = {
-  async sync(world, { put, drop, reverse, chunkSize, reconcile = false, tamper = [], fails = false }) {
+  async sync(world, { put, drop, reverse, chunkSize, reconcile = false, fails = false }) {
     const { p, model } = world;
     const rows = new Map([...world.source, ...put].map((each) => [each.id, { ...each }]));
     world.source = [...rows.values()].filter((each) => !drop.includes(each.id));
     if (reverse) world.source.reverse();
-    for (const edited of reconcile ? tamper : []) {
-      const { sql } = project.database;
-      await sql`delete from ${sql(world.table)} where id = ${edited.id}`;
-      if (edited.seen === "x") await sql`insert into ${sql(world.table)} ${sql({ ...edited })}`;
-      model.apply([{ id: edited.id, after: edited.seen === "x" ? { ...edited } : undefined }]);
-    }
     await p.configure({ staging: { chunkSize } });
     const report = await world.closedIf(fails, () => p.sync(world.source, { reconcile }));
     world.reports.push(report);
     expect(report.stats).toEqual(statsOf(model.sync(world.source)));
-    expectEnding(report, model, model.deliver(!fails) && fails);
+    world.edited = false;
+    await expectEnding(report, world, model.deliver(!fails) && fails);
   },
 
-  async decide(world, { back, approve, only, fails }) {
+  async edit(world, { rows }) {
+    const edited = new Map(world.model.destination);
+    for (const row of world.model.visible(rows)) {
+      if (row.seen === "x") edited.set(row.id, { ...row });
+      else edited.delete(row.id);
+    }
+    await overwrite(world, [...edited.values()]);
+  },
+
+  truncate: (world) => overwrite(world, []),
+
+  async backUp(world) {
+    const { p, model, reports, pruned } = world;
+    world.backup = {
+      putBack: await dumpPipeline(project.store, await p.id()),
+      model: model.backUp(),
+      reports: [...reports],
+      pruned,
+    };
+  },
+
+  async olderStore(world) {
+    const { putBack, model, reports, pruned } = world.backup;
+    await putBack();
+    Object.assign(world.model, structuredClone(model));
+    Object.assign(world, { reports: [...reports], pruned, edited: true });
+  },
+
+  async decide(world, { back, approve, only, fails: wanted }) {
     const { p, model, reports } = world;
+    // A trigger has nothing to stop if someone has already made the change by hand.
+    const fails = !world.edited && wanted;
     const run = Math.max(1, reports.length - back);
     const decision = () => (approve ? p.approve : p.reject)(reports[run - 1], { only }).catch((error) => error);
     const report = await world.closedIf(fails, decision);
     const refusal = model.decide(run, approve, only);
     if (refusal) expect(report.code).toBe(refusal);
-    else if (approve) expectEnding(report, model, model.deliver(!fails) && fails);
+    else if (approve) await expectEnding(report, world, model.deliverApproved(!fails));
     else expect(report.withheld).toBe(model.inState("WITHHELD").length);
   },
 
@@ -191,33 +243,40 @@ async function expectSnapshots({ p, model }, pairs) {
 
 const sorted = (rows) => [...rows].sort((a, b) => a.id - b.id);
 
-test("any sequence of syncs, decisions, failures, restores, erasures and retention agrees with a plain model", async () => {
-  const first = fc.uniqueArray(row, { selector: (each) => each.id, minLength: 3 });
-  const property = fc.asyncProperty(first, fc.array(step, { minLength: 12, maxLength: 16 }), async (rows, steps) => {
-    const world = await createWorld(rows);
-    const { p, model } = world;
-    for (const each of steps) {
-      await STEPS[each.type](world, each);
-      expect(await p.destination()).toEqual(sorted(model.destination.values()));
-      expect(await p.holds()).toMatchObject({
-        held: model.inState("HELD").length,
-        withheld: model.inState("WITHHELD").length,
-      });
-      await expectSnapshots(world, [[model.retained[0], model.retained.at(-1)]]);
-    }
-    await expectHistory(world);
-    await expectSnapshots(
-      world,
-      model.retained.flatMap((from) => model.retained.map((to) => [from, to])),
-    );
+test.each([
+  { histories: 200, minLength: 3, maxLength: 6 },
+  { histories: 15, minLength: 12, maxLength: 16 },
+])(
+  "$histories sequences of syncs, decisions, outside edits, failures, restores, erasures and retention agree with a plain model",
+  async ({ histories, ...length }) => {
+    const first = fc.uniqueArray(row, { selector: (each) => each.id, minLength: 3 });
+    const property = fc.asyncProperty(first, fc.array(step, length), async (rows, steps) => {
+      const world = await createWorld(rows);
+      const { p, model } = world;
+      for (const each of steps) {
+        await STEPS[each.type](world, each);
+        expect(await p.destination()).toEqual(sorted(model.destination.values()));
+        expect(await p.holds()).toMatchObject({
+          held: model.inState("HELD").length,
+          withheld: model.inState("WITHHELD").length,
+        });
+        await expectSnapshots(world, [[model.retained[0], model.retained.at(-1)]]);
+      }
+      await expectHistory(world);
+      await expectSnapshots(
+        world,
+        model.retained.flatMap((from) => model.retained.map((to) => [from, to])),
+      );
 
-    await STEPS.sync(world, { put: [], drop: [], chunkSize: 3 });
-    await STEPS.decide(world, { back: 0, approve: true, only: {}, fails: false });
-    expect(differences(model.visible(await p.destination()), model.visible(world.source))).toEqual([]);
-    expect((await verify(project.store, { pipeline: p.name })).problems).toEqual([]);
-  });
-  await fc.assert(property, {
-    seed: Number(process.env.PROPERTY_SEED ?? 2),
-    numRuns: Number(process.env.PROPERTY_RUNS ?? 15),
-  });
-}, 0);
+      await STEPS.sync(world, { put: [], drop: [], chunkSize: 3 });
+      await STEPS.decide(world, { back: 0, approve: true, only: {}, fails: false });
+      expect(differences(model.visible(await p.destination()), model.visible(world.source))).toEqual([]);
+      expect((await verify(project.store, { pipeline: p.name })).problems).toEqual([]);
+    });
+    await fc.assert(property, {
+      seed: Number(process.env.PROPERTY_SEED ?? 2),
+      numRuns: Number(process.env.PROPERTY_RUNS ?? histories),
+    });
+  },
+  0,
+);

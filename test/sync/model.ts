@@ -68,6 +68,16 @@ export function createModel() {
       return approved.length > 0;
     },
 
+    /** An approval's delivery, which looks at the destination first. Returns whether the run fails. */
+    deliverApproved(works) {
+      const needed = differences(model.visible([...model.destination.values()]), model.rowsOf(model.snapshots.length));
+      const unseen = ({ id, before }) =>
+        model.open.get(id)?.state === "APPROVED" && !same(model.open.get(id).before, before);
+      if (needed.some(unseen)) return true;
+      const drifted = needed.some(({ id }) => !model.open.has(id) && !model.restored.has(id));
+      return (model.deliver(works) && !works) || (drifted && model.inState("HELD").length === 0);
+    },
+
     /** Seals a snapshot, plans it and gates it. Returns the plan less what is withheld. */
     sync(source) {
       const rows = model.visible(source);
@@ -111,6 +121,12 @@ export function createModel() {
       model.erased.add(id);
       model.open.delete(id);
       model.destination.delete(id);
+    },
+
+    /** What a backup of the store holds. */
+    backUp() {
+      const { snapshots, retained, retention, open, erased, restored } = model;
+      return structuredClone({ snapshots, retained, retention, open, erased, restored });
     },
 
     /** Every change that the source made, oldest first. */

@@ -2,6 +2,7 @@ import SchemaBuilder from "@pothos/core";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/types.js";
 import type { Chunk } from "../../log/chunks.js";
 import type { Comparison } from "../../log/comparisons.js";
+import type { CountedCopy, KeptRow } from "../../log/copies.js";
 import type { StoredDocument } from "../../log/diff-documents.js";
 import type { DecisionEvent, PipelineEvent, RecordedSelection } from "../../log/event-types.js";
 import type { Layout } from "../../log/layouts.js";
@@ -50,6 +51,8 @@ export interface Objects {
   Run: Run;
   SyncProgress: Run;
   DiffDocument: StoredDocument;
+  Copy: CountedCopy;
+  KeptRow: KeptRow & { copy: CountedCopy };
   PlanSummary: { groups: PlanGroup[] };
   PlannedChange: PlannedChange & { layout: Layout };
   GateDecision: DecisionEvent;

@@ -11,6 +11,7 @@ import "./comparison.js";
 import "./row-event.js";
 import "./run.js";
 import "./document.js";
+import "./copy.js";
 import "./plan.js";
 import "./plan-summary.js";
 import "./decision.js";

@@ -14,7 +14,7 @@ builder.mutationFields((t) => ({
       "Queues a run and returns at once. A run already waiting is returned instead of a second, and takes on `reconcile`.",
     args: {
       pipeline: pipelineArg(t.arg),
-      reconcile: t.arg.boolean({ description: "Read the destination, to find and repair edits made there." }),
+      reconcile: t.arg.boolean({ description: "Read the destination even if nothing shows a change there." }),
     },
     resolve: (_root, { pipeline, reconcile }, context) =>
       mutate(context, "OPERATE", async (triggeredBy) => {

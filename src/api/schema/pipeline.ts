@@ -41,6 +41,11 @@ builder.objectType("Pipeline", {
       description: "What it delivers to, if anything.",
       resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline))?.destination,
     }),
+    gated: t.boolean({
+      description: "Whether its changes pass the Safety Gate: it has a destination, or gate settings.",
+      resolve: async (pipeline, _args, context) =>
+        (await findConfig(context, pipeline))?.gated ?? pipeline.gatedRun !== null,
+    }),
     schedule: t.field({
       type: "Schedule",
       nullable: true,

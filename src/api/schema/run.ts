@@ -151,12 +151,14 @@ builder.objectType("Run", {
     }),
     restoredSnapshot: t.exposeInt("restoredSnapshot", {
       nullable: true,
-      description: "For a restore, the number of the snapshot that it goes back to.",
+      description:
+        "For a restore, the number of the snapshot that it goes back to. 0 is the destination as it was found.",
     }),
     stats: t.expose("stats", {
       type: "ChangeStats",
       nullable: true,
-      description: "Its plan less what is withheld; without a destination, its snapshot's diff. Null until known.",
+      description:
+        "Its plan less what is withheld; without a destination or a gate, its snapshot's diff. Null until known.",
     }),
     supersededBy: t.field({
       type: "Run",

@@ -55,18 +55,18 @@ export const RowInSnapshot: Operation<RowInSnapshot, { pipeline: string; key: Js
 
 export type ActiveRun = { id: string; status: RunStatus; error: string | null; progress: Progress };
 
-export type PipelineSummary = { name: string; configured: boolean; keyColumns: Array<string>; source: { name: string; type: string } | null; destination: { name: string; type: string } | null; schedule: { cron: string; timezone: string } | null; status: { lastSuccessAt: string | null; nextRunAt: string | null; paused: boolean; heldSince: string | null; held: number; withheld: number }; lastRun: { id: string; status: RunStatus; queuedAt: string; finishedAt: string | null; error: string | null } | null; activeRun: ActiveRun | null; heldRun: { id: string; restoredSnapshot: number | null } | null };
+export type PipelineSummary = { name: string; configured: boolean; gated: boolean; keyColumns: Array<string>; source: { name: string; type: string } | null; destination: { name: string; type: string } | null; schedule: { cron: string; timezone: string } | null; status: { lastSuccessAt: string | null; nextRunAt: string | null; paused: boolean; heldSince: string | null; held: number; withheld: number }; lastRun: { id: string; status: RunStatus; queuedAt: string; finishedAt: string | null; error: string | null } | null; activeRun: ActiveRun | null; heldRun: { id: string; restoredSnapshot: number | null } | null };
 
 export type ChartedRun = { id: string; status: RunStatus; queuedAt: string; stats: Stats | null };
 
 export type Overview = { pipelines: Array<PipelineSummary & { runs: { nodes: Array<ChartedRun> } }> };
 export const Overview: Operation<Overview, Record<string, never>> = {
-  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}fragment ChartedRun on Run{id status queuedAt stats{...Stats}}query Overview{pipelines{...PipelineSummary runs(first:20){nodes{...ChartedRun}}}}",
+  query: "fragment Stats on ChangeStats{inserts updates deletes}fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured gated keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}fragment ChartedRun on Run{id status queuedAt stats{...Stats}}query Overview{pipelines{...PipelineSummary runs(first:20){nodes{...ChartedRun}}}}",
 };
 
 export type OnePipeline = { pipeline: PipelineSummary | null };
 export const OnePipeline: Operation<OnePipeline, { pipeline: string }> = {
-  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}query OnePipeline($pipeline:String!){pipeline(name:$pipeline){...PipelineSummary}}",
+  query: "fragment Progress on SyncProgress{stage rowsRead rowsExpected chunksStaged chunksReused waitingFor}fragment ActiveRun on Run{id status error progress{...Progress}}fragment PipelineSummary on Pipeline{name configured gated keyColumns source{name type}destination{name type}schedule{cron timezone}status{lastSuccessAt nextRunAt paused heldSince held withheld}lastRun{id status queuedAt finishedAt error}activeRun{...ActiveRun}heldRun{id restoredSnapshot}}query OnePipeline($pipeline:String!){pipeline(name:$pipeline){...PipelineSummary}}",
 };
 
 export type TriggerSync = { triggerSync: { userErrors: Array<Refusal> } };

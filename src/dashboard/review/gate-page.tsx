@@ -18,7 +18,7 @@ function NothingToReview({ pipeline, state }: { pipeline: PipelineSummary; state
   return (
     <section className="card">
       <Empty icon="shield" title={state === "HELD" ? "Nothing waits for review" : "Nothing is withheld"}>
-        {pipeline.destination ? text[state] : "This pipeline has no destination, so there is nothing to guard."}
+        {pipeline.gated ? text[state] : "This pipeline has neither a destination nor gate settings."}
       </Empty>
     </section>
   );

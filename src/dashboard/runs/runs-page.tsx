@@ -31,6 +31,7 @@ export function durationOf({ startedAt, finishedAt, decisions }: ListedRun): str
 }
 
 function describeWork({ restoredSnapshot, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
+  if (restoredSnapshot === 0) return "Restore to how it was found";
   if (restoredSnapshot !== null) return `Restore to snapshot ${restoredSnapshot}`;
   if (snapshotNumber === null) return finishedAt ? "No snapshot" : "No snapshot yet";
   return `Snapshot ${snapshotNumber}${reconcile ? ", reconciled" : ""}`;

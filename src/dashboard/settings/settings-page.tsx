@@ -31,7 +31,7 @@ function Configuration({ pipeline }: { pipeline: PipelineSummary }) {
       {reconciles && (
         <footer className="pager">
           <span className="muted">
-            Reconciling is a sync that also reads the destination, to find edits made there.
+            Every sync notices edits in the destination. Reconciling reads it even if nothing shows one.
           </span>
           <SyncButton pipeline={pipeline} reconcile />
         </footer>

@@ -23,26 +23,16 @@ export interface Candidate {
   found?: TypedRow;
   /** What the planned snapshot has. An open entry for the key knows better. */
   assumed?: Version | null;
-  /**
-   * What was last delivered, if `assumed` perhaps never was: it is a restatement, or a filter may have dropped it.
-   * Null if nothing was, to a destination that has only what the log shows delivered.
-   */
+  /** What was last delivered, if `assumed` perhaps never was: it is a restatement, or a filter may have dropped it. */
   given?: Version | null;
 }
 
-export interface Doubts {
-  /** An insertion transformer drops rows. */
-  filtered: boolean;
-  /** No row was adopted, and no delivery has been pruned from the log. */
-  allLogged: boolean;
-}
-
-/** The keys that changed since the planned snapshot. */
+/** The keys that changed since the planned snapshot. `filtered` says that an insertion transformer drops rows. */
 export async function* changedSince(
   history: History,
   planned: Boundary,
   snapshot: Boundary,
-  { filtered, allLogged }: Doubts,
+  filtered: boolean,
 ): AsyncGenerator<Candidate[]> {
   for await (const pairs of pairsBetween(history, planned, snapshot, { batchSize: 1_000 })) {
     const doubtful = pairs.filter(({ before }) => before && (filtered || before.kind === "R")).map(({ key }) => key);
@@ -52,7 +42,7 @@ export async function* changedSince(
       key,
       wanted: after,
       assumed: before,
-      given: filtered && allLogged && !delivered.has(key) ? null : versions.get(delivered.get(key) ?? 0),
+      given: versions.get(delivered.get(key) ?? 0) ?? (filtered ? null : undefined),
     }));
   }
 }

@@ -99,8 +99,7 @@ export function keyPlanner(
       if (seen !== undefined) return seen && { cells: seen.cells, version: null };
       if (open) return shown;
       const [assumed, given] = [stored(candidate.assumed), stored(candidate.given)];
-      // A delete is planned even so: should the row be there after all, it would stay for good.
-      if (assumed && candidate.given === null && candidate.wanted && writer.dropped(assumed.cells)) return null;
+      if (assumed && candidate.given === null && writer.dropped(assumed.cells)) return null;
       if (!assumed || !given) return assumed;
       return hasher.same(assumed.cells, given.cells) || writer.dropped(assumed.cells) ? given : assumed;
     }

@@ -1,0 +1,137 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { verify } from "../../src/log/verify/index.js";
+import { restore } from "../../src/sync/restore.js";
+import { syncNow } from "../../src/sync/sync.js";
+import { dumpPipeline } from "../support/dump.js";
+import { createPipeline, stats } from "../support/pipeline.js";
+import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
+
+let project, other;
+beforeAll(async () => {
+  [project, other] = await Promise.all([createProject(), createProject()]);
+});
+afterAll(async () => {
+  expect((await verify(project.store)).problems).toEqual([]);
+  await Promise.all([project.close(), other.close()]);
+});
+
+const trees = (...names) => names.map((name, at) => ({ id: at + 1, name }));
+const HOLD_UPDATES = { gate: { rules: [{ name: "updates", action: "hold", kinds: ["UPDATE"] }] } };
+
+describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a %s destination", (to) => {
+  async function synced(settings = {}) {
+    const p = await createPipeline(project, { to, ...settings });
+    await p.sync(trees("ash", "elm", "fir"));
+    p.overwrite = async (rows) => {
+      if (to === "json") return project.write(`${p.name}_out.json`, JSON.stringify(rows));
+      const { sql } = project.database;
+      await sql`truncate ${sql(`${p.name}_out`)}`;
+      if (rows.length > 0) await sql`insert into ${sql(`${p.name}_out`)} ${sql(rows)}`;
+    };
+    return p;
+  }
+
+  async function expectRepair(p, expected) {
+    const report = await p.sync();
+    expect(report).toMatchObject({ status: "SUCCEEDED", stats: expected });
+    expect(report.warnings).toEqual([expect.stringMatching(/^The destination may have changed .* read again: \w+/)]);
+    expect(await p.events(["DestinationChanged"])).toMatchObject([{ runId: report.run }]);
+    expect(await p.destination()).toEqual(trees("ash", "elm", "fir"));
+    expect(await p.sync()).toMatchObject({ stats: stats(0, 0, 0), warnings: [] });
+  }
+
+  test("that was emptied is filled again, and the run says why", async () => {
+    const p = await synced();
+    await p.overwrite([]);
+    await expectRepair(p, stats(3, 0, 0));
+  });
+
+  test("that was edited is repaired, though it has as many rows and bytes as before", async () => {
+    const p = await synced();
+    await p.overwrite(trees("ash", "oak", "fir"));
+    await expectRepair(p, stats(0, 1, 0));
+  });
+
+  test("that is gone is made again", async () => {
+    const p = await synced();
+    if (to === "json") rmSync(join(project.directory, `${p.name}_out.json`));
+    else await project.database.sql.unsafe(`drop table ${p.name}_out`);
+    await expectRepair(p, stats(3, 0, 0));
+  });
+
+  test("that a second store has synced is repaired", async () => {
+    const p = await synced();
+    p.setSource(trees("ash", "oak", "fir", "yew"));
+    await syncNow(other.store, p.config, { triggeredBy: "test", reconcile: false });
+    p.setSource(trees("ash", "elm", "fir"));
+    await expectRepair(p, stats(0, 1, 1));
+  });
+
+  test("that is newer than the store is repaired", async () => {
+    const p = await synced();
+    const putBack = await dumpPipeline(project.store, await p.id());
+    await p.sync(trees("ash", "oak"));
+    await putBack();
+    p.setSource(trees("ash", "elm", "fir"));
+    await expectRepair(p, stats(1, 1, 0));
+  });
+
+  test("is repaired through the gate", async () => {
+    const p = await synced(HOLD_UPDATES);
+    await p.overwrite(trees("ash", "oak", "fir"));
+    const held = await p.sync();
+    expect(await p.plan(held)).toMatchObject([{ state: "HELD", before: { name: "oak" }, after: { name: "elm" } }]);
+    expect(await p.approve(held)).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual(trees("ash", "elm", "fir"));
+  });
+
+  test("keeps an edit that no reviewer saw, when its row is approved", async () => {
+    const p = await synced(HOLD_UPDATES);
+    const held = await p.sync(trees("ash", "oak", "fir"));
+    await p.overwrite(trees("ash", "box", "fir"));
+    const error = expect.stringMatching(/Nothing was delivered, .* 1 approved row has changed .* Sync again/);
+    expect(await p.approve(held)).toMatchObject({ status: "FAILED", error });
+    expect(await p.destination()).toEqual(trees("ash", "box", "fir"));
+    expect(await p.plan(await p.sync())).toMatchObject([{ state: "HELD", before: { name: "box" } }]);
+  });
+
+  test("gets an approval that is then no success, when another row was edited during the hold", async () => {
+    const p = await synced(HOLD_UPDATES);
+    const held = await p.sync(trees("ash", "oak", "fir"));
+    await p.overwrite(trees("ash", "elm"));
+    const error = expect.stringMatching(/were delivered, but the destination now differs in 1 other row/);
+    expect(await p.approve(held)).toMatchObject({ status: "FAILED", error });
+    expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(1, 0, 0) });
+    expect(await p.destination()).toEqual(trees("ash", "oak", "fir"));
+  });
+
+  test("that was only written anew takes an approval, also through transformers", async () => {
+    const insertionTransformers = [{ transformer: "strings.uppercase", config: { inField: "name" } }];
+    const p = await synced({ ...HOLD_UPDATES, insertionTransformers });
+    const held = await p.sync(trees("ash", "oak", "fir"));
+    await p.overwrite(trees("ASH", "ELM", "FIR").reverse());
+    expect(await p.approve(held)).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual(trees("ASH", "OAK", "FIR"));
+    expect(await p.sync()).toMatchObject({ stats: stats(0, 0, 0), warnings: [] });
+  });
+
+  test("that changes while a restore waits doesn't make that a success", async () => {
+    const p = await synced();
+    await p.sync(trees("ash", "oak", "fir"));
+    const { id } = await restore(project.store, p.config, { snapshot: 1, by: "test" });
+    await p.overwrite(trees("ash", "box", "fir"));
+    expect(await p.approve({ run: id })).toMatchObject({
+      status: "HELD",
+      error: expect.stringContaining("restore again"),
+    });
+    await p.overwrite(trees("ash", "oak", "fir", "yew"));
+    expect(await p.approve({ run: id })).toMatchObject({
+      status: "FAILED",
+      error: expect.stringContaining("1 other row"),
+    });
+    expect(await p.destination()).toEqual(trees("ash", "elm", "fir", "yew"));
+  });
+});
