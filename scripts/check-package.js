@@ -12,7 +12,7 @@ import { parseArgs } from "node:util";
 import { root } from "./project.js";
 
 const SHIPPED =
-  /^(dist\/|docs\/|examples\/|migrations\/|(package|rowtrail\.schema)\.json$|schema\.graphql$|README|LICENSE)/;
+  /^(dist\/|docs\/|examples\/|migrations\/|(package|rowtrail\.schema)\.json$|schema\.graphql$|README|CHANGELOG|LICENSE)/;
 const STRAY = /(^|\/)\.|\.map$|-copy\.csv$/;
 const LARGEST_TARBALL = 3_000_000;
 /** Enough for worker threads. */

@@ -1,9 +1,9 @@
-// A third pipeline of the store that a release commits. Deleting an erased row takes a destination that stores rows.
+// A third pipeline of the store that a release commits. What happens to it takes a destination that stores rows.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** Leaves the pipeline `guests` with one key that is erased, and one that was erased and readmitted. */
-export async function tellOfErasures(load, store, directory) {
+/** Leaves the pipeline `guests` with an adopted and then edited file, an erased key, and a readmitted one. */
+export async function tellOfDestination(load, store, directory) {
   const modules = ["config/load", "connectors/index", "sync/erase", "sync/sync"];
   const program = Object.assign({}, ...(await Promise.all(modules.map(load))));
   const sources = [
@@ -16,7 +16,12 @@ export async function tellOfErasures(load, store, directory) {
     JSON.stringify({ version: "V1", sources, sync: [{ name: "guests", source: "in", destination: "out" }] }),
   );
   const [config] = (await program.loadConfig(path, program.connectors, {})).pipelines;
-  const { pipelineId: id } = await program.syncNow(store, config, { triggeredBy: "operator", reconcile: false });
+  function syncOver(rows) {
+    writeFileSync(join(directory, "guests-copy.json"), JSON.stringify(rows));
+    return program.syncNow(store, config, { triggeredBy: "operator", reconcile: false });
+  }
+  await syncOver([{ id: 3 }, { id: 4 }]);
+  const { pipelineId: id } = await syncOver([{ id: 3 }]);
   for (const key of ["1", "2"])
     await program.eraseRow(store, { id }, { key, reason: "Asked for", by: "admin", config });
   await program.readmitRow(store, { id }, { key: "1", by: "admin" });
