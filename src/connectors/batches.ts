@@ -27,6 +27,12 @@ export function rowNumber(read: Located, position: number): number {
   return read.numberOf?.(position) ?? position;
 }
 
+/** `row 7`, or `row 7 of orders-2.csv` in a table of several files. */
+export function rowName(read: Located, position: number): string {
+  const part = read.partOf?.(position);
+  return `row ${rowNumber(read, position)}${part ? ` of ${part}` : ""}`;
+}
+
 /** Where a read's row is, by its position from 1: `orders-2.csv, line 7`. */
 export function rowPlace(read: Located, position: number, line?: number): string {
   const where = line === undefined ? `row ${rowNumber(read, position)}` : `line ${line}`;

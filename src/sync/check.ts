@@ -1,5 +1,5 @@
 import type { PipelineConfig } from "../config/types.js";
-import { parsedBatches, rowNumber } from "../connectors/batches.js";
+import { parsedBatches, rowPlace } from "../connectors/batches.js";
 import { feeds, openDiffDestination } from "../connectors/index.js";
 import { openHistory } from "../log/history.js";
 import type { Layout } from "../log/layouts.js";
@@ -30,7 +30,7 @@ async function checkSource(config: PipelineConfig, earlier: Earlier, signal: Abo
       try {
         keyOf(row);
       } catch (error) {
-        throw within(`${read.place}, row ${rowNumber(read, index + 1)}`, error);
+        throw within(rowPlace(read, index + 1), error);
       }
     }
     return { place: read.place, layout };

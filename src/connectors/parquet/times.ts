@@ -1,7 +1,7 @@
 import type { TimeUnit } from "hyparquet/src/types.js";
 import { withoutTrailingZeros } from "../../rows/decimals.js";
 
-// Infinity and years outside 1 to 9999 are spelled as Postgres spells them, so they equal its values and go into it.
+// Infinity and years outside 1 to 9999 are spelled as Postgres spells them, so they equal its values.
 
 const DIGITS: Record<TimeUnit, number> = { MILLIS: 3, MICROS: 6, NANOS: 9 };
 const DAYS_IN_400_YEARS = 146_097;

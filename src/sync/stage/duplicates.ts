@@ -1,4 +1,4 @@
-import { rowNumber } from "../../connectors/batches.js";
+import { rowName } from "../../connectors/batches.js";
 import { chunkContents } from "../../log/chunks.js";
 import type { History } from "../../log/history.js";
 import { unpacker } from "../../log/packed-versions.js";
@@ -51,8 +51,8 @@ export async function duplicateKeyError(
   const { slice } = prepared;
   const repeat = await findRepeat(history, prepared);
   if (!repeat) return new Error("a version was staged twice, and no key is repeated");
-  const [first, second] = [repeat.firstRow, slice.rowsBefore + repeat.index + 1].map((at) => rowNumber(read, at));
-  const rows = `row ${first} and again in row ${second}${slice.lines ? ", counting only rows of data" : ""}`;
+  const [first, second] = [repeat.firstRow, slice.rowsBefore + repeat.index + 1].map((at) => rowName(read, at));
+  const rows = `${first} and again in ${second}${slice.lines ? ", counting only rows of data" : ""}`;
   return new RowtrailError(
     "DUPLICATE_KEY",
     `${placeOfRow(read, slice, repeat.index)}: the key ${describeKey(layout.key, keyParts(repeat.key))} is in ${rows}. ` +

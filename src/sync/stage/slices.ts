@@ -1,4 +1,4 @@
-import { rowNumber } from "../../connectors/batches.js";
+import { rowPlace } from "../../connectors/batches.js";
 import type { RawRows, TableRead } from "../../connectors/types.js";
 import type { Row } from "../../rows/columns.js";
 import { RowtrailError } from "../../rows/errors.js";
@@ -26,7 +26,7 @@ export function placeOfRow(
   { lines, rowsBefore }: Pick<Slice, "lines" | "rowsBefore">,
   index: number,
 ): string {
-  return `${read.place}, ${lines ? `line ${lines[index]}` : `row ${rowNumber(read, rowsBefore + index + 1)}`}`;
+  return rowPlace(read, rowsBefore + index + 1, lines?.[index]);
 }
 
 const startOf = ({ ends }: RawRows, index: number) => (index === 0 ? 0 : (ends[index - 1] ?? 0));
