@@ -43,6 +43,8 @@ export interface ReadFacts {
   position?: { lineage: string; order: string };
   /** For a file of lines: whether its last row has its line end. */
   endsLine?: boolean;
+  /** For several such files: the same, by the name of each. */
+  partsEndLine?: Record<string, boolean>;
   /** A row that moved during the read may have been missed, so an absence counts only if another read confirms it. */
   mayMiss?: boolean;
 }

@@ -10,6 +10,8 @@ export interface SourceMarks {
   endsLine?: boolean;
   /** For such a file: the version of its last row. */
   lastVersion?: number;
+  /** For several such files: `endsLine` by the name of each. */
+  partsEndLine?: Record<string, boolean>;
 }
 
 export function isOlder({ position: now }: SourceMarks, { position: known }: SourceMarks): boolean {
@@ -21,16 +23,18 @@ export function marksToKeep(now: SourceMarks, known: SourceMarks, trusted: boole
   return { ...(trusted ? now : known), position: (isOlder(now, known) ? known : now).position ?? known.position };
 }
 
-/** The keys of a file's last row, when it had its line end and now that it has none. */
-export interface FileEnd {
-  was: string | undefined;
-  is: string | undefined;
+/** The keys of a file's last row, when it had its line end and now that it has none. A part's may be any row. */
+export type FileEnd = { was: string | undefined; is: string | undefined } | "any row";
+
+export function partLostLineEnd(was: SourceMarks, is: SourceMarks): boolean {
+  return Object.entries(is.partsEndLine ?? {}).some(([name, ended]) => !ended && was.partsEndLine?.[name] === true);
 }
 
 export function showsCut({ kind, key, fields }: GatedChange, end: FileEnd): boolean {
-  if (kind === "DELETE") return key === end.was;
+  const { was, is } = end === "any row" ? { was: key, is: key } : end;
+  if (kind === "DELETE") return key === was;
   // A number or time that lost its end is stored in another spelling, so any change of the row may be the cut.
-  return kind === "UPDATE" && key === end.is && fields.some(({ type, before, after }) => mayBeCut(type, before, after));
+  return kind === "UPDATE" && key === is && fields.some(({ type, before, after }) => mayBeCut(type, before, after));
 }
 
 function mayBeCut(type: string, before: string | null, after: string | null): boolean {

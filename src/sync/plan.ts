@@ -1,7 +1,7 @@
 import type { Witness } from "../connectors/types.js";
 import { type GatedChange, judgeChange, looksAtFields } from "../gate/rules.js";
 import { type Signs, watchChanges } from "../gate/signs.js";
-import type { FileEnd, SourceMarks } from "../gate/source.js";
+import { type FileEnd, partLostLineEnd, type SourceMarks } from "../gate/source.js";
 import { lastOwnDiff, NOWHERE } from "../log/deliveries.js";
 import { rowOverhead } from "../log/diff-documents.js";
 import type { History } from "../log/history.js";
@@ -54,6 +54,7 @@ async function draftFromLog(drafting: Drafting, target: Target, known: Snapshot)
 }
 
 async function fileEndOf(history: History, was: SourceMarks, is: SourceMarks): Promise<FileEnd | undefined> {
+  if (partLostLineEnd(was, is)) return "any row";
   if (was.endsLine !== true || is.endsLine !== false) return undefined;
   const versions = await versionsById(history, [was.lastVersion ?? 0, is.lastVersion ?? 0]);
   const keyOf = ({ lastVersion = 0 }: SourceMarks) => versions.get(lastVersion)?.key ?? undefined;

@@ -88,7 +88,7 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   } finally {
     await source.read.close();
   }
-  const { position, endsLine, mayMiss } = source.facts();
+  const { position, endsLine, partsEndLine, mayMiss } = source.facts();
   if (mayMiss) await confirmAbsences(context, staging);
   await progress.enter("DIFFING");
   for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
@@ -108,6 +108,11 @@ export async function stage(context: RunContext, history: History): Promise<Stag
     lastVersion,
     filled,
     erasedInSource: staging.erased.met,
-    sourceMarks: { position, endsLine, lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging) },
+    sourceMarks: {
+      position,
+      endsLine,
+      partsEndLine,
+      lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging),
+    },
   };
 }

@@ -46,8 +46,11 @@ export function alignColumns<T extends { place: string; header: Row; names: stri
 }
 
 function factsOf(parts: TableRead[]): ReadFacts {
-  const ends = parts.flatMap((part) => part.facts?.().endsLine ?? []);
-  return ends.length > 0 ? { endsLine: !ends.includes(false) } : {};
+  const ends = parts.flatMap(({ place, facts }) => {
+    const endsLine = facts?.().endsLine;
+    return endsLine === undefined ? [] : [[place, endsLine] as const];
+  });
+  return ends.length > 0 ? { endsLine: ends.every(([, ended]) => ended), partsEndLine: Object.fromEntries(ends) } : {};
 }
 
 /** The reads of several files as one. Their columns have the same names and types. */

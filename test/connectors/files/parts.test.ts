@@ -20,3 +20,15 @@ test.each([
   const pipeline = await createPipeline(project, { sources, source: "parts", key: "id", ...settings });
   expect((await pipeline.sync()).error).toMatch(/o-2.csv, .* is in row 2 of o-1.csv and again in row 3 of o-2.csv/);
 });
+
+test("a part that is cut off is held, though it isn't the last", async () => {
+  project.write("c-1.csv", "id,name\n1,ash\n2,elm\n");
+  project.write("c-2.csv", "id,name\n3,oak");
+  const sources = [{ name: "parts", type: "Csv", connection: { path: "c-*.csv" } }];
+  const pipeline = await createPipeline(project, { sources, source: "parts", key: "id", to: "json" });
+  await pipeline.sync();
+  project.write("c-2.csv", "id,name\n3,oa");
+  expect((await pipeline.sync()).status).toBe("SUCCEEDED");
+  project.write("c-1.csv", "id,name\n1,ash\n2,el");
+  expect(await pipeline.sync()).toMatchObject({ status: "HELD", reasons: [expect.stringContaining("cut off")] });
+});
