@@ -21,6 +21,8 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
   const compared = work.updated.filter((field) => !field.column.identity);
   const own = ({ column }: Field) => `t.${dialect.quote(column.name)}`;
   const held = (field: Field) => session.exact(field.column, own(field));
+  // Old values are remembered as hashes, so that a row of them fits however wide the table is.
+  const hashed = (field: Field) => dialect.hash(held(field));
   const same = (a: string, b: string) =>
     `CASE WHEN ${dialect.sameText(a, b)} OR (${a} IS NULL AND ${b} IS NULL) THEN 1 ELSE 0 END`;
   const isWrong = (field: Field) =>
@@ -32,11 +34,11 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
   await session.run(
     dialect.createTemporary(before, [
       ...keys.map(({ staged, column }) => temporaryColumn(staged, column)),
-      ...compared.map(({ staged }) => `${staged} ${dialect.spell({ type: "text" }, false)} NULL`),
+      ...compared.map(({ staged }) => `${staged} bigint NULL`),
     ]),
   );
   await session.run(
-    `INSERT INTO ${before} SELECT ${[...keys.map(own), ...compared.map(held)].join(", ")} FROM ${written}`,
+    `INSERT INTO ${before} SELECT ${[...keys.map(own), ...compared.map(hashed)].join(", ")} FROM ${written}`,
   );
   await session.prepareJoins?.(
     before,
@@ -74,7 +76,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
       const stamped = field.column.capacity.type === "date" && `${own(field)} = CAST(CURRENT_TIMESTAMP AS date)`;
       const unchanged = all([
         isWrong(field),
-        `${same(held(field), `b.${field.staged}`)} = 1`,
+        `COALESCE(${hashed(field)}, 0) = COALESCE(b.${field.staged}, 0)`,
         stamped && `(${own(field)} IS NULL OR NOT ${stamped})`,
       ]);
       const name = quote(field.column.name);

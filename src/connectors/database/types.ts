@@ -97,6 +97,8 @@ export interface Dialect {
   /** A condition: two texts are the same character for character. */
   identical(column: SqlColumn, a: string, b: string): string;
   sameText(a: string, b: string): string;
+  /** A bigint for a text. */
+  hash(text: string): string;
   asText(expression: string): string;
   /** In these, the table is `t`. */
   update(table: string, assignments: string, joined: string, on: string): string;

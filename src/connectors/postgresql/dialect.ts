@@ -80,6 +80,7 @@ export const dialect: Dialect = {
   staged: (alias, { staged, column }) => `${alias}.${staged}${column.native === "money" ? "::money" : ""}`,
   identical: (_column, a, b) => sameText(a, b),
   sameText,
+  hash: (text) => `hashtextextended(${text} COLLATE "C", 0)`,
   asText: (expression) => `${expression}::text`,
   update: (table, assignments, joined, on) => `UPDATE ${table} AS t SET ${assignments} FROM ${joined} WHERE ${on}`,
   delete: (table, joined, on) => `DELETE FROM ${table} AS t USING ${joined} WHERE ${on}`,

@@ -1,5 +1,6 @@
 import type { Fingerprint, Relation, Table } from "../database/types.js";
 import type { Ask } from "./catalog.js";
+import { dialect } from "./dialect.js";
 import { FAMILY } from "./references.js";
 
 // Attaching a partition, adding a column with a default, and renaming a label all change rows without writing them.
@@ -34,6 +35,6 @@ export async function fingerprint(ask: Ask, table: Table, relation: Relation): P
     server: byWriter ? (started ?? "") : "",
     table: id ?? "",
     definition: definition.join(" "),
-    rowHash: byWriter ? "hash_array_extended(ARRAY[q.xmin], 0)" : `hashtextextended(ROW(q.*)::text COLLATE "C", 0)`,
+    rowHash: byWriter ? "hash_array_extended(ARRAY[q.xmin], 0)" : dialect.hash("ROW(q.*)::text"),
   };
 }

@@ -126,6 +126,7 @@ export const dialect: Dialect = {
     return capacity.padded ? sameText(`RTRIM(${a})`, `RTRIM(${b})`) : sameText(a, b);
   },
   sameText,
+  hash: (text) => `CAST(CAST(HASHBYTES('SHA2_256', ${text}) AS binary(7)) AS bigint)`,
   asText: (expression) => `CAST(${expression} AS nvarchar(4000))`,
   update: (table, assignments, joined, on) => `UPDATE t SET ${assignments} FROM ${table} AS t JOIN ${joined} ON ${on}`,
   delete: (table, joined, on) => `DELETE t FROM ${table} AS t JOIN ${joined} ON ${on}`,

@@ -1,12 +1,17 @@
 import type { Fingerprint, Relation, SqlColumn, Table } from "../database/types.js";
 import type { Client } from "./client.js";
-import { quote } from "./dialect.js";
+import { dialect, quote } from "./dialect.js";
 import { inDatabaseOf, parseName } from "./names.js";
 import { exactly } from "./values.js";
 
-export function exact(column: SqlColumn, expression: string): string {
+export function exact({ babelfish }: Client, column: SqlColumn, expression: string): string {
   const { type, padded } = column.capacity;
-  if (type === "binary") return `CONVERT(nvarchar(max), CAST(${expression} AS varbinary(max)), 1)`;
+  if (type === "binary") {
+    const bytes = `CAST(${expression} AS varbinary(max))`;
+    // Babelfish ignores the style that asks for hexadecimal.
+    const hex = babelfish ? `NULLIF(pg_catalog.concat(${bytes}), '')` : bytes;
+    return `CONVERT(nvarchar(max), ${hex}${babelfish ? "" : ", 1"})`;
+  }
   // Style 3 gives the 17 digits that tell any two floats apart.
   const text = type === "float" ? `CONVERT(varchar(50), ${expression}, 3)` : exactly(expression, column);
   return `CAST(${padded ? `RTRIM(${text})` : text} AS nvarchar(max))`;
@@ -18,13 +23,13 @@ export async function fingerprint(client: Client, table: Table, { columns }: Rel
     client.ask("SELECT OBJECT_ID(@p0)", local),
   );
   const cells = columns.map((column) => {
-    const text = `${exact(column, `q.${quote(column.name)}`)} COLLATE Latin1_General_BIN2`;
+    const text = `${exact(client, column, `q.${quote(column.name)}`)} COLLATE Latin1_General_BIN2`;
     return `ISNULL(N'<' + REPLACE(${text}, N'>', N'>>') + N'>', N'-')`;
   });
   return {
     server: "",
     table: id ?? "",
     definition: JSON.stringify(table.columns.map(({ name, native }) => [name, native])),
-    rowHash: `CAST(CAST(CAST(HASHBYTES('SHA2_256', ${cells.join(" + ")}) AS binary(7)) AS bigint) AS decimal(38,0))`,
+    rowHash: `CAST(${dialect.hash(cells.join(" + "))} AS decimal(38,0))`,
   };
 }

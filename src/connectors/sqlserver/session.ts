@@ -59,7 +59,7 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
     tableNames: () => tableNames(client),
     requireRights: (table, rights, fields) => requireRights(client, table, rights, fields),
     fingerprint: (table, relation) => fingerprint(client, table, relation),
-    exact,
+    exact: (column, expression) => exact(client, column, expression),
     interceptors: (table) => interceptors(client, table),
     async lock(name) {
       if (!(await tryLock(client, name, LOCK_WAIT_MS))) throw lockBusy();

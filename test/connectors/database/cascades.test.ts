@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { batchesOf, onEachDatabase, POSTGRES, rows, signal, suiteDatabase } from "./harness.js";
 
 /** Delivers, and gives what was announced and kept. The preview must have said the same. */
@@ -130,6 +130,22 @@ describe.skipIf(!POSTGRES.available)("cascades that only Postgres allows", () =>
     const countsOf = async (table, ids) => (await cascading(db, table, "id:integer", { deletes: rows(ids) })).counts;
     expect(await countsOf("p", "1 11")).toEqual({ "c deleted": 2, "of_p1 deleted": 1, "of_c1 deleted": 1 });
     expect(await countsOf("p1", "2")).toEqual({ "c deleted": 1, "of_p1 deleted": 1, "of_c1 deleted": 1 });
+  });
+
+  test("rows that the user can't see or lock aren't taken for none", async () => {
+    const user = `rowtrail_${crypto.randomUUID().slice(0, 8)}`;
+    await db.run(`CREATE ROLE ${user} LOGIN PASSWORD 'secret-${user}'; CREATE TABLE open AS SELECT 1 AS id;
+      ALTER TABLE open ADD PRIMARY KEY (id); GRANT ALL ON open TO ${user};
+      CREATE TABLE shut (id int REFERENCES open ON DELETE CASCADE); INSERT INTO shut VALUES (1)`);
+    onTestFinished(() => db.run(`DROP OWNED BY ${user}; DROP ROLE ${user}`));
+    const url = Object.assign(new URL(db.url), { username: user, password: `secret-${user}` }).href;
+    const remove = () => db.deliver("open", "id:integer", { deletes: rows("1"), url });
+    await db.deliver("open", "id:integer", { upserts: rows("2"), url });
+    await expect(remove()).rejects.toThrow("may not read them. Run GRANT SELECT, UPDATE ON public.shut");
+    await db.run(`GRANT SELECT ON shut TO ${user}`);
+    await expect(remove()).rejects.toThrow("may not lock them");
+    await db.run("ALTER TABLE shut ENABLE ROW LEVEL SECURITY");
+    await expect(remove()).rejects.toThrow("row-level security may hide some of them");
   });
 
   test("while a delivery waits for its answer, nobody can change the rows or add to them", async () => {
