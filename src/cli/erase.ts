@@ -19,14 +19,14 @@ interface EraseOptions extends CommonOptions {
 }
 
 /** Never with the key in it, since output ends up in logs. */
-function inStore({ versions, planEntries, notes, repeated }: Erasure, done: boolean): string {
-  if (versions + planEntries + notes === 0) {
+function inStore({ versions, planEntries, notes, copies, repeated }: Erasure, done: boolean): string {
+  if (versions + planEntries + notes + copies === 0) {
     return repeated
       ? "the key was already erased"
       : `the store ${done ? "had" : "has"} nothing of this key; check that it is typed as the source has it`;
   }
   const counts = `${counted(versions, "row version")}, ${counted(planEntries, "planned change")} and ${counted(notes, "note")}`;
-  return `${done ? "erased" : "would erase"} ${counts}`;
+  return `${done ? "erased" : "would erase"} ${counts}${copies > 0 ? `, and ${counted(copies, "copied row")}` : ""}`;
 }
 
 function inDestination({ destinationRows }: Erased, { keepDestination, dryRun }: EraseOptions): string[] {

@@ -75,6 +75,7 @@ export interface EventData {
     planEntries: number;
     notes: number;
     notePositions?: string;
+    copies?: number;
     /** Absent in events of 1.0.0, which always kept it. */
     keepDestination?: boolean;
   };

@@ -1,3 +1,4 @@
+import { counted } from "../rows/errors.js";
 import type { EventData } from "./event-types.js";
 import type { Db } from "./store.js";
 
@@ -8,4 +9,11 @@ export async function destinationWarnings(db: Db, runId: string): Promise<string
   return events.map(
     ({ data }) => `The destination may have changed since the last run, so it was read again: ${data.sign}.`,
   );
+}
+
+/** What a run deleted that its plan couldn't show. */
+export async function erasureWarnings(db: Db, runId: string): Promise<string[]> {
+  const events = await db<{ data: EventData["ErasedRowsDeleted"] }[]>`
+    select data from rowtrail.events where run_id = ${runId} and type = 'ErasedRowsDeleted' order by position`;
+  return events.map(({ data }) => `It also deleted ${counted(data.rows, "erased row")} in the destination.`);
 }

@@ -1,5 +1,6 @@
 import type { PipelineConfig } from "../config/types.js";
 import type { Cascade } from "../connectors/types.js";
+import { NOWHERE } from "../log/deliveries.js";
 import { countErasable, type Erasure, type ErasureRequest, eraseKey } from "../log/erase/index.js";
 import { readmitKey } from "../log/erase/readmit.js";
 import { keyHmac, recordErasedGone } from "../log/erasures.js";
@@ -43,7 +44,8 @@ function wantedOf({ erasureSecret }: Pipeline, key: string): Wanted {
 /** The configuration to reach the destination with. Undefined if there is none to delete from. */
 function reach(pipeline: Pipeline, { config }: EraseRequest): PipelineConfig | undefined {
   if (config) return storesRows(config) ? config : undefined;
-  if (pipeline.destinationIdentity === null) return undefined;
+  const identity = pipeline.destinationIdentity ?? NOWHERE;
+  if (identity === NOWHERE || identity.startsWith("Static ")) return undefined;
   throw new RowtrailError(
     "NOT_CONFIGURED",
     "The pipeline has left the configuration, so its destination can't be reached. " +

@@ -9,7 +9,7 @@ import { queueRun, type RunRequest, startRun } from "../log/run-status.js";
 import { type Run, readRun, unfinishedRuns } from "../log/runs.js";
 import { readSnapshot } from "../log/snapshots.js";
 import type { Db, Store } from "../log/store.js";
-import { destinationWarnings } from "../log/warnings.js";
+import { destinationWarnings, erasureWarnings } from "../log/warnings.js";
 import { type AttemptOptions, attemptRun } from "./attempt.js";
 import type { Leased, WorkOptions } from "./context.js";
 import { writeDocuments } from "./documents.js";
@@ -89,6 +89,10 @@ export async function reportOn(db: Db, run: Run) {
     withheld: countIn(groups, "WITHHELD"),
     error: run.error,
     reasons: hold?.data.reasons ?? [],
-    warnings: [...(await destinationWarnings(db, run.id)), ...(await documentWarnings(db, run.id))],
+    warnings: [
+      ...(await destinationWarnings(db, run.id)),
+      ...(await erasureWarnings(db, run.id)),
+      ...(await documentWarnings(db, run.id)),
+    ],
   };
 }

@@ -1,11 +1,15 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { readGateMemory, saveGateMemory } from "../../src/log/gate-memory.js";
 import { withLease } from "../../src/log/leases.js";
 import { readPipeline } from "../../src/log/pipelines.js";
 import { previewErasure } from "../../src/sync/erase.js";
 import { createContext } from "../../src/sync/progress.js";
+import { restore } from "../../src/sync/restore.js";
 import { stage } from "../../src/sync/stage.js";
+import { destinationOf } from "../../src/sync/target.js";
+import { startApi } from "../connectors/rest/api.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
@@ -24,6 +28,15 @@ const idsIn = async (p) => (await p.destination()).map(({ id }) => id);
 const deleted = async (p) => (await p.events(["ErasedRowsDeleted"])).map(({ data }) => data.rows);
 const run = (text) => project.database.sql.unsafe(text);
 const QUIET = { status: "SUCCEEDED", stats: stats(0, 0, 0) };
+
+/** The next sync finds the destination as the log expects it, and so doesn't read it. */
+async function expectKnown(p) {
+  const { sql } = project.store;
+  const pipeline = await readPipeline(sql, await p.id());
+  const signal = new AbortController().signal;
+  const { difference } = await destinationOf(p.config).inspect(pipeline.destinationWitness, signal);
+  expect([difference, pipeline.destinationRecipe]).toEqual([undefined, expect.any(String)]);
+}
 
 async function synced(settings = {}, rows = people(1, 2, 3)) {
   const p = await createPipeline(project, { to: anyDestination, ...settings });
@@ -55,7 +68,8 @@ describe("erasing", () => {
     expect(erased).toMatchObject({ versions: 1, planEntries: 1, destinationRows: 1 });
     expect(foreseen).toMatchObject(erased);
     expect(await p.destination()).toEqual(people(1, 3));
-    expect(await p.sync()).toMatchObject(QUIET);
+    await expectKnown(p);
+    expect(await p.sync()).toMatchObject({ ...QUIET, warnings: [] });
     expect([await p.destination(), await deleted(p)]).toEqual([people(1, 3), [1]]);
   });
 
@@ -100,7 +114,7 @@ describe("erasing", () => {
     const p = await synced({ to: "json" });
     await erase(project, p, 2);
     project.write(`${p.name}_out.json`, JSON.stringify(people(1, 2, 3)));
-    expect(await p.sync(undefined, { reconcile: true })).toMatchObject(QUIET);
+    expect(await p.sync()).toMatchObject(QUIET);
     expect([await idsIn(p), await deleted(p)]).toEqual([
       [1, 3],
       [1, 1],
@@ -116,6 +130,16 @@ describe("erasing", () => {
     expect([held.status, await idsIn(p)]).toEqual(["HELD", [1, 2]]);
     expect((await p.approve(held)).status).toBe("SUCCEEDED");
     expect(await idsIn(p)).toEqual([1, 3]);
+  });
+
+  test("takes a row out of the copy of an adopted table, and out of the comments that quote it", async () => {
+    const p = await createPipeline(project, { to: "json", gate: { mode: "manual" } });
+    project.write(`${p.name}_out.json`, JSON.stringify([{ ...people(1)[0], street: "Marylebone" }, ...people(2)]));
+    await p.approve(await p.sync(people(1, 2, 3)), { comment: "She lives in Marylebone" });
+    const counts = { copies: 1, notes: 1, destinationRows: 1 };
+    expect([await preview(p, 1), await erase(project, p, 1)]).toMatchObject([counts, counts]);
+    await p.approve({ run: (await restore(project.store, p.config, { snapshot: 0, by: "test" })).id });
+    expect(await p.destination()).toEqual(people(2));
   });
 
   test("doesn't claim a destination that the configuration no longer names", async () => {
@@ -139,6 +163,7 @@ describe.skipIf(!hasPostgres)("erasing in a database", () => {
     if (!more.where) return p;
     const query = `select * from ${p.name}_out where ${more.where}`;
     await p.configure({ destinationConfig: { table: `${p.name}_out`, ...soft, query } });
+    await p.sync(people(1, 2, 3, 4).slice(0, more.rows));
     return p;
   }
   const marks = async (p) => Object.fromEntries((await p.destination()).map(({ id, gone }) => [id, gone]));
@@ -149,14 +174,14 @@ describe.skipIf(!hasPostgres)("erasing in a database", () => {
       const p = await softly({ where });
       await p.sync(people(1, 2, 3));
       for (const key of [2, 4]) expect((await erase(project, p, key)).destinationRows).toBe(1);
+      await expectKnown(p);
       expect(await p.sync()).toMatchObject(QUIET);
       expect(await marks(p)).toEqual({ 1: false, 3: false });
     },
   );
 
   test("leaves a row that the destination's query doesn't select", async () => {
-    const p = await softly({ where: "id < 4" });
-    await p.sync(people(1, 2, 3));
+    const p = await softly({ where: "id < 4", rows: 3 });
     expect((await erase(project, p, 4)).destinationRows).toBe(0);
     expect(await idsIn(p)).toEqual([1, 2, 3, 4]);
   });
@@ -187,6 +212,27 @@ describe.skipIf(!hasPostgres)("erasing in a database", () => {
     expect(await idsIn(p)).toEqual([rows[2].id]);
   });
 
+  test("takes other tables' rows along only where that is intended, and keeps no copy of them", async () => {
+    const rows = ["ada", "bob", "cy", "di"].map((name) => ({ id: `${name}@example.org` }));
+    const p = await synced({}, rows);
+    const orders = `${p.name}_orders`;
+    await run(`create table ${orders} (who text references ${p.name}_out on delete cascade);
+      insert into ${orders} select id from ${p.name}_out, generate_series(1, 2)`);
+    const refusal = new RegExp(`also delete 2 rows of public.${orders}.*cascades in destinationConfig`);
+    await expect(preview(p, rows[0].id)).rejects.toThrow(refusal);
+    await expect(erase(project, p, rows[0].id)).rejects.toThrow(refusal);
+    expect(await run(`table ${orders}`)).toHaveLength(8);
+    await p.configure({ destinationConfig: { table: `${p.name}_out`, cascades: [orders] } });
+    expect((await preview(p, rows[0].id)).cascades).toMatchObject([{ action: "deleted", rows: 2 }]);
+    expect((await p.sync(rows.slice(0, 3))).status).toBe("SUCCEEDED");
+    expect(await run(`table ${orders}`)).toHaveLength(4);
+    const copied = async () =>
+      project.store.sql`select data from rowtrail.kept_rows where pipeline_id = ${await p.id()}`;
+    expect([...(await copied())]).toEqual(Array(2).fill({ data: '{"who":"di@example.org"}' }));
+    expect((await erase(project, p, rows[3].id)).copies).toBe(2);
+    expect(await copied()).toHaveLength(0);
+  });
+
   test("a delete that a trigger swallows is no success", async () => {
     const p = await synced();
     await run(`create function swallow() returns trigger language plpgsql as $$ begin return null; end $$;
@@ -215,6 +261,8 @@ describe("a row that the destination keeps", () => {
     const report = await p.sync("id,name\n1,a\n3,c\n");
     expect([report.status, await idsIn(p), await p.rowHistory(2)]).toEqual(["SUCCEEDED", [1, 3], []]);
     expect(await p.events(["ErasedRowsDeleted"])).toMatchObject([{ runId: report.run, data: { rows: 1 } }]);
+    expect(report.warnings).toEqual(["It also deleted 1 erased row in the destination."]);
+    await expectKnown(p);
   });
 
   test("stays when a run resumes past it", async () => {
@@ -232,6 +280,44 @@ describe("a row that the destination keeps", () => {
     await p.sync();
     expect(await p.sync(people(1, 2, 3))).toMatchObject(QUIET);
     expect(await idsIn(p)).toEqual([1, 2, 3]);
+  });
+
+  test("stays when paging misses it once", async () => {
+    let hidden = false;
+    const api = await startApi(({ query }) => {
+      const rows = people(1, 2, 3, 4, 5, 6).filter(({ id }) => !hidden || id !== 3);
+      const from = Number(query.offset ?? 0);
+      if (from + 2 >= rows.length) hidden = false;
+      return { data: rows.slice(from, from + 2) };
+    });
+    const p = await synced({
+      sources: [{ name: "api", type: "Rest", connection: { settings: { base_url: api.url } } }],
+      source: "api",
+      sourceConfig: {
+        listRequest: { path: "/", response: { items: "data" }, pagination: { type: "offset", pageSize: 2 } },
+      },
+    });
+    await eraseKeeping(project, p, 3);
+    hidden = true;
+    expect(await p.sync()).toMatchObject(QUIET);
+    expect([hidden, await idsIn(p)]).toEqual([false, [1, 2, 3, 4, 5, 6]]);
+  });
+
+  test.skipIf(!hasPostgres)("stays while the source is older than it was", async () => {
+    const p = await createPipeline(project, { from: "table", to: "json" });
+    await run(`create table ${p.name}_in (id int primary key); insert into ${p.name}_in values (1), (2)`);
+    await p.sync();
+    await eraseKeeping(project, p, 2);
+    await run(`delete from ${p.name}_in where id = 2`);
+    const [{ sql }, id] = [project.store, await p.id()];
+    const memory = await readGateMemory(sql, id);
+    const syncHavingSeen = async (order) => {
+      const source = { position: { ...memory.source.position, order } };
+      await sql.begin((tx) => saveGateMemory(tx, id, { ...memory, source }));
+      await p.sync();
+      return idsIn(p);
+    };
+    expect([await syncHavingSeen("9".repeat(30)), await syncHavingSeen("0")]).toEqual([[1, 2], [1]]);
   });
 
   test("goes once the held run is approved", async () => {

@@ -132,7 +132,7 @@ test("an open intent is replayed without the key", async () => {
 test("a key that was never seen is kept out, and erasing again removes only later mentions", async () => {
   const p = await createPipeline(project, { to: "json", gate: HOLD_PAY });
   await p.sync(paid(1));
-  const nothing = { versions: 0, planEntries: 0, notes: 0, destinationRows: 0 };
+  const nothing = { versions: 0, planEntries: 0, notes: 0, copies: 0, destinationRows: 0 };
   expect(await erase(project, p, 2)).toEqual({ ...nothing, repeated: false });
   expect(await erase(project, p, 2)).toEqual({ ...nothing, repeated: true });
   expect(await p.events(["RowErased"])).toHaveLength(1);

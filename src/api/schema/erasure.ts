@@ -9,6 +9,7 @@ builder.objectType("Erasure", {
     versions: t.exposeInt("versions", { description: "How many row versions." }),
     planEntries: t.exposeInt("planEntries", { description: "How many planned changes." }),
     notes: t.exposeInt("notes", { description: "How many error texts, comments and reasons." }),
+    copies: t.exposeInt("copies", { description: "How many rows that were copied at adoption or for a cascade." }),
     repeated: t.exposeBoolean("repeated", { description: "Whether the key had been erased before." }),
     destinationRows: t.exposeInt("destinationRows", {
       nullable: true,

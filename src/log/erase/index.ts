@@ -12,6 +12,7 @@ import { finishRun } from "../run-status.js";
 import { discardStaging } from "../staging.js";
 import { type Db, only, type Transaction } from "../store.js";
 import { loadData, versionsByKey } from "../versions.js";
+import { copiesOf } from "./copies.js";
 import { mentionsOf, notesMentioning } from "./notes.js";
 import { deleteEntries, emptiedRuns, uncountRow } from "./plans.js";
 
@@ -29,6 +30,8 @@ export interface Erasure {
   versions: number;
   planEntries: number;
   notes: number;
+  /** Rows of the copies that were kept of an adopted table or a cascade. */
+  copies: number;
   /** The key had been erased before. */
   repeated: boolean;
 }
@@ -66,18 +69,18 @@ async function erase(tx: Transaction, pipelineId: number, request: ErasureReques
   const earlier = await remember(tx, pipelineId, hmac, keepDestination);
   const repeated = earlier !== undefined;
   if (earlier?.keep === keepDestination && notePositions.length === 0)
-    return { versions: 0, planEntries: 0, notes: 0, repeated };
+    return { versions: 0, planEntries: 0, notes: 0, copies: 0, repeated };
   await discardUnsealed(tx, pipelineId);
   const presence = await presenceOf(tx, pipeline, key);
   const groups = await deleteEntries(tx, pipelineId, key);
   await uncountRow(tx, pipeline, { ...presence, groups });
-  await tx`delete from rowtrail.kept_rows where pipeline_id = ${pipelineId} and key = ${key}`;
+  const copies = await tx`delete from rowtrail.kept_rows where ${copiesOf(tx, pipelineId, key)}`;
   await allowRemoval(tx);
   const versions = await tx<{ id: number }[]>`
     update rowtrail.row_versions set key = null, data = null, salt = null
     where pipeline_id = ${pipelineId} and key = ${key} returning id`;
   await tx`update rowtrail.events set note = null, note_salt = null where position = any(${notePositions}::int8[])`;
-  const counts = { planEntries: groups.length, notes: notePositions.length };
+  const counts = { planEntries: groups.length, notes: notePositions.length, copies: copies.count };
   const blanked = { ...blankedVersions(versions.map(({ id }) => id)), notePositions: packIds(notePositions) };
   const emptied = await emptiedRuns(tx, groups);
   const data = { by, erasure: erasureDigest(pipeline.erasureSecret, hmac), keepDestination, ...counts, ...blanked };
@@ -90,10 +93,11 @@ async function erase(tx: Transaction, pipelineId: number, request: ErasureReques
 export async function countErasable(db: Db, pipeline: Pipeline, key: string): Promise<Erasure> {
   const { id } = pipeline;
   const notes = await notesMentioning(db, id, await mentionsOf(await openHistory(db, id), key));
-  const counts = await db<{ versions: number; planEntries: number }[]>`
+  const counts = await db<{ versions: number; planEntries: number; copies: number }[]>`
     select (select count(*) from rowtrail.row_versions
         where pipeline_id = ${id} and key = ${key} and id + 0 <= ${pipeline.sealedVersion}) as versions,
-      (select count(*) from rowtrail.plan_entries where pipeline_id = ${id} and key = ${key}) as plan_entries`;
+      (select count(*) from rowtrail.plan_entries where pipeline_id = ${id} and key = ${key}) as plan_entries,
+      (select count(*) from rowtrail.kept_rows where ${copiesOf(db, id, key)}) as copies`;
   return { ...only(counts), notes: notes.length, repeated: isErased(await readErasedKeys(db, pipeline), key) };
 }
 

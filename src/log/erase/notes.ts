@@ -34,6 +34,10 @@ export async function mentionsOf(history: History, key: string): Promise<Mention
   for (const rows of [storedRows(history, key), seenRows(history, key)]) {
     for await (const data of rows) if (data !== null) mentions.addRow(slotsOf(data));
   }
+  const copies = history.db<{ data: string }[]>`
+    select data from rowtrail.kept_rows where pipeline_id = ${history.pipelineId} and key = ${key}`;
+  // A cascade's copy is a JSON object, whose values are found as those of a JSON cell are.
+  for (const { data } of await copies) mentions.addRow(data.startsWith("[") ? slotsOf(data) : [data]);
   return mentions;
 }
 

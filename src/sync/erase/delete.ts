@@ -1,7 +1,9 @@
 import type { Cascade } from "../../connectors/types.js";
-import { forgetDestination, openIntent } from "../../log/deliveries.js";
+import { isOlder } from "../../gate/source.js";
+import { firstDelivery, openIntent, saveWitness } from "../../log/deliveries.js";
 import { readErasures, recordErasedGone } from "../../log/erasures.js";
 import { appendEvents } from "../../log/events.js";
+import { readGateMemory } from "../../log/gate-memory.js";
 import { readPipeline } from "../../log/pipelines.js";
 import { countIn, groupsOfRun, openGroups } from "../../log/plan-groups.js";
 import { readRun } from "../../log/runs.js";
@@ -21,7 +23,7 @@ export function refuseUnintended(cascades: readonly Cascade[]): void {
     );
   if (effects.length === 0) return;
   throw new RowtrailError(
-    "CASCADE",
+    "CASCADES",
     `deleting the row would also ${effects.join(" and ")}, through foreign keys. ` +
       "Delete those rows first, or list the table under cascades in destinationConfig.",
   );
@@ -29,26 +31,25 @@ export function refuseUnintended(cascades: readonly Cascade[]): void {
 
 /** A table that the pipeline has never written may be the wrong one, and its row somebody else's. */
 async function hasWrittenDestination({ store, config, lease }: Leased): Promise<boolean> {
-  const deliveries = await store.sql`
-    select from rowtrail.deliveries
-    where pipeline_id = ${lease.pipelineId} and destination = ${destinationOf(config).identity} limit 1`;
-  return deliveries.length > 0;
+  return (await firstDelivery(store.sql, lease.pipelineId, destinationOf(config).identity)) !== undefined;
 }
 
-async function send({ config, lease, signal }: Deleting, { target, shape }: Search, rows: ErasedRow[]): Promise<void> {
-  await lease.write((tx) => forgetDestination(tx, lease.pipelineId));
-  await target.destination.deliver({
+async function send(context: Deleting, { target, shape, witnessed }: Search, rows: ErasedRow[]): Promise<void> {
+  const { store, config, lease, signal } = context;
+  const { destinationWitness } = await readPipeline(store.sql, lease.pipelineId);
+  const witness = await target.destination.deliver({
     ...shape,
     batches: batchOf(rows),
     lock: `rowtrail ${config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
-    witness: null,
+    witness: witnessed ? destinationWitness : null,
     allowCascades: async (cascades) => refuseUnintended(cascades),
     // What goes with an erased row is as personal as the row.
     keepCascaded: async () => {},
     signal,
   });
+  if (witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, witness));
 }
 
 /** Gives the first refusal. A row that the destination won't let go doesn't keep the others there. */
@@ -120,7 +121,9 @@ export async function deleteDueErasures(context: Deleting, runId: string): Promi
   const held = run.columnHolds.length > 0 || countIn(await groupsOfRun(store.sql, runId), "HELD") > 0;
   if (held && storesRows(config) && !(await hasWrittenDestination(context))) return;
   const deletes = (await openGroups(store.sql, lease.pipelineId)).filter(({ kind }) => kind === "DELETE");
-  const doubted = held || run.restoredSnapshot !== null || countIn(deletes, "WITHHELD") > 0;
+  const { sourceMarks } = await readPipeline(store.sql, lease.pipelineId);
+  const older = isOlder(sourceMarks, (await readGateMemory(store.sql, lease.pipelineId)).source);
+  const doubted = held || older || run.restoredSnapshot !== null || countIn(deletes, "WITHHELD") > 0;
   const failures: unknown[] = [];
   for (const keep of doubted ? [false] : [false, true]) {
     const hmacs = new Set(due.filter((erasure) => erasure.keep === keep).map(({ hmac }) => hmac));

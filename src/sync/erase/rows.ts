@@ -1,6 +1,6 @@
 // The store has no more than an erased key's HMAC, so its row is found by reading the destination.
 import type { PipelineConfig } from "../../config/types.js";
-import type { WriteBatch, WriteShape } from "../../connectors/types.js";
+import type { Destination, WriteBatch, WriteShape } from "../../connectors/types.js";
 import { keyHmac } from "../../log/erasures.js";
 import { layoutAt, openHistory } from "../../log/history.js";
 import type { Pipeline } from "../../log/pipelines.js";
@@ -21,6 +21,8 @@ export interface Search {
   /** It adds and widens no column, and needs none that is still held. */
   shape: WriteShape;
   find(): Promise<ErasedRow[]>;
+  /** The destination's witness covers these rows. It leaves marked ones out. */
+  witnessed: boolean;
 }
 
 /** A Static destination stores nothing. */
@@ -62,7 +64,7 @@ function searchOf(
   isWanted: (row: SeenRow) => string | undefined,
   signal: AbortSignal,
   known: Known,
-): Search {
+): Omit<Search, "witnessed"> {
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
   async function find(): Promise<ErasedRow[]> {
@@ -96,20 +98,21 @@ export async function openSearches(
   };
   const known = { history, snapshot: history.newest.number, erasing };
   const search = (each: Target) => searchOf(config, each, isWanted, signal, known);
-  if (keep || !target.destination.marked) return [search(target)];
-  const live = await open(withSettings(config, { soft_delete: false }));
+  const { marked, read } = target.destination;
+  if (keep || !marked) return [{ ...search(target), witnessed: true }];
+  // Live and marked rows are read apart, and both are deleted as if the pipeline didn't mark.
+  async function hard(settings: object, reading: Destination["read"]) {
+    const other = await open(withSettings(config, { ...settings, soft_delete: false }));
+    return search({ ...other, destination: { ...other.destination, read: reading } });
+  }
   const whole = destinationOf(withSettings(config, { query: undefined }));
   const { primaryKey } = (await whole.describe(signal)) ?? {};
   // A query may hide marked rows. As in a delivery, one is ours if no other row of the table can have its address.
-  if (
-    !whole.marked ||
-    config.transformers.destination.length > 0 ||
-    !primaryKey?.every((name) => target.shape.key.includes(name))
-  )
-    return [search(live)];
-  const marked = await open(withSettings(config, { soft_delete: false, query: undefined }));
+  const unique =
+    config.transformers.destination.length === 0 && primaryKey?.every((name) => target.shape.key.includes(name));
+  const ofMarked = unique && whole.marked ? hard({ query: undefined }, whole.marked.read) : hard({}, marked.read);
   return [
-    search({ ...live, destination: { ...live.destination, read: target.destination.read } }),
-    search({ ...marked, destination: { ...marked.destination, read: whole.marked.read } }),
+    { ...(await ofMarked), witnessed: false },
+    { ...(await hard({}, read)), witnessed: true },
   ];
 }

@@ -2,7 +2,7 @@
 import { parsedBatches } from "../../connectors/batches.js";
 import { openDestination } from "../../connectors/index.js";
 import type { TableRead } from "../../connectors/types.js";
-import { isErased } from "../../log/erasures.js";
+import { meetsErased, readErasures } from "../../log/erasures.js";
 import { versionsById, versionsByKey } from "../../log/versions.js";
 import type { Row } from "../../rows/columns.js";
 import { keyEncoder } from "../../rows/keys.js";
@@ -35,7 +35,7 @@ async function* missedRows(staging: Staging, read: TableRead, among: Set<string>
   for await (const batch of parsedBatches(read)) {
     const keyed = new Map(batch.map(convert).map((row) => [keyOf(row), row]));
     const keys = [...keyed.keys()].filter(
-      (key) => (among?.has(key) ?? true) && !given.has(key) && !isErased(erased, key),
+      (key) => !meetsErased(erased, key) && (among?.has(key) ?? true) && !given.has(key),
     );
     const versions = await versionsByKey(history, keys, snapshot.number);
     const missed = keys.filter((key) => !versions.has(key) || unseen.has(versions.get(key)?.id ?? 0));
@@ -74,8 +74,13 @@ export async function confirmAbsences(context: RunContext, staging: Staging): Pr
       await stageMissed(context, staging, undefined);
     return;
   }
+  // An erased key has no version, but its absence deletes the row that the destination kept.
+  const kept = (await readErasures(staging.history.db, staging.history.pipelineId)).filter(
+    ({ state }) => state === "KEPT",
+  );
   for (let reads = 0; reads < MOST_READS; reads++) {
     const absent = await absentKeys(staging);
-    if (absent?.size === 0 || !(await stageMissed(context, staging, absent))) return;
+    const complete = absent?.size === 0 && kept.every(({ hmac }) => staging.erased.met.has(hmac));
+    if (complete || !(await stageMissed(context, staging, absent))) return;
   }
 }
