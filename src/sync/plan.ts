@@ -128,7 +128,7 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
   }
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
   // Without an earlier witness there is no news, unless the reading finds something to do.
-  const expected = moved || pipeline.destinationRecipe === null;
+  const expected = planning.reconcile || moved || pipeline.destinationRecipe === null;
   const news = !expected && (pipeline.destinationWitness !== null || draft.groups.length > 0);
   return {
     draft,

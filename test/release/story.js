@@ -62,7 +62,7 @@ export async function tellStory(load, store, directory) {
 
   // Snapshot 1: its delivery goes unrecorded, and is rolled back when the destination changes.
   await program.prepareQueue(store);
-  await configure({ name: "people" }, { type: "Static", connection: { static: [{ id: 1 }] } });
+  await configure({ name: "people" }, { type: "Static", connection: { static: [{ id: 1, pay: "100.50" }] } });
   const { pipelineId } = await whileRefusing(store, "deliveries", () => sync("FAILED"));
 
   // 2: a new name, a new column, and a diff destination that refuses its document for now.
