@@ -1,7 +1,7 @@
-import type { Column } from "../../rows/columns.js";
 import { quote, suggest } from "../../rows/errors.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { named, portableType } from "./columns.js";
+import { type Noted, refuseLostHeirs } from "./heirs.js";
 import { strictestRead } from "./isolation.js";
 import { respeller } from "./respell.js";
 import { DatabaseError, openSession } from "./sessions.js";
@@ -91,6 +91,8 @@ async function openRead(
         ? ((await session.current?.(table)) ?? table)
         : await deriveQuery(session, query ?? "");
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
+    const withoutHeirs = !isDestination && table?.only;
+    if (withoutHeirs) await refuseLostHeirs(session, table, options.previous);
     const live = table && unmarked(dialect, table, relation, settings, options.key);
     const where = settings.onlyMarked ? `NOT (${live})` : live;
     const side = isDestination ? "destination" : "source";
@@ -99,12 +101,13 @@ async function openRead(
     const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));
     const spelled = (own: string) => (known.includes(own) ? own : (matched.get(own) ?? own));
-    const columns = relation.columns.map((column): Column => {
+    const columns = relation.columns.map((column): Noted => {
       const type = portableType(column);
       return {
         name: spelled(column.name),
         type: column.capacity.type,
         ...(type && { native: { system: dialect.system, type } }),
+        ...(withoutHeirs && { withoutHeirs }),
       };
     });
     async function* explained() {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { POSTGRES, rows, suiteDatabase } from "../database/harness.js";
+import { POSTGRES, readOptions, rows, rowsOf, suiteDatabase } from "../database/harness.js";
 
 const COLUMNS = "id:integer name";
 
@@ -114,6 +114,17 @@ describe.skipIf(!POSTGRES.available)("writing Postgres tables", () => {
       expect(await db.inspect(table, witness)).toEqual({ witness });
       await db.run(`UPDATE ${table}_c SET name = 'other'`);
       expect((await db.inspect(table, witness)).difference).toBeDefined();
+    });
+
+    test("a source whose last read may have had its children's rows stops, instead of losing them", async () => {
+      const table = await tableWith("CREATE TABLE @_c () INHERITS (@)");
+      const read = (previous) => db.source(table).read({ ...readOptions, previous });
+      const unnoted = [{ name: "id", type: "integer" }];
+      const whileEmpty = await read(unnoted);
+      await whileEmpty.close();
+      await db.run(`INSERT INTO ${table}_c (id) VALUES (3)`);
+      await expect(read(unnoted)).rejects.toThrow(`query: SELECT * FROM ONLY "public"."${table}" leaves them out`);
+      expect(await rowsOf(await read(whileEmpty.columns))).toHaveLength(2);
     });
 
     test("children that only add a CHECK are partitions too", async () => {
