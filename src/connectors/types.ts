@@ -95,6 +95,8 @@ export interface WriteBatch {
   upserts: Row[];
   /** Values of the shape's key columns. All deletes of a delivery take effect before any upsert. */
   deletes: Row[];
+  /** How many of the upserts should find no row at their address. */
+  added?: number;
 }
 
 /** Rows that the database itself would delete or change along with a delivery, through foreign keys at any depth. */
@@ -122,6 +124,8 @@ export interface Inspection {
 export interface Delivery extends WriteShape {
   /** Can be read once. */
   batches: AsyncIterable<WriteBatch>;
+  /** The addresses of our rows that this delivery leaves alone, and so must not write. It takes a pass over them all. */
+  others?(): AsyncIterable<Row[]>;
   /** Names the lock to take inside the transaction. Anyone else who holds it has lost the pipeline's lease. */
   lock: string;
   /** Call it while holding the lock, just before committing. It throws if this process may no longer write. */

@@ -25,6 +25,7 @@ import { codeOf } from "../rows/errors.js";
 import { CascadesRefused, cascadeHandlers } from "./cascades.js";
 import { causesOf } from "./conceal/server-words.js";
 import type { RunContext } from "./context.js";
+import { otherAddresses } from "./other-rows.js";
 import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
 import { writeBatches } from "./write-batches.js";
 
@@ -47,6 +48,7 @@ async function send(
     ...target.shape,
     owned: target.shape.owned || delivery.createsTable,
     batches: writeBatches(history, target, groups),
+    others: () => otherAddresses(history, target, delivery, groups),
     lock: `rowtrail ${config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),

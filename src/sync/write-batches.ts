@@ -39,16 +39,19 @@ export async function* writeBatches(
   }
   try {
     for await (const { entries, rowsOf } of ahead(entriesOf(history, groups, unreplaced), 2, load)) {
-      const batch: WriteBatch = { upserts: [], deletes: [] };
+      const batch: Required<WriteBatch> = { upserts: [], deletes: [], added: 0 };
       for (const entry of entries) {
         const { before, after } = rowsOf(entry);
         // Without its after, an update would be taken for a delete.
         if (entry.afterVersion !== null && !after) throw new Error(`version ${entry.afterVersion} of a plan is gone`);
+        const [upserts, deletes] = [batch.upserts.length, batch.deletes.length];
         try {
           writer.add(batch, before && convert(before), after && convert(after));
         } catch (error) {
           throw within(`Writing the key ${describeKey(layout.key, keyParts(entry.key))}`, error);
         }
+        const isNew = byId.get(entry.groupId)?.kind === "ADD" || batch.deletes.length > deletes;
+        if (isNew) batch.added += batch.upserts.length - upserts;
       }
       yield batch;
     }

@@ -1,11 +1,12 @@
 import { codeOf, messageOf, quote } from "../../rows/errors.js";
 import type { Delivery, Witness } from "../types.js";
 import { admitCascades } from "./cascades.js";
+import { refuseCollisions } from "./collisions.js";
 import { watchOutcome } from "./outcome.js";
 import { planStatements } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { keyText, stage, UPSERTS, type Work } from "./staging.js";
+import { type Counts, keyText, stage, UPSERTS, type Work } from "./staging.js";
 import type { Statements } from "./statements.js";
 import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
 import type { Dialect, Session, Table } from "./types.js";
@@ -32,16 +33,7 @@ async function prepareTable(session: Session, dialect: Dialect, settings: TableS
   return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
 }
 
-function collision(first: string, second: string): DatabaseError {
-  const message =
-    first === second
-      ? `two rows have ${first}, which must address one row. List more columns in uniqueColumns, or correct the source.`
-      : `the keys ${first} and ${second} are different, but the table takes them for the same. ` +
-        "Give its key columns a collation that tells them apart, or make them one row in the source.";
-  return new DatabaseError("KEY_COLLISION", message);
-}
-
-async function refuseBadRows(work: Work, statements: Statements): Promise<void> {
+async function refuseAltered(work: Work): Promise<void> {
   const { session, dialect, fields, keys } = work;
   const altered = await session.findAltered?.(dialect.temporary(UPSERTS), fields, keys);
   if (altered) {
@@ -57,10 +49,6 @@ async function refuseBadRows(work: Work, statements: Statements): Promise<void> 
         `its code page lacks a character, or needs more bytes for them. Run ${wider}; or change the value in the source.`,
     );
   }
-  const [first, second] = await session.run(statements.findTwins);
-  if (first && second) throw collision(keyText(work, first), keyText(work, second));
-  const [clash] = statements.findClash ? await session.run(statements.findClash) : [];
-  if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)));
 }
 
 async function refuseRenumbering(work: Work, statements: Statements): Promise<void> {
@@ -74,14 +62,17 @@ async function refuseRenumbering(work: Work, statements: Statements): Promise<vo
 }
 
 /** Moves the staged rows into the table: deletes, then updates, then inserts. */
-async function merge(work: Work, delivery: Delivery, counts: { upserts: number; deletes: number }) {
+async function merge(work: Work, delivery: Delivery, counts: Counts) {
   const { session } = work;
   const { scope, statements } = await planStatements(work);
   const write = async (list: string[]) => {
     for (const statement of list) await session.run(statement);
     if (list.length > 0) await scope?.refresh();
   };
-  if (counts.upserts > 0) await refuseBadRows(work, statements);
+  if (counts.upserts > 0) {
+    await refuseAltered(work);
+    await refuseCollisions(work, statements, delivery, counts.added);
+  }
   const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts.deletes > 0);
   const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
   const checkOutcome = await watchOutcome(work, statements);

@@ -22,6 +22,8 @@ export interface Work extends Target {
   direct: boolean;
 }
 
+export type Counts = Record<"upserts" | "deletes" | "added", number>;
+
 export const UPSERTS = "rowtrail_upserts";
 export const DELETES = "rowtrail_deletes";
 
@@ -75,7 +77,7 @@ function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: 
 }
 
 /** A key that its columns can't hold isn't in the table, so there is nothing to delete. */
-function fitKeys({ dialect, keys }: Work, owned: boolean, rows: Row[]): Row[] {
+export function fitKeys({ dialect, keys }: Work, owned: boolean, rows: Row[]): Row[] {
   const options = { system: dialect.system, verbatim: owned, readBack: false };
   const fits = keys.map((field) => keyFitter(field.source, field.column, options));
   return rows
@@ -106,7 +108,7 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
 export async function stage(
   work: Work,
   delivery: Pick<Delivery, "owned" | "readBack" | "batches" | "signal">,
-): Promise<{ upserts: number; deletes: number }> {
+): Promise<Counts> {
   const { session, dialect, table, fields, keys, created } = work;
   const owned = created || delivery.owned;
   const { readBack = [] } = delivery;
@@ -135,7 +137,7 @@ export async function stage(
     Object.assign(field.column, widened);
   }
 
-  const counts = { upserts: 0, deletes: 0 };
+  const counts = { upserts: 0, deletes: 0, added: 0 };
   // The server takes in one batch while the next is fetched and fitted.
   let loading = Promise.resolve();
   for await (const batch of delivery.batches) {
@@ -149,6 +151,7 @@ export async function stage(
     const rows = fitted;
     const gone = created ? [] : fitKeys(work, owned, batch.deletes);
     counts.upserts += rows.length;
+    counts.added += batch.added ?? 0;
     counts.deletes += gone.length;
     await loading;
     if (gone.length > 0) await session.load(deletes, keys, gone, (row) => keyText(work, row)).done;

@@ -22,8 +22,15 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
 
   const loose = keys.filter((field) => field.column.loose);
   const equal = (alias: string, fields = keys) => all(fields.map((field) => `${own(field)} = ${given(field, alias)}`));
-  const identical = (alias: string) =>
-    all(loose.map((field) => dialect.identical(field.column, own(field), given(field, alias))));
+  // Postgres keeps 1.0 and 1, or 1 day and 24 hours, as they were written. Read as text, they are different keys.
+  const keepsSpelling = ({ source, column: { capacity, generated } }: Field) =>
+    dialect.system === "postgresql" &&
+    source.type === "text" &&
+    !generated &&
+    (capacity.opaque || capacity.type === "decimal");
+  const spelled = keys.filter((field) => field.column.loose || keepsSpelling(field));
+  const identical = (alias: string, fields = loose) =>
+    all(fields.map((field) => dialect.identical(field.column, own(field), given(field, alias))));
   const marked = mark?.isMarked("t");
   const live = marked && `NOT ${marked}`;
 
@@ -87,7 +94,7 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
       : dialect.delete(rows, deletes, doomed),
     update: [
       // A marked row may come back with its key spelled differently.
-      ...(mark && loose.length > 0 ? update(loose.map(assign), all([matched, `NOT (${identical("s")})`])) : []),
+      ...(mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : []),
       ...update(plain.map(assign), matched),
     ],
     revive: revive ? update([`${dialect.quote(revive.column.name)} = ${revive.active}`], all([matched, marked])) : [],

@@ -1,0 +1,63 @@
+// Two keys of the source can be one to the table, and must never share a row.
+import type { Row } from "../../rows/columns.js";
+import type { Delivery } from "../types.js";
+import { DatabaseError } from "./sessions.js";
+import { all, rowsOf } from "./sql.js";
+import { DELETES, fitKeys, keyText, UPSERTS, type Work } from "./staging.js";
+import type { Statements } from "./statements.js";
+
+const IF_REPLACING = "If one replaces the other, approve its delete too.";
+
+function collision(first: string, second: string, more = ""): DatabaseError {
+  const message =
+    first === second
+      ? `two rows have ${first}, which must address one row. List more columns in uniqueColumns, or correct the source.`
+      : `the keys ${first} and ${second} are different, but the table takes them for the same. ` +
+        "Give its key columns a collation that tells them apart, or make them one row in the source.";
+  return new DatabaseError("KEY_COLLISION", `${message} ${more}`.trim());
+}
+
+/** How many upserts will find no row, once the deletes are done. */
+async function countNew({ session, dialect, table, mark }: Work, { conditions }: Statements): Promise<number> {
+  const stays = `NOT EXISTS (SELECT 1 FROM ${dialect.temporary(DELETES)} AS d WHERE ${conditions.doomed})`;
+  const found = all([conditions.matched, mark && `NOT ${mark.isMarked("t")}`, stays]);
+  const [[rows] = []] = await session.run(
+    `SELECT COUNT(*) FROM ${dialect.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
+  );
+  return Number(rows);
+}
+
+/** The key of an upsert that has one of these addresses. */
+async function findAmong(work: Work, owned: boolean, addresses: AsyncIterable<Row[]>): Promise<Row | undefined> {
+  const { session, dialect, keys } = work;
+  const others = dialect.temporary("rowtrail_others");
+  await session.createStage(others, keys);
+  for await (const batch of addresses) {
+    const rows = fitKeys(work, owned, batch);
+    if (rows.length > 0) await session.load(others, keys, rows, (row) => keyText(work, row)).done;
+  }
+  const names = keys.map((field) => field.staged);
+  await session.prepareJoins?.(others, names, false);
+  const same = all(keys.map((field) => `${dialect.staged("s", field)} = ${dialect.staged("o", field)}`));
+  const key = names.map((name) => dialect.asText(`s.${name}`)).join(", ");
+  const from = `${dialect.temporary(UPSERTS)} AS s JOIN ${others} AS o ON ${same}`;
+  return (await session.run(dialect.selectFirst(1, `${key} FROM ${from}`)))[0];
+}
+
+/** `added` is how many upserts the plan took for new rows. */
+export async function refuseCollisions(work: Work, statements: Statements, delivery: Delivery, added: number) {
+  const { session, keys } = work;
+  const [first, second] = await session.run(statements.findTwins);
+  if (first && second) throw collision(keyText(work, first), keyText(work, second));
+  const [clash] = statements.findClash ? await session.run(statements.findClash) : [];
+  if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)), IF_REPLACING);
+  // A new row that is there already may be our own, as in a repeated delivery. Only the pipeline's other keys can tell.
+  if (!delivery.others || added === 0 || work.created || (await countNew(work, statements)) >= added) return;
+  const taken = await findAmong(work, delivery.owned, delivery.others());
+  if (!taken) return;
+  throw new DatabaseError(
+    "KEY_COLLISION",
+    `the new row ${keyText(work, taken)} would overwrite another of the pipeline's rows, which the table takes for the same. ` +
+      `Make them one row in the source, or tell them apart with a text column or more uniqueColumns. ${IF_REPLACING}`,
+  );
+}
