@@ -29,6 +29,8 @@ export async function readPipeline(
   path: Path,
 ): Promise<PipelineConfig | undefined> {
   const at = (...keys: string[]) => [...path, ...keys];
+  // Checking reads a bare `gate:` as an empty section, and that sets nothing.
+  const setsGate = isJsonObject(valueAt(document, at("gate")));
   const entry = check(document, path, syncSchema);
   const source = readEndpoint(document, sources, "source", at("source"), at("sourceConfig"));
   const destination = readEndpoint(document, sources, "destination", at("destination"), at("destinationConfig"));
@@ -70,7 +72,7 @@ export async function readPipeline(
     schedule: entry.schedule,
     notify: entry.notify,
     gate: entry.gate,
-    gated: destination !== undefined || isJsonObject(valueAt(document, at("gate"))),
+    gated: destination !== undefined || setsGate,
     neighbours: [],
     transformers,
     diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },

@@ -29,7 +29,9 @@ test("a file that names no key and no columns loads, with the defaults", async (
     hashing: { trim: true, precision: null },
     staging: { chunkSize: 5000, retention: 10, keep: null, historyDays: null },
     reconcile: false,
-    gate: { mode: "auto", rules: [] },
+    gate: { mode: "auto", exemptColumns: [], exemptChecks: [], rules: [] },
+    gated: true,
+    neighbours: [],
     transformers: { source: [], destination: [], insertion: [], deletion: [], diff: [rename] },
     diff: { destination: endpoint("diff", "sync_diffs"), deletes: "keys", split: true },
   });

@@ -54,10 +54,14 @@ test("the same is stored with the fingerprint cache and without it, whatever cha
         .filter((row, at, all) => all.findIndex(({ id }) => id === row.id) === at)
         .slice(0, 7);
       const lines = (reversed ? rows.toReversed() : rows).map(({ id, a, b }) => `${id},${a},${b}\n`);
+      const endings = [];
       for (const p of [cached, plain]) {
         await p.configure(settings);
-        expect((await p.sync(`${header}\n${lines.join("")}`)).error).toBeNull();
+        const { error } = await p.sync(`${header}\n${lines.join("")}`);
+        endings.push(error?.replaceAll(p.name, "") ?? "synced");
       }
+      // A lone 1 that becomes 1.0 stops a run, with the cache as without it.
+      expect(endings).toEqual([expect.stringMatching(/^synced$|Is the column text/), endings[0]]);
       await sql`delete from rowtrail.fingerprints where pipeline_id = ${await plain.id()}`;
       expect(await stored(cached)).toEqual(await stored(plain));
     }

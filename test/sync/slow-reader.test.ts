@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { openClient } from "../../src/connectors/postgresql/client.js";
+import { addressOf } from "../../src/connectors/postgresql/connection.js";
 import { rawBatches } from "../../src/connectors/postgresql/copy.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 
@@ -12,7 +13,7 @@ describe.skipIf(!hasPostgres)("a Postgres table that is read slowly", () => {
   afterAll(() => database.drop());
 
   async function copying(select, work) {
-    const client = await openClient(database.url, "read");
+    const client = await openClient(addressOf({ connection_string: database.url }, ".").url, "read");
     try {
       await work(client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches));
     } finally {
