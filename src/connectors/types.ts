@@ -14,6 +14,8 @@ export interface ReadOptions {
   key: readonly string[];
   /** This read checks the absences of one that said `mayMiss`. It should not be prone to miss the same rows. */
   confirming?: boolean;
+  /** For a destination with a query: give `stored` too. */
+  whole?: boolean;
   signal: AbortSignal;
   /** For a source that has to fetch every row before it can give one: how many it has so far. */
   onFetched?(rows: number): void;
@@ -58,6 +60,8 @@ export interface TableRead {
   place: string;
   /** Empty only when a source without a schema has no rows. */
   columns: Column[];
+  /** With `whole`: the table's own columns, whose cells follow those of `columns` in each row. */
+  stored?: Column[];
   primaryKey?: string[];
   /** An estimate, for progress. */
   rowsExpected?: number;
@@ -88,6 +92,8 @@ export interface WriteShape {
   owned: boolean;
   /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
   readBack?: string[];
+  /** The rows go back to how they were found: with their marks, their empty texts, and their values in identity columns. */
+  asFound?: boolean;
 }
 
 export interface WriteBatch {
@@ -119,6 +125,8 @@ export interface Inspection {
   witness: Witness;
   /** Set unless the rows are proven to be as the earlier witness saw them: "the table has 0 rows, and had 50". */
   difference?: string;
+  /** The columns in which the table's triggers were seen to put the time of a write. They never show drift. */
+  stamped?: string[];
 }
 
 export interface Delivery extends WriteShape {

@@ -104,7 +104,11 @@ export function listKeptRows(
   return keysetBatches(read, batchSize);
 }
 
-export async function findKeptRows(db: Db, copy: Copy, keys: readonly string[]): Promise<ListedRow[]> {
+export async function findKeptRows(
+  db: Db,
+  copy: Pick<Copy, "id" | "pipelineId">,
+  keys: readonly string[],
+): Promise<ListedRow[]> {
   return db<ListedRow[]>`
     select r.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select number, key, octet_length(data) as bytes from rowtrail.kept_rows r

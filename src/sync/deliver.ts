@@ -35,6 +35,7 @@ async function send(
   history: History,
   target: Target,
   delivery: Delivery,
+  onOwnCascade = () => {},
 ): Promise<Witness | null> {
   const { config, lease, signal, store } = context;
   if (delivery.destination === NOWHERE) return null;
@@ -44,6 +45,7 @@ async function send(
   const groups = await groupsOfDelivery(store.sql, delivery.id);
   // With no rows to write, there may still be a table to create or a column to add.
   if (groups.length === 0 && target.exists && target.layout.firstSnapshot !== delivery.snapshot) return witness;
+  const { allowCascades, keepCascaded } = cascadeHandlers(context, history, target, delivery, groups);
   return target.destination.deliver({
     ...target.shape,
     owned: target.shape.owned || delivery.createsTable,
@@ -53,7 +55,11 @@ async function send(
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     witness,
-    ...cascadeHandlers(context, history, target, delivery, groups),
+    allowCascades(cascades) {
+      if (cascades.some(({ own }) => own)) onOwnCascade();
+      return allowCascades(cascades);
+    },
+    keepCascaded,
     signal,
   });
 }
@@ -93,14 +99,17 @@ async function holdForCascades(tx: Transaction, delivery: Delivery, { cascades }
   await appendEvents(tx, pipelineId, [{ type: "GateDecided", runId, subject, data }]);
 }
 
-/** Delivers what a run has approved: the intent is logged before it, and the result after. */
-export async function deliver(context: RunContext, run: Run, known?: Target): Promise<void> {
+/**
+ * Delivers what a run has approved: the intent is logged before it, and the result after. Returns whether foreign keys
+ * changed other rows of the destination's own table.
+ */
+export async function deliver(context: RunContext, run: Run, known?: Target): Promise<boolean> {
   const { store, config, lease, progress } = context;
   const groups = await groupsOfRun(store.sql, run.id);
   const approved = groups.filter(({ state }) => state === "APPROVED");
   const held = countIn(groups, "HELD") > 0 || run.columnHolds.length > 0;
   // A run with nothing to change has an empty delivery, for its empty diff document.
-  if (approved.length === 0 && (held || (await hasDelivered(store.sql, run.id)))) return;
+  if (approved.length === 0 && (held || (await hasDelivered(store.sql, run.id)))) return false;
   await progress.enter("DELIVERING");
   requirePlannedDestination(config, await readPipeline(store.sql, run.pipelineId), run);
   const snapshot = run.restoredSnapshot ?? run.snapshot ?? 0;
@@ -123,13 +132,17 @@ export async function deliver(context: RunContext, run: Run, known?: Target): Pr
     }),
   );
   let witness: Witness | null;
+  let hitOwnRows = false;
   try {
-    witness = await send(context, history, target, delivery);
+    witness = await send(context, history, target, delivery, () => {
+      hitOwnRows = true;
+    });
   } catch (error) {
     const refused = causesOf(explainStoreError(error)).find((cause) => cause instanceof CascadesRefused);
-    if (refused) return lease.write((tx) => holdForCascades(tx, delivery, refused));
+    if (refused) return lease.write((tx) => holdForCascades(tx, delivery, refused)).then(() => false);
     if (codeOf(error) !== OUTCOME_UNKNOWN) await lease.write((tx) => recordRollback(tx, delivery, true));
     throw error;
   }
   await lease.write((tx) => recordDelivered(tx, delivery, witness));
+  return hitOwnRows;
 }

@@ -159,7 +159,7 @@ export async function gate(context: RunContext, run: Run, input: GateInput): Pro
   await context.lease.write(async (tx) => {
     const pipeline = await lockPipeline(tx, run.pipelineId);
     await commitDraft(tx, run, plan.draft, groups);
-    if (plan.found !== undefined) await commitFound(tx, run, plan.found);
+    for (const id of plan.found) await commitFound(tx, run, id);
     await saveGateMemory(tx, run.pipelineId, gated.memory);
     const superseding = await recordGating(tx, pipeline, {
       runId: run.id,

@@ -30,8 +30,8 @@ export interface Plan {
   difference: string | undefined;
   /** Nothing has been delivered to it yet. */
   adopting: boolean;
-  /** The id of a draft copy of it. */
-  found: number | undefined;
+  /** The ids of draft copies of it. */
+  found: number[];
   signs: Signs;
 }
 
@@ -108,11 +108,11 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
     return judgeChange(config.gate, change);
   }
   const moved = target.destination.identity !== pipeline.destinationIdentity;
-  const { witness, difference } = await inspect(target, pipeline, signal);
+  const { witness, difference, stamped } = await inspect(target, pipeline, signal);
   const adopting = await isAdopting(store.sql, pipeline, target);
   const known = await knownSnapshot(context, planning, open.length > 0, difference !== undefined);
   let destinationRows = known && known.number !== pipeline.plannedSnapshot ? known.rowCount : pipeline.destinationRows;
-  let found: number | undefined;
+  let found: number[] = [];
   if (known) {
     const planKey = keyPlanner(history, target, judge, { moved });
     await draftFromLog({ ...drafting, planKey }, target, known);
@@ -123,7 +123,15 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
     const addAll = (versions: IdSet) =>
       draftAdditions(context, draft, fate, versions, rowOverhead(target.layout.columns));
     const keepFound = adopting && !planning.rehearsal;
-    const reconciling = { pipeline, target, snapshot, judge, moved, keepFound, addMissing: alike ? addAll : undefined };
+    const reconciling = {
+      pipeline,
+      target: { ...target, stamped },
+      snapshot,
+      judge,
+      moved,
+      keepFound,
+      addMissing: alike ? addAll : undefined,
+    };
     ({ rows: destinationRows, found } = await draftAgainst(drafting, reconciling));
   }
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));

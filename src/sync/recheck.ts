@@ -49,7 +49,7 @@ export async function recheck(context: RunContext, run: Run): Promise<RowtrailEr
   const snapshot = run.restoredSnapshot ?? pipeline.plannedSnapshot;
   const history = await openHistory(store.sql, pipeline.id);
   const target = await openTarget(config, pipeline, layoutAt(history, snapshot || history.newest.number), signal);
-  const { witness, difference } = await inspect(target, pipeline, signal);
+  const { witness, difference, stamped } = await inspect(target, pipeline, signal);
   if (difference === undefined) return undefined;
 
   const advice = isRestore ? "Reject the restore if it is held, and restore again." : "Sync again to plan anew.";
@@ -64,7 +64,13 @@ export async function recheck(context: RunContext, run: Run): Promise<RowtrailEr
   const { counts, draft } = differenceCounter(store.sql, run, open);
   const { found } = await draftAgainst(
     { context, history, draft, open, visited: new IdSet() },
-    { pipeline, target, snapshot, judge: () => UNJUDGED, keepFound: await isAdopting(store.sql, pipeline, target) },
+    {
+      pipeline,
+      target: { ...target, stamped },
+      snapshot,
+      judge: () => UNJUDGED,
+      keepFound: await isAdopting(store.sql, pipeline, target),
+    },
   );
   if (counts.approved > 0) {
     const rows = counted(counts.approved, "approved row");
@@ -73,7 +79,7 @@ export async function recheck(context: RunContext, run: Run): Promise<RowtrailEr
     );
   }
   await lease.write(async (tx) => {
-    if (found !== undefined) await commitFound(tx, run, found);
+    for (const id of found) await commitFound(tx, run, id);
     // The stored witness vouches for what the log expects, and a restore's plan isn't that.
     await saveWitness(tx, pipeline.id, counts.any === 0 && !isRestore ? witness : null);
   });

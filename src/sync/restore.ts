@@ -39,7 +39,7 @@ const reasonFor = (snapshot: number) =>
 interface RestorePlan {
   draft: Draft;
   cascades: SideEffect[];
-  found: number | undefined;
+  found: number[];
 }
 
 async function planRestore(context: RunContext, { snapshot, keys }: RestoreRequest): Promise<RestorePlan> {
@@ -95,7 +95,7 @@ function holdRestore(
       identity: destinationOf(config).identity,
       all: keys === undefined,
     });
-    if (found !== undefined) await commitFound(tx, { id: runId, pipelineId }, found);
+    for (const id of found) await commitFound(tx, { id: runId, pipelineId }, id);
     await commitDraft(
       tx,
       { id: runId, pipelineId },

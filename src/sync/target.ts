@@ -26,6 +26,10 @@ export interface Target {
   shape: WriteShape;
   /** The destination's columns that no update writes. */
   neverUpdated: string[];
+  /** Those that its triggers stamp, once `inspect` has said so. */
+  stamped?: string[];
+  /** Read rows with all the table's columns, whichever its query selects. */
+  whole?: boolean;
   /** The snapshot's rules, which also ignore the columns that no update writes. */
   rules: HashRules;
   /** A digest of everything that our belief about the destination's rows rests on. */
@@ -35,6 +39,22 @@ export interface Target {
 export function destinationOf({ destination }: PipelineConfig): Destination {
   if (destination) return openDestination(destination);
   throw new RowtrailError("NO_DESTINATION", "The pipeline has no destination. Add one to its configuration.");
+}
+
+export function withSettings(config: PipelineConfig, settings: object): PipelineConfig {
+  const { destination } = config;
+  return {
+    ...config,
+    destination: destination && { ...destination, config: Object.assign({}, destination.config, settings) },
+  };
+}
+
+/** A query may hide marked rows. As in a delivery, they are ours if no other row of the table can have their address. */
+export async function markedBeyondQuery(config: PipelineConfig, { shape }: Target, signal: AbortSignal) {
+  const table = destinationOf(withSettings(config, { query: undefined }));
+  const { primaryKey } = (await table.describe(signal)) ?? {};
+  const unique = config.transformers.destination.length === 0 && primaryKey?.every((name) => shape.key.includes(name));
+  return unique ? table.marked : undefined;
 }
 
 /** Where the gate's approvals go when there are only diff documents. It has what the log says, and is never asked. */
@@ -58,7 +78,7 @@ export async function inspect(
   { destination, exists }: Target,
   { destinationWitness, destinationRecipe }: Pipeline,
   signal: AbortSignal,
-): Promise<{ witness: Witness | null; difference?: string }> {
+): Promise<{ witness: Witness | null; difference?: string; stamped?: string[] }> {
   if (!exists)
     return { witness: null, difference: destinationRecipe?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
   return (
@@ -108,7 +128,7 @@ export async function openTarget(
     transformers,
     writer,
     exists: described !== null,
-    shape: { columns: writer.columns, key: writer.key, owned, readBack },
+    shape: { columns: writer.columns, key: writer.key, owned, readBack, asFound: layout.firstSnapshot === 0 },
     neverUpdated,
     rules,
     recipe: (described === null ? NOT_CREATED : "") + hash("sha256", stringifyJson(basis)),

@@ -118,7 +118,8 @@ export async function createWriter(config: Steps, destination: Destination, layo
     return (row) => deletion.apply([row]).map(pick);
   }
   const addressesOf = deletedAddresses();
-  const addressCanChange = !intact || origins.some((name) => !layout.key.includes(name));
+  // A row as it was found is planned by the pipeline's key, though its layout's key is the address.
+  const addressCanChange = !intact || layout.firstSnapshot === 0 || origins.some((name) => !layout.key.includes(name));
 
   const requireSameKey = keyChecker(config, layout, traced, names);
 

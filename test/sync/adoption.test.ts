@@ -57,6 +57,16 @@ describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a filled %s destinat
     expect(await p.destination()).toMatchObject(ours([1, 2, 6, 7]));
   });
 
+  test("gets back a row that its filter hid and that the source overwrote", async () => {
+    const destinationTransformers = [
+      { transformer: "frames.filter", config: { filter: { name: "old 2 " }, reverse: true } },
+    ];
+    const p = await adopting(theirs(2), { destinationTransformers });
+    await p.sync(ours([1, 2]));
+    await putBack(p);
+    expect(await p.destination()).toEqual(theirs(2));
+  });
+
   test("is put back untransformed, by key, and without an erased row", async () => {
     const insertionTransformers = [{ transformer: "strings.uppercase", config: { inField: "name" } }];
     const p = await adopting(theirs(3), { insertionTransformers });
@@ -116,6 +126,59 @@ describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a filled %s destinat
       await putBack(p);
       expect(await p.destination()).toEqual([]);
     }
+  });
+});
+
+describe.runIf(hasPostgres)("a table is put back as it was found", () => {
+  async function adopt(columns, values, destinationConfig) {
+    const p = await createPipeline(project, { to: "table", key: "id", gate: { mode: "off" } });
+    const named = (text) => text.replaceAll("@", `${p.name}_out`);
+    await project.database.sql.unsafe(named(`create table @ (${columns}); insert into @ ${values}`));
+    await p.configure({ destinationConfig: JSON.parse(named(JSON.stringify({ table: "@", ...destinationConfig }))) });
+    return { p, found: await p.destination() };
+  }
+
+  test.each(["id int primary key", "id int"])("with the columns that its query hides or alters (%s)", async (id) => {
+    const query = "select id, coalesce(name, '') as name from @ where id < 9";
+    const values = "values (1, null, 'a'), (2, null, 'b'), (9, 'theirs', 'c')";
+    const { p, found } = await adopt(`${id}, name text, note text`, values, { query });
+    expect(await p.sync(ours([1, 3]))).toMatchObject({ status: "SUCCEEDED", stats: stats(1, 1, 1) });
+    expect(await putBack(p)).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual(found);
+  });
+
+  test.each([undefined, "select id, name from @", "select * from @ where not gone"])(
+    "with the soft-deleted rows that a delivery revived (query: %s)",
+    async (query) => {
+      const values = "values (1, 'a', false), (2, 'b', true), (3, 'c', false), (4, 'd', true), (5, 'e', true)";
+      const settings = { query, soft_delete: true, deleted_field: "gone", deleted_value: "true" };
+      const { p, found } = await adopt("id int primary key, name text, gone bool not null", values, settings);
+      await p.sync(ours(query?.includes("gone") ? [1, 2] : [1, 2, 5]));
+      expect(await p.sync(ours([1, 2]))).toMatchObject({ status: "SUCCEEDED" });
+      expect(await putBack(p)).toMatchObject({ status: "SUCCEEDED" });
+      expect(await p.destination()).toEqual(found);
+      expect(await toZero(p)).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
+    },
+  );
+
+  test("with its empty texts, though the pipeline writes those as NULL", async () => {
+    const { p, found } = await adopt("id int primary key, name text", "values (1, ''), (2, '')", {
+      replace_empty_strings: true,
+    });
+    await p.sync(ours([1]));
+    await putBack(p);
+    expect(await p.destination()).toEqual(found);
+  });
+
+  test("after a row has got another address, or another number", async () => {
+    const columns = "n int generated always as identity primary key, id int, name text unique";
+    const { p, found } = await adopt(columns, "(id, name) values (1, 'old'), (2, 'new 2')", {
+      uniqueColumns: ["name"],
+    });
+    await p.sync(ours([1]));
+    await p.sync(ours([1, 2]));
+    expect(await putBack(p)).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual(found);
   });
 });
 

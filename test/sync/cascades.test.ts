@@ -45,6 +45,18 @@ describe.runIf(hasPostgres)("a delete that cascades", () => {
     { id: 2, parent: 4 },
   ];
 
+  test("into rows that the source still has is no success", async () => {
+    p = await createPipeline(project, { to: "table" });
+    await run("create table @_out (id int primary key, parent int not null references @_out on delete cascade)");
+    const chain = numbered(4, (id) => ({ parent: Math.max(1, id - 1) }));
+    await p.sync(chain);
+    const held = await p.sync(chain.filter(({ id }) => id !== 3));
+    expect(await p.approve(held)).toMatchObject({ status: "FAILED", error: expect.stringContaining("1 other row") });
+    expect(await kept()).toMatchObject([{ rows: [chain[3]] }]);
+    expect(await p.sync([...chain.slice(0, 2), { id: 4, parent: 2 }])).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toHaveLength(3);
+  });
+
   test.each([
     ["cascade", "deleted", 1],
     ["set null", "changed", 3],

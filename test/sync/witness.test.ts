@@ -5,7 +5,7 @@ import { verify } from "../../src/log/verify/index.js";
 import { restore } from "../../src/sync/restore.js";
 import { syncNow } from "../../src/sync/sync.js";
 import { dumpPipeline } from "../support/dump.js";
-import { createPipeline, stats } from "../support/pipeline.js";
+import { createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 
@@ -134,4 +134,19 @@ describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a %s destination", (
     });
     expect(await p.destination()).toEqual(trees("ash", "elm", "fir", "yew"));
   });
+});
+
+test.runIf(hasPostgres)("a time that the table's trigger stamps over the source's is no drift", async () => {
+  const p = await createPipeline(project, { to: "table", columns: { at: "timestamptz" } });
+  const run = (text) => project.database.sql.unsafe(text.replaceAll("@", `${p.name}_out`));
+  const named = (name) => numbered(3, () => ({ name, at: "2020-01-01T00:00:00Z" }));
+  await p.sync(named("ash"));
+  await run(`create function @_f() returns trigger language plpgsql as 'begin new.at = now(); return new; end';
+    create trigger stamp before update on @ for each row execute function @_f()`);
+  expect(await p.sync(named("elm"))).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 3, 0) });
+  expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
+  await run("update @ set name = 'oak' where id = 1");
+  expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 1, 0) });
+  await run("drop trigger stamp on @");
+  expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 3, 0) });
 });

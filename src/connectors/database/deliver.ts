@@ -6,11 +6,11 @@ import { watchOutcome } from "./outcome.js";
 import { planStatements } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { type Counts, keyText, stage, UPSERTS, type Work } from "./staging.js";
+import { type Counts, DELETES, keyText, stage, UPSERTS, type Work } from "./staging.js";
 import type { Statements } from "./statements.js";
 import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
 import type { Dialect, Session, Table } from "./types.js";
-import { followWrites, witnessOfNew } from "./witness.js";
+import { followWrites, withStamps, witnessOfNew } from "./witness.js";
 
 export async function describeCreated(session: Session, name: string): Promise<Table> {
   const table = await session.describe(name);
@@ -62,8 +62,9 @@ async function refuseRenumbering(work: Work, statements: Statements): Promise<vo
 }
 
 /** Moves the staged rows into the table: deletes, then updates, then inserts. */
-async function merge(work: Work, delivery: Delivery, counts: Counts) {
-  const { session } = work;
+async function merge(work: Work, delivery: Delivery, staged: Counts) {
+  const { session, dialect } = work;
+  const counts = { ...staged };
   const { scope, statements } = await planStatements(work);
   const write = async (list: string[]) => {
     for (const statement of list) await session.run(statement);
@@ -72,6 +73,11 @@ async function merge(work: Work, delivery: Delivery, counts: Counts) {
   if (counts.upserts > 0) {
     await refuseAltered(work);
     await refuseCollisions(work, statements, delivery, counts.added);
+  }
+  if (delivery.asFound && statements.replaceRenumbered && !work.mark) {
+    await session.run(statements.replaceRenumbered);
+    const [[deletes] = []] = await session.run(`SELECT COUNT(*) FROM ${dialect.temporary(DELETES)}`);
+    counts.deletes = Number(deletes);
   }
   const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts.deletes > 0);
   const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
@@ -86,20 +92,22 @@ async function merge(work: Work, delivery: Delivery, counts: Counts) {
       throw new DatabaseError("DUPLICATE_IN_DESTINATION", `${messageOf(error)} ${hint}`, { cause: error });
     });
     await write(statements.link);
-    await scope?.requireWritten();
+    if (!delivery.asFound) await scope?.requireWritten();
   }
   // Deferred triggers run here, so what they do is checked too.
   await session.settle(work.table, counts.upserts > 0 && !work.created ? work.inserted : []);
   const witness = await witnessAfter();
-  return (await checkOutcome()) && !cascades?.hitsOwn ? witness : null;
+  const { asGiven, stamped } = await checkOutcome();
+  return witness && asGiven && !cascades?.hitsOwn ? withStamps(witness, stamped) : null;
 }
 
 export async function deliver(
   session: Session,
   dialect: Dialect,
-  settings: TableSettings,
+  configured: TableSettings,
   delivery: Delivery,
 ): Promise<Witness | null> {
+  const settings = delivery.asFound ? { ...configured, emptyAsNull: false } : configured;
   await session.lock(`${delivery.lock} ${settings.table}`, delivery.confirm);
   const { table, created } = await prepareTable(session, dialect, settings, delivery);
   const target = targetOf(dialect, table, { ...delivery, owned: delivery.owned || created }, settings);

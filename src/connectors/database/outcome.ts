@@ -9,12 +9,24 @@ import type { Field, Interceptor, Right } from "./types.js";
 
 const BEFORE = "rowtrail_before";
 const KEYS_NAMED = 5;
+const MOMENTS = ["date", "timestamp", "timestamptz"];
 
-/** Call it before writing. Its result throws if a write was ignored, and says whether every value is as it was given. */
-export async function watchOutcome(work: Work, { conditions }: Statements): Promise<() => Promise<boolean>> {
+/** A literal that both databases read alike. A stamp may be in any time zone, so it is known only to the day. */
+const dayFromNow = (days: number) =>
+  `'${new Date(Date.now() + days * 86_400_000).toISOString().slice(0, 10).replaceAll("-", "")}'`;
+
+interface Outcome {
+  /** Every value is as it was given, or is a stamp. */
+  asGiven: boolean;
+  /** The columns that got the time of the write instead. */
+  stamped: string[];
+}
+
+/** Call it before writing. Its result throws if a write was ignored. */
+export async function watchOutcome(work: Work, { conditions }: Statements): Promise<() => Promise<Outcome>> {
   const { session, dialect, table, keys } = work;
   const interceptors = work.created ? [] : await session.interceptors(table);
-  if (interceptors.length === 0) return async () => true;
+  if (interceptors.length === 0) return async () => ({ asGiven: true, stamped: [] });
   const { matched, doomed, sameKey, differs } = conditions;
   const upserts = `${dialect.temporary(UPSERTS)} AS s`;
   const written = `${upserts} JOIN ${rowsOf(table)} AS t ON ${matched}`;
@@ -65,7 +77,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
     await refuse("DELETE", "d", kept, "", work.mark ? "" : ", or set soft_delete if rows are to be marked");
     await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${matched})`);
     if (conditions.unrevived) await refuse("UPDATE", "s", `${written} WHERE ${conditions.unrevived}`);
-    if (compared.length === 0) return true;
+    if (compared.length === 0) return { asGiven: true, stamped: [] };
     const [wrong = []] = await session.run(
       `SELECT ${compared.map((field) => `MAX(CASE WHEN ${isWrong(field)} THEN 1 ELSE 0 END)`).join(", ")} FROM ${written}`,
     );
@@ -83,7 +95,13 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
       const advice = `, or add skipColumns: [${name}] to destinationConfig if that column is the table's to fill`;
       await refuse("UPDATE", "s", `${written} JOIN ${old} WHERE ${unchanged}`, ` (${name} kept its old value)`, advice);
     }
-    return altered.length === 0;
+    const stamped: string[] = [];
+    for (const field of altered.filter(({ column }) => MOMENTS.includes(column.capacity.type))) {
+      const isNow = `${own(field)} BETWEEN ${dayFromNow(-1)} AND ${dayFromNow(2)}`;
+      const other = `1 FROM ${written} WHERE ${isWrong(field)} AND (${own(field)} IS NULL OR NOT (${isNow}))`;
+      if ((await session.run(dialect.selectFirst(1, other))).length === 0) stamped.push(field.source.name);
+    }
+    return { asGiven: altered.length === stamped.length, stamped };
   };
 }
 

@@ -8,7 +8,8 @@ import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
 import type { Isolation } from "./transfer.js";
-import type { Database, Dialect, Relation, Session, Table } from "./types.js";
+import type { Database, Dialect, Relation, Session, SqlColumn, Table } from "./types.js";
+import { withStoredColumns } from "./whole-rows.js";
 
 export type ReadSettings = Pick<
   Partial<TableSettings>,
@@ -97,11 +98,15 @@ async function openRead(
     const where = settings.onlyMarked ? `NOT (${live})` : live;
     const side = isDestination ? "destination" : "source";
     const request = { side, query, table: table?.sql, throughPolicies } as const;
-    const { batches, decoder, rowsExpected, facts } = await session.stream(relation, where, request);
+    const whole =
+      options.whole && table && query !== undefined
+        ? await withStoredColumns(session, dialect, table, relation, options.key)
+        : undefined;
+    const { batches, decoder, rowsExpected, facts } = await session.stream(whole ?? relation, where, request);
     const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));
     const spelled = (own: string) => (known.includes(own) ? own : (matched.get(own) ?? own));
-    const columns = relation.columns.map((column): Noted => {
+    const describe = (column: SqlColumn): Noted => {
       const type = portableType(column);
       return {
         name: spelled(column.name),
@@ -109,7 +114,7 @@ async function openRead(
         ...(type && { native: { system: dialect.system, type } }),
         ...(withoutHeirs && { withoutHeirs }),
       };
-    });
+    };
     async function* explained() {
       try {
         yield* batches;
@@ -121,7 +126,8 @@ async function openRead(
     }
     return {
       place: table && query === undefined ? `table ${table.label}` : `the query of ${database.name}`,
-      columns,
+      columns: relation.columns.map(describe),
+      stored: whole && table?.columns.map(describe),
       primaryKey: relation.primaryKey?.length ? relation.primaryKey.map(spelled) : undefined,
       rowsExpected,
       decoder,

@@ -83,6 +83,12 @@ export function statementsFor(dialect: Dialect, target: Target, inScope?: string
         `${stagedKey} FROM ${upserts} JOIN ${rows} AS t ON ${matched} WHERE ${differs(field)}`,
       ),
     })),
+    /** Such a row can get its number back only by being deleted and inserted. */
+    replaceRenumbered:
+      counters.length > 0 &&
+      `INSERT INTO ${dialect.temporary(DELETES)} (${keys.map((field) => field.staged).join(", ")}) ` +
+        `SELECT ${keys.map((field) => `s.${field.staged}`).join(", ")} FROM ${upserts} JOIN ${rows} AS t ON ${matched} ` +
+        `WHERE ${counters.map(differs).join(" OR ")}`,
     /** Lets go of rows that are about to be deleted; `link` sets the new references. */
     unlink: links
       .filter((field) => field.column.nullable && !mark)

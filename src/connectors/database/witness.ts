@@ -17,6 +17,7 @@ const tableWitness = z.object({
   definition: z.string(),
   rows: z.number(),
   sum: z.string().regex(/^-?\d+$/),
+  stamped: z.array(z.string()).optional(),
 });
 type TableWitness = z.infer<typeof tableWitness>;
 
@@ -69,10 +70,24 @@ export async function inspectTable(
   settings: TableSettings,
   earlier: Witness | null,
 ): Promise<Inspection> {
-  const ours = await ourRows({ session, dialect, settings, table: await existingTable(session, settings.table) });
+  const table = await existingTable(session, settings.table);
+  const ours = await ourRows({ session, dialect, settings, table });
   if (!ours) return { witness: {}, difference: "the query selects neither deleted_field nor the primary key" };
   const witness = await ours.summarize();
-  return { witness, difference: differenceFrom(tableWitness.safeParse(earlier).data, witness) };
+  const known = tableWitness.safeParse(earlier).data;
+  const stamped = table.hasTriggers ? known?.stamped : undefined;
+  const unstamped = known?.stamped && !stamped ? "the trigger that stamped its rows is gone" : undefined;
+  return {
+    witness: withStamps(witness, stamped ?? []),
+    difference: differenceFrom(known, witness) ?? unstamped,
+    stamped,
+  };
+}
+
+/** Remembers which columns the table stamps, since only a delivery can find that out. */
+export function withStamps(witness: Witness, stamped: readonly string[]): Witness {
+  if (stamped.length === 0) return witness;
+  return { ...witness, stamped: [...new Set([...(tableWitness.safeParse(witness).data?.stamped ?? []), ...stamped])] };
 }
 
 /** For a table that this transaction created, which nobody else can have written. */

@@ -8,7 +8,7 @@ import type { Db } from "../../log/store.js";
 import type { Row } from "../../rows/columns.js";
 import type { Wanted as Known } from "../plan/as-written.js";
 import { destinationRows, type SeenRow } from "../plan/destination-rows.js";
-import { destinationOf, openTarget, type Target } from "../target.js";
+import { markedBeyondQuery, openTarget, type Target, withSettings } from "../target.js";
 
 export interface ErasedRow {
   hmac: string;
@@ -28,14 +28,6 @@ export interface Search {
 /** A Static destination stores nothing. */
 export function storesRows(config: PipelineConfig): boolean {
   return config.destination !== undefined && config.destination.type !== "Static";
-}
-
-function withSettings(config: PipelineConfig, settings: object): PipelineConfig {
-  const { destination } = config;
-  return {
-    ...config,
-    destination: destination && { ...destination, config: Object.assign({}, destination.config, settings) },
-  };
 }
 
 /** A row is addressed by what it holds, whatever wrote it. Only a query that hides those columns needs the writer. */
@@ -105,12 +97,8 @@ export async function openSearches(
     const other = await open(withSettings(config, { ...settings, soft_delete: false }));
     return search({ ...other, destination: { ...other.destination, read: reading } });
   }
-  const whole = destinationOf(withSettings(config, { query: undefined }));
-  const { primaryKey } = (await whole.describe(signal)) ?? {};
-  // A query may hide marked rows. As in a delivery, one is ours if no other row of the table can have its address.
-  const unique =
-    config.transformers.destination.length === 0 && primaryKey?.every((name) => target.shape.key.includes(name));
-  const ofMarked = unique && whole.marked ? hard({ query: undefined }, whole.marked.read) : hard({}, marked.read);
+  const beyond = await markedBeyondQuery(config, target, signal);
+  const ofMarked = beyond ? hard({ query: undefined }, beyond.read) : hard({}, marked.read);
   return [
     { ...(await ofMarked), witnessed: false },
     { ...(await hard({}, read)), witnessed: true },

@@ -58,14 +58,17 @@ function keeper({ readsAs }: Destination, column: Column): (cell: string) => Cel
 }
 
 /** Compares in the destination's own types, where 1.50 written as text is 1.5000 and no drift. */
-function writtenComparer({ writer, layout, rules, destination, neverUpdated }: Target, theirs: readonly Column[]) {
+function writtenComparer(
+  { writer, layout, rules, destination, neverUpdated, stamped = [] }: Target,
+  theirs: readonly Column[],
+) {
   const find = finder(theirs);
   const columns = writer.columns.map((column) => ({ ...(find(column.name) ?? column), name: column.name }));
   const written = (name: string) => writer.writtenName(name) ?? [];
   const { precision } = rules;
   const hasher = createHasher(columns, {
     trim: rules.trim,
-    ignored: [...layout.rules.ignored.flatMap(written), ...neverUpdated],
+    ignored: [...layout.rules.ignored.flatMap(written), ...neverUpdated, ...stamped],
     precision:
       precision === null || typeof precision === "number"
         ? precision
@@ -90,11 +93,11 @@ function explain(place: string, error: unknown): RowtrailError {
   return new RowtrailError("NULL_KEY", `${place}: this row of the destination has NULL in a key column. ${advice}`);
 }
 
-async function* seenRows(
+export async function* seenRows(
   config: PipelineConfig,
   target: Target,
   opened: TableRead,
-  { marked, signal, wanted }: { marked: boolean; signal: AbortSignal; wanted?: Wanted },
+  { marked, tolerant, signal, wanted }: { marked: boolean; tolerant?: boolean; signal: AbortSignal; wanted?: Wanted },
 ): AsyncGenerator<SeenRow[]> {
   const { layout, writer } = target;
   const read = inWrittenForm(opened, writer.columns);
@@ -128,7 +131,11 @@ async function* seenRows(
     const restore = await asWritten(read, { config, target, wanted }, keysOf);
     for await (const batch of parsedBatches(opened)) {
       signal.throwIfAborted();
-      yield (await restore(batch)).flatMap((theirRow, at) => {
+      const { columns, stored } = opened;
+      const shown = stored ? batch.map((row) => row.slice(0, columns.length)) : batch;
+      const ownOf = (row: Row = []) =>
+        stored ? { columns: stored, cells: row.slice(columns.length) } : { columns, cells: row };
+      yield (await restore(shown)).flatMap((theirRow, at) => {
         number++;
         try {
           return transform.apply([theirRow]).map((transformed) => {
@@ -136,7 +143,7 @@ async function* seenRows(
             return {
               key: keyOf(cells),
               cells,
-              own: { columns: opened.columns, cells: batch[at] ?? [] },
+              own: ownOf(batch[at]),
               marked,
               isWritten: (written: Row[]) => written.some((row) => differing(theirRow, row).length === 0),
               differing: (written: Row) => differing(theirRow, written),
@@ -144,6 +151,8 @@ async function* seenRows(
             };
           });
         } catch (error) {
+          // A row that isn't ours needn't fit our key or our transformers.
+          if (tolerant && error instanceof RowtrailError) return [];
           throw explain(`${opened.place}, row ${number}`, error);
         }
       });
@@ -164,13 +173,13 @@ function comparesMark({ transformers }: PipelineConfig, { layout, rules, destina
   return transformers.insertion.length === 0 && transformers.destination.length === 0;
 }
 
-export function readOptionsFor({ writer }: Target, signal: AbortSignal): ReadOptions {
+export function readOptionsFor({ writer, whole }: Target, signal: AbortSignal): ReadOptions {
   // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
   const previous = writer.columns.map((column): Column => {
     const isList = arrayTypeOf(column) && !writer.key.includes(column.name);
     return { name: column.name, type: isList ? "json" : column.type, inferred: true };
   });
-  return { declared: new Map(), previous, key: writer.key, signal };
+  return { declared: new Map(), previous, key: writer.key, whole, signal };
 }
 
 /** Reads the rows that are ours, through the destination transformers. */

@@ -1,5 +1,7 @@
 // Snapshot 0: the destination as it was before the first delivery, in its own columns.
 
+import { named } from "../../connectors/database/columns.js";
+import type { Destination } from "../../connectors/types.js";
 import type { Disposition, GatedChange } from "../../gate/rules.js";
 import {
   type Copy,
@@ -18,17 +20,17 @@ import { IdSet } from "../../log/id-set.js";
 import { assignSlots, decodeRow, type Layout, rowEncoder } from "../../log/layouts.js";
 import type { Lease } from "../../log/leases.js";
 import type { Db } from "../../log/store.js";
-import { bySize } from "../../log/versions.js";
+import { bySize, versionsByKey } from "../../log/versions.js";
 import { createHasher } from "../../rows/canonical.js";
 import type { TypedRow } from "../../rows/changes.js";
 import { type Column, namesOf } from "../../rows/columns.js";
 import { RowtrailError } from "../../rows/errors.js";
 import { typedRowConverter } from "../../rows/values.js";
 import type { RunContext } from "../context.js";
-import type { Target } from "../target.js";
+import { markedBeyondQuery, type Target } from "../target.js";
 import type { Wanted } from "./as-written.js";
 import { type Candidate, duplicateInDestination } from "./candidates.js";
-import { destinationRows, readOptionsFor, type SeenRow } from "./destination-rows.js";
+import { destinationRows, readOptionsFor, type SeenRow, seenRows } from "./destination-rows.js";
 import { firstFate, type KeyPlanner } from "./key-planner.js";
 
 /** Rows are compared exactly, in all columns that an update can write. */
@@ -41,31 +43,75 @@ function ownLayout({ writer, neverUpdated }: Target, columns: readonly Column[])
   return { firstSnapshot: 0, columns: assignSlots(columns, []), key, rules: { trim: false, precision: null, ignored } };
 }
 
-/** Copies the rows that a plan reads. `finish` gives the copy's id. It is a draft until that is committed. */
-export function foundKeeper(lease: Lease, target: Target) {
+/** Rows that didn't count as the pipeline's have a copy of their own, since a delivery can overwrite them too. */
+const asideIdentity = ({ destination }: Target) => `${destination.identity} aside`;
+
+async function* setAside(
+  { config, signal }: RunContext,
+  target: Target,
+  from: Pick<Destination, "read"> | undefined,
+  wanted?: Wanted,
+) {
+  if (!from || !target.exists) return;
+  const read = await from.read(readOptionsFor(target, signal));
+  yield* seenRows(config, target, read, { marked: true, tolerant: true, signal, wanted });
+}
+
+function keeper(lease: Lease, target: Target, place: string, destination: string) {
   const start = (layout: Layout | null) =>
-    startCopy(lease, {
-      runId: null,
-      cause: "FOUND",
-      place: target.name,
-      destination: target.destination.identity,
-      layout,
-      deliveryId: null,
-    });
+    startCopy(lease, { runId: null, cause: "FOUND", place, destination, layout, deliveryId: null });
   let copy: { writer: CopyWriter; encode(row: TypedRow): string } | undefined;
+  async function add(rows: readonly SeenRow[]): Promise<void> {
+    if (!rows[0]) return;
+    if (!copy) {
+      const layout = ownLayout(target, rows[0].own.columns);
+      const encode = rowEncoder(layout.columns);
+      copy = { writer: await start(layout), encode: ({ cells }) => encode(cells) };
+    }
+    const { writer, encode } = copy;
+    await writer.add(rows.map(({ key, own }) => ({ key, data: encode(own) })));
+  }
+  return { add, id: () => copy?.writer.id, startEmpty: async () => (await start(null)).id };
+}
+
+/** Rows that a query or a filter hides from the plan, and that an insert with their key overwrites all the same. */
+async function* hiddenRows(context: RunContext, target: Target): AsyncGenerator<SeenRow[]> {
+  const { config, signal } = context;
+  if (target.destination.marked) yield* setAside(context, target, await markedBeyondQuery(config, target, signal));
+  const steps = config.transformers.destination.filter(({ transformer }) => transformer !== "frames.filter");
+  if (steps.length === config.transformers.destination.length) return;
+  const unfiltered = { ...config, transformers: { ...config.transformers, destination: steps } };
+  yield* setAside({ ...context, config: unfiltered }, target, target.destination);
+}
+
+/** Copies the rows that a plan reads. `finish` gives the copies' ids. They are drafts until those are committed. */
+export function foundKeeper(context: RunContext, target: Target, erased: ErasedKeys, { history, snapshot }: Wanted) {
+  const { lease, store } = context;
+  const { name, destination } = target;
+  const live = keeper(lease, target, name, destination.identity);
+  const aside = keeper(lease, target, `soft-deleted and filtered rows of ${name}`, asideIdentity(target));
+  const ids = () => [live.id(), aside.id()].filter((id) => id !== undefined);
   return {
-    async add(seen: readonly SeenRow[]): Promise<void> {
-      const rows = seen.filter(({ marked }) => !marked);
-      if (!rows[0]) return;
-      if (!copy) {
-        const layout = ownLayout(target, rows[0].own.columns);
-        const encode = rowEncoder(layout.columns);
-        copy = { writer: await start(layout), encode: ({ cells }) => encode(cells) };
+    add: (seen: readonly SeenRow[]) => live.add(seen.filter(({ marked }) => !marked)),
+    async finish(): Promise<number[]> {
+      for await (const rows of setAside(context, target, destination.marked)) {
+        await aside.add(rows.filter(({ key }) => !isErased(erased, key)));
       }
-      const { writer, encode } = copy;
-      await writer.add(rows.map(({ key, own }) => ({ key, data: encode(own) })));
+      // The other hidden rows may be another pipeline's, whose erasures wouldn't reach this copy.
+      for await (const rows of target.exists ? hiddenRows(context, target) : []) {
+        const coming = await versionsByKey(
+          history,
+          rows.map(({ key }) => key),
+          snapshot,
+        );
+        for (const id of ids()) {
+          const copied = await findKeptRows(store.sql, { id, pipelineId: lease.pipelineId }, [...coming.keys()]);
+          for (const { key } of copied) coming.delete(key ?? "");
+        }
+        await aside.add(rows.filter(({ key }) => coming.has(key)));
+      }
+      return live.id() === undefined ? [await live.startEmpty(), ...ids()] : ids();
     },
-    finish: async () => (copy?.writer ?? (await start(null))).id,
   };
 }
 
@@ -84,31 +130,57 @@ export async function requireFound(db: Db, pipelineId: number, { destination }: 
 export async function foundLayout({ signal }: RunContext, target: Target, copy: Copy | undefined): Promise<Layout> {
   const had = copy?.layout?.columns;
   if (!target.exists) return ownLayout(target, had ?? target.writer.columns);
-  const read = await target.destination.read(readOptionsFor(target, signal));
+  const read = await target.destination.read(readOptionsFor({ ...target, whole: true }, signal));
   await read.close();
-  const has = new Set(namesOf(read.columns));
+  const columns = read.stored ?? read.columns;
+  const has = new Set(namesOf(columns));
   if (has.size === 0) return ownLayout(target, had ?? target.writer.columns);
   // A file's columns are only those that its rows have now.
-  return ownLayout(target, had?.filter(({ name, native }) => !native || has.has(name)) ?? read.columns);
+  return ownLayout(target, had?.filter(({ name, native }) => !native || has.has(name)) ?? columns);
+}
+
+interface Finding {
+  copy: Copy | undefined;
+  /** The columns that are put back. */
+  layout: Layout;
+  erased: ErasedKeys;
+  wanted: Wanted;
 }
 
 /** Every key that the destination has or had. */
 export async function* foundCandidates(
-  { store, config, signal }: RunContext,
+  context: RunContext,
   target: Target,
-  copy: Copy | undefined,
-  erased: ErasedKeys,
-  wanted: Wanted,
+  { copy, layout, erased, wanted }: Finding,
 ): AsyncGenerator<Candidate[]> {
-  const met = new IdSet();
-  async function* withFound(listed: readonly ListedRow[], seenOf: (key: string) => SeenRow | null) {
+  const { store, config, lease, signal } = context;
+  const { marked } = target.destination;
+  const lacksMark = marked && !named(layout.columns, marked.column);
+  const aside = lacksMark ? undefined : await foundCopy(store.sql, lease.pipelineId, asideIdentity(target));
+  const [met, metAside] = [new IdSet(), new IdSet()];
+  async function* withFound(from: Copy | undefined, listed: readonly ListedRow[], rows: readonly SeenRow[]) {
+    const byKey = new Map(rows.map((row) => [row.key, row]));
     for (const batch of bySize(listed, ({ bytes }) => bytes)) {
-      if (!copy?.layout) return;
-      const { layout } = copy;
-      yield (await loadKeptRows(store.sql, copy.id, batch)).flatMap(({ key, data }): Candidate[] =>
-        key === null ? [] : [{ key, wanted: null, seen: seenOf(key), found: decodeRow(layout, data) }],
+      if (!from?.layout) return;
+      const { layout } = from;
+      yield (await loadKeptRows(store.sql, from.id, batch)).flatMap(({ key, data }): Candidate[] =>
+        key === null ? [] : [{ key, wanted: null, seen: byKey.get(key) ?? null, found: decodeRow(layout, data) }],
       );
     }
+  }
+  const listedIn = async (from: Copy | undefined, rows: readonly SeenRow[]) =>
+    from ? findKeptRows(store.sql, from, [...new Set(rows.map(({ key }) => key))]) : [];
+  function without(rows: readonly SeenRow[], listed: readonly ListedRow[]): SeenRow[] {
+    const keys = new Set(listed.map(({ key }) => key));
+    return rows.filter(({ key }) => !keys.has(key));
+  }
+  /** Several marked rows can have one key, and then nothing says which is which. */
+  async function foundAside(rows: readonly SeenRow[]): Promise<ListedRow[]> {
+    const byKey = new Map<string | null, ListedRow[]>();
+    for (const row of await listedIn(aside, rows)) byKey.set(row.key, byKey.has(row.key) ? [] : [row]);
+    const listed = [...byKey.values()].flat().filter(({ number }) => !metAside.has(number));
+    for (const { number } of listed) metAside.add(number);
+    return listed;
   }
   for await (const batch of target.exists ? destinationRows(config, target, signal, wanted) : []) {
     const rows = batch.filter(({ key, marked }) => !marked && !isErased(erased, key));
@@ -123,14 +195,21 @@ export async function* foundCandidates(
       if (met.has(number)) throw duplicateInDestination(target, key ?? "");
       met.add(number);
     }
-    const [byKey, had] = [new Map(rows.map((row) => [row.key, row])), new Set(listed.map(({ key }) => key))];
-    yield* withFound(listed, (key) => byKey.get(key) ?? null);
-    yield rows.filter(({ key }) => !had.has(key)).map((seen) => ({ key: seen.key, wanted: null, seen }));
+    yield* withFound(copy, listed, rows);
+    const others = without(rows, listed);
+    const revived = await foundAside(others);
+    yield* withFound(aside, revived, others);
+    yield without(others, revived).map((seen) => ({ key: seen.key, wanted: null, seen }));
+  }
+  // A row may have been revived, and marked again.
+  for await (const rows of aside ? setAside(context, target, marked, wanted) : []) {
+    yield* withFound(aside, await foundAside(without(rows, await listedIn(copy, rows))), rows);
   }
   for await (const listed of copy ? listKeptRows(store.sql, copy.id) : []) {
     yield* withFound(
+      copy,
       listed.filter(({ number }) => !met.has(number)),
-      () => null,
+      [],
     );
   }
 }

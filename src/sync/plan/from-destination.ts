@@ -44,10 +44,11 @@ const among = (keys: ReadonlySet<string> | undefined, batch: Candidate[]) =>
 
 async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
   const { context, history } = drafting;
-  const { pipeline, target, snapshot, keys, addMissing, moved } = reconciling;
+  const { pipeline, snapshot, keys, addMissing, moved, keepFound } = reconciling;
+  const target = { ...reconciling.target, whole: keepFound };
   const erased = await readErasedKeys(history.db, pipeline);
   const missing = await versionIdsOf(history.db, { pipelineId: pipeline.id, number: snapshot });
-  const keeper = reconciling.keepFound ? foundKeeper(context.lease, target) : undefined;
+  const keeper = keepFound ? foundKeeper(context, target, erased, { history, snapshot }) : undefined;
   let rows = 0;
   async function* candidates(): AsyncGenerator<Candidate[]> {
     for await (const batch of target.exists
@@ -65,27 +66,32 @@ async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
   );
   if (erased.met.size > 0) await context.lease.write((tx) => recordErasedInDestination(tx, pipeline.id, erased.met));
   await addMissing?.(missing);
-  return { rows, found: await keeper?.finish() };
+  return { rows, found: (await keeper?.finish()) ?? [] };
 }
 
 async function draftFound(drafting: Unplanned, { pipeline, target, keys, judge, layout }: Reconciling) {
   const { context, history, open } = drafting;
   const copy = await requireFound(history.db, pipeline.id, target);
   const erased = await readErasedKeys(history.db, pipeline);
+  const planned = layout ?? open[0]?.layout ?? (await foundLayout(context, target, copy));
   async function* candidates(): AsyncGenerator<Candidate[]> {
     const newest = { history, snapshot: history.newest.number };
-    for await (const batch of foundCandidates(context, target, copy, erased, newest)) yield among(keys, batch);
+    for await (const batch of foundCandidates(
+      context,
+      { ...target, whole: true },
+      { copy, layout: planned, erased, wanted: newest },
+    ))
+      yield among(keys, batch);
   }
-  const planKey = foundPlanner(layout ?? open[0]?.layout ?? (await foundLayout(context, target, copy)), judge);
-  await draftCandidates({ ...drafting, planKey }, candidates());
-  return { rows: 0, found: undefined };
+  await draftCandidates({ ...drafting, planKey: foundPlanner(planned, judge) }, candidates());
+  return { rows: 0, found: [] };
 }
 
-/** Returns how many rows the destination has, and the id of their copy if one was kept. */
+/** Returns how many rows the destination has, and the ids of the copies that were kept. */
 export async function draftAgainst(
   drafting: Unplanned,
   reconciling: Reconciling,
-): Promise<{ rows: number; found: number | undefined }> {
+): Promise<{ rows: number; found: number[] }> {
   const { context, history, draft, open } = drafting;
   const { target, snapshot } = reconciling;
   await target.destination.check(target.shape, context.signal);

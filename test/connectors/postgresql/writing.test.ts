@@ -84,7 +84,9 @@ describe.skipIf(!POSTGRES.available)("writing Postgres tables", () => {
       const witness = await change(table, await db.inspect(table));
       expect(await db.inspect(table, witness)).toEqual({ witness });
       const upserts = rows("1,again,2020-01-01T00:00:00Z,2020-01-01");
-      expect(await db.deliver(table, `${COLUMNS} seen:timestamptz day:date`, { upserts, witness })).toBeNull();
+      expect(await db.deliver(table, `${COLUMNS} seen:timestamptz day:date`, { upserts, witness })).toMatchObject({
+        stamped: ["seen", "day"],
+      });
       expect(await namesIn(table)).toBe("1,again 3,cedar");
     });
   });
