@@ -11,7 +11,6 @@ import { restore } from "../../src/sync/restore.js";
 import { applyRetention } from "../../src/sync/retention.js";
 import { dumpPipeline } from "../support/dump.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
-import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { createModel, differences, SETTINGS, statsOf } from "./model.js";
 
@@ -33,7 +32,8 @@ const row = fc.record({
 });
 const rarely = fc.constantFrom(false, false, false, true);
 /** The function of a trigger that keeps writes from arriving, if there is one. */
-const fails = fc.constantFrom(false, false, false, false, false, ...(hasPostgres ? ["refuse", "swallow"] : []));
+const fails = fc.constantFrom(false, false, false, false, false, "refuse", "swallow");
+const destination = fc.constantFrom(anyDestination, "json");
 const keys = fc.uniqueArray(id.map(String), { minLength: 1, maxLength: 3 });
 const selection = fc.option(
   fc.oneof(fc.record({ keys }), fc.record({ kinds: fc.subarray(["ADD", "UPDATE", "DELETE"]) })),
@@ -72,10 +72,10 @@ const step = fc.oneof(
   { weight: 1, arbitrary: stepOf("prune", {}) },
 );
 
-async function createWorld(first) {
-  const p = await createPipeline(project, { ...SETTINGS, to: anyDestination });
+async function createWorld(first, to) {
+  const p = await createPipeline(project, { ...SETTINGS, to });
   const table = `${p.name}_out`;
-  const world = { p, model: createModel(), source: first, reports: [], pruned: false, table };
+  const world = { p, model: createModel(), source: first, reports: [], pruned: false, table, to };
   world.closedIf = async (closed, work) => {
     const run = (text) => closed && project.database.sql.unsafe(text);
     await run(
@@ -104,7 +104,7 @@ async function overwrite(world, rows) {
   const [before, after] = [model.destination, new Map(rows.map((each) => [each.id, each]))];
   model.destination = after;
   world.edited = true;
-  if (!hasPostgres) return project.write(`${table}.json`, JSON.stringify(rows));
+  if (world.to === "json") return project.write(`${table}.json`, JSON.stringify(rows));
   const { sql } = project.database;
   if (rows.length === 0) return sql`truncate ${sql(table)}`;
   for (const id of new Set([...before.keys(), ...after.keys()])) {
@@ -250,11 +250,11 @@ test.each([
   "$histories sequences of syncs, decisions, outside edits, failures, restores, erasures and retention agree with a plain model",
   async ({ histories, ...length }) => {
     const first = fc.uniqueArray(row, { selector: (each) => each.id, minLength: 3 });
-    const property = fc.asyncProperty(first, fc.array(step, length), async (rows, steps) => {
-      const world = await createWorld(rows);
+    const property = fc.asyncProperty(first, fc.array(step, length), destination, async (rows, steps, to) => {
+      const world = await createWorld(rows, to);
       const { p, model } = world;
       for (const each of steps) {
-        await STEPS[each.type](world, each);
+        await STEPS[each.type](world, to === "table" ? each : { ...each, fails: false });
         expect(await p.destination()).toEqual(sorted(model.destination.values()));
         expect(await p.holds()).toMatchObject({
           held: model.inState("HELD").length,
