@@ -50,6 +50,17 @@ export async function startCopy(lease: Lease, copy: Omit<Copy, "id" | "pipelineI
   return { id, add };
 }
 
+/** Gives the id of a draft with the same rows, for a destination that is now described in another way. */
+export async function duplicateCopy(lease: Lease, copy: Copy, destination: string): Promise<number> {
+  const { id } = await startCopy(lease, { ...copy, runId: null, destination });
+  await lease.write(
+    (tx) => tx`
+      insert into rowtrail.kept_rows (copy_id, number, pipeline_id, key, data)
+      select ${id}, number, pipeline_id, key, data from rowtrail.kept_rows where copy_id = ${copy.id}`,
+  );
+  return id;
+}
+
 /** Makes a draft the copy of its destination as it was found. One from an earlier look, with no delivery since, goes. */
 export async function commitFound(tx: Transaction, run: { id: string; pipelineId: number }, id: number): Promise<void> {
   await tx`

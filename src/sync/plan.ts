@@ -15,6 +15,7 @@ import type { RunContext } from "./context.js";
 import { storesRows } from "./erase/rows.js";
 import { type Candidate, changedSince } from "./plan/candidates.js";
 import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./plan/draft.js";
+import { inheritFound } from "./plan/found.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
 import { inspect, type Target } from "./target.js";
@@ -122,7 +123,10 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
     const fate = firstFate("ADD", judgeChange(config.gate, { kind: "ADD", fields: [] }));
     const addAll = (versions: IdSet) =>
       draftAdditions(context, draft, fate, versions, rowOverhead(target.layout.columns));
-    const keepFound = adopting && !planning.rehearsal;
+    const copying = adopting && !planning.rehearsal;
+    const former = moved && target.exists && difference === undefined ? pipeline.destinationIdentity : null;
+    const inherited = copying && former ? await inheritFound(context, target, former) : [];
+    const keepFound = copying && inherited.length === 0;
     const reconciling = {
       pipeline,
       target: { ...target, stamped },
@@ -133,6 +137,7 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
       addMissing: alike ? addAll : undefined,
     };
     ({ rows: destinationRows, found } = await draftAgainst(drafting, reconciling));
+    found.push(...inherited);
   }
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
   // Without an earlier witness there is no news, unless the reading finds something to do.

@@ -170,6 +170,15 @@ describe.runIf(hasPostgres)("a table is put back as it was found", () => {
     expect(await p.destination()).toEqual(found);
   });
 
+  test("after the configuration has named it in another way", async () => {
+    const { p, found } = await adopt("id int primary key, name text", "values (1, 'ash'), (2, 'elm')");
+    await p.sync(ours([1]));
+    await p.configure({ destinationConfig: { table: `public.${p.name}_out` } });
+    await p.sync();
+    await putBack(p);
+    expect(await p.destination()).toEqual(found);
+  });
+
   test("after a row has got another address, or another number", async () => {
     const columns = "n int generated always as identity primary key, id int, name text unique";
     const { p, found } = await adopt(columns, "(id, name) values (1, 'old'), (2, 'new 2')", {

@@ -6,6 +6,7 @@ import type { Disposition, GatedChange } from "../../gate/rules.js";
 import {
   type Copy,
   type CopyWriter,
+  duplicateCopy,
   findKeptRows,
   foundCopy,
   type ListedRow,
@@ -44,7 +45,7 @@ function ownLayout({ writer, neverUpdated }: Target, columns: readonly Column[])
 }
 
 /** Rows that didn't count as the pipeline's have a copy of their own, since a delivery can overwrite them too. */
-const asideIdentity = ({ destination }: Target) => `${destination.identity} aside`;
+const asideIdentity = (identity: string) => `${identity} aside`;
 
 async function* setAside(
   { config, signal }: RunContext,
@@ -89,7 +90,7 @@ export function foundKeeper(context: RunContext, target: Target, erased: ErasedK
   const { lease, store } = context;
   const { name, destination } = target;
   const live = keeper(lease, target, name, destination.identity);
-  const aside = keeper(lease, target, `soft-deleted and filtered rows of ${name}`, asideIdentity(target));
+  const aside = keeper(lease, target, `soft-deleted and filtered rows of ${name}`, asideIdentity(destination.identity));
   const ids = () => [live.id(), aside.id()].filter((id) => id !== undefined);
   return {
     add: (seen: readonly SeenRow[]) => live.add(seen.filter(({ marked }) => !marked)),
@@ -113,6 +114,24 @@ export function foundKeeper(context: RunContext, target: Target, erased: ErasedK
       return live.id() === undefined ? [await live.startEmpty(), ...ids()] : ids();
     },
   };
+}
+
+/**
+ * For the same rows under another identity, as after a query or the table's name was respelt: they were found when
+ * they were first adopted. Gives drafts of those copies, or none if that isn't known.
+ */
+export async function inheritFound({ store, lease }: RunContext, target: Target, former: string): Promise<number[]> {
+  const { identity } = target.destination;
+  const copy = await foundCopy(store.sql, lease.pipelineId, former);
+  if (!copy) {
+    const first = await firstDelivery(store.sql, lease.pipelineId, former);
+    return first?.createsTable ? [await keeper(lease, target, target.name, identity).startEmpty()] : [];
+  }
+  const aside = await foundCopy(store.sql, lease.pipelineId, asideIdentity(former));
+  return [
+    await duplicateCopy(lease, copy, identity),
+    ...(aside ? [await duplicateCopy(lease, aside, asideIdentity(identity))] : []),
+  ];
 }
 
 /** The copy to go back to. Undefined if there was no table. */
@@ -156,7 +175,9 @@ export async function* foundCandidates(
   const { store, config, lease, signal } = context;
   const { marked } = target.destination;
   const lacksMark = marked && !named(layout.columns, marked.column);
-  const aside = lacksMark ? undefined : await foundCopy(store.sql, lease.pipelineId, asideIdentity(target));
+  const aside = lacksMark
+    ? undefined
+    : await foundCopy(store.sql, lease.pipelineId, asideIdentity(target.destination.identity));
   const [met, metAside] = [new IdSet(), new IdSet()];
   async function* withFound(from: Copy | undefined, listed: readonly ListedRow[], rows: readonly SeenRow[]) {
     const byKey = new Map(rows.map((row) => [row.key, row]));
