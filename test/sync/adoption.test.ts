@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { keptRowJson, keptRows, listCopies } from "../../src/log/copies.js";
 import { findPipeline } from "../../src/log/pipelines.js";
 import { verify } from "../../src/log/verify/index.js";
@@ -177,6 +177,23 @@ describe.runIf(hasPostgres)("a table is put back as it was found", () => {
     await p.sync();
     await putBack(p);
     expect(await p.destination()).toEqual(found);
+  });
+
+  test("by a user who may read only the columns of its query", async () => {
+    const user = `rowtrail_${crypto.randomUUID().slice(0, 8)}`;
+    const url = Object.assign(new URL(project.database.url), { username: user, password: `secret-${user}` }).href;
+    const { sql } = project.database;
+    await sql.unsafe(`create table payroll (id int primary key, name text, pay int); insert into payroll values (1, 'ash', 9);
+      create role ${user} login password 'secret-${user}'; grant select (id, name), insert, update, delete on payroll to ${user}`);
+    onTestFinished(() => sql.unsafe(`drop owned by ${user}; drop role ${user}`).then(() => {}));
+    const p = await createPipeline(project, {
+      sources: [postgresSource("narrow", url)],
+      destination: "narrow",
+      destinationConfig: { table: "payroll", query: "select id, name from payroll" },
+    });
+    expect(await p.sync(ours([1]))).toMatchObject({ status: "SUCCEEDED" });
+    await putBack(p);
+    expect(await sql`select * from payroll`.values()).toEqual([[1, "ash", 9]]);
   });
 
   test("after a row has got another address, or another number", async () => {

@@ -9,7 +9,7 @@ import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
 import type { Isolation } from "./transfer.js";
 import type { Database, Dialect, Relation, Session, SqlColumn, Table } from "./types.js";
-import { withStoredColumns } from "./whole-rows.js";
+import { storedColumns, withStoredColumns } from "./whole-rows.js";
 
 export type ReadSettings = Pick<
   Partial<TableSettings>,
@@ -127,7 +127,7 @@ async function openRead(
     return {
       place: table && query === undefined ? `table ${table.label}` : `the query of ${database.name}`,
       columns: relation.columns.map(describe),
-      stored: whole && table?.columns.map(describe),
+      stored: whole && table && storedColumns(table, relation).map(describe),
       primaryKey: relation.primaryKey?.length ? relation.primaryKey.map(spelled) : undefined,
       rowsExpected,
       decoder,

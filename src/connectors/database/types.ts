@@ -21,6 +21,8 @@ export interface TableColumn extends SqlColumn {
   identity: boolean;
   /** Part of a foreign key to its own table. */
   selfReference: boolean;
+  /** This user may not read it, or may be shown a mask. */
+  concealed?: boolean;
   /** It is on Babelfish, which speaks T-SQL and stores as Postgres does. */
   babelfish?: boolean;
 }

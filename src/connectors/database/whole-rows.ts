@@ -6,6 +6,10 @@ import type { Dialect, Relation, Session, SqlColumn, Table } from "./types.js";
 /** Both databases can select this many. */
 const MOST_COLUMNS = 1_600;
 
+/** A query may be there to leave out what this user can't read, and a mask must never be written back as a value. */
+export const storedColumns = (table: Table, relation: Relation) =>
+  table.columns.filter(({ name, concealed }) => !concealed || named(relation.columns, name));
+
 /** The query's columns followed by the table's. Undefined unless each of its rows is one row of the table. */
 export async function withStoredColumns(
   session: Session,
@@ -31,7 +35,7 @@ export async function withStoredColumns(
     `${prelude} SELECT (SELECT COUNT(*) FROM ${sql} AS q), COUNT(*), COUNT(${of("t", pairs[0].own)}) FROM ${joined}`,
   );
   if (new Set(counts).size > 1) return undefined;
-  const stored = table.columns.map((column, at) => ({ column, name: `rowtrail_stored_${at}` }));
+  const stored = storedColumns(table, relation).map((column, at) => ({ column, name: `rowtrail_stored_${at}` }));
   const list = [
     ...relation.columns.map((column) => of("q", column)),
     ...stored.map(({ column, name }) => `${of("t", column)} AS ${name}`),

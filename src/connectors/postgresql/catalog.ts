@@ -36,7 +36,8 @@ const COLUMNS = `
     NOT a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> '', a.attidentity = 'a',
     EXISTS (SELECT FROM pg_constraint f
       WHERE f.conrelid = a.attrelid AND f.confrelid = a.attrelid AND a.attnum = ANY (f.conkey)),
-    (SELECT array_position(p.conkey, a.attnum) FROM pg_constraint p WHERE p.conrelid = a.attrelid AND p.contype = 'p')
+    (SELECT array_position(p.conkey, a.attnum) FROM pg_constraint p WHERE p.conrelid = a.attrelid AND p.contype = 'p'),
+    NOT has_column_privilege(a.attrelid, a.attnum, 'SELECT')
   FROM resolved r
   JOIN pg_type y ON y.oid = r.type AND y.typtype <> 'd'
   JOIN pg_attribute a ON a.attrelid = $1::text::oid AND a.attnum = r.attnum
@@ -71,7 +72,15 @@ export async function describeTable(ask: Ask, name: string): Promise<Table | nul
   const described = rows.map((row) => {
     const [loose, nullable, hasDefault, generated, identity, selfReference] = row.slice(4).map((flag) => flag === "t");
     const flags = { nullable: !!nullable, hasDefault: !!hasDefault, generated: !!generated, identity: !!identity };
-    return { ...sqlColumn(row), collation: row[3] ?? undefined, loose, ...flags, selfReference: !!selfReference };
+    const concealed = row[11] === "t";
+    return {
+      ...sqlColumn(row),
+      collation: row[3] ?? undefined,
+      loose,
+      concealed,
+      ...flags,
+      selfReference: !!selfReference,
+    };
   });
   const columns = await withParts(ask, described, COLUMNS_OF_TABLE, oid ?? "");
   const primaryKey = rows

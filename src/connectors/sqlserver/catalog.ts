@@ -14,7 +14,8 @@ async function columnsOf({ ask, babelfish }: Client, id: number, schema: string,
   const facts = await ask(
     `SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.default_object_id,
        (SELECT COUNT(*) FROM sys.foreign_key_columns AS f
-        WHERE f.parent_object_id = ${id} AND f.referenced_object_id = ${id} AND f.parent_column_id = c.column_id)
+        WHERE f.parent_object_id = ${id} AND f.referenced_object_id = ${id} AND f.parent_column_id = c.column_id),
+       c.is_masked
      FROM sys.columns AS c WHERE c.object_id = ${id}`,
   );
   const byName = facts.map(([name, ...flags]) => ({
@@ -28,10 +29,10 @@ async function columnsOf({ ask, babelfish }: Client, id: number, schema: string,
       scale: Number(type?.includes("time") ? fraction : scale),
     });
     const column = sqlColumn(name ?? "", native, collation);
-    const [nullable = true, identity = false, computed, always, hasDefault = false, selfReference = false] =
+    const [nullable = true, identity = false, computed, always, hasDefault = false, selfReference = false, concealed] =
       named(byName, column.name)?.flags ?? [];
     const generated = computed || always || column.native === "rowversion";
-    return { ...column, nullable, identity, generated, hasDefault, selfReference, babelfish };
+    return { ...column, nullable, identity, generated, hasDefault, selfReference, concealed, babelfish };
   });
 }
 
