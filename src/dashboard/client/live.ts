@@ -55,11 +55,17 @@ export function followServer(): () => void {
       setTimeout(refresh, RETRY_MILLISECONDS.first);
     });
     const ending = { error: lost, complete: lost };
-    socket.subscribe<EventFeed>(EventFeed, {
-      ...ending,
-      next: ({ data }) => refresh(data?.pipelineEvents.pipeline.name),
-    });
-    socket.subscribe<ProgressFeed>(ProgressFeed, { ...ending, next: ({ data }) => data && noteProgress(data) });
+    socket.subscribe<EventFeed>(
+      { query: EventFeed.toString() },
+      {
+        ...ending,
+        next: ({ data }) => refresh(data?.pipelineEvents.pipeline.name),
+      },
+    );
+    socket.subscribe<ProgressFeed>(
+      { query: ProgressFeed.toString() },
+      { ...ending, next: ({ data }) => data && noteProgress(data) },
+    );
   }
 
   connect();

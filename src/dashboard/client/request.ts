@@ -1,14 +1,9 @@
 import { type Client, createClient } from "graphql-ws";
 import { keepDigits } from "./json.ts";
+import type { TypedDocumentString } from "./operations.generated.ts";
 import { authorization, credentials } from "./token.ts";
 
 export const ENDPOINT = "/graphql";
-
-export interface Operation<Result, Variables> {
-  query: string;
-  /** Never set: it carries the types. */
-  types?: (variables: Variables) => Result;
-}
 
 interface Reply<Result> {
   data?: Result | null;
@@ -51,11 +46,11 @@ export async function post<Result>(body: object, init: RequestInit = {}): Promis
 }
 
 export async function request<Result, Variables>(
-  { query }: Operation<Result, Variables>,
+  operation: TypedDocumentString<Result, Variables>,
   variables: NoInfer<Variables>,
   signal?: AbortSignal,
 ): Promise<Result> {
-  const { data, errors } = await post<Result>({ query, variables }, { signal });
+  const { data, errors } = await post<Result>({ query: operation.toString(), variables }, { signal });
   const [error] = errors ?? [];
   if (error || !data) throw new ApiError(error?.extensions?.code ?? "UNEXPECTED", error?.message ?? "No answer came.");
   return data;

@@ -1,7 +1,8 @@
 import { useEffect, useState } from "react";
 import { keepDigits } from "./json.ts";
+import type { TypedDocumentString } from "./operations.generated.ts";
 import { onRefresh } from "./refresh.ts";
-import { type ApiError, asApiError, type Operation, request } from "./request.ts";
+import { type ApiError, asApiError, request } from "./request.ts";
 import { createStore } from "./store.ts";
 
 /** A run appends several events in a burst, and one refetch answers them all. */
@@ -24,7 +25,7 @@ export interface Query<Result> {
  * is fetched again only after a failure.
  */
 export function useQuery<Result, Variables extends object>(
-  operation: Operation<Result, Variables>,
+  operation: TypedDocumentString<Result, Variables>,
   variables: NoInfer<Variables>,
   { sealed = false } = {},
 ): Query<Result> {
