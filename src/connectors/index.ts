@@ -42,6 +42,18 @@ export function feeds(destination: Endpoint, source: Endpoint): boolean {
   return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
 }
 
-export async function sharesRows(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean> {
-  return first.type === second.type && ((await connectors[first.type]?.sharesRows?.(first, second, signal)) ?? false);
+export async function isAlias(destination: Endpoint, signal: AbortSignal): Promise<boolean> {
+  return (await connectors[destination.type]?.isAlias?.(destination, signal)) ?? false;
+}
+
+export async function sharesRows(
+  first: Endpoint,
+  second: Endpoint,
+  signal: AbortSignal,
+  firstIsAlias?: boolean,
+): Promise<boolean> {
+  return (
+    first.type === second.type &&
+    ((await connectors[first.type]?.sharesRows?.(first, second, signal, firstIsAlias)) ?? false)
+  );
 }

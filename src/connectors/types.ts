@@ -150,6 +150,16 @@ export interface Delivery extends WriteShape {
 /** The error code for a commit that was sent and not answered. Any other error means that nothing was written. */
 export const OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN";
 
+export interface Described {
+  primaryKey?: string[];
+  /** These columns are the destination's own, and never written. */
+  generated: string[];
+  /** These may give a value back in a spelling of their own. */
+  respelled?: string[];
+  /** Other tables inherit from it, and their rows are left out. */
+  withoutHeirs?: boolean;
+}
+
 export interface Destination {
   /** Where it is and which rows are ours, without secrets. When this changes, the destination is read again. */
   identity: string;
@@ -160,8 +170,10 @@ export interface Destination {
   skipColumns: string[];
   /** Empty text is written as NULL. */
   emptyAsNull?: boolean;
-  /** Null when the table doesn't exist yet. `generated` columns are the destination's own, and never written. */
-  describe(signal: AbortSignal): Promise<{ primaryKey?: string[]; generated: string[] } | null>;
+  /** Null when the table doesn't exist yet. */
+  describe(signal: AbortSignal): Promise<Described | null>;
+  /** Throws if there are rows that `withoutHeirs` leaves out. Call it unless earlier runs left them out too. */
+  refuseLostHeirs?(signal: AbortSignal): Promise<void>;
   /** The rows that are ours: those that its `query` selects, less the soft-deleted. The table exists. */
   read(options: ReadOptions): Promise<TableRead>;
   /** With soft delete: the column that holds the mark, and the rows that `read` leaves out for having it. */
@@ -208,5 +220,7 @@ export interface Connector extends ConnectorSchemas {
   /** Whether a source reads the table or file that a destination writes. Both are of this type. */
   feeds?(destination: Endpoint, source: Endpoint): boolean;
   /** Whether two destinations of this type take any of the same rows for theirs. No I/O if their names rule it out. */
-  sharesRows?(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean>;
+  sharesRows?(first: Endpoint, second: Endpoint, signal: AbortSignal, firstIsAlias?: boolean): Promise<boolean>;
+  /** Whether a destination's name stands for a table of another name, so that names rule nothing out. */
+  isAlias?(destination: Endpoint, signal: AbortSignal): Promise<boolean>;
 }

@@ -8,6 +8,8 @@ export type ErasureState = "KEPT" | "DUE" | "DELETED";
 export interface ErasureRecord {
   /** In hex. */
   hmac: string;
+  /** Of the key as the destination spells it, if that is known. */
+  spelling: string | null;
   keep: boolean;
   state: ErasureState;
 }
@@ -16,6 +18,8 @@ export interface ErasureRecord {
 export interface ErasedKeys {
   secret: Uint8Array;
   hmacs: Set<string>;
+  /** The same, by the HMAC of the destination's spelling. */
+  spellings: Map<string, string>;
   /** Those that a read has come across. */
   met: Set<string>;
 }
@@ -24,25 +28,48 @@ export function keyHmac(secret: Uint8Array, key: string): Buffer {
   return createHmac("sha256", secret).update(key).digest();
 }
 
-export function isErased({ secret, hmacs }: ErasedKeys, key: string): boolean {
-  return hmacs.size > 0 && hmacs.has(keyHmac(secret, key).toString("hex"));
+/** The HMACs of the erasures that cover a key, in their own spelling or the destination's. */
+export function erasuresOf({ secret, hmacs, spellings }: ErasedKeys, key: string): string[] {
+  if (hmacs.size === 0) return [];
+  const hmac = keyHmac(secret, key).toString("hex");
+  const respelled = spellings.get(hmac);
+  return [...(hmacs.has(hmac) ? [hmac] : []), ...(respelled ? [respelled] : [])];
+}
+
+export function isErased(erased: ErasedKeys, key: string): boolean {
+  return erasuresOf(erased, key).length > 0;
 }
 
 /** Like `isErased`, for a key that was read from a table. */
 export function meetsErased(erased: ErasedKeys, key: string): boolean {
-  if (!isErased(erased, key)) return false;
-  erased.met.add(keyHmac(erased.secret, key).toString("hex"));
-  return true;
+  const hmacs = erasuresOf(erased, key);
+  for (const hmac of hmacs) erased.met.add(hmac);
+  return hmacs.length > 0;
 }
 
 export async function readErasures(db: Db, pipelineId: number): Promise<ErasureRecord[]> {
   return db<ErasureRecord[]>`
-    select encode(key_hmac, 'hex') as hmac, keep, state from rowtrail.erasures where pipeline_id = ${pipelineId}`;
+    select encode(key_hmac, 'hex') as hmac, encode(spelling_hmac, 'hex') as spelling, keep, state
+    from rowtrail.erasures where pipeline_id = ${pipelineId}`;
 }
 
 export async function readErasedKeys(db: Db, pipeline: Pipeline): Promise<ErasedKeys> {
-  const hmacs = new Set((await readErasures(db, pipeline.id)).map(({ hmac }) => hmac));
-  return { secret: Uint8Array.from(pipeline.erasureSecret), hmacs, met: new Set() };
+  const erasures = await readErasures(db, pipeline.id);
+  return {
+    secret: Uint8Array.from(pipeline.erasureSecret),
+    hmacs: new Set(erasures.map(({ hmac }) => hmac)),
+    spellings: new Map(
+      erasures.flatMap(({ hmac, spelling }) => (spelling && spelling !== hmac ? [[spelling, hmac]] : [])),
+    ),
+    met: new Set(),
+  };
+}
+
+/** Without a `spelling`, an earlier one stays. */
+export async function recordSpelling(tx: Transaction, pipelineId: number, hmac: Buffer, spelling?: Buffer) {
+  await tx`
+    update rowtrail.erasures set spelling_hmac = coalesce(${spelling ?? null}::bytea, spelling_hmac, key_hmac)
+    where pipeline_id = ${pipelineId} and key_hmac = ${hmac}`;
 }
 
 const among = (db: Db, hmacs: Iterable<string>) =>

@@ -13,6 +13,7 @@ import { concealed, concealing } from "./conceal.js";
 import type { WorkOptions } from "./context.js";
 import { deleteErased, refuseUnintended } from "./erase/delete.js";
 import { batchOf, openSearches, storesRows, type Wanted } from "./erase/rows.js";
+import { rememberSpelling } from "./erase/spelling.js";
 
 const MAX_REASON_LENGTH = 10_000;
 
@@ -68,6 +69,16 @@ async function deleteInDestination(store: Store, lease: Lease, request: EraseReq
   }
 }
 
+/** A kept row has to be found later, when the key is no longer known. */
+async function askSpelling(store: Store, lease: Lease, { config, key, signal: given }: EraseRequest): Promise<void> {
+  if (!config || !storesRows(config)) return;
+  const pipeline = await readPipeline(store.sql, lease.pipelineId);
+  const signal = AbortSignal.any([lease.signal, ...(given ? [given] : [])]);
+  for (const { target, find } of await openSearches(store.sql, pipeline, config, wantedOf(pipeline, key), signal)) {
+    if (target.respellsKey) await rememberSpelling({ store, config, lease }, pipeline, key, await find());
+  }
+}
+
 /**
  * Removes a key and its values from the store, and then its row from the destination, and keeps later syncs from
  * storing or delivering it. It waits its turn behind a running sync.
@@ -76,7 +87,13 @@ export async function eraseRow(store: Store, { id }: Pick<Pipeline, "id">, reque
   checkReason(request.reason);
   return withLease(store, id, { ...request, urgent: true }, async (lease) => {
     const erasure = await eraseKey(store.sql, lease, request);
-    if (request.keepDestination) return { ...erasure, destinationRows: null };
+    if (request.keepDestination) {
+      // The destination may be away. The run that deletes the row then says so, if it can't find it.
+      await askSpelling(store, lease, request).catch((error: unknown) => {
+        if (!(error instanceof RowtrailError)) throw error;
+      });
+      return { ...erasure, destinationRows: null };
+    }
     const destinationRows = await deleteInDestination(store, lease, request).catch((error: unknown) => {
       throw within("The row is erased from the store, but not yet from the destination", explainStoreError(error));
     });

@@ -1,6 +1,6 @@
 import type { PipelineConfig } from "../config/types.js";
 import { parsedBatches } from "../connectors/batches.js";
-import { openDestination, sharesRows } from "../connectors/index.js";
+import { isAlias, openDestination, sharesRows } from "../connectors/index.js";
 import { quote, RowtrailError } from "../rows/errors.js";
 import { compileTransform } from "../transformers/transform.js";
 
@@ -27,17 +27,24 @@ async function filtersOverlap(one: Writing, other: Writing, signal: AbortSignal)
   }
 }
 
-async function overlap(one: Writing, other: Writing, signal: AbortSignal): Promise<boolean> {
-  if (!one.destination || !other.destination || !(await sharesRows(one.destination, other.destination, signal)))
+async function overlap(one: Writing, other: Writing, signal: AbortSignal, aliased: boolean): Promise<boolean> {
+  if (
+    !one.destination ||
+    !other.destination ||
+    !(await sharesRows(one.destination, other.destination, signal, aliased))
+  )
     return false;
   return filters(one) && filters(other) ? filtersOverlap(one, other, signal) : true;
 }
 
 /** Each of two pipelines that take the same rows for theirs would delete what the other delivers. */
 export async function refuseSharedRows(config: PipelineConfig, signal: AbortSignal): Promise<void> {
-  for (const other of config.neighbours) {
+  const { destination, neighbours } = config;
+  // Asking about every neighbour would cost each run two connections for each. So a view's pipeline does the asking.
+  const aliased = !!destination && neighbours.length > 0 && (await isAlias(destination, signal).catch(() => false));
+  for (const other of neighbours) {
     // A destination that can't be asked is reported by the pipeline that it belongs to, when that writes.
-    if (!(await overlap(config, other, signal).catch(() => false))) continue;
+    if (!(await overlap(config, other, signal, aliased).catch(() => false))) continue;
     throw new RowtrailError(
       "SHARED_ROWS",
       `It writes the same rows as pipeline ${quote(other.name)}, so each would undo the other's work. ` +

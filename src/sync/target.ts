@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import type { PipelineConfig } from "../config/types.js";
+import { named } from "../connectors/database/columns.js";
 import { openDestination } from "../connectors/index.js";
 import type { Destination, Witness, WriteShape } from "../connectors/types.js";
 import { NOT_CREATED, NOWHERE } from "../log/deliveries.js";
@@ -12,6 +13,9 @@ import { namesOf } from "../rows/columns.js";
 import { RowtrailError } from "../rows/errors.js";
 import { stringifyJson } from "../rows/json.js";
 import { createWriter, type Writer } from "./writer.js";
+
+/** Starts the recipe of a table whose children's rows are left out. */
+const WITHOUT_HEIRS = "only ";
 
 /** The destination, as a plan for one snapshot sees it. */
 export interface Target {
@@ -30,6 +34,8 @@ export interface Target {
   stamped?: string[];
   /** Read rows with all the table's columns, whichever its query selects. */
   whole?: boolean;
+  /** The destination may give a key back in a spelling of its own. */
+  respellsKey: boolean;
   /** The snapshot's rules, which also ignore the columns that no update writes. */
   rules: HashRules;
   /** A digest of everything that our belief about the destination's rows rests on. */
@@ -86,6 +92,13 @@ export async function inspect(
   );
 }
 
+/** Whether the rows of the table's children are left out now, and earlier runs may have taken them for ours. */
+export function mayLoseHeirs({ recipe }: Target, { destinationRecipe, destinationWitness }: Pipeline): boolean {
+  if (!recipe.startsWith(WITHOUT_HEIRS)) return false;
+  // A restore forgets the recipe, and 1.0.0 kept no witness.
+  return destinationRecipe === null ? destinationWitness === null : !destinationRecipe.startsWith(WITHOUT_HEIRS);
+}
+
 /** A plan is only for the destination that it was made for. */
 export function requirePlannedDestination(config: PipelineConfig | undefined, pipeline: Pipeline, run: Run): void {
   const plannedFor = run.restoredSnapshot === null ? pipeline.destinationIdentity : pipeline.restoreIdentity;
@@ -120,6 +133,7 @@ export async function openTarget(
   const owned = described === null || pipeline.createdDestination === destination.identity;
   const where = destination.identity + (destination.readBasis ?? "");
   const basis = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
+  const respelled = (described?.respelled ?? []).map((name) => ({ name }));
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   return {
     destination,
@@ -130,7 +144,10 @@ export async function openTarget(
     exists: described !== null,
     shape: { columns: writer.columns, key: writer.key, owned, readBack, asFound: layout.firstSnapshot === 0 },
     neverUpdated,
+    respellsKey: layout.key.some((name) => named(respelled, writer.writtenName(name) ?? name)),
     rules,
-    recipe: (described === null ? NOT_CREATED : "") + hash("sha256", stringifyJson(basis)),
+    recipe:
+      (described === null ? NOT_CREATED : described.withoutHeirs ? WITHOUT_HEIRS : "") +
+      hash("sha256", stringifyJson(basis)),
   };
 }

@@ -64,6 +64,48 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
     expect((await pipeline.destination()).map(({ port }) => port).sort()).toEqual([0, 2]);
   });
 
+  describe("an erased key", () => {
+    const rows = [1, 2, 3].map((n) => ({ id: `08-00-2B-01-02-0${n}`, n }));
+    async function filled() {
+      const pipeline = await createPipeline(project, { to: "table", key: ["id"] });
+      const table = `${pipeline.name}_out`;
+      await run(`CREATE TABLE ${table} (id macaddr PRIMARY KEY, n int)`);
+      await pipeline.sync(rows);
+      const request = { config: pipeline.config, key: rows[0].id, reason: "asked", by: "ann" };
+      const erase = async (more) => eraseRow(project.store, { id: await pipeline.id() }, { ...request, ...more });
+      return { pipeline, table, erase, left: async () => (await pipeline.destination()).map(({ n }) => n) };
+    }
+
+    test("is kept out of plans, and deleted when the source drops it", async () => {
+      const { pipeline, erase, left } = await filled();
+      await erase({ keepDestination: true });
+      expect(await reread(pipeline)).toEqual([]);
+      expect(await left()).toEqual([1, 2, 3]);
+      expect(await pipeline.plan(await pipeline.sync(rows.slice(1)))).toEqual([]);
+      expect(await left()).toEqual([2, 3]);
+    });
+
+    test("is found by the sync that retries its delete", async () => {
+      const { pipeline, table, erase, left } = await filled();
+      await run(
+        `CREATE TABLE ${table}_c AS SELECT id FROM ${table}; ALTER TABLE ${table}_c ADD FOREIGN KEY (id) REFERENCES ${table}`,
+      );
+      await expect(erase()).rejects.toThrow("not yet from the destination");
+      await run(`DROP TABLE ${table}_c`);
+      expect(await pipeline.plan(await pipeline.sync())).toEqual([]);
+      expect(await left()).toEqual([2, 3]);
+    });
+
+    test("isn't recorded as deleted if its spelling could never be asked for", async () => {
+      const { pipeline, erase, left } = await filled();
+      await erase({ keepDestination: true, config: undefined });
+      expect((await pipeline.sync(rows.slice(1))).error).toContain("Erase the key again");
+      await erase();
+      expect(await left()).toEqual([2, 3]);
+      expect(await pipeline.sync()).toMatchObject({ status: "SUCCEEDED" });
+    });
+  });
+
   test("don't make a held change look out of date once someone has touched the table", async () => {
     const gate = { rules: [{ name: "review", action: "hold", kinds: ["UPDATE", "DELETE"] }] };
     const pipeline = await createPipeline(project, { to: "table", key: ["id"], gate });
@@ -83,6 +125,24 @@ describe.skipIf(!hasPostgres)("values that a destination spells in its own way",
       INSERT INTO ${pipeline.name}_out SELECT generate_series(1, 3), '10.0.0.1'`);
     const rows = ["10.0.0.1/32", "nowhere", "10.0.0.01"].map((v, at) => ({ id: at + 1, v }));
     expect(changed(await reread(pipeline, rows))).toEqual([["UPDATE", { id: 2 }, ["v"]]]);
+  });
+
+  test("endless and BC dates from Parquet arrive, and are no change when read again", async () => {
+    project.write("far.parquet", readFileSync(new URL("../fixtures/parquet/duckdb-types.parquet", import.meta.url)));
+    const pipeline = await createPipeline(project, {
+      to: "table",
+      key: ["level"],
+      source: "far",
+      sources: [{ ...fileSource("far", "far.parquet"), type: "Parquet" }],
+      sourceTransformers: [{ transformer: "frames.filter", config: { filter: { level: "" }, reverse: true } }],
+    });
+    await pipeline.sync();
+    const days = await run(`SELECT day::text, moment::text FROM ${pipeline.name}_out ORDER BY level`);
+    expect(days.map(Object.values)).toEqual([
+      ["0044-03-15 BC", "0044-03-15 12:00:00 BC"],
+      ["infinity", "-infinity"],
+    ]);
+    expect(await reread(pipeline)).toEqual([]);
   });
 
   const ARRAYS = `(id int PRIMARY KEY, name text, n numeric(4,2)[], s text[], m mood[], b bool[], at timestamptz[], j jsonb[])`;

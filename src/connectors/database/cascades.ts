@@ -7,7 +7,7 @@ import { planStatements } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { all } from "./sql.js";
-import { stage, type Work } from "./staging.js";
+import { type Counts, stage, type Work } from "./staging.js";
 import type { Statements } from "./statements.js";
 import { targetOf } from "./target.js";
 import type { Dialect, Relation, Session } from "./types.js";
@@ -16,7 +16,7 @@ import type { Dialect, Relation, Session } from "./types.js";
 async function referenced({ session, table, settings, updated, mark }: Work): Promise<Referenced> {
   const storage = await session.storageOf(table);
   const written = updated.map((field) => field.column);
-  const keys = (await session.referencesTo(storage.members, table)).filter(
+  const keys = (await session.referencesTo(storage.members, storage.base ?? table.sql)).filter(
     ({ onDelete, onUpdate, columns }) =>
       (onDelete !== "none" && !settings.softDelete) ||
       (onUpdate !== "none" && (mark || columns.some(({ parent }) => named(written, parent)))),
@@ -52,17 +52,25 @@ async function findCascades(work: Work, statements: Statements, ours: Referenced
       cascades.push(cascade);
     }
     cascade.rows += rows;
-    const sql = `(SELECT t.* FROM ${key.child.from} AS t WHERE ${where})`;
+    // A star would leave out the hidden columns of SQL Server's temporal tables.
+    const list = table.columns.map(({ name }) => `t.${work.dialect.quote(name)}`).join(", ");
+    const sql = `(SELECT ${list} FROM ${key.child.from} AS t WHERE ${where})`;
     parts.push({ cascade, relation: { sql, columns: table.columns } });
   }
   return { cascades, parts, detach };
 }
 
 /** Has the cascades allowed and their rows kept. `detach` is to be run before the deletes. */
-export async function admitCascades(work: Work, statements: Statements, delivery: Delivery, deleting: boolean) {
+export async function admitCascades(work: Work, statements: Statements, delivery: Delivery, counts: Counts) {
   const ours = await referenced(work);
-  if (ours.unseen && deleting && !work.mark) {
-    throw new DatabaseError("DATABASE_REFUSED", `deletes may cascade to other tables, and ${ours.unseen}.`);
+  const deleting = counts.deletes > 0 && !work.mark;
+  const updating =
+    counts.upserts > counts.added && work.updated.some(({ column }) => named(ours.referable ?? [], column.name));
+  if (ours.unseen && (deleting || updating)) {
+    throw new DatabaseError(
+      "DATABASE_REFUSED",
+      `${deleting ? "deletes" : "updates"} may cascade to other tables, and ${ours.unseen}.`,
+    );
   }
   const { cascades, parts, detach } = await findCascades(work, statements, ours, true);
   if (cascades.length > 0) await delivery.allowCascades(cascades);

@@ -6,9 +6,11 @@ import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
-import { sharesRows } from "./overlap.js";
+import { refuseLostHeirs } from "./heirs.js";
+import { isAlias, sharesRows } from "./overlap.js";
 import { mentions } from "./query-text.js";
-import { readTable } from "./read.js";
+import { existingTable, readTable } from "./read.js";
+import { respells } from "./respell.js";
 import { withSession } from "./sessions.js";
 import { destinationSettings, diffSettings, tableNameParts, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
@@ -30,8 +32,18 @@ function destination(database: Database, config: unknown): Destination {
         const found = await session.describe(table);
         if (!found) return null;
         const generated = found.columns.filter((column) => column.generated).map((column) => column.name);
-        return { primaryKey: found.primaryKey.length > 0 ? found.primaryKey : undefined, generated };
+        const respelled = found.columns.filter(respells).map((column) => column.name);
+        return {
+          primaryKey: found.primaryKey.length > 0 ? found.primaryKey : undefined,
+          generated,
+          ...(respelled.length > 0 && { respelled }),
+          ...(found.only && query === undefined && { withoutHeirs: true }),
+        };
       }),
+    refuseLostHeirs: (signal) =>
+      withSession(database, "read", table, signal, async (session) =>
+        refuseLostHeirs(session, await existingTable(session, table), "destination"),
+      ),
     read: (options) => readTable(database, settings, options, true),
     marked: softDelete && {
       column: softDelete.field,
@@ -73,6 +85,7 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
       throw within(`the connection of ${quote(endpoint.name)}`, error);
     }
   }
+  const claimOf = (endpoint: Endpoint) => ({ database: open(endpoint), settings: tableSettings(endpoint.config) });
   return {
     connection,
     source: sourceSettings,
@@ -81,10 +94,8 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
     openSource: (endpoint) => tableSource(open(endpoint), endpoint.config),
     openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
     openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
-    async sharesRows(first, second, signal) {
-      const claimOf = (endpoint: Endpoint) => ({ database: open(endpoint), settings: tableSettings(endpoint.config) });
-      return sharesRows(claimOf(first), claimOf(second), signal);
-    },
+    sharesRows: async (first, second, ...rest) => sharesRows(claimOf(first), claimOf(second), ...rest),
+    isAlias: async (endpoint, signal) => isAlias(claimOf(endpoint), signal),
     feeds: (writer, source) =>
       open(writer).address === open(source).address && readsTable(source.config, tableSettings(writer.config).table),
   };

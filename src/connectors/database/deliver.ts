@@ -79,7 +79,7 @@ async function merge(work: Work, delivery: Delivery, staged: Counts) {
     const [[deletes] = []] = await session.run(`SELECT COUNT(*) FROM ${dialect.temporary(DELETES)}`);
     counts.deletes = Number(deletes);
   }
-  const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts.deletes > 0);
+  const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts);
   const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
   const checkOutcome = await watchOutcome(work, statements);
   if (counts.deletes > 0) await write([...(cascades?.detach ?? []), ...statements.unlink, statements.delete]);

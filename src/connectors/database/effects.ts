@@ -49,7 +49,7 @@ export async function traceEffects(work: Work, { conditions }: Statements, ours:
   const upserted = (condition: string) =>
     `EXISTS (SELECT 1 FROM ${upserts} WHERE ${conditions.matched} AND (${condition}))`;
   const describe = once((name) => existingTable(session, name));
-  const referencesTo = once((members) => session.referencesTo(members.split(" "), table));
+  const referencesTo = once((members) => session.referencesTo(members.split(" "), ours.base ?? table.sql));
   const own = (owner: Table, name: string) => `t.${dialect.quote(named(owner.columns, name)?.name ?? name)}`;
 
   /** The plan's own new values for a reference within the table. */

@@ -103,6 +103,9 @@ const NOT_IN_JSONB = /(?<!\\)(?:\\\\)*\\u0000/;
 /** Values of Postgres's numbers and times that have no ISO 8601 or decimal form. */
 const POSTGRES_SPECIALS = /^(?:NaN|-?[Ii]nfinity|24:00:00|\d{5,7}-\d\d-\d\d.*|\d{4}-\d\d-\d\d.* BC)$/;
 
+const ENDLESS = /^-?infinity$/;
+const hasDay = (type: ColumnType) => type === "date" || type.startsWith("timestamp");
+
 /** Quicker than `fits`, for values that Postgres itself gave. */
 const USUAL_FORMS: Partial<Record<ColumnType, RegExp>> = {
   date: /^\d{4}-\d\d-\d\d$/,
@@ -145,6 +148,7 @@ export function fitter(
   const limit = limitOf(capacity, system);
   const screened = (system === "postgresql" || target.babelfish) && (type === "text" || type === "json");
   const keepsSpecials = system === "postgresql" && !source.inferred && source.type === type;
+  const keepsEndless = system === "postgresql" && !source.inferred && [source.type, type].every(hasDay);
   const usual = keepsSpecials && source.native?.system === system ? USUAL_FORMS[type] : undefined;
   const plain = (part: Typed) => fitter({ name: source.name, type: "text" }, part, { system, verbatim: false });
   const parsed = system === "postgresql" && capacity.opaque ? opaqueFitter(source, target, plain) : undefined;
@@ -155,6 +159,7 @@ export function fitter(
     let text: string | undefined = given ?? cell;
     if (given === undefined && type !== "text" && (type !== source.type || !(usual?.test(cell) || fits(type, cell)))) {
       if (keepsSpecials && POSTGRES_SPECIALS.test(cell)) return cell;
+      if (keepsEndless && ENDLESS.test(cell)) return cell;
       text = converted(cell, source, capacity, verbatim);
       if (text === undefined) return { reason: `isn't exactly a value of type ${type}` };
     }

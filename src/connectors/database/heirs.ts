@@ -1,13 +1,13 @@
 import type { Column } from "../../rows/columns.js";
+import type { Side } from "./hidden.js";
 import { DatabaseError } from "./sessions.js";
 import type { Session, Table } from "./types.js";
 
 /** A note on a source's columns for the next read: the rows of the table's children were left out. */
 export type Noted = Column & { withoutHeirs?: boolean };
 
-/** Throws if the last read may have had children's rows that this one leaves out, which would be taken for deleted. */
-export async function refuseLostHeirs(session: Session, { sql }: Table, previous: readonly Noted[]): Promise<void> {
-  if (previous.length === 0 || previous.some((column) => column.withoutHeirs)) return;
+/** Throws if children have rows. Left out, those of a source are taken for deleted, and a destination's for missing. */
+export async function refuseLostHeirs(session: Session, { sql }: Table, side: Side): Promise<void> {
   const [[hasRows] = []] = await session.run(
     `SELECT (SELECT count(*) FROM ${sql}) > (SELECT count(*) FROM ONLY ${sql})`,
   );
@@ -15,6 +15,6 @@ export async function refuseLostHeirs(session: Session, { sql }: Table, previous
   throw new DatabaseError(
     "BAD_CONFIG",
     "other tables inherit from it, and earlier runs may have synced their rows as its own. Say which you want in " +
-      `sourceConfig: query: SELECT * FROM ${sql} includes them, and query: SELECT * FROM ONLY ${sql} leaves them out.`,
+      `${side}Config: query: SELECT * FROM ${sql} includes them, and query: SELECT * FROM ONLY ${sql} leaves them out.`,
   );
 }

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { RowtrailError } from "../../rows/errors.js";
 import { parsedBatches } from "../batches.js";
 import { named } from "./columns.js";
-import { deriveQuery } from "./read.js";
-import { type OpenSession, openSession } from "./sessions.js";
+import { deriveQuery, existingTable } from "./read.js";
+import { type OpenSession, openSession, withSession } from "./sessions.js";
 import { type TableSettings, tableNameParts } from "./settings.js";
 import type { Database, Relation, Session, SqlColumn, Table } from "./types.js";
 
@@ -14,35 +14,48 @@ export interface Claim {
 
 interface Found extends Claim {
   session: Session;
-  /** The table's quoted name, or the one that it will get. */
+  /** The quoted name of the table that stores the rows, or the one that it will get. */
   name: string;
   table: Table | null;
+  isView: boolean;
+  /** The query or view that selects some of its rows. */
   relation?: Relation;
 }
 
 const HASH: SqlColumn = { name: "h", native: "bigint", capacity: { type: "integer" } };
 
 /** The parts of a table's name that can't be spelled in two ways: its own, and its database's if that is given. */
-function plainNames({ database, settings }: Claim): (string | undefined)[] {
-  const [table, , home = { text: database.address.replace(/^.*\//, "") }] = tableNameParts(settings.table).reverse();
+function plainNames({ database, settings }: Claim, name = settings.table): (string | undefined)[] {
+  const [table, , home = { text: database.address.replace(/\?schema=.*|^[^?]*\//g, "") }] =
+    tableNameParts(name).reverse();
   return [table?.text.toLowerCase(), home.text.toLowerCase() || undefined];
 }
 
 async function find(claim: Claim, session: Session): Promise<Found> {
   const { table: given, query } = claim.settings;
   const table = await session.describe(given);
-  const name = table?.sql ?? (await session.nameForNew(given));
-  return { ...claim, session, name, table, relation: table && query ? await deriveQuery(session, query) : undefined };
+  if (!table) return { ...claim, session, name: await session.nameForNew(given), table, isView: false };
+  const { base } = await session.storageOf(table);
+  const relation = query ? await deriveQuery(session, query) : base ? table : undefined;
+  return { ...claim, session, name: base ?? table.sql, table, isView: base !== undefined, relation };
+}
+
+/** Whether the name is that of a view or synonym, which may stand for a table of any name. */
+export function isAlias(claim: Claim, signal: AbortSignal): Promise<boolean> {
+  return withSession(claim.database, "read", claim.settings.table, signal, async (session) => {
+    const table = await session.describe(claim.settings.table);
+    if (!table) return false;
+    return (await session.storageOf(table)).isView || plainNames(claim, table.sql).join() !== plainNames(claim).join();
+  });
 }
 
 async function isOneTable(first: Found, second: Found): Promise<boolean> {
   // Until a table exists, the spelling that comes first may create it for both.
   const [a, b] = [first, second].map(({ name, table }) =>
     JSON.stringify(
-      table?.label ??
-        tableNameParts(name.toLowerCase())
-          .slice(-2)
-          .map(({ text }) => text),
+      tableNameParts(table ? name : name.toLowerCase())
+        .slice(-2)
+        .map(({ text }) => text),
     ),
   );
   // Addresses can't tell: one server has many names, and a copy of it has the same ids. Only one database has one lock.
@@ -85,8 +98,12 @@ function counter(sorted: BigInt64Array): (value: bigint) => number {
 }
 
 async function selectOneRow(first: Found, second: Found): Promise<boolean> {
-  const [{ table, relation: a }, { relation: b }] = [first, second];
-  if (!table || !a || !b) return first.settings.query === second.settings.query;
+  if (first.isView && !second.isView) return selectOneRow(second, first);
+  const [{ relation: a }, { relation: b }] = [first, second];
+  if (!first.table || !a || !b) return first.settings.query === second.settings.query;
+  // Two queries on one view need no right on the table under it.
+  const isOneName = first.table.sql === second.table?.sql;
+  const table = first.isView && !isOneName ? await existingTable(first.session, first.name) : first.table;
   const common = table.columns.filter(({ name }) => named(a.columns, name) && named(b.columns, name));
   const key = common.filter(({ name }) => table.primaryKey.includes(name));
   const hasKey = key.length > 0 && key.length === table.primaryKey.length;
@@ -102,9 +119,14 @@ async function selectOneRow(first: Found, second: Found): Promise<boolean> {
   });
 }
 
-export async function sharesRows(first: Claim, second: Claim, signal: AbortSignal): Promise<boolean> {
+export async function sharesRows(
+  first: Claim,
+  second: Claim,
+  signal: AbortSignal,
+  firstIsAlias = false,
+): Promise<boolean> {
   const names = plainNames(second);
-  if (plainNames(first).some((name, at) => name && names[at] && name !== names[at])) return false;
+  if (!firstIsAlias && plainNames(first).some((name, at) => name && names[at] && name !== names[at])) return false;
   const opened: OpenSession[] = [];
   async function open(claim: Claim): Promise<Found | undefined> {
     try {
@@ -122,7 +144,9 @@ export async function sharesRows(first: Claim, second: Claim, signal: AbortSigna
     const a = await open(first);
     const b = a && (await open(second));
     if (!a || !b || !(await isOneTable(a, b))) return false;
-    return first.settings.query === undefined || second.settings.query === undefined || (await selectOneRow(a, b));
+    const isWhole = ({ settings, isView }: Found) => settings.query === undefined && !isView;
+    const isSameView = a.table?.sql === b.table?.sql && [a, b].some(({ settings }) => settings.query === undefined);
+    return isWhole(a) || isWhole(b) || isSameView || (await selectOneRow(a, b));
   } catch (error) {
     throw opened[0]?.explain(error) ?? error;
   } finally {

@@ -93,7 +93,9 @@ async function openRead(
         : await deriveQuery(session, query ?? "");
     if (relation.columns.length === 0) throw new DatabaseError("BAD_QUERY", "it has no columns. Select at least one.");
     const withoutHeirs = !isDestination && table?.only;
-    if (withoutHeirs) await refuseLostHeirs(session, table, options.previous);
+    const previous: readonly Noted[] = options.previous;
+    if (withoutHeirs && previous.length > 0 && !previous.some((column) => column.withoutHeirs))
+      await refuseLostHeirs(session, table, "source");
     const live = table && unmarked(dialect, table, relation, settings, options.key);
     const where = settings.onlyMarked ? `NOT (${live})` : live;
     const side = isDestination ? "destination" : "source";

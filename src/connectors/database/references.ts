@@ -30,12 +30,16 @@ export interface Storage {
   members: string[];
   /** They go through a view. */
   isView: boolean;
+  /** The quoted name of the table under the view, if that is known. */
+  base?: string;
   /** Why this user can't see the foreign keys to it, and what to do. */
   unseen?: string;
+  /** The columns that those may refer to. */
+  referable?: { name: string }[];
 }
 
 export interface References {
   storageOf(table: Table): Promise<Storage>;
-  /** The foreign keys to any of these members that act on a delete or an update. `near` is a table in their database. */
-  referencesTo(members: string[], near: Table): Promise<ForeignKey[]>;
+  /** The foreign keys to any of these members that act on a delete or an update. `near` names a table in their database. */
+  referencesTo(members: string[], near: string): Promise<ForeignKey[]>;
 }

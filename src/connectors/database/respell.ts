@@ -28,11 +28,14 @@ async function roundTrip({ dialect }: Database, session: Session, value: Field, 
   return back.flat();
 }
 
+export const respells = ({ generated, capacity }: TableColumn) =>
+  !generated && Boolean(capacity.opaque || capacity.single);
+
 export function respeller(database: Database, table: Table, signal: AbortSignal): TableRead["respeller"] {
   const { system } = database.dialect;
   return (source: Column) => {
     const column = named(table.columns, source.name);
-    if (!column || column.generated || !(column.capacity.opaque || column.capacity.single)) return undefined;
+    if (!column || !respells(column)) return undefined;
     if (source.native?.system === system && source.native.type === column.native) return undefined;
     const field = { source, index: 1, column, staged: "c1" };
     const fit = fitter(source, column, { system, verbatim: false });

@@ -82,7 +82,7 @@ export async function tableUnder(ask: Ask, table: Table): Promise<string | undef
 async function storageOf(ask: Ask, table: Table): Promise<Storage> {
   const base = await tableUnder(ask, table);
   const members = await ask(`${FAMILY} SELECT oid FROM family`, base ?? table.sql, String(table.only === true));
-  return { members: members.map(([oid]) => oid ?? ""), isView: base !== undefined };
+  return { members: members.map(([oid]) => oid ?? ""), isView: base !== undefined, base };
 }
 
 export function references(ask: Ask): References {

@@ -53,7 +53,7 @@ const tableQuery = (id: number) => `
   FROM sys.dm_tran_locks l
   LEFT JOIN sys.partitions p ON p.hobt_id = l.resource_associated_entity_id
   JOIN sys.objects o ON o.object_id = CASE l.resource_type WHEN 'OBJECT' THEN l.resource_associated_entity_id ELSE p.object_id END
-  WHERE l.request_session_id = ${id} AND l.request_status <> 'GRANT' AND l.resource_database_id = DB_ID()`;
+  WHERE l.request_session_id = ${id} AND l.request_status NOT LIKE 'GRANT%' AND l.resource_database_id = DB_ID()`;
 
 /** Babelfish lacks those views, and has Postgres's. */
 const babelfishQuery = (id: number) => `

@@ -24,7 +24,7 @@ async function refuseMasks(client: Client, { id, label, wanted }: Reached, side:
   const table = `QUOTENAME(OBJECT_SCHEMA_NAME(${id})) + N'.' + QUOTENAME(OBJECT_NAME(${id}))`;
   const masked = await client.run(
     `SELECT c.name, QUOTENAME(USER_NAME()), HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'),
-       HAS_PERMS_BY_NAME(${table}, 'OBJECT', 'UNMASK', QUOTENAME(c.name), 'COLUMN')
+       HAS_PERMS_BY_NAME(${table}, 'OBJECT', 'UNMASK', c.name, 'COLUMN')
      FROM sys.columns AS c WHERE c.object_id = ${id} AND c.is_masked = 1 ORDER BY c.column_id`,
   );
   const hidden = masked.filter(

@@ -24,8 +24,8 @@ async function endOf(client: Client, id: string, database: string | undefined): 
   };
 }
 
-async function referencesTo(client: Client, members: string[], near: Table): Promise<ForeignKey[]> {
-  const name = parseName(near.sql);
+async function referencesTo(client: Client, members: string[], near: string): Promise<ForeignKey[]> {
+  const name = parseName(near);
   return inDatabaseOf(client, name, async () => {
     const rows = await client.run(
       `SELECT object_id, parent_object_id, referenced_object_id, delete_referential_action, update_referential_action
@@ -51,22 +51,62 @@ async function referencesTo(client: Client, members: string[], near: Table): Pro
   });
 }
 
-async function storageOf(client: Client, table: Table): Promise<Storage> {
-  // The catalog leaves out the foreign keys of tables on which the user has no right.
-  const [[id, view, isReferenced, seen, user] = []] = await inDatabaseOf(client, parseName(table.sql), (local) =>
+/** The table under a view, if it has just one. `hidden` says that this user can't follow the view to its end. */
+async function tableUnder(client: Client, view: Table) {
+  const { objects, unseen } = await reachOf(client, `SELECT * FROM ${view.sql}`);
+  const tables = objects.filter(({ type }) => type === "U");
+  const [first] = tables;
+  if (!first || tables.some(({ id }) => id !== first.id)) return { hidden: unseen };
+  const { name } = await inDatabaseOf(client, { ...first, table: "any" }, () =>
+    endOf(client, first.id, first.database),
+  );
+  return { hidden: false, base: name };
+}
+
+async function uniqueColumns(client: Client, table: string) {
+  const rows = await inDatabaseOf(client, parseName(table), (local) =>
     client.ask(
-      `SELECT OBJECT_ID(@p0), OBJECT_ID(@p0, 'V'), OBJECTPROPERTY(OBJECT_ID(@p0), 'TableHasForeignRef'),
-         (SELECT COUNT(*) FROM sys.foreign_keys WHERE referenced_object_id = OBJECT_ID(@p0)), USER_NAME()`,
+      `SELECT COL_NAME(k.object_id, k.column_id) FROM sys.index_columns AS k
+       JOIN sys.indexes AS i ON i.object_id = k.object_id AND i.index_id = k.index_id
+       WHERE k.object_id = OBJECT_ID(@p0) AND i.is_unique = 1 AND k.key_ordinal > 0`,
       local,
     ),
   );
-  if (view) {
-    const { objects } = await reachOf(client, `SELECT * FROM ${table.sql}`);
-    const [base, other] = objects.filter(({ type }) => type === "U");
-    return { members: [String(base && !other ? base.id : view)], isView: true };
+  return rows.map(([name]) => ({ name: name ?? "" }));
+}
+
+// The catalog leaves out the foreign keys of tables on which the user has no right. A right on the whole database, as
+// db_datareader has, shows them all.
+const FACTS = `SELECT OBJECT_ID(@p0), (SELECT name FROM sys.views WHERE object_id = OBJECT_ID(@p0)),
+  OBJECTPROPERTY(OBJECT_ID(@p0), 'TableHasForeignRef'),
+  (SELECT COUNT(*) FROM sys.foreign_keys WHERE referenced_object_id = OBJECT_ID(@p0)),
+  (SELECT COUNT(*) FROM sys.foreign_keys WHERE delete_referential_action > 0 AND is_disabled = 0), USER_NAME(),
+  HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION'),
+  HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'SELECT')`;
+
+export async function storageOf(client: Client, table: Table): Promise<Storage> {
+  async function factsOf(name: string) {
+    const [[id, view, isReferenced, seen, cascading, user, ...rights] = []] = await inDatabaseOf(
+      client,
+      parseName(name),
+      (local) => client.ask(FACTS, local),
+    );
+    const seesAll = rights.includes("1");
+    return {
+      id: id ?? "",
+      isView: Boolean(view),
+      user: quote(user ?? ""),
+      missesKeys: isReferenced === "1" && (!seesAll || seen === "0"),
+      mayCascade: !seesAll || cascading !== "0",
+    };
   }
-  const unseen = `this user may not see the foreign keys to the table. Run GRANT VIEW DEFINITION TO ${quote(user ?? "")}`;
-  return { members: [id ?? ""], isView: false, unseen: isReferenced === "1" && seen === "0" ? unseen : undefined };
+  const own = await factsOf(table.sql);
+  const { base, hidden } = own.isView ? await tableUnder(client, table) : { base: undefined, hidden: false };
+  const { id, missesKeys, mayCascade, user } = base ? await factsOf(base) : own;
+  const what = hidden && mayCascade ? "the table under the view" : missesKeys && "every foreign key to the table";
+  const unseen = what ? `this user may not see ${what}. Run GRANT VIEW DEFINITION TO ${user}` : undefined;
+  const referable = missesKeys ? await uniqueColumns(client, base ?? table.sql) : [];
+  return { members: [id], isView: own.isView, base, unseen, referable };
 }
 
 export function references(client: Client): References {

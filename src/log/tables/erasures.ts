@@ -9,6 +9,8 @@ export const erasures = rowtrail.table(
   {
     pipelineId: ownerId(),
     keyHmac: bytea("key_hmac").notNull(),
+    /** Of the key as the destination spells it. Null if the destination hasn't been asked. */
+    spellingHmac: bytea("spelling_hmac"),
     /** The destination keeps its row for as long as the source has one. */
     keep: boolean("keep").notNull().default(true),
     state: text("state").$type<ErasureState>().notNull().default("KEPT"),

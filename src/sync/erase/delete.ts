@@ -12,6 +12,7 @@ import { counted, RowtrailError, within } from "../../rows/errors.js";
 import type { Leased } from "../context.js";
 import { destinationOf } from "../target.js";
 import { batchOf, type ErasedRow, openSearches, type Search, storesRows, type Wanted } from "./rows.js";
+import { inDoubt, rememberSpelling } from "./spelling.js";
 
 type Deleting = Leased & { signal: AbortSignal };
 
@@ -79,14 +80,13 @@ export async function deleteErased(context: Deleting, wanted: Wanted, runId?: st
   const left: ErasedRow[] = [];
   let rows = 0;
   let refusal: RowtrailError | undefined;
-  for (const search of await openSearches(
-    store.sql,
-    await readPipeline(store.sql, pipelineId),
-    config,
-    wanted,
-    signal,
-  )) {
+  const pipeline = await readPipeline(store.sql, pipelineId);
+  const searches = await openSearches(store.sql, pipeline, config, wanted, signal);
+  const missed = new Set(wanted.hmacs);
+  for (const search of searches) {
     const found = await search.find();
+    for (const { hmac } of found) missed.delete(hmac);
+    if (wanted.key !== undefined) await rememberSpelling(context, pipeline, wanted.key, found);
     if (found.length === 0) continue;
     if (!(await hasWrittenDestination(context))) {
       const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
@@ -97,13 +97,18 @@ export async function deleteErased(context: Deleting, wanted: Wanted, runId?: st
     left.push(...still);
     rows += found.length - still.length;
   }
-  const staying = new Set(left.map(({ hmac }) => hmac));
+  const doubted = await inDoubt(store.sql, pipeline, searches, [...missed]);
+  const staying = new Set([...left.map(({ hmac }) => hmac), ...doubted]);
   // A delivery whose outcome is unknown may yet bring a row, so the run that finishes it looks again.
   const gone = (await openIntent(store.sql, pipelineId)) ? [] : [...wanted.hmacs].filter((hmac) => !staying.has(hmac));
   await lease.write(async (tx) => {
     await recordErasedGone(tx, pipelineId, gone);
     if (rows > 0) await appendEvents(tx, pipelineId, [{ type: "ErasedRowsDeleted", runId, data: { rows } }]);
   });
+  if (left.length === 0 && doubted.length > 0) {
+    const problem = "the destination spells keys in its own way, and has a row that may be the erased one";
+    throw new RowtrailError("NOT_DELETED", `${problem}. Erase the key again, or delete the row by hand.`);
+  }
   if (left.length === 0) return rows;
   const advice = "Look for a trigger or policy that ignores deletes, or delete the row by hand.";
   throw refusal ?? new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);

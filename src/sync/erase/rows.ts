@@ -1,7 +1,7 @@
 // The store has no more than an erased key's HMAC, so its row is found by reading the destination.
 import type { PipelineConfig } from "../../config/types.js";
 import type { Destination, WriteBatch, WriteShape } from "../../connectors/types.js";
-import { keyHmac } from "../../log/erasures.js";
+import { erasuresOf, readErasedKeys } from "../../log/erasures.js";
 import { layoutAt, openHistory } from "../../log/history.js";
 import type { Pipeline } from "../../log/pipelines.js";
 import type { Db } from "../../log/store.js";
@@ -12,6 +12,8 @@ import { markedBeyondQuery, openTarget, type Target, withSettings } from "../tar
 
 export interface ErasedRow {
   hmac: string;
+  /** Its key, as the destination spells it. */
+  spelling: string;
   deletes: Row[];
 }
 
@@ -20,6 +22,7 @@ export interface Search {
   target: Target;
   /** It adds and widens no column, and needs none that is still held. */
   shape: WriteShape;
+  rows(): Iterable<SeenRow[]> | AsyncIterable<SeenRow[]>;
   find(): Promise<ErasedRow[]>;
   /** The destination's witness covers these rows. It leaves marked ones out. */
   witnessed: boolean;
@@ -46,7 +49,7 @@ export interface Wanted {
   hmacs: ReadonlySet<string>;
   /** The rows were kept until the source dropped them, so they go like any other: marked, or spared by a filter. */
   keep: boolean;
-  /** The key itself, while it is known. Its hash can't find a row that the destination spells in its own way. */
+  /** The key itself, while it is known. Only it can tell how the destination spells it. */
   key?: string;
 }
 
@@ -59,17 +62,18 @@ function searchOf(
 ): Omit<Search, "witnessed"> {
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
+  const rows = () => (target.exists ? destinationRows(config, target, signal, known) : []);
   async function find(): Promise<ErasedRow[]> {
     const found: ErasedRow[] = [];
-    for await (const rows of target.exists ? destinationRows(config, target, signal, known) : []) {
-      for (const row of rows) {
+    for await (const batch of rows()) {
+      for (const row of batch) {
         const hmac = isWanted(row);
-        if (hmac) found.push({ hmac, deletes: deletesFor(target, row) });
+        if (hmac) found.push({ hmac, spelling: await row.spelling(), deletes: deletesFor(target, row) });
       }
     }
     return found;
   }
-  return { target, shape: { columns, key: target.shape.key, owned: false }, find };
+  return { target, shape: { columns, key: target.shape.key, owned: false }, rows, find };
 }
 
 /** The views of the destination that together have the rows of some erased keys. No two have the same row. */
@@ -84,9 +88,11 @@ export async function openSearches(
   const open = (changed: PipelineConfig) =>
     openTarget(changed, pipeline, layoutAt(history, history.newest.number), signal);
   const target = await open(config);
+  // A preview looks for a key that isn't erased yet.
+  const erased = { ...(await readErasedKeys(db, pipeline)), hmacs: new Set(hmacs) };
   const isWanted = ({ key, marked, cells }: SeenRow) => {
-    const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
-    return hmacs.has(hmac) && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
+    const hmac = erasuresOf(erased, key).find((each) => hmacs.has(each));
+    return hmac && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
   };
   const known = { history, snapshot: history.newest.number, erasing };
   const search = (each: Target) => searchOf(config, each, isWanted, signal, known);

@@ -17,6 +17,8 @@ import { inWrittenForm } from "./lists.js";
 /** A row that the destination has. */
 export interface SeenRow {
   key: string;
+  /** The key in the destination's own spelling. */
+  spelling(): Promise<string>;
   /** In the snapshot's columns and types. */
   cells: Row;
   /** In the destination's own. */
@@ -127,6 +129,10 @@ export async function* seenRows(
     // Some transformers remember their rows, so a second look needs its own.
     const again = await compileTransform(steps, read.columns);
     const keysOf = (theirRow: Row) => again.apply([theirRow]).map((row) => keyOf(asSource(row)));
+    async function spellingOf(given: Row, nth: number): Promise<string | undefined> {
+      const row = (await compileTransform(steps, read.columns)).apply([read.row(given)])[nth];
+      return row && keyOf(asSource(row));
+    }
     let number = 0;
     const restore = await asWritten(read, { config, target, wanted }, keysOf);
     for await (const batch of parsedBatches(opened)) {
@@ -138,10 +144,11 @@ export async function* seenRows(
       yield (await restore(shown)).flatMap((theirRow, at) => {
         number++;
         try {
-          return transform.apply([theirRow]).map((transformed) => {
+          return transform.apply([theirRow]).map((transformed, nth) => {
             const cells = asSource(transformed);
             return {
               key: keyOf(cells),
+              spelling: async () => (await spellingOf(batch[at] ?? [], nth)) ?? keyOf(cells),
               cells,
               own: ownOf(batch[at]),
               marked,

@@ -8,7 +8,7 @@ import type { Layout } from "../../log/layouts.js";
 import type { Pipeline } from "../../log/pipelines.js";
 import { repeatedDelete } from "../../log/plan-drafts.js";
 import type { Db } from "../../log/store.js";
-import type { Target } from "../target.js";
+import { mayLoseHeirs, type Target } from "../target.js";
 import { type Candidate, duplicateInDestination, missingKeys, seenKeys } from "./candidates.js";
 import { type Drafting, draftCandidates, unvisited } from "./draft.js";
 import { foundCandidates, foundKeeper, foundLayout, foundPlanner, requireFound } from "./found.js";
@@ -93,7 +93,9 @@ export async function draftAgainst(
   reconciling: Reconciling,
 ): Promise<{ rows: number; found: number[] }> {
   const { context, history, draft, open } = drafting;
-  const { target, snapshot } = reconciling;
+  const { pipeline, target, snapshot } = reconciling;
+  if (mayLoseHeirs(target, pipeline) && !(await isAdopting(history.db, pipeline, target)))
+    await target.destination.refuseLostHeirs?.(context.signal);
   await target.destination.check(target.shape, context.signal);
   const result = await (snapshot === 0 ? draftFound : draftSnapshot)(drafting, reconciling);
   // Neither the destination nor the snapshot has these keys any more.

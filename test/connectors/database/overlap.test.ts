@@ -25,6 +25,17 @@ onEachDatabase("two destinations that share rows", (db) => {
     expect(await shares("shared", "shared", relay.url)).toBe(false);
   });
 
+  test("a view has rows of its table", async () => {
+    await db.run("CREATE VIEW north AS SELECT * FROM shared WHERE tenant = 1");
+    await db.run("CREATE VIEW south AS SELECT * FROM shared WHERE tenant = 2");
+    const aliased = (table) => connector.isAlias(db.endpoint(table), signal);
+    expect([await aliased("north"), await aliased("shared")]).toEqual([true, false]);
+    const withNorth = (other) => connector.sharesRows(db.endpoint("north"), db.endpoint(other), signal, true);
+    expect(await withNorth("shared")).toBe(true);
+    expect(await withNorth("south")).toBe(false);
+    expect(await withNorth(where("name = 'ash'"))).toBe(true);
+  });
+
   test.each(["*", "id, name"])("two filters share rows only if one row is in both (SELECT %s)", async (columns) => {
     expect(await shares(where("tenant = 1", columns), where("tenant = 2", columns))).toBe(false);
     expect(await shares(where("tenant = 1", columns), where("name = 'ash'", columns))).toBe(true);

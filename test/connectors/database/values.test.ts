@@ -34,6 +34,7 @@ describe("whether a value fits a column", () => {
       "has 7 digits after the second",
     ],
     ["postgresql", "date", "date", "0044-03-15 BC", "0044-03-15 BC"],
+    ["postgresql", "timestamp with time zone", "date", "-infinity", "-infinity"],
     ["postgresql", "numeric(3,-2)", "integer", "150", "would be rounded"],
     ["postgresql", "numeric(2,2)", "decimal", "0.25", "0.25"],
     ["postgresql", "text", "text", "\ud800", "contains half of a surrogate pair, which Postgres can't store"],

@@ -29,7 +29,8 @@ describe.skipIf(!MSSQL.available)(MSSQL.title, () => {
     expect(documents).toEqual([
       {
         name: "sync-with-diff",
-        date: expect.stringMatching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}$/),
+        // Babelfish prints a fraction without its final zeros.
+        date: expect.stringMatching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?$/),
         uuid: expect.stringMatching(/^[\da-f-]{36}$/),
         version: "1.0.0",
         updates: [{ old: { identifier: 2, full_name: "oak" }, new: { identifier: 2, full_name: "elm" } }],

@@ -7,6 +7,7 @@ import { explain } from "../../../src/connectors/sqlserver/errors.js";
 import { isolate } from "../../../src/connectors/sqlserver/isolation.js";
 import { refusePolicies, refuseShortfall } from "../../../src/connectors/sqlserver/policies.js";
 import { reachOf } from "../../../src/connectors/sqlserver/reach.js";
+import { storageOf } from "../../../src/connectors/sqlserver/references.js";
 import { connect } from "../../../src/connectors/sqlserver/session.js";
 import { MSSQL, readOptions, rows, rowsOf, suiteDatabase } from "../database/harness.js";
 
@@ -125,6 +126,22 @@ describe("what only SQL Server itself does", () => {
     await expect(refuse(masking("0"), "email")).rejects.toThrow(/"Email".*GRANT UNMASK TO \[app\]/);
     await refuse(masking("0"), "id");
     await refuse(masking("1"), "*");
+  });
+
+  test("foreign keys that the user may not see are never taken for none", async () => {
+    const unseen = async (view, isReferenced, cascading, readsAll) => {
+      const facts = ["7", view, isReferenced, "1", cascading, "app", "0", readsAll];
+      const client = scripted(
+        [/TableHasForeignRef/, [facts]],
+        [/OBJECT_DEFINITION/, [["7", "dbo", "t", "V", null, null]]],
+      );
+      return (await storageOf({ ...client, ask: client.run }, { sql: "[dbo].[t]" })).unseen;
+    };
+    expect(await unseen(null, "1", "1", "0")).toMatch(/every foreign key.*GRANT VIEW DEFINITION TO \[app\]/);
+    expect(await unseen(null, "1", "1", "1")).toBeUndefined();
+    expect(await unseen(null, "0", "1", "0")).toBeUndefined();
+    expect(await unseen("7", null, "1", "1")).toMatch("the table under the view");
+    expect(await unseen("7", null, "0", "1")).toBeUndefined();
   });
 
   test("a policy that the user may not see shows in the count of stored rows", async () => {

@@ -1,0 +1,1 @@
+ALTER TABLE "rowtrail"."erasures" ADD COLUMN "spelling_hmac" "bytea";
