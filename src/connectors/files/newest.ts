@@ -8,10 +8,22 @@ const STAMP =
 /** 2026-01, but not the year and hour of 31-01-2026_09. */
 const MONTH = /(?<!\d|\d\d[-_.]\d\d[-_.])((?:19|20)\d\d)([-_./\\])(0[1-9]|1[0-2])(?![-_.]?\d)/g;
 
+/** 2026-1-9 and year=2026/month=1/day=9 become 2026-01-09. */
+function inUsualForm(name: string): string {
+  return name
+    .replace(/year=(\d{4})[/\\]month=(\d\d?)[/\\]day=/gi, "$1-$2-")
+    .replace(
+      /(?<!\d|\d[-_.]\d\d?[-_.])((?:19|20)\d\d)([-_./\\])(\d\d?)\2(\d\d?)(?!\d)/g,
+      (_, year: string, mark: string, month: string, day: string) =>
+        [year, month.padStart(2, "0"), day.padStart(2, "0")].join(mark),
+    );
+}
+
 /** A date that the pattern spells out is in every name, and tells none apart. */
 function stampIn(place: string, pattern: string): string | undefined {
-  return [...place.matchAll(STAMP), ...place.matchAll(MONTH)]
-    .filter(([text]) => !pattern.includes(text))
+  const [name, spelt] = [inUsualForm(place), inUsualForm(pattern)];
+  return [...name.matchAll(STAMP), ...name.matchAll(MONTH)]
+    .filter(([text]) => !spelt.includes(text))
     .map(([, year, , ...rest]) => `${year}${rest.join("")}`.padEnd(14, "0"))
     .sort()
     .at(-1);
