@@ -4,7 +4,7 @@ import { complaintOf, jsonOf } from "./answers.js";
 import { badAnswer, excerpt, incomplete } from "./errors.js";
 import { envelopeOf, type Member, memberAt } from "./paths.js";
 import type { ListRequest, Paging } from "./settings.js";
-import { type Clue, cluesIn, type Total, totalFrom } from "./signs.js";
+import { type Clue, cluesIn, type Total, totalFrom, truthOf } from "./signs.js";
 import type { HttpAnswer } from "./transport.js";
 
 export interface Page {
@@ -29,9 +29,20 @@ function totalOf({ headers }: HttpAnswer, body: Json, { totalQuery, totalQueryIn
   return inBody(V1_TOTAL_PATH) ?? inHeader(TOTAL_HEADER);
 }
 
-function refuseReportedErrors(body: Json): void {
-  const reported = [memberAt(body, "errors.0"), memberAt(body, "error")];
-  if (!reported.some((error) => (isJsonObject(error) ? Object.keys(error).length > 0 : error))) return;
+/** Some APIs always send the member, and leave it blank: `{code: 0, message: ""}`. */
+const isFilled = (error: Json | undefined) => (isJsonObject(error) ? Object.values(error).some(Boolean) : error);
+
+function reportsError(body: Json, hasRows: boolean): boolean {
+  if (["errors.0", "error"].some((path) => isFilled(memberAt(body, path)))) return true;
+  // Beside rows, these may be about the rows, as in a list of failed jobs.
+  if (hasRows) return false;
+  const status = memberAt(body, "status");
+  if (typeof status === "string" && /^(error|fail(ed|ure)?)$/i.test(status)) return true;
+  return ["success", "ok"].some((path) => truthOf(memberAt(body, path)) === false);
+}
+
+function refuseReportedErrors(body: Json, hasRows: boolean): void {
+  if (!reportsError(body, hasRows)) return;
   const complaint = complaintOf(body);
   throw incomplete(`the answer reports an error${complaint ? ` (${excerpt(complaint)})` : ""}. Check the request.`);
 }
@@ -56,11 +67,11 @@ export function emptyPage(answer: HttpAnswer, body: Json, { response: { items },
 /** `mayBePastEnd`: the API has already said that there is nothing here. */
 export function readPage(answer: HttpAnswer, list: ListRequest, mayBePastEnd: boolean): Page {
   const body = answer.status === 204 ? null : jsonOf(answer);
-  if (!/^errors?\b/.test(list.response.items)) refuseReportedErrors(body);
   const page = emptyPage(answer, body, list);
   // Only the API's own word that there is nothing tells a missing list from an error.
   const mayBeEmpty = answer.status === 204 || page.total?.count === 0 || mayBePastEnd;
   const items = memberAt(body, page.items) ?? (mayBeEmpty ? [] : undefined);
+  if (!/^errors?\b/.test(page.items)) refuseReportedErrors(body, Array.isArray(items) && items.length > 0);
   if (!Array.isArray(items)) return noRows(body, page.items);
   if (items.every(isJsonObject)) return { ...page, rows: items };
   const position = items.findIndex((item) => !isJsonObject(item)) + 1;

@@ -33,6 +33,7 @@ const TOTAL = named(
 );
 const PAGES = named(
   "(total|num|nb|max|(total)?(number|no)of)?pages|(total)?pages?count|pagestotal|(total|last|max)page(number)?",
+  "pag(es?|ing|ination|er)last",
 );
 const PAGE_SIZE = named(`(${ROWS})?perpage|page(size|len|limit)|limit|maxresults`);
 const REMAINING = named(`remaining(count|pages|${ROWS})?|(${ROWS}|pages)(remaining|left)`);
@@ -52,7 +53,8 @@ const BOOKMARK = named(
   "(end|after|last|page|paging|pagination)?cursor|after(url|token)?|startingafter|(page|paging|pagination)token",
   "scroll(id|token|param)|marker|bookmark|(query)?locator",
 );
-const ABOUT_OTHER_THINGS = /rate.?limit|quota|credit|throttl|usage|retry|request|prev/i;
+const ABOUT_OTHER_THINGS = /rate.?limit|quota|credit|throttl|usage|retry|request|prev|shard/i;
+const ABOUT_THE_LIST = /meta|pag|link|cursor|info|summary|header|result|response|search|query|scroll|list/i;
 
 function bodyClue([path, value]: Member, rows: string): Clue {
   const steps = path.split(".");
@@ -82,9 +84,17 @@ function headerClues(header: string, text: string): Clue[] {
   return [{ names: telling, value: text, place, setting }];
 }
 
+/** A record beside the rows, such as their owner, whose `total` or `pages` are its own. */
+function isOtherRecord([path, value]: Member, items: string): boolean {
+  if (!isJsonObject(value) || `${items.replace(/^\$\./, "")}.`.startsWith(`${path}.`)) return false;
+  return ["id", "name", "title"].some((name) => Object.hasOwn(value, name)) && !ABOUT_THE_LIST.test(path);
+}
+
 export function cluesIn({ headers }: HttpAnswer, envelope: Member[], items: string): Clue[] {
   const rows = squashed(items.slice(items.lastIndexOf(".") + 1));
+  const records = envelope.filter((member) => isOtherRecord(member, items)).map(([path]) => `${path}.`);
   const isRelevant = ([path]: Member) =>
+    !records.some((record) => path.startsWith(record) && !/next|more/i.test(path)) &&
     !ABOUT_OTHER_THINGS.test(path.replace(items.replace(/[^.]*$/, ""), "").replace(items, ""));
   return [
     ...envelope.filter(isRelevant).map((member) => bodyClue(member, rows)),

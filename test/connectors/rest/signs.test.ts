@@ -187,3 +187,22 @@ describe("a last page that hands back the cursor that was sent", () => {
     expect((await failureOf(readApi(await ending(last), inData({ cursorPath: "next" })))).code).toBe("INCOMPLETE_READ");
   });
 });
+
+test.each([
+  { book: { title: "Atlas", pages: 320 } },
+  { owner: { id: 7, followers: { total: 5400 } } },
+  { _shards: { total: 15 } },
+  { error: { code: 0, message: "" } },
+  { status: "failed" },
+])("%j beside the rows says nothing about the list", async (envelope) => {
+  expect(await idsOf(readApi(await onePage(envelope), inData()))).toHaveLength(10);
+});
+
+test.each([
+  [{ paging: { current: 1, last: 3 } }, "3 pages"],
+  [{ meta: { name: "users", total: 25 } }, "25 rows"],
+  [{ data: [], success: false, message: "Token expired" }, 'reports an error ("Token expired")'],
+  [{ data: [], status: "error" }, "reports an error"],
+])("%j isn't the whole list", async (envelope, message) => {
+  expect((await failureOf(readApi(await onePage(envelope), inData()))).message).toContain(message);
+});
