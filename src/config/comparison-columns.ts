@@ -32,6 +32,7 @@ interface ComparisonColumns {
   names?: string[];
   key?: string[];
   declared: [string, DeclaredType][];
+  dated?: string[];
 }
 
 type Entry = z.output<typeof fullEntry> & { path: Path };
@@ -75,6 +76,7 @@ export function readComparisonColumns(document: ConfigDocument, path: Path): Com
   return {
     names: [...names],
     key: key.length > 0 ? key : undefined,
+    dated: entries.filter(({ type }) => type === "Date" || type === "Datetime").map(({ name }) => name),
     declared: entries.flatMap(({ name, type: cast }): ComparisonColumns["declared"] => {
       const type = CASTS[cast];
       return type ? [[name, { type, cast: cast.replace("Uint", "UInt") }]] : [];

@@ -65,6 +65,7 @@ export async function readPipeline(
     key,
     declaredTypes: new Map([...compared.declared, ...declared]),
     comparedColumns: compared.names,
+    datedColumns: compared.dated,
     ignoreColumns: entry.ignoreColumns,
     hashing: entry.hashing,
     staging: entry.staging,

@@ -50,6 +50,8 @@ export interface PipelineConfig {
   declaredTypes: Map<string, DeclaredType>;
   /** The names in `comparisonColumns`. Columns outside them are ignored. */
   comparedColumns?: string[];
+  /** Those of them that it calls `Date` or `Datetime`, which casts nothing. */
+  datedColumns?: string[];
   ignoreColumns: string[];
   hashing: { trim: boolean; precision: number | Record<string, number> | null };
   staging: { chunkSize: number; retention: number; keep: KeepPolicy | null; historyDays: number | null };

@@ -8,6 +8,8 @@ import type { JsonObject } from "../rows/json.js";
 export interface ReadOptions {
   /** Declared types by column name. An untyped source parses these columns as declared, instead of inferring. */
   declared: ReadonlyMap<string, DeclaredType>;
+  /** Columns that are said to hold dates, without a declared type. A spreadsheet's day numbers are dates there. */
+  dated?: readonly string[];
   /** The columns of the last snapshot, so that inferred types and the spelling of names don't flip between runs. */
   previous: readonly Column[];
   /** The key, if it is known before reading. Inference never merges two spellings of a key, such as 1.1 and 1.10. */

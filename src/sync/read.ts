@@ -76,7 +76,8 @@ export async function readSource(
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.
   const declared = new Map([...config.declaredTypes].filter(([, { type }]) => steps.length === 0 || type === "text"));
-  const source = await openSource(config.source).read({ ...options, declared, previous: earlier.sourceColumns });
+  const dated = steps.length === 0 ? config.datedColumns : [];
+  const source = await openSource(config.source).read({ ...options, declared, dated, previous: earlier.sourceColumns });
   const sourceColumns = source.columns.length > 0 ? source.columns : [...earlier.sourceColumns];
   const read = await shapeRead(source, steps, options);
   try {

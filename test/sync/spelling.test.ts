@@ -108,3 +108,10 @@ test("day numbers are dates in a declared column behind a transformer", async ()
   await p.sync(file("45678"));
   expect(await p.rows(1)).toEqual([{ id: 1, day: "2025-01-21" }]);
 });
+
+test("day numbers are dates in a column that comparisonColumns calls Date", async () => {
+  const p = await createPipeline(project, { from: "csv", comparisonColumns: { id: "Int64", v: "Date" } });
+  await p.sync(file("45678 18264"));
+  expect(await p.sync(file("2025-01-21 1950-01-01"))).toMatchObject(NOTHING);
+  expect(await p.sync(file("45678 18264"))).toMatchObject(NOTHING);
+});

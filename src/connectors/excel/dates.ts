@@ -76,8 +76,9 @@ export async function withLostFormats(bodies: Parts<Body>, expectations: Expecta
   }
   return mapParts(bodies, (body) => {
     const columns = body.names.flatMap((name, at) => {
-      const { declared, previous } = expectedOf(name, expectations);
-      const lost = lostFormat(clues.get(name) ?? noClues(), declared?.type ?? previous?.type);
+      const { declared, dated, previous } = expectedOf(name, expectations);
+      const known = (declared ?? previous)?.type ?? (dated ? "date" : undefined);
+      const lost = lostFormat(clues.get(name) ?? noClues(), known);
       return lost ? { at, lost } : [];
     });
     async function* rows(): AsyncGenerator<SheetRow[]> {

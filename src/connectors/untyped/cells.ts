@@ -16,6 +16,8 @@ export type CellRule = TypeRule &
     /** An ambiguous value is kept as it is written, instead of stopping the read. */
     lenient: boolean;
     fromCells?: boolean;
+    /** The configuration says that it holds dates, though its type is inferred. */
+    dated?: boolean;
   };
 
 export function familyOf(type: ColumnType): "number" | "moment" | undefined {
@@ -49,7 +51,7 @@ function number(rule: CellRule, text: string): string | undefined {
 
 function moment(rule: CellRule, text: string): string | undefined {
   if (fits(rule.type, text)) return text;
-  const found = readMoment(withoutShorthand(text, rule.basis === "declared"), rule);
+  const found = readMoment(withoutShorthand(text, rule.basis === "declared" || rule.dated === true), rule);
   if (!found) return undefined;
   if (found.needs) return undecided(rule, text, found.needs);
   const { date, time, offset = "" } = found;

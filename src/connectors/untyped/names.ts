@@ -17,7 +17,7 @@ export interface NotedColumn extends Column, Pick<Conventions, "decimal" | "date
   lineBreaks?: LineBreaks;
 }
 
-export type Expectations = Pick<ReadOptions, "declared" | "key"> & { previous: readonly NotedColumn[] };
+export type Expectations = Pick<ReadOptions, "declared" | "dated" | "key"> & { previous: readonly NotedColumn[] };
 
 export function foldName(name: string): string {
   return name.trim().normalize("NFC").toLowerCase();
@@ -49,13 +49,15 @@ export function checkColumnCount(count: number): void {
 /** What is known of a column before its values are seen. */
 export interface Expected {
   declared: DeclaredType | undefined;
+  dated: boolean;
   previous: NotedColumn | undefined;
   key: boolean;
 }
 
-export function expectedOf(name: string, { declared, previous, key }: Expectations): Expected {
+export function expectedOf(name: string, { declared, dated = [], previous, key }: Expectations): Expected {
   return {
     declared: declared.get(name),
+    dated: dated.includes(name),
     previous: previous.find((column) => column.name === name),
     key: key.length > 0 ? key.includes(name) : foldName(name) === "id",
   };

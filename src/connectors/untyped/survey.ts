@@ -7,6 +7,7 @@ import { type Expectations, type Expected, expectedOf } from "./names.js";
 import { readNumber, readUnderEitherMark } from "./numbers.js";
 import { measurePadding } from "./padding.js";
 import { typeRule } from "./rules.js";
+import { withoutShorthand } from "./serials.js";
 import { markOf, orderOf, refuseThinProof } from "./verdicts.js";
 
 export interface SurveyOptions extends Conventions {
@@ -49,6 +50,12 @@ function start(name: string, expectations: Expectations, options: SurveyOptions)
   const expected = expectedOf(name, expectations);
   const known = expected.declared?.type ?? expected.previous?.type ?? (options.lenient ? "text" : undefined);
   return { name, expected, known, evidence: known && evidenceFor(known, options), seen: false, top: [] };
+}
+
+/** A whole day number shows no time of day. */
+function asDate(text: string): string {
+  const spelt = withoutShorthand(text, true);
+  return spelt === text ? text : spelt.replace("T00:00:00", "");
 }
 
 function typeOf({ known, evidence }: Surveyed, decimal?: DecimalMark): ColumnType {
@@ -134,7 +141,7 @@ function ruleFor(column: Surveyed, verdict: Verdict | undefined, { lenient }: Su
   const fromCells = rule.basis === "inferred" && !lenient;
   const padded = fromCells && rule.type === "integer" ? paddedOf(column, conventions.decimal) : undefined;
   const notes = { ...(fromCells && { fromCells }), ...(padded !== undefined && { padded }) };
-  return { ...rule, ...conventions, ...notes, key: expected.key, lenient };
+  return { ...rule, ...conventions, ...notes, ...(expected.dated && { dated: true }), key: expected.key, lenient };
 }
 
 export function surveyColumns(names: readonly string[], expectations: Expectations, options: SurveyOptions): Survey {
@@ -143,7 +150,7 @@ export function surveyColumns(names: readonly string[], expectations: Expectatio
     add(index, written, stored = false) {
       const column = columns[index];
       if (!column || column.evidence === null) return;
-      const text = written.trim();
+      const text = column.expected.dated && !column.known ? asDate(written.trim()) : written.trim();
       if (text === "") return;
       column.seen = true;
       if (column.known === "integer" && column.top.length < TOP_VALUES) column.top.push(text);

@@ -13,10 +13,12 @@ const UNITS = [
   "[ymd]{2,4}(?:[-./][ymd]{2,4}){2}",
 ];
 const UNIT = new RegExp(`^(?:in )?(?:${UNITS.join("|")})$`, "i");
-const PLACEHOLDER = /^[-–—#?.*([]*(?:n\/?a|null|none|nan|unknown|tbd)?[)\]]?$/i;
+const PLACEHOLDER = /^[-–—#?.*([]*(?:n\/?a|null|none|nan|unknown|tbd|not set|blank|empty)?[)\]]?$/i;
 
 const isValue = (cell: string) => (readUnderEitherMark(cell) ?? readMoment(cell, {})) !== undefined;
-const isUnit = (cell: string) => !PLACEHOLDER.test(cell) && (UNIT.test(cell) || BRACKETED.test(cell));
+/** A capital alone is more often a size or a grade. */
+const isUnit = (cell: string) =>
+  !PLACEHOLDER.test(cell) && !/^[A-Z]$/.test(cell) && (UNIT.test(cell) || BRACKETED.test(cell));
 
 /** Whether the first of the rows under a header describes the columns, with units or types, instead of being data. */
 function startsWithUnits(names: readonly string[], [first = [], ...rest]: Row[], expectations: Expectations): boolean {
@@ -30,9 +32,11 @@ function startsWithUnits(names: readonly string[], [first = [], ...rest]: Row[],
   });
   const labels = columns.filter(({ cell, holdsValues }) => holdsValues && cell !== "");
   if (columns.some(({ key, cell }) => key && !/[\p{L}\p{N}]/u.test(cell))) return labels.length > 0;
+  // A code such as A1 is a row's key, and no unit.
+  if (columns.some(({ key, cell, holdsValues }) => key && !holdsValues && /\d/.test(cell))) return false;
   // A row of data may say "absent" for each of its numbers, but hardly another word for each.
   const words = labels.filter(({ cell }) => !PLACEHOLDER.test(cell) && !/\d/.test(cell));
-  if (words.length > 0 && labels.length > 1 && labels.some(({ key }) => key)) return true;
+  if (words.some(({ key }) => !key) && labels.some(({ key }) => key)) return true;
   return new Set(words.map(({ cell }) => cell)).size > 1 || labels.some(({ cell }) => isUnit(cell));
 }
 

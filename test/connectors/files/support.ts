@@ -45,9 +45,9 @@ export function endpoint(path, settings = {}, config = {}) {
 }
 
 /** `declared` maps names to types. */
-export function readOptions({ declared = {}, previous = [], key = [] } = {}) {
+export function readOptions({ declared = {}, dated = [], previous = [], key = [] } = {}) {
   const types = Object.entries(declared).map(([name, type]) => [name, typeof type === "string" ? { type } : type]);
-  return { declared: new Map(types), previous, key, signal };
+  return { declared: new Map(types), dated, previous, key, signal };
 }
 
 export async function readAll(source, options = {}) {

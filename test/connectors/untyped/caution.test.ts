@@ -121,6 +121,16 @@ it("keeps the zero of 2.10 among whole numbers, unless they have all gained a fr
   expect(last(await runs([file(1, 2), file("1.00", "2.10")]))).toEqual(["1", "2.1"]);
 });
 
+it.each([
+  ["windows-1252", 0xa0],
+  ["macintosh", 0xca],
+  ["cp850", 0xff],
+])("trims the no-break space of %s, and never takes it for a letter", async (encoding, byte) => {
+  const content = Buffer.concat([Buffer.from("id,name\n1,Ann"), Buffer.from([byte, 10])]);
+  await expect(read(content)).rejects.toThrow("encoding");
+  expect((await read(content, {}, { encoding })).canonical).toEqual(["id=1|name=Ann"]);
+});
+
 it.each(["\u00a0", "\u202f", "\u2007", "\u3000"])("takes %j around a value for a space", async (space) => {
   const clean = ["id=1|n=5|name=Ann"];
   expect((await read(`id,n,name${space}\n1${space},${space}5,Ann${space}\n`)).canonical).toEqual(clean);
@@ -222,6 +232,25 @@ describe("a row under the header", () => {
       expect((await read(file(row))).rows).toHaveLength(3);
     },
   );
+
+  it.each([
+    ["id,size\nshirt,M\nshoe,42\nboot,43\n", "M"],
+    ["id,score,due\nA1,pending,asap\nA2,5,2026-01-01\nA3,6,2026-01-02\n", "asap"],
+    ["id,age\nadmin,none\n2,30\n3,31\n", "none"],
+    ["id,visits\nhome,(not set)\nshop,30\nhelp,31\n", "(not set)"],
+  ])("is data, with words among numbers: %j", async (content, cell) => {
+    expect(last(await read(content))[0]).toBe(cell);
+  });
+});
+
+it("infers dates from day numbers in the columns that are said to hold them", async () => {
+  const [options, expected] = [{ dated: ["day", "at"] }, [["1", "2025-01-21", "2025-01-21T12:00:00", "45678"]]];
+  const rows = [
+    ["id", "day", "at", "n"],
+    [1, 45678, 45678.5, 45678],
+  ];
+  expect((await read(rows.join("\n"), options)).rows).toEqual(expected);
+  expect((await readSheet(rows, options)).rows).toEqual(expected);
 });
 
 it("decides the types of a table in parts over all of them", async () => {
