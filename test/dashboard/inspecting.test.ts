@@ -100,6 +100,32 @@ browserTest("markup in a key, a cell or a column's name stays text, and long num
   await sees(page, "Nothing waits for review");
 });
 
+browserTest("a change that arrives during a fetch is shown after it, with every digit", async () => {
+  const pipeline = await createPipeline(shared.project, { key: "id" });
+  const sync = (digit) => pipeline.sync(`[{"id":1,"data":{"n":900719925474099${digit}}}]`);
+  await sync(3);
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}`);
+  await sees(page, "Live");
+  let release;
+  const fetched = new Promise((resolve) => {
+    page.route("**/graphql", async (route) => {
+      if (release || !route.request().postData().includes("query RowInSnapshot")) return route.continue();
+      const response = await route.fetch();
+      release = () => route.fulfill({ response });
+      resolve();
+    });
+  });
+  await page.getByRole("link", { name: "Row history" }).click();
+  await page.getByRole("textbox", { name: "id" }).fill("1");
+  await button(page, "Show history").click();
+  await fetched;
+  await sync(5);
+  await sees(page, "9007199254740995");
+  await release();
+  const stored = page.getByRole("region", { name: "The row in a snapshot" }).getByRole("definition");
+  await texts(stored).toContain('{"n":9007199254740995}');
+});
+
 browserTest("a token is asked for and used for exports, and a role sees only what it may do", async () => {
   const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: { mode: "manual" } });
   await pipeline.sync(rowsOf(1));

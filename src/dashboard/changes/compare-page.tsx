@@ -1,10 +1,11 @@
+import { useQuery } from "@tanstack/react-query";
 import {
   Compared,
   ComparedChanges,
   type ComparisonSummary,
   type PipelineSummary,
 } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { setParams, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -34,7 +35,7 @@ function Changes({ pipeline, sides }: Props) {
   const [kind, column] = [kindIn(params), params.get("column")];
   const variables = { pipeline: pipeline.name, ...sides, kinds: kind && [kind], column, after: params.get("after") };
   return (
-    <Loaded query={useQuery(ComparedChanges, variables, { sealed: true })}>
+    <Loaded query={useQuery({ ...apiQuery(ComparedChanges, variables), staleTime: "static" })}>
       {({ pipeline: found }) => {
         const changes = (found?.compare ?? found?.snapshot?.diff)?.changes;
         if (!changes?.nodes.length) {
@@ -69,7 +70,7 @@ function Changes({ pipeline, sides }: Props) {
 function Comparison({ pipeline, sides }: Props) {
   const readsRows = useMay("READ_ROWS");
   return (
-    <Loaded query={useQuery(Compared, { pipeline: pipeline.name, ...sides }, { sealed: true })}>
+    <Loaded query={useQuery({ ...apiQuery(Compared, { pipeline: pipeline.name, ...sides }), staleTime: "static" })}>
       {({ pipeline: found }) => {
         const summary = found?.compare ?? found?.snapshot?.diff;
         if (!summary) {

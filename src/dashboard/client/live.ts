@@ -1,5 +1,5 @@
 import { EventFeed, type Progress, ProgressFeed } from "./operations.generated.ts";
-import { refresh } from "./refresh.ts";
+import { refresh } from "./queries.ts";
 import { openSocket } from "./request.ts";
 import { createStore } from "./store.ts";
 

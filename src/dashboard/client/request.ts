@@ -1,6 +1,6 @@
 import { type Client, createClient } from "graphql-ws";
 import { keepDigits } from "./json.ts";
-import type { TypedDocumentString } from "./operations.generated.ts";
+import type { Refusal, TypedDocumentString } from "./operations.generated.ts";
 import { authorization, credentials } from "./token.ts";
 
 export const ENDPOINT = "/graphql";
@@ -19,9 +19,9 @@ export class ApiError extends Error {
   }
 }
 
-export function asApiError(error: unknown): ApiError {
-  if (error instanceof ApiError) return error;
-  return new ApiError("UNEXPECTED", error instanceof Error ? error.message : String(error));
+/** The server or its store is away, and asking again later may work. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof ApiError && ["UNREACHABLE", "STORE_UNAVAILABLE", "SHUTTING_DOWN"].includes(error.code);
 }
 
 /** `fetch`, with the token. */
@@ -54,6 +54,13 @@ export async function request<Result, Variables>(
   const [error] = errors ?? [];
   if (error || !data) throw new ApiError(error?.extensions?.code ?? "UNEXPECTED", error?.message ?? "No answer came.");
   return data;
+}
+
+/** Throws a mutation's refusal. */
+export function accepted<Payload extends { userErrors: Refusal[] }>(payload: Payload): Payload {
+  const [refusal] = payload.userErrors;
+  if (refusal) throw new ApiError(refusal.code, refusal.message);
+  return payload;
 }
 
 /** It doesn't reconnect by itself. */

@@ -1,8 +1,9 @@
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { useLayoutEffect, useRef } from "react";
 import { Canonical } from "../changes/canonical.tsx";
 import { fieldOf, type JsonObject } from "../client/json.ts";
 import { type PipelineSummary, RowInSnapshot } from "../client/operations.generated.ts";
-import { type Query, useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { navigate, setParams, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -56,7 +57,7 @@ function StoredRow({
 }: {
   pipeline: PipelineSummary;
   rowKey: JsonObject;
-  query: Query<RowInSnapshot>;
+  query: UseQueryResult<RowInSnapshot>;
 }) {
   const chosen = positiveInteger(usePlace().params.get("snapshot"));
   const number = chosen ?? query.data?.pipeline?.snapshot?.number;
@@ -109,11 +110,13 @@ function StoredRow({
 function RowHistory({ pipeline, parts }: Props) {
   const { name, keyColumns } = pipeline;
   const key = Object.fromEntries(keyColumns.map((column, index) => [column, parts[index] ?? ""]));
-  const stored = useQuery(RowInSnapshot, {
-    pipeline: name,
-    key,
-    number: positiveInteger(usePlace().params.get("snapshot")),
-  });
+  const stored = useQuery(
+    apiQuery(RowInSnapshot, {
+      pipeline: name,
+      key,
+      number: positiveInteger(usePlace().params.get("snapshot")),
+    }),
+  );
   return (
     <div className="history">
       <Timeline pipeline={pipeline} rowKey={key} columns={stored.data?.pipeline?.snapshot?.columns ?? []} />

@@ -1,9 +1,10 @@
+import { useQuery } from "@tanstack/react-query";
 import { FieldDiff } from "../changes/field-diff.tsx";
 import { ParamFilter } from "../changes/filters.tsx";
 import { KindBadge } from "../changes/kinds.tsx";
 import type { JsonObject } from "../client/json.ts";
 import { type PipelineSummary, RowTimeline, type TimelineEvent } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { STATES, StateBadge } from "../ui/badges.tsx";
@@ -49,7 +50,7 @@ interface Props {
 export function Timeline({ pipeline: { name, destination }, rowKey, columns }: Props) {
   const { params } = usePlace();
   const column = params.get("column");
-  const query = useQuery(RowTimeline, { pipeline: name, key: rowKey, column, after: params.get("after") });
+  const query = useQuery(apiQuery(RowTimeline, { pipeline: name, key: rowKey, column, after: params.get("after") }));
   return (
     <section className="card" aria-label="Timeline">
       <div className="card-head">

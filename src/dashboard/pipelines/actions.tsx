@@ -1,6 +1,6 @@
+import { useMutation } from "@tanstack/react-query";
 import { CancelRun, type PipelineSummary, SetPaused, TriggerSync } from "../client/operations.generated.ts";
-import { request } from "../client/request.ts";
-import { accepted, useAction } from "../client/use-action.ts";
+import { accepted, request } from "../client/request.ts";
 import { useMay } from "../shell/viewer.ts";
 import { Button } from "../ui/button.tsx";
 import { toast } from "../ui/toasts.tsx";
@@ -10,40 +10,39 @@ interface Props {
 }
 
 export function SyncButton({ pipeline, primary, reconcile }: Props & { primary?: boolean; reconcile?: boolean }) {
-  const action = useAction();
+  const sync = useMutation({
+    mutationFn: async () => accepted((await request(TriggerSync, { pipeline: pipeline.name, reconcile })).triggerSync),
+    onSuccess: () => toast(`A sync of ${pipeline.name} is queued.`),
+  });
   if (!useMay("OPERATE") || !pipeline.configured) return null;
-  const trigger = async () => {
-    accepted((await request(TriggerSync, { pipeline: pipeline.name, reconcile })).triggerSync);
-    toast(`A sync of ${pipeline.name} is queued.`);
-  };
   return (
-    <Button tone={primary ? "primary" : "plain"} icon="sync" busy={action.busy} onClick={() => action.run(trigger)}>
+    <Button tone={primary ? "primary" : "plain"} icon="sync" busy={sync.isPending} onClick={() => sync.mutate()}>
       {reconcile ? "Reconcile now" : "Sync now"}
     </Button>
   );
 }
 
 export function PauseButton({ pipeline: { name, schedule, status } }: Props) {
-  const action = useAction();
+  const toggle = useMutation({
+    mutationFn: async () =>
+      accepted((await request(SetPaused, { pipeline: name, paused: !status.paused })).setSchedulePaused),
+  });
   if (!useMay("OPERATE") || !(schedule || status.paused)) return null;
-  const toggle = async () =>
-    accepted((await request(SetPaused, { pipeline: name, paused: !status.paused })).setSchedulePaused);
   return (
-    <Button icon={status.paused ? "play" : "pause"} busy={action.busy} onClick={() => action.run(toggle)}>
+    <Button icon={status.paused ? "play" : "pause"} busy={toggle.isPending} onClick={() => toggle.mutate()}>
       {status.paused ? "Resume schedule" : "Pause schedule"}
     </Button>
   );
 }
 
 export function CancelButton({ run }: { run: string }) {
-  const action = useAction();
+  const cancel = useMutation({
+    mutationFn: async () => accepted((await request(CancelRun, { run })).cancelRun),
+    onSuccess: () => toast("The run was asked to stop."),
+  });
   if (!useMay("OPERATE")) return null;
-  const cancel = async () => {
-    accepted((await request(CancelRun, { run })).cancelRun);
-    toast("The run was asked to stop.");
-  };
   return (
-    <Button icon="close" busy={action.busy} onClick={() => action.run(cancel)}>
+    <Button icon="close" busy={cancel.isPending} onClick={() => cancel.mutate()}>
       Cancel run
     </Button>
   );

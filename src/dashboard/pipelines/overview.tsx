@@ -1,5 +1,6 @@
+import { useQuery } from "@tanstack/react-query";
 import { Overview } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useTitle } from "../shell/title.ts";
@@ -127,7 +128,7 @@ function PipelineTable({ pipelines }: Overview) {
 
 export function OverviewPage() {
   useTitle("Pipelines");
-  const query = useQuery(Overview, {});
+  const query = useQuery(apiQuery(Overview, {}));
   return (
     <div className="page content stack">
       <h1>Pipelines</h1>

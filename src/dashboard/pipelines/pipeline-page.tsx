@@ -1,7 +1,8 @@
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { ComparePage } from "../changes/compare-page.tsx";
 import { OnePipeline, type PipelineSummary } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { HistoryPage } from "../history/history-page.tsx";
 import { GatePage } from "../review/gate-page.tsx";
 import { RunPage } from "../runs/run-page.tsx";
@@ -108,7 +109,7 @@ function Pipeline({ pipeline, segments }: { pipeline: PipelineSummary; segments:
 
 export function PipelinePage({ name, segments }: { name: string; segments: string[] }) {
   return (
-    <Loaded query={useQuery(OnePipeline, { pipeline: name })}>
+    <Loaded query={useQuery(apiQuery(OnePipeline, { pipeline: name }))}>
       {({ pipeline }) =>
         pipeline ? (
           <Pipeline pipeline={pipeline} segments={segments} />

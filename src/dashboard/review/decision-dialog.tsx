@@ -1,3 +1,4 @@
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { describeStats, KINDS, totalOf } from "../changes/kinds.tsx";
 import {
@@ -8,9 +9,8 @@ import {
   type PipelineSummary,
   Reject,
 } from "../client/operations.generated.ts";
-import { request } from "../client/request.ts";
-import { accepted } from "../client/use-action.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery, failureOf } from "../client/queries.ts";
+import { accepted, request } from "../client/request.ts";
 import { RISKS } from "../ui/badges.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
 import { counted, listed, shortId } from "../ui/format.ts";
@@ -54,11 +54,12 @@ interface Props {
 
 export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props) {
   const { verdict, run, scope, only } = proposal;
-  const live = useQuery(Coverage, { run, only });
+  const live = useQuery(apiQuery(Coverage, { run, only }));
   // The count falls to nothing as soon as the decision is recorded, while its delivery may take a while.
   const [confirmed, setConfirmed] = useState<Coverage["run"]>();
   const [comment, setComment] = useState("");
-  const covered = confirmed ?? live.data?.run;
+  const failure = failureOf(live);
+  const covered = confirmed ?? (failure ? undefined : live.data?.run);
   const approving = verdict === "APPROVED";
   const verb = approving ? "Approve" : "Reject";
   const destination = pipeline.destination?.name ?? "the destination";
@@ -93,7 +94,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
       onConfirm={decide}
       onClose={onClose}
     >
-      {live.error && <Notice tone="bad">{live.error.message}</Notice>}
+      {failure && <Notice tone="bad">{failure.message}</Notice>}
       {covered?.status === "SUPERSEDED" && (
         <Notice tone="warn">
           A newer run has superseded this one. This covers only what you were shown and is still held unchanged.

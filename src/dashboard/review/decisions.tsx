@@ -1,6 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { StatsSummary } from "../changes/kinds.tsx";
 import { type Decision, Decisions } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { StateBadge } from "../ui/badges.tsx";
@@ -60,7 +61,7 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
 }
 
 export function PastDecisions({ name }: { name: string }) {
-  const query = useQuery(Decisions, { pipeline: name, after: usePlace().params.get("earlier") });
+  const query = useQuery(apiQuery(Decisions, { pipeline: name, after: usePlace().params.get("earlier") }));
   return (
     <section className="card" aria-label="Past decisions">
       <div className="card-head">

@@ -1,6 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { GatedRun, type PipelineSummary } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { navigate, usePlace, withParams } from "../shell/router.tsx";
 import { Button } from "../ui/button.tsx";
@@ -27,7 +28,7 @@ function NothingToReview({ pipeline, state }: { pipeline: PipelineSummary; state
 export function GatePage({ pipeline }: { pipeline: PipelineSummary }) {
   const { name, heldRun, status } = pipeline;
   const state = usePlace().params.get("state") === "WITHHELD" ? "WITHHELD" : "HELD";
-  const gatedRun = useQuery(GatedRun, { pipeline: name }).data?.pipeline?.gatedRun;
+  const gatedRun = useQuery(apiQuery(GatedRun, { pipeline: name })).data?.pipeline?.gatedRun;
   const [proposal, setProposal] = useState<Proposal>();
   const [decisionsMade, setDecisionsMade] = useState(0);
   // The run that the reviewer is reading stays on the page, so that a decision never covers what they haven't seen.

@@ -1,8 +1,9 @@
+import { useQuery } from "@tanstack/react-query";
 import { ChangeItem, ChangeList } from "../changes/change-list.tsx";
 import { totalOf } from "../changes/kinds.tsx";
 import type { Json } from "../client/json.ts";
 import { type ChangeSelection, type PipelineSummary, PlanPage } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { keyParts } from "../shell/paths.ts";
 import { usePlace } from "../shell/router.tsx";
 import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
@@ -49,7 +50,7 @@ interface Props {
 
 export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
   return (
-    <Loaded query={useQuery(PlanPage, { run, only, after: usePlace().params.get("after") })}>
+    <Loaded query={useQuery(apiQuery(PlanPage, { run, only, after: usePlace().params.get("after") }))}>
       {({ run: found }) => {
         if (!found || totalOf(found.planStats) === 0)
           return <Empty icon="search" title="No change matches these filters" />;

@@ -1,9 +1,10 @@
+import { useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 import { KindFilter, ParamFilter } from "../changes/filters.tsx";
 import { kindIn, totalOf } from "../changes/kinds.tsx";
 import type { Json } from "../client/json.ts";
 import { type ChangeSelection, type PipelineSummary, PlanOverview, type Risk } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -147,7 +148,7 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
 export function Review({ run, ...props }: Props) {
   return (
     <section className="card" aria-label="Review">
-      <Loaded query={useQuery(PlanOverview, { run, state: props.state })}>
+      <Loaded query={useQuery(apiQuery(PlanOverview, { run, state: props.state }))}>
         {({ run: shown }) => shown && <Plan shown={shown} {...props} />}
       </Loaded>
     </section>

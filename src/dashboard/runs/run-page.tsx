@@ -1,6 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { StatsSummary } from "../changes/kinds.tsx";
 import { OneRun, type PipelineSummary } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { CancelButton } from "../pipelines/actions.tsx";
 import { DecisionList } from "../review/decisions.tsx";
 import { PlanList } from "../review/plan-list.tsx";
@@ -101,7 +102,7 @@ function Run({ pipeline, run }: Props) {
 
 export function RunPage({ pipeline, id }: { pipeline: PipelineSummary; id: string }) {
   return (
-    <Loaded query={useQuery(OneRun, { id })}>
+    <Loaded query={useQuery(apiQuery(OneRun, { id }))}>
       {({ run }) =>
         run?.pipeline.name === pipeline.name ? (
           <Run pipeline={pipeline} run={run} />

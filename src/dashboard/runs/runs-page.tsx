@@ -1,7 +1,8 @@
+import { useQuery } from "@tanstack/react-query";
 import { ParamFilter } from "../changes/filters.tsx";
 import { StatsSummary } from "../changes/kinds.tsx";
 import { type ListedRun, type PipelineSummary, type RunStatus, Runs } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { STATES, StateBadge } from "../ui/badges.tsx";
@@ -62,7 +63,7 @@ function RunItem({ name, run }: { name: string; run: ListedRun }) {
 export function RunsPage({ pipeline: { name } }: { pipeline: PipelineSummary }) {
   const { params } = usePlace();
   const status = STATUSES.find((each) => each === params.get("status"));
-  const query = useQuery(Runs, { pipeline: name, status, after: params.get("after") });
+  const query = useQuery(apiQuery(Runs, { pipeline: name, status, after: params.get("after") }));
   return (
     <section className="card" aria-label="Runs">
       <div className="card-head">

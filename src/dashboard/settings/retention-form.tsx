@@ -1,8 +1,8 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { SetRetention, WouldPurge } from "../client/operations.generated.ts";
-import { request } from "../client/request.ts";
-import { accepted, useAction } from "../client/use-action.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
+import { accepted, request } from "../client/request.ts";
 import { useMay } from "../shell/viewer.ts";
 import { Button } from "../ui/button.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
@@ -23,11 +23,11 @@ export function RetentionForm({ name, current }: { name: string; current: number
   const [typed, setTyped] = useState(preset ? "" : String(current));
   const [asking, setAsking] = useState(false);
   const administers = useMay("ADMINISTER");
-  const action = useAction();
+  const saving = useMutation({ mutationFn: saveOrAsk });
   const wanted = preset ?? positiveInteger(typed);
   const variables = { pipeline: name, snapshots: wanted ?? current };
-  const preview = useQuery(WouldPurge, variables);
-  const purged = preview.loading ? [] : purgedIn(preview.data);
+  const preview = useQuery({ ...apiQuery(WouldPurge, variables), placeholderData: undefined });
+  const purged = purgedIn(preview.data);
 
   async function save(): Promise<void> {
     accepted((await request(SetRetention, variables)).setRetention);
@@ -43,7 +43,7 @@ export function RetentionForm({ name, current }: { name: string; current: number
   function consequence(): string {
     if (wanted === undefined) return "Give a whole number, 1 or more.";
     if (wanted === current) return `${name} keeps its newest ${counted(current, "snapshot")}.`;
-    if (preview.loading) return "";
+    if (!preview.data) return "";
     return purged.length > 0 ? `Saving purges ${counted(purged.length, "snapshot")}.` : "Saving purges nothing now.";
   }
 
@@ -52,7 +52,7 @@ export function RetentionForm({ name, current }: { name: string; current: number
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          action.run(saveOrAsk);
+          saving.mutate();
         }}
       >
         <div className="card-body stack">
@@ -102,7 +102,7 @@ export function RetentionForm({ name, current }: { name: string; current: number
             <Button
               type="submit"
               tone="primary"
-              busy={action.busy}
+              busy={saving.isPending}
               disabled={wanted === undefined || wanted === current}
             >
               Save

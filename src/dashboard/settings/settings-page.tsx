@@ -1,5 +1,6 @@
+import { useQuery } from "@tanstack/react-query";
 import { type PipelineSummary, Settings } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { SyncButton } from "../pipelines/actions.tsx";
 import { NextRun } from "../pipelines/status.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -41,7 +42,7 @@ function Configuration({ pipeline }: { pipeline: PipelineSummary }) {
 }
 
 export function SettingsPage({ pipeline }: { pipeline: PipelineSummary }) {
-  const query = useQuery(Settings, { pipeline: pipeline.name });
+  const query = useQuery(apiQuery(Settings, { pipeline: pipeline.name }));
   return (
     <div className="settings">
       <div>

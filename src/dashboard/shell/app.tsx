@@ -1,8 +1,9 @@
+import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { connection, followServer } from "../client/live.ts";
 import { Session } from "../client/operations.generated.ts";
+import { apiQuery, useOutage } from "../client/queries.ts";
 import { useStore } from "../client/store.ts";
-import { outage, useQuery } from "../client/use-query.ts";
 import { OverviewPage } from "../pipelines/overview.tsx";
 import { PipelinePage } from "../pipelines/pipeline-page.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -20,10 +21,10 @@ function Page({ segments }: { segments: string[] | undefined }) {
 }
 
 export function App() {
-  const session = useQuery(Session, {});
+  const session = useQuery(apiQuery(Session, {}));
   const segments = segmentsOf(usePlace().path);
   useEffect(followServer, []);
-  const trouble = useStore(outage);
+  const trouble = useOutage();
   const lost = useStore(connection) === "lost";
   return (
     <>

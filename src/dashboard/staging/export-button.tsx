@@ -1,6 +1,6 @@
+import { useMutation } from "@tanstack/react-query";
 import { ApiError, send } from "../client/request.ts";
 import { credentials } from "../client/token.ts";
-import { useAction } from "../client/use-action.ts";
 import { Button } from "../ui/button.tsx";
 
 const KEEP_BLOB_MILLISECONDS = 60_000;
@@ -28,9 +28,9 @@ async function download(url: string, fileName: string): Promise<void> {
 }
 
 export function ExportButton({ url, fileName }: { url: string; fileName: string }) {
-  const action = useAction();
+  const exporting = useMutation({ mutationFn: () => download(url, fileName) });
   return (
-    <Button icon="download" busy={action.busy} onClick={() => action.run(() => download(url, fileName))}>
+    <Button icon="download" busy={exporting.isPending} onClick={() => exporting.mutate()}>
       Export CSV
     </Button>
   );

@@ -6,8 +6,7 @@ import {
   type PipelineSummary,
   RestoreSnapshot,
 } from "../client/operations.generated.ts";
-import { request } from "../client/request.ts";
-import { accepted } from "../client/use-action.ts";
+import { accepted, request } from "../client/request.ts";
 import { paths } from "../shell/paths.ts";
 import { navigate } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";

@@ -1,6 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { type PipelineSummary, type SnapshotDetail, SnapshotRows } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -62,7 +63,7 @@ function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
   const columnFilter = params.get("columns") ?? "";
   const first = Math.min(Math.max(Math.floor(CELLS_PER_PAGE / snapshot.columns.length / 10) * 10, 10), 100);
   const variables = { first, pipeline: name, number, chunk, search, searching: search !== null, after };
-  const query = useQuery(SnapshotRows, variables, { sealed: true });
+  const query = useQuery({ ...apiQuery(SnapshotRows, variables), staleTime: "static" });
   return (
     <>
       <div className="toolbar">

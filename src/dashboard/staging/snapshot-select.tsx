@@ -1,5 +1,6 @@
+import { useQuery } from "@tanstack/react-query";
 import { SnapshotChoices } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { Select } from "../ui/fields.tsx";
 import { formatTime } from "../ui/format.ts";
 
@@ -11,7 +12,7 @@ interface Props {
 }
 
 export function SnapshotSelect({ pipeline, label, value, onChange }: Props) {
-  const snapshots = useQuery(SnapshotChoices, { pipeline }).data?.pipeline?.snapshots.nodes;
+  const snapshots = useQuery(apiQuery(SnapshotChoices, { pipeline })).data?.pipeline?.snapshots.nodes;
   const choices = (snapshots ?? []).map(({ number, createdAt, label: pinned }) => ({
     value: String(number),
     label: `Snapshot ${number} · ${pinned ?? formatTime(createdAt).slice(0, 16)}`,

@@ -1,6 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { type PipelineSummary, Staging } from "../client/operations.generated.ts";
-import { useQuery } from "../client/use-query.ts";
+import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { navigate, usePlace, withParams } from "../shell/router.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
@@ -11,8 +12,8 @@ import { SnapshotList } from "./snapshot-list.tsx";
 export function StagingPage({ pipeline, number }: { pipeline: PipelineSummary; number?: number }) {
   const { name } = pipeline;
   const { params, trail } = usePlace();
-  const query = useQuery(Staging, { pipeline: name, number, older: params.get("older") });
-  const newest = number === undefined && !query.loading ? query.data?.pipeline?.snapshot?.number : undefined;
+  const query = useQuery(apiQuery(Staging, { pipeline: name, number, older: params.get("older") }));
+  const newest = number === undefined && !query.isPlaceholderData ? query.data?.pipeline?.snapshot?.number : undefined;
   // Once the reader searches or turns a page, the next sync must not swap the snapshot under them.
   useEffect(() => {
     if (newest && params.size > 0)

@@ -1,5 +1,5 @@
+import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
-import { useAction } from "../client/use-action.ts";
 import { Button } from "./button.tsx";
 import { Notice } from "./states.tsx";
 
@@ -18,25 +18,26 @@ interface Props {
 export function ConfirmDialog({ title, confirm, tone = "primary", disabled, children, ...on }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  const action = useAction({ inline: true });
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const close = () => dialog.current?.close();
+  // Its error is shown below, and not as a toast.
+  const action = useMutation({ mutationFn: on.onConfirm, onSuccess: close, onError: undefined });
   return (
     <dialog ref={dialog} aria-labelledby={titleId} onClose={on.onClose}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!action.busy && !disabled) action.run(() => on.onConfirm().then(close));
+          if (!action.isPending && !disabled) action.mutate();
         }}
       >
         <div className="dialog-body">
           <h2 id={titleId}>{title}</h2>
           {children}
-          {action.error && <Notice tone="bad">{action.error}</Notice>}
+          {action.error && <Notice tone="bad">{action.error.message}</Notice>}
         </div>
         <footer>
           <Button onClick={close}>Cancel</Button>
-          <Button type="submit" tone={tone} busy={action.busy} disabled={disabled}>
+          <Button type="submit" tone={tone} busy={action.isPending} disabled={disabled}>
             {confirm}
           </Button>
         </footer>

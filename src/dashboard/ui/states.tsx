@@ -1,6 +1,6 @@
+import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { refresh } from "../client/refresh.ts";
-import type { Query } from "../client/use-query.ts";
+import { failureOf, refresh } from "../client/queries.ts";
 import { Button, LinkButton } from "./button.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -41,8 +41,15 @@ export function Skeleton() {
 }
 
 /** A query's error, its skeleton, or its data. The last data stays, dimmed, while the next is on its way. */
-export function Loaded<Result>({ query, children }: { query: Query<Result>; children(data: Result): ReactNode }) {
-  if (query.error) {
+export function Loaded<Result>({
+  query,
+  children,
+}: {
+  query: UseQueryResult<Result>;
+  children(data: Result): ReactNode;
+}) {
+  const failure = failureOf(query);
+  if (failure) {
     return (
       <div role="alert">
         <Empty
@@ -50,14 +57,14 @@ export function Loaded<Result>({ query, children }: { query: Query<Result>; chil
           title="This couldn't be loaded"
           action={<Button onClick={() => refresh()}>Try again</Button>}
         >
-          {query.error.message}
+          {failure.message}
         </Empty>
       </div>
     );
   }
   if (query.data === undefined) return <Skeleton />;
   return (
-    <div className="loaded" aria-busy={query.loading}>
+    <div className="loaded" aria-busy={query.isPlaceholderData}>
       {children(query.data)}
     </div>
   );

@@ -1,0 +1,86 @@
+import { keepPreviousData, type Query, QueryClient, queryOptions, type UseQueryResult } from "@tanstack/react-query";
+import { useSyncExternalStore } from "react";
+import { toast } from "../ui/toasts.tsx";
+import type { TypedDocumentString } from "./operations.generated.ts";
+import { isOutage, request } from "./request.ts";
+import { credentials } from "./token.ts";
+
+/** A run appends several events in a burst, and one refetch answers them all. */
+const SETTLE_MILLISECONDS = 250;
+const RETRY_MILLISECONDS = 5_000;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // A server on this machine answers while the browser is offline.
+      networkMode: "always",
+      // Nobody should decide on, or read an erased row from, what an earlier page left behind.
+      gcTime: 0,
+      placeholderData: keepPreviousData,
+      // The default hash drops a column named __proto__, and sharing copies exact numbers into plain objects.
+      queryKeyHashFn: JSON.stringify,
+      structuralSharing: false,
+      refetchOnWindowFocus: false,
+      retry: false,
+      refetchInterval: ({ state }) => isOutage(state.error) && RETRY_MILLISECONDS,
+    },
+    mutations: {
+      networkMode: "always",
+      onError: (error) => toast(error.message, { failed: true }),
+      onSettled: () => refresh(),
+    },
+  },
+});
+
+// One token's answers are not for the next.
+credentials.watch(() => queryClient.clear());
+
+/** Options for `useQuery`. Add `staleTime: "static"` to those of a query that reads what never changes. */
+export function apiQuery<Result, Variables extends Record<string, unknown>>(
+  operation: TypedDocumentString<Result, Variables>,
+  variables: NoInfer<Variables>,
+) {
+  return queryOptions({
+    queryKey: [operation.toString(), variables],
+    queryFn: ({ signal }) => request(operation, variables, signal),
+    meta: { pipeline: variables.pipeline },
+  });
+}
+
+const due = new WeakSet<Query>();
+
+/** A fetch under way may have missed the change, and cancelling it at each event would starve it. So it ends first. */
+async function invalidateInTurn(query: Query): Promise<void> {
+  if (due.has(query)) return;
+  due.add(query);
+  await query.promise?.catch(() => {});
+  if (Date.now() - query.state.dataUpdatedAt < SETTLE_MILLISECONDS)
+    await new Promise((resolve) => setTimeout(resolve, SETTLE_MILLISECONDS));
+  due.delete(query);
+  await queryClient.invalidateQueries({ queryKey: query.queryKey, exact: true });
+}
+
+/** Tells the open queries that a pipeline, or any, may have changed. */
+export function refresh(pipeline?: string): void {
+  for (const query of queryClient.getQueryCache().getAll()) {
+    if (!pipeline || !query.meta?.pipeline || query.meta.pipeline === pipeline) invalidateInTurn(query);
+  }
+}
+
+/** What is on the page stays there, a half-written comment too, while the server or its store is away. */
+const outlasts = ({ data, error }: { data: unknown; error: Error | null }) => data !== undefined && isOutage(error);
+
+/** The error to show in place of a query's data. */
+export const failureOf = (query: UseQueryResult): Error | null => (outlasts(query) ? null : query.error);
+
+const watchQueries = (listener: () => void) => queryClient.getQueryCache().subscribe(listener);
+
+/** Why what the page shows may be out of date. */
+export function useOutage(): Error | null | undefined {
+  return useSyncExternalStore(
+    watchQueries,
+    () =>
+      queryClient.getQueryCache().findAll({ type: "active", predicate: ({ state }) => outlasts(state) })[0]?.state
+        .error,
+  );
+}
