@@ -27,6 +27,7 @@ import { causesOf } from "./conceal/server-words.js";
 import type { RunContext } from "./context.js";
 import { otherAddresses } from "./other-rows.js";
 import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
+import { deliverWitnessed, vouches } from "./witness.js";
 import { writeBatches } from "./write-batches.js";
 
 /** Sends a logged intent to the destination, and gives its new witness. Sending it again is harmless. */
@@ -35,18 +36,16 @@ async function send(
   history: History,
   target: Target,
   delivery: Delivery,
-  onOwnCascade = () => {},
 ): Promise<Witness | null> {
   const { config, lease, signal, store } = context;
-  if (delivery.destination === NOWHERE) return null;
   // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
   const { destinationRecipe, destinationWitness: witness } = await readPipeline(store.sql, lease.pipelineId);
   if (target.recipe !== destinationRecipe) await lease.write((tx) => forgetDestination(tx, lease.pipelineId));
+  if (delivery.destination === NOWHERE) return witness;
   const groups = await groupsOfDelivery(store.sql, delivery.id);
   // With no rows to write, there may still be a table to create or a column to add.
   if (groups.length === 0 && target.exists && target.layout.firstSnapshot !== delivery.snapshot) return witness;
-  const { allowCascades, keepCascaded } = cascadeHandlers(context, history, target, delivery, groups);
-  return target.destination.deliver({
+  return deliverWitnessed(target, {
     ...target.shape,
     owned: target.shape.owned || delivery.createsTable,
     batches: writeBatches(history, target, groups),
@@ -55,11 +54,7 @@ async function send(
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     witness,
-    allowCascades(cascades) {
-      if (cascades.some(({ own }) => own)) onOwnCascade();
-      return allowCascades(cascades);
-    },
-    keepCascaded,
+    ...cascadeHandlers(context, history, target, delivery, groups),
     signal,
   });
 }
@@ -100,8 +95,8 @@ async function holdForCascades(tx: Transaction, delivery: Delivery, { cascades }
 }
 
 /**
- * Delivers what a run has approved: the intent is logged before it, and the result after. Returns whether foreign keys
- * changed other rows of the destination's own table.
+ * Delivers what a run has approved: the intent is logged before it, and the result after. Returns whether that has
+ * left the destination in doubt.
  */
 export async function deliver(context: RunContext, run: Run, known?: Target): Promise<boolean> {
   const { store, config, lease, progress } = context;
@@ -132,11 +127,8 @@ export async function deliver(context: RunContext, run: Run, known?: Target): Pr
     }),
   );
   let witness: Witness | null;
-  let hitOwnRows = false;
   try {
-    witness = await send(context, history, target, delivery, () => {
-      hitOwnRows = true;
-    });
+    witness = await send(context, history, target, delivery);
   } catch (error) {
     const refused = causesOf(explainStoreError(error)).find((cause) => cause instanceof CascadesRefused);
     if (refused) return lease.write((tx) => holdForCascades(tx, delivery, refused)).then(() => false);
@@ -144,5 +136,5 @@ export async function deliver(context: RunContext, run: Run, known?: Target): Pr
     throw error;
   }
   await lease.write((tx) => recordDelivered(tx, delivery, witness));
-  return hitOwnRows;
+  return !vouches(witness);
 }

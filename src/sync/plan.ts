@@ -18,7 +18,8 @@ import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./pla
 import { inheritFound } from "./plan/found.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
-import { inspect, type Target } from "./target.js";
+import type { Target } from "./target.js";
+import { inspect, vouches } from "./witness.js";
 
 /** The changes that would make the destination equal to a snapshot: a draft, and what stays of the open entries. */
 export interface Plan {
@@ -142,7 +143,7 @@ export async function plan(context: RunContext, planning: Planning): Promise<Pla
   const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
   // Without an earlier witness there is no news, unless the reading finds something to do.
   const expected = planning.reconcile || moved || pipeline.destinationRecipe === null;
-  const news = !expected && (pipeline.destinationWitness !== null || draft.groups.length > 0);
+  const news = !expected && (vouches(pipeline.destinationWitness) || draft.groups.length > 0);
   return {
     draft,
     carried,

@@ -1,4 +1,4 @@
-// A plan can wait for days, and the destination can change meanwhile.
+// The destination can change while a plan waits, and a delivery can do more than it was asked to.
 import type { Disposition } from "../gate/rules.js";
 import { commitFound } from "../log/copies.js";
 import { countUnrestored } from "../log/decisions.js";
@@ -14,7 +14,8 @@ import type { Db } from "../log/store.js";
 import { counted, RowtrailError } from "../rows/errors.js";
 import type { RunContext } from "./context.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
-import { inspect, openTarget, requirePlannedDestination } from "./target.js";
+import { openTarget, requirePlannedDestination } from "./target.js";
+import { doubted, inspect } from "./witness.js";
 
 /** Stands in for a draft, and counts how a plan made now would differ from the one that is open. */
 function differenceCounter(db: Db, run: Run, open: readonly PlanGroup[]) {
@@ -38,7 +39,7 @@ function differenceCounter(db: Db, run: Run, open: readonly PlanGroup[]) {
 const UNJUDGED: Disposition = { state: "HELD", risk: "LOW", rule: null, reasons: [] };
 
 /**
- * Before a run delivers what it planned earlier: throws if that would overwrite something that nobody was shown.
+ * Reads the destination unless its witness vouches for it. Throws if delivering would overwrite what nobody was shown.
  * Returns the error that the run must end with, rather than succeed, if rows outside its plan have changed.
  */
 export async function recheck(context: RunContext, run: Run): Promise<RowtrailError | undefined> {
@@ -81,9 +82,9 @@ export async function recheck(context: RunContext, run: Run): Promise<RowtrailEr
   await lease.write(async (tx) => {
     for (const id of found) await commitFound(tx, run, id);
     // The stored witness vouches for what the log expects, and a restore's plan isn't that.
-    await saveWitness(tx, pipeline.id, counts.any === 0 && !isRestore ? witness : null);
+    await saveWitness(tx, pipeline.id, counts.any === 0 && !isRestore ? witness : doubted(witness));
   });
   if (counts.unplanned === 0 || (isRestore && !pipeline.restoresAll)) return undefined;
-  const others = counted(counts.unplanned, "other row");
-  return changed(`The approved changes were delivered, but the destination now differs in ${others}.`);
+  const what = `The approved changes were delivered, but the destination now differs in ${counted(counts.unplanned, "row")}`;
+  return changed(`${what}: someone has edited it, or a trigger or foreign key has.`);
 }

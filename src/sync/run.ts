@@ -58,9 +58,8 @@ export async function performRun(context: RunContext, started: Run): Promise<"HE
     if (!target) drift = await recheck(context, started);
     // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
     await deleteDueErasures(context, started.id).catch(() => {});
-    const hitOwnRows = await deliver(context, await readRun(store.sql, started.id), target);
-    // A cascade within the table may have taken rows that the snapshot has.
-    if (hitOwnRows) drift = await recheck(context, await readRun(store.sql, started.id));
+    const inDoubt = await deliver(context, await readRun(store.sql, started.id), target);
+    if (inDoubt) drift = await recheck(context, await readRun(store.sql, started.id));
   }
   await writeDocuments(context, started.id);
   await deleteDueErasures(context, started.id);

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import type { PipelineConfig } from "../config/types.js";
 import { named } from "../connectors/database/columns.js";
 import { openDestination } from "../connectors/index.js";
-import type { Destination, Witness, WriteShape } from "../connectors/types.js";
+import type { Destination, WriteShape } from "../connectors/types.js";
 import { NOT_CREATED, NOWHERE } from "../log/deliveries.js";
 import type { Layout } from "../log/layouts.js";
 import type { Pipeline } from "../log/pipelines.js";
@@ -77,19 +77,6 @@ const nowhere: Destination = {
 /** What a pipeline's plans are made for. */
 export function outletOf(config: PipelineConfig): Destination {
   return config.destination ? destinationOf(config) : nowhere;
-}
-
-/** The destination's witness, and what shows that it may not be as the pipeline last read or wrote it. */
-export async function inspect(
-  { destination, exists }: Target,
-  { destinationWitness, destinationRecipe }: Pipeline,
-  signal: AbortSignal,
-): Promise<{ witness: Witness | null; difference?: string; stamped?: string[] }> {
-  if (!exists)
-    return { witness: null, difference: destinationRecipe?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
-  return (
-    (await destination.inspect?.(destinationWitness, signal)) ?? { witness: null, difference: "it has no witness" }
-  );
 }
 
 /** Whether the rows of the table's children are left out now, and earlier runs may have taken them for ours. */

@@ -102,7 +102,7 @@ describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a %s destination", (
     const p = await synced(HOLD_UPDATES);
     const held = await p.sync(trees("ash", "oak", "fir"));
     await p.overwrite(trees("ash", "elm"));
-    const error = expect.stringMatching(/were delivered, but the destination now differs in 1 other row/);
+    const error = expect.stringMatching(/were delivered, but the destination now differs in 1 row/);
     expect(await p.approve(held)).toMatchObject({ status: "FAILED", error });
     expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(1, 0, 0) });
     expect(await p.destination()).toEqual(trees("ash", "oak", "fir"));
@@ -130,7 +130,7 @@ describe.each(["json", ...(hasPostgres ? ["table"] : [])])("a %s destination", (
     await p.overwrite(trees("ash", "oak", "fir", "yew"));
     expect(await p.approve({ run: id })).toMatchObject({
       status: "FAILED",
-      error: expect.stringContaining("1 other row"),
+      error: expect.stringContaining("1 row"),
     });
     expect(await p.destination()).toEqual(trees("ash", "elm", "fir", "yew"));
   });
@@ -149,4 +149,21 @@ test.runIf(hasPostgres)("a time that the table's trigger stamps over the source'
   expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 1, 0) });
   await run("drop trigger stamp on @");
   expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 3, 0) });
+});
+
+test.runIf(hasPostgres).each([
+  ["replaces a value", "before update", "new.name := upper(new.name); return new"],
+  ["deletes another row", "after update", "delete from @ where id = 3; return new"],
+])("a delivery is no success when a trigger %s", async (_what, when, body) => {
+  const p = await createPipeline(project, { to: "table" });
+  await p.sync(trees("ash", "elm", "fir"));
+  await project.database.sql.unsafe(
+    `create function @_meddle() returns trigger language plpgsql as $$ begin ${body}; end $$;
+    create trigger meddle ${when} on @ for each row execute function @_meddle()`.replaceAll("@", `${p.name}_out`),
+  );
+  const error = expect.stringMatching(/differs in 1 row: .* a trigger/);
+  expect(await p.sync(trees("ash", "oak", "fir"))).toMatchObject({ status: "FAILED", error });
+  await project.database.sql.unsafe(`drop trigger meddle on ${p.name}_out`);
+  expect(await p.sync()).toMatchObject({ status: "SUCCEEDED" });
+  expect(await p.destination()).toEqual(trees("ash", "oak", "fir"));
 });

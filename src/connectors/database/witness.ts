@@ -121,11 +121,15 @@ export async function followWrites(
     ...(counts.deletes > 0 ? [await before.summarize(deleted, `NOT ${upserted}`)] : []),
   ];
   return async () => {
-    const written = await (await ourRows(work))?.summarize(upserted);
+    const after = await ourRows(work);
+    const written = await after?.summarize(upserted);
     if (!written || otherTable(earlier, written)) return null;
     if (written.rows !== (await liveUpserts(work, counts.upserts))) return null;
     const rows = replaced.reduce((total, part) => total - part.rows, earlier.rows + written.rows);
     const sum = replaced.reduce((total, part) => total - BigInt(part.sum), BigInt(earlier.sum) + BigInt(written.sum));
+    // A trigger may have written other rows than those that it was fired for, which only a scan shows.
+    const whole = work.table.hasTriggers ? await after?.summarize() : undefined;
+    if (whole && (whole.rows !== rows || whole.sum !== String(sum))) return null;
     return { ...earlier, rows, sum: String(sum) };
   };
 }

@@ -11,6 +11,7 @@ import { explainStoreError } from "../../log/store-errors.js";
 import { counted, RowtrailError, within } from "../../rows/errors.js";
 import type { Leased } from "../context.js";
 import { destinationOf } from "../target.js";
+import { deliverWitnessed } from "../witness.js";
 import { batchOf, type ErasedRow, openSearches, type Search, storesRows, type Wanted } from "./rows.js";
 import { inDoubt, rememberSpelling } from "./spelling.js";
 
@@ -38,7 +39,7 @@ async function hasWrittenDestination({ store, config, lease }: Leased): Promise<
 async function send(context: Deleting, { target, shape, witnessed }: Search, rows: ErasedRow[]): Promise<void> {
   const { store, config, lease, signal } = context;
   const { destinationWitness } = await readPipeline(store.sql, lease.pipelineId);
-  const witness = await target.destination.deliver({
+  const witness = await deliverWitnessed(target, {
     ...shape,
     batches: batchOf(rows),
     lock: `rowtrail ${config.name}`,

@@ -79,6 +79,6 @@ describe.skipIf(!POSTGRES.available)("the witness of a Postgres table", () => {
     await create("nosy");
     await db.run(`CREATE FUNCTION nose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE nosy SET name = 'x' WHERE id = 3; RETURN NULL; END $$;
       CREATE TRIGGER nose AFTER INSERT ON nosy EXECUTE FUNCTION nose()`);
-    expect(await differenceOf("nosy", await change("nosy", await witnessOf("nosy")))).toBe(WRITTEN);
+    expect(await change("nosy", await witnessOf("nosy"))).toBeNull();
   });
 });

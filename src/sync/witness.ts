@@ -1,0 +1,35 @@
+import type { Delivery, Inspection, Witness } from "../connectors/types.js";
+import { NOT_CREATED } from "../log/deliveries.js";
+import type { Pipeline } from "../log/pipelines.js";
+import type { Target } from "./target.js";
+
+/** It vouches for nothing any more, and still carries what its connector has learnt about the table. */
+export function doubted(witness: Witness | null): Witness | null {
+  return witness && { ...witness, doubted: true };
+}
+
+export function vouches(witness: Witness | null): boolean {
+  return witness !== null && witness.doubted !== true;
+}
+
+/** The destination's witness, and what shows that it may not be as the pipeline last read or wrote it. */
+export async function inspect(
+  { destination, exists }: Target,
+  { destinationWitness: known, destinationRecipe }: Pipeline,
+  signal: AbortSignal,
+): Promise<Omit<Inspection, "witness"> & { witness: Witness | null }> {
+  if (!exists)
+    return { witness: null, difference: destinationRecipe?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
+  const inspection = await destination.inspect?.(known, signal);
+  if (!inspection) return { witness: null, difference: "it has no witness" };
+  return known?.doubted
+    ? { ...inspection, difference: "the last delivery couldn't vouch for all its rows" }
+    : inspection;
+}
+
+/** Delivers, and gives the witness to keep. */
+export async function deliverWitnessed({ destination }: Target, delivery: Delivery): Promise<Witness | null> {
+  const given = delivery.witness;
+  const result = await destination.deliver(delivery);
+  return result === null || given?.doubted ? doubted(result ?? given) : result;
+}
