@@ -1,4 +1,4 @@
-import type { Witness } from "../connectors/types.js";
+import type { Inspection, Witness } from "../connectors/types.js";
 import { type GatedChange, judgeChange, looksAtFields } from "../gate/rules.js";
 import { type Signs, watchChanges } from "../gate/signs.js";
 import { type FileEnd, partLostLineEnd, type SourceMarks } from "../gate/source.js";
@@ -74,20 +74,18 @@ export interface Planning {
   rehearsal?: boolean;
 }
 
-/** The snapshot that the destination has, apart from open entries. Undefined if it has to be read. */
+/** The snapshot that the destination should have, apart from open entries. Undefined if it has to be read. */
 async function knownSnapshot(
   { config, store }: RunContext,
   { history, pipeline, target, reconcile }: Planning,
   anyOpen: boolean,
-  differs: boolean,
 ): Promise<Snapshot | undefined> {
   const read = (number: number) => (number === 0 ? undefined : readSnapshot(store.sql, pipeline.id, number));
   if (target.destination.identity === NOWHERE) {
     // Before it had a gate, the pipeline gave out each snapshot's own diff.
     return read(Math.max(pipeline.plannedSnapshot, anyOpen ? 0 : await lastOwnDiff(store.sql, pipeline.id)));
   }
-  if (reconcile || config.reconcile || differs || !target.exists || target.recipe !== pipeline.destinationRecipe)
-    return undefined;
+  if (reconcile || config.reconcile || !target.exists || target.recipe !== pipeline.destinationRecipe) return undefined;
   const planned = await read(pipeline.plannedSnapshot);
   // A row that the filter dropped may be in the destination all the same, from before or from someone else.
   const doubtful =
@@ -95,63 +93,83 @@ async function knownSnapshot(
   return doubtful ? undefined : planned;
 }
 
-/** Plans the newest snapshot of `history`. The destination is read unless its witness shows that it is as we left it. */
-export async function plan(context: RunContext, planning: Planning): Promise<Plan> {
-  const { config, lease, store, signal } = context;
-  const { history, pipeline, target, marks } = planning;
-  const snapshot = history.newest.number;
+async function startDraft(context: RunContext, { history, pipeline, target, marks }: Planning, open: PlanGroup[]) {
+  const { config, lease } = context;
   await lease.write((tx) => discardDraft(tx, pipeline.id));
-  const open = await openGroups(store.sql, pipeline.id);
-  const draft = createDraft(lease, { snapshot, restore: false, layout: null });
-  const drafting = { context, history, draft, open, visited: new IdSet() };
+  const draft = createDraft(lease, { snapshot: history.newest.number, restore: false, layout: null });
   const { signs, watch } = watchChanges(await fileEndOf(history, marks.was, marks.is));
   function judge(change: GatedChange) {
     watch(change);
     return judgeChange(config.gate, change);
   }
   const moved = target.destination.identity !== pipeline.destinationIdentity;
-  const { witness, difference, stamped } = await inspect(target, pipeline, signal);
+  return { drafting: { context, history, draft, open, visited: new IdSet() }, draft, signs, judge, moved };
+}
+
+type Drafted = Pick<Plan, "draft" | "signs" | "destinationRows" | "found">;
+
+async function planFromLog(
+  context: RunContext,
+  planning: Planning,
+  open: PlanGroup[],
+  known: Snapshot,
+): Promise<Drafted> {
+  const { history, pipeline, target } = planning;
+  const { drafting, draft, signs, judge, moved } = await startDraft(context, planning, open);
+  await draftFromLog({ ...drafting, planKey: keyPlanner(history, target, judge, { moved }) }, target, known);
+  const destinationRows = known.number === pipeline.plannedSnapshot ? pipeline.destinationRows : known.rowCount;
+  return { draft, signs, destinationRows, found: [] };
+}
+
+async function planByReading(
+  context: RunContext,
+  planning: Planning,
+  open: PlanGroup[],
+  { difference, stamped, copying }: Pick<Inspection, "difference" | "stamped"> & { copying: boolean },
+): Promise<Drafted> {
+  const { gate } = context.config;
+  const { history, pipeline, target } = planning;
+  const { drafting, draft, signs, judge, moved } = await startDraft(context, planning, open);
+  // When no added row needs a look, a first load stays inside the store.
+  const alike = open.length === 0 && target.transformers.insertion.length === 0 && !looksAtFields(gate, "ADD");
+  const fate = firstFate("ADD", judgeChange(gate, { kind: "ADD", fields: [] }));
+  const addAll = (versions: IdSet) =>
+    draftAdditions(context, draft, fate, versions, rowOverhead(target.layout.columns));
+  const former = moved && target.exists && difference === undefined ? pipeline.destinationIdentity : null;
+  const inherited = copying && former ? await inheritFound(context, target, former) : [];
+  const { rows, found } = await draftAgainst(drafting, {
+    pipeline,
+    target: { ...target, stamped },
+    snapshot: history.newest.number,
+    judge,
+    moved,
+    keepFound: copying && inherited.length === 0,
+    addMissing: alike ? addAll : undefined,
+  });
+  return { draft, signs, destinationRows: rows, found: [...found, ...inherited] };
+}
+
+/** Plans the newest snapshot of `history`. The destination is read unless its witness shows that it is as we left it. */
+export async function plan(context: RunContext, planning: Planning): Promise<Plan> {
+  const { store, signal } = context;
+  const { pipeline, target } = planning;
+  const open = await openGroups(store.sql, pipeline.id);
   const adopting = await isAdopting(store.sql, pipeline, target);
-  const known = await knownSnapshot(context, planning, open.length > 0, difference !== undefined);
-  let destinationRows = known && known.number !== pipeline.plannedSnapshot ? known.rowCount : pipeline.destinationRows;
-  let found: number[] = [];
-  if (known) {
-    const planKey = keyPlanner(history, target, judge, { moved });
-    await draftFromLog({ ...drafting, planKey }, target, known);
-  } else {
-    // When no added row needs a look, a first load stays inside the store.
-    const alike = open.length === 0 && target.transformers.insertion.length === 0 && !looksAtFields(config.gate, "ADD");
-    const fate = firstFate("ADD", judgeChange(config.gate, { kind: "ADD", fields: [] }));
-    const addAll = (versions: IdSet) =>
-      draftAdditions(context, draft, fate, versions, rowOverhead(target.layout.columns));
-    const copying = adopting && !planning.rehearsal;
-    const former = moved && target.exists && difference === undefined ? pipeline.destinationIdentity : null;
-    const inherited = copying && former ? await inheritFound(context, target, former) : [];
-    const keepFound = copying && inherited.length === 0;
-    const reconciling = {
-      pipeline,
-      target: { ...target, stamped },
-      snapshot,
-      judge,
-      moved,
-      keepFound,
-      addMissing: alike ? addAll : undefined,
-    };
-    ({ rows: destinationRows, found } = await draftAgainst(drafting, reconciling));
-    found.push(...inherited);
-  }
-  const carried = open.map((group) => ({ ...group, count: group.count - (draft.replaced.get(group.id) ?? 0) }));
-  // Without an earlier witness there is no news, unless the reading finds something to do.
+  const known = await knownSnapshot(context, planning, open.length > 0);
+  // The witness takes a scan of the destination and nearly always matches, so the store plans meanwhile.
+  const both = [inspect(target, pipeline, signal), known && planFromLog(context, planning, open, known)] as const;
+  await Promise.allSettled(both);
+  const [{ witness, difference, stamped }, assumed] = await Promise.all(both);
+  const copying = adopting && !planning.rehearsal;
+  const drafted =
+    assumed && difference === undefined
+      ? assumed
+      : await planByReading(context, planning, open, { difference, stamped, copying });
+  const { groups, replaced } = drafted.draft;
+  const carried = open.map((group) => ({ ...group, count: group.count - (replaced.get(group.id) ?? 0) }));
+  const moved = target.destination.identity !== pipeline.destinationIdentity;
   const expected = planning.reconcile || moved || pipeline.destinationRecipe === null;
-  const news = !expected && (vouches(pipeline.destinationWitness) || draft.groups.length > 0);
-  return {
-    draft,
-    carried,
-    destinationRows,
-    witness,
-    difference: news ? difference : undefined,
-    adopting,
-    found,
-    signs,
-  };
+  // Without an earlier witness there is no news, unless the reading finds something to do.
+  const news = !expected && (vouches(pipeline.destinationWitness) || groups.length > 0);
+  return { ...drafted, carried, witness, difference: news ? difference : undefined, adopting };
 }

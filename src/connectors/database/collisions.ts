@@ -17,14 +17,19 @@ function collision(first: string, second: string, more = ""): DatabaseError {
   return new DatabaseError("KEY_COLLISION", `${message} ${more}`.trim());
 }
 
-/** How many upserts will find no row, once the deletes are done. */
-async function countNew({ session, dialect, table, mark }: Work, { conditions }: Statements): Promise<number> {
-  const stays = `NOT EXISTS (SELECT 1 FROM ${dialect.temporary(DELETES)} AS d WHERE ${conditions.doomed})`;
-  const found = all([conditions.matched, mark && `NOT ${mark.isMarked("t")}`, stays]);
-  const [[rows] = []] = await session.run(
-    `SELECT COUNT(*) FROM ${dialect.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
+/** Whether at least this many upserts will find no row, once the deletes are done. */
+async function areNew({ session, dialect, table, mark }: Work, { conditions }: Statements, added: number) {
+  async function lack(condition?: string): Promise<boolean> {
+    const found = all([conditions.matched, mark && `NOT ${mark.isMarked("t")}`, condition]);
+    const [[rows] = []] = await session.run(
+      `SELECT COUNT(*) FROM ${dialect.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
+    );
+    return Number(rows) >= added;
+  }
+  // Allowing for the deletes makes Postgres scan the whole table, and seldom matters.
+  return (
+    (await lack()) || lack(`NOT EXISTS (SELECT 1 FROM ${dialect.temporary(DELETES)} AS d WHERE ${conditions.doomed})`)
   );
-  return Number(rows);
 }
 
 /** The key of an upsert that has one of these addresses. */
@@ -52,7 +57,7 @@ export async function refuseCollisions(work: Work, statements: Statements, deliv
   const [clash] = statements.findClash ? await session.run(statements.findClash) : [];
   if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)), IF_REPLACING);
   // A new row that is there already may be our own, as in a repeated delivery. Only the pipeline's other keys can tell.
-  if (!delivery.others || added === 0 || work.created || (await countNew(work, statements)) >= added) return;
+  if (!delivery.others || added === 0 || work.created || (await areNew(work, statements, added))) return;
   const taken = await findAmong(work, delivery.owned, delivery.others());
   if (!taken) return;
   throw new DatabaseError(
