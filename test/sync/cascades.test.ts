@@ -51,7 +51,10 @@ describe.runIf(hasPostgres)("a delete that cascades", () => {
     const chain = numbered(4, (id) => ({ parent: Math.max(1, id - 1) }));
     await p.sync(chain);
     const held = await p.sync(chain.filter(({ id }) => id !== 3));
-    expect(await p.approve(held)).toMatchObject({ status: "FAILED", error: expect.stringContaining("differs in 1 row") });
+    expect(await p.approve(held)).toMatchObject({
+      status: "FAILED",
+      error: expect.stringContaining("differs in 1 row"),
+    });
     expect(await kept()).toMatchObject([{ rows: [chain[3]] }]);
     expect(await p.sync([...chain.slice(0, 2), { id: 4, parent: 2 }])).toMatchObject({ status: "SUCCEEDED" });
     expect(await p.destination()).toHaveLength(3);
