@@ -37,7 +37,7 @@ async function send(
   target: Target,
   delivery: Delivery,
 ): Promise<Witness | null> {
-  const { config, lease, signal, store } = context;
+  const { lease, store } = context;
   // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
   const { destinationRecipe, destinationWitness: witness } = await readPipeline(store.sql, lease.pipelineId);
   if (target.recipe !== destinationRecipe) await lease.write((tx) => forgetDestination(tx, lease.pipelineId));
@@ -45,17 +45,13 @@ async function send(
   const groups = await groupsOfDelivery(store.sql, delivery.id);
   // With no rows to write, there may still be a table to create or a column to add.
   if (groups.length === 0 && target.exists && target.layout.firstSnapshot !== delivery.snapshot) return witness;
-  return deliverWitnessed(target, {
+  return deliverWitnessed(context, target, {
     ...target.shape,
     owned: target.shape.owned || delivery.createsTable,
     batches: writeBatches(history, target, groups),
     others: () => otherAddresses(history, target, delivery, groups),
-    lock: `rowtrail ${config.name}`,
-    confirm: () =>
-      lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     witness,
     ...cascadeHandlers(context, history, target, delivery, groups),
-    signal,
   });
 }
 

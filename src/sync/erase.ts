@@ -12,8 +12,9 @@ import { counted, RowtrailError, within } from "../rows/errors.js";
 import { concealed, concealing } from "./conceal.js";
 import type { WorkOptions } from "./context.js";
 import { deleteErased, refuseUnintended } from "./erase/delete.js";
-import { batchOf, openSearches, storesRows, type Wanted } from "./erase/rows.js";
+import { batchOf, openSearches, type Wanted } from "./erase/rows.js";
 import { rememberSpelling } from "./erase/spelling.js";
+import { storesRows } from "./target.js";
 
 const MAX_REASON_LENGTH = 10_000;
 

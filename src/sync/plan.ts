@@ -12,13 +12,12 @@ import { openGroups, type PlanGroup } from "../log/plan-groups.js";
 import { readSnapshot, type Snapshot } from "../log/snapshots.js";
 import { versionsById, versionsByKey } from "../log/versions.js";
 import type { RunContext } from "./context.js";
-import { storesRows } from "./erase/rows.js";
 import { type Candidate, changedSince } from "./plan/candidates.js";
 import { type Drafting, draftAdditions, draftCandidates, unvisited } from "./plan/draft.js";
 import { inheritFound } from "./plan/found.js";
 import { draftAgainst, isAdopting } from "./plan/from-destination.js";
 import { firstFate, isPolicyApproved, keyPlanner } from "./plan/key-planner.js";
-import type { Target } from "./target.js";
+import { storesRows, type Target } from "./target.js";
 import { inspect, vouches } from "./witness.js";
 
 /** The changes that would make the destination equal to a snapshot: a draft, and what stays of the open entries. */

@@ -47,6 +47,11 @@ export function destinationOf({ destination }: PipelineConfig): Destination {
   throw new RowtrailError("NO_DESTINATION", "The pipeline has no destination. Add one to its configuration.");
 }
 
+/** A Static destination stores nothing. */
+export function storesRows(config: PipelineConfig): boolean {
+  return config.destination !== undefined && config.destination.type !== "Static";
+}
+
 export function withSettings(config: PipelineConfig, settings: object): PipelineConfig {
   const { destination } = config;
   return {

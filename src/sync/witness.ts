@@ -1,6 +1,8 @@
 import type { Delivery, Inspection, Witness } from "../connectors/types.js";
 import { NOT_CREATED } from "../log/deliveries.js";
 import type { Pipeline } from "../log/pipelines.js";
+import { explainStoreError } from "../log/store-errors.js";
+import type { RunContext } from "./context.js";
 import type { Target } from "./target.js";
 
 /** It vouches for nothing any more, and still carries what its connector has learnt about the table. */
@@ -27,9 +29,19 @@ export async function inspect(
     : inspection;
 }
 
-/** Delivers, and gives the witness to keep. */
-export async function deliverWitnessed({ destination }: Target, delivery: Delivery): Promise<Witness | null> {
+/** Delivers for as long as the lease holds, and gives the witness to keep. */
+export async function deliverWitnessed(
+  { config, lease, signal }: Pick<RunContext, "config" | "lease" | "signal">,
+  { destination }: Target,
+  delivery: Omit<Delivery, "lock" | "confirm" | "signal">,
+): Promise<Witness | null> {
   const given = delivery.witness;
-  const result = await destination.deliver(delivery);
+  const result = await destination.deliver({
+    ...delivery,
+    lock: `rowtrail ${config.name}`,
+    confirm: () =>
+      lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
+    signal,
+  });
   return result === null || given?.doubted ? doubted(result ?? given) : result;
 }

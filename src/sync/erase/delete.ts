@@ -10,9 +10,9 @@ import { readRun } from "../../log/runs.js";
 import { explainStoreError } from "../../log/store-errors.js";
 import { counted, RowtrailError, within } from "../../rows/errors.js";
 import type { Leased } from "../context.js";
-import { destinationOf } from "../target.js";
+import { destinationOf, storesRows } from "../target.js";
 import { deliverWitnessed } from "../witness.js";
-import { batchOf, type ErasedRow, openSearches, type Search, storesRows, type Wanted } from "./rows.js";
+import { batchOf, type ErasedRow, openSearches, type Search, type Wanted } from "./rows.js";
 import { inDoubt, rememberSpelling } from "./spelling.js";
 
 type Deleting = Leased & { signal: AbortSignal };
@@ -37,19 +37,15 @@ async function hasWrittenDestination({ store, config, lease }: Leased): Promise<
 }
 
 async function send(context: Deleting, { target, shape, witnessed }: Search, rows: ErasedRow[]): Promise<void> {
-  const { store, config, lease, signal } = context;
+  const { store, lease } = context;
   const { destinationWitness } = await readPipeline(store.sql, lease.pipelineId);
-  const witness = await deliverWitnessed(target, {
+  const witness = await deliverWitnessed(context, target, {
     ...shape,
     batches: batchOf(rows),
-    lock: `rowtrail ${config.name}`,
-    confirm: () =>
-      lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     witness: witnessed ? destinationWitness : null,
     allowCascades: async (cascades) => refuseUnintended(cascades),
     // What goes with an erased row is as personal as the row.
     keepCascaded: async () => {},
-    signal,
   });
   if (witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, witness));
 }

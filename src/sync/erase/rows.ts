@@ -28,11 +28,6 @@ export interface Search {
   witnessed: boolean;
 }
 
-/** A Static destination stores nothing. */
-export function storesRows(config: PipelineConfig): boolean {
-  return config.destination !== undefined && config.destination.type !== "Static";
-}
-
 /** A row is addressed by what it holds, whatever wrote it. Only a query that hides those columns needs the writer. */
 function deletesFor({ writer }: Target, { address, cells }: SeenRow): Row[] {
   if (!address().includes(null)) return [address()];
