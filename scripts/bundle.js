@@ -1,6 +1,6 @@
 // Bundles the program. Node takes longer to find and link hundreds of small modules than a small sync takes to run.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { build } from "esbuild";
 import { readJson, root } from "./project.js";
 
@@ -12,25 +12,46 @@ export const ENTRY_POINTS = [
   "connectors/csv/decoder",
   "connectors/json/decoder",
   "connectors/postgresql/decoder",
-  "jobs/thread-main",
-  "log/embedded/initdb",
-  "log/embedded/owner",
-  "sync/read/declared-decoder",
-  "sync/stage/encode-thread",
+  "worker/thread-main",
+  "store/embedded/initdb",
+  "store/embedded/owner",
+  "history/read/declared-decoder",
+  "history/stage/encode-thread",
 ];
 
 /** CommonJS libraries require Node's own modules. */
 const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
 
+const NAMED = /(?:import|export) \{([^}]*)\} from "(\.[^"]*)";/g;
+const namesIn = (list) => list.split(",").map((name) => name.trim());
+
+/** Imports past a module's index.ts. Chunks are cut by what imports reach, so each command would load whole modules. */
+function pastIndexes(path, text) {
+  return text.replace(NAMED, (statement, list, from) => {
+    const index = join(dirname(path), from).replace(/\.js$/, ".ts");
+    if (dirname(dirname(index)) !== source || basename(index) !== "index.ts") return statement;
+    const exported = [...readFileSync(index, "utf8").matchAll(NAMED)];
+    const fileOf = (name) => exported.find((each) => namesIn(each[1]).includes(name.split(" ")[0]))[2];
+    return namesIn(list)
+      .filter((name) => name !== "" && !name.startsWith("type "))
+      .map((name) => `import { ${name} } from "${from.replace("index.js", fileOf(name))}";`)
+      .join("");
+  });
+}
+
 /** Code that has moved into chunks/ still sees the `import.meta.url` of a file of its own. */
-const keepModuleUrls = {
-  name: "keep-module-urls",
+function withOwnUrl(path, text) {
+  const own = relative(source, path).replaceAll(sep, "/").replace(/\.ts$/, ".js");
+  return text.replaceAll("import.meta.url", String.raw`import.meta.url.replace(/\/chunks\/[^/]+$/, "/${own}")`);
+}
+
+const ourSource = {
+  name: "our-source",
   setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const own = relative(source, path).replaceAll(sep, "/").replace(/\.ts$/, ".js");
-      const url = String.raw`import.meta.url.replace(/\/chunks\/[^/]+$/, "/${own}")`;
-      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url), loader: "ts" };
-    });
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: withOwnUrl(path, pastIndexes(path, readFileSync(path, "utf8"))),
+      loader: "ts",
+    }));
   },
 };
 
@@ -63,7 +84,7 @@ export async function bundle(outdir) {
     target: "node20.19",
     external: Object.keys(readJson("package.json").dependencies),
     banner: { js: REQUIRE },
-    plugins: [keepModuleUrls],
+    plugins: [ourSource],
     metafile: true,
     logLevel: "warning",
   });

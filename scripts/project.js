@@ -25,7 +25,7 @@ export function step(command, args, options = {}) {
 
 export const scriptBuild = join(root, ".build", `script-${process.pid}`);
 
-/** Compiles src/ for as long as this process lives, and gives a function that imports a module, such as "log/store". */
+/** Compiles src/ for as long as this process lives, and gives a function that imports a module, such as "store/index". */
 export function compileSource() {
   process.on("exit", () => rmSync(scriptBuild, { recursive: true, force: true }));
   step(process.execPath, [program("typescript", "tsc"), "--outDir", scriptBuild, "--noCheck"]);

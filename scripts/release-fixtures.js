@@ -43,13 +43,13 @@ process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
 const load = compileSource();
 
 const { url } = await startCluster(programs);
-const store = await (await load("log/store")).openStore({ databaseUrl: url, directory });
+const store = await (await load("store/index")).openStore({ databaseUrl: url, directory });
 await tellStory(load, store, directory);
 await tellOfTypes(load, store, directory);
 await tellOfDestination(load, store, directory);
-const { ok, pipelines, problems } = await (await load("log/verify/index")).verify(store, {});
+const { ok, pipelines, problems } = await (await load("audit/index")).verify(store, {});
 if (!ok) refuse(`The store doesn't verify: ${JSON.stringify(problems)}`);
-await (await load("log/backup/export")).exportStore(store, join(directory, "store.backup"));
+await (await load("store/index")).exportStore(store, join(directory, "store.backup"));
 await store.close();
 
 const release = { version, migrations: migrationDigests(), verified: pipelines };

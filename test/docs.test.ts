@@ -5,7 +5,7 @@ import { buildSchema, parse as parseQuery, validate } from "graphql";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { root } from "../scripts/project.js";
-import { configJsonSchema } from "../src/config/json-schema.js";
+import { configJsonSchema } from "../src/config/index.js";
 import { connectors } from "../src/connectors/index.js";
 import { rowsOf, servedProject } from "./api/helpers.js";
 import { load } from "./config/files.js";

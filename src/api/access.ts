@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from "node:crypto";
-import type { ApiToken, Role } from "../config/types.js";
-import { RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../base/index.js";
+import type { ApiToken, Role } from "../config/index.js";
 
 export type Permission = "READ_ROWS" | "OPERATE" | "DECIDE" | "ADMINISTER";
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import type { Db } from "../log/store.js";
-import { RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../base/index.js";
+import type { Db } from "../store/index.js";
 import { tooSlow } from "./errors.js";
 import type { Limits } from "./limits.js";
 import type { Account } from "./memory.js";

@@ -1,6 +1,6 @@
-import type { Config } from "../config/types.js";
-import type { Logger } from "../jobs/logger.js";
-import type { Db, Store } from "../log/store.js";
+import type { Config } from "../config/index.js";
+import type { Db, Store } from "../store/index.js";
+import type { Logger } from "../worker/index.js";
 import type { Viewer } from "./access.js";
 import { type Allowance, createAllowance, readsWithin } from "./allowance.js";
 import type { Limits } from "./limits.js";

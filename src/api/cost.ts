@@ -17,8 +17,8 @@ import {
   valueFromASTUntyped,
   visit,
 } from "graphql";
-import { figure } from "../rows/errors.js";
-import { stringifyJson } from "../rows/json.js";
+import { figure } from "../base/index.js";
+import { stringifyJson } from "../rows/index.js";
 import type { Context } from "./context.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";

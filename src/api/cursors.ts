@@ -1,4 +1,4 @@
-import { RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../base/index.js";
 
 // A cursor is the name of a list and a place in it. The name keeps one list's cursor from passing for another's.
 

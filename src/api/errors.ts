@@ -1,9 +1,8 @@
 import { GraphQLError } from "graphql";
-import { hidePasswords, redact } from "../config/secrets.js";
-import type { Logger } from "../jobs/logger.js";
-import { explainStoreError } from "../log/store-errors.js";
-import { codeOf, counted, RowtrailError } from "../rows/errors.js";
-import { ExactNumber } from "../rows/json.js";
+import { codeOf, counted, hidePasswords, RowtrailError, redact } from "../base/index.js";
+import { ExactNumber } from "../rows/index.js";
+import { explainStoreError } from "../store/index.js";
+import type { Logger } from "../worker/index.js";
 
 export const INTERNAL_ERROR = "INTERNAL_SERVER_ERROR";
 

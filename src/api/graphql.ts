@@ -1,7 +1,7 @@
 import { type ExecutionArgs, type ExecutionResult, GraphQLError, getOperationAST } from "graphql";
 import { createYoga, type GraphQLParams, mapAsyncIterator, type Plugin } from "graphql-yoga";
-import type { Logger } from "../jobs/logger.js";
-import { parseJson, stringifyJson } from "../rows/json.js";
+import { parseJson, stringifyJson } from "../rows/index.js";
+import type { Logger } from "../worker/index.js";
 import { type Caller, type Context, createContext, type Services } from "./context.js";
 import { exceededLimit } from "./cost.js";
 import { bodyTooLarge, isPassing, presentError } from "./errors.js";

@@ -1,14 +1,8 @@
 import DataLoader from "dataloader";
-import { documentsOfRuns } from "../log/diff-documents.js";
-import { decisionsById, decisionsOfRuns } from "../log/events.js";
-import { type History, openHistory } from "../log/history.js";
-import { readHolds } from "../log/holds.js";
-import { outcomesOf } from "../log/outcomes.js";
-import { listPipelines, type Pipeline } from "../log/pipelines.js";
-import { shownGroups } from "../log/plan-groups.js";
-import { type Run, runsById } from "../log/runs.js";
-import { snapshotsByNumber } from "../log/snapshots.js";
-import type { Db } from "../log/store.js";
+import { documentsOfRuns, outcomesOf, shownGroups } from "../delivery/index.js";
+import { type History, listPipelines, openHistory, type Pipeline, snapshotsByNumber } from "../history/index.js";
+import { type Run, readHolds, runsById } from "../runs/index.js";
+import { type Db, decisionsById, decisionsOfRuns } from "../store/index.js";
 
 /** Reads all the keys that are asked for in one tick together. */
 function batched<Key, Item>(read: (keys: readonly Key[]) => Promise<Item[]>, keysOf: (item: Item) => (Key | null)[]) {

@@ -1,12 +1,10 @@
 // From what a client names to what the log has, within the viewer's scope.
-import { configOf } from "../config/lookup.js";
-import type { PipelineConfig } from "../config/types.js";
-import { type History, layoutAt } from "../log/history.js";
-import type { Pipeline } from "../log/pipelines.js";
-import type { Run } from "../log/runs.js";
-import { quote, RowtrailError, suggest } from "../rows/errors.js";
-import type { Json } from "../rows/json.js";
-import { keyColumnsOf, keyFromInput } from "../rows/keys.js";
+
+import { quote, RowtrailError, suggest } from "../base/index.js";
+import { configOf, type PipelineConfig } from "../config/index.js";
+import { type History, layoutAt, type Pipeline } from "../history/index.js";
+import { type Json, keyColumnsOf, keyFromInput } from "../rows/index.js";
+import type { Run } from "../runs/index.js";
 import { sees } from "./access.js";
 import type { Context } from "./context.js";
 

@@ -1,4 +1,4 @@
-import { counted, RowtrailError } from "../rows/errors.js";
+import { counted, RowtrailError } from "../base/index.js";
 import type { Limits } from "./limits.js";
 
 /** An operation this small goes on however full the server is, so that large ones can't shut out the rest. */

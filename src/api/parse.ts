@@ -1,5 +1,5 @@
 import { type DocumentNode, type FieldNode, parse, type Source, visit } from "graphql";
-import { figure } from "../rows/errors.js";
+import { figure } from "../base/index.js";
 import { requestError } from "./errors.js";
 import type { Limits } from "./limits.js";
 

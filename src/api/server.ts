@@ -1,12 +1,9 @@
 import { join } from "node:path";
-import { packageRoot } from "../config/package.js";
-import type { Config } from "../config/types.js";
-import type { Logger } from "../jobs/logger.js";
-import { prepareQueue } from "../jobs/queue.js";
-import { registerSchedules } from "../jobs/schedules.js";
-import { listPipelines } from "../log/pipelines.js";
-import { openStore, type Store } from "../log/store.js";
-import { quote, RowtrailError } from "../rows/errors.js";
+import { packageRoot, quote, RowtrailError } from "../base/index.js";
+import type { Config } from "../config/index.js";
+import { listPipelines } from "../history/index.js";
+import { openStore, type Store } from "../store/index.js";
+import { type Logger, prepareQueue, registerSchedules } from "../worker/index.js";
 import { authenticator } from "./access.js";
 import type { Services } from "./context.js";
 import { createGraphQL } from "./graphql.js";

@@ -1,9 +1,8 @@
 // A change for people, field by field.
-import type { Change } from "../rows/changes.js";
-import type { ColumnChange } from "../rows/columns.js";
-import { counted } from "../rows/errors.js";
-import { keyParts } from "../rows/keys.js";
-import { colours, visible } from "./text.js";
+
+import { counted, visible } from "../base/index.js";
+import { type Change, type ColumnChange, keyParts } from "../rows/index.js";
+import { colours } from "./text.js";
 import { showValue, startOfDifference, type Value, valuesOf } from "./values.js";
 
 const { bold, dim, green, red, yellow } = colours;

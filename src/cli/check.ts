@@ -1,15 +1,12 @@
-import { redact } from "../config/secrets.js";
-import type { PipelineConfig } from "../config/types.js";
-import { type Db, openExistingStore } from "../log/store.js";
-import { counted, quote } from "../rows/errors.js";
-import { pipelineError } from "../sync/attempt.js";
-import { type Checked, checkPipeline } from "../sync/check.js";
-import { concealed } from "../sync/conceal.js";
+import { counted, quote, redact, visible } from "../base/index.js";
+import type { PipelineConfig } from "../config/index.js";
+import { type Checked, checkPipeline, concealed, pipelineError } from "../runs/index.js";
+import { type Db, openExistingStore } from "../store/index.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { openConfig } from "./project.js";
-import { colours, visible } from "./text.js";
+import { colours } from "./text.js";
 
 const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
 

@@ -1,14 +1,19 @@
-import { comparedChanges, comparedColumns, comparedStats, compare as pair } from "../log/comparisons.js";
-import { openHistory } from "../log/history.js";
-import { requireSnapshot } from "../log/snapshots.js";
-import { changeToJson, totalChanges } from "../rows/changes.js";
+import { visible } from "../base/index.js";
+import {
+  comparedChanges,
+  comparedColumns,
+  comparedStats,
+  openHistory,
+  compare as pair,
+  requireSnapshot,
+} from "../history/index.js";
+import { changeToJson, totalChanges } from "../rows/index.js";
 import { changeLines, columnChangeLine } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { print, stream } from "./output.js";
 import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
-import { visible } from "./text.js";
 
 type CompareOptions = ListOptions & FilterOptions;
 

@@ -1,16 +1,12 @@
 // The commands approve and reject.
-import { pipelineNamed } from "../config/lookup.js";
-import { decisionsOfRuns } from "../log/events.js";
-import { openHistory } from "../log/history.js";
-import { readHolds } from "../log/holds.js";
-import { type Pipeline, readPipeline } from "../log/pipelines.js";
-import { shownGroups } from "../log/plan-groups.js";
-import { findRun, type Run, runsByShortId } from "../log/runs.js";
-import type { Db } from "../log/store.js";
-import { totalChanges } from "../rows/changes.js";
-import { quote, RowtrailError } from "../rows/errors.js";
-import { pipelineError } from "../sync/attempt.js";
-import { type Decision, decide } from "../sync/decide.js";
+
+import { quote, RowtrailError } from "../base/index.js";
+import { pipelineNamed } from "../config/index.js";
+import { shownGroups } from "../delivery/index.js";
+import { openHistory, type Pipeline, readPipeline } from "../history/index.js";
+import { totalChanges } from "../rows/index.js";
+import { type Decision, decide, findRun, pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
+import { type Db, decisionsOfRuns } from "../store/index.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
 import { type SelectionOptions, selection } from "./filters.js";
 import { nextCommand } from "./next-command.js";

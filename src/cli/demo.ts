@@ -1,14 +1,10 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { packageRoot } from "../config/package.js";
-import { isEmbeddedOpen } from "../log/embedded/in-use.js";
-import { openHistory } from "../log/history.js";
-import { rowEvents } from "../log/row-events.js";
-import type { Run } from "../log/runs.js";
-import { readSnapshot } from "../log/snapshots.js";
-import { messageOf, RowtrailError } from "../rows/errors.js";
-import { syncNow } from "../sync/sync.js";
+import { messageOf, packageRoot, RowtrailError } from "../base/index.js";
+import { openHistory, readSnapshot, rowEvents } from "../history/index.js";
+import { type Run, syncNow } from "../runs/index.js";
+import { isEmbeddedOpen } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { badUsage } from "./exit.js";
 import { printList } from "./lists.js";

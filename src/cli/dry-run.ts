@@ -1,15 +1,14 @@
-import type { PipelineConfig } from "../config/types.js";
-import type { Store } from "../log/store.js";
-import { totalChanges } from "../rows/changes.js";
-import { counted } from "../rows/errors.js";
-import type { WorkOptions } from "../sync/context.js";
-import { type DryRun, dryRun } from "../sync/dry-run.js";
+import { counted, visible } from "../base/index.js";
+import type { PipelineConfig } from "../config/index.js";
+import { totalChanges } from "../rows/index.js";
+import { type DryRun, dryRun, type WorkOptions } from "../runs/index.js";
+import type { Store } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { jsonArray, type ListOptions, openObject, printList } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
 import { NO_RUN } from "./run-report.js";
 import { describeStats } from "./summaries.js";
-import { colours, visible } from "./text.js";
+import { colours } from "./text.js";
 
 async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T>): AsyncGenerator<T> {
   for await (const item of items) {

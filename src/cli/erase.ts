@@ -1,13 +1,11 @@
-import { countErasable, type Erasure } from "../log/erase/index.js";
-import { openHistory } from "../log/history.js";
-import { counted, RowtrailError } from "../rows/errors.js";
-import { checkReason, type Erased, eraseRow, previewErasure } from "../sync/erase.js";
+import { checkReason, countErasable, type Erased, type Erasure, eraseRow, previewErasure } from "../audit/index.js";
+import { counted, RowtrailError, visible } from "../base/index.js";
+import { openHistory } from "../history/index.js";
 import { confirmed } from "./confirm.js";
 import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { findConfig, storedPipeline, withProject } from "./project.js";
-import { visible } from "./text.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 

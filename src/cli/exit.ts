@@ -1,6 +1,5 @@
-import { redact } from "../config/secrets.js";
-import { explainStoreError } from "../log/store-errors.js";
-import { RowtrailError } from "../rows/errors.js";
+import { RowtrailError, redact } from "../base/index.js";
+import { explainStoreError } from "../store/index.js";
 import { note } from "./output.js";
 import { noteColours, visibleLines } from "./text.js";
 

@@ -1,8 +1,5 @@
-import { layoutAt, openHistory } from "../log/history.js";
-import { rowsInOrder } from "../log/snapshot-rows.js";
-import { requireSnapshot } from "../log/snapshots.js";
-import { rowToJson } from "../rows/values.js";
-import { exportCsv } from "../sync/export.js";
+import { exportCsv, layoutAt, openHistory, requireSnapshot, rowsInOrder } from "../history/index.js";
+import { rowToJson } from "../rows/index.js";
 import { linesOf } from "./lists.js";
 import type { CommonOptions } from "./options.js";
 import { jsonText, stream } from "./output.js";

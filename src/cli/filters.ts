@@ -1,12 +1,11 @@
 // The options that pick changes. A name that can't match is an error, so that a typo never reads as "no changes".
-import type { Risk } from "../gate/rules.js";
-import type { ChangeFilter } from "../log/differ.js";
-import type { History } from "../log/history.js";
-import type { PlanGroup, Selection } from "../log/plan-groups.js";
-import type { Run } from "../log/runs.js";
-import type { ChangeKind } from "../rows/changes.js";
-import { namesOf } from "../rows/columns.js";
-import { quote, suggest } from "../rows/errors.js";
+
+import { quote, suggest } from "../base/index.js";
+import type { PlanGroup, Selection } from "../delivery/index.js";
+import type { Risk } from "../gate/index.js";
+import type { ChangeFilter, History } from "../history/index.js";
+import { type ChangeKind, namesOf } from "../rows/index.js";
+import type { Run } from "../runs/index.js";
 import { badUsage } from "./exit.js";
 import { keyArgument } from "./keys.js";
 

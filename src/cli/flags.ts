@@ -1,7 +1,7 @@
 // Options that several commands share.
 import type { Command } from "commander";
-import { RISKS } from "../gate/rules.js";
-import { CHANGE_KINDS, type ChangeKind } from "../rows/changes.js";
+import { RISKS } from "../gate/index.js";
+import { CHANGE_KINDS, type ChangeKind } from "../rows/index.js";
 import { limit, repeated, someOf, wholeNumber } from "./options.js";
 
 export const KEY_FORMS = 'a value, name=value,name=value or {"name": value}';

@@ -1,19 +1,25 @@
-import { isErased, readErasedKeys } from "../log/erasures.js";
-import type { DecisionEvent } from "../log/event-types.js";
-import { decisionsById } from "../log/events.js";
-import { type History, openHistory } from "../log/history.js";
-import { type Outcome, outcomesOf } from "../log/outcomes.js";
-import { idsBetween, type RowEvent, rowEvents } from "../log/row-events.js";
-import { type Snapshot, snapshotsByNumber } from "../log/snapshots.js";
-import { changeToJson } from "../rows/changes.js";
-import { quote } from "../rows/errors.js";
+import { quote, visible } from "../base/index.js";
+import { type Outcome, outcomesOf } from "../delivery/index.js";
+import {
+  type History,
+  idsBetween,
+  isErased,
+  openHistory,
+  type RowEvent,
+  readErasedKeys,
+  rowEvents,
+  type Snapshot,
+  snapshotsByNumber,
+} from "../history/index.js";
+import { changeToJson } from "../rows/index.js";
+import { type DecisionEvent, decisionsById } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
 import { keyArgument } from "./keys.js";
 import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
 import { findConfig, storedPipeline, withProjectToRead } from "./project.js";
-import { colours, time, visible } from "./text.js";
+import { colours, time } from "./text.js";
 
 interface HistoryOptions extends ListOptions, FilterOptions {
   since?: Date;

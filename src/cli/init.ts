@@ -1,14 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { packageRoot } from "../config/package.js";
-import { messageOf, RowtrailError } from "../rows/errors.js";
+import { messageOf, packageRoot, RowtrailError, visible } from "../base/index.js";
 import { badUsage } from "./exit.js";
 import { nextCommand } from "./next-command.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { print, printJson } from "./output.js";
 import { table } from "./table.js";
-import { visible } from "./text.js";
 
 const SAMPLE = "sample-customers.csv";
 const SAMPLE_COPY = "sample-customers-copy.csv";

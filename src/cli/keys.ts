@@ -1,9 +1,8 @@
 // Keys as people type them.
-import { type History, layoutAt } from "../log/history.js";
-import { type Column, namesOf } from "../rows/columns.js";
-import { messageOf, quote, RowtrailError } from "../rows/errors.js";
-import { isJsonObject, type Json, tryJson } from "../rows/json.js";
-import { keyColumnsOf, keyFromInput } from "../rows/keys.js";
+
+import { messageOf, quote, RowtrailError } from "../base/index.js";
+import { type History, layoutAt } from "../history/index.js";
+import { type Column, isJsonObject, type Json, keyColumnsOf, keyFromInput, namesOf, tryJson } from "../rows/index.js";
 import { badUsage } from "./exit.js";
 
 const NEXT_PAIR = /\s*([^=]+?)=("(?:[^"\\]|\\.)*"|[^,]*)(?:,|$)/gy;

@@ -1,5 +1,5 @@
 // Lists of any length, in bounded memory. People get the start of one, and programs all of it.
-import { figure } from "../rows/errors.js";
+import { figure } from "../base/index.js";
 import type { CommonOptions } from "./options.js";
 import { jsonText, print, stream } from "./output.js";
 import { table } from "./table.js";

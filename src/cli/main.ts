@@ -1,8 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { version } from "../config/package.js";
-import { redact } from "../config/secrets.js";
-import { RUN_STATUSES } from "../log/runs.js";
+import { redact, version } from "../base/index.js";
+import { RUN_STATUSES } from "../runs/index.js";
 import { configOption, declare } from "./declare.js";
 import { EXIT, reportError } from "./exit.js";
 import {

@@ -1,5 +1,5 @@
+import { visible } from "../base/index.js";
 import type { CommonOptions } from "./options.js";
-import { visible } from "./text.js";
 
 function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${visible(word).replaceAll("'", "'\\''")}'`;

@@ -1,7 +1,6 @@
 // Results go to standard output, and everything else to standard error.
-import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
-import { stringifyJson } from "../rows/json.js";
-import { visible } from "./text.js";
+import { codeOf, messageOf, RowtrailError, visible } from "../base/index.js";
+import { stringifyJson } from "../rows/index.js";
 
 let outputError: unknown;
 let statusShown = false;

@@ -1,11 +1,12 @@
 // The commands pause and resume.
-import { pipelineNamed } from "../config/lookup.js";
-import { setSchedulePaused } from "../jobs/schedules.js";
-import { registerPipeline } from "../log/pipelines.js";
+
+import { visible } from "../base/index.js";
+import { pipelineNamed } from "../config/index.js";
+import { registerPipeline } from "../history/index.js";
+import { setSchedulePaused } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { storedPipeline, withProject } from "./project.js";
-import { visible } from "./text.js";
 import { userName } from "./user.js";
 
 function setPaused(pipeline: string, paused: boolean, options: CommonOptions): Promise<void> {

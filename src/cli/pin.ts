@@ -1,11 +1,11 @@
 // The commands pin and unpin.
-import { pinSnapshot } from "../log/retention.js";
-import { findSnapshot } from "../log/snapshots.js";
-import { applyRetention } from "../sync/retention.js";
+
+import { visible } from "../base/index.js";
+import { findSnapshot, pinSnapshot } from "../history/index.js";
+import { applyRetention } from "../runs/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { storedPipeline, withProject } from "./project.js";
-import { visible } from "./text.js";
 import { userName } from "./user.js";
 
 function setLabel(pipeline: string, number: number, label: string | null, options: CommonOptions): Promise<void> {

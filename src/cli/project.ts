@@ -1,13 +1,11 @@
 // What most commands start from: the configuration, the store, and a pipeline by its name.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { loadConfig } from "../config/load.js";
-import { configOf, pipelineNamed } from "../config/lookup.js";
-import type { Config, PipelineConfig } from "../config/types.js";
+import { quote, RowtrailError, suggest } from "../base/index.js";
+import { type Config, configOf, loadConfig, type PipelineConfig, pipelineNamed } from "../config/index.js";
 import { connectors } from "../connectors/index.js";
-import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../log/pipelines.js";
-import { openStore, type Store, type StoreOptions } from "../log/store.js";
-import { quote, RowtrailError, suggest } from "../rows/errors.js";
+import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../history/index.js";
+import { openStore, type Store, type StoreOptions } from "../store/index.js";
 import { badUsage, warn } from "./exit.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { showStatus } from "./output.js";

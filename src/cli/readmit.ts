@@ -1,10 +1,10 @@
-import { openHistory } from "../log/history.js";
-import { readmitRow } from "../sync/erase.js";
+import { readmitRow } from "../audit/index.js";
+import { visible } from "../base/index.js";
+import { openHistory } from "../history/index.js";
 import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { storedPipeline, withProject } from "./project.js";
-import { visible } from "./text.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 

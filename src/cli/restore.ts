@@ -1,7 +1,6 @@
-import { openHistory } from "../log/history.js";
-import { readPipeline } from "../log/pipelines.js";
-import { pipelineError } from "../sync/attempt.js";
-import { restore as planRestore, requireRestorable } from "../sync/restore.js";
+import { restore as planRestore, requireRestorable } from "../audit/index.js";
+import { openHistory, readPipeline } from "../history/index.js";
+import { pipelineError } from "../runs/index.js";
 import type { ExitStatus } from "./exit.js";
 import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";

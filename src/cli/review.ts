@@ -1,15 +1,17 @@
-import { cascadeHold } from "../gate/cascades.js";
-import { RISKS } from "../gate/rules.js";
-import { decisionsOfRuns } from "../log/events.js";
-import { type History, openHistory } from "../log/history.js";
-import { type Holds, readHolds, shownCascades } from "../log/holds.js";
-import type { Pipeline } from "../log/pipelines.js";
-import { type PlannedChange, plannedChanges } from "../log/plan-entries.js";
-import { type PlanGroup, type Selection, selectGroups, shownGroups } from "../log/plan-groups.js";
-import { type Run, readRun } from "../log/runs.js";
-import type { Db } from "../log/store.js";
-import { changeToJson, sumChanges, totalChanges } from "../rows/changes.js";
-import { counted } from "../rows/errors.js";
+import { counted, visible } from "../base/index.js";
+import {
+  type PlanGroup,
+  type PlannedChange,
+  plannedChanges,
+  type Selection,
+  selectGroups,
+  shownGroups,
+} from "../delivery/index.js";
+import { cascadeHold, RISKS } from "../gate/index.js";
+import { type History, openHistory, type Pipeline } from "../history/index.js";
+import { changeToJson, sumChanges, totalChanges } from "../rows/index.js";
+import { type Holds, type Run, readHolds, readRun, shownCascades } from "../runs/index.js";
+import { type Db, decisionsOfRuns } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { type SelectionOptions, selection, selectionWords } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
@@ -18,7 +20,7 @@ import { print, stream } from "./output.js";
 import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { table } from "./table.js";
-import { colours, time, visible } from "./text.js";
+import { colours, time } from "./text.js";
 
 type ReviewOptions = ListOptions & SelectionOptions;
 

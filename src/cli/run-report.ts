@@ -1,15 +1,14 @@
 // What a run came to, for people and as a line of JSON.
-import type { Pipeline } from "../log/pipelines.js";
-import type { Run } from "../log/runs.js";
-import type { Db } from "../log/store.js";
-import { counted, figure, quote } from "../rows/errors.js";
-import { reportOn } from "../sync/sync.js";
+
+import { counted, figure, quote, visible } from "../base/index.js";
+import type { Pipeline } from "../history/index.js";
+import { type Run, reportOn } from "../runs/index.js";
+import type { Db } from "../store/index.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError, warn } from "./exit.js";
 import { nextCommand } from "./next-command.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { describeStats, describeStatus } from "./summaries.js";
-import { visible } from "./text.js";
 
 type Report = Awaited<ReturnType<typeof reportOn>>;
 

@@ -1,9 +1,10 @@
-import { keysetBatches } from "../log/pages.js";
-import { listRuns, type Run, type RunStatus } from "../log/runs.js";
+import { visible } from "../base/index.js";
+import { keysetBatches } from "../history/index.js";
+import { listRuns, type Run, type RunStatus } from "../runs/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
 import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats, describeStatus } from "./summaries.js";
-import { colours, time, visible } from "./text.js";
+import { colours, time } from "./text.js";
 
 function toJson(run: Run) {
   const { id, status, triggeredBy, queuedAt, startedAt, finishedAt, snapshot, restoredSnapshot } = run;

@@ -1,6 +1,5 @@
-import { startServer } from "../api/server.js";
-import { createLogger } from "../jobs/logger.js";
-import { startWorkerThread } from "../jobs/worker-thread.js";
+import { startServer } from "../api/index.js";
+import { createLogger, startWorkerThread } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { type Project, withProject } from "./project.js";

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { RowtrailError } from "../rows/errors.js";
+import { RowtrailError } from "../base/index.js";
 import { note, showStatus } from "./output.js";
 
 let stopping: AbortController | undefined;

@@ -1,10 +1,9 @@
-import { keysetBatches } from "../log/pages.js";
-import { retainedSnapshots, type Snapshot } from "../log/snapshots.js";
-import { figure } from "../rows/errors.js";
+import { figure, visible } from "../base/index.js";
+import { keysetBatches, retainedSnapshots, type Snapshot } from "../history/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
 import { storedPipeline, withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
-import { time, visible } from "./text.js";
+import { time } from "./text.js";
 
 function toJson({ number, createdAt, runId, connectorId, rowCount, chunkCount, stats, label, digest }: Snapshot) {
   return {

@@ -1,11 +1,9 @@
-import { exportStore } from "../log/backup/export.js";
-import { importStore } from "../log/backup/import.js";
-import { counted } from "../rows/errors.js";
+import { counted, visible } from "../base/index.js";
+import { exportStore, importStore } from "../store/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { openConfig, type Project, unusedStore, withStore } from "./project.js";
 import { stopSignal } from "./signals.js";
-import { visible } from "./text.js";
 
 /** Two stores that deliver to one destination each miss what the other wrote. */
 function leftBehindLines(project: Project): string[] {

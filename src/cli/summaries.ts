@@ -1,6 +1,6 @@
-import type { RunStatus } from "../log/runs.js";
-import { type ChangeStats, totalChanges } from "../rows/changes.js";
-import { counted } from "../rows/errors.js";
+import { counted } from "../base/index.js";
+import { type ChangeStats, totalChanges } from "../rows/index.js";
+import type { RunStatus } from "../runs/index.js";
 import { colours } from "./text.js";
 
 const { green, yellow, red, dim } = colours;

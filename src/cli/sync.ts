@@ -1,7 +1,6 @@
-import type { PipelineConfig } from "../config/types.js";
-import type { Store } from "../log/store.js";
-import { pipelineError } from "../sync/attempt.js";
-import { syncNow } from "../sync/sync.js";
+import type { PipelineConfig } from "../config/index.js";
+import { pipelineError, syncNow } from "../runs/index.js";
+import type { Store } from "../store/index.js";
 import { EXIT, type ExitStatus, worst } from "./exit.js";
 import type { ListOptions } from "./lists.js";
 import { configuredPipeline, openConfig, withStore } from "./project.js";

@@ -1,8 +1,7 @@
 // Users' text on a terminal.
-import picocolors from "picocolors";
-import { escapeCharacter, visible } from "../rows/visible.js";
 
-export { escapeCharacter, visible };
+import picocolors from "picocolors";
+import { visible } from "../base/index.js";
 
 /** Like `visible`, for text whose line breaks are meant. */
 export function visibleLines(text: string): string {

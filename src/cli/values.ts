@@ -1,8 +1,7 @@
 // Values for people: text is always in quotes, so NULL, "NULL", "" and " " all look different.
-import type { TypedRow } from "../rows/changes.js";
-import type { Cell, ColumnType } from "../rows/columns.js";
-import { fits } from "../rows/values.js";
-import { escapeCharacter, visible } from "./text.js";
+
+import { escapeCharacter, visible } from "../base/index.js";
+import { type Cell, type ColumnType, fits, type TypedRow } from "../rows/index.js";
 
 export interface Value {
   type: ColumnType;

@@ -1,10 +1,8 @@
-import type { Progress, RunStage } from "../log/runs.js";
-import { figure } from "../rows/errors.js";
-import type { WorkOptions } from "../sync/context.js";
+import { figure, visible } from "../base/index.js";
+import type { Progress, RunStage, WorkOptions } from "../runs/index.js";
 import type { CommonOptions } from "./options.js";
 import { note, print, showStatus } from "./output.js";
 import { stopSignal } from "./signals.js";
-import { visible } from "./text.js";
 
 const BAR_WIDTH = 24;
 const REDRAW_MS = 100;

@@ -1,5 +1,4 @@
-import { createLogger } from "../jobs/logger.js";
-import { startWorker } from "../jobs/worker.js";
+import { createLogger, startWorker } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { withProject } from "./project.js";
 import { stopped } from "./signals.js";

@@ -1,5 +1,5 @@
 import type { core, ZodType } from "zod";
-import { ExactNumber, type Json } from "../rows/json.js";
+import { ExactNumber, type Json } from "../rows/index.js";
 import { type ConfigDocument, type Path, setValueAt, valueAt, type Written, writtenAt } from "./document.js";
 import { closestIssues, expectedKinds, markIssue, reportIssues } from "./issues.js";
 import { settingValue } from "./scalars.js";

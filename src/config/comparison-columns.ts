@@ -1,7 +1,6 @@
 import * as z from "zod";
-import type { ColumnType } from "../rows/columns.js";
-import { quote } from "../rows/errors.js";
-import { isJsonObject } from "../rows/json.js";
+import { quote } from "../base/index.js";
+import { type ColumnType, isJsonObject } from "../rows/index.js";
 import { check } from "./check.js";
 import { type ConfigDocument, entriesAt, itemPaths, type Path, report, valueAt } from "./document.js";
 import { columnName } from "./parts.js";

@@ -1,6 +1,6 @@
 import { unescape as unescapeUrl } from "node:querystring";
+import { rememberSecret } from "../base/index.js";
 import { type ConfigDocument, entriesAt, type Path, valueAt, writtenAt } from "./document.js";
-import { rememberSecret } from "./secrets.js";
 
 const SECRET_KEY = /^(password|basic_pass|bearer_token|token|secret|webhook)$/;
 /** Maps whose keys are the user's own, and the keys in them that look like credentials. */

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../rows/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../rows/index.js";
 
 export type Path = readonly PropertyKey[];
 

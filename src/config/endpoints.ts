@@ -1,4 +1,4 @@
-import { quote, suggest } from "../rows/errors.js";
+import { quote, suggest } from "../base/index.js";
 import { check } from "./check.js";
 import { type ConfigDocument, itemPaths, type Path, report, valueAt, writtenAt } from "./document.js";
 import { labelOf, shownAt } from "./issues.js";

@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { codeOf, messageOf, RowtrailError } from "../rows/errors.js";
+import { codeOf, messageOf, RowtrailError } from "../base/index.js";
 
 const MAX_FILE_MEGABYTES = 2;
 const MAX_FILE_BYTES = MAX_FILE_MEGABYTES * 1024 * 1024;

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { CHECKS, type GatePolicy, type Threshold } from "../gate/policy.js";
-import { CHANGE_KINDS } from "../rows/changes.js";
-import { shortestDecimal } from "../rows/decimals.js";
-import { ExactNumber } from "../rows/json.js";
+import { CHECKS, type GatePolicy, type Threshold } from "../gate/index.js";
+import { CHANGE_KINDS, ExactNumber, shortestDecimal } from "../rows/index.js";
 import { columnNames, name, uniqueBy } from "./parts.js";
 
 function threshold(requirement: string, accepts: (threshold: Threshold) => boolean) {

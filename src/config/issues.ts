@@ -1,9 +1,8 @@
 import type { core } from "zod";
-import { figure, quote, suggest } from "../rows/errors.js";
-import { ExactNumber } from "../rows/json.js";
+import { figure, quote, redact, suggest } from "../base/index.js";
+import { ExactNumber } from "../rows/index.js";
 import { isSecretAt } from "./credentials.js";
 import { type ConfigDocument, type Path, report, scalarText, valueAt, writtenAt } from "./document.js";
-import { redact } from "./secrets.js";
 
 type Issue = core.$ZodIssue;
 

@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
-import { counted, quote, RowtrailError, suggest } from "../rows/errors.js";
-import { isJsonObject, type JsonObject } from "../rows/json.js";
+import { counted, quote, RowtrailError, redact, suggest } from "../base/index.js";
+import { isJsonObject, type JsonObject } from "../rows/index.js";
 import { check } from "./check.js";
 import { rememberCredentials } from "./credentials.js";
 import { type ConfigDocument, entriesAt, itemPaths, type Path, type Problem, report, valueAt } from "./document.js";
@@ -11,7 +11,6 @@ import { parseConfigText } from "./parse.js";
 import { readPipeline } from "./pipeline.js";
 import { checkCron } from "./schedule.js";
 import { ALIASES, apiSchema, rootSchema } from "./schema.js";
-import { redact } from "./secrets.js";
 import type { Config, ConnectorSchemas, PipelineConfig } from "./types.js";
 import { type Environment, fillSourcesFromEnv, fillVariables } from "./variables.js";
 

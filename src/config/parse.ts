@@ -1,6 +1,6 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, visit, type YAMLMap } from "yaml";
-import { counted, quote } from "../rows/errors.js";
-import type { Json, JsonObject } from "../rows/json.js";
+import { counted, quote } from "../base/index.js";
+import type { Json, JsonObject } from "../rows/index.js";
 import { type ConfigDocument, setMember, type Written } from "./document.js";
 import { plainValue } from "./scalars.js";
 import { pastingFault, syntaxProblem } from "./syntax.js";

@@ -1,5 +1,5 @@
-import { quote } from "../rows/errors.js";
-import { isJsonObject } from "../rows/json.js";
+import { quote } from "../base/index.js";
+import { isJsonObject } from "../rows/index.js";
 import { check } from "./check.js";
 import { readComparisonColumns } from "./comparison-columns.js";
 import { type ConfigDocument, memberOf, type Path, report, scalarText, valueAt } from "./document.js";

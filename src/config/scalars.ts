@@ -1,5 +1,4 @@
-import { plainDecimal } from "../rows/decimals.js";
-import { ExactNumber, exactNumber, type Json } from "../rows/json.js";
+import { ExactNumber, exactNumber, type Json, plainDecimal } from "../rows/index.js";
 
 const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:true|True|TRUE|yes|Yes|YES|on|On|ON)$/;

@@ -1,4 +1,4 @@
-import { messageOf } from "../rows/errors.js";
+import { messageOf } from "../base/index.js";
 import { type ConfigDocument, type Path, report, valueAt } from "./document.js";
 import { shownAt } from "./issues.js";
 

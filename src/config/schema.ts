@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { COLUMN_TYPES } from "../rows/columns.js";
+import { COLUMN_TYPES } from "../rows/index.js";
 import { gateSchema } from "./gate.js";
 import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";
 import { NOTICES, ROLES } from "./types.js";

@@ -1,5 +1,5 @@
-import { codeOf, messageOf, suggest } from "../rows/errors.js";
-import type { TransformerStep } from "../transformers/transform.js";
+import { codeOf, messageOf, suggest } from "../base/index.js";
+import type { TransformerStep } from "../transformers/index.js";
 import { check } from "./check.js";
 import { type ConfigDocument, itemPaths, type Path, report, valueAt } from "./document.js";
 import { shownAt } from "./issues.js";

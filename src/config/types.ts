@@ -1,7 +1,7 @@
 import type { ZodType } from "zod";
-import type { GatePolicy } from "../gate/policy.js";
-import type { ColumnType } from "../rows/columns.js";
-import type { TransformerStep } from "../transformers/transform.js";
+import type { GatePolicy } from "../gate/index.js";
+import type { ColumnType } from "../rows/index.js";
+import type { TransformerStep } from "../transformers/index.js";
 
 /** What a connector accepts in the configuration. One without a `destination` or `diff` schema can't be that. */
 export interface ConnectorSchemas {

@@ -1,5 +1,5 @@
-import { quote } from "../rows/errors.js";
-import { isJsonObject, type Json } from "../rows/json.js";
+import { quote } from "../base/index.js";
+import { isJsonObject, type Json } from "../rows/index.js";
 import {
   type ConfigDocument,
   entriesAt,

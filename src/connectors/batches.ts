@@ -1,6 +1,5 @@
-import type { Row } from "../rows/columns.js";
-import { within } from "../rows/errors.js";
-import { MAX_BATCH_BYTES } from "../rows/limits.js";
+import { within } from "../base/index.js";
+import { MAX_BATCH_BYTES, type Row } from "../rows/index.js";
 import type { DecoderSpec, RawRows, TableRead } from "./types.js";
 
 export type Decoder = (raw: string) => Row;

@@ -1,6 +1,5 @@
-import type { Row } from "../rows/columns.js";
-import { within } from "../rows/errors.js";
-import { MAX_ROW_BYTES } from "../rows/limits.js";
+import { within } from "../base/index.js";
+import { MAX_ROW_BYTES, type Row } from "../rows/index.js";
 import { type Located, rowBatcher, rowPlace } from "./batches.js";
 
 export function passesRowLimit(text: string): boolean {

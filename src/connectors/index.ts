@@ -1,59 +1,60 @@
-import type { Endpoint } from "../config/types.js";
-import { RowtrailError } from "../rows/errors.js";
-import { csv } from "./csv/index.js";
-import { excel } from "./excel/index.js";
-import { json } from "./json/index.js";
-import { parquet } from "./parquet/index.js";
-import { postgresql } from "./postgresql/index.js";
-import { rest } from "./rest/index.js";
-import { sqlserver } from "./sqlserver/index.js";
-import { staticRows } from "./static/index.js";
-import type { Connector, Destination, DiffDestination, Source } from "./types.js";
-
-/** Every connector, by its `type` in the configuration. */
-export const connectors: Record<string, Connector> = {
-  Postgresql: postgresql,
-  Sqlserver: sqlserver,
-  Csv: csv,
-  Json: json,
-  Excel: excel,
-  Parquet: parquet,
-  Rest: rest,
-  Static: staticRows,
-};
-
-function unsupported(endpoint: Endpoint, role: string): never {
-  throw new RowtrailError("BAD_CONFIG", `${endpoint.name} is of type ${endpoint.type}, which can't be a ${role}.`);
-}
-
-export function openSource(endpoint: Endpoint): Source {
-  return connectors[endpoint.type]?.openSource(endpoint) ?? unsupported(endpoint, "source");
-}
-
-export function openDestination(endpoint: Endpoint): Destination {
-  return connectors[endpoint.type]?.openDestination?.(endpoint) ?? unsupported(endpoint, "destination");
-}
-
-export function openDiffDestination(endpoint: Endpoint): DiffDestination {
-  return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
-}
-
-export function feeds(destination: Endpoint, source: Endpoint): boolean {
-  return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
-}
-
-export async function isAlias(destination: Endpoint, signal: AbortSignal): Promise<boolean> {
-  return (await connectors[destination.type]?.isAlias?.(destination, signal)) ?? false;
-}
-
-export async function sharesRows(
-  first: Endpoint,
-  second: Endpoint,
-  signal: AbortSignal,
-  firstIsAlias?: boolean,
-): Promise<boolean> {
-  return (
-    first.type === second.type &&
-    ((await connectors[first.type]?.sharesRows?.(first, second, signal, firstIsAlias)) ?? false)
-  );
-}
+export { type Decoder, type Located, loadDecoder, parsedBatches, rawRowText, rowName, rowPlace } from "./batches.js";
+export { convertedBatches } from "./convert.js";
+export { csvLine, defuseFormulas } from "./csv/write.js";
+export { sourceCapacity, unpadded } from "./database/capacity.js";
+export { named } from "./database/columns.js";
+export { causeOf, DatabaseError } from "./database/sessions.js";
+export { failOnSilence, TIMING } from "./database/silence.js";
+export { type Backend, OWN_BACKEND, probeSession } from "./postgresql/activity.js";
+export { openClient } from "./postgresql/client.js";
+export { type Connected, connectFirst, type DriverOptions, literal } from "./postgresql/connect.js";
+export { addressOf } from "./postgresql/connection.js";
+export { rawBatches } from "./postgresql/copy.js";
+export { UNCHECKED } from "./postgresql/encryption.js";
+export { isBadSetting, isPoolerRefusal } from "./postgresql/errors.js";
+export { arrayOf, arrayTypeOf, listOf } from "./postgresql/lists.js";
+export { type Parameters, readParameters, settleParameters } from "./postgresql/parameters.js";
+export {
+  type DriverSocket,
+  KEEP_ALIVE_SECONDS,
+  nameOf,
+  openSocket,
+  type Place,
+  poolLike,
+} from "./postgresql/socket.js";
+export {
+  connectors,
+  feeds,
+  isAlias,
+  openDestination,
+  openDiffDestination,
+  openSource,
+  sharesRows,
+} from "./registry.js";
+export { type Spool, withSpool } from "./spool.js";
+export { serverOf } from "./sqlserver/connection.js";
+export {
+  type Cascade,
+  type DecoderSpec,
+  type Destination,
+  type DiffDocument,
+  type Inspection,
+  OUTCOME_UNKNOWN,
+  type RawRows,
+  type ReadFacts,
+  type ReadOptions,
+  type Respell,
+  type TableRead,
+  type Witness,
+  type Write,
+  type WriteBatch,
+  type WriteShape,
+} from "./types.js";
+export { familyOf } from "./untyped/cells.js";
+export type { NotedColumn } from "./untyped/names.js";
+export { measurePadding } from "./untyped/padding.js";
+export { cellFromJson, commonType, typeOfJson } from "./untyped/record-types.js";
+export { readRecords } from "./untyped/records.js";
+export { columnOf, type TypeRule } from "./untyped/rules.js";
+export { withoutShorthand } from "./untyped/serials.js";
+export { followWaits, waitReporter } from "./waits.js";

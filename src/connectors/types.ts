@@ -1,7 +1,5 @@
-import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/types.js";
-import type { ChangeStats } from "../rows/changes.js";
-import type { Cell, Column, Row } from "../rows/columns.js";
-import type { JsonObject } from "../rows/json.js";
+import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/index.js";
+import type { Cell, ChangeStats, Column, JsonObject, Row } from "../rows/index.js";
 
 // Connectors throw only RowtrailErrors, marked transient when trying again could help.
 
@@ -131,7 +129,7 @@ export interface Inspection {
   stamped?: string[];
 }
 
-export interface Delivery extends WriteShape {
+export interface Write extends WriteShape {
   /** Can be read once. */
   batches: AsyncIterable<WriteBatch>;
   /** The addresses of our rows that this delivery leaves alone, and so must not write. It takes a pass over them all. */
@@ -192,7 +190,7 @@ export interface Destination {
    * All or nothing, and harmless to repeat. Creates a missing table, even when there are no rows. Gives a witness of
    * the delivery's own witness (or of the table that it created) plus its writes, and of nobody else's; or else null.
    */
-  deliver(delivery: Delivery): Promise<Witness | null>;
+  deliver(delivery: Write): Promise<Witness | null>;
 }
 
 export interface DiffDocument {

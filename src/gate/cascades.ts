@@ -1,4 +1,4 @@
-import { counted } from "../rows/errors.js";
+import { counted } from "../base/index.js";
 import type { PlanHold } from "./limits.js";
 
 /** Rows that the destination's foreign keys would delete or change, and that no plan shows. */

@@ -1,5 +1,5 @@
-import type { ColumnType } from "../rows/columns.js";
-import { counted, figure, quote } from "../rows/errors.js";
+import { counted, figure, quote } from "../base/index.js";
+import type { ColumnType } from "../rows/index.js";
 import type { Filling, GateMemory } from "./memory.js";
 
 export interface ApprovedColumn {
@@ -74,7 +74,7 @@ export function columnHolds(
 }
 
 /** The approved columns after a rejection: the held ones aren't asked about again, and the others stay as they were. */
-export function withoutAsking(
+export function columnsAfterRejection(
   approved: readonly ApprovedColumn[],
   current: readonly ApprovedColumn[],
   holds: readonly ColumnHold[],

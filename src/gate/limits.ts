@@ -1,5 +1,5 @@
-import { CHANGE_KINDS, type ChangeKind, type ChangeStats, STAT_OF } from "../rows/changes.js";
-import { counted, figure } from "../rows/errors.js";
+import { counted, figure } from "../base/index.js";
+import { CHANGE_KINDS, type ChangeKind, type ChangeStats, STAT_OF } from "../rows/index.js";
 import type { Check, GatePolicy, Threshold } from "./policy.js";
 import { PAST_TENSE } from "./rules.js";
 import { countsMoreThan, describeThreshold } from "./thresholds.js";

@@ -1,4 +1,4 @@
-import type { ChangeKind } from "../rows/changes.js";
+import type { ChangeKind } from "../rows/index.js";
 
 /** A count or an amount (`50`), or a share (`10%`), as a plain decimal. */
 export interface Threshold {

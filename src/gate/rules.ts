@@ -1,7 +1,5 @@
-import type { ChangeKind } from "../rows/changes.js";
-import { type Cell, type ColumnType, isNumeric } from "../rows/columns.js";
-import { plainDecimal } from "../rows/decimals.js";
-import { quote } from "../rows/errors.js";
+import { quote } from "../base/index.js";
+import { type Cell, type ChangeKind, type ColumnType, isNumeric, plainDecimal } from "../rows/index.js";
 import type { GatePolicy, GateRule, Threshold } from "./policy.js";
 import { describeThreshold, movesMoreThan } from "./thresholds.js";
 

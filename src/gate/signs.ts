@@ -1,5 +1,5 @@
 // What only a plan's rows can tell the gate. It is noted while they are planned, so that nothing reads them twice.
-import { hasValue } from "../rows/columns.js";
+import { hasValue } from "../rows/index.js";
 import type { GatedChange } from "./rules.js";
 import { type FileEnd, showsCut } from "./source.js";
 import { losesDigits } from "./spellings.js";

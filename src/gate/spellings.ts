@@ -1,6 +1,5 @@
 // A spreadsheet, or a changed export, spells values anew. Taken at its word, that deletes rows and spoils numbers.
-import { plainDecimal, roundDecimal, shortestDecimal } from "../rows/decimals.js";
-import { keyParts } from "../rows/keys.js";
+import { keyParts, plainDecimal, roundDecimal, shortestDecimal } from "../rows/index.js";
 
 /** A spreadsheet shows shorter numbers in full. */
 const LONG_NUMBER = /^\+?0*([1-9]\d{11,})(?:\.0*)?$/;

@@ -1,4 +1,4 @@
-import { decimalPlaces, scaledDecimal } from "../rows/decimals.js";
+import { decimalPlaces, scaledDecimal } from "../rows/index.js";
 import type { Threshold } from "./policy.js";
 
 const abs = (value: bigint) => (value < 0n ? -value : value);

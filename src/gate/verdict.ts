@@ -1,5 +1,5 @@
-import { type ChangeKind, type ChangeStats, sumChanges, totalChanges } from "../rows/changes.js";
-import { counted, figure, quote } from "../rows/errors.js";
+import { counted, figure, quote } from "../base/index.js";
+import { type ChangeKind, type ChangeStats, sumChanges, totalChanges } from "../rows/index.js";
 import { cascadeHold, type SideEffect } from "./cascades.js";
 import { type ApprovedColumn, type ColumnHold, columnHolds, EXEMPT_COLUMN } from "./guards.js";
 import { exceededLimits, type PlanHold, shrinking } from "./limits.js";

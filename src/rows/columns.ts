@@ -1,4 +1,4 @@
-import { quote, RowtrailError, suggest } from "./errors.js";
+import { quote, RowtrailError, suggest } from "../base/index.js";
 
 export const COLUMN_TYPES = [
   "text",

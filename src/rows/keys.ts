@@ -1,6 +1,6 @@
+import { counted, quote, RowtrailError } from "../base/index.js";
 import { exactForm } from "./canonical.js";
 import { type Column, columnIndex, type Row } from "./columns.js";
-import { counted, quote, RowtrailError } from "./errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "./json.js";
 import { MAX_KEY_BYTES } from "./limits.js";
 import { convertCell, fits, rowToJson } from "./values.js";

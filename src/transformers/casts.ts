@@ -1,7 +1,14 @@
-import type { Cell, Column, ColumnType } from "../rows/columns.js";
-import { plainDecimal, scaledDecimal, shortestSingle } from "../rows/decimals.js";
-import { quote } from "../rows/errors.js";
-import { fits, parseValue } from "../rows/values.js";
+import { quote } from "../base/index.js";
+import {
+  type Cell,
+  type Column,
+  type ColumnType,
+  fits,
+  parseValue,
+  plainDecimal,
+  scaledDecimal,
+  shortestSingle,
+} from "../rows/index.js";
 import { cellText } from "./cells.js";
 import { badValue } from "./stage.js";
 

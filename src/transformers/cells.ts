@@ -1,8 +1,17 @@
-import type { Cell, Column, Row } from "../rows/columns.js";
-import { shortestDecimal } from "../rows/decimals.js";
-import { quote } from "../rows/errors.js";
-import { ExactNumber, exactNumber, type Json, parseJson, stringifyJson } from "../rows/json.js";
-import { cellToJson, fits } from "../rows/values.js";
+import { quote } from "../base/index.js";
+import {
+  type Cell,
+  type Column,
+  cellToJson,
+  ExactNumber,
+  exactNumber,
+  fits,
+  type Json,
+  parseJson,
+  type Row,
+  shortestDecimal,
+  stringifyJson,
+} from "../rows/index.js";
 import type { InOut } from "./settings.js";
 import {
   badValue,

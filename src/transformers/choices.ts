@@ -1,8 +1,14 @@
-import { exactForm } from "../rows/canonical.js";
-import { type Cell, type ColumnType, isNumeric, type Row } from "../rows/columns.js";
-import { plainDecimal } from "../rows/decimals.js";
-import type { Json } from "../rows/json.js";
-import { convertCell, fits } from "../rows/values.js";
+import {
+  type Cell,
+  type ColumnType,
+  convertCell,
+  exactForm,
+  fits,
+  isNumeric,
+  type Json,
+  plainDecimal,
+  type Row,
+} from "../rows/index.js";
 import { cellText, cellValue, jsonCell, literal, textReader } from "./cells.js";
 import { type Field, type Output, reader } from "./stage.js";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { quote } from "../rows/errors.js";
+import { quote } from "../base/index.js";
 import { name, names } from "./settings.js";
 import { type Field, fieldOf, invalid, refuseRepeats, type Stage, type TracedColumn, transformer } from "./stage.js";
 

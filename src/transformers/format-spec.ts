@@ -1,6 +1,13 @@
-import { type Column, isNumeric } from "../rows/columns.js";
-import { decimalPlaces, plainDecimal, scaledDecimal, shortestDecimal, withoutTrailingZeros } from "../rows/decimals.js";
-import { quote } from "../rows/errors.js";
+import { quote } from "../base/index.js";
+import {
+  type Column,
+  decimalPlaces,
+  isNumeric,
+  plainDecimal,
+  scaledDecimal,
+  shortestDecimal,
+  withoutTrailingZeros,
+} from "../rows/index.js";
 import { badValue, invalid } from "./stage.js";
 
 // Python's format specification: [[fill]align][sign][#][0][width][grouping][.precision][type]

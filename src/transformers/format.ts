@@ -1,6 +1,5 @@
-import type { Cell, Column } from "../rows/columns.js";
-import { quote } from "../rows/errors.js";
-import { parseMoment } from "../rows/times.js";
+import { quote } from "../base/index.js";
+import { type Cell, type Column, parseMoment } from "../rows/index.js";
 import { pythonText } from "./cells.js";
 import { specWriter } from "./format-spec.js";
 import { badValue, invalid } from "./stage.js";

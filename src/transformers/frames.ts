@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { exactForm } from "../rows/canonical.js";
+import { exactForm } from "../rows/index.js";
 import { caster } from "./casts.js";
 import { textReader } from "./cells.js";
 import { type Choice, chosenOutput, equalTo } from "./choices.js";

@@ -1,6 +1,6 @@
 import { createHash, hash } from "node:crypto";
 import * as z from "zod";
-import { parseValue } from "../rows/values.js";
+import { parseValue } from "../rows/index.js";
 import { mapText, pythonText, textReaders } from "./cells.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";
 import { fieldOf, reader, transformer, withColumn } from "./stage.js";

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { Cell, Row } from "../rows/columns.js";
-import { isJsonObject, type Json } from "../rows/json.js";
+import { type Cell, isJsonObject, type Json, type Row } from "../rows/index.js";
 import { cellValue, jsonCell, nestedValue } from "./cells.js";
 import { pathReader } from "./paths.js";
 import { name } from "./settings.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { decimalPlaces, plainDecimal, scaledDecimal } from "../rows/decimals.js";
+import { decimalPlaces, plainDecimal, scaledDecimal } from "../rows/index.js";
 import { CASTS, caster, NUMBER_CAST_NAMES } from "./casts.js";
 import { textReader } from "./cells.js";
 import { chosenOutput } from "./choices.js";

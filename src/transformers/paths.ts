@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from "../rows/json.js";
+import { isJsonObject, type Json } from "../rows/index.js";
 
 function walk(value: Json | undefined, steps: readonly string[], missing: Json): Json {
   const [step, ...rest] = steps;

@@ -1,4 +1,4 @@
-import { quote } from "../rows/errors.js";
+import { quote } from "../base/index.js";
 import { invalid } from "./stage.js";
 
 // V1 patterns are in Rust's syntax, where \d, \s and \w cover all of Unicode. RE2's cover ASCII, so they are spelled out.

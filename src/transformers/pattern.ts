@@ -1,5 +1,5 @@
 import type { RE2JS } from "re2js";
-import { messageOf, quote } from "../rows/errors.js";
+import { messageOf, quote } from "../base/index.js";
 import { isAtom, patternTokens, WORD_CHARACTER } from "./pattern-syntax.js";
 import { badValue, invalid } from "./stage.js";
 

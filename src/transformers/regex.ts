@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { quote } from "../rows/errors.js";
+import { quote } from "../base/index.js";
 import { mapText } from "./cells.js";
 import { compilePattern, type Match, type Pattern } from "./pattern.js";
 import { inOut, text } from "./settings.js";

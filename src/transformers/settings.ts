@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { ExactNumber, type Json } from "../rows/json.js";
+import { ExactNumber, type Json } from "../rows/index.js";
 
 export const name = z.string().min(1);
 export const names = z.array(name).min(1);

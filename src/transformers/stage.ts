@@ -1,6 +1,6 @@
 import type { ZodType } from "zod";
-import { type Cell, type Column, columnIndex, type Row } from "../rows/columns.js";
-import { quote, RowtrailError, within } from "../rows/errors.js";
+import { quote, RowtrailError, within } from "../base/index.js";
+import { type Cell, type Column, columnIndex, type Row } from "../rows/index.js";
 
 /** A column between two steps, with what is known about where it came from. */
 export interface TracedColumn extends Column {

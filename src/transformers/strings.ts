@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { stringifyJson } from "../rows/json.js";
+import { stringifyJson } from "../rows/index.js";
 import { jsonText, listReader, mapText, textOutput, textReader, textReaders } from "./cells.js";
 import { templateWriter } from "./format.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";

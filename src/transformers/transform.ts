@@ -1,6 +1,6 @@
-import type { Column, Row } from "../rows/columns.js";
-import { quote, suggest, within } from "../rows/errors.js";
-import { transformers } from "./index.js";
+import { quote, suggest, within } from "../base/index.js";
+import type { Column, Row } from "../rows/index.js";
+import { transformers } from "./registry.js";
 import { invalid, type Stage, type TracedColumn } from "./stage.js";
 
 export interface TransformerStep {

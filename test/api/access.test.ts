@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { schema } from "../../src/api/schema/index.js";
-import { ROLES } from "../../src/config/types.js";
+import { ROLES } from "../../src/config/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { rowsOf, servedProject, subscribed, take } from "./helpers.js";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { rememberSecret } from "../../src/config/secrets.js";
-import { dryRun } from "../../src/sync/dry-run.js";
-import { restore } from "../../src/sync/restore.js";
+import { restore } from "../../src/audit/index.js";
+import { rememberSecret } from "../../src/base/index.js";
+import { dryRun } from "../../src/runs/index.js";
 import { erase, eraseKeeping, HOLD_PAY, whileRefusing } from "../audit/support.js";
 import { rowtrail } from "../cli/command.js";
 import { createPipeline } from "../support/pipeline.js";

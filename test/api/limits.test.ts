@@ -1,8 +1,7 @@
 import { getIntrospectionQuery } from "graphql";
 import { beforeAll, expect, test } from "vitest";
 import { refusalOf } from "../../src/api/errors.js";
-import { rememberSecret } from "../../src/config/secrets.js";
-import { RowtrailError } from "../../src/rows/errors.js";
+import { RowtrailError, rememberSecret } from "../../src/base/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { eventually, rowsOf, servedProject, subscribed } from "./helpers.js";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { withLease } from "../../src/log/leases.js";
-import { attemptNextRun } from "../../src/sync/sync.js";
+import { attemptNextRun } from "../../src/runs/index.js";
+import { withLease } from "../../src/store/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { eventually, rowsOf, servedProject } from "./helpers.js";

@@ -1,6 +1,6 @@
 import { channel } from "node:diagnostics_channel";
 import { beforeAll, expect, test } from "vitest";
-import { applyRetention } from "../../src/sync/retention.js";
+import { applyRetention } from "../../src/runs/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { allPages, rowsOf, servedProject } from "./helpers.js";
 

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { auditServer } from "graphql-http";
 import { beforeAll, expect, test } from "vitest";
-import { changeRetention } from "../../src/log/retention.js";
-import { applyRetention } from "../../src/sync/retention.js";
+import { changeRetention } from "../../src/history/index.js";
+import { applyRetention } from "../../src/runs/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { eventually, rowsOf, servedProject } from "./helpers.js";
 

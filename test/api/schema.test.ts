@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { buildSchema } from "graphql";
 import { expect, test } from "vitest";
-import { printedSchema } from "../../src/api/schema/index.js";
+import { printedSchema } from "../../src/api/index.js";
 
 const committed = readFileSync(new URL("../../schema.graphql", import.meta.url), "utf8");
 

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { pino } from "pino";
 
 const built = (file) => import(pathToFileURL(`${process.env.ROWTRAIL_BUILD}/${file}`).href);
-const [{ startServer }, { openStore }] = await Promise.all([built("api/server.js"), built("log/store.js")]);
+const [{ startServer }, { openStore }] = await Promise.all([built("api/index.js"), built("store/index.js")]);
 const { directory, limits } = JSON.parse(process.argv[2]);
 const store = await openStore({ databaseUrl: process.env.DATABASE_URL, directory });
 const config = { directory, pipelines: [], api: { tokens: [] } };

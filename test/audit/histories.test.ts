@@ -1,12 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { withLease } from "../../src/log/leases.js";
-import { changeRetention, pinSnapshot } from "../../src/log/retention.js";
-import { cancelRun, queueRun } from "../../src/log/run-status.js";
-import { verify } from "../../src/log/verify/index.js";
-import { dryRun } from "../../src/sync/dry-run.js";
-import { createContext } from "../../src/sync/progress.js";
-import { restore } from "../../src/sync/restore.js";
-import { stage } from "../../src/sync/stage.js";
+import { restore, verify } from "../../src/audit/index.js";
+import { changeRetention, pinSnapshot, stage } from "../../src/history/index.js";
+import { cancelRun, createContext, dryRun, queueRun } from "../../src/runs/index.js";
+import { withLease } from "../../src/store/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";

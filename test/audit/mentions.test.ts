@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Mentions } from "../../src/log/erase/mentions.js";
-import { quote } from "../../src/rows/errors.js";
+import { quote } from "../../src/base/index.js";
+import { Mentions } from "../../src/history/index.js";
 
 function mentionsOf(key, ...cells) {
   const mentions = new Mentions(key);

@@ -1,9 +1,8 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { verify } from "../../src/log/verify/index.js";
-import { eraseRow, readmitRow } from "../../src/sync/erase.js";
-import { applyRetention } from "../../src/sync/retention.js";
+import { eraseRow, readmitRow, verify } from "../../src/audit/index.js";
+import { applyRetention } from "../../src/runs/index.js";
 
 export const HOLD_PAY = { rules: [{ name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] }] };
 

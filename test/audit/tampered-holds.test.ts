@@ -1,8 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { columnHolds } from "../../src/gate/guards.js";
-import { sampleOf } from "../../src/gate/memory.js";
-import { verify } from "../../src/log/verify/index.js";
-import { COLUMN_REASON } from "../../src/log/verify/reasons.js";
+import { verify } from "../../src/audit/index.js";
+import { COLUMN_REASON } from "../../src/audit/verify/reasons.js";
+import { columnHolds, sampleOf } from "../../src/gate/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 import { expectIntact, HOLD_PAY, saveTables, tamperWith } from "./support.js";

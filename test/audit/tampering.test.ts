@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { pinSnapshot } from "../../src/log/retention.js";
-import { verify } from "../../src/log/verify/index.js";
+import { verify } from "../../src/audit/index.js";
+import { pinSnapshot } from "../../src/history/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 import { erase, expectIntact, HOLD_PAY, saveTables, tamperWith } from "./support.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkPipeline } from "../../src/sync/check.js";
+import { checkPipeline } from "../../src/runs/index.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource, postgresSource } from "../support/project.js";
 import { forThisTest, rowtrail } from "./command.js";

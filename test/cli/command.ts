@@ -5,7 +5,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
-import { syncNow } from "../../src/sync/sync.js";
+import { syncNow } from "../../src/runs/index.js";
 import { createProject, fileSource } from "../support/project.js";
 
 export const MAIN = join(process.env.ROWTRAIL_BUILD, "cli/main.js");

@@ -4,7 +4,7 @@ import { parseKey } from "../../src/cli/keys.js";
 import { moment } from "../../src/cli/options.js";
 import { showValue } from "../../src/cli/values.js";
 import { progressLine } from "../../src/cli/work.js";
-import { keyEncoder } from "../../src/rows/keys.js";
+import { keyEncoder } from "../../src/rows/index.js";
 
 const text = (name) => ({ name, type: "text" });
 const id = { name: "id", type: "integer" };

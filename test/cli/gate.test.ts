@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { readPipeline } from "../../src/log/pipelines.js";
+import { readPipeline } from "../../src/history/index.js";
 import { fileSource } from "../support/project.js";
 import { forThisTest, peopleProject, rowtrail } from "./command.js";
 

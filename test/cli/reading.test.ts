@@ -1,11 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, openSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { openHistory } from "../../src/log/history.js";
-import { rowsInOrder } from "../../src/log/snapshot-rows.js";
-import { readSnapshot } from "../../src/log/snapshots.js";
-import { createHasher } from "../../src/rows/canonical.js";
-import { syncNow } from "../../src/sync/sync.js";
+import { openHistory, readSnapshot, rowsInOrder } from "../../src/history/index.js";
+import { createHasher } from "../../src/rows/index.js";
+import { syncNow } from "../../src/runs/index.js";
 import { fileSource } from "../support/project.js";
 import { forThisTest, MAIN, people, peopleProject, rowtrail, start } from "./command.js";
 

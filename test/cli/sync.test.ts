@@ -4,7 +4,7 @@ import { existsSync, renameSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { listPipelines } from "../../src/log/pipelines.js";
+import { listPipelines } from "../../src/history/index.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource, postgresSource } from "../support/project.js";
 import {

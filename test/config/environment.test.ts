@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { redact } from "../../src/config/secrets.js";
+import { redact } from "../../src/base/index.js";
 import { load, pipelineOf, problemsOf, withPipeline, withSource } from "./files.js";
 
 describe("a variable", () => {

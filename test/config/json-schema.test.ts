@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { configJsonSchema } from "../../src/config/json-schema.js";
+import { configJsonSchema } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
 import { WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withPipeline, withSource } from "./files.js";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadConfig } from "../../src/config/load.js";
-import { stringifyJson } from "../../src/rows/json.js";
+import { loadConfig } from "../../src/config/index.js";
+import { stringifyJson } from "../../src/rows/index.js";
 import { folder, pipelineOf, problemsOf, withPipeline, withSource } from "./files.js";
 
 const clean = withPipeline("name: Björk", "key: id");

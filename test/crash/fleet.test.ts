@@ -1,13 +1,13 @@
 import { createClient } from "graphql-ws";
 import { expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
-import { cursorNumber, EVENT_LIST, writeCursor } from "../../src/api/cursors.js";
-import { newestPosition, readEvents } from "../../src/log/events.js";
-import { listPipelines } from "../../src/log/pipelines.js";
-import { unfinishedRuns } from "../../src/log/runs.js";
-import { people } from "../jobs/support.js";
+import { cursorNumber, EVENT_LIST, writeCursor } from "../../src/api/index.js";
+import { listPipelines } from "../../src/history/index.js";
+import { unfinishedRuns } from "../../src/runs/index.js";
+import { newestPosition, readEvents } from "../../src/store/index.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
+import { people } from "../worker/support.js";
 import { startCommand, startWorkerProcess, until } from "./processes.js";
 
 const NAMES = Array.from({ length: 20 }, (_, at) => `p${at}`);

@@ -1,12 +1,11 @@
 // Real processes that meet a fault at a chosen moment.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { prepareQueue } from "../../src/jobs/queue.js";
-import { newHolder } from "../../src/log/holders.js";
-import { isLeaseFree } from "../../src/log/leases.js";
-import { readCheckpoints } from "../../src/log/staging.js";
-import { ended, runsOf, runWhen, trigger } from "../jobs/support.js";
+import { readCheckpoints } from "../../src/history/index.js";
+import { isLeaseFree, newHolder } from "../../src/store/index.js";
+import { prepareQueue } from "../../src/worker/index.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
+import { ended, runsOf, runWhen, trigger } from "../worker/support.js";
 import { startCommand, startWorkerProcess, syncProcess } from "./processes.js";
 import { startProxy } from "./proxy.js";
 import { createTwins } from "./twins.js";

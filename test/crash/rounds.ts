@@ -1,12 +1,11 @@
 // One round: the source changes, a real process starts to sync it, and something goes wrong at a random moment.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished } from "vitest";
-import { prepareQueue, triggerSync } from "../../src/jobs/queue.js";
-import { pendingDocuments } from "../../src/log/diff-documents.js";
-import { registerPipeline } from "../../src/log/pipelines.js";
-import { PROGRESS_CHANNEL } from "../../src/log/progress.js";
-import { listRuns, readRun, unfinishedRuns } from "../../src/log/runs.js";
-import { ownerOf } from "../log/embedded-helpers.js";
+import { pendingDocuments } from "../../src/delivery/index.js";
+import { registerPipeline } from "../../src/history/index.js";
+import { listRuns, PROGRESS_CHANNEL, readRun, unfinishedRuns } from "../../src/runs/index.js";
+import { prepareQueue, triggerSync } from "../../src/worker/index.js";
+import { ownerOf } from "../store/embedded-helpers.js";
 import { createProject } from "../support/project.js";
 import { startCommand, startWorkerProcess, syncProcess, until } from "./processes.js";
 import { startProxy } from "./proxy.js";

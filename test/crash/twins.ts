@@ -1,6 +1,6 @@
 // Two pipelines with one source. One is disturbed, and must end up like the other.
 import { expect } from "vitest";
-import { verify } from "../../src/log/verify/index.js";
+import { verify } from "../../src/audit/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { postgresSource } from "../support/project.js";
 

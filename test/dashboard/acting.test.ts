@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { startWorker } from "../../src/jobs/worker.js";
+import { startWorker } from "../../src/worker/index.js";
 import { rowsOf } from "../api/helpers.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";

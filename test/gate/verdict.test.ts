@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { afterDecision, NO_MEMORY } from "../../src/gate/memory.js";
-import { judgePlan } from "../../src/gate/verdict.js";
+import { afterDecision, judgePlan, NO_MEMORY } from "../../src/gate/index.js";
 
 const HOUR = 3_600_000;
 const POLICY = { mode: "auto", exemptColumns: [], exemptChecks: [], rules: [] };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 
 /** Leaves the pipeline `guests` with an adopted and then edited file, an erased key, and a readmitted one. */
 export async function tellOfDestination(load, store, directory) {
-  const modules = ["config/load", "connectors/index", "sync/erase", "sync/sync"];
+  const modules = ["config", "connectors", "history", "runs", "audit", "worker"].map((name) => `${name}/index`);
   const program = Object.assign({}, ...(await Promise.all(modules.map(load))));
   const sources = [
     { name: "in", type: "Static", connection: { static: [{ id: 1 }, { id: 2 }, { id: 3 }] } },

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { buildSchema, findBreakingChanges, findDangerousChanges } from "graphql";
 import { expect, onTestFinished, test } from "vitest";
 import { readJson } from "../../scripts/project.js";
-import { printedSchema } from "../../src/api/schema/index.js";
+import { printedSchema } from "../../src/api/index.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { migrationDigests, releases } from "./fixtures.js";
 import { publicNames } from "./names.js";
@@ -36,7 +36,7 @@ test.each(releases())("the migrations of $version are unchanged, and still come 
 test("this version has a stored sample, with every migration and every type of event", () => {
   const newest = releases().find(({ version }) => version === readJson("package.json").version);
   expect(newest?.migrations, "Run `npm run release-fixtures`").toEqual(migrationDigests());
-  const source = readFileSync(new URL("../../src/log/event-types.ts", import.meta.url), "utf8");
+  const source = readFileSync(new URL("../../src/store/event-types.ts", import.meta.url), "utf8");
   const declared = /^export interface EventData \{$(.*?)^\}$/ms.exec(source)[1].match(/(?<=^ {2})\w+(?=:)/gm);
   const stored = newest
     .read("store.sql")

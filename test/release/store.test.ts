@@ -3,29 +3,22 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { loadConfig } from "../../src/config/load.js";
+import { verify } from "../../src/audit/index.js";
+import { loadConfig } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
-import { prepareQueue, triggerSync } from "../../src/jobs/queue.js";
-import { startWorker } from "../../src/jobs/worker.js";
-import { importStore } from "../../src/log/backup/import.js";
-import { storedFormat } from "../../src/log/backup/tables.js";
-import { layoutAt, openHistory } from "../../src/log/history.js";
-import { waitingTasks } from "../../src/log/jobs.js";
-import { newestFormat } from "../../src/log/migrate.js";
-import { findPipeline } from "../../src/log/pipelines.js";
-import { plannedChanges } from "../../src/log/plan-entries.js";
-import { shownGroups } from "../../src/log/plan-groups.js";
-import { rowEvents } from "../../src/log/row-events.js";
-import { readRun } from "../../src/log/runs.js";
-import { rowsInOrder } from "../../src/log/snapshot-rows.js";
-import { requireSnapshot } from "../../src/log/snapshots.js";
-import { openStore } from "../../src/log/store.js";
-import { verify } from "../../src/log/verify/index.js";
-import { createHasher } from "../../src/rows/canonical.js";
-import { changeToJson } from "../../src/rows/changes.js";
-import { rowToJson } from "../../src/rows/values.js";
-import { decide } from "../../src/sync/decide.js";
-import { reportOn } from "../../src/sync/sync.js";
+import { plannedChanges, shownGroups } from "../../src/delivery/index.js";
+import {
+  findPipeline,
+  layoutAt,
+  openHistory,
+  requireSnapshot,
+  rowEvents,
+  rowsInOrder,
+} from "../../src/history/index.js";
+import { changeToJson, createHasher, rowToJson } from "../../src/rows/index.js";
+import { decide, readRun, reportOn } from "../../src/runs/index.js";
+import { importStore, newestFormat, openStore, storedFormat } from "../../src/store/index.js";
+import { prepareQueue, startWorker, triggerSync, waitingTasks } from "../../src/worker/index.js";
 import { copyEmbeddedStore } from "../support/embedded.js";
 import { collect, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";

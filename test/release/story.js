@@ -32,8 +32,7 @@ async function whileRefusing({ sql }, table, work) {
 
 /** Leaves the pipeline `staff` with a held run, and its rowtrail.json and staff.json in `directory`. */
 export async function tellStory(load, store, directory) {
-  const modules = ["config/load", "connectors/index", "jobs/queue", "jobs/schedules", "log/retention"];
-  modules.push("sync/decide", "sync/erase", "sync/retention", "sync/sync");
+  const modules = ["config", "connectors", "history", "runs", "audit", "worker"].map((name) => `${name}/index`);
   const program = Object.assign({}, ...(await Promise.all(modules.map(load))));
   const write = (name, value) => writeFileSync(join(directory, name), `${JSON.stringify(value, null, 2)}\n`);
   let config;

@@ -36,7 +36,7 @@ export async function loadTypes({ loadConfig, connectors }, directory, values = 
 
 /** Leaves the pipeline `types` with a run that is held for a lost column, and a restore that waits for review. */
 export async function tellOfTypes(load, store, directory) {
-  const modules = ["config/load", "connectors/index", "sync/restore", "sync/sync"];
+  const modules = ["config", "connectors", "history", "runs", "audit", "worker"].map((name) => `${name}/index`);
   const program = Object.assign({}, ...(await Promise.all(modules.map(load))));
   const { uuid: _lost, ...fewer } = VALUES;
   const request = { triggeredBy: "operator", reconcile: false };

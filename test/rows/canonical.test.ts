@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { createHasher } from "../../src/rows/canonical.js";
+import { createHasher } from "../../src/rows/index.js";
 import { columnsOf, DEFAULT_RULES, SEEDED, trickyText } from "./helpers.js";
 
 const hasherOf = (types, rules = {}) => createHasher(columnsOf(types), { ...DEFAULT_RULES, ...rules });

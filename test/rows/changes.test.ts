@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { createDiffer } from "../../src/log/differ.js";
-import { changeToJson, sumChanges, totalChanges } from "../../src/rows/changes.js";
-import { columnChanges } from "../../src/rows/columns.js";
+import { createDiffer } from "../../src/history/index.js";
+import { changeToJson, columnChanges, sumChanges, totalChanges } from "../../src/rows/index.js";
 import { columnsOf, DEFAULT_RULES } from "./helpers.js";
 
 test.each([

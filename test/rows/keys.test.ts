@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson } from "../../src/rows/json.js";
-import { describeKey, keyEncoder, keyFromInput, keyParts, keyToJson } from "../../src/rows/keys.js";
+import { describeKey, keyEncoder, keyFromInput, keyParts, keyToJson, parseJson } from "../../src/rows/index.js";
 import { columnsOf, SEEDED, trickyText } from "./helpers.js";
 
 const keyOf = (type, cell) => keyEncoder(columnsOf({ id: type }), ["id"])([cell]);

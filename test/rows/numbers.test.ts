@@ -1,7 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { plainDecimal, roundDecimal, scaledDecimal, shortestDecimal } from "../../src/rows/decimals.js";
-import { byCodePoint, canonicalJson, parseJson, stringifyJson } from "../../src/rows/json.js";
+import {
+  canonicalJson,
+  parseJson,
+  plainDecimal,
+  roundDecimal,
+  scaledDecimal,
+  shortestDecimal,
+  stringifyJson,
+} from "../../src/rows/index.js";
+import { byCodePoint } from "../../src/rows/json.js";
 import { utcClock } from "../../src/rows/times.js";
 import { SEEDED, trickyText } from "./helpers.js";
 

@@ -1,9 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { createHasher } from "../../src/rows/canonical.js";
-import { plainDecimal, shortestDecimal } from "../../src/rows/decimals.js";
-import { isDate, isTime, isTimestampWithOffset, utcClock } from "../../src/rows/times.js";
-import { fits, rowToJson } from "../../src/rows/values.js";
+import { createHasher, fits, isDate, isTime, plainDecimal, rowToJson, shortestDecimal } from "../../src/rows/index.js";
+import { isTimestampWithOffset, utcClock } from "../../src/rows/times.js";
 import { columnsOf, DEFAULT_RULES, SEEDED } from "./helpers.js";
 
 const MANY = { ...SEEDED, numRuns: 3_000 };

@@ -1,8 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { COLUMN_TYPES } from "../../src/rows/columns.js";
-import { stringifyJson } from "../../src/rows/json.js";
-import { cellToJson, convertCell, fits, parseValue, rowConverter, rowToJson } from "../../src/rows/values.js";
+import {
+  COLUMN_TYPES,
+  cellToJson,
+  convertCell,
+  fits,
+  parseValue,
+  rowConverter,
+  rowToJson,
+  stringifyJson,
+} from "../../src/rows/index.js";
 import { columnsOf, SEEDED } from "./helpers.js";
 
 const UUID = "6ba7b810-9dad-11d1-80b4-00c04fd430c8";

@@ -1,4 +1,4 @@
-import { listTables } from "../../src/log/backup/tables.js";
+import { listTables } from "../../src/store/index.js";
 
 /** Saves all that the store has of one pipeline. The function that it gives puts that back, as pg_restore would. */
 export async function dumpPipeline({ sql }, id) {

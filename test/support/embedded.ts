@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { openStore } from "../../src/log/store.js";
+import { openStore } from "../../src/store/index.js";
 
 /** It goes when the test run's build does. */
 const template = join(process.env.ROWTRAIL_BUILD, "embedded-store");

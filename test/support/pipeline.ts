@@ -1,23 +1,22 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compare, comparedChanges, comparedColumns, comparedStats, diffOf } from "../../src/log/comparisons.js";
-import { documentsOfRuns } from "../../src/log/diff-documents.js";
-import { readEvents } from "../../src/log/events.js";
-import { layoutAt, openHistory } from "../../src/log/history.js";
-import { readHolds } from "../../src/log/holds.js";
-import { findPipeline } from "../../src/log/pipelines.js";
-import { plannedChanges } from "../../src/log/plan-entries.js";
-import { shownGroups } from "../../src/log/plan-groups.js";
-import { rowEvents } from "../../src/log/row-events.js";
-import { readRun } from "../../src/log/runs.js";
-import { rowsInOrder } from "../../src/log/snapshot-rows.js";
-import { requireSnapshot } from "../../src/log/snapshots.js";
-import { changeToJson } from "../../src/rows/changes.js";
-import { parseJson, stringifyJson } from "../../src/rows/json.js";
-import { rowToJson } from "../../src/rows/values.js";
-import { decide } from "../../src/sync/decide.js";
-import { renderDocument } from "../../src/sync/documents.js";
-import { reportOn, syncNow } from "../../src/sync/sync.js";
+import { documentsOfRuns, plannedChanges, renderDocument, shownGroups } from "../../src/delivery/index.js";
+import {
+  compare,
+  comparedChanges,
+  comparedColumns,
+  comparedStats,
+  diffOf,
+  findPipeline,
+  layoutAt,
+  openHistory,
+  requireSnapshot,
+  rowEvents,
+  rowsInOrder,
+} from "../../src/history/index.js";
+import { changeToJson, parseJson, rowToJson, stringifyJson } from "../../src/rows/index.js";
+import { decide, readHolds, readRun, reportOn, syncNow } from "../../src/runs/index.js";
+import { readEvents } from "../../src/store/index.js";
 import { hasPostgres } from "./postgres.js";
 import { fileSource, postgresSource } from "./project.js";
 

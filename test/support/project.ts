@@ -2,9 +2,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { loadConfig } from "../../src/config/load.js";
+import { loadConfig } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
-import { openStore } from "../../src/log/store.js";
+import { openStore } from "../../src/store/index.js";
 import { copyEmbeddedStore } from "./embedded.js";
 import { createDatabase, hasPostgres } from "./postgres.js";
 

@@ -1,8 +1,8 @@
 import { createClient } from "graphql-ws";
 import { pino } from "pino";
 import { WebSocket } from "ws";
-import { startServer } from "../../src/api/server.js";
-import { parseJson, stringifyJson } from "../../src/rows/json.js";
+import { startServer } from "../../src/api/index.js";
+import { parseJson, stringifyJson } from "../../src/rows/index.js";
 
 /** A logger that keeps its lines. */
 export function recordingLogger() {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { serverOf } from "../../src/connectors/sqlserver/connection.js";
+import { serverOf } from "../../src/connectors/index.js";
 
 export const hasSqlServer = Boolean(process.env.TEST_MSSQL_URL);
 

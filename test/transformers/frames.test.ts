@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { transformerSchemas } from "../../src/transformers/index.js";
-import { compileTransform } from "../../src/transformers/transform.js";
+import { compileTransform, transformerSchemas } from "../../src/transformers/index.js";
 import { step, transformed } from "./helpers.js";
 
 const text = (...names) => names.map((name) => ({ name, type: "text" }));

@@ -1,8 +1,7 @@
-import { parsedBatches } from "../../src/connectors/batches.js";
-import { readRecords } from "../../src/connectors/untyped/records.js";
-import { rowToJson } from "../../src/rows/values.js";
-import { shapeRead } from "../../src/sync/read/shape.js";
-import { compileTransform } from "../../src/transformers/transform.js";
+import { parsedBatches, readRecords } from "../../src/connectors/index.js";
+import { shapeRead } from "../../src/history/index.js";
+import { rowToJson } from "../../src/rows/index.js";
+import { compileTransform } from "../../src/transformers/index.js";
 
 export const step = (transformer, config) => ({ transformer, config });
 

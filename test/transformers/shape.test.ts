@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { shapeRead } from "../../src/sync/read/shape.js";
+import { shapeRead } from "../../src/history/index.js";
 import { readOptions, rowsOf, shaped, step } from "./helpers.js";
 
 const COLUMNS = [

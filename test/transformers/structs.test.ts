@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseJson } from "../../src/rows/json.js";
+import { parseJson } from "../../src/rows/index.js";
 import { mapped, shaped, step, transformed } from "./helpers.js";
 
 describe("structs.jsonpath", () => {

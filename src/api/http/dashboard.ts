@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import type { ServerResponse } from "node:http";
 import { extname, join } from "node:path";
-import { codeOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, RowtrailError } from "../../base/index.js";
 import { send } from "./respond.js";
 
 const SHARED_POLICY =

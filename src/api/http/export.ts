@@ -1,8 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline as pipe } from "node:stream/promises";
-import { requireSnapshot } from "../../log/snapshots.js";
-import { codeOf, RowtrailError } from "../../rows/errors.js";
-import { exportCsv } from "../../sync/export.js";
+import { codeOf, RowtrailError } from "../../base/index.js";
+import { exportCsv, requireSnapshot } from "../../history/index.js";
 import { requirePermission, type Viewer } from "../access.js";
 import { createContext } from "../context.js";
 import { requirePipeline } from "../lookups.js";

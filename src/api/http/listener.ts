@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
 import { handleRequest } from "./routes.js";
 import type { Site } from "./site.js";
 import { createWebSockets } from "./websocket.js";

@@ -2,8 +2,8 @@
 import type { IncomingMessage } from "node:http";
 import type { ExecutionArgs, GraphQLError } from "graphql";
 import { MessageType, makeServer } from "graphql-ws";
-import { RowtrailError } from "../../rows/errors.js";
-import { isJsonObject, parseJson, stringifyJson } from "../../rows/json.js";
+import { RowtrailError } from "../../base/index.js";
+import { isJsonObject, parseJson, stringifyJson } from "../../rows/index.js";
 import type { Viewer } from "../access.js";
 import { presentError } from "../errors.js";
 import type { Queue } from "../queue.js";

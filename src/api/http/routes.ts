@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { renderMetrics } from "../../jobs/metrics.js";
-import { newestPosition } from "../../log/events.js";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
+import { newestPosition } from "../../store/index.js";
+import { renderMetrics } from "../../worker/index.js";
 import type { Viewer } from "../access.js";
 import type { Services } from "../context.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";

@@ -1,4 +1,4 @@
-import { counted, RowtrailError } from "../../rows/errors.js";
+import { counted, RowtrailError } from "../../base/index.js";
 import type { Limits } from "../limits.js";
 
 /** Takes one of a limited number of places until the client is gone, or throws if none is free. */

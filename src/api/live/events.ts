@@ -1,6 +1,4 @@
-import type { PipelineEvent } from "../../log/event-types.js";
-import { type EventFilter, newestPosition, readEvents } from "../../log/events.js";
-import type { Db } from "../../log/store.js";
+import { type Db, type EventFilter, newestPosition, type PipelineEvent, readEvents } from "../../store/index.js";
 import { createLoaders } from "../loaders.js";
 import { createMailbox, type Published } from "./mailbox.js";
 import { createTurns } from "./turns.js";

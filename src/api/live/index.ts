@@ -1,9 +1,12 @@
-import type { Logger } from "../../jobs/logger.js";
-import type { EventType } from "../../log/event-types.js";
-import { listenForNotices } from "../../log/listening.js";
-import { isPooled, POOLED_POLL_MS } from "../../log/pooler.js";
-import type { Sql } from "../../log/store.js";
-import { explainStoreError } from "../../log/store-errors.js";
+import {
+  type EventType,
+  explainStoreError,
+  isPooled,
+  listenForNotices,
+  POOLED_POLL_MS,
+  type Sql,
+} from "../../store/index.js";
+import type { Logger } from "../../worker/index.js";
 import { createEventFeed } from "./events.js";
 import { createProgressFeed } from "./progress.js";
 

@@ -1,4 +1,4 @@
-import { counted, RowtrailError } from "../../rows/errors.js";
+import { counted, RowtrailError } from "../../base/index.js";
 import type { Loaders } from "../loaders.js";
 
 /** Something that happened, with loaders that all its subscribers share, so that they don't each ask the store. */

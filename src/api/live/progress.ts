@@ -1,5 +1,5 @@
-import { type Run, runsById, unfinishedRuns } from "../../log/runs.js";
-import type { Db } from "../../log/store.js";
+import { type Run, runsById, unfinishedRuns } from "../../runs/index.js";
+import type { Db } from "../../store/index.js";
 import { createLoaders } from "../loaders.js";
 import { createMailbox, type Published } from "./mailbox.js";
 import { createTurns } from "./turns.js";

@@ -1,9 +1,6 @@
 import type { ArgBuilder } from "@pothos/core";
-import type { ChangeFilter } from "../../log/differ.js";
-import type { ChangeKind, TypedRow } from "../../rows/changes.js";
-import type { Json } from "../../rows/json.js";
-import { keyToJson } from "../../rows/keys.js";
-import { cellToJson, rowToJson } from "../../rows/values.js";
+import type { ChangeFilter } from "../../history/index.js";
+import { type ChangeKind, cellToJson, type Json, keyToJson, rowToJson, type TypedRow } from "../../rows/index.js";
 import { builder, describedEnum, type Types } from "./builder.js";
 import { hashOf, under } from "./layouts.js";
 

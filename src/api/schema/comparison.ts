@@ -1,6 +1,12 @@
-import { compare, comparedChanges, comparedColumns, comparedStats, diffOf } from "../../log/comparisons.js";
-import { layoutAt } from "../../log/history.js";
-import { requireSnapshot } from "../../log/snapshots.js";
+import {
+  compare,
+  comparedChanges,
+  comparedColumns,
+  comparedStats,
+  diffOf,
+  layoutAt,
+  requireSnapshot,
+} from "../../history/index.js";
 import { requirePermission } from "../access.js";
 import { READS_ROWS } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";

@@ -1,6 +1,6 @@
 import type { ArgBuilder } from "@pothos/core";
-import { firstPage, type Page } from "../../log/pages.js";
-import { counted, figure, RowtrailError } from "../../rows/errors.js";
+import { counted, figure, RowtrailError } from "../../base/index.js";
+import { firstPage, type Page } from "../../history/index.js";
 import type { Context } from "../context.js";
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from "../limits.js";
 import { builder, type Objects, type Types } from "./builder.js";

@@ -1,4 +1,4 @@
-import { type CopyCause, findCopy, keptRowJson, keptRows, listCopies } from "../../log/copies.js";
+import { type CopyCause, findCopy, keptRowJson, keptRows, listCopies } from "../../delivery/index.js";
 import { requirePermission } from "../access.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";

@@ -1,6 +1,5 @@
-import type { GateVerdict } from "../../log/event-types.js";
-import { recentDecisions } from "../../log/events.js";
-import { type Decision, decide } from "../../sync/decide.js";
+import { type Decision, decide } from "../../runs/index.js";
+import { type GateVerdict, recentDecisions } from "../../store/index.js";
 import { may } from "../access.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { findConfig, requireRun } from "../lookups.js";

@@ -1,5 +1,5 @@
-import { concealing } from "../../sync/conceal.js";
-import { renderDocument } from "../../sync/documents.js";
+import { renderDocument } from "../../delivery/index.js";
+import { concealing } from "../../runs/index.js";
 import { requirePermission } from "../access.js";
 import { READS_ROWS } from "../cost.js";
 import { findConfig } from "../lookups.js";

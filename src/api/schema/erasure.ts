@@ -1,4 +1,4 @@
-import { type Erased, eraseRow, previewErasure, readmitRow } from "../../sync/erase.js";
+import { type Erased, eraseRow, previewErasure, readmitRow } from "../../audit/index.js";
 import { encodeKey, findConfig } from "../lookups.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";

@@ -1,6 +1,6 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
-import type { EventType, PipelineEvent } from "../../log/event-types.js";
-import type { ChangeStats } from "../../rows/changes.js";
+import type { ChangeStats } from "../../rows/index.js";
+import type { EventType, PipelineEvent } from "../../store/index.js";
 import { builder, type Types } from "./builder.js";
 import { shownComment, shownError, shownLabel } from "./notes.js";
 import { RunStatusType } from "./run.js";

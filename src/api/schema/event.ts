@@ -1,5 +1,4 @@
-import { newestPosition, readEvents } from "../../log/events.js";
-import type { Db } from "../../log/store.js";
+import { type Db, newestPosition, readEvents } from "../../store/index.js";
 import { badCursor, cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";

@@ -1,8 +1,5 @@
-import type { Layout } from "../../log/layouts.js";
-import { createHasher } from "../../rows/canonical.js";
-import type { TypedRow } from "../../rows/changes.js";
-import { keyColumnsOf } from "../../rows/keys.js";
-import { typedRowConverter } from "../../rows/values.js";
+import type { Layout } from "../../history/index.js";
+import { createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import type { Allowance } from "../allowance.js";
 import { keptBytes } from "../weights.js";
 

@@ -1,5 +1,5 @@
 // Error texts, comments, labels and reasons for erasing are free text, which may quote a row.
-import { redact } from "../../config/secrets.js";
+import { redact } from "../../base/index.js";
 import { may } from "../access.js";
 import type { Context } from "../context.js";
 

@@ -1,8 +1,6 @@
-import { triggerSync } from "../../jobs/queue.js";
-import { setSchedulePaused } from "../../jobs/schedules.js";
-import { cancelRun } from "../../log/run-status.js";
-import { readRun } from "../../log/runs.js";
-import { requireRestorable, restore } from "../../sync/restore.js";
+import { requireRestorable, restore } from "../../audit/index.js";
+import { cancelRun, readRun } from "../../runs/index.js";
+import { setSchedulePaused, triggerSync } from "../../worker/index.js";
 import { encodeKey, requireConfig, requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
 import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";

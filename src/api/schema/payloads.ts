@@ -1,6 +1,6 @@
 import type { ArgBuilder } from "@pothos/core";
 import { GraphQLError } from "graphql";
-import type { Pipeline } from "../../log/pipelines.js";
+import type { Pipeline } from "../../history/index.js";
 import { type Permission, requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { INTERNAL_ERROR, type Refusal, refusalOf } from "../errors.js";

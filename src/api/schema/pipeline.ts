@@ -1,5 +1,5 @@
-import { listRuns } from "../../log/runs.js";
-import { storageBytes } from "../../log/storage.js";
+import { storageBytes } from "../../history/index.js";
+import { listRuns } from "../../runs/index.js";
 import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
 import { findConfig, visiblePipelines } from "../lookups.js";
 import { builder } from "./builder.js";

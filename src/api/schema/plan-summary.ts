@@ -1,7 +1,6 @@
-import { RISKS, type Risk } from "../../gate/rules.js";
-import { countChangedColumns } from "../../log/plan-counts.js";
-import { countIn, type PlanGroup, type PlanState } from "../../log/plan-groups.js";
-import { CHANGE_KINDS, type ChangeKind } from "../../rows/changes.js";
+import { countChangedColumns, countIn, type PlanGroup, type PlanState } from "../../delivery/index.js";
+import { RISKS, type Risk } from "../../gate/index.js";
+import { CHANGE_KINDS, type ChangeKind } from "../../rows/index.js";
 import { READS_STORE } from "../cost.js";
 import { builder } from "./builder.js";
 import { ChangeKindType } from "./change.js";

@@ -1,11 +1,14 @@
-import { cascadeHold } from "../../gate/cascades.js";
-import type { Risk } from "../../gate/rules.js";
-import { shownCascades } from "../../log/holds.js";
-import { countSelected } from "../../log/plan-counts.js";
-import { layoutOfGroup, plannedChanges } from "../../log/plan-entries.js";
-import type { PlanGroup, PlanState, Selection } from "../../log/plan-groups.js";
-import type { Run } from "../../log/runs.js";
-import { distinctReasons } from "../../sync/gate.js";
+import {
+  countSelected,
+  distinctReasons,
+  layoutOfGroup,
+  type PlanGroup,
+  type PlanState,
+  plannedChanges,
+  type Selection,
+} from "../../delivery/index.js";
+import { cascadeHold, type Risk } from "../../gate/index.js";
+import { type Run, shownCascades } from "../../runs/index.js";
 import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";

@@ -1,7 +1,6 @@
-import { changeRetention, pastRetention, pinSnapshot } from "../../log/retention.js";
-import { retainedSnapshots } from "../../log/snapshots.js";
-import { RowtrailError } from "../../rows/errors.js";
-import { applyRetention } from "../../sync/retention.js";
+import { RowtrailError } from "../../base/index.js";
+import { changeRetention, pastRetention, pinSnapshot, retainedSnapshots } from "../../history/index.js";
+import { applyRetention } from "../../runs/index.js";
 import { READS_STORE } from "../cost.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";

@@ -1,7 +1,12 @@
-import { type History, layoutAt } from "../../log/history.js";
-import { readPipeline } from "../../log/pipelines.js";
-import { idsBetween, type RowEventFilter, rowEvents } from "../../log/row-events.js";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
+import {
+  type History,
+  idsBetween,
+  layoutAt,
+  type RowEventFilter,
+  readPipeline,
+  rowEvents,
+} from "../../history/index.js";
 import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { badCursor, cursorNumber, cursorNumbers, writeCursor } from "../cursors.js";

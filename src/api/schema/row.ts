@@ -1,7 +1,5 @@
-import { rowsByKey, rowsByPrefix, rowsInOrder } from "../../log/snapshot-rows.js";
-import type { Snapshot } from "../../log/snapshots.js";
-import { keyToJson } from "../../rows/keys.js";
-import { rowToJson } from "../../rows/values.js";
+import { rowsByKey, rowsByPrefix, rowsInOrder, type Snapshot } from "../../history/index.js";
+import { keyToJson, rowToJson } from "../../rows/index.js";
 import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { READS_ROWS } from "../cost.js";

@@ -1,5 +1,6 @@
-import { documentWarnings } from "../../log/diff-documents.js";
+import { documentWarnings } from "../../delivery/index.js";
 import {
+  destinationWarnings,
   listRuns,
   NO_PROGRESS,
   type Progress,
@@ -7,8 +8,7 @@ import {
   type RunStage,
   type RunStatus,
   unfinishedRuns,
-} from "../../log/runs.js";
-import { destinationWarnings } from "../../log/warnings.js";
+} from "../../runs/index.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { visibleRun } from "../lookups.js";

@@ -1,5 +1,5 @@
 import { GraphQLError, Kind, type ValueNode } from "graphql";
-import { exactNumber, type Json, parseJson, stringifyJson } from "../../rows/json.js";
+import { exactNumber, type Json, parseJson, stringifyJson } from "../../rows/index.js";
 import { builder } from "./builder.js";
 
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/i;

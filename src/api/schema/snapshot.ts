@@ -1,6 +1,4 @@
-import { listChunks } from "../../log/chunks.js";
-import { layoutAt } from "../../log/history.js";
-import { findSnapshot, retainedSnapshots, type Snapshot } from "../../log/snapshots.js";
+import { findSnapshot, layoutAt, listChunks, retainedSnapshots, type Snapshot } from "../../history/index.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";

@@ -1,6 +1,5 @@
-import type { DecisionEvent, EventType, PipelineEvent } from "../../log/event-types.js";
-import { newestPosition } from "../../log/events.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import { type DecisionEvent, type EventType, newestPosition, type PipelineEvent } from "../../store/index.js";
 import { sees } from "../access.js";
 import type { Context } from "../context.js";
 import type { Published } from "../live/mailbox.js";

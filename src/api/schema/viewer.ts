@@ -1,4 +1,4 @@
-import { ROLES } from "../../config/types.js";
+import { ROLES } from "../../config/index.js";
 import { PERMISSIONS_OF, type Permission } from "../access.js";
 import { builder, describedEnum } from "./builder.js";
 

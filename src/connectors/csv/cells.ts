@@ -1,22 +1,22 @@
-import type { Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { closingQuote, isPadding } from "./boundaries.js";
 import { ESCAPES, type Quoting, quotingAdvice, USUAL_QUOTING, unescaped } from "./quoting.js";
 
-export type Dialect = Quoting & {
+export type CsvSyntax = Quoting & {
   delimiter: string;
   quotedEmptyIsNull: boolean;
   /** Unquoted words that stand for NULL. */
   nullValues: string[];
 };
 
-export function plainDialect(delimiter: string, quoting = USUAL_QUOTING): Dialect {
+export function plainDialect(delimiter: string, quoting = USUAL_QUOTING): CsvSyntax {
   return { ...quoting, delimiter, quotedEmptyIsNull: false, nullValues: [] };
 }
 
 /** `written` is what messages show, and is as long as `raw`. */
-function quoteSplitter(dialect: Dialect): (raw: string, written?: string) => Row {
+function quoteSplitter(dialect: CsvSyntax): (raw: string, written?: string) => Row {
   const { delimiter, quote: mark, quotedEmptyIsNull, nullValues } = dialect;
   const [separator, markCode] = [delimiter.charCodeAt(0), mark.charCodeAt(0)];
   const doubled = mark + mark;
@@ -48,7 +48,7 @@ function quoteSplitter(dialect: Dialect): (raw: string, written?: string) => Row
 /** Stands in for an escape while a record is cut. Decoded text never has half a surrogate pair of its own. */
 const HIDDEN = /\udc00\udc01*/gu;
 
-function escapeSplitter(dialect: Dialect): (raw: string) => Row {
+function escapeSplitter(dialect: CsvSyntax): (raw: string) => Row {
   const split = quoteSplitter(dialect);
   return (raw) => {
     if (!raw.includes(dialect.escape)) return split(raw);
@@ -66,12 +66,12 @@ function escapeSplitter(dialect: Dialect): (raw: string) => Row {
 }
 
 /** Cuts a record into cells. An unquoted one loses its padding, and is NULL if nothing is left. */
-export function cellSplitter(dialect: Dialect): (raw: string) => Row {
+export function cellSplitter(dialect: CsvSyntax): (raw: string) => Row {
   return dialect.escape ? escapeSplitter(dialect) : quoteSplitter(dialect);
 }
 
 /** For looking at records before they are read: one that can't be cut is a single cell. */
-export function tolerantSplitter(dialect: Dialect): (raw: string) => Row {
+export function tolerantSplitter(dialect: CsvSyntax): (raw: string) => Row {
   const split = cellSplitter(dialect);
   return (raw) => {
     try {

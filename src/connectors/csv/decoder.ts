@@ -1,17 +1,17 @@
-import type { Row } from "../../rows/columns.js";
-import { counted, quote } from "../../rows/errors.js";
+import { counted, quote } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import type { Decoder } from "../batches.js";
 import { badFile } from "../files/input.js";
 import { type CellRule, readCell } from "../untyped/cells.js";
 import { repeatsHeader } from "../untyped/header.js";
-import { cellSplitter, type Dialect } from "./cells.js";
+import { type CsvSyntax, cellSplitter } from "./cells.js";
 import { type BreakRule, withBreaks } from "./line-breaks.js";
 import { QUOTE_ADVICE, quotingAdvice } from "./quoting.js";
 import { linesAsRows, swallowsRows } from "./stray-quotes.js";
 
 export const DECODER_MODULE = import.meta.url;
 
-export type RecordShape = Dialect & {
+export type RecordShape = CsvSyntax & {
   /** How many cells each record has. */
   width: number;
   /** The header's cells, if a row that repeats them is a fault. */

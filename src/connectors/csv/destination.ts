@@ -1,7 +1,5 @@
-import { namesOf, type Row } from "../../rows/columns.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
-import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
-import { fits } from "../../rows/values.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import { fits, keyColumnsOf, keyEncoder, namesOf, type Row } from "../../rows/index.js";
 import type { Changes } from "../files/changes.js";
 import { expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";

@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../rows/json.js";
+import { stringifyJson } from "../../rows/index.js";
 import { type DiffFormat, DOCUMENT_LIMIT } from "../files/diffs.js";
 import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";

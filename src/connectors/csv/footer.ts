@@ -1,4 +1,4 @@
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { rawRowText } from "../batches.js";
 import { badFile } from "../files/input.js";
 import type { NumberedRows } from "../files/split.js";

@@ -1,5 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { codeOf, quote } from "../../rows/errors.js";
+import { codeOf, quote } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import { utf8Blocks } from "../files/encoding.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachRecord, splitRecords } from "../files/split.js";

@@ -1,6 +1,6 @@
 // A program that changes a file's line ends changes those inside its cells too, and that is no change of the data.
 // So a column that is declared as text remembers how its file and its cells ended their lines.
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { rawRowText } from "../batches.js";
 import type { NumberedRows } from "../files/split.js";
 import type { CellRule } from "../untyped/cells.js";

@@ -1,7 +1,5 @@
-import { type Cell, type Column, isNumeric, type Row } from "../../rows/columns.js";
-import { quote, RowtrailError, within } from "../../rows/errors.js";
-import { describeKey } from "../../rows/keys.js";
-import { fits } from "../../rows/values.js";
+import { quote, RowtrailError, within } from "../../base/index.js";
+import { type Cell, type Column, describeKey, fits, isNumeric, type Row } from "../../rows/index.js";
 import { checkRow } from "../files/destination.js";
 import { badFile } from "../files/input.js";
 import type { Output } from "../files/output.js";

@@ -1,4 +1,4 @@
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
 import type { CsvSettings } from "./settings.js";
 
 /** How a file gets a delimiter or a line end into a cell. Each is one character, or empty if the file has none. */

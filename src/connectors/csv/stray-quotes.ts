@@ -1,6 +1,6 @@
 // A writer that never quotes may start one cell with a quote and end a later one with another, as in "6 inch and
 // pipe 8". That is also a quoted cell of several lines, and the rows in between would vanish into it.
-import { fits } from "../../rows/values.js";
+import { fits } from "../../rows/index.js";
 import { type CellRule, readCell } from "../untyped/cells.js";
 
 /** The cells of a record's lines, if each would be a whole row with its quotes taken as text. */

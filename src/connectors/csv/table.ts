@@ -1,4 +1,4 @@
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { utf8Blocks } from "../files/encoding.js";
 import type { Input } from "../files/input.js";
 import { type NumberedRows, splitRecords } from "../files/split.js";

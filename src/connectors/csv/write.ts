@@ -1,6 +1,5 @@
-import { type Cell, type Column, isNumeric, type Row } from "../../rows/columns.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
-import { fits } from "../../rows/values.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import { type Cell, type Column, fits, isNumeric, type Row } from "../../rows/index.js";
 import { LINE_BREAK } from "./line-breaks.js";
 import { escaper, type Quoting, USUAL_QUOTING } from "./quoting.js";
 import { linesAsRows } from "./stray-quotes.js";

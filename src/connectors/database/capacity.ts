@@ -1,4 +1,4 @@
-import type { Column, ColumnType } from "../../rows/columns.js";
+import type { Column, ColumnType } from "../../rows/index.js";
 
 export type System = "postgresql" | "sqlserver";
 

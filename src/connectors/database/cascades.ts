@@ -1,6 +1,6 @@
-import { rowToJson } from "../../rows/values.js";
+import { rowToJson } from "../../rows/index.js";
 import { parsedBatches } from "../batches.js";
-import type { Cascade, Delivery, WriteBatch, WriteShape } from "../types.js";
+import type { Cascade, Write, WriteBatch, WriteShape } from "../types.js";
 import { named } from "./columns.js";
 import { among, overlap, type Referenced, traceEffects } from "./effects.js";
 import { planStatements } from "./scope.js";
@@ -61,7 +61,7 @@ async function findCascades(work: Work, statements: Statements, ours: Referenced
 }
 
 /** Has the cascades allowed and their rows kept. `detach` is to be run before the deletes. */
-export async function admitCascades(work: Work, statements: Statements, delivery: Delivery, counts: Counts) {
+export async function admitCascades(work: Work, statements: Statements, delivery: Write, counts: Counts) {
   const ours = await referenced(work);
   const deleting = counts.deletes > 0 && !work.mark;
   const updating =

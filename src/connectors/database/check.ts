@@ -1,14 +1,14 @@
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import type { WriteShape } from "../types.js";
 import { covers, sourceCapacity } from "./capacity.js";
 import { deriveQuery } from "./read.js";
 import { isTraceable } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { checkNames, columnsToAdd, createTable, type Target, targetOf } from "./target.js";
+import { checkNames, columnsToAdd, createTable, type TargetTable, targetOf } from "./target.js";
 import type { Dialect, Right, Session } from "./types.js";
 
-function requireFillable({ table, inserted, mark }: Target): void {
+function requireFillable({ table, inserted, mark }: TargetTable): void {
   const written = [...inserted.map((field) => field.column), mark?.column];
   const unfilled = table.columns.find(
     (column) =>
@@ -22,7 +22,7 @@ function requireFillable({ table, inserted, mark }: Target): void {
   );
 }
 
-function fitWarnings({ table, fields }: Target, owned: boolean): string[] {
+function fitWarnings({ table, fields }: TargetTable, owned: boolean): string[] {
   return fields
     .filter(({ source, column }) => !owned && !covers(column.capacity, sourceCapacity(source)))
     .map(
@@ -32,7 +32,7 @@ function fitWarnings({ table, fields }: Target, owned: boolean): string[] {
     );
 }
 
-function keyWarnings({ table, keys }: Target): string[] {
+function keyWarnings({ table, keys }: TargetTable): string[] {
   const names = keys.map((field) => field.column.name);
   if (table.primaryKey.length > 0 && names.includes(table.primaryKey[0] ?? "")) return [];
   const list = names.map(quote).join(", ");

@@ -1,6 +1,6 @@
 // Two keys of the source can be one to the table, and must never share a row.
-import type { Row } from "../../rows/columns.js";
-import type { Delivery } from "../types.js";
+import type { Row } from "../../rows/index.js";
+import type { Write } from "../types.js";
 import { DatabaseError } from "./sessions.js";
 import { all, rowsOf } from "./sql.js";
 import { DELETES, fitKeys, keyText, UPSERTS, type Work } from "./staging.js";
@@ -50,7 +50,7 @@ async function findAmong(work: Work, owned: boolean, addresses: AsyncIterable<Ro
 }
 
 /** `added` is how many upserts the plan took for new rows. */
-export async function refuseCollisions(work: Work, statements: Statements, delivery: Delivery, added: number) {
+export async function refuseCollisions(work: Work, statements: Statements, delivery: Write, added: number) {
   const { session, keys } = work;
   const [first, second] = await session.run(statements.findTwins);
   if (first && second) throw collision(keyText(work, first), keyText(work, second));

@@ -1,6 +1,5 @@
-import type { Column } from "../../rows/columns.js";
-import { quote, suggest } from "../../rows/errors.js";
-import { fits } from "../../rows/values.js";
+import { quote, suggest } from "../../base/index.js";
+import { type Column, fits } from "../../rows/index.js";
 import { baseName, type Capacity, capacityOf, covers, sourceCapacity, type Typed, union } from "./capacity.js";
 import { digitsOf, fitter } from "./fit.js";
 import { DatabaseError } from "./sessions.js";

@@ -1,6 +1,6 @@
 import type { ZodType } from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { quote, within } from "../../rows/errors.js";
+import { quote, within } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
 import type { Connector, Destination } from "../types.js";
 import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";

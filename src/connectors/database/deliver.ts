@@ -1,5 +1,5 @@
-import { codeOf, messageOf, quote } from "../../rows/errors.js";
-import type { Delivery, Witness } from "../types.js";
+import { codeOf, messageOf, quote } from "../../base/index.js";
+import type { Witness, Write } from "../types.js";
 import { admitCascades } from "./cascades.js";
 import { refuseCollisions } from "./collisions.js";
 import { watchOutcome } from "./outcome.js";
@@ -22,7 +22,7 @@ export async function describeCreated(session: Session, name: string): Promise<T
 }
 
 /** Creates the table or adds its missing columns, where that is allowed. */
-async function prepareTable(session: Session, dialect: Dialect, settings: TableSettings, delivery: Delivery) {
+async function prepareTable(session: Session, dialect: Dialect, settings: TableSettings, delivery: Write) {
   const found = await session.describe(settings.table);
   checkNames(delivery, settings, found);
   const name = found?.sql ?? (await session.nameForNew(settings.table));
@@ -62,7 +62,7 @@ async function refuseRenumbering(work: Work, statements: Statements): Promise<vo
 }
 
 /** Moves the staged rows into the table: deletes, then updates, then inserts. */
-async function merge(work: Work, delivery: Delivery, staged: Counts) {
+async function merge(work: Work, delivery: Write, staged: Counts) {
   const { session, dialect } = work;
   const counts = { ...staged };
   const { scope, statements } = await planStatements(work);
@@ -105,7 +105,7 @@ export async function deliver(
   session: Session,
   dialect: Dialect,
   configured: TableSettings,
-  delivery: Delivery,
+  delivery: Write,
 ): Promise<Witness | null> {
   const settings = delivery.asFound ? { ...configured, emptyAsNull: false } : configured;
   await session.lock(`${delivery.lock} ${settings.table}`, delivery.confirm);

@@ -1,6 +1,5 @@
-import { quote } from "../../rows/errors.js";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
-import { escapeCharacter } from "../../rows/visible.js";
+import { escapeCharacter, quote } from "../../base/index.js";
+import { type JsonObject, stringifyJson } from "../../rows/index.js";
 import type { DiffDestination, DiffDocument } from "../types.js";
 import { baseName, type System } from "./capacity.js";
 import { named } from "./columns.js";

@@ -1,6 +1,6 @@
 // Follows a delivery's writes through foreign keys, without making them. It gathers the referenced keys that go or
 // change, and not the rows that hold them, so that tables without a key of their own need nothing special.
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import { named } from "./columns.js";
 import { existingTable } from "./read.js";
 import type { End, ForeignKey, Storage } from "./references.js";

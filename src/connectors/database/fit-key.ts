@@ -1,8 +1,5 @@
-import { exactForm } from "../../rows/canonical.js";
-import type { Column } from "../../rows/columns.js";
-import { withoutTrailingZeros } from "../../rows/decimals.js";
-import { quote } from "../../rows/errors.js";
-import { fits } from "../../rows/values.js";
+import { quote } from "../../base/index.js";
+import { type Column, exactForm, fits, withoutTrailingZeros } from "../../rows/index.js";
 import type { Capacity, System } from "./capacity.js";
 import { fitter, type Misfit } from "./fit.js";
 import type { SqlColumn } from "./types.js";

@@ -1,9 +1,7 @@
 // A value that the server parses is checked part by part, by the rules for a column of each part's type.
-import type { Column } from "../../rows/columns.js";
-import { shortestDecimal } from "../../rows/decimals.js";
-import { counted } from "../../rows/errors.js";
-import { tryJson } from "../../rows/json.js";
-import { parseValue } from "../../rows/values.js";
+
+import { counted } from "../../base/index.js";
+import { type Column, parseValue, shortestDecimal, tryJson } from "../../rows/index.js";
 import { keepsInterval } from "../postgresql/intervals.js";
 import { arrayOf, asArrayType } from "../postgresql/lists.js";
 import { type Items, mapFields, mapItems, parseArray, spellArray } from "../postgresql/literals.js";

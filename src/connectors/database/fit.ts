@@ -1,13 +1,15 @@
-import type { Column, ColumnType } from "../../rows/columns.js";
+import { counted } from "../../base/index.js";
 import {
+  type Column,
+  type ColumnType,
+  convertCell,
   decimalPlaces,
+  fits,
   scaledDecimal,
   shortestDecimal,
   shortestSingle,
   withoutTrailingZeros,
-} from "../../rows/decimals.js";
-import { counted } from "../../rows/errors.js";
-import { convertCell, fits } from "../../rows/values.js";
+} from "../../rows/index.js";
 import { LONE_SURROGATE } from "../files/encoding.js";
 import { arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { Capacity, System, Typed } from "./capacity.js";

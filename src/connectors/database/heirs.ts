@@ -1,4 +1,4 @@
-import type { Column } from "../../rows/columns.js";
+import type { Column } from "../../rows/index.js";
 import type { Side } from "./hidden.js";
 import { DatabaseError } from "./sessions.js";
 import type { Session, Table } from "./types.js";

@@ -1,6 +1,7 @@
 // A view can hide that it reaches a linked server, or a database without snapshots. Only trying to read it tells.
-import type { Row } from "../../rows/columns.js";
-import { codeOf } from "../../rows/errors.js";
+
+import { codeOf } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import type { RawRows, TableRead } from "../types.js";
 import type { Isolation } from "./transfer.js";
 

@@ -1,6 +1,6 @@
 // Row counts don't show what a statement did: a trigger that routes a row reports none, and one that puts the old
 // values back reports all. So where anything stands between a statement and the rows, the rows are looked at.
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import { DatabaseError } from "./sessions.js";
 import { all, rowsOf, temporaryColumn } from "./sql.js";
 import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";

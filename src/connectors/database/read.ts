@@ -1,4 +1,4 @@
-import { quote, suggest } from "../../rows/errors.js";
+import { quote, suggest } from "../../base/index.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { named, portableType } from "./columns.js";
 import { type Noted, refuseLostHeirs } from "./heirs.js";

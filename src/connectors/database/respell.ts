@@ -1,7 +1,8 @@
 // Only the server knows that it will give `P1D` back as `1 day`. It is asked by way of a temporary table, through the
 // very steps of a delivery and a read, in a transaction that is rolled back.
-import type { Cell, Column } from "../../rows/columns.js";
-import { RowtrailError } from "../../rows/errors.js";
+
+import { RowtrailError } from "../../base/index.js";
+import type { Cell, Column } from "../../rows/index.js";
 import { parsedBatches } from "../batches.js";
 import type { TableRead } from "../types.js";
 import { named } from "./columns.js";

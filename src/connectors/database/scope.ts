@@ -1,11 +1,11 @@
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import { named } from "./columns.js";
 import { deriveQuery } from "./read.js";
 import { DatabaseError } from "./sessions.js";
 import { collate, temporaryColumn } from "./sql.js";
 import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
 import { statementsFor } from "./statements.js";
-import type { Target } from "./target.js";
+import type { TargetTable } from "./target.js";
 import type { Relation, TableColumn } from "./types.js";
 
 /** The rows of the table that the destination's query selects, among those with a staged key. */
@@ -19,7 +19,7 @@ export interface Scope {
 }
 
 /** Whether the query's rows can be traced to the table's. Throws if they can't, unless the key alone is safe to use. */
-export function isTraceable({ table, keys }: Target, relation: Relation): boolean {
+export function isTraceable({ table, keys }: TargetTable, relation: Relation): boolean {
   const missing = keys.find((field) => !named(relation.columns, field.column.name));
   if (!missing) return true;
   const names = keys.map((field) => field.column.name);

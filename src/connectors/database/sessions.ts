@@ -1,5 +1,4 @@
-import { redact } from "../../config/secrets.js";
-import { codeOf, messageOf, RowtrailError, within } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError, redact, within } from "../../base/index.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
 import { type OnWait, waitReporter } from "../waits.js";
 import { TIMING } from "./silence.js";

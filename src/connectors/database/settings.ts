@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../base/index.js";
 import { withoutTerminator } from "./query-text.js";
 
 export const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");

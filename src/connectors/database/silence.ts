@@ -1,8 +1,7 @@
 // A connection that dies silently sends no error, and behind a proxy TCP never notices. A time limit on statements can't
 // stand in, since a live one may take any time. So the server is asked, on a second connection, what our session is doing.
 import type { Socket } from "node:net";
-import { redact } from "../../config/secrets.js";
-import { quote } from "../../rows/errors.js";
+import { quote, redact } from "../../base/index.js";
 
 /** Tests shorten these. */
 export const TIMING = {

@@ -1,6 +1,5 @@
-import type { ColumnType } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
-import { parseValue } from "../../rows/values.js";
+import { quote } from "../../base/index.js";
+import { type ColumnType, parseValue } from "../../rows/index.js";
 import { named, unknownColumn } from "./columns.js";
 import { DatabaseError } from "./sessions.js";
 import type { SoftDelete } from "./settings.js";

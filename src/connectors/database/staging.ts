@@ -1,18 +1,16 @@
-import type { Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
-import { describeKey } from "../../rows/keys.js";
-import type { Delivery } from "../types.js";
-
+import { quote } from "../../base/index.js";
+import { describeKey, type Row } from "../../rows/index.js";
+import type { Write } from "../types.js";
 import { widerType } from "./columns.js";
 import { fitter, type Misfit } from "./fit.js";
 import { keyFitter } from "./fit-key.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import type { Target } from "./target.js";
+import type { TargetTable } from "./target.js";
 import type { Dialect, Field, Session } from "./types.js";
 
 /** One delivery in progress. */
-export interface Work extends Target {
+export interface Work extends TargetTable {
   dialect: Dialect;
   session: Session;
   settings: TableSettings;
@@ -27,7 +25,7 @@ export type Counts = Record<"upserts" | "deletes" | "added", number>;
 export const UPSERTS = "rowtrail_upserts";
 export const DELETES = "rowtrail_deletes";
 
-export function keyText({ keys }: Pick<Target, "keys">, values: Row): string {
+export function keyText({ keys }: Pick<TargetTable, "keys">, values: Row): string {
   return describeKey(
     keys.map((field) => field.column.name),
     values,
@@ -107,7 +105,7 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
 /** Checks every value against its column, widening those of Rowtrail's own table, and loads the rows. */
 export async function stage(
   work: Work,
-  delivery: Pick<Delivery, "owned" | "readBack" | "batches" | "signal">,
+  delivery: Pick<Write, "owned" | "readBack" | "batches" | "signal">,
 ): Promise<Counts> {
   const { session, dialect, table, fields, keys, created } = work;
   const owned = created || delivery.owned;

@@ -1,13 +1,13 @@
 import { all, rowsOf } from "./sql.js";
 import { DELETES, UPSERTS } from "./staging.js";
-import type { Target } from "./target.js";
+import type { TargetTable } from "./target.js";
 import type { Dialect, Field } from "./types.js";
 
 /**
  * The SQL that moves staged rows into the table. The table is `t`, upserts are `s` and deletes are `d`.
  * `inScope` is a condition on `t`, when the destination has a query.
  */
-export function statementsFor(dialect: Dialect, target: Target, inScope?: string) {
+export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: string) {
   const { table, keys, inserted, updated, mark } = target;
   const rows = rowsOf(table);
   const upserts = `${dialect.temporary(UPSERTS)} AS s`;

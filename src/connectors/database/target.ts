@@ -1,5 +1,5 @@
-import type { Column } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
+import type { Column } from "../../rows/index.js";
 import type { WriteShape } from "../types.js";
 import { convertible } from "./capacity.js";
 import { named, typeFor, unknownColumn } from "./columns.js";
@@ -10,7 +10,7 @@ import { type Mark, markFor, markType } from "./soft-delete.js";
 import type { Dialect, Field, Table } from "./types.js";
 
 /** How a delivery's columns meet a table's. */
-export interface Target {
+export interface TargetTable {
   table: Table;
   /** Everything that is staged: the written columns, and keys even if the table computes them. */
   fields: Field[];
@@ -91,7 +91,7 @@ function requireConvertible(dialect: Dialect, table: Table, { source, column }: 
   );
 }
 
-export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, settings: TableSettings): Target {
+export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, settings: TableSettings): TargetTable {
   const keySources = shape.key.map((name) => named(shape.columns, name));
   const fields = shape.columns.flatMap((source, index): Field[] => {
     const column = columnFor(table, shape, source.name);

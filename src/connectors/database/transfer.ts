@@ -1,5 +1,5 @@
 // The parts of a session that carry values from and to the server.
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import type { TableRead } from "../types.js";
 import type { Field, Relation, Table } from "./types.js";
 

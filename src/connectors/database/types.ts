@@ -1,4 +1,4 @@
-import type { Column, Row } from "../../rows/columns.js";
+import type { Column, Row } from "../../rows/index.js";
 import type { OnWait } from "../waits.js";
 import type { Capacity, System, Typed } from "./capacity.js";
 import type { References } from "./references.js";

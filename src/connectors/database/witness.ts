@@ -2,7 +2,7 @@
 // replaces and adds those that it writes, so it needs no scan, and whatever anyone else wrote stays unaccounted for.
 import { hash } from "node:crypto";
 import * as z from "zod";
-import { codeOf } from "../../rows/errors.js";
+import { codeOf } from "../../base/index.js";
 import type { Inspection, Witness } from "../types.js";
 import { deriveQuery, existingTable, unmarked } from "./read.js";
 import { isStagedIn, isTraceable } from "./scope.js";

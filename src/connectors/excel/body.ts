@@ -1,4 +1,4 @@
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { unpacked } from "../files/gzip.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Spool } from "../spool.js";

@@ -1,5 +1,4 @@
-import type { ColumnType } from "../../rows/columns.js";
-import { isDate, isTime, isTimestamp } from "../../rows/times.js";
+import { type ColumnType, isDate, isTime, isTimestamp } from "../../rows/index.js";
 import { mapParts, type Parts } from "../files/parts.js";
 import { type Expectations, expectedOf } from "../untyped/names.js";
 import type { Body } from "./body.js";

@@ -1,4 +1,4 @@
-import { plainDecimal, shortestDecimal } from "../../rows/decimals.js";
+import { plainDecimal, shortestDecimal } from "../../rows/index.js";
 import { serialTimestamp } from "../untyped/serials.js";
 import type { Archive } from "./archive.js";
 

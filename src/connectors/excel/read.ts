@@ -1,4 +1,4 @@
-import { columnIndex, type Row } from "../../rows/columns.js";
+import { columnIndex, type Row } from "../../rows/index.js";
 import { convertedBatches } from "../convert.js";
 import { badFile, type Input } from "../files/input.js";
 import { alignColumns, eachPart, mapParts, type Parts } from "../files/parts.js";

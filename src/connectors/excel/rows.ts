@@ -1,5 +1,5 @@
-import { counted, quote } from "../../rows/errors.js";
-import { MAX_COLUMNS, MAX_ROW_BYTES } from "../../rows/limits.js";
+import { counted, quote } from "../../base/index.js";
+import { MAX_COLUMNS, MAX_ROW_BYTES } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { ROW_LIMIT } from "../files/split.js";
 import { numberCell, type SheetCell } from "./formats.js";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { DeclaredType } from "../../config/types.js";
-import { COLUMN_TYPES, type ColumnType } from "../../rows/columns.js";
-import { CASTS } from "../../transformers/casts.js";
+import type { DeclaredType } from "../../config/index.js";
+import { COLUMN_TYPES, type ColumnType } from "../../rows/index.js";
+import { CASTS } from "../../transformers/index.js";
 import { pathSetting } from "../files/location.js";
 import { pickSetting } from "../files/source.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";

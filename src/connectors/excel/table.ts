@@ -1,5 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { doubtfulHeader, findHeader, headerNames, SAMPLE_ROWS } from "../untyped/header.js";
 import type { Expectations } from "../untyped/names.js";

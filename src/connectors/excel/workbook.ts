@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { quote, suggest } from "../../rows/errors.js";
+import { quote, suggest } from "../../base/index.js";
 import { badFile, type Input } from "../files/input.js";
 import { foldName } from "../untyped/names.js";
 import { type Archive, openArchive } from "./archive.js";

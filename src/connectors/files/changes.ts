@@ -1,8 +1,7 @@
 import { crc32 } from "node:zlib";
-import type { Row } from "../../rows/columns.js";
-import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
+import { keyColumnsOf, keyEncoder, type Row } from "../../rows/index.js";
 import { createSpool, type Spool } from "../spool.js";
-import type { Delivery } from "../types.js";
+import type { Write } from "../types.js";
 
 /** One go at matching a delivery's changes against the rows of a file as they stream past. */
 export interface Matcher {
@@ -68,7 +67,7 @@ function matcherOf({ spool, checksums, ends }: Entries, signal: AbortSignal): Ma
 }
 
 /** Reads a delivery to its end, so that `use` can go through it as often as it needs. */
-export async function withChanges<T>(delivery: Delivery, use: (changes: Changes) => Promise<T>): Promise<T> {
+export async function withChanges<T>(delivery: Write, use: (changes: Changes) => Promise<T>): Promise<T> {
   const { columns, key, signal } = delivery;
   const [keyOf, deletedKeyOf] = [keyEncoder(columns, key), keyEncoder(keyColumnsOf(columns, key), key)];
   const entries: Entries = { spool: createSpool(), checksums: [], ends: [] };

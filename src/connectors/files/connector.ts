@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
 import type { Connector, ReadOptions, TableRead } from "../types.js";
 import { type FileFormat, fileDestination } from "./destination.js";
 import { type DiffFormat, fileDiffDestination } from "./diffs.js";

@@ -1,8 +1,7 @@
-import type { Row } from "../../rows/columns.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
-import { describeKey } from "../../rows/keys.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import { describeKey, type Row } from "../../rows/index.js";
 import { passesRowLimit } from "../convert.js";
-import type { Delivery, Destination, ReadOptions, TableRead, Witness, WriteShape } from "../types.js";
+import type { Destination, ReadOptions, TableRead, Witness, Write, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
 import { type Changes, withChanges } from "./changes.js";
 import { utf8Blocks } from "./encoding.js";
@@ -51,7 +50,7 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
   const { encoding } = format;
   const filled = async (input: Input) => !(await isBlank(input, encoding));
 
-  async function deliver(delivery: Delivery, changes: Changes): Promise<Witness | null> {
+  async function deliver(delivery: Write, changes: Changes): Promise<Witness | null> {
     let witness: Witness | null = null;
     await replaceFile(file, {
       encoding,

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import * as z from "zod";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../base/index.js";
 import { badFile, type Input } from "./input.js";
 import { otherKind } from "./kinds.js";
 

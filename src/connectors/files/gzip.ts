@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { codeOf, messageOf } from "../../rows/errors.js";
+import { codeOf, messageOf } from "../../base/index.js";
 import { openTemporary, temporaryFault } from "../spool.js";
 import { BLOCK_BYTES, badFile, bytesOf, type Input, inputOn } from "./input.js";
 

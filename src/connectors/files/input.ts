@@ -1,5 +1,5 @@
 import { constants, type FileHandle, open } from "node:fs/promises";
-import { codeOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, RowtrailError } from "../../base/index.js";
 import { type FileLocation, fileError, NOT_A_FILE } from "./location.js";
 
 export function badFile(message: string): RowtrailError {

@@ -1,8 +1,8 @@
 import { readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
 
 export const pathSetting = z
   .string()

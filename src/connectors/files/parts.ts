@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { namesOf, type Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
-import { rowConverter } from "../../rows/values.js";
+import { quote } from "../../base/index.js";
+import { namesOf, type Row, rowConverter } from "../../rows/index.js";
 import { type Located, parsedBatches } from "../batches.js";
 import type { RawRows, ReadFacts, TableRead } from "../types.js";
 import { respell } from "../untyped/names.js";

@@ -1,7 +1,7 @@
 import type { BigIntStats } from "node:fs";
 import { lstat, readdir, stat } from "node:fs/promises";
 import { join, normalize, parse, resolve, sep } from "node:path";
-import { codeOf, quote, RowtrailError } from "../../rows/errors.js";
+import { codeOf, quote, RowtrailError } from "../../base/index.js";
 import { type FileLocation, fileError } from "./location.js";
 
 // Glob libraries pass over a folder that they can't read, which here would turn its rows into deletes.

@@ -1,7 +1,7 @@
 import { access, constants, mkdir, open, rename, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
 import { claimDraft, discard } from "./claim.js";
 import { type Input, openExisting } from "./input.js";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
 import type { ReadFacts, ReadOptions, Source, TableRead } from "../types.js";
 import { type Input, openInput } from "./input.js";
 import { type FileLocation, locate } from "./location.js";

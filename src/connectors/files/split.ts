@@ -1,5 +1,5 @@
-import { within } from "../../rows/errors.js";
-import { MAX_ROW_BYTES } from "../../rows/limits.js";
+import { within } from "../../base/index.js";
+import { MAX_ROW_BYTES } from "../../rows/index.js";
 import { rawRowText } from "../batches.js";
 import type { RawRows } from "../types.js";
 import { badFile } from "./input.js";

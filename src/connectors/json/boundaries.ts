@@ -1,4 +1,4 @@
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import type { Scanner, Window } from "../files/split.js";
 
 const VISIBLE = /[^ \t\r\n]/g;

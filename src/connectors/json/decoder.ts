@@ -1,5 +1,5 @@
-import { messageOf, quote } from "../../rows/errors.js";
-import { type JsonObject, parseJson } from "../../rows/json.js";
+import { messageOf, quote } from "../../base/index.js";
+import { type JsonObject, parseJson } from "../../rows/index.js";
 import type { Decoder } from "../batches.js";
 import { badFile } from "../files/input.js";
 import { type MemberRule, rowFromRecord } from "../untyped/record-types.js";

@@ -1,9 +1,17 @@
-import type { Cell, ColumnType, Row } from "../../rows/columns.js";
-import { shortestDecimal } from "../../rows/decimals.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
-import { type Json, type JsonObject, stringifyJson } from "../../rows/json.js";
-import { keyColumnsOf, keyEncoder } from "../../rows/keys.js";
-import { cellToJson, fits } from "../../rows/values.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import {
+  type Cell,
+  type ColumnType,
+  cellToJson,
+  fits,
+  type Json,
+  type JsonObject,
+  keyColumnsOf,
+  keyEncoder,
+  type Row,
+  shortestDecimal,
+  stringifyJson,
+} from "../../rows/index.js";
 import type { Changes } from "../files/changes.js";
 import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";

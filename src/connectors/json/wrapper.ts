@@ -1,5 +1,5 @@
-import { quote, suggest } from "../../rows/errors.js";
-import { tryJson } from "../../rows/json.js";
+import { quote, suggest } from "../../base/index.js";
+import { tryJson } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { type Expectations, foldName } from "../untyped/names.js";
 

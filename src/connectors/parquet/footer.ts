@@ -1,5 +1,5 @@
 import { type FileMetaData, parquetMetadata, parquetSchema, type SchemaTree } from "hyparquet";
-import { messageOf, quote, RowtrailError, within } from "../../rows/errors.js";
+import { messageOf, quote, RowtrailError, within } from "../../base/index.js";
 import { badFile, bytesOf, type Input } from "../files/input.js";
 import { otherKind } from "../files/kinds.js";
 import { checkColumnCount } from "../untyped/names.js";

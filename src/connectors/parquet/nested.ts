@@ -1,6 +1,5 @@
 import type { SchemaTree } from "hyparquet";
-import type { Cell, ColumnType } from "../../rows/columns.js";
-import { fits } from "../../rows/values.js";
+import { type Cell, type ColumnType, fits } from "../../rows/index.js";
 import type { Cursor } from "./pages.js";
 
 // Structs, lists and maps become JSON text straight from their leaves, so that every number keeps its digits.

@@ -7,7 +7,7 @@ import { readPlain } from "hyparquet/src/plain.js";
 import { getMaxDefinitionLevel } from "hyparquet/src/schema.js";
 import type { ColumnDecoder } from "hyparquet/src/types.js";
 import { decompressLz4, decompressLz4Raw, decompressZstd } from "hyparquet-compressors";
-import type { Cell } from "../../rows/columns.js";
+import type { Cell } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import type { Stored, ValueKind } from "./values.js";
 

@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { unescape as unescapePercents } from "node:querystring";
-import type { Cell } from "../../rows/columns.js";
+import type { Cell } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import type { FileLocation } from "../files/location.js";
 import { fixedFolders } from "../files/pattern.js";

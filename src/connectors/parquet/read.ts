@@ -1,6 +1,5 @@
-import { type Cell, type Column, type ColumnType, isNumeric, type Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
-import { rowConverter } from "../../rows/values.js";
+import { quote } from "../../base/index.js";
+import { type Cell, type Column, type ColumnType, isNumeric, type Row, rowConverter } from "../../rows/index.js";
 import { unpacked } from "../files/gzip.js";
 import { badFile, type Input } from "../files/input.js";
 import { eachPart, mapParts, type Parts, refuseOtherColumns } from "../files/parts.js";

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { ColumnChunk, SchemaTree } from "hyparquet";
-import type { Cell, ColumnType, Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
+import type { Cell, ColumnType, Row } from "../../rows/index.js";
 import { rowBatcher } from "../batches.js";
 import { bytesOf, type Input } from "../files/input.js";
 import { asDamage, type Footer } from "./footer.js";

@@ -1,5 +1,5 @@
 import type { TimeUnit } from "hyparquet/src/types.js";
-import { withoutTrailingZeros } from "../../rows/decimals.js";
+import { withoutTrailingZeros } from "../../rows/index.js";
 
 // Infinity and years outside 1 to 9999 are spelled as Postgres spells them, so they equal its values.
 

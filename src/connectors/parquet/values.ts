@@ -1,8 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { ConvertedType, LogicalType, SchemaElement } from "hyparquet";
 import { parseFloat16 } from "hyparquet/src/convert.js";
-import type { ColumnType } from "../../rows/columns.js";
-import { plainDecimal, shortestSingle } from "../../rows/decimals.js";
+import { type ColumnType, plainDecimal, shortestSingle } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { dateCell, int96Nanoseconds, intervalCell, timeCell, timestampCells } from "./times.js";
 

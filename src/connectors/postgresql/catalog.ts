@@ -1,5 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import { capacityOf } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import { tableNameParts } from "../database/settings.js";

@@ -1,7 +1,7 @@
 // Finds the server, and the kind of encryption, that libpq would settle on.
 import type { Socket } from "node:net";
 import postgres from "postgres";
-import { codeOf } from "../../rows/errors.js";
+import { codeOf } from "../../base/index.js";
 import { type Encryption, encryptionsOf, isForEncryption } from "./encryption.js";
 import { type Parameters, urlOf } from "./parameters.js";
 import { KEEP_ALIVE_SECONDS, nameOf, openSocket, type Place, poolAt } from "./socket.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
 import { isPlaceholder, NAMES_A_SERVER, type ServerSettings, serverSettings } from "../database/settings.js";
 import { readParameters, SSL_MODES, settleParameters, urlOf } from "./parameters.js";
 

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import type { Field } from "../database/types.js";
 import type { RawRows } from "../types.js";
 

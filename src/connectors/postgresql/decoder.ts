@@ -1,4 +1,4 @@
-import type { ColumnType, Row } from "../../rows/columns.js";
+import type { ColumnType, Row } from "../../rows/index.js";
 import { unpadded } from "../database/capacity.js";
 
 const ESCAPES: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };

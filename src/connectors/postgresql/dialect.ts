@@ -1,4 +1,4 @@
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
 import type { Capacity } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Dialect, SqlColumn } from "../database/types.js";

@@ -1,4 +1,4 @@
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import type { Interceptor, Table } from "../database/types.js";
 import type { Ask } from "./catalog.js";
 

@@ -1,5 +1,5 @@
 // Postgres rounds an interval to its column's last field, and a fraction of a year to months, without a word.
-import { decimalPlaces, plainDecimal, scaledDecimal } from "../../rows/decimals.js";
+import { decimalPlaces, plainDecimal, scaledDecimal } from "../../rows/index.js";
 
 const SECOND = 1_000_000n;
 const DAY = 86_400n * SECOND;

@@ -1,7 +1,14 @@
 // An array's cell is Postgres's text for it, `{1,2}`, as history has always held it. It becomes a list where lists exist.
-import type { Column } from "../../rows/columns.js";
-import { canonicalJson, isJsonObject, type Json, stringifyJson, tryJson } from "../../rows/json.js";
-import { fits, parseValue } from "../../rows/values.js";
+import {
+  type Column,
+  canonicalJson,
+  fits,
+  isJsonObject,
+  type Json,
+  parseValue,
+  stringifyJson,
+  tryJson,
+} from "../../rows/index.js";
 import { type Capacity, type Parts, sourceCapacity, unpadded } from "../database/capacity.js";
 import { type Items, parseArray, spellArray } from "./literals.js";
 

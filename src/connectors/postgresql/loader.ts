@@ -1,5 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import type { Loader, Loading } from "../database/transfer.js";
 import type { Field } from "../database/types.js";
 import type { Client } from "./client.js";

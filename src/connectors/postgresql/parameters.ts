@@ -2,8 +2,7 @@
 import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { unescape as unescapeUrl } from "node:querystring";
-import { rememberSecret } from "../../config/secrets.js";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError, rememberSecret } from "../../base/index.js";
 
 export type Parameters = Map<string, string>;
 

@@ -1,5 +1,5 @@
 // With row_security off, the server fails any statement that a policy would filter, however deep in views and functions.
-import { quote, type RowtrailError } from "../../rows/errors.js";
+import { quote, type RowtrailError } from "../../base/index.js";
 import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
 import type { Ask } from "./catalog.js";
 

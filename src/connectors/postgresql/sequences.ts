@@ -1,4 +1,4 @@
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Field, Table } from "../database/types.js";
 import type { Ask } from "./catalog.js";

@@ -1,4 +1,4 @@
-import { type Json, parseJson, tryJson } from "../../rows/json.js";
+import { type Json, parseJson, tryJson } from "../../rows/index.js";
 import { markOf } from "../files/encoding.js";
 import { badAnswer, excerpt } from "./errors.js";
 import { memberAt } from "./paths.js";

@@ -1,6 +1,5 @@
 import { unescape as unescapeUrl } from "node:querystring";
-import { rememberSecret } from "../../config/secrets.js";
-import { quote, within } from "../../rows/errors.js";
+import { quote, rememberSecret, within } from "../../base/index.js";
 import { jsonOf, reasonGiven } from "./answers.js";
 import { badAnswer, requestFailed, shownUrl } from "./errors.js";
 import { encodeParameters } from "./parameters.js";

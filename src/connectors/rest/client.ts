@@ -1,6 +1,6 @@
-import { isCredentialName } from "../../config/credentials.js";
-import { RowtrailError } from "../../rows/errors.js";
-import { isJsonObject, type JsonObject, stringifyJson } from "../../rows/json.js";
+import { RowtrailError } from "../../base/index.js";
+import { isCredentialName } from "../../config/index.js";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../rows/index.js";
 import { reasonGiven } from "./answers.js";
 import { authorize } from "./authentication.js";
 import { requestFailed } from "./errors.js";

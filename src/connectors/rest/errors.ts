@@ -1,5 +1,4 @@
-import { redact } from "../../config/secrets.js";
-import { codeOf, messageOf, quote, RowtrailError } from "../../rows/errors.js";
+import { codeOf, messageOf, quote, RowtrailError, redact } from "../../base/index.js";
 
 /** The API couldn't be reached, or refused. */
 export function requestFailed(message: string, transient = false): RowtrailError {

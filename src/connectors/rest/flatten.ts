@@ -1,6 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { quote } from "../../rows/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../rows/json.js";
+import { quote } from "../../base/index.js";
+import { isJsonObject, type Json, type JsonObject, type Row } from "../../rows/index.js";
 import { parsedBatches } from "../batches.js";
 import type { TableRead } from "../types.js";
 import { type Expectations, knownNames } from "../untyped/names.js";

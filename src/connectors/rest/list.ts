@@ -1,5 +1,5 @@
-import { within } from "../../rows/errors.js";
-import type { JsonObject } from "../../rows/json.js";
+import { within } from "../../base/index.js";
+import type { JsonObject } from "../../rows/index.js";
 import type { ReadFacts, ReadOptions } from "../types.js";
 import type { Client, Position } from "./client.js";
 import { incomplete, shownUrl } from "./errors.js";

@@ -1,5 +1,5 @@
-import { quote } from "../../rows/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../../rows/json.js";
+import { quote } from "../../base/index.js";
+import { isJsonObject, type Json, type JsonObject } from "../../rows/index.js";
 import { complaintOf, jsonOf } from "./answers.js";
 import { badAnswer, excerpt, incomplete } from "./errors.js";
 import { envelopeOf, type Member, memberAt } from "./paths.js";

@@ -1,5 +1,5 @@
-import { counted, quote } from "../../rows/errors.js";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { counted, quote } from "../../base/index.js";
+import { type JsonObject, stringifyJson } from "../../rows/index.js";
 import { reasonGiven, reasonOf, refusalBody } from "./answers.js";
 import { type Client, type Position, refusal } from "./client.js";
 import { badAnswer, incomplete } from "./errors.js";

@@ -1,5 +1,5 @@
-import { quote } from "../../rows/errors.js";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../rows/json.js";
+import { quote } from "../../base/index.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../rows/index.js";
 import { nextInLinkHeader } from "./answers.js";
 import type { Position } from "./client.js";
 import { badAnswer, excerpt, incomplete } from "./errors.js";

@@ -1,5 +1,5 @@
 import { unescape as unescapeUrl } from "node:querystring";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../rows/json.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../rows/index.js";
 
 function encoded(text: string): string {
   // A round trip through UTF-8 replaces the lone surrogates that encodeURIComponent throws on.

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { isJsonObject, type Json } from "../../rows/json.js";
+import { isJsonObject, type Json } from "../../rows/index.js";
 import { excerpt } from "./errors.js";
 
 /** A value in an answer, with its dotted path or its header's name. */

@@ -1,6 +1,6 @@
-import type { Endpoint } from "../../config/types.js";
-import { within } from "../../rows/errors.js";
-import type { JsonObject } from "../../rows/json.js";
+import { within } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
+import type { JsonObject } from "../../rows/index.js";
 import type { ReadOptions, TableRead } from "../types.js";
 import { readRecords } from "../untyped/records.js";
 import { openClient } from "./client.js";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
+import { type JsonObject, stringifyJson } from "../../rows/index.js";
 import { memberAt } from "./paths.js";
 
 function keyOf(row: JsonObject, key: readonly string[]): unknown[] | undefined {

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RowtrailError } from "../../rows/errors.js";
+import { RowtrailError } from "../../base/index.js";
 import { waitReporter } from "../waits.js";
 import { excerpt, requestFailed, shownUrl } from "./errors.js";
 import { type Setback, setbackOf } from "./rate-limits.js";

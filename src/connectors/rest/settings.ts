@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { httpUrl } from "../../config/parts.js";
-import { ExactNumber, isJsonObject } from "../../rows/json.js";
+import { httpUrl } from "../../config/index.js";
+import { ExactNumber, isJsonObject } from "../../rows/index.js";
 
 export const JSON_TYPE = "application/json";
 export const FORM_TYPE = "application/x-www-form-urlencoded";

@@ -1,6 +1,6 @@
 // How APIs say that a list goes on or ends, in the body or in headers, whether or not a setting points there.
-import { counted } from "../../rows/errors.js";
-import { isJsonObject, type Json, tryJson } from "../../rows/json.js";
+import { counted } from "../../base/index.js";
+import { isJsonObject, type Json, tryJson } from "../../rows/index.js";
 import { nextInLinkHeader } from "./answers.js";
 import { excerpt } from "./errors.js";
 import { envelopeOf, type Member, squashed } from "./paths.js";

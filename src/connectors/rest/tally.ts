@@ -1,4 +1,4 @@
-import { counted, figure, quote } from "../../rows/errors.js";
+import { counted, figure, quote } from "../../base/index.js";
 import { badAnswer, incomplete } from "./errors.js";
 import type { Page } from "./page.js";
 import type { Count, Pager } from "./paging.js";

@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
-import { codeOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, RowtrailError } from "../../base/index.js";
 import { waitReporter } from "../waits.js";
 import { badAnswer, connectionFault, excerpt, requestFailed } from "./errors.js";
 import type { Settings } from "./settings.js";

@@ -1,5 +1,5 @@
 import mssql from "mssql";
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { followRequests } from "../database/requests.js";
 import { failOnSilence, TIMING } from "../database/silence.js";
 import type { OnWait } from "../waits.js";

@@ -1,5 +1,5 @@
 import { unescape as unescapeUrl } from "node:querystring";
-import { RowtrailError, suggest } from "../../rows/errors.js";
+import { RowtrailError, suggest } from "../../base/index.js";
 
 /** Each setting with its other names in ADO.NET, ODBC, JDBC and URLs. Case, spaces and underscores don't count. */
 const SYNONYMS = {

@@ -1,7 +1,6 @@
 import type { config as DriverConfig } from "mssql";
 import * as z from "zod";
-import { rememberSecret } from "../../config/secrets.js";
-import { messageOf } from "../../rows/errors.js";
+import { messageOf, rememberSecret } from "../../base/index.js";
 import { isPlaceholder, NAMES_A_SERVER, serverSettings } from "../database/settings.js";
 import { badConnection, type Keywords, parseConnectionString } from "./connection-string.js";
 import { certificateName } from "./encryption.js";

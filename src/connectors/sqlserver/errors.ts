@@ -1,4 +1,4 @@
-import { codeOf, messageOf, RowtrailError } from "../../rows/errors.js";
+import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
 import { causeOf, DatabaseError } from "../database/sessions.js";
 
 const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMED?OUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;

@@ -1,4 +1,4 @@
-import { quote } from "../../rows/errors.js";
+import { quote } from "../../base/index.js";
 import type { Interceptor, Right, Table } from "../database/types.js";
 import type { Client } from "./client.js";
 import { inDatabaseOf, parseName } from "./names.js";

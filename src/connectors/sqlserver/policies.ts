@@ -1,4 +1,4 @@
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
 import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
 import type { Client } from "./client.js";
 import { literal } from "./dialect.js";

@@ -1,5 +1,5 @@
 // An identity column needs nothing here: the server moves it past each id that is inserted, and never back.
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
 import { named } from "../database/columns.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Field, Table } from "../database/types.js";

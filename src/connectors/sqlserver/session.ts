@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { quote as quoted } from "../../rows/errors.js";
+import { quote as quoted } from "../../base/index.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
 import type { Session, Table, TableColumn } from "../database/types.js";
 import type { OnWait } from "../waits.js";

@@ -1,5 +1,5 @@
 import mssql from "mssql";
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import type { Field, Session } from "../database/types.js";
 import type { Client } from "./client.js";
 import { dialect, isNarrow, sameText } from "./dialect.js";

@@ -1,5 +1,5 @@
 import type { Request } from "mssql";
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { rowBatcher } from "../batches.js";
 import { explain } from "./errors.js";
 

@@ -1,7 +1,12 @@
-import type { Cell, Row } from "../../rows/columns.js";
-import { plainDecimal, shortestSingle, withoutTrailingZeros } from "../../rows/decimals.js";
-import { quote } from "../../rows/errors.js";
-import { parseValue } from "../../rows/values.js";
+import { quote } from "../../base/index.js";
+import {
+  type Cell,
+  parseValue,
+  plainDecimal,
+  type Row,
+  shortestSingle,
+  withoutTrailingZeros,
+} from "../../rows/index.js";
 import { baseName, unpadded } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { SqlColumn } from "../database/types.js";

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import * as z from "zod";
-import type { Endpoint } from "../../config/types.js";
-import { type JsonObject, stringifyJson } from "../../rows/json.js";
-import { visible } from "../../rows/visible.js";
+import { visible } from "../../base/index.js";
+import type { Endpoint } from "../../config/index.js";
+import { type JsonObject, stringifyJson } from "../../rows/index.js";
 import { noSettings } from "../files/connector.js";
 import type { Connector, Source } from "../types.js";
 import { readRecords } from "../untyped/records.js";

@@ -1,6 +1,4 @@
-import { type Cell, type ColumnType, isNumeric } from "../../rows/columns.js";
-import { withoutTrailingZeros } from "../../rows/decimals.js";
-import { fits, parseValue } from "../../rows/values.js";
+import { type Cell, type ColumnType, fits, isNumeric, parseValue, withoutTrailingZeros } from "../../rows/index.js";
 import { readBoolean } from "./booleans.js";
 import { ambiguous, type Conventions, type Spelling } from "./conventions.js";
 import { readClock, readMoment } from "./moments.js";

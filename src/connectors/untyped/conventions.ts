@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../base/index.js";
 
 /** The settings that decide what a file's own values leave open. */
 export const conventionSettings = {

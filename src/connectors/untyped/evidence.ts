@@ -1,5 +1,4 @@
-import type { ColumnType } from "../../rows/columns.js";
-import { fits } from "../../rows/values.js";
+import { type ColumnType, fits } from "../../rows/index.js";
 import { areBooleans, readBoolean } from "./booleans.js";
 import type { Conventions, DecimalMark } from "./conventions.js";
 import { readClock, readMoment } from "./moments.js";

@@ -1,4 +1,4 @@
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { readUnderEitherMark } from "./numbers.js";
 
 const TOTAL = /^(?:(?:grand |sub ?)?totals?|sum|summe|summa|gesamt|totalt|totaal|totale):?$/i;

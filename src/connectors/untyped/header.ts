@@ -1,5 +1,5 @@
-import type { Row } from "../../rows/columns.js";
-import { within } from "../../rows/errors.js";
+import { within } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { readMoment } from "./moments.js";
 import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "./names.js";

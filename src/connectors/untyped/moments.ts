@@ -1,4 +1,4 @@
-import { isDate, parseMoment, parseTime } from "../../rows/times.js";
+import { isDate, parseMoment, parseTime } from "../../rows/index.js";
 import type { Conventions, DateOrder } from "./conventions.js";
 
 export interface Moment {

@@ -1,7 +1,6 @@
-import type { DeclaredType } from "../../config/types.js";
-import { type Column, namesOf } from "../../rows/columns.js";
-import { counted, RowtrailError } from "../../rows/errors.js";
-import { MAX_COLUMNS } from "../../rows/limits.js";
+import { counted, RowtrailError } from "../../base/index.js";
+import type { DeclaredType } from "../../config/index.js";
+import { type Column, MAX_COLUMNS, namesOf } from "../../rows/index.js";
 import type { ReadOptions } from "../types.js";
 import type { Conventions, Spelling } from "./conventions.js";
 

@@ -1,4 +1,4 @@
-import { plainDecimal } from "../../rows/decimals.js";
+import { plainDecimal } from "../../rows/index.js";
 import type { DecimalMark } from "./conventions.js";
 
 function pattern(mark: string, otherMark: string): RegExp {

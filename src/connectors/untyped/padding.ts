@@ -1,6 +1,6 @@
 // Zeros at the end of a fraction mean nothing in a price, and something in a version. Only a program that saves a
 // column again adds or drops them in all its cells alike.
-import { decimalPlaces } from "../../rows/decimals.js";
+import { decimalPlaces } from "../../rows/index.js";
 
 export interface Padding {
   /** Takes a plain decimal. */

@@ -1,7 +1,18 @@
-import { type Cell, type ColumnType, namesOf, type Row } from "../../rows/columns.js";
-import { plainDecimal, shortestDecimal } from "../../rows/decimals.js";
-import { canonicalJson, ExactNumber, type Json, type JsonObject, stringifyJson } from "../../rows/json.js";
-import { fits, parseValue } from "../../rows/values.js";
+import {
+  type Cell,
+  type ColumnType,
+  canonicalJson,
+  ExactNumber,
+  fits,
+  type Json,
+  type JsonObject,
+  namesOf,
+  parseValue,
+  plainDecimal,
+  type Row,
+  shortestDecimal,
+  stringifyJson,
+} from "../../rows/index.js";
 import { checkColumnCount, type Expectations, expectedOf, knownNames, type NotedColumn, respell } from "./names.js";
 import { columnOf, misfit, type TypeRule, typeRule } from "./rules.js";
 

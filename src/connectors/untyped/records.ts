@@ -1,5 +1,5 @@
-import { within } from "../../rows/errors.js";
-import { type JsonObject, parseJson, stringifyJson } from "../../rows/json.js";
+import { within } from "../../base/index.js";
+import { type JsonObject, parseJson, stringifyJson } from "../../rows/index.js";
 import { convertedBatches, passesRowLimit } from "../convert.js";
 import { badFile } from "../files/input.js";
 import { ROW_LIMIT } from "../files/split.js";

@@ -1,5 +1,5 @@
-import type { ColumnType } from "../../rows/columns.js";
-import { quote, RowtrailError } from "../../rows/errors.js";
+import { quote, RowtrailError } from "../../base/index.js";
+import type { ColumnType } from "../../rows/index.js";
 import type { Conventions, Spelling } from "./conventions.js";
 import type { Expected, NotedColumn } from "./names.js";
 

@@ -1,5 +1,4 @@
-import type { ColumnType } from "../../rows/columns.js";
-import { fits } from "../../rows/values.js";
+import { type ColumnType, fits } from "../../rows/index.js";
 import { type CellRule, familyOf } from "./cells.js";
 import type { Conventions, DecimalMark } from "./conventions.js";
 import { candidates, type Evidence, momentEvidence, numberEvidence } from "./evidence.js";

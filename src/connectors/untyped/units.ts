@@ -1,4 +1,4 @@
-import type { Row } from "../../rows/columns.js";
+import type { Row } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { familyOf } from "./cells.js";
 import { readMoment } from "./moments.js";

@@ -1,5 +1,5 @@
 // Which decimal mark or date order a column is read with, when the settings don't say.
-import type { ColumnType } from "../../rows/columns.js";
+import type { ColumnType } from "../../rows/index.js";
 import { type DateOrder, type DecimalMark, overturned } from "./conventions.js";
 import type { Evidence } from "./evidence.js";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
-import { csvLine, defuseFormulas } from "../../../src/connectors/csv/write.js";
+import { csvLine, defuseFormulas } from "../../../src/connectors/index.js";
 import { anyColumns, anyRows } from "../files/arbitraries.js";
 import { columnsOf, endpoint, fileWith, readAll } from "../files/support.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { ExactNumber, parseJson } from "../../../src/rows/json.js";
+import { ExactNumber, parseJson } from "../../../src/rows/index.js";
 import { onEachDatabase, signal } from "./harness.js";
 
 const options = { signal, print: () => {} };

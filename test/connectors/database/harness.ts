@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, describe, expect } from "vitest";
-import { parsedBatches } from "../../../src/connectors/batches.js";
+import { parsedBatches } from "../../../src/connectors/index.js";
 import { postgresql } from "../../../src/connectors/postgresql/index.js";
 import { sqlserver } from "../../../src/connectors/sqlserver/index.js";
 import { createDatabase, hasPostgres } from "../../support/postgres.js";

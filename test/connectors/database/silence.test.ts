@@ -1,7 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { beforeAll, describe, test } from "vitest";
-import { TIMING } from "../../../src/connectors/database/silence.js";
-import { followWaits } from "../../../src/connectors/waits.js";
+import { followWaits, TIMING } from "../../../src/connectors/index.js";
 import { startSilentProxy } from "../../support/silent-proxy.js";
 import { batchesOf, onEachDatabase, readOptions, rows, rowsOf } from "./harness.js";
 

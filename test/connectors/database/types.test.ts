@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { exactForm } from "../../../src/rows/canonical.js";
-import { rowConverter } from "../../../src/rows/values.js";
+import { exactForm, rowConverter } from "../../../src/rows/index.js";
 import { MSSQL, POSTGRES, readOptions, rowsOf, sorted, suiteDatabase } from "./harness.js";
 
 const UUID = "0a1b2c3d-0000-4000-8000-00000000abcd";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { checkPipeline } from "../../../src/sync/check.js";
+import { checkPipeline } from "../../../src/runs/index.js";
 import { createPipeline } from "../../support/pipeline.js";
 import { createProject } from "../../support/project.js";
 import { workbook } from "./workbook.js";

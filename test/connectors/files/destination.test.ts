@@ -13,7 +13,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
 import { json } from "../../../src/connectors/json/index.js";
-import { createHasher } from "../../../src/rows/canonical.js";
+import { createHasher } from "../../../src/rows/index.js";
 import { DEFAULT_RULES } from "../../rows/helpers.js";
 import { anyColumns, anyRows } from "./arbitraries.js";
 import { columnsOf, delivery, endpoint, fileWith, readAll, signal } from "./support.js";

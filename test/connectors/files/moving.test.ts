@@ -1,11 +1,9 @@
 import { cpSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { loadConfig } from "../../../src/config/load.js";
+import { loadConfig } from "../../../src/config/index.js";
 import { connectors } from "../../../src/connectors/index.js";
-import { readRun } from "../../../src/log/runs.js";
-import { decide } from "../../../src/sync/decide.js";
-import { reportOn, syncNow } from "../../../src/sync/sync.js";
+import { decide, readRun, reportOn, syncNow } from "../../../src/runs/index.js";
 import { createProject, fileSource } from "../../support/project.js";
 
 let project;

@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { afterAll } from "vitest";
-import { parsedBatches } from "../../../src/connectors/batches.js";
-import { createHasher } from "../../../src/rows/canonical.js";
+import { parsedBatches } from "../../../src/connectors/index.js";
+import { createHasher } from "../../../src/rows/index.js";
 import { DEFAULT_RULES } from "../../rows/helpers.js";
 
 const root = mkdtempSync(join(tmpdir(), "rowtrail-files-"));

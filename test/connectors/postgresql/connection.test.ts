@@ -1,6 +1,7 @@
 import postgres from "postgres";
 import { expect, test } from "vitest";
-import { addressOf, connectionSchema } from "../../../src/connectors/postgresql/connection.js";
+import { addressOf } from "../../../src/connectors/index.js";
+import { connectionSchema } from "../../../src/connectors/postgresql/connection.js";
 import { postgresql } from "../../../src/connectors/postgresql/index.js";
 
 test.each([

@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { beforeEach, onTestFinished, vi } from "vitest";
-import { parsedBatches } from "../../../src/connectors/batches.js";
+import { parsedBatches } from "../../../src/connectors/index.js";
 import { rest } from "../../../src/connectors/rest/index.js";
 
 beforeEach(() => {

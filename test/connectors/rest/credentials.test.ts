@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { redact } from "../../../src/config/secrets.js";
+import { redact } from "../../../src/base/index.js";
 import { answer, failureOf, idsOf, items, readApi, startApi } from "./api.js";
 
 const base64 = (text) => Buffer.from(text).toString("base64");

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { syncNow } from "../../../src/sync/sync.js";
+import { syncNow } from "../../../src/runs/index.js";
 import { createProject } from "../../support/project.js";
 import { items, startApi } from "./api.js";
 

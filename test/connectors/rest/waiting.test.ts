@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { followWaits } from "../../../src/connectors/waits.js";
+import { followWaits } from "../../../src/connectors/index.js";
 import { answer, failureOf, idsOf, items, readApi, startApi } from "./api.js";
 
 describe("a rate limit", () => {

@@ -1,7 +1,8 @@
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { describe, expect, test } from "vitest";
-import { connectionSchema, serverOf } from "../../../src/connectors/sqlserver/connection.js";
+import { serverOf } from "../../../src/connectors/index.js";
+import { connectionSchema } from "../../../src/connectors/sqlserver/connection.js";
 
 function read(settings) {
   const { config } = serverOf(typeof settings === "string" ? { connection_string: settings } : settings);

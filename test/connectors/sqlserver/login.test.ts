@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { serverOf } from "../../../src/connectors/sqlserver/connection.js";
+import { serverOf } from "../../../src/connectors/index.js";
 import { explain } from "../../../src/connectors/sqlserver/errors.js";
 import { sqlserver } from "../../../src/connectors/sqlserver/index.js";
 import { createPool } from "../../../src/connectors/sqlserver/pool.js";

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { strictestRead } from "../../../src/connectors/database/isolation.js";
+import { serverOf } from "../../../src/connectors/index.js";
 import { openClient } from "../../../src/connectors/sqlserver/client.js";
 import { sqlColumn } from "../../../src/connectors/sqlserver/columns.js";
-import { serverOf } from "../../../src/connectors/sqlserver/connection.js";
 import { explain } from "../../../src/connectors/sqlserver/errors.js";
 import { isolate } from "../../../src/connectors/sqlserver/isolation.js";
 import { refusePolicies, refuseShortfall } from "../../../src/connectors/sqlserver/policies.js";

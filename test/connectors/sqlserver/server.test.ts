@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { serverOf } from "../../../src/connectors/index.js";
 import { sqlColumn } from "../../../src/connectors/sqlserver/columns.js";
-import { serverOf } from "../../../src/connectors/sqlserver/connection.js";
 import { connect } from "../../../src/connectors/sqlserver/session.js";
 import { shapeFromText } from "../../../src/connectors/sqlserver/spatial.js";
 import { MSSQL, rows, signal, suiteDatabase } from "../database/harness.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { staticRows } from "../../../src/connectors/static/index.js";
-import { ExactNumber } from "../../../src/rows/json.js";
+import { ExactNumber } from "../../../src/rows/index.js";
 import { readAll, signal } from "../files/support.js";
 
 const endpoint = (rows) => ({ name: "rows", type: "Static", connection: { static: rows }, config: {}, directory: "." });

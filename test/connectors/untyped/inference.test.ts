@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
-import { keyEncoder } from "../../../src/rows/keys.js";
+import { keyEncoder } from "../../../src/rows/index.js";
 import { columnsOf, endpoint, fileWith, readAll } from "../files/support.js";
 
 const read = (content, settings = {}, options = {}) =>

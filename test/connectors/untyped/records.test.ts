@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { readRecords } from "../../../src/connectors/untyped/records.js";
+import { readRecords } from "../../../src/connectors/index.js";
 import { readAll } from "../files/support.js";
 
 const read = (records) => readAll({ read: (options) => readRecords({ place: "the list", records }, options) });

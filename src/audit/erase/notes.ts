@@ -1,0 +1,61 @@
+import {
+  bySize,
+  type History,
+  keysetBatches,
+  loadData,
+  Mentions,
+  slotsOf,
+  type Version,
+  versionColumns,
+} from "../../history/index.js";
+import { MAX_BATCH_BYTES } from "../../rows/index.js";
+import type { Db } from "../../store/index.js";
+
+async function* storedRows(history: History, key: string): AsyncGenerator<string | null> {
+  const { db, pipelineId } = history;
+  const read = (last: Version | undefined, limit: number) => db<Version[]>`
+    select ${versionColumns(db)} from rowtrail.row_versions v
+    where pipeline_id = ${pipelineId} and key = ${key} and snapshot > ${last?.snapshot ?? 0} order by snapshot limit ${limit}`;
+  for await (const versions of keysetBatches(read)) {
+    for (const group of bySize(versions, ({ bytes }) => bytes)) yield* group.map(await loadData(history, group));
+  }
+}
+
+/** What the destination was seen to have. */
+async function* seenRows({ db, pipelineId }: History, key: string): AsyncGenerator<string> {
+  const seen = () => db`pipeline_id = ${pipelineId} and key = ${key} and before_data is not null`;
+  const entries = await db<{ id: number; bytes: number }[]>`
+    select id, bytes + ${MAX_BATCH_BYTES / 4_096}::int as bytes from rowtrail.plan_entries where ${seen()}`;
+  for (const group of bySize(entries, ({ bytes }) => bytes)) {
+    const rows = await db<{ beforeData: string }[]>`
+      select before_data from rowtrail.plan_entries where ${seen()} and id + 0 = any(${group.map(({ id }) => id)}::int8[])`;
+    yield* rows.map(({ beforeData }) => beforeData);
+  }
+}
+
+/** Knows a key, and every value that the store has for it. */
+export async function mentionsOf(history: History, key: string): Promise<Mentions> {
+  const mentions = new Mentions(key);
+  for (const rows of [storedRows(history, key), seenRows(history, key)]) {
+    for await (const data of rows) if (data !== null) mentions.addRow(slotsOf(data));
+  }
+  const copies = history.db<{ data: string }[]>`
+    select data from rowtrail.kept_rows where pipeline_id = ${history.pipelineId} and key = ${key}`;
+  // A cascade's copy is a JSON object, whose values are found as those of a JSON cell are.
+  for (const { data } of await copies) mentions.addRow(data.startsWith("[") ? slotsOf(data) : [data]);
+  return mentions;
+}
+
+/** The positions of the events whose error text, comment or reason mentions the row. */
+export async function notesMentioning(db: Db, pipelineId: number, mentions: Mentions): Promise<number[]> {
+  type Note = { position: number; note: string };
+  const read = (last: Note | undefined, limit: number) => db<Note[]>`
+    select position, note from rowtrail.events
+    where pipeline_id = ${pipelineId} and position > ${last?.position ?? 0} and note is not null
+    order by position limit ${limit}`;
+  const positions: number[] = [];
+  for await (const notes of keysetBatches(read, 500, 500)) {
+    for (const { position, note } of notes) if (mentions.foundIn(note)) positions.push(position);
+  }
+  return positions;
+}

@@ -1,0 +1,27 @@
+import { type ChangeStats, STAT_OF } from "../../rows/index.js";
+
+/** Where a finding is, as far as that is known. */
+export interface Place {
+  /** An event's position. */
+  event?: number;
+  snapshot?: number;
+  /** An encoded key. */
+  key?: string;
+  run?: string;
+}
+
+/** Thrown by a check at the first thing that doesn't agree with the log. */
+export class Finding extends Error {
+  readonly place: Place;
+
+  constructor(message: string, place: Place = {}) {
+    super(message);
+    this.place = place;
+  }
+}
+
+export const STATS = Object.values(STAT_OF);
+
+export function sameStats(a: ChangeStats | null | undefined, b: ChangeStats | null | undefined): boolean {
+  return STATS.every((stat) => a?.[stat] === b?.[stat]);
+}

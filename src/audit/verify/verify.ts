@@ -1,0 +1,131 @@
+import { quote, RowtrailError } from "../../base/index.js";
+import { findPipeline, listPipelines, type Pipeline } from "../../history/index.js";
+import { describeKey, keyParts } from "../../rows/index.js";
+import { newestPosition, type Sql, type Store } from "../../store/index.js";
+import { firstGap } from "./chain.js";
+import { checkEntries } from "./entries.js";
+import { Finding, type Place } from "./finding.js";
+import { type Head, parseHead, unaccounted } from "./heads.js";
+import { Ledger } from "./ledger.js";
+import { checkPipeline } from "./pipeline.js";
+import { checkRuns } from "./runs.js";
+import { checkSnapshots } from "./snapshots.js";
+
+/** Something that was altered, inserted or removed. The message has the place in it too. */
+export interface Problem extends Place {
+  pipeline?: string;
+  message: string;
+}
+
+/** A pipeline whose log is intact. */
+export interface Verified {
+  pipeline: string;
+  /** The newest event's hash, in hex, which vouches for everything before it. Null without events. */
+  head: string | null;
+  events: number;
+  runs: number;
+  snapshots: number;
+  versions: number;
+  /** The versions whose values were erased, pruned or purged. */
+  blanked: number;
+  erasures: number;
+}
+
+export interface Verification {
+  ok: boolean;
+  pipelines: Verified[];
+  /** The first of each pipeline, and then those of the store as a whole. */
+  problems: Problem[];
+}
+
+export interface VerifyOptions {
+  /** A stored pipeline's name. Without it, the whole store. */
+  pipeline?: string;
+  /** Heads that were kept from earlier, each as `HASH` or `PIPELINE=HASH`. The log must still have each. */
+  heads?: readonly string[];
+  signal?: AbortSignal;
+  onPipeline?(name: string): void;
+}
+
+const POSITIONS_AT_A_TIME = 50_000;
+
+function problemOf({ message, place }: Finding, pipeline?: Pick<Pipeline, "name" | "keyColumns">): Problem {
+  const { snapshot, key, run } = place;
+  const keyNames = Array.isArray(pipeline?.keyColumns) ? pipeline.keyColumns : [];
+  const where = [
+    pipeline ? `Pipeline ${quote(pipeline.name)}` : "The store",
+    snapshot !== undefined && `snapshot ${snapshot}`,
+    key !== undefined && `key ${describeKey(keyNames, keyParts(key)) || quote(key)}`,
+    run !== undefined && `run ${run}`,
+  ];
+  return { pipeline: pipeline?.name, ...place, message: `${where.filter(Boolean).join(", ")}: ${message}.` };
+}
+
+async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: AbortSignal): Promise<Verified> {
+  await ledger.catchUp(sql);
+  // What is appended from here on is chained too, but its snapshots aren't read, so it is no head to vouch for.
+  const { events } = ledger;
+  const head = ledger.end.hash || null;
+  const { prunedThrough, ...counts } = await checkSnapshots(sql, ledger, signal);
+  await checkPipeline(ledger, prunedThrough);
+  const runs = await checkRuns(ledger, signal);
+  await checkEntries(sql, ledger.pipelineId, signal);
+  return { pipeline: name, head, events, runs, ...counts, erasures: ledger.erasures.size };
+}
+
+/** Finds the last events of a pipeline, or a whole pipeline, missing from among the others. */
+async function checkPositions(sql: Sql): Promise<void> {
+  const newest = await newestPosition(sql);
+  for (let after = 0; after < newest; after += POSITIONS_AT_A_TIME) {
+    const through = Math.min(after + POSITIONS_AT_A_TIME, newest);
+    const gap = await firstGap(sql, after, through + 1);
+    if (gap !== undefined) throw new Finding(`Event ${gap} was removed`, { event: gap });
+    const [stray] = await sql<{ position: number }[]>`
+      select position from rowtrail.events
+      where position > ${after} and position <= ${through} and pipeline_id + 0 <> all(array(select id from rowtrail.pipelines))
+      order by position limit 1`;
+    if (stray) throw new Finding(`The pipeline of event ${stray.position} was removed`, { event: stray.position });
+  }
+}
+
+async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Pipeline[]> {
+  if (name === undefined) return listPipelines(sql);
+  const pipeline = await findPipeline(sql, name);
+  if (!pipeline) throw new RowtrailError("PIPELINE_NOT_FOUND", `The store has no pipeline named ${quote(name)}.`);
+  return [pipeline];
+}
+
+async function missingHead(sql: Sql, head: Head, only: string | undefined): Promise<Problem> {
+  const { hash, pipeline = only } = head;
+  if (only !== undefined && pipeline !== undefined && pipeline !== only && (await findPipeline(sql, pipeline))) {
+    const advice = "Leave that head out, or verify all pipelines.";
+    throw new RowtrailError("BAD_USAGE", `A head is given for ${quote(pipeline)}, which isn't verified. ${advice}`);
+  }
+  const finding = new Finding(`No intact event has the head ${hash}: the log was rewritten, or cut short, before it`);
+  return problemOf(finding, pipeline === undefined ? undefined : { name: pipeline, keyColumns: null });
+}
+
+/** Recomputes every digest and hash, and checks all other state against the events. Safe beside any other work. */
+export async function verify({ sql }: Store, options: VerifyOptions = {}): Promise<Verification> {
+  const pipelines = await pipelinesToVerify(sql, options.pipeline);
+  let heads = options.heads?.map(parseHead) ?? [];
+  const verified: Verified[] = [];
+  const problems: Problem[] = [];
+  const report = (pipeline?: Pipeline) => async (error: unknown) => {
+    if (error instanceof Finding) problems.push(problemOf(error, pipeline));
+    // A first dry run has a pipeline only for as long as it lasts.
+    else if (!pipeline || (await findPipeline(sql, pipeline.name))?.id === pipeline.id) throw error;
+  };
+  for (const pipeline of pipelines) {
+    options.onPipeline?.(pipeline.name);
+    const ledger = new Ledger(sql, pipeline.id, new Set(heads.map(({ hash }) => hash)));
+    await verifyPipeline(sql, ledger, pipeline.name, options.signal).then(
+      (done) => verified.push(done),
+      report(pipeline),
+    );
+    heads = unaccounted(heads, [pipeline.name, ...ledger.formerNames], ledger.foundHashes);
+  }
+  if (options.pipeline === undefined && problems.length === 0) await checkPositions(sql).catch(report());
+  for (const head of heads) problems.push(await missingHead(sql, head, options.pipeline));
+  return { ok: problems.length === 0, pipelines: verified, problems };
+}

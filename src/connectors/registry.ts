@@ -1,0 +1,59 @@
+import { RowtrailError } from "../base/index.js";
+import type { Endpoint } from "../config/index.js";
+import { csv } from "./csv/index.js";
+import { excel } from "./excel/index.js";
+import { json } from "./json/index.js";
+import { parquet } from "./parquet/index.js";
+import { postgresql } from "./postgresql/index.js";
+import { rest } from "./rest/index.js";
+import { sqlserver } from "./sqlserver/index.js";
+import { staticRows } from "./static/index.js";
+import type { Connector, Destination, DiffDestination, Source } from "./types.js";
+
+/** Every connector, by its `type` in the configuration. */
+export const connectors: Record<string, Connector> = {
+  Postgresql: postgresql,
+  Sqlserver: sqlserver,
+  Csv: csv,
+  Json: json,
+  Excel: excel,
+  Parquet: parquet,
+  Rest: rest,
+  Static: staticRows,
+};
+
+function unsupported(endpoint: Endpoint, role: string): never {
+  throw new RowtrailError("BAD_CONFIG", `${endpoint.name} is of type ${endpoint.type}, which can't be a ${role}.`);
+}
+
+export function openSource(endpoint: Endpoint): Source {
+  return connectors[endpoint.type]?.openSource(endpoint) ?? unsupported(endpoint, "source");
+}
+
+export function openDestination(endpoint: Endpoint): Destination {
+  return connectors[endpoint.type]?.openDestination?.(endpoint) ?? unsupported(endpoint, "destination");
+}
+
+export function openDiffDestination(endpoint: Endpoint): DiffDestination {
+  return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
+}
+
+export function feeds(destination: Endpoint, source: Endpoint): boolean {
+  return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
+}
+
+export async function isAlias(destination: Endpoint, signal: AbortSignal): Promise<boolean> {
+  return (await connectors[destination.type]?.isAlias?.(destination, signal)) ?? false;
+}
+
+export async function sharesRows(
+  first: Endpoint,
+  second: Endpoint,
+  signal: AbortSignal,
+  firstIsAlias?: boolean,
+): Promise<boolean> {
+  return (
+    first.type === second.type &&
+    ((await connectors[first.type]?.sharesRows?.(first, second, signal, firstIsAlias)) ?? false)
+  );
+}

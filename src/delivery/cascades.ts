@@ -1,0 +1,99 @@
+// A delivery changes only what its plan showed, or what a person approved beyond that. Whatever else goes is copied.
+
+import { RowtrailError } from "../base/index.js";
+import type { Cascade, Write } from "../connectors/index.js";
+import { cascadeHold, coveredBy, type SideEffect } from "../gate/index.js";
+import { type History, isErased, layoutAt, readErasedKeys, readPipeline } from "../history/index.js";
+import { type JsonObject, keyColumnsOf, keyFromInput, stringifyJson } from "../rows/index.js";
+import type { RunContext } from "../runs/index.js";
+import { decisionsById, explainStoreError } from "../store/index.js";
+import { type CopyWriter, startCopy } from "./copies.js";
+import type { Delivery } from "./deliveries.js";
+import type { PlanGroup } from "./plans/groups.js";
+import type { Target } from "./target.js";
+import { writeBatches } from "./write-batches.js";
+
+const unintended = (cascades: readonly Cascade[]): SideEffect[] =>
+  cascades.filter(({ intended }) => !intended).map(({ table, action, rows }) => ({ table, action, rows }));
+
+/** What delivering these groups of a draft plan would do to rows that the plan doesn't show. */
+export async function foreseeCascades(
+  { signal }: RunContext,
+  history: History,
+  target: Target,
+  groups: readonly PlanGroup[],
+): Promise<SideEffect[]> {
+  const { destination, shape, exists } = target;
+  if (!exists || !destination.cascades || !groups.some(({ kind, count }) => kind !== "ADD" && count > 0)) return [];
+  const batches = writeBatches(history, target, groups, { unreplaced: true });
+  return unintended(await destination.cascades(shape, batches, signal));
+}
+
+/** A delivery met more cascades than anyone approved, and wrote nothing. */
+export class CascadesRefused extends RowtrailError {
+  readonly cascades: SideEffect[];
+
+  constructor(cascades: SideEffect[]) {
+    super("CASCADES", `${cascades.map((each) => cascadeHold(each).reason).join(". ")}. Sync again, and review that.`);
+    this.cascades = cascades;
+  }
+}
+
+/** Gives the key of a row of the destination's own table, by which an erasure finds its copy. */
+function keyReader(history: History, { layout, writer }: Target): (row: JsonObject) => string | null {
+  const { columns, key } = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
+  const keyColumns = keyColumnsOf(columns, key);
+  return (row) => {
+    const cellNamed = (name: string) =>
+      Object.entries(row).find(([each]) => each.toLowerCase() === name.toLowerCase())?.[1];
+    try {
+      return keyFromInput(
+        keyColumns,
+        Object.fromEntries(key.map((name) => [name, cellNamed(writer.writtenName(name) ?? name) ?? null])),
+      );
+    } catch {
+      // It isn't one of the pipeline's rows.
+      return null;
+    }
+  };
+}
+
+export function cascadeHandlers(
+  { store, config, lease }: RunContext,
+  history: History,
+  target: Target,
+  delivery: Delivery,
+  groups: readonly PlanGroup[],
+): Pick<Write, "allowCascades" | "keepCascaded"> {
+  const copies = new Map<string, CopyWriter>();
+  const keyOf = keyReader(history, target);
+  async function allow(cascades: Cascade[]): Promise<void> {
+    const ids = groups.flatMap(({ byPerson, decisionId }) => (byPerson && decisionId) || []);
+    const approved = (await decisionsById(store.sql, ids)).flatMap(({ data }) => data.cascades ?? []);
+    const unguarded = config.gate.mode === "off" && !groups.some(({ restore }) => restore);
+    if (!unguarded && !coveredBy(approved, unintended(cascades))) throw new CascadesRefused(unintended(cascades));
+  }
+  async function keep({ table, action, own }: Cascade, rows: JsonObject[]): Promise<void> {
+    const name = `${action} ${table}`;
+    const copy =
+      copies.get(name) ??
+      (await startCopy(lease, {
+        runId: delivery.runId,
+        cause: action === "deleted" ? "DELETED" : "CHANGED",
+        place: table,
+        destination: target.destination.identity,
+        layout: null,
+        deliveryId: delivery.id,
+      }));
+    copies.set(name, copy);
+    const erased = await readErasedKeys(store.sql, await readPipeline(store.sql, lease.pipelineId));
+    const kept = rows.map((row) => ({ key: own ? keyOf(row) : null, data: stringifyJson(row) }));
+    await copy.add(kept.filter(({ key }) => key === null || !isErased(erased, key)));
+  }
+  // The connector would take a failure of the store for one of its own.
+  const explained = (error: unknown) => Promise.reject(explainStoreError(error));
+  return {
+    allowCascades: (cascades) => allow(cascades).catch(explained),
+    keepCascaded: (cascade, rows) => keep(cascade, rows).catch(explained),
+  };
+}

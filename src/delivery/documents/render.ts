@@ -1,0 +1,137 @@
+import { within } from "../../base/index.js";
+import type { PipelineConfig } from "../../config/index.js";
+import { type DiffDocument, openDiffDestination } from "../../connectors/index.js";
+import { type History, type Layout, layoutAt, openHistory } from "../../history/index.js";
+import {
+  type Change,
+  type Column,
+  namesOf,
+  rowConverter,
+  rowToJson,
+  type TypedRow,
+  typedRowConverter,
+} from "../../rows/index.js";
+import { concealed, type RunContext } from "../../runs/index.js";
+import { appendEvents, type Db } from "../../store/index.js";
+import { compileTransform } from "../../transformers/index.js";
+import { groupsOfDelivery } from "../plans/groups.js";
+import { closeDocument, documentChanges, pendingDocuments, type StoredDocument } from "./stored.js";
+
+export const DOCUMENT_VERSION = "1.0.0";
+
+export type DocumentLists = Pick<DiffDocument, "updates" | "inserts" | "deletes">;
+
+type Renderer = (changes: readonly Change[]) => DocumentLists;
+
+/**
+ * Turns changes into a document's lists, through the diff transformers. A pipeline that isn't configured has none.
+ * The transformers also see the `absent` columns, as NULL, and only what they make of those is shown.
+ */
+export async function changeRenderer(
+  config: PipelineConfig | undefined,
+  layout: Layout,
+  absent: readonly Column[] = [],
+): Promise<Renderer> {
+  const columns = [...layout.columns, ...absent];
+  const compile = () =>
+    compileTransform(config?.transformers.diff ?? [], columns).catch((error: unknown) => {
+      throw within("diff.transformers", error);
+    });
+  // Each list is a table of its own to a transformer that remembers rows.
+  const [olds, news, added, deleted] = await Promise.all([compile(), compile(), compile(), compile()]);
+  const convert = typedRowConverter(columns);
+  const visible = olds.traced.filter(({ origin, intact }) => !(intact && absent.some(({ name }) => name === origin)));
+  const pick = rowConverter(olds.columns, visible);
+  const shown = (transform: typeof olds, row: TypedRow | null) =>
+    row ? transform.apply([convert(row)]).map((cells) => rowToJson(visible, pick(cells))) : [];
+  const keyNames = olds.traced
+    .filter(({ name, origin }) => layout.key.includes(origin ?? name))
+    .map(({ name }) => name);
+  const keysOnly = config?.diff.deletes !== "rows" && keyNames.length > 0;
+  return (changes) => {
+    const lists: DocumentLists = { updates: [], inserts: [], deletes: [] };
+    for (const { kind, before, after } of changes) {
+      if (kind === "ADD") lists.inserts.push(...shown(added, after));
+      else if (kind === "UPDATE") {
+        const [oldRows, newRows] = [shown(olds, before), shown(news, after)];
+        // A filter may pass only one side. The update is still listed, with nothing on the other.
+        for (let at = 0; at < Math.max(oldRows.length, newRows.length); at++) {
+          lists.updates.push({ old: oldRows[at] ?? {}, new: newRows[at] ?? {} });
+        }
+      } else {
+        for (const row of shown(deleted, before)) {
+          lists.deletes.push(keysOnly ? Object.fromEntries(keyNames.map((name) => [name, row[name] ?? null])) : row);
+        }
+      }
+    }
+    return lists;
+  };
+}
+
+/** Today's transformers may name a column that came after a snapshot, such as one that is restored. */
+async function rendererFor(
+  config: PipelineConfig | undefined,
+  history: History,
+  stored: StoredDocument,
+): Promise<Renderer> {
+  const [restoring] = stored.snapshot === 0 ? await groupsOfDelivery(history.db, stored.deliveryId) : [];
+  const layout = restoring?.layout ?? layoutAt(history, stored.snapshot || history.newest.number);
+  return changeRenderer(config, layout).catch(() => {
+    const known = new Set(namesOf(layout.columns));
+    const later = layoutAt(history, history.newest.number).columns.filter(({ name }) => !known.has(name));
+    return changeRenderer(config, layout, later);
+  });
+}
+
+/** A stored document's contents, as the log has them now: without rows that were erased or pruned since. */
+export async function renderDocument(
+  db: Db,
+  pipeline: { name: string; config: PipelineConfig | undefined },
+  stored: StoredDocument,
+): Promise<DiffDocument> {
+  const history = await openHistory(db, stored.pipelineId);
+  const render = await rendererFor(pipeline.config, history, stored);
+  const batches: DocumentLists[] = [];
+  for await (const changes of documentChanges(history, stored)) batches.push(render(changes));
+  const updates = batches.flatMap((lists) => lists.updates);
+  const inserts = batches.flatMap((lists) => lists.inserts);
+  const deletes = batches.flatMap((lists) => lists.deletes);
+  const stats = { updates: updates.length, inserts: inserts.length, deletes: deletes.length };
+  return {
+    name: pipeline.name,
+    date: stored.date,
+    uuid: stored.uuid,
+    version: DOCUMENT_VERSION,
+    updates,
+    inserts,
+    deletes,
+    stats,
+  };
+}
+
+/**
+ * Writes the documents that the diff destination lacks, oldest first. If it refuses one, the rest wait for the next
+ * time, and `runId` is told why. Returns whether all are written.
+ */
+export async function writeDocuments(context: Omit<RunContext, "progress">, runId?: string): Promise<boolean> {
+  const { store, config, lease, signal, print } = context;
+  const endpoint = config.diff.destination;
+  const pending = await pendingDocuments(store.sql, lease.pipelineId);
+  for (const stored of pending) {
+    try {
+      if (endpoint) {
+        const document = await renderDocument(store.sql, { name: config.name, config }, stored);
+        await openDiffDestination(endpoint).write(document, { signal, print });
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      if (runId === undefined) return false;
+      const data = { document: pending.at(-1)?.uuid ?? stored.uuid };
+      const note = (await concealed(store.sql, config, error)).message;
+      await lease.write((tx) => appendEvents(tx, lease.pipelineId, [{ type: "DiffDeferred", runId, data, note }]));
+      return false;
+    }
+    await lease.write((tx) => closeDocument(tx, stored, endpoint !== undefined));
+  }
+  return true;
+}

@@ -1,0 +1,95 @@
+import { type History, rowEvents } from "../../history/index.js";
+import { type Change, type ChangeStats, type Column, totalChanges } from "../../rows/index.js";
+import { appendEvents, type Db, type diffDocuments, only, type Transaction } from "../../store/index.js";
+import { plannedChanges } from "../plans/entries.js";
+import { groupsOfDelivery, type PlanGroup } from "../plans/groups.js";
+
+export const MAX_DOCUMENT_CHANGES = 10_000;
+export const MAX_DOCUMENT_BYTES = 8_000_000;
+
+/** A range of plan entries or of row versions. */
+export interface DocumentPart {
+  afterId: number;
+  lastId: number;
+  stats: ChangeStats;
+}
+
+/** What a row takes in a document beyond its stored text: each column's name, punctuation and a possible null. */
+export function rowOverhead(columns: readonly Column[]): number {
+  return columns.reduce((sum, { name }) => sum + Buffer.byteLength(name) + 8, 8);
+}
+
+/** Splits a delivery's entries into documents. */
+export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
+  const whole: DocumentPart = { afterId: 0, lastId: Number.MAX_SAFE_INTEGER, stats };
+  const [ids, kinds] = [groups.map(({ id }) => id), groups.map(({ kind }) => kind)];
+  const parts: DocumentPart[] = [];
+  for (let left = splits ? totalChanges(stats) : 0, afterId = 0; left > 0; ) {
+    const { lastId, ...counts } = only(
+      await db<(ChangeStats & { lastId: number | null })[]>`
+        select max(id) as last_id, count(*) filter (where kind = 'ADD') as inserts,
+          count(*) filter (where kind = 'UPDATE') as updates, count(*) filter (where kind = 'DELETE') as deletes
+        from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (
+          select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
+            select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId}
+            order by id limit ${MAX_DOCUMENT_CHANGES}) e
+          order by e.id limit ${MAX_DOCUMENT_CHANGES}) c) c
+        where total = bytes or total <= ${MAX_DOCUMENT_BYTES}`,
+    );
+    if (lastId === null) throw new Error("fewer changes are stored than were counted");
+    parts.push({ afterId, lastId, stats: counts });
+    afterId = lastId;
+    left -= totalChanges(counts);
+  }
+  return parts.length === 0 ? [whole] : parts;
+}
+
+/** A document of changes that arrived. Its contents are rendered from the log when they are asked for. */
+export type StoredDocument = typeof diffDocuments.$inferSelect & {
+  runId: string;
+  snapshot: number;
+  date: string;
+  /** It holds a snapshot's own diff, not plan entries. */
+  ownDiff: boolean;
+};
+
+const arrivedDocuments = (db: Db) => db`
+  select c.*, d.run_id, d.snapshot, d.date, d.destination is null as own_diff
+  from rowtrail.diff_documents c join rowtrail.deliveries d on d.id = c.delivery_id and d.delivered_at is not null`;
+
+export async function documentsOfRuns(db: Db, runIds: readonly string[]): Promise<StoredDocument[]> {
+  return db<StoredDocument[]>`${arrivedDocuments(db)} where d.run_id = any(${runIds}::uuid[]) order by d.date, c.part`;
+}
+
+/** The documents that the diff destination doesn't have yet, oldest first. */
+export async function pendingDocuments(db: Db, pipelineId: number): Promise<StoredDocument[]> {
+  return db<
+    StoredDocument[]
+  >`${arrivedDocuments(db)} where c.pipeline_id = ${pipelineId} and c.pending order by d.date, c.part`;
+}
+
+export async function* documentChanges(history: History, document: StoredDocument): AsyncGenerator<Change[]> {
+  const range = { afterId: document.afterId, throughId: document.lastId };
+  const batches = document.ownDiff
+    ? rowEvents(history, range)
+    : plannedChanges(history, await groupsOfDelivery(history.db, document.deliveryId), range);
+  for await (const batch of batches) yield batch.map(({ change }) => change);
+}
+
+/** `written` is false when the pipeline no longer has a diff destination. */
+export async function closeDocument(tx: Transaction, { uuid, pipelineId, runId }: StoredDocument, written: boolean) {
+  await tx`update rowtrail.diff_documents set pending = false where uuid = ${uuid}`;
+  if (written) await appendEvents(tx, pipelineId, [{ type: "DiffWritten", runId, data: { document: uuid } }]);
+}
+
+/** What a run should say about diff documents that are still to be written. */
+export async function documentWarnings(db: Db, runId: string): Promise<string[]> {
+  const deferred = await db<{ note: string | null }[]>`
+    select note from rowtrail.events
+    where run_id = ${runId} and type = 'DiffDeferred'
+      and (select pending from rowtrail.diff_documents where uuid = (data ->> 'document')::uuid)
+    order by position desc limit 1`;
+  return deferred.map(({ note }) =>
+    `The diff document isn't written yet, and will be tried again. ${note ?? ""}`.trim(),
+  );
+}

@@ -1,0 +1,56 @@
+// A destination may give a key back in a spelling of its own, which the key's HMAC doesn't find. So the HMAC of that
+// spelling is remembered while the key is known.
+import {
+  isErased,
+  keyHmac,
+  openHistory,
+  type Pipeline,
+  readErasedKeys,
+  readErasures,
+  recordSpelling,
+  versionsByKey,
+} from "../../history/index.js";
+import type { Leased } from "../../runs/index.js";
+import type { Db } from "../../store/index.js";
+import { planEntries } from "../plans/entries.js";
+import { openGroups } from "../plans/groups.js";
+import type { ErasedRow, Search } from "./rows.js";
+
+/** `found` are the key's rows. Without any, there is no other spelling to look for. */
+export async function rememberSpelling({ lease }: Leased, pipeline: Pipeline, key: string, found: ErasedRow[]) {
+  const [own, theirs] = [key, found[0]?.spelling].map((each) =>
+    each === undefined ? undefined : keyHmac(pipeline.erasureSecret, each),
+  );
+  if (own) await lease.write((tx) => recordSpelling(tx, pipeline.id, own, theirs));
+}
+
+/** Whether the destination has a row that no key of the pipeline accounts for. */
+async function hasStranger(db: Db, pipeline: Pipeline, { target, rows }: Search): Promise<boolean> {
+  const [history, open] = [await openHistory(db, pipeline.id), await openGroups(db, pipeline.id)];
+  const erased = await readErasedKeys(db, pipeline);
+  for await (const batch of rows()) {
+    const keys = batch
+      .filter(({ key, marked, cells }) => !marked && !isErased(erased, key) && !target.writer.spares(cells))
+      .map(({ key }) => key);
+    const known = new Set((await versionsByKey(history, keys, history.newest.number)).keys());
+    for await (const entries of open.length > 0 ? planEntries(history, open, { keys }) : []) {
+      // A plan that read the destination may have taken the erased row for one to delete.
+      for (const { key, beforeVersion } of entries) if (beforeVersion !== null) known.add(key);
+    }
+    if (keys.some((key) => !known.has(key))) return true;
+  }
+  return false;
+}
+
+/** Those of some erased keys whose rows may be there all the same: the destination was never asked how it spells them. */
+export async function inDoubt(db: Db, pipeline: Pipeline, searches: Search[], hmacs: string[]): Promise<string[]> {
+  const unasked = (await readErasures(db, pipeline.id)).filter(
+    ({ hmac, spelling }) => !spelling && hmacs.includes(hmac),
+  );
+  for (const search of unasked.length > 0 ? searches : []) {
+    // The rows that are marked are strangers to every snapshot.
+    if (search.target.respellsKey && search.witnessed && (await hasStranger(db, pipeline, search)))
+      return unasked.map(({ hmac }) => hmac);
+  }
+  return [];
+}

@@ -1,0 +1,49 @@
+import { bySize, findSnapshot, type History, readPipeline, rowsInOrder } from "../history/index.js";
+import { namesOf, type Row, type TypedRow, typedRowConverter } from "../rows/index.js";
+import { explainStoreError } from "../store/index.js";
+import type { Delivery } from "./deliveries.js";
+import { loadEntryRows, planEntries } from "./plans/entries.js";
+import { openGroups, type PlanGroup } from "./plans/groups.js";
+import type { Target } from "./target.js";
+import { createWriter } from "./writer.js";
+
+/** The addresses of the pipeline's rows that a delivery leaves alone, also those whose delete or update still waits. */
+export async function* otherAddresses(
+  history: History,
+  { layout, destination, transformers }: Target,
+  delivery: Delivery,
+  groups: readonly PlanGroup[],
+): AsyncGenerator<Row[]> {
+  const { db, pipelineId } = history;
+  const writer = await createWriter({ transformers }, destination, layout);
+  const convert = typedRowConverter(layout.columns);
+  const positions = writer.key.map((name) => namesOf(writer.columns).indexOf(name));
+  const addresses = (row: TypedRow | null) =>
+    (row ? writer.wrote(convert(row)) : []).map((cells) => positions.map((at) => cells[at] ?? null));
+  try {
+    const restoring = groups.some(({ restore }) => restore);
+    const open = restoring ? [] : await openGroups(db, pipelineId);
+    const waiting = open.filter(({ id }) => !groups.some((group) => group.id === id));
+    const number = restoring ? delivery.snapshot : (await readPipeline(db, pipelineId)).plannedSnapshot;
+    const snapshot = await findSnapshot(db, pipelineId, { number });
+    for await (const rows of snapshot ? rowsInOrder(history, snapshot) : []) {
+      const planned = new Set<string>();
+      for await (const entries of planEntries(history, [...groups, ...waiting], { keys: rows.map(({ key }) => key) })) {
+        for (const { key } of entries) planned.add(key);
+      }
+      yield rows.flatMap(({ key, cells, layout: { columns } }) =>
+        planned.has(key) ? [] : addresses({ columns, cells }),
+      );
+    }
+    const byId = new Map(waiting.map((group) => [group.id, group]));
+    for await (const page of waiting.length > 0 ? planEntries(history, waiting, { kinds: ["UPDATE", "DELETE"] }) : []) {
+      for (const entries of bySize(page, ({ bytes }) => bytes)) {
+        const rowsOf = await loadEntryRows(history, byId, entries);
+        yield entries.flatMap((entry) => addresses(rowsOf(entry).before));
+      }
+    }
+  } catch (error) {
+    // The connector would take a failure of the store for one of its own.
+    throw explainStoreError(error);
+  }
+}

@@ -1,0 +1,217 @@
+import { codeOf, quote, RowtrailError, within } from "../../base/index.js";
+import type { PipelineConfig } from "../../config/index.js";
+import {
+  arrayTypeOf,
+  type Destination,
+  parsedBatches,
+  type ReadOptions,
+  sourceCapacity,
+  type TableRead,
+  unpadded,
+} from "../../connectors/index.js";
+import {
+  type Cell,
+  type Column,
+  createHasher,
+  keyColumnsOf,
+  keyEncoder,
+  namesOf,
+  type Row,
+  rowConverter,
+  type TypedRow,
+} from "../../rows/index.js";
+import { compileTransform } from "../../transformers/index.js";
+import type { Target } from "../target.js";
+import { asWritten, type Wanted } from "./as-written.js";
+import { inWrittenForm } from "./lists.js";
+
+/** A row that the destination has. */
+export interface SeenRow {
+  key: string;
+  /** The key in the destination's own spelling. */
+  spelling(): Promise<string>;
+  /** In the snapshot's columns and types. */
+  cells: Row;
+  /** In the destination's own. */
+  own: TypedRow;
+  /** It is soft-deleted, so it counts only if the snapshot has its key. */
+  marked: boolean;
+  /** Whether it already is what writing these rows would make it. */
+  isWritten(written: Row[]): boolean;
+  /** The written columns in which it isn't. */
+  differing(written: Row): string[];
+  /** What it holds in the columns that address a row. NULL for one that the read lacks. */
+  address(): Row;
+}
+
+/** Finds a column by name, or else whatever its case, as SQL Server does. */
+function finder(columns: readonly Column[]): (name: string | undefined) => Column | undefined {
+  const exact = new Map(columns.map((column) => [column.name, column]));
+  const folded = new Map(columns.map((column) => [column.name.toLowerCase(), column]));
+  return (name) => (name === undefined ? undefined : (exact.get(name) ?? folded.get(name.toLowerCase())));
+}
+
+/** Makes rows of `from` into rows of `to`, given which column stands for which. */
+function mapper(from: readonly Column[], to: readonly Column[], counterpart: (column: Column) => Column | undefined) {
+  const pairs = to.flatMap((column) => {
+    const other = counterpart(column);
+    return other ? [{ index: from.indexOf(other), column: { ...other, name: column.name } }] : [];
+  });
+  const convert = rowConverter(
+    pairs.map(({ column }) => column),
+    to,
+  );
+  return (row: Row) => convert(pairs.map(({ index }) => row[index] ?? null));
+}
+
+/** What a column of the destination gives back for a cell. One of fixed width is read without its padding. */
+function keeper({ readsAs }: Destination, column: Column): (cell: string) => Cell {
+  if (column.type === "text" && sourceCapacity(column).padded) return unpadded;
+  return (cell) => (readsAs ? readsAs(column, cell) : cell);
+}
+
+/** Compares in the destination's own types, where 1.50 written as text is 1.5000 and no drift. */
+function writtenComparer(
+  { writer, layout, rules, destination, neverUpdated, stamped = [] }: Target,
+  theirs: readonly Column[],
+) {
+  const find = finder(theirs);
+  const columns = writer.columns.map((column) => ({ ...(find(column.name) ?? column), name: column.name }));
+  const written = (name: string) => writer.writtenName(name) ?? [];
+  const { precision } = rules;
+  const hasher = createHasher(columns, {
+    trim: rules.trim,
+    ignored: [...layout.rules.ignored.flatMap(written), ...neverUpdated, ...stamped],
+    precision:
+      precision === null || typeof precision === "number"
+        ? precision
+        : Object.fromEntries(
+            Object.entries(precision).map(([name, places]) => [writer.writtenName(name) ?? name, places]),
+          ),
+  });
+  const held = mapper(theirs, columns, ({ name }) => find(name));
+  const convert = rowConverter(writer.columns, columns);
+  const keepers = columns.map((column) => keeper(destination, column));
+  const stored = (row: Row) =>
+    convert(destination.emptyAsNull ? row.map((cell) => cell || null) : row).map((cell, at) =>
+      cell === null ? null : (keepers[at]?.(cell) ?? null),
+    );
+  return (theirRow: Row, result: Row) =>
+    hasher.differing(held(theirRow), stored(result)).flatMap((at) => columns[at]?.name ?? []);
+}
+
+function explain(place: string, error: unknown): RowtrailError {
+  if (codeOf(error) !== "NULL_KEY") return within(place, error);
+  const advice = "Give it a key there, delete it, or leave it out with the destination's query.";
+  return new RowtrailError("NULL_KEY", `${place}: this row of the destination has NULL in a key column. ${advice}`);
+}
+
+export async function* seenRows(
+  config: PipelineConfig,
+  target: Target,
+  opened: TableRead,
+  { marked, tolerant, signal, wanted }: { marked: boolean; tolerant?: boolean; signal: AbortSignal; wanted?: Wanted },
+): AsyncGenerator<SeenRow[]> {
+  const { layout, writer } = target;
+  const read = inWrittenForm(opened, writer.columns);
+  try {
+    const steps = config.transformers.destination;
+    const transform = await compileTransform(steps, read.columns).catch((error: unknown) => {
+      throw within("destinationTransformers", error);
+    });
+    const find = finder(transform.columns);
+    const counterpart = ({ name }: Column) =>
+      steps.length > 0
+        ? (find(name) ?? find(writer.writtenName(name)))
+        : (find(writer.writtenName(name)) ?? find(name));
+    const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
+    if (missing && read.columns.length > 0) {
+      const advice = `Rename one of ${namesOf(transform.columns).slice(0, 20).map(quote).join(", ")} with destinationTransformers.`;
+      throw new RowtrailError(
+        "UNKNOWN_COLUMN",
+        `${opened.place} lacks the key column ${quote(missing.name)}. ${advice}`,
+      );
+    }
+    const asSource = mapper(transform.columns, layout.columns, counterpart);
+    const keyOf = keyEncoder(layout.columns, layout.key);
+    const differing = writtenComparer(target, read.columns);
+    const own = finder(read.columns);
+    const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
+    // Some transformers remember their rows, so a second look needs its own.
+    const again = await compileTransform(steps, read.columns);
+    const keysOf = (theirRow: Row) => again.apply([theirRow]).map((row) => keyOf(asSource(row)));
+    async function spellingOf(given: Row, nth: number): Promise<string | undefined> {
+      const row = (await compileTransform(steps, read.columns)).apply([read.row(given)])[nth];
+      return row && keyOf(asSource(row));
+    }
+    let number = 0;
+    const restore = await asWritten(read, { config, target, wanted }, keysOf);
+    for await (const batch of parsedBatches(opened)) {
+      signal.throwIfAborted();
+      const { columns, stored } = opened;
+      const shown = stored ? batch.map((row) => row.slice(0, columns.length)) : batch;
+      const ownOf = (row: Row = []) =>
+        stored ? { columns: stored, cells: row.slice(columns.length) } : { columns, cells: row };
+      yield (await restore(shown)).flatMap((theirRow, at) => {
+        number++;
+        try {
+          return transform.apply([theirRow]).map((transformed, nth) => {
+            const cells = asSource(transformed);
+            return {
+              key: keyOf(cells),
+              spelling: async () => (await spellingOf(batch[at] ?? [], nth)) ?? keyOf(cells),
+              cells,
+              own: ownOf(batch[at]),
+              marked,
+              isWritten: (written: Row[]) => written.some((row) => differing(theirRow, row).length === 0),
+              differing: (written: Row) => differing(theirRow, written),
+              address: () => addressOf(theirRow),
+            };
+          });
+        } catch (error) {
+          // A row that isn't ours needn't fit our key or our transformers.
+          if (tolerant && error instanceof RowtrailError) return [];
+          throw explain(`${opened.place}, row ${number}`, error);
+        }
+      });
+    }
+  } finally {
+    await opened.close();
+  }
+}
+
+/**
+ * A source that has the mark's column can bring rows that are marked already, and those have arrived. Only a plain
+ * comparison of that column tells them from marked rows that must be revived.
+ */
+function comparesMark({ transformers }: PipelineConfig, { layout, rules, destination }: Target, mark: string): boolean {
+  const column = finder(layout.columns)(mark);
+  const skipped = destination.skipColumns.some((name) => name.toLowerCase() === mark.toLowerCase());
+  if (!column || skipped || rules.ignored.includes(column.name)) return false;
+  return transformers.insertion.length === 0 && transformers.destination.length === 0;
+}
+
+export function readOptionsFor({ writer, whole }: Target, signal: AbortSignal): ReadOptions {
+  // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
+  const previous = writer.columns.map((column): Column => {
+    const isList = arrayTypeOf(column) && !writer.key.includes(column.name);
+    return { name: column.name, type: isList ? "json" : column.type, inferred: true };
+  });
+  return { declared: new Map(), previous, key: writer.key, whole, signal };
+}
+
+/** Reads the rows that are ours, through the destination transformers. */
+export async function* destinationRows(
+  config: PipelineConfig,
+  target: Target,
+  signal: AbortSignal,
+  wanted?: Wanted,
+): AsyncGenerator<SeenRow[]> {
+  const { destination } = target;
+  const options = readOptionsFor(target, signal);
+  yield* seenRows(config, target, await destination.read(options), { marked: false, signal, wanted });
+  const { marked } = destination;
+  if (marked && comparesMark(config, target, marked.column)) {
+    yield* seenRows(config, target, await marked.read(options), { marked: true, signal, wanted });
+  }
+}

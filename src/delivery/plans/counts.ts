@@ -1,0 +1,37 @@
+import { type ChangeStats, sumChanges } from "../../rows/index.js";
+import type { Db } from "../../store/index.js";
+import { entryCondition } from "./entries.js";
+import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
+
+/** Counts the selected changes among some groups. */
+export async function countSelected(
+  db: Db,
+  pipelineId: number,
+  groups: readonly PlanGroup[],
+  selection: Selection,
+): Promise<ChangeStats> {
+  const selected = selectGroups(groups, selection);
+  if (!selection.keys && selection.column === undefined) return sumChanges(selected);
+  const counts = await db<{ groupId: number; count: number }[]>`
+    select group_id, count(*) from rowtrail.plan_entries e
+    where ${selection.keys ? db`e.group_id + 0` : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
+      and ${entryCondition(db, pipelineId, selection)}
+    group by group_id`;
+  const countOf = new Map(counts.map(({ groupId, count }) => [groupId, count]));
+  return sumChanges(selected.map(({ id, kind }) => ({ kind, count: countOf.get(id) ?? 0 })));
+}
+
+/** How many of the groups' updates change each column, most first. */
+export async function countChangedColumns(
+  db: Db,
+  groups: readonly PlanGroup[],
+): Promise<{ column: string; count: number }[]> {
+  const ids = groups.filter(({ kind }) => kind === "UPDATE").map(({ id }) => id);
+  if (ids.length === 0) return [];
+  const counts = await db<{ name: string; count: number }[]>`
+    select name, sum(alike.count)::int8 as count
+    from (select columns, count(*) from rowtrail.plan_entries where group_id = any(${ids}::int8[]) group by columns) alike,
+      unnest(alike.columns) as name
+    group by name order by 2 desc, name`;
+  return counts.map(({ name, count }) => ({ column: JSON.parse(name), count }));
+}

@@ -1,0 +1,17 @@
+export { cascadeHold, coveredBy, type SideEffect } from "./cascades.js";
+export { type ApprovedColumn, type ColumnHold, columnHolds, columnsAfterRejection } from "./guards.js";
+export { afterDecision, type GateMemory, NO_MEMORY, sampleOf } from "./memory.js";
+export { CHECKS, type GatePolicy, type Threshold } from "./policy.js";
+export {
+  type Disposition,
+  type GatedChange,
+  judgeChange,
+  looksAtFields,
+  RISKS,
+  type Risk,
+  succeeding,
+} from "./rules.js";
+export { type Signs, watchChanges } from "./signs.js";
+export { type FileEnd, isOlder, partLostLineEnd, type SourceMarks } from "./source.js";
+export { respellingCounter } from "./spellings.js";
+export { judgePlan } from "./verdict.js";

@@ -1,0 +1,200 @@
+import {
+  type Change,
+  type ChangeKind,
+  type ChangeStats,
+  type ColumnChange,
+  columnChanges,
+  noChanges,
+  STAT_OF,
+} from "../rows/index.js";
+import { only } from "../store/index.js";
+import { type ChangeFilter, createDiffer, passes } from "./differ.js";
+import { type Boundary, type History, layoutAt } from "./history.js";
+import { keysetBatches } from "./pages.js";
+import { pairWeigher, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
+import type { Snapshot } from "./snapshots.js";
+import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+
+/** Two snapshots in either order. Only the versions between them are ever read. */
+export interface Comparison {
+  history: History;
+  older: Boundary;
+  newer: Snapshot;
+  /** It goes from the newer to the older. */
+  reversed: boolean;
+}
+
+export function compare(history: History, from: Snapshot, to: Snapshot): Comparison {
+  const reversed = from.number > to.number;
+  return { history, older: reversed ? to : from, newer: reversed ? from : to, reversed };
+}
+
+/** Against the snapshot before it, purged or not. */
+export function diffOf(history: History, snapshot: Snapshot): Comparison {
+  const older = { number: snapshot.number - 1, lastVersion: snapshot.afterVersion };
+  return { history, older, newer: snapshot, reversed: false };
+}
+
+export function comparedColumns({ history, older, newer, reversed }: Comparison): ColumnChange[] {
+  const before = older.number === 0 ? [] : layoutAt(history, older.number).columns;
+  const after = layoutAt(history, newer.number).columns;
+  return reversed ? columnChanges(after, before) : columnChanges(before, after);
+}
+
+interface Scan {
+  afterId?: number;
+  batchSize?: number;
+  signal?: AbortSignal;
+}
+
+async function pairsOf(history: History, older: Boundary, lasts: readonly Version[]): Promise<VersionPair[]> {
+  const befores = await versionsByKey(
+    history,
+    lasts.flatMap(({ key }) => key ?? []),
+    older.number,
+  );
+  return lasts.flatMap((last) => {
+    const { id, snapshot, key } = last;
+    if (key === null) return [];
+    return [{ id, snapshot, key, before: befores.get(key) ?? null, after: last.kind === "D" ? null : last }];
+  });
+}
+
+/** Each key that may differ between two snapshots, once, in the order of its last version. */
+export async function* pairsBetween(
+  history: History,
+  older: Boundary,
+  newer: Boundary,
+  scan: Scan = {},
+): AsyncGenerator<VersionPair[]> {
+  const { db, pipelineId } = history;
+  const afterId = Math.max(scan.afterId ?? 0, older.lastVersion);
+  if (newer.number === older.number + 1) {
+    return yield* sealedPairs(history, { ...scan, afterId, throughId: newer.lastVersion });
+  }
+  const read = (last: Version | undefined, limit: number) => db<Version[]>`
+    select ${versionColumns(db)} from rowtrail.row_versions v
+    where pipeline_id = ${pipelineId} and id > ${last?.id ?? afterId} and id <= ${newer.lastVersion}
+      and v.snapshot = (
+        select snapshot from rowtrail.row_versions w
+        where w.pipeline_id = ${pipelineId} and w.key = v.key and w.snapshot <= ${newer.number}
+        order by snapshot desc limit 1)
+    order by id limit ${limit}`;
+  for await (const lasts of keysetBatches(read, scan.batchSize)) {
+    scan.signal?.throwIfAborted();
+    yield await pairsOf(history, older, lasts);
+  }
+}
+
+export interface ComparedChange {
+  id: number;
+  change: Change;
+  bytes: number;
+}
+
+async function* changesOf(
+  comparison: Comparison,
+  batches: AsyncIterable<VersionPair[]>,
+): AsyncGenerator<ComparedChange[]> {
+  const { history, older, newer } = comparison;
+  const differ = createDiffer(layoutAt(history, older.number), layoutAt(history, newer.number));
+  const pairBytes = pairWeigher(history);
+  for await (const pairs of batches) {
+    for (const group of bySize(pairs, pairBytes)) {
+      const dataOf = await loadData(
+        history,
+        group.flatMap(({ before, after }) => [before, after]),
+      );
+      yield group.flatMap((pair) => {
+        const change = differ(pair.key, dataOf(pair.before), dataOf(pair.after));
+        return change ? [{ id: pair.id, change, bytes: pairBytes(pair) }] : [];
+      });
+    }
+  }
+}
+
+const OPPOSITE: Record<ChangeKind, ChangeKind> = { ADD: "DELETE", UPDATE: "UPDATE", DELETE: "ADD" };
+
+export async function* comparedChanges(
+  comparison: Comparison,
+  filter: ChangeFilter & Scan = {},
+): AsyncGenerator<ComparedChange[]> {
+  const { history, older, newer, reversed } = comparison;
+  const forward = { ...filter, kinds: reversed ? filter.kinds?.map((kind) => OPPOSITE[kind]) : filter.kinds };
+  const afterId = Math.max(filter.afterId ?? 0, older.lastVersion);
+  const batches =
+    newer.number === older.number + 1
+      ? rowEvents(history, { ...forward, afterId, throughId: newer.lastVersion })
+      : changesOf(comparison, pairsBetween(history, older, newer, filter));
+  for await (const batch of batches) {
+    const passing = batch.filter(({ change }) => passes(forward, change));
+    yield reversed ? passing.map((item) => ({ ...item, change: undone(item.change) })) : passing;
+  }
+}
+
+function undone(change: Change): Change {
+  return { ...change, kind: OPPOSITE[change.kind], before: change.after, after: change.before };
+}
+
+/** The shortcut lists the keys with several versions in memory, so it has a bound. */
+const MOST_VERSIONS_FOR_SHORTCUT = 2_000_000;
+
+/** The keys are shared out to this many connections. A power of two. */
+const LANES = 2;
+
+/** Under one layout, a key with a single version between the snapshots changed as that version says. */
+async function countSingles(
+  { history, older, newer }: Comparison,
+  lane: number,
+): Promise<ChangeStats & { others: number[] }> {
+  const { db, pipelineId } = history;
+  return only(
+    await db<(ChangeStats & { others: number[] })[]>`
+      select count(*) filter (where single and kind = 'A') as inserts,
+        count(*) filter (where single and kind = 'U') as updates,
+        count(*) filter (where single and kind = 'D') as deletes,
+        coalesce(array_agg(last_id) filter (where not single), '{}') as others
+      from (
+        select max(id) as last_id, chr(max(ascii(kind))) as kind,
+          count(*) = 1 and coalesce(max(previous_id), 0) <= ${older.lastVersion} as single
+        from (
+          select id, previous_id, kind, key from rowtrail.row_versions
+          where pipeline_id = ${pipelineId} and id > ${older.lastVersion} and id <= ${newer.lastVersion} offset 0) v
+        where key is not null and hashtext(key) & ${LANES - 1}::int = ${lane}::int group by key) keys`,
+  );
+}
+
+async function* pairsEndingAt({ history, older }: Comparison, ids: number[]): AsyncGenerator<VersionPair[]> {
+  ids.sort((a, b) => a - b);
+  for (let at = 0; at < ids.length; at += 5_000) {
+    yield await pairsOf(history, older, [...(await versionsById(history, ids.slice(at, at + 5_000))).values()]);
+  }
+}
+
+async function forwardStats(comparison: Comparison, signal?: AbortSignal): Promise<ChangeStats> {
+  const { history, older, newer } = comparison;
+  if (newer.number === older.number + 1) return newer.stats;
+  const stats = noChanges();
+  async function count(pairs: AsyncIterable<VersionPair[]>): Promise<void> {
+    for await (const batch of changesOf(comparison, pairs)) {
+      signal?.throwIfAborted();
+      for (const { change } of batch) stats[STAT_OF[change.kind]]++;
+    }
+  }
+  async function countLane(lane: number): Promise<void> {
+    const { others, ...singles } = await countSingles(comparison, lane);
+    for (const stat of Object.values(STAT_OF)) stats[stat] += singles[stat];
+    await count(pairsEndingAt(comparison, others));
+  }
+  const shortcut =
+    layoutAt(history, older.number) === layoutAt(history, newer.number) &&
+    newer.lastVersion - older.lastVersion <= MOST_VERSIONS_FOR_SHORTCUT;
+  if (shortcut) await Promise.all(Array.from({ length: LANES }, (_, lane) => countLane(lane)));
+  else await count(pairsBetween(history, older, newer));
+  return stats;
+}
+
+export async function comparedStats(comparison: Comparison, signal?: AbortSignal): Promise<ChangeStats> {
+  const { inserts, updates, deletes } = await forwardStats(comparison, signal);
+  return comparison.reversed ? { inserts: deletes, updates, deletes: inserts } : { inserts, updates, deletes };
+}

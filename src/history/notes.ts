@@ -1,0 +1,39 @@
+// An erased key is known only by its HMAC, so a text that is written later is searched by trying its words.
+import { escapeKeyPart } from "../rows/index.js";
+import type { Db } from "../store/index.js";
+import { isErased, readErasedKeys } from "./erasures.js";
+import { MASK } from "./mentions.js";
+import type { Pipeline } from "./pipelines.js";
+
+const WORD = /[\p{L}\p{M}\p{N}]+/gu;
+/** An address such as ann.lee@mail.example.co.uk has six words, and a UUID five. */
+const MOST_WORDS = 8;
+/** Most texts hold a small number, and one that turned into a mask would only point at the erased key. */
+const COMMON = /^(\d{1,4}|.{1,2})$/s;
+
+function spellings(text: string): Set<string> {
+  const cases = [text, text.toLowerCase(), text.toUpperCase()];
+  // A key of several columns is recognised as its values, with "|" between them.
+  return new Set([...cases, ...cases.map(escapeKeyPart)]);
+}
+
+/** The text with each key that the pipeline has erased masked. */
+export async function withoutErasedKeys(db: Db, pipelineId: number, text: string): Promise<string> {
+  const [pipeline] = await db<Pipeline[]>`
+    select * from rowtrail.pipelines p
+    where id = ${pipelineId} and exists (select from rowtrail.erasures where pipeline_id = p.id)`;
+  if (!pipeline) return text;
+  const erased = await readErasedKeys(db, pipeline);
+  const isKey = (part: string) => !COMMON.test(part) && [...spellings(part)].some((key) => isErased(erased, key));
+  const words = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({ start: index, end: index + word.length }));
+  let [masked, copied] = ["", 0];
+  for (const [at, { start }] of words.entries()) {
+    if (start < copied) continue;
+    // A telephone number starts with a sign.
+    const starts = /[+#@-]/.test(text.charAt(start - 1)) && start > copied ? [start - 1, start] : [start];
+    const spans = words.slice(at, at + MOST_WORDS).flatMap(({ end }) => starts.map((from) => ({ from, end })));
+    const found = spans.findLast(({ from, end }) => isKey(text.slice(from, end)));
+    if (found) [masked, copied] = [masked + text.slice(copied, found.from) + MASK, found.end];
+  }
+  return masked + text.slice(copied);
+}

@@ -1,0 +1,60 @@
+import { quote, RowtrailError } from "../../base/index.js";
+import type { PipelineConfig } from "../../config/index.js";
+import { openDestination, parsedBatches, type TableRead } from "../../connectors/index.js";
+import { keyColumnsOf, namesOf } from "../../rows/index.js";
+
+const listed = (names: readonly string[]) => names.map(quote).join(", ");
+
+/** The columns that are filled and distinct in the first rows. It spends the read. */
+async function candidates(read: TableRead): Promise<string[]> {
+  for await (const rows of parsedBatches(read)) {
+    const identifies = (index: number) => new Set([null, ...rows.map((row) => row[index])]).size > rows.length;
+    return namesOf(read.columns).filter((_name, index) => identifies(index));
+  }
+  return namesOf(read.columns);
+}
+
+async function noKey(read: TableRead): Promise<never> {
+  const names = (await candidates(read)).slice(0, 10);
+  const advice =
+    names.length > 0
+      ? `These are unique in the first rows: ${listed(names)}.`
+      : read.columns.length > 0
+        ? `No single column is unique, so list several of ${listed(namesOf(read.columns).slice(0, 20))}.`
+        : "It has no rows to suggest one from.";
+  throw new RowtrailError(
+    "NO_KEY",
+    `${read.place} has no primary key and no column named id. Set "key" to the columns that identify a row. ${advice}`,
+  );
+}
+
+async function discover({ destination }: PipelineConfig, read: TableRead, signal: AbortSignal): Promise<string[]> {
+  if (read.primaryKey?.length) return read.primaryKey;
+  const names = namesOf(read.columns);
+  const inSource = (wanted: string) =>
+    names.find((name) => name === wanted) ?? names.find((name) => name.toLowerCase() === wanted.toLowerCase());
+  const theirs = (destination && (await openDestination(destination).describe(signal))?.primaryKey) ?? [];
+  const ours = theirs.flatMap((name) => inSource(name) ?? []);
+  if (ours.length > 0 && ours.length === theirs.length) return ours;
+  const id = inSource("id");
+  return id === undefined ? noKey(read) : [id];
+}
+
+/** The configured key, else the one that history has, else a discovered one. A key never changes. */
+export async function chooseKey(
+  config: PipelineConfig,
+  read: TableRead,
+  stored: readonly string[] | undefined,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const configured = config.key;
+  if (configured) keyColumnsOf(read.columns, configured);
+  if (stored && configured && configured.toSorted().join("\0") !== stored.toSorted().join("\0")) {
+    throw new RowtrailError(
+      "KEY_CHANGED",
+      `The key is now ${listed(configured)}, but this pipeline's history is kept by ${listed(stored)}. ` +
+        "Go back to that key, or give the pipeline a new name to start a new history.",
+    );
+  }
+  return namesOf(keyColumnsOf(read.columns, stored ?? configured ?? (await discover(config, read, signal))));
+}

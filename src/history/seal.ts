@@ -1,0 +1,95 @@
+import { RowtrailError } from "../base/index.js";
+import type { SourceMarks } from "../gate/index.js";
+import { type Column, columnChanges } from "../rows/index.js";
+import { json, type NewEvent, only, type Transaction } from "../store/index.js";
+import { digestOfDigests, snapshotDigest } from "./digests.js";
+import { recordErasedInSource } from "./erasures.js";
+import type { History } from "./history.js";
+import type { Layout } from "./layouts.js";
+import type { Snapshot } from "./snapshots.js";
+import type { VersionTotals } from "./stage/version-tally.js";
+
+/** A snapshot whose chunks and versions are all written, and still invisible. */
+export interface StagedSnapshot extends VersionTotals {
+  pipelineId: number;
+  number: number;
+  layout: Layout;
+  sourceColumns: Column[];
+  rowCount: number;
+  chunkCount: number;
+  afterVersion: number;
+  lastVersion: number;
+  /** How many rows have a value, by slot. */
+  filled: number[];
+  /** The HMACs of the erased keys that the source still has. */
+  erasedInSource: ReadonlySet<string>;
+  sourceMarks: SourceMarks;
+}
+
+/** The history as it will be once a snapshot is sealed. */
+export function historyWith(history: History, { number, lastVersion, layout }: StagedSnapshot): History {
+  const layouts = layout.firstSnapshot === number ? [...history.layouts, layout] : history.layouts;
+  return { ...history, layouts, newest: { number, lastVersion } };
+}
+
+/**
+ * Staging doesn't wait for the disk, so a crash of the store can take back commits that were reported. A chunk is
+ * committed with its versions, which leaves only the deletions to be counted.
+ */
+async function digestOfWhole(tx: Transaction, staged: StagedSnapshot): Promise<Buffer> {
+  const { pipelineId, number, lastVersion, stats } = staged;
+  const [chunks, deletions] = await Promise.all([
+    tx<{ digest: Buffer }[]>`
+      select digest from rowtrail.chunks where pipeline_id = ${pipelineId} and snapshot = ${number} order by number`,
+    tx<{ count: number }[]>`
+      select count(*) from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${lastVersion - stats.deletes}`,
+  ]);
+  if (only(deletions).count !== stats.deletes || chunks.length !== staged.chunkCount) {
+    throw new RowtrailError("STORE_UNAVAILABLE", "The store lost staged rows in a restart. Sync again.", {
+      transient: true,
+    });
+  }
+  return digestOfDigests(chunks.map(({ digest }) => digest));
+}
+
+/** Makes a staged snapshot visible and immutable. Returns the events that the transaction must end with. */
+export async function sealSnapshot(
+  tx: Transaction,
+  history: History,
+  staged: StagedSnapshot & { runId: string; connectorId: string },
+): Promise<NewEvent[]> {
+  const { pipelineId, number, layout, runId, rowCount, stats } = staged;
+  const chunksDigest = await digestOfWhole(tx, staged);
+  const { previous, createdAt } = only(
+    await tx<{ previous: Snapshot["digest"] | null; createdAt: Date }[]>`
+      select date_trunc('milliseconds', clock_timestamp()) as created_at,
+        (select digest from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number - 1}) as previous`,
+  );
+  const digest = snapshotDigest(previous ?? undefined, { ...staged, chunksDigest, createdAt }, layout);
+  if (layout.firstSnapshot === number) {
+    await tx`
+      insert into rowtrail.layouts (pipeline_id, first_snapshot, columns, key, rules)
+      values (${pipelineId}, ${number}, ${json(tx, layout.columns)}, ${json(tx, layout.key)}, ${json(tx, layout.rules)})`;
+  }
+  await Promise.all([
+    tx`insert into rowtrail.snapshots (pipeline_id, number, run_id, connector_id, created_at, row_count, chunk_count,
+        after_version, last_version, stats, versions_digest, chunks_digest, digest)
+      values (${pipelineId}, ${number}, ${runId}, ${staged.connectorId}, ${createdAt}, ${rowCount}, ${staged.chunkCount},
+        ${staged.afterVersion}, ${staged.lastVersion}, ${json(tx, stats)}, ${staged.versionsDigest},
+        ${chunksDigest}, ${digest})`,
+    tx`update rowtrail.pipelines set sealed_snapshot = ${number}, sealed_version = ${staged.lastVersion},
+        filled = ${json(tx, staged.filled)}, key_columns = ${json(tx, layout.key)},
+        source_columns = ${json(tx, staged.sourceColumns)}, source_marks = ${json(tx, staged.sourceMarks)}
+      where id = ${pipelineId}`,
+    tx`update rowtrail.runs set snapshot = ${number} where id = ${runId}`,
+    tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,
+    recordErasedInSource(tx, pipelineId, staged.erasedInSource),
+  ]);
+  const before = history.layouts.at(-1);
+  const changes = before ? columnChanges(before.columns, layout.columns) : [];
+  const events: NewEvent[] = [
+    { type: "SnapshotSealed", runId, data: { number, digest: digest.toString("hex"), rowCount, stats } },
+  ];
+  if (changes.length > 0) events.push({ type: "ColumnsChanged", runId, data: { snapshot: number, changes } });
+  return events;
+}

@@ -1,0 +1,122 @@
+import { escapeKeyPart, type Row } from "../rows/index.js";
+import { chunkContents } from "./chunks.js";
+import { type History, layoutAt } from "./history.js";
+import { decodeRow, type Layout } from "./layouts.js";
+import { keysetBatches, placesBytes } from "./pages.js";
+import { requireSnapshot, type Snapshot } from "./snapshots.js";
+import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+
+/** A row of a snapshot, in the columns of that snapshot's layout. */
+export interface SnapshotRow {
+  key: string;
+  cells: Row;
+  bytes: number;
+  layout: Layout;
+}
+
+type PlacedRow = SnapshotRow & { position: number };
+
+/** Erased rows are left out, and keep their positions, which count from `first`. */
+async function* rowsOf(
+  history: History,
+  snapshot: number,
+  versions: readonly (Version | undefined)[],
+  first = 1,
+): AsyncGenerator<PlacedRow[]> {
+  const layout = layoutAt(history, snapshot);
+  const places = placesBytes(history);
+  let position = first - 1;
+  for (const group of bySize(versions, (version) => (version?.bytes ?? 0) + places)) {
+    const dataOf = await loadData(history, group);
+    const rows: PlacedRow[] = [];
+    for (const version of group) {
+      position++;
+      const data = dataOf(version);
+      if (typeof version?.key !== "string" || data === null) continue;
+      rows.push({
+        key: version.key,
+        cells: decodeRow(layout, data).cells,
+        bytes: version.bytes + places,
+        layout,
+        position,
+      });
+    }
+    // A row is also missing when the snapshot was purged under the reader, which must not pass for erasure.
+    if (rows.length < group.length) await requireSnapshot(history.db, history.pipelineId, snapshot);
+    yield rows;
+  }
+}
+
+export interface RowRange {
+  /** Rows are numbered from 1, in the order read. */
+  afterRow?: number;
+  throughRow?: number;
+  batchSize?: number;
+}
+
+async function chunkBefore({ db, pipelineId }: History, snapshot: number, row: number): Promise<number> {
+  if (row <= 1) return 0;
+  const [chunk] = await db<{ number: number }[]>`
+    select number from rowtrail.chunks where pipeline_id = ${pipelineId} and snapshot = ${snapshot} and first_row <= ${row}
+    order by number desc limit 1`;
+  return (chunk?.number ?? 1) - 1;
+}
+
+/** A snapshot's rows in the order read. Throws if the snapshot is purged before the end. */
+export async function* rowsInOrder(
+  history: History,
+  snapshot: Snapshot,
+  { afterRow = 0, throughRow = snapshot.rowCount, batchSize = 5_000 }: RowRange = {},
+): AsyncGenerator<PlacedRow[]> {
+  let next = afterRow + 1;
+  if (next > throughRow) return;
+  const after = await chunkBefore(history, snapshot.number, next);
+  for await (const { firstRow, ids } of chunkContents(history.db, snapshot, { after, limit: 1 })) {
+    while (next < firstRow + ids.length) {
+      const wanted = ids.slice(next - firstRow, Math.min(next + batchSize, throughRow + 1) - firstRow);
+      const versions = await versionsById(history, wanted);
+      yield* rowsOf(
+        history,
+        snapshot.number,
+        wanted.map((id) => versions.get(id)),
+        next,
+      );
+      next += wanted.length;
+      if (next > throughRow) return;
+    }
+  }
+  await requireSnapshot(history.db, history.pipelineId, snapshot.number);
+}
+
+/** The rows with these encoded keys. A key that the snapshot lacks is left out. */
+export async function* rowsByKey(
+  history: History,
+  snapshot: number,
+  keys: readonly string[],
+): AsyncGenerator<SnapshotRow[]> {
+  const versions = await versionsByKey(history, keys, snapshot);
+  yield* rowsOf(history, snapshot, [...versions.values()]);
+}
+
+/** The rows whose key starts with some text, in the keys' byte order. "|" separates the values of a composite key. */
+export async function* rowsByPrefix(
+  history: History,
+  snapshot: number,
+  { prefix, afterKey, batchSize }: { prefix: string; afterKey?: string; batchSize?: number },
+): AsyncGenerator<SnapshotRow[]> {
+  const { db, pipelineId } = history;
+  const composite = layoutAt(history, snapshot).key.length > 1;
+  const start = (composite ? prefix.split("|") : [prefix]).map(escapeKeyPart).join("|");
+  const read = (last: Version | undefined, limit: number) => {
+    const after = last?.key ?? afterKey;
+    return db<Version[]>`
+      select distinct on (v.key) ${versionColumns(db)} from rowtrail.row_versions v
+      where pipeline_id = ${pipelineId} and snapshot <= ${snapshot} and starts_with(v.key, ${start})
+        and ${after === undefined ? db`v.key >= ${start}` : db`v.key > ${after}`} and v.key < ${`${start}\u{10ffff}\u{10ffff}`}
+      order by v.key, snapshot desc limit ${limit}`;
+  };
+  for await (const versions of keysetBatches(read, batchSize)) {
+    const present = versions.filter((version) => version.kind !== "D");
+    yield* rowsOf(history, snapshot, present);
+  }
+}

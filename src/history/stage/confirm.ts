@@ -1,0 +1,82 @@
+// A source that can miss a row must miss it again before its absence counts.
+import { openDestination, parsedBatches, type TableRead } from "../../connectors/index.js";
+import { keyEncoder, type Row, rowConverter } from "../../rows/index.js";
+import type { RunContext } from "../../runs/index.js";
+import { meetsErased, readErasures } from "../erasures.js";
+import { readSource } from "../read/source.js";
+import { versionsById, versionsByKey } from "../versions.js";
+import { prepareSlices } from "./prepare.js";
+import { type RawSlice, slicesOf } from "./slices.js";
+import { addSlices, type Staging } from "./staging.js";
+
+/** A read that found a row may have missed another. */
+const MOST_READS = 3;
+/** More keys than this aren't held in memory, and every row is looked up instead. */
+const MOST_KEYS = 200_000;
+
+async function absentKeys({ history, unseen }: Staging): Promise<Set<string> | undefined> {
+  const keys = new Set<string>();
+  for (const ids of unseen.batches(5_000)) {
+    for (const { key } of (await versionsById(history, ids)).values()) if (key !== null) keys.add(key);
+    if (keys.size > MOST_KEYS) return undefined;
+  }
+  return keys;
+}
+
+/** The rows of another read that the snapshot lacks so far, in its columns. */
+async function* missedRows(staging: Staging, read: TableRead, among: Set<string> | undefined): AsyncGenerator<Row[]> {
+  const { history, layout, snapshot, unseen, erased } = staging;
+  const [convert, keyOf] = [rowConverter(read.columns, layout.columns), keyEncoder(layout.columns, layout.key)];
+  const given = new Set<string>();
+  for await (const batch of parsedBatches(read)) {
+    const keyed = new Map(batch.map(convert).map((row) => [keyOf(row), row]));
+    const keys = [...keyed.keys()].filter(
+      (key) => !meetsErased(erased, key) && (among?.has(key) ?? true) && !given.has(key),
+    );
+    const versions = await versionsByKey(history, keys, snapshot.number);
+    const missed = keys.filter((key) => !versions.has(key) || unseen.has(versions.get(key)?.id ?? 0));
+    for (const key of missed) given.add(key);
+    yield missed.flatMap((key) => [keyed.get(key) ?? []]);
+  }
+}
+
+/** Reads the source again, and stages what the earlier reads missed. Returns whether there was any. */
+async function stageMissed(context: RunContext, staging: Staging, among: Set<string> | undefined): Promise<boolean> {
+  const { config, signal } = context;
+  const { history, layout, sourceColumns, snapshot, totals } = staging;
+  const earlier = { layouts: [...history.layouts, layout], sourceColumns, snapshot: snapshot.number };
+  const { read } = await readSource(config, earlier, { signal, confirming: true });
+  const missed = { ...read, columns: layout.columns, batches: missedRows(staging, read, among) };
+  async function* slices(): AsyncGenerator<RawSlice> {
+    for await (const { slice, pieces } of slicesOf(missed, config.staging.chunkSize, () => signal.throwIfAborted())) {
+      yield { slice: { ...slice, number: totals.slice + slice.number }, pieces };
+    }
+  }
+  try {
+    for await (const { prepared } of prepareSlices({ ...staging, cached: [], checkpoints: [] }, slices())) {
+      await addSlices(staging, prepared);
+    }
+  } finally {
+    await read.close();
+  }
+  return staging.totals.rowCount > totals.rowCount;
+}
+
+export async function confirmAbsences(context: RunContext, staging: Staging): Promise<void> {
+  // A first snapshot has no absences of its own, but what it lacks is deleted from a table that it adopts.
+  if (staging.snapshot.number === 1) {
+    const { destination } = context.config;
+    if (destination && (await openDestination(destination).describe(context.signal)))
+      await stageMissed(context, staging, undefined);
+    return;
+  }
+  // An erased key has no version, but its absence deletes the row that the destination kept.
+  const kept = (await readErasures(staging.history.db, staging.history.pipelineId)).filter(
+    ({ state }) => state === "KEPT",
+  );
+  for (let reads = 0; reads < MOST_READS; reads++) {
+    const absent = await absentKeys(staging);
+    const complete = absent?.size === 0 && kept.every(({ hmac }) => staging.erased.met.has(hmac));
+    if (complete || !(await stageMissed(context, staging, absent))) return;
+  }
+}

@@ -1,0 +1,68 @@
+// The work on a slice that takes processor time. It runs on worker threads, or in place when there is little of it.
+
+import { codeOf, messageOf } from "../../base/index.js";
+import { type Decoder, type DecoderSpec, loadDecoder, type RawRows, rawRowText } from "../../connectors/index.js";
+import { hasValue, keyEncoder, parseJson } from "../../rows/index.js";
+import { type ErasedKeys, meetsErased } from "../erasures.js";
+import { type Layout, rowEncoder } from "../layouts.js";
+import { createPacker, type PackedVersions } from "./packed-versions.js";
+
+export interface Encoding {
+  rows: RawRows;
+  /** The index of each in its slice. */
+  indexes: Uint32Array;
+  /** Without one, rows are JSON arrays. The settings are JSON text, since exact numbers can't cross threads. */
+  decoder: { module: string; settings: string } | undefined;
+  layout: Layout;
+  erased: ErasedKeys;
+}
+
+export interface Encoded {
+  packed: PackedVersions;
+  /** For each packed row, its index in the slice. Erased keys are left out. */
+  indexes: Uint32Array;
+  /** How many packed rows have a value, by slot. */
+  filled: number[];
+  /** The HMACs of the erased keys that were left out. */
+  erased: Set<string>;
+}
+
+export interface EncodingFailure {
+  index: number;
+  code: string;
+  message: string;
+}
+
+async function decoderOf({ decoder }: Encoding): Promise<Decoder> {
+  if (!decoder) return JSON.parse;
+  return loadDecoder({ module: decoder.module, settings: parseJson(decoder.settings) as DecoderSpec["settings"] });
+}
+
+/** Parses rows, and makes each a key, its stored text, and a salted digest. */
+export async function encode(encoding: Encoding): Promise<Encoded | EncodingFailure> {
+  const { columns, key: keyNames } = encoding.layout;
+  const decode = await decoderOf(encoding);
+  const [textOf, keyOf, dataOf] = [rawRowText(encoding.rows), keyEncoder(columns, keyNames), rowEncoder(columns)];
+  const counts = new Uint32Array(columns.length);
+  const packer = createPacker(encoding.indexes.length, encoding.rows.bytes.length);
+  const indexes: number[] = [];
+  const erased = { ...encoding.erased, met: new Set<string>() };
+  for (let at = 0; at < encoding.indexes.length; at++) {
+    const index = encoding.indexes[at] ?? 0;
+    try {
+      const row = decode(textOf(at));
+      const key = keyOf(row);
+      if (meetsErased(erased, key)) continue;
+      for (let column = 0; column < counts.length; column++) {
+        if (hasValue(row[column])) counts[column] = (counts[column] ?? 0) + 1;
+      }
+      packer.add(key, dataOf(row));
+      indexes.push(index);
+    } catch (error) {
+      return { index, code: codeOf(error) ?? "UNEXPECTED", message: messageOf(error) };
+    }
+  }
+  const filled: number[] = [];
+  for (const [column, { slot }] of columns.entries()) filled[slot] = counts[column] ?? 0;
+  return { packed: packer.finish(), indexes: Uint32Array.from(indexes), filled, erased: erased.met };
+}

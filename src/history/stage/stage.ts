@@ -1,0 +1,118 @@
+import { prefetched } from "../../base/index.js";
+import type { RunContext } from "../../runs/index.js";
+import { chunkContents, versionIdsOf } from "../chunks.js";
+import { readErasedKeys } from "../erasures.js";
+import { filledSlots } from "../filled.js";
+import type { History } from "../history.js";
+import { type Pipeline, readPipeline } from "../pipelines.js";
+import { readSource, type SourceRead } from "../read/source.js";
+import { watchRespellings, withKeySpelling } from "../read/spelling.js";
+import type { StagedSnapshot } from "../seal.js";
+import { confirmAbsences } from "./confirm.js";
+import { deletionsOf } from "./diff.js";
+import { cachedChunks } from "./fingerprints.js";
+import { prepareSlices, recipeOf } from "./prepare.js";
+import { slicesOf } from "./slices.js";
+import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
+import { createVersionTally } from "./version-tally.js";
+import { type Checkpoint, discardStaging, readCheckpoints } from "./write.js";
+
+async function beginStaging(
+  { lease }: RunContext,
+  history: History,
+  pipeline: Pipeline,
+  source: SourceRead,
+): Promise<Staging> {
+  const { db, pipelineId, newest } = history;
+  const previous = { pipelineId, number: newest.number };
+  const recipe = recipeOf(source);
+  const [erased, checkpoints, unseen, cached] = await Promise.all([
+    readErasedKeys(db, pipeline),
+    readCheckpoints(db, pipelineId),
+    versionIdsOf(db, previous),
+    cachedChunks(db, previous, recipe),
+  ]);
+  const snapshot = { pipelineId, number: newest.number + 1 };
+  const filled = await filledSlots(lease, history, pipeline);
+  const totals = { slice: 0, chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled };
+  const tally = createVersionTally(newest.lastVersion, source.layout);
+  const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
+  const respellings = watchRespellings(history, source);
+  const preparation = { ...source, history, recipe, erased, cached, checkpoints, respellings };
+  return { ...preparation, lease, snapshot, unseen, cachedDigests, tally, totals };
+}
+
+async function stageChunks({ config, lease, progress, signal }: RunContext, staging: Staging): Promise<void> {
+  const { read } = staging;
+  progress.update({ rowsRead: 0, chunksStaged: 0, chunksReused: 0, rowsExpected: read.rowsExpected ?? null });
+  const slices = slicesOf(read, config.staging.chunkSize, (rowsRead) => progress.update({ rowsRead }));
+  let kept: Checkpoint | undefined;
+  let discarded: Promise<void> | undefined;
+  const discardTheRest = () => {
+    discarded ??= lease.write((tx) => discardStaging(tx, lease.pipelineId, kept));
+    return discarded;
+  };
+  for await (const { reused, prepared } of prepareSlices(staging, slices)) {
+    signal.throwIfAborted();
+    for (kept of reused) await reuseSlice(staging, kept);
+    if (prepared.length > 0) await discardTheRest();
+    await addSlices(staging, prepared);
+    progress.update({ chunksStaged: staging.totals.chunkCount, chunksReused: kept?.chunkCount ?? 0 });
+  }
+  await discardTheRest();
+  await staging.respellings.check(staging.snapshot, kept?.lastVersion);
+}
+
+async function lastRowOf({ history, snapshot, totals }: Staging): Promise<number | undefined> {
+  const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount - 1, limit: 1 }).next();
+  return chunk?.ids.at(-1);
+}
+
+/** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
+export async function stage(context: RunContext, history: History): Promise<StagedSnapshot> {
+  const { config, progress, signal } = context;
+  const { db, pipelineId, layouts, newest } = history;
+  await progress.enter("STAGING");
+  const pipeline = await readPipeline(db, pipelineId);
+  const earlier = {
+    layouts,
+    sourceColumns: await withKeySpelling(history, pipeline.sourceColumns),
+    snapshot: newest.number,
+  };
+  const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
+  const source = await readSource(config, earlier, { signal, onFetched });
+  let staging: Staging;
+  try {
+    staging = await beginStaging(context, history, pipeline, source);
+    await stageChunks(context, staging);
+  } finally {
+    await source.read.close();
+  }
+  const { position, endsLine, partsEndLine, mayMiss } = source.facts();
+  if (mayMiss) await confirmAbsences(context, staging);
+  await progress.enter("DIFFING");
+  for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
+    signal.throwIfAborted();
+    await addDeletions(staging, deletions);
+  }
+  const { snapshot, layout, sourceColumns } = staging;
+  const { rowCount, chunkCount, lastVersion, filled } = staging.totals;
+  return {
+    ...snapshot,
+    ...staging.tally.finish(),
+    layout,
+    sourceColumns,
+    rowCount,
+    chunkCount,
+    afterVersion: newest.lastVersion,
+    lastVersion,
+    filled,
+    erasedInSource: staging.erased.met,
+    sourceMarks: {
+      position,
+      endsLine,
+      partsEndLine,
+      lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging),
+    },
+  };
+}

@@ -1,0 +1,51 @@
+export { createHasher, exactForm, type HashRules } from "./canonical.js";
+export {
+  CHANGE_KINDS,
+  type Change,
+  type ChangeKind,
+  type ChangeStats,
+  changeToJson,
+  noChanges,
+  STAT_OF,
+  sumChanges,
+  type TypedRow,
+  totalChanges,
+} from "./changes.js";
+export {
+  type Cell,
+  COLUMN_TYPES,
+  type Column,
+  type ColumnChange,
+  type ColumnType,
+  columnChanges,
+  columnIndex,
+  hasValue,
+  isNumeric,
+  namesOf,
+  type Row,
+} from "./columns.js";
+export {
+  decimalPlaces,
+  plainDecimal,
+  roundDecimal,
+  scaledDecimal,
+  shortestDecimal,
+  shortestSingle,
+  withoutTrailingZeros,
+} from "./decimals.js";
+export {
+  canonicalJson,
+  ExactNumber,
+  exactNumber,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+  restoreExactNumbers,
+  stringifyJson,
+  tryJson,
+} from "./json.js";
+export { describeKey, escapeKeyPart, keyColumnsOf, keyEncoder, keyFromInput, keyParts, keyToJson } from "./keys.js";
+export { MAX_BATCH_BYTES, MAX_COLUMNS, MAX_ROW_BYTES } from "./limits.js";
+export { isDate, isTime, isTimestamp, parseMoment, parseTime } from "./times.js";
+export { cellToJson, convertCell, fits, parseValue, rowConverter, rowToJson, typedRowConverter } from "./values.js";

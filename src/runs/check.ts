@@ -1,0 +1,99 @@
+import { codeOf, quote, RowtrailError, within } from "../base/index.js";
+import type { PipelineConfig } from "../config/index.js";
+import { feeds, openDiffDestination, parsedBatches, rowPlace } from "../connectors/index.js";
+import { changeRenderer, destinationOf, destinationRows, openTarget, refuseSharedRows } from "../delivery/index.js";
+import { type Earlier, findConfigured, type Layout, openHistory, readSource } from "../history/index.js";
+import { keyEncoder } from "../rows/index.js";
+import type { Db } from "../store/index.js";
+
+export interface Checked {
+  /** Undefined while an earlier pipeline has yet to create it. `place` is what messages call it. */
+  source: { place: string; layout: Layout } | undefined;
+  /** Undefined without a destination. */
+  destinationExists: boolean | undefined;
+  warnings: string[];
+}
+
+async function checkSource(config: PipelineConfig, earlier: Earlier, signal: AbortSignal) {
+  const { read, layout } = await readSource(config, earlier, { signal });
+  try {
+    const keyOf = keyEncoder(layout.columns, layout.key);
+    const { value: rows = [] } = await parsedBatches(read).next();
+    for (const [index, row] of rows.entries()) {
+      try {
+        keyOf(row);
+      } catch (error) {
+        throw within(rowPlace(read, index + 1), error);
+      }
+    }
+    return { place: read.place, layout };
+  } finally {
+    await read.close();
+  }
+}
+
+/** A query on a table that is missing is a bad query. */
+const MISSING = ["FILE_NOT_FOUND", "UNKNOWN_TABLE", "BAD_QUERY"];
+
+/** The pipeline whose first delivery will create what this one reads. */
+async function creatorOf(config: PipelineConfig, all: readonly PipelineConfig[], signal: AbortSignal) {
+  for (const other of all) {
+    if (other === config || !other.destination || !feeds(other.destination, config.source)) continue;
+    if ((await destinationOf(other).describe(signal)) === null) return other;
+  }
+  return undefined;
+}
+
+/** Checks what can be while the source is still to be created. Any other fault of the source is thrown again. */
+async function checkWithoutSource(
+  fault: unknown,
+  config: PipelineConfig,
+  all: readonly PipelineConfig[],
+  signal: AbortSignal,
+): Promise<Checked> {
+  const code = codeOf(fault) ?? "";
+  // Another pipeline's bad settings are for its own check to report.
+  const creator = MISSING.includes(code) && (await creatorOf(config, all, signal).catch(() => undefined));
+  if (!creator) throw fault;
+  const name = quote(creator.name);
+  if (all.indexOf(creator) > all.indexOf(config)) {
+    const cause = `its source doesn't exist until pipeline ${name} creates it, and that one comes later`;
+    throw new RowtrailError(code, `${cause}. Move ${name} above it in the configuration.`, { cause: fault });
+  }
+  const destinationExists = config.destination && (await destinationOf(config).describe(signal)) !== null;
+  const cause = `Its source doesn't exist until pipeline ${name} creates it, so its key and columns weren't checked.`;
+  return { source: undefined, destinationExists, warnings: [`${cause} Check again after the first sync.`] };
+}
+
+/**
+ * Throws what would stop a run: connections, rights, keys, transformers and types. It reads the first rows only.
+ * `all` are the configuration's pipelines, in order.
+ */
+export async function checkPipeline(
+  db: Db | undefined,
+  config: PipelineConfig,
+  all: readonly PipelineConfig[],
+  signal: AbortSignal,
+): Promise<Checked> {
+  const pipeline = db && (await findConfigured(db, config));
+  const history = db && pipeline && (await openHistory(db, pipeline.id));
+  const earlier = {
+    layouts: history?.layouts ?? [],
+    sourceColumns: pipeline?.sourceColumns ?? [],
+    snapshot: history?.newest.number ?? 0,
+  };
+  await refuseSharedRows(config, signal);
+  if (config.diff.destination) await openDiffDestination(config.diff.destination).check(signal);
+  let source: Checked["source"];
+  try {
+    source = await checkSource(config, earlier, signal);
+  } catch (fault) {
+    return checkWithoutSource(fault, config, all, signal);
+  }
+  await changeRenderer(config, source.layout);
+  if (!config.destination) return { source, destinationExists: undefined, warnings: [] };
+  const target = await openTarget(config, pipeline ?? { createdDestination: null }, source.layout, signal);
+  const warnings = await target.destination.check(target.shape, signal);
+  for await (const _rows of target.exists ? destinationRows(config, target, signal) : []) break;
+  return { source, destinationExists: target.exists, warnings };
+}

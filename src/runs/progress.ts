@@ -1,0 +1,86 @@
+import { RowtrailError } from "../base/index.js";
+import { followWaits, waitReporter } from "../connectors/index.js";
+import { type StoreWait, sessionName } from "../store/index.js";
+import type { Leased, RunContext, WorkOptions } from "./context.js";
+import { NO_PROGRESS, type Progress, type Run, type RunStage } from "./runs.js";
+import { cancelledBy, saveProgress } from "./saved-progress.js";
+
+export interface ProgressTracker {
+  update(change: Partial<Progress>): void;
+  /** Also where a run notices at the latest that it should stop. */
+  enter(stage: RunStage): Promise<void>;
+  /** Saves the last figures. */
+  stop(): Promise<void>;
+}
+
+const TICK_MS = 200;
+
+/** A context whose progress others can follow and cancel. Without a run, as in a dry run, only the caller sees it. */
+export function createContext(leased: Leased, run: Run | undefined, options: WorkOptions): RunContext {
+  const { store, lease } = leased;
+  const cancel = new AbortController();
+  const signal = AbortSignal.any([lease.signal, cancel.signal, ...(options.signal ? [options.signal] : [])]);
+  const spent = { ...run?.stageMilliseconds };
+  let current: Progress & { stage: RunStage } = {
+    ...(run?.progress ?? NO_PROGRESS),
+    waitingFor: null,
+    stage: run?.stage ?? "WAITING",
+  };
+  let saved = current;
+  let since = performance.now();
+  let exchanges = Promise.resolve();
+
+  async function exchange(): Promise<void> {
+    if (!run) return;
+    if (saved !== current) {
+      saved = current;
+      await saveProgress(store.sql, lease, { ...saved, runId: run.id, pipelineId: run.pipelineId }, spent);
+    }
+    const by = await cancelledBy(store.sql, run.id);
+    if (by !== null) cancel.abort(new RowtrailError("CANCELLED", `Cancelled by ${by}.`));
+  }
+  // Progress is a courtesy: if the store is away, the run's own next write says so.
+  const report = () => {
+    exchanges = exchanges.then(exchange).catch(() => {});
+    return exchanges;
+  };
+  let reporting = false;
+  const ticks = setInterval(async () => {
+    if (reporting) return;
+    reporting = true;
+    await report();
+    reporting = false;
+  }, TICK_MS);
+  function update(change: Partial<typeof current>): void {
+    current = { ...current, ...change };
+    options.onProgress?.(current);
+  }
+  followWaits(signal, (waitingFor) => update({ waitingFor }));
+  const reportStoreWait = waitReporter(signal);
+  function onStoreWaits(waits: StoreWait[]): void {
+    const ours = waits.find(({ session }) => session === sessionName(lease.pipelineId, lease.token));
+    reportStoreWait(ours ? `${ours.what}, in the store` : null);
+  }
+  store.waits.add(onStoreWaits);
+  function leaveStage(next: RunStage): Promise<void> {
+    const now = performance.now();
+    if (current.stage !== "WAITING") spent[current.stage] = (spent[current.stage] ?? 0) + Math.round(now - since);
+    since = now;
+    update({ stage: next });
+    return report();
+  }
+  const progress: ProgressTracker = {
+    update,
+    async enter(stage) {
+      await leaveStage(stage);
+      signal.throwIfAborted();
+    },
+    stop() {
+      clearInterval(ticks);
+      store.waits.delete(onStoreWaits);
+      current = { ...current, waitingFor: null };
+      return leaveStage(current.stage);
+    },
+  };
+  return { ...leased, progress, signal, print: options.print ?? console.log };
+}

@@ -1,9 +1,0 @@
-import { pruneHistory } from "../log/prune/index.js";
-import { purgeSnapshots } from "../log/retention.js";
-import type { Store } from "../log/store.js";
-
-/** Removes what the pipeline's retention no longer keeps. `historyDays` counts back from `now`. Safe beside a run. */
-export async function applyRetention(store: Store, pipelineId: number, now = new Date()): Promise<void> {
-  await purgeSnapshots(store.sql, pipelineId);
-  await pruneHistory(store.sql, pipelineId, now);
-}

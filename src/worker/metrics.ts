@@ -1,0 +1,120 @@
+import { Counter, Gauge, Registry } from "prom-client";
+import { pendingDocuments } from "../delivery/index.js";
+import { listPipelines, type Pipeline } from "../history/index.js";
+import type { ChangeStats } from "../rows/index.js";
+import { RUN_STATUSES, readHolds, storeTime, unfinishedRuns } from "../runs/index.js";
+import type { Store } from "../store/index.js";
+import { readTotals } from "./totals.js";
+
+async function readFacts({ sql }: Store, pipeline: Pipeline) {
+  return {
+    pipeline,
+    totals: await readTotals(sql, pipeline.id),
+    holds: await readHolds(sql, pipeline),
+    unfinished: await unfinishedRuns(sql, pipeline.id),
+    pendingDocuments: (await pendingDocuments(sql, pipeline.id)).length,
+    now: (await storeTime(sql)).getTime(),
+  };
+}
+
+interface Metric {
+  /** A name that ends in `_total` is a counter's. */
+  name: string;
+  help: string;
+  label?: string;
+  /** One value, one for each value of `label`, or null for none. */
+  read(facts: Awaited<ReturnType<typeof readFacts>>): number | [string, number][] | null;
+}
+
+const OUTCOMES = RUN_STATUSES.filter((status) => status !== "QUEUED" && status !== "RUNNING");
+const TIMED_STAGES = ["STAGING", "DIFFING", "GATING", "DELIVERING"] as const;
+
+const each = <Name extends string>(names: readonly Name[], value: (name: Name) => number): [string, number][] =>
+  names.map((name) => [name.toLowerCase(), value(name)]);
+const byKind = (stats: ChangeStats) => each(["inserts", "updates", "deletes"], (kind) => stats[kind]);
+const secondsSince = (time: number | null | undefined, now: number) => (time ? Math.max(0, now - time) / 1000 : null);
+
+const METRICS: Metric[] = [
+  {
+    name: "runs_total",
+    help: "Runs by outcome. A held run counts again when it ends.",
+    label: "outcome",
+    read: ({ totals }) => each(OUTCOMES, (status) => totals.outcomes[status] ?? 0),
+  },
+  { name: "run_retries_total", help: "Attempts that met a passing fault.", read: ({ totals }) => totals.retries },
+  {
+    name: "unfinished_runs",
+    help: "Runs that are queued or running.",
+    label: "status",
+    read: ({ unfinished }) =>
+      each(["QUEUED", "RUNNING"], (is) => unfinished.filter(({ status }) => status === is).length),
+  },
+  {
+    name: "stage_seconds_total",
+    help: "Time that runs spent in each stage.",
+    label: "stage",
+    read: ({ totals }) => each(TIMED_STAGES, (stage) => (totals.stages[stage]?.milliseconds ?? 0) / 1000),
+  },
+  {
+    name: "stage_runs_total",
+    help: "Runs that entered each stage.",
+    label: "stage",
+    read: ({ totals }) => each(TIMED_STAGES, (stage) => totals.stages[stage]?.runs ?? 0),
+  },
+  { name: "rows_read_total", help: "Rows in all sealed snapshots.", read: ({ totals }) => totals.rowsRead },
+  { name: "snapshot_rows", help: "Rows in the newest snapshot.", read: ({ totals }) => totals.snapshotRows },
+  {
+    name: "source_changes_total",
+    help: "Changes that the source made.",
+    label: "kind",
+    read: ({ totals }) => byKind(totals.changed),
+  },
+  {
+    name: "delivered_changes_total",
+    help: "Changes that were delivered.",
+    label: "kind",
+    read: ({ totals }) => byKind(totals.delivered),
+  },
+  { name: "held_runs", help: "1 while a run waits for a person.", read: ({ holds }) => (holds.heldRun ? 1 : 0) },
+  { name: "held_changes", help: "Changes that wait for a person.", read: ({ holds }) => holds.held },
+  {
+    name: "withheld_changes",
+    help: "Rejected changes that the source still has.",
+    read: ({ holds }) => holds.withheld,
+  },
+  {
+    name: "held_seconds",
+    help: "How long the oldest held change has waited.",
+    read: ({ holds, now }) => secondsSince(holds.heldSince?.getTime(), now) ?? 0,
+  },
+  {
+    name: "seconds_since_last_success",
+    help: "Time since a run last succeeded. Absent until one has.",
+    read: ({ totals, now }) => secondsSince(totals.lastSuccess, now),
+  },
+  {
+    name: "pending_diff_documents",
+    help: "Diff documents that the diff destination doesn't have yet.",
+    read: ({ pendingDocuments }) => pendingDocuments,
+  },
+  { name: "schedule_paused", help: "1 while the schedule is paused.", read: ({ pipeline }) => Number(pipeline.paused) },
+];
+
+/** Prometheus metrics, of all pipelines or the named ones. They come from the store, so every server gives the same. */
+export async function renderMetrics(store: Store, names?: string[]): Promise<{ contentType: string; body: string }> {
+  const pipelines = (await listPipelines(store.sql)).filter(({ name }) => names?.includes(name) ?? true);
+  const all = [];
+  for (const pipeline of pipelines) all.push(await readFacts(store, pipeline));
+  const registry = new Registry();
+  for (const { name, help, label, read } of METRICS) {
+    const labelNames = label ? ["pipeline", label] : ["pipeline"];
+    const options = { name: `rowtrail_${name}`, help, labelNames, registers: [registry] };
+    const metric = name.endsWith("_total") ? new Counter(options) : new Gauge(options);
+    for (const facts of all) {
+      const values = read(facts);
+      if (typeof values === "number") metric.labels(facts.pipeline.name).inc(values);
+      else for (const [labelled, value] of values ?? []) metric.labels(facts.pipeline.name, labelled).inc(value);
+    }
+  }
+  return { contentType: registry.contentType, body: await registry.metrics() };
+}

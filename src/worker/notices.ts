@@ -1,0 +1,65 @@
+// Which events are news, and what a webhook is told about them. Never an error's text, which may quote a row.
+
+import { counted } from "../base/index.js";
+import type { Notice } from "../config/index.js";
+import { type ChangeStats, totalChanges } from "../rows/index.js";
+import { type Run, readRun } from "../runs/index.js";
+import { type Db, type NoticeCursor, type NoticeEvent, readEvents } from "../store/index.js";
+
+/** Just under a day, so that a nightly pipeline that keeps failing says so every night. */
+const REMINDER_MS = 23 * 3_600_000;
+
+export interface News {
+  notice?: Notice;
+  /** The cursor's `failure` from here on. */
+  failure: number | null;
+  run: Run;
+}
+
+export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, event: NoticeEvent): Promise<News> {
+  const run = await readRun(db, event.runId ?? "");
+  if (event.type === "GateDecided") return { notice: "held", failure, run };
+  const [announced] = failure === null ? [] : await readEvents(db, { pipelineId, after: failure - 1, limit: 1 });
+  const { status } = event.data;
+  if (status === "FAILED" && (!announced || event.at.getTime() - announced.at.getTime() > REMINDER_MS)) {
+    return { notice: "failed", failure: event.position, run };
+  }
+  if (!announced || (status !== "SUCCEEDED" && status !== "HELD") || run.restoredSnapshot !== null)
+    return { failure, run };
+  // Deciding on an older run says nothing about what made a newer one fail.
+  const recovered = run.sequence >= (await readRun(db, announced.runId ?? "")).sequence;
+  return recovered ? { notice: "recovered", failure: null, run } : { failure, run };
+}
+
+/** Chat tools read `<…>` and `@name` as links and mentions. */
+const plain = (text: string) =>
+  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("@", "@\u200b");
+
+function describeHold(stats: ChangeStats, reasons: string[]): string {
+  const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
+  const what =
+    totalChanges(stats) === 0 ? "a change of columns" : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
+  return [`is held with ${what}`, ...reasons.map((reason) => reason.replace(/\.$/, ""))].join(". ");
+}
+
+export function noticeBody(pipeline: string, notice: Notice, event: NoticeEvent, run: Run, publicUrl: string) {
+  const hold = event.type === "GateDecided" ? event.data : undefined;
+  const page = hold ? "gate" : `runs/${run.id}`;
+  const url = `${publicUrl.replace(/\/+$/, "")}/pipelines/${encodeURIComponent(pipeline)}/${page}`;
+  const failure =
+    run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";
+  const summary = hold ? describeHold(hold.stats, hold.reasons) : notice === "failed" ? failure : "has recovered";
+  return {
+    id: `${run.id}:${event.position}`,
+    event: notice,
+    pipeline,
+    run: run.id,
+    at: event.at.toISOString(),
+    snapshot: run.snapshot,
+    reasons: hold?.reasons ?? (notice === "failed" ? [`The run ${failure}`] : []),
+    stats: hold?.stats ?? run.stats,
+    held: hold ? totalChanges(hold.stats) : 0,
+    url,
+    text: `${plain(`Rowtrail: ${pipeline} ${summary}.`)} ${url}`,
+  };
+}

@@ -1,0 +1,71 @@
+import { Cron } from "croner";
+import type { PipelineConfig } from "../config/index.js";
+import { lockPipeline, type Pipeline, registerPipeline } from "../history/index.js";
+import { queueRun, saveSchedule, scheduledPipelines, setPaused, storeTime, unfinishedRuns } from "../runs/index.js";
+import { appendEvents, type Store, type Transaction } from "../store/index.js";
+import { addJob } from "./jobs.js";
+import type { Logger } from "./logger.js";
+import { taskOf } from "./queue.js";
+
+type Schedule = NonNullable<PipelineConfig["schedule"]>;
+
+/** A time that daylight saving skips comes right after the gap, and one that it repeats comes once. */
+export function nextTime({ cron, timezone }: Schedule, after: Date): Date | null {
+  return new Cron(cron, { timezone }).nextRun(after);
+}
+
+/** Counts from now, never from the time that was due, so times that were missed don't pile up. */
+async function planNext(tx: Transaction, { id, schedule, paused }: Pick<Pipeline, "id" | "schedule" | "paused">) {
+  const next = schedule === null || paused ? null : nextTime(JSON.parse(schedule), await storeTime(tx));
+  await saveSchedule(tx, id, schedule, next);
+}
+
+/**
+ * Makes the store know these pipelines and their schedules. Workers follow the stored schedule, so while they differ,
+ * as in a rolling deployment, the process that started last decides.
+ */
+export async function registerSchedules(store: Store, configs: readonly PipelineConfig[]): Promise<void> {
+  for (const config of configs) {
+    const known = await registerPipeline(store.sql, config);
+    const { cron, timezone } = config.schedule ?? {};
+    const schedule = cron === undefined ? null : JSON.stringify({ cron, timezone });
+    if (known.schedule === schedule) continue;
+    await store.sql.begin(async (tx) => {
+      const pipeline = await lockPipeline(tx, known.id);
+      if (pipeline.schedule !== schedule) await planNext(tx, { ...pipeline, schedule });
+    });
+  }
+}
+
+/** Resuming doesn't make up for the times that passed during the pause. */
+export async function setSchedulePaused(store: Store, pipelineId: number, paused: boolean, by: string): Promise<void> {
+  await store.sql.begin(async (tx) => {
+    const pipeline = await lockPipeline(tx, pipelineId);
+    const events = await setPaused(tx, pipelineId, paused, by);
+    if (events.length > 0) await planNext(tx, { ...pipeline, paused });
+    await appendEvents(tx, pipelineId, events);
+  });
+}
+
+/** The lock makes it happen once, however many workers try. At most one run waits behind one that is running. */
+async function fire(tx: Transaction, pipelineId: number): Promise<string | undefined> {
+  const pipeline = await lockPipeline(tx, pipelineId);
+  if (pipeline.nextRunAt === null || pipeline.nextRunAt > (await storeTime(tx))) return undefined;
+  await planNext(tx, pipeline);
+  if (pipeline.restoreRun !== null) return undefined;
+  const unfinished = await unfinishedRuns(tx, pipelineId);
+  if (unfinished.some(({ status, snapshot }) => status === "QUEUED" && snapshot === null)) return undefined;
+  // Otherwise the run before it passes the job on, and keeps its backoff.
+  if (unfinished.length === 0) await addJob(tx, taskOf(pipeline.name));
+  return queueRun(tx, pipelineId, { triggeredBy: "schedule", reconcile: false });
+}
+
+/** Queues the runs that are due, and returns the milliseconds until the next one is. */
+export async function fireSchedules(store: Store, names: readonly string[], logger: Logger): Promise<number> {
+  for (const { id, name, dueInMs } of await scheduledPipelines(store.sql, names)) {
+    if (dueInMs > 0) return dueInMs;
+    const run = await store.sql.begin((tx) => fire(tx, id));
+    if (run) logger.debug({ pipeline: name, run }, "Run queued by its schedule");
+  }
+  return Number.POSITIVE_INFINITY;
+}

@@ -1,0 +1,47 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { pino } from "pino";
+import { onTestFinished } from "vitest";
+import { listRuns, readRun } from "../../src/runs/index.js";
+import { startWorker, triggerSync } from "../../src/worker/index.js";
+import { until } from "../crash/processes.js";
+
+export const people = (count) => Array.from({ length: count }, (_, at) => ({ id: at + 1, name: `person ${at + 1}` }));
+
+/** A worker in this process that is configured with these pipelines, and stops when the test ends. */
+export async function workOn({ store, directory }, pipelines, api = {}) {
+  const logs = [];
+  const logger = pino({}, { write: (line) => logs.push(JSON.parse(line)) });
+  const config = { directory, pipelines: pipelines.map(({ config }) => config), api: { tokens: [], ...api } };
+  const worker = await startWorker({ store, config, logger });
+  onTestFinished(worker.stop);
+  return { ...worker, logs };
+}
+
+export const trigger = ({ store }, { config }) => triggerSync(store, config, { triggeredBy: "test", reconcile: false });
+
+export const runsOf = async ({ store }, pipeline) =>
+  (await listRuns(store.sql, await pipeline.id(), { limit: 1000 })).toReversed();
+
+export function runWhen({ store }, { id }, test) {
+  return until(`a run to match ${test}`, async () => {
+    const run = await readRun(store.sql, id);
+    return test(run) && run;
+  });
+}
+
+export const ended = (project, run) => runWhen(project, run, ({ status }) => !["QUEUED", "RUNNING"].includes(status));
+
+/** A web server that records what is posted to it. `statuses` are its next answers, and 204 comes after them. */
+export async function startReceiver(statuses = []) {
+  const calls = [];
+  const server = createServer(async (request, response) => {
+    const call = { path: request.url, headers: request.headers, body: await json(request), at: Date.now() };
+    calls.push(call);
+    response.writeHead(statuses.shift() ?? 204).end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return { calls, host: `127.0.0.1:${server.address().port}`, events: () => calls.map(({ body }) => body.event) };
+}
