@@ -5,6 +5,7 @@ export { sourceCapacity, unpadded } from "./database/capacity.js";
 export { named } from "./database/columns.js";
 export { causeOf, DatabaseError } from "./database/sessions.js";
 export { failOnSilence, TIMING } from "./database/silence.js";
+export type { TableDefinition, TableId } from "./definitions.js";
 export { type Backend, OWN_BACKEND, probeSession } from "./postgresql/activity.js";
 export { openClient } from "./postgresql/client.js";
 export { type Connected, connectFirst, type DriverOptions, literal } from "./postgresql/connect.js";

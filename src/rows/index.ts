@@ -47,5 +47,6 @@ export {
 } from "./json.js";
 export { describeKey, escapeKeyPart, keyColumnsOf, keyEncoder, keyFromInput, keyParts, keyToJson } from "./keys.js";
 export { MAX_BATCH_BYTES, MAX_COLUMNS, MAX_ROW_BYTES } from "./limits.js";
+export { isRowKey, ROW_KEY } from "./row-key.js";
 export { isDate, isTime, isTimestamp, parseMoment, parseTime } from "./times.js";
 export { cellToJson, convertCell, fits, parseValue, rowConverter, rowToJson, typedRowConverter } from "./values.js";
