@@ -1,7 +1,7 @@
+import type { Asker, Viewer } from "../app/index.js";
 import type { Config } from "../config/index.js";
 import type { Db, Store } from "../store/index.js";
 import type { Logger } from "../worker/index.js";
-import type { Viewer } from "./access.js";
 import { type Allowance, createAllowance, readsWithin } from "./allowance.js";
 import type { Limits } from "./limits.js";
 import type { Live } from "./live/index.js";
@@ -39,8 +39,7 @@ export interface Caller {
   clientReads?: Queue;
 }
 
-export interface Context extends Services {
-  viewer: Viewer;
+export interface Context extends Services, Asker {
   account: Account;
   load: Loaders;
   allowance: Allowance;
@@ -63,6 +62,7 @@ export function createContext(services: Services, caller: Caller): Context {
     ...services,
     ...fresh(),
     viewer,
+    registered: true,
     account,
     // Yoga copies these members into an object of its own, so only `this` is the context that resolvers see.
     renew(load) {

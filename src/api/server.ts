@@ -4,7 +4,6 @@ import type { Config } from "../config/index.js";
 import { listPipelines } from "../history/index.js";
 import { openStore, type Store } from "../store/index.js";
 import { type Logger, prepareQueue, registerSchedules } from "../worker/index.js";
-import { authenticator } from "./access.js";
 import type { Services } from "./context.js";
 import { createGraphQL } from "./graphql.js";
 import { listen } from "./http/listener.js";
@@ -15,6 +14,7 @@ import { LIMITS, type Limits } from "./limits.js";
 import { startLive } from "./live/index.js";
 import { createMemory } from "./memory.js";
 import { createQueue } from "./queue.js";
+import { authenticator } from "./tokens.js";
 
 export interface ServerOptions {
   store: Store;

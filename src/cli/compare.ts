@@ -1,3 +1,4 @@
+import { storedPipeline } from "../app/index.js";
 import { visible } from "../base/index.js";
 import {
   comparedChanges,
@@ -12,7 +13,7 @@ import { changeLines, columnChangeLine } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { print, stream } from "./output.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 
 type CompareOptions = ListOptions & FilterOptions;

@@ -1,10 +1,11 @@
+import { storedPipeline } from "../app/index.js";
 import { figure, RowtrailError, visible } from "../base/index.js";
 import { type CountedCopy, findCopy, keptRowJson, keptRows, listCopies } from "../delivery/index.js";
 import { keysetBatches } from "../history/index.js";
 import { batchSizeOf, type ListOptions, linesOf, printNewest } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { jsonText, stream } from "./output.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { time } from "./text.js";
 
 const CAUSES = { FOUND: "as it was found", DELETED: "deleted by a cascade", CHANGED: "changed by a cascade" };

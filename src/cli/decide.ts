@@ -1,18 +1,19 @@
 // The commands approve and reject.
 
-import { quote, RowtrailError } from "../base/index.js";
+import { decideRun, storedRun } from "../app/index.js";
+import { codeOf, quote, RowtrailError } from "../base/index.js";
 import { pipelineNamed } from "../config/index.js";
 import { shownGroups } from "../delivery/index.js";
-import { openHistory, type Pipeline, readPipeline } from "../history/index.js";
+import { openHistory, type Pipeline } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
-import { type Decision, decide, findRun, pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
+import { type Decision, pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
 import { type Db, decisionsOfRuns } from "../store/index.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
 import { type SelectionOptions, selection } from "./filters.js";
 import { nextCommand } from "./next-command.js";
 import type { CommonOptions } from "./options.js";
 import { print } from "./output.js";
-import { findConfig, type Project, withProject } from "./project.js";
+import { type Project, withProject } from "./project.js";
 import { pausedLines, reportRun } from "./run-report.js";
 import { describeStats } from "./summaries.js";
 import { userName } from "./user.js";
@@ -20,14 +21,16 @@ import { workOptions } from "./work.js";
 
 type DecideOptions = CommonOptions & SelectionOptions & { comment?: string };
 
-async function requireRun({ config, store }: Project, id: string, options: CommonOptions): Promise<Run> {
-  const alike = await runsByShortId(store.sql, id);
+/** By its id, or by the first eight digits of that. */
+async function typedRun(project: Project, id: string, options: CommonOptions) {
+  const alike = await runsByShortId(project.db, id);
   if (alike.length > 1)
     throw badUsage(`Several runs start with ${id}. Give one of: ${alike.map((run) => run.id).join(", ")}`);
-  const run = alike[0] ?? (await findRun(store.sql, id));
-  if (run) return run;
-  const pipeline = pipelineNamed(config, id) ? id : "PIPELINE";
-  throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);
+  return storedRun(project, alike[0]?.id ?? id).catch((error) => {
+    if (codeOf(error) !== "RUN_NOT_FOUND") throw error;
+    const pipeline = pipelineNamed(project.config, id) ? id : "PIPELINE";
+    throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);
+  });
 }
 
 async function decidedLine(db: Db, owner: Run, verdict: Decision["verdict"]): Promise<string> {
@@ -46,17 +49,16 @@ async function withNextStep(db: Db, pipeline: Pipeline, error: unknown, options:
   return new RowtrailError(error.code, `${error.message} ${aside}Run: ${review}`);
 }
 
-function decideRun(verdict: Decision["verdict"], id: string, options: DecideOptions): Promise<ExitStatus> {
+function giveVerdict(verdict: Decision["verdict"], id: string, options: DecideOptions): Promise<ExitStatus> {
   return withProject(options, async (project) => {
     const { store } = project;
-    const run = await requireRun(project, id, options);
-    const pipeline = await readPipeline(store.sql, run.pipelineId);
-    const only = selection(await openHistory(store.sql, pipeline.id), run, await shownGroups(store.sql, run), options);
-    const owner = await decide(store, await findConfig(project, pipeline), run, {
+    const run = await typedRun(project, id, options);
+    const { pipeline } = run;
+    const only = selection(await openHistory(store.sql, pipeline.id), await shownGroups(store.sql, run), options);
+    const owner = await decideRun(project, run.id, {
       ...workOptions(pipeline.name, options),
       verdict,
       only: only && { ...only, state: options.withheld ? "WITHHELD" : "HELD" },
-      by: userName(),
       comment: options.comment,
     }).catch(async (error) => {
       throw pipelineError(pipeline, await withNextStep(store.sql, pipeline, error, options));
@@ -70,5 +72,5 @@ function decideRun(verdict: Decision["verdict"], id: string, options: DecideOpti
   });
 }
 
-export const approve = (id: string, options: DecideOptions) => decideRun("APPROVED", id, options);
-export const reject = (id: string, options: DecideOptions) => decideRun("REJECTED", id, options);
+export const approve = (id: string, options: DecideOptions) => giveVerdict("APPROVED", id, options);
+export const reject = (id: string, options: DecideOptions) => giveVerdict("REJECTED", id, options);

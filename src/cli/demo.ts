@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { configuredPipeline } from "../app/index.js";
 import { messageOf, packageRoot, RowtrailError } from "../base/index.js";
 import { openHistory, readSnapshot, rowEvents } from "../history/index.js";
 import { type Run, syncNow } from "../runs/index.js";
@@ -10,7 +11,7 @@ import { badUsage } from "./exit.js";
 import { printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print } from "./output.js";
-import { configuredPipeline, openConfig, type Project, withStore } from "./project.js";
+import { openConfig, type Project, withStore } from "./project.js";
 import { reportRun } from "./run-report.js";
 import { addressLines, type ServeOptions, serveProject } from "./serve.js";
 import { table } from "./table.js";

@@ -1,12 +1,10 @@
-import { checkReason, countErasable, type Erased, type Erasure, eraseRow, previewErasure } from "../audit/index.js";
-import { counted, RowtrailError, visible } from "../base/index.js";
-import { openHistory } from "../history/index.js";
+import { eraseByKey, type KnownPipeline } from "../app/index.js";
+import type { Erased, Erasure } from "../audit/index.js";
+import { counted, visible } from "../base/index.js";
 import { confirmed } from "./confirm.js";
-import { keyArgument } from "./keys.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
-import { findConfig, storedPipeline, withProject } from "./project.js";
-import { userName } from "./user.js";
+import { withProject } from "./project.js";
 import { workOptions } from "./work.js";
 
 interface EraseOptions extends CommonOptions {
@@ -34,39 +32,26 @@ function inDestination({ destinationRows }: Erased, { keepDestination, dryRun }:
   return [`${dryRun ? "Would delete" : "Deleted"} ${counted(destinationRows, "row")} in the destination.`];
 }
 
-export function erase(name: string, typed: string, options: EraseOptions): Promise<void> {
+export function erase(name: string, text: string, options: EraseOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const { store } = project;
-    const { reason, keepDestination } = options;
-    const pipeline = await storedPipeline(project, name);
-    const key = keyArgument(await openHistory(store.sql, pipeline.id), typed);
-    const config = await findConfig(project, pipeline);
-    const request = { key, reason, keepDestination, config, by: userName() };
-    checkReason(reason);
-    if (options.dryRun) {
-      const foreseen = await previewErasure(store, pipeline, request);
-      if (options.json) return printJson({ pipeline: name, dryRun: true, ...foreseen });
-      return print(
-        `${visible(name)}: ${inStore(foreseen, false)}`,
-        ...inDestination(foreseen, options),
-        ...foreseen.cascades.map(
-          ({ rows, table, action }) => `${counted(rows, "row")} of ${visible(table)} would be ${action} with it.`,
-        ),
-        "Dry run: nothing was changed.",
-      );
-    }
-    const ask = async () => {
+    const { reason, keepDestination, dryRun } = options;
+    const ask = (found: Erasure, { config }: KnownPipeline) => {
       const also = config?.destination && !keepDestination ? ", and delete its row in the destination" : "";
-      const found = inStore(await countErasable(store.sql, pipeline, key), false);
-      return confirmed(`${visible(name)}: ${found}\nErase the key for good${also}?`);
+      return confirmed(`${visible(name)}: ${inStore(found, false)}\nErase the key for good${also}?`);
     };
-    if (!options.yes && !(await ask())) throw new RowtrailError("CANCELLED", "Nothing was erased.");
-    const erased = await eraseRow(store, pipeline, { ...request, ...workOptions(name, options) });
-    if (options.json) return printJson({ pipeline: name, ...erased });
+    const request = { key: { text }, reason, keepDestination, dryRun, confirm: options.yes ? undefined : ask };
+    // Until the erasure begins, Ctrl-C ends the command at once.
+    const { erasure } = await eraseByKey(project, name, { ...request, onStart: () => workOptions(name, options) });
+    if (options.json) return printJson({ pipeline: name, ...(dryRun && { dryRun }), ...erasure });
     return print(
-      `${visible(name)}: ${inStore(erased, true)}`,
-      ...inDestination(erased, options),
-      'Later syncs skip the key, until "rowtrail readmit". Remove it yourself from the source, written diff documents and backups.',
+      `${visible(name)}: ${inStore(erasure, !dryRun)}`,
+      ...inDestination(erasure, options),
+      ...(erasure.cascades ?? []).map(
+        ({ rows, table, action }) => `${counted(rows, "row")} of ${visible(table)} would be ${action} with it.`,
+      ),
+      dryRun
+        ? "Dry run: nothing was changed."
+        : 'Later syncs skip the key, until "rowtrail readmit". Remove it yourself from the source, written diff documents and backups.',
     );
   });
 }

@@ -7,7 +7,15 @@ export const EXIT = { done: 0, failed: 1, usage: 2, held: 3 } as const;
 export type ExitStatus = (typeof EXIT)[keyof typeof EXIT];
 
 const WORST_FIRST = [EXIT.usage, EXIT.failed, EXIT.held];
-const USAGE_CODES = ["BAD_CONFIG", "BAD_USAGE", "BAD_KEY", "BAD_LABEL", "BAD_REASON", "COMMENT_TOO_LONG"];
+const USAGE_CODES = [
+  "BAD_CONFIG",
+  "BAD_USAGE",
+  "BAD_KEY",
+  "BAD_LABEL",
+  "BAD_REASON",
+  "COMMENT_TOO_LONG",
+  "PIPELINE_NOT_FOUND",
+];
 
 export function worst(statuses: readonly ExitStatus[]): ExitStatus {
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? EXIT.done;

@@ -1,9 +1,10 @@
+import { storedPipeline } from "../app/index.js";
 import { exportCsv, layoutAt, openHistory, requireSnapshot, rowsInOrder } from "../history/index.js";
 import { rowToJson } from "../rows/index.js";
 import { linesOf } from "./lists.js";
 import type { CommonOptions } from "./options.js";
 import { jsonText, stream } from "./output.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { visibleLines } from "./text.js";
 
 async function* forTerminal(pieces: AsyncIterable<string>): AsyncGenerator<string> {

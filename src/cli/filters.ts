@@ -1,13 +1,12 @@
 // The options that pick changes. A name that can't match is an error, so that a typo never reads as "no changes".
 
+import type { GivenSelection } from "../app/index.js";
 import { quote, suggest } from "../base/index.js";
-import type { PlanGroup, Selection } from "../delivery/index.js";
+import type { PlanGroup } from "../delivery/index.js";
 import type { Risk } from "../gate/index.js";
 import type { ChangeFilter, History } from "../history/index.js";
 import { type ChangeKind, namesOf } from "../rows/index.js";
-import type { Run } from "../runs/index.js";
 import { badUsage } from "./exit.js";
-import { keyArgument } from "./keys.js";
 
 export interface FilterOptions {
   kind?: ChangeKind[];
@@ -33,17 +32,16 @@ export function changeFilter(history: History, { kind, column }: FilterOptions):
 /** Undefined when the options select nothing in particular. */
 export function selection(
   history: History,
-  run: Run,
   groups: PlanGroup[],
   options: SelectionOptions,
-): Selection | undefined {
+): GivenSelection | undefined {
   const { key, kind, risk, rule, withheld } = options;
   const known = [...new Set(groups.flatMap((group) => group.rule ?? []))];
   const unknown = rule?.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     throw badUsage(`No rule named ${quote(unknown)} caught a change of this run. ${suggest(unknown, known)}`);
   }
-  const keys = key?.map((text) => keyArgument(history, text, run.restoredSnapshot || undefined));
+  const keys = key?.map((text) => ({ text }));
   const selected = { keys, kinds: kind, risks: risk, rules: rule, column: changeFilter(history, options).column };
   return withheld || Object.values(selected).some((part) => part !== undefined) ? selected : undefined;
 }

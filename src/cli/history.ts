@@ -1,3 +1,4 @@
+import { encodeKey, storedPipeline } from "../app/index.js";
 import { quote, visible } from "../base/index.js";
 import { type Outcome, outcomesOf } from "../delivery/index.js";
 import {
@@ -15,10 +16,9 @@ import { changeToJson } from "../rows/index.js";
 import { type DecisionEvent, decisionsById } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
-import { keyArgument } from "./keys.js";
 import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
-import { findConfig, storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { colours, time } from "./text.js";
 
 interface HistoryOptions extends ListOptions, FilterOptions {
@@ -87,10 +87,13 @@ function entryLines(
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
   return withProjectToRead(options, async (project) => {
     const pipeline = await storedPipeline(project, name);
-    const config = await findConfig(project, pipeline);
-    const delivers = config ? config.gated : pipeline.destinationIdentity !== null;
+    const delivers = pipeline.config?.gated ?? pipeline.destinationIdentity !== null;
     const log = await openHistory(project.store.sql, pipeline.id);
-    const filter = { ...changeFilter(log, options), key: keyArgument(log, key), ...(await idsBetween(log, options)) };
+    const filter = {
+      ...changeFilter(log, options),
+      key: encodeKey(log, { text: key }),
+      ...(await idsBetween(log, options)),
+    };
     const limit = limitOf(options);
     let total = 0;
     // A limit keeps the newest changes, which the log gives last.

@@ -1,20 +1,16 @@
 // The commands pin and unpin.
 
+import { labelSnapshot } from "../app/index.js";
 import { visible } from "../base/index.js";
-import { findSnapshot, pinSnapshot } from "../history/index.js";
-import { applyRetention } from "../runs/index.js";
+import { findSnapshot } from "../history/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
-import { storedPipeline, withProject } from "./project.js";
-import { userName } from "./user.js";
+import { withProject } from "./project.js";
 
 function setLabel(pipeline: string, number: number, label: string | null, options: CommonOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const { store } = project;
-    const { id } = await storedPipeline(project, pipeline);
-    await pinSnapshot(store.sql, id, { number, label, by: userName() });
-    await applyRetention(store, id);
-    const purged = !(await findSnapshot(store.sql, id, { number }));
+    const { id } = await labelSnapshot(project, pipeline, number, label);
+    const purged = !(await findSnapshot(project.db, id, { number }));
     if (options.json) return printJson({ pipeline, snapshot: number, label, purged });
     const unpinned = purged ? "was past retention, and is now purged" : "is no longer pinned";
     const state = label === null ? unpinned : `is pinned as "${visible(label)}", and won't be purged`;

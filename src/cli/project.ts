@@ -1,19 +1,18 @@
-// What most commands start from: the configuration, the store, and a pipeline by its name.
+// What most commands start from: the configuration and the store.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { quote, RowtrailError, suggest } from "../base/index.js";
-import { type Config, configOf, loadConfig, type PipelineConfig, pipelineNamed } from "../config/index.js";
+import type { Asker } from "../app/index.js";
+import { type Config, loadConfig } from "../config/index.js";
 import { connectors } from "../connectors/index.js";
-import { findConfigured, findPipeline, listPipelines, type Pipeline } from "../history/index.js";
-import { openStore, type Store, type StoreOptions } from "../store/index.js";
-import { badUsage, warn } from "./exit.js";
+import { listPipelines } from "../history/index.js";
+import { openStore, type StoreOptions } from "../store/index.js";
+import { warn } from "./exit.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { showStatus } from "./output.js";
+import { userName } from "./user.js";
 
-export interface Project {
-  config: Config;
-  store: Store;
-}
+/** Whoever can run a command can reach the store, and so is an admin. */
+export type Project = Asker;
 
 export function openConfig(options: CommonOptions): Promise<Config> {
   return loadConfig(configPath(options), connectors);
@@ -47,10 +46,11 @@ export async function withStore<T>(
     onProgress: showStatus,
     ...options,
   });
+  const project: Project = { viewer: { name: userName(), role: "admin" }, config, store, db: store.sql };
   try {
     showStatus("");
-    if (!importing) await warnOfHistoryLeftBehind({ config, store });
-    return await work({ config, store });
+    if (!importing) await warnOfHistoryLeftBehind(project);
+    return await work(project);
   } finally {
     await store.close();
   }
@@ -63,27 +63,4 @@ export async function withProject<T>(options: CommonOptions, work: (project: Pro
 /** For a command that only reads the store, and so works without the configuration's environment variables. */
 export async function withProjectToRead<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
   return withStore(await loadConfig(configPath(options), connectors, process.env, { toRead: true }), work);
-}
-
-/** A pipeline that can be run. */
-export function configuredPipeline(config: Config, name: string): PipelineConfig {
-  const pipeline = pipelineNamed(config, name);
-  if (pipeline) return pipeline;
-  const names = config.pipelines.map((each) => each.name);
-  throw badUsage(`The configuration has no pipeline named ${quote(name)}. ${suggest(name, names)}`);
-}
-
-/** A pipeline's record in the store, also if it has left the configuration. */
-export async function storedPipeline({ config, store }: Project, name: string): Promise<Pipeline> {
-  const configured = pipelineNamed(config, name);
-  const pipeline = await (configured ? findConfigured(store.sql, configured) : findPipeline(store.sql, name));
-  if (pipeline) return pipeline;
-  if (configured) throw new RowtrailError("NOT_SYNCED", `Pipeline ${quote(name)} hasn't run yet. Sync it first.`);
-  const names = new Set([...config.pipelines, ...(await listPipelines(store.sql))].map((each) => each.name));
-  throw badUsage(`There is no pipeline named ${quote(name)}. ${suggest(name, [...names])}`);
-}
-
-/** Undefined for a pipeline that has left the configuration. */
-export async function findConfig({ config, store }: Project, pipeline: Pipeline): Promise<PipelineConfig | undefined> {
-  return configOf(config, pipeline, await listPipelines(store.sql));
 }

@@ -1,3 +1,4 @@
+import { encodeSelection, storedPipeline } from "../app/index.js";
 import { counted, visible } from "../base/index.js";
 import {
   type PlanGroup,
@@ -17,7 +18,7 @@ import { type SelectionOptions, selection, selectionWords } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print, stream } from "./output.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { table } from "./table.js";
 import { colours, time } from "./text.js";
@@ -121,7 +122,8 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const groups = (run ? await shownGroups(sql, run) : []).filter((group) => group.state === state && group.count > 0);
     const history = await openHistory(sql, pipeline.id);
     const ofRun = run && !options.withheld ? await reasonsOfRun(sql, run) : [];
-    const only = run && selection(history, run, groups, options);
+    const given = run && selection(history, groups, options);
+    const only = given && encodeSelection(history, run, given);
     const changes = riskiestFirst(history, groups, { ...only, batchSize: batchSizeOf(options) });
     if (options.json) {
       const { held, withheld, heldSince } = holds;

@@ -1,8 +1,9 @@
+import { storedPipeline } from "../app/index.js";
 import { visible } from "../base/index.js";
 import { keysetBatches } from "../history/index.js";
 import { listRuns, type Run, type RunStatus } from "../runs/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { describeStats, describeStatus } from "./summaries.js";
 import { colours, time } from "./text.js";
 

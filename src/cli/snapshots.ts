@@ -1,7 +1,8 @@
+import { storedPipeline } from "../app/index.js";
 import { figure, visible } from "../base/index.js";
 import { keysetBatches, retainedSnapshots, type Snapshot } from "../history/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";
 import { time } from "./text.js";
 

@@ -1,11 +1,10 @@
+import { configuredPipeline, syncPipeline } from "../app/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { pipelineError, syncNow } from "../runs/index.js";
-import type { Store } from "../store/index.js";
+import { pipelineError } from "../runs/index.js";
 import { EXIT, type ExitStatus, worst } from "./exit.js";
 import type { ListOptions } from "./lists.js";
-import { configuredPipeline, openConfig, withStore } from "./project.js";
+import { openConfig, type Project, withStore } from "./project.js";
 import { reportNoRun, reportRun } from "./run-report.js";
-import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 
 interface SyncOptions extends ListOptions {
@@ -13,16 +12,16 @@ interface SyncOptions extends ListOptions {
   reconcile?: boolean;
 }
 
-async function syncPipeline(store: Store, config: PipelineConfig, options: SyncOptions): Promise<ExitStatus> {
+async function syncAndReport(project: Project, config: PipelineConfig, options: SyncOptions): Promise<ExitStatus> {
   const work = { ...workOptions(config.name, options), reconcile: options.reconcile ?? false };
   try {
     work.signal?.throwIfAborted();
     if (options.dryRun) {
-      await (await import("./dry-run.js")).showDryRun(store, config, work, options);
+      await (await import("./dry-run.js")).showDryRun(project.store, config, work, options);
       return EXIT.done;
     }
-    const run = await syncNow(store, config, { ...work, triggeredBy: userName() });
-    return await reportRun(store.sql, config.name, run, options);
+    const run = await syncPipeline(project, config.name, work);
+    return await reportRun(project.db, config.name, run, options);
   } catch (error) {
     return reportNoRun([config.name], pipelineError(config, error), options);
   }
@@ -36,8 +35,8 @@ export async function sync(names: string[], options: SyncOptions): Promise<ExitS
     const named = [...new Set(names)].map((name) => configuredPipeline(config, name));
     const pipelines = named.length > 0 ? named : config.pipelines;
     wanted = pipelines.map(({ name }) => name);
-    await withStore(config, async ({ store }) => {
-      for (const pipeline of pipelines) statuses.push(await syncPipeline(store, pipeline, options));
+    await withStore(config, async (project) => {
+      for (const pipeline of pipelines) statuses.push(await syncAndReport(project, pipeline, options));
     });
   } catch (error) {
     statuses.push(await reportNoRun(wanted.slice(statuses.length), error, options));

@@ -1,9 +1,10 @@
+import { storedPipeline } from "../app/index.js";
 import { type Verified, verify as verifyStore } from "../audit/index.js";
 import { counted, visible } from "../base/index.js";
 import { EXIT, type ExitStatus } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { storedPipeline, withProjectToRead } from "./project.js";
+import { withProjectToRead } from "./project.js";
 import { colours } from "./text.js";
 
 function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Verified): string[] {

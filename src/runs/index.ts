@@ -33,4 +33,4 @@ export { PROGRESS_CHANNEL } from "./saved-progress.js";
 export { saveSchedule, scheduledPipelines, setPaused, storeTime } from "./schedules.js";
 export { cancelRun, finishRun, queueRun, type RunRequest, refuseDuringRestore } from "./states.js";
 export { attemptNextRun, reportOn, retryDocuments, syncNow } from "./sync.js";
-export { destinationWarnings } from "./warnings.js";
+export { destinationWarnings, erasureWarnings } from "./warnings.js";

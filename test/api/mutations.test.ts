@@ -316,6 +316,17 @@ test("an erasure is tried out, kept from the destination, done there, and its ke
   expect(await pipeline.destination()).toEqual(rowsOf(2));
 });
 
+test("a run warns of the erased rows that it deleted, as its report on the command line does", async () => {
+  const pipeline = await createPipeline(shared.project, { key: "id", to: "json" });
+  await pipeline.sync(rowsOf(3));
+  const server = await shared.serve([pipeline]);
+  const erase = `eraseRow(pipeline: "${pipeline.name}", key: 3, reason: "asked", keepDestination: true)`;
+  await mutate(server, erase, "pipeline { name }");
+  const { run, warnings } = await pipeline.sync(rowsOf(2));
+  expect(warnings).toEqual(["It also deleted 1 erased row in the destination."]);
+  expect(await server.data(`{ run(id: "${run}") { warnings } }`)).toEqual({ run: { warnings } });
+});
+
 test("a pipeline that left the configuration can be read and erased, but not synced", async () => {
   const pipeline = await createPipeline(shared.project, { key: "id" });
   await pipeline.sync(rowsOf(2));

@@ -2,9 +2,9 @@
 import type { IncomingMessage } from "node:http";
 import type { ExecutionArgs, GraphQLError } from "graphql";
 import { MessageType, makeServer } from "graphql-ws";
+import type { Viewer } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import { isJsonObject, parseJson, stringifyJson } from "../../rows/index.js";
-import type { Viewer } from "../access.js";
 import { presentError } from "../errors.js";
 import type { Queue } from "../queue.js";
 import type { Site } from "./site.js";

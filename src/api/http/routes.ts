@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Viewer } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import { newestPosition } from "../../store/index.js";
 import { renderMetrics } from "../../worker/index.js";
-import type { Viewer } from "../access.js";
 import type { Services } from "../context.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";

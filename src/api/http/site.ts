@@ -1,8 +1,8 @@
 // What requests and WebSockets have in common.
 import type { IncomingMessage } from "node:http";
-import type { Authenticate } from "../access.js";
 import type { Services } from "../context.js";
 import type { GraphQLServer } from "../graphql.js";
+import type { Authenticate } from "../tokens.js";
 import { foreignHeader } from "./loopback.js";
 import type { TakeSlot } from "./slots.js";
 

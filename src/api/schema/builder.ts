@@ -1,4 +1,5 @@
 import SchemaBuilder from "@pothos/core";
+import type { Viewer } from "../../app/index.js";
 import type { Erased } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
 import type { CountedCopy, KeptRow, Outcome, PlanGroup, PlannedChange, StoredDocument } from "../../delivery/index.js";
@@ -6,7 +7,6 @@ import type { Chunk, Comparison, Layout, Pipeline, RowEvent, Snapshot, SnapshotR
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
 import type { Run } from "../../runs/index.js";
 import type { DecisionEvent, PipelineEvent, RecordedSelection } from "../../store/index.js";
-import type { Viewer } from "../access.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
 

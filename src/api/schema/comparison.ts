@@ -1,3 +1,4 @@
+import { requirePermission } from "../../app/index.js";
 import {
   compare,
   comparedChanges,
@@ -7,7 +8,6 @@ import {
   layoutAt,
   requireSnapshot,
 } from "../../history/index.js";
-import { requirePermission } from "../access.js";
 import { READS_ROWS } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder, type ShownChange } from "./builder.js";

@@ -1,5 +1,5 @@
+import { requirePermission } from "../../app/index.js";
 import { type CopyCause, findCopy, keptRowJson, keptRows, listCopies } from "../../delivery/index.js";
-import { requirePermission } from "../access.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder, describedEnum } from "./builder.js";

@@ -1,14 +1,13 @@
-import { type Decision, decide } from "../../runs/index.js";
+import { decideRun, may, shownComment } from "../../app/index.js";
+import type { Decision } from "../../runs/index.js";
 import { type GateVerdict, recentDecisions } from "../../store/index.js";
-import { may } from "../access.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
-import { findConfig, requireRun } from "../lookups.js";
+import { findConfig } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
-import { shownComment } from "./notes.js";
 import { mutate, runArg } from "./payloads.js";
-import { ChangeSelection, PlanStateType, RiskType, readSelection } from "./plan.js";
+import { ChangeSelection, givenSelection, PlanStateType, RiskType } from "./plan.js";
 
 const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was decided.", {
   APPROVED: "The changes may be delivered.",
@@ -117,15 +116,10 @@ builder.mutationFields((t) => {
         only: t.arg({ type: ChangeSelection, description: "Without it: every change that the run still holds." }),
         comment: t.arg.string({ description: "Recorded with the decision." }),
       },
-      resolve: (_root, args, context) =>
-        mutate(context, "DECIDE", async (by) => {
-          const run = await requireRun(context, args.run);
-          const config = await findConfig(context, await context.load.pipeline(run.pipelineId));
-          const only = args.only ? await readSelection(context, run, args.only) : undefined;
-          const comment = args.comment || undefined;
-          const { store, stopping: signal } = context;
-          return decide(store, config, run, { verdict, by, only, comment, signal, requeue: true });
-        }),
+      resolve: (_root, { run, only, comment }, context) => {
+        const decision = { verdict, only: only ? givenSelection(only) : undefined, comment: comment || undefined };
+        return mutate(context, () => decideRun(context, run, { ...decision, signal: context.stopping, requeue: true }));
+      },
     });
   return {
     approveChanges: decision(

@@ -1,5 +1,5 @@
-import { type Erased, eraseRow, previewErasure, readmitRow } from "../../audit/index.js";
-import { encodeKey, findConfig } from "../lookups.js";
+import { eraseByKey, readmitByKey } from "../../app/index.js";
+import type { Erased } from "../../audit/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";
 
@@ -35,15 +35,16 @@ builder.mutationFields((t) => ({
     },
     resolve: async (_root, args, context) => {
       let erasure: Erased | undefined;
-      const payload = await changePipeline(context, "ADMINISTER", args.pipeline, async (pipeline, by) => {
-        erasure = await (args.dryRun ? previewErasure : eraseRow)(context.store, pipeline, {
-          key: encodeKey(await context.load.history(pipeline.id), args.key),
+      const payload = await changePipeline(context, async () => {
+        const result = await eraseByKey(context, args.pipeline, {
+          key: { value: args.key },
           reason: args.reason,
           keepDestination: args.keepDestination ?? false,
-          config: await findConfig(context, pipeline),
-          by,
+          dryRun: args.dryRun ?? false,
           signal: context.stopping,
         });
+        erasure = result.erasure;
+        return result.pipeline;
       });
       return { ...payload, erasure };
     },
@@ -55,10 +56,7 @@ builder.mutationFields((t) => ({
       pipeline: pipelineArg(t.arg),
       key: t.arg({ type: "RowKey", required: true, description: "The erased key." }),
     },
-    resolve: (_root, args, context) =>
-      changePipeline(context, "ADMINISTER", args.pipeline, async (pipeline, by) => {
-        const key = encodeKey(await context.load.history(pipeline.id), args.key);
-        await readmitRow(context.store, pipeline, { key, by, signal: context.stopping });
-      }),
+    resolve: (_root, { pipeline, key }, context) =>
+      changePipeline(context, () => readmitByKey(context, pipeline, { key: { value: key }, signal: context.stopping })),
   }),
 }));

@@ -1,8 +1,8 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
+import { shownComment, shownError, shownLabel } from "../../app/index.js";
 import type { ChangeStats } from "../../rows/index.js";
 import type { EventType, PipelineEvent } from "../../store/index.js";
 import { builder, type Types } from "./builder.js";
-import { shownComment, shownError, shownLabel } from "./notes.js";
 import { RunStatusType } from "./run.js";
 
 type Fields<Event> = ObjectFieldBuilder<Types, Event>;

@@ -1,7 +1,4 @@
-import { requireRestorable, restore } from "../../audit/index.js";
-import { cancelRun, readRun } from "../../runs/index.js";
-import { setSchedulePaused, triggerSync } from "../../worker/index.js";
-import { encodeKey, requireConfig, requirePipeline, requireRun } from "../lookups.js";
+import { pauseSchedule, queueSync, restoreSnapshot, stopRun } from "../../app/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";
 
@@ -15,22 +12,14 @@ builder.mutationFields((t) => ({
       reconcile: t.arg.boolean({ description: "Read the destination even if nothing shows a change there." }),
     },
     resolve: (_root, { pipeline, reconcile }, context) =>
-      mutate(context, "OPERATE", async (triggeredBy) => {
-        const config = await requireConfig(context, await requirePipeline(context, pipeline));
-        return triggerSync(context.store, config, { triggeredBy, reconcile: reconcile ?? false });
-      }),
+      mutate(context, () => queueSync(context, pipeline, { reconcile: reconcile ?? false })),
   }),
   cancelRun: t.field({
     type: "RunPayload",
     description:
       "Cancels a queued run at once. A running one is asked to stop, and may still be RUNNING in the result.",
     args: { run: runArg(t.arg) },
-    resolve: (_root, { run }, context) =>
-      mutate(context, "OPERATE", async (by) => {
-        const { id } = await requireRun(context, run);
-        await cancelRun(context.store.sql, id, by);
-        return readRun(context.store.sql, id);
-      }),
+    resolve: (_root, { run }, context) => mutate(context, () => stopRun(context, run)),
   }),
   setSchedulePaused: t.field({
     type: "PipelinePayload",
@@ -40,7 +29,7 @@ builder.mutationFields((t) => ({
       paused: t.arg.boolean({ required: true, description: "False resumes." }),
     },
     resolve: (_root, { pipeline, paused }, context) =>
-      changePipeline(context, "OPERATE", pipeline, ({ id }, by) => setSchedulePaused(context.store, id, paused, by)),
+      changePipeline(context, () => pauseSchedule(context, pipeline, paused)),
   }),
   restoreSnapshot: t.field({
     type: "RunPayload",
@@ -54,15 +43,9 @@ builder.mutationFields((t) => ({
       }),
       keys: t.arg({ type: ["RowKey"], description: "Only these rows. Omitted means the whole destination." }),
     },
-    resolve: (_root, args, context) =>
-      mutate(context, "ADMINISTER", async (by) => {
-        const pipeline = await requirePipeline(context, args.pipeline);
-        const config = await requireConfig(context, pipeline);
-        const { snapshot } = args;
-        const keyed = await requireRestorable(context.db, pipeline.id, snapshot);
-        const history = await context.load.history(pipeline.id, keyed.number);
-        const keys = args.keys?.map((key) => encodeKey(history, key, keyed.number));
-        return restore(context.store, config, { snapshot, keys, by, signal: context.stopping });
-      }),
+    resolve: (_root, { pipeline, snapshot, keys }, context) => {
+      const request = { snapshot, keys: keys?.map((value) => ({ value })), signal: context.stopping };
+      return mutate(context, () => restoreSnapshot(context, pipeline, request));
+    },
   }),
 }));

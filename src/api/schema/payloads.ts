@@ -1,10 +1,8 @@
 import type { ArgBuilder } from "@pothos/core";
 import { GraphQLError } from "graphql";
 import type { Pipeline } from "../../history/index.js";
-import { type Permission, requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { INTERNAL_ERROR, type Refusal, refusalOf } from "../errors.js";
-import { requirePipeline } from "../lookups.js";
 import { builder, type Types } from "./builder.js";
 
 builder.objectType("UserError", {
@@ -40,17 +38,15 @@ export const pipelineArg = (arg: ArgBuilder<Types>) =>
   arg.string({ required: true, description: "The pipeline's name." });
 export const runArg = (arg: ArgBuilder<Types>) => arg.id({ required: true, description: "The run's id." });
 
-/** Every mutation goes through here: the role is checked first, and the payload reads the store afresh. */
+/** Every mutation goes through here: a refusal becomes a user error, and the payload reads the store afresh. */
 export async function mutate<T>(
   context: Context,
-  permission: Permission,
-  work: (by: string) => Promise<T>,
+  work: () => Promise<T>,
 ): Promise<{ value?: T; userErrors: Refusal[] }> {
   const attempt = (async () => {
-    requirePermission(context.viewer, permission);
     context.stopping.throwIfAborted();
     context.renew();
-    return work(context.viewer.name);
+    return work();
   })();
   context.working.add(attempt);
   try {
@@ -65,16 +61,10 @@ export async function mutate<T>(
   }
 }
 
-export function changePipeline(
-  context: Context,
-  permission: Permission,
-  name: string,
-  work: (pipeline: Pipeline, by: string) => Promise<unknown>,
-) {
-  return mutate(context, permission, async (by) => {
-    const pipeline = await requirePipeline(context, name);
-    await work(pipeline, by);
+export function changePipeline(context: Context, work: () => Promise<Pipeline>) {
+  return mutate(context, async () => {
+    const { id } = await work();
     context.renew();
-    return context.load.pipeline(pipeline.id);
+    return context.load.pipeline(id);
   });
 }

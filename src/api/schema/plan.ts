@@ -1,3 +1,4 @@
+import { encodeSelection, type GivenSelection, requirePermission } from "../../app/index.js";
 import {
   countSelected,
   distinctReasons,
@@ -9,11 +10,9 @@ import {
 } from "../../delivery/index.js";
 import { cascadeHold, type Risk } from "../../gate/index.js";
 import { type Run, shownCascades } from "../../runs/index.js";
-import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
-import { encodeKey } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
@@ -48,16 +47,19 @@ export const ChangeSelection = builder.inputType("ChangeSelection", {
 
 type SelectionInput = typeof ChangeSelection.$inferInput;
 
-export async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
-  const history = await load.history(run.pipelineId, run.snapshot ?? 0);
+export function givenSelection(only: SelectionInput): GivenSelection {
   return {
-    keys: only.keys?.map((key) => encodeKey(history, key, run.restoredSnapshot || undefined)),
+    keys: only.keys?.map((value) => ({ value })),
     kinds: only.kinds ?? undefined,
     risks: only.risks ?? undefined,
     rules: only.rules ?? undefined,
     column: only.column ?? undefined,
     state: only.state ?? undefined,
   };
+}
+
+async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
+  return encodeSelection(await load.history(run.pipelineId, run.snapshot ?? 0), run, givenSelection(only));
 }
 
 export function inState(groups: PlanGroup[], state: PlanState | null | undefined): PlanGroup[] {

@@ -1,6 +1,6 @@
+import { labelSnapshot, setRetention } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
-import { changeRetention, pastRetention, pinSnapshot, retainedSnapshots } from "../../history/index.js";
-import { applyRetention } from "../../runs/index.js";
+import { pastRetention, retainedSnapshots } from "../../history/index.js";
 import { READS_STORE } from "../cost.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";
@@ -51,10 +51,9 @@ builder.mutationFields((t) => ({
       historyDays: t.arg.int({ description: "Days of row history to keep. Omitted means unchanged; null, for ever." }),
     },
     resolve: (_root, { pipeline, snapshots, historyDays }, context) =>
-      changePipeline(context, "ADMINISTER", pipeline, async ({ id }, by) => {
-        await changeRetention(context.store.sql, id, { snapshots: snapshots ?? undefined, historyDays, by });
-        await applyRetention(context.store, id);
-      }),
+      changePipeline(context, () =>
+        setRetention(context, pipeline, { snapshots: snapshots ?? undefined, historyDays }),
+      ),
   }),
   pinSnapshot: t.field({
     type: "PipelinePayload",
@@ -65,9 +64,6 @@ builder.mutationFields((t) => ({
       label: t.arg.string({ description: "Why it is kept. A null or omitted label unpins." }),
     },
     resolve: (_root, { pipeline, snapshot, label }, context) =>
-      changePipeline(context, "OPERATE", pipeline, async ({ id }, by) => {
-        await pinSnapshot(context.store.sql, id, { number: snapshot, label: label ?? null, by });
-        await applyRetention(context.store, id);
-      }),
+      changePipeline(context, () => labelSnapshot(context, pipeline, snapshot, label ?? null)),
   }),
 }));

@@ -1,3 +1,4 @@
+import { encodeKey, requirePermission } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import {
   type History,
@@ -7,10 +8,8 @@ import {
   readPipeline,
   rowEvents,
 } from "../../history/index.js";
-import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { badCursor, cursorNumber, cursorNumbers, writeCursor } from "../cursors.js";
-import { encodeKey } from "../lookups.js";
 import { builder } from "./builder.js";
 import { changeFilter, changeFilterArgs, columnArg } from "./change.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
@@ -49,7 +48,7 @@ builder.objectFields("Pipeline", (t) => ({
       const [list, size] = [`history ${id}`, pageSize(args.first)];
       const filter = { ...changeFilter(args), afterId: cursorNumber(list, args.after) };
       const history = await context.load.history(id);
-      const key = history.newest.number === 0 ? undefined : encodeKey(history, args.key);
+      const key = history.newest.number === 0 ? undefined : encodeKey(history, { value: args.key });
       const page = await eventPage(context, history, size, { ...filter, key });
       return { ...page, cursorOf: (event: { id: number }) => writeCursor(list, event.id) };
     },

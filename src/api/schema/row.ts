@@ -1,11 +1,10 @@
+import { encodeKey, requirePermission } from "../../app/index.js";
 import { rowsByKey, rowsByPrefix, rowsInOrder, type Snapshot } from "../../history/index.js";
 import { keyToJson, rowToJson } from "../../rows/index.js";
-import { requirePermission } from "../access.js";
 import type { Context } from "../context.js";
 import { READS_ROWS } from "../cost.js";
 import { cursorKey, cursorNumber, writeCursor } from "../cursors.js";
 import { MAX_CHUNK_PAGE_SIZE } from "../limits.js";
-import { encodeKey } from "../lookups.js";
 import { builder, type Objects } from "./builder.js";
 import { type Connection, connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
 import { hashOf, under } from "./layouts.js";
@@ -59,7 +58,7 @@ builder.objectFields("Snapshot", (t) => ({
     extensions: READS_ROWS,
     resolve: async (snapshot, { key }, context) => {
       const history = await open(context, snapshot);
-      const rows = rowsByKey(history, snapshot.number, [encodeKey(history, key, snapshot.number)]);
+      const rows = rowsByKey(history, snapshot.number, [encodeKey(history, { value: key }, snapshot.number)]);
       return (await rowPage(context, rows, 1, (row) => row)).items[0];
     },
   }),

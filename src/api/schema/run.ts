@@ -1,6 +1,5 @@
-import { documentWarnings } from "../../delivery/index.js";
+import { shownError, shownWarnings } from "../../app/index.js";
 import {
-  destinationWarnings,
   listRuns,
   NO_PROGRESS,
   type Progress,
@@ -14,7 +13,6 @@ import { cursorNumber, writeCursor } from "../cursors.js";
 import { visibleRun } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
-import { shownError } from "./notes.js";
 import { runArg } from "./payloads.js";
 
 export const RunStatusType = describedEnum<RunStatus>("RunStatus", "Where a run stands.", {
@@ -125,16 +123,9 @@ builder.objectType("Run", {
     }),
     warnings: t.stringList({
       description:
-        "What was amiss although the run went on: a destination that someone else has changed, or a diff document that isn't written yet.",
+        "What was amiss although the run went on: a destination that someone else has changed, erased rows that it deleted there, or a diff document that isn't written yet.",
       extensions: READS_STORE,
-      resolve: async ({ id }, _args, context) => {
-        const deferred = (await context.load.documentsOfRun(id)).some(({ pending }) => pending);
-        const documents = deferred ? await documentWarnings(context.db, id) : [];
-        return [
-          ...(await destinationWarnings(context.db, id)),
-          ...documents.map((warning) => shownError(context, warning)),
-        ];
-      },
+      resolve: ({ id }, _args, context) => shownWarnings(context, id),
     }),
     snapshotNumber: t.exposeInt("snapshot", {
       nullable: true,

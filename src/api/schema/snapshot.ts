@@ -1,9 +1,9 @@
+import { shownLabel } from "../../app/index.js";
 import { findSnapshot, layoutAt, listChunks, retainedSnapshots, type Snapshot } from "../../history/index.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
-import { shownLabel } from "./notes.js";
 
 const SnapshotConnection = connectionOf("Snapshot");
 const ChunkConnection = connectionOf("Chunk");

@@ -1,10 +1,9 @@
+import { sees, storedPipeline, storedRun } from "../../app/index.js";
 import { quote, RowtrailError } from "../../base/index.js";
 import { type DecisionEvent, type EventType, newestPosition, type PipelineEvent } from "../../store/index.js";
-import { sees } from "../access.js";
 import type { Context } from "../context.js";
 import type { Published } from "../live/mailbox.js";
 import { stoppable } from "../live/stoppable.js";
-import { requirePipeline, requireRun } from "../lookups.js";
 import { builder } from "./builder.js";
 import { positionOf } from "./event.js";
 
@@ -29,7 +28,7 @@ function visible<T extends { pipelineId: number }>(
 }
 
 async function pipelineIdOf(context: Context, name: Optional): Promise<number | undefined> {
-  return typeof name === "string" ? (await requirePipeline(context, name)).id : undefined;
+  return typeof name === "string" ? (await storedPipeline(context, name)).id : undefined;
 }
 
 async function followEvents(context: Context, args: { pipeline?: Optional; after?: Optional }, types?: EventType[]) {
@@ -49,7 +48,7 @@ builder.subscriptionFields((t) => {
       args: { pipeline: pipeline(), run: t.arg.id({ description: "Only this run." }) },
       subscribe: async (_root, args, context) => {
         const pipelineId = await pipelineIdOf(context, args.pipeline);
-        const run = typeof args.run === "string" ? await requireRun(context, args.run) : undefined;
+        const run = typeof args.run === "string" ? await storedRun(context, args.run) : undefined;
         if (run && pipelineId !== undefined && run.pipelineId !== pipelineId) {
           throw new RowtrailError("RUN_NOT_FOUND", `That pipeline has no run ${quote(run.id)}. Give only \`run\`.`);
         }

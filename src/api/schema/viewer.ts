@@ -1,5 +1,5 @@
+import { PERMISSIONS_OF, type Permission } from "../../app/index.js";
 import { ROLES } from "../../config/index.js";
-import { PERMISSIONS_OF, type Permission } from "../access.js";
 import { builder, describedEnum } from "./builder.js";
 
 const PermissionType = describedEnum<Permission>("Permission", "What a role may do beyond seeing status and counts.", {

@@ -1,6 +1,6 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import { RowtrailError } from "../base/index.js";
-import type { ApiToken, Role } from "../config/index.js";
+import type { ApiToken, Config, Role } from "../config/index.js";
+import type { Db, Store } from "../store/index.js";
 
 export type Permission = "READ_ROWS" | "OPERATE" | "DECIDE" | "ADMINISTER";
 
@@ -15,21 +15,15 @@ export const PERMISSIONS_OF: Record<Role, Permission[]> = {
 /** Who is asking. */
 export type Viewer = Omit<ApiToken, "token">;
 
-/** Without tokens, only this machine can connect, and it may do everything. */
-const LOCAL: Viewer = { name: "local", role: "admin" };
-
-/** Finds the viewer that an Authorization value stands for. */
-export type Authenticate = (authorization: unknown) => Viewer | undefined;
-
-export function authenticator(tokens: readonly ApiToken[]): Authenticate {
-  if (tokens.length === 0) return () => LOCAL;
-  // Digests have one length, and all are compared, so the time taken says nothing about any token.
-  const known = tokens.map(({ token, ...viewer }) => ({ viewer, digest: hash("sha256", token, "buffer") }));
-  return (authorization) => {
-    if (typeof authorization !== "string") return undefined;
-    const given = hash("sha256", authorization.trim().replace(/^Bearer +/i, ""), "buffer");
-    return known.filter(({ digest }) => timingSafeEqual(digest, given))[0]?.viewer;
-  };
+/** What every use case starts from. */
+export interface Asker {
+  viewer: Viewer;
+  config: Config;
+  store: Store;
+  /** For looking names up. A server's has a time limit, so it isn't for what follows the work. */
+  db: Db;
+  /** A server registers its pipelines when it starts, so one that the store lacks has been renamed by another process. */
+  registered?: boolean;
 }
 
 export function may({ role }: Viewer, permission: Permission): boolean {

@@ -1,9 +1,15 @@
-// Keys as people type them.
+// Keys as people and programs give them.
 
 import { messageOf, quote, RowtrailError } from "../base/index.js";
+import type { Selection } from "../delivery/index.js";
 import { type History, layoutAt } from "../history/index.js";
 import { type Column, isJsonObject, type Json, keyColumnsOf, keyFromInput, namesOf, tryJson } from "../rows/index.js";
-import { badUsage } from "./exit.js";
+import type { Run } from "../runs/index.js";
+
+/** As typed in a terminal, or as a value of JSON. */
+export type GivenKey = { text: string } | { value: Json };
+
+export type GivenSelection = Omit<Selection, "keys"> & { keys?: GivenKey[] };
 
 const NEXT_PAIR = /\s*([^=]+?)=("(?:[^"\\]|\\.)*"|[^,]*)(?:,|$)/gy;
 
@@ -27,20 +33,29 @@ export function parseKey(keyColumns: readonly Column[], text: string): string {
   if (named === undefined && names.length > 1) {
     const pairs = names.map((name) => `${name}=…`).join(",");
     const object = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));
-    throw badUsage(`${quote(text)} isn't a key of this pipeline. Write it as ${pairs} or as '${object}'.`);
+    throw new RowtrailError(
+      "BAD_KEY",
+      `${quote(text)} isn't a key of this pipeline. Write it as ${pairs} or as '${object}'.`,
+    );
   }
   try {
     return keyFromInput(keyColumns, named ?? text);
   } catch (error) {
-    throw badUsage(`${quote(text)} isn't a key of this pipeline: ${messageOf(error)}`);
+    throw new RowtrailError("BAD_KEY", `${quote(text)} isn't a key of this pipeline: ${messageOf(error)}`);
   }
 }
 
-/** The encoded key that an argument names in a snapshot, the newest unless one is given. */
-export function keyArgument(history: History, text: string, snapshot = history.newest.number): string {
+/** Encodes a key by the key columns of a snapshot, the newest unless one is given. */
+export function encodeKey(history: History, given: GivenKey, snapshot = history.newest.number): string {
   if (snapshot === 0) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "The pipeline has no snapshot yet. Sync it first.");
   }
   const { columns, key } = layoutAt(history, snapshot);
-  return parseKey(keyColumnsOf(columns, key), text);
+  const keyColumns = keyColumnsOf(columns, key);
+  return "text" in given ? parseKey(keyColumns, given.text) : keyFromInput(keyColumns, given.value);
+}
+
+/** A restore's changes have the keys of the snapshot that it goes back to. */
+export function encodeSelection(history: History, run: Run, { keys, ...rest }: GivenSelection): Selection {
+  return { keys: keys?.map((key) => encodeKey(history, key, run.restoredSnapshot || undefined)), ...rest };
 }

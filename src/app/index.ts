@@ -1,0 +1,10 @@
+export { type Asker, may, PERMISSIONS_OF, type Permission, requirePermission, sees, type Viewer } from "./access.js";
+export { decideRun } from "./decide.js";
+export { eraseByKey, readmitByKey } from "./erase.js";
+export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";
+export { configuredPipeline, type KnownPipeline, storedPipeline, storedRun } from "./names.js";
+export { shownComment, shownError, shownLabel, shownWarnings } from "./notes.js";
+export { pauseSchedule, queueSync, stopRun } from "./queue.js";
+export { restoreSnapshot } from "./restore.js";
+export { labelSnapshot, setRetention } from "./retention.js";
+export { syncPipeline } from "./sync.js";

@@ -1,0 +1,14 @@
+import { type Run, syncNow, type WorkOptions } from "../runs/index.js";
+import { type Asker, requirePermission } from "./access.js";
+import { configInScope, configuredPipeline } from "./names.js";
+
+/** Runs a pipeline to its end in this process. A run that failed is returned, not thrown. */
+export async function syncPipeline(
+  asker: Asker,
+  name: string,
+  options: WorkOptions & { reconcile: boolean },
+): Promise<Run> {
+  requirePermission(asker.viewer, "OPERATE");
+  const config = configuredPipeline(configInScope(asker), name);
+  return syncNow(asker.store, config, { ...options, triggeredBy: asker.viewer.name });
+}
