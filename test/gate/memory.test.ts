@@ -1,42 +1,16 @@
 import { expect, test } from "vitest";
-import { afterDecision, judgePlan, NO_MEMORY } from "../../src/gate/index.js";
+import { afterDecision, NO_MEMORY } from "../../src/gate/index.js";
+import { judged } from "./given.js";
 
 const HOUR = 3_600_000;
-const POLICY = { mode: "auto", exemptColumns: [], exemptChecks: [], rules: [] };
 
 /** A pipeline whose every unheld plan is delivered. `run` gives the reasons of a hold. */
-function table(rows, policy = {}) {
+function table(rows, gate = {}) {
   const state = { rows, memory: NO_MEMORY, now: 0 };
   state.run = ({ ADD = 0, UPDATE = 0, DELETE = 0, source = {}, hoursLater = 0 }) => {
     state.now += hoursLater * HOUR;
-    const tallies = Object.entries({ ADD, UPDATE, DELETE }).map(([kind, count]) => ({
-      kind,
-      count,
-      state: "APPROVED",
-      risk: "LOW",
-      rule: null,
-      reasons: [],
-      byPerson: false,
-    }));
-    const { reasons, memory } = judgePlan(
-      { ...POLICY, ...policy },
-      {
-        tallies,
-        source,
-        sourceRows: state.rows + ADD - DELETE,
-        destinationRows: state.rows,
-        columns: [],
-        approvedColumns: [],
-        earlierColumnHolds: [],
-        ignoredColumns: [],
-        signs: { cleared: new Set(), longNumbers: new Map(), cutOff: false },
-        adopting: false,
-        respelt: { pairs: 0, of: 0 },
-        cascades: [],
-        memory: state.memory,
-        now: state.now,
-      },
-    );
+    const { rows, now } = state;
+    const { reasons, memory } = judged({ rows, ADD, UPDATE, DELETE, source, gate, now, memory: state.memory });
     state.memory = memory;
     if (reasons.length === 0) state.rows += ADD - DELETE;
     return reasons;
@@ -65,6 +39,21 @@ test("runs without changes don't wear a loss away", () => {
   for (const DELETE of [90, 80, 70]) state.run({ DELETE });
   for (let days = 0; days < 20; days++) state.run({ hoursLater: 24 });
   expect(state.run({ DELETE: 60 })).toEqual([expect.stringContaining("to 700 rows from a recent 1,000")]);
+});
+
+test.each([
+  ["approving its deletes starts the count again", { approved: true, deletes: true }, 0],
+  ["rejecting them doesn't", { approved: false, deletes: true }, 1],
+  ["nor does approving other changes", { approved: true, deletes: false }, 1],
+])("given a loss in steps, %s", (_, decision, holds) => {
+  const state = table(1_000);
+  for (const DELETE of [90, 80, 70]) state.run({ DELETE });
+  state.memory = afterDecision(state.memory, { ...decision, columns: [], source: undefined });
+  expect(state.run({ DELETE: 60 })).toHaveLength(holds);
+});
+
+test("steady churn is no loss", () => {
+  expect(runsUntilHeld(table(1_000), () => ({ ADD: 90, DELETE: 90 }), 30)).toBeUndefined();
 });
 
 test("an older source is held until it has caught up or a person has approved it", () => {
