@@ -1,14 +1,29 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 import { compiledSource } from "./test/support/compiled-source.js";
+
+/** These take far longer than their size suggests. One that started last would leave the other workers idle. */
+const LONG = ["runs/model", "crash/", "dashboard/", "store/embedded", "cli/", "release/"];
+
+class LongFirst extends BaseSequencer {
+  override async sort(files) {
+    const rank = ({ moduleId }) => [...LONG, ""].findIndex((start) => moduleId.includes(`/test/${start}`));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   plugins: [compiledSource()],
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
+    setupFiles: ["test/support/between-files.ts"],
+    isolate: false,
+    sequence: { sequencer: LongFirst },
     server: { deps: { external: [/\/\.build\//] } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // For two cores: many tests wait, for a lease, a retry or the disk.
+    maxWorkers: 3,
   },
 });

@@ -2,5 +2,5 @@ export { ahead, prefetched } from "./ahead.js";
 export { codeOf, counted, figure, messageOf, quote, RowtrailError, suggest, within } from "./errors.js";
 export { IdSet } from "./id-set.js";
 export { packageRoot, version } from "./package.js";
-export { hidePasswords, redact, rememberSecret } from "./secrets.js";
+export { forgetSecrets, hidePasswords, redact, rememberSecret } from "./secrets.js";
 export { escapeCharacter, visible } from "./visible.js";

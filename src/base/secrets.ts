@@ -9,6 +9,11 @@ export function rememberSecret(secret: string | undefined): void {
   secrets.add(secret).add(encodeURIComponent(secret)).add(JSON.stringify(secret).slice(1, -1));
 }
 
+/** For test files that share a process. */
+export function forgetSecrets(): void {
+  secrets.clear();
+}
+
 /** Hides what looks like a password. Unlike `redact`, it can't tell whoever wrote the text that they guessed a secret. */
 export function hidePasswords(text: string): string {
   return text

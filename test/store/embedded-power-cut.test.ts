@@ -1,4 +1,4 @@
-// POWER_CUTS=200 POWER_CUT_SEED=7 npm test -- test/log/embedded-power-cut
+// POWER_CUTS=200 POWER_CUT_SEED=7 npm test -- test/store/embedded-power-cut
 import { execFileSync } from "node:child_process";
 import fs, { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import postgres from "postgres";
 import { findPostgresPrograms, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
 
@@ -20,9 +21,18 @@ export default async function setup() {
   };
 }
 
+/** Tests connect thousands of times, and checking a SCRAM secret takes as long as the rest of a connection. */
+async function withQuickLogin(cluster) {
+  const { password } = new URL(cluster.url);
+  const sql = postgres(cluster.url, { onnotice: () => {} });
+  await sql.unsafe(`set password_encryption = md5; alter role postgres password '${password}'`);
+  await sql.end();
+  return cluster;
+}
+
 function startPostgres() {
   const programs = findPostgresPrograms();
-  if (programs) return startCluster(programs, ["fsync = off", "full_page_writes = off"]);
+  if (programs) return startCluster(programs, ["fsync = off", "full_page_writes = off"]).then(withQuickLogin);
   if (dockerRuns()) return startPostgresContainer();
   const affected = readdirSync(tests, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".test.ts") && readFileSync(join(tests, file), "utf8").includes("hasPostgres"))

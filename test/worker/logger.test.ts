@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 function logged(env) {
   const build = pathToFileURL(process.env.ROWTRAIL_BUILD);
   const script = `
-    const { createLogger } = await import("${build}/jobs/logger.js");
-    const { rememberSecret } = await import("${build}/config/secrets.js");
+    const { createLogger } = await import("${build}/worker/logger.js");
+    const { rememberSecret } = await import("${build}/base/index.js");
     rememberSecret('hunter"2');
     const logger = createLogger().child({ run: "r1" });
     logger.debug("hidden");
