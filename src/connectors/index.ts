@@ -3,6 +3,7 @@ export { convertedBatches } from "./convert.js";
 export { csvLine, defuseFormulas } from "./csv/write.js";
 export { sourceCapacity, unpadded } from "./database/capacity.js";
 export { named } from "./database/columns.js";
+export { sharingConnections } from "./database/reuse.js";
 export { causeOf, DatabaseError } from "./database/sessions.js";
 export { failOnSilence, TIMING } from "./database/silence.js";
 export type { TableDefinition, TableId } from "./definitions.js";
@@ -29,6 +30,7 @@ export {
   isAlias,
   openDestination,
   openDiffDestination,
+  openMoment,
   openSource,
   sharesRows,
 } from "./registry.js";
@@ -40,6 +42,7 @@ export {
   type Destination,
   type DiffDocument,
   type Inspection,
+  type Moment,
   OUTCOME_UNKNOWN,
   type RawRows,
   type ReadFacts,

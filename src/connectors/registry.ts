@@ -8,7 +8,7 @@ import { postgresql } from "./postgresql/index.js";
 import { rest } from "./rest/index.js";
 import { sqlserver } from "./sqlserver/index.js";
 import { staticRows } from "./static/index.js";
-import type { Connector, Destination, DiffDestination, Source } from "./types.js";
+import type { Connector, Destination, DiffDestination, Moment, MomentOptions, Source } from "./types.js";
 
 /** Every connector, by its `type` in the configuration. */
 export const connectors: Record<string, Connector> = {
@@ -28,6 +28,10 @@ function unsupported(endpoint: Endpoint, role: string): never {
 
 export function openSource(endpoint: Endpoint): Source {
   return connectors[endpoint.type]?.openSource(endpoint) ?? unsupported(endpoint, "source");
+}
+
+export async function openMoment(endpoint: Endpoint, options: MomentOptions): Promise<Moment> {
+  return connectors[endpoint.type]?.openMoment?.(endpoint, options) ?? unsupported(endpoint, "group's source");
 }
 
 export function openDestination(endpoint: Endpoint): Destination {

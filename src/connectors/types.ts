@@ -1,5 +1,6 @@
 import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/index.js";
 import type { Cell, ChangeStats, Column, JsonObject, Row } from "../rows/index.js";
+import type { TableDefinition, TableId } from "./definitions.js";
 
 // Connectors throw only RowtrailErrors, marked transient when trying again could help.
 
@@ -215,6 +216,8 @@ export interface DiffDestination {
 /** Its functions do no I/O, and what they return holds no connection between calls. Drivers load on first use. */
 export interface Connector extends ConnectorSchemas {
   openSource(endpoint: Endpoint): Source;
+  /** For a database. Unlike the others, its result holds connections until it is closed. */
+  openMoment?(endpoint: Endpoint, options: MomentOptions): Promise<Moment>;
   openDestination?(endpoint: Endpoint): Destination;
   openDiffDestination?(endpoint: Endpoint): DiffDestination;
   /** Whether a source reads the table or file that a destination writes. Both are of this type. */
@@ -223,4 +226,24 @@ export interface Connector extends ConnectorSchemas {
   sharesRows?(first: Endpoint, second: Endpoint, signal: AbortSignal, firstIsAlias?: boolean): Promise<boolean>;
   /** Whether a destination's name stands for a table of another name, so that names rule nothing out. */
   isAlias?(destination: Endpoint, signal: AbortSignal): Promise<boolean>;
+}
+
+export interface MomentOptions {
+  /** Only these tables are locked, and must be readable. It is asked about a table more than once. */
+  wanted(table: TableId, defaultSchema: string): boolean;
+  /** Closes the moment when it aborts. */
+  signal: AbortSignal;
+}
+
+/** A database as it was at one moment. Until it is closed, its tables can be written but not truncated or altered. */
+export interface Moment {
+  defaultSchema: string;
+  /** The wanted ones, by schema and name. Partitions count as their parent. Views and extensions' tables aren't listed. */
+  tables: TableDefinition[];
+  /** How many reads make progress at a time. A further one waits in `read` until another has ended or been closed. */
+  width: number;
+  /** `config` is a `sourceConfig` that names one of `tables`. A read that is closed early keeps its turn to its end. */
+  source(config: unknown): Source;
+  /** Prompt, harmless to repeat, and never throws. Reads that are under way fail. */
+  close(): Promise<void>;
 }

@@ -7,10 +7,12 @@ import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
 import { refuseLostHeirs } from "./heirs.js";
+import { holdMoment } from "./moment.js";
 import { isAlias, sharesRows } from "./overlap.js";
 import { mentions } from "./query-text.js";
 import { existingTable, readTable } from "./read.js";
 import { respells } from "./respell.js";
+import { reusing } from "./reuse.js";
 import { withSession } from "./sessions.js";
 import { destinationSettings, diffSettings, tableNameParts, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
@@ -85,14 +87,18 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
       throw within(`the connection of ${quote(endpoint.name)}`, error);
     }
   }
-  const claimOf = (endpoint: Endpoint) => ({ database: open(endpoint), settings: tableSettings(endpoint.config) });
+  const claimOf = (endpoint: Endpoint) => ({
+    database: reusing(open(endpoint)),
+    settings: tableSettings(endpoint.config),
+  });
   return {
     connection,
     source: sourceSettings,
     destination: destinationSettings,
     diff: diffSettings,
-    openSource: (endpoint) => tableSource(open(endpoint), endpoint.config),
-    openDestination: (endpoint) => destination(open(endpoint), endpoint.config),
+    openSource: (endpoint) => tableSource(reusing(open(endpoint)), endpoint.config),
+    openMoment: async (endpoint, options) => holdMoment(open(endpoint), options),
+    openDestination: (endpoint) => destination(reusing(open(endpoint)), endpoint.config),
     openDiffDestination: (endpoint) => diffDestination(open(endpoint), diffSettings.parse(endpoint.config).table),
     sharesRows: async (first, second, ...rest) => sharesRows(claimOf(first), claimOf(second), ...rest),
     isAlias: async (endpoint, signal) => isAlias(claimOf(endpoint), signal),

@@ -83,7 +83,7 @@ async function openRead(
   const { dialect } = database;
   const { query, table: name = "", throughPolicies = false } = settings;
   const asked = query === undefined ? `table ${name}` : "the query";
-  const { session, close, explain } = await openSession(database, "read", asked, options.signal);
+  const { session, close, finish, explain } = await openSession(database, "read", asked, options.signal);
   try {
     await session.isolate?.(isolation);
     const table = query === undefined || isDestination ? await existingTable(session, name) : undefined;
@@ -120,6 +120,7 @@ async function openRead(
     async function* explained() {
       try {
         yield* batches;
+        await finish();
       } catch (error) {
         throw explain(error);
       } finally {

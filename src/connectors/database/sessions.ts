@@ -30,6 +30,8 @@ export function lockBusy(): DatabaseError {
 export interface OpenSession {
   session: Session;
   close(): Promise<void>;
+  /** Closes it after work that went well, when the connection is fit for more. */
+  finish(): Promise<void>;
   /** The error to throw for one that was caught. */
   explain(error: unknown): unknown;
 }
@@ -73,16 +75,22 @@ export async function openSession(
   const connecting = database.connect(mode, waitReporter(signal));
   const session = await connectUnless(signal, connecting).catch((error) => Promise.reject(explain(error)));
   session.lock = announced(session.lock, waitReporter(signal));
+  let ending: Promise<void> | undefined;
   const close = () => {
     signal.removeEventListener("abort", close);
-    return session.close();
+    ending ??= session.close();
+    return ending;
+  };
+  const finish = () => {
+    ending ??= session.release?.();
+    return close();
   };
   signal.addEventListener("abort", close);
   if (signal.aborted) {
     await close();
     throw signal.reason;
   }
-  return { session, close, explain };
+  return { session, close, finish, explain };
 }
 
 export async function withSession<T>(
@@ -92,9 +100,11 @@ export async function withSession<T>(
   signal: AbortSignal,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const { session, close, explain } = await openSession(database, mode, `table ${table}`, signal);
+  const { session, close, finish, explain } = await openSession(database, mode, `table ${table}`, signal);
   try {
-    return await work(session);
+    const result = await work(session);
+    await finish();
+    return result;
   } catch (error) {
     throw explain(error);
   } finally {

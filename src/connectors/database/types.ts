@@ -1,4 +1,6 @@
 import type { Column, Row } from "../../rows/index.js";
+import type { TableDefinition } from "../definitions.js";
+import type { MomentOptions } from "../types.js";
 import type { OnWait } from "../waits.js";
 import type { Capacity, System, Typed } from "./capacity.js";
 import type { References } from "./references.js";
@@ -139,6 +141,13 @@ export interface Session extends Reading, Loader, References {
   insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;
   /** Throws OUTCOME_UNKNOWN if the server doesn't answer. */
   commit(): Promise<void>;
+  /** Ends the transaction and keeps the connection, until `begin` starts another of the same mode. */
+  rollback(): Promise<void>;
+  begin(onWait?: OnWait): Promise<void>;
+  /** Where connections are shared: hands this one on, in place of `close`. Nothing may be under way. Never throws. */
+  release?(): Promise<void>;
+  /** For a new session that reads: holds the wanted tables as they are now. */
+  freeze(wanted: MomentOptions["wanted"]): Promise<Frozen>;
   /** Rolls back whatever isn't committed. Prompt, harmless to repeat, and never throws. */
   close(): Promise<void>;
 }
@@ -150,4 +159,20 @@ export interface Database {
   /** Server and database, without secrets. */
   address: string;
   connect(mode: "read" | "write", onWait?: OnWait): Promise<Session>;
+}
+
+/** A connection that sees the moment. */
+export interface Viewer {
+  session: Session;
+  /** Readies it for the next read. Throws if it no longer sees the moment. */
+  reset(): Promise<unknown>;
+}
+
+/** What a database gives for a moment. */
+export interface Frozen {
+  defaultSchema: string;
+  tables: { definition: TableDefinition; table: Table }[];
+  first: Viewer;
+  /** Opens another that sees the same. Without it there is only the first. */
+  join?(): Promise<Viewer>;
 }

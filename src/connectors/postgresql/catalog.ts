@@ -3,13 +3,12 @@ import type { Row } from "../../rows/index.js";
 import { capacityOf } from "../database/capacity.js";
 import { DatabaseError } from "../database/sessions.js";
 import { tableNameParts } from "../database/settings.js";
-import type { Field, Right, SqlColumn, Table } from "../database/types.js";
+import type { Field, Right, SqlColumn, Table, TableColumn } from "../database/types.js";
+import type { TableId } from "../definitions.js";
+import type { Ask } from "./ask.js";
 import { quote } from "./dialect.js";
-import { COLUMNS_OF_TABLE, withParts } from "./parts.js";
+import { COLUMNS_OF_TABLES, withParts } from "./parts.js";
 import { sequencesOf } from "./sequences.js";
-
-/** Runs one statement whose parameters are text, and gives its rows as text. */
-export type Ask = (sql: string, ...parameters: string[]) => Promise<Row[]>;
 
 /** A name as written, and then as Postgres would fold it. */
 function spellings(name: string): string[] {
@@ -26,10 +25,10 @@ export function sqlColumn([name, native, custom]: Row): SqlColumn {
 
 const COLUMNS = `
   WITH RECURSIVE resolved AS (
-    SELECT attnum, atttypid AS type, atttypmod AS modifier FROM pg_attribute
-    WHERE attrelid = $1::text::oid AND attnum > 0 AND NOT attisdropped
+    SELECT attrelid, attnum, atttypid AS type, atttypmod AS modifier FROM pg_attribute
+    WHERE attrelid = ANY ($1::text::oid[]) AND attnum > 0 AND NOT attisdropped
     UNION ALL
-    SELECT r.attnum, d.typbasetype, d.typtypmod FROM resolved r JOIN pg_type d ON d.oid = r.type AND d.typtype = 'd')
+    SELECT r.attrelid, r.attnum, d.typbasetype, d.typtypmod FROM resolved r JOIN pg_type d ON d.oid = r.type AND d.typtype = 'd')
   SELECT a.attname, format_type(r.type, r.modifier), y.typnamespace <> 'pg_catalog'::regnamespace,
     CASE WHEN a.attcollation NOT IN (0, y.typcollation) THEN format('%s.%I', c.collnamespace::regnamespace, c.collname) END,
     y.typname = 'citext' OR NOT c.collisdeterministic,
@@ -37,23 +36,66 @@ const COLUMNS = `
     EXISTS (SELECT FROM pg_constraint f
       WHERE f.conrelid = a.attrelid AND f.confrelid = a.attrelid AND a.attnum = ANY (f.conkey)),
     (SELECT array_position(p.conkey, a.attnum) FROM pg_constraint p WHERE p.conrelid = a.attrelid AND p.contype = 'p'),
-    NOT has_column_privilege(a.attrelid, a.attnum, 'SELECT')
+    NOT has_column_privilege(a.attrelid, a.attnum, 'SELECT'), a.attrelid
   FROM resolved r
   JOIN pg_type y ON y.oid = r.type AND y.typtype <> 'd'
-  JOIN pg_attribute a ON a.attrelid = $1::text::oid AND a.attnum = r.attnum
+  JOIN pg_attribute a ON a.attrelid = r.attrelid AND a.attnum = r.attnum
   LEFT JOIN pg_collation c ON c.oid = a.attcollation
   ORDER BY a.attnum`;
 
 // Children of INHERITS are tables of their own, unless they are partitions in the old style: a rule or trigger routes
 // the parent's inserts, or each child adds a CHECK and no column. 7 is BEFORE INSERT for each row.
-const HAS_HEIRS = String.raw`c.relkind = 'r'
+// The patterns are subqueries so that the planner doesn't try them on its statistics, which takes milliseconds.
+export const HAS_HEIRS = String.raw`c.relkind = 'r'
   AND EXISTS (SELECT FROM pg_inherits i WHERE i.inhparent = c.oid AND (
     EXISTS (SELECT FROM pg_attribute WHERE attrelid = i.inhrelid AND attnum > 0 AND NOT attisdropped AND attinhcount = 0)
     OR NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.inhrelid AND contype = 'c' AND coninhcount = 0)))
   AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3' AND is_instead)
   AND NOT EXISTS (SELECT FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid
-    WHERE g.tgrelid = c.oid AND g.tgtype & 7 = 7 AND (p.probin IS NOT NULL AND p.proname ~ 'insert|partition'
-      OR p.prosrc ~* 'return\s+null|insert\s+into'))`;
+    WHERE g.tgrelid = c.oid AND g.tgtype & 7 = 7 AND (p.probin IS NOT NULL AND p.proname ~ (SELECT 'insert|partition')
+      OR p.prosrc ~* (SELECT 'return\s+null|insert\s+into')))`;
+
+export interface Found extends TableId, Pick<Table, "hasTriggers" | "only"> {
+  oid: string;
+}
+
+function tableColumn(row: Row): TableColumn {
+  const [loose, nullable, hasDefault, generated, identity, selfReference] = row.slice(4).map((flag) => flag === "t");
+  const flags = { nullable: !!nullable, hasDefault: !!hasDefault, generated: !!generated, identity: !!identity };
+  const concealed = row[11] === "t";
+  return {
+    ...sqlColumn(row),
+    collation: row[3] ?? undefined,
+    loose,
+    concealed,
+    ...flags,
+    selfReference: !!selfReference,
+  };
+}
+
+/** In one statement, or two if there are types that a user made. The tables must be locked. */
+export async function describeTables<F extends Found>(ask: Ask, all: readonly F[]) {
+  const oids = `{${all.map(({ oid }) => oid)}}`;
+  const listed = (await ask(COLUMNS, oids)).map((row) => ({
+    ...tableColumn(row),
+    oid: row[12],
+    keyAt: Number(row[10]),
+  }));
+  const columns = await withParts(ask, listed, COLUMNS_OF_TABLES, oids, ({ oid, name }) => `${oid} ${name}`);
+  const tables = all.map((found) => {
+    const { schema, name, hasTriggers, only } = found;
+    const names = { sql: `${quote(schema)}.${quote(name)}`, label: `${schema}.${name}` };
+    const table: Table = { ...names, columns: [], primaryKey: [], hasTriggers, only };
+    return { found, table };
+  });
+  const byOid = new Map(tables.map(({ found, table }) => [found.oid, table]));
+  for (const { oid, keyAt, ...column } of columns) {
+    const table = byOid.get(oid ?? "");
+    table?.columns.push(column);
+    if (table && keyAt > 0) table.primaryKey[keyAt - 1] = column.name;
+  }
+  return tables;
+}
 
 export async function describeTable(ask: Ask, name: string): Promise<Table | null> {
   const [found] = await ask(
@@ -64,37 +106,11 @@ export async function describeTable(ask: Ask, name: string): Promise<Table | nul
     ...spellings(name),
   );
   if (!found) return null;
-  const [oid, schema, table, hasTriggers, hasHeirs] = found;
-  const sql = `${quote(schema ?? "")}.${quote(table ?? "")}`;
+  const [oid = "", schema = "", table = "", hasTriggers, hasHeirs] = found.map((cell) => cell ?? "");
   // Parsing takes the table's lock, so its columns stay as they are read here.
-  await ask(`SELECT FROM ${sql} LIMIT 0`);
-  const rows = await ask(COLUMNS, oid ?? "");
-  const described = rows.map((row) => {
-    const [loose, nullable, hasDefault, generated, identity, selfReference] = row.slice(4).map((flag) => flag === "t");
-    const flags = { nullable: !!nullable, hasDefault: !!hasDefault, generated: !!generated, identity: !!identity };
-    const concealed = row[11] === "t";
-    return {
-      ...sqlColumn(row),
-      collation: row[3] ?? undefined,
-      loose,
-      concealed,
-      ...flags,
-      selfReference: !!selfReference,
-    };
-  });
-  const columns = await withParts(ask, described, COLUMNS_OF_TABLE, oid ?? "");
-  const primaryKey = rows
-    .filter((row) => row[10] !== null)
-    .sort((a, b) => Number(a[10]) - Number(b[10]))
-    .map(([column]) => column ?? "");
-  return {
-    sql,
-    label: `${schema}.${table}`,
-    columns,
-    primaryKey,
-    hasTriggers: hasTriggers === "t",
-    only: hasHeirs === "t",
-  };
+  await ask(`SELECT FROM ${quote(schema)}.${quote(table)} LIMIT 0`);
+  const facts = { oid, schema, name: table, hasTriggers: hasTriggers === "t", only: hasHeirs === "t" };
+  return (await describeTables(ask, [facts]))[0]?.table ?? null;
 }
 
 export async function tableNames(ask: Ask): Promise<string[]> {

@@ -33,7 +33,11 @@ function ownSettings(parameters: Parameters): string {
 export async function openClient(url: string, mode: "read" | "write", onWait?: OnWait) {
   const parameters = parametersOf(url);
   let backend: Backend | undefined;
-  const { answer, answers, line } = followRequests(onWait, (error) => codeOf(error) === LOCK_TIMEOUT);
+  let tell = onWait;
+  const { answer, answers, line } = followRequests(
+    (what) => tell?.(what),
+    (error) => codeOf(error) === LOCK_TIMEOUT,
+  );
   const connecting = connectFirst(parameters, DRIVER, ({ socket, place }) =>
     failOnSilence({ ...line, socket, server: nameOf(place), probe: (signal) => probeSession(place, backend, signal) }),
   );
@@ -67,20 +71,35 @@ export async function openClient(url: string, mode: "read" | "write", onWait?: O
     return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
   }
 
-  try {
-    const opening = `${beginStatement(mode)}; SELECT ${OWN_BACKEND}, ${ownSettings(parameters)}`;
-    const result = (await answer(sql.unsafe<postgres.RowList<Backend[]>[]>(opening).simple())).at(-1);
+  /** `first` are statements that come before the transaction's first query. */
+  async function begin(first: string[] = []): Promise<void> {
+    // Until the answer comes, the new transaction isn't known.
+    if (backend) backend.transaction = undefined;
+    const opening = [beginStatement(mode), ...first, `SELECT ${OWN_BACKEND}, ${ownSettings(parameters)}`].join("; ");
+    const query = sql.unsafe<postgres.RowList<Backend[]>[]>(opening).simple();
+    const result = (await track(query, async () => query).catch((error) => Promise.reject(explain(error)))).at(-1);
     backend = result?.[0];
     // Without a pooler, which greets us with a process id of its own making, the session is ours for good.
     if (backend && backend.pid === result?.state.pid) backend.transaction = undefined;
+  }
+
+  try {
+    await begin();
   } catch (error) {
     await close();
-    throw explain(error);
+    throw error;
   }
 
   return {
     ask,
     close,
+    begin,
+    async rollback(): Promise<void> {
+      await ask("ROLLBACK");
+    },
+    tellWaits(listener: OnWait | undefined): void {
+      tell = listener;
+    },
     /** Parses one statement without running it. */
     async describe(text: string) {
       const query = sql.unsafe(text);

@@ -1,5 +1,5 @@
 import type { Fingerprint, Relation, Table } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 import { dialect } from "./dialect.js";
 import { FAMILY } from "./references.js";
 

@@ -1,6 +1,6 @@
 import { quote } from "../../base/index.js";
 import type { Interceptor, Table } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 
 // A view's writes meet whatever is on the tables under it. The bits are those of pg_trigger.tgtype.
 const INTERCEPTORS = `

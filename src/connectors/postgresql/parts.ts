@@ -2,7 +2,7 @@
 import type { Row } from "../../rows/index.js";
 import { capacityOf, type Parts, type Typed } from "../database/capacity.js";
 import type { SqlColumn } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 
 /** `roots` selects a name, a type and a modifier for each column. */
 const typesWithin = (roots: string) => `
@@ -35,17 +35,25 @@ function treeOf(rows: Row[]): Typed | undefined {
   return branch[0];
 }
 
-/** Gives the columns of a user's types their parts. */
-export async function withParts<C extends SqlColumn>(ask: Ask, columns: C[], roots: string, parameter: string) {
+/** Gives the columns of a user's types their parts. `nameOf` says what `roots` calls a column. */
+export async function withParts<C extends SqlColumn>(
+  ask: Ask,
+  columns: C[],
+  roots: string,
+  parameter: string,
+  nameOf: (column: C) => string,
+) {
   if (!columns.some(({ custom, capacity }) => custom && capacity.opaque)) return columns;
-  const rows = await ask(typesWithin(roots), parameter);
+  const trees = new Map(columns.filter(({ custom }) => custom).map((column): [string, Row[]] => [nameOf(column), []]));
+  for (const row of await ask(typesWithin(roots), parameter)) trees.get(row[0] ?? "")?.push(row);
   return columns.map((column): C => {
-    const parts = column.custom && treeOf(rows.filter(([name]) => name === column.name))?.capacity.parts;
+    const parts = treeOf(trees.get(nameOf(column)) ?? [])?.capacity.parts;
     return parts ? { ...column, capacity: { ...column.capacity, parts } } : column;
   });
 }
 
-export const COLUMNS_OF_TABLE =
-  "SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1::text::oid AND attnum > 0";
+/** Types that users make have ids from 16384 on. */
+export const COLUMNS_OF_TABLES = `SELECT attrelid || ' ' || attname, atttypid, atttypmod FROM pg_attribute
+  WHERE attrelid = ANY ($1::text::oid[]) AND attnum > 0 AND atttypid >= 16384`;
 export const COLUMNS_OF_RESULT =
   "SELECT name, type, -1 FROM json_to_recordset($1::text::json) AS r (name text, type oid)";

@@ -1,7 +1,7 @@
 // With row_security off, the server fails any statement that a policy would filter, however deep in views and functions.
 import { quote, type RowtrailError } from "../../base/index.js";
 import { HIDDEN_ROWS, partlyHidden, type Side } from "../database/hidden.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 
 /** Whether a table's policies for this user are sure to show every row: one allows all, and none restricts. */
 async function showsAll(ask: Ask, table: string): Promise<boolean> {

@@ -1,5 +1,5 @@
 import type { ReadFacts } from "../types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 
 type Position = ReadFacts["position"];
 

@@ -2,15 +2,16 @@ import { DatabaseError } from "../database/sessions.js";
 import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
 import type { Relation } from "../database/types.js";
 import type { ReadFacts } from "../types.js";
-import { type Ask, sqlColumn } from "./catalog.js";
+import type { Ask } from "./ask.js";
+import { sqlColumn } from "./catalog.js";
 import type { Client } from "./client.js";
 import { rawBatches } from "./copy.js";
 import { explain } from "./errors.js";
 import { COLUMNS_OF_RESULT, withParts } from "./parts.js";
 import { namingPolicies, refusePolicies } from "./policies.js";
 import { startPosition } from "./position.js";
-import { selectFrom } from "./select.js";
-import { backToTheirs } from "./styles.js";
+import { type Select, selectFrom } from "./select.js";
+import { backToTheirs, ownStyles } from "./styles.js";
 
 interface ResultColumn {
   name: string;
@@ -39,7 +40,7 @@ async function describeResult(ask: Ask, result: readonly ResultColumn[]) {
   const key = rows.filter((row) => row[3] !== null).sort((a, b) => Number(a[3]) - Number(b[3]));
   const oneTable = new Set(result.map((column) => column.table).filter(Boolean)).size === 1;
   const whole = key.length === Number(key[0]?.[4]) && key.every((row, at) => Number(row[3]) === at + 1);
-  const columns = await withParts(ask, rows.map(sqlColumn), COLUMNS_OF_RESULT, listed);
+  const columns = await withParts(ask, rows.map(sqlColumn), COLUMNS_OF_RESULT, listed, ({ name }) => name);
   return { columns, primaryKey: oneTable && whole ? key.map(([name]) => name ?? "") : [] };
 }
 
@@ -51,28 +52,43 @@ async function derive(client: Client, query: string): Promise<Relation> {
   return { sql: `(\n${query}\n)`, ...(await describeResult(client.ask, result)) };
 }
 
+/** Runs the statement once its batches are asked for. */
+export function copied(client: Client, { sql, types }: Select): Streamed {
+  async function* batches() {
+    try {
+      yield* client.copyOut(`COPY (${sql}) TO STDOUT`, rawBatches);
+      // The rows are known to be all only once the server has finished the statement without an error.
+      await client.ask("SELECT 1");
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+  return {
+    batches: batches(),
+    decoder: { module: new URL("./decoder.js", import.meta.url).href, settings: { types } },
+  };
+}
+
 async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
   const { ask } = client;
-  const { sql: select, types, switched } = await selectFrom(ask, relation, where);
+  const select = await selectFrom(ask, relation, where, await ownStyles(ask));
+  const { batches: rows, decoder } = copied(client, select);
   const guarded = request !== undefined && !request.throughPolicies;
   if (guarded) await refusePolicies(ask, request.query === undefined ? relation.sql : request.table);
   const fail = async (error: unknown) =>
     Promise.reject(guarded ? await namingPolicies(ask, explain(error), request.side) : explain(error));
-  const [[plan] = []] = await ask(`EXPLAIN (FORMAT JSON) ${select}`).catch(fail);
+  const [[plan] = []] = await ask(`EXPLAIN (FORMAT JSON) ${select.sql}`).catch(fail);
   const facts: ReadFacts = {};
   async function* batches() {
     try {
       const position = request?.side === "source" ? await startPosition(ask) : undefined;
-      yield* client.copyOut(`COPY (${select}) TO STDOUT`, rawBatches);
-      // The rows are known to be all only once the server has finished the statement without an error.
-      await ask("SELECT 1");
-      await backToTheirs(ask, switched);
+      yield* rows;
+      await backToTheirs(ask, select.switched);
       facts.position = await position?.();
     } catch (error) {
       await fail(error);
     }
   }
-  const decoder = { module: new URL("./decoder.js", import.meta.url).href, settings: { types } };
   const rowsExpected = Number(JSON.parse(plan ?? "")[0].Plan["Plan Rows"]);
   return { batches: batches(), decoder, rowsExpected, facts: () => facts };
 }

@@ -1,6 +1,6 @@
 import type { Action, End, ForeignKey, References, Storage } from "../database/references.js";
 import type { Table } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 import { quote } from "./dialect.js";
 
 /** The table `$1`, with its partitions and, unless `$2`, its children. */

@@ -1,9 +1,9 @@
 import { rowsOf } from "../database/sql.js";
 import type { Relation, SqlColumn } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 import type { FieldType } from "./decoder.js";
 import { quote } from "./dialect.js";
-import { type OwnStyle, ownStyles, shows, toOurs } from "./styles.js";
+import { type OwnStyle, shows, toOurs } from "./styles.js";
 
 export interface Select {
   sql: string;
@@ -21,9 +21,13 @@ async function isStored(ask: Ask, { sql }: Relation): Promise<boolean> {
 }
 
 /** A statement that computes a relation's rows under the user's settings, and spells them under ours. */
-export async function selectFrom(ask: Ask, relation: Relation, where: string | undefined): Promise<Select> {
+export async function selectFrom(
+  ask: Ask,
+  relation: Relation,
+  where: string | undefined,
+  own: OwnStyle[],
+): Promise<Select> {
   const { columns } = relation;
-  const own = await ownStyles(ask);
   // The usual case, a plain timestamptz in another zone, needs no change of settings.
   const isMoved = ({ capacity }: SqlColumn, style: OwnStyle) =>
     style.name === "TimeZone" && capacity.type === "timestamptz";

@@ -1,7 +1,7 @@
 import { quote as quoted } from "../../base/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Field, Table } from "../database/types.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 import { quote } from "./dialect.js";
 import { tableUnder } from "./references.js";
 

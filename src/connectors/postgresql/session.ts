@@ -11,6 +11,7 @@ import { explain, isConnectionLost } from "./errors.js";
 import { fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
 import { loader } from "./loader.js";
+import { type Connection, freeze } from "./moment.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { advanceSequences } from "./sequences.js";
@@ -54,10 +55,10 @@ async function commit(client: Client): Promise<void> {
     throw new DatabaseError("DATABASE_REFUSED", "the server rolled the transaction back. Run again.");
 }
 
-export async function connect(url: string, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
+async function open(url: string, mode: "read" | "write", onWait?: OnWait): Promise<Connection> {
   const client = await openClient(url, mode, onWait);
   const { ask } = client;
-  return {
+  const session: Session = {
     run: (sql) => ask(sql),
     async runGuarded(sql) {
       await ask("SAVEPOINT guarded");
@@ -95,6 +96,17 @@ export async function connect(url: string, mode: "read" | "write", onWait?: OnWa
       );
     },
     commit: () => commit(client),
+    rollback: client.rollback,
+    begin(onWait) {
+      client.tellWaits(onWait);
+      return client.begin();
+    },
+    freeze: (wanted) => freeze({ client, session }, () => open(url, mode, onWait), wanted),
     close: client.close,
   };
+  return { client, session };
+}
+
+export async function connect(url: string, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
+  return (await open(url, mode, onWait)).session;
 }

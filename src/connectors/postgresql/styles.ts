@@ -1,6 +1,6 @@
 // Users' queries, defaults and triggers run under their own time zone and styles. Values are spelled under ours.
 import type { Typed } from "../database/capacity.js";
-import type { Ask } from "./catalog.js";
+import type { Ask } from "./ask.js";
 
 interface Style {
   name: string;
@@ -11,7 +11,7 @@ interface Style {
   types: RegExp;
 }
 
-const STYLES: Style[] = [
+export const STYLES: Style[] = [
   { name: "TimeZone", ours: "UTC", alike: /^(Etc\/)?(UTC|GMT)$/, types: /^timestamp.* with time zone$/ },
   { name: "DateStyle", ours: "ISO", alike: /^ISO/, types: /^(date$|timestamp)/ },
   { name: "IntervalStyle", ours: "postgres", alike: /^postgres$/, types: /^interval/ },

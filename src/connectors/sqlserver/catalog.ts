@@ -1,23 +1,20 @@
+import type { Row } from "../../rows/index.js";
 import { named } from "../database/columns.js";
 import type { Table, TableColumn } from "../database/types.js";
 import type { Client } from "./client.js";
 import { nativeType, sqlColumn } from "./columns.js";
 import { followSynonym, inDatabaseOf, parseName, spellName, type TableName, unusableSynonym } from "./names.js";
 
-async function columnsOf({ ask, babelfish }: Client, id: number, schema: string, table: string) {
-  const types = await ask(
-    `SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION, COLLATION_NAME
-     FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = @p0 AND TABLE_NAME = @p1 ORDER BY ORDINAL_POSITION`,
-    schema,
-    table,
-  );
-  const facts = await ask(
-    `SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.default_object_id,
-       (SELECT COUNT(*) FROM sys.foreign_key_columns AS f
-        WHERE f.parent_object_id = ${id} AND f.referenced_object_id = ${id} AND f.parent_column_id = c.column_id),
-       c.is_masked
-     FROM sys.columns AS c WHERE c.object_id = ${id}`,
-  );
+export const TYPES_OF_COLUMNS = `COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE,
+  DATETIME_PRECISION, COLLATION_NAME FROM INFORMATION_SCHEMA.COLUMNS`;
+
+/** `selfReference` is the SQL for that flag. */
+export const columnFacts = (selfReference: string) =>
+  `c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.default_object_id, ${selfReference},
+   c.is_masked FROM sys.columns AS c`;
+
+/** From one table's rows of those two selections. */
+export function tableColumns({ babelfish }: Client, types: Row[], facts: Row[]): TableColumn[] {
   const byName = facts.map(([name, ...flags]) => ({
     name: name ?? "",
     flags: flags.map((flag) => flag !== null && flag !== "0" && flag !== "false"),
@@ -34,6 +31,21 @@ async function columnsOf({ ask, babelfish }: Client, id: number, schema: string,
     const generated = computed || always || column.native === "rowversion";
     return { ...column, nullable, identity, generated, hasDefault, selfReference, concealed, babelfish };
   });
+}
+
+async function columnsOf(client: Client, id: number, schema: string, table: string) {
+  const types = await client.ask(
+    `SELECT ${TYPES_OF_COLUMNS} WHERE TABLE_SCHEMA = @p0 AND TABLE_NAME = @p1 ORDER BY ORDINAL_POSITION`,
+    schema,
+    table,
+  );
+  const selfReference = `(SELECT COUNT(*) FROM sys.foreign_key_columns AS f
+    WHERE f.parent_object_id = ${id} AND f.referenced_object_id = ${id} AND f.parent_column_id = c.column_id)`;
+  return tableColumns(
+    client,
+    types,
+    await client.ask(`SELECT ${columnFacts(selfReference)} WHERE c.object_id = ${id}`),
+  );
 }
 
 function findTable(client: Client, name: TableName): Promise<Table | null> {

@@ -36,7 +36,8 @@ const opening = () => `SET LOCK_TIMEOUT ${TIMING.lockMs};
 /** One connection inside one transaction. `commit` throws the driver's own errors. */
 export async function openClient(server: Server, mode: "read" | "write", onWait?: OnWait) {
   let facts: Facts | undefined;
-  const { answer, answers, line } = followRequests(onWait, isLockTimeout);
+  let tell = onWait;
+  const { answer, answers, line } = followRequests((what) => tell?.(what), isLockTimeout);
   const probe = (signal: AbortSignal) => probeSession(server, facts, signal);
   const { pool, refusals, drop } = createPool(server, { requestTimeout: 0 }, (socket) =>
     failOnSilence({ ...line, socket, server: server.label.replace(/\/.*/s, ""), probe }),
@@ -56,11 +57,15 @@ export async function openClient(server: Server, mode: "read" | "write", onWait?
     return closing;
   };
 
+  async function begin(isolation = server.isolation): Promise<void> {
+    [facts] = (await answer(pool.request().batch<Facts>(opening()))).recordset;
+    const forReads = isolation ?? (facts?.snapshots === 1 ? "snapshot" : "read committed");
+    await answer(transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]));
+  }
+
   try {
     await pool.connect();
-    [facts] = (await answer(pool.request().batch<Facts>(opening()))).recordset;
-    const forReads = server.isolation ?? (facts?.snapshots === 1 ? "snapshot" : "read committed");
-    await answer(transaction.begin(LEVELS[mode === "read" ? forReads : "read committed"]));
+    await begin();
   } catch (error) {
     await close();
     throw explainLogin(error, refusals);
@@ -75,7 +80,13 @@ export async function openClient(server: Server, mode: "read" | "write", onWait?
 
   return {
     babelfish: facts?.babelfish === 1,
+    allowsSnapshots: facts?.snapshots === 1,
     close,
+    begin: (isolation?: Server["isolation"]) => explained(begin(isolation)),
+    rollback: () => explained(transaction.rollback()),
+    tellWaits(listener: OnWait | undefined): void {
+      tell = listener;
+    },
     /** Sent as a plain batch, because a #temporary table doesn't outlive a request with parameters. */
     run: (sql: string) => rowsOf(request().batch(sql)),
     /** The parameters are @p0, @p1 and so on. */

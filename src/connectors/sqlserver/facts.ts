@@ -25,7 +25,7 @@ async function isOneMoment(client: Client, reach: Reach, oneStatement: boolean):
  * The last commit that this replica of an availability group has, if this user may ask. @@DBTS won't do: it moves only
  * with rowversion columns, and before they are committed.
  */
-async function positionOf(client: Client): Promise<ReadFacts["position"]> {
+export async function positionOf(client: Client): Promise<ReadFacts["position"]> {
   const [[inGroup] = []] = await client.run("SELECT CAST(SERVERPROPERTY('IsHadrEnabled') AS int)");
   if (inGroup !== "1") return undefined;
   const [[lineage, order] = []] = await client.run(

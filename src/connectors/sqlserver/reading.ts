@@ -17,14 +17,17 @@ async function examine(client: Client, relation: Relation, { side, query, throug
   return side === "destination" ? {} : factsOf(client, reach, splitSelect(statement) !== undefined);
 }
 
-async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
-  const facts = request ? await examine(client, relation, request) : {};
+/** Runs the statement once its batches are asked for. */
+export function selected(
+  client: Client,
+  relation: Relation,
+  { where, request, rowsExpected }: { where?: string; request?: ReadRequest; rowsExpected?: number },
+): Streamed {
   const { sql, columns, primaryKey = [], order, prelude = "" } = relation;
   const list = columns.map((column, at) => `${exactly(`q.${quote(column.name)}`, column)} AS c${at}`);
   // Without snapshot isolation, only a scan in key order is sure to meet each row once while pages split.
   const sorted = (order ? [order] : primaryKey).map((name) => `q.${quote(name)}`).join(", ");
   const select = `${prelude} SELECT ${list.join(", ")} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}${sorted && ` ORDER BY ${sorted}`}`;
-  const rowsExpected = /^["[]/.test(sql) ? await estimateRows(client, sql) : undefined;
   async function* batches() {
     let count = 0;
     for await (const rows of client.stream(select, rowReader(columns))) {
@@ -34,7 +37,13 @@ async function stream(client: Client, relation: Relation, where?: string, reques
     const mayBeFiltered = request && !request.throughPolicies && !where && count < (rowsExpected ?? 0);
     if (mayBeFiltered) await refuseShortfall(client, sql, request.side);
   }
-  return { rowsExpected, batches: batches(), facts: () => facts };
+  return { rowsExpected, batches: batches() };
+}
+
+async function stream(client: Client, relation: Relation, where?: string, request?: ReadRequest): Promise<Streamed> {
+  const facts = request ? await examine(client, relation, request) : {};
+  const rowsExpected = /^["[]/.test(relation.sql) ? await estimateRows(client, relation.sql) : undefined;
+  return { ...selected(client, relation, { where, request, rowsExpected }), facts: () => facts };
 }
 
 export function reading(client: Client, mode: "read" | "write", isolationChosen = false): Reading {

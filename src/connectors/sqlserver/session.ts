@@ -10,6 +10,7 @@ import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
 import { explain, isConnectionLost } from "./errors.js";
 import { exact, fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
+import { freeze } from "./moment.js";
 import { inDatabaseOf, parseName } from "./names.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
@@ -50,7 +51,7 @@ async function insertIfAbsent(client: Client, table: Table, columns: TableColumn
 
 export async function connect(server: Server, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
   const client = await openClient(server, mode, onWait);
-  return {
+  const session: Session = {
     run: client.run,
     // A subquery can't write.
     runGuarded: client.run,
@@ -74,6 +75,13 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
       client.commit().catch((error) => {
         throw isConnectionLost(error) ? outcomeUnknown(error) : explain(error);
       }),
+    rollback: client.rollback,
+    begin(onWait) {
+      client.tellWaits(onWait);
+      return client.begin();
+    },
+    freeze: (wanted) => freeze(client, session, wanted),
     close: client.close,
   };
+  return session;
 }

@@ -35,7 +35,7 @@ async function openPostgres() {
   const { hostname, port } = new URL(url);
   const through = (local) => Object.assign(new URL(url), { host: `127.0.0.1:${local}` }).href;
   const run = async (text) => [...(await sql.unsafe(text).values())];
-  return { url, drop, run, through, host: hostname, port: Number(port || 5432) };
+  return { url, sql, drop, run, through, host: hostname, port: Number(port || 5432) };
 }
 
 async function openSqlServer() {
