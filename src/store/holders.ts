@@ -1,4 +1,5 @@
 // A lease names its holder so that a process on the same machine sees its death at once.
+// A host name and a process id can't tell: containers and clones share both, and a dead process may keep its id.
 import { randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";

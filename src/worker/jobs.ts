@@ -4,12 +4,12 @@ import { type Db, lockStore, type Store } from "../store/index.js";
 /** A schema of its own, because Graphile Worker also has a table named `migrations`. */
 export const JOBS_SCHEMA = "rowtrail_jobs";
 
-/** Graphile Worker would create these two without a lock, and needs the right to create a schema even if it exists. */
-export async function createJobsSchema({ sql }: Store): Promise<void> {
+/** Without this table Graphile Worker creates its schema, which takes a right even if an administrator has made it. */
+export async function prepareGivenSchema({ sql }: Store): Promise<void> {
   await sql.begin(async (tx) => {
     await lockStore(tx, "migrating");
     const [schema] = await tx`select from pg_catalog.pg_namespace where nspname = ${JOBS_SCHEMA}`;
-    if (!schema) await tx`create schema rowtrail_jobs`;
+    if (!schema) return;
     await tx`create table if not exists rowtrail_jobs.migrations (
       id int primary key, ts timestamptz not null default now(), breaking boolean not null default false)`;
   });
@@ -21,14 +21,17 @@ export async function addJob(db: Db, task: string, runAt?: Date): Promise<void> 
     select from rowtrail_jobs.add_job(${task}, job_key => ${task}, run_at => ${runAt ?? null}::timestamptz, max_attempts => 1)`;
 }
 
-/** The tasks with a job that no worker has taken yet. */
+/** The tasks with a job that no worker has taken yet. A job's key alone would cost a write each time one is found. */
 export async function waitingTasks(db: Db): Promise<Set<string>> {
   const jobs = await db<{ key: string }[]>`
     select key from rowtrail_jobs.jobs where key is not null and locked_at is null and attempts < max_attempts`;
   return new Set(jobs.map(({ key }) => key));
 }
 
-/** Removes the jobs that dead workers took. If a worker is alive after all, losing its job changes nothing. */
+/**
+ * Removes the jobs that dead workers took, which Graphile Worker would only unlock, after four hours. If a worker is
+ * alive after all, losing its job changes nothing.
+ */
 export async function removeDeadJobs(db: Db): Promise<void> {
   await db`
     select from rowtrail_jobs.force_unlock_workers(array(

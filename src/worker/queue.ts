@@ -4,7 +4,7 @@ import type { PipelineConfig } from "../config/index.js";
 import { lockPipeline, registerPipeline } from "../history/index.js";
 import { type NextRun, queueRun, type Run, type RunRequest, readRun } from "../runs/index.js";
 import { explainStoreError, isPooled, type Store } from "../store/index.js";
-import { addJob, createJobsSchema, JOBS_SCHEMA } from "./jobs.js";
+import { addJob, JOBS_SCHEMA, prepareGivenSchema } from "./jobs.js";
 import { openJobsPool } from "./jobs-pool.js";
 
 const LONGEST_TASK_NAME = 100;
@@ -30,7 +30,7 @@ export async function queueOptions(store: Store, pgPool: Pool) {
 /** Brings the queue's tables up to date. Processes that start together may all call it. */
 export async function prepareQueue(store: Store): Promise<void> {
   try {
-    await createJobsSchema(store);
+    await prepareGivenSchema(store);
     const { runMigrations } = await import("graphile-worker");
     const pool = await openJobsPool(store);
     await runMigrations(await queueOptions(store, pool)).finally(() => pool.end());

@@ -3,7 +3,6 @@ import { run, type TaskList, type WorkerEvents } from "graphile-worker";
 import { isPooled, POOLED_POLL_MS } from "../store/index.js";
 import { performJob } from "./attempt-job.js";
 import type { WorkerContext } from "./context.js";
-import { createJobsSchema } from "./jobs.js";
 import { openJobsPool } from "./jobs-pool.js";
 import { queueOptions, taskOf } from "./queue.js";
 
@@ -52,7 +51,6 @@ export function jobTaker(context: WorkerContext, slots: number): () => Promise<v
   const { store, signal } = context;
   const taskList = tasksOf(context, slots);
   return async () => {
-    await createJobsSchema(store);
     const pool = await openJobsPool(store);
     const events: WorkerEvents = new EventEmitter();
     const ended = endOf(events);

@@ -1,7 +1,6 @@
 // Real processes that meet a fault at a chosen moment.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { readCheckpoints } from "../../src/history/index.js";
-import { isLeaseFree, newHolder } from "../../src/store/index.js";
 import { prepareQueue } from "../../src/worker/index.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -131,23 +130,5 @@ describe.skipIf(!hasPostgres)("real processes", () => {
     proxy.mend();
     expect((await ended(project, run)).status).toBe("SUCCEEDED");
     expect(await worker.end("SIGTERM")).toBe(0);
-  });
-
-  test("a lease is free when its holder's process id has gone to another process, or it has expired elsewhere", async () => {
-    const { store } = project;
-    const twins = await createTwins(project, { rows: 100 });
-    const { pipelineId } = await trigger(project, twins.disturbed);
-    const isFreeWith = async (holder, seconds) => {
-      await store.sql`
-        update rowtrail.leases set holder = ${holder}, expires_at = now() + make_interval(secs => ${seconds})
-        where pipeline_id = ${pipelineId}`;
-      return isLeaseFree(store, pipelineId);
-    };
-    expect(await isFreeWith(newHolder(), 10)).toBe(false);
-    expect(await isFreeWith(newHolder().replace(` ${process.pid} `, ` ${process.ppid} `), 10)).toBe(
-      process.platform === "linux",
-    );
-    expect(await isFreeWith("another machine", 10)).toBe(false);
-    expect(await isFreeWith("another machine", -1)).toBe(true);
   });
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { TIMING } from "../../src/connectors/index.js";
 import { explainStoreError, lockStore, openStore } from "../../src/store/index.js";
@@ -60,6 +61,16 @@ describe.skipIf(!hasPostgres).concurrent("a store behind a network", () => {
     const slow = "select 'done' as state from pg_sleep(3.3)";
     const [ours, queues] = await Promise.all([store.sql.unsafe(slow), pool.query(slow)]);
     context.expect([...ours, ...queues.rows]).toEqual([{ state: "done" }, { state: "done" }]);
+  });
+
+  test("so may a transaction that waits for us, as an export's does for its disk", async (context) => {
+    const { store } = await openThroughProxy(context);
+    const answer = await store.sql.begin(async (tx) => {
+      await tx`select`;
+      await sleep(3300);
+      return tx`select 'done' as state`;
+    });
+    context.expect([...answer]).toEqual([{ state: "done" }]);
   });
 
   test("a lock is shown and given up as a passing fault, but another's migration is waited for", async (context) => {

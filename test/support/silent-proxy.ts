@@ -19,6 +19,11 @@ export async function startSilentProxy(host, port) {
       upstream.write(bytes);
       [link.silent, trigger] = [true, undefined];
     });
+    client.on("data", ({ length }) => {
+      if (!proxy.uploadBytesPerMs) return;
+      client.pause();
+      setTimeout(() => client.resume(), length / proxy.uploadBytesPerMs);
+    });
     for (const [from, to] of [link.sockets, link.sockets.toReversed()]) {
       from.on("data", (bytes) => link.silent || to.write(bytes)).on("end", () => link.silent || to.end());
       from.on("error", () => link.silent || to.destroy());
@@ -28,6 +33,8 @@ export async function startSilentProxy(host, port) {
   const proxy = {
     port: server.address().port,
     connections: 0,
+    /** Set it for a slow link. */
+    uploadBytesPerMs: undefined,
     /** The connections that are open now, for good. */
     silenceOpen() {
       for (const link of links) link.silent = true;

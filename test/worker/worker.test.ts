@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { pendingDocuments } from "../../src/delivery/index.js";
 import { readCheckpoints } from "../../src/history/index.js";
 import { openStore, withLease } from "../../src/store/index.js";
@@ -8,7 +8,7 @@ import { prepareQueue, startWorkerThread } from "../../src/worker/index.js";
 import { until } from "../crash/processes.js";
 import { startProxy } from "../crash/proxy.js";
 import { createPipeline } from "../support/pipeline.js";
-import { hasPostgres } from "../support/postgres.js";
+import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
 import { ended, people, runWhen, trigger, workOn } from "./support.js";
 
@@ -143,6 +143,21 @@ describe.skipIf(!hasPostgres)("on a Postgres server", () => {
     expect(schemas.map(({ name }) => name)).toEqual(["rowtrail", "rowtrail_jobs"]);
   });
 
+  test("a user who may create no schema works in the two that it was given", async () => {
+    const database = await createDatabase();
+    const url = new URL(database.url);
+    const user = `owner_of_${url.pathname.slice(1)}`;
+    await database.sql.unsafe(`create role ${user} login password 'secret-${user}';
+      create schema rowtrail authorization ${user}; create schema rowtrail_jobs authorization ${user}`);
+    onTestFinished(() => database.drop().then(() => project.database.sql.unsafe(`drop role ${user}`)));
+    Object.assign(url, { username: user, password: `secret-${user}` });
+    const own = { ...project, store: await openStore({ databaseUrl: url.href, directory: project.directory }) };
+    onTestFinished(own.store.close);
+    const pipeline = await filledPipeline({}, own);
+    await workOn(own, [pipeline]);
+    expect((await ended(own, await trigger(own, pipeline))).status).toBe("SUCCEEDED");
+  });
+
   test("the queue follows a URL with several hosts, and an sslmode that the server can't meet", async () => {
     const away = await startProxy(project.storeUrl);
     await away.close();
@@ -167,6 +182,37 @@ describe.skipIf(!hasPostgres)("on a Postgres server", () => {
     const run = await until("a queue", () => trigger(own, pipeline).catch(() => false), 20);
     expect((await ended(own, run)).status).toBe("SUCCEEDED");
     expect(worker.logs.some(({ err }) => /rowtrail_jobs/.test(err?.message))).toBe(true);
+  });
+
+  test("a run keeps its slot when the queue is made again under it", async () => {
+    const own = await createProject();
+    onTestFinished(own.close);
+    vi.stubEnv("ROWTRAIL_CONCURRENCY", "2");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const table = { from: "table", sourceConfig: { table: "locked" } };
+    const all = [await createPipeline(own, table), await createPipeline(own, table), await filledPipeline({}, own)];
+    await own.database.sql`create table locked (id int primary key)`;
+    await workOn(own, all);
+    const { sql } = own.store;
+    async function started(pipeline) {
+      const run = await until("a queue", () => trigger(own, pipeline).catch(() => false), 20);
+      await until("a worker to take the job", async () => {
+        return (await sql`select from rowtrail_jobs.jobs where locked_at is null`).length === 0;
+      });
+      return run;
+    }
+    const last = await own.database.sql.begin(async (tx) => {
+      await tx`lock table locked`;
+      await runWhen(own, await started(all[0]), ({ status }) => status === "RUNNING");
+      await until("the drop", () => sql`drop schema rowtrail_jobs cascade`.catch(() => false));
+      await runWhen(own, await started(all[1]), ({ status }) => status === "RUNNING");
+      const run = await started(all[2]);
+      const jobs = () => sql`select from rowtrail_jobs.jobs where task_identifier = ${`sync ${all[2].name}`}`;
+      await until("the job's end", async () => (await jobs()).length === 0);
+      expect(await runWhen(own, run, () => true)).toMatchObject({ status: "QUEUED", attempts: 0 });
+      return run;
+    });
+    expect((await ended(own, last)).status).toBe("SUCCEEDED");
   });
 
   test("a passing fault is tried again after a growing wait, five times in all", async () => {

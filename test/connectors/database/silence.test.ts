@@ -89,6 +89,9 @@ onEachDatabase("waiting for a database", (db) => {
         confirm,
       });
       await expectFailure(context, work, { transient: true, message: /wasn't answered \(.*no answer from/ });
+      // The proxy keeps the session open. Unless it was ended, this would wait for its row.
+      await db.run("INSERT INTO uncertain VALUES (2, 'oak')");
+      context.expect(await db.read("uncertain")).toEqual(rows("1,ash 2,oak"));
     });
 
     test("a live statement may be silent for longer, and so may its caller", async (context) => {
@@ -111,6 +114,22 @@ onEachDatabase("waiting for a database", (db) => {
       await db.deliver("slow", "id:integer name", { upserts: rows("2,elm"), url: proxy.url, lock: "slow" });
       context.expect(await db.read("slow")).toEqual(rows("1,ash 2,elm"));
       context.expect(await rowsOf(paused)).toEqual(rows("1,ash"));
+    });
+
+    test.runIf(db.pick(true, false))("a server that won't tell what a session does is waited for", async (context) => {
+      const url = new URL(db.url);
+      url.search = "options=-ctrack_activities%3Doff";
+      const query = `SELECT 1 AS n FROM pg_sleep(${slowSeconds})`;
+      context.expect(await read({ query }, readOptions.signal, url.href)).toEqual([["1"]]);
+    });
+
+    test.runIf(db.pick(true, false))("rows that still arrive over a slow link are a sign of life", async (context) => {
+      await db.run("CREATE TABLE far (id int PRIMARY KEY, name text)");
+      const proxy = await proxied(context);
+      const upserts = Array.from({ length: 200 }, (_, id) => [String(id), "x".repeat(10_000)]);
+      proxy.uploadBytesPerMs = 2_000_000 / (slowSeconds * 1000);
+      await db.deliver("far", "id:integer name", { upserts, url: proxy.url, lock: "far" });
+      context.expect(await db.read("far")).toHaveLength(200);
     });
 
     test("a lock is shown with its table and holder, and the work goes on when it is free", async ({ expect }) => {
