@@ -17,7 +17,9 @@ test.skipIf(!hasPostgres)(
       const run = (text) => project.database.sql.unsafe(text.replace("SOURCE", `${p.name}_in`));
       async function sync() {
         const args = ["--import", REPORT_PEAK, join(process.env.ROWTRAIL_BUILD, "cli/main.js"), "sync", "--json"];
-        const { stdout, stderr } = await promisify(execFile)(process.execPath, args, {
+        // A process's peak starts from its parent's size, so a small one stands between.
+        const shell = ["-c", '"$@"; exit', "sh", process.execPath];
+        const { stdout, stderr } = await promisify(execFile)("sh", [...shell, ...args], {
           cwd: project.directory,
           env: project.env,
         });
