@@ -7,6 +7,8 @@ export { sharingConnections } from "./database/reuse.js";
 export { causeOf, DatabaseError } from "./database/sessions.js";
 export { failOnSilence, TIMING } from "./database/silence.js";
 export type { TableDefinition, TableId } from "./definitions.js";
+export { cascadesOf, deliverTables, type GroupTable, lagsBehind, linksAmong } from "./group-destination.js";
+export { parentsFirst, type TableLink } from "./order.js";
 export { type Backend, OWN_BACKEND, probeSession } from "./postgresql/activity.js";
 export { openClient } from "./postgresql/client.js";
 export { type Connected, connectFirst, type DriverOptions, literal } from "./postgresql/connect.js";
@@ -39,9 +41,11 @@ export { serverOf } from "./sqlserver/connection.js";
 export {
   type Cascade,
   type DecoderSpec,
+  type Delivered,
   type Destination,
   type DiffDocument,
   type Inspection,
+  type Mirror,
   type Moment,
   OUTCOME_UNKNOWN,
   type RawRows,
@@ -49,6 +53,7 @@ export {
   type ReadOptions,
   type Respell,
   type TableRead,
+  type TableWrite,
   type Witness,
   type Write,
   type WriteBatch,

@@ -84,11 +84,26 @@ export interface Source {
   read(options: ReadOptions): Promise<TableRead>;
 }
 
+/** What a table that Rowtrail creates is a copy of. It gets that table's constraints and indexes, and follows them. */
+export interface Mirror {
+  definition: TableDefinition;
+  /** What the last delivery gave back for the table. Only its connector can read it. */
+  made: JsonObject | null;
+  /** The source's columns that are written under another name, or not at all. */
+  renamed?: Record<string, string | null>;
+}
+
 /** What a delivery writes. */
 export interface WriteShape {
   columns: Column[];
   /** The columns that address a row. */
   key: string[];
+  /**
+   * Rows that are equal in `key` may repeat, and each upsert and delete ends with one more cell: its number among them,
+   * from 1. A delete takes one away if there are that many, and then an upsert adds one if there are fewer.
+   */
+  keyless?: boolean;
+  mirror?: Mirror;
   /** Rowtrail created the table, so it may add a column, or widen one. */
   owned: boolean;
   /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
@@ -130,22 +145,39 @@ export interface Inspection {
   stamped?: string[];
 }
 
-export interface Write extends WriteShape {
+/** One table's share of a delivery. */
+export interface TableWrite extends WriteShape {
   /** Can be read once. */
   batches: AsyncIterable<WriteBatch>;
   /** The addresses of our rows that this delivery leaves alone, and so must not write. It takes a pass over them all. */
   others?(): AsyncIterable<Row[]>;
-  /** Names the lock to take inside the transaction. Anyone else who holds it has lost the pipeline's lease. */
-  lock: string;
-  /** Call it while holding the lock, just before committing. It throws if this process may no longer write. */
-  confirm(): Promise<void>;
   /** What the plan took the destination to be. Null if it didn't exist, or isn't known. */
   witness: Witness | null;
   /** Call it before writing if there are cascades, with their rows locked. It throws if they aren't allowed. */
   allowCascades(cascades: Cascade[]): Promise<void>;
   /** Then call it with all of those rows as they are, whole, a batch at a time. Values are typed as in the API. */
   keepCascaded(cascade: Cascade, rows: JsonObject[]): Promise<void>;
+}
+
+/** What makes a delivery the only one that writes. */
+export interface Turn {
+  /** Names the lock to take inside the transaction. Anyone else who holds it has lost the pipeline's lease. */
+  lock: string;
+  /** Call it while holding the lock, just before committing. It throws if this process may no longer write. */
+  confirm(): Promise<void>;
   signal: AbortSignal;
+}
+
+export type Write = TableWrite & Turn;
+
+/** What a delivery has left in one table. */
+export interface Delivered {
+  /** As `Destination.deliver` gives it. */
+  witness: Witness | null;
+  /** For the next `Mirror`. */
+  made: JsonObject | null;
+  /** The source's constraints that the table goes without for now, and why. */
+  warnings: string[];
 }
 
 /** The error code for a commit that was sent and not answered. Any other error means that nothing was written. */

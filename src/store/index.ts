@@ -35,7 +35,6 @@ export {
   recentDecisions,
   storableText,
 } from "./events.js";
-export { newHolder } from "./holders.js";
 export { isLeaseFree, type Lease, pauseHolder, sessionName, withLease } from "./leases.js";
 export { listenForNotices } from "./listening.js";
 export { lockStore } from "./locks.js";

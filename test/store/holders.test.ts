@@ -4,7 +4,8 @@ import { once } from "node:events";
 import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { isLeaseFree, newHolder } from "../../src/store/index.js";
+import { newHolder } from "../../src/store/holders.js";
+import { isLeaseFree } from "../../src/store/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 

@@ -1,6 +1,8 @@
 import { quote } from "../../base/index.js";
 import type { WriteShape } from "../types.js";
 import { covers, sourceCapacity } from "./capacity.js";
+import { named } from "./columns.js";
+import { madeOf } from "./mirror.js";
 import { deriveQuery } from "./read.js";
 import { isTraceable } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
@@ -8,8 +10,10 @@ import type { TableSettings } from "./settings.js";
 import { checkNames, columnsToAdd, createTable, type TargetTable, targetOf } from "./target.js";
 import type { Dialect, Right, Session } from "./types.js";
 
-function requireFillable({ table, inserted, mark }: TargetTable): void {
-  const written = [...inserted.map((field) => field.column), mark?.column];
+function requireFillable({ table, inserted, mark }: TargetTable, shape: WriteShape): void {
+  // A NOT NULL of our own goes when the source's column does.
+  const freed = madeOf(shape).required.map((name) => named(table.columns, name));
+  const written = [...inserted.map((field) => field.column), mark?.column, ...freed];
   const unfilled = table.columns.find(
     (column) =>
       !(written.includes(column) || column.nullable || column.hasDefault || column.generated || column.identity),
@@ -32,7 +36,8 @@ function fitWarnings({ table, fields }: TargetTable, owned: boolean): string[] {
     );
 }
 
-function keyWarnings({ table, keys }: TargetTable): string[] {
+function keyWarnings({ table, keys, copy }: TargetTable): string[] {
+  if (copy) return [];
   const names = keys.map((field) => field.column.name);
   if (table.primaryKey.length > 0 && names.includes(table.primaryKey[0] ?? "")) return [];
   const list = names.map(quote).join(", ");
@@ -47,7 +52,8 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   checkNames(shape, settings, table);
   if (!table) {
     // Spelling the statement is what finds names that the database can't take.
-    createTable(dialect, await session.nameForNew(settings.table), shape, settings);
+    const lacksSchema = shape.mirror && (await session.missingSchema(settings.table));
+    createTable(dialect, lacksSchema ? settings.table : await session.nameForNew(settings.table), shape, settings);
     return [];
   }
   const additions = columnsToAdd(dialect, table, shape, settings);
@@ -57,7 +63,7 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   if (target.updated.length > 0 || settings.softDelete) rights.push("UPDATE");
   if (!settings.softDelete) rights.push("DELETE");
   await session.requireRights(table, rights, target.inserted);
-  requireFillable(target);
+  requireFillable(target, shape);
   const { mark } = target;
   if (mark)
     await session.runGuarded(`SELECT ${mark.deleted} FROM ${table.sql} AS t WHERE 1 = 0 AND ${mark.isMarked("t")}`);

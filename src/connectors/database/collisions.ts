@@ -1,9 +1,9 @@
 // Two keys of the source can be one to the table, and must never share a row.
 import type { Row } from "../../rows/index.js";
-import type { Write } from "../types.js";
+import type { TableWrite } from "../types.js";
 import { DatabaseError } from "./sessions.js";
 import { all, rowsOf } from "./sql.js";
-import { DELETES, fitKeys, keyText, UPSERTS, type Work } from "./staging.js";
+import { fitKeys, keyText, UPSERTS, type Work } from "./staging.js";
 import type { Statements } from "./statements.js";
 
 const IF_REPLACING = "If one replaces the other, approve its delete too.";
@@ -18,24 +18,23 @@ function collision(first: string, second: string, more = ""): DatabaseError {
 }
 
 /** Whether at least this many upserts will find no row, once the deletes are done. */
-async function areNew({ session, dialect, table, mark }: Work, { conditions }: Statements, added: number) {
+async function areNew(work: Work, { conditions }: Statements, added: number) {
+  const { session, table, mark } = work;
   async function lack(condition?: string): Promise<boolean> {
     const found = all([conditions.matched, mark && `NOT ${mark.isMarked("t")}`, condition]);
     const [[rows] = []] = await session.run(
-      `SELECT COUNT(*) FROM ${dialect.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
+      `SELECT COUNT(*) FROM ${work.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
     );
     return Number(rows) >= added;
   }
   // Allowing for the deletes makes Postgres scan the whole table, and seldom matters.
-  return (
-    (await lack()) || lack(`NOT EXISTS (SELECT 1 FROM ${dialect.temporary(DELETES)} AS d WHERE ${conditions.doomed})`)
-  );
+  return (await lack()) || lack(`NOT ${conditions.isDoomed}`);
 }
 
 /** The key of an upsert that has one of these addresses. */
 async function findAmong(work: Work, owned: boolean, addresses: AsyncIterable<Row[]>): Promise<Row | undefined> {
   const { session, dialect, keys } = work;
-  const others = dialect.temporary("rowtrail_others");
+  const others = work.temporary("rowtrail_others");
   await session.createStage(others, keys);
   for await (const batch of addresses) {
     const rows = fitKeys(work, owned, batch);
@@ -45,12 +44,12 @@ async function findAmong(work: Work, owned: boolean, addresses: AsyncIterable<Ro
   await session.prepareJoins?.(others, names, false);
   const same = all(keys.map((field) => `${dialect.staged("s", field)} = ${dialect.staged("o", field)}`));
   const key = names.map((name) => dialect.asText(`s.${name}`)).join(", ");
-  const from = `${dialect.temporary(UPSERTS)} AS s JOIN ${others} AS o ON ${same}`;
+  const from = `${work.temporary(UPSERTS)} AS s JOIN ${others} AS o ON ${same}`;
   return (await session.run(dialect.selectFirst(1, `${key} FROM ${from}`)))[0];
 }
 
 /** `added` is how many upserts the plan took for new rows. */
-export async function refuseCollisions(work: Work, statements: Statements, delivery: Write, added: number) {
+export async function refuseCollisions(work: Work, statements: Statements, delivery: TableWrite, added: number) {
   const { session, keys } = work;
   const [first, second] = await session.run(statements.findTwins);
   if (first && second) throw collision(keyText(work, first), keyText(work, second));

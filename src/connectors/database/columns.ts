@@ -2,9 +2,10 @@ import { quote, suggest } from "../../base/index.js";
 import { type Column, fits } from "../../rows/index.js";
 import { baseName, type Capacity, capacityOf, covers, sourceCapacity, type Typed, union } from "./capacity.js";
 import { digitsOf, fitter } from "./fit.js";
+import type { Field } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import { shortNames } from "./short-names.js";
-import type { Dialect, Field } from "./types.js";
+import type { Dialect } from "./types.js";
 
 /** The column of that name, or else the only one that differs from it by case, or has its short form. */
 export function named<C extends { name: string }>(columns: readonly C[], name: string): C | undefined {

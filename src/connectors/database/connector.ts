@@ -1,7 +1,7 @@
 import type { ZodType } from "zod";
 import { quote, within } from "../../base/index.js";
 import type { Endpoint } from "../../config/index.js";
-import type { Connector, Destination } from "../types.js";
+import type { Connector, Destination, WriteShape } from "../types.js";
 import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
@@ -14,18 +14,27 @@ import { existingTable, readTable } from "./read.js";
 import { respells } from "./respell.js";
 import { reusing } from "./reuse.js";
 import { withSession } from "./sessions.js";
-import { destinationSettings, diffSettings, tableNameParts, tableSettings } from "./settings.js";
+import { destinationSettings, diffSettings, type TableSettings, tableNameParts, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
 import type { Database } from "./types.js";
 import { inspectTable } from "./witness.js";
 
-function destination(database: Database, config: unknown): Destination {
+/** Without the rest of its group, a table would seem to have lost its foreign keys. */
+const alone = <Shape extends WriteShape>(shape: Shape): Shape => ({ ...shape, mirror: undefined });
+
+/** A database's table, which can share a transaction with others. */
+export interface TableDestination extends Destination {
+  table: { database: Database; settings: TableSettings };
+}
+
+function destination(database: Database, config: unknown): TableDestination {
   const { dialect } = database;
   const settings = tableSettings(config);
   const { table, query, softDelete, uniqueColumns, skipColumns, emptyAsNull } = settings;
   const scope = query === undefined && !softDelete ? "" : ` ${JSON.stringify({ query, softDelete })}`;
   return {
     identity: `${dialect.system} ${database.address} ${table}${scope}`,
+    table: { database, settings },
     uniqueColumns: uniqueColumns.length > 0 ? uniqueColumns : undefined,
     skipColumns,
     emptyAsNull,
@@ -55,14 +64,17 @@ function destination(database: Database, config: unknown): Destination {
       withSession(database, "read", table, signal, (session) => checkTable(session, dialect, settings, shape)),
     inspect: (earlier, signal) =>
       withSession(database, "read", table, signal, (session) => inspectTable(session, dialect, settings, earlier)),
-    cascades: (shape, batches, signal) =>
-      withSession(database, "write", table, signal, (session) =>
-        previewCascades(session, dialect, settings, { ...shape, batches, signal }),
-      ),
-    deliver: (delivery) =>
-      withSession(database, "write", table, delivery.signal, (session) =>
-        deliver(session, dialect, settings, delivery),
-      ),
+    async cascades(shape, batches, signal) {
+      const [cascades = []] = await previewCascades(database, [{ settings, shape: alone(shape), batches }], signal);
+      return cascades;
+    },
+    async deliver(write) {
+      const [delivered] = await deliver(database, [{ settings, write: alone(write) }], {
+        ...write,
+        lock: `${write.lock} ${table}`,
+      });
+      return delivered?.witness ?? null;
+    },
   };
 }
 

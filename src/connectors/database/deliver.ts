@@ -1,16 +1,14 @@
-import { codeOf, messageOf, quote } from "../../base/index.js";
-import type { Witness, Write } from "../types.js";
-import { admitCascades } from "./cascades.js";
-import { refuseCollisions } from "./collisions.js";
-import { watchOutcome } from "./outcome.js";
-import { planStatements } from "./scope.js";
+import type { Delivered, TableWrite, Turn, Witness } from "../types.js";
+import { followSource } from "./follow.js";
+import { merge, type Staged } from "./merge.js";
+import { inTurn, type Member, withTables } from "./parts.js";
+import type { Table } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { type Counts, DELETES, keyText, stage, UPSERTS, type Work } from "./staging.js";
-import type { Statements } from "./statements.js";
-import { checkNames, columnsToAdd, createTable, targetOf } from "./target.js";
-import type { Dialect, Session, Table } from "./types.js";
-import { followWrites, withStamps, witnessOfNew } from "./witness.js";
+import { stage, type Work } from "./staging.js";
+import { addPrimaryKey, checkNames, columnsToAdd, createTable, type Needs, targetOf } from "./target.js";
+import type { Database, Dialect, Session } from "./types.js";
+import { witnessOfNew } from "./witness.js";
 
 export async function describeCreated(session: Session, name: string): Promise<Table> {
   const table = await session.describe(name);
@@ -21,109 +19,83 @@ export async function describeCreated(session: Session, name: string): Promise<T
   );
 }
 
+export interface Delivering {
+  settings: TableSettings;
+  write: TableWrite;
+  /** The table is there with all its columns, and has no rows to write. */
+  unchanged?: boolean;
+}
+
 /** Creates the table or adds its missing columns, where that is allowed. */
-async function prepareTable(session: Session, dialect: Dialect, settings: TableSettings, delivery: Write) {
+async function prepareTable(session: Session, dialect: Dialect, { settings, shape }: Member, needs: Needs) {
   const found = await session.describe(settings.table);
-  checkNames(delivery, settings, found);
+  checkNames(shape, settings, found);
+  const schema = !found && shape.mirror && (await session.missingSchema(settings.table));
+  if (schema) await schema.create();
   const name = found?.sql ?? (await session.nameForNew(settings.table));
   const statements = found
-    ? columnsToAdd(dialect, found, delivery, settings)
-    : [createTable(dialect, name, delivery, settings)];
+    ? columnsToAdd(dialect, found, shape, settings)
+    : [createTable(dialect, name, shape, settings, needs)];
   for (const statement of statements) await session.run(statement);
   return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
 }
 
-async function refuseAltered(work: Work): Promise<void> {
-  const { session, dialect, fields, keys } = work;
-  const altered = await session.findAltered?.(dialect.temporary(UPSERTS), fields, keys);
-  if (altered) {
-    const { column } = altered.field;
-    const wider = dialect.alterColumn(
-      work.table.sql,
-      column,
-      dialect.spell(column.capacity, keys.includes(altered.field)),
-    );
-    throw new DatabaseError(
-      "VALUE_DOES_NOT_FIT",
-      `the column ${quote(column.name)} (${column.native}) can't take the value of the row ${keyText(work, altered.key)}: ` +
-        `its code page lacks a character, or needs more bytes for them. Run ${wider}; or change the value in the source.`,
-    );
-  }
+async function writeTables(session: Session, dialect: Dialect, tables: Delivering[], signal: AbortSignal) {
+  const members = tables.map(({ settings, write, unchanged }) => ({
+    settings: write.asFound ? { ...settings, emptyAsNull: false } : settings,
+    shape: write,
+    unchanged,
+  }));
+  const follower = followSource(session, dialect, members);
+  const works = new Map<number, Work>();
+  await inTurn(members, async (member, at) => {
+    const { settings, shape, unchanged } = member;
+    if (unchanged) return;
+    const { table, created } = await prepareTable(session, dialect, member, follower.needsOf(at));
+    if (created) member.shape = { ...shape, owned: true };
+    const target = targetOf(dialect, table, member.shape, settings, at);
+    // Marks and queries need the statements of a merge, even in a new table.
+    const direct = created && session.loadNew !== undefined && !target.mark && settings.query === undefined;
+    const room = follower.roomIn(at, table, created);
+    works.set(at, { ...target, session, dialect, settings, created, direct, room });
+  });
+  await follower.dropOutdated();
+
+  const staged: Staged[] = [];
+  await inTurn(members, async ({ settings, shape: write }, at) => {
+    const work = works.get(at);
+    if (!work) return;
+    const counts = await stage(work, write, signal);
+    if (!work.direct && counts.upserts + counts.deletes > 0) staged.push({ work, settings, write, counts });
+  });
+  const merged = staged.length > 0 ? await merge(session, staged, follower) : undefined;
+
+  const witnesses: (Witness | null)[] = [];
+  await inTurn(members, async ({ settings, shape }, at) => {
+    const work = works.get(at);
+    if (work?.created && !work.copy) await session.run(addPrimaryKey(dialect, work.table, shape.key));
+    const label = merged?.reached.size && (work?.table ?? (await session.describe(settings.table)))?.label;
+    const after = work && merged?.witnesses.has(work) ? merged.witnesses.get(work) : shape.witness;
+    witnesses.push(label && merged?.reached.has(label) ? null : (after ?? null));
+  });
+  const built = await follower.build();
+  const results: Delivered[] = [];
+  await inTurn(members, async (_member, at) => {
+    const [work, { retyped, ...rest }] = [works.get(at), built(at)];
+    const witness = work?.created ? await witnessOfNew(work) : retyped ? null : (witnesses[at] ?? null);
+    results.push({ witness, ...rest });
+  });
+  return results;
 }
 
-async function refuseRenumbering(work: Work, statements: Statements): Promise<void> {
-  for (const { field, sql } of statements.findRenumbered) {
-    const [key] = await work.session.run(sql);
-    if (!key) continue;
-    const name = quote(field.column.name);
-    const fault = `the row ${keyText(work, key)} has another value in the identity column ${name}, which can't be updated`;
-    throw new DatabaseError("VALUE_DOES_NOT_FIT", `${fault}. Add skipColumns: [${name}] to destinationConfig.`);
-  }
-}
-
-/** Moves the staged rows into the table: deletes, then updates, then inserts. */
-async function merge(work: Work, delivery: Write, staged: Counts) {
-  const { session, dialect } = work;
-  const counts = { ...staged };
-  const { scope, statements } = await planStatements(work);
-  const write = async (list: string[]) => {
-    for (const statement of list) await session.run(statement);
-    if (list.length > 0) await scope?.refresh();
-  };
-  if (counts.upserts > 0) {
-    await refuseAltered(work);
-    await refuseCollisions(work, statements, delivery, counts.added);
-  }
-  if (delivery.asFound && statements.replaceRenumbered && !work.mark) {
-    await session.run(statements.replaceRenumbered);
-    const [[deletes] = []] = await session.run(`SELECT COUNT(*) FROM ${dialect.temporary(DELETES)}`);
-    counts.deletes = Number(deletes);
-  }
-  const cascades = work.created ? undefined : await admitCascades(work, statements, delivery, counts);
-  const witnessAfter = await followWrites(work, work.created ? null : delivery.witness, counts);
-  const checkOutcome = await watchOutcome(work, statements);
-  if (counts.deletes > 0) await write([...(cascades?.detach ?? []), ...statements.unlink, statements.delete]);
-  if (counts.upserts > 0) {
-    await refuseRenumbering(work, statements);
-    if (!work.created) await write([...statements.update, ...statements.revive]);
-    await write([statements.insert]).catch((error) => {
-      if (!scope || codeOf(error) !== "DUPLICATE_IN_DESTINATION") throw error;
-      const hint = "The row that is in the way may be one that the destination's query doesn't select.";
-      throw new DatabaseError("DUPLICATE_IN_DESTINATION", `${messageOf(error)} ${hint}`, { cause: error });
-    });
-    await write(statements.link);
-    if (!delivery.asFound) await scope?.requireWritten();
-  }
-  // Deferred triggers run here, so what they do is checked too.
-  await session.settle(work.table, counts.upserts > 0 && !work.created ? work.inserted : []);
-  const witness = await witnessAfter();
-  const { asGiven, stamped } = await checkOutcome();
-  return witness && asGiven && !cascades?.hitsOwn ? withStamps(witness, stamped) : null;
-}
-
-export async function deliver(
-  session: Session,
-  dialect: Dialect,
-  configured: TableSettings,
-  delivery: Write,
-): Promise<Witness | null> {
-  const settings = delivery.asFound ? { ...configured, emptyAsNull: false } : configured;
-  await session.lock(`${delivery.lock} ${settings.table}`, delivery.confirm);
-  const { table, created } = await prepareTable(session, dialect, settings, delivery);
-  const target = targetOf(dialect, table, { ...delivery, owned: delivery.owned || created }, settings);
-  // Marks and queries need the statements of a merge, even in a new table.
-  const direct = created && session.loadNew !== undefined && !target.mark && settings.query === undefined;
-  const work: Work = { ...target, session, dialect, settings, created, direct };
-  const counts = await stage(work, delivery);
-  let { witness } = delivery;
-  if (!direct && counts.upserts + counts.deletes > 0) witness = await merge(work, delivery, counts);
-  if (created) {
-    const key = target.keys.map((field) => dialect.quote(field.column.name));
-    await session.run(`ALTER TABLE ${table.sql} ADD PRIMARY KEY (${key.join(", ")})`);
-    witness = await witnessOfNew(work);
-  }
-  await delivery.confirm();
-  delivery.signal.throwIfAborted();
-  await session.commit();
-  return witness;
+/** Writes all the tables in one transaction. */
+export function deliver(database: Database, tables: Delivering[], { lock, confirm, signal }: Turn) {
+  return withTables(database, "write", tables, signal, async (session): Promise<Delivered[]> => {
+    await session.lock(lock, confirm);
+    const results = await writeTables(session, database.dialect, tables, signal);
+    await confirm();
+    signal.throwIfAborted();
+    await session.commit();
+    return results;
+  });
 }

@@ -5,8 +5,9 @@ import { baseName, type System } from "./capacity.js";
 import { named } from "./columns.js";
 import { describeCreated } from "./deliver.js";
 import { fitter } from "./fit.js";
+import type { Table, TableColumn } from "./relations.js";
 import { DatabaseError, withSession } from "./sessions.js";
-import type { Database, Session, Table, TableColumn } from "./types.js";
+import type { Database, Session } from "./types.js";
 
 const PLAIN = ["uuid", "name", "date", "version"] as const;
 const NESTED = ["updates", "inserts", "deletes", "stats"] as const;

@@ -2,21 +2,19 @@
 // change, and not the rows that hold them, so that tables without a key of their own need nothing special.
 import { quote } from "../../base/index.js";
 import { named } from "./columns.js";
+import { type Part, referringFields } from "./parts.js";
 import { existingTable } from "./read.js";
-import type { End, ForeignKey, Storage } from "./references.js";
+import type { End, ForeignKey } from "./references.js";
+import type { Table } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
-import { all, rowsOf, temporaryColumn } from "./sql.js";
-import { DELETES, UPSERTS, type Work } from "./staging.js";
-import type { Statements } from "./statements.js";
-import type { Table } from "./types.js";
-
-export interface Referenced extends Storage {
-  keys: ForeignKey[];
-}
+import { all, temporaryColumn } from "./sql.js";
+import { UPSERTS } from "./staging.js";
 
 /** What one foreign key does about deleted rows, or about new values in one referenced column. */
 export interface Effect {
   key: ForeignKey;
+  /** Its cause is a delete. */
+  onDelete: boolean;
   deletes: boolean;
   /** Otherwise, the columns of the child that it writes. */
   changes: string[];
@@ -41,46 +39,49 @@ function blocked(end: End, reason: string): DatabaseError {
   return new DatabaseError("DATABASE_REFUSED", fault);
 }
 
-/** With `locking`, every row that is found stays as it is, and gains no children, until the transaction ends. */
-export async function traceEffects(work: Work, { conditions }: Statements, ours: Referenced, locking: boolean) {
+/**
+ * What one part of a delivery sets off, where `parts` are all of them. With `locking`, every row that is found stays as
+ * it is, and gains no children, until the transaction ends.
+ */
+export async function traceEffects(part: Part, keys: ForeignKey[], parts: Part[], locking: boolean) {
+  const { work, storage: ours } = part;
   const { session, dialect, table, mark } = work;
-  const [upserts, deletes] = [`${dialect.temporary(UPSERTS)} AS s`, `${dialect.temporary(DELETES)} AS d`];
-  const doomed = `EXISTS (SELECT 1 FROM ${deletes} WHERE ${conditions.doomed})`;
-  const upserted = (condition: string) =>
-    `EXISTS (SELECT 1 FROM ${upserts} WHERE ${conditions.matched} AND (${condition}))`;
+  const { isDoomed: doomed, isUpserted: upserted } = part.statements().conditions;
   const describe = once((name) => existingTable(session, name));
   const referencesTo = once((members) => session.referencesTo(members.split(" "), ours.base ?? table.sql));
   const own = (owner: Table, name: string) => `t.${dialect.quote(named(owner.columns, name)?.name ?? name)}`;
 
-  /** The plan's own new values for a reference within the table. */
-  function repointing(key: ForeignKey) {
-    if (!overlap(key.parent, ours) || !overlap(key.child, ours)) return undefined;
-    const moving = key.columns.filter(({ child, parent }) => child !== parent);
-    const links = moving.flatMap(({ child }) => conditions.links.filter(({ column }) => named([column], child)));
-    if (links.length === 0) return undefined;
-    // Pointing a row at itself lets go of its parent, where NULL can't.
-    const toItself = moving.map(({ child, parent }) => `${dialect.quote(child)} = ${own(table, parent)}`);
-    const freed = links.length === moving.length ? links : links.filter(({ column }) => column.nullable);
-    if (freed.length === 0) return undefined;
-    const differs = freed.map(conditions.differs).join(" OR ");
-    return { differs, toItself: freed.every(({ column }) => column.nullable) ? undefined : toItself.join(", ") };
-  }
-
-  function refersTo({ key, found }: Effect, child: Table, step?: number): string {
-    const same = key.columns.map((pair, at) => `k.k${at} = ${own(child, pair.child)}`);
+  function isFound({ found }: Effect, values: string[], step?: number): string {
+    const same = values.map((value, at) => `k.k${at} = ${value}`);
     return `EXISTS (SELECT 1 FROM ${found} AS k WHERE ${all([...same, step !== undefined && `k.step = ${step}`])})`;
   }
 
-  /** A condition on the effect's child, as `t`. What the plan itself deletes or points elsewhere isn't hit. */
+  /** The referring columns of a row of the child, as `t`, once its upsert `s` is written. */
+  const newReference = ({ key }: Effect, { work: child }: Part) =>
+    key.columns.map((pair) => {
+      const field = child.updated.find(({ column }) => named([column], pair.child));
+      return field ? dialect.staged("s", field) : own(child.table, pair.child);
+    });
+
+  /** Conditions on the effect's child, as `t`: the delivery itself deletes the row, or points it elsewhere. */
+  function escapes(effect: Effect, child: Table, writer: Part): string[] {
+    const { isDoomed, isUpserted, differs } = writer.statements().conditions;
+    if (!writer.work.table.columns.every(({ name }) => named(child.columns, name))) return [];
+    const moved = referringFields(effect.key, writer).map(differs).join(" OR ");
+    const elsewhere = effect.onDelete && `NOT ${isFound(effect, newReference(effect, writer))}`;
+    return [
+      ...(writer.work.settings.softDelete ? [] : [isDoomed]),
+      ...(moved ? [isUpserted(all([`(${moved})`, elsewhere]))] : []),
+    ].map((condition) => all([among(writer.storage, effect.key.child), condition]));
+  }
+
+  const writersOf = ({ key }: Effect) => parts.filter(({ storage }) => overlap(key.child, storage));
+
+  /** A condition on the effect's child, as `t`. */
   function hits(effect: Effect, child: Table, step?: number): string {
-    const { key } = effect;
-    const isOurs = overlap(key.child, ours) && table.columns.every(({ name }) => named(child.columns, name));
-    const repointed = repointing(key);
-    return all([
-      refersTo(effect, child, step),
-      isOurs && !work.settings.softDelete && `NOT (${all([among(ours, key.child), doomed])})`,
-      repointed && `NOT ${upserted(repointed.differs)}`,
-    ]);
+    const reference = effect.key.columns.map((pair) => own(child, pair.child));
+    const spared = writersOf(effect).flatMap((writer) => escapes(effect, child, writer));
+    return all([isFound(effect, reference, step), ...spared.map((condition) => `NOT (${condition})`)]);
   }
 
   async function count(from: string, where: string, lock: boolean): Promise<number> {
@@ -103,16 +104,17 @@ export async function traceEffects(work: Work, { conditions }: Statements, ours:
       const written = key.columns.filter((pair) =>
         column === undefined ? pair.resetOnDelete : !isCascade || pair.parent === column,
       );
-      const found = dialect.temporary(`rowtrail_effect_${effects.size}`);
+      const found = work.temporary(`rowtrail_effect_${effects.size}`);
       const changes = written.map((pair) => pair.child);
-      effect = { key, deletes: isCascade && column === undefined, changes, found, rows: 0 };
+      const onDelete = column === undefined;
+      effect = { key, onDelete, deletes: isCascade && onDelete, changes, found, rows: 0 };
       const definitions = key.columns.map(({ parent }, at) => {
         const referenced = named(owner.columns, parent);
         if (referenced) return temporaryColumn(`k${at}`, referenced);
         throw blocked(key.child, `the view doesn't show ${quote(parent)}, which they refer to. Add that column to it`);
       });
       await session.run(dialect.createTemporary(found, [...definitions, "step int NULL"]));
-      await session.run(`CREATE INDEX rowtrail_steps_${effects.size} ON ${found} (step)`);
+      await session.run(`CREATE INDEX ${found.replace(/^.*[.#]/, "")}_steps ON ${found} (step)`);
       effects.set(name, effect);
     }
     const step = steps.length;
@@ -143,7 +145,7 @@ export async function traceEffects(work: Work, { conditions }: Statements, ours:
     return [...marking, upserted(`${given} IS NULL OR NOT (${dialect.sameText(old ?? "", given ?? "")})`)];
   }
 
-  for (const key of ours.keys) {
+  for (const key of keys) {
     const from = ours.isView ? table.sql : key.parent.from;
     const causes = [
       ...(key.onDelete === "none" || work.settings.softDelete ? [] : [{ column: undefined, rows: doomed }]),
@@ -177,13 +179,25 @@ export async function traceEffects(work: Work, { conditions }: Statements, ours:
     }
   }
 
-  const detach = [...effects.values()].flatMap((effect) => {
-    const { differs, toItself } = repointing(effect.key) ?? {};
-    const on = all([conditions.matched, `(${differs})`, refersTo(effect, table)]);
-    return toItself ? [dialect.update(rowsOf(table), toItself, upserts, on)] : [];
-  });
-  /** `detach` must run before the deletes, so that rows which the plan points elsewhere escape them. */
-  return { effects: [...effects.values()], hits, count, detach };
+  /** The parts with an upsert that refers to a value which goes or changes. A late cascade would take it for an old row. */
+  async function exposed(): Promise<{ part: Part; key: ForeignKey }[]> {
+    const found = [];
+    for (const effect of effects.values()) {
+      for (const writer of writersOf(effect).filter(({ counts }) => counts.upserts > 0)) {
+        const { key } = effect;
+        const fields = key.columns.flatMap(
+          (pair) => writer.work.fields.find(({ column }) => named([column], pair.child)) ?? [],
+        );
+        if (fields.length < key.columns.length) continue;
+        const values = fields.map((field) => dialect.staged("s", field));
+        const search = `1 FROM ${writer.work.temporary(UPSERTS)} AS s WHERE ${isFound(effect, values)}`;
+        if ((await session.run(dialect.selectFirst(1, search))).length > 0) found.push({ part: writer, key });
+      }
+    }
+    return found;
+  }
+
+  return { effects: [...effects.values()], hits, count, exposed };
 }
 
 function once<T>(load: (name: string) => Promise<T>): (name: string) => Promise<T> {

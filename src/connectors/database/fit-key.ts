@@ -1,8 +1,9 @@
 import { quote } from "../../base/index.js";
 import { type Column, exactForm, fits, withoutTrailingZeros } from "../../rows/index.js";
 import type { Capacity, System } from "./capacity.js";
-import { fitter, type Misfit } from "./fit.js";
-import type { SqlColumn } from "./types.js";
+import { fitter } from "./fit.js";
+import type { Misfit } from "./fit-opaque.js";
+import type { SqlColumn } from "./relations.js";
 
 /** Whether a column gives a value of its own type back in this very spelling. */
 function keepsSpelling(text: string, { type, scale, ticks }: Capacity, system: System): boolean {

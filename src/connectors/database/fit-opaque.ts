@@ -6,7 +6,6 @@ import { keepsInterval } from "../postgresql/intervals.js";
 import { arrayOf, asArrayType } from "../postgresql/lists.js";
 import { type Items, mapFields, mapItems, parseArray, spellArray } from "../postgresql/literals.js";
 import { type Parts, type Typed, unpadded } from "./capacity.js";
-import type { Misfit } from "./fit.js";
 
 type Fit = (text: string) => string | Misfit;
 /** Fits text to a column of a type that isn't opaque. */
@@ -111,4 +110,13 @@ export function opaqueFitter(source: Column, target: Typed, plain: PlainFitter):
     const text = typeof value === "string" ? value : cell;
     return toColumn((array && arrayOf(text, array)) ?? text);
   };
+}
+
+/** Why a column can't hold a value: the end of a sentence about the value. */
+export interface Misfit {
+  reason: string;
+  /** No type of that database would hold it. */
+  hopeless?: boolean;
+  /** What to do, when changing the column is not the answer. */
+  advice?: string;
 }

@@ -13,16 +13,7 @@ import {
 import { LONE_SURROGATE } from "../files/encoding.js";
 import { arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { Capacity, System, Typed } from "./capacity.js";
-import { opaqueFitter } from "./fit-opaque.js";
-
-/** Why a column can't hold a value: the end of a sentence about the value. */
-export interface Misfit {
-  reason: string;
-  /** No type of that database would hold it. */
-  hopeless?: boolean;
-  /** What to do, when changing the column is not the answer. */
-  advice?: string;
-}
+import { type Misfit, opaqueFitter } from "./fit-opaque.js";
 
 type Limit = (text: string) => string | undefined;
 

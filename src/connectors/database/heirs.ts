@@ -1,7 +1,8 @@
 import type { Column } from "../../rows/index.js";
 import type { Side } from "./hidden.js";
+import type { Table } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
-import type { Session, Table } from "./types.js";
+import type { Session } from "./types.js";
 
 /** A note on a source's columns for the next read: the rows of the table's children were left out. */
 export type Noted = Column & { withoutHeirs?: boolean };

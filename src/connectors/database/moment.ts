@@ -2,10 +2,11 @@
 import { counted, quote } from "../../base/index.js";
 import type { TableId } from "../definitions.js";
 import type { Moment, MomentOptions } from "../types.js";
+import type { Table } from "./relations.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import { tableNameParts } from "./settings.js";
 import { tableSource } from "./source.js";
-import type { Database, Frozen, Session, Table, Viewer } from "./types.js";
+import type { Database, Frozen, Session, Viewer } from "./types.js";
 
 /** The store may be in the same database. */
 const OWN_SCHEMAS = ["rowtrail", "rowtrail_jobs"];

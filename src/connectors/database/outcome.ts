@@ -1,11 +1,12 @@
 // Row counts don't show what a statement did: a trigger that routes a row reports none, and one that puts the old
 // values back reports all. So where anything stands between a statement and the rows, the rows are looked at.
 import { quote } from "../../base/index.js";
+import type { Part } from "./parts.js";
+import type { Field } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import { all, rowsOf, temporaryColumn } from "./sql.js";
-import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
-import type { Statements } from "./statements.js";
-import type { Field, Interceptor, Right } from "./types.js";
+import { DELETES, keyText, UPSERTS } from "./staging.js";
+import type { Interceptor, Right } from "./types.js";
 
 const BEFORE = "rowtrail_before";
 const KEYS_NAMED = 5;
@@ -23,12 +24,22 @@ interface Outcome {
 }
 
 /** Call it before writing. Its result throws if a write was ignored. */
-export async function watchOutcome(work: Work, { conditions }: Statements): Promise<() => Promise<Outcome>> {
+export async function watchOutcome(part: Part, interceptors: Interceptor[]): Promise<() => Promise<Outcome>> {
+  const { work, tally } = part;
   const { session, dialect, table, keys } = work;
-  const interceptors = work.created ? [] : await session.interceptors(table);
   if (interceptors.length === 0) return async () => ({ asGiven: true, stamped: [] });
+  if (tally) {
+    return async () => {
+      if (await tally.isReached()) return { asGiven: true, stamped: [] };
+      const fault = "the table has no key, and ignored or altered a write, so nothing was delivered";
+      const cause = [...new Set(interceptors.map(({ label }) => label))].join(" or ");
+      const advice = "Make it let this user's writes through, or list the columns that it fills in ignoreColumns.";
+      throw new DatabaseError("WRITE_IGNORED", `${fault}. The likely cause is ${cause}. ${advice}`);
+    };
+  }
+  const { conditions } = part.statements();
   const { matched, doomed, sameKey, differs } = conditions;
-  const upserts = `${dialect.temporary(UPSERTS)} AS s`;
+  const upserts = `${work.temporary(UPSERTS)} AS s`;
   const written = `${upserts} JOIN ${rowsOf(table)} AS t ON ${matched}`;
   const compared = work.updated.filter((field) => !field.column.identity);
   const own = ({ column }: Field) => `t.${dialect.quote(column.name)}`;
@@ -42,7 +53,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
       ? differs(field)
       : `${same(held(field), session.exact(field.column, dialect.staged("s", field)))} = 0`;
 
-  const before = dialect.temporary(BEFORE);
+  const before = work.temporary(BEFORE);
   await session.run(
     dialect.createTemporary(before, [
       ...keys.map(({ staged, column }) => temporaryColumn(staged, column)),
@@ -73,7 +84,7 @@ export async function watchOutcome(work: Work, { conditions }: Statements): Prom
 
   return async () => {
     const stays = `NOT EXISTS (SELECT 1 FROM ${upserts} WHERE ${sameKey})`;
-    const kept = `${dialect.temporary(DELETES)} AS d JOIN ${rowsOf(table)} AS t ON ${doomed} WHERE ${stays}`;
+    const kept = `${work.temporary(DELETES)} AS d JOIN ${rowsOf(table)} AS t ON ${doomed} WHERE ${stays}`;
     await refuse("DELETE", "d", kept, "", work.mark ? "" : ", or set soft_delete if rows are to be marked");
     await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${matched})`);
     if (conditions.unrevived) await refuse("UPDATE", "s", `${written} WHERE ${conditions.unrevived}`);

@@ -3,9 +3,10 @@ import { RowtrailError } from "../../base/index.js";
 import { parsedBatches } from "../batches.js";
 import { named } from "./columns.js";
 import { deriveQuery, existingTable } from "./read.js";
+import type { Relation, SqlColumn, Table } from "./relations.js";
 import { type OpenSession, openSession, withSession } from "./sessions.js";
 import { type TableSettings, tableNameParts } from "./settings.js";
-import type { Database, Relation, Session, SqlColumn, Table } from "./types.js";
+import type { Database, Session } from "./types.js";
 
 export interface Claim {
   database: Database;

@@ -3,12 +3,13 @@ import type { ReadOptions, TableRead } from "../types.js";
 import { named, portableType } from "./columns.js";
 import { type Noted, refuseLostHeirs } from "./heirs.js";
 import { strictestRead } from "./isolation.js";
+import type { Relation, SqlColumn, Table } from "./relations.js";
 import { respeller } from "./respell.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
 import type { Isolation } from "./transfer.js";
-import type { Database, Dialect, Relation, Session, SqlColumn, Table } from "./types.js";
+import type { Database, Dialect, Session } from "./types.js";
 import { storedColumns, withStoredColumns } from "./whole-rows.js";
 
 export type ReadSettings = Pick<

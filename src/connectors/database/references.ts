@@ -1,5 +1,5 @@
 // The parts of a session that tell what a write sets off through foreign keys.
-import type { Table } from "./types.js";
+import type { Table } from "./relations.js";
 
 /** The rows at one end of a foreign key. */
 export interface End {
@@ -18,11 +18,14 @@ export type Action = "cascade" | "reset" | "none";
 
 export interface ForeignKey {
   id: string;
+  name: string;
   child: End;
   parent: End;
   columns: { child: string; parent: string; resetOnDelete: boolean }[];
   onDelete: Action;
   onUpdate: Action;
+  /** It does nothing before the commit, so any order of writes will do. */
+  waits: boolean;
 }
 
 /** Where a destination's writes land. */
@@ -40,6 +43,13 @@ export interface Storage {
 
 export interface References {
   storageOf(table: Table): Promise<Storage>;
-  /** The foreign keys to any of these members that act on a delete or an update. `near` names a table in their database. */
+  /** The ids of these tables, of those that exist. They are in one database. */
+  idsOf(tables: string[]): Promise<(string | undefined)[]>;
+  /** The foreign keys to any of these members. `near` names a table in their database. */
   referencesTo(members: string[], near: string): Promise<ForeignKey[]>;
 }
+
+/** What to do about a broken foreign key. No order of separate pipelines suits both inserts and deletes. */
+export const AS_A_GROUP =
+  "Related tables have to change in one transaction: sync them as one group, with tables: [...] in one sync entry. " +
+  "If they are in one already, correct or approve the rows that are missing, or soft-delete those that others refer to.";

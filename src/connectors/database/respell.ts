@@ -7,8 +7,9 @@ import { parsedBatches } from "../batches.js";
 import type { TableRead } from "../types.js";
 import { named } from "./columns.js";
 import { fitter } from "./fit.js";
+import type { Field, Table, TableColumn } from "./relations.js";
 import { withSession } from "./sessions.js";
-import type { Database, Field, Session, Table, TableColumn } from "./types.js";
+import type { Database, Session } from "./types.js";
 
 /** Each costs a connection. Values that the server refuses will fail the delivery anyway. */
 const MAX_REFUSALS = 30;

@@ -1,12 +1,11 @@
 import { quote } from "../../base/index.js";
 import { named } from "./columns.js";
 import { deriveQuery } from "./read.js";
+import type { Relation, TableColumn } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import { collate, temporaryColumn } from "./sql.js";
 import { DELETES, keyText, UPSERTS, type Work } from "./staging.js";
-import { statementsFor } from "./statements.js";
 import type { TargetTable } from "./target.js";
-import type { Relation, TableColumn } from "./types.js";
 
 /** The rows of the table that the destination's query selects, among those with a staged key. */
 export interface Scope {
@@ -56,16 +55,16 @@ function shownFor({ dialect }: Work, relation: Relation, column: TableColumn): s
 export function isStagedIn(work: Work, relation: Relation, stage: string): string {
   const { dialect, keys } = work;
   const same = keys.map((field) => `${shownFor(work, relation, field.column)} = ${dialect.staged("s", field)}`);
-  return `EXISTS (SELECT 1 FROM ${dialect.temporary(stage)} AS s WHERE ${same.join(" AND ")})`;
+  return `EXISTS (SELECT 1 FROM ${work.temporary(stage)} AS s WHERE ${same.join(" AND ")})`;
 }
 
-async function openScope(work: Work, query: string): Promise<Scope | undefined> {
+export async function openScope(work: Work, query: string): Promise<Scope | undefined> {
   const { dialect, session, table, keys } = work;
   let relation: Relation | undefined = await deriveQuery(session, query);
   if (!isTraceable(work, relation)) return undefined;
   const first = relation;
-  const scope = dialect.temporary("rowtrail_scope");
-  const upserts = dialect.temporary(UPSERTS);
+  const scope = work.temporary("rowtrail_scope");
+  const upserts = work.temporary(UPSERTS);
   const columns = [...keys.map((field) => field.column), ...tellingColumns(work, relation)];
   const parts = columns.map((column, at) => ({
     name: `k${at}`,
@@ -145,13 +144,4 @@ async function openScope(work: Work, query: string): Promise<Scope | undefined> 
   await refresh();
   const condition = `EXISTS (SELECT 1 FROM ${scope} AS o WHERE ${sameKey} AND (o.shared IS NULL OR ${sameRow}))`;
   return { condition, refresh, requireWritten };
-}
-
-/** The statements for the staged rows, kept to those that the destination's query selects. */
-export async function planStatements(work: Work) {
-  const { session, dialect, settings, keys } = work;
-  const keyNames = keys.map((field) => field.staged);
-  for (const name of [UPSERTS, DELETES]) await session.prepareJoins?.(dialect.temporary(name), keyNames, false);
-  const scope = settings.query === undefined ? undefined : await openScope(work, settings.query);
-  return { scope, statements: statementsFor(dialect, work, scope?.condition) };
 }

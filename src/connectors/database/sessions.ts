@@ -8,7 +8,10 @@ import type { Database, Session } from "./types.js";
 export const LOCK_WAIT_MS = 60_000;
 
 /** An error of the database or of its contents, as opposed to one from the caller's own callbacks. */
-export class DatabaseError extends RowtrailError {}
+export class DatabaseError extends RowtrailError {
+  /** Which of a session's several tables it is about. */
+  table?: string;
+}
 
 /** A driver's message as part of a sentence. */
 export function causeOf(error: unknown): string {
@@ -69,7 +72,7 @@ export async function openSession(
   const explain = (error: unknown) => {
     if (!(error instanceof DatabaseError)) return error;
     if (signal.aborted && error.code !== OUTCOME_UNKNOWN) return signal.reason;
-    return within(`${place} in ${database.name} (${database.address})`, error);
+    return within(`${error.table ? `table ${error.table}` : place} in ${database.name} (${database.address})`, error);
   };
   signal.throwIfAborted();
   const connecting = database.connect(mode, waitReporter(signal));

@@ -1,9 +1,10 @@
 import { quote } from "../../base/index.js";
 import { type ColumnType, parseValue } from "../../rows/index.js";
 import { named, unknownColumn } from "./columns.js";
+import type { Table, TableColumn } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { SoftDelete } from "./settings.js";
-import type { Dialect, Table, TableColumn } from "./types.js";
+import type { Dialect } from "./types.js";
 
 /** Soft delete, as SQL for one table. */
 export interface Mark {

@@ -1,4 +1,4 @@
-import type { Relation, SqlColumn } from "./types.js";
+import type { Relation, SqlColumn } from "./relations.js";
 
 export const all = (conditions: (string | false | undefined)[]) => conditions.filter(Boolean).join(" AND ");
 

@@ -1,13 +1,15 @@
 import { quote } from "../../base/index.js";
-import { describeKey, type Row } from "../../rows/index.js";
-import type { Write } from "../types.js";
+import { type Cell, describeKey, type Row } from "../../rows/index.js";
+import type { TableWrite } from "../types.js";
 import { widerType } from "./columns.js";
-import { fitter, type Misfit } from "./fit.js";
+import { fitter } from "./fit.js";
 import { keyFitter } from "./fit-key.js";
+import type { Misfit } from "./fit-opaque.js";
+import type { Field, TableColumn } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import type { TargetTable } from "./target.js";
-import type { Dialect, Field, Session } from "./types.js";
+import type { Dialect, Session } from "./types.js";
 
 /** One delivery in progress. */
 export interface Work extends TargetTable {
@@ -18,6 +20,15 @@ export interface Work extends TargetTable {
   created: boolean;
   /** Rows go straight into it, through no temporary table. */
   direct: boolean;
+  /** Where Rowtrail's own constraints must make room for a value. */
+  room?: Room;
+}
+
+export interface Room {
+  /** Whether the column is NOT NULL only because the source's is. */
+  isRequired(column: TableColumn): boolean;
+  allowNull(column: TableColumn): Promise<void>;
+  beforeWidening(): Promise<void>;
 }
 
 export type Counts = Record<"upserts" | "deletes" | "added", number>;
@@ -32,6 +43,10 @@ export function keyText({ keys }: Pick<TargetTable, "keys">, values: Row): strin
   );
 }
 
+const numbered = ({ copy }: TargetTable, fields: Field[]) => (copy ? [...fields, copy] : fields);
+
+const IS_NULL: Misfit = { reason: "is NULL", hopeless: true };
+
 interface Refusal {
   field: Field;
   row: Row;
@@ -40,19 +55,26 @@ interface Refusal {
 
 /** Turns delivered rows into rows of the fields, or finds the first value that doesn't fit. */
 function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: Row[]): Row[] | Refusal {
-  const { dialect, settings, keys, updated, table } = work;
+  const { dialect, settings, keys, updated, table, copy } = work;
   const options = { system: dialect.system, verbatim: owned };
   function fitterOf(field: Field) {
     const { source, column } = field;
-    const isReadBack = readBack.includes(source.name);
+    const isReadBack = !copy && readBack.includes(source.name);
     if (!isReadBack && !keys.includes(field)) return fitter(source, column, options);
     return keyFitter(source, column, { ...options, readBack: isReadBack });
   }
-  const steps = work.fields.map((field) => ({
+  function isRequired(field: Field): boolean {
+    if (!copy && keys.includes(field)) return true;
+    if (field.column.nullable) return false;
+    // A trigger may fill the column in, and a skipped column isn't written to a row that exists.
+    return (
+      work.room?.isRequired(field.column) || (!table.hasTriggers && (copy !== undefined || updated.includes(field)))
+    );
+  }
+  const steps = numbered(work, work.fields).map((field) => ({
     field,
     toColumn: fitterOf(field),
-    // A trigger may fill the column in, and a skipped column isn't written to a row that exists.
-    required: keys.includes(field) || (!field.column.nullable && !table.hasTriggers && updated.includes(field)),
+    required: isRequired(field),
   }));
   // Most rows need no change, and copying them all would cost more than checking them.
   const aligned = steps.every(({ field }, at) => field.index === at);
@@ -63,7 +85,7 @@ function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: 
     for (const { field, toColumn, required } of steps) {
       const cell = row[field.index] ?? null;
       const value = cell === null || (cell === "" && settings.emptyAsNull) ? null : toColumn(cell);
-      if (value === null && required) return { field, row, misfit: { reason: "is NULL", hopeless: true } };
+      if (value === null && required) return { field, row, misfit: IS_NULL };
       if (value !== null && typeof value !== "string") return { field, row, misfit: value };
       if (cells === row && value !== cell) cells = [...row];
       if (cells !== row) cells[at] = value;
@@ -75,19 +97,25 @@ function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: 
 }
 
 /** A key that its columns can't hold isn't in the table, so there is nothing to delete. */
-export function fitKeys({ dialect, keys }: Work, owned: boolean, rows: Row[]): Row[] {
+export function fitKeys(work: Work, owned: boolean, rows: Row[]): Row[] {
+  const { dialect, keys, copy, settings } = work;
   const options = { system: dialect.system, verbatim: owned, readBack: false };
-  const fits = keys.map((field) => keyFitter(field.source, field.column, options));
+  const fits = numbered(work, keys).map((field) => keyFitter(field.source, field.column, options));
+  function fit(cell: Cell, at: number) {
+    if (copy && (cell === null || (cell === "" && settings.emptyAsNull))) return null;
+    return cell === null ? undefined : fits[at]?.(cell);
+  }
   return rows
-    .map((row) => row.map((cell, at) => (cell === null ? undefined : fits[at]?.(cell))))
-    .filter((cells): cells is string[] => cells.every((cell) => typeof cell === "string"));
+    .map((row) => row.map(fit))
+    .filter((cells): cells is Row => cells.every((cell) => cell === null || typeof cell === "string"));
 }
 
 function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
   const { dialect, table, keys } = work;
   const { column } = field;
   const cell = row[field.index] || null;
-  const wider = cell === null || misfit.hopeless ? undefined : widerType(dialect, field, cell, keys.includes(field));
+  const isKey = !work.copy && keys.includes(field);
+  const wider = cell === null || misfit.hopeless ? undefined : widerType(dialect, field, cell, isKey);
   const key = keyText(
     work,
     keys.map(({ index }) => row[index] ?? null),
@@ -105,29 +133,34 @@ function refuse(work: Work, { field, row, misfit }: Refusal): DatabaseError {
 /** Checks every value against its column, widening those of Rowtrail's own table, and loads the rows. */
 export async function stage(
   work: Work,
-  delivery: Pick<Write, "owned" | "readBack" | "batches" | "signal">,
+  delivery: Pick<TableWrite, "owned" | "readBack" | "batches">,
+  signal: AbortSignal,
 ): Promise<Counts> {
   const { session, dialect, table, fields, keys, created } = work;
   const owned = created || delivery.owned;
   const { readBack = [] } = delivery;
   const direct = work.direct && session.loadNew;
-  const [upserts, deletes] = [dialect.temporary(UPSERTS), dialect.temporary(DELETES)];
-  if (!direct) {
-    await session.createStage(upserts, fields, keys);
-    await session.createStage(deletes, keys);
+  const [upserts, deletes] = [work.temporary(UPSERTS), work.temporary(DELETES)];
+  const [upserted, deleted] = [numbered(work, fields), numbered(work, keys)];
+  async function createStages() {
+    await session.createStage(upserts, upserted, work.copy ? [] : keys);
+    await session.createStage(deletes, deleted);
   }
+  let staging = direct ? Promise.resolve() : undefined;
   const keyOfUpsert = (row: Row) =>
     keyText(
       work,
       keys.map((field) => row[fields.indexOf(field)] ?? null),
     );
 
-  async function widen(refusal: Refusal) {
+  async function makeRoom(refusal: Refusal) {
     const { field, row, misfit } = refusal;
+    if (misfit === IS_NULL && work.room?.isRequired(field.column)) return work.room.allowNull(field.column);
     const isKey = keys.includes(field);
     const cell = row[field.index] ?? "";
-    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, isKey);
+    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, isKey && !work.copy);
     if (!native) throw refuse(work, refusal);
+    await work.room?.beforeWidening();
     await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts], isKey);
     const widened = (await session.describe(table.sql))?.columns.find(({ name }) => name === field.column.name);
     // A server may accept a type and give less than it names.
@@ -139,11 +172,14 @@ export async function stage(
   // The server takes in one batch while the next is fetched and fitted.
   let loading = Promise.resolve();
   for await (const batch of delivery.batches) {
-    delivery.signal.throwIfAborted();
+    signal.throwIfAborted();
+    if (batch.upserts.length + batch.deletes.length === 0) continue;
+    staging ??= createStages();
+    await staging;
     let fitted = fitRows(work, owned, readBack, batch.upserts);
     while (!Array.isArray(fitted)) {
       await loading;
-      await widen(fitted);
+      await makeRoom(fitted);
       fitted = fitRows(work, owned, readBack, batch.upserts);
     }
     const rows = fitted;
@@ -152,9 +188,11 @@ export async function stage(
     counts.added += batch.added ?? 0;
     counts.deletes += gone.length;
     await loading;
-    if (gone.length > 0) await session.load(deletes, keys, gone, (row) => keyText(work, row)).done;
+    if (gone.length > 0) await session.load(deletes, deleted, gone, (row) => keyText(work, row)).done;
     if (rows.length === 0) continue;
-    const { sent, done } = (direct || session.load)(direct ? table.sql : upserts, fields, rows, keyOfUpsert);
+    const { sent, done } = direct
+      ? direct(table.sql, fields, rows, keyOfUpsert)
+      : session.load(upserts, upserted, rows, keyOfUpsert);
     loading = done;
     // Fitting the next batch keeps this thread too busy to send this one.
     await Promise.race([sent, done]);

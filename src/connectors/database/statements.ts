@@ -1,17 +1,46 @@
+import type { Field } from "./relations.js";
 import { all, rowsOf } from "./sql.js";
 import { DELETES, UPSERTS } from "./staging.js";
 import type { TargetTable } from "./target.js";
-import type { Dialect, Field } from "./types.js";
+import type { Dialect } from "./types.js";
+
+/** How a table's statements fit in with the foreign keys. */
+export interface Fitting {
+  /** References that are updated last, when the rows that they name exist. */
+  late?: Field[];
+  /** Those of them that are inserted as NULL. */
+  blank?: Field[];
+  /** Those of them that let go first, by becoming NULL. */
+  loosened?: Field[];
+  /** A condition on `t`: the rows that the delete leaves. */
+  spared?: string;
+  /** The upserts still see the deleted rows, as in one statement with the delete. */
+  seesDoomed?: boolean;
+}
+
+/** Inserts the upserts, as `s`, that meet a condition. */
+export function insertWhere(dialect: Dialect, target: TargetTable, condition: string, blank: Field[] = []): string {
+  const { table, inserted, mark } = target;
+  const isOurs = mark && mark.active !== "DEFAULT" && !inserted.some((field) => field.column === mark.column);
+  const marks = isOurs ? [mark] : [];
+  const values = inserted.map((field) => (blank.includes(field) ? "NULL" : dialect.staged("s", field)));
+  return dialect.insert(
+    table.sql,
+    [...inserted, ...marks].map(({ column }) => column),
+    `SELECT ${[...values, ...marks.map(({ active }) => active)].join(", ")} FROM ${target.temporary(UPSERTS)} AS s WHERE ${condition}`,
+  );
+}
 
 /**
  * The SQL that moves staged rows into the table. The table is `t`, upserts are `s` and deletes are `d`.
  * `inScope` is a condition on `t`, when the destination has a query.
  */
-export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: string) {
-  const { table, keys, inserted, updated, mark } = target;
+export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: string, fitting: Fitting = {}) {
+  const { table, keys, updated, mark } = target;
+  const { late = [], blank = [], loosened = [], spared, seesDoomed } = fitting;
   const rows = rowsOf(table);
-  const upserts = `${dialect.temporary(UPSERTS)} AS s`;
-  const deletes = `${dialect.temporary(DELETES)} AS d`;
+  const upserts = `${target.temporary(UPSERTS)} AS s`;
+  const deletes = `${target.temporary(DELETES)} AS d`;
   const name = (field: Field) => dialect.quote(field.column.name);
   const own = (field: Field) => `t.${name(field)}`;
   const given = (field: Field, alias = "s") => dialect.staged(alias, field);
@@ -37,14 +66,14 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   // A query may hide marked rows. One is taken for ours unless its primary key shows that it is another's.
   const restOfPrimaryKey = updated.filter((field) => table.primaryKey.includes(field.column.name));
   const ours = inScope && marked ? `(${inScope} OR ${all([marked, equal("s", restOfPrimaryKey)])})` : inScope;
-  const matched = all([equal("s"), ours]);
   const doomed = all([equal("d"), identical("d"), inScope, live]);
+  const isDoomed = `EXISTS (SELECT 1 FROM ${deletes} WHERE ${doomed})`;
+  const matched = all([equal("s"), ours, seesDoomed && `NOT ${isDoomed}`]);
+  const deleted = all([doomed, spared && `NOT (${spared})`]);
 
-  const ownMark = mark && !inserted.some((field) => field.column === mark.column) ? mark : undefined;
   const revive = mark && !updated.some((field) => field.column === mark.column) ? mark : undefined;
-  const insertedMark = ownMark?.active === "DEFAULT" ? undefined : ownMark;
-  const links = updated.filter((field) => field.column.selfReference && !field.column.identity);
-  const plain = updated.filter((field) => !field.column.selfReference && !field.column.identity);
+  const links = updated.filter((field) => late.includes(field) && !field.column.identity);
+  const plain = updated.filter((field) => !late.includes(field) && !field.column.identity);
   const counters = updated.filter((field) => field.column.identity);
   const update = (assignments: string[], on: string) =>
     assignments.length > 0 ? [dialect.update(rows, assignments.join(", "), upserts, on)] : [];
@@ -55,7 +84,9 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
       matched,
       doomed,
       differs,
-      links,
+      /** These two are on `t` alone. */
+      isDoomed,
+      isUpserted: (condition = "1 = 1") => `EXISTS (SELECT 1 FROM ${upserts} WHERE ${matched} AND (${condition}))`,
       sameKey: all([equal("s"), identical("s")]),
       unrevived: revive && marked,
     },
@@ -86,31 +117,25 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
     /** Such a row can get its number back only by being deleted and inserted. */
     replaceRenumbered:
       counters.length > 0 &&
-      `INSERT INTO ${dialect.temporary(DELETES)} (${keys.map((field) => field.staged).join(", ")}) ` +
+      `INSERT INTO ${target.temporary(DELETES)} (${keys.map((field) => field.staged).join(", ")}) ` +
         `SELECT ${keys.map((field) => `s.${field.staged}`).join(", ")} FROM ${upserts} JOIN ${rows} AS t ON ${matched} ` +
         `WHERE ${counters.map(differs).join(" OR ")}`,
     /** Lets go of rows that are about to be deleted; `link` sets the new references. */
-    unlink: links
-      .filter((field) => field.column.nullable && !mark)
-      .flatMap((field) =>
-        update([`${name(field)} = NULL`], all([matched, `${own(field)} IS NOT NULL`, differs(field)])),
-      ),
-    delete: mark
-      ? dialect.update(rows, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, doomed)
-      : dialect.delete(rows, deletes, doomed),
-    update: [
-      // A marked row may come back with its key spelled differently.
-      ...(mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : []),
-      ...update(plain.map(assign), matched),
-    ],
-    revive: revive ? update([`${dialect.quote(revive.column.name)} = ${revive.active}`], all([matched, marked])) : [],
-    insert: dialect.insert(
-      table.sql,
-      [...inserted.map((field) => field.column), ...(insertedMark ? [insertedMark.column] : [])],
-      `SELECT ${[...inserted.map((field) => given(field)), ...(insertedMark ? [insertedMark.active] : [])].join(", ")} ` +
-        `FROM ${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${matched})`,
+    unlink: loosened.flatMap((field) =>
+      update([`${name(field)} = NULL`], all([matched, `${own(field)} IS NOT NULL`, differs(field)])),
     ),
-    /** References within the table are updated last, when the rows that they name exist. */
+    /** Rows that are deleted after their parents let go of them too. */
+    unlinkDoomed: blank.map((field) =>
+      dialect.update(rows, `${name(field)} = NULL`, deletes, all([doomed, `${own(field)} IS NOT NULL`])),
+    ),
+    delete: mark
+      ? dialect.update(rows, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, deleted)
+      : dialect.delete(rows, deletes, deleted),
+    /** A marked row may come back with its key spelled differently. */
+    respell: mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : [],
+    update: update(plain.map(assign), matched),
+    revive: revive ? update([`${dialect.quote(revive.column.name)} = ${revive.active}`], all([matched, marked])) : [],
+    insert: insertWhere(dialect, target, `NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${matched})`, blank),
     link: update(links.map(assign), all([matched, `(${links.map(differs).join(" OR ")})`])),
   };
 }

@@ -1,13 +1,14 @@
 import { quote } from "../../base/index.js";
 import type { Column } from "../../rows/index.js";
 import type { WriteShape } from "../types.js";
-import { convertible } from "./capacity.js";
+import { capacityOf, convertible } from "./capacity.js";
 import { named, typeFor, unknownColumn } from "./columns.js";
+import type { Field, Table } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { shortName } from "./short-names.js";
 import { type Mark, markFor, markType } from "./soft-delete.js";
-import type { Dialect, Field, Table } from "./types.js";
+import type { Dialect } from "./types.js";
 
 /** How a delivery's columns meet a table's. */
 export interface TargetTable {
@@ -19,6 +20,10 @@ export interface TargetTable {
   inserted: Field[];
   updated: Field[];
   mark: Mark | undefined;
+  /** For a table without a key: a row's number among equal rows, which is staged and never written. */
+  copy: Field | undefined;
+  /** The name of one of this table's temporary tables. */
+  temporary(name: string): string;
 }
 
 /** The shape's columns, and the one for soft delete if the source doesn't bring it. */
@@ -31,20 +36,33 @@ export function checkNames(shape: WriteShape, settings: TableSettings, table: Ta
   for (const name of shape.key) {
     if (!named(shape.columns, name)) throw unknownColumn("uniqueColumns", name, shape.columns);
   }
+  if (shape.keyless && settings.query !== undefined) {
+    const advice = "Give the pipeline a key, or a table of its own.";
+    throw new DatabaseError("BAD_CONFIG", `without a key, the query's rows can't be found in the table. ${advice}`);
+  }
   const all = [...wantedColumns(shape, settings), ...(table?.columns ?? [])];
   for (const name of settings.skipColumns) {
     if (!all.some((column) => named([column], name))) throw unknownColumn("skipColumns", name, all);
   }
 }
 
+/** What a new column needs for the constraints that it is going to get. */
+export type Needs = (column: Column) => { definition?: string; required?: boolean };
+
 /** Without its primary key, which is quicker to add after the rows. */
-export function createTable(dialect: Dialect, name: string, shape: WriteShape, settings: TableSettings): string {
+export function createTable(dialect: Dialect, name: string, shape: WriteShape, settings: TableSettings, needs?: Needs) {
   const definitions = wantedColumns(shape, settings).map((column) => {
-    const isKey = shape.key.some((key) => named(shape.columns, key) === column);
-    const definition = dialect.define(typeFor(dialect, column, isKey), isKey);
-    return `${dialect.quote(shortName(dialect.system, column.name))} ${definition} ${isKey ? "NOT NULL" : "NULL"}`;
+    const isKey = !shape.keyless && shape.key.some((key) => named(shape.columns, key) === column);
+    const { definition = dialect.define(typeFor(dialect, column, isKey), isKey), required } = needs?.(column) ?? {};
+    const nulls = isKey || required ? "NOT NULL" : "NULL";
+    return `${dialect.quote(shortName(dialect.system, column.name))} ${definition} ${nulls}`;
   });
   return `CREATE TABLE ${name} (${definitions.join(", ")})`;
+}
+
+export function addPrimaryKey(dialect: Dialect, table: Table, key: string[]): string {
+  const names = key.map((name) => dialect.quote(named(table.columns, name)?.name ?? name));
+  return `ALTER TABLE ${table.sql} ADD PRIMARY KEY (${names.join(", ")})`;
 }
 
 function columnFor(table: Table, shape: WriteShape, name: string) {
@@ -62,7 +80,7 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
   const missing = (shape.owned ? wantedColumns(shape, settings) : shape.columns).filter(
     (column) => !columnFor(table, shape, column.name) && (shape.owned || !skipped.includes(column)),
   );
-  const key = missing.find((column) => shape.key.includes(column.name));
+  const key = missing.find((column) => !shape.keyless && shape.key.includes(column.name));
   if (key) throw unknownColumn("the key", key.name, table.columns);
   const statements = missing.map((column) =>
     dialect.addColumn(
@@ -91,7 +109,20 @@ function requireConvertible(dialect: Dialect, table: Table, { source, column }: 
   );
 }
 
-export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, settings: TableSettings): TargetTable {
+function copyField({ system }: Dialect, index: number): Field {
+  const flags = { nullable: false, hasDefault: false, generated: false, identity: false, selfReference: false };
+  const column = { name: "copy", native: "bigint", capacity: capacityOf(system, "bigint"), ...flags };
+  return { source: { name: "copy", type: "integer" }, index, column, staged: "copy_number" };
+}
+
+/** `position` is the table's among those of its delivery. */
+export function targetOf(
+  dialect: Dialect,
+  table: Table,
+  shape: WriteShape,
+  settings: TableSettings,
+  position = 0,
+): TargetTable {
   const keySources = shape.key.map((name) => named(shape.columns, name));
   const fields = shape.columns.flatMap((source, index): Field[] => {
     const column = columnFor(table, shape, source.name);
@@ -115,7 +146,9 @@ export function targetOf(dialect: Dialect, table: Table, shape: WriteShape, sett
     fields,
     keys,
     inserted,
-    updated,
+    updated: shape.keyless ? [] : updated,
     mark,
+    copy: shape.keyless ? copyField(dialect, shape.columns.length) : undefined,
+    temporary: (name) => dialect.temporary(position === 0 ? name : `${name}_of_${position}`),
   };
 }

@@ -1,7 +1,7 @@
 // The parts of a session that carry values from and to the server.
 import type { Row } from "../../rows/index.js";
 import type { TableRead } from "../types.js";
-import type { Field, Relation, Table } from "./types.js";
+import type { Field, Relation, Table } from "./relations.js";
 
 /** A read whose rows are taken for all that there are. */
 export interface ReadRequest {

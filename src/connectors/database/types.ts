@@ -1,67 +1,13 @@
-import type { Column, Row } from "../../rows/index.js";
+import type { RowtrailError } from "../../base/index.js";
+import type { Row } from "../../rows/index.js";
 import type { TableDefinition } from "../definitions.js";
 import type { MomentOptions } from "../types.js";
 import type { OnWait } from "../waits.js";
-import type { Capacity, System, Typed } from "./capacity.js";
+import type { Capacity, System } from "./capacity.js";
 import type { References } from "./references.js";
+import type { Field, Relation, SqlColumn, Surplus, Table, TableColumn } from "./relations.js";
+import type { Constraints } from "./rules.js";
 import type { Loader, Reading } from "./transfer.js";
-/** A column of a table or of a query's result. */
-export interface SqlColumn extends Typed {
-  name: string;
-  /** As SQL. */
-  collation?: string;
-  /** Different text can compare as equal: `ab` and `AB`, or `ab` and `ab `. */
-  loose?: boolean;
-}
-
-export interface TableColumn extends SqlColumn {
-  nullable: boolean;
-  hasDefault: boolean;
-  /** Computed by the database, and never written. */
-  generated: boolean;
-  /** Takes a given value only on insert, and only when told to. */
-  identity: boolean;
-  /** Part of a foreign key to its own table. */
-  selfReference: boolean;
-  /** This user may not read it, or may be shown a mask. */
-  concealed?: boolean;
-  /** It is on Babelfish, which speaks T-SQL and stores as Postgres does. */
-  babelfish?: boolean;
-}
-
-export interface Table {
-  /** Quoted, with its schema. */
-  sql: string;
-  /** For messages. */
-  label: string;
-  columns: TableColumn[];
-  primaryKey: string[];
-  hasTriggers: boolean;
-  /** Other tables inherit from it, and their rows are their own. */
-  only?: boolean;
-}
-
-/** Something to select from. */
-export interface Relation {
-  sql: string;
-  columns: SqlColumn[];
-  primaryKey?: string[];
-  only?: boolean;
-  /** A WITH clause, which must start any statement that selects from it. */
-  prelude?: string;
-  /** A further column, which gives the order of the rows. */
-  order?: string;
-}
-
-/** A column that a delivery writes. */
-export interface Field {
-  source: Column;
-  /** Its position in the delivery's rows. */
-  index: number;
-  column: TableColumn;
-  /** Its name in the temporary tables. */
-  staged: string;
-}
 
 export type Right = "SELECT" | "INSERT" | "UPDATE" | "DELETE";
 
@@ -79,6 +25,8 @@ export interface Interceptor {
   /** For messages: `the trigger "keep"`. */
   label: string;
   on: Right[];
+  /** It rewrites the table's statements, so they can't be parts of another. */
+  rewrites?: boolean;
 }
 
 /** One database's way of spelling things. Pure. */
@@ -108,6 +56,8 @@ export interface Dialect {
   update(table: string, assignments: string, joined: string, on: string): string;
   delete(table: string, joined: string, on: string): string;
   insert(table: string, columns: TableColumn[], select: string): string;
+  /** Runs writes in order as one statement, at whose end the foreign keys are checked and act. */
+  atOnce?(statements: string[]): string;
   /** Counts the rows of `from`, as `t`, and keeps others from changing them. */
   countLocking(from: string, where: string): string;
   /** `rest` is a SELECT statement without its first word. */
@@ -115,7 +65,7 @@ export interface Dialect {
 }
 
 /** A connection with one open transaction. Its errors are RowtrailErrors that don't yet name the place. */
-export interface Session extends Reading, Loader, References {
+export interface Session extends Reading, Loader, References, Constraints {
   /** The rows of the last result, as text. */
   run(sql: string): Promise<Row[]>;
   /** Runs a statement that holds a user's query, which may write nothing but temporary tables. */
@@ -135,8 +85,16 @@ export interface Session extends Reading, Loader, References {
   lock(name: string, confirm?: () => Promise<void>): Promise<void>;
   /** Takes such a lock in the database that has `table`, if it is free. */
   tryLock(name: string, table: string): Promise<boolean>;
-  /** The last work before a commit: deferred constraints, and counters that inserted ids have passed. */
-  settle(table: Table, inserted: Field[]): Promise<void>;
+  /** Gives the work's error, once what it wrote is undone. Throws it if it is transient, or has ended the transaction. */
+  attempt(work: () => Promise<void>): Promise<RowtrailError | undefined>;
+  /** Runs the checks and triggers that were deferred. */
+  settle?(): Promise<void>;
+  /** Moves the counters that inserted ids have passed. */
+  advanceSequences(table: Table, inserted: Field[]): Promise<void>;
+  /** A digest of a row's values, which is the same for equal rows only: 1.0 equals 1.00, and NULL equals NULL. */
+  digest(cells: { column: SqlColumn; value: string }[]): string;
+  /** Deletes the surplus rows, or with a mark sets that. */
+  removeSurplus(surplus: Surplus): string;
   /** Inserts a row of text unless its first column's value is there already. */
   insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;
   /** Throws OUTCOME_UNKNOWN if the server doesn't answer. */

@@ -1,7 +1,8 @@
 // A destination's query may leave columns out, or show them altered. A copy needs the rows as the table has them.
 import { named } from "./columns.js";
+import type { Relation, SqlColumn, Table } from "./relations.js";
 import { all, collate } from "./sql.js";
-import type { Dialect, Relation, Session, SqlColumn, Table } from "./types.js";
+import type { Dialect, Session } from "./types.js";
 
 /** Both databases can select this many. */
 const MOST_COLUMNS = 1_600;

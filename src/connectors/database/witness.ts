@@ -4,12 +4,14 @@ import { hash } from "node:crypto";
 import * as z from "zod";
 import { codeOf } from "../../base/index.js";
 import type { Inspection, Witness } from "../types.js";
+import type { Tally } from "./keyless.js";
 import { deriveQuery, existingTable, unmarked } from "./read.js";
+import type { Relation, Table } from "./relations.js";
 import { isStagedIn, isTraceable } from "./scope.js";
 import type { TableSettings } from "./settings.js";
 import { rowsOf } from "./sql.js";
 import { DELETES, UPSERTS, type Work } from "./staging.js";
-import type { Dialect, Relation, Session, Table } from "./types.js";
+import type { Dialect, Session } from "./types.js";
 
 const tableWitness = z.object({
   server: z.string(),
@@ -98,10 +100,11 @@ export async function witnessOfNew(work: Work): Promise<Witness | null> {
 }
 
 /** How many of the staged upserts a read should give: all but those that the source itself has marked. */
-async function liveUpserts({ session, dialect, mark, inserted }: Work, upserts: number): Promise<number> {
+async function liveUpserts(work: Work, upserts: number): Promise<number> {
+  const { session, dialect, mark, inserted } = work;
   const field = inserted.find(({ column }) => column === mark?.column);
   if (!mark || !field) return upserts;
-  const marks = `SELECT ${dialect.staged("s", field)} AS ${dialect.quote(field.column.name)} FROM ${dialect.temporary(UPSERTS)} AS s`;
+  const marks = `SELECT ${dialect.staged("s", field)} AS ${dialect.quote(field.column.name)} FROM ${work.temporary(UPSERTS)} AS s`;
   const [[count] = []] = await session.run(`SELECT COUNT(*) FROM (${marks}) AS m WHERE NOT ${mark.isMarked("m")}`);
   return Number(count);
 }
@@ -111,20 +114,22 @@ export async function followWrites(
   work: Work,
   given: Witness | null,
   counts: { upserts: number; deletes: number },
+  tally?: Tally,
 ): Promise<() => Promise<Witness | null>> {
   const earlier = tableWitness.safeParse(given).data;
   const before = earlier && (await ourRows(work));
   if (!earlier || !before || !isTraceable(work, before.relation)) return async () => null;
-  const [upserted, deleted] = [isStagedIn(work, before.relation, UPSERTS), isStagedIn(work, before.relation, DELETES)];
+  const upserted = tally?.isTouched("q") ?? isStagedIn(work, before.relation, UPSERTS);
+  const deleted = isStagedIn(work, before.relation, DELETES);
   const replaced = [
-    ...(counts.upserts > 0 ? [await before.summarize(upserted)] : []),
-    ...(counts.deletes > 0 ? [await before.summarize(deleted, `NOT ${upserted}`)] : []),
+    ...(counts.upserts > 0 || tally ? [await before.summarize(upserted)] : []),
+    ...(counts.deletes > 0 && !tally ? [await before.summarize(deleted, `NOT ${upserted}`)] : []),
   ];
   return async () => {
     const after = await ourRows(work);
     const written = await after?.summarize(upserted);
     if (!written || otherTable(earlier, written)) return null;
-    if (written.rows !== (await liveUpserts(work, counts.upserts))) return null;
+    if (written.rows !== (tally?.expected ?? (await liveUpserts(work, counts.upserts)))) return null;
     const rows = replaced.reduce((total, part) => total - part.rows, earlier.rows + written.rows);
     const sum = replaced.reduce((total, part) => total - BigInt(part.sum), BigInt(earlier.sum) + BigInt(written.sum));
     // A trigger may have written other rows than those that it was fired for, which only a scan shows.

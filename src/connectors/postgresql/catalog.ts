@@ -1,21 +1,15 @@
 import { quote as quoted } from "../../base/index.js";
 import type { Row } from "../../rows/index.js";
 import { capacityOf } from "../database/capacity.js";
+import type { Field, SqlColumn, Table, TableColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import { tableNameParts } from "../database/settings.js";
-import type { Field, Right, SqlColumn, Table, TableColumn } from "../database/types.js";
+import type { Right } from "../database/types.js";
 import type { TableId } from "../definitions.js";
 import type { Ask } from "./ask.js";
-import { quote } from "./dialect.js";
+import { quote, spellings } from "./dialect.js";
 import { COLUMNS_OF_TABLES, withParts } from "./parts.js";
 import { sequencesOf } from "./sequences.js";
-
-/** A name as written, and then as Postgres would fold it. */
-function spellings(name: string): string[] {
-  const parts = tableNameParts(name);
-  const folded = parts.map((part) => (part.quoted ? part.text : part.text.replace(/[A-Z]/g, (c) => c.toLowerCase())));
-  return [parts.map((part) => part.text), folded].map((texts) => texts.map(quote).join("."));
-}
 
 export function sqlColumn([name, native, custom]: Row): SqlColumn {
   const type = native ?? "text";

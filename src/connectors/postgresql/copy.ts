@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Row } from "../../rows/index.js";
-import type { Field } from "../database/types.js";
+import type { Field } from "../database/relations.js";
 import type { RawRows } from "../types.js";
 
 const BATCH_BYTES = 512 * 1024;

@@ -1,5 +1,5 @@
 // The constraints and indexes of any number of tables, in two statements.
-import type { Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
 import {
   type Deferrable,
   type ForeignKeyDefinition,

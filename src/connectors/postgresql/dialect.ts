@@ -1,7 +1,9 @@
 import { quote as quoted } from "../../base/index.js";
 import type { Capacity } from "../database/capacity.js";
+import type { SqlColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Dialect, SqlColumn } from "../database/types.js";
+import { tableNameParts } from "../database/settings.js";
+import type { Dialect } from "../database/types.js";
 
 const MAX_NAME_BYTES = 63;
 
@@ -86,7 +88,18 @@ export const dialect: Dialect = {
   delete: (table, joined, on) => `DELETE FROM ${table} AS t USING ${joined} WHERE ${on}`,
   insert: (table, columns, select) =>
     `INSERT INTO ${table} (${columns.map((column) => quote(column.name)).join(", ")}) OVERRIDING SYSTEM VALUE ${select}`,
+  // Each part runs when its count is asked for.
+  atOnce: (statements) =>
+    `WITH ${statements.map((statement, at) => `w${at} AS (${statement} RETURNING 1)`).join(", ")} ` +
+    `SELECT count(*) FROM (${statements.map((_statement, at) => `SELECT FROM w${at}`).join(" UNION ALL ")}) AS written`,
   countLocking: (from, where) => `SELECT COUNT(*) FROM (SELECT FROM ${from} AS t WHERE ${where} FOR UPDATE OF t) AS l`,
   // Materialised, so that the planner doesn't bet on finding a row early: these searches usually find none.
   selectFirst: (count, rest) => `WITH found AS MATERIALIZED (SELECT ${rest}) SELECT * FROM found LIMIT ${count}`,
 };
+
+/** A name as written, and then as Postgres would fold it. */
+export function spellings(name: string): string[] {
+  const parts = tableNameParts(name);
+  const folded = parts.map((part) => (part.quoted ? part.text : part.text.replace(/[A-Z]/g, (c) => c.toLowerCase())));
+  return [parts.map((part) => part.text), folded].map((texts) => texts.map(quote).join("."));
+}

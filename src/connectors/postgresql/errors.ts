@@ -1,4 +1,5 @@
 import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
+import { AS_A_GROUP } from "../database/references.js";
 import { causeOf, DatabaseError } from "../database/sessions.js";
 
 const LOST =
@@ -23,16 +24,13 @@ const EXPLANATIONS: Explanation[] = [
   [
     /^23505/,
     "DUPLICATE_IN_DESTINATION",
-    "Correct the source's rows. Rows can swap values only if the constraint is DEFERRABLE.",
+    "Correct the source's rows. If rows swap their values, make the constraint DEFERRABLE.",
   ],
-  [
-    /^23503/,
-    "CONSTRAINT_VIOLATED",
-    "Sync the referenced table first, and keep or soft-delete rows that others refer to.",
-  ],
+  [/^(23503|23001)/, "CONSTRAINT_VIOLATED", AS_A_GROUP],
   [/^23/, "CONSTRAINT_VIOLATED", "Correct the source's rows, or change the constraint."],
   [/^22/, "VALUE_DOES_NOT_FIT", "Change the value, or the column's type."],
   [/^(42|0A)/, "BAD_QUERY", "Check the table, query and other SQL in the configuration."],
+  [/^53200/, "DATABASE_REFUSED", "Free some memory on the server, or for many tables raise max_locks_per_transaction."],
   [/^53/, "DATABASE_REFUSED", "Free some disk space or memory on the server."],
 ];
 

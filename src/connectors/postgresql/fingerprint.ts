@@ -1,4 +1,5 @@
-import type { Fingerprint, Relation, Table } from "../database/types.js";
+import type { Relation, Table } from "../database/relations.js";
+import type { Fingerprint } from "../database/types.js";
 import type { Ask } from "./ask.js";
 import { dialect } from "./dialect.js";
 import { FAMILY } from "./references.js";

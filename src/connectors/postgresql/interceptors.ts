@@ -1,5 +1,6 @@
 import { quote } from "../../base/index.js";
-import type { Interceptor, Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
+import type { Interceptor } from "../database/types.js";
 import type { Ask } from "./ask.js";
 
 // A view's writes meet whatever is on the tables under it. The bits are those of pg_trigger.tgtype.
@@ -30,5 +31,6 @@ export async function interceptors(ask: Ask, table: Table): Promise<Interceptor[
   return (await ask(INTERCEPTORS, table.sql)).map(([kind, name, bits]) => ({
     label: `${kind} ${quote(name ?? "")}`,
     on: BITS.filter(([, bit]) => Number(bits) & bit).map(([statement]) => statement),
+    rewrites: kind === "the rule",
   }));
 }

@@ -1,7 +1,7 @@
 import { quote as quoted } from "../../base/index.js";
 import type { Row } from "../../rows/index.js";
+import type { Field } from "../database/relations.js";
 import type { Loader, Loading } from "../database/transfer.js";
-import type { Field } from "../database/types.js";
 import type { Client } from "./client.js";
 import { copyText } from "./copy.js";
 import { conversion, dialect, quote, travelsAs } from "./dialect.js";

@@ -1,7 +1,7 @@
 // Built-in arrays and ranges show their parts in their names. Those that users define have to be looked up.
 import type { Row } from "../../rows/index.js";
 import { capacityOf, type Parts, type Typed } from "../database/capacity.js";
-import type { SqlColumn } from "../database/types.js";
+import type { SqlColumn } from "../database/relations.js";
 import type { Ask } from "./ask.js";
 
 /** `roots` selects a name, a type and a modifier for each column. */

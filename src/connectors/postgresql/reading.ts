@@ -1,6 +1,6 @@
+import type { Relation } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
-import type { Relation } from "../database/types.js";
 import type { ReadFacts } from "../types.js";
 import type { Ask } from "./ask.js";
 import { sqlColumn } from "./catalog.js";

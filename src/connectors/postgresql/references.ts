@@ -1,7 +1,7 @@
 import type { Action, End, ForeignKey, References, Storage } from "../database/references.js";
-import type { Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
 import type { Ask } from "./ask.js";
-import { quote } from "./dialect.js";
+import { quote, spellings } from "./dialect.js";
 
 /** The table `$1`, with its partitions and, unless `$2`, its children. */
 export const FAMILY = `WITH RECURSIVE family (oid) AS (
@@ -27,9 +27,10 @@ const REFERENCES = `
        coalesce(nullif(to_jsonb(f) -> 'confdelsetcols', 'null') @> to_jsonb(k.child), true)))
      FROM unnest(f.conkey, f.confkey) AS k (child, parent)
      JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = k.child
-     JOIN pg_attribute b ON b.attrelid = f.confrelid AND b.attnum = k.parent)
+     JOIN pg_attribute b ON b.attrelid = f.confrelid AND b.attnum = k.parent),
+    f.conname, f.condeferrable AND f.confdeltype = 'a' AND f.confupdtype = 'a'
   FROM pg_constraint f
-  WHERE f.contype = 'f' AND f.conparentid = 0 AND (f.confdeltype IN ('c', 'n', 'd') OR f.confupdtype IN ('c', 'n', 'd'))
+  WHERE f.contype = 'f' AND f.conparentid = 0
     AND f.confrelid IN (SELECT m FROM unnest($1::text::oid[]) AS m
       UNION SELECT relid FROM unnest($1::text::oid[]) AS m, pg_partition_ancestors(m))
   ORDER BY f.oid`;
@@ -51,8 +52,10 @@ function parseEnd(json: string): End {
 
 async function referencesTo(ask: Ask, members: string[]): Promise<ForeignKey[]> {
   const rows = await ask(REFERENCES, `{${members.join(",")}}`);
-  return rows.map(([id, onDelete, onUpdate, child, parent, columns]) => ({
+  return rows.map(([id, onDelete, onUpdate, child, parent, columns, name, waits]) => ({
     id: id ?? "",
+    name: name ?? "",
+    waits: waits === "t",
     child: parseEnd(child ?? ""),
     parent: parseEnd(parent ?? ""),
     columns: JSON.parse(columns ?? ""),
@@ -85,6 +88,19 @@ async function storageOf(ask: Ask, table: Table): Promise<Storage> {
   return { members: members.map(([oid]) => oid ?? ""), isView: base !== undefined, base };
 }
 
+async function idsOf(ask: Ask, tables: string[]) {
+  const rows = await ask(
+    `SELECT coalesce(to_regclass(names ->> 0), to_regclass(names ->> 1))::oid
+     FROM json_array_elements($1::text::json) WITH ORDINALITY AS t (names, position) ORDER BY position`,
+    JSON.stringify(tables.map(spellings)),
+  );
+  return rows.map(([id]) => id ?? undefined);
+}
+
 export function references(ask: Ask): References {
-  return { storageOf: (table) => storageOf(ask, table), referencesTo: (members) => referencesTo(ask, members) };
+  return {
+    idsOf: (tables) => idsOf(ask, tables),
+    storageOf: (table) => storageOf(ask, table),
+    referencesTo: (members) => referencesTo(ask, members),
+  };
 }

@@ -1,5 +1,5 @@
+import type { Relation, SqlColumn } from "../database/relations.js";
 import { rowsOf } from "../database/sql.js";
-import type { Relation, SqlColumn } from "../database/types.js";
 import type { Ask } from "./ask.js";
 import type { FieldType } from "./decoder.js";
 import { quote } from "./dialect.js";

@@ -1,6 +1,6 @@
 import { quote as quoted } from "../../base/index.js";
+import type { Field, Table } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Field, Table } from "../database/types.js";
 import type { Ask } from "./ask.js";
 import { quote } from "./dialect.js";
 import { tableUnder } from "./references.js";

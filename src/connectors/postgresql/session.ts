@@ -6,7 +6,9 @@ import type { Session } from "../database/types.js";
 import type { OnWait } from "../waits.js";
 import { describeTable, nameForNew, requireRights, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
+import { attempt, constraints } from "./constraints.js";
 import { quote } from "./dialect.js";
+import { digest, removeSurplus } from "./equal-rows.js";
 import { explain, isConnectionLost } from "./errors.js";
 import { fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
@@ -80,10 +82,12 @@ async function open(url: string, mode: "read" | "write", onWait?: OnWait): Promi
     ...references(ask),
     ...reading(client),
     ...loader(client),
-    async settle(table, inserted) {
-      await ask("SET CONSTRAINTS ALL IMMEDIATE");
-      await advanceSequences(ask, table, inserted);
-    },
+    ...constraints(client),
+    attempt: (work) => attempt(ask, work),
+    settle: async () => void (await ask("SET CONSTRAINTS ALL IMMEDIATE")),
+    advanceSequences: (table, inserted) => advanceSequences(ask, table, inserted),
+    digest,
+    removeSurplus,
     async insertIfAbsent(table, columns, row) {
       const names = columns.map((column) => quote(column.name));
       const values = columns.map(

@@ -1,6 +1,6 @@
 import type { Row } from "../../rows/index.js";
 import { named } from "../database/columns.js";
-import type { Table, TableColumn } from "../database/types.js";
+import type { Table, TableColumn } from "../database/relations.js";
 import type { Client } from "./client.js";
 import { nativeType, sqlColumn } from "./columns.js";
 import { followSynonym, inDatabaseOf, parseName, spellName, type TableName, unusableSynonym } from "./names.js";

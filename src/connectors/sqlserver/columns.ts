@@ -1,5 +1,5 @@
 import { capacityOf } from "../database/capacity.js";
-import type { SqlColumn } from "../database/types.js";
+import type { SqlColumn } from "../database/relations.js";
 
 export interface Sizes {
   /** Characters of text, or bytes. */

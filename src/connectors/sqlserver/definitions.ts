@@ -2,7 +2,7 @@
 // in SQL, since Babelfish computes a whole view again for each row that it is joined to.
 import type { Cell, Row } from "../../rows/index.js";
 import { named } from "../database/columns.js";
-import type { Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
 import {
   type ForeignKeyDefinition,
   type IndexDefinition,

@@ -1,7 +1,8 @@
 import { quote as quoted } from "../../base/index.js";
 import { baseName, type Capacity, capacityOf } from "../database/capacity.js";
+import type { Field, SqlColumn, TableColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Dialect, Field, SqlColumn, TableColumn } from "../database/types.js";
+import type { Dialect } from "../database/types.js";
 import { isSpatial, shapeFromText } from "./spatial.js";
 
 const MAX_NAME_LENGTH = 128;

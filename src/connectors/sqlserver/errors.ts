@@ -1,4 +1,5 @@
 import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
+import { AS_A_GROUP } from "../database/references.js";
 import { causeOf, DatabaseError } from "../database/sessions.js";
 
 const LOST = /^(ESOCKET|ECONN|ECLOSE|ETIMED?OUT|EINSTLOOKUP|ENOTOPEN|EINVALIDSTATE|EPIPE)/;
@@ -23,7 +24,7 @@ const EXPLANATIONS: Explanation[] = [
   [[3952], "ISOLATION_REFUSED", "Allow snapshot isolation in that database, or set isolation: read committed."],
   [[3996, 7391, 7420], "ISOLATION_REFUSED", "For a linked server, set isolation: read committed."],
   [[1505, 2601, 2627], "DUPLICATE_IN_DESTINATION", "Correct the source's rows, or change the constraint."],
-  [[515, 547], "CONSTRAINT_VIOLATED", "Correct the source's rows, or sync a table that they refer to first."],
+  [[515, 547], "CONSTRAINT_VIOLATED", "Correct the source's rows, or change the constraint."],
   [
     [220, 232, 241, 242, 245, 511, 1946, 2628, 6522, 8114, 8115, 8152, 8169],
     "VALUE_DOES_NOT_FIT",
@@ -91,6 +92,10 @@ export function explain(thrown: unknown): RowtrailError {
   }
   if (codeOf(error) === "ELOGIN") {
     return made("DATABASE_REFUSED", `${cause}. Check the user, password and database in the connection settings.`);
+  }
+  // Checks have the same number.
+  if (property(error, "number") === 547 && /FOREIGN KEY|REFERENCE/i.test(cause)) {
+    return made("CONSTRAINT_VIOLATED", `${cause}. ${AS_A_GROUP}`);
   }
   const found = EXPLANATIONS.find(([numbers]) => numbers.includes(Number(property(error, "number"))));
   const [, code = "DATABASE_REFUSED", advice = "Check the table and the SQL in the configuration.", transient] =

@@ -1,4 +1,5 @@
-import type { Fingerprint, Relation, SqlColumn, Table } from "../database/types.js";
+import type { Relation, SqlColumn, Table } from "../database/relations.js";
+import type { Fingerprint } from "../database/types.js";
 import type { Client } from "./client.js";
 import { dialect, quote } from "./dialect.js";
 import { inDatabaseOf, parseName } from "./names.js";
@@ -17,19 +18,23 @@ export function exact({ babelfish }: Client, column: SqlColumn, expression: stri
   return `CAST(${padded ? `RTRIM(${text})` : text} AS nvarchar(max))`;
 }
 
+/** Texts, as one that differs whenever any of them does. */
+export function joined(texts: string[]): string {
+  const delimited = (text: string) =>
+    `ISNULL(N'<' + REPLACE(${text} COLLATE Latin1_General_BIN2, N'>', N'>>') + N'>', N'-')`;
+  return texts.map(delimited).join(" + ");
+}
+
 /** Hashes the values. CHECKSUM misses many edits, and a restored database hands out the same rowversions again. */
 export async function fingerprint(client: Client, table: Table, { columns }: Relation): Promise<Fingerprint> {
   const [[id] = []] = await inDatabaseOf(client, parseName(table.sql), (local) =>
     client.ask("SELECT OBJECT_ID(@p0)", local),
   );
-  const cells = columns.map((column) => {
-    const text = `${exact(client, column, `q.${quote(column.name)}`)} COLLATE Latin1_General_BIN2`;
-    return `ISNULL(N'<' + REPLACE(${text}, N'>', N'>>') + N'>', N'-')`;
-  });
+  const cells = columns.map((column) => exact(client, column, `q.${quote(column.name)}`));
   return {
     server: "",
     table: id ?? "",
     definition: JSON.stringify(table.columns.map(({ name, native }) => [name, native])),
-    rowHash: `CAST(${dialect.hash(cells.join(" + "))} AS decimal(38,0))`,
+    rowHash: `CAST(${dialect.hash(joined(cells))} AS decimal(38,0))`,
   };
 }

@@ -1,5 +1,6 @@
 import { quote } from "../../base/index.js";
-import type { Interceptor, Right, Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
+import type { Interceptor, Right } from "../database/types.js";
 import type { Client } from "./client.js";
 import { inDatabaseOf, parseName } from "./names.js";
 

@@ -1,5 +1,5 @@
+import type { Relation, SqlColumn, Table } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Relation, SqlColumn, Table } from "../database/types.js";
 import type { Client, ResultColumn } from "./client.js";
 import { nativeType, sqlColumn } from "./columns.js";
 import { isNarrow, literal, quote } from "./dialect.js";

@@ -1,5 +1,5 @@
+import type { Relation } from "../database/relations.js";
 import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
-import type { Relation } from "../database/types.js";
 import { estimateRows } from "./catalog.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";

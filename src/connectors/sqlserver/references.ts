@@ -1,54 +1,66 @@
+import type { Cell, Row } from "../../rows/index.js";
 import type { Action, End, ForeignKey, References, Storage } from "../database/references.js";
-import type { Table } from "../database/types.js";
+import type { Table } from "../database/relations.js";
 import type { Client } from "./client.js";
-import { quote } from "./dialect.js";
+import { literal, quote } from "./dialect.js";
 import { inDatabaseOf, parseName, spellName } from "./names.js";
 import { reachOf } from "./reach.js";
 
 const ACTIONS: Action[] = ["none", "cascade", "reset", "reset"];
 
-async function endOf(client: Client, id: string, database: string | undefined): Promise<End> {
-  const [[schema, table] = []] = await client.run(`SELECT OBJECT_SCHEMA_NAME(${id}), OBJECT_NAME(${id})`);
+const factsOfEnd = (id: string) => `${id}, OBJECT_SCHEMA_NAME(${id}), OBJECT_NAME(${id}), USER_NAME()`;
+
+function endOf([id, schema, table, user]: Row, database: string | undefined, reads: Cell = "1"): End {
   const local = { schema: schema ?? "", table: table ?? "" };
-  const [[reads, user] = []] = await client.ask(
-    "SELECT HAS_PERMS_BY_NAME(@p0, 'OBJECT', 'SELECT'), USER_NAME()",
-    spellName(local),
-  );
   const name = spellName({ database, ...local });
   const grant = `GRANT SELECT ON ${spellName(local)} TO ${quote(user ?? "")}`;
   return {
     name,
     from: name,
-    members: [id],
+    members: [id ?? ""],
     unreadable: reads === "0" ? `this user may not read them. Run ${grant}` : undefined,
   };
 }
 
 async function referencesTo(client: Client, members: string[], near: string): Promise<ForeignKey[]> {
-  const name = parseName(near);
-  return inDatabaseOf(client, name, async () => {
-    const rows = await client.run(
-      `SELECT object_id, parent_object_id, referenced_object_id, delete_referential_action, update_referential_action
-       FROM sys.foreign_keys WHERE referenced_object_id IN (${members.join(", ")}) AND is_disabled = 0
-         AND (delete_referential_action > 0 OR update_referential_action > 0) ORDER BY object_id`,
-    );
-    const keys: ForeignKey[] = [];
-    for (const [id, child, parent, onDelete, onUpdate] of rows) {
-      const pairs = await client.run(
-        `SELECT COL_NAME(parent_object_id, parent_column_id), COL_NAME(referenced_object_id, referenced_column_id)
-         FROM sys.foreign_key_columns WHERE constraint_object_id = ${id}`,
-      );
-      keys.push({
-        id: id ?? "",
-        child: await endOf(client, child ?? "", name.database),
-        parent: await endOf(client, parent ?? "", name.database),
-        columns: pairs.map(([from, to]) => ({ child: from ?? "", parent: to ?? "", resetOnDelete: true })),
-        onDelete: ACTIONS[Number(onDelete)] ?? "none",
-        onUpdate: ACTIONS[Number(onUpdate)] ?? "none",
-      });
-    }
-    return keys;
-  });
+  const place = parseName(near);
+  const child = "QUOTENAME(OBJECT_SCHEMA_NAME(f.parent_object_id)) + '.' + QUOTENAME(OBJECT_NAME(f.parent_object_id))";
+  const rows = await inDatabaseOf(client, place, () =>
+    client.run(
+      `SELECT f.object_id, f.name, f.delete_referential_action, f.update_referential_action,
+         COL_NAME(k.parent_object_id, k.parent_column_id), COL_NAME(k.referenced_object_id, k.referenced_column_id),
+         CASE WHEN f.delete_referential_action > 0 OR f.update_referential_action > 0
+           THEN HAS_PERMS_BY_NAME(${child}, 'OBJECT', 'SELECT') END,
+         ${factsOfEnd("f.parent_object_id")}, ${factsOfEnd("f.referenced_object_id")}
+       FROM sys.foreign_keys AS f JOIN sys.foreign_key_columns AS k ON k.constraint_object_id = f.object_id
+       WHERE f.referenced_object_id IN (${members.join(", ")}) AND f.is_disabled = 0
+       ORDER BY f.object_id, k.constraint_column_id`,
+    ),
+  );
+  const keys = new Map<Cell | undefined, ForeignKey>();
+  for (const [id, name, onDelete, onUpdate, from, to, reads, ...ends] of rows) {
+    const key: ForeignKey = keys.get(id) ?? {
+      id: id ?? "",
+      name: name ?? "",
+      child: endOf(ends, place.database, reads),
+      parent: endOf(ends.slice(4), place.database),
+      columns: [],
+      onDelete: ACTIONS[Number(onDelete)] ?? "none",
+      onUpdate: ACTIONS[Number(onUpdate)] ?? "none",
+      waits: false,
+    };
+    key.columns.push({ child: from ?? "", parent: to ?? "", resetOnDelete: true });
+    keys.set(id, key);
+  }
+  return [...keys.values()];
+}
+
+async function idsOf(client: Client, tables: string[]) {
+  const names = tables.map((table, at) => `(${at}, ${literal(spellName(parseName(table)))})`);
+  const rows = await client.run(
+    `SELECT OBJECT_ID(v.name) FROM (VALUES ${names.join(", ")}) AS v (n, name) ORDER BY v.n`,
+  );
+  return rows.map(([id]) => id ?? undefined);
 }
 
 /** The table under a view, if it has just one. `hidden` says that this user can't follow the view to its end. */
@@ -57,10 +69,10 @@ async function tableUnder(client: Client, view: Table) {
   const tables = objects.filter(({ type }) => type === "U");
   const [first] = tables;
   if (!first || tables.some(({ id }) => id !== first.id)) return { hidden: unseen };
-  const { name } = await inDatabaseOf(client, { ...first, table: "any" }, () =>
-    endOf(client, first.id, first.database),
+  const [facts = []] = await inDatabaseOf(client, { ...first, table: "any" }, () =>
+    client.run(`SELECT ${factsOfEnd(first.id)}`),
   );
-  return { hidden: false, base: name };
+  return { hidden: false, base: endOf(facts, first.database).name };
 }
 
 async function uniqueColumns(client: Client, table: string) {
@@ -111,6 +123,7 @@ export async function storageOf(client: Client, table: Table): Promise<Storage> 
 
 export function references(client: Client): References {
   return {
+    idsOf: (tables) => idsOf(client, tables),
     storageOf: (table) => storageOf(client, table),
     referencesTo: (members, near) => referencesTo(client, members, near),
   };

@@ -1,6 +1,7 @@
 import { quote as quoted } from "../../base/index.js";
+import type { Field, Table } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Field, Right, Table } from "../database/types.js";
+import type { Right } from "../database/types.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";
 import { inDatabaseOf, parseName, spellName } from "./names.js";

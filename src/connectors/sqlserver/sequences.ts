@@ -1,8 +1,8 @@
 // An identity column needs nothing here: the server moves it past each id that is inserted, and never back.
 import { quote as quoted } from "../../base/index.js";
 import { named } from "../database/columns.js";
+import type { Field, Table } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { Field, Table } from "../database/types.js";
 import type { Client } from "./client.js";
 import { literal, quote } from "./dialect.js";
 import { inDatabaseOf, parseName } from "./names.js";

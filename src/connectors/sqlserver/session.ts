@@ -1,12 +1,15 @@
 import { hash } from "node:crypto";
 import { quote as quoted } from "../../base/index.js";
+import type { Table, TableColumn } from "../database/relations.js";
 import { DatabaseError, LOCK_WAIT_MS, lockBusy, outcomeUnknown } from "../database/sessions.js";
-import type { Session, Table, TableColumn } from "../database/types.js";
+import type { Session } from "../database/types.js";
 import type { OnWait } from "../waits.js";
 import { describeTable, tableNames } from "./catalog.js";
 import { type Client, openClient } from "./client.js";
 import type { Server } from "./connection.js";
+import { attempt, constraints } from "./constraints.js";
 import { dialect, isNarrow, literal, quote, sameText } from "./dialect.js";
+import { digest, removeSurplus } from "./equal-rows.js";
 import { explain, isConnectionLost } from "./errors.js";
 import { exact, fingerprint } from "./fingerprint.js";
 import { interceptors } from "./interceptors.js";
@@ -66,7 +69,11 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
       if (!(await tryLock(client, name, LOCK_WAIT_MS))) throw lockBusy();
     },
     tryLock: (name, table) => inDatabaseOf(client, parseName(table), () => tryLock(client, name, 0)),
-    settle: (table, inserted) => advanceSequences(client, table, inserted),
+    attempt: (work) => attempt(client, work),
+    advanceSequences: (table, inserted) => advanceSequences(client, table, inserted),
+    digest: (cells) => digest(client, cells),
+    removeSurplus: (surplus) => removeSurplus(client, surplus),
+    ...constraints(client),
     ...references(client),
     ...reading(client, mode, server.isolation !== undefined),
     ...loader(client),

@@ -1,5 +1,5 @@
 // A shape's own text leaves out its reference system, so ours starts with that, as PostGIS's does: SRID=4326;POINT (1 2)
-import type { SqlColumn } from "../database/types.js";
+import type { SqlColumn } from "../database/relations.js";
 
 /** The reference system that SQL Server gives a shape whose text names none. */
 const DEFAULT_SRIDS: Record<string, number> = { geography: 4326, geometry: 0 };

@@ -1,6 +1,7 @@
 import mssql from "mssql";
 import type { Row } from "../../rows/index.js";
-import type { Field, Session } from "../database/types.js";
+import type { Field } from "../database/relations.js";
+import type { Session } from "../database/types.js";
 import type { Client } from "./client.js";
 import { dialect, isNarrow, sameText } from "./dialect.js";
 import { castable } from "./values.js";

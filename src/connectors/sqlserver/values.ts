@@ -8,8 +8,8 @@ import {
   withoutTrailingZeros,
 } from "../../rows/index.js";
 import { baseName, unpadded } from "../database/capacity.js";
+import type { SqlColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import type { SqlColumn } from "../database/types.js";
 import { isNarrow } from "./dialect.js";
 import { isSpatial, shapeAsText } from "./spatial.js";
 

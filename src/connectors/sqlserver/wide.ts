@@ -1,8 +1,8 @@
 // A row holds 8,060 bytes, and even a value that is moved out of it leaves 26 there. So a stage of text overflows at about
 // 310 columns, where the table with its own types does not. A wide stage has those types, and is filled in parts.
 import type { Row } from "../../rows/index.js";
+import type { Field } from "../database/relations.js";
 import type { Loader } from "../database/transfer.js";
-import type { Field } from "../database/types.js";
 import type { Client } from "./client.js";
 import { sqlColumn } from "./columns.js";
 import { dialect, isNarrow } from "./dialect.js";

@@ -1,5 +1,5 @@
 import { capacityOf } from "../database/capacity.js";
-import type { Field, Table } from "../database/types.js";
+import type { Field, Table } from "../database/relations.js";
 import { primaryKeyConstraint } from "./catalog.js";
 import type { Client } from "./client.js";
 import { alterColumn, quote } from "./dialect.js";

@@ -61,6 +61,7 @@ export function suiteDatabase(system) {
     }),
     source: (config, url) => connector.openSource(db.endpoint(config, url)),
     destination: (config, url) => connector.openDestination(db.endpoint(config, url)),
+    moment: (options) => connector.openMoment(db.endpoint({}), options),
     diffs: (config) => connector.openDiffDestination(db.endpoint(config)),
     read: async (config) => sorted(await rowsOf(await db.source(config).read(readOptions))),
     readOurs: async (config) =>

@@ -1,0 +1,254 @@
+// Keeps the constraints of Rowtrail's own tables in step with their sources. They never block a row: one that is in the
+// way is dropped, and made again before the commit if the rows then satisfy it.
+import { randomBytes } from "node:crypto";
+import { quote, type RowtrailError } from "../../base/index.js";
+import type { WriteShape } from "../types.js";
+import { named } from "./columns.js";
+import {
+  type Constraint,
+  constraintOf,
+  indexableColumns,
+  type Made,
+  madeOf,
+  requiredColumns,
+  type Wanted,
+  wantedOf,
+} from "./mirror.js";
+import { inTurn, type Member } from "./parts.js";
+import { existingTable } from "./read.js";
+import type { Table, TableColumn } from "./relations.js";
+import { columnsOfRule, OUR_NAME, type Present } from "./rules.js";
+import type { Room } from "./staging.js";
+import type { Needs } from "./target.js";
+import type { Dialect, Session } from "./types.js";
+
+const nameOf = ({ rule, id }: Constraint) => `rowtrail_${rule.kind}_${id}${randomBytes(2).toString("hex").slice(1)}`;
+
+interface Followed extends Member {
+  at: number;
+  wanted: Wanted;
+  made: Made;
+  /** Its rows or its definition change, so what it lacks is worth another try. */
+  due: boolean;
+  id?: string;
+  unmet: Map<Constraint, string>;
+  retyped?: boolean;
+}
+
+const idIn = ({ name }: Present) => OUR_NAME.exec(name)?.[1];
+
+export function followSource(session: Session, dialect: Dialect, members: readonly Member[]) {
+  const tables = new Map<number, Table>();
+  const created = new Set<number>();
+  const definitionOf = indexableColumns(dialect, members);
+  let followed: Followed[] = [];
+  let present: Present[] = [];
+  let loading: Promise<void> | undefined;
+
+  /** Where NOT NULL could never be taken back, a check stands in for it. */
+  function withChecks(wanted: Wanted, { key, keyless }: WriteShape): Wanted {
+    if (session.setNullable) return wanted;
+    const checks = wanted.required
+      .filter((name) => keyless || !key.includes(name))
+      .map((name) => constraintOf({ kind: "required", columns: [{ name }] }, `NOT NULL of ${quote(name)}`));
+    return { ...wanted, required: [], constraints: [...wanted.constraints, ...checks] };
+  }
+
+  /** Not before the tables are created, which makes them ours. */
+  async function load(): Promise<void> {
+    followed = wantedOf(dialect.system, members).flatMap((wanted, at) => {
+      const member = members[at];
+      if (!wanted || !member) return [];
+      const made = madeOf(member.shape);
+      const due = tables.has(at) || made.digest !== wanted.digest;
+      return { ...member, at, wanted: withChecks(wanted, member.shape), made, due, unmet: new Map() };
+    });
+    const names = followed.map(({ at, settings }) => tables.get(at)?.sql ?? settings.table);
+    if (!names[0]) return;
+    const ids = await session.idsOf(names);
+    for (const [at, each] of followed.entries()) each.id = ids[at];
+    const known = new Set(ids);
+    const found = await session.ourConstraints(names[0]);
+    present = found.filter(({ table, parent }) => known.has(table) || (parent !== undefined && known.has(parent)));
+  }
+  const loaded = () => (loading ??= load());
+  const followedAt = (position: number | undefined) => followed.find(({ at }) => at === position);
+
+  async function tableOf({ at, settings }: Followed): Promise<Table> {
+    const table = tables.get(at) ?? (await existingTable(session, settings.table));
+    tables.set(at, table);
+    return table;
+  }
+
+  /** Foreign keys go first, since they rest on the others. */
+  async function drop(which: (constraint: Present) => boolean): Promise<void> {
+    const going = present.filter(which).sort((a, b) => Number(!a.parent) - Number(!b.parent));
+    for (const constraint of going) await session.run(constraint.drop);
+    present = present.filter((constraint) => !going.includes(constraint));
+    for (const each of followed) each.due ||= going.some(({ table }) => table === each.id);
+  }
+  const dropAround = ({ id }: Followed) => drop(({ table, parent }) => table === id || parent === id);
+
+  /** Drops these, and the foreign keys that may rest on them. */
+  function dropWithLinks(going: Present[]): Promise<void> {
+    const isUnreferenced = (constraint: Present) =>
+      followed
+        .find(({ id }) => id === constraint.table)
+        ?.wanted.constraints.some(
+          ({ id, rule }) => id === idIn(constraint) && rule.kind === "unique" && !rule.referenced,
+        );
+    const bases = going.filter((each) => each.name.startsWith("rowtrail_unique") && !isUnreferenced(each));
+    return drop((each) => going.includes(each) || bases.some(({ table }) => table === each.parent));
+  }
+
+  async function setNullable(each: Followed, column: TableColumn, nullable: boolean): Promise<void> {
+    const statement = session.setNullable?.(await tableOf(each), column, nullable);
+    if (!statement) return;
+    if (dialect.system === "sqlserver") await dropAround(each);
+    const error = await session.attempt(async () => void (await session.run(statement)));
+    if (error && nullable) throw error;
+    if (!error) column.nullable = nullable;
+  }
+
+  async function dropOutdated(): Promise<void> {
+    await loaded();
+    const wanted = new Set(followed.flatMap((each) => each.wanted.constraints.map(({ id }) => `${each.id} ${id}`)));
+    await dropWithLinks(present.filter((each) => !wanted.has(`${each.table} ${idIn(each)}`)));
+    await inTurn(followed, async (each) => {
+      const { made, shape, at } = each;
+      if (made.digest === each.wanted.digest || created.has(at)) return;
+      const table = await tableOf(each);
+      const isPrimary = (key: string[]) =>
+        key.map((name) => named(table.columns, name)?.name).join("\0") === table.primaryKey.join("\0");
+      if (made.key.length > 0 && isPrimary(made.key) && (shape.keyless || !isPrimary(shape.key))) {
+        await drop(({ parent }) => parent === each.id);
+        await session.dropPrimaryKey(table);
+        table.primaryKey.length = 0;
+      }
+      for (const name of made.required.filter((name) => !each.wanted.required.includes(name))) {
+        const column = named(table.columns, name);
+        if (column && !column.nullable && !table.primaryKey.includes(column.name))
+          await setNullable(each, column, true);
+      }
+    });
+  }
+
+  function isMissing(each: Followed, { id, rule }: Constraint): boolean {
+    if (rule.kind === "key") return !created.has(each.at) && tables.get(each.at)?.primaryKey.length === 0;
+    return !present.some((constraint) => constraint.table === each.id && idIn(constraint) === id);
+  }
+
+  /** Readies the columns for the constraints that are to come. */
+  async function prepareColumns(each: Followed): Promise<void> {
+    const table = await tableOf(each);
+    const missing = each.wanted.constraints.filter((constraint) => isMissing(each, constraint));
+    for (const name of new Set(missing.flatMap(({ rule }) => columnsOfRule(rule)))) {
+      const [source, column] = [named(each.shape.columns, name), named(table.columns, name)];
+      const definition = source && !created.has(each.at) && definitionOf(each.at, source);
+      const statement = definition && column && (await session.redefine?.(table, column, definition));
+      if (!statement) continue;
+      await dropAround(each);
+      // If a person's index is in the way, the constraint that can't be made says so.
+      await session.attempt(async () => void (await session.run(statement)));
+      each.retyped = true;
+    }
+    if (each.retyped) tables.delete(each.at);
+    const { columns } = await tableOf(each);
+    for (const column of each.wanted.required.flatMap((name) => named(columns, name) ?? [])) {
+      if (!column.nullable) continue;
+      const search = dialect.selectFirst(1, `1 FROM ${table.sql} WHERE ${dialect.quote(column.name)} IS NULL`);
+      if ((await session.run(search)).length === 0) await setNullable(each, column, false);
+      const constraint = constraintOf(
+        { kind: "required", columns: [{ name: column.name }] },
+        `NOT NULL of ${quote(column.name)}`,
+      );
+      if (column.nullable) each.unmet.set(constraint, "some rows have no value there");
+    }
+  }
+
+  async function add(each: Followed, constraint: Constraint): Promise<void> {
+    const parent = followedAt(constraint.parent?.at);
+    if (!(each.due || parent?.due) || !isMissing(each, constraint)) return;
+    const base = [...(parent?.unmet.keys() ?? [])].find(({ id }) => id === constraint.parent?.id);
+    const lacksBase = base ?? (parent && !parent.due && parent.made.unmet.includes(constraint.parent?.id ?? ""));
+    const reason = lacksBase
+      ? "the values that it refers to aren't known to be unique"
+      : await session.addConstraint(
+          await tableOf(each),
+          nameOf(constraint),
+          constraint.rule,
+          parent && (await tableOf(parent)),
+        );
+    if (reason !== undefined) each.unmet.set(constraint, reason);
+  }
+
+  /** Adds what is missing, and gives what became of each table. */
+  async function build() {
+    await loaded();
+    await inTurn(
+      followed.filter(({ due }) => due),
+      prepareColumns,
+    );
+    for (const links of [false, true]) {
+      await inTurn(followed, async (each) => {
+        for (const constraint of each.wanted.constraints) {
+          if ((constraint.rule.kind === "link") === links) await add(each, constraint);
+        }
+      });
+    }
+    return (at: number) => {
+      const [each, table] = [followedAt(at), tables.get(at)];
+      if (!each || !table) return { made: members[at]?.shape.mirror?.made ?? null, warnings: [], retyped: false };
+      const { shape, wanted, unmet } = each;
+      const warnings = [...unmet]
+        .filter(([{ id }]) => !each.made.unmet.includes(id))
+        .map(([{ label }, reason]) => `${table.label} goes without the source's ${label} for now: ${reason}.`);
+      const made: Made = {
+        digest: wanted.digest,
+        key: shape.keyless ? [] : shape.key,
+        required: wanted.required.filter((name) => named(table.columns, name)?.nullable === false),
+        unmet: [...new Set([...(each.due ? [] : each.made.unmet), ...[...unmet.keys()].map(({ id }) => id)])],
+      };
+      return { made, warnings, retyped: each.retyped === true };
+    };
+  }
+
+  function needsOf(at: number): Needs {
+    const member = members[at];
+    const required = member && session.setNullable ? requiredColumns(member.shape) : [];
+    return (column) => ({ definition: definitionOf(at, column), required: required.includes(column.name) });
+  }
+
+  /** Call it for each table that may be written. */
+  function roomIn(at: number, table: Table, isNew = false): Room | undefined {
+    tables.set(at, table);
+    if (isNew) created.add(at);
+    const shape = members[at]?.shape;
+    if (!shape?.owned || !shape.mirror) return undefined;
+    const ours = [...madeOf(shape).required, ...requiredColumns(shape)].map((name) => named(table.columns, name));
+    const key = shape.keyless ? [] : shape.key.map((name) => named(table.columns, name));
+    async function withOwn(work: (each: Followed) => Promise<void>) {
+      await loaded();
+      const each = followedAt(at);
+      if (each) await work(each);
+    }
+    return {
+      isRequired: (column) =>
+        session.setNullable !== undefined && !column.nullable && ours.includes(column) && !key.includes(column),
+      allowNull: (column) => withOwn((each) => setNullable(each, column, true)),
+      beforeWidening: () => withOwn(dropAround),
+    };
+  }
+
+  /** Drops the constraint of ours that an error names, if it names one. */
+  async function giveWay(error: RowtrailError): Promise<boolean> {
+    const name = OUR_NAME.exec(error.message)?.[0];
+    const blamed = present.filter((constraint) => constraint.name === name);
+    await dropWithLinks(blamed);
+    return blamed.length > 0;
+  }
+
+  return { needsOf, roomIn, dropOutdated, giveWay, build };
+}
+
+export type Follower = ReturnType<typeof followSource>;

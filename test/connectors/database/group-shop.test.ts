@@ -1,0 +1,51 @@
+import { describe, expect, test } from "vitest";
+import { parentsFirst } from "../../../src/connectors/index.js";
+import { dumpShop, SHOP, shopSchema, shopWriter } from "../../support/shop.js";
+import { testGroup } from "./group.js";
+import { MSSQL, POSTGRES, suiteDatabase } from "./harness.js";
+
+const SEED = Number(process.env.PROPERTY_SEED ?? 17);
+const ROUNDS = Number(process.env.PROPERTY_RUNS ?? 4);
+
+describe.each([
+  [POSTGRES, POSTGRES, "created"],
+  [POSTGRES, POSTGRES, ""],
+  [POSTGRES, POSTGRES, "ON DELETE CASCADE"],
+  [POSTGRES, MSSQL, "created"],
+  [POSTGRES, MSSQL, ""],
+  [MSSQL, POSTGRES, "created"],
+])("a shop", (source, destination, tables) => {
+  const owned = tables === "created";
+  const title = `from ${source.title} into ${owned ? "new tables" : `the user's tables ${tables}`} of ${destination.title}`;
+  describe.skipIf(!source.available || !destination.available)(title, () => {
+    const [from, to] = [suiteDatabase(source), suiteDatabase(destination)];
+
+    test("stays an exact copy through random changes, also when a delivery is repeated", async () => {
+      await from.run(shopSchema());
+      if (!owned) await to.run(shopSchema(tables));
+      const schema = owned ? "copy" : undefined;
+      const [group, writer] = [testGroup(from, to, { schema, owned }), shopWriter(from.run, SEED)];
+      await writer.fill();
+      await writer.change(20);
+
+      const links = await group.links();
+      const order = parentsFirst(12, links);
+      const cut = links.filter(({ child, parent }) => order.indexOf(parent) > order.indexOf(child));
+      expect(links).toHaveLength(Object.values(SHOP).flatMap((table) => Object.keys(table.links ?? {})).length);
+      expect(cut.flatMap(({ columns }) => columns).sort()).toEqual(["address_id", "manager_id"]);
+
+      for (let round = 0; round <= ROUNDS; round++) {
+        expect(await group.sync({ twice: round % 4 === 2 })).toEqual([]);
+        expect(group.cascades).toEqual([]);
+        expect(await dumpShop(to.run, schema)).toEqual(await dumpShop(from.run));
+        await writer.change(40);
+      }
+      expect(await group.doubted()).toEqual([]);
+      expect(await group.lagging()).toEqual([]);
+      expect(await group.foresee()).toEqual([]);
+      await expect(to.run(`DELETE FROM ${schema ? `${schema}.` : ""}address`)).rejects.toThrow(
+        /foreign key|reference/i,
+      );
+    });
+  });
+});
