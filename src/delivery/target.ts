@@ -129,7 +129,7 @@ export async function openTarget(
     transformers,
     writer,
     exists: described !== null,
-    shape: { columns: writer.columns, key: writer.key, owned, readBack, asFound: layout.firstSnapshot === 0 },
+    shape: { columns: writer.columns, key: writer.key, keyless: writer.keyless, owned, readBack, asFound: layout.firstSnapshot === 0 },
     neverUpdated,
     respellsKey: layout.key.some((name) => named(respelled, writer.writtenName(name) ?? name)),
     rules,

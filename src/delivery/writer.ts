@@ -2,7 +2,18 @@ import { quote, RowtrailError, within } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import type { Destination, WriteBatch } from "../connectors/index.js";
 import type { Layout } from "../history/index.js";
-import { type Column, columnIndex, convertCell, exactForm, namesOf, type Row } from "../rows/index.js";
+import {
+  type Column,
+  columnIndex,
+  convertCell,
+  equalityColumns,
+  exactForm,
+  isRowKey,
+  namesOf,
+  ROW_KEY,
+  type Row,
+  rowConverter,
+} from "../rows/index.js";
 import { compileTransform, type TracedColumn, type Transform } from "../transformers/index.js";
 
 /**
@@ -13,6 +24,8 @@ export interface Writer {
   columns: Column[];
   /** The written columns that address a row. */
   key: string[];
+  /** As in WriteShape. Only `add` gives rows with their numbers. */
+  keyless?: boolean;
   /** What delivery writes for a row: usually one row, and none if a filter drops it. */
   written(row: Row): Row[];
   /** The same for an earlier state of a row. */
@@ -79,7 +92,7 @@ function keyChecker(
   };
 }
 
-export async function createWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
+async function keyedWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
   const insertion = await compileFor("insertion", config, layout);
   const earlierInsertion = await compileFor("insertion", config, layout);
   const deletion = await compileFor("deletion", config, layout);
@@ -146,4 +159,38 @@ export async function createWriter(config: Steps, destination: Destination, layo
     writtenName: (name) => names.get(name),
     add,
   };
+}
+
+/** The destination gets no hash. It finds a row by its values, and is told which of several equal ones is meant. */
+async function keylessWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
+  if (destination.marked || destination.emptyAsNull) {
+    const fault =
+      "A table without a key can't have soft_delete or replace_empty_strings, since its rows are found by their values";
+    throw new RowtrailError("NO_KEY", `${fault}. Set "key" for it, or leave that setting out.`);
+  }
+  const columns = layout.columns.filter(({ name }) => !ROW_KEY.includes(name));
+  const key = namesOf(equalityColumns(columns, layout.rules.ignored));
+  const writer = await keyedWriter(config, destination, { ...layout, columns, key });
+  const own = rowConverter(layout.columns, columns);
+  const copyAt = namesOf(layout.columns).indexOf(ROW_KEY.at(-1) ?? "");
+  return {
+    ...writer,
+    keyless: true,
+    written: (row) => writer.written(own(row)),
+    wrote: (row) => writer.wrote(own(row)),
+    dropped: (row) => writer.dropped(own(row)),
+    spares: (row) => writer.spares(own(row)),
+    addressCanChange: false,
+    add(batch, before, after) {
+      const part: WriteBatch = { upserts: [], deletes: [] };
+      writer.add(part, after ? null : before && own(before), after && own(after));
+      const copy = (after ?? before)?.[copyAt] ?? null;
+      for (const row of part.upserts) batch.upserts.push([...row, copy]);
+      for (const row of part.deletes) batch.deletes.push([...row, copy]);
+    },
+  };
+}
+
+export function createWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
+  return (isRowKey(layout.key) ? keylessWriter : keyedWriter)(config, destination, layout);
 }

@@ -44,6 +44,7 @@ export {
 } from "./pipelines.js";
 export { mergeObstacles, type PruneMark, saveMark, stillValid } from "./prune/mark.js";
 export { type Blanked, blankSuperseded, type Sweep, supersededBy } from "./prune/versions.js";
+export { rowNumberer } from "./read/row-keys.js";
 export { shapeRead } from "./read/shape.js";
 export { type Earlier, readSource } from "./read/source.js";
 export { allowRemoval, changeRetention, pastRetention, pinSnapshot, purgeSnapshots } from "./retention.js";

@@ -47,6 +47,6 @@ export {
 } from "./json.js";
 export { describeKey, escapeKeyPart, keyColumnsOf, keyEncoder, keyFromInput, keyParts, keyToJson } from "./keys.js";
 export { MAX_BATCH_BYTES, MAX_COLUMNS, MAX_ROW_BYTES } from "./limits.js";
-export { isRowKey, ROW_KEY } from "./row-key.js";
+export { equalityColumns, isRowKey, ROW_KEY, ROW_KEY_COLUMNS, rowHasher } from "./row-key.js";
 export { isDate, isTime, isTimestamp, parseMoment, parseTime } from "./times.js";
 export { cellToJson, convertCell, fits, parseValue, rowConverter, rowToJson, typedRowConverter } from "./values.js";

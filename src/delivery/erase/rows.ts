@@ -28,7 +28,7 @@ export interface Search {
 
 /** A row is addressed by what it holds, whatever wrote it. Only a query that hides those columns needs the writer. */
 function deletesFor({ writer }: Target, { address, cells }: SeenRow): Row[] {
-  if (!address().includes(null)) return [address()];
+  if (!writer.keyless && !address().includes(null)) return [address()];
   const batch: WriteBatch = { upserts: [], deletes: [] };
   writer.add(batch, cells, null);
   return batch.deletes;
@@ -66,7 +66,7 @@ function searchOf(
     }
     return found;
   }
-  return { target, shape: { columns, key: target.shape.key, owned: false }, rows, find };
+  return { target, shape: { columns, key: target.shape.key, keyless: target.shape.keyless, owned: false }, rows, find };
 }
 
 /** The views of the destination that together have the rows of some erased keys. No two have the same row. */

@@ -40,7 +40,7 @@ interface Pair {
 }
 
 function pairsOf(read: WrittenForm, { writer, layout }: Target): Pair[] {
-  const key = layout.key.map(writer.writtenName);
+  const key = writer.keyless ? writer.key : layout.key.map(writer.writtenName);
   return writer.columns.flatMap((ours, from) => {
     const theirs = named(read.columns, ours.name);
     if (!theirs) return [];

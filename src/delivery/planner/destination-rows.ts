@@ -9,6 +9,7 @@ import {
   type TableRead,
   unpadded,
 } from "../../connectors/index.js";
+import { rowNumberer } from "../../history/index.js";
 import {
   type Cell,
   type Column,
@@ -16,6 +17,8 @@ import {
   keyColumnsOf,
   keyEncoder,
   namesOf,
+  ROW_KEY,
+  ROW_KEY_COLUMNS,
   type Row,
   rowConverter,
   type TypedRow,
@@ -114,6 +117,7 @@ export async function* seenRows(
 ): AsyncGenerator<SeenRow[]> {
   const { layout, writer } = target;
   const read = inWrittenForm(opened, writer.columns);
+  const numberer = writer.keyless ? rowNumberer(layout.columns, layout.rules.ignored) : undefined;
   try {
     const steps = config.transformers.destination;
     const transform = await compileTransform(steps, read.columns).catch((error: unknown) => {
@@ -125,7 +129,7 @@ export async function* seenRows(
         ? (find(name) ?? find(writer.writtenName(name)))
         : (find(writer.writtenName(name)) ?? find(name));
     const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
-    if (missing && read.columns.length > 0) {
+    if (missing && !numberer && read.columns.length > 0) {
       const advice = `Rename one of ${namesOf(transform.columns).slice(0, 20).map(quote).join(", ")} with destinationTransformers.`;
       throw new RowtrailError(
         "UNKNOWN_COLUMN",
@@ -139,8 +143,10 @@ export async function* seenRows(
     const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
     // Some transformers remember their rows, so a second look needs its own.
     const again = await compileTransform(steps, read.columns);
-    const keysOf = (theirRow: Row) => again.apply([theirRow]).map((row) => keyOf(asSource(row)));
+    const keysOf = (theirRow: Row) => (numberer ? [] : again.apply([theirRow]).map((row) => keyOf(asSource(row))));
+    const keyAt = ROW_KEY.map((name) => namesOf(layout.columns).indexOf(name));
     async function spellingOf(given: Row, nth: number): Promise<string | undefined> {
+      if (numberer) return undefined;
       const row = (await compileTransform(steps, read.columns)).apply([read.row(given)])[nth];
       return row && keyOf(asSource(row));
     }
@@ -150,18 +156,23 @@ export async function* seenRows(
       signal.throwIfAborted();
       const { columns, stored } = opened;
       const shown = stored ? batch.map((row) => row.slice(0, columns.length)) : batch;
-      const ownOf = (row: Row = []) =>
-        stored ? { columns: stored, cells: row.slice(columns.length) } : { columns, cells: row };
+      const ownColumns = numberer ? [...(stored ?? columns), ...ROW_KEY_COLUMNS] : (stored ?? columns);
+      function ownOf(row: Row = [], rowKey: Row | undefined): TypedRow {
+        const cells = stored ? row.slice(columns.length) : row;
+        return { columns: ownColumns, cells: rowKey ? [...cells, ...rowKey] : cells };
+      }
       yield (await restore(shown)).flatMap((theirRow, at) => {
         number++;
         try {
           return transform.apply([theirRow]).map((transformed, nth) => {
             const cells = asSource(transformed);
+            const rowKey = numberer?.keyOf(cells);
+            for (const [index, cell] of rowKey?.entries() ?? []) cells[keyAt[index] ?? 0] = cell;
             return {
               key: keyOf(cells),
               spelling: async () => (await spellingOf(batch[at] ?? [], nth)) ?? keyOf(cells),
               cells,
-              own: ownOf(batch[at]),
+              own: ownOf(batch[at], rowKey),
               marked,
               isWritten: (written: Row[]) => written.some((row) => differing(theirRow, row).length === 0),
               differing: (written: Row) => differing(theirRow, written),
@@ -176,6 +187,7 @@ export async function* seenRows(
       });
     }
   } finally {
+    numberer?.close();
     await opened.close();
   }
 }

@@ -13,7 +13,15 @@ import {
   rowEncoder,
   versionsByKey,
 } from "../../history/index.js";
-import { type Column, createHasher, namesOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
+import {
+  type Column,
+  createHasher,
+  namesOf,
+  ROW_KEY,
+  ROW_KEY_COLUMNS,
+  type TypedRow,
+  typedRowConverter,
+} from "../../rows/index.js";
 import type { RunContext } from "../../runs/index.js";
 import type { Db, Lease } from "../../store/index.js";
 import {
@@ -41,8 +49,15 @@ function ownLayout({ writer, neverUpdated }: Target, columns: readonly Column[])
   const spelt = (name: string) =>
     names.includes(name) ? name : (names.find((each) => each.toLowerCase() === name.toLowerCase()) ?? name);
   const key = writer.key.map(spelt);
-  const ignored = neverUpdated.map(spelt).filter((name) => !key.includes(name));
-  return { firstSnapshot: 0, columns: assignSlots(columns, []), key, rules: { trim: false, precision: null, ignored } };
+  const own = columns.filter(({ name }) => !ROW_KEY.includes(name));
+  // Without a key there are no updates.
+  const ignored = (writer.keyless ? namesOf(own) : neverUpdated.map(spelt)).filter((name) => !key.includes(name));
+  return {
+    firstSnapshot: 0,
+    columns: assignSlots(writer.keyless ? [...own, ...ROW_KEY_COLUMNS] : columns, []),
+    key: writer.keyless ? [...ROW_KEY] : key,
+    rules: { trim: false, precision: null, ignored },
+  };
 }
 
 /** Rows that didn't count as the pipeline's have a copy of their own, since a delivery can overwrite them too. */

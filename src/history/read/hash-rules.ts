@@ -14,6 +14,10 @@ function columnsNamedIn({ ignoreColumns, comparedColumns = [], hashing, gate }: 
   ];
 }
 
+export function ignoredColumns({ ignoreColumns, comparedColumns }: PipelineConfig, columns: readonly Column[]): string[] {
+  return namesOf(columns).filter((name) => ignoreColumns.includes(name) || comparedColumns?.includes(name) === false);
+}
+
 /**
  * The hashing rules for a snapshot's columns. A setting that names a column outside `known` is a typing mistake;
  * one that the source once had is not, since its disappearance is for the gate to judge.
@@ -29,9 +33,7 @@ export function rulesFor(
     for (const [setting, names] of columnsNamedIn(config))
       for (const name of names) columnIndex(distinct, name, setting);
   }
-  const { ignoreColumns, comparedColumns, hashing } = config;
-  const isIgnored = (name: string) =>
-    ignoreColumns.includes(name) || (comparedColumns && !comparedColumns.includes(name));
-  const ignored = namesOf(columns).filter((name) => isIgnored(name) && !key.includes(name));
+  const { hashing } = config;
+  const ignored = ignoredColumns(config, columns).filter((name) => !key.includes(name));
   return { trim: hashing.trim, precision: hashing.precision, ignored: ignored.sort() };
 }

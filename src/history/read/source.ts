@@ -1,10 +1,11 @@
 import { counted, RowtrailError } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import { openSource, type ReadFacts, type ReadOptions, type TableRead } from "../../connectors/index.js";
-import { type Column, MAX_COLUMNS } from "../../rows/index.js";
+import { type Column, isRowKey, MAX_COLUMNS } from "../../rows/index.js";
 import { assignSlots, type Layout, sameLayout } from "../layouts.js";
-import { rulesFor } from "./hash-rules.js";
+import { ignoredColumns, rulesFor } from "./hash-rules.js";
 import { chooseKey } from "./key.js";
+import { withRowKeys } from "./row-keys.js";
 import { shapeRead } from "./shape.js";
 
 /** What earlier runs know about a source. Nothing, before the first. */
@@ -77,12 +78,13 @@ export async function readSource(
   const dated = steps.length === 0 ? config.datedColumns : [];
   const source = await openSource(config.source).read({ ...options, declared, dated, previous: earlier.sourceColumns });
   const sourceColumns = source.columns.length > 0 ? source.columns : [...earlier.sourceColumns];
-  const read = await shapeRead(source, steps, options);
+  const shaped = await shapeRead(source, steps, options);
   try {
+    const read = isRowKey(options.key) ? withRowKeys(shaped, ignoredColumns(config, shaped.columns)) : shaped;
     const facts = () => source.facts?.() ?? {};
     return { read, sourceColumns, facts, layout: await layoutOf(config, read, earlier, how.signal) };
   } catch (error) {
-    await read.close();
+    await shaped.close();
     throw error;
   }
 }
