@@ -1,5 +1,5 @@
 import type { ZodType } from "zod";
-import { quote, within } from "../../base/index.js";
+import { quote, tableNameParts, within } from "../../base/index.js";
 import type { Endpoint } from "../../config/index.js";
 import type { Connector, Destination, WriteShape } from "../types.js";
 import { previewCascades } from "./cascades.js";

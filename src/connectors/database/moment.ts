@@ -1,10 +1,9 @@
 // Lends the few connections that share a snapshot to one read after another.
-import { counted, quote } from "../../base/index.js";
+import { counted, quote, tableNameParts } from "../../base/index.js";
 import type { TableId } from "../definitions.js";
 import type { Moment, MomentOptions } from "../types.js";
 import type { Table } from "./relations.js";
 import { DatabaseError, openSession } from "./sessions.js";
-import { tableNameParts } from "./settings.js";
 import { tableSource } from "./source.js";
 import type { Database, Frozen, Session, Viewer } from "./types.js";
 

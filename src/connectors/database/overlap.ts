@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { RowtrailError } from "../../base/index.js";
+import { RowtrailError, tableNameParts } from "../../base/index.js";
 import { parsedBatches } from "../batches.js";
 import { named } from "./columns.js";
 import { deriveQuery, existingTable } from "./read.js";

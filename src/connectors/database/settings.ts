@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { quote, RowtrailError } from "../../base/index.js";
 import { withoutTerminator } from "./query-text.js";
 
 export const filled = z.string().regex(/\S/, "Give a value, or leave the setting out");
@@ -91,24 +90,4 @@ export function tableSettings(config: unknown): TableSettings {
     throughPolicies: given.readThroughPolicies ?? false,
     softDelete: soft_delete && field && deleted ? { field, deleted: deleted.trim(), active } : undefined,
   };
-}
-
-export interface NamePart {
-  text: string;
-  quoted: boolean;
-}
-
-const NAME_PART = /\s*(?:"((?:[^"]|"")+)"|\[((?:[^\]]|\]\])+)\]|([^."[\s][^.]*?))\s*(\.(?=.)|$)/gsy;
-
-/** The parts of `orders`, `sales.orders`, `"Sales Data"."order"` or `[Sales Data].[order]`. */
-export function tableNameParts(name: string): NamePart[] {
-  const matches = [...name.matchAll(NAME_PART)];
-  if (matches.at(-1)?.[4] !== "" || matches.length > 3) {
-    const advice = 'Write table or schema.table, and put a part that holds a dot in "double quotes".';
-    throw new RowtrailError("BAD_CONFIG", `${quote(name)} isn't a table name. ${advice}`);
-  }
-  return matches.map(([, double, bracketed, bare]) => ({
-    text: bare ?? double?.replaceAll('""', '"') ?? bracketed?.replaceAll("]]", "]") ?? "",
-    quoted: bare === undefined,
-  }));
 }

@@ -1,4 +1,4 @@
-import { quote as quoted } from "../../base/index.js";
+import { quote as quoted, tableNameParts } from "../../base/index.js";
 import type { Row } from "../../rows/index.js";
 import { capacityOf } from "../database/capacity.js";
 import type { Field, SqlColumn, Table, TableColumn } from "../database/relations.js";

@@ -1,6 +1,5 @@
-import { quote as quoted } from "../../base/index.js";
+import { quote as quoted, tableNameParts } from "../../base/index.js";
 import { DatabaseError } from "../database/sessions.js";
-import { tableNameParts } from "../database/settings.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";
 

@@ -14,7 +14,10 @@ function columnsNamedIn({ ignoreColumns, comparedColumns = [], hashing, gate }: 
   ];
 }
 
-export function ignoredColumns({ ignoreColumns, comparedColumns }: PipelineConfig, columns: readonly Column[]): string[] {
+export function ignoredColumns(
+  { ignoreColumns, comparedColumns }: PipelineConfig,
+  columns: readonly Column[],
+): string[] {
   return namesOf(columns).filter((name) => ignoreColumns.includes(name) || comparedColumns?.includes(name) === false);
 }
 

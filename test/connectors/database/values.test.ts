@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { tableNameParts } from "../../../src/base/index.js";
 import { capacityOf } from "../../../src/connectors/database/capacity.js";
 import { fitter } from "../../../src/connectors/database/fit.js";
-import { tableNameParts } from "../../../src/connectors/database/settings.js";
 
 function written(system, native, type, cell) {
   const target = { native, capacity: capacityOf(system, native) };
