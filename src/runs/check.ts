@@ -1,10 +1,11 @@
-import { codeOf, quote, RowtrailError, within } from "../base/index.js";
+import { codeOf, quote, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { feeds, openDiffDestination, parsedBatches, rowPlace } from "../connectors/index.js";
+import { feeds, openDiffDestination } from "../connectors/index.js";
 import { changeRenderer, destinationOf, destinationRows, openTarget, refuseSharedRows } from "../delivery/index.js";
 import { type Earlier, findConfigured, type Layout, openHistory, readSource } from "../history/index.js";
-import { keyEncoder } from "../rows/index.js";
 import type { Db } from "../store/index.js";
+import { checkKeys } from "./check-key.js";
+import { parentsListedLater } from "./check-order.js";
 
 export interface Checked {
   /** Undefined while an earlier pipeline has yet to create it. `place` is what messages call it. */
@@ -17,16 +18,7 @@ export interface Checked {
 async function checkSource(config: PipelineConfig, earlier: Earlier, signal: AbortSignal) {
   const { read, layout } = await readSource(config, earlier, { signal });
   try {
-    const keyOf = keyEncoder(layout.columns, layout.key);
-    const { value: rows = [] } = await parsedBatches(read).next();
-    for (const [index, row] of rows.entries()) {
-      try {
-        keyOf(row);
-      } catch (error) {
-        throw within(rowPlace(read, index + 1), error);
-      }
-    }
-    return { place: read.place, layout };
+    return { source: { place: read.place, layout }, warnings: await checkKeys(read, layout) };
   } finally {
     await read.close();
   }
@@ -66,7 +58,7 @@ async function checkWithoutSource(
 }
 
 /**
- * Throws what would stop a run: connections, rights, keys, transformers and types. It reads the first rows only.
+ * Throws what would stop a run: connections, rights, keys, transformers and types.
  * `all` are the configuration's pipelines, in order.
  */
 export async function checkPipeline(
@@ -84,16 +76,18 @@ export async function checkPipeline(
   };
   await refuseSharedRows(config, signal);
   if (config.diff.destination) await openDiffDestination(config.diff.destination).check(signal);
-  let source: Checked["source"];
+  let read: Awaited<ReturnType<typeof checkSource>>;
   try {
-    source = await checkSource(config, earlier, signal);
+    read = await checkSource(config, earlier, signal);
   } catch (fault) {
     return checkWithoutSource(fault, config, all, signal);
   }
+  const { source, warnings } = read;
   await changeRenderer(config, source.layout);
-  if (!config.destination) return { source, destinationExists: undefined, warnings: [] };
+  if (!config.destination) return { source, destinationExists: undefined, warnings };
   const target = await openTarget(config, pipeline ?? { createdDestination: null }, source.layout, signal);
-  const warnings = await target.destination.check(target.shape, signal);
+  warnings.push(...(await target.destination.check(target.shape, signal)));
+  warnings.push(...(await parentsListedLater(config, all, signal)));
   for await (const _rows of target.exists ? destinationRows(config, target, signal) : []) break;
   return { source, destinationExists: target.exists, warnings };
 }

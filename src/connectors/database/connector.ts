@@ -14,7 +14,7 @@ import { existingTable, readTable } from "./read.js";
 import { respells } from "./respell.js";
 import { reusing } from "./reuse.js";
 import { withSession } from "./sessions.js";
-import { destinationSettings, diffSettings, type TableSettings, tableNameParts, tableSettings } from "./settings.js";
+import { destinationSettings, diffSettings, type TableSettings, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
 import type { Database } from "./types.js";
 import { inspectTable } from "./witness.js";

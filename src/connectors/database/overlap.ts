@@ -5,7 +5,7 @@ import { named } from "./columns.js";
 import { deriveQuery, existingTable } from "./read.js";
 import type { Relation, SqlColumn, Table } from "./relations.js";
 import { type OpenSession, openSession, withSession } from "./sessions.js";
-import { type TableSettings, tableNameParts } from "./settings.js";
+import type { TableSettings } from "./settings.js";
 import type { Database, Session } from "./types.js";
 
 export interface Claim {

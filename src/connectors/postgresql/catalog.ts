@@ -3,7 +3,6 @@ import type { Row } from "../../rows/index.js";
 import { capacityOf } from "../database/capacity.js";
 import type { Field, SqlColumn, Table, TableColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import { tableNameParts } from "../database/settings.js";
 import type { Right } from "../database/types.js";
 import type { TableId } from "../definitions.js";
 import type { Ask } from "./ask.js";

@@ -1,9 +1,8 @@
-import { codeOf, RowtrailError } from "../../base/index.js";
+import { codeOf, RowtrailError, tableNameParts } from "../../base/index.js";
 import { named } from "../database/columns.js";
 import type { Table } from "../database/relations.js";
 import { BROKEN, type Constraints, columnsOfRule, OUR_NAME, type Rule } from "../database/rules.js";
 import { causeOf } from "../database/sessions.js";
-import { tableNameParts } from "../database/settings.js";
 import type { Ask } from "./ask.js";
 import type { Client } from "./client.js";
 import { quote } from "./dialect.js";

@@ -1,8 +1,7 @@
-import { quote as quoted } from "../../base/index.js";
+import { quote as quoted, tableNameParts } from "../../base/index.js";
 import type { Capacity } from "../database/capacity.js";
 import type { SqlColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
-import { tableNameParts } from "../database/settings.js";
 import type { Dialect } from "../database/types.js";
 
 const MAX_NAME_BYTES = 63;
