@@ -58,7 +58,10 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   }
   const additions = columnsToAdd(dialect, table, shape, settings);
   const softDelete = additions.length === 0 ? settings.softDelete : undefined;
-  const target = targetOf(dialect, table, shape, { ...settings, softDelete });
+  // Without a key, rows are also told apart by the columns that are still to be added.
+  const key =
+    shape.keyless && additions.length > 0 ? shape.key.filter((name) => named(table.columns, name)) : shape.key;
+  const target = targetOf(dialect, table, { ...shape, key }, { ...settings, softDelete });
   const rights: Right[] = ["SELECT", "INSERT"];
   if (target.updated.length > 0 || settings.softDelete) rights.push("UPDATE");
   if (!settings.softDelete) rights.push("DELETE");
