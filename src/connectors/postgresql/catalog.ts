@@ -38,15 +38,14 @@ const COLUMNS = `
 
 // Children of INHERITS are tables of their own, unless they are partitions in the old style: a rule or trigger routes
 // the parent's inserts, or each child adds a CHECK and no column. 7 is BEFORE INSERT for each row.
-// The patterns are subqueries so that the planner doesn't try them on its statistics, which takes milliseconds.
 export const HAS_HEIRS = String.raw`c.relkind = 'r'
   AND EXISTS (SELECT FROM pg_inherits i WHERE i.inhparent = c.oid AND (
     EXISTS (SELECT FROM pg_attribute WHERE attrelid = i.inhrelid AND attnum > 0 AND NOT attisdropped AND attinhcount = 0)
     OR NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.inhrelid AND contype = 'c' AND coninhcount = 0)))
   AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3' AND is_instead)
   AND NOT EXISTS (SELECT FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid
-    WHERE g.tgrelid = c.oid AND g.tgtype & 7 = 7 AND (p.probin IS NOT NULL AND p.proname ~ (SELECT 'insert|partition')
-      OR p.prosrc ~* (SELECT 'return\s+null|insert\s+into')))`;
+    WHERE g.tgrelid = c.oid AND g.tgtype & 7 = 7 AND (p.probin IS NOT NULL AND p.proname ~ 'insert|partition'
+      OR p.prosrc ~* 'return\s+null|insert\s+into'))`;
 
 export interface Found extends TableId, Pick<Table, "hasTriggers" | "only"> {
   oid: string;
@@ -93,15 +92,18 @@ export async function describeTables<F extends Found>(ask: Ask, all: readonly F[
 export async function describeTable(ask: Ask, name: string): Promise<Table | null> {
   const [found] = await ask(
     `SELECT c.oid, n.nspname, c.relname,
-       EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND NOT g.tgisinternal), ${HAS_HEIRS}
+       EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND NOT g.tgisinternal), c.relhassubclass
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
      WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`,
     ...spellings(name),
   );
   if (!found) return null;
-  const [oid = "", schema = "", table = "", hasTriggers, hasHeirs] = found.map((cell) => cell ?? "");
+  const [oid = "", schema = "", table = "", hasTriggers, mayHaveHeirs] = found.map((cell) => cell ?? "");
   // Parsing takes the table's lock, so its columns stay as they are read here.
   await ask(`SELECT FROM ${quote(schema)}.${quote(table)} LIMIT 0`);
+  // Asked apart, since planning it takes longer than all the rest.
+  const [[hasHeirs] = []] =
+    mayHaveHeirs === "t" ? await ask(`SELECT ${HAS_HEIRS} FROM pg_class c WHERE c.oid = ${oid}`) : [];
   const facts = { oid, schema, name: table, hasTriggers: hasTriggers === "t", only: hasHeirs === "t" };
   return (await describeTables(ask, [facts]))[0]?.table ?? null;
 }

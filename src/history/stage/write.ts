@@ -1,4 +1,4 @@
-import { checkpoints, copyTuples, type Db, json, type Lease, type Transaction } from "../../store/index.js";
+import { type checkpoints, copyTuples, type Db, json, type Lease, type Transaction } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
 import { copyFingerprints, dropStaleFingerprints, type Fingerprints, forgetFingerprints } from "./fingerprints.js";
 import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
