@@ -16,9 +16,10 @@ export interface GroupTable {
   shape: WriteShape;
 }
 
+const tableOf = (destination: Partial<TableDestination> | undefined) => destination?.table;
+
 /** The tables' database, and each table with its settings. */
 function inOneDatabase<T extends { destination: Destination }>(tables: readonly T[]) {
-  const tableOf = (destination: Partial<TableDestination> | undefined) => destination?.table;
   const database = tableOf(tables[0]?.destination)?.database;
   const members = tables.map((each) => {
     const [table, { identity }] = [tableOf(each.destination), each.destination];
@@ -59,8 +60,7 @@ export async function cascadesOf(
     : tables.map(() => []);
 }
 
-/** The foreign keys among the tables: those that people made, and those that Rowtrail's own tables have or will get. */
-export async function linksAmong(tables: readonly GroupTable[], signal: AbortSignal): Promise<TableLink[]> {
+async function linksInOneDatabase(tables: readonly GroupTable[], signal: AbortSignal): Promise<TableLink[]> {
   const { database, members } = inOneDatabase(tables);
   if (!database) return [];
   const names = members.map(({ settings }) => settings.table);
@@ -92,4 +92,23 @@ export async function linksAmong(tables: readonly GroupTable[], signal: AbortSig
     const required = shape ? requiredColumns(shape) : [];
     return { ...link, optional: link.columns.some((name) => !required.includes(name)) };
   });
+}
+
+/**
+ * The foreign keys among the tables: those that people made, and those that Rowtrail's own tables have or will get.
+ * These may be any destinations, such as those of separate pipelines.
+ */
+export async function linksAmong(tables: readonly GroupTable[], signal: AbortSignal): Promise<TableLink[]> {
+  const addresses = tables.map(({ destination }) => tableOf(destination)?.database.address);
+  const links: TableLink[] = [];
+  for (const address of new Set(addresses.filter(Boolean))) {
+    const positions = [...addresses.keys()].filter((at) => addresses[at] === address);
+    const found = await linksInOneDatabase(
+      positions.flatMap((at) => tables[at] ?? []),
+      signal,
+    );
+    for (const link of found)
+      links.push({ ...link, child: positions[link.child] ?? 0, parent: positions[link.parent] ?? 0 });
+  }
+  return links;
 }

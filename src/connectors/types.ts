@@ -101,6 +101,7 @@ export interface WriteShape {
   /**
    * Rows that are equal in `key` may repeat, and each upsert and delete ends with one more cell: its number among them,
    * from 1. A delete takes one away if there are that many, and then an upsert adds one if there are fewer.
+   * The destination must neither mark rows nor write empty text as NULL.
    */
   keyless?: boolean;
   mirror?: Mirror;

@@ -66,6 +66,7 @@ async function writeTables(session: Session, dialect: Dialect, tables: Deliverin
     const work = works.get(at);
     if (!work) return;
     const counts = await stage(work, write, signal);
+    if (!work.mark) await follower.indexChildren(at, counts.deletes);
     if (!work.direct && counts.upserts + counts.deletes > 0) staged.push({ work, settings, write, counts });
   });
   const merged = staged.length > 0 ? await merge(session, staged, follower) : undefined;

@@ -10,6 +10,7 @@ import {
   indexableColumns,
   type Made,
   madeOf,
+  plainIndex,
   requiredColumns,
   type Wanted,
   wantedOf,
@@ -21,6 +22,9 @@ import { columnsOfRule, OUR_NAME, type Present } from "./rules.js";
 import type { Room } from "./staging.js";
 import type { Needs } from "./target.js";
 import type { Dialect, Session } from "./types.js";
+
+/** From here on, building an index costs less than the scans that it saves. */
+const [MANY_DELETES, MANY_ROWS] = [20, 5_000];
 
 const nameOf = ({ rule, id }: Constraint) => `rowtrail_${rule.kind}_${id}${randomBytes(2).toString("hex").slice(1)}`;
 
@@ -67,8 +71,12 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     if (!names[0]) return;
     const ids = await session.idsOf(names);
     for (const [at, each] of followed.entries()) each.id = ids[at];
-    const known = new Set(ids);
-    const found = await session.ourConstraints(names[0]);
+    await look(names[0]);
+  }
+
+  async function look(near: string): Promise<void> {
+    const known = new Set(followed.map(({ id }) => id));
+    const found = await session.ourConstraints(near);
     present = found.filter(({ table, parent }) => known.has(table) || (parent !== undefined && known.has(parent)));
   }
   const loaded = () => (loading ??= load());
@@ -110,10 +118,31 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     if (!error) column.nullable = nullable;
   }
 
+  function dropUnwanted(): Promise<void> {
+    const wanted = new Set(followed.flatMap((each) => each.wanted.constraints.map(({ id }) => `${each.id} ${id}`)));
+    return dropWithLinks(present.filter((each) => !wanted.has(`${each.table} ${idIn(each)}`)));
+  }
+
+  /** For each deleted parent, Postgres scans a child that has no index for it. This one lasts until `build`. */
+  async function indexChildren(at: number, deletes: number): Promise<void> {
+    if (dialect.system !== "postgresql" || deletes < MANY_DELETES) return;
+    for (const each of followed) {
+      for (const link of each.wanted.constraints.filter(({ parent }) => parent?.at === at)) {
+        const names = columnsOfRule(link.rule);
+        const serves = ({ rule }: Constraint) => rule.kind !== "link" && names.includes(columnsOfRule(rule)[0] ?? "");
+        if (isMissing(each, link) || each.wanted.constraints.some(serves)) continue;
+        const table = await tableOf(each);
+        if ((await session.run(`SELECT 1 FROM ${table.sql} OFFSET ${MANY_ROWS} LIMIT 1`)).length === 0) continue;
+        const index = constraintOf(plainIndex(names), "index");
+        await session.addConstraint(table, nameOf(index), index.rule);
+        await look(table.sql);
+      }
+    }
+  }
+
   async function dropOutdated(): Promise<void> {
     await loaded();
-    const wanted = new Set(followed.flatMap((each) => each.wanted.constraints.map(({ id }) => `${each.id} ${id}`)));
-    await dropWithLinks(present.filter((each) => !wanted.has(`${each.table} ${idIn(each)}`)));
+    await dropUnwanted();
     await inTurn(followed, async (each) => {
       const { made, shape, at } = each;
       if (made.digest === each.wanted.digest || created.has(at)) return;
@@ -184,7 +213,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
 
   /** Adds what is missing, and gives what became of each table. */
   async function build() {
-    await loaded();
+    await dropUnwanted();
     await inTurn(
       followed.filter(({ due }) => due),
       prepareColumns,
@@ -240,15 +269,20 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     };
   }
 
-  /** Drops the constraint of ours that an error names, if it names one. */
+  /** Drops the constraint of ours that an error names. A failed computation names none, and may be in any source's SQL. */
   async function giveWay(error: RowtrailError): Promise<boolean> {
     const name = OUR_NAME.exec(error.message)?.[0];
-    const blamed = present.filter((constraint) => constraint.name === name);
+    const computing = followed
+      .filter(({ due }) => due && !name && error.code === "VALUE_DOES_NOT_FIT")
+      .flatMap(({ wanted }) => wanted.constraints)
+      .filter(({ rule }) => rule.kind === "check" || ("native" in rule && rule.native))
+      .map(({ id }) => id);
+    const blamed = present.filter((each) => each.name === name || computing.includes(idIn(each) ?? ""));
     await dropWithLinks(blamed);
     return blamed.length > 0;
   }
 
-  return { needsOf, roomIn, dropOutdated, giveWay, build };
+  return { needsOf, roomIn, dropOutdated, indexChildren, giveWay, build };
 }
 
 export type Follower = ReturnType<typeof followSource>;

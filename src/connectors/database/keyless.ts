@@ -15,7 +15,7 @@ export interface Tally {
 }
 
 export async function openTally(work: Work, copy: Field): Promise<Tally> {
-  const { session, dialect, table, keys, mark } = work;
+  const { session, dialect, table, keys } = work;
   const [upserts, deletes, tally] = [
     work.temporary(UPSERTS),
     work.temporary(DELETES),
@@ -26,12 +26,11 @@ export async function openTally(work: Work, copy: Field): Promise<Tally> {
   const stored = (alias: string) => digestOf(({ column }) => `${alias}.${dialect.quote(column.name)}`);
   const staged = digestOf((field) => dialect.staged("s", field));
   const number = dialect.staged("s", copy);
-  const live = mark ? `NOT ${mark.isMarked("t")}` : "1 = 1";
   const isTallied = (digest: string, condition = "1 = 1") =>
     `EXISTS (SELECT 1 FROM ${tally} AS y WHERE y.digest = ${digest} AND ${condition})`;
   const isNew = work.created ? "1 = 1" : isTallied(staged, `${number} > y.kept`);
   const count = async (sql: string) => Number((await session.run(sql))[0]?.[0] ?? 0);
-  const touched = `FROM ${rowsOf(table)} AS t WHERE ${live} AND ${isTallied(stored("t"))}`;
+  const touched = `FROM ${rowsOf(table)} AS t WHERE ${isTallied(stored("t"))}`;
 
   async function assign(assignments: string, digests: string): Promise<void> {
     const counts = `(SELECT x.digest, COUNT(*) AS n FROM (${digests}) AS x GROUP BY x.digest) AS c`;
@@ -54,13 +53,11 @@ export async function openTally(work: Work, copy: Field): Promise<Tally> {
 
   function statements({ spared }: Fitting = {}): Statements {
     const usual = statementsFor(dialect, work);
-    const where = all([live, isTallied(stored("t"), "y.kept < y.had"), spared && `NOT (${spared})`]);
+    const where = all([isTallied(stored("t"), "y.kept < y.had"), spared && `NOT (${spared})`]);
     return {
       ...usual,
       conditions: { ...usual.conditions, isDoomed: isTallied(stored("t"), "y.kept = 0"), isUpserted: () => "(1 = 0)" },
-      delete: session.removeSurplus({ table, digest: stored("t"), tally, where, mark }),
-      respell: [],
-      revive: [],
+      delete: session.removeSurplus({ table, digest: stored("t"), tally, where }),
       insert: insertWhere(dialect, work, isNew),
     };
   }

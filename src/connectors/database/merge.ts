@@ -73,9 +73,14 @@ function withQueryHint(error: RowtrailError, parts: Part[]): RowtrailError {
   return error;
 }
 
-/** Writes, and writes again for as long as what stood in the way can be moved. `plain` parts have no interceptors. */
-async function writeAll(session: Session, write: () => Promise<void>, follower: Follower, plain: Part[]) {
-  const parking: string[] = [];
+/** Writes, and writes again for as long as what stood in the way can be moved. */
+async function writeAll(
+  session: Session,
+  write: () => Promise<void>,
+  follower: Follower,
+  park: () => Promise<string[]>,
+) {
+  let parking: string[] = [];
   let duplicate: RowtrailError | undefined;
   for (;;) {
     const error = await session.attempt(async () => {
@@ -88,7 +93,7 @@ async function writeAll(session: Session, write: () => Promise<void>, follower: 
     if (await follower.giveWay(error)) continue;
     if (duplicate || error.code !== "DUPLICATE_IN_DESTINATION") return duplicate ?? error;
     duplicate = error;
-    for (const part of plain) parking.push(...(await parkingOf(part)));
+    parking = await park();
     if (parking.length === 0) return error;
   }
 }
@@ -131,8 +136,14 @@ export async function merge(session: Session, tables: Staged[], follower: Follow
     endings.push({ settings, end });
   });
 
-  const plain = parts.filter((part) => !part.work.created && interceptors.get(part)?.length === 0);
-  const error = await writeAll(session, () => writeInOrder(parts, keys, apart), follower, plain);
+  async function park(): Promise<string[]> {
+    const statements = [];
+    for (const part of parts.filter((each) => !each.work.created && interceptors.get(each)?.length === 0)) {
+      statements.push(...(await parkingOf(part, apart.size > 0 || !part.work.dialect.atOnce)));
+    }
+    return statements;
+  }
+  const error = await writeAll(session, () => writeInOrder(parts, keys, apart), follower, park);
   if (error) throw withQueryHint(error, parts);
   await inTurn(endings, ({ end }) => end());
   return { witnesses, reached };

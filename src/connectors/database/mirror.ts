@@ -49,6 +49,11 @@ const sameSet = (a: string[], b: string[]) => a.length === b.length && a.every((
 
 export const constraintOf = (rule: Rule, label: string): Constraint => ({ rule, label, id: digestOf(rule) });
 
+export function plainIndex(names: string[]): Rule {
+  const columns = names.map((name) => ({ name, descending: false }));
+  return { kind: "index", columns, included: [], distinctNulls: [], oneNull: false, referenced: false };
+}
+
 /** The written names of some of the source's columns, if all are written. */
 function written({ mirror, columns }: WriteShape, names: string[]): string[] | undefined {
   const renamed = mirror?.renamed ?? {};
@@ -142,7 +147,10 @@ export function wantedOf(system: System, members: readonly Member[]): (Wanted | 
     );
     if (!target) continue;
     const parentTable = members[at]?.settings.table ?? "";
-    const rule: Rule = { kind: "link", columns: columns.map((name) => ({ name })), parentTable, parentColumns };
+    // SQL Server wants them in the order of the parent's index.
+    const referred = columnsOfRule(target.rule);
+    const referring = referred.map((column) => ({ name: columns[parentColumns.indexOf(column)] ?? "" }));
+    const rule: Rule = { kind: "link", columns: referring, parentTable, parentColumns: referred };
     own[child]?.constraints.push({
       ...constraintOf(rule, `foreign key ${quote(name)}`),
       parent: { at, id: target.id },

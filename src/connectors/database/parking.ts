@@ -32,7 +32,7 @@ async function spareValue({ work }: Part, field: Field, isLinked: boolean): Prom
 }
 
 /** The statements that free the unique values which upserts want. Triggers would see them, so the table has none. */
-export async function parkingOf(part: Part): Promise<string[]> {
+export async function parkingOf(part: Part, inSteps: boolean): Promise<string[]> {
   const { work } = part;
   const { session, dialect, table, fields, updated, mark } = work;
   if (part.counts.upserts === 0 || updated.length === 0 || part.scope) return [];
@@ -47,7 +47,7 @@ export async function parkingOf(part: Part): Promise<string[]> {
       if (value === undefined) continue;
       const wanted = among(fields).map((each) => `t.${dialect.quote(each.column.name)} = ${dialect.staged("o", each)}`);
       // In one statement, the deletes come first anyway.
-      const leaving = [isUpserted(changing.map(differs).join(" OR ")), ...(mark || dialect.atOnce ? [] : [isDoomed])];
+      const leaving = [isUpserted(changing.map(differs).join(" OR ")), ...(mark || !inSteps ? [] : [isDoomed])];
       const assignment = `${dialect.quote(field.column.name)} = ${value}`;
       const on = all([...wanted, `(${leaving.join(" OR ")})`]);
       statements.push(dialect.update(rowsOf(table), assignment, `${work.temporary(UPSERTS)} AS o`, on));

@@ -68,5 +68,4 @@ export interface Surplus {
   /** A temporary table with `digest`, and `kept` for how many stay. */
   tally: string;
   where: string;
-  mark: { column: TableColumn; deleted: string } | undefined;
 }

@@ -98,13 +98,10 @@ function fitRows(work: Work, owned: boolean, readBack: readonly string[], rows: 
 
 /** A key that its columns can't hold isn't in the table, so there is nothing to delete. */
 export function fitKeys(work: Work, owned: boolean, rows: Row[]): Row[] {
-  const { dialect, keys, copy, settings } = work;
+  const { dialect, keys, copy } = work;
   const options = { system: dialect.system, verbatim: owned, readBack: false };
   const fits = numbered(work, keys).map((field) => keyFitter(field.source, field.column, options));
-  function fit(cell: Cell, at: number) {
-    if (copy && (cell === null || (cell === "" && settings.emptyAsNull))) return null;
-    return cell === null ? undefined : fits[at]?.(cell);
-  }
+  const fit = (cell: Cell, at: number) => (cell !== null ? fits[at]?.(cell) : copy && null);
   return rows
     .map((row) => row.map(fit))
     .filter((cells): cells is Row => cells.every((cell) => cell === null || typeof cell === "string"));

@@ -93,7 +93,6 @@ export interface Session extends Reading, Loader, References, Constraints {
   advanceSequences(table: Table, inserted: Field[]): Promise<void>;
   /** A digest of a row's values, which is the same for equal rows only: 1.0 equals 1.00, and NULL equals NULL. */
   digest(cells: { column: SqlColumn; value: string }[]): string;
-  /** Deletes the surplus rows, or with a mark sets that. */
   removeSurplus(surplus: Surplus): string;
   /** Inserts a row of text unless its first column's value is there already. */
   insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;

@@ -91,8 +91,8 @@ export function constraints(client: Client): Constraints {
         .filter(({ name }) => OUR_NAME.exec(name)?.[0] === name),
     async addConstraint(table, name, rule, parent) {
       const error = await attempt(ask, async () => void (await ask(statementFor(table, name, rule, parent))));
-      // The server's details hold values of rows.
-      return error && (error.cause && codeOf(error.cause)?.startsWith("23") ? BROKEN : causeOf(error.cause));
+      // What the server says of a row may hold its values.
+      return error && (/^2[23]/.test(codeOf(error.cause) ?? "") ? BROKEN : causeOf(error.cause ?? error));
     },
     async dropPrimaryKey(table) {
       const primary = "SELECT conname FROM pg_constraint WHERE conrelid = $1::text::regclass AND contype = 'p'";

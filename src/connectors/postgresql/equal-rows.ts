@@ -1,7 +1,7 @@
 import type { SqlColumn, Surplus } from "../database/relations.js";
 import { rowsOf } from "../database/sql.js";
 import type { Session } from "../database/types.js";
-import { dialect, quote } from "./dialect.js";
+import { dialect } from "./dialect.js";
 
 function comparable({ capacity, native }: SqlColumn, value: string): string {
   if (capacity.type === "decimal" && native !== "money") return `trim_scale(${value})`;
@@ -15,13 +15,10 @@ function comparable({ capacity, native }: SqlColumn, value: string): string {
 export const digest: Session["digest"] = (cells) =>
   `sha256(textsend(ROW(${cells.map(({ column, value }) => comparable(column, value)).join(", ")})::text))`;
 
-export function removeSurplus({ table, digest: digested, tally, where, mark }: Surplus): string {
+export function removeSurplus({ table, digest: digested, tally, where }: Surplus): string {
   const rows = rowsOf(table);
   const numbered = `SELECT t.tableoid AS part, t.ctid AS place, ${digested} AS digest,
     row_number() OVER (PARTITION BY ${digested}) AS n FROM ${rows} AS t WHERE ${where}`;
   const surplus = `(${numbered}) AS x JOIN ${tally} AS y ON y.digest = x.digest AND x.n > y.kept`;
-  const same = "t.tableoid = x.part AND t.ctid = x.place";
-  return mark
-    ? dialect.update(rows, `${quote(mark.column.name)} = ${mark.deleted}`, surplus, same)
-    : dialect.delete(rows, surplus, same);
+  return dialect.delete(rows, surplus, "t.tableoid = x.part AND t.ctid = x.place");
 }

@@ -6,7 +6,8 @@ import { FAMILY } from "./references.js";
 
 // Attaching a partition, adding a column with a default, and renaming a label all change rows without writing them.
 const FACTS = `${FAMILY},
-  columns AS (SELECT attrelid, attnum, attname, atttypid, atttypmod FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped)
+  columns AS NOT MATERIALIZED (
+    SELECT attrelid, attnum, attname, atttypid, atttypmod FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped)
   SELECT extract(epoch FROM pg_postmaster_start_time()),
     (SELECT bool_and(relkind IN ('r', 'p') AND NOT relrowsecurity) FROM pg_class JOIN family USING (oid)),
     $1::text::regclass::oid,

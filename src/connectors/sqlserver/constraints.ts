@@ -53,6 +53,8 @@ function indexAddition(table: Table, name: string, rule: Extract<Rule, { kind: "
   const isSized = ({ capacity }: TableColumn) => ["text", "json", "binary"].includes(capacity.type);
   const unbounded = columns.find((column) => isSized(column) && column.capacity.length === undefined);
   if (unbounded) return `SQL Server can't index the column ${quoted(unbounded.name)}, which is ${unbounded.native}`;
+  const names = [...columnsOfRule(rule), ...(rule.kind === "key" ? [] : rule.included)];
+  if (new Set(names).size < names.length) return "it has a column twice";
   const list = listOf(columns);
   // A filter keeps NULLs from colliding, but no foreign key can refer to a filtered index.
   const optional = rule.kind === "unique" && !rule.referenced ? columnsIn(table, rule.distinctNulls) : [];
@@ -90,6 +92,10 @@ function additionOf(table: Table, name: string, rule: Rule, parent = table): Add
     ({ native, collation }, at) => native !== referred[at]?.native || collation !== referred[at]?.collation,
   );
   if (unlike) return `the column ${quoted(unlike.name)} differs in type or collation from the one that it refers to`;
+  // It takes such a key, and then fails every insert.
+  if (columns.some(({ babelfish, collation }) => babelfish && /bin2/i.test(collation ?? ""))) {
+    return "Babelfish can't check a foreign key on text that tells case apart";
+  }
   const same = all(columns.map((each, at) => `p.${quote(referred[at]?.name ?? "")} = t.${quote(each.name)}`));
   const filled = all(columns.map((each) => `t.${quote(each.name)} IS NOT NULL`));
   return {

@@ -11,18 +11,21 @@ describe.each([
   [POSTGRES, POSTGRES, "created"],
   [POSTGRES, POSTGRES, ""],
   [POSTGRES, POSTGRES, "ON DELETE CASCADE"],
+  [POSTGRES, POSTGRES, "ON DELETE CASCADE", "with a rule"],
   [POSTGRES, MSSQL, "created"],
   [POSTGRES, MSSQL, ""],
   [MSSQL, POSTGRES, "created"],
-])("a shop", (source, destination, tables) => {
+])("a shop", (source, destination, tables, ruled = "") => {
   const owned = tables === "created";
-  const title = `from ${source.title} into ${owned ? "new tables" : `the user's tables ${tables}`} of ${destination.title}`;
+  const title = `from ${source.title} into ${owned ? "new tables" : `the user's tables ${tables} ${ruled}`} of ${destination.title}`;
   describe.skipIf(!source.available || !destination.available)(title, () => {
     const [from, to] = [suiteDatabase(source), suiteDatabase(destination)];
 
     test("stays an exact copy through random changes, also when a delivery is repeated", async () => {
       await from.run(shopSchema());
       if (!owned) await to.run(shopSchema(tables));
+      // Such a table can't be written in one statement with the others.
+      if (ruled) await to.run("CREATE RULE told AS ON INSERT TO store DO ALSO NOTIFY stores");
       const schema = owned ? "copy" : undefined;
       const [group, writer] = [testGroup(from, to, { schema, owned }), shopWriter(from.run, SEED)];
       await writer.fill();

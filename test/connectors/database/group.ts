@@ -3,9 +3,9 @@ import { cascadesOf, deliverTables, lagsBehind, linksAmong } from "../../../src/
 import { batchesOf, readOptions, rowsOf, signal } from "./harness.js";
 
 /** What a group run would do, with a plain diff in memory: `sync` delivers what `from` has changed to `to`. */
-export function testGroup(from, to, { schema, owned = true, config = {} } = {}) {
+export function testGroup(from, to, { schema, owned: owns = true, config = {} } = {}) {
   const states = new Map();
-  const group = { cascades: [], only: undefined, withheld: () => false };
+  const group = { cascades: [], only: undefined, withheld: () => false, alter: (row) => row };
 
   /** A table's rows by their address. Without a key, that is all cells and the row's number among its equals. */
   function addressed(rows, { columns, key, keyless }) {
@@ -22,14 +22,12 @@ export function testGroup(from, to, { schema, owned = true, config = {} } = {}) 
 
   async function plan(moment, definition) {
     const { name } = definition;
+    const owned = typeof owns === "function" ? owns(name) : owns;
     const read = await moment.source({ table: name }).read(readOptions);
     const { rows: before = new Map(), made = null, witness = null, columns } = states.get(name) ?? {};
     const key = definition.key ?? read.columns.map((column) => column.name);
     const shape = { columns: read.columns, key, keyless: !definition.key, owned, mirror: { definition, made } };
-    const rows = addressed(
-      (await rowsOf(read)).filter((row) => !group.withheld(name, row)),
-      shape,
-    );
+    const rows = addressed((await rowsOf(read)).filter((row) => !group.withheld(name, row)).map(group.alter), shape);
     const upserts = [...rows].filter(([address, row]) => JSON.stringify(before.get(address)) !== JSON.stringify(row));
     const sameKey = states.get(name)?.key?.join() === key.join();
     const batch = {
@@ -97,7 +95,8 @@ export function testGroup(from, to, { schema, owned = true, config = {} } = {}) 
         const witness = twice ? (await destination.inspect(null, signal)).witness : results[at].witness;
         states.set(name, { rows, made, witness, destination, key: shape.key, columns: shape.columns.length });
       }
-      return results.flatMap(({ warnings }) => warnings);
+      // What only Babelfish can't do would make tests differ between it and SQL Server.
+      return results.flatMap(({ warnings }) => warnings).filter((warning) => !warning.includes("Babelfish"));
     },
     /** The tables for which the deliveries' witness isn't what an inspection finds. */
     async doubted(names = [...states.keys()]) {
