@@ -1,7 +1,3 @@
 import { defineConfig } from "drizzle-kit";
 
-export default defineConfig({
-  dialect: "postgresql",
-  schema: ["pipelines", "history", "plans", "erasures", "copies"].map((name) => `./src/store/tables/${name}.ts`),
-  out: "./migrations",
-});
+export default defineConfig({ dialect: "postgresql", schema: "./src/*/tables.ts", out: "./migrations" });

@@ -1,3 +1,4 @@
+export { createContext } from "./context.js";
 export { cursorNumber, EVENT_LIST, writeCursor } from "./cursors.js";
 export { printedSchema } from "./schema/index.js";
 export { startServer } from "./server.js";

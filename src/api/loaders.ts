@@ -1,8 +1,8 @@
 import DataLoader from "dataloader";
-import { documentsOfRuns, outcomesOf, shownGroups } from "../delivery/index.js";
+import { decisionsById, decisionsOfRuns, documentsOfRuns, outcomesOf, shownGroups } from "../delivery/index.js";
 import { type History, listPipelines, openHistory, type Pipeline, snapshotsByNumber } from "../history/index.js";
 import { type Run, readHolds, runsById } from "../runs/index.js";
-import { type Db, decisionsById, decisionsOfRuns } from "../store/index.js";
+import type { Db } from "../store/index.js";
 
 /** Reads all the keys that are asked for in one tick together. */
 function batched<Key, Item>(read: (keys: readonly Key[]) => Promise<Item[]>, keysOf: (item: Item) => (Key | null)[]) {
@@ -88,7 +88,7 @@ export function createLoaders(db: Db) {
       (ids: readonly string[]) => documentsOfRuns(db, ids),
       ({ runId }) => [runId],
     ).all,
-    holds: remembered(byId, (pipeline: Pipeline) => readHolds(db, pipeline)),
+    holds: remembered(byId, (pipeline: Pick<Pipeline, "id">) => readHolds(db, pipeline)),
     plan: remembered(byId, (run: Run) => shownGroups(db, run)),
   };
 }

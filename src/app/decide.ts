@@ -1,5 +1,6 @@
+import type { Decision } from "../delivery/index.js";
 import { openHistory } from "../history/index.js";
-import { type Decision, decide, type Run, type WorkOptions } from "../runs/index.js";
+import { decide, type Run, type WorkOptions } from "../runs/index.js";
 import { type Asker, requirePermission } from "./access.js";
 import { encodeSelection, type GivenSelection } from "./keys.js";
 import { storedRun } from "./names.js";

@@ -3,7 +3,7 @@ export { decideRun } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";
 export { configuredPipeline, type KnownPipeline, storedPipeline, storedRun } from "./names.js";
-export { shownComment, shownError, shownLabel, shownWarnings } from "./notes.js";
+export { shownComment, shownError, shownLabel } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
 export { restoreSnapshot } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";

@@ -1,7 +1,5 @@
 // Error texts, comments, labels and reasons for erasing are free text, which may quote a row.
 import { redact } from "../base/index.js";
-import { documentWarnings } from "../delivery/index.js";
-import { destinationWarnings, erasureWarnings } from "../runs/index.js";
 import { type Asker, may } from "./access.js";
 
 export function shownComment({ viewer }: Asker, comment: string | null): string | null {
@@ -16,13 +14,4 @@ export function shownLabel({ viewer }: Asker, label: string | null): string | nu
 /** A monitor still learns that there was an error. */
 export function shownError({ viewer }: Asker, error: string): string {
   return may(viewer, "READ_ROWS") ? redact(error) : "The text may quote a row, so the role monitor doesn't see it.";
-}
-
-/** What was amiss although a run went on. Only a diff document's warning has an error text in it. */
-export async function shownWarnings(asker: Asker, runId: string): Promise<string[]> {
-  return [
-    ...(await destinationWarnings(asker.db, runId)),
-    ...(await erasureWarnings(asker.db, runId)),
-    ...(await documentWarnings(asker.db, runId)).map((warning) => shownError(asker, warning)),
-  ];
 }

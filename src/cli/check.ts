@@ -1,6 +1,7 @@
 import { counted, quote, redact, visible } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { type Checked, checkPipeline, concealed, pipelineError } from "../runs/index.js";
+import { concealed } from "../history/index.js";
+import { type Checked, checkPipeline, pipelineError } from "../runs/index.js";
 import { type Db, openExistingStore } from "../store/index.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
 import type { CommonOptions } from "./options.js";

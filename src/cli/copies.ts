@@ -1,7 +1,7 @@
 import { storedPipeline } from "../app/index.js";
 import { figure, RowtrailError, visible } from "../base/index.js";
 import { type CountedCopy, findCopy, keptRowJson, keptRows, listCopies } from "../delivery/index.js";
-import { keysetBatches } from "../history/index.js";
+import { keysetBatches } from "../store/index.js";
 import { batchSizeOf, type ListOptions, linesOf, printNewest } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { jsonText, stream } from "./output.js";

@@ -3,11 +3,11 @@
 import { decideRun, storedRun } from "../app/index.js";
 import { codeOf, quote, RowtrailError } from "../base/index.js";
 import { pipelineNamed } from "../config/index.js";
-import { shownGroups } from "../delivery/index.js";
+import { type Decision, decisionsOfRuns, shownGroups } from "../delivery/index.js";
 import { openHistory, type Pipeline } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
-import { type Decision, pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
-import { type Db, decisionsOfRuns } from "../store/index.js";
+import { pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
+import type { Db } from "../store/index.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
 import { type SelectionOptions, selection } from "./filters.js";
 import { nextCommand } from "./next-command.js";
@@ -67,7 +67,8 @@ function giveVerdict(verdict: Decision["verdict"], id: string, options: DecideOp
     // An earlier failure of the run is no failure of a rejection, which delivers nothing.
     const shown = verdict === "REJECTED" ? { ...owner, error: null } : owner;
     const status = await reportRun(store.sql, pipeline.name, shown, options);
-    if (run.restoredSnapshot !== null && owner.status !== "HELD") await print(...pausedLines(pipeline, options));
+    if (run.restoredSnapshot !== null && owner.status !== "HELD")
+      await print(...(await pausedLines(store.sql, pipeline, options)));
     return verdict === "REJECTED" && status === EXIT.failed ? EXIT.done : status;
   });
 }

@@ -1,6 +1,6 @@
 import { encodeKey, storedPipeline } from "../app/index.js";
 import { quote, visible } from "../base/index.js";
-import { type Outcome, outcomesOf } from "../delivery/index.js";
+import { type DecisionEvent, decisionsById, type Outcome, outcomesOf, readDestination } from "../delivery/index.js";
 import {
   type History,
   idsBetween,
@@ -13,7 +13,6 @@ import {
   snapshotsByNumber,
 } from "../history/index.js";
 import { changeToJson } from "../rows/index.js";
-import { type DecisionEvent, decisionsById } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
 import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
@@ -87,7 +86,8 @@ function entryLines(
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
   return withProjectToRead(options, async (project) => {
     const pipeline = await storedPipeline(project, name);
-    const delivers = pipeline.config?.gated ?? pipeline.destinationIdentity !== null;
+    const delivers =
+      pipeline.config?.gated ?? (await readDestination(project.store.sql, pipeline.id)).identity !== null;
     const log = await openHistory(project.store.sql, pipeline.id);
     const filter = {
       ...changeFilter(log, options),

@@ -43,6 +43,7 @@ const load = {
   verify: async () => (await import("./verify.js")).verify,
   erase: async () => (await import("./erase.js")).erase,
   readmit: async () => (await import("./readmit.js")).readmit,
+  storeRebuild: async () => (await import("./store.js")).storeRebuild,
   storeExport: async () => (await import("./store.js")).storeExport,
   storeImport: async () => (await import("./store.js")).storeImport,
 };
@@ -126,8 +127,8 @@ command("unpin <pipeline>", "leave a snapshot to retention again", load.unpin).a
   snapshotNumber,
 );
 command("verify [pipeline]", "check that the log wasn't altered", load.verify).option(
-  "--head <pipeline=hash>",
-  "a head that was kept from earlier (repeatable); the name is optional",
+  "--head <head>",
+  "[PIPELINE=]HASH from earlier, or a file from verify --json (repeatable)",
   // A hash belongs to one pipeline's chain, so it is found without the name, also after a renaming.
   (text, earlier?: string[]) => repeated(text.slice(text.lastIndexOf("=") + 1), earlier),
 );
@@ -138,10 +139,11 @@ command("erase <pipeline>", "remove a row from the store and the destination", l
   .option("--dry-run", "show what would be removed, and change nothing")
   .option("-y, --yes", "don't ask on a terminal");
 command("readmit <pipeline>", "let an erased key be synced again", load.readmit).argument("<key>", KEY_FORMS);
-const store = program.command("store").description("back up the log, or move it to another store");
+const store = program.command("store").description("back up, move or rebuild the store");
 store.addOption(configOption()).enablePositionalOptions();
 declare(store, "export <file>", "write the whole log to a file", load.storeExport);
 declare(store, "import <file>", "fill an empty store from a file", load.storeImport);
+declare(store, "rebuild", "make everything that follows from the log anew", load.storeRebuild);
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;

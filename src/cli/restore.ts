@@ -22,7 +22,7 @@ export function restore(
       throw codeOf(error) === "NOT_SYNCED" ? error : pipelineError(config, error);
     });
     const status = await reportRun(store.sql, name, run, options);
-    await print(...pausedLines(await readPipeline(store.sql, run.pipelineId), options));
+    await print(...(await pausedLines(store.sql, await readPipeline(store.sql, run.pipelineId), options)));
     return status;
   });
 }

@@ -1,18 +1,22 @@
 import { encodeSelection, storedPipeline } from "../app/index.js";
 import { counted, visible } from "../base/index.js";
 import {
+  type Baseline,
+  decisionsOfRuns,
   type PlanGroup,
   type PlannedChange,
   plannedChanges,
+  readBaseline,
   type Selection,
   selectGroups,
+  shownCascades,
   shownGroups,
 } from "../delivery/index.js";
 import { cascadeHold, RISKS } from "../gate/index.js";
-import { type History, openHistory, type Pipeline } from "../history/index.js";
+import { type History, openHistory } from "../history/index.js";
 import { changeToJson, sumChanges, totalChanges } from "../rows/index.js";
-import { type Holds, type Run, readHolds, readRun, shownCascades } from "../runs/index.js";
-import { type Db, decisionsOfRuns } from "../store/index.js";
+import { type Holds, type Run, readHolds, readRun } from "../runs/index.js";
+import type { Db } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import { type SelectionOptions, selection, selectionWords } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
@@ -96,7 +100,7 @@ function nextLines(run: Run, selected: boolean, options: ReviewOptions): string[
 }
 
 /** An inferred type stays from one run to the next, so correcting the source doesn't bring the earlier one back. */
-function retypedLines({ approvedColumns, plannedColumns }: Pipeline, run: Run): string[] {
+function retypedLines({ approvedColumns, plannedColumns }: Baseline, run: Run): string[] {
   const declarations = run.columnHolds.flatMap(({ column }) => {
     const [was, now] = [approvedColumns, plannedColumns].map((all) => all?.find(({ name }) => name === column));
     return was && now?.inferred && now.type !== was.type ? [`${JSON.stringify(column)}: ${was.type}`] : [];
@@ -117,7 +121,7 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const { sql } = project.store;
     const pipeline = await storedPipeline(project, name);
     const holds = await readHolds(sql, pipeline);
-    const withholder = holds.withheld > 0 && pipeline.gatedRun ? await readRun(sql, pipeline.gatedRun) : undefined;
+    const withholder = holds.withheld > 0 && holds.gatedRun ? await readRun(sql, holds.gatedRun) : undefined;
     const [run, state] = options.withheld ? [withholder, "WITHHELD"] : [holds.heldRun, "HELD"];
     const groups = (run ? await shownGroups(sql, run) : []).filter((group) => group.state === state && group.count > 0);
     const history = await openHistory(sql, pipeline.id);
@@ -146,6 +150,9 @@ export function review(name: string, options: ReviewOptions): Promise<void> {
     const total = only?.keys || only?.column ? undefined : totalChanges(sumChanges(selectGroups(groups, only ?? {})));
     const shown = await printList(changes, { ...options, total }, (change) => plannedLines(change, said, options));
     await print(...(only && shown === 0 ? ["None of them matches."] : nextLines(run, only !== undefined, options)));
-    await print(...(options.withheld ? [] : retypedLines(pipeline, run)), ...withheldLines(name, holds, options));
+    await print(
+      ...(options.withheld ? [] : retypedLines(await readBaseline(sql, pipeline.id), run)),
+      ...withheldLines(name, holds, options),
+    );
   });
 }

@@ -2,7 +2,7 @@
 
 import { counted, figure, quote, visible } from "../base/index.js";
 import type { Pipeline } from "../history/index.js";
-import { type Run, reportOn } from "../runs/index.js";
+import { isPaused, type Run, reportOn } from "../runs/index.js";
 import type { Db } from "../store/index.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError, warn } from "./exit.js";
 import { nextCommand } from "./next-command.js";
@@ -42,8 +42,8 @@ export async function reportRun(db: Db, pipeline: string, run: Run, options: Com
 }
 
 /** A restore pauses the schedule, and deciding it resumes nothing. */
-export function pausedLines({ name, paused }: Pipeline, options: CommonOptions): string[] {
-  if (!paused || options.json) return [];
+export async function pausedLines(db: Db, { id, name }: Pipeline, options: CommonOptions): Promise<string[]> {
+  if (options.json || !(await isPaused(db, id))) return [];
   return [`The schedule is paused. Once the source is right, resume it with: ${nextCommand(options, "resume", name)}`];
 }
 

@@ -1,7 +1,7 @@
 import { storedPipeline } from "../app/index.js";
 import { visible } from "../base/index.js";
-import { keysetBatches } from "../history/index.js";
 import { listRuns, type Run, type RunStatus } from "../runs/index.js";
+import { keysetBatches } from "../store/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
 import { withProjectToRead } from "./project.js";
 import { describeStats, describeStatus } from "./summaries.js";

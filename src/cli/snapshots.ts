@@ -1,6 +1,7 @@
 import { storedPipeline } from "../app/index.js";
 import { figure, visible } from "../base/index.js";
-import { keysetBatches, retainedSnapshots, type Snapshot } from "../history/index.js";
+import { retainedSnapshots, type Snapshot } from "../history/index.js";
+import { keysetBatches } from "../store/index.js";
 import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
 import { withProjectToRead } from "./project.js";
 import { describeStats } from "./summaries.js";

@@ -1,8 +1,9 @@
+import { rebuildStore } from "../audit/index.js";
 import { counted, visible } from "../base/index.js";
 import { exportStore, importStore } from "../store/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { openConfig, type Project, unusedStore, withStore } from "./project.js";
+import { openConfig, type Project, unusedStore, withProjectToRead, withStore } from "./project.js";
 import { stopSignal } from "./signals.js";
 
 /** Two stores that deliver to one destination each miss what the other wrote. */
@@ -35,3 +36,12 @@ function transfer(move: typeof exportStore, words: { doing: string; done: string
 
 export const storeExport = transfer(exportStore, { doing: "exporting", done: "Exported", preposition: "to" });
 export const storeImport = transfer(importStore, { doing: "importing", done: "Imported", preposition: "from" });
+
+export function storeRebuild(options: CommonOptions): Promise<void> {
+  return withProjectToRead(options, async ({ store }) => {
+    showStatus("rebuilding…");
+    const rebuilt = await rebuildStore(store, stopSignal());
+    if (options.json) return printJson(rebuilt);
+    return print(`Rebuilt ${counted(rebuilt.pipelines, "pipeline")} from ${counted(rebuilt.events, "event")}.`);
+  });
+}

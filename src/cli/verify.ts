@@ -1,13 +1,13 @@
 import { storedPipeline } from "../app/index.js";
-import { type Verified, verify as verifyStore } from "../audit/index.js";
+import { readHeads, type Verified, verify as verifyStore } from "../audit/index.js";
 import { counted, visible } from "../base/index.js";
 import { EXIT, type ExitStatus } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { withProjectToRead } from "./project.js";
-import { colours } from "./text.js";
+import { colours, time } from "./text.js";
 
-function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Verified): string[] {
+function linesOf({ pipeline, head, events, snapshots, versions, erasures, upgradedAt }: Verified): string[] {
   const counts = [
     counted(events, "event"),
     counted(snapshots, "snapshot"),
@@ -17,6 +17,9 @@ function linesOf({ pipeline, head, events, snapshots, versions, erasures }: Veri
   return [
     `${visible(pipeline)}: ${colours.green("intact")} (${counts.join(", ")})`,
     ...(head ? [`  head ${head}`] : []),
+    ...(upgradedAt
+      ? [`  decisions are covered from ${time(new Date(upgradedAt))}; earlier ones as that upgrade found them`]
+      : []),
   ];
 }
 
@@ -24,7 +27,7 @@ export function verify(name: string | undefined, options: CommonOptions & { head
   return withProjectToRead(options, async (project) => {
     const result = await verifyStore(project.store, {
       pipeline: name === undefined ? undefined : (await storedPipeline(project, name)).name,
-      heads: options.head,
+      heads: (await Promise.all((options.head ?? []).map(readHeads))).flat(),
       onPipeline: (pipeline) => showStatus(`${visible(pipeline)}: verifying…`),
     });
     const lines = [

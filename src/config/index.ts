@@ -1,4 +1,5 @@
 export { isCredentialName } from "./credentials.js";
+export { readConfigText } from "./file.js";
 export { configJsonSchema } from "./json-schema.js";
 export { loadConfig } from "./load.js";
 export { configOf, pipelineNamed } from "./lookup.js";

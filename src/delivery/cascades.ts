@@ -1,13 +1,13 @@
 // A delivery changes only what its plan showed, or what a person approved beyond that. Whatever else goes is copied.
 
 import { RowtrailError } from "../base/index.js";
-import type { Cascade, Write } from "../connectors/index.js";
+import { type Cascade, named, type Write } from "../connectors/index.js";
 import { cascadeHold, coveredBy, type SideEffect } from "../gate/index.js";
-import { type History, isErased, layoutAt, readErasedKeys, readPipeline } from "../history/index.js";
+import { type ErasedKeys, type History, isErased, layoutAt, readErasedKeys, readPipeline } from "../history/index.js";
 import { type JsonObject, keyColumnsOf, keyFromInput, stringifyJson } from "../rows/index.js";
-import type { RunContext } from "../runs/index.js";
-import { decisionsById, explainStoreError } from "../store/index.js";
-import { type CopyWriter, startCopy } from "./copies.js";
+import { explainStoreError, type Lease } from "../store/index.js";
+import { type CopyWriter, startCopy } from "./copies/write.js";
+import { decisionsById } from "./decisions.js";
 import type { Delivery } from "./deliveries.js";
 import type { PlanGroup } from "./plans/groups.js";
 import type { Target } from "./target.js";
@@ -18,7 +18,7 @@ const unintended = (cascades: readonly Cascade[]): SideEffect[] =>
 
 /** What delivering these groups of a draft plan would do to rows that the plan doesn't show. */
 export async function foreseeCascades(
-  { signal }: RunContext,
+  signal: AbortSignal,
   history: History,
   target: Target,
   groups: readonly PlanGroup[],
@@ -44,8 +44,8 @@ function keyReader(history: History, { layout, writer }: Target): (row: JsonObje
   const { columns, key } = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
   const keyColumns = keyColumnsOf(columns, key);
   return (row) => {
-    const cellNamed = (name: string) =>
-      Object.entries(row).find(([each]) => each.toLowerCase() === name.toLowerCase())?.[1];
+    const cells = Object.entries(row).map(([name, cell]) => ({ name, cell }));
+    const cellNamed = (name: string) => named(cells, name)?.cell;
     try {
       return keyFromInput(
         keyColumns,
@@ -59,7 +59,7 @@ function keyReader(history: History, { layout, writer }: Target): (row: JsonObje
 }
 
 export function cascadeHandlers(
-  { store, config, lease }: RunContext,
+  lease: Lease,
   history: History,
   target: Target,
   delivery: Delivery,
@@ -67,10 +67,11 @@ export function cascadeHandlers(
 ): Pick<Write, "allowCascades" | "keepCascaded"> {
   const copies = new Map<string, CopyWriter>();
   const keyOf = keyReader(history, target);
+  let erasedKeys: ErasedKeys | undefined;
   async function allow(cascades: Cascade[]): Promise<void> {
     const ids = groups.flatMap(({ byPerson, decisionId }) => (byPerson && decisionId) || []);
-    const approved = (await decisionsById(store.sql, ids)).flatMap(({ data }) => data.cascades ?? []);
-    const unguarded = config.gate.mode === "off" && !groups.some(({ restore }) => restore);
+    const approved = (await decisionsById(lease.db, ids)).flatMap(({ data }) => data.cascades ?? []);
+    const unguarded = target.config.gate.mode === "off" && !groups.some(({ restore }) => restore);
     if (!unguarded && !coveredBy(approved, unintended(cascades))) throw new CascadesRefused(unintended(cascades));
   }
   async function keep({ table, action, own }: Cascade, rows: JsonObject[]): Promise<void> {
@@ -78,7 +79,6 @@ export function cascadeHandlers(
     const copy =
       copies.get(name) ??
       (await startCopy(lease, {
-        runId: delivery.runId,
         cause: action === "deleted" ? "DELETED" : "CHANGED",
         place: table,
         destination: target.destination.identity,
@@ -86,7 +86,8 @@ export function cascadeHandlers(
         deliveryId: delivery.id,
       }));
     copies.set(name, copy);
-    const erased = await readErasedKeys(store.sql, await readPipeline(store.sql, lease.pipelineId));
+    erasedKeys ??= await readErasedKeys(lease.db, await readPipeline(lease.db, lease.pipelineId));
+    const erased = erasedKeys;
     const kept = rows.map((row) => ({ key: own ? keyOf(row) : null, data: stringifyJson(row) }));
     await copy.add(kept.filter(({ key }) => key === null || !isErased(erased, key)));
   }

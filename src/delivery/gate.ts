@@ -8,19 +8,22 @@ import {
   type SideEffect,
   type SourceMarks,
 } from "../gate/index.js";
-import { lockPipeline, type Pipeline } from "../history/index.js";
-import { sumChanges } from "../rows/index.js";
-import { type Run, type RunContext, readHolds, readRun } from "../runs/index.js";
-import { appendEvents, type Db, type NewEvent } from "../store/index.js";
+import type { Pipeline } from "../history/index.js";
+import type { Db, Lease, NewEvent, Transaction } from "../store/index.js";
+import { baselineChange, readBaseline } from "./baseline.js";
 import { foreseeCascades } from "./cascades.js";
-import { commitFound } from "./copies.js";
-import { lastOwnDiff, NOWHERE } from "./deliveries.js";
-import { readGateMemory, saveGateMemory } from "./gate-memory.js";
-import { recordGating } from "./gating.js";
-import { plan as makePlan, type Plan, type Planning } from "./planner/plan.js";
+import { keepCopies } from "./copies/write.js";
+import { distinctReasons, gateDecided } from "./decisions.js";
+import { lastOwnDiff } from "./deliveries.js";
+import { NOWHERE, readDestination, saveWitness } from "./destination-state.js";
+import { type Baseline, deliveryEvent, NO_PLAN } from "./events.js";
+import { makePlan, type Plan, type Planning } from "./planner/plan.js";
 import { countRespelt } from "./planner/respelt.js";
-import { commitDraft } from "./plans/drafts.js";
-import { countIn, openGroups, type PlanGroup, planStats } from "./plans/groups.js";
+import { finishDraft } from "./plans/drafts.js";
+import { findPlan, openGroups, type PlanGroup, planStats } from "./plans/groups.js";
+import { holdEnded } from "./plans/parts.js";
+import type { PlanState } from "./tables.js";
+import type { Target } from "./target.js";
 
 export interface GateInput extends Omit<Planning, "marks"> {
   snapshot: { number: number; rowCount: number; filled: readonly number[]; sourceMarks: SourceMarks };
@@ -41,37 +44,36 @@ export interface Gated {
   gateOrder: number;
   cascades: SideEffect[];
   memory: GateMemory;
+  baseline: Baseline;
+  /** The columns whose holds have ended by themselves. */
+  freedColumns: string[];
 }
 
 /** Whether a pipeline's changes pass the gate. Taking its settings away releases nothing that is still open. */
 export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline): Promise<boolean> {
-  if (config.gated || pipeline.destinationIdentity !== NOWHERE) return config.gated;
-  const passed = Math.max(pipeline.plannedSnapshot, await lastOwnDiff(db, pipeline.id));
+  if (config.gated) return true;
+  const { identity, plannedSnapshot, gatedRun } = await readDestination(db, pipeline.id);
+  if (identity !== NOWHERE) return false;
+  const passed = Math.max(plannedSnapshot, await lastOwnDiff(db, pipeline.id));
   if (passed < pipeline.sealedSnapshot || (await openGroups(db, pipeline.id)).length > 0) return true;
-  return (await readHolds(db, pipeline)).heldRun !== undefined;
+  return ((await findPlan(db, gatedRun))?.columnHolds.length ?? 0) > 0;
 }
 
-const MOST_REASONS = 20;
-
-export function distinctReasons(reasons: readonly string[]): string[] {
-  return [...new Set(reasons)].slice(0, MOST_REASONS);
-}
-
-function approvalReasons({ config }: RunContext, groups: readonly PlanGroup[]): string[] {
+function approvalReasons({ config }: Target, groups: readonly PlanGroup[]): string[] {
   const byRules = groups.filter(({ state, rule, byPerson }) => state === "APPROVED" && !byPerson && rule !== null);
   const general = config.gate.mode === "off" ? "The gate is off" : "No limit or guard holds the plan";
   return distinctReasons([general, ...byRules.flatMap(({ reasons }) => reasons)]);
 }
 
 /** Plans the newest snapshot as a draft, and says what the policy makes of that. */
-export async function judge(context: RunContext, input: GateInput): Promise<Gated> {
-  const { history, pipeline, target, snapshot } = input;
-  const memory = await readGateMemory(context.store.sql, pipeline.id);
-  const plan = await makePlan(context, { ...input, marks: { was: memory.source, is: snapshot.sourceMarks } });
+export async function judge(lease: Lease, input: GateInput): Promise<Gated> {
+  const { history, pipeline, known, target, snapshot } = input;
+  const baseline = await readBaseline(lease.db, pipeline.id);
+  const plan = await makePlan(lease, { ...input, marks: { was: baseline.source, is: snapshot.sourceMarks } });
   const tallies = [...plan.draft.groups, ...plan.carried];
-  const undecided = context.config.gate.mode === "off" ? [] : tallies.filter(({ byPerson }) => !byPerson);
-  const cascades = await foreseeCascades(context, history, target, undecided);
-  const earlier = pipeline.gatedRun ? await readRun(context.store.sql, pipeline.gatedRun) : undefined;
+  const undecided = target.config.gate.mode === "off" ? [] : tallies.filter(({ byPerson }) => !byPerson);
+  const cascades = await foreseeCascades(lease.signal, history, target, undecided);
+  const earlier = await findPlan(lease.db, known.gatedRun);
   const earlierColumnHolds = earlier?.columnHolds ?? [];
   const columns = target.layout.columns.map(({ name, type, inferred = false, slot }) => ({
     name,
@@ -80,12 +82,12 @@ export async function judge(context: RunContext, input: GateInput): Promise<Gate
     filled: snapshot.filled[slot] ?? 0,
     rows: snapshot.rowCount,
   }));
-  const verdict = judgePlan(context.config.gate, {
+  const verdict = judgePlan(target.config.gate, {
     tallies,
     sourceRows: snapshot.rowCount,
     destinationRows: plan.destinationRows,
     columns,
-    approvedColumns: pipeline.approvedColumns ?? [],
+    approvedColumns: baseline.approvedColumns ?? [],
     earlierColumnHolds,
     ignoredColumns: target.rules.ignored,
     signs: plan.signs,
@@ -93,7 +95,7 @@ export async function judge(context: RunContext, input: GateInput): Promise<Gate
     adopting: plan.adopting,
     respelt: await countRespelt(history, undecided),
     cascades,
-    memory,
+    memory: baseline,
     now: Date.now(),
   });
   // What was already held keeps the reasons that it was first held for.
@@ -111,65 +113,69 @@ export async function judge(context: RunContext, input: GateInput): Promise<Gate
     held,
     reasons: held
       ? distinctReasons([...verdict.reasons, ...heldAlone.flatMap(({ reasons }) => reasons)])
-      : approvalReasons(context, groups),
+      : approvalReasons(target, groups),
     newHold: held && (!wasHolding || newCause || !verdict.columnHolds.every(heldBefore)),
     columnHolds: verdict.columnHolds.map((hold) => ({
       ...hold,
       since: heldBefore(hold)?.since ?? new Date().toISOString(),
     })),
     columns,
-    approvedColumns: verdict.trusted ? columns : pipeline.approvedColumns,
+    approvedColumns: verdict.trusted ? columns : baseline.approvedColumns,
     gateOrder: (earlier?.gateOrder ?? 0) + 1,
     cascades,
     memory: verdict.memory,
+    baseline,
+    freedColumns: earlierColumnHolds
+      .map(({ column }) => column)
+      .filter((name) => !verdict.columnHolds.some(({ column }) => column === name)),
   };
 }
 
-/** Plans the newest snapshot, lets the policy decide, and makes that plan the run's in one transaction. */
-export async function gate(context: RunContext, run: Run, input: GateInput): Promise<void> {
-  const gated = await judge(context, input);
-  const { plan, gateOrder, columnHolds, columns, approvedColumns } = gated;
+/** The events that make a judged plan the run's. Needs the pipeline's lock. */
+export async function planMade(tx: Transaction, runId: string, input: GateInput, gated: Gated): Promise<NewEvent[]> {
+  const { pipeline, target, snapshot } = input;
+  const { plan, gateOrder, columnHolds, baseline, memory, columns, approvedColumns } = gated;
+  const about = { pipelineId: pipeline.id, runId };
   const decisionIds = { APPROVED: randomUUID(), HELD: randomUUID() };
   const groups = gated.groups.map((group) => ({
     ...group,
     gateOrder: group.gateOrder ?? gateOrder,
     decisionId: group.decisionId ?? (group.state === "HELD" ? decisionIds.HELD : decisionIds.APPROVED),
   }));
-  const decided = (verdict: "APPROVED" | "HELD", reasons: string[], newHold?: boolean): NewEvent => {
-    const stats = sumChanges(groups.filter(({ state, byPerson }) => state === verdict && !byPerson));
-    const cascades = verdict === "HELD" && gated.cascades.length > 0 ? gated.cascades : undefined;
-    const data = { verdict, decidedBy: null, reasons, stats, newHold, cascades };
-    return { type: "GateDecided", runId: run.id, subject: decisionIds[verdict], data };
-  };
-  const decisions = [
-    ...(countIn(
-      groups.filter(({ byPerson }) => !byPerson),
-      "APPROVED",
-    ) > 0
-      ? [decided("APPROVED", approvalReasons(context, groups))]
-      : []),
-    ...(gated.held ? [decided("HELD", gated.reasons, gated.newHold)] : []),
-  ];
-  const { target, snapshot } = input;
-  const { witness, difference: sign, destinationRows: rows } = plan;
-  const destination = { identity: target.destination.identity, recipe: target.recipe, rows, witness };
-  const changed: NewEvent[] = sign === undefined ? [] : [{ type: "DestinationChanged", runId: run.id, data: { sign } }];
-  context.signal.throwIfAborted();
-  await context.lease.write(async (tx) => {
-    const pipeline = await lockPipeline(tx, run.pipelineId);
-    await commitDraft(tx, run, plan.draft, groups);
-    for (const id of plan.found) await commitFound(tx, run, id);
-    await saveGateMemory(tx, run.pipelineId, gated.memory);
-    const superseding = await recordGating(tx, pipeline, {
-      runId: run.id,
+  const byPolicy = (wanted: PlanState) =>
+    groups.filter(({ state, byPerson, count }) => state === wanted && !byPerson && count > 0);
+  const decided = (
+    verdict: "APPROVED" | "HELD",
+    data: Pick<Gated, "reasons"> & Partial<Pick<Gated, "newHold" | "cascades">>,
+  ) =>
+    gateDecided({ ...about, subject: decisionIds[verdict] }, byPolicy(verdict), { verdict, decidedBy: null, ...data });
+  const { draft, open, difference: sign } = plan;
+  const formed = await finishDraft(tx, about, draft, { judged: groups.slice(0, draft.groups.length), open });
+  const lapsed = open.map((group) => ({ ...group, count: draft.lapsed.get(group.id) ?? 0 }));
+  await saveWitness(tx, pipeline.id, plan.witness, target.basis);
+  return [
+    ...(sign === undefined ? [] : [deliveryEvent("DestinationChanged", about, { sign })]),
+    ...(await keepCopies(tx, about, plan.found)),
+    ...formed.events,
+    ...holdEnded(about, "NO_DIFFERENCE", lapsed, gated.freedColumns),
+    deliveryEvent("PlanMade", about, {
+      ...NO_PLAN,
       gateOrder,
-      snapshot: snapshot.number,
-      stats: planStats(groups),
       columnHolds,
-      columns,
-      approvedColumns,
-      destination,
-    });
-    await appendEvents(tx, run.pipelineId, [...changed, ...superseding, ...decisions]);
-  });
+      stats: planStats(groups),
+      groups: formed.groups,
+      carried: plan.carried.filter(({ count }) => count > 0).map(({ id }) => id),
+      lastEntry: draft.lastEntry,
+      destination: {
+        plannedSnapshot: snapshot.number,
+        identity: target.destination.identity,
+        rows: plan.destinationRows,
+      },
+    }),
+    ...baselineChange(about, baseline, { ...memory, plannedColumns: columns, approvedColumns }),
+    ...(byPolicy("APPROVED").length > 0 ? [decided("APPROVED", { reasons: approvalReasons(target, groups) })] : []),
+    ...(gated.held
+      ? [decided("HELD", { reasons: gated.reasons, newHold: gated.newHold, cascades: gated.cascades })]
+      : []),
+  ];
 }

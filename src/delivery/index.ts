@@ -1,18 +1,28 @@
+export { readBaseline } from "./baseline.js";
 export { foreseeCascades } from "./cascades.js";
 export {
-  type CopyCause,
+  type Copy,
   type CountedCopy,
-  commitFound,
   findCopy,
   type KeptRow,
   keptRowJson,
   keptRows,
   listCopies,
-  pruneCopies,
-} from "./copies.js";
-export { acceptColumns, approvesRestoredKeys, decideGroups, holdAgain, recountRun } from "./decisions.js";
-export { deliver, replayIntent } from "./deliver.js";
-export { type Delivery, forgetDestination, hasOwnDiff, NOWHERE, openIntent, recordOwnDiff } from "./deliveries.js";
+} from "./copies/read.js";
+export { keepCopies, keptKey, keptLine, pruneCopies } from "./copies/write.js";
+export { type Decision, decideChanges, nothingToDecide } from "./decide.js";
+export {
+  decisionsById,
+  decisionsOfRuns,
+  distinctReasons,
+  gateDecided,
+  heldAgain,
+  recentDecisions,
+  shownCascades,
+} from "./decisions.js";
+export { deliver, dueGroups, replayIntent } from "./deliver.js";
+export { hasDelivered, openIntent, ownDiff } from "./deliveries.js";
+export { forgetDestination, NOWHERE, readDestination, UNKNOWN_DESTINATION } from "./destination-state.js";
 export {
   changeRenderer,
   DOCUMENT_VERSION,
@@ -20,43 +30,46 @@ export {
   renderDocument,
   writeDocuments,
 } from "./documents/render.js";
-export {
-  type DocumentPart,
-  documentsOfRuns,
-  documentWarnings,
-  MAX_DOCUMENT_BYTES,
-  MAX_DOCUMENT_CHANGES,
-  pendingDocuments,
-  rowOverhead,
-  type StoredDocument,
-} from "./documents/stored.js";
-export { copiesOf } from "./erase/copies.js";
+export { documentsOfRuns, documentWarnings, pendingDocuments, type StoredDocument } from "./documents/stored.js";
 export { deleteDueErasures, deleteErased, refuseUnintended } from "./erase/delete.js";
-export { deleteEntries, emptiedRuns, uncountRow } from "./erase/plans.js";
+export { countPlansOf, erasePlansOf } from "./erase/plans.js";
 export { batchOf, openSearches, type Wanted } from "./erase/rows.js";
 export { rememberSpelling } from "./erase/spelling.js";
-export { distinctReasons, gate, isGated, judge } from "./gate.js";
-export { readGateMemory, saveGateMemory } from "./gate-memory.js";
-export { recordRestore } from "./gating.js";
+export {
+  type Baseline,
+  DELIVERY_PROJECTIONS,
+  type DecisionEvent,
+  type DeliveryEvents,
+  deliveryEvent,
+  evolveDelivery,
+  type GateVerdict,
+  NO_PLAN,
+  type RecordedSelection,
+} from "./events.js";
+export { isGated, judge, planMade } from "./gate.js";
 export { refuseSharedRows } from "./neighbours.js";
 export { type Outcome, outcomesOf } from "./outcomes.js";
 export { destinationRows } from "./planner/destination-rows.js";
 export { foundLayout, requireFound } from "./planner/found.js";
 export { draftAgainst, isAdopting } from "./planner/from-destination.js";
 export { countChangedColumns, countSelected } from "./plans/counts.js";
-export { commitDraft, createDraft, type Draft, discardDraft } from "./plans/drafts.js";
+export { type DigestedEntry, entryLine, seenText } from "./plans/digests.js";
+export { createDraft, type Draft, discardDraft, finishDraft } from "./plans/drafts.js";
 export { layoutOfGroup, type PlannedChange, plannedChanges } from "./plans/entries.js";
 export {
   countIn,
   groupsOfRun,
+  holdsAnything,
   openGroups,
   type PlanGroup,
-  type PlanState,
+  type PlannedRun,
   planStats,
   type Selection,
   selectGroups,
   shownGroups,
 } from "./plans/groups.js";
-export { deleteExpiredEntries, expiredGroups, type Horizon } from "./plans/prune.js";
+export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
+export { refuseRestoredKeys } from "./restored.js";
+export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

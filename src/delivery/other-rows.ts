@@ -1,7 +1,8 @@
-import { bySize, findSnapshot, type History, readPipeline, rowsInOrder } from "../history/index.js";
+import { findSnapshot, type History, rowsInOrder } from "../history/index.js";
 import { namesOf, type Row, type TypedRow, typedRowConverter } from "../rows/index.js";
-import { explainStoreError } from "../store/index.js";
+import { bySize, explainStoreError } from "../store/index.js";
 import type { Delivery } from "./deliveries.js";
+import { readDestination } from "./destination-state.js";
 import { loadEntryRows, planEntries } from "./plans/entries.js";
 import { openGroups, type PlanGroup } from "./plans/groups.js";
 import type { Target } from "./target.js";
@@ -24,7 +25,7 @@ export async function* otherAddresses(
     const restoring = groups.some(({ restore }) => restore);
     const open = restoring ? [] : await openGroups(db, pipelineId);
     const waiting = open.filter(({ id }) => !groups.some((group) => group.id === id));
-    const number = restoring ? delivery.snapshot : (await readPipeline(db, pipelineId)).plannedSnapshot;
+    const number = restoring ? delivery.snapshot : (await readDestination(db, pipelineId)).plannedSnapshot;
     const snapshot = await findSnapshot(db, pipelineId, { number });
     for await (const rows of snapshot ? rowsInOrder(history, snapshot) : []) {
       const planned = new Set<string>();

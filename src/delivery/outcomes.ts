@@ -1,5 +1,5 @@
 import type { Db } from "../store/index.js";
-import type { PlanState } from "./plans/groups.js";
+import type { PlanState } from "./tables.js";
 
 export interface Outcome {
   /** The row event's id. */
@@ -25,7 +25,7 @@ export async function outcomesOf(db: Db, pipelineId: number, eventIds: readonly 
       from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = any(${eventIds}::int8[]) offset 0) v,
     lateral (
       select g.* from rowtrail.plan_entries e, lateral (select * from rowtrail.plan_groups g where g.id = e.group_id offset 0) g
-      where e.pipeline_id = ${pipelineId} and e.key = v.key and g.run_id is not null and not g.restore
+      where e.pipeline_id = ${pipelineId} and e.key = v.key and g.ended_at is null and not g.restore
         and g.snapshot >= v.snapshot and g.snapshot < coalesce(v.next_snapshot, 2147483647)
       order by e.id limit 1) g`;
 }

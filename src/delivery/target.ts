@@ -3,17 +3,18 @@ import { Readable } from "node:stream";
 import { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import { type Destination, named, openDestination, type WriteShape } from "../connectors/index.js";
-import type { Layout, Pipeline } from "../history/index.js";
+import type { Layout } from "../history/index.js";
 import { type HashRules, namesOf, stringifyJson } from "../rows/index.js";
-import type { Run } from "../runs/index.js";
-import { NOT_CREATED, NOWHERE } from "./deliveries.js";
+import { type DestinationState, NOT_CREATED, NOWHERE } from "./destination-state.js";
+import type { PlannedRun } from "./plans/groups.js";
 import { createWriter, type Writer } from "./writer.js";
 
-/** Starts the recipe of a table whose children's rows are left out. */
+/** Starts the basis of a table whose children's rows are left out. */
 const WITHOUT_HEIRS = "only ";
 
 /** The destination, as a plan for one snapshot sees it. */
 export interface Target {
+  config: PipelineConfig;
   destination: Destination;
   /** Its name in the configuration. */
   name: string;
@@ -34,7 +35,7 @@ export interface Target {
   /** The snapshot's rules, which also ignore the columns that no update writes. */
   rules: HashRules;
   /** A digest of everything that our belief about the destination's rows rests on. */
-  recipe: string;
+  basis: string;
 }
 
 export function destinationOf({ destination }: PipelineConfig): Destination {
@@ -56,7 +57,7 @@ export function withSettings(config: PipelineConfig, settings: object): Pipeline
 }
 
 /** A query may hide marked rows. As in a delivery, they are ours if no other row of the table can have their address. */
-export async function markedBeyondQuery(config: PipelineConfig, { shape }: Target, signal: AbortSignal) {
+export async function markedBeyondQuery({ config, shape }: Target, signal: AbortSignal) {
   const table = destinationOf(withSettings(config, { query: undefined }));
   const { primaryKey } = (await table.describe(signal)) ?? {};
   const unique = config.transformers.destination.length === 0 && primaryKey?.every((name) => shape.key.includes(name));
@@ -80,15 +81,19 @@ export function outletOf(config: PipelineConfig): Destination {
 }
 
 /** Whether the rows of the table's children are left out now, and earlier runs may have taken them for ours. */
-export function mayLoseHeirs({ recipe }: Target, { destinationRecipe, destinationWitness }: Pipeline): boolean {
-  if (!recipe.startsWith(WITHOUT_HEIRS)) return false;
-  // A restore forgets the recipe, and 1.0.0 kept no witness.
-  return destinationRecipe === null ? destinationWitness === null : !destinationRecipe.startsWith(WITHOUT_HEIRS);
+export function mayLoseHeirs({ basis }: Target, known: DestinationState): boolean {
+  if (!basis.startsWith(WITHOUT_HEIRS)) return false;
+  // A restore forgets the basis, and 1.0.0 kept no witness.
+  return known.basis === null ? known.witness === null : !known.basis.startsWith(WITHOUT_HEIRS);
 }
 
 /** A plan is only for the destination that it was made for. */
-export function requirePlannedDestination(config: PipelineConfig | undefined, pipeline: Pipeline, run: Run): void {
-  const plannedFor = run.restoredSnapshot === null ? pipeline.destinationIdentity : pipeline.restoreIdentity;
+export function requirePlannedDestination(
+  config: PipelineConfig | undefined,
+  known: DestinationState,
+  run: PlannedRun,
+): void {
+  const plannedFor = run.restoredSnapshot === null ? known.identity : run.restoreIdentity;
   if (config && outletOf(config).identity === plannedFor) return;
   throw new RowtrailError(
     "DESTINATION_CHANGED",
@@ -98,7 +103,7 @@ export function requirePlannedDestination(config: PipelineConfig | undefined, pi
 
 export async function openTarget(
   config: PipelineConfig,
-  pipeline: Pick<Pipeline, "createdDestination">,
+  { created }: Pick<DestinationState, "created">,
   layout: Layout,
   signal: AbortSignal,
 ): Promise<Target> {
@@ -117,12 +122,13 @@ export async function openTarget(
   };
   const { source: _source, diff: _diff, ...writeSide } = transformers;
   const columns = layout.columns.map(({ name, type }) => `${type} ${name}`).sort();
-  const owned = described === null || pipeline.createdDestination === destination.identity;
+  const owned = described === null || created === destination.identity;
   const where = destination.identity + (destination.readBasis ?? "");
-  const basis = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
+  const settings = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
   const respelled = (described?.respelled ?? []).map((name) => ({ name }));
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   return {
+    config,
     destination,
     name: config.destination?.name ?? NOWHERE,
     layout,
@@ -140,8 +146,8 @@ export async function openTarget(
     neverUpdated,
     respellsKey: layout.key.some((name) => named(respelled, writer.writtenName(name) ?? name)),
     rules,
-    recipe:
+    basis:
       (described === null ? NOT_CREATED : described.withoutHeirs ? WITHOUT_HEIRS : "") +
-      hash("sha256", stringifyJson(basis)),
+      hash("sha256", stringifyJson(settings)),
   };
 }

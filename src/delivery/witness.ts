@@ -1,8 +1,6 @@
 import type { Inspection, Witness, Write } from "../connectors/index.js";
-import type { Pipeline } from "../history/index.js";
-import type { RunContext } from "../runs/index.js";
-import { explainStoreError } from "../store/index.js";
-import { NOT_CREATED } from "./deliveries.js";
+import { explainStoreError, type Lease } from "../store/index.js";
+import { type DestinationState, NOT_CREATED } from "./destination-state.js";
 import type { Target } from "./target.js";
 
 /** It vouches for nothing any more, and still carries what its connector has learnt about the table. */
@@ -17,11 +15,10 @@ export function vouches(witness: Witness | null): boolean {
 /** The destination's witness, and what shows that it may not be as the pipeline last read or wrote it. */
 export async function inspect(
   { destination, exists }: Target,
-  { destinationWitness: known, destinationRecipe }: Pipeline,
+  { witness: known, basis }: DestinationState,
   signal: AbortSignal,
 ): Promise<Omit<Inspection, "witness"> & { witness: Witness | null }> {
-  if (!exists)
-    return { witness: null, difference: destinationRecipe?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
+  if (!exists) return { witness: null, difference: basis?.startsWith(NOT_CREATED) ? undefined : "it is gone" };
   const inspection = await destination.inspect?.(known, signal);
   if (!inspection) return { witness: null, difference: "it has no witness" };
   return known?.doubted
@@ -31,10 +28,11 @@ export async function inspect(
 
 /** Delivers for as long as the lease holds, and gives the witness to keep. */
 export async function deliverWitnessed(
-  { config, lease, signal }: Pick<RunContext, "config" | "lease" | "signal">,
-  { destination }: Target,
+  lease: Lease,
+  { config, destination }: Target,
   delivery: Omit<Write, "lock" | "confirm" | "signal">,
 ): Promise<Witness | null> {
+  const { signal } = lease;
   const given = delivery.witness;
   const result = await destination.deliver({
     ...delivery,

@@ -1,8 +1,8 @@
 import { ahead, within } from "../base/index.js";
 import type { WriteBatch } from "../connectors/index.js";
-import { bySize, type History } from "../history/index.js";
+import type { History } from "../history/index.js";
 import { describeKey, keyParts, typedRowConverter } from "../rows/index.js";
-import { explainStoreError } from "../store/index.js";
+import { bySize, explainStoreError } from "../store/index.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
 import type { Target } from "./target.js";

@@ -1,7 +1,7 @@
 import { IdSet } from "../base/index.js";
-import type { chunks, Db } from "../store/index.js";
+import { type Db, keysetBatches } from "../store/index.js";
 import { decodeManifest, eachRun } from "./manifests.js";
-import { keysetBatches } from "./pages.js";
+import type { chunks } from "./tables.js";
 
 export type Chunk = typeof chunks.$inferSelect;
 

@@ -7,13 +7,12 @@ import {
   noChanges,
   STAT_OF,
 } from "../rows/index.js";
-import { only } from "../store/index.js";
+import { bySize, keysetBatches, only } from "../store/index.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
-import { keysetBatches } from "./pages.js";
 import { pairWeigher, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
 import type { Snapshot } from "./snapshots.js";
-import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+import { loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
 
 /** Two snapshots in either order. Only the versions between them are ever read. */
 export interface Comparison {

@@ -1,10 +1,6 @@
-import { createHash, hash } from "node:crypto";
+import { createHash, hash, randomUUID } from "node:crypto";
 import type { ChangeStats } from "../rows/index.js";
 import type { Layout } from "./layouts.js";
-
-// Every formula here is part of the stored format.
-
-export const SALT_BYTES = 16;
 
 /** `data` is JSON and has no line break, so the three parts can't run into each other. */
 export function versionDigest(
@@ -16,11 +12,7 @@ export function versionDigest(
   return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`, encoding);
 }
 
-export function noteDigest(salt: Buffer, note: string): Buffer {
-  return hash("sha256", `${salt.toString("hex")}\n${note}`, "buffer");
-}
-
-/** In hex. */
+/** In hex. How events of format 1 name an erased key. */
 export function erasureDigest(secret: Buffer, keyHmac: Buffer): string {
   return hash("sha256", Buffer.concat([secret, keyHmac]));
 }
@@ -63,4 +55,33 @@ export function snapshotDigest(previous: Buffer | undefined, snapshot: SnapshotC
     [snapshot.versionsDigest.toString("hex"), snapshot.chunksDigest.toString("hex")],
   ];
   return hash("sha256", JSON.stringify(covered), "buffer");
+}
+
+/** Digests any number of lines in bounded memory: each block of them, and then the blocks' digests. */
+export function createLineDigest() {
+  const blocks = createHash("sha256");
+  let [text, count] = ["", 0];
+  function endBlock(): void {
+    if (text !== "") blocks.update(hash("sha256", text, "buffer"));
+    text = "";
+  }
+  return {
+    add(line: string): void {
+      text += `${line}\n`;
+      if (++count % VERSION_BLOCK === 0) endBlock();
+    },
+    /** In hex. */
+    finish(): { size: number; digest: string } {
+      endBlock();
+      return { size: count, digest: blocks.digest("hex") };
+    },
+  };
+}
+
+export type LineDigest = ReturnType<typeof createLineDigest>;
+
+/** For a row that no version holds. Both are in hex. */
+export function saltedDigest(data: string, key: string): { salt: string; digest: string } {
+  const salt = randomUUID().replaceAll("-", "");
+  return { salt, digest: versionDigest(salt, data, key) };
 }

@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
-import type { Db, Transaction } from "../store/index.js";
+import { allowRemoval, changesOnly, type Db, type NewEvent, type Transaction } from "../store/index.js";
+import { type HistoryEvents, historyEvent } from "./events.js";
 import type { Pipeline } from "./pipelines.js";
-
-/** What becomes of an erased key's row in the destination. */
-export type ErasureState = "KEPT" | "DUE" | "DELETED";
+import { discardStaging } from "./stage/write.js";
+import type { ErasureState } from "./tables.js";
 
 export interface ErasureRecord {
   /** In hex. */
@@ -65,30 +65,48 @@ export async function readErasedKeys(db: Db, pipeline: Pipeline): Promise<Erased
   };
 }
 
-/** Without a `spelling`, an earlier one stays. */
-export async function recordSpelling(tx: Transaction, pipelineId: number, hmac: Buffer, spelling?: Buffer) {
-  await tx`
-    update rowtrail.erasures set spelling_hmac = coalesce(${spelling ?? null}::bytea, spelling_hmac, key_hmac)
-    where pipeline_id = ${pipelineId} and key_hmac = ${hmac}`;
+type Changed = HistoryEvents["ErasuresChanged"]["erasures"][number];
+
+/** The event for what `change` makes of the pipeline's erasures, if it changes any. Needs the lease. */
+async function changing(db: Db, pipelineId: number, change: (erasure: ErasureRecord) => Omit<Changed, "hmac">) {
+  const erasures = (await readErasures(db, pipelineId)).flatMap((erasure) => {
+    const changes = changesOnly({ ...erasure }, change(erasure));
+    return Object.keys(changes).length > 0 ? [{ hmac: erasure.hmac, ...changes }] : [];
+  });
+  return erasures.length > 0 ? [historyEvent("ErasuresChanged", { pipelineId }, { erasures })] : [];
 }
 
-const among = (db: Db, hmacs: Iterable<string>) =>
-  db`key_hmac in (select decode(unnest(${[...hmacs]}::text[]), 'hex'))`;
+/** Without a `spelling`, an earlier one stays. */
+export function spelledAs(db: Db, pipelineId: number, wanted: Buffer, spelling?: Buffer): Promise<NewEvent[]> {
+  return changing(db, pipelineId, ({ hmac, spelling: known }) =>
+    hmac === wanted.toString("hex") ? { spelling: spelling?.toString("hex") ?? known ?? hmac } : {},
+  );
+}
 
 /** A kept row is due once the source lacks its key, and is kept again if the key comes back. */
-export async function recordErasedInSource(tx: Transaction, pipelineId: number, met: Iterable<string>): Promise<void> {
-  await tx`
-    update rowtrail.erasures set state = case state when 'KEPT' then 'DUE' else 'KEPT' end
-    where pipeline_id = ${pipelineId} and keep and (state = 'KEPT') <> (${among(tx, met)})`;
+export function erasedInSource(db: Db, pipelineId: number, met: ReadonlySet<string>): Promise<NewEvent[]> {
+  return changing(db, pipelineId, ({ hmac, keep, state }) =>
+    keep && (state === "KEPT") !== met.has(hmac) ? { state: state === "KEPT" ? "DUE" : "KEPT" } : {},
+  );
 }
 
 /** A row that was deleted is due again when it is back, as in a destination that was loaded from a backup. */
-export async function recordErasedInDestination(tx: Transaction, pipelineId: number, met: Iterable<string>) {
-  await tx`
-    update rowtrail.erasures set state = 'DUE'
-    where pipeline_id = ${pipelineId} and state = 'DELETED' and ${among(tx, met)}`;
+export function erasedInDestination(db: Db, pipelineId: number, met: ReadonlySet<string>): Promise<NewEvent[]> {
+  return changing(db, pipelineId, ({ hmac, state }) => (state === "DELETED" && met.has(hmac) ? { state: "DUE" } : {}));
 }
 
-export async function recordErasedGone(tx: Transaction, pipelineId: number, hmacs: Iterable<string>): Promise<void> {
-  await tx`update rowtrail.erasures set state = 'DELETED' where pipeline_id = ${pipelineId} and ${among(tx, hmacs)}`;
+export function erasedGone(db: Db, pipelineId: number, hmacs: Iterable<string>): Promise<NewEvent[]> {
+  const gone = new Set(hmacs);
+  return changing(db, pipelineId, ({ hmac }) => (gone.has(hmac) ? { state: "DELETED" } : {}));
+}
+
+/** Blanks every version of a key, and drops what was staged or cached. Returns the versions' ids. */
+export async function blankVersionsOf(tx: Transaction, pipelineId: number, key: string): Promise<number[]> {
+  await discardStaging(tx, pipelineId);
+  await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
+  await allowRemoval(tx);
+  const versions = await tx<{ id: number }[]>`
+    update rowtrail.row_versions set key = null, data = null, salt = null
+    where pipeline_id = ${pipelineId} and key = ${key} returning id`;
+  return versions.map(({ id }) => id);
 }

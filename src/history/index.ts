@@ -1,4 +1,4 @@
-export { blankedVersions, packIds, unpackIds } from "./blanked.js";
+export { type BlankedVersions, blankedVersions, packIds, unpackIds } from "./blanked.js";
 export { type Chunk, listChunks, versionIdsOf } from "./chunks.js";
 export {
   type Comparison,
@@ -9,45 +9,55 @@ export {
   diffOf,
   pairsBetween,
 } from "./comparisons.js";
+export { concealed, concealing } from "./conceal/conceal.js";
+export { causesOf } from "./conceal/server-words.js";
 export { type ChangeFilter, createDiffer } from "./differ.js";
-export { erasureDigest, noteDigest, SALT_BYTES, snapshotDigest, VERSION_BLOCK, versionDigest } from "./digests.js";
 export {
+  createLineDigest,
+  erasureDigest,
+  type LineDigest,
+  saltedDigest,
+  snapshotDigest,
+  VERSION_BLOCK,
+  versionDigest,
+} from "./digests.js";
+export {
+  blankVersionsOf,
   type ErasedKeys,
-  type ErasureState,
+  erasedGone,
+  erasedInDestination,
   erasuresOf,
   isErased,
   keyHmac,
   meetsErased,
   readErasedKeys,
   readErasures,
-  recordErasedGone,
-  recordErasedInDestination,
-  recordSpelling,
+  spelledAs,
 } from "./erasures.js";
+export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent } from "./events.js";
 export { exportCsv } from "./export.js";
-export { filledSlots } from "./filled.js";
 export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
-export { assignSlots, decodeRow, type Layout, rowEncoder, type StoredColumn, slotsOf } from "./layouts.js";
+export { assignSlots, decodeRow, type Layout, rowEncoder, slotsOf } from "./layouts.js";
 export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
-export { withoutErasedKeys } from "./notes.js";
-export { firstPage, keysetBatches, type Page } from "./pages.js";
+export { commentNote, errorNote } from "./notes.js";
 export {
   findConfigured,
   findPipeline,
-  forgetUnusedPipeline,
   listPipelines,
   lockPipeline,
+  newPipeline,
   type Pipeline,
   readPipeline,
   registerPipeline,
 } from "./pipelines.js";
-export { mergeObstacles, type PruneMark, saveMark, stillValid } from "./prune/mark.js";
-export { type Blanked, blankSuperseded, type Sweep, supersededBy } from "./prune/versions.js";
+export { readMark } from "./prune/mark.js";
+export { historyPruned, pruneVersions } from "./prune/sweep.js";
+export type { Sweep } from "./prune/versions.js";
 export { rowNumberer } from "./read/row-keys.js";
 export { shapeRead } from "./read/shape.js";
 export { type Earlier, readSource } from "./read/source.js";
-export { allowRemoval, changeRetention, pastRetention, pinSnapshot, purgeSnapshots } from "./retention.js";
+export { changeRetention, pastRetention, pinSnapshot, purgeSnapshots } from "./retention.js";
 export { idsBetween, type RowEvent, type RowEventFilter, rowEvents } from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
 export { rowsByKey, rowsByPrefix, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
@@ -61,15 +71,15 @@ export {
 } from "./snapshots.js";
 export { tidyFingerprints } from "./stage/fingerprints.js";
 export { stage } from "./stage/stage.js";
+export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "./stage/version-tally.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";
+export type { VersionKind } from "./tables.js";
 export {
-  bySize,
   CHANGE_OF,
   type DataOf,
   loadData,
   type Version,
-  type VersionKind,
   versionColumns,
   versionsById,
   versionsByKey,

@@ -1,6 +1,8 @@
 // An erased key is known only by its HMAC, so a text that is written later is searched by trying its words.
+
+import { hidePasswords, redact } from "../base/index.js";
 import { escapeKeyPart } from "../rows/index.js";
-import type { Db } from "../store/index.js";
+import type { Db, Note } from "../store/index.js";
 import { isErased, readErasedKeys } from "./erasures.js";
 import { MASK } from "./mentions.js";
 import type { Pipeline } from "./pipelines.js";
@@ -18,7 +20,7 @@ function spellings(text: string): Set<string> {
 }
 
 /** The text with each key that the pipeline has erased masked. */
-export async function withoutErasedKeys(db: Db, pipelineId: number, text: string): Promise<string> {
+async function withoutErasedKeys(db: Db, pipelineId: number, text: string): Promise<string> {
   const [pipeline] = await db<Pipeline[]>`
     select * from rowtrail.pipelines p
     where id = ${pipelineId} and exists (select from rowtrail.erasures where pipeline_id = p.id)`;
@@ -36,4 +38,13 @@ export async function withoutErasedKeys(db: Db, pipelineId: number, text: string
     if (found) [masked, copied] = [masked + text.slice(copied, found.from) + MASK, found.end];
   }
   return masked + text.slice(copied);
+}
+
+/** A person's own text. It is never checked against our secrets, which would tell them that they had guessed one. */
+export async function commentNote(db: Db, pipelineId: number, text: string | undefined): Promise<Note | undefined> {
+  return text === undefined ? undefined : { cleaned: await withoutErasedKeys(db, pipelineId, hidePasswords(text)) };
+}
+
+export function errorNote(db: Db, pipelineId: number, text: string | undefined): Promise<Note | undefined> {
+  return commentNote(db, pipelineId, text === undefined ? undefined : redact(text));
 }

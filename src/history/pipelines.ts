@@ -1,36 +1,43 @@
 import { randomBytes } from "node:crypto";
 import type { PipelineConfig } from "../config/index.js";
 import {
-  appendEvents,
+  append,
+  changesOnly,
   type Db,
-  json,
+  lockLog,
   lockStore,
   type NewEvent,
+  nextId,
   only,
-  type pipelines,
   type Sql,
   startNotices,
   type Transaction,
 } from "../store/index.js";
+import { historyEvent, type Settings, type SourceState, sourceOf } from "./events.js";
+import type { pipelines } from "./tables.js";
 
-export type Pipeline = typeof pipelines.$inferSelect;
+export type Pipeline = typeof pipelines.$inferSelect & Settings & SourceState;
+
+const allPipelines = (db: Db) => db`
+  select * from rowtrail.pipelines p join rowtrail.settings on pipeline_id = id join rowtrail.sources using (pipeline_id)`;
 
 export async function listPipelines(db: Db): Promise<Pipeline[]> {
-  return db<Pipeline[]>`select * from rowtrail.pipelines order by name`;
+  return db<Pipeline[]>`${allPipelines(db)} order by name`;
 }
 
 export async function findPipeline(db: Db, name: string): Promise<Pipeline | undefined> {
   if (name.includes("\0")) return undefined;
-  return (await db<Pipeline[]>`select * from rowtrail.pipelines where name = ${name}`)[0];
+  return (await db<Pipeline[]>`${allPipelines(db)} where name = ${name}`)[0];
 }
 
 export async function readPipeline(db: Db, id: number): Promise<Pipeline> {
-  return only(await db<Pipeline[]>`select * from rowtrail.pipelines where id = ${id}`);
+  return only(await db<Pipeline[]>`${allPipelines(db)} where id = ${id}`);
 }
 
 /** Reads the pipeline, and keeps others from changing it until the transaction ends. */
 export async function lockPipeline(tx: Transaction, id: number): Promise<Pipeline> {
-  return only(await tx<Pipeline[]>`select * from rowtrail.pipelines where id = ${id} for no key update`);
+  await lockLog(tx, id);
+  return readPipeline(tx, id);
 }
 
 /** The pipeline that a configuration continues, under its present or its former name. */
@@ -38,67 +45,57 @@ export async function findConfigured(db: Db, { name, renamedFrom }: PipelineConf
   return (await findPipeline(db, name)) ?? (renamedFrom === undefined ? undefined : findPipeline(db, renamedFrom));
 }
 
-async function createPipeline(tx: Transaction, { name, staging }: PipelineConfig): Promise<Pipeline> {
-  const { chunkSize, retention, historyDays, keep } = staging;
-  const pipeline = only(
-    await tx<Pipeline[]>`
-      insert into rowtrail.pipelines (name, chunk_size, retention, history_days, keep, configured_retention,
-        configured_history_days, erasure_secret)
-      values (${name}, ${chunkSize}, ${retention}, ${historyDays}, ${json(tx, keep)}, ${retention}, ${historyDays},
-        ${randomBytes(32)})
-      returning *`,
-  );
-  await tx`insert into rowtrail.leases (pipeline_id) values (${pipeline.id})`;
-  return pipeline;
+function configuredSettings({ staging: { chunkSize, keep, retention, historyDays } }: PipelineConfig) {
+  return { chunkSize, keep, configuredRetention: retention, configuredHistoryDays: historyDays };
 }
 
-function isCurrent(pipeline: Pipeline, { name, staging, notify }: PipelineConfig): boolean {
-  return (
-    (notify === undefined || pipeline.notifiedThrough !== null) &&
-    pipeline.name === name &&
-    pipeline.chunkSize === staging.chunkSize &&
-    pipeline.configuredRetention === staging.retention &&
-    pipeline.configuredHistoryDays === staging.historyDays &&
-    JSON.stringify(pipeline.keep) === JSON.stringify(staging.keep)
-  );
+function firstSettings(config: PipelineConfig): Settings {
+  return {
+    ...configuredSettings(config),
+    retention: config.staging.retention,
+    historyDays: config.staging.historyDays,
+  };
 }
 
-async function updatePipeline(tx: Transaction, before: Pipeline, { name, staging }: PipelineConfig): Promise<Pipeline> {
+/** A pipeline with an id of its own, of which the log knows nothing yet. A first dry run leaves it at that. */
+export async function newPipeline(db: Db, config: PipelineConfig): Promise<Pipeline> {
+  const id = await nextId(db, "pipelines");
+  return { id, name: config.name, erasureSecret: randomBytes(32), ...firstSettings(config), ...sourceOf.initial };
+}
+
+/** What makes a stored pipeline agree with its configuration. */
+function editsOf(before: Pipeline, config: PipelineConfig): NewEvent[] {
+  const { name, staging } = config;
+  const about = { pipelineId: before.id };
+  const edited = changesOnly(before, configuredSettings(config));
   // A value that was set through the API holds until the configured one is edited.
-  const snapshots = staging.retention === before.configuredRetention ? before.retention : staging.retention;
-  const historyDays = staging.historyDays === before.configuredHistoryDays ? before.historyDays : staging.historyDays;
-  const updated = await tx<Pipeline[]>`
-    update rowtrail.pipelines set name = ${name}, chunk_size = ${staging.chunkSize}, keep = ${json(tx, staging.keep)},
-      retention = ${snapshots}, history_days = ${historyDays},
-      configured_retention = ${staging.retention}, configured_history_days = ${staging.historyDays}
-    where id = ${before.id} returning *`;
+  const snapshots = "configuredRetention" in edited ? staging.retention : before.retention;
+  const historyDays = "configuredHistoryDays" in edited ? staging.historyDays : before.historyDays;
   const events: NewEvent[] = [];
-  if (name !== before.name) events.push({ type: "PipelineRenamed", data: { from: before.name, to: name } });
+  if (name !== before.name) events.push(historyEvent("PipelineRenamed", about, { from: before.name, to: name }));
+  if (Object.keys(edited).length > 0) events.push(historyEvent("SettingsChanged", about, edited));
   if (snapshots !== before.retention || historyDays !== before.historyDays) {
-    events.push({ type: "RetentionChanged", data: { snapshots, historyDays, by: null } });
+    events.push(historyEvent("RetentionChanged", about, { snapshots, historyDays, by: null }));
   }
-  await appendEvents(tx, before.id, events);
-  return only(updated);
+  return events;
+}
+
+async function register(tx: Transaction, config: PipelineConfig): Promise<Pipeline> {
+  await lockStore(tx, "registering");
+  const found = await findConfigured(tx, config);
+  const { id, name, erasureSecret } = found ?? (await newPipeline(tx, config));
+  const first = { name, secret: erasureSecret.toString("hex"), settings: firstSettings(config) };
+  await append(
+    tx,
+    found ? editsOf(await lockPipeline(tx, id), config) : [historyEvent("PipelineCreated", { pipelineId: id }, first)],
+  );
+  return readPipeline(tx, id);
 }
 
 /** Makes the store know a configured pipeline: creates it, renames it, or takes over its edited settings. */
 export async function registerPipeline(sql: Sql, config: PipelineConfig): Promise<Pipeline> {
   const known = await findPipeline(sql, config.name);
-  if (known && isCurrent(known, config)) return known;
-  return sql.begin(async (tx) => {
-    await lockStore(tx, "registering");
-    const found = await findConfigured(tx, config);
-    const { id } = found ?? (await createPipeline(tx, config));
-    if (config.notify) await startNotices(tx, id);
-    return updatePipeline(tx, await lockPipeline(tx, id), config);
-  });
-}
-
-/** Removes a pipeline that only a dry run has touched. */
-export async function forgetUnusedPipeline(tx: Transaction, id: number): Promise<void> {
-  const { schedule } = await lockPipeline(tx, id);
-  const [used] = await tx`select from rowtrail.events where pipeline_id = ${id} limit 1`;
-  if (used || schedule !== null) return;
-  await tx`delete from rowtrail.leases where pipeline_id = ${id}`;
-  await tx`delete from rowtrail.pipelines where id = ${id}`;
+  const pipeline = known && editsOf(known, config).length === 0 ? known : await sql.begin((tx) => register(tx, config));
+  if (config.notify) await startNotices(sql, pipeline.id);
+  return pipeline;
 }

@@ -1,15 +1,11 @@
 import { RowtrailError } from "../base/index.js";
 import type { KeepPolicy } from "../config/index.js";
-import { appendEvents, pauseHolder, type Sql, type Transaction } from "../store/index.js";
+import { allowRemoval, append, pauseHolder, type Sql, type Transaction } from "../store/index.js";
 import { blankedVersions } from "./blanked.js";
+import { historyEvent } from "./events.js";
 import { lockPipeline, type Pipeline, readPipeline } from "./pipelines.js";
 import { readSnapshot, requireSnapshot, retainedSnapshots, type Snapshot } from "./snapshots.js";
 import { deleteChunks } from "./stage/write.js";
-
-/** Lets this transaction do what the triggers otherwise refuse. It must append an event that says what it did. */
-export async function allowRemoval(tx: Transaction): Promise<void> {
-  await tx`select set_config('rowtrail.removing', 'on', true)`;
-}
 
 /** The last snapshot of each of the newest days and months that have one. */
 function keptNumbers(newestFirst: readonly Snapshot[], keep: KeepPolicy | null): Set<number> {
@@ -45,18 +41,17 @@ export function pastRetention(
 
 /**
  * Blanks the restatements that only this snapshot showed. One that a change replaced stays as that change's before,
- * and so does one that a plan refers to. The next plan starts from the planned snapshot, so it counts as retained.
+ * and so does one that a plan refers to.
  */
 async function blankRestatements(
   tx: Transaction,
   pipeline: Pipeline,
   purged: Snapshot,
-  retained: number[],
+  kept: number[],
 ): Promise<number[]> {
-  const needed = [pipeline.plannedSnapshot, ...retained.filter((number) => number !== purged.number)];
-  if (needed.includes(purged.number)) return [];
-  const before = Math.max(0, ...needed.filter((number) => number < purged.number));
-  const next = await readSnapshot(tx, pipeline.id, Math.min(...needed.filter((number) => number > purged.number)));
+  if (kept.includes(purged.number)) return [];
+  const before = Math.max(0, ...kept.filter((number) => number < purged.number));
+  const next = await readSnapshot(tx, pipeline.id, Math.min(...kept.filter((number) => number > purged.number)));
   const blanked = await tx<{ id: number }[]>`
     update rowtrail.row_versions v set key = null, data = null, salt = null
     where pipeline_id = ${pipeline.id} and id = any(array(
@@ -70,7 +65,10 @@ async function blankRestatements(
   return blanked.map(({ id }) => id);
 }
 
-async function purgeOldest(tx: Transaction, pipelineId: number): Promise<void> {
+/** Gives the snapshots whose rows must stay readable by key, whether or not they are retained. */
+type StillNeeded = (tx: Transaction) => Promise<number[]>;
+
+async function purgeOldest(tx: Transaction, pipelineId: number, needed: StillNeeded): Promise<void> {
   // A chunk that is being staged may be about to share a manifest that goes here.
   await pauseHolder(tx, pipelineId);
   const pipeline = await lockPipeline(tx, pipelineId);
@@ -79,22 +77,17 @@ async function purgeOldest(tx: Transaction, pipelineId: number): Promise<void> {
   if (!oldest) return;
   await allowRemoval(tx);
   await deleteChunks(tx, oldest);
-  const ids = await blankRestatements(
-    tx,
-    pipeline,
-    oldest,
-    retained.map(({ number }) => number),
-  );
-  await tx`update rowtrail.snapshots set purged_at = now() where pipeline_id = ${pipelineId} and number = ${oldest.number}`;
-  await appendEvents(tx, pipelineId, [
-    { type: "SnapshotPurged", data: { number: oldest.number, ...blankedVersions(ids) } },
+  const others = retained.filter((snapshot) => snapshot !== oldest).map(({ number }) => number);
+  const ids = await blankRestatements(tx, pipeline, oldest, [...others, ...(await needed(tx))]);
+  await append(tx, [
+    historyEvent("SnapshotPurged", { pipelineId }, { number: oldest.number, ...blankedVersions(ids) }),
   ]);
 }
 
 /** Purges what is past the pipeline's retention. It needs no lease, and is safe beside a run. */
-export async function purgeSnapshots(sql: Sql, pipelineId: number): Promise<void> {
+export async function purgeSnapshots(sql: Sql, pipelineId: number, needed: StillNeeded): Promise<void> {
   const due = pastRetention(await retainedSnapshots(sql, pipelineId), await readPipeline(sql, pipelineId));
-  for (const _snapshot of due) await sql.begin((tx) => purgeOldest(tx, pipelineId));
+  for (const _snapshot of due) await sql.begin((tx) => purgeOldest(tx, pipelineId, needed));
 }
 
 /** Undefined leaves a value as it is; null `historyDays` is for ever. */
@@ -113,8 +106,7 @@ export async function changeRetention(sql: Sql, pipelineId: number, change: Rete
     const pipeline = await lockPipeline(tx, pipelineId);
     const { snapshots = pipeline.retention, historyDays = pipeline.historyDays, by } = change;
     if (snapshots === pipeline.retention && historyDays === pipeline.historyDays) return;
-    await tx`update rowtrail.pipelines set retention = ${snapshots}, history_days = ${historyDays} where id = ${pipelineId}`;
-    await appendEvents(tx, pipelineId, [{ type: "RetentionChanged", data: { snapshots, historyDays, by } }]);
+    await append(tx, [historyEvent("RetentionChanged", { pipelineId }, { snapshots, historyDays, by })]);
   });
 }
 
@@ -135,8 +127,6 @@ export async function pinSnapshot(
   await sql.begin(async (tx) => {
     await lockPipeline(tx, pipelineId);
     if ((await requireSnapshot(tx, pipelineId, number)).label === label) return;
-    await allowRemoval(tx);
-    await tx`update rowtrail.snapshots set label = ${label} where pipeline_id = ${pipelineId} and number = ${number}`;
-    await appendEvents(tx, pipelineId, [{ type: "SnapshotPinned", data: { number, label, by } }]);
+    await append(tx, [historyEvent("SnapshotPinned", { pipelineId }, { number, label, by })]);
   });
 }

@@ -1,9 +1,9 @@
 import { CHANGE_KINDS, type Change, keyColumnsOf } from "../rows/index.js";
+import { bySize, keysetBatches } from "../store/index.js";
 import { type ChangeFilter, createDiffer, type Differ, passes } from "./differ.js";
-import { type History, layoutAt } from "./history.js";
+import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
-import { keysetBatches, placesBytes } from "./pages.js";
-import { bySize, LETTER_OF, loadData, type Version, versionColumns, versionsById } from "./versions.js";
+import { LETTER_OF, loadData, type Version, versionColumns, versionsById } from "./versions.js";
 
 /** A change that a snapshot sealed. Its id is its version's, and increases through a pipeline's history. */
 export interface RowEvent {

@@ -1,9 +1,10 @@
 import { RowtrailError } from "../base/index.js";
 import type { SourceMarks } from "../gate/index.js";
 import { type Column, columnChanges } from "../rows/index.js";
-import { json, type NewEvent, only, type Transaction } from "../store/index.js";
+import { changesOnly, json, type NewEvent, only, type Transaction } from "../store/index.js";
 import { digestOfDigests, snapshotDigest } from "./digests.js";
-import { recordErasedInSource } from "./erasures.js";
+import { erasedInSource } from "./erasures.js";
+import { historyEvent, sourceOf } from "./events.js";
 import type { History } from "./history.js";
 import type { Layout } from "./layouts.js";
 import type { Snapshot } from "./snapshots.js";
@@ -52,7 +53,7 @@ async function digestOfWhole(tx: Transaction, staged: StagedSnapshot): Promise<B
   return digestOfDigests(chunks.map(({ digest }) => digest));
 }
 
-/** Makes a staged snapshot visible and immutable. Returns the events that the transaction must end with. */
+/** Makes a staged snapshot visible and immutable. Returns the events to append. */
 export async function sealSnapshot(
   tx: Transaction,
   history: History,
@@ -77,19 +78,17 @@ export async function sealSnapshot(
       values (${pipelineId}, ${number}, ${runId}, ${staged.connectorId}, ${createdAt}, ${rowCount}, ${staged.chunkCount},
         ${staged.afterVersion}, ${staged.lastVersion}, ${json(tx, stats)}, ${staged.versionsDigest},
         ${chunksDigest}, ${digest})`,
-    tx`update rowtrail.pipelines set sealed_snapshot = ${number}, sealed_version = ${staged.lastVersion},
-        filled = ${json(tx, staged.filled)}, key_columns = ${json(tx, layout.key)},
-        source_columns = ${json(tx, staged.sourceColumns)}, source_marks = ${json(tx, staged.sourceMarks)}
-      where id = ${pipelineId}`,
-    tx`update rowtrail.runs set snapshot = ${number} where id = ${runId}`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,
-    recordErasedInSource(tx, pipelineId, staged.erasedInSource),
   ]);
+  const { lastVersion: sealedVersion, filled, sourceColumns, sourceMarks } = staged;
+  const now = { sealedVersion, filled, keyColumns: layout.key, sourceColumns, sourceMarks };
+  const source = changesOnly(await sourceOf.read(tx, pipelineId), now);
   const before = history.layouts.at(-1);
   const changes = before ? columnChanges(before.columns, layout.columns) : [];
-  const events: NewEvent[] = [
-    { type: "SnapshotSealed", runId, data: { number, digest: digest.toString("hex"), rowCount, stats } },
+  const about = { pipelineId, runId };
+  return [
+    historyEvent("SnapshotSealed", about, { number, digest: digest.toString("hex"), rowCount, stats, source }),
+    ...(changes.length > 0 ? [historyEvent("ColumnsChanged", about, { snapshot: number, changes })] : []),
+    ...(await erasedInSource(tx, pipelineId, staged.erasedInSource)),
   ];
-  if (changes.length > 0) events.push({ type: "ColumnsChanged", runId, data: { snapshot: number, changes } });
-  return events;
 }

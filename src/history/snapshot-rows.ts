@@ -1,10 +1,10 @@
 import { escapeKeyPart, type Row } from "../rows/index.js";
+import { bySize, keysetBatches } from "../store/index.js";
 import { chunkContents } from "./chunks.js";
-import { type History, layoutAt } from "./history.js";
+import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
-import { keysetBatches, placesBytes } from "./pages.js";
 import { requireSnapshot, type Snapshot } from "./snapshots.js";
-import { bySize, loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+import { loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
 
 /** A row of a snapshot, in the columns of that snapshot's layout. */
 export interface SnapshotRow {

@@ -1,19 +1,22 @@
 import { RowtrailError } from "../base/index.js";
-import { type Db, only, type snapshots } from "../store/index.js";
+import { type Db, only } from "../store/index.js";
+import type { snapshots } from "./tables.js";
 
-export type Snapshot = typeof snapshots.$inferSelect;
+export type Snapshot = typeof snapshots.$inferSelect & { retained: boolean; label: string | null };
+
+const allSnapshots = (db: Db) => db`
+  select s.*, r.number is not null as retained, r.label
+  from rowtrail.snapshots s left join rowtrail.retained_snapshots r using (pipeline_id, number)`;
 
 /** A snapshot that exists or existed: a purged one still has its number, counts and digest. */
 export async function readSnapshot(db: Db, pipelineId: number, number: number): Promise<Snapshot> {
-  return only(
-    await db<Snapshot[]>`select * from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number}`,
-  );
+  return only(await db<Snapshot[]>`${allSnapshots(db)} where pipeline_id = ${pipelineId} and number = ${number}`);
 }
 
 /** Purged ones too. */
 export async function snapshotsByNumber(db: Db, pipelineId: number, numbers: readonly number[]): Promise<Snapshot[]> {
   return db<Snapshot[]>`
-    select * from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = any(${numbers}::int8[])`;
+    ${allSnapshots(db)} where pipeline_id = ${pipelineId} and number = any(${numbers}::int8[])`;
 }
 
 /** By number, or the last one sealed by a time, or the newest. Undefined if there is none, or it is purged. */
@@ -23,11 +26,11 @@ export async function findSnapshot(
   { number, asOf }: { number?: number; asOf?: Date } = {},
 ): Promise<Snapshot | undefined> {
   const [snapshot] = await db<Snapshot[]>`
-    select * from rowtrail.snapshots where pipeline_id = ${pipelineId}
+    ${allSnapshots(db)} where pipeline_id = ${pipelineId}
       ${number === undefined ? db`` : db`and number = ${number}::int8`}
       ${asOf === undefined ? db`` : db`and created_at <= ${asOf}`}
     order by number desc limit 1`;
-  return snapshot?.purgedAt ? undefined : snapshot;
+  return snapshot?.retained ? snapshot : undefined;
 }
 
 /** Newest first. */
@@ -37,7 +40,8 @@ export async function retainedSnapshots(
   { before, limit }: { before?: number; limit?: number } = {},
 ): Promise<Snapshot[]> {
   return db<Snapshot[]>`
-    select * from rowtrail.snapshots where pipeline_id = ${pipelineId} and purged_at is null
+    select s.*, true as retained, label from rowtrail.retained_snapshots join rowtrail.snapshots s using (pipeline_id, number)
+    where pipeline_id = ${pipelineId}
       ${before === undefined ? db`` : db`and number < ${before}::int8`}
     order by number desc limit ${limit ?? null}`;
 }

@@ -17,10 +17,9 @@ export async function storageBytes(db: Db, pipelineId: number): Promise<number> 
             select coalesce(pg_column_size(data), 0) + 2 * coalesce(pg_column_size(key), 0) + ${VERSION_OVERHEAD}::int as bytes
             from rowtrail.row_versions v where pipeline_id = p.id and v.id = sampled.id offset 0) v)
         + (select coalesce(sum(pg_column_size(version_ids)), 0) from rowtrail.manifests where pipeline_id = p.id)
-        + (select coalesce(sum(g.count), 0) * ${PLAN_ENTRY_BYTES}::int from rowtrail.runs r, lateral (
-            select count from rowtrail.plan_groups where run_id = r.id offset 0) g where r.pipeline_id = p.id)
+        + (select coalesce(sum(count), 0) * ${PLAN_ENTRY_BYTES}::int from rowtrail.plan_groups where pipeline_id = p.id)
       )::int8 as bytes
-      from rowtrail.pipelines p where id = ${pipelineId}`,
+      from (select pipeline_id as id, sealed_version from rowtrail.sources where pipeline_id = ${pipelineId}) p`,
   );
   return bytes;
 }

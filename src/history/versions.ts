@@ -1,9 +1,7 @@
-import { type ChangeKind, MAX_BATCH_BYTES } from "../rows/index.js";
+import type { ChangeKind } from "../rows/index.js";
 import type { Db } from "../store/index.js";
 import type { History } from "./history.js";
-
-/** An ADD, UPDATE or DELETE, or a restatement: other stored values, and the same canonical hash. */
-export type VersionKind = "A" | "U" | "D" | "R";
+import type { VersionKind } from "./tables.js";
 
 export const LETTER_OF = { ADD: "A", UPDATE: "U", DELETE: "D" } as const;
 export const CHANGE_OF: Record<VersionKind, ChangeKind | undefined> = {
@@ -90,19 +88,4 @@ export async function loadData(
           select id, data from rowtrail.row_versions where pipeline_id = ${pipelineId} and id = any(${ids}::int8[])`;
   const large = new Map(rows.map(({ id, data }) => [id, data]));
   return (version) => (version ? (version.inline ?? large.get(version.id) ?? null) : null);
-}
-
-/** Splits items into groups whose rows fit in memory together. */
-export function* bySize<T>(items: readonly T[], bytesOf: (item: T) => number): Generator<T[]> {
-  let group: T[] = [];
-  let bytes = 0;
-  for (const item of items) {
-    group.push(item);
-    bytes += bytesOf(item);
-    if (bytes < MAX_BATCH_BYTES) continue;
-    yield group;
-    group = [];
-    bytes = 0;
-  }
-  if (group.length > 0) yield group;
 }

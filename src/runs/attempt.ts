@@ -1,18 +1,13 @@
-import { randomUUID } from "node:crypto";
 import { quote, RowtrailError, within } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { discardDraft, holdAgain, openIntent } from "../delivery/index.js";
-import { discardStaging, lockPipeline } from "../history/index.js";
-import { totalChanges } from "../rows/index.js";
-import { decisionsOfRuns, explainStoreError, type NewEvent, type Transaction } from "../store/index.js";
-import { concealed } from "./conceal/conceal.js";
-import type { Leased, WorkOptions } from "./context.js";
-import { shownCascades } from "./holds.js";
-import { createContext } from "./progress.js";
+import { discardDraft, heldAgain, openIntent } from "../delivery/index.js";
+import { concealed, discardStaging } from "../history/index.js";
+import { explainStoreError, type Lease, type NewEvent, record, type Store, type Transaction } from "../store/index.js";
+import { track, type WorkOptions } from "./progress.js";
 import { applyRetention } from "./retention.js";
 import { performRun } from "./run.js";
 import { type Run, readRun } from "./runs.js";
-import { finishRun, requeueRun } from "./states.js";
+import { type Ending, lockRun, runFinished, runRequeued } from "./transitions.js";
 
 /** How often a worker tries a run that meets passing faults. */
 const MAX_ATTEMPTS = 5;
@@ -33,73 +28,53 @@ export function pipelineError({ name }: Pick<PipelineConfig, "name">, error: unk
   return within(`Pipeline ${quote(name)}`, explainStoreError(error));
 }
 
-/** A restore that is known not to have arrived waits for review again, since no later run would deliver it. */
-async function holdRestoreAgain(tx: Transaction, run: Run, error: string): Promise<boolean> {
-  if (run.restoredSnapshot === null || (await openIntent(tx, run.pipelineId))) return false;
-  const subject = randomUUID();
-  const stats = await holdAgain(tx, run.id, subject);
-  if (totalChanges(stats) === 0) return false;
-  const reasons = ["The restore was approved, and its delivery failed"];
-  const cascades = shownCascades(await decisionsOfRuns(tx, [run.id]));
-  const held: NewEvent = {
-    type: "GateDecided",
-    runId: run.id,
-    subject,
-    data: {
-      verdict: "HELD",
-      decidedBy: null,
-      reasons,
-      stats,
-      newHold: true,
-      cascades: cascades.length > 0 ? cascades : undefined,
-    },
-  };
-  await finishRun(tx, run, { status: "HELD", error }, [held]);
-  return true;
-}
-
-async function recordFailure(
-  tx: Transaction,
-  runId: string,
-  failure: RowtrailError,
-  options: AttemptOptions,
-): Promise<void> {
-  await lockPipeline(tx, (await readRun(tx, runId)).pipelineId);
-  const run = await readRun(tx, runId);
+async function failed(tx: Transaction, run: Run, failure: RowtrailError, options: AttemptOptions): Promise<NewEvent[]> {
   const stopped = options.signal?.aborted ?? false;
+  const ending = async (how: Ending) => [await runFinished(tx, run, how)];
   await discardDraft(tx, run.pipelineId);
   // Staged chunks are worth keeping only if the same read may yet be completed.
   if (run.cancelledBy !== null || !(stopped || failure.transient)) await discardStaging(tx, run.pipelineId);
-  if (run.cancelledBy !== null) return finishRun(tx, run, { status: "CANCELLED", cancelledBy: run.cancelledBy });
+  if (run.cancelledBy !== null) return ending({ status: "CANCELLED", cancelledBy: run.cancelledBy });
   if (stopped)
-    return options.requeue ? requeueRun(tx, run) : finishRun(tx, run, { status: "CANCELLED", cancelledBy: options.by });
+    return options.requeue ? [await runRequeued(tx, run)] : ending({ status: "CANCELLED", cancelledBy: options.by });
   options.onFailure?.(failure);
-  if (options.requeue && failure.transient && run.attempts < MAX_ATTEMPTS) return requeueRun(tx, run, failure.message);
-  if (await holdRestoreAgain(tx, run, failure.message)) return;
-  await finishRun(tx, run, { status: "FAILED", error: failure.message });
+  const error = failure.message;
+  if (options.requeue && failure.transient && run.attempts < MAX_ATTEMPTS) return [await runRequeued(tx, run, error)];
+  // A restore that is known not to have arrived waits for review again, since no later run would deliver it.
+  const undelivered = run.restoredSnapshot !== null && !(await openIntent(tx, run.pipelineId));
+  const held = undelivered
+    ? await heldAgain(tx, run, { reason: "The restore was approved, and its delivery failed" })
+    : [];
+  return [...held, ...(await ending({ status: held.length > 0 ? "HELD" : "FAILED", error }))];
 }
 
 /**
  * Performs a running run, and records how that went. It throws only when that can't be recorded, because the lease
  * is lost or the store is away; whoever has the lease next then finishes the run.
  */
-export async function attemptRun(leased: Leased, runId: string, options: AttemptOptions): Promise<Run> {
-  const { store, config, lease } = leased;
+export async function attemptRun(
+  store: Store,
+  held: Lease,
+  config: PipelineConfig,
+  runId: string,
+  options: AttemptOptions,
+): Promise<Run> {
   const run = await readRun(store.sql, runId);
-  const context = createContext(leased, run, options);
+  const { lease, progress } = track(store, held, run, options);
   try {
-    const status = await (run.attempts > MAX_INTERRUPTIONS ? giveUp() : performRun(context, run)).finally(
-      context.progress.stop,
-    );
-    await lease.write((tx) => finishRun(tx, run, { status }));
+    const performed =
+      run.attempts > MAX_INTERRUPTIONS ? giveUp() : performRun(lease, config, run, { ...options, progress });
+    const status = await performed.finally(progress.stop);
+    await record(held, async (tx) => [await runFinished(tx, await lockRun(tx, run), { status })]);
   } catch (error) {
-    lease.signal.throwIfAborted();
+    held.signal.throwIfAborted();
     // Snapshots are still sealed while a destination is away, and must not pile up.
     await applyRetention(store, run.pipelineId).catch(() => {});
     const failure = pipelineError(config, await concealed(store.sql, config, error));
-    await lease.write(async (tx) => {
+    await record(held, async (tx) => {
+      const now = await lockRun(tx, run);
       // A commit that went unanswered may have ended the run after all.
-      if ((await readRun(tx, runId)).status === "RUNNING") await recordFailure(tx, runId, failure, options);
+      return now.status === "RUNNING" ? failed(tx, now, failure, options) : [];
     });
   }
   return readRun(store.sql, runId);

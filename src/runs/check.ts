@@ -1,7 +1,15 @@
 import { codeOf, quote, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import { feeds, openDiffDestination } from "../connectors/index.js";
-import { changeRenderer, destinationOf, destinationRows, openTarget, refuseSharedRows } from "../delivery/index.js";
+import {
+  changeRenderer,
+  destinationOf,
+  destinationRows,
+  openTarget,
+  readDestination,
+  refuseSharedRows,
+  UNKNOWN_DESTINATION,
+} from "../delivery/index.js";
 import { type Earlier, findConfigured, type Layout, openHistory, readSource } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { checkKeys } from "./check-key.js";
@@ -85,9 +93,10 @@ export async function checkPipeline(
   const { source, warnings } = read;
   await changeRenderer(config, source.layout);
   if (!config.destination) return { source, destinationExists: undefined, warnings };
-  const target = await openTarget(config, pipeline ?? { createdDestination: null }, source.layout, signal);
+  const known = db && pipeline ? await readDestination(db, pipeline.id) : UNKNOWN_DESTINATION;
+  const target = await openTarget(config, known, source.layout, signal);
   warnings.push(...(await target.destination.check(target.shape, signal)));
   warnings.push(...(await parentsListedLater(config, all, signal)));
-  for await (const _rows of target.exists ? destinationRows(config, target, signal) : []) break;
+  for await (const _rows of target.exists ? destinationRows(target, signal) : []) break;
   return { source, destinationExists: target.exists, warnings };
 }

@@ -12,26 +12,26 @@ import {
   openTarget,
   plannedChanges,
   planStats,
+  readDestination,
   refuseSharedRows,
 } from "../delivery/index.js";
 import {
+  concealing,
   discardStaging,
   findConfigured,
-  forgetUnusedPipeline,
   type History,
   historyWith,
+  newPipeline,
   openHistory,
+  type Pipeline,
   readPipeline,
-  registerPipeline,
   rowEvents,
   type StagedSnapshot,
   stage,
 } from "../history/index.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/index.js";
-import { type Store, withLease } from "../store/index.js";
-import { concealing } from "./conceal/conceal.js";
-import type { RunContext, WorkOptions } from "./context.js";
-import { createContext } from "./progress.js";
+import { dropLease, type Lease, type Store, withLease } from "../store/index.js";
+import { type ProgressTracker, track, type WorkOptions } from "./progress.js";
 
 interface Foreseen {
   stats: ChangeStats;
@@ -40,6 +40,11 @@ interface Foreseen {
   gate: { verdict: "APPROVED" | "HELD"; reasons: string[] };
   /** The plan less what is withheld; without a gate, the snapshot's diff. */
   changes(kinds?: ChangeKind[]): AsyncIterable<{ change: Change }[]>;
+}
+
+interface Rehearsing {
+  reconcile: boolean;
+  progress: ProgressTracker;
 }
 
 /** What a run would do. Its changes can be streamed only while the dry run's `show` runs. */
@@ -51,22 +56,21 @@ export interface DryRun extends Foreseen {
 }
 
 async function foresee(
-  context: RunContext,
-  history: History,
-  staged: StagedSnapshot,
-  reconcile: boolean,
+  lease: Lease,
+  config: PipelineConfig,
+  { pipeline, history, staged }: { pipeline: Pipeline; history: History; staged: StagedSnapshot },
+  { reconcile, progress }: Rehearsing,
 ): Promise<Foreseen> {
-  const { store, config, progress, signal } = context;
-  const pipeline = await readPipeline(store.sql, history.pipelineId);
-  if (!(await isGated(store.sql, config, pipeline))) {
+  if (!(await isGated(lease.db, config, pipeline))) {
     const { stats } = staged;
     const changes = (kinds?: ChangeKind[]) => rowEvents(history, { afterId: staged.afterVersion, kinds });
     return { stats, held: 0, withheld: 0, gate: { verdict: "APPROVED", reasons: [] }, changes };
   }
   await progress.enter("GATING");
-  const target = await openTarget(config, pipeline, staged.layout, signal);
-  const input = { history, pipeline, target, reconcile, snapshot: staged, rehearsal: true };
-  const { groups, held, reasons } = await judge(context, input);
+  const known = await readDestination(lease.db, pipeline.id);
+  const target = await openTarget(config, known, staged.layout, lease.signal);
+  const input = { history, pipeline, known, target, reconcile, snapshot: staged, rehearsal: true };
+  const { groups, held, reasons } = await judge(lease, input);
   const shown = groups.filter(({ state }) => state !== "WITHHELD");
   return {
     stats: planStats(groups),
@@ -79,12 +83,11 @@ async function foresee(
 
 const KIND_OF_LIST = { updates: "UPDATE", inserts: "ADD", deletes: "DELETE" } as const;
 
-async function rehearse(context: RunContext, reconcile: boolean): Promise<DryRun> {
-  const { store, config, lease } = context;
-  await refuseSharedRows(config, context.signal);
-  const history = await openHistory(store.sql, lease.pipelineId);
-  const staged = await stage(context, history);
-  const foreseen = await foresee(context, historyWith(history, staged), staged, reconcile);
+async function rehearse(lease: Lease, config: PipelineConfig, pipeline: Pipeline, how: Rehearsing): Promise<DryRun> {
+  await refuseSharedRows(config, lease.signal);
+  const history = await openHistory(lease.db, pipeline.id);
+  const staged = await stage(lease, config, pipeline, history, how.progress);
+  const foreseen = await foresee(lease, config, { pipeline, history: historyWith(history, staged), staged }, how);
   const render = await changeRenderer(config, staged.layout);
   const date = `${new Date().toISOString().slice(0, -1)}000`;
   return {
@@ -106,18 +109,21 @@ export async function dryRun<Shown>(
   show: (result: DryRun) => Promise<Shown>,
 ): Promise<Shown> {
   const known = await findConfigured(store.sql, config);
-  const { id } = known ?? (await registerPipeline(store.sql, config));
-  return withLease(store, id, options, async (lease) => {
-    const context = createContext({ store, config, lease }, undefined, options);
+  const first = known ?? (await newPipeline(store.sql, config));
+  const { id } = first;
+  return withLease(store, id, options, async (held) => {
+    const pipeline = known ? await readPipeline(store.sql, id) : first;
+    const { lease, progress } = track(store, held, undefined, options);
+    const how = { reconcile: options.reconcile ?? false, progress };
     try {
       return await concealing(store.sql, config, async () =>
-        show(await rehearse(context, options.reconcile ?? false).finally(context.progress.stop)),
+        show(await rehearse(lease, config, pipeline, how).finally(progress.stop)),
       );
     } finally {
       await lease.write(async (tx) => {
         await discardDraft(tx, id);
         await discardStaging(tx, id);
-        if (!known) await forgetUnusedPipeline(tx, id);
+        if (!known) await dropLease(tx, id);
       });
     }
   });

@@ -16,7 +16,7 @@ export async function nextRuns(db: Db, names: readonly string[]): Promise<NextRu
   return db<NextRun[]>`
     select distinct on (r.pipeline_id) r.pipeline_id, p.name, r.attempts, case when r.status = 'QUEUED' then (
       select case when type = 'RunRequeued' and note_digest is not null then at end from rowtrail.events
-      where run_id = r.id order by position desc limit 1) end as fault_at
+      where run_id = r.id and type in ('RunRequeued', 'RunStarted') order by position desc limit 1) end as fault_at
     from (select * from rowtrail.runs where status in ('QUEUED', 'RUNNING') offset 0) r
       join rowtrail.pipelines p on p.id = r.pipeline_id
     where p.name = any(${names}::text[]) order by r.pipeline_id, r.sequence`;
@@ -40,13 +40,15 @@ export async function namesWithPendingDocuments(db: Db, names: readonly string[]
  */
 export async function pipelinesWithLeftovers(db: Db): Promise<{ id: number; name: string }[]> {
   return db<{ id: number; name: string }[]>`
-    select id, name from rowtrail.pipelines p where ${isIdle(db)} and coalesce(
+    select id, coalesce(name, 'a dry run') as name
+    from (select pipeline_id as id from rowtrail.leases) p left join rowtrail.pipelines using (id)
+    left join rowtrail.sources s on s.pipeline_id = p.id
+    where ${isIdle(db)} and coalesce(
       (select max(staged_at) < now() - interval '1 day' from rowtrail.checkpoints where pipeline_id = p.id),
-      exists (select from rowtrail.row_versions where pipeline_id = p.id and id > p.sealed_version offset 0)
+      exists (select from rowtrail.row_versions where pipeline_id = p.id and id > coalesce(s.sealed_version, 0) offset 0)
         or exists (select from rowtrail.replaced_entries where pipeline_id = p.id offset 0)
-        or exists (select from rowtrail.copies where pipeline_id = p.id and run_id is null offset 0)
-        or exists (
-          select from rowtrail.plan_groups where pipeline_id = p.id and state <> 'DELIVERED' and run_id is null offset 0))`;
+        or exists (select from rowtrail.draft_copies where pipeline_id = p.id and delivery_id is null offset 0)
+        or exists (select from rowtrail.draft_groups where pipeline_id = p.id offset 0))`;
 }
 
 /** Needs the lease. Returns false if the pipeline has been used since it was found to have leftovers. */

@@ -1,9 +1,9 @@
 import { RowtrailError } from "../base/index.js";
 import { followWaits, waitReporter } from "../connectors/index.js";
-import { type StoreWait, sessionName } from "../store/index.js";
-import type { Leased, RunContext, WorkOptions } from "./context.js";
-import { NO_PROGRESS, type Progress, type Run, type RunStage } from "./runs.js";
+import { type Lease, type Store, type StoreWait, sessionName, stoppedBy } from "../store/index.js";
+import { NO_PROGRESS, type Run } from "./runs.js";
 import { cancelledBy, saveProgress } from "./saved-progress.js";
+import type { Progress, RunStage } from "./tables.js";
 
 export interface ProgressTracker {
   update(change: Partial<Progress>): void;
@@ -15,11 +15,14 @@ export interface ProgressTracker {
 
 const TICK_MS = 200;
 
-/** A context whose progress others can follow and cancel. Without a run, as in a dry run, only the caller sees it. */
-export function createContext(leased: Leased, run: Run | undefined, options: WorkOptions): RunContext {
-  const { store, lease } = leased;
+/**
+ * Lets others follow and cancel a run, and gives the lease to work under, which stops with it. Without a run, as in a
+ * dry run, only the caller sees the progress.
+ */
+export function track(store: Store, held: Lease, run: Run | undefined, options: WorkOptions) {
   const cancel = new AbortController();
-  const signal = AbortSignal.any([lease.signal, cancel.signal, ...(options.signal ? [options.signal] : [])]);
+  const lease = stoppedBy(held, cancel.signal, options.signal);
+  const { signal } = lease;
   const spent = { ...run?.stageMilliseconds };
   let current: Progress & { stage: RunStage } = {
     ...(run?.progress ?? NO_PROGRESS),
@@ -82,5 +85,16 @@ export function createContext(leased: Leased, run: Run | undefined, options: Wor
       return leaveStage(current.stage);
     },
   };
-  return { ...leased, progress, signal, print: options.print ?? console.log };
+  return { lease, progress };
+}
+
+/** What a caller may say about work on a pipeline. */
+export interface WorkOptions {
+  /** Stops the work promptly, leaving nothing half done. */
+  signal?: AbortSignal;
+  onProgress?(progress: Progress & { stage: RunStage }): void;
+  /** Called once if another process has the pipeline. It may throw to give up. */
+  onWait?(): void;
+  /** Where a Static diff destination prints. */
+  print?(line: string): void;
 }

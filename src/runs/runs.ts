@@ -1,40 +1,36 @@
-import { type Db, only, type runs } from "../store/index.js";
-
-export const RUN_STATUSES = [
-  "QUEUED",
-  "RUNNING",
-  "HELD",
-  "SUCCEEDED",
-  "REJECTED",
-  "SUPERSEDED",
-  "CANCELLED",
-  "FAILED",
-] as const;
-export type RunStatus = (typeof RUN_STATUSES)[number];
-
-export type RunStage = "WAITING" | "STAGING" | "DIFFING" | "GATING" | "DELIVERING" | "DONE";
-
-export interface Progress {
-  rowsRead: number;
-  rowsExpected: number | null;
-  chunksStaged: number;
-  chunksReused: number;
-  /** What keeps it from going on, as words that follow "waiting for". */
-  waitingFor?: string | null;
-}
+import type { PlannedRun } from "../delivery/index.js";
+import { type Db, only } from "../store/index.js";
+import type { Progress, RunStage, RunStatus, runs } from "./tables.js";
 
 export const NO_PROGRESS: Progress = { rowsRead: 0, rowsExpected: null, chunksStaged: 0, chunksReused: 0 };
 
-export type Run = typeof runs.$inferSelect & {
-  /** Why it failed, or why it waits for another attempt. Null once erased. */
-  error: string | null;
-};
+export type Run = typeof runs.$inferSelect &
+  PlannedRun & {
+    stage: RunStage;
+    /** The snapshot that it sealed. */
+    snapshot: number | null;
+    /** Why it failed, or why it waits for another attempt. Null once erased. */
+    error: string | null;
+  };
 
 const runsWithErrors = (db: Db) => db`
-  select r.*, case when status in ('FAILED', 'QUEUED', 'HELD') then (
-    select note from rowtrail.events e where e.run_id = r.id and type in ('RunFinished', 'RunRequeued')
-    order by position desc limit 1) end as error
-  from rowtrail.runs r`;
+  select r.id, sequence, r.pipeline_id, status, triggered_by, reconcile, queued_at, started_at, finished_at, attempts,
+    superseded_by, cancelled_by, gate_order, restored_snapshot, restore_identity, stats,
+    coalesce(restores_all, false) as restores_all, coalesce(column_holds, '[]') as column_holds,
+    coalesce(l.progress, r.progress) as progress, coalesce(l.stage_milliseconds, r.stage_milliseconds) as stage_milliseconds,
+    case status when 'QUEUED' then 'WAITING' when 'HELD' then 'GATING'
+      when 'RUNNING' then coalesce(l.stage, case when stats is null then 'WAITING' else 'DELIVERING' end) else 'DONE' end as stage,
+    (select number from rowtrail.snapshots where run_id = r.id) as snapshot,
+    case when status in ('FAILED', 'QUEUED', 'HELD') then (
+      select note from rowtrail.events e where e.run_id = r.id and type in ('RunFinished', 'RunRequeued')
+      order by position desc limit 1) end as error
+  from rowtrail.runs r
+  left join lateral (
+    select gate_order, restored_snapshot, restore_identity, restores_all, column_holds, stats from rowtrail.plans
+    where run_id = r.id offset 0) p on true
+  left join lateral (
+    select stage, progress, stage_milliseconds from rowtrail.live_progress
+    where run_id = r.id and r.status = 'RUNNING' offset 0) l on true`;
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
@@ -76,4 +72,12 @@ export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]
     ${runsWithErrors(db)} where status in ('QUEUED', 'RUNNING')
       ${pipelineId === undefined ? db`` : db`and pipeline_id = ${pipelineId}`}
     order by sequence + 0`;
+}
+
+/** The id of a restore that isn't decided or delivered yet. */
+export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
+  const [run] = await db<{ id: string }[]>`
+    select id from rowtrail.runs r where status in ('QUEUED', 'RUNNING', 'HELD') and pipeline_id = ${pipelineId}
+      and (select restored_snapshot from rowtrail.plans where run_id = r.id) is not null`;
+  return run?.id;
 }

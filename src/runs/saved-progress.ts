@@ -1,8 +1,6 @@
-import { type Db, json, type Lease } from "../store/index.js";
-import type { Progress, Run, RunStage } from "./runs.js";
-
-/** Its payload is a ProgressNotice in JSON. Progress is not an event: whoever misses one reads the run. */
-export const PROGRESS_CHANNEL = "rowtrail_progress";
+import { type Db, json, type Lease, PROGRESS_CHANNEL, type Transaction } from "../store/index.js";
+import type { Run } from "./runs.js";
+import type { Progress, RunStage } from "./tables.js";
 
 export interface ProgressNotice extends Progress {
   runId: string;
@@ -19,11 +17,13 @@ export async function saveProgress(
   const { runId, pipelineId, stage, ...progress } = notice;
   await db`
     with saved as (
-      update rowtrail.runs set stage = ${stage}, progress = ${json(db, progress)},
-        stage_milliseconds = ${json(db, stageMilliseconds)}
+      insert into rowtrail.live_progress (run_id, pipeline_id, stage, progress, stage_milliseconds)
+      select id, pipeline_id, ${stage}, ${json(db, progress)}, ${json(db, stageMilliseconds)} from rowtrail.runs
       where id = ${runId} and status = 'RUNNING'
         and exists (select from rowtrail.leases where pipeline_id = ${pipelineId} and token = ${lease.token})
-      returning id)
+      on conflict (run_id) do update
+        set stage = excluded.stage, progress = excluded.progress, stage_milliseconds = excluded.stage_milliseconds
+      returning run_id)
     select pg_notify(${PROGRESS_CHANNEL}, ${JSON.stringify(notice)}), set_config('synchronous_commit', 'off', true)
     from saved`;
 }
@@ -32,4 +32,8 @@ export async function saveProgress(
 export async function cancelledBy(db: Db, runId: string): Promise<string | null> {
   const [run] = await db<{ cancelledBy: string | null }[]>`select cancelled_by from rowtrail.runs where id = ${runId}`;
   return run?.cancelledBy ?? null;
+}
+
+export async function forgetProgress(tx: Transaction, runId: string): Promise<void> {
+  await tx`delete from rowtrail.live_progress where run_id = ${runId}`;
 }

@@ -1,17 +1,29 @@
 // The ways in: here and now for the command line, and from the queue for workers.
 import type { PipelineConfig } from "../config/index.js";
-import { countIn, documentWarnings, groupsOfRun, writeDocuments } from "../delivery/index.js";
+import { countIn, decisionsOfRuns, groupsOfRun, writeDocuments } from "../delivery/index.js";
 import { readSnapshot, registerPipeline } from "../history/index.js";
-import { type Db, decisionsOfRuns, type Store, withLease } from "../store/index.js";
+import { append, type Db, type Lease, type Store, stoppedBy, withLease } from "../store/index.js";
 import { type AttemptOptions, attemptRun } from "./attempt.js";
-import type { Leased, WorkOptions } from "./context.js";
+import type { WorkOptions } from "./progress.js";
 import { type Run, readRun, unfinishedRuns } from "./runs.js";
-import { queueRun, type RunRequest, startRun } from "./states.js";
-import { destinationWarnings, erasureWarnings } from "./warnings.js";
+import { isUnread, lockRun, queueRun, type RunRequest, runStarted } from "./transitions.js";
+import { warningsOf } from "./warnings.js";
 
-async function start(leased: Leased, run: Run, options: AttemptOptions): Promise<Run> {
-  const started = await leased.lease.write((tx) => startRun(tx, run));
-  return started ? attemptRun(leased, run.id, options) : readRun(leased.store.sql, run.id);
+async function start(
+  store: Store,
+  lease: Lease,
+  config: PipelineConfig,
+  runId: string,
+  options: AttemptOptions,
+): Promise<Run> {
+  const started = await lease.write(async (tx) => {
+    const run = await lockRun(tx, { id: runId, pipelineId: lease.pipelineId });
+    // It may have been cancelled while it waited.
+    const due = run.status === "QUEUED" || run.status === "RUNNING";
+    if (due) await append(tx, [runStarted(run)]);
+    return due;
+  });
+  return started ? attemptRun(store, lease, config, runId, options) : readRun(store.sql, runId);
 }
 
 /** Runs a pipeline to its end, waiting for its turn. A run that failed is returned, not thrown. */
@@ -23,15 +35,13 @@ export async function syncNow(
   const { id } = await registerPipeline(store.sql, config);
   const options = { ...request, by: request.triggeredBy };
   return withLease(store, id, request, async (lease) => {
-    const leased = { store, config, lease };
     for (const run of await unfinishedRuns(store.sql, id)) {
       // An interrupted run that has read its source is finished as itself. One that hasn't is adopted below.
-      if (run.snapshot !== null || run.restoredSnapshot !== null || run.cancelledBy !== null)
-        await start(leased, run, options);
+      if (!isUnread(run)) await start(store, lease, config, run.id, options);
     }
     request.signal?.throwIfAborted();
     const runId = await lease.write((tx) => queueRun(tx, id, request, { adoptInterrupted: true }));
-    return start(leased, await readRun(store.sql, runId), options);
+    return start(store, lease, config, runId, options);
   });
 }
 
@@ -48,7 +58,7 @@ export async function attemptNextRun(
   return withLease(store, id, options, async (lease) => {
     const [run] = await unfinishedRuns(store.sql, id);
     if (run) options.onStart?.(run);
-    return run && start({ store, config, lease }, run, { ...options, requeue: true });
+    return run && start(store, lease, config, run.id, { ...options, requeue: true });
   });
 }
 
@@ -59,10 +69,7 @@ export async function retryDocuments(
   options: WorkOptions = {},
 ): Promise<boolean> {
   const { id } = await registerPipeline(store.sql, config);
-  return withLease(store, id, options, (lease) => {
-    const signal = AbortSignal.any([lease.signal, ...(options.signal ? [options.signal] : [])]);
-    return writeDocuments({ store, config, lease, signal, print: options.print ?? console.log });
-  });
+  return withLease(store, id, options, (lease) => writeDocuments(stoppedBy(lease, options.signal), config, options));
 }
 
 /** What a run came to. */
@@ -84,10 +91,6 @@ export async function reportOn(db: Db, run: Run) {
     withheld: countIn(groups, "WITHHELD"),
     error: run.error,
     reasons: hold?.data.reasons ?? [],
-    warnings: [
-      ...(await destinationWarnings(db, run.id)),
-      ...(await erasureWarnings(db, run.id)),
-      ...(await documentWarnings(db, run.id)),
-    ],
+    warnings: await warningsOf(db, run.id),
   };
 }

@@ -1,18 +1,20 @@
 import { counted } from "../base/index.js";
-import type { Db, EventData } from "../store/index.js";
+import { type DeliveryEvents, documentWarnings } from "../delivery/index.js";
+import type { Db, Logged } from "../store/index.js";
 
-/** Why a run read a destination that it should have known. */
-export async function destinationWarnings(db: Db, runId: string): Promise<string[]> {
-  const events = await db<{ data: EventData["DestinationChanged"] }[]>`
-    select data from rowtrail.events where run_id = ${runId} and type = 'DestinationChanged' order by position`;
-  return events.map(
-    ({ data }) => `The destination may have changed since the last run, so it was read again: ${data.sign}.`,
-  );
-}
+type Warning = Logged<Pick<DeliveryEvents, "DestinationChanged" | "ErasedRowsDeleted">>;
 
-/** What a run deleted that its plan couldn't show. */
-export async function erasureWarnings(db: Db, runId: string): Promise<string[]> {
-  const events = await db<{ data: EventData["ErasedRowsDeleted"] }[]>`
-    select data from rowtrail.events where run_id = ${runId} and type = 'ErasedRowsDeleted' order by position`;
-  return events.map(({ data }) => `It also deleted ${counted(data.rows, "erased row")} in the destination.`);
+/** What was amiss although a run went on. `shown` is given each text that may quote a row. */
+export async function warningsOf(db: Db, runId: string, shown = (text: string) => text): Promise<string[]> {
+  const events = await db<Warning[]>`
+    select type, data from rowtrail.events
+    where run_id = ${runId} and type in ('DestinationChanged', 'ErasedRowsDeleted') order by type, position`;
+  return [
+    ...events.map(({ type, data }) =>
+      type === "DestinationChanged"
+        ? `The destination may have changed since the last run, so it was read again: ${data.sign}.`
+        : `It also deleted ${counted(data.rows, "erased row")} in the destination.`,
+    ),
+    ...(await documentWarnings(db, runId)).map(shown),
+  ];
 }

@@ -1,51 +1,94 @@
-import { randomBytes } from "node:crypto";
-import { hidePasswords, redact } from "../base/index.js";
-import { noteDigest, SALT_BYTES, withoutErasedKeys } from "../history/index.js";
-import type { DecisionEvent, EventType, NewEvent, PipelineEvent } from "./event-types.js";
+import { hash, randomBytes } from "node:crypto";
+import { lockLog } from "./locks.js";
+import { type Effect, writeEffects } from "./projections.js";
 import { type Db, only, type Transaction } from "./store.js";
 
 /** NOTIFY on this channel only says that there is something to read. */
 export const EVENTS_CHANNEL = "rowtrail_events";
+
+export const SALT_BYTES = 16;
+
+/** Part of the stored format. */
+export function noteDigest(salt: Buffer, note: string): Buffer {
+  return hash("sha256", `${salt.toString("hex")}\n${note}`, "buffer");
+}
 
 /** Postgres's text can hold neither U+0000 nor half a surrogate pair. */
 export function storableText(text: string): string {
   return Buffer.from(text.replaceAll("\0", "\\u0000")).toString();
 }
 
-/** An index and queries look into decisions, for which Postgres reads each string as text. Reasons name columns. */
-function dataText({ type, data }: NewEvent): string {
-  if (type !== "GateDecided") return JSON.stringify(data);
-  return JSON.stringify(data, (_name, value) => (typeof value === "string" ? storableText(value) : value));
+/** An event as the log has it. `Data` says what each type holds: never a key or a value, which couldn't be erased. */
+export type Logged<Data> = {
+  [Type in keyof Data]: {
+    position: number;
+    pipelineId: number;
+    runId: string | null;
+    /** The id of the decision or delivery that it is about. */
+    subject: string | null;
+    type: Type;
+    at: Date;
+    data: Data[Type];
+    note: string | null;
+    hash: Buffer;
+  };
+}[keyof Data];
+
+/** For each type of event, its effects on its module's projections. They follow from the event alone. */
+export type Evolve<Data> = { [Type in keyof Data]: (event: Logged<Pick<Data, Type>>) => Effect[] };
+
+/** An error text, comment or reason, cleaned of what mustn't be stored. */
+export interface Note {
+  cleaned: string;
 }
 
-/** Their notes are errors. Any other note is a person's own text. */
-const NOTES_AN_ERROR: EventType[] = ["RunRequeued", "RunFinished", "DiffDeferred"];
-
-async function saltedNote(tx: Transaction, pipelineId: number, { type, note }: NewEvent) {
-  if (note === undefined) return undefined;
-  const text = NOTES_AN_ERROR.includes(type) ? redact(note) : hidePasswords(note);
-  return { text: storableText(await withoutErasedKeys(tx, pipelineId, text)), salt: randomBytes(SALT_BYTES) };
+/** Whose event it is. A run's id makes it that run's. */
+export interface About {
+  pipelineId: number;
+  runId?: string;
+  subject?: string;
+  note?: Note;
 }
 
-/** Must be the last thing that a transaction does: it takes the one lock that all appends share. */
-export async function appendEvents(tx: Transaction, pipelineId: number, events: readonly NewEvent[]): Promise<void> {
-  const notes = await Promise.all(events.map((event) => saltedNote(tx, pipelineId, event)));
-  await Promise.all(
-    events.map((event, at) => {
-      const { type, runId, subject } = event;
-      const salted = notes[at];
-      return tx`select rowtrail.append_event(
-        ${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${dataText(event)},
-        ${salted?.text ?? null}, ${salted?.salt ?? null}, ${salted ? noteDigest(salted.salt, salted.text) : null})`;
-    }),
-  );
+/** An event that is ready for `append`. */
+export interface NewEvent extends About {
+  type: string;
+  json: string;
+  effects(stored: Pick<Logged<{ any: unknown }>, "position" | "at">): Effect[];
 }
 
-const eventColumns = (db: Db) => db`position, pipeline_id, run_id, subject, type, at, data, note, hash`;
+/** Gives the function with which a module makes its events. */
+export function eventMaker<Data>(evolve: Evolve<Data>) {
+  return <Type extends keyof Data & string>(type: Type, about: About, data: Data[Type]): NewEvent => {
+    const { pipelineId, runId, subject, note } = about;
+    const json = JSON.stringify(data);
+    // The step gets the data as it is stored, just as in a replay.
+    const event = { pipelineId, runId: runId ?? null, subject: subject ?? null, type, data: JSON.parse(json) };
+    const effects: NewEvent["effects"] = (stored) => evolve[type]({ ...event, ...stored } as Logged<Pick<Data, Type>>);
+    return { pipelineId, runId, subject, note, type, json, effects };
+  };
+}
+
+/** Chains events, and writes their effects. It takes the one lock that all appends share, so do slow work first. */
+export async function append(tx: Transaction, events: readonly NewEvent[]): Promise<void> {
+  const pipelineIds = [...new Set(events.map(({ pipelineId }) => pipelineId))];
+  const locking = pipelineIds.sort((a, b) => a - b).map((id) => lockLog(tx, id));
+  const appending = events.map(async ({ pipelineId, runId, subject, type, json, note, effects }) => {
+    const [text, salt] = note ? [storableText(note.cleaned), randomBytes(SALT_BYTES)] : [null, null];
+    const stored = await tx<{ position: number; at: Date }[]>`
+      select _position as position, _at as at from rowtrail.append_event(${pipelineId}, ${runId ?? null}, ${subject ?? null}, ${type}, ${json},
+        ${text}, ${salt}, ${salt && noteDigest(salt, text)})`.execute();
+    return effects(only(stored)).map((effect) => [pipelineId, effect] as const);
+  });
+  const [effects] = await Promise.all([Promise.all(appending), ...locking]);
+  await writeEffects(tx, effects.flat());
+}
+
+export const eventColumns = (db: Db) => db`position, pipeline_id, run_id, subject, type, at, data, note, hash`;
 
 export interface EventFilter {
   pipelineId?: number;
-  types?: EventType[];
+  types?: readonly string[];
   after: number;
   /** Stop at this position. */
   through?: number;
@@ -53,9 +96,9 @@ export interface EventFilter {
 }
 
 /** Oldest first. */
-export async function readEvents(db: Db, filter: EventFilter): Promise<PipelineEvent[]> {
+export async function selectEvents<Event extends object>(db: Db, filter: EventFilter): Promise<Event[]> {
   const { pipelineId, types, after, through, limit } = filter;
-  return db<PipelineEvent[]>`
+  return db<Event[]>`
     select ${eventColumns(db)} from rowtrail.events
     where position > ${after}
       ${through === undefined ? db`` : db`and position <= ${through}`}
@@ -69,31 +112,19 @@ export async function newestPosition(db: Db): Promise<number> {
     .position;
 }
 
-export async function decisionsById(db: Db, ids: readonly string[]): Promise<DecisionEvent[]> {
-  return db<DecisionEvent[]>`
-    select ${eventColumns(db)} from rowtrail.events where subject = any(${ids}::uuid[]) and type = 'GateDecided'`;
+/** The next id of a table whose rows events make. */
+export async function nextId(db: Db, table: string, column = "id"): Promise<number> {
+  return only(await db<{ id: number }[]>`select nextval(${`rowtrail.${table}_${column}_seq`}::text::regclass) as id`)
+    .id;
 }
 
-/** Oldest first. A decision belongs to the run that held the changes, and to the one that it was made through. */
-export async function decisionsOfRuns(db: Db, runIds: readonly string[]): Promise<DecisionEvent[]> {
-  return db<DecisionEvent[]>`
-    select ${eventColumns(db)} from rowtrail.events
-    where type = 'GateDecided' and run_id = any(${runIds}::uuid[])
-    union all
-    select ${eventColumns(db)} from rowtrail.events
-    where type = 'GateDecided' and data ->> 'through' = any(${runIds}::text[])
-    order by position`;
+/** Lets this transaction do what the triggers otherwise refuse. It must append an event that says what it did. */
+export async function allowRemoval(tx: Transaction): Promise<void> {
+  await tx`select set_config('rowtrail.removing', 'on', true)`;
 }
 
-/** A pipeline's decisions, newest first. `before` is a position. */
-export async function recentDecisions(
-  db: Db,
-  pipelineId: number,
-  { before, limit }: { before?: number; limit: number },
-): Promise<DecisionEvent[]> {
-  return db<DecisionEvent[]>`
-    select ${eventColumns(db)} from rowtrail.events
-    where pipeline_id = ${pipelineId} and type = 'GateDecided'
-      ${before === undefined ? db`` : db`and position < ${before}`}
-    order by position desc limit ${limit}`;
+/** For an erasure, whose event lists them. */
+export async function blankNotes(tx: Transaction, positions: readonly number[]): Promise<void> {
+  await allowRemoval(tx);
+  await tx`update rowtrail.events set note = null, note_salt = null where position = any(${positions}::int8[])`;
 }

@@ -3,11 +3,11 @@ export { frameWriter, readFrames } from "./backup/frames.js";
 export { importStore } from "./backup/import.js";
 export { listTables, storedFormat } from "./backup/tables.js";
 export { copyTuples, int32Bytes, tuple } from "./binary-copy.js";
+export { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "./columns.js";
 export {
   advanceNotices,
   claimNews,
   type NoticeCursor,
-  type NoticeEvent,
   namesWithNews,
   postponeNotices,
   startNotices,
@@ -15,31 +15,57 @@ export {
 } from "./cursors.js";
 export { isEmbeddedOpen } from "./embedded/in-use.js";
 export { explainStoreError } from "./errors.js";
-export type {
-  BlankedVersions,
-  DecisionEvent,
-  EventData,
-  EventType,
-  GateVerdict,
-  NewEvent,
-  PipelineEvent,
-  RecordedSelection,
-} from "./event-types.js";
 export {
-  appendEvents,
-  decisionsById,
-  decisionsOfRuns,
+  type About,
+  allowRemoval,
+  append,
+  blankNotes,
   type EventFilter,
+  type Evolve,
+  eventColumns,
+  eventMaker,
+  type Logged,
+  type NewEvent,
+  type Note,
   newestPosition,
-  readEvents,
-  recentDecisions,
+  nextId,
+  noteDigest,
+  SALT_BYTES,
+  selectEvents,
   storableText,
 } from "./events.js";
-export { isLeaseFree, type Lease, pauseHolder, sessionName, withLease } from "./leases.js";
-export { listenForNotices } from "./listening.js";
-export { lockStore } from "./locks.js";
+export {
+  dropLease,
+  isLeaseFree,
+  type Lease,
+  pauseHolder,
+  record,
+  sessionName,
+  stoppedBy,
+  withLease,
+} from "./leases.js";
+export { listenForNotices, PROGRESS_CHANNEL } from "./listening.js";
+export { lockLog, lockStore } from "./locks.js";
 export { newestFormat } from "./migrate.js";
+export { bySize, firstPage, keysetBatches, type Page } from "./pages.js";
 export { isPooled, POOLED_POLL_MS } from "./pooler.js";
+export {
+  changesOnly,
+  columnName,
+  countRows,
+  type Effect,
+  emptyProjection,
+  hasStrayRows,
+  memberName,
+  type Projection,
+  projectedRows,
+  projectedState,
+  readRows,
+  readState,
+  stateAfter,
+  type Values,
+  writeEffects,
+} from "./projections.js";
 export { CONNECT_SECONDS, scout, storeParameters } from "./server.js";
 export { type StoreWait, watchConnection } from "./silence.js";
 export {
@@ -53,7 +79,3 @@ export {
   type StoreOptions,
   type Transaction,
 } from "./store.js";
-export { copies } from "./tables/copies.js";
-export { checkpoints, chunks, snapshots } from "./tables/history.js";
-export { pipelines, runs } from "./tables/pipelines.js";
-export { deliveries, diffDocuments, planGroups } from "./tables/plans.js";

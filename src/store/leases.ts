@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../base/index.js";
+import { append, type NewEvent } from "./events.js";
 import { isAlive, newHolder } from "./holders.js";
-import type { Db, Store, Transaction } from "./store.js";
+import type { Db, Sql, Store, Transaction } from "./store.js";
 
 /** The right to run a pipeline. One process has it at a time. */
 export interface Lease {
   pipelineId: number;
   token: number;
-  /** Aborts when another process has taken the lease. */
+  /** For reading. */
+  db: Sql;
+  /** Aborts when the work should stop, as when another process has taken the lease. */
   signal: AbortSignal;
   /** A transaction that commits only while the lease is ours. */
   write<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
@@ -47,7 +50,10 @@ async function readLease({ sql, embedded }: Store, pipelineId: number): Promise<
     select token, holder, extract(epoch from now() - expires_at)::float8 as overdue,
       coalesce(wanted_until > now(), false) as wanted
     from rowtrail.leases where pipeline_id = ${pipelineId}`;
-  if (!state) throw new RowtrailError("BUSY", "A dry run was using the pipeline. Try again.", { transient: true });
+  if (!state) {
+    await sql`insert into rowtrail.leases (pipeline_id) values (${pipelineId}) on conflict do nothing`;
+    return { token: 0, holder: null, overdue: null, wanted: false, free: true };
+  }
   const alive = state.holder !== null && isAlive(state.holder);
   const grace = embedded && alive && !configuredSeconds() ? EMBEDDED_GRACE_SECONDS : 0;
   return { ...state, free: alive === false || state.overdue === null || state.overdue > grace };
@@ -144,7 +150,7 @@ export async function withLease<T>(
     return result;
   }
   try {
-    return await work({ pipelineId, token, signal: lost.signal, write });
+    return await work({ pipelineId, token, db: sql, signal: lost.signal, write });
   } finally {
     clearInterval(renewal);
     await release(store, pipelineId, holder);
@@ -154,4 +160,20 @@ export async function withLease<T>(
 /** Waits for the holder's present transaction, and keeps its next one waiting, without taking the lease from it. */
 export async function pauseHolder(tx: Transaction, pipelineId: number): Promise<void> {
   await tx`select from rowtrail.leases where pipeline_id = ${pipelineId} for update`;
+}
+
+/** The same lease, for work that also stops when one of these signals aborts. */
+export function stoppedBy(lease: Lease, ...signals: (AbortSignal | undefined)[]): Lease {
+  return { ...lease, signal: AbortSignal.any([lease.signal, ...signals.filter((signal) => signal !== undefined)]) };
+}
+
+/** For an id that no pipeline has. */
+export async function dropLease(tx: Transaction, pipelineId: number): Promise<void> {
+  await tx`delete from rowtrail.leases where pipeline_id = ${pipelineId}`;
+}
+
+/** Appends events in a transaction of their own, or those that `make` gives in it. */
+export async function record(lease: Lease, make: readonly NewEvent[] | ((tx: Transaction) => Promise<NewEvent[]>)) {
+  if (typeof make === "function") await lease.write(async (tx) => append(tx, await make(tx)));
+  else if (make.length > 0) await lease.write((tx) => append(tx, make));
 }

@@ -1,4 +1,3 @@
-import { PROGRESS_CHANNEL } from "../runs/index.js";
 import { EVENTS_CHANNEL } from "./events.js";
 import { isPooled } from "./pooler.js";
 import type { Sql } from "./store.js";
@@ -25,3 +24,6 @@ export async function listenForNotices(sql: Sql, handlers: NoticeHandlers): Prom
   // The handlers are dropped at once. The server's answer isn't worth waiting for on a connection that may be dead.
   return () => void Promise.all([events.unlisten(), progress.unlisten()]);
 }
+
+/** Its payload is a ProgressNotice in JSON. Progress is not an event: whoever misses one reads the run. */
+export const PROGRESS_CHANNEL = "rowtrail_progress";

@@ -8,8 +8,15 @@ const LOCKS = { migrating: 1, registering: 3 };
 
 /** Waits until no other transaction in the store is doing this, and keeps them waiting until this one ends. */
 export async function lockStore(tx: Transaction, purpose: keyof typeof LOCKS): Promise<void> {
+  if (purpose === "registering")
+    return void (await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int)`);
   // Another process's migration may rightly take any time.
   const [before] = await tx<{ limit: string }[]>`select current_setting('lock_timeout') as limit`;
-  if (purpose === "migrating") await tx`set local lock_timeout = 0`;
+  await tx`set local lock_timeout = 0`;
   await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int), set_config('lock_timeout', ${before?.limit ?? "0"}, true)`;
+}
+
+/** Keeps others from appending a pipeline's events, and so from changing its projections, until the transaction ends. */
+export async function lockLog(tx: Transaction, pipelineId: number): Promise<void> {
+  await tx`select pg_advisory_xact_lock(${ROWTRAIL + 1}::int, ${pipelineId}::int)`.execute();
 }

@@ -3,7 +3,6 @@ export { openJobsPool } from "./jobs-pool.js";
 export { createLogger, type Logger } from "./logger.js";
 export { renderMetrics } from "./metrics.js";
 export { prepareQueue, triggerSync } from "./queue.js";
-export { registerSchedules, setSchedulePaused } from "./schedules.js";
-export type { Totals } from "./totals.js";
+export { nextTime, registerSchedules, setSchedulePaused } from "./schedules.js";
 export { startWorker } from "./worker.js";
 export { startWorkerThread } from "./worker-thread.js";

@@ -2,14 +2,16 @@ import { Counter, Gauge, Registry } from "prom-client";
 import { pendingDocuments } from "../delivery/index.js";
 import { listPipelines, type Pipeline } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
-import { RUN_STATUSES, readHolds, storeTime, unfinishedRuns } from "../runs/index.js";
+import { isPaused, RUN_STATUSES, readHolds, unfinishedRuns } from "../runs/index.js";
 import type { Store } from "../store/index.js";
+import { storeTime } from "./timers.js";
 import { readTotals } from "./totals.js";
 
 async function readFacts({ sql }: Store, pipeline: Pipeline) {
   return {
     pipeline,
     totals: await readTotals(sql, pipeline.id),
+    paused: await isPaused(sql, pipeline.id),
     holds: await readHolds(sql, pipeline),
     unfinished: await unfinishedRuns(sql, pipeline.id),
     pendingDocuments: (await pendingDocuments(sql, pipeline.id)).length,
@@ -97,7 +99,7 @@ const METRICS: Metric[] = [
     help: "Diff documents that the diff destination doesn't have yet.",
     read: ({ pendingDocuments }) => pendingDocuments,
   },
-  { name: "schedule_paused", help: "1 while the schedule is paused.", read: ({ pipeline }) => Number(pipeline.paused) },
+  { name: "schedule_paused", help: "1 while the schedule is paused.", read: ({ paused }) => Number(paused) },
 ];
 
 /** Prometheus metrics, of all pipelines or the named ones. They come from the store, so every server gives the same. */

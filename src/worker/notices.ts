@@ -1,13 +1,16 @@
 // Which events are news, and what a webhook is told about them. Never an error's text, which may quote a row.
 
+import { type PipelineEvent, readEvents } from "../audit/index.js";
 import { counted } from "../base/index.js";
 import type { Notice } from "../config/index.js";
 import { type ChangeStats, totalChanges } from "../rows/index.js";
 import { type Run, readRun } from "../runs/index.js";
-import { type Db, type NoticeCursor, type NoticeEvent, readEvents } from "../store/index.js";
+import type { Db, NoticeCursor } from "../store/index.js";
 
 /** Just under a day, so that a nightly pipeline that keeps failing says so every night. */
 const REMINDER_MS = 23 * 3_600_000;
+
+export type NoticeEvent = Extract<PipelineEvent, { type: "GateDecided" | "RunFinished" }>;
 
 export interface News {
   notice?: Notice;

@@ -1,11 +1,12 @@
 import { Cron } from "croner";
 import type { PipelineConfig } from "../config/index.js";
-import { lockPipeline, type Pipeline, registerPipeline } from "../history/index.js";
-import { queueRun, saveSchedule, scheduledPipelines, setPaused, storeTime, unfinishedRuns } from "../runs/index.js";
-import { appendEvents, type Store, type Transaction } from "../store/index.js";
+import { lockPipeline, registerPipeline } from "../history/index.js";
+import { isPaused, pauseChanged, pendingRestore, queueRun, unfinishedRuns } from "../runs/index.js";
+import { append, lockLog, type Store, type Transaction } from "../store/index.js";
 import { addJob } from "./jobs.js";
 import type { Logger } from "./logger.js";
 import { taskOf } from "./queue.js";
+import { readTimer, saveTimer, scheduledPipelines, storeTime } from "./timers.js";
 
 type Schedule = NonNullable<PipelineConfig["schedule"]>;
 
@@ -15,9 +16,9 @@ export function nextTime({ cron, timezone }: Schedule, after: Date): Date | null
 }
 
 /** Counts from now, never from the time that was due, so times that were missed don't pile up. */
-async function planNext(tx: Transaction, { id, schedule, paused }: Pick<Pipeline, "id" | "schedule" | "paused">) {
-  const next = schedule === null || paused ? null : nextTime(JSON.parse(schedule), await storeTime(tx));
-  await saveSchedule(tx, id, schedule, next);
+async function planNext(tx: Transaction, pipelineId: number, schedule: string | null, paused: boolean) {
+  const nextRunAt = schedule === null || paused ? null : nextTime(JSON.parse(schedule), await storeTime(tx));
+  await saveTimer(tx, pipelineId, { schedule, nextRunAt });
 }
 
 /**
@@ -26,13 +27,13 @@ async function planNext(tx: Transaction, { id, schedule, paused }: Pick<Pipeline
  */
 export async function registerSchedules(store: Store, configs: readonly PipelineConfig[]): Promise<void> {
   for (const config of configs) {
-    const known = await registerPipeline(store.sql, config);
+    const { id } = await registerPipeline(store.sql, config);
     const { cron, timezone } = config.schedule ?? {};
     const schedule = cron === undefined ? null : JSON.stringify({ cron, timezone });
-    if (known.schedule === schedule) continue;
+    if ((await readTimer(store.sql, id)).schedule === schedule) continue;
     await store.sql.begin(async (tx) => {
-      const pipeline = await lockPipeline(tx, known.id);
-      if (pipeline.schedule !== schedule) await planNext(tx, { ...pipeline, schedule });
+      await lockLog(tx, id);
+      if ((await readTimer(tx, id)).schedule !== schedule) await planNext(tx, id, schedule, await isPaused(tx, id));
     });
   }
 }
@@ -40,19 +41,21 @@ export async function registerSchedules(store: Store, configs: readonly Pipeline
 /** Resuming doesn't make up for the times that passed during the pause. */
 export async function setSchedulePaused(store: Store, pipelineId: number, paused: boolean, by: string): Promise<void> {
   await store.sql.begin(async (tx) => {
-    const pipeline = await lockPipeline(tx, pipelineId);
-    const events = await setPaused(tx, pipelineId, paused, by);
-    if (events.length > 0) await planNext(tx, { ...pipeline, paused });
-    await appendEvents(tx, pipelineId, events);
+    await lockLog(tx, pipelineId);
+    const events = await pauseChanged(tx, pipelineId, paused, by);
+    if (events.length > 0) await planNext(tx, pipelineId, (await readTimer(tx, pipelineId)).schedule, paused);
+    await append(tx, events);
   });
 }
 
 /** The lock makes it happen once, however many workers try. At most one run waits behind one that is running. */
 async function fire(tx: Transaction, pipelineId: number): Promise<string | undefined> {
   const pipeline = await lockPipeline(tx, pipelineId);
-  if (pipeline.nextRunAt === null || pipeline.nextRunAt > (await storeTime(tx))) return undefined;
-  await planNext(tx, pipeline);
-  if (pipeline.restoreRun !== null) return undefined;
+  const { schedule, nextRunAt } = await readTimer(tx, pipelineId);
+  if (nextRunAt === null || nextRunAt > (await storeTime(tx))) return undefined;
+  const paused = await isPaused(tx, pipelineId);
+  await planNext(tx, pipelineId, schedule, paused);
+  if (paused || (await pendingRestore(tx, pipelineId))) return undefined;
   const unfinished = await unfinishedRuns(tx, pipelineId);
   if (unfinished.some(({ status, snapshot }) => status === "QUEUED" && snapshot === null)) return undefined;
   // Otherwise the run before it passes the job on, and keeps its backoff.

@@ -1,20 +1,10 @@
 // Running totals of a pipeline's events, so that metrics cost what happened since they were last asked for.
-import { type ChangeStats, noChanges, STAT_OF } from "../rows/index.js";
-import type { Run, RunStage, RunStatus } from "../runs/index.js";
-import { type Db, json, type PipelineEvent } from "../store/index.js";
 
-export interface Totals {
-  /** A run that was held counts again when it ends. */
-  outcomes: Partial<Record<RunStatus, number>>;
-  retries: number;
-  /** Of each run until it first ended or was held. */
-  stages: Partial<Record<RunStage, { runs: number; milliseconds: number }>>;
-  rowsRead: number;
-  snapshotRows: number;
-  changed: ChangeStats;
-  delivered: ChangeStats;
-  lastSuccess: number | null;
-}
+import type { PipelineEvent } from "../audit/index.js";
+import { type ChangeStats, noChanges, STAT_OF } from "../rows/index.js";
+import type { Run, RunStage } from "../runs/index.js";
+import { type Db, json } from "../store/index.js";
+import type { Totals } from "./tables.js";
 
 type CountedEvent = PipelineEvent & { stageMilliseconds: Run["stageMilliseconds"] | null; faulted: boolean };
 

@@ -3,7 +3,7 @@ import { codeOf } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import { advanceNotices, claimNews, namesWithNews, postponeNotices } from "../store/index.js";
 import type { WorkerContext } from "./context.js";
-import { judgeNews, noticeBody } from "./notices.js";
+import { judgeNews, type NoticeEvent, noticeBody } from "./notices.js";
 
 const DEFAULT_PUBLIC_URL = "http://127.0.0.1:4000";
 const TIMEOUT_SECONDS = 10;
@@ -43,7 +43,7 @@ async function post(webhook: string, body: object): Promise<number | string> {
 
 /** Deals with a pipeline's next event. Returns whether to go on to the one after it. */
 async function announceNext({ store, config, logger }: WorkerContext, { name, notify }: PipelineConfig) {
-  const claimed = await claimNews(store.sql, name, TIMEOUT_SECONDS * 2);
+  const claimed = await claimNews<NoticeEvent>(store.sql, name, TIMEOUT_SECONDS * 2);
   if (!claimed) return false;
   const { cursor, event } = claimed;
   const { notice, failure, run } = await judgeNews(store.sql, cursor, event);

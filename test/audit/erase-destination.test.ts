@@ -1,10 +1,10 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createContext } from "../../src/api/index.js";
 import { previewErasure, restore } from "../../src/audit/index.js";
 import { destinationOf, readGateMemory, saveGateMemory } from "../../src/delivery/index.js";
 import { readPipeline, stage } from "../../src/history/index.js";
-import { createContext } from "../../src/runs/index.js";
 import { withLease } from "../../src/store/index.js";
 import { startApi } from "../connectors/rest/api.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";

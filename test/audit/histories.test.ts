@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createContext } from "../../src/api/index.js";
 import { restore, verify } from "../../src/audit/index.js";
 import { changeRetention, pinSnapshot, stage } from "../../src/history/index.js";
-import { cancelRun, createContext, dryRun, queueRun } from "../../src/runs/index.js";
+import { cancelRun, dryRun, queueRun } from "../../src/runs/index.js";
 import { withLease } from "../../src/store/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";

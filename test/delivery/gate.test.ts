@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { outcomesOf } from "../../src/delivery/index.js";
+import { decisionsById, outcomesOf } from "../../src/delivery/index.js";
 import { dryRun, readRun } from "../../src/runs/index.js";
-import { decisionsById } from "../../src/store/index.js";
 import { anyDestination, collect, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 

@@ -4,7 +4,7 @@ import { eraseRow, restore, verify } from "../../src/audit/index.js";
 import { changeRetention, findPipeline, retainedSnapshots } from "../../src/history/index.js";
 import { changeToJson } from "../../src/rows/index.js";
 import { applyRetention } from "../../src/runs/index.js";
-import { pruneHistory } from "../../src/runs/prune.js";
+import { pruneHistory } from "../../src/runs/retention.js";
 import { dumpPipeline } from "../support/dump.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";

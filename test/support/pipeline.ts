@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { readEvents } from "../../src/audit/index.js";
 import { documentsOfRuns, plannedChanges, renderDocument, shownGroups } from "../../src/delivery/index.js";
 import {
   compare,
@@ -16,7 +17,6 @@ import {
 } from "../../src/history/index.js";
 import { changeToJson, parseJson, rowToJson, stringifyJson } from "../../src/rows/index.js";
 import { decide, readHolds, readRun, reportOn, syncNow } from "../../src/runs/index.js";
-import { readEvents } from "../../src/store/index.js";
 import { hasPostgres } from "./postgres.js";
 import { fileSource, postgresSource } from "./project.js";
 

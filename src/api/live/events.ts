@@ -1,4 +1,5 @@
-import { type Db, type EventFilter, newestPosition, type PipelineEvent, readEvents } from "../../store/index.js";
+import { type PipelineEvent, readEvents } from "../../audit/index.js";
+import { type Db, type EventFilter, newestPosition } from "../../store/index.js";
 import { createLoaders } from "../loaders.js";
 import { createMailbox, type Published } from "./mailbox.js";
 import { createTurns } from "./turns.js";

@@ -1,11 +1,5 @@
-import {
-  type EventType,
-  explainStoreError,
-  isPooled,
-  listenForNotices,
-  POOLED_POLL_MS,
-  type Sql,
-} from "../../store/index.js";
+import type { EventType } from "../../audit/index.js";
+import { explainStoreError, isPooled, listenForNotices, POOLED_POLL_MS, type Sql } from "../../store/index.js";
 import type { Logger } from "../../worker/index.js";
 import { createEventFeed } from "./events.js";
 import { createProgressFeed } from "./progress.js";

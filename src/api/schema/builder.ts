@@ -1,12 +1,20 @@
 import SchemaBuilder from "@pothos/core";
 import type { Viewer } from "../../app/index.js";
-import type { Erased } from "../../audit/index.js";
+import type { Erased, PipelineEvent } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
-import type { CountedCopy, KeptRow, Outcome, PlanGroup, PlannedChange, StoredDocument } from "../../delivery/index.js";
+import type {
+  CountedCopy,
+  DecisionEvent,
+  KeptRow,
+  Outcome,
+  PlanGroup,
+  PlannedChange,
+  RecordedSelection,
+  StoredDocument,
+} from "../../delivery/index.js";
 import type { Chunk, Comparison, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
 import type { Run } from "../../runs/index.js";
-import type { DecisionEvent, PipelineEvent, RecordedSelection } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
 

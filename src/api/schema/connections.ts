@@ -1,6 +1,6 @@
 import type { ArgBuilder } from "@pothos/core";
 import { counted, figure, RowtrailError } from "../../base/index.js";
-import { firstPage, type Page } from "../../history/index.js";
+import { firstPage, type Page } from "../../store/index.js";
 import type { Context } from "../context.js";
 import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from "../limits.js";
 import { builder, type Objects, type Types } from "./builder.js";

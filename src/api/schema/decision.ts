@@ -1,6 +1,5 @@
 import { decideRun, may, shownComment } from "../../app/index.js";
-import type { Decision } from "../../runs/index.js";
-import { type GateVerdict, recentDecisions } from "../../store/index.js";
+import { type Decision, type GateVerdict, recentDecisions } from "../../delivery/index.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { findConfig } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";

@@ -1,6 +1,6 @@
 import { requirePermission } from "../../app/index.js";
 import { renderDocument } from "../../delivery/index.js";
-import { concealing } from "../../runs/index.js";
+import { concealing } from "../../history/index.js";
 import { READS_ROWS } from "../cost.js";
 import { findConfig } from "../lookups.js";
 import { builder } from "./builder.js";

@@ -1,8 +1,8 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
 import { shownComment, shownError, shownLabel } from "../../app/index.js";
+import type { EventData, EventType, PipelineEvent } from "../../audit/index.js";
 import type { ChangeStats } from "../../rows/index.js";
-import type { EventType, PipelineEvent } from "../../store/index.js";
-import { builder, type Types } from "./builder.js";
+import { builder, describedEnum, type Types } from "./builder.js";
 import { RunStatusType } from "./run.js";
 
 type Fields<Event> = ObjectFieldBuilder<Types, Event>;
@@ -33,7 +33,63 @@ const error = <E extends { note: string | null }>(t: Fields<E>) =>
     resolve: ({ note }, _args, context) => note && shownError(context, note),
   });
 
+const documents = <E extends { data: { documents: string[] } }>(t: Fields<E>) =>
+  t.idList({ description: "The uuids of their diff documents.", resolve: ({ data }) => data.documents });
+const plain = <E>(description: string): Definition<E> => [description, () => ({})];
+
+const HoldEndCause = describedEnum<EventData["HoldEnded"]["cause"]>("HoldEndCause", "What ended a hold.", {
+  NO_DIFFERENCE: "The source changed back, or the destination came to agree with it.",
+  ERASED: "The row was erased.",
+});
+
 const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { type: Type }>> } = {
+  PipelineCreated: [
+    "The store came to know the pipeline.",
+    (t) => ({ name: text(t, "Its first name.", ({ data }) => data.name) }),
+  ],
+  SettingsChanged: plain("Its configured chunk size or retention was edited."),
+  Upgraded: plain("An upgrade from 1.0.0 chained the runs, plans and deliveries that it found."),
+  RunReconcileRequested: ["A later request asked the waiting run to read the destination.", (t) => ({ by: by(t) })],
+  RunTakenOver: [
+    "A run's process died, and another goes on with it.",
+    (t) => ({ attempts: count(t, "How many attempts it has used.", ({ data }) => data.attempts) }),
+  ],
+  RunCancelRequested: ["A running run was asked to stop.", (t) => ({ by: by(t) })],
+  PlanMade: ["A run planned its changes.", (t) => ({ stats: stats(t, "The plan less what is withheld.") })],
+  PlanSplit: plain("Some planned changes were set apart, to be decided or replaced without the others."),
+  ChangesRetired: plain("Planned changes were replaced by a later plan, or pruned."),
+  HoldEnded: [
+    "Held or withheld changes, or column holds, ended without a decision.",
+    (t) => ({
+      cause: t.field({ type: HoldEndCause, description: "What ended them.", resolve: ({ data }) => data.cause }),
+      held: t.field({ type: "ChangeStats", description: "The held changes.", resolve: ({ data }) => data.held }),
+      withheld: t.field({
+        type: "ChangeStats",
+        description: "The withheld ones.",
+        resolve: ({ data }) => data.withheld,
+      }),
+      columns: t.stringList({
+        description: "The columns that no longer hold a run.",
+        resolve: ({ data }) => data.columns,
+      }),
+    }),
+  ],
+  BaselineChanged: plain("The sizes and columns that the gate compares later runs with have changed."),
+  DiffRecorded: [
+    "A pipeline without a destination or a gate made diff documents of a snapshot's own changes.",
+    (t) => ({ stats: stats(t, "The changes."), documents: documents(t) }),
+  ],
+  DiffSkipped: [
+    "A document wasn't written, since the diff destination is gone from the configuration.",
+    (t) => ({ document: document(t) }),
+  ],
+  CopyKept: [
+    "Rows of the destination were copied before a delivery could destroy them.",
+    (t) => ({ rowCount: count(t, "How many.", ({ data }) => data.rows) }),
+  ],
+  CopiesDeleted: plain("Copies were pruned, or replaced by a later look at the destination."),
+  PlansErased: plain("An erasure removed a key from plans and copies."),
+  ErasuresChanged: plain("More is known about erased keys' rows in the destination."),
   PipelineRenamed: [
     "The pipeline took a new name, and kept its history.",
     (t) => ({
@@ -93,7 +149,7 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     "Approved changes are about to be written.",
     (t) => ({
       stats: stats(t, "The changes."),
-      documents: t.idList({ description: "The uuids of their diff documents.", resolve: ({ data }) => data.documents }),
+      documents: documents(t),
     }),
   ],
   Delivered: ["The destination committed a delivery.", (t) => ({ stats: stats(t, "The changes.") })],

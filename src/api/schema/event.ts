@@ -1,4 +1,5 @@
-import { type Db, newestPosition, readEvents } from "../../store/index.js";
+import { readEvents } from "../../audit/index.js";
+import { type Db, newestPosition } from "../../store/index.js";
 import { badCursor, cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";

@@ -1,5 +1,6 @@
 import { storageBytes } from "../../history/index.js";
-import { listRuns } from "../../runs/index.js";
+import { isPaused, listRuns } from "../../runs/index.js";
+import { nextTime } from "../../worker/index.js";
 import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
 import { findConfig, visiblePipelines } from "../lookups.js";
 import { builder } from "./builder.js";
@@ -44,7 +45,7 @@ builder.objectType("Pipeline", {
     gated: t.boolean({
       description: "Whether its changes pass the Safety Gate: it has a destination, or gate settings.",
       resolve: async (pipeline, _args, context) =>
-        (await findConfig(context, pipeline))?.gated ?? pipeline.gatedRun !== null,
+        (await findConfig(context, pipeline))?.gated ?? (await context.load.holds(pipeline)).gatedRun !== null,
     }),
     schedule: t.field({
       type: "Schedule",
@@ -103,10 +104,17 @@ builder.objectType("PipelineStatus", {
       type: "DateTime",
       nullable: true,
       description: "When the schedule runs it next. Null without a schedule, or while that is paused.",
-      resolve: async (pipeline, _args, context) =>
-        pipeline.paused || !(await findConfig(context, pipeline))?.schedule ? null : pipeline.nextRunAt,
+      extensions: READS_STORE,
+      resolve: async (pipeline, _args, context) => {
+        const schedule = (await findConfig(context, pipeline))?.schedule;
+        return schedule && !(await isPaused(context.db, pipeline.id)) ? nextTime(schedule, new Date()) : null;
+      },
     }),
-    paused: t.exposeBoolean("paused", { description: "Whether the schedule is paused." }),
+    paused: t.boolean({
+      description: "Whether the schedule is paused.",
+      extensions: READS_STORE,
+      resolve: ({ id }, _args, { db }) => isPaused(db, id),
+    }),
     heldSince: t.field({
       type: "DateTime",
       nullable: true,

@@ -7,9 +7,10 @@ import {
   type PlanState,
   plannedChanges,
   type Selection,
+  shownCascades,
 } from "../../delivery/index.js";
 import { cascadeHold, type Risk } from "../../gate/index.js";
-import { type Run, shownCascades } from "../../runs/index.js";
+import type { Run } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
@@ -112,7 +113,7 @@ builder.objectFields("Run", (t) => ({
     extensions: READS_STORE,
     resolve: async (run, _args, { load }) => {
       if (run.status === "SUCCEEDED" || run.status === "REJECTED") return [];
-      const { gatedRun } = await load.pipeline(run.pipelineId);
+      const { gatedRun } = await load.holds({ id: run.pipelineId });
       const columnHolds = gatedRun === run.id ? run.columnHolds : [];
       const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
       const cascades = held.length > 0 ? shownCascades(await load.decisionsOfRun(run.id)).map(cascadeHold) : [];

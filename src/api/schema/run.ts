@@ -1,4 +1,4 @@
-import { shownError, shownWarnings } from "../../app/index.js";
+import { shownError } from "../../app/index.js";
 import {
   listRuns,
   NO_PROGRESS,
@@ -7,6 +7,7 @@ import {
   type RunStage,
   type RunStatus,
   unfinishedRuns,
+  warningsOf,
 } from "../../runs/index.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
@@ -89,7 +90,10 @@ builder.objectFields("Pipeline", (t) => ({
     type: "Run",
     nullable: true,
     description: "The newest sync that reached the gate. Whatever its status, it has the withheld changes.",
-    resolve: ({ gatedRun }, _args, { load }) => (gatedRun === null ? null : load.run(gatedRun)),
+    resolve: async (pipeline, _args, { load }) => {
+      const { gatedRun } = await load.holds(pipeline);
+      return gatedRun === null ? null : load.run(gatedRun);
+    },
   }),
 }));
 
@@ -125,7 +129,7 @@ builder.objectType("Run", {
       description:
         "What was amiss although the run went on: a destination that someone else has changed, erased rows that it deleted there, or a diff document that isn't written yet.",
       extensions: READS_STORE,
-      resolve: ({ id }, _args, context) => shownWarnings(context, id),
+      resolve: ({ id }, _args, context) => warningsOf(context.db, id, (text) => shownError(context, text)),
     }),
     snapshotNumber: t.exposeInt("snapshot", {
       nullable: true,
@@ -137,7 +141,7 @@ builder.objectType("Run", {
       description: "The snapshot that it sealed. Null before that, for a restore, and once purged.",
       resolve: async ({ pipelineId, snapshot: number }, _args, { load }) => {
         const snapshot = number === null ? null : await load.snapshot(pipelineId, number);
-        return snapshot?.purgedAt ? null : snapshot;
+        return snapshot?.retained ? snapshot : null;
       },
     }),
     restoredSnapshot: t.exposeInt("restoredSnapshot", {

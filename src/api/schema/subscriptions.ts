@@ -1,6 +1,8 @@
 import { sees, storedPipeline, storedRun } from "../../app/index.js";
+import type { EventType, PipelineEvent } from "../../audit/index.js";
 import { quote, RowtrailError } from "../../base/index.js";
-import { type DecisionEvent, type EventType, newestPosition, type PipelineEvent } from "../../store/index.js";
+import type { DecisionEvent } from "../../delivery/index.js";
+import { newestPosition } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Published } from "../live/mailbox.js";
 import { stoppable } from "../live/stoppable.js";

@@ -6,14 +6,15 @@ import {
   deleteErased,
   NOWHERE,
   openSearches,
+  readDestination,
   refuseUnintended,
   rememberSpelling,
   storesRows,
   type Wanted,
 } from "../../delivery/index.js";
-import { keyHmac, type Pipeline, readPipeline, recordErasedGone } from "../../history/index.js";
-import { concealed, concealing, type WorkOptions } from "../../runs/index.js";
-import { explainStoreError, type Lease, type Store, withLease } from "../../store/index.js";
+import { concealed, concealing, erasedGone, keyHmac, type Pipeline, readPipeline } from "../../history/index.js";
+import type { WorkOptions } from "../../runs/index.js";
+import { type Db, explainStoreError, type Lease, record, type Store, stoppedBy, withLease } from "../../store/index.js";
 import { readmitKey } from "./readmit.js";
 import { countErasable, type Erasure, type ErasureRequest, eraseKey } from "./store.js";
 
@@ -45,9 +46,9 @@ function wantedOf({ erasureSecret }: Pipeline, key: string): Wanted {
 }
 
 /** The configuration to reach the destination with. Undefined if there is none to delete from. */
-function reach(pipeline: Pipeline, { config }: EraseRequest): PipelineConfig | undefined {
+async function reach(db: Db, { id }: Pipeline, { config }: EraseRequest): Promise<PipelineConfig | undefined> {
   if (config) return storesRows(config) ? config : undefined;
-  const identity = pipeline.destinationIdentity ?? NOWHERE;
+  const identity = (await readDestination(db, id)).identity ?? NOWHERE;
   if (identity === NOWHERE || identity.startsWith("Static ")) return undefined;
   throw new RowtrailError(
     "NOT_CONFIGURED",
@@ -59,11 +60,10 @@ function reach(pipeline: Pipeline, { config }: EraseRequest): PipelineConfig | u
 async function deleteInDestination(store: Store, lease: Lease, request: EraseRequest): Promise<number | null> {
   const pipeline = await readPipeline(store.sql, lease.pipelineId);
   const wanted = wantedOf(pipeline, request.key);
-  const signal = AbortSignal.any([lease.signal, ...(request.signal ? [request.signal] : [])]);
-  const config = reach(pipeline, request);
-  if (!config) return lease.write((tx) => recordErasedGone(tx, pipeline.id, wanted.hmacs)).then(() => null);
+  const config = await reach(store.sql, pipeline, request);
+  if (!config) return record(lease, await erasedGone(store.sql, pipeline.id, wanted.hmacs)).then(() => null);
   try {
-    return await deleteErased({ store, config, lease, signal }, wanted);
+    return await deleteErased(stoppedBy(lease, request.signal), config, wanted);
   } catch (thrown) {
     const error = await concealed(store.sql, config, thrown);
     const message = `${error.message} Each sync tries again, and so does erasing again.`;
@@ -75,9 +75,9 @@ async function deleteInDestination(store: Store, lease: Lease, request: EraseReq
 async function askSpelling(store: Store, lease: Lease, { config, key, signal: given }: EraseRequest): Promise<void> {
   if (!config || !storesRows(config)) return;
   const pipeline = await readPipeline(store.sql, lease.pipelineId);
-  const signal = AbortSignal.any([lease.signal, ...(given ? [given] : [])]);
+  const { signal } = stoppedBy(lease, given);
   for (const { target, find } of await openSearches(store.sql, pipeline, config, wantedOf(pipeline, key), signal)) {
-    if (target.respellsKey) await rememberSpelling({ store, config, lease }, pipeline, key, await find());
+    if (target.respellsKey) await rememberSpelling(lease, pipeline, key, await find());
   }
 }
 
@@ -112,7 +112,7 @@ export async function previewErasure(
   checkReason(request.reason);
   const { key, signal = new AbortController().signal } = request;
   const erasure = await countErasable(sql, pipeline, key);
-  const config = request.keepDestination ? undefined : reach(pipeline, request);
+  const config = request.keepDestination ? undefined : await reach(sql, pipeline, request);
   if (!config) return { ...erasure, destinationRows: null, cascades: [] };
   return concealing(sql, config, async () => {
     let destinationRows = 0;

@@ -1,15 +1,6 @@
-import {
-  bySize,
-  type History,
-  keysetBatches,
-  loadData,
-  Mentions,
-  slotsOf,
-  type Version,
-  versionColumns,
-} from "../../history/index.js";
+import { type History, loadData, Mentions, slotsOf, type Version, versionColumns } from "../../history/index.js";
 import { MAX_BATCH_BYTES } from "../../rows/index.js";
-import type { Db } from "../../store/index.js";
+import { bySize, type Db, keysetBatches } from "../../store/index.js";
 
 async function* storedRows(history: History, key: string): AsyncGenerator<string | null> {
   const { db, pipelineId } = history;

@@ -1,21 +1,18 @@
 import { RowtrailError } from "../../base/index.js";
 import { forgetDestination } from "../../delivery/index.js";
-import { discardStaging, type ErasureState, erasureDigest, keyHmac, lockPipeline } from "../../history/index.js";
-import { appendEvents, type Transaction } from "../../store/index.js";
+import { discardStaging, historyEvent, keyHmac, lockPipeline, readErasures } from "../../history/index.js";
+import { append, type Transaction } from "../../store/index.js";
 
 /** Forgets that a key was erased. What the erasure removed stays removed. */
 export async function readmitKey(tx: Transaction, pipelineId: number, key: string, by: string): Promise<void> {
   const { erasureSecret } = await lockPipeline(tx, pipelineId);
-  const hmac = keyHmac(erasureSecret, key);
-  const [erasure] = await tx<{ state: ErasureState }[]>`
-    delete from rowtrail.erasures where pipeline_id = ${pipelineId} and key_hmac = ${hmac} returning state`;
+  const hmac = keyHmac(erasureSecret, key).toString("hex");
+  const erasure = (await readErasures(tx, pipelineId)).find((each) => each.hmac === hmac);
   if (!erasure)
     throw new RowtrailError("NOT_ERASED", "This key isn't erased. Type it as it was typed for the erasure.");
   // An interrupted run would resume from chunks that lack the row.
   await discardStaging(tx, pipelineId);
   // The log knows nothing of a row that the destination still has.
   if (erasure.state !== "DELETED") await forgetDestination(tx, pipelineId);
-  await appendEvents(tx, pipelineId, [
-    { type: "RowReadmitted", data: { by, erasure: erasureDigest(erasureSecret, hmac) } },
-  ]);
+  await append(tx, [historyEvent("RowReadmitted", { pipelineId }, { by, hmac })]);
 }

@@ -1,9 +1,17 @@
-import { copiesOf, deleteEntries, discardDraft, emptiedRuns, uncountRow } from "../../delivery/index.js";
 import {
-  allowRemoval,
+  countPlansOf,
+  decisionsOfRuns,
+  erasePlansOf,
+  groupsOfRun,
+  hasDelivered,
+  holdsAnything,
+} from "../../delivery/index.js";
+import {
   blankedVersions,
-  discardStaging,
-  erasureDigest,
+  blankVersionsOf,
+  commentNote,
+  type History,
+  historyEvent,
   isErased,
   keyHmac,
   loadData,
@@ -12,11 +20,13 @@ import {
   type Pipeline,
   packIds,
   readErasedKeys,
+  readErasures,
   slotsOf,
   versionsByKey,
 } from "../../history/index.js";
-import { finishRun } from "../../runs/index.js";
-import { appendEvents, type Db, type Lease, only, type Transaction } from "../../store/index.js";
+import { hasValue } from "../../rows/index.js";
+import { readRun, runFinished } from "../../runs/index.js";
+import { append, blankNotes, type Db, type Lease, only, type Transaction } from "../../store/index.js";
 import { mentionsOf, notesMentioning } from "./notes.js";
 
 export interface ErasureRequest {
@@ -39,69 +49,64 @@ export interface Erasure {
   repeated: boolean;
 }
 
-/** What was never sealed, and what can be made again. */
-async function discardUnsealed(tx: Transaction, pipelineId: number): Promise<void> {
-  await discardDraft(tx, pipelineId);
-  await discardStaging(tx, pipelineId);
-  await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
-}
-
-async function presenceOf(tx: Transaction, pipeline: Pipeline, key: string) {
-  const history = await openHistory(tx, pipeline.id);
+/** How many rows of the newest snapshot have a value, by slot, once this one is gone. */
+async function filledWithout(history: History, { filled }: Pipeline, key: string): Promise<number[]> {
   const newest = (await versionsByKey(history, [key], history.newest.number)).get(key);
-  const data = (await loadData(history, [newest]))(newest);
-  const planned = (await versionsByKey(history, [key], pipeline.plannedSnapshot)).has(key);
-  return { newestCells: data === null ? [] : slotsOf(data), planned };
+  const cells = slotsOf((await loadData(history, [newest]))(newest) ?? "[]");
+  return filled.map((count, slot) => count - Number(hasValue(cells[slot])));
 }
 
-/** Gives what an earlier erasure of the key said. Erasing again makes the row due again, in case it has come back. */
-async function remember(tx: Transaction, pipelineId: number, hmac: Buffer, keep: boolean) {
-  const [earlier] = await tx<{ keep: boolean }[]>`
-    select keep from rowtrail.erasures where pipeline_id = ${pipelineId} and key_hmac = ${hmac}`;
-  await tx`
-    insert into rowtrail.erasures (pipeline_id, key_hmac, keep, state)
-    values (${pipelineId}, ${hmac}, ${keep}, ${keep ? "KEPT" : "DUE"})
-    on conflict (pipeline_id, key_hmac) do update set keep = excluded.keep, state = excluded.state`;
-  return earlier;
+/** Ends a held run that has nothing left to decide. */
+async function endIfEmptied(tx: Transaction, runId: string): Promise<void> {
+  const run = await readRun(tx, runId);
+  if (run.status !== "HELD" || holdsAnything(run, await groupsOfRun(tx, runId))) return;
+  const rejected = (await decisionsOfRuns(tx, [runId])).some(({ data }) => data.verdict === "REJECTED");
+  const status = rejected && !(await hasDelivered(tx, runId)) ? "REJECTED" : "SUCCEEDED";
+  await append(tx, [await runFinished(tx, run, { status })]);
 }
 
-async function erase(tx: Transaction, pipelineId: number, request: ErasureRequest, notePositions: number[]) {
+async function erase(
+  tx: Transaction,
+  pipelineId: number,
+  request: ErasureRequest,
+  notePositions: number[],
+): Promise<Erasure> {
   const { key, by, reason, keepDestination = false } = request;
   const pipeline = await lockPipeline(tx, pipelineId);
-  const hmac = keyHmac(pipeline.erasureSecret, key);
-  const earlier = await remember(tx, pipelineId, hmac, keepDestination);
+  const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
+  const earlier = (await readErasures(tx, pipelineId)).find((each) => each.hmac === hmac);
   const repeated = earlier !== undefined;
-  if (earlier?.keep === keepDestination && notePositions.length === 0)
+  if (earlier?.keep === keepDestination && notePositions.length === 0) {
+    // Its row is due again, in case it has come back.
+    const state = keepDestination ? "KEPT" : "DUE";
+    if (state !== earlier.state)
+      await append(tx, [historyEvent("ErasuresChanged", { pipelineId }, { erasures: [{ hmac, state }] })]);
     return { versions: 0, planEntries: 0, notes: 0, copies: 0, repeated };
-  await discardUnsealed(tx, pipelineId);
-  const presence = await presenceOf(tx, pipeline, key);
-  const groups = await deleteEntries(tx, pipelineId, key);
-  await uncountRow(tx, pipeline, { ...presence, groups });
-  const copies = await tx`delete from rowtrail.kept_rows where ${copiesOf(tx, pipelineId, key)}`;
-  await allowRemoval(tx);
-  const versions = await tx<{ id: number }[]>`
-    update rowtrail.row_versions set key = null, data = null, salt = null
-    where pipeline_id = ${pipelineId} and key = ${key} returning id`;
-  await tx`update rowtrail.events set note = null, note_salt = null where position = any(${notePositions}::int8[])`;
-  const counts = { planEntries: groups.length, notes: notePositions.length, copies: copies.count };
-  const blanked = { ...blankedVersions(versions.map(({ id }) => id)), notePositions: packIds(notePositions) };
-  const emptied = await emptiedRuns(tx, groups);
-  const data = { by, erasure: erasureDigest(pipeline.erasureSecret, hmac), keepDestination, ...counts, ...blanked };
-  await appendEvents(tx, pipelineId, [{ type: "RowErased", data, note: reason }]);
-  for (const { run, status } of emptied) await finishRun(tx, run, { status });
-  return { versions: versions.length, ...counts, repeated };
+  }
+  const history = await openHistory(tx, pipelineId);
+  const filled = await filledWithout(history, pipeline, key);
+  const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, key);
+  const versions = blankedVersions(await blankVersionsOf(tx, pipelineId, key));
+  await blankNotes(tx, notePositions);
+  const counts = { planEntries, notes: notePositions.length, copies, repeated };
+  const data = { by, hmac, keepDestination, filled, ...counts, ...versions, notePositions: packIds(notePositions) };
+  const note = await commentNote(tx, pipelineId, reason);
+  await append(tx, [historyEvent("RowErased", { pipelineId, note }, data), ...events]);
+  for (const runId of holding) await endIfEmptied(tx, runId);
+  return { versions: versions.versions, ...counts };
 }
 
 /** What erasing a key would remove from the store. */
 export async function countErasable(db: Db, pipeline: Pipeline, key: string): Promise<Erasure> {
   const { id } = pipeline;
   const notes = await notesMentioning(db, id, await mentionsOf(await openHistory(db, id), key));
-  const counts = await db<{ versions: number; planEntries: number; copies: number }[]>`
-    select (select count(*) from rowtrail.row_versions
-        where pipeline_id = ${id} and key = ${key} and id + 0 <= ${pipeline.sealedVersion}) as versions,
-      (select count(*) from rowtrail.plan_entries where pipeline_id = ${id} and key = ${key}) as plan_entries,
-      (select count(*) from rowtrail.kept_rows where ${copiesOf(db, id, key)}) as copies`;
-  return { ...only(counts), notes: notes.length, repeated: isErased(await readErasedKeys(db, pipeline), key) };
+  const { versions } = only(
+    await db<{ versions: number }[]>`
+      select count(*) as versions from rowtrail.row_versions
+      where pipeline_id = ${id} and key = ${key} and id + 0 <= ${pipeline.sealedVersion}`,
+  );
+  const repeated = isErased(await readErasedKeys(db, pipeline), key);
+  return { versions, ...(await countPlansOf(db, id, key)), notes: notes.length, repeated };
 }
 
 /** Removes a key and its values from a pipeline's part of the store, in one transaction. */

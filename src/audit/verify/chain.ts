@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import { keysetBatches, noteDigest } from "../../history/index.js";
-import type { Db, PipelineEvent } from "../../store/index.js";
+import { type Db, keysetBatches, noteDigest } from "../../store/index.js";
+import type { PipelineEvent } from "../events.js";
 import { Finding, type Place } from "./finding.js";
 
 export type ChainedEvent = PipelineEvent & {
@@ -8,8 +8,6 @@ export type ChainedEvent = PipelineEvent & {
   text: string;
   noteSalt: Buffer | null;
   noteDigest: Buffer | null;
-  /** The run that it is about is gone. */
-  orphaned: boolean;
 };
 
 /** Where a walk along a pipeline's events has got to. */
@@ -67,10 +65,7 @@ function hasItsNote({ note, noteSalt, noteDigest: digest }: ChainedEvent): boole
 /** The pipeline's events after `end`, which moves along. Each is checked against its hash before it is given out. */
 export async function* chainedEvents(db: Db, pipelineId: number, end: ChainEnd): AsyncGenerator<ChainedEvent> {
   const read = (_last: ChainedEvent | undefined, limit: number) => db<ChainedEvent[]>`
-    select *, data::text as text,
-      run_id is not null and not exists (
-        select from rowtrail.runs r where r.id = e.run_id and r.pipeline_id + 0 = e.pipeline_id offset 0) as orphaned
-    from rowtrail.events e
+    select *, data::text as text from rowtrail.events e
     where pipeline_id = ${pipelineId} and position > ${end.hash === "" ? Number.MIN_SAFE_INTEGER : end.position}
     order by position limit ${limit}`;
   for await (const events of keysetBatches(read, 500, 500)) {
@@ -80,7 +75,6 @@ export async function* chainedEvents(db: Db, pipelineId: number, end: ChainEnd):
       if (!hasItsNote(event)) {
         throw new Finding(`The note of event ${event.position} (${event.type}) was altered`, placeOf(event));
       }
-      if (event.orphaned) throw new Finding("A run was removed", placeOf(event));
       Object.assign(end, { position: event.position, hash: expected });
       yield event;
     }

@@ -11,7 +11,7 @@ interface WrongEntry {
 
 /**
  * An entry's after is the version that its key has in the snapshot that it was planned from. Its before is an earlier
- * version of that key, or a row that was read from the destination. Snapshot 0 has no versions. Drafts are left alone.
+ * version of that key, or a row that was read from the destination. Snapshot 0 has no versions.  A draft has no group yet.
  */
 async function firstWrongEntry(db: Db, pipelineId: number, keys: ReturnType<Db["unsafe"]>) {
   const [wrong] = await db<WrongEntry[]>`
@@ -21,7 +21,7 @@ async function firstWrongEntry(db: Db, pipelineId: number, keys: ReturnType<Db["
     left join lateral (
       select id, kind from rowtrail.row_versions v
       where v.pipeline_id = ${pipelineId} and v.key = e.key and v.snapshot <= g.snapshot order by snapshot desc limit 1) wanted on true
-    where e.pipeline_id = ${pipelineId} and ${keys} and (g.id is null or g.run_id is not null and (
+    where e.pipeline_id = ${pipelineId} and ${keys} and g.id is not null and ((
       e.after_version is distinct from case when wanted.kind <> 'D' then wanted.id end
       or num_nonnulls(e.after_version, e.after_data) <> (g.kind <> 'DELETE')::int
       or e.after_data is not null and g.snapshot <> 0
@@ -38,7 +38,7 @@ export async function checkEntries(db: Db, pipelineId: number, signal?: AbortSig
   let after: string | undefined;
   do {
     signal?.throwIfAborted();
-    const from = () => (after === undefined ? db`true` : db`e.key > ${after}`);
+    const from = () => (after === undefined ? db`e.key is not null` : db`e.key > ${after}`);
     const [last] = await db<{ key: string }[]>`
       select key from rowtrail.plan_entries e where pipeline_id = ${pipelineId} and ${from()}
       order by key offset ${ENTRIES_AT_A_TIME} limit 1`;

@@ -1,17 +1,23 @@
-import { quote, RowtrailError } from "../../base/index.js";
+import { existsSync } from "node:fs";
+import * as z from "zod";
+import { codeOf, quote, RowtrailError } from "../../base/index.js";
+import { readConfigText } from "../../config/index.js";
 
 /** An event's hash that was kept outside the store. */
 export interface Head {
   /** The pipeline that must have it, by its present or a former name. Without one, any may. */
   pipeline: string | undefined;
   hash: string;
+  /** It comes from a file, which may have those of pipelines that aren't verified now. */
+  saved?: boolean;
 }
 
 /** Reads `HASH` or `PIPELINE=HASH`. */
 export function parseHead(text: string): Head {
   const [, pipeline, hash] = /^(?:(.+)=)?([0-9a-f]{64})$/is.exec(text) ?? [];
   if (hash) return { pipeline, hash: hash.toLowerCase() };
-  const advice = "Give the 64 hex digits that an earlier verify printed, alone or as PIPELINE=HASH.";
+  const advice =
+    "Give the 64 hex digits that an earlier verify printed, alone or as PIPELINE=HASH, or the file that verify --json wrote.";
   throw new RowtrailError("BAD_USAGE", `${quote(text)} isn't a head. ${advice}`);
 }
 
@@ -19,5 +25,24 @@ export function parseHead(text: string): Head {
 export function unaccounted(heads: readonly Head[], names: readonly string[], hashes: ReadonlySet<string>): Head[] {
   return heads.filter(
     ({ pipeline, hash }) => !hashes.has(hash) || (pipeline !== undefined && !names.includes(pipeline)),
+  );
+}
+
+const savedHeads = z.object({ pipelines: z.array(z.object({ pipeline: z.string(), head: z.string().nullable() })) });
+
+/** Reads a head, or the heads in a file that `verify --json` wrote. */
+export async function readHeads(given: string): Promise<Head[]> {
+  if (!existsSync(given)) return [parseHead(given)];
+  let heads: Head[] = [];
+  try {
+    const { pipelines } = savedHeads.parse(JSON.parse(await readConfigText(given)));
+    heads = pipelines.flatMap(({ pipeline, head }) => (head ? { ...parseHead(head), pipeline, saved: true } : []));
+  } catch (error) {
+    if (codeOf(error) === "BAD_CONFIG") throw error;
+  }
+  if (heads.length > 0) return heads;
+  throw new RowtrailError(
+    "BAD_USAGE",
+    `The file ${quote(given)} has no heads. Give one just as "rowtrail verify --json" wrote it.`,
   );
 }

@@ -1,51 +1,48 @@
 import { IdSet } from "../../base/index.js";
-import { unpackIds } from "../../history/index.js";
-import type { BlankedVersions, Db, EventData, Sql, Transaction } from "../../store/index.js";
+import { type BlankedVersions, unpackIds } from "../../history/index.js";
+import type { Db, Sql, Transaction } from "../../store/index.js";
+import { createReplay } from "../replay.js";
 import { type ChainEnd, type ChainedEvent, chainedEvents, placeOf } from "./chain.js";
+import { createExpectations } from "./expected.js";
 import { Finding } from "./finding.js";
 
 /** What a pipeline's verified events say that the rest of the store must be like. */
 export class Ledger {
   readonly pipelineId: number;
   readonly end: ChainEnd = { position: 0, hash: "" };
+  readonly replay = createReplay();
+  readonly expected: ReturnType<typeof createExpectations>;
   events = 0;
   sealedSnapshot = 0;
-  paused = false;
-  name: string | undefined;
   readonly formerNames: string[] = [];
-  retention: EventData["RetentionChanged"] | undefined;
-  /** The latest cutoff that plan entries were pruned at. */
-  prunedBefore = new Date(0);
   readonly purged = new IdSet();
-  readonly labels = new Map<number, string | null>();
   readonly blankedVersions = new IdSet();
   readonly prunedVersions = new IdSet();
-  /** The erasures in force, and whether each keeps the destination's row. */
-  readonly erasures = new Map<string, boolean>();
-  /** The positions of the erasures that deleted plan entries. */
-  readonly planErasures: number[] = [];
+  readonly erasedEntries = new IdSet();
+  /** Each as its copy's id and its number. */
+  readonly erasedKeptRows = new Set<string>();
   /** The events whose notes an erasure blanked, and those that were seen without theirs. */
   readonly erasedNotes = new Set<number>();
   readonly missingNotes = new Set<number>();
-
   /** Those of the wanted hashes that an event has. */
   readonly foundHashes = new Set<string>();
-
   readonly #sql: Sql;
   readonly #wantedHashes: ReadonlySet<string>;
 
   constructor(sql: Sql, pipelineId: number, wantedHashes: ReadonlySet<string>) {
     this.#sql = sql;
     this.pipelineId = pipelineId;
+    this.expected = createExpectations(pipelineId);
     this.#wantedHashes = wantedHashes;
   }
 
   async catchUp(db: Db): Promise<void> {
     for await (const event of chainedEvents(db, this.pipelineId, this.end)) {
-      this.events++;
       if (this.#wantedHashes.has(this.end.hash)) this.foundHashes.add(this.end.hash);
       if (event.noteDigest !== null && event.note === null) this.missingNotes.add(event.position);
       this.#apply(event);
+      for (const effect of this.replay.effectsOf(event)) this.expected.expect(effect);
+      if (++this.events % 100 === 0) await this.expected.makeRoom(db);
     }
   }
 
@@ -61,9 +58,11 @@ export class Ledger {
     return result;
   }
 
-  /** How many entries a plan may have lost to erasures since an event: one to each. */
-  erasuresSince(position: number): number {
-    return this.planErasures.length - 1 - this.planErasures.findLastIndex((erasure) => erasure < position);
+  /** For a check that may take long. Only if it fails, which other work can cause, is it made at one moment. */
+  async patiently(check: (db: Db) => Promise<void>): Promise<void> {
+    await check(this.#sql).catch((error: unknown) =>
+      error instanceof Finding ? this.atOneMoment(check) : Promise.reject(error),
+    );
   }
 
   #blank(event: ChainedEvent, { versions, versionIds }: BlankedVersions): number[] {
@@ -86,33 +85,20 @@ export class Ledger {
         this.purged.add(event.data.number);
         this.#blank(event, event.data);
         break;
-      case "SnapshotPinned":
-        this.labels.set(event.data.number, event.data.label);
-        break;
       case "HistoryPruned":
         for (const id of this.#blank(event, event.data)) this.prunedVersions.add(id);
-        if (event.data.planEntries > 0 && new Date(event.data.before) > this.prunedBefore) {
-          this.prunedBefore = new Date(event.data.before);
-        }
         break;
       case "RowErased":
         this.#blank(event, event.data);
-        this.erasures.set(event.data.erasure, event.data.keepDestination ?? true);
         for (const position of unpackIds(event.data.notePositions)) this.erasedNotes.add(position);
-        if (event.data.planEntries > 0) this.planErasures.push(event.position);
         break;
-      case "RowReadmitted":
-        this.erasures.delete(event.data.erasure);
-        break;
-      case "SchedulePauseChanged":
-        this.paused = event.data.paused;
+      case "PlansErased":
+        for (const id of unpackIds(event.data.entries)) this.erasedEntries.add(id);
+        for (const { id, rows } of event.data.copies)
+          for (const row of unpackIds(rows)) this.erasedKeptRows.add(`${id} ${row}`);
         break;
       case "PipelineRenamed":
-        this.name = event.data.to;
         this.formerNames.push(event.data.from);
-        break;
-      case "RetentionChanged":
-        this.retention = event.data;
         break;
     }
   }

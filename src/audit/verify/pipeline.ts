@@ -1,4 +1,4 @@
-import { erasureDigest, type Pipeline, readErasures, readPipeline } from "../../history/index.js";
+import { type Pipeline, readPipeline } from "../../history/index.js";
 import type { Db } from "../../store/index.js";
 import { Finding } from "./finding.js";
 import type { Ledger } from "./ledger.js";
@@ -30,13 +30,7 @@ async function checkSealed(db: Db, ledger: Ledger, pipeline: Pipeline): Promise<
   await checkNoStrays(db, id, { number: sealedSnapshot, lastVersion: sealedVersion });
 }
 
-async function checkErasures(db: Db, ledger: Ledger, { id, erasureSecret }: Pipeline): Promise<void> {
-  const rows = await readErasures(db, id);
-  if (rows.length < ledger.erasures.size) throw new Finding("The record of an erased key was removed");
-  const keeps = (hmac: string) => ledger.erasures.get(erasureDigest(erasureSecret, Buffer.from(hmac, "hex")));
-  if (rows.some(({ hmac, keep, state }) => keeps(hmac) !== keep || (state === "KEPT" && !keep))) {
-    throw new Finding("The record of an erased key was altered or inserted, or its secret was altered");
-  }
+async function checkNotes(db: Db, ledger: Ledger): Promise<void> {
   for (const event of ledger.missingNotes) {
     if (ledger.erasedNotes.has(event)) continue;
     throw new Finding(`The note of event ${event} was blanked, and no erasure accounts for that`, { event });
@@ -46,25 +40,17 @@ async function checkErasures(db: Db, ledger: Ledger, { id, erasureSecret }: Pipe
   if (back) throw new Finding(`The note of event ${back.position} was erased, and is back`, { event: back.position });
 }
 
-function alteredSetting(ledger: Ledger, pipeline: Pipeline, prunedThrough: number): string | undefined {
-  const { name = pipeline.name, retention } = ledger;
-  if (name !== pipeline.name) return "name";
-  if (ledger.paused !== pipeline.paused) return "pause";
-  if (retention && (retention.snapshots !== pipeline.retention || retention.historyDays !== pipeline.historyDays)) {
-    return "retention";
-  }
-  // Pruning may have gone further since the versions were read.
-  const further = pipeline.prunedThrough > prunedThrough && ledger.prunedVersions.has(pipeline.prunedThrough);
-  return pipeline.prunedThrough === prunedThrough || further ? undefined : "mark of what is pruned";
-}
-
-/** Checks what the pipeline's own row, and its erasures, say against the ledger. */
+/** Checks the pipeline's projections and notes against the ledger. */
 export function checkPipeline(ledger: Ledger, prunedThrough: number): Promise<void> {
   return ledger.atOneMoment(async (tx) => {
+    ledger.replay.requireWhole();
+    await ledger.expected.requireMet(tx);
     const pipeline = await readPipeline(tx, ledger.pipelineId);
     await checkSealed(tx, ledger, pipeline);
-    await checkErasures(tx, ledger, pipeline);
-    const setting = alteredSetting(ledger, pipeline, prunedThrough);
-    if (setting) throw new Finding(`The pipeline's ${setting} was altered, or the end of the log was removed`);
+    await checkNotes(tx, ledger);
+    // Pruning may have gone further since the versions were read.
+    const further = pipeline.prunedThrough > prunedThrough && ledger.prunedVersions.has(pipeline.prunedThrough);
+    if (pipeline.prunedThrough !== prunedThrough && !further)
+      throw new Finding("The mark of what is pruned was altered");
   });
 }

@@ -1,5 +1,6 @@
 import { type Layout, type Snapshot, snapshotDigest } from "../../history/index.js";
-import type { Db, EventData } from "../../store/index.js";
+import type { Db } from "../../store/index.js";
+import type { EventData } from "../events.js";
 import { checkChunks } from "./chunks.js";
 import { Finding } from "./finding.js";
 import type { Ledger } from "./ledger.js";
@@ -46,10 +47,7 @@ function faultOf(ledger: Ledger, snapshot: Listed, previous: Snapshot | undefine
   if (!wellFormed || !snapshotDigest(previous?.digest, snapshot, layout).equals(digest)) {
     return "The snapshot's time, counts, columns or hashing rules were altered: they don't give its digest";
   }
-  const purged = ledger.purged.has(number);
-  if (purged && (snapshot.purgedAt === null || snapshot.hasChunks)) return "The snapshot was purged, and is back";
-  if (!purged && snapshot.purgedAt !== null) return "The snapshot is marked as purged, and no event says that it was";
-  if (snapshot.label !== (ledger.labels.get(number) ?? null)) return "The snapshot's pin was altered";
+  if (ledger.purged.has(number) && snapshot.hasChunks) return "The snapshot was purged, and is back";
   return undefined;
 }
 
@@ -64,7 +62,7 @@ export async function checkSnapshots(db: Db, ledger: Ledger, signal?: AbortSigna
     for (const snapshot of snapshots) {
       signal?.throwIfAborted();
       await walk.check(snapshot, previous?.lastVersion ?? 0);
-      if (snapshot.purgedAt === null) await checkChunks(ledger, snapshot);
+      if (!ledger.purged.has(snapshot.number)) await checkChunks(ledger, snapshot);
     }
   }
   const { blanked, prunedThrough } = walk;

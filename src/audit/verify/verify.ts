@@ -1,14 +1,16 @@
 import { quote, RowtrailError } from "../../base/index.js";
-import { findPipeline, listPipelines, type Pipeline } from "../../history/index.js";
+import { findPipeline, type Pipeline } from "../../history/index.js";
 import { describeKey, keyParts } from "../../rows/index.js";
-import { newestPosition, type Sql, type Store } from "../../store/index.js";
+import { hasStrayRows, newestPosition, type Sql, type Store } from "../../store/index.js";
+import { PROJECTIONS } from "../events.js";
 import { firstGap } from "./chain.js";
+import { checkCopies } from "./copies.js";
 import { checkEntries } from "./entries.js";
-import { Finding, type Place } from "./finding.js";
+import { aOrAn, Finding, type Place } from "./finding.js";
+import { checkGroups } from "./groups.js";
 import { type Head, parseHead, unaccounted } from "./heads.js";
 import { Ledger } from "./ledger.js";
 import { checkPipeline } from "./pipeline.js";
-import { checkRuns } from "./runs.js";
 import { checkSnapshots } from "./snapshots.js";
 
 /** Something that was altered, inserted or removed. The message has the place in it too. */
@@ -29,6 +31,8 @@ export interface Verified {
   /** The versions whose values were erased, pruned or purged. */
   blanked: number;
   erasures: number;
+  /** For a pipeline from 1.0.0: before this time, its decisions and plans are covered only as the upgrade found them. */
+  upgradedAt: string | null;
 }
 
 export interface Verification {
@@ -42,14 +46,14 @@ export interface VerifyOptions {
   /** A stored pipeline's name. Without it, the whole store. */
   pipeline?: string;
   /** Heads that were kept from earlier, each as `HASH` or `PIPELINE=HASH`. The log must still have each. */
-  heads?: readonly string[];
+  heads?: readonly (string | Head)[];
   signal?: AbortSignal;
   onPipeline?(name: string): void;
 }
 
 const POSITIONS_AT_A_TIME = 50_000;
 
-function problemOf({ message, place }: Finding, pipeline?: Pick<Pipeline, "name" | "keyColumns">): Problem {
+export function problemOf({ message, place }: Finding, pipeline?: Pick<Pipeline, "name" | "keyColumns">): Problem {
   const { snapshot, key, run } = place;
   const keyNames = Array.isArray(pipeline?.keyColumns) ? pipeline.keyColumns : [];
   const where = [
@@ -68,9 +72,25 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
   const head = ledger.end.hash || null;
   const { prunedThrough, ...counts } = await checkSnapshots(sql, ledger, signal);
   await checkPipeline(ledger, prunedThrough);
-  const runs = await checkRuns(ledger, signal);
+  const [runs, erasures] = [ledger.expected.count("runs"), ledger.expected.count("erasures")];
   await checkEntries(sql, ledger.pipelineId, signal);
-  return { pipeline: name, head, events, runs, ...counts, erasures: ledger.erasures.size };
+  await checkGroups(sql, ledger, signal);
+  await checkCopies(sql, ledger, signal);
+  return {
+    pipeline: name,
+    head,
+    events,
+    runs,
+    ...counts,
+    erasures,
+    upgradedAt: ledger.replay.upgradedAt?.toISOString() ?? null,
+  };
+}
+
+async function checkStrays(sql: Sql): Promise<void> {
+  for (const projection of PROJECTIONS) {
+    if (await hasStrayRows(sql, projection)) throw new Finding(`${aOrAn(projection.noun)} of no pipeline was inserted`);
+  }
 }
 
 /** Finds the last events of a pipeline, or a whole pipeline, missing from among the others. */
@@ -88,33 +108,37 @@ async function checkPositions(sql: Sql): Promise<void> {
   }
 }
 
-async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Pipeline[]> {
-  if (name === undefined) return listPipelines(sql);
-  const pipeline = await findPipeline(sql, name);
-  if (!pipeline) throw new RowtrailError("PIPELINE_NOT_FOUND", `The store has no pipeline named ${quote(name)}.`);
-  return [pipeline];
+type Listed = Pick<Pipeline, "id" | "name" | "keyColumns">;
+
+/** Unlike `listPipelines`, this doesn't miss one that has lost a row of its state. */
+async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Listed[]> {
+  const all = await sql<Listed[]>`
+    select id, name, key_columns from rowtrail.pipelines left join rowtrail.sources on pipeline_id = id order by name`;
+  const wanted = all.filter((pipeline) => pipeline.name === (name ?? pipeline.name));
+  if (name === undefined || wanted.length > 0) return wanted;
+  throw new RowtrailError("PIPELINE_NOT_FOUND", `The store has no pipeline named ${quote(name)}.`);
 }
 
-async function missingHead(sql: Sql, head: Head, only: string | undefined): Promise<Problem> {
+async function missingHead(sql: Sql, head: Head, only: string | undefined): Promise<Problem[]> {
   const { hash, pipeline = only } = head;
   if (only !== undefined && pipeline !== undefined && pipeline !== only && (await findPipeline(sql, pipeline))) {
+    if (head.saved) return [];
     const advice = "Leave that head out, or verify all pipelines.";
     throw new RowtrailError("BAD_USAGE", `A head is given for ${quote(pipeline)}, which isn't verified. ${advice}`);
   }
   const finding = new Finding(`No intact event has the head ${hash}: the log was rewritten, or cut short, before it`);
-  return problemOf(finding, pipeline === undefined ? undefined : { name: pipeline, keyColumns: null });
+  return [problemOf(finding, pipeline === undefined ? undefined : { name: pipeline, keyColumns: null })];
 }
 
 /** Recomputes every digest and hash, and checks all other state against the events. Safe beside any other work. */
 export async function verify({ sql }: Store, options: VerifyOptions = {}): Promise<Verification> {
   const pipelines = await pipelinesToVerify(sql, options.pipeline);
-  let heads = options.heads?.map(parseHead) ?? [];
+  let heads = options.heads?.map((head) => (typeof head === "string" ? parseHead(head) : head)) ?? [];
   const verified: Verified[] = [];
   const problems: Problem[] = [];
-  const report = (pipeline?: Pipeline) => async (error: unknown) => {
-    if (error instanceof Finding) problems.push(problemOf(error, pipeline));
-    // A first dry run has a pipeline only for as long as it lasts.
-    else if (!pipeline || (await findPipeline(sql, pipeline.name))?.id === pipeline.id) throw error;
+  const report = (pipeline?: Listed) => async (error: unknown) => {
+    if (!(error instanceof Finding)) throw error;
+    problems.push(problemOf(error, pipeline));
   };
   for (const pipeline of pipelines) {
     options.onPipeline?.(pipeline.name);
@@ -125,7 +149,10 @@ export async function verify({ sql }: Store, options: VerifyOptions = {}): Promi
     );
     heads = unaccounted(heads, [pipeline.name, ...ledger.formerNames], ledger.foundHashes);
   }
-  if (options.pipeline === undefined && problems.length === 0) await checkPositions(sql).catch(report());
-  for (const head of heads) problems.push(await missingHead(sql, head, options.pipeline));
+  if (options.pipeline === undefined && problems.length === 0)
+    await checkPositions(sql)
+      .then(() => checkStrays(sql))
+      .catch(report());
+  for (const head of heads) problems.push(...(await missingHead(sql, head, options.pipeline)));
   return { ok: problems.length === 0, pipelines: verified, problems };
 }

@@ -1,7 +1,7 @@
 import { within } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import { type DiffDocument, openDiffDestination } from "../../connectors/index.js";
-import { type History, type Layout, layoutAt, openHistory } from "../../history/index.js";
+import { concealed, errorNote, type History, type Layout, layoutAt, openHistory } from "../../history/index.js";
 import {
   type Change,
   type Column,
@@ -11,11 +11,11 @@ import {
   type TypedRow,
   typedRowConverter,
 } from "../../rows/index.js";
-import { concealed, type RunContext } from "../../runs/index.js";
-import { appendEvents, type Db } from "../../store/index.js";
+import { type Db, type Lease, record } from "../../store/index.js";
 import { compileTransform } from "../../transformers/index.js";
+import { deliveryEvent } from "../events.js";
 import { groupsOfDelivery } from "../plans/groups.js";
-import { closeDocument, documentChanges, pendingDocuments, type StoredDocument } from "./stored.js";
+import { documentChanges, pendingDocuments, type StoredDocument } from "./stored.js";
 
 export const DOCUMENT_VERSION = "1.0.0";
 
@@ -113,25 +113,30 @@ export async function renderDocument(
  * Writes the documents that the diff destination lacks, oldest first. If it refuses one, the rest wait for the next
  * time, and `runId` is told why. Returns whether all are written.
  */
-export async function writeDocuments(context: Omit<RunContext, "progress">, runId?: string): Promise<boolean> {
-  const { store, config, lease, signal, print } = context;
+export async function writeDocuments(
+  lease: Lease,
+  config: PipelineConfig,
+  { runId, print = console.log }: { runId?: string; print?(line: string): void },
+): Promise<boolean> {
+  const { db, pipelineId, signal } = lease;
   const endpoint = config.diff.destination;
-  const pending = await pendingDocuments(store.sql, lease.pipelineId);
+  const pending = await pendingDocuments(db, pipelineId);
   for (const stored of pending) {
     try {
       if (endpoint) {
-        const document = await renderDocument(store.sql, { name: config.name, config }, stored);
+        const document = await renderDocument(db, { name: config.name, config }, stored);
         await openDiffDestination(endpoint).write(document, { signal, print });
       }
     } catch (error) {
       signal.throwIfAborted();
       if (runId === undefined) return false;
       const data = { document: pending.at(-1)?.uuid ?? stored.uuid };
-      const note = (await concealed(store.sql, config, error)).message;
-      await lease.write((tx) => appendEvents(tx, lease.pipelineId, [{ type: "DiffDeferred", runId, data, note }]));
+      const note = await errorNote(db, pipelineId, (await concealed(db, config, error)).message);
+      await record(lease, [deliveryEvent("DiffDeferred", { pipelineId, runId, note }, data)]);
       return false;
     }
-    await lease.write((tx) => closeDocument(tx, stored, endpoint !== undefined));
+    const about = { pipelineId, runId: stored.runId };
+    await record(lease, [deliveryEvent(endpoint ? "DiffWritten" : "DiffSkipped", about, { document: stored.uuid })]);
   }
   return true;
 }

@@ -1,23 +1,15 @@
-import { type History, rowEvents } from "../../history/index.js";
-import { type Change, type ChangeStats, type Column, totalChanges } from "../../rows/index.js";
-import { appendEvents, type Db, type diffDocuments, only, type Transaction } from "../../store/index.js";
+import {
+  type DocumentPart,
+  type History,
+  MAX_DOCUMENT_BYTES,
+  MAX_DOCUMENT_CHANGES,
+  rowEvents,
+} from "../../history/index.js";
+import { type Change, type ChangeStats, totalChanges } from "../../rows/index.js";
+import { type Db, only } from "../../store/index.js";
 import { plannedChanges } from "../plans/entries.js";
 import { groupsOfDelivery, type PlanGroup } from "../plans/groups.js";
-
-export const MAX_DOCUMENT_CHANGES = 10_000;
-export const MAX_DOCUMENT_BYTES = 8_000_000;
-
-/** A range of plan entries or of row versions. */
-export interface DocumentPart {
-  afterId: number;
-  lastId: number;
-  stats: ChangeStats;
-}
-
-/** What a row takes in a document beyond its stored text: each column's name, punctuation and a possible null. */
-export function rowOverhead(columns: readonly Column[]): number {
-  return columns.reduce((sum, { name }) => sum + Buffer.byteLength(name) + 8, 8);
-}
+import type { diffDocuments } from "../tables.js";
 
 /** Splits a delivery's entries into documents. */
 export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
@@ -31,7 +23,7 @@ export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: C
           count(*) filter (where kind = 'UPDATE') as updates, count(*) filter (where kind = 'DELETE') as deletes
         from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (
           select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
-            select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId}
+            select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId} and key is not null
             order by id limit ${MAX_DOCUMENT_CHANGES}) e
           order by e.id limit ${MAX_DOCUMENT_CHANGES}) c) c
         where total = bytes or total <= ${MAX_DOCUMENT_BYTES}`,
@@ -74,12 +66,6 @@ export async function* documentChanges(history: History, document: StoredDocumen
     ? rowEvents(history, range)
     : plannedChanges(history, await groupsOfDelivery(history.db, document.deliveryId), range);
   for await (const batch of batches) yield batch.map(({ change }) => change);
-}
-
-/** `written` is false when the pipeline no longer has a diff destination. */
-export async function closeDocument(tx: Transaction, { uuid, pipelineId, runId }: StoredDocument, written: boolean) {
-  await tx`update rowtrail.diff_documents set pending = false where uuid = ${uuid}`;
-  if (written) await appendEvents(tx, pipelineId, [{ type: "DiffWritten", runId, data: { document: uuid } }]);
 }
 
 /** What a run should say about diff documents that are still to be written. */

@@ -4,6 +4,7 @@ import type { Destination, WriteBatch, WriteShape } from "../../connectors/index
 import { erasuresOf, layoutAt, openHistory, type Pipeline, readErasedKeys } from "../../history/index.js";
 import type { Row } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
+import { readDestination } from "../destination-state.js";
 import type { Wanted as Known } from "../planner/as-written.js";
 import { destinationRows, type SeenRow } from "../planner/destination-rows.js";
 import { markedBeyondQuery, openTarget, type Target, withSettings } from "../target.js";
@@ -47,7 +48,6 @@ export interface Wanted {
 }
 
 function searchOf(
-  config: PipelineConfig,
   target: Target,
   isWanted: (row: SeenRow) => string | undefined,
   signal: AbortSignal,
@@ -55,7 +55,7 @@ function searchOf(
 ): Omit<Search, "witnessed"> {
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
-  const rows = () => (target.exists ? destinationRows(config, target, signal, known) : []);
+  const rows = () => (target.exists ? destinationRows(target, signal, known) : []);
   async function find(): Promise<ErasedRow[]> {
     const found: ErasedRow[] = [];
     for await (const batch of rows()) {
@@ -78,8 +78,9 @@ export async function openSearches(
   signal: AbortSignal,
 ): Promise<Search[]> {
   const history = await openHistory(db, pipeline.id);
+  const state = await readDestination(db, pipeline.id);
   const open = (changed: PipelineConfig) =>
-    openTarget(changed, pipeline, layoutAt(history, history.newest.number), signal);
+    openTarget(changed, state, layoutAt(history, history.newest.number), signal);
   const target = await open(config);
   // A preview looks for a key that isn't erased yet.
   const erased = { ...(await readErasedKeys(db, pipeline)), hmacs: new Set(hmacs) };
@@ -88,7 +89,7 @@ export async function openSearches(
     return hmac && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
   };
   const known = { history, snapshot: history.newest.number, erasing };
-  const search = (each: Target) => searchOf(config, each, isWanted, signal, known);
+  const search = (each: Target) => searchOf(each, isWanted, signal, known);
   const { marked, read } = target.destination;
   if (keep || !marked) return [{ ...search(target), witnessed: true }];
   // Live and marked rows are read apart, and both are deleted as if the pipeline didn't mark.
@@ -96,7 +97,7 @@ export async function openSearches(
     const other = await open(withSettings(config, { ...settings, soft_delete: false }));
     return search({ ...other, destination: { ...other.destination, read: reading } });
   }
-  const beyond = await markedBeyondQuery(config, target, signal);
+  const beyond = await markedBeyondQuery(target, signal);
   const ofMarked = beyond ? hard({ query: undefined }, beyond.read) : hard({}, marked.read);
   return [
     { ...(await ofMarked), witnessed: false },

@@ -7,21 +7,20 @@ import {
   type Pipeline,
   readErasedKeys,
   readErasures,
-  recordSpelling,
+  spelledAs,
   versionsByKey,
 } from "../../history/index.js";
-import type { Leased } from "../../runs/index.js";
-import type { Db } from "../../store/index.js";
+import { type Db, type Lease, record } from "../../store/index.js";
 import { planEntries } from "../plans/entries.js";
 import { openGroups } from "../plans/groups.js";
 import type { ErasedRow, Search } from "./rows.js";
 
 /** `found` are the key's rows. Without any, there is no other spelling to look for. */
-export async function rememberSpelling({ lease }: Leased, pipeline: Pipeline, key: string, found: ErasedRow[]) {
+export async function rememberSpelling(lease: Lease, pipeline: Pipeline, key: string, found: ErasedRow[]) {
   const [own, theirs] = [key, found[0]?.spelling].map((each) =>
     each === undefined ? undefined : keyHmac(pipeline.erasureSecret, each),
   );
-  if (own) await lease.write((tx) => recordSpelling(tx, pipeline.id, own, theirs));
+  if (own) await record(lease, await spelledAs(lease.db, pipeline.id, own, theirs));
 }
 
 /** Whether the destination has a row that no key of the pipeline accounts for. */

@@ -1,9 +1,8 @@
 // A destination may give a value back in a spelling of its own. Where that is all that differs, the plan sees ours.
 
 import { RowtrailError } from "../../base/index.js";
-import type { PipelineConfig } from "../../config/index.js";
 import { named, type Respell } from "../../connectors/index.js";
-import { bySize, type History, readSnapshot, rowsByKey, rowsInOrder } from "../../history/index.js";
+import { type History, readSnapshot, rowsByKey, rowsInOrder } from "../../history/index.js";
 import {
   type Cell,
   type Column,
@@ -15,6 +14,7 @@ import {
   type TypedRow,
   typedRowConverter,
 } from "../../rows/index.js";
+import { bySize } from "../../store/index.js";
 import { loadEntryRows, planEntries } from "../plans/entries.js";
 import { openGroups } from "../plans/groups.js";
 import type { Target } from "../target.js";
@@ -71,11 +71,7 @@ interface Written {
  * The wanted rows, and then the rows that open changes were shown to replace: of some keys, or of all. Some
  * transformers remember their rows, so each pass needs its own.
  */
-async function writtenRows(
-  config: PipelineConfig,
-  { destination, layout }: Target,
-  { history, snapshot, erasing }: Wanted,
-) {
+async function writtenRows({ config, destination, layout }: Target, { history, snapshot, erasing }: Wanted) {
   const { db, pipelineId } = history;
   const [writer, convert] = [await createWriter(config, destination, layout), typedRowConverter(layout.columns)];
   const open = await openGroups(db, pipelineId);
@@ -145,7 +141,7 @@ async function restoreValues(pair: Pair, written: Written[], held: ReadonlyMap<s
 /** Gives a read's rows with each value that is just the destination's spelling of one of ours as that was written. */
 export async function asWritten(
   read: WrittenForm,
-  { config, target, wanted }: { config: PipelineConfig; target: Target; wanted: Wanted | undefined },
+  { target, wanted }: { target: Target; wanted: Wanted | undefined },
   keysOf: (row: Row) => string[],
 ): Promise<(batch: Row[]) => Promise<Row[]>> {
   const pairs = pairsOf(read, target);
@@ -153,7 +149,7 @@ export async function asWritten(
     return async (batch) => batch.map(read.row);
   const keys = pairs.filter(({ isKey }) => isKey);
   const values = pairs.filter(({ isKey, respell }) => respell && !isKey);
-  const pass = () => writtenRows(config, target, wanted);
+  const pass = () => writtenRows(target, wanted);
   const restoreKey = keys.some(({ respell }) => respell) && (await keyRestorer(keys, (await pass())()));
   const writtenFor = await pass();
   return async (batch) => {

@@ -1,5 +1,4 @@
 import { ahead, type IdSet, RowtrailError } from "../../base/index.js";
-import type { PipelineConfig } from "../../config/index.js";
 import {
   type Boundary,
   type ErasedKeys,
@@ -51,7 +50,6 @@ export async function* changedSince(
 }
 
 export interface Reading {
-  config: PipelineConfig;
   history: History;
   target: Target;
   snapshot: number;
@@ -69,8 +67,8 @@ export function duplicateInDestination({ layout }: Target, key: string): Rowtrai
 
 /** Every row of the destination that isn't erased. */
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
-  const { config, history, target, snapshot, erased, signal, missing } = reading;
-  yield* ahead(destinationRows(config, target, signal, { history, snapshot }), 2, async (batch) => {
+  const { history, target, snapshot, erased, signal, missing } = reading;
+  yield* ahead(destinationRows(target, signal, { history, snapshot }), 2, async (batch) => {
     const rows = batch.filter(({ key }) => !meetsErased(erased, key));
     const versions = await versionsByKey(
       history,

@@ -1,5 +1,4 @@
 import { codeOf, quote, RowtrailError, within } from "../../base/index.js";
-import type { PipelineConfig } from "../../config/index.js";
 import {
   arrayTypeOf,
   type Destination,
@@ -110,12 +109,11 @@ function explain(place: string, error: unknown): RowtrailError {
 }
 
 export async function* seenRows(
-  config: PipelineConfig,
   target: Target,
   opened: TableRead,
   { marked, tolerant, signal, wanted }: { marked: boolean; tolerant?: boolean; signal: AbortSignal; wanted?: Wanted },
 ): AsyncGenerator<SeenRow[]> {
-  const { layout, writer } = target;
+  const { config, layout, writer } = target;
   const read = inWrittenForm(opened, writer.columns);
   const numberer = writer.keyless ? rowNumberer(layout.columns, layout.rules.ignored) : undefined;
   try {
@@ -151,7 +149,7 @@ export async function* seenRows(
       return row && keyOf(asSource(row));
     }
     let number = 0;
-    const restore = await asWritten(read, { config, target, wanted }, keysOf);
+    const restore = await asWritten(read, { target, wanted }, keysOf);
     for await (const batch of parsedBatches(opened)) {
       signal.throwIfAborted();
       const { columns, stored } = opened;
@@ -196,7 +194,7 @@ export async function* seenRows(
  * A source that has the mark's column can bring rows that are marked already, and those have arrived. Only a plain
  * comparison of that column tells them from marked rows that must be revived.
  */
-function comparesMark({ transformers }: PipelineConfig, { layout, rules, destination }: Target, mark: string): boolean {
+function comparesMark({ config: { transformers }, layout, rules, destination }: Target, mark: string): boolean {
   const column = finder(layout.columns)(mark);
   const skipped = destination.skipColumns.some((name) => name.toLowerCase() === mark.toLowerCase());
   if (!column || skipped || rules.ignored.includes(column.name)) return false;
@@ -214,16 +212,15 @@ export function readOptionsFor({ writer, whole }: Target, signal: AbortSignal): 
 
 /** Reads the rows that are ours, through the destination transformers. */
 export async function* destinationRows(
-  config: PipelineConfig,
   target: Target,
   signal: AbortSignal,
   wanted?: Wanted,
 ): AsyncGenerator<SeenRow[]> {
   const { destination } = target;
   const options = readOptionsFor(target, signal);
-  yield* seenRows(config, target, await destination.read(options), { marked: false, signal, wanted });
+  yield* seenRows(target, await destination.read(options), { marked: false, signal, wanted });
   const { marked } = destination;
-  if (marked && comparesMark(config, target, marked.column)) {
-    yield* seenRows(config, target, await marked.read(options), { marked: true, signal, wanted });
+  if (marked && comparesMark(target, marked.column)) {
+    yield* seenRows(target, await marked.read(options), { marked: true, signal, wanted });
   }
 }

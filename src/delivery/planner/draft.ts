@@ -1,14 +1,14 @@
-import { ahead, type IdSet, prefetched } from "../../base/index.js";
-import { bySize, type History, loadData } from "../../history/index.js";
-import type { RunContext } from "../../runs/index.js";
-import type { Additions, Draft, DraftEntry, GroupTraits } from "../plans/drafts.js";
+import { type IdSet, prefetched } from "../../base/index.js";
+import { type History, loadData } from "../../history/index.js";
+import { bySize, type Lease } from "../../store/index.js";
+import type { Draft, DraftEntry } from "../plans/drafts.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "../plans/entries.js";
 import type { PlanGroup } from "../plans/groups.js";
 import type { Candidate } from "./candidates.js";
 import type { KeyPlanner } from "./key-planner.js";
 
 export interface Drafting {
-  context: RunContext;
+  lease: Lease;
   history: History;
   draft: Pick<Draft, "groups" | "write">;
   open: readonly PlanGroup[];
@@ -69,27 +69,8 @@ export async function draftCandidates(drafting: Drafting, batches: AsyncIterable
     for await (const candidates of prefetched(batches)) yield* planBatch(drafting, candidates);
   }
   for await (const { added, replaced } of prefetched(planned())) {
-    drafting.context.signal.throwIfAborted();
+    drafting.lease.signal.throwIfAborted();
     await drafting.draft.write(added, replaced);
-  }
-}
-
-const ADDITIONS_AT_A_TIME = 20_000;
-
-/** Writes an addition for each version. That is all the store's work, so two of its connections share it. */
-export async function draftAdditions(
-  context: RunContext,
-  draft: Draft,
-  traits: GroupTraits,
-  versions: IdSet,
-  overhead: number,
-) {
-  async function* placed(): AsyncGenerator<Additions> {
-    for (const ids of versions.batches(ADDITIONS_AT_A_TIME)) yield await draft.placeAdditions(traits, ids);
-  }
-  const written = ahead(prefetched(placed()), 2, (additions) => draft.writeAdditions(additions, overhead));
-  for await (const _ of written) {
-    context.signal.throwIfAborted();
   }
 }
 

@@ -2,24 +2,21 @@
 
 import type { IdSet } from "../../base/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
-import {
-  type Layout,
-  type Pipeline,
-  readErasedKeys,
-  recordErasedInDestination,
-  versionIdsOf,
-} from "../../history/index.js";
-import type { Db } from "../../store/index.js";
-import { firstDelivery, NOWHERE } from "../deliveries.js";
+import { erasedInDestination, type Layout, type Pipeline, readErasedKeys, versionIdsOf } from "../../history/index.js";
+import { type Db, record } from "../../store/index.js";
+import { firstDelivery } from "../deliveries.js";
+import { type DestinationState, NOWHERE } from "../destination-state.js";
 import { repeatedDelete } from "../plans/drafts.js";
 import { mayLoseHeirs, type Target } from "../target.js";
 import { type Candidate, duplicateInDestination, missingKeys, seenKeys } from "./candidates.js";
 import { type Drafting, draftCandidates, unvisited } from "./draft.js";
-import { foundCandidates, foundKeeper, foundLayout, foundPlanner, requireFound } from "./found.js";
+import { foundCandidates, foundLayout, foundPlanner, requireFound } from "./found.js";
+import { foundKeeper } from "./keep-found.js";
 import { keyPlanner } from "./key-planner.js";
 
 export interface Reconciling {
   pipeline: Pipeline;
+  known: DestinationState;
   target: Target;
   /** 0 is the destination as it was found. */
   snapshot: number;
@@ -47,16 +44,16 @@ const among = (keys: ReadonlySet<string> | undefined, batch: Candidate[]) =>
   keys ? batch.filter(({ key }) => keys.has(key)) : batch;
 
 async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
-  const { context, history } = drafting;
+  const { lease, history } = drafting;
   const { pipeline, snapshot, keys, addMissing, moved, keepFound } = reconciling;
   const target = { ...reconciling.target, whole: keepFound };
   const erased = await readErasedKeys(history.db, pipeline);
   const missing = await versionIdsOf(history.db, { pipelineId: pipeline.id, number: snapshot });
-  const keeper = keepFound ? foundKeeper(context, target, erased, { history, snapshot }) : undefined;
+  const keeper = keepFound ? foundKeeper(lease, target, erased, { history, snapshot }) : undefined;
   let rows = 0;
   async function* candidates(): AsyncGenerator<Candidate[]> {
     for await (const batch of target.exists
-      ? seenKeys({ ...context, history, target, snapshot, erased, missing })
+      ? seenKeys({ signal: lease.signal, history, target, snapshot, erased, missing })
       : []) {
       rows += batch.length;
       await keeper?.add(batch.flatMap(({ seen }) => seen ?? []));
@@ -68,20 +65,20 @@ async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
     { ...drafting, planKey: keyPlanner(history, target, reconciling.judge, { moved }) },
     candidates(),
   );
-  if (erased.met.size > 0) await context.lease.write((tx) => recordErasedInDestination(tx, pipeline.id, erased.met));
+  if (erased.met.size > 0) await record(lease, await erasedInDestination(lease.db, pipeline.id, erased.met));
   await addMissing?.(missing);
   return { rows, found: (await keeper?.finish()) ?? [] };
 }
 
 async function draftFound(drafting: Unplanned, { pipeline, target, keys, judge, layout }: Reconciling) {
-  const { context, history, open } = drafting;
+  const { lease, history, open } = drafting;
   const copy = await requireFound(history.db, pipeline.id, target);
   const erased = await readErasedKeys(history.db, pipeline);
-  const planned = layout ?? open[0]?.layout ?? (await foundLayout(context, target, copy));
+  const planned = layout ?? open[0]?.layout ?? (await foundLayout(lease.signal, target, copy));
   async function* candidates(): AsyncGenerator<Candidate[]> {
     const newest = { history, snapshot: history.newest.number };
     for await (const batch of foundCandidates(
-      context,
+      lease,
       { ...target, whole: true },
       { copy, layout: planned, erased, wanted: newest },
     ))
@@ -96,11 +93,11 @@ export async function draftAgainst(
   drafting: Unplanned,
   reconciling: Reconciling,
 ): Promise<{ rows: number; found: number[] }> {
-  const { context, history, draft, open } = drafting;
+  const { lease, history, draft, open } = drafting;
   const { pipeline, target, snapshot } = reconciling;
-  if (mayLoseHeirs(target, pipeline) && !(await isAdopting(history.db, pipeline, target)))
-    await target.destination.refuseLostHeirs?.(context.signal);
-  await target.destination.check(target.shape, context.signal);
+  if (mayLoseHeirs(target, reconciling.known) && !(await isAdopting(history.db, pipeline, target)))
+    await target.destination.refuseLostHeirs?.(lease.signal);
+  await target.destination.check(target.shape, lease.signal);
   const result = await (snapshot === 0 ? draftFound : draftSnapshot)(drafting, reconciling);
   // Neither the destination nor the snapshot has these keys any more.
   for await (const entries of unvisited(drafting, open)) await draft.write([], entries);

@@ -6,6 +6,7 @@ import {
   type Layout,
   layoutAt,
   rowEncoder,
+  rowOverhead,
   type Version,
 } from "../../history/index.js";
 import {
@@ -16,10 +17,9 @@ import {
   type TypedRow,
   typedRowConverter,
 } from "../../rows/index.js";
-import { rowOverhead } from "../documents/stored.js";
 import type { DraftEntry, GroupTraits } from "../plans/drafts.js";
 import { changedColumnsOf, type EntryRows, type PlanEntry } from "../plans/entries.js";
-import type { PlanGroup } from "../plans/groups.js";
+import { isPolicyApproved, type PlanGroup } from "../plans/groups.js";
 import type { Target } from "../target.js";
 import type { Candidate } from "./candidates.js";
 
@@ -53,11 +53,6 @@ function traitsOf(kind: ChangeKind, judged: Disposition, open: Open | undefined,
   const earlier: Disposition = { state: state === "DELIVERED" ? "APPROVED" : state, risk, rule, reasons };
   if (state === "WITHHELD" && sameAfter) return { ...firstTraits(kind, earlier), decisionId, byPerson: true };
   return { ...firstTraits(kind, succeeding(earlier, judged)), heldSince: state === "HELD" ? heldSince : null };
-}
-
-/** The policy's approval doesn't outlive a failed delivery: the next plan is judged whole. */
-export function isPolicyApproved({ state, byPerson }: PlanGroup): boolean {
-  return state === "APPROVED" && !byPerson;
 }
 
 /** Tells whether a row has a value in a column that a layout lacks. */

@@ -30,7 +30,7 @@ export async function countChangedColumns(
   if (ids.length === 0) return [];
   const counts = await db<{ name: string; count: number }[]>`
     select name, sum(alike.count)::int8 as count
-    from (select columns, count(*) from rowtrail.plan_entries where group_id = any(${ids}::int8[]) group by columns) alike,
+    from (select columns, count(*) from rowtrail.plan_entries where group_id = any(${ids}::int8[]) and key is not null group by columns) alike,
       unnest(alike.columns) as name
     group by name order by 2 desc, name`;
   return counts.map(({ name, count }) => ({ column: JSON.parse(name), count }));

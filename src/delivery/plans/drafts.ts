@@ -1,8 +1,12 @@
-import { RowtrailError } from "../../base/index.js";
-import { versionsWithIds, writeStaged } from "../../history/index.js";
-import { type Db, json, type Lease, only, type Transaction } from "../../store/index.js";
+import { ahead, type IdSet, RowtrailError } from "../../base/index.js";
+import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
+import { type About, type Db, type Lease, type NewEvent, only, type Transaction } from "../../store/index.js";
+import { discardDraftCopies } from "../copies/write.js";
+import { type FormedGroup, knownDestination } from "../events.js";
+import { type DigestedEntry, entryLine, seenText } from "./digests.js";
 import type { PlanEntry } from "./entries.js";
-import type { PlanGroup } from "./groups.js";
+import { isPolicyApproved, type PlanGroup } from "./groups.js";
+import { asFormed, retire, splitOff } from "./parts.js";
 
 /** What the entries of a group share. */
 export type GroupTraits = Pick<
@@ -21,103 +25,154 @@ export interface DraftEntry {
   columns: string[] | null;
 }
 
-/** A plan that is written batch by batch, and that nobody sees until one transaction commits it. */
+/** A plan that is written batch by batch, and that nobody sees until an event makes it a run's. */
 export interface Draft {
   groups: PlanGroup[];
   /** How many open entries it replaces, by their group. */
   replaced: Map<number, number>;
+  /** How many of those have no successor, since their keys need no change any more. */
+  lapsed: Map<number, number>;
+  /** By group. Entries are added to them in the order of their ids. */
+  digests: Map<number, LineDigest>;
+  lastEntry: number;
   write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void>;
-  /** Gives these versions the next places in the plan. Batches that have theirs can be written at the same time. */
-  placeAdditions(traits: GroupTraits, versionIds: readonly number[]): Promise<Additions>;
-  /** Plans to add their rows, without fetching them. `overhead` is what a row's names take in a document. */
-  writeAdditions(additions: Additions, overhead: number): Promise<void>;
-}
-
-export interface Additions {
-  group: PlanGroup;
-  versionIds: readonly number[];
-  entryIds: readonly number[];
+  /** Plans to add these versions' rows, without fetching them. `overhead` is what a row's names take in a document. */
+  addVersions(traits: GroupTraits, versions: IdSet, overhead: number): Promise<void>;
 }
 
 /** A Postgres array literal of JSON strings. Quoting a JSON string again escapes just what an array literal must. */
 function namesLiteral(names: string[] | null): string | null {
-  return names && `{${names.map((name) => JSON.stringify(JSON.stringify(name))).join(",")}}`;
+  return names && `{${names.map((name) => JSON.stringify(name)).join(",")}}`;
 }
 
-export function createDraft(
+const ADDITIONS_AT_A_TIME = 20_000;
+
+const countUp = (counts: Map<number, number>, id: number) => counts.set(id, (counts.get(id) ?? 0) + 1);
+
+/** Starts a draft in place of any earlier one. */
+export async function createDraft(
   lease: Lease,
-  { snapshot, restore, layout }: Pick<PlanGroup, "snapshot" | "restore" | "layout">,
-): Draft {
+  of: Pick<PlanGroup, "snapshot" | "restore" | "layout">,
+): Promise<Draft> {
   const { pipelineId } = lease;
+  const { lastEntry } = await lease.write(async (tx) => {
+    await discardDraft(tx, pipelineId);
+    return knownDestination.read(tx, pipelineId);
+  });
+  const draft: Draft = {
+    groups: [],
+    replaced: new Map(),
+    lapsed: new Map(),
+    digests: new Map(),
+    lastEntry,
+    write,
+    addVersions,
+  };
   const byTraits = new Map<string, PlanGroup>();
-  const draft: Draft = { groups: [], replaced: new Map(), write, placeAdditions, writeAdditions };
 
-  const knownGroup = (traits: GroupTraits) => byTraits.get(JSON.stringify(traits));
-
-  async function createGroup(tx: Transaction, traits: GroupTraits): Promise<PlanGroup> {
-    const group = only(
-      await tx<PlanGroup[]>`
-        insert into rowtrail.plan_groups (pipeline_id, snapshot, layout, restore, state, kind, risk, rule, reasons, held_since,
-          decision_id, by_person)
-        values (${pipelineId}, ${snapshot}, ${json(tx, layout)}, ${restore}, ${traits.state}, ${traits.kind}, ${traits.risk}, ${traits.rule},
-          ${json(tx, traits.reasons)}, ${traits.heldSince}, ${traits.decisionId}, ${traits.byPerson})
-        returning *`,
+  async function createGroup(traits: GroupTraits): Promise<PlanGroup> {
+    // This waits for the disk, so that a restart of the store can't give the same id out again.
+    const { id } = only(
+      await lease.write(
+        (tx) => tx<{ id: number }[]>`
+          insert into rowtrail.draft_groups values (${pipelineId}, nextval('rowtrail.plan_groups_id_seq')) returning id`,
+      ),
     );
+    const unformed = { runId: "", gateOrder: null, count: 0, size: 0, digest: "", parentId: null, rootId: id };
+    const group = { id, pipelineId, ...of, ...traits, ...unformed, deliveryId: null, endedAt: null, blank: false };
     byTraits.set(JSON.stringify(traits), group);
     draft.groups.push(group);
+    draft.digests.set(id, createLineDigest());
     return group;
   }
 
-  async function insertEntries(tx: Transaction, entries: readonly DraftEntry[]): Promise<void> {
-    const groupIds: number[] = [];
-    for (const { traits } of entries) {
-      const group = knownGroup(traits) ?? (await createGroup(tx, traits));
-      group.count++;
-      groupIds.push(group.id);
-    }
-    const each = <Name extends keyof DraftEntry>(name: Name) => entries.map((entry) => entry[name] ?? null);
-    await tx`
-      insert into rowtrail.plan_entries (pipeline_id, group_id, key, bytes, before_version, before_data, after_version, after_data, columns)
-      select ${pipelineId}, group_id, key, bytes, before_version, before_data, after_version, after_data, columns::text[]
-      from unnest(${groupIds}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
-        ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("afterData")}::text[],
-        ${each("columns").map(namesLiteral)}::text[])
-        as e(group_id, key, bytes, before_version, before_data, after_version, after_data, columns)`;
+  function count(group: PlanGroup, entry: DigestedEntry): void {
+    group.count++;
+    draft.digests.get(group.id)?.add(entryLine(entry));
   }
 
   async function write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void> {
     if (added.length + replaced.length === 0) return;
+    const entries: (DraftEntry & DigestedEntry & { groupId: number; salt: string | null })[] = [];
+    for (const planned of added) {
+      const { traits, key, beforeData, afterData = null } = planned;
+      const group = byTraits.get(JSON.stringify(traits)) ?? (await createGroup(traits));
+      const own =
+        (beforeData ?? afterData) === null
+          ? { salt: null, digest: null }
+          : saltedDigest(seenText(beforeData, afterData), key);
+      const columns = planned.columns?.map((name) => JSON.stringify(name)) ?? null;
+      const entry = {
+        ...planned,
+        salt: own.salt,
+        digest: own.digest,
+        columns,
+        id: ++draft.lastEntry,
+        groupId: group.id,
+      };
+      count(group, entry);
+      entries.push(entry);
+    }
+    const succeeded = new Set(replaced.length > 0 ? added.map(({ key }) => key) : []);
+    for (const { groupId, key } of replaced) {
+      countUp(draft.replaced, groupId);
+      if (!succeeded.has(key)) countUp(draft.lapsed, groupId);
+    }
+    const each = <Name extends keyof (typeof entries)[number]>(name: Name) =>
+      entries.map((entry) => entry[name] ?? null);
     await writeStaged(lease, async (tx) => {
-      if (added.length > 0) await insertEntries(tx, added);
+      await tx`
+        insert into rowtrail.plan_entries (pipeline_id, id, group_id, key, bytes, before_version, before_data, after_version,
+          after_data, columns, salt, digest)
+        select ${pipelineId}, ${draft.lastEntry - entries.length}::int8 + n, group_id, key, bytes, before_version, before_data,
+          after_version, after_data, columns::text[], decode(salt, 'hex'), decode(digest, 'hex')
+        from unnest(${each("groupId")}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
+          ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("afterData")}::text[],
+          ${each("columns").map(namesLiteral)}::text[], ${each("salt")}::text[], ${each("digest")}::text[]) with ordinality
+          as e(group_id, key, bytes, before_version, before_data, after_version, after_data, columns, salt, digest, n)`;
       if (replaced.length === 0) return;
-      for (const { groupId } of replaced) draft.replaced.set(groupId, (draft.replaced.get(groupId) ?? 0) + 1);
       await tx`
         insert into rowtrail.replaced_entries (pipeline_id, group_id, entry_id)
         select ${pipelineId}, * from unnest(${replaced.map(({ groupId }) => groupId)}::int8[], ${replaced.map(({ id }) => id)}::int8[])`;
     });
   }
 
-  // This waits for the disk, so that a restart of the store can't give the same ids out again.
-  function placeAdditions(traits: GroupTraits, versionIds: readonly number[]): Promise<Additions> {
-    return lease.write(async (tx) => {
-      const group = knownGroup(traits) ?? (await createGroup(tx, traits));
-      const { entryIds } = only(
-        await tx<{ entryIds: number[] }[]>`
-          select json_agg(nextval('rowtrail.plan_entries_id_seq')) as entry_ids from generate_series(1, ${versionIds.length}::int)`,
-      );
-      return { group, versionIds, entryIds };
-    });
-  }
-
-  function writeAdditions({ group, versionIds, entryIds }: Additions, overhead: number): Promise<void> {
-    return writeStaged(lease, async (tx) => {
+  /** Gives the versions that it planned, whose entries have the ids after `after`. One that was erased since is left out. */
+  async function insertAdditions(group: PlanGroup, after: number, ids: number[], overhead: number): Promise<number[]> {
+    const present = (db: Db) => db`${versionsWithIds(db, pipelineId, ids)} where v.key is not null`;
+    let planned = ids;
+    await writeStaged(lease, async (tx) => {
       const { count } = await tx`
         insert into rowtrail.plan_entries (pipeline_id, group_id, id, key, bytes, after_version)
-        select ${pipelineId}, ${group.id}, (${entryIds}::int8[])[row_number() over ()], v.key,
+        select ${pipelineId}, ${group.id}, ${after}::int8 + row_number() over (), v.key,
           octet_length(v.data) + ${overhead}::int, v.id
-        from ${versionsWithIds(tx, pipelineId, versionIds)} where v.key is not null`;
-      group.count += count;
+        from ${present(tx)}`;
+      if (count < ids.length)
+        planned = (await tx<{ id: number }[]>`select v.id from ${present(tx)}`).map(({ id }) => id);
     });
+    return planned;
+  }
+
+  // That is all the store's work, so two of its connections share it.
+  async function addVersions(traits: GroupTraits, versions: IdSet, overhead: number): Promise<void> {
+    async function* placed() {
+      for (const ids of versions.batches(ADDITIONS_AT_A_TIME)) {
+        const group = byTraits.get(JSON.stringify(traits)) ?? (await createGroup(traits));
+        draft.lastEntry += ids.length;
+        yield { group, ids, after: draft.lastEntry - ids.length };
+      }
+    }
+    const written = ahead(placed(), 2, async ({ group, ids, after }) => ({
+      group,
+      after,
+      ids: await insertAdditions(group, after, ids, overhead),
+    }));
+    for await (const { group, ids, after } of written) {
+      lease.signal.throwIfAborted();
+      ids.forEach((afterVersion, at) => {
+        count(group, { id: after + at + 1, beforeVersion: null, afterVersion, digest: null, columns: null });
+      });
+    }
   }
 
   return draft;
@@ -134,7 +189,7 @@ export async function repeatedDelete(
   const [repeated] = await db<{ key: string }[]>`
     select key from (
       select key from rowtrail.plan_entries e
-      where group_id = any(${deleting([...draft.groups, ...open])}::int8[]) and not exists (
+      where group_id = any(${deleting([...draft.groups, ...open])}::int8[]) and key is not null and not exists (
         select from rowtrail.replaced_entries r
         where r.pipeline_id = e.pipeline_id and r.group_id = e.group_id and r.entry_id = e.id offset 0) offset 0) e
     group by key having count(*) > 1 limit 1`;
@@ -143,12 +198,10 @@ export async function repeatedDelete(
 
 export async function discardDraft(tx: Transaction, pipelineId: number): Promise<void> {
   await Promise.all([
-    tx`with drafts as (
-        delete from rowtrail.plan_groups where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and run_id is null
-        returning id)
-      delete from rowtrail.plan_entries where group_id = any(array(select id from drafts))`,
+    tx`with drafts as (delete from rowtrail.draft_groups where pipeline_id = ${pipelineId} returning id)
+       delete from rowtrail.plan_entries where group_id = any(array(select id from drafts))`,
     tx`delete from rowtrail.replaced_entries where pipeline_id = ${pipelineId}`,
-    tx`delete from rowtrail.copies where pipeline_id = ${pipelineId} and run_id is null`,
+    discardDraftCopies(tx, pipelineId, null),
   ]);
 }
 
@@ -166,30 +219,36 @@ async function requireWhole(tx: Transaction, pipelineId: number, draft: Draft): 
   });
 }
 
-/** Makes `groups` the whole of a run's plan: the draft's, and the open ones with what is left of them. */
-export async function commitDraft(
+/** Retires the open entries that a draft replaces. What only the policy approved is planned anew by each run, so it goes whole. */
+async function retireReplaced(
   tx: Transaction,
-  run: { id: string; pipelineId: number },
+  about: About,
   draft: Draft,
-  groups: readonly PlanGroup[],
-): Promise<void> {
-  await requireWhole(tx, run.pipelineId, draft);
-  if (draft.replaced.size > 0) {
-    await tx`
-      with replaced as (delete from rowtrail.replaced_entries where pipeline_id = ${run.pipelineId} returning *)
-      delete from rowtrail.plan_entries where ctid = any(array(
-        select (select ctid from rowtrail.plan_entries e where e.group_id = r.group_id and e.id = r.entry_id) from replaced r))`;
-  }
-  await Promise.all(
-    groups.map((group) =>
-      group.count === 0
-        ? tx`delete from rowtrail.plan_groups where id = ${group.id}`
-        : tx`
-          update rowtrail.plan_groups set run_id = ${run.id}, gate_order = ${group.gateOrder}, state = ${group.state},
-            risk = ${group.risk}, rule = ${group.rule}, reasons = ${json(tx, group.reasons)}, count = ${group.count},
-            held_since = case when ${group.state === "HELD"} then coalesce(held_since, now()) end,
-            decision_id = ${group.decisionId}
-          where id = ${group.id}`,
-    ),
-  );
+  open: readonly PlanGroup[],
+): Promise<NewEvent[]> {
+  const parts = open.map((group) => ({
+    group,
+    count: draft.replaced.get(group.id) ?? 0,
+    where: () => tx`e.group_id = ${group.id} and e.id = any(array(
+      select entry_id from rowtrail.replaced_entries where pipeline_id = ${about.pipelineId} and group_id = ${group.id}))`,
+  }));
+  const { groups, events } = await splitOff(tx, about, parts);
+  await tx`delete from rowtrail.replaced_entries where pipeline_id = ${about.pipelineId}`;
+  return [...events, ...(await retire(tx, about, groups, groups.filter(isPolicyApproved)))];
+}
+
+/** Ends a draft. `judged` are its groups as the plan will have them. Gives them as formed, and the events to go before. */
+export async function finishDraft(
+  tx: Transaction,
+  about: About & { runId: string },
+  draft: Draft,
+  { judged, open }: { judged: readonly PlanGroup[]; open: readonly PlanGroup[] },
+): Promise<{ groups: FormedGroup[]; events: NewEvent[] }> {
+  if (draft.groups.length + draft.replaced.size === 0) return { groups: [], events: [] };
+  await requireWhole(tx, about.pipelineId, draft);
+  await tx`delete from rowtrail.draft_groups where pipeline_id = ${about.pipelineId}`;
+  const groups = judged
+    .filter(({ count }) => count > 0)
+    .map((group) => asFormed({ ...group, runId: about.runId, ...draft.digests.get(group.id)?.finish() }));
+  return { groups, events: draft.replaced.size > 0 ? await retireReplaced(tx, about, draft, open) : [] };
 }

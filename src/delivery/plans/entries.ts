@@ -1,15 +1,6 @@
-import {
-  bySize,
-  decodeRow,
-  type History,
-  keysetBatches,
-  type Layout,
-  layoutAt,
-  loadData,
-  versionsById,
-} from "../../history/index.js";
+import { decodeRow, type History, type Layout, layoutAt, loadData, versionsById } from "../../history/index.js";
 import { type Change, createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
-import type { Db } from "../../store/index.js";
+import { bySize, type Db, keysetBatches } from "../../store/index.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
 
 export interface PlanEntry {
@@ -30,7 +21,7 @@ const entryColumns = (db: Db) =>
 
 /** The condition on `e` for the parts of a selection that groups can't answer. */
 export function entryCondition(db: Db, pipelineId: number, { keys, column }: Selection) {
-  return db`true
+  return db`e.key is not null
     ${keys ? db`and e.pipeline_id = ${pipelineId} and e.key = any(${keys}::text[])` : db``}
     ${column === undefined ? db`` : db`and ${JSON.stringify(column)} = any(e.columns)`}`;
 }

@@ -1,11 +1,23 @@
 import type { Risk } from "../../gate/index.js";
 import { type ChangeKind, type ChangeStats, sumChanges } from "../../rows/index.js";
-import type { Run } from "../../runs/index.js";
-import type { Db, planGroups } from "../../store/index.js";
-
-export type PlanState = "APPROVED" | "HELD" | "WITHHELD" | "DELIVERED";
+import type { Db } from "../../store/index.js";
+import type { PlanState, planGroups, plans } from "../tables.js";
 
 export type PlanGroup = typeof planGroups.$inferSelect;
+
+/** A run, as far as its plan goes. */
+export type PlannedRun = Omit<typeof plans.$inferSelect, "runId" | "position"> & { id: string };
+
+/** Undefined until the run has a plan, or its snapshot's own diff. */
+export async function findPlan(db: Db, runId: string | null): Promise<PlannedRun | undefined> {
+  if (runId === null) return undefined;
+  return (await db<PlannedRun[]>`select *, run_id as id from rowtrail.plans where run_id = ${runId}`)[0];
+}
+
+/** Whether anything of a plan waits for a person. */
+export function holdsAnything({ columnHolds }: Pick<PlannedRun, "columnHolds">, groups: readonly Counted[]): boolean {
+  return columnHolds.length > 0 || countIn(groups, "HELD") > 0;
+}
 
 /** Picks planned changes. Every part that is given must match. */
 export interface Selection {
@@ -23,19 +35,23 @@ export interface Selection {
 export async function openGroups(db: Db, pipelineId: number): Promise<PlanGroup[]> {
   return db<PlanGroup[]>`
     select * from rowtrail.plan_groups
-    where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and not restore and run_id is not null order by id + 0`;
+    where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and ended_at is null and not restore order by id + 0`;
 }
 
 export async function groupsOfRun(db: Db, runId: string): Promise<PlanGroup[]> {
-  return db<PlanGroup[]>`select * from rowtrail.plan_groups where run_id = ${runId} order by id + 0`;
+  return db<
+    PlanGroup[]
+  >`select * from rowtrail.plan_groups where run_id = ${runId} and ended_at is null order by id + 0`;
 }
 
 export async function groupsOfDelivery(db: Db, deliveryId: string): Promise<PlanGroup[]> {
-  return db<PlanGroup[]>`select * from rowtrail.plan_groups where delivery_id = ${deliveryId} order by id + 0`;
+  return db<
+    PlanGroup[]
+  >`select * from rowtrail.plan_groups where delivery_id = ${deliveryId} and ended_at is null order by id + 0`;
 }
 
 /** A run's plan: what it has, and what it handed to a later run and is still held unchanged. */
-export async function shownGroups(db: Db, run: Run): Promise<PlanGroup[]> {
+export async function shownGroups(db: Db, run: PlannedRun): Promise<PlanGroup[]> {
   const { gateOrder } = run;
   const handedOn = gateOrder === null ? [] : await openGroups(db, run.pipelineId);
   return [
@@ -68,4 +84,9 @@ export function countIn(groups: readonly Counted[], state: PlanState): number {
 /** A plan less what is withheld. */
 export function planStats(groups: readonly Counted[]): ChangeStats {
   return sumChanges(groups.filter(({ state }) => state !== "WITHHELD"));
+}
+
+/** The policy's approval doesn't outlive a failed delivery: the next plan is judged whole. */
+export function isPolicyApproved({ state, byPerson }: PlanGroup): boolean {
+  return state === "APPROVED" && !byPerson;
 }

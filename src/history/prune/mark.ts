@@ -1,22 +1,5 @@
 import { type Db, json } from "../../store/index.js";
-
-/** A plan group whose entries kept old versions from being pruned. */
-export interface Obstacle {
-  groupId: number;
-  /** Its count at the time. Until that changes, the versions are still needed. */
-  count: number;
-  /** The first snapshot that superseded one of them. */
-  snapshot: number;
-}
-
-/** Lets pruning skip what it has looked at, until something that stood in its way is gone. */
-export interface PruneMark {
-  /** It looked at what the snapshots up to this one superseded. */
-  through: number;
-  /** The ones among them that were needed. */
-  needed: number[];
-  obstacles: Obstacle[];
-}
+import type { Obstacle, PruneMark } from "../tables.js";
 
 /** The part of a mark that still holds. */
 export async function stillValid(db: Db, mark: PruneMark | null, needed: readonly number[]): Promise<PruneMark> {
@@ -42,6 +25,15 @@ export function mergeObstacles(obstacles: readonly Obstacle[]): Obstacle[] {
   return [...new Map(latestFirst.map((obstacle) => [obstacle.groupId, obstacle])).values()];
 }
 
+export async function readMark(db: Db, pipelineId: number): Promise<PruneMark | null> {
+  const [saved] = await db<
+    { mark: PruneMark }[]
+  >`select mark from rowtrail.prune_marks where pipeline_id = ${pipelineId}`;
+  return saved?.mark ?? null;
+}
+
 export async function saveMark(db: Db, pipelineId: number, mark: PruneMark): Promise<void> {
-  await db`update rowtrail.pipelines set prune_mark = ${json(db, mark)} where id = ${pipelineId}`;
+  await db`
+    insert into rowtrail.prune_marks (pipeline_id, mark) values (${pipelineId}, ${json(db, mark)})
+    on conflict (pipeline_id) do update set mark = excluded.mark`;
 }

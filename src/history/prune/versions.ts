@@ -1,6 +1,5 @@
 import type { Db, Transaction } from "../../store/index.js";
-import type { VersionKind } from "../versions.js";
-import type { Obstacle } from "./mark.js";
+import type { Obstacle, VersionKind } from "../tables.js";
 
 export interface Sweep {
   pipelineId: number;

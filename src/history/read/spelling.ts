@@ -3,10 +3,11 @@
 import { quote, RowtrailError } from "../../base/index.js";
 import { measurePadding, type NotedColumn } from "../../connectors/index.js";
 import { type Cell, fits, withoutTrailingZeros } from "../../rows/index.js";
+import { bySize } from "../../store/index.js";
 import { chunkContents, type SnapshotId } from "../chunks.js";
 import type { History } from "../history.js";
 import { slotsOf } from "../layouts.js";
-import { bySize, loadData, versionsById } from "../versions.js";
+import { loadData, versionsById } from "../versions.js";
 import type { SourceRead } from "./source.js";
 
 const BATCH = 5_000;

@@ -1,7 +1,8 @@
 // A source that can miss a row must miss it again before its absence counts.
+
+import type { PipelineConfig } from "../../config/index.js";
 import { openDestination, parsedBatches, type TableRead } from "../../connectors/index.js";
 import { keyEncoder, type Row, rowConverter } from "../../rows/index.js";
-import type { RunContext } from "../../runs/index.js";
 import { meetsErased, readErasures } from "../erasures.js";
 import { readSource } from "../read/source.js";
 import { versionsById, versionsByKey } from "../versions.js";
@@ -41,8 +42,8 @@ async function* missedRows(staging: Staging, read: TableRead, among: Set<string>
 }
 
 /** Reads the source again, and stages what the earlier reads missed. Returns whether there was any. */
-async function stageMissed(context: RunContext, staging: Staging, among: Set<string> | undefined): Promise<boolean> {
-  const { config, signal } = context;
+async function stageMissed(config: PipelineConfig, staging: Staging, among: Set<string> | undefined): Promise<boolean> {
+  const { signal } = staging.lease;
   const { history, layout, sourceColumns, snapshot, totals } = staging;
   const earlier = { layouts: [...history.layouts, layout], sourceColumns, snapshot: snapshot.number };
   const { read } = await readSource(config, earlier, { signal, confirming: true });
@@ -62,12 +63,12 @@ async function stageMissed(context: RunContext, staging: Staging, among: Set<str
   return staging.totals.rowCount > totals.rowCount;
 }
 
-export async function confirmAbsences(context: RunContext, staging: Staging): Promise<void> {
+export async function confirmAbsences(config: PipelineConfig, staging: Staging): Promise<void> {
   // A first snapshot has no absences of its own, but what it lacks is deleted from a table that it adopts.
   if (staging.snapshot.number === 1) {
-    const { destination } = context.config;
-    if (destination && (await openDestination(destination).describe(context.signal)))
-      await stageMissed(context, staging, undefined);
+    const { destination } = config;
+    if (destination && (await openDestination(destination).describe(staging.lease.signal)))
+      await stageMissed(config, staging, undefined);
     return;
   }
   // An erased key has no version, but its absence deletes the row that the destination kept.
@@ -77,6 +78,6 @@ export async function confirmAbsences(context: RunContext, staging: Staging): Pr
   for (let reads = 0; reads < MOST_READS; reads++) {
     const absent = await absentKeys(staging);
     const complete = absent?.size === 0 && kept.every(({ hmac }) => staging.erased.met.has(hmac));
-    if (complete || !(await stageMissed(context, staging, absent))) return;
+    if (complete || !(await stageMissed(config, staging, absent))) return;
   }
 }

@@ -1,9 +1,11 @@
 import type { IdSet } from "../../base/index.js";
 import { hasValue } from "../../rows/index.js";
+import { bySize } from "../../store/index.js";
 import { createDiffer, type Differ } from "../differ.js";
 import type { History } from "../history.js";
 import { type Layout, slotsOf } from "../layouts.js";
-import { bySize, loadData, type Version, type VersionKind, versionsById, versionsByKey } from "../versions.js";
+import type { VersionKind } from "../tables.js";
+import { loadData, type Version, versionsById, versionsByKey } from "../versions.js";
 import type { Encoded } from "./encode.js";
 import { createPacker, type NewVersion, type PackedVersions, unpacker } from "./packed-versions.js";
 

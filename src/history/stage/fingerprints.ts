@@ -1,13 +1,13 @@
-import { copyTuples, type Db, int32Bytes, type Store, type Transaction, tuple } from "../../store/index.js";
+import { copyTuples, type Db, int32Bytes, type Sql, type Transaction, tuple } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
 import type { History } from "../history.js";
 import { eachRun } from "../manifests.js";
 
 export const PRINT_BYTES = 16;
 
-/** One print for each row of a chunk. Equal prints under an equal recipe mean an equal stored row. */
+/** One print for each row of a chunk. Equal prints under an equal basis mean an equal stored row. */
 export interface Fingerprints {
-  recipe: string;
+  basis: string;
   prints: Uint8Array;
 }
 
@@ -22,12 +22,12 @@ export interface CachedChunk {
 
 const LANDMARKS = 4;
 
-/** A snapshot's chunks that have prints under a recipe, in order. */
-export async function cachedChunks(db: Db, snapshot: SnapshotId, recipe: string): Promise<CachedChunk[]> {
+/** A snapshot's chunks that have prints under a basis, in order. */
+export async function cachedChunks(db: Db, snapshot: SnapshotId, basis: string): Promise<CachedChunk[]> {
   return db<CachedChunk[]>`
     select c.digest, c.row_count, f.landmarks from rowtrail.chunks c, lateral (
       select substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks from rowtrail.fingerprints f
-      where f.pipeline_id = c.pipeline_id and f.digest = c.digest and recipe = ${recipe} offset 0) f
+      where f.pipeline_id = c.pipeline_id and f.digest = c.digest and basis = ${basis} offset 0) f
     where c.pipeline_id = ${snapshot.pipelineId} and c.snapshot = ${snapshot.number} order by c.number`;
 }
 
@@ -43,7 +43,7 @@ const CHUNKS_AT_A_TIME = 20;
 export async function loadFingerprints(
   { db, pipelineId }: History,
   chunks: readonly CachedChunk[],
-  recipe: string,
+  basis: string,
 ): Promise<PrintedRows> {
   const ids = new Float64Array(chunks.reduce((sum, { rowCount }) => sum + rowCount, 0));
   const prints = new Uint8Array(ids.length * PRINT_BYTES);
@@ -53,7 +53,7 @@ export async function loadFingerprints(
     const found = await db<{ prints: Buffer; versionIds: Buffer }[]>`
       select f.* from unnest(${digests}::bytea[]) as wanted(digest), lateral (
         select prints, version_ids from rowtrail.fingerprints f join rowtrail.manifests using (pipeline_id, digest)
-        where pipeline_id = ${pipelineId} and f.digest = wanted.digest and recipe = ${recipe} offset 0) f`;
+        where pipeline_id = ${pipelineId} and f.digest = wanted.digest and basis = ${basis} offset 0) f`;
     for (const chunk of found) {
       prints.set(chunk.prints, rows * PRINT_BYTES);
       eachRun(chunk.versionIds, (start, length) => {
@@ -74,10 +74,10 @@ export async function forgetFingerprints(tx: Transaction, pipelineId: number, ch
 }
 
 export function copyFingerprints(tx: Transaction, pipelineId: number, chunks: readonly PrintedChunk[]): Promise<void> {
-  const tuples = chunks.map(({ digest, recipe, prints }) =>
-    tuple([int32Bytes(pipelineId), digest, Buffer.from(recipe), prints]),
+  const tuples = chunks.map(({ digest, basis, prints }) =>
+    tuple([int32Bytes(pipelineId), digest, Buffer.from(basis), prints]),
   );
-  return copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, recipe, prints)", tuples);
+  return copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, basis, prints)", tuples);
 }
 
 /** Keeps only the prints of chunks from snapshot `newest` on. Returns how many chunks' prints went. */
@@ -92,7 +92,7 @@ export async function dropStaleFingerprints(db: Db, pipelineId: number, newest: 
 const WORTH_A_VACUUM = 20;
 
 /** Autovacuum would let the dead prints of several runs pile up. */
-export async function tidyFingerprints({ sql }: Store, pipelineId: number, newest: number): Promise<void> {
+export async function tidyFingerprints(sql: Sql, pipelineId: number, newest: number): Promise<void> {
   if ((await dropStaleFingerprints(sql, pipelineId, newest)) < WORTH_A_VACUUM) return;
   await sql`vacuum (skip_locked, truncate false) rowtrail.fingerprints`;
 }

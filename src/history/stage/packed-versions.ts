@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { SALT_BYTES } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
-import { SALT_BYTES, versionDigest } from "../digests.js";
-import type { VersionKind } from "../versions.js";
+import { versionDigest } from "../digests.js";
+import type { VersionKind } from "../tables.js";
 
 /**
  * Salted and digested rows, as the last four fields (key, data, salt, digest) of binary COPY tuples. Worker threads

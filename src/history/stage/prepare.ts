@@ -18,7 +18,7 @@ import type { Checkpoint } from "./write.js";
 
 export interface Preparation extends SourceRead {
   history: History;
-  recipe: string;
+  basis: string;
   erased: ErasedKeys;
   respellings: Respellings;
   /** The previous snapshot's chunks that have fingerprints. */
@@ -49,7 +49,7 @@ export interface SliceGroup {
 }
 
 /** Everything but a row's raw bytes that decides its stored form. Another release may read the same bytes better. */
-export function recipeOf({ read, layout }: SourceRead): string {
+export function basisOf({ read, layout }: SourceRead): string {
   const slots = layout.columns.map(({ name, type, slot }) => [name, type, slot]);
   return hash("sha256", stringifyJson([version, read.decoder ?? null, slots, layout.key]));
 }
@@ -82,11 +82,11 @@ async function* recognized(
   preparation: Preparation,
   slices: AsyncIterable<RawSlice>,
 ): AsyncGenerator<Recognized | Checkpoint> {
-  const { history, layout, checkpoints, cached, recipe, erased } = preparation;
-  const recognize = createRecognizer(history, cached, recipe);
+  const { history, layout, checkpoints, cached, basis, erased } = preparation;
+  const recognize = createRecognizer(history, cached, basis);
   // With a secret key, someone who can write to the source can't hide a change behind an equal fingerprint.
-  const fingerprint = createTagger(createHmac("sha512", erased.secret).update(recipe).digest());
-  const circumstances = recipe + JSON.stringify(layout.rules);
+  const fingerprint = createTagger(createHmac("sha512", erased.secret).update(basis).digest());
+  const circumstances = basis + JSON.stringify(layout.rules);
   let resuming = true;
   for await (const { slice, pieces } of slices) {
     const prints = fingerprint(pieces);

@@ -108,10 +108,10 @@ export type Recognizer = (prints: Uint8Array) => Promise<Float64Array>;
  * Sources mostly give their rows in the same order each time, so a slice is compared with the span where the last one
  * ended, the next, and any whose landmarks it contains. Call it for one slice at a time, in order.
  */
-export function createRecognizer(history: History, chunks: readonly CachedChunk[], recipe: string): Recognizer {
+export function createRecognizer(history: History, chunks: readonly CachedChunk[], basis: string): Recognizer {
   const spans = spansOf(chunks);
   const spansMarkedIn = landmarkFinder(spans);
-  const indexOf = (some: readonly CachedChunk[]) => loadFingerprints(history, some, recipe).then(indexPrints);
+  const indexOf = (some: readonly CachedChunk[]) => loadFingerprints(history, some, basis).then(indexPrints);
   const loaded = new Map<number, Promise<PrintIndex>>();
   const load = (index: number) => {
     const span = spans[index];

@@ -1,51 +1,58 @@
 import { prefetched } from "../../base/index.js";
-import type { RunContext } from "../../runs/index.js";
+import type { PipelineConfig } from "../../config/index.js";
+import type { Lease } from "../../store/index.js";
 import { chunkContents, versionIdsOf } from "../chunks.js";
 import { readErasedKeys } from "../erasures.js";
-import { filledSlots } from "../filled.js";
 import type { History } from "../history.js";
-import { type Pipeline, readPipeline } from "../pipelines.js";
+import type { Pipeline } from "../pipelines.js";
 import { readSource, type SourceRead } from "../read/source.js";
 import { watchRespellings, withKeySpelling } from "../read/spelling.js";
 import type { StagedSnapshot } from "../seal.js";
 import { confirmAbsences } from "./confirm.js";
 import { deletionsOf } from "./diff.js";
 import { cachedChunks } from "./fingerprints.js";
-import { prepareSlices, recipeOf } from "./prepare.js";
+import { basisOf, prepareSlices } from "./prepare.js";
 import { slicesOf } from "./slices.js";
 import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
 import { createVersionTally } from "./version-tally.js";
 import { type Checkpoint, discardStaging, readCheckpoints } from "./write.js";
 
-async function beginStaging(
-  { lease }: RunContext,
-  history: History,
-  pipeline: Pipeline,
-  source: SourceRead,
-): Promise<Staging> {
+/** Who follows a staging. */
+export interface StagingProgress {
+  update(change: {
+    rowsRead?: number;
+    rowsExpected?: number | null;
+    chunksStaged?: number;
+    chunksReused?: number;
+  }): void;
+  enter(stage: "STAGING" | "DIFFING"): Promise<void>;
+}
+
+async function beginStaging(lease: Lease, history: History, pipeline: Pipeline, source: SourceRead): Promise<Staging> {
   const { db, pipelineId, newest } = history;
   const previous = { pipelineId, number: newest.number };
-  const recipe = recipeOf(source);
+  const basis = basisOf(source);
   const [erased, checkpoints, unseen, cached] = await Promise.all([
     readErasedKeys(db, pipeline),
     readCheckpoints(db, pipelineId),
     versionIdsOf(db, previous),
-    cachedChunks(db, previous, recipe),
+    cachedChunks(db, previous, basis),
   ]);
   const snapshot = { pipelineId, number: newest.number + 1 };
-  const filled = await filledSlots(lease, history, pipeline);
+  const { filled } = pipeline;
   const totals = { slice: 0, chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled };
   const tally = createVersionTally(newest.lastVersion, source.layout);
   const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
   const respellings = watchRespellings(history, source);
-  const preparation = { ...source, history, recipe, erased, cached, checkpoints, respellings };
+  const preparation = { ...source, history, basis, erased, cached, checkpoints, respellings };
   return { ...preparation, lease, snapshot, unseen, cachedDigests, tally, totals };
 }
 
-async function stageChunks({ config, lease, progress, signal }: RunContext, staging: Staging): Promise<void> {
-  const { read } = staging;
+async function stageChunks(staging: Staging, chunkSize: number, progress: StagingProgress): Promise<void> {
+  const { read, lease } = staging;
+  const { signal } = lease;
   progress.update({ rowsRead: 0, chunksStaged: 0, chunksReused: 0, rowsExpected: read.rowsExpected ?? null });
-  const slices = slicesOf(read, config.staging.chunkSize, (rowsRead) => progress.update({ rowsRead }));
+  const slices = slicesOf(read, chunkSize, (rowsRead) => progress.update({ rowsRead }));
   let kept: Checkpoint | undefined;
   let discarded: Promise<void> | undefined;
   const discardTheRest = () => {
@@ -69,11 +76,17 @@ async function lastRowOf({ history, snapshot, totals }: Staging): Promise<number
 }
 
 /** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
-export async function stage(context: RunContext, history: History): Promise<StagedSnapshot> {
-  const { config, progress, signal } = context;
-  const { db, pipelineId, layouts, newest } = history;
+export async function stage(
+  lease: Lease,
+  config: PipelineConfig,
+  pipeline: Pipeline,
+  history: History,
+  progress: StagingProgress,
+): Promise<StagedSnapshot> {
+  const { signal } = lease;
+  const { layouts, newest } = history;
   await progress.enter("STAGING");
-  const pipeline = await readPipeline(db, pipelineId);
+
   const earlier = {
     layouts,
     sourceColumns: await withKeySpelling(history, pipeline.sourceColumns),
@@ -83,13 +96,13 @@ export async function stage(context: RunContext, history: History): Promise<Stag
   const source = await readSource(config, earlier, { signal, onFetched });
   let staging: Staging;
   try {
-    staging = await beginStaging(context, history, pipeline, source);
-    await stageChunks(context, staging);
+    staging = await beginStaging(lease, history, pipeline, source);
+    await stageChunks(staging, config.staging.chunkSize, progress);
   } finally {
     await source.read.close();
   }
   const { position, endsLine, partsEndLine, mayMiss } = source.facts();
-  if (mayMiss) await confirmAbsences(context, staging);
+  if (mayMiss) await confirmAbsences(config, staging);
   await progress.enter("DIFFING");
   for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
     signal.throwIfAborted();

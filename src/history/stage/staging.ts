@@ -58,7 +58,7 @@ function numberVersions({ unseen, totals }: Staging, prepared: PreparedSlice): N
 }
 
 /** Rows that still have no id are erased, and belong in neither the chunk nor the cache. */
-function chunkOf({ totals, recipe, cachedDigests }: Staging, prepared: PreparedSlice): StagedSlice["chunk"] {
+function chunkOf({ totals, basis, cachedDigests }: Staging, prepared: PreparedSlice): StagedSlice["chunk"] {
   let { ids, prints } = prepared;
   if (ids.includes(0)) {
     prints = prints.filter((_, at) => prepared.ids[Math.floor(at / PRINT_BYTES)] !== 0);
@@ -68,7 +68,7 @@ function chunkOf({ totals, recipe, cachedDigests }: Staging, prepared: PreparedS
   const manifest = encodeManifest(ids);
   const digest = manifestDigest(manifest);
   const known = prepared.encoded.indexes.length === 0 && cachedDigests.has(digest.toString("hex"));
-  const fingerprints = known ? undefined : { recipe, prints };
+  const fingerprints = known ? undefined : { basis, prints };
   return { firstRow: totals.rowCount + 1, rowCount: ids.length, manifest, digest, fingerprints };
 }
 

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "../../delivery/index.js";
-import { type ChangeStats, noChanges, STAT_OF, totalChanges } from "../../rows/index.js";
+import { type ChangeStats, type Column, noChanges, STAT_OF, totalChanges } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import { digestOfDigests, VERSION_BLOCK } from "../digests.js";
 import type { Layout } from "../layouts.js";
@@ -99,4 +98,20 @@ export async function stagedVersions(
       select octet_length(data) from rowtrail.row_versions w where w.pipeline_id = v.pipeline_id and w.id = v.previous_id
     ), 0) as previous_bytes
     from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id > ${afterId} and id <= ${throughId} order by id`;
+}
+
+export const MAX_DOCUMENT_CHANGES = 10_000;
+
+export const MAX_DOCUMENT_BYTES = 8_000_000;
+
+/** A range of plan entries or of row versions. */
+export interface DocumentPart {
+  afterId: number;
+  lastId: number;
+  stats: ChangeStats;
+}
+
+/** What a row takes in a document beyond its stored text: each column's name, punctuation and a possible null. */
+export function rowOverhead(columns: readonly Column[]): number {
+  return columns.reduce((sum, { name }) => sum + Buffer.byteLength(name) + 8, 8);
 }

@@ -1,5 +1,7 @@
-import { type checkpoints, copyTuples, type Db, json, type Lease, type Transaction } from "../../store/index.js";
+import { copyTuples, type Db, json, type Lease, type Transaction } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
+import { sourceOf } from "../events.js";
+import type { checkpoints } from "../tables.js";
 import { copyFingerprints, dropStaleFingerprints, type Fingerprints, forgetFingerprints } from "./fingerprints.js";
 import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
 
@@ -34,7 +36,7 @@ export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly
     chunk ? [{ ...chunk, number: checkpoint.chunkCount }] : [],
   );
   const each = <Name extends keyof (typeof chunks)[number]>(name: Name) => chunks.map((chunk) => chunk[name]);
-  const checkpoints = slices.map(({ checkpoint }) => ({ ...checkpoint, content: checkpoint.content.toString("hex") }));
+  const reached = slices.map(({ checkpoint }) => ({ ...checkpoint, content: checkpoint.content.toString("hex") }));
   return writeStaged(lease, async (tx) => {
     await copyVersions(tx, snapshot, slices);
     const printed = chunks.flatMap(({ digest, fingerprints }) => (fingerprints ? [{ digest, ...fingerprints }] : []));
@@ -46,7 +48,7 @@ export function writeSlices(lease: Lease, snapshot: SnapshotId, slices: readonly
           ${each("number")}::int[], ${each("firstRow")}::int8[], ${each("rowCount")}::int[], ${each("digest")}::bytea[])`,
       tx`insert into rowtrail.checkpoints (pipeline_id, slice, content, chunk_count, row_count, last_version, filled)
         select ${pipelineId}, slice, decode(content, 'hex'), "chunkCount", "rowCount", "lastVersion", filled
-        from json_to_recordset(${json(tx, checkpoints)})
+        from json_to_recordset(${json(tx, reached)})
           as c(slice int, content text, "chunkCount" int, "rowCount" int8, "lastVersion" int8, filled json)`,
       forgetFingerprints(tx, pipelineId, printed),
     ]);
@@ -75,9 +77,7 @@ export async function deleteChunks(tx: Transaction, snapshot: SnapshotId, after 
 
 /** Removes what is staged and not sealed: all of it, or what came after a checkpoint. */
 export async function discardStaging(tx: Transaction, pipelineId: number, keep?: Checkpoint): Promise<void> {
-  const [sealed] = await tx<{ sealedSnapshot: number; sealedVersion: number }[]>`
-    select sealed_snapshot, sealed_version from rowtrail.pipelines where id = ${pipelineId}`;
-  if (!sealed) return;
+  const sealed = await sourceOf.read(tx, pipelineId);
   await Promise.all([
     tx`delete from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${keep?.lastVersion ?? sealed.sealedVersion}`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId} and slice > ${keep?.slice ?? 0}`,

@@ -1,12 +1,12 @@
 import { buffer } from "node:stream/consumers";
 import { version } from "../../base/index.js";
-import { bySize } from "../../history/index.js";
+import { bySize } from "../pages.js";
 import { only, type Store, type Transaction } from "../store.js";
 import { backupError, writeWhole } from "./files.js";
 import { type Frame, frameWriter } from "./frames.js";
 import { type Contents, contentsOf, identifier, listTables, qualified, storedFormat, type Table } from "./tables.js";
 
-const CACHES = ["fingerprints", "totals"];
+const CACHES = ["fingerprints", "totals", "live_progress"];
 /** Who has a lease means nothing in another store. */
 const LEASE_COLUMNS = ["pipeline_id", "token"];
 const PAGES_AT_A_TIME = 256;

@@ -1,6 +1,6 @@
 import { type Db, only } from "../store.js";
 
-/** One of the store's tables, as the catalog has it: a backup's format may not be the one in log/tables. */
+/** One of the store's tables, as the catalog has it: a backup's format may not be the present one. */
 export interface Table {
   name: string;
   columns: { name: string; type: string; identity: boolean }[];

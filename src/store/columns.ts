@@ -1,6 +1,6 @@
 import { bigint, customType, integer, pgSchema, timestamp } from "drizzle-orm/pg-core";
 
-// drizzle-kit makes the migrations from the files beside this one, and the log takes its row types from them. Triggers,
+// drizzle-kit makes the migrations from each module's tables.ts, and the module takes its row types from it. Triggers,
 // functions and views are in the custom migrations. JSON is `json`, never `jsonb`, which can't hold U+0000.
 
 /** drizzle-kit isn't given this file, so that it leaves creating the schema to migrate.ts. */

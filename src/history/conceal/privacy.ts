@@ -1,15 +1,11 @@
 import type { PipelineConfig } from "../../config/index.js";
-import {
-  type ErasedKeys,
-  findConfigured,
-  isErased,
-  type Layout,
-  openHistory,
-  readErasedKeys,
-} from "../../history/index.js";
 import { type Column, keyColumnsOf, keyFromInput, namesOf } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import type { TransformerStep } from "../../transformers/index.js";
+import { type ErasedKeys, isErased, readErasedKeys } from "../erasures.js";
+import { openHistory } from "../history.js";
+import type { Layout } from "../layouts.js";
+import { findConfigured } from "../pipelines.js";
 
 /** What the errors of a pipeline that has something to hide may still say. */
 export interface Privacy {

@@ -1,4 +1,4 @@
-import type { History } from "./history.js";
+import { MAX_BATCH_BYTES } from "../rows/index.js";
 
 export interface Page<T> {
   items: T[];
@@ -7,11 +7,6 @@ export interface Page<T> {
 
 /** A page ends early at this size, so that a thousand rows of a megabyte each don't have to fit in memory. */
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
-
-/** What a decoded row takes beyond its stored text: a place for every column, even one that is NULL and isn't stored. */
-export function placesBytes({ layouts }: History): number {
-  return 8 * layouts.reduce((most, { columns }) => Math.max(most, columns.length), 0);
-}
 
 /** The first `limit` items. Ask the stream for batches of `limit + 1`, so that one query usually does. */
 export async function firstPage<T extends { bytes: number }>(
@@ -48,4 +43,19 @@ export async function* keysetBatches<T>(
     if (batch.length < limit) return;
     last = batch.at(-1);
   }
+}
+
+/** Splits items into groups whose rows fit in memory together. */
+export function* bySize<T>(items: readonly T[], bytesOf: (item: T) => number): Generator<T[]> {
+  let group: T[] = [];
+  let bytes = 0;
+  for (const item of items) {
+    group.push(item);
+    bytes += bytesOf(item);
+    if (bytes < MAX_BATCH_BYTES) continue;
+    yield group;
+    group = [];
+    bytes = 0;
+  }
+  if (group.length > 0) yield group;
 }

@@ -1,15 +1,55 @@
 import { sql } from "drizzle-orm";
-import { foreignKey, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import type { StoredColumn, VersionKind } from "../../history/index.js";
-import type { ChangeStats, HashRules } from "../../rows/index.js";
-import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "./columns.js";
-import { ownerId } from "./pipelines.js";
+import { boolean, foreignKey, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import type { KeepPolicy } from "../config/index.js";
+import type { SourceMarks } from "../gate/index.js";
+import type { ChangeStats, Column, HashRules } from "../rows/index.js";
+import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
+import type { StoredColumn } from "./layouts.js";
+
+export const pipelines = rowtrail.table("pipelines", {
+  id: integer("id").primaryKey().generatedByDefaultAsIdentity(),
+  name: text("name").notNull().unique(),
+  erasureSecret: bytea("erasure_secret").notNull(),
+});
+
+export const settings = rowtrail.table("settings", {
+  pipelineId: pipelineId().primaryKey(),
+  chunkSize: integer("chunk_size").notNull(),
+  retention: integer("retention").notNull(),
+  historyDays: integer("history_days"),
+  keep: json("keep").$type<KeepPolicy>(),
+  /** What the configuration last said: a value set through the API holds until this differs from the file. */
+  configuredRetention: integer("configured_retention").notNull(),
+  configuredHistoryDays: integer("configured_history_days"),
+});
+
+/** What is known of each pipeline's source, as of its newest snapshot. */
+export const sources = rowtrail.table("sources", {
+  pipelineId: pipelineId().primaryKey(),
+  keyColumns: json("key_columns").$type<string[]>(),
+  /** The source's columns before transformers, so that inferred types don't flip between runs. */
+  sourceColumns: json("source_columns").$type<Column[]>().notNull(),
+  sealedSnapshot: integer("sealed_snapshot").notNull(),
+  /** Versions with higher ids are staged, and invisible. */
+  sealedVersion: int8("sealed_version").notNull(),
+  /** How many rows have a value that isn't blank, by slot. */
+  filled: json("filled").$type<number[]>().notNull(),
+  sourceMarks: json("source_marks").$type<SourceMarks>().notNull(),
+  /** The newest change that pruning removed. */
+  prunedThrough: int8("pruned_through").notNull(),
+});
+
+export const retainedNumbers = rowtrail.table(
+  "retained_snapshots",
+  { pipelineId: pipelineId(), number: integer("number").notNull(), label: text("label") },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.number] })],
+);
 
 /** The columns and hashing rules of every snapshot from `firstSnapshot` until the next layout. */
 export const layouts = rowtrail.table(
   "layouts",
   {
-    pipelineId: ownerId(),
+    pipelineId: pipelineId(),
     firstSnapshot: integer("first_snapshot").notNull(),
     columns: json("columns").$type<StoredColumn[]>().notNull(),
     key: json("key").$type<string[]>().notNull(),
@@ -22,7 +62,7 @@ export const layouts = rowtrail.table(
 export const snapshots = rowtrail.table(
   "snapshots",
   {
-    pipelineId: ownerId(),
+    pipelineId: pipelineId(),
     number: integer("number").notNull(),
     runId: uuid("run_id").notNull(),
     connectorId: text("connector_id").notNull(),
@@ -36,13 +76,8 @@ export const snapshots = rowtrail.table(
     versionsDigest: bytea("versions_digest").notNull(),
     chunksDigest: bytea("chunks_digest").notNull(),
     digest: bytea("digest").notNull(),
-    label: text("label"),
-    purgedAt: moment("purged_at"),
   },
-  (table) => [
-    primaryKey({ columns: [table.pipelineId, table.number] }),
-    index("snapshots_retained").on(table.pipelineId, table.number).where(sql`purged_at is null`),
-  ],
+  (table) => [primaryKey({ columns: [table.pipelineId, table.number] }), index("snapshots_by_run").on(table.runId)],
 );
 
 /** Erasing, pruning and purging blank a version's key, data and salt, and keep the rest. */
@@ -122,8 +157,52 @@ export const fingerprints = rowtrail.table(
   {
     pipelineId: pipelineId(),
     digest: bytea("digest").notNull(),
-    recipe: text("recipe").notNull(),
+    basis: text("basis").notNull(),
     prints: bytea("prints").notNull(),
   },
   (table) => [primaryKey({ columns: [table.pipelineId, table.digest] })],
 );
+
+export const erasures = rowtrail.table(
+  "erasures",
+  {
+    pipelineId: pipelineId(),
+    keyHmac: bytea("key_hmac").notNull(),
+    /** Of the key as the destination spells it. Null if the destination hasn't been asked. */
+    spellingHmac: bytea("spelling_hmac"),
+    /** The destination keeps its row for as long as the source has one. */
+    keep: boolean("keep").notNull(),
+    state: text("state").$type<ErasureState>().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.keyHmac] })],
+);
+
+/** What becomes of an erased key's row in the destination. */
+export type ErasureState = "KEPT" | "DUE" | "DELETED";
+
+/** An ADD, UPDATE or DELETE, or a restatement: other stored values, and the same canonical hash. */
+export type VersionKind = "A" | "U" | "D" | "R";
+
+/** A plan group whose entries kept old versions from being pruned. */
+export interface Obstacle {
+  groupId: number;
+  /** Its count at the time. Until that changes, the versions are still needed. */
+  count: number;
+  /** The first snapshot that superseded one of them. */
+  snapshot: number;
+}
+
+/** Lets pruning skip what it has looked at, until something that stood in its way is gone. */
+export interface PruneMark {
+  /** It looked at what the snapshots up to this one superseded. */
+  through: number;
+  /** The ones among them that were needed. */
+  needed: number[];
+  obstacles: Obstacle[];
+}
+
+/** A disposable cache: how far pruning has looked, and what stood in its way. */
+export const pruneMarks = rowtrail.table("prune_marks", {
+  pipelineId: pipelineId().primaryKey(),
+  mark: json("mark").$type<PruneMark>().notNull(),
+});

@@ -1,1 +1,0 @@
-ALTER TABLE "rowtrail"."erasures" ADD COLUMN "spelling_hmac" "bytea";

@@ -1,0 +1,34 @@
+// What a pipeline's destination is believed to have. The log says what, and the cached witness whether to trust it.
+
+import type { Witness } from "../connectors/index.js";
+import { type Db, json, type Transaction } from "../store/index.js";
+import { knownDestination } from "./events.js";
+import type { witnesses } from "./tables.js";
+
+export type DestinationState = typeof knownDestination.initial & Omit<typeof witnesses.$inferSelect, "pipelineId">;
+
+export const UNKNOWN_DESTINATION: DestinationState = { ...knownDestination.initial, basis: null, witness: null };
+
+/** Starts the basis of a destination that doesn't exist, until a delivery creates it. */
+export const NOT_CREATED = "missing ";
+
+/** The identity that stands for no destination, where a pipeline's changes pass the gate only into diff documents. */
+export const NOWHERE = "nowhere";
+
+export async function readDestination(db: Db, pipelineId: number): Promise<DestinationState> {
+  const [state] = await db<DestinationState[]>`
+    select * from rowtrail.destinations left join rowtrail.witnesses using (pipeline_id) where pipeline_id = ${pipelineId}`;
+  return state ?? UNKNOWN_DESTINATION;
+}
+
+/** Makes the next sync read the destination. */
+export async function forgetDestination(tx: Transaction, pipelineId: number): Promise<void> {
+  await tx`update rowtrail.witnesses set basis = null where pipeline_id = ${pipelineId}`;
+}
+
+/** A null witness makes the next sync read the destination. Without a `basis`, the known one stays. */
+export async function saveWitness(tx: Transaction, pipelineId: number, witness: Witness | null, basis?: string | null) {
+  await tx`
+    insert into rowtrail.witnesses (pipeline_id, witness, basis) values (${pipelineId}, ${json(tx, witness)}, ${basis ?? null})
+    on conflict (pipeline_id) do update set witness = excluded.witness, basis = coalesce(excluded.basis, witnesses.basis)`;
+}

@@ -1,0 +1,258 @@
+// What can happen to plans, deliveries and copies, and what each event does to this module's projections.
+
+import { NO_MEMORY, type Risk, type Sample, type SideEffect } from "../gate/index.js";
+import type { DocumentPart } from "../history/index.js";
+import type { ChangeKind, ChangeStats } from "../rows/index.js";
+import { type Effect, type Evolve, eventMaker, type Logged, projectedRows, projectedState } from "../store/index.js";
+import type {
+  baselines,
+  copies,
+  deliveries,
+  destinations,
+  diffDocuments,
+  PlanState,
+  planGroups,
+  plans,
+} from "./tables.js";
+
+type Own<Table extends { $inferSelect: object }> = Omit<Table["$inferSelect"], "pipelineId">;
+export type Baseline = Own<typeof baselines>;
+
+export const knownDestination = projectedState<Own<typeof destinations>>("destinations", "destination", {
+  plannedSnapshot: 0,
+  identity: null,
+  rows: 0,
+  created: null,
+  gatedRun: null,
+  lastEntry: 0,
+});
+export const baselineOf = projectedState<Baseline>("baselines", "gate", {
+  approvedColumns: null,
+  plannedColumns: null,
+  ...NO_MEMORY,
+});
+const plan = projectedRows<Own<typeof plans>>("plans", "plan", "runId");
+const group = projectedRows<Own<typeof planGroups>>("plan_groups", "group of changes", "id");
+const delivery = projectedRows<Own<typeof deliveries>>("deliveries", "delivery", "id");
+const document = projectedRows<Own<typeof diffDocuments>>("diff_documents", "diff document", "uuid");
+const copy = projectedRows<Own<typeof copies>>("copies", "copy", "id");
+
+export const DELIVERY_PROJECTIONS = [knownDestination, baselineOf, plan, group, delivery, document, copy].map(
+  (each) => each.projection,
+);
+
+export type GateVerdict = "APPROVED" | "HELD" | "REJECTED";
+
+/** A selection as the log remembers it. Keys are only counted, so that they stay erasable. */
+export interface RecordedSelection {
+  keyCount?: number;
+  kinds?: ChangeKind[];
+  risks?: Risk[];
+  rules?: string[];
+  column?: string;
+  state?: PlanState;
+}
+
+/** A group as it is formed. Its digest commits to its entries. One that is held without a time is held from now. */
+export type FormedGroup = Omit<Own<typeof planGroups>, "count" | "heldSince" | "deliveryId" | "endedAt" | "blank"> & {
+  heldSince: string | null;
+};
+
+/** A group that a decision covers, as it is then. */
+export type CoveredGroup = Pick<FormedGroup, "id" | "kind" | "risk" | "rule" | "reasons" | "heldSince"> & {
+  count: number;
+};
+
+type Counts = { id: number; count: number }[];
+
+/** `parts` has the range and counts of each of the `documents`. `pending` says that a diff destination awaits them. */
+interface Documented {
+  snapshot: number;
+  date: string;
+  stats: ChangeStats;
+  documents: string[];
+  parts: DocumentPart[];
+  pending: boolean;
+}
+
+export interface DeliveryEvents {
+  /** The destination's witness didn't match, so the run read it. `sign` is what showed it. */
+  DestinationChanged: { sign: string };
+  /** `carried` are the open groups that the run takes over. A restore has no `destination`. */
+  PlanMade: Omit<Own<typeof plans>, "runId" | "position" | "stats"> & {
+    stats: ChangeStats;
+    groups: FormedGroup[];
+    carried: number[];
+    lastEntry: number;
+    destination?: { plannedSnapshot: number; identity: string; rows: number };
+  };
+  /** Some entries moved to groups of their own. `rest` says how many their former groups keep. */
+  PlanSplit: { parts: FormedGroup[]; rest: Counts };
+  /** Groups that left their plans, that lost their keys and values, and that were deleted. */
+  ChangesRetired: { ended: number[]; blanked: number[]; deleted: number[] };
+  /** Held or withheld changes, and column holds, that ended without a decision. */
+  HoldEnded: { cause: "NO_DIFFERENCE" | "ERASED"; held: ChangeStats; withheld: ChangeStats; columns: string[] };
+  /** What differs. A number among the samples stands for the one that had that place before. */
+  BaselineChanged: Partial<Omit<Baseline, "samples">> & { samples?: (Sample | number)[] };
+  /** The subject is the decision's id, and the note is the comment. */
+  GateDecided: {
+    verdict: GateVerdict;
+    decidedBy: string | null;
+    reasons: string[];
+    stats: ChangeStats;
+    /** Absent in events of 1.0.0. */
+    covered?: CoveredGroup[];
+    /** The run's counts after a person's decision. */
+    planStats?: ChangeStats;
+    releasesColumns?: boolean;
+    /** A hold of something that wasn't held before. */
+    newHold?: boolean;
+    /** A hold of changes that were approved, and couldn't be delivered as they were shown. */
+    again?: boolean;
+    /** What foreign keys would do beyond the plan: for a hold what was found, for an approval what it allows. */
+    cascades?: SideEffect[];
+    selection?: RecordedSelection;
+    /** The superseded run that the decision was made through. */
+    through?: string;
+  };
+  /** Without a destination or a gate, a snapshot's own diff stands in for a delivery. */
+  DiffRecorded: Documented;
+  /** The subject of these three, and of the one above, is the delivery's id. */
+  DeliveryStarted: Documented & { destination: string; createsTable: boolean; groups: number[] };
+  Delivered: { stats: ChangeStats; groups: number[]; created?: string };
+  /** `certain` is false when an earlier attempt may have arrived; the next run then reads the destination. */
+  DeliveryRolledBack: { certain: boolean; groups: number[]; documents: string[] };
+  DiffWritten: { document: string };
+  /** The note says why the diff destination didn't take the document. */
+  DiffDeferred: { document: string };
+  /** The pipeline no longer has a diff destination. */
+  DiffSkipped: { document: string };
+  CopyKept: Omit<Own<typeof copies>, "runId" | "keptAt"> & { rows: number };
+  CopiesDeleted: { copies: number[] };
+  /** An erasure's part in plans and copies. `entries` and `rows` list what was blanked, as manifests in base64. */
+  PlansErased: {
+    entries?: string;
+    groups: Counts;
+    emptied: number[];
+    plans: { runId: string; stats: ChangeStats }[];
+    copies: { id: number; rows?: string }[];
+    destinationRows: number;
+  };
+  ErasedRowsDeleted: { rows: number };
+}
+
+export type DecisionEvent = Logged<Pick<DeliveryEvents, "GateDecided">>;
+
+function formed({ heldSince, ...row }: FormedGroup, at: Date): Effect {
+  const since = heldSince === null ? at : new Date(heldSince);
+  const fresh = { count: row.size, deliveryId: null, endedAt: null, blank: false };
+  return group.add({ ...row, ...fresh, heldSince: row.state === "HELD" ? since : null });
+}
+
+const counting = (counts: Counts) => counts.map(({ id, count }) => group.set(id, { count }));
+
+type Documenting = Pick<Own<typeof deliveries>, "destination" | "createsTable" | "deliveredAt">;
+
+function documented(
+  event: Logged<Pick<DeliveryEvents, "DiffRecorded" | "DeliveryStarted">>,
+  how: Documenting,
+): Effect[] {
+  const { snapshot, date, stats, documents, parts, pending } = event.data;
+  const [id, runId] = [event.subject ?? "", event.runId ?? ""];
+  return [
+    delivery.add({ id, runId, snapshot, date, stats, ...how }),
+    ...parts.map((part, at) =>
+      document.add({ ...part, uuid: documents[at] ?? "", deliveryId: id, part: at + 1, parts: parts.length, pending }),
+    ),
+  ];
+}
+
+export const NO_PLAN = {
+  gateOrder: null,
+  restoredSnapshot: null,
+  restoreIdentity: null,
+  restoresAll: false,
+  columnHolds: [],
+};
+
+export const evolveDelivery: Evolve<DeliveryEvents> = {
+  DestinationChanged: () => [],
+  PlanMade({ runId, position, at, data: { groups, carried, lastEntry, destination, ...whole } }) {
+    return [
+      plan.add({ ...whole, runId: runId ?? "", position }),
+      ...groups.map((each) => formed(each, at)),
+      ...carried.map((id) => group.set(id, { runId: runId ?? "" })),
+      knownDestination.set({ lastEntry, ...(destination && { ...destination, gatedRun: runId }) }),
+    ];
+  },
+  PlanSplit: ({ at, data }) => [...data.parts.map((part) => formed(part, at)), ...counting(data.rest)],
+  ChangesRetired: ({ at, data }) => [
+    ...data.ended.map((id) => group.set(id, { endedAt: at })),
+    ...data.blanked.map((id) => group.set(id, { blank: true, count: 0 })),
+    ...data.deleted.map(group.remove),
+  ],
+  HoldEnded: () => [],
+  BaselineChanged({ data: { samples, ...rest } }) {
+    if (!samples) return [baselineOf.set(rest)];
+    const among = (known: Sample[]) =>
+      samples.flatMap((each) => (typeof each === "number" ? (known[each] ?? []) : each));
+    return [baselineOf.update((before) => ({ ...rest, samples: among(before.samples) }))];
+  },
+  GateDecided({ runId, subject: decisionId, at, data: { verdict, decidedBy, again, covered = [], ...data } }) {
+    if (again) {
+      return covered.map(({ id, risk, rule, reasons, heldSince }) =>
+        group.set(id, {
+          state: "HELD",
+          decisionId,
+          byPerson: false,
+          risk,
+          rule,
+          reasons,
+          heldSince: new Date(heldSince ?? at),
+        }),
+      );
+    }
+    // The policy's groups were formed in the state that it gave them.
+    if (decidedBy === null) return [];
+    const state = verdict === "APPROVED" ? verdict : "WITHHELD";
+    return [
+      ...covered.map(({ id }) => group.set(id, { state, decisionId, byPerson: true })),
+      plan.set(runId, { stats: data.planStats, columnHolds: data.releasesColumns ? [] : undefined }),
+    ];
+  },
+  DiffRecorded: (event) => [
+    plan.add({ ...NO_PLAN, runId: event.runId ?? "", position: event.position, stats: event.data.stats }),
+    ...documented(event, { destination: null, createsTable: false, deliveredAt: event.at }),
+  ],
+  DeliveryStarted(event) {
+    const { destination, createsTable, groups } = event.data;
+    return [
+      ...documented(event, { destination, createsTable, deliveredAt: null }),
+      ...groups.map((id) => group.set(id, { deliveryId: event.subject })),
+    ];
+  },
+  Delivered: ({ subject, at, data: { stats, groups, created } }) => [
+    delivery.set(subject, { deliveredAt: at }),
+    ...groups.map((id) => group.set(id, { state: "DELIVERED" })),
+    knownDestination.update(({ rows }) => ({ rows: Math.max(0, rows + stats.inserts - stats.deletes), created })),
+  ],
+  DeliveryRolledBack: ({ subject, data }) => [
+    delivery.remove(subject),
+    ...data.documents.map(document.remove),
+    ...data.groups.map((id) => group.set(id, { deliveryId: null })),
+  ],
+  DiffWritten: ({ data }) => [document.set(data.document, { pending: false })],
+  DiffDeferred: () => [],
+  DiffSkipped: ({ data }) => [document.set(data.document, { pending: false })],
+  CopyKept: ({ runId, at, data: { rows: _rows, ...kept } }) => [copy.add({ ...kept, runId: runId ?? "", keptAt: at })],
+  CopiesDeleted: ({ data }) => data.copies.map(copy.remove),
+  PlansErased: ({ at, data }) => [
+    ...counting(data.groups),
+    ...data.emptied.map((id) => group.set(id, { endedAt: at })),
+    ...data.plans.map(({ runId, stats }) => plan.set(runId, { stats })),
+    knownDestination.set({ rows: data.destinationRows }),
+  ],
+  ErasedRowsDeleted: () => [],
+};
+
+export const deliveryEvent = eventMaker(evolveDelivery);

@@ -1,0 +1,110 @@
+// What can happen to a pipeline and its history, and what each event does to this module's projections.
+
+import type { ChangeStats, ColumnChange } from "../rows/index.js";
+import { type Evolve, eventMaker, projectedRows, projectedState } from "../store/index.js";
+import type { BlankedVersions } from "./blanked.js";
+import type { ErasureState, erasures, retainedNumbers, settings, sources } from "./tables.js";
+
+type State<Table extends { $inferSelect: object }> = Omit<Table["$inferSelect"], "pipelineId">;
+export type Settings = State<typeof settings>;
+export type SourceState = State<typeof sources>;
+
+const identities = projectedState("pipelines", "pipeline", { name: "", erasureSecret: Buffer.alloc(0) }, "id");
+const settingsOf = projectedState<Settings>("settings", "pipeline", {
+  chunkSize: 0,
+  retention: 0,
+  historyDays: null,
+  keep: null,
+  configuredRetention: 0,
+  configuredHistoryDays: null,
+});
+export const sourceOf = projectedState<SourceState>("sources", "pipeline", {
+  keyColumns: null,
+  sourceColumns: [],
+  sealedSnapshot: 0,
+  sealedVersion: 0,
+  filled: [],
+  sourceMarks: {},
+  prunedThrough: 0,
+});
+const retained = projectedRows<State<typeof retainedNumbers>>(
+  "retained_snapshots",
+  "retained snapshot",
+  "number",
+  true,
+);
+const erased = projectedRows<State<typeof erasures>>("erasures", "erased key", "keyHmac", true);
+
+export const HISTORY_PROJECTIONS = [identities, settingsOf, sourceOf, retained, erased].map((each) => each.projection);
+
+/** HMACs and secrets are in hex. */
+export interface HistoryEvents {
+  PipelineCreated: { name: string; secret: string; settings: Settings };
+  PipelineRenamed: { from: string; to: string };
+  SettingsChanged: Partial<Settings>;
+  /** `by` is null when the configuration changed it. */
+  RetentionChanged: { snapshots: number; historyDays: number | null; by: string | null };
+  SnapshotSealed: {
+    number: number;
+    digest: string;
+    rowCount: number;
+    stats: ChangeStats;
+    source: Partial<SourceState>;
+  };
+  ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
+  /** `versions` counts the restatements that were blanked. */
+  SnapshotPurged: { number: number } & BlankedVersions;
+  SnapshotPinned: { number: number; label: string | null; by: string };
+  HistoryPruned: { before: string; planEntries: number; prunedThrough?: number } & BlankedVersions;
+  /** The counts are of what was blanked. The note is the reason. */
+  RowErased: BlankedVersions & {
+    by: string;
+    hmac: string;
+    repeated: boolean;
+    /** Absent in events of 1.0.0, which always kept it. */
+    keepDestination?: boolean;
+    planEntries: number;
+    notes: number;
+    notePositions?: string;
+    copies?: number;
+    filled: number[];
+  };
+  /** What has become of erased keys' rows in the destination, or how it spells their keys. */
+  ErasuresChanged: { erasures: { hmac: string; state?: ErasureState; spelling?: string }[] };
+  RowReadmitted: { by: string; hmac: string };
+}
+
+const bytes = (hex: string) => Buffer.from(hex, "hex");
+
+export const evolveHistory: Evolve<HistoryEvents> = {
+  PipelineCreated: ({ data }) => [
+    identities.set({ name: data.name, erasureSecret: bytes(data.secret) }),
+    settingsOf.set(data.settings),
+    sourceOf.set(sourceOf.initial),
+  ],
+  PipelineRenamed: ({ data }) => [identities.set({ name: data.to })],
+  SettingsChanged: ({ data }) => [settingsOf.set(data)],
+  RetentionChanged: ({ data }) => [settingsOf.set({ retention: data.snapshots, historyDays: data.historyDays })],
+  SnapshotSealed: ({ data: { number, source } }) => [
+    sourceOf.set({ ...source, sealedSnapshot: number }),
+    retained.add({ number, label: null }),
+  ],
+  ColumnsChanged: () => [],
+  SnapshotPurged: ({ data }) => [retained.remove(data.number)],
+  SnapshotPinned: ({ data }) => [retained.set(data.number, { label: data.label })],
+  HistoryPruned: ({ data }) => [sourceOf.set({ prunedThrough: data.prunedThrough })],
+  RowErased({ data: { hmac, repeated, keepDestination: keep = true, filled } }) {
+    const row = { keyHmac: bytes(hmac), keep, state: keep ? "KEPT" : "DUE" } as const;
+    return [
+      repeated ? erased.set(row.keyHmac, row) : erased.add({ ...row, spellingHmac: null }),
+      sourceOf.set({ filled }),
+    ];
+  },
+  ErasuresChanged: ({ data }) =>
+    data.erasures.map(({ hmac, state, spelling }) =>
+      erased.set(bytes(hmac), { state, spellingHmac: spelling === undefined ? undefined : bytes(spelling) }),
+    ),
+  RowReadmitted: ({ data }) => [erased.remove(bytes(data.hmac))],
+};
+
+export const historyEvent = eventMaker(evolveHistory);

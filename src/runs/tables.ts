@@ -1,0 +1,57 @@
+import { boolean, index, integer, json, text, uuid } from "drizzle-orm/pg-core";
+import { int8, moment, pipelineId, rowtrail } from "../store/index.js";
+
+export interface Progress {
+  rowsRead: number;
+  rowsExpected: number | null;
+  chunksStaged: number;
+  chunksReused: number;
+  /** What keeps it from going on, as words that follow "waiting for". */
+  waitingFor?: string | null;
+}
+
+export type RunStatus =
+  "QUEUED" | "RUNNING" | "HELD" | "SUCCEEDED" | "REJECTED" | "SUPERSEDED" | "CANCELLED" | "FAILED";
+
+export type RunStage = "WAITING" | "STAGING" | "DIFFING" | "GATING" | "DELIVERING" | "DONE";
+
+const figures = () => ({
+  progress: json("progress").$type<Progress>(),
+  stageMilliseconds: json("stage_milliseconds").$type<Partial<Record<RunStage, number>>>().notNull().default({}),
+});
+
+export const runs = rowtrail.table(
+  "runs",
+  {
+    id: uuid("id").primaryKey(),
+    sequence: int8("sequence").notNull().generatedByDefaultAsIdentity(),
+    pipelineId: pipelineId(),
+    status: text("status").$type<RunStatus>().notNull(),
+    triggeredBy: text("triggered_by").notNull(),
+    reconcile: boolean("reconcile").notNull(),
+    queuedAt: moment("queued_at").notNull().defaultNow(),
+    startedAt: moment("started_at"),
+    finishedAt: moment("finished_at"),
+    attempts: integer("attempts").notNull().default(0),
+    supersededBy: uuid("superseded_by"),
+    cancelledBy: text("cancelled_by"),
+    ...figures(),
+  },
+  (table) => [
+    index("runs_by_pipeline").on(table.pipelineId, table.sequence),
+    index("runs_by_status").on(table.status, table.pipelineId, table.sequence),
+  ],
+);
+
+/** A disposable cache: how far a running run has come. The event that stops the run has its last figures. */
+export const liveProgress = rowtrail.table("live_progress", {
+  runId: uuid("run_id").primaryKey(),
+  pipelineId: pipelineId(),
+  stage: text("stage").$type<RunStage>().notNull(),
+  ...figures(),
+});
+
+export const pauses = rowtrail.table("pauses", {
+  pipelineId: pipelineId().primaryKey(),
+  paused: boolean("paused").notNull(),
+});

@@ -1,0 +1,32 @@
+import { json, text } from "drizzle-orm/pg-core";
+import type { ChangeStats } from "../rows/index.js";
+import type { RunStage, RunStatus } from "../runs/index.js";
+import { int8, moment, pipelineId, rowtrail } from "../store/index.js";
+
+/** A disposable cache for metrics: what a pipeline's events add up to, through a position. */
+export const totals = rowtrail.table("totals", {
+  pipelineId: pipelineId().primaryKey(),
+  through: int8("through").notNull(),
+  sums: json("sums").$type<Totals>().notNull(),
+});
+
+export interface Totals {
+  /** A run that was held counts again when it ends. */
+  outcomes: Partial<Record<RunStatus, number>>;
+  retries: number;
+  /** Of each run until it first ended or was held. */
+  stages: Partial<Record<RunStage, { runs: number; milliseconds: number }>>;
+  rowsRead: number;
+  snapshotRows: number;
+  changed: ChangeStats;
+  delivered: ChangeStats;
+  lastSuccess: number | null;
+}
+
+/** When each schedule is next due. A worker that starts sets a missing one from the configuration. */
+export const timers = rowtrail.table("timers", {
+  pipelineId: pipelineId().primaryKey(),
+  /** The cron and time zone that `nextRunAt` was computed from. */
+  schedule: text("schedule"),
+  nextRunAt: moment("next_run_at"),
+});
