@@ -7,6 +7,7 @@ import { join, relative } from "node:path";
 import { tellOfDestination } from "../test/release/destination-story.js";
 import { FIXTURES, migrationDigests } from "../test/release/fixtures.js";
 import { publicNames } from "../test/release/names.js";
+import { tellOfSecondThoughts } from "../test/release/second-thoughts-story.js";
 import { tellStory } from "../test/release/story.js";
 import { tellOfTypes } from "../test/release/types-story.js";
 import { compileSource, readJson, root, scriptBuild } from "./project.js";
@@ -47,6 +48,7 @@ const store = await (await load("store/index")).openStore({ databaseUrl: url, di
 await tellStory(load, store, directory);
 await tellOfTypes(load, store, directory);
 await tellOfDestination(load, store, directory);
+await tellOfSecondThoughts(load, store, directory);
 const { ok, pipelines, problems } = await (await load("audit/index")).verify(store, {});
 if (!ok) refuse(`The store doesn't verify: ${JSON.stringify(problems)}`);
 await (await load("store/index")).exportStore(store, join(directory, "store.backup"));

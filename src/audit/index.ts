@@ -1,6 +1,6 @@
 export { checkReason, type Erased, eraseRow, previewErasure, readmitRow } from "./erase/erase.js";
 export { countErasable, type Erasure } from "./erase/store.js";
-export { type EventData, type EventType, type PipelineEvent, readEvents } from "./events.js";
+export { EVENT_TYPES, type EventData, type EventType, type PipelineEvent, readEvents } from "./events.js";
 export { rebuildStore } from "./rebuild.js";
 export { requireRestorable, restore } from "./restore.js";
 export { readHeads } from "./verify/heads.js";

@@ -1,6 +1,6 @@
 export { cascadeHold, coveredBy, type SideEffect } from "./cascades.js";
-export { type ApprovedColumn, type ColumnHold, columnHolds, columnsAfterRejection } from "./guards.js";
-export { afterDecision, type GateMemory, NO_MEMORY, type Sample, sampleOf } from "./memory.js";
+export { type ApprovedColumn, type ColumnHold, columnsAfterRejection } from "./guards.js";
+export { afterDecision, type GateMemory, NO_MEMORY, type Sample } from "./memory.js";
 export { CHECKS, type GatePolicy, type Threshold } from "./policy.js";
 export {
   type Disposition,

@@ -290,6 +290,9 @@ test("a restore is held and pauses the schedule, until a person resumes it", asy
   });
 });
 
+/** The events that a fragment matched. */
+const selected = ({ nodes }) => nodes.filter((node) => Object.keys(node).length > 0);
+
 test("an erasure is tried out, kept from the destination, done there, and its key readmitted", async () => {
   const pipeline = await createPipeline(shared.project, { to: "json" });
   await pipeline.sync(rowsOf(2));
@@ -306,7 +309,7 @@ test("an erasure is tried out, kept from the destination, done there, and its ke
   const fields =
     "... on RowErased { keepDestination } ... on ErasedRowsDeleted { rowCount } ... on RowReadmitted { by }";
   const { events } = await mutate(server, `readmitRow(${row})`, `pipeline { events { nodes { ${fields} } } }`);
-  expect(events.nodes.slice(-4)).toEqual([
+  expect(selected(events)).toEqual([
     { keepDestination: true },
     { keepDestination: false },
     { rowCount: 1 },
@@ -343,5 +346,5 @@ test("a pipeline that left the configuration can be read and erased, but not syn
     source: null,
     snapshot: { rows: { nodes: [{ key: { id: 2 } }] } },
   });
-  expect(erased.events.nodes.at(-1)).toEqual({ by: "local", reason: "asked", versions: 1 });
+  expect(selected(erased.events)).toEqual([{ by: "local", reason: "asked", versions: 1 }]);
 });

@@ -17,7 +17,7 @@ const LISTS = [
   ["snapshots", "snapshots(PAGE) BODY", "number", 3],
   ["runs", "runs(PAGE) BODY", "id", 3],
   ["decisions", "decisions(PAGE) BODY", "cursor", 3],
-  ["events", "events(PAGE) BODY", "cursor", 21],
+  ["events", "events(PAGE) BODY", "cursor", 29],
   ["row events", "rowEvents(PAGE) BODY", "id", 33],
   ["a row's history", "rowHistory(key: 4, PAGE) BODY", "id", 3],
   ["chunks", "snapshot { chunks(PAGE) BODY }", "number", 4],
@@ -94,7 +94,7 @@ test("an empty poll gives a cursor that later finds exactly what is new", async 
   const changes = poller(server, pipeline, "rowEvents", "change { key }");
   const events = poller(server, pipeline, "events", "__typename");
   const [noChanges, noEvents] = [await changes(""), await events("")];
-  expect([noChanges.nodes, noEvents.nodes]).toEqual([[], []]);
+  expect([noChanges.nodes, noEvents.nodes]).toEqual([[], [{ __typename: "PipelineCreated" }]]);
   await pipeline.sync(rowsOf(1));
   expect((await changes("", noChanges.cursor)).nodes).toEqual([{ change: { key: { id: 1 } } }]);
   const first = await events("", noEvents.cursor);

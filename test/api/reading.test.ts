@@ -157,10 +157,12 @@ test("a run gives its diff document, and the log its events by type", async () =
   const [{ uuid, document }] = lastRun.diffDocuments;
   expect(lastRun.warnings).toEqual([]);
   expect(document).toMatchObject({ uuid, inserts: [{ id: 4, name: "box" }], deletes: [{ id: 3 }] });
-  expect(events.nodes.slice(-7)).toEqual([
+  expect(events.nodes.slice(-9)).toEqual([
     { __typename: "RunQueued" },
     { __typename: "RunStarted" },
     { __typename: "SnapshotSealed", snapshotNumber: 3, rowCount: 3 },
+    { __typename: "PlanMade" },
+    { __typename: "BaselineChanged" },
     { __typename: "GateDecided" },
     { __typename: "DeliveryStarted" },
     { __typename: "Delivered" },

@@ -2,8 +2,9 @@ import { execFile } from "node:child_process";
 import { channel } from "node:diagnostics_channel";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
+import { historyEvent } from "../../src/history/index.js";
 import { attemptNextRun, syncNow } from "../../src/runs/index.js";
-import { appendEvents } from "../../src/store/index.js";
+import { append } from "../../src/store/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { eventually, rowsOf, servedProject, subscribed, take } from "./helpers.js";
@@ -12,13 +13,18 @@ const shared = servedProject();
 
 const PINS = `subscription ($after: String, $pipeline: String) {
   pipelineEvents(after: $after, pipeline: $pipeline) { cursor pipeline { name } ... on SnapshotPinned { label } } }`;
-const pin = (label) => ({ type: "SnapshotPinned", data: { number: 1, label, by: "test" } });
+const pin = (pipelineId, label) => historyEvent("SnapshotPinned", { pipelineId }, { number: 1, label, by: "test" });
 const labelsOf = (events) => events.map(({ label }) => label);
 const numbered = (from, count) => Array.from({ length: count }, (_, index) => String(from + index));
 
-async function append(pipeline, labels) {
+async function appendPins(pipeline, labels) {
   const id = await pipeline.id();
-  await shared.project.store.sql.begin((tx) => appendEvents(tx, id, labels.map(pin)));
+  await shared.project.store.sql.begin((tx) =>
+    append(
+      tx,
+      labels.map((label) => pin(id, label)),
+    ),
+  );
 }
 
 async function twoPipelines(options) {
@@ -102,7 +108,7 @@ describe.each(["overWebSocket", "overEventStream"])("%s", (transport) => {
     socket?.pause();
     // Enough to fill the buffers of both ends, a few events at a time.
     for (let round = 0; round < 16; round++) {
-      await append(a, Array(5).fill("x".repeat(10_000)));
+      await appendPins(a, Array(5).fill("x".repeat(10_000)));
       await take(quick, 5);
     }
     socket?.resume();
@@ -172,10 +178,10 @@ test("a long replay joins the live events without a gap or a repeat", async () =
   const { endCursor: after } = (
     await server.data(`{ pipeline(name: "${a.name}") { events { pageInfo { endCursor } } } }`)
   ).pipeline.events.pageInfo;
-  await append(a, numbered(0, 700));
-  await append(b, ["other"]);
+  await appendPins(a, numbered(0, 700));
+  await appendPins(b, ["other"]);
   const events = server.overWebSocket(PINS, { after, pipeline: a.name });
-  for (let from = 700; from < 800; from += 5) await append(a, numbered(from, 5));
+  for (let from = 700; from < 800; from += 5) await appendPins(a, numbered(from, 5));
   expect(labelsOf(await take(events, 800))).toEqual(numbered(0, 800));
 });
 
@@ -187,7 +193,7 @@ test("many subscribers share one read of the store", async () => {
   const statements = [];
   const record = ({ query }) => statements.push(query);
   channel("tracing:postgres:query:asyncEnd").subscribe(record);
-  await append(a, ["one"]);
+  await appendPins(a, ["one"]);
   const received = await Promise.all(all.map((events) => take(events, 1)));
   channel("tracing:postgres:query:asyncEnd").unsubscribe(record);
   expect(labelsOf(received.flat())).toEqual(Array(50).fill("one"));
@@ -200,16 +206,16 @@ test.skipIf(!hasPostgres)("an append that stalls is never skipped, whatever comm
   const { sql } = shared.project.store;
   const events = server.overWebSocket(PINS);
   await subscribed(server, 1);
-  await append(a, ["first"]);
+  await appendPins(a, ["first"]);
   const [{ cursor }] = await take(events, 1);
   const id = await a.id();
   const commit = await new Promise((stalled) => {
     sql.begin(async (tx) => {
-      await appendEvents(tx, id, [pin("stalled")]);
+      await append(tx, [pin(id, "stalled")]);
       await new Promise(stalled);
     });
   });
-  const beside = append(b, ["beside"]);
+  const beside = appendPins(b, ["beside"]);
   await eventually(async () =>
     expect(
       await sql`select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`,
@@ -231,11 +237,11 @@ test.skipIf(!hasPostgres)(
     const events = server.overWebSocket(PINS);
     await subscribed(server, 1);
     const large = "x".repeat(20_000);
-    await append(a, [large]);
+    await appendPins(a, [large]);
     const dropped = await shared.project.store.sql`
     select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = current_database() and query ilike 'listen %'`;
     expect(dropped).toHaveLength(1);
-    await append(a, ["small"]);
+    await appendPins(a, ["small"]);
     expect(labelsOf(await take(events, 2))).toEqual([large, "small"]);
   },
 );

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { verify } from "../../src/audit/index.js";
 import { reportOn, syncNow } from "../../src/runs/index.js";
 import { exportStore, frameWriter, importStore, newestFormat, openStore, readFrames } from "../../src/store/index.js";
-import { releases } from "../release/fixtures.js";
+import { afterUpgrade, releases } from "../release/fixtures.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -88,7 +88,7 @@ test("a backup from an earlier format is migrated, and still verifies against it
   const check = async (store) => {
     await importStore(store, inFolder("older.backup"));
     const heads = verified.map(({ head }) => head);
-    expect(await verify(store, { heads })).toMatchObject({ ok: true, pipelines: verified });
+    expect(await verify(store, { heads })).toMatchObject({ ok: true, pipelines: verified.map(afterUpgrade) });
     const changes = await store.sql`
       select after from rowtrail.row_history where pipeline = 'staff' and key = '3' order by change_id`;
     expect(changes.at(-1).after).toMatchObject({ name: "Cypress", pay: "330.25" });

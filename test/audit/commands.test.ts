@@ -21,14 +21,14 @@ test("a pipeline that left the configuration is erased, verified and moved", asy
     stdout: expect.stringMatching(/^former: erased 1 row version, 0 planned changes and 0 notes\n/),
   });
   const verified = await rowtrail(project, "verify");
-  const [, head] = /^former: intact \(5 events, 1 snapshot, 2 row versions, 1 erasure\)\n {2}head (\w{64})\n$/.exec(
+  const [, head] = /^former: intact \(8 events, 1 snapshot, 2 row versions, 1 erasure\)\n {2}head (\w{64})\n$/.exec(
     verified.stdout,
   );
   const file = join(project.directory, "log.backup");
-  expect((await rowtrail(project, "store", "export", file)).stdout).toMatch(/^Exported 1 pipeline \(5 events/);
+  expect((await rowtrail(project, "store", "export", file)).stdout).toMatch(/^Exported 1 pipeline \(8 events/);
   expect(JSON.parse((await rowtrail(copy, "store", "import", file, "--json")).stdout)).toMatchObject({
     file,
-    events: 5,
+    events: 8,
   });
   const moved = await rowtrail(copy, "verify", "former", "--head", `former=${head}`, "--json");
   expect([moved.status, JSON.parse(moved.stdout)]).toMatchObject([0, { ok: true, pipelines: [{ head }] }]);

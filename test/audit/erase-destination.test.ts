@@ -1,16 +1,15 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createContext } from "../../src/api/index.js";
 import { previewErasure, restore } from "../../src/audit/index.js";
-import { destinationOf, readGateMemory, saveGateMemory } from "../../src/delivery/index.js";
-import { readPipeline, stage } from "../../src/history/index.js";
-import { withLease } from "../../src/store/index.js";
+import { deliveryEvent, destinationOf, readBaseline, readDestination } from "../../src/delivery/index.js";
+import { readPipeline } from "../../src/history/index.js";
+import { append } from "../../src/store/index.js";
 import { startApi } from "../connectors/rest/api.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
-import { erase, eraseKeeping, expectIntact, HOLD_PAY, readmit, whileRefusing } from "./support.js";
+import { erase, eraseKeeping, expectIntact, HOLD_PAY, readmit, stageOnly, whileRefusing } from "./support.js";
 
 let project;
 beforeAll(async () => {
@@ -29,10 +28,10 @@ const QUIET = { status: "SUCCEEDED", stats: stats(0, 0, 0) };
 /** The next sync finds the destination as the log expects it, and so doesn't read it. */
 async function expectKnown(p) {
   const { sql } = project.store;
-  const pipeline = await readPipeline(sql, await p.id());
+  const { witness, basis } = await readDestination(sql, await p.id());
   const signal = new AbortController().signal;
-  const { difference } = await destinationOf(p.config).inspect(pipeline.destinationWitness, signal);
-  expect([difference, pipeline.destinationRecipe]).toEqual([undefined, expect.any(String)]);
+  const { difference } = await destinationOf(p.config).inspect(witness, signal);
+  expect([difference, basis]).toEqual([undefined, expect.any(String)]);
 }
 
 async function synced(settings = {}, rows = people(1, 2, 3)) {
@@ -44,15 +43,6 @@ async function synced(settings = {}, rows = people(1, 2, 3)) {
 async function preview(p, key) {
   const pipeline = await readPipeline(project.store.sql, await p.id());
   return previewErasure(project.store, pipeline, { key: String(key), reason: "Asked", by: "admin", config: p.config });
-}
-
-/** Leaves what a killed run would. */
-async function stageOnly(p) {
-  const { store } = project;
-  await withLease(store, await p.id(), {}, async (lease) => {
-    const context = createContext({ store, config: p.config, lease }, undefined, {});
-    await stage(context, await p.history()).finally(context.progress.stop);
-  });
 }
 
 describe("erasing", () => {
@@ -265,7 +255,7 @@ describe("a row that the destination keeps", () => {
   test("stays when a run resumes past it", async () => {
     const p = await synced({ staging: { chunkSize: 2 } });
     await eraseKeeping(project, p, 2);
-    await stageOnly(p);
+    await stageOnly(project, p);
     expect(await p.sync()).toMatchObject(QUIET);
     expect(await idsIn(p)).toEqual([1, 2, 3]);
   });
@@ -307,10 +297,10 @@ describe("a row that the destination keeps", () => {
     await eraseKeeping(project, p, 2);
     await run(`delete from ${p.name}_in where id = 2`);
     const [{ sql }, id] = [project.store, await p.id()];
-    const memory = await readGateMemory(sql, id);
+    const { position } = (await readBaseline(sql, id)).source;
     const syncHavingSeen = async (order) => {
-      const source = { position: { ...memory.source.position, order } };
-      await sql.begin((tx) => saveGateMemory(tx, id, { ...memory, source }));
+      const source = { position: { ...position, order } };
+      await sql.begin((tx) => append(tx, [deliveryEvent("BaselineChanged", { pipelineId: id }, { source })]));
       await p.sync();
       return idsIn(p);
     };
@@ -333,7 +323,7 @@ describe("readmitting", () => {
     const before = await p.destination();
     await erase(project, p, 2);
     await p.sync();
-    await stageOnly(p);
+    await stageOnly(project, p);
     await readmit(project, p, 2);
     expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(1, 0, 0) });
     expect(await p.destination()).toEqual(before);

@@ -3,16 +3,15 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { findPostgresPrograms } from "../../scripts/throwaway-cluster.js";
-import { createContext } from "../../src/api/index.js";
 import { restore } from "../../src/audit/index.js";
-import { readPipeline, stage } from "../../src/history/index.js";
+import { readDestination } from "../../src/delivery/index.js";
+import { readPipeline } from "../../src/history/index.js";
 import { readRun } from "../../src/runs/index.js";
-import { withLease } from "../../src/store/index.js";
 import { prepareQueue, triggerSync } from "../../src/worker/index.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
-import { erase, expectIntact, HOLD_PAY, whileRefusing, withOpenIntent } from "./support.js";
+import { erase, expectIntact, HOLD_PAY, stageOnly, whileRefusing, withOpenIntent } from "./support.js";
 
 let project;
 beforeAll(async () => {
@@ -43,10 +42,7 @@ test.skipIf(!hasPostgres || !existsSync(pgDump))("a pg_dump holds neither the ke
   await p.reject(await p.sync(rows({ street: "Hackney", pay: 2 })), { comment: "She never left MARYLEBONE" });
   await erase(project, p, "someone@example.org", `Asked for by ${key}`);
   p.setSource(rows({ street: "Peckham" }));
-  await withLease(store, await p.id(), {}, async (lease) => {
-    const context = createContext({ store, config: p.config, lease }, undefined, {});
-    await stage(context, await p.history()).finally(context.progress.stop);
-  });
+  await stageOnly(project, p);
   await prepareQueue(store);
   await triggerSync(store, p.config, { triggeredBy: "test", reconcile: false });
   const found = () => {
@@ -75,7 +71,8 @@ test("later syncs neither store nor deliver the key, and its absence is no DELET
   await p.sync(csv("2,1\n"));
   await p.sync();
   await erase(project, p, 2);
-  expect(await readPipeline(project.store.sql, await p.id())).toMatchObject({ filled: [2, 2], destinationRows: 2 });
+  expect(await readPipeline(project.store.sql, await p.id())).toMatchObject({ filled: [2, 2] });
+  expect((await readDestination(project.store.sql, await p.id())).rows).toBe(2);
   for (const [second, reconcile] of [["2,1\n"], ["2,1\n"], ["2,5\n"], ["2,5\n", true], [""], ["", true]]) {
     const report = await p.sync(csv(second), { reconcile: reconcile ?? false });
     expect(report).toMatchObject({ status: "SUCCEEDED", rows: 2, stats: stats(0, 0, 0) });
@@ -125,7 +122,7 @@ test("an open intent is replayed without the key", async () => {
   expect((await p.sync()).stats).toEqual(stats(0, 0, 0));
   expect((await p.destination()).map(({ id }) => id)).toEqual([1, 3]);
   expect((await p.documents(interrupted))[0].inserts).toEqual([{ id: 3, pay: 3 }]);
-  expect((await readPipeline(project.store.sql, await p.id())).destinationRows).toBe(2);
+  expect((await readDestination(project.store.sql, await p.id())).rows).toBe(2);
 });
 
 test("a key that was never seen is kept out, and erasing again removes only later mentions", async () => {

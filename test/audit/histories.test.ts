@@ -1,13 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createContext } from "../../src/api/index.js";
 import { restore, verify } from "../../src/audit/index.js";
-import { changeRetention, pinSnapshot, stage } from "../../src/history/index.js";
+import { changeRetention, pinSnapshot } from "../../src/history/index.js";
 import { cancelRun, dryRun, queueRun } from "../../src/runs/index.js";
-import { withLease } from "../../src/store/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
-import { erase, expectIntact, HOLD_PAY, pruneLater, whileRefusing, withOpenIntent } from "./support.js";
+import { erase, expectIntact, HOLD_PAY, pruneLater, stageOnly, whileRefusing, withOpenIntent } from "./support.js";
 
 const paid = (...pays) => numbered(pays.length, (id) => ({ pay: pays[id - 1] }));
 
@@ -40,11 +38,7 @@ describe("verify raises no false alarm", () => {
     await then(cancelRun(store.sql, queued, "b"));
     p.setSource(paid(1, 2));
     await then(dryRun(store, p.config, {}, () => expectIntact(project, p)));
-    const leaveStaging = async (lease) => {
-      const context = createContext({ store, config: p.config, lease }, undefined, {});
-      await stage(context, await p.history()).finally(context.progress.stop);
-    };
-    await then(withLease(store, pipelineId, {}, leaveStaging));
+    await then(stageOnly(project, p));
     const heads = [`${p.name}=${(await expectIntact(project, p)).head}`];
     await p.configure({ name: "renamed", renamedFrom: p.name, hashing: { trim: false } });
     await then(p.sync());

@@ -2,7 +2,9 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { eraseRow, readmitRow, verify } from "../../src/audit/index.js";
+import { readPipeline, stage } from "../../src/history/index.js";
 import { applyRetention } from "../../src/runs/index.js";
+import { listTables, withLease } from "../../src/store/index.js";
 
 export const HOLD_PAY = { rules: [{ name: "pay", action: "hold", kinds: ["UPDATE"], columns: ["pay"] }] };
 
@@ -20,6 +22,13 @@ export async function readmit(project, p, key) {
 /** Applies retention as it would be some days from now. */
 export async function pruneLater(project, p, days = 2) {
   await applyRetention(project.store, await p.id(), new Date(Date.now() + days * 86_400_000));
+}
+
+/** Stages the source, and leaves it at that, as a killed run would. */
+export async function stageOnly({ store }, p) {
+  const [pipeline, history] = [await readPipeline(store.sql, await p.id()), await p.history()];
+  const unwatched = { update() {}, async enter() {} };
+  await withLease(store, pipeline.id, {}, (lease) => stage(lease, p.config, pipeline, history, unwatched));
 }
 
 export async function expectIntact(project, p = undefined) {
@@ -52,19 +61,13 @@ export function tamperWith({ store }, statements) {
   );
 }
 
-const TABLES =
-  `pipelines events runs layouts snapshots row_versions manifests chunks plan_groups plan_entries deliveries
-  diff_documents erasures`.split(/\s+/);
-
-/** Copies the log's tables into the schema `saved`, and gives a function that puts them back. */
+/** Copies the store's tables into the schema `saved`, and gives a function that puts them back, or some of them. */
 export async function saveTables(project) {
-  const each = (statement) => TABLES.map(statement).join("");
-  await tamperWith(project, `create schema saved; ${each((name) => `create table saved.${name} as table ${name};`)}`);
-  return () =>
-    tamperWith(
-      project,
-      each((name) => `delete from ${name}; insert into ${name} table saved.${name};`),
-    );
+  const all = (await listTables(project.store.sql)).map(({ name }) => name);
+  const each = (names, statement) => tamperWith(project, names.map(statement).join(""));
+  await tamperWith(project, "create schema saved");
+  await each(all, (name) => `create table saved.${name} as table ${name};`);
+  return (names = all) => each(names, (name) => `delete from ${name}; insert into ${name} table saved.${name};`);
 }
 
 export function rowtrail({ directory, env }, ...args) {

@@ -1,7 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
-import { COLUMN_REASON } from "../../src/audit/verify/reasons.js";
-import { columnHolds, sampleOf } from "../../src/gate/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
 import { expectIntact, HOLD_PAY, saveTables, tamperWith } from "./support.js";
@@ -23,25 +21,28 @@ beforeAll(async () => {
 afterEach(() => putBack());
 afterAll(() => project.close());
 
-const holds = (value, snapshot) => `update runs set column_holds = ${value} where snapshot = ${snapshot}`;
+const holds = (value, snapshot) => `update plans set column_holds = ${value} where gate_order = ${snapshot}`;
 const reasons = (value, state) => `update plan_groups set reasons = '${value}' where state = '${state}'`;
 const gone = (column) => `'${JSON.stringify([{ column, reason: `The column "${column}" is gone from the source` }])}'`;
 
+const HOLDS = /run [-0-9a-f]{36}: The plan was altered in "column_holds"/;
+const REASONS = /run [-0-9a-f]{36}: The group of changes was altered in "reasons"/;
+
 const WAYS = {
-  "a removed column hold": [holds("'[]'", 3), /snapshot 3, run .* A column hold was removed/],
-  "a column hold with another reason": [holds(gone("pay"), 3), /snapshot 3, run .* A column hold was altered/],
-  "a column hold in a run that had none": [holds(gone("team"), 1), /snapshot 1, run .* A column hold was altered/],
-  "a column hold that is back after its release": [holds(gone("desk"), 2), /snapshot 2, run .* column hold was alt/],
-  "column holds that are no list": [holds("'null'", 3), /A column hold was altered/],
-  "another reason for a hold": [reasons('["Routine"]', "HELD"), /The reasons of HELD changes were altered/],
-  "a hold without reasons": [reasons("[]", "HELD"), /The reasons of HELD changes were altered/],
-  "reasons that are no list": [reasons("null", "HELD"), /The reasons of HELD changes were altered/],
-  "another reason for what was rejected": [reasons('["Routine"]', "WITHHELD"), /reasons of WITHHELD changes were/],
-  "another reason for a rule's approval": [reasons('["Routine"]', "DELIVERED"), /reasons of DELIVERED changes were/],
+  "a removed column hold": [holds("'[]'", 3), HOLDS],
+  "a column hold with another reason": [holds(gone("pay"), 3), HOLDS],
+  "a column hold in a run that had none": [holds(gone("team"), 1), HOLDS],
+  "a column hold that is back after its release": [holds(gone("desk"), 2), HOLDS],
+  "column holds that are no list": [holds("'null'", 3), HOLDS],
+  "another reason for a hold": [reasons('["Routine"]', "HELD"), REASONS],
+  "a hold without reasons": [reasons("[]", "HELD"), REASONS],
+  "reasons that are no list": [reasons("null", "HELD"), REASONS],
+  "another reason for what was rejected": [reasons('["Routine"]', "WITHHELD"), REASONS],
+  "another reason for a rule's approval": [reasons('["Routine"]', "DELIVERED"), REASONS],
   "a withheld change deleted along with its count": [
     `delete from plan_entries where key = '1' and group_id in (select id from plan_groups where state = 'WITHHELD');
       update plan_groups set count = 1 where state = 'WITHHELD'`,
-    /snapshot 3, run .* Withheld changes were removed/,
+    /run .* The group of changes was altered in "count".* 1, and the log says 2/,
   ],
 };
 
@@ -49,19 +50,4 @@ test.each(Object.entries(WAYS))("verify names %s", async (_name, [statements, me
   await tamperWith(project, statements);
   const { problems } = await verify(project.store);
   expect(problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
-});
-
-test("verify knows each of the column guard's reasons by its words", () => {
-  const column = (name, type, filled) => ({ name, type, inferred: false, filled });
-  const approved = ["gone", "retyped", "emptied", "thinned"].map((name) => column(name, "text", 1_000));
-  const now = [column("retyped", "integer", 1), column("emptied", "text", 0), column("thinned", "text", 2)];
-  const fillings = sampleOf(0, 1_000, approved).columns;
-  const found = columnHolds(approved, now, {
-    sourceRows: 1_000,
-    fillings,
-    settled: [],
-    isCleared: () => true,
-    exempt: [],
-  });
-  expect(found.map(({ reason }) => COLUMN_REASON.test(reason))).toEqual([true, true, true, true]);
 });

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { verify } from "../../src/audit/index.js";
+import { rebuildStore, verify } from "../../src/audit/index.js";
 import { pinSnapshot } from "../../src/history/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
@@ -36,6 +36,7 @@ afterAll(() => project.close());
 const DECISION = "type = 'GateDecided' and data ->> 'decidedBy' = 'reviewer'";
 const LAST = "position = (select max(position) from events)";
 const HELD = "group_id in (select id from plan_groups where state = 'HELD')";
+const runOf = (snapshot) => `(select run_id from snapshots where number = ${snapshot})`;
 const forged = (id, snapshot) => `insert into row_versions
   select ${id}, null, pipeline_id, ${snapshot}, 'A', '9', data, salt, digest from row_versions where id = 1`;
 
@@ -83,15 +84,15 @@ const WAYS = {
   "two swapped events": [
     `update events set position = -position where position in (4, 5);
       update events set position = 9 + position where position < 0`,
-    /Event 4 \(DeliveryStarted\) was altered, inserted or moved/,
+    /Event 4 \(CopyKept\) was altered, inserted or moved/,
   ],
   "an edited author of a decision": [
     `update events set data = replace(data::text, 'reviewer', 'someone')::json where ${DECISION}`,
     /run [-0-9a-f]{36}: Event \d+ \(GateDecided\) was altered/,
   ],
   "a backdated event": [
-    "update events set at = at - interval '1 day' where position = 3",
-    /snapshot 1, .* Event 3 \(Snap/,
+    `update events set at = at - interval '1 day' where position = 4`,
+    /snapshot 1, .* Event 4 \(Snap/,
   ],
   "a deleted event": ["delete from events where position = 4", /Event 4 was removed/],
   "an inserted event": [
@@ -99,10 +100,13 @@ const WAYS = {
       from events where ${LAST}`,
     /\(RunFinished\) was altered, inserted or moved/,
   ],
-  "a dropped last event": [`delete from events where ${LAST}`, /The run is HELD, and the log leaves it RUNNING/],
+  "a dropped last event": [
+    `delete from events where ${LAST}`,
+    /The run was altered in "status", or the end of the log was removed: it is "HELD", and the log says "RUNNING"/,
+  ],
   "a dropped tail": [
-    "delete from events where position > (select position from events where type = 'RowErased')",
-    /snapshot 1: The snapshot is marked as purged, and no event says/,
+    `delete from events where position > (select position from events where type = 'RowErased')`,
+    /or the end of the log was removed/,
   ],
   "an edited comment": [
     `update events set note = 'Fine' where ${DECISION}`,
@@ -128,11 +132,17 @@ const WAYS = {
     /snapshot 5: No event sealed the snapshot/,
   ],
   "a purge without an event": [
-    "update snapshots set purged_at = now() where number = 3; delete from chunks where snapshot = 3",
-    /snapshot 3: The snapshot is marked as purged/,
+    `delete from retained_snapshots where number = 3; delete from chunks where snapshot = 3`,
+    /snapshot 3: A retained snapshot was removed/,
   ],
-  "a purge taken back": ["update snapshots set purged_at = null", /snapshot 1: The snapshot was purged, and is back/],
-  "a removed pin": ["update snapshots set label = null", /snapshot 2: The snapshot's pin was altered/],
+  "a purge taken back": [
+    `insert into retained_snapshots select id, 1 from pipelines`,
+    /snapshot 1: A retained snapshot that was removed is back/,
+  ],
+  "a removed pin": [
+    `update retained_snapshots set label = null`,
+    /snapshot 2: The retained snapshot was altered in "label"/,
+  ],
   "renamed columns": [
     `update layouts set columns = replace(columns::text, 'pay', 'age')::json`,
     /snapshot 1: .* columns/,
@@ -150,62 +160,62 @@ const WAYS = {
     "update manifests set version_ids = '\\x08'",
     /snapshot 2: The list of rows in chunk 1 was altered/,
   ],
-  "a hidden snapshot": [
-    "update pipelines set sealed_snapshot = 3",
-    /count of sealed snapshots or row versions was altered/,
-  ],
-  "hidden versions": [
-    "update pipelines set sealed_version = 7",
-    /count of sealed snapshots or row versions was altered/,
-  ],
-  "another key": [`update pipelines set key_columns = '["name"]'`, /The pipeline's key was altered/],
-  "a paused schedule": ["update pipelines set paused = true", /The pipeline's pause was altered/],
-  "a false mark of pruning": ["update pipelines set pruned_through = 3", /mark of what is pruned was altered/],
+  "a hidden snapshot": [`update sources set sealed_snapshot = 3`, /The pipeline was altered in "sealed_snapshot"/],
+  "hidden versions": [`update sources set sealed_version = 7`, /The pipeline was altered in "sealed_version"/],
+  "another key": [`update sources set key_columns = '["name"]'`, /The pipeline was altered in "key_columns"/],
+  "a paused schedule": [`insert into pauses select id, true from pipelines`, /The schedule was altered in "paused"/],
+  "a false mark of pruning": [`update sources set pruned_through = 3`, /The pipeline was altered in "pruned_through"/],
   "an earlier planned snapshot": [
-    "update pipelines set planned_snapshot = 3",
-    /last planned for the destination was altered/,
+    `update destinations set planned_snapshot = 3`,
+    /The destination was altered in "planned_snapshot"/,
   ],
   "a later planned snapshot": [
-    "update pipelines set planned_snapshot = 5",
-    /last planned for the destination was altered/,
+    `update destinations set planned_snapshot = 5`,
+    /The destination was altered in "planned_snapshot"/,
   ],
-  "a forgotten hold": ["update pipelines set gated_run = null", /made to forget the run's plan/],
-  "a forgotten erasure": ["delete from erasures", /The record of an erased key was removed/],
-  "an erasure that spares the destination after all": ["update erasures set keep = true", /erased key was altered/],
-  "another erasure secret": ["update pipelines set erasure_secret = 'x'", /or its secret was altered/],
+  "a forgotten hold": [`update destinations set gated_run = null`, /The destination was altered in "gated_run"/],
+  "a forgotten erasure": [`delete from erasures`, /An erased key was removed/],
+  "an erasure that spares the destination after all": [
+    `update erasures set keep = true`,
+    /The erased key was altered in "keep"/,
+  ],
+  "another erasure secret": [
+    `update pipelines set erasure_secret = 'x'`,
+    /The pipeline was altered in "erasure_secret"/,
+  ],
   "a deleted pipeline": ["delete from pipelines", /^The store: The pipeline of event 1 was removed/],
   "an edited run status": [
-    "update runs set status = 'FAILED' where snapshot = 2",
-    /is FAILED, and the log leaves it SUCCEEDED/,
+    `update runs set status = 'FAILED' where id = ${runOf(2)}`,
+    /is "FAILED", and the log says "SUCCEEDED"/,
   ],
-  "an edited trigger": [
-    "update runs set triggered_by = 'someone'",
-    /snapshot 1, run .* Who triggered the run was altered/,
-  ],
+  "an edited trigger": [`update runs set triggered_by = 'someone'`, /run .* The run was altered in "triggered_by"/],
   "edited run counts": [
-    `update runs set stats = '{"inserts":0,"updates":0,"deletes":0}' where snapshot = 2`,
-    /snapshot 2, run .* The run's counts were altered/,
+    `update plans set stats = '{"inserts":0,"updates":0,"deletes":0}' where run_id = ${runOf(2)}`,
+    /run .* The plan was altered in "stats"/,
   ],
-  "a deleted run": ["delete from runs where snapshot = 3", /A run was removed/],
+  "a deleted run": [`delete from runs where id = ${runOf(3)}`, /run .* A run was removed/],
   "an inserted run": [
-    `insert into runs (id, pipeline_id, status, stage, triggered_by, reconcile)
-      select gen_random_uuid(), id, 'QUEUED', 'WAITING', 'x', false from pipelines`,
-    /No event queued the run/,
+    `insert into runs (id, pipeline_id, status, triggered_by, reconcile)
+      select gen_random_uuid(), id, 'QUEUED', 'x', false from pipelines`,
+    /A run was inserted/,
   ],
-  "a released hold": ["update plan_groups set state = 'APPROVED' where state = 'HELD'", /APPROVED, and no decision/],
+  "a released hold": [
+    "update plan_groups set state = 'APPROVED' where state = 'HELD'",
+    /is "APPROVED", and the log says "HELD"/,
+  ],
   "a hold released under an earlier approval": [
     `update plan_groups set state = 'APPROVED', by_person = true, decision_id = (select subject from events where ${DECISION})
       where state = 'HELD'`,
-    /More changes are APPROVED than event \d+ decided/,
+    /is "APPROVED", and the log says "HELD"/,
   ],
   "a hold marked as delivered": [
     "update plan_groups set state = 'DELIVERED'",
-    /marked as delivered, and no delivery had/,
+    /is "DELIVERED", and the log says "HELD"/,
   ],
   "a deleted held change": [`delete from plan_entries where ${HELD} and key = '3'`, /A planned change was removed/],
   "a held change deleted along with its count": [
     `delete from plan_entries where ${HELD} and key = '3'; update plan_groups set count = 1 where state = 'HELD'`,
-    /Held changes were removed or released/,
+    /The group of changes was altered in "count"/,
   ],
   "a held change pointed at other values": [
     `update plan_entries set after_version = 3 where ${HELD} and key = '3'`,
@@ -215,10 +225,13 @@ const WAYS = {
     `update plan_entries set before_version = 1 where ${HELD} and key = '3'`,
     /key id="3", run .* A planned change was altered/,
   ],
-  "deleted delivered changes": ["delete from plan_groups where snapshot = 1", /Delivered changes were removed/],
-  "a deleted delivery": ["delete from deliveries where snapshot = 2", /snapshot 2, run .* A delivery was removed/],
-  "a reopened delivery": ["update deliveries set delivered_at = null where snapshot = 2", /Whether a delivery arrived/],
-  "a deleted diff document": ["delete from diff_documents", /A diff document was altered, inserted or removed/],
+  "deleted delivered changes": ["delete from plan_groups where snapshot = 1", /A group of changes was removed/],
+  "a deleted delivery": ["delete from deliveries where snapshot = 2", /run .* A delivery was removed/],
+  "a reopened delivery": [
+    "update deliveries set delivered_at = null where snapshot = 2",
+    /The delivery was altered in "delivered_at"/,
+  ],
+  "a deleted diff document": ["delete from diff_documents", /A diff document was removed/],
 };
 
 test.each(Object.entries(WAYS))("verify names %s", async (_name, [statements, message]) => {
@@ -243,6 +256,7 @@ test("an untouched log has every head that it ever had", async () => {
         versions: 9,
         blanked: 1,
         erasures: 1,
+        upgradedAt: null,
       },
     ],
   });
@@ -259,6 +273,7 @@ test("only a kept head finds a log whose hashes were all made anew", async () =>
     delete from events where position >= ${position};
     select append_event(pipeline_id, run_id, subject, type, replace(data::text, 'reviewer', 'someone'), note, note_salt, note_digest)
     from (select * from saved.events where position >= ${position} order by position) e`);
+  await rebuildStore(project.store);
   expect((await expectIntact(project)).head).not.toBe(head);
   const { problems } = await verify(project.store, { pipeline: p.name, heads: [head] });
   expect(problems).toEqual([{ pipeline: p.name, message: expect.stringMatching(/rewritten, or cut short/) }]);
@@ -269,7 +284,9 @@ test("a tail that is dropped together with its effects is found by a kept head, 
   const [{ head: pinned }, { position }] = [await expectIntact(project), (await p.events()).at(-1)];
   const other = await createPipeline(project);
   await other.sync([{ id: 1 }]);
-  await tamper(`delete from events where position = ${position}; update snapshots set label = null where number = 4`);
+  await tamper(
+    `delete from events where position = ${position}; update retained_snapshots set label = null where number = 4`,
+  );
   await expectIntact(project, p);
   expect((await verify(project.store, { pipeline: p.name, heads: [pinned] })).ok).toBe(false);
   expect((await verify(project.store)).problems).toEqual([

@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { readPipeline } from "../../src/history/index.js";
+import { isPaused } from "../../src/runs/index.js";
 import { fileSource } from "../support/project.js";
 import { forThisTest, peopleProject, rowtrail } from "./command.js";
 
@@ -102,11 +102,11 @@ test("a restore is held, puts back the keys that it names, and pauses the schedu
   const project = await forThisTest(peopleProject({ schedule: { cron: "0 3 * * *" } }));
   await project.sync([row(1, 100), row(2, 100)]);
   const { pipelineId } = await project.sync([row(1, 101), row(2, 102)]);
-  const isPaused = async () => (await readPipeline(project.store.sql, pipelineId)).paused;
+  const paused = () => isPaused(project.store.sql, pipelineId);
 
   const restored = await rowtrail(project, "restore people 1 --key 2 --json");
   const [{ run, held }] = restored.lines();
-  expect([restored.status, held, await isPaused()]).toEqual([3, 1, true]);
+  expect([restored.status, held, await paused()]).toEqual([3, 1, true]);
   expect(await rowtrail(project, `approve ${run}`)).toMatchObject({
     status: 0,
     stdout: expect.stringContaining("rowtrail resume people\n"),
@@ -114,9 +114,9 @@ test("a restore is held, puts back the keys that it names, and pauses the schedu
   expect(project.copy()).toEqual([row(1, 101), row(2, 100)]);
 
   expect((await rowtrail(project, "resume people")).stdout).toBe("people: resumed.\n");
-  expect(await isPaused()).toBe(false);
+  expect(await paused()).toBe(false);
   expect((await rowtrail(project, "pause people --json")).lines()).toEqual([{ pipeline: "people", paused: true }]);
-  expect(await isPaused()).toBe(true);
+  expect(await paused()).toBe(true);
 });
 
 test("--kind takes the word that the counts use for an added row", async () => {

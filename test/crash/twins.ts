@@ -9,6 +9,13 @@ let pairs = 0;
 /** The events that say what a run came to, as opposed to how many attempts that took. */
 const RESULTS = ["SnapshotSealed", "GateDecided", "Delivered", "RunFinished"];
 
+/** An event without its ids, its timings, and the moment at which the source was read. */
+function resultOf({ type, data }) {
+  const { digest, supersededBy, groups, created, progress, stageMilliseconds, covered, source, ...rest } = data;
+  const changes = covered?.map(({ id, heldSince, ...group }) => JSON.stringify(group)).sort();
+  return { type, ...rest, changes, source: { ...source, sourceMarks: undefined } };
+}
+
 async function stateOf(project, pipeline, diffTable) {
   const { sql } = project.store;
   const id = await pipeline.id();
@@ -21,17 +28,14 @@ async function stateOf(project, pipeline, diffTable) {
   return {
     snapshots: await sql`
       select number, row_count, chunk_count, last_version, stats, encode(chunks_digest, 'hex') as chunks,
-        purged_at is not null as purged
+        number not in (select number from rowtrail.retained_snapshots where pipeline_id = ${id}) as purged
       from rowtrail.snapshots where pipeline_id = ${id} order by number`.then(Array.from),
     versions: await sql`
       select id, previous_id, snapshot, kind, key, data from rowtrail.row_versions
       where pipeline_id = ${id} order by id`
       .values()
       .then((rows) => rows.map((row) => row.join(" "))),
-    events: (await pipeline.events(RESULTS)).map(({ type, data: { digest, supersededBy, ...data } }) => ({
-      type,
-      ...data,
-    })),
+    events: (await pipeline.events(RESULTS)).map(resultOf),
     holds: { held, withheld },
     destination: pipeline.config.destination ? await pipeline.destination() : null,
     documents: documents.map(({ inserts, updates, deletes, stats }) => ({
@@ -42,7 +46,7 @@ async function stateOf(project, pipeline, diffTable) {
     })),
     leftovers: await sql`
       select (select count(*) from rowtrail.checkpoints where pipeline_id = ${id}) as checkpoints,
-        (select count(*) from rowtrail.plan_groups where pipeline_id = ${id} and run_id is null) as drafts,
+        (select count(*) from rowtrail.draft_groups where pipeline_id = ${id}) as drafts,
         (select count(*) from rowtrail.deliveries where pipeline_id = ${id} and delivered_at is null) as intents,
         (select count(*) from rowtrail.diff_documents where pipeline_id = ${id} and pending) as documents`.then(
       Array.from,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { restore } from "../../src/audit/index.js";
 import { readPipeline } from "../../src/history/index.js";
-import { readRun, reportOn, retryDocuments } from "../../src/runs/index.js";
+import { isPaused, readRun, reportOn, retryDocuments } from "../../src/runs/index.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, fileSource } from "../support/project.js";
@@ -236,7 +236,8 @@ describe("a restore", () => {
     await expect(restoring(p, { snapshot: 1 })).rejects.toMatchObject({ code: "RESTORE_PENDING" });
     expect((await p.approve(held)).status).toBe("SUCCEEDED");
     expect(await p.destination()).toEqual(trees("ash", "elm"));
-    expect(await readPipeline(project.store.sql, await p.id())).toMatchObject({ paused: true, sealedSnapshot: 2 });
+    expect(await readPipeline(project.store.sql, await p.id())).toMatchObject({ sealedSnapshot: 2 });
+    expect(await isPaused(project.store.sql, await p.id())).toBe(true);
     expect((await p.sync(trees("ash", "elm", "fir"))).stats).toEqual(stats(1, 0, 0));
     expect((await p.rowHistory(1)).map(({ after }) => after.name)).toEqual(["ash", "bad", "ash"]);
   });

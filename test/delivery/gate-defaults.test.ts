@@ -86,13 +86,9 @@ describe("a column that empties", () => {
     expect(await statuses(await create(), [filled(0), filled(15), filled(0), filled(18), filled(1)])).toBe("SSSSS");
   });
 
-  test("is judged by values that aren't blank in a store of format 1 too", async () => {
-    const p = await create();
-    await p.sync(filled(0, 40, ""));
-    const old = JSON.stringify([{ name: "mail", type: "text", inferred: true, filled: 40 }]);
-    await project.store
-      .sql`update rowtrail.pipelines set filled = null, approved_columns = ${old}::text::json where name = ${p.name}`;
-    expect(await statuses(p, [filled(0, 40, ""), filled(30, 40, ""), filled(1, 40, "")])).toBe("SSH");
+  test("is judged by values that aren't blank", async () => {
+    const tables = [filled(0, 40, ""), filled(0, 40, ""), filled(30, 40, ""), filled(1, 40, "")];
+    expect(await statuses(await create(), tables)).toBe("SSSH");
   });
 });
 

@@ -20,7 +20,7 @@ describe.skipIf(!hasPostgres)("which table a destination's name means", () => {
     await run(`CREATE TABLE ${table}_c () INHERITS (${table});
       WITH moved AS (DELETE FROM ${table} WHERE id = 2 RETURNING *) INSERT INTO ${table}_c SELECT * FROM moved`);
     // As 1.0.0 left it.
-    await project.store.sql`update rowtrail.pipelines set destination_witness = null`;
+    await project.store.sql`update rowtrail.witnesses set witness = null`;
     const query = `SELECT * FROM "public"."${table}"`;
     expect((await pipeline.sync()).error).toContain(`destinationConfig: query: ${query} includes them`);
     await pipeline.configure({ destinationConfig: { table, query } });

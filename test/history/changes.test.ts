@@ -125,7 +125,12 @@ describe("keys", () => {
     const run = await p.sync("shop,bin\n7,1\n7,\n");
     expect(run).toMatchObject({ status: "FAILED", snapshot: null });
     expect(run.error).toMatch(new RegExp(`^Pipeline "${p.name}": .*csv, line 3: the key column "bin" is NULL`));
-    expect((await p.events()).map(({ type }) => type)).toEqual(["RunQueued", "RunStarted", "RunFinished"]);
+    expect((await p.events()).map(({ type }) => type)).toEqual([
+      "PipelineCreated",
+      "RunQueued",
+      "RunStarted",
+      "RunFinished",
+    ]);
   });
 
   describe.each([

@@ -38,7 +38,7 @@ async function stored(p) {
   return Promise.all([
     sql`select id, previous_id, snapshot, kind, key, data from rowtrail.row_versions where pipeline_id = ${id} order by id`,
     sql`select snapshot, number, first_row, row_count, digest from rowtrail.chunks where pipeline_id = ${id} order by 1, 2`,
-    sql`select filled from rowtrail.pipelines where id = ${id}`,
+    sql`select filled from rowtrail.sources where pipeline_id = ${id}`,
   ]);
 }
 

@@ -11,7 +11,7 @@ const IDS = numbered(ROWS).map(({ id }) => id);
 let project;
 let p;
 let history;
-let recipe;
+let basis;
 let chunks;
 let prints;
 beforeAll(async () => {
@@ -20,10 +20,10 @@ beforeAll(async () => {
   await p.sync(`id\n${IDS.join("\n")}\n`);
   history = await p.history();
   const cached = await project.store.sql`
-    select recipe, prints from rowtrail.chunks join rowtrail.fingerprints using (pipeline_id, digest) order by number`;
-  [{ recipe }] = cached;
+    select basis, prints from rowtrail.chunks join rowtrail.fingerprints using (pipeline_id, digest) order by number`;
+  [{ basis }] = cached;
   prints = Buffer.concat(cached.map((chunk) => chunk.prints));
-  chunks = await cachedChunks(history.db, { pipelineId: history.pipelineId, number: 1 }, recipe);
+  chunks = await cachedChunks(history.db, { pipelineId: history.pipelineId, number: 1 }, basis);
 });
 afterAll(() => project.close());
 
@@ -36,7 +36,7 @@ function printOf(id) {
 
 /** Reads rows in some order, and gives the positions of those that weren't taken for what they are. */
 async function mistaken(order) {
-  const recognize = createRecognizer(history, chunks, recipe);
+  const recognize = createRecognizer(history, chunks, basis);
   const found = [];
   for (let at = 0; at < order.length; at += CHUNK) {
     found.push(...(await recognize(Buffer.concat(order.slice(at, at + CHUNK).map(printOf)))));

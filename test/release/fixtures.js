@@ -23,3 +23,8 @@ export function releases() {
       return { path, read, ...JSON.parse(read("release.json")) };
     });
 }
+
+/** What `verify` says today of a pipeline that it once said this of. One from 1.0.0 has gained an event. */
+export function afterUpgrade({ head, events, ...counts }) {
+  return "upgradedAt" in counts ? { head, events, ...counts } : { events: events + 1, ...counts };
+}

@@ -58,6 +58,7 @@ export function jsonOutput({ program, directory, databaseUrl = "" }) {
   run("unpin", "trees", "1");
   run("erase", "trees", "3", "--reason", "It was felled");
   run("verify");
+  run("store rebuild");
   run("store export", "trees.backup");
   return names;
 }

@@ -1,10 +1,11 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buildSchema, findBreakingChanges, findDangerousChanges } from "graphql";
 import { expect, onTestFinished, test } from "vitest";
 import { readJson } from "../../scripts/project.js";
 import { printedSchema } from "../../src/api/index.js";
+import { EVENT_TYPES } from "../../src/audit/index.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { migrationDigests, releases } from "./fixtures.js";
 import { publicNames } from "./names.js";
@@ -36,8 +37,8 @@ test.each(releases())("the migrations of $version are unchanged, and still come 
 test("this version has a stored sample, with every migration and every type of event", () => {
   const newest = releases().find(({ version }) => version === readJson("package.json").version);
   expect(newest?.migrations, "Run `npm run release-fixtures`").toEqual(migrationDigests());
-  const source = readFileSync(new URL("../../src/store/event-types.ts", import.meta.url), "utf8");
-  const declared = /^export interface EventData \{$(.*?)^\}$/ms.exec(source)[1].match(/(?<=^ {2})\w+(?=:)/gm);
+  // A migration writes that one, whenever the sample of 1.0.0 is opened.
+  const declared = EVENT_TYPES.filter((type) => type !== "Upgraded");
   const stored = newest
     .read("store.sql")
     .match(/(?<=^INSERT INTO rowtrail\.events .*? VALUES .*?')[A-Z][a-z]+[A-Za-z]*(?=', '\d{4}-)/gm);

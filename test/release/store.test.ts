@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { verify } from "../../src/audit/index.js";
 import { loadConfig } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
-import { plannedChanges, shownGroups } from "../../src/delivery/index.js";
+import { plannedChanges, readDestination, shownGroups } from "../../src/delivery/index.js";
 import {
   findPipeline,
   layoutAt,
@@ -16,14 +16,14 @@ import {
   rowsInOrder,
 } from "../../src/history/index.js";
 import { changeToJson, createHasher, rowToJson } from "../../src/rows/index.js";
-import { decide, readRun, reportOn } from "../../src/runs/index.js";
+import { decide, pendingRestore, readRun, reportOn } from "../../src/runs/index.js";
 import { importStore, newestFormat, openStore, storedFormat } from "../../src/store/index.js";
 import { prepareQueue, startWorker, triggerSync, waitingTasks } from "../../src/worker/index.js";
 import { copyEmbeddedStore } from "../support/embedded.js";
 import { collect, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { recordingLogger } from "../support/server.js";
-import { releases } from "./fixtures.js";
+import { afterUpgrade, releases } from "./fixtures.js";
 import { EVERY_TYPE, loadTypes } from "./types-story.js";
 
 const ash = { id: 1, name: "Ash", pay: "100.50", hired: "2020-01-31", seen: "tue", team: "north" };
@@ -95,7 +95,7 @@ describe.each(cases)("$file of $version (embedded: $embedded)", ({ file, embedde
 
   test("is migrated, and verifies against the heads that were recorded", async () => {
     expect(await storedFormat(store.sql)).toBe(newestFormat());
-    expect(await verifyWithHead()).toMatchObject({ ok: true, problems: [], pipelines: verified });
+    expect(await verifyWithHead()).toMatchObject({ ok: true, problems: [], pipelines: verified.map(afterUpgrade) });
   });
 
   test.runIf(file === "store.sql")("has views that still show what they showed", async () => {
@@ -116,7 +116,8 @@ describe.each(cases)("$file of $version (embedded: $embedded)", ({ file, embedde
   });
 
   test("has a restore that waits for review, and behind it a column hold", async () => {
-    const { id, restoreRun, gatedRun } = await findPipeline(store.sql, "types");
+    const { id } = await findPipeline(store.sql, "types");
+    const [restoreRun, { gatedRun }] = [await pendingRestore(store.sql, id), await readDestination(store.sql, id)];
     const typesConfig = await loadTypes({ loadConfig, connectors }, directory);
     const decideOn = (runId, verdict) =>
       decide(store, typesConfig, { id: runId, pipelineId: id }, { verdict, by: "a" });
@@ -160,7 +161,7 @@ describe.each(cases)("$file of $version (embedded: $embedded)", ({ file, embedde
   });
 
   test("delivers its held change on approval, and keeps withholding the rejected one", async () => {
-    const held = await readRun(store.sql, pipeline.gatedRun);
+    const held = await readRun(store.sql, (await readDestination(store.sql, pipeline.id)).gatedRun);
     expect(await reportOn(store.sql, held)).toMatchObject({ status: "HELD", snapshot: 7, held: 1, withheld: 1 });
     const run = await decide(store, config.pipelines[0], held, { verdict: "APPROVED", by: "reviewer" });
     expect(await reportOn(store.sql, run)).toMatchObject({ status: "SUCCEEDED", held: 0, withheld: 1 });

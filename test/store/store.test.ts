@@ -17,12 +17,11 @@ describe("what is sealed", () => {
     ...["row_versions", "chunks", "manifests", "snapshots", "layouts", "events"].map(
       (table) => `truncate rowtrail.${table} cascade`,
     ),
-    "truncate rowtrail.pipelines cascade",
     "update rowtrail.row_versions set data = '[]'",
     "update rowtrail.row_versions set key = null, data = null, salt = null",
     "update rowtrail.chunks set row_count = 0",
     "update rowtrail.manifests set version_ids = ''",
-    "update rowtrail.snapshots set purged_at = now()",
+    "update rowtrail.snapshots set created_at = now()",
     "update rowtrail.layouts set key = '[]'",
     "update rowtrail.events set data = '{}'",
     "insert into rowtrail.row_versions select id + 9, null, pipeline_id, snapshot, kind, 'new', data, salt, digest from rowtrail.row_versions",

@@ -1,9 +1,9 @@
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { restore } from "../../src/audit/index.js";
-import { findPipeline } from "../../src/history/index.js";
 import { nextTime, prepareQueue, registerSchedules, setSchedulePaused } from "../../src/worker/index.js";
 import { fireSchedules } from "../../src/worker/schedules.js";
+import { readTimer } from "../../src/worker/timers.js";
 import { until } from "../crash/processes.js";
 import { createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
@@ -43,10 +43,10 @@ async function scheduled(settings) {
   await register();
   return Object.assign(pipeline, {
     register,
-    next: async () => (await findPipeline(store.sql, pipeline.name)).nextRunAt,
+    next: async () => (await readTimer(store.sql, await pipeline.id())).nextRunAt,
     fire: () => fireSchedules(store, [pipeline.name], pino({ level: "silent" })),
-    makeDue: () =>
-      store.sql`update rowtrail.pipelines set next_run_at = now() - interval '3 years' where name = ${pipeline.name}`,
+    makeDue: async () =>
+      store.sql`update rowtrail.timers set next_run_at = now() - interval '3 years' where pipeline_id = ${await pipeline.id()}`,
     statuses: async () => (await runsOf(project, pipeline)).map(({ status }) => status),
   });
 }
@@ -94,7 +94,7 @@ test("a paused schedule has no next time, and resuming doesn't catch up", async 
   await pause(false);
   await pipeline.fire();
   expect(await pipeline.next()).toEqual(nextNewYear());
-  expect((await pipeline.events()).map(({ data }) => data)).toEqual([
+  expect((await pipeline.events()).slice(1).map(({ data }) => data)).toEqual([
     { paused: true, by: "ops" },
     { paused: false, by: "ops" },
   ]);
@@ -105,6 +105,8 @@ test("a restore pauses the schedule, which starts no run before that is decided 
   await pipeline.sync();
   await pipeline.sync(people(4));
   await restore(project.store, pipeline.config, { snapshot: 1, by: "ops" });
+  await pipeline.makeDue();
+  await pipeline.fire();
   expect(await pipeline.next()).toBeNull();
   await setSchedulePaused(project.store, await pipeline.id(), false, "ops");
   await pipeline.makeDue();

@@ -17,8 +17,8 @@ const TWICE = [{ id: "secret-key" }, { id: "secret-key" }];
 const announced = ({ name }) =>
   until("the notices", async () => {
     const [{ idle }] = await project.store.sql`
-      select notified_through = (select max(position) from rowtrail.events where pipeline_id = p.id and type = 'RunFinished') as idle
-      from rowtrail.pipelines p where name = ${name}`;
+      select through = (select max(position) from rowtrail.events where pipeline_id = p.id and type = 'RunFinished') as idle
+      from rowtrail.pipelines p left join rowtrail.cursors c on c.pipeline_id = p.id where name = ${name}`;
     return idle;
   });
 
@@ -109,7 +109,7 @@ test("a notice that the receiver keeps refusing makes way for the next", async (
   const { receiver, pipeline } = await notifying({ statuses: [400] });
   await pipeline.sync(TWICE);
   await pipeline.sync(people(3));
-  await project.store.sql`update rowtrail.pipelines set notify_attempts = 4 where name = ${pipeline.name}`;
+  await project.store.sql`update rowtrail.cursors set attempts = 4 where pipeline_id = ${await pipeline.id()}`;
   await workOn(project, [pipeline]);
   await announced(pipeline);
   expect(receiver.events()).toEqual(["failed", "recovered"]);

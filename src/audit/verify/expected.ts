@@ -32,7 +32,7 @@ function altered({ noun }: Projection, member: string, found: unknown, expected:
   );
   const shown = (value: unknown) => (typeof value === "string" ? quote(value) : JSON.stringify(value));
   const values = plain ? `: it is ${shown(found)}, and the log says ${shown(expected)}` : "";
-  return `The ${noun}'s ${columnName(member)} was altered, ${OR_CUT}${values}`;
+  return `The ${noun} was altered in ${quote(columnName(member))}, ${OR_CUT}${values}`;
 }
 
 const differing = (expected: Values, found: Values) =>

@@ -40,11 +40,16 @@ async function checkNotes(db: Db, ledger: Ledger): Promise<void> {
   if (back) throw new Finding(`The note of event ${back.position} was erased, and is back`, { event: back.position });
 }
 
-/** Checks the pipeline's projections and notes against the ledger. */
+export function checkProjections(ledger: Ledger): Promise<void> {
+  return ledger.atOneMoment((tx) => {
+    ledger.replay.requireWhole();
+    return ledger.expected.requireMet(tx);
+  });
+}
+
+/** Checks the notes, and that nothing lies beyond what is sealed. */
 export function checkPipeline(ledger: Ledger, prunedThrough: number): Promise<void> {
   return ledger.atOneMoment(async (tx) => {
-    ledger.replay.requireWhole();
-    await ledger.expected.requireMet(tx);
     const pipeline = await readPipeline(tx, ledger.pipelineId);
     await checkSealed(tx, ledger, pipeline);
     await checkNotes(tx, ledger);

@@ -10,7 +10,7 @@ import { aOrAn, Finding, type Place } from "./finding.js";
 import { checkGroups } from "./groups.js";
 import { type Head, parseHead, unaccounted } from "./heads.js";
 import { Ledger } from "./ledger.js";
-import { checkPipeline } from "./pipeline.js";
+import { checkPipeline, checkProjections } from "./pipeline.js";
 import { checkSnapshots } from "./snapshots.js";
 
 /** Something that was altered, inserted or removed. The message has the place in it too. */
@@ -70,6 +70,7 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
   // What is appended from here on is chained too, but its snapshots aren't read, so it is no head to vouch for.
   const { events } = ledger;
   const head = ledger.end.hash || null;
+  await checkProjections(ledger);
   const { prunedThrough, ...counts } = await checkSnapshots(sql, ledger, signal);
   await checkPipeline(ledger, prunedThrough);
   const [runs, erasures] = [ledger.expected.count("runs"), ledger.expected.count("erasures")];

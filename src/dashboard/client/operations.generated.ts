@@ -167,6 +167,23 @@ export type EventFeed = { pipelineEvents:
     | { pipeline: { name: string } }
     | { pipeline: { name: string } }
     | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;
