@@ -1,4 +1,5 @@
 // Lends the few connections that share a snapshot to one read after another.
+import { setTimeout as sleep } from "node:timers/promises";
 import { counted, quote, tableNameParts } from "../../base/index.js";
 import type { TableId } from "../definitions.js";
 import type { Moment, MomentOptions } from "../types.js";
@@ -42,6 +43,7 @@ const lost = () =>
 function lender(first: Viewer, another: (() => Promise<Viewer>) | undefined) {
   const live = new Set([first]);
   const idle = [first];
+  const resets = new Map<Viewer, Promise<unknown>>();
   const waiting: { resolve(viewer: Viewer): void; reject(error: unknown): void }[] = [];
   let [spare, joining, closed] = [another ? WIDTH - 1 : 0, 0, false];
 
@@ -74,8 +76,11 @@ function lender(first: Viewer, another: (() => Promise<Viewer>) | undefined) {
         serve();
       }),
     async giveBack(viewer: Viewer): Promise<void> {
+      if (closed) return;
       try {
-        await viewer.reset();
+        const reset = viewer.reset();
+        resets.set(viewer, reset);
+        await reset;
         if (!closed) idle.push(viewer);
       } catch {
         live.delete(viewer);
@@ -85,7 +90,9 @@ function lender(first: Viewer, another: (() => Promise<Viewer>) | undefined) {
     },
     async close(): Promise<void> {
       closed = true;
-      const closing = [...live].map(({ session }) => session.close());
+      // Closing would cancel the last reset, which takes another connection.
+      const rested = Promise.race([Promise.allSettled(resets.values()), sleep(1_000, undefined, { ref: false })]);
+      const closing = [...live].map(({ session }) => rested.then(session.close));
       live.clear();
       idle.length = 0;
       serve();
@@ -154,7 +161,8 @@ export async function holdMoment(database: Database, { wanted, signal }: MomentO
   const { borrow, giveBack, close: closeAll } = lender(first, join);
   async function close(): Promise<void> {
     signal.removeEventListener("abort", close);
-    await Promise.all([closeAll(), opened.close()]);
+    await closeAll();
+    await opened.close();
   }
   signal.addEventListener("abort", close);
   const tables = new Map(frozen.tables.map(({ definition, table }) => [idOf(definition), table]));

@@ -15,8 +15,18 @@ export interface Place {
   port: number;
 }
 
+const CANCEL_REQUEST = Buffer.from("0000001004d2162e", "hex");
+
 export function openSocket({ options: { path }, host, port }: Place): DriverSocket {
-  return connect(path ? { path } : { host, port, noDelay: true }) as DriverSocket;
+  const socket = connect(path ? { path } : { host, port, noDelay: true });
+  const end = socket.end.bind(socket);
+  // The driver hangs up as it sends a cancel request, which crashes PgBouncer 1.18. The server hangs up by itself.
+  function endUnlessCancelling(...given: Parameters<typeof end>): unknown {
+    const [data] = given as unknown[];
+    const cancels = data instanceof Uint8Array && CANCEL_REQUEST.equals(data.subarray(0, CANCEL_REQUEST.length));
+    return cancels ? socket.write(data) : end(...given);
+  }
+  return Object.assign(socket, { end: endUnlessCancelling }) as DriverSocket;
 }
 
 export const nameOf = ({ options: { path }, host, port }: Place) => path || `${host}:${port}`;

@@ -1,6 +1,7 @@
-import { afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openMoment, sharingConnections } from "../../../src/connectors/index.js";
 import { freeze } from "../../../src/connectors/sqlserver/moment.js";
+import { hasPgBouncer, startPgBouncer } from "../../support/pgbouncer.js";
 import { hasPostgres } from "../../support/postgres.js";
 import {
   onEachDatabase,
@@ -302,6 +303,30 @@ describe.skipIf(!hasPostgres)("a moment of Postgres", () => {
     } finally {
       await db.run(`DROP OWNED BY ${role}; DROP ROLE ${role}`);
     }
+  });
+
+  test.runIf(hasPgBouncer)("a pooler with one connection serves it, and outlives a cancelled statement", async () => {
+    const pooler = await startPgBouncer({ pool_mode: "transaction", default_pool_size: 1 });
+    onTestFinished(pooler.stop);
+    const url = pooler.through(db.url);
+    await db.run("CREATE TABLE pooled (id int); INSERT INTO pooled VALUES (1)");
+    const moment = await momentOf(db, "pooled", url);
+    await db.run("DELETE FROM pooled");
+    expect(await Promise.all([1, 2, 3].map(() => moment.read("pooled")))).toEqual(Array(3).fill([["1"]]));
+    await moment.close();
+
+    const holder = await db.sql.reserve();
+    await holder.unsafe("BEGIN; LOCK pooled");
+    const aborter = new AbortController();
+    const blocked = momentOf(db, "pooled", url, { signal: aborter.signal });
+    await waiting();
+    aborter.abort(new Error("stopped"));
+    await expect(blocked).rejects.toThrow("stopped");
+    await holder.unsafe("ROLLBACK");
+    holder.release();
+    expect(await (await momentOf(db, "pooled", url)).read("pooled")).toEqual([]);
+    await pooler.stop();
+    await expect.poll(sessions).toBe(0);
   });
 
   test("a shared connection that the server has ended is replaced, and none outlives the sharing", async () => {
