@@ -1,16 +1,5 @@
 import { counted, figure, quote } from "../base/index.js";
-import type { ColumnType } from "../rows/index.js";
-import type { Filling, GateMemory } from "./memory.js";
-
-export interface ApprovedColumn {
-  name: string;
-  type: ColumnType;
-  inferred: boolean;
-  /** How many rows have a value in it that isn't blank. */
-  filled: number;
-  /** Out of how many. */
-  rows?: number;
-}
+import type { ApprovedColumn, Filling, GateMemory } from "./memory.js";
 
 export interface ColumnHold {
   column: string;

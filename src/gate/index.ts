@@ -1,6 +1,6 @@
 export { cascadeHold, coveredBy, type SideEffect } from "./cascades.js";
-export { type ApprovedColumn, type ColumnHold, columnsAfterRejection } from "./guards.js";
-export { afterDecision, type GateMemory, NO_MEMORY, type Sample } from "./memory.js";
+export { type ColumnHold, columnsAfterRejection } from "./guards.js";
+export { type ApprovedColumn, afterDecision, type GateMemory, NO_MEMORY, type Sample } from "./memory.js";
 export { CHECKS, type GatePolicy, type Threshold } from "./policy.js";
 export {
   type Disposition,

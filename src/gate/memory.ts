@@ -1,6 +1,17 @@
 // What the gate remembers between runs, so that a loss can't pass in small steps.
-import type { ApprovedColumn } from "./guards.js";
+
+import type { ColumnType } from "../rows/index.js";
 import type { SourceMarks } from "./source.js";
+
+export interface ApprovedColumn {
+  name: string;
+  type: ColumnType;
+  inferred: boolean;
+  /** How many rows have a value in it that isn't blank. */
+  filled: number;
+  /** Out of how many. */
+  rows?: number;
+}
 
 /** A column at its fullest, and the share of rows that had a value at its emptiest. */
 export interface Filling {

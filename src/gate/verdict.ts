@@ -1,9 +1,9 @@
 import { counted, figure, quote } from "../base/index.js";
 import { type ChangeKind, type ChangeStats, sumChanges, totalChanges } from "../rows/index.js";
 import { cascadeHold, type SideEffect } from "./cascades.js";
-import { type ApprovedColumn, type ColumnHold, columnHolds, EXEMPT_COLUMN } from "./guards.js";
+import { type ColumnHold, columnHolds, EXEMPT_COLUMN } from "./guards.js";
 import { exceededLimits, type PlanHold, shrinking } from "./limits.js";
-import { extremes, type GateMemory, recent, sampleOf } from "./memory.js";
+import { type ApprovedColumn, extremes, type GateMemory, recent, sampleOf } from "./memory.js";
 import type { GatePolicy } from "./policy.js";
 import type { Disposition } from "./rules.js";
 import type { Signs } from "./signs.js";

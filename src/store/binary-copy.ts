@@ -1,5 +1,5 @@
 import { pipeline } from "node:stream/promises";
-import type { Transaction } from "./store.js";
+import type { Transaction } from "./sql.js";
 
 // COPY's binary format spares both sides the hex that a parameter would be sent as.
 

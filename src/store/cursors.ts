@@ -1,6 +1,6 @@
 // A pipeline's cursor in the event log is the queue of its notices, so they go out in order and none is lost.
 
-import type { Db } from "./store.js";
+import type { Db } from "./sql.js";
 import type { cursors } from "./tables.js";
 
 export type NoticeCursor = Omit<typeof cursors.$inferSelect, "claimedUntil">;

@@ -1,7 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
 import { lockLog } from "./locks.js";
 import { type Effect, writeEffects } from "./projections.js";
-import { type Db, only, type Transaction } from "./store.js";
+import type { Db, Transaction } from "./sql.js";
+import { only } from "./store.js";
 
 /** NOTIFY on this channel only says that there is something to read. */
 export const EVENTS_CHANNEL = "rowtrail_events";

@@ -68,14 +68,5 @@ export {
 } from "./projections.js";
 export { CONNECT_SECONDS, scout, storeParameters } from "./server.js";
 export { type StoreWait, watchConnection } from "./silence.js";
-export {
-  type Db,
-  json,
-  only,
-  openExistingStore,
-  openStore,
-  type Sql,
-  type Store,
-  type StoreOptions,
-  type Transaction,
-} from "./store.js";
+export type { Db, Sql, Transaction } from "./sql.js";
+export { json, only, openExistingStore, openStore, type Store, type StoreOptions } from "./store.js";

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../base/index.js";
 import { append, type NewEvent } from "./events.js";
 import { isAlive, newHolder } from "./holders.js";
-import type { Db, Sql, Store, Transaction } from "./store.js";
+import type { Db, Sql, Transaction } from "./sql.js";
+import type { Store } from "./store.js";
 
 /** The right to run a pipeline. One process has it at a time. */
 export interface Lease {

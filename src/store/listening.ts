@@ -1,6 +1,6 @@
 import { EVENTS_CHANNEL } from "./events.js";
 import { isPooled } from "./pooler.js";
-import type { Sql } from "./store.js";
+import type { Sql } from "./sql.js";
 
 export interface NoticeHandlers {
   /** There may be new events. Also called whenever listening starts again, since notices were missed. */

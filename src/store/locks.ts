@@ -1,4 +1,4 @@
-import type { Transaction } from "./store.js";
+import type { Transaction } from "./sql.js";
 
 /** "rowt" in ASCII: the first key of every advisory lock that Rowtrail takes in the store. */
 const ROWTRAIL = 1_919_907_700;

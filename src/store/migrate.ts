@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { packageRoot, RowtrailError } from "../base/index.js";
 import { lockStore } from "./locks.js";
-import type { Db, Sql, Transaction } from "./store.js";
+import type { Db, Sql, Transaction } from "./sql.js";
 
 const OLDEST_POSTGRES = 150_000;
 

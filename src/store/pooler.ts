@@ -1,7 +1,7 @@
 // A pooler refuses settings at login, and may hand a session to another client after each transaction. So behind one,
 // every statement runs in a transaction that starts with our settings, and they end with it.
 import { type Backend, literal, OWN_BACKEND } from "../connectors/index.js";
-import type { Db, Sql, Transaction } from "./store.js";
+import type { Db, Sql, Transaction } from "./sql.js";
 
 export type Settings = Record<string, string | number>;
 

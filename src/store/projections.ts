@@ -4,7 +4,8 @@
 import { isDeepStrictEqual } from "node:util";
 import postgres from "postgres";
 import { identifier } from "./backup/tables.js";
-import { type Db, only, type Transaction } from "./store.js";
+import type { Db, Transaction } from "./sql.js";
+import { only } from "./store.js";
 
 export type Values = Record<string, unknown>;
 

@@ -12,7 +12,7 @@ import {
 } from "../connectors/index.js";
 import { leadsToPooler, type Settings, throughPooler } from "./pooler.js";
 import { type StoreWaits, watchConnection, watchedPool } from "./silence.js";
-import type { Sql } from "./store.js";
+import type { Sql } from "./sql.js";
 
 export const CONNECT_SECONDS = 10;
 

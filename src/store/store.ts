@@ -7,10 +7,7 @@ import { explainStoreError } from "./errors.js";
 import { isMigrated, migrate } from "./migrate.js";
 import { CONNECT_SECONDS, openServerPool } from "./server.js";
 import type { StoreWaits } from "./silence.js";
-
-export type Sql = postgres.Sql;
-export type Transaction = postgres.TransactionSql;
-export type Db = postgres.ISql;
+import type { Db, Sql } from "./sql.js";
 
 export interface Store {
   sql: Sql;

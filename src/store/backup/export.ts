@@ -1,7 +1,8 @@
 import { buffer } from "node:stream/consumers";
 import { version } from "../../base/index.js";
 import { bySize } from "../pages.js";
-import { only, type Store, type Transaction } from "../store.js";
+import type { Transaction } from "../sql.js";
+import { only, type Store } from "../store.js";
 import { backupError, writeWhole } from "./files.js";
 import { type Frame, frameWriter } from "./frames.js";
 import { type Contents, contentsOf, identifier, listTables, qualified, storedFormat, type Table } from "./tables.js";

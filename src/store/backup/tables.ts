@@ -1,4 +1,5 @@
-import { type Db, only } from "../store.js";
+import type { Db } from "../sql.js";
+import { only } from "../store.js";
 
 /** One of the store's tables, as the catalog has it: a backup's format may not be the present one. */
 export interface Table {

@@ -1,0 +1,5 @@
+import type postgres from "postgres";
+
+export type Sql = postgres.Sql;
+export type Transaction = postgres.TransactionSql;
+export type Db = postgres.ISql;
