@@ -52,7 +52,7 @@ describe("YAML examples", () => {
 
   test.each(blocksOf("yaml"))("$place loads, and fits the JSON Schema", async ({ text }) => {
     const file = "version" in parse(text) ? text : fileAround(parse(text));
-    expect((await load(file, env)).pipelines).not.toEqual([]);
+    expect((await load(file, env)).order).not.toEqual([]);
     fitsSchema(parse(file, { merge: true }));
     expect(fitsSchema.errors).toBeNull();
   });

@@ -4,5 +4,5 @@ export { codeOf, counted, figure, messageOf, quote, RowtrailError, suggest, with
 export { IdSet } from "./id-set.js";
 export { packageRoot, version } from "./package.js";
 export { forgetSecrets, hidePasswords, redact, rememberSecret } from "./secrets.js";
-export { tableNameParts } from "./table-names.js";
+export { type NamePart, tableNameParts } from "./table-names.js";
 export { escapeCharacter, visible } from "./visible.js";

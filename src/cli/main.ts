@@ -62,7 +62,9 @@ const command = declare.bind(undefined, program);
 const snapshotNumber = wholeNumber(1);
 
 program.commandsGroup("Getting started:");
-command("init", "write a starter configuration with sample data", load.init);
+command("init", "write a starter configuration, with sample data or for a database", load.init)
+  .option("--from <url>", "sync all the tables of this Postgres or SQL Server database")
+  .option("--to <url>", "and copy them to this one");
 withAddress(command("demo", "sync a few days of sample data, and serve it", load.demo, { json: false }));
 command("check", "test the configuration, connections, keys and types", load.check).option(
   "--offline",

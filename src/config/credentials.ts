@@ -27,7 +27,7 @@ function rememberEncoded(secret: string | undefined): void {
   rememberSecret(secret && unescapeUrl(secret));
 }
 
-function rememberPasswordsIn(address: string): void {
+export function rememberPasswordsIn(address: string): void {
   rememberEncoded(URL_PASSWORD.exec(address)?.[1]);
   for (const [, braced, double, single, bare] of address.matchAll(PASSWORD_PARAMETER)) {
     rememberSecret(braced?.replaceAll("}}", "}") ?? double ?? single ?? bare?.trim());

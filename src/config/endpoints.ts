@@ -13,6 +13,14 @@ export interface Sources {
   connectors: Connectors;
 }
 
+const ROLE_NAMES: Record<EndpointUse, string> = {
+  source: "source",
+  destination: "destination",
+  diff: "diff destination",
+  groupSource: "group's source",
+  groupDestination: "group's destination",
+};
+
 const OTHER_V1_TYPES = ["mysql", "mongodb", "xml", "itop", "faker"];
 
 function reportUnknownType(document: ConfigDocument, path: Path, type: string, types: string[]): void {
@@ -61,7 +69,7 @@ export function readEndpoint(
   const schema = connectors[source.type]?.[use];
   if (!schema) {
     const able = Object.keys(connectors).filter((type) => connectors[type]?.[use]);
-    const fault = `is of type ${source.type}, which can't be a ${use === "diff" ? "diff destination" : use}`;
+    const fault = `is of type ${source.type}, which can't be a ${ROLE_NAMES[use]}`;
     report(document, namePath, `${shownAt(document, namePath)} ${fault}. Use one of ${able.join(", ")}.`);
     return undefined;
   }

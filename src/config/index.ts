@@ -2,17 +2,23 @@ export { isCredentialName } from "./credentials.js";
 export { readConfigText } from "./file.js";
 export { configJsonSchema } from "./json-schema.js";
 export { loadConfig } from "./load.js";
-export { configOf, pipelineNamed } from "./lookup.js";
+export { configOf, groupNamed, pipelineNamed } from "./lookup.js";
+export { belongsToGroup, type MemberTable, memberConfig, memberConfigs, memberName } from "./members.js";
 export { httpUrl } from "./parts.js";
+export { matchesTable, namesOneTable, selectsTable } from "./table-patterns.js";
 export {
   type ApiToken,
   type Config,
   type ConnectorSchemas,
   type DeclaredType,
   type Endpoint,
+  type GroupConfig,
   type KeepPolicy,
   type Notice,
   type PipelineConfig,
   ROLES,
   type Role,
+  type TableName,
+  type TablePattern,
 } from "./types.js";
+export { VARIABLES_FILE } from "./variables.js";

@@ -6,6 +6,8 @@ import {
   apiSchema,
   diffDestinationSchema,
   diffSchema,
+  groupSchema,
+  groupTableSchema,
   rootSchema,
   sourceSchema,
   stepSchema,
@@ -64,7 +66,39 @@ export function configJsonSchema(connectors: Record<string, ConnectorSchemas>): 
   });
   const connections = Object.fromEntries(entries.map(([type, { connection }]) => [type, connection]));
   const steps = listOf("transformer");
-  const root = convert(rootSchema, { sources: listOf("source"), sync: listOf("pipeline"), api: convert(apiSchema) });
+  const shared = {
+    sourceTransformers: steps,
+    destinationTransformers: steps,
+    insertionTransformers: steps,
+    deletionTransformers: steps,
+    diff: convert(diffSchema, {
+      destination: convert(diffDestinationSchema, { config: ofAnyType("diff") }),
+      transformers: steps,
+    }),
+  };
+  const pipeline = convert(syncSchema, {
+    ...shared,
+    sourceConfig: ofAnyType("source"),
+    destinationConfig: ofAnyType("destination"),
+    comparisonColumns: convert(comparisonColumnsSchema),
+  });
+  /** What a group or its table has in common with a pipeline is said once. */
+  function likePipeline(schema: z.ZodObject, parts: Record<string, JsonSchema>): JsonSchema {
+    const own = { sourceConfig: reference("groupSource"), destinationConfig: reference("groupDestination"), ...parts };
+    const converted = convert(schema, own);
+    const common = Object.entries(syncSchema.shape).filter(
+      ([key, part]) => schema.shape[key] === part && !(key in own),
+    );
+    const references = common.map(([key]) => [key, reference(`pipeline/properties/${key}`)]);
+    return { ...converted, properties: { ...converted.properties, ...Object.fromEntries(references) } };
+  }
+  // biome-ignore lint/suspicious/noThenProperty: it is JSON Schema's keyword
+  const entry = { if: { required: ["tables"] }, then: reference("group"), else: reference("pipeline") };
+  const root = convert(rootSchema, {
+    sources: listOf("source"),
+    sync: { type: "array", items: entry },
+    api: convert(apiSchema),
+  });
   const aliases = Object.entries(ALIASES).map(([alias, key]) => [alias, { $ref: `#/properties/${key}` }]);
   const oneRequired = (...keys: string[]) => ({ anyOf: keys.map((key) => ({ required: [key] })) });
   return {
@@ -79,19 +113,11 @@ export function configJsonSchema(connectors: Record<string, ConnectorSchemas>): 
       variable: { type: "string", pattern: "\\$\\{[A-Za-z_]" },
       source: tagged(sourceSchema, "type", "connection", connections),
       transformer: tagged(stepSchema, "transformer", "config", transformerSchemas),
-      pipeline: convert(syncSchema, {
-        sourceConfig: ofAnyType("source"),
-        destinationConfig: ofAnyType("destination"),
-        comparisonColumns: convert(comparisonColumnsSchema),
-        sourceTransformers: steps,
-        destinationTransformers: steps,
-        insertionTransformers: steps,
-        deletionTransformers: steps,
-        diff: convert(diffSchema, {
-          destination: convert(diffDestinationSchema, { config: ofAnyType("diff") }),
-          transformers: steps,
-        }),
-      }),
+      pipeline,
+      group: likePipeline(groupSchema, { tables: { items: { anyOf: [{ type: "string" }, reference("groupTable")] } } }),
+      groupTable: likePipeline(groupTableSchema, {}),
+      groupSource: ofAnyType("groupSource"),
+      groupDestination: ofAnyType("groupDestination"),
     },
   };
 }

@@ -6,13 +6,14 @@ import { rememberCredentials } from "./credentials.js";
 import { type ConfigDocument, entriesAt, itemPaths, type Path, type Problem, report, valueAt } from "./document.js";
 import { readSources } from "./endpoints.js";
 import { placeIn, readConfigText } from "./file.js";
+import { readGroup } from "./group.js";
 import { shownAt } from "./issues.js";
 import { parseConfigText } from "./parse.js";
 import { readPipeline } from "./pipeline.js";
 import { checkCron } from "./schedule.js";
 import { ALIASES, apiSchema, rootSchema } from "./schema.js";
-import type { Config, ConnectorSchemas, PipelineConfig } from "./types.js";
-import { type Environment, fillSourcesFromEnv, fillVariables } from "./variables.js";
+import type { Config, ConnectorSchemas, GroupConfig, PipelineConfig } from "./types.js";
+import { type Environment, fillSourcesFromEnv, fillVariables, withVariablesFile } from "./variables.js";
 
 const MAX_PROBLEMS_SHOWN = 50;
 
@@ -42,7 +43,7 @@ function renameAliases(document: ConfigDocument, root: JsonObject): void {
   }
 }
 
-function checkNames(document: ConfigDocument, pipelines: Map<Path, PipelineConfig>): void {
+function checkNames(document: ConfigDocument, pipelines: Map<Path, PipelineConfig | GroupConfig>): void {
   const names = new Set<string>();
   for (const [path, { name }] of pipelines) {
     const advice = valueAt(document, [...path, "name"]) ? "Rename one." : "Give this one a name.";
@@ -50,27 +51,37 @@ function checkNames(document: ConfigDocument, pipelines: Map<Path, PipelineConfi
     names.add(name);
   }
   const formerNames = new Set<string>();
-  for (const [path, { renamedFrom }] of pipelines) {
-    if (renamedFrom === undefined) continue;
+  const places = [...pipelines.keys()].flatMap((path) => [path, ...itemPaths(document, [...path, "tables"])]);
+  for (const path of places) {
+    const renamedFrom = valueAt(document, [...path, "renamedFrom"]);
+    if (typeof renamedFrom !== "string") continue;
     const refuse = (reason: string) =>
       report(document, [...path, "renamedFrom"], `renamedFrom can't be ${quote(renamedFrom)}: ${reason}`);
-    if (names.has(renamedFrom)) refuse("a pipeline here still has that name. Give the former name, or remove the key.");
-    else if (formerNames.has(renamedFrom)) refuse("another pipeline takes over that history. Remove one.");
-    formerNames.add(renamedFrom);
+    // Tables of two groups can have had one name.
+    const claim = path.length > 2 ? `${String(path[1])} ${renamedFrom}` : renamedFrom;
+    if (names.has(renamedFrom)) {
+      const advice =
+        path.length > 2
+          ? "Remove it to take it into the group, or write GROUP.TABLE."
+          : "Give the former name, or remove the key.";
+      refuse(`a pipeline here still has that name. ${advice}`);
+    } else if (formerNames.has(claim)) refuse("another pipeline takes over that history. Remove one.");
+    formerNames.add(claim);
   }
 }
 
-function checkScopes(document: ConfigDocument, names: string[]): void {
+function checkScopes(document: ConfigDocument, names: string[], groups: string[]): void {
   for (const token of itemPaths(document, ["api", "tokens"])) {
     for (const path of itemPaths(document, [...token, "pipelines"])) {
       const name = valueAt(document, path);
-      if (typeof name !== "string" || names.includes(name)) continue;
+      if (typeof name !== "string" || names.includes(name) || groups.some((group) => name.startsWith(`${group}.`)))
+        continue;
       report(document, path, `there is no pipeline named ${shownAt(document, path)}. ${suggest(name, names)}`);
     }
   }
 }
 
-function withNeighbours(pipeline: PipelineConfig, all: readonly PipelineConfig[]): PipelineConfig {
+function withNeighbours<Entry extends PipelineConfig>(pipeline: Entry, all: readonly PipelineConfig[]): Entry {
   const type = pipeline.destination?.type;
   return {
     ...pipeline,
@@ -96,29 +107,44 @@ export async function loadConfig(
     throw badConfig(path, text, [{ at: 0, message: `${fault}. It needs the keys version, sources and sync.` }]);
   }
   renameAliases(document, document.root);
-  fillVariables(document, env);
-  fillSourcesFromEnv(document, env);
+  const directory = dirname(resolve(path));
+  const variables = await withVariablesFile(directory, env);
+  fillVariables(document, variables);
+  fillSourcesFromEnv(document, variables);
   rememberCredentials(document);
 
-  const directory = dirname(resolve(path));
   if (toRead && document.problems.some(({ unset }) => unset)) {
-    return { path: resolve(path), directory, pipelines: [], api: { tokens: [] } };
+    return { path: resolve(path), directory, pipelines: [], groups: [], order: [], api: { tokens: [] } };
   }
   check(document, [], rootSchema);
   const sources = readSources(document, connectors, directory);
   const entries = itemPaths(document, ["sync"]);
-  const pipelines = new Map<Path, PipelineConfig>();
+  const pipelines = new Map<Path, PipelineConfig | GroupConfig>();
+  const isGroup = (entry: Path) => valueAt(document, [...entry, "tables"]) !== undefined;
   for (const entry of entries) {
-    const pipeline = await readPipeline(document, sources, entry);
+    const pipeline = await (isGroup(entry) ? readGroup : readPipeline)(document, sources, entry);
     if (pipeline) pipelines.set(entry, pipeline);
     await checkCron(document, [...entry, "schedule", "cron"]);
   }
   checkNames(document, pipelines);
   const api = check(document, ["api"], apiSchema, {});
   const names = entries.map((entry) => pipelines.get(entry)?.name ?? valueAt(document, [...entry, "name"]));
-  if (names.every((name) => typeof name === "string")) checkScopes(document, names);
+  if (names.every((name) => typeof name === "string"))
+    checkScopes(
+      document,
+      names,
+      names.filter((_name, at) => isGroup(entries[at] ?? [])),
+    );
 
   if (!api || document.problems.length > 0) throw badConfig(path, text, document.problems);
   const all = [...pipelines.values()];
-  return { path: resolve(path), directory, pipelines: all.map((each) => withNeighbours(each, all)), api };
+  const alone = all.filter((each) => !("tables" in each));
+  return {
+    path: resolve(path),
+    directory,
+    pipelines: alone.map((each) => withNeighbours(each, alone)),
+    groups: all.filter((each) => "tables" in each).map((each) => withNeighbours(each, alone)),
+    order: all.map(({ name }) => name),
+    api,
+  };
 }

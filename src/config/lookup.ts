@@ -1,4 +1,4 @@
-import type { Config, PipelineConfig } from "./types.js";
+import type { Config, GroupConfig, PipelineConfig } from "./types.js";
 
 type Named = { name: string };
 
@@ -15,4 +15,8 @@ export function configOf(config: Config, { name }: Named, stored: readonly Named
     pipelineNamed(config, name) ??
     config.pipelines.find((each) => each.renamedFrom === name && !stored.some((other) => other.name === each.name))
   );
+}
+
+export function groupNamed({ groups }: Config, name: string): GroupConfig | undefined {
+  return groups.find((each) => each.name === name);
 }

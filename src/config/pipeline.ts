@@ -1,5 +1,6 @@
+import type * as z from "zod";
 import { quote } from "../base/index.js";
-import { isJsonObject } from "../rows/index.js";
+import { isJsonObject, isRowKey } from "../rows/index.js";
 import { check } from "./check.js";
 import { readComparisonColumns } from "./comparison-columns.js";
 import { type ConfigDocument, memberOf, type Path, report, scalarText, valueAt } from "./document.js";
@@ -22,6 +23,59 @@ function uniqueColumnsOf(endpoint: Endpoint | undefined): string[] | undefined {
   return names.length > 0 ? names : undefined;
 }
 
+export function refuseSettingsWithoutDestination(document: ConfigDocument, path: Path): void {
+  if (Object.keys(valueAt(document, path) ?? {}).length === 0) return;
+  report(document, path, "there is a destinationConfig but no destination. Name one, or remove it.");
+}
+
+type Entry = Pick<
+  z.output<typeof syncSchema>,
+  "renamedFrom" | "key" | "columns" | "ignoreColumns" | "hashing" | "staging" | "reconcile" | "gate" | "diff"
+>;
+
+/** What a pipeline, a group and a group's table can all set. Its parts are checked even without a valid `entry`. */
+export async function readSettings(
+  document: ConfigDocument,
+  sources: Sources,
+  path: Path,
+  entry: Entry | undefined,
+  fallbackKey?: string[],
+) {
+  const at = (...keys: string[]) => [...path, ...keys];
+  const diffDestination = readDiffDestination(document, sources, at("diff", "destination"));
+  const compared = readComparisonColumns(document, at("comparisonColumns"));
+  const transformers = {
+    source: await readSteps(document, at("sourceTransformers")),
+    destination: await readSteps(document, at("destinationTransformers")),
+    insertion: await readSteps(document, at("insertionTransformers")),
+    deletion: await readSteps(document, at("deletionTransformers")),
+    diff: await readSteps(document, at("diff", "transformers")),
+  };
+  if (!entry) return undefined;
+  const namedKey = typeof entry.key === "string" ? [entry.key] : entry.key;
+  const key = namedKey ?? compared.key ?? fallbackKey;
+  if (isRowKey(key))
+    report(document, at("key"), "these columns are Rowtrail's own, for a group's tables without a key.");
+  for (const column of entry.ignoreColumns.filter((name) => key?.includes(name))) {
+    report(document, at("ignoreColumns"), `${quote(column)} is part of the key, so it can't be in ignoreColumns.`);
+  }
+  const declared = Object.entries(entry.columns).map(([column, type]) => [column, { type }] as const);
+  return {
+    renamedFrom: entry.renamedFrom,
+    key,
+    declaredTypes: new Map([...compared.declared, ...declared]),
+    comparedColumns: compared.names,
+    datedColumns: compared.dated,
+    ignoreColumns: entry.ignoreColumns,
+    hashing: entry.hashing,
+    staging: entry.staging,
+    reconcile: entry.reconcile,
+    gate: entry.gate,
+    transformers,
+    diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },
+  };
+}
+
 /** One entry of `sync`. Every part is checked even when another has problems; the result is then undefined. */
 export async function readPipeline(
   document: ConfigDocument,
@@ -34,48 +88,23 @@ export async function readPipeline(
   const entry = check(document, path, syncSchema);
   const source = readEndpoint(document, sources, "source", at("source"), at("sourceConfig"));
   const destination = readEndpoint(document, sources, "destination", at("destination"), at("destinationConfig"));
-  const diffDestination = readDiffDestination(document, sources, at("diff", "destination"));
-  const compared = readComparisonColumns(document, at("comparisonColumns"));
-  const transformers = {
-    source: await readSteps(document, at("sourceTransformers")),
-    destination: await readSteps(document, at("destinationTransformers")),
-    insertion: await readSteps(document, at("insertionTransformers")),
-    deletion: await readSteps(document, at("deletionTransformers")),
-    diff: await readSteps(document, at("diff", "transformers")),
-  };
-  if (!entry || !source) return undefined;
-  if (!entry.destination && Object.keys(entry.destinationConfig ?? {}).length > 0) {
-    report(
-      document,
-      at("destinationConfig"),
-      "there is a destinationConfig but no destination. Name one, or remove it.",
-    );
-  }
-  const namedKey = typeof entry.key === "string" ? [entry.key] : entry.key;
-  const key = namedKey ?? compared.key ?? uniqueColumnsOf(destination) ?? uniqueColumnsOf(source);
-  for (const column of entry.ignoreColumns.filter((name) => key?.includes(name))) {
-    report(document, at("ignoreColumns"), `${quote(column)} is part of the key, so it can't be in ignoreColumns.`);
-  }
-  const declared = Object.entries(entry.columns).map(([column, type]) => [column, { type }] as const);
+  const settings = await readSettings(
+    document,
+    sources,
+    path,
+    entry,
+    uniqueColumnsOf(destination) ?? uniqueColumnsOf(source),
+  );
+  if (!entry || !source || !settings) return undefined;
+  if (!entry.destination) refuseSettingsWithoutDestination(document, at("destinationConfig"));
   return {
+    ...settings,
     name: entry.name || (destination ? `${namePart(source)}-to-${namePart(destination)}` : namePart(source)),
-    renamedFrom: entry.renamedFrom,
     source,
     destination,
-    key,
-    declaredTypes: new Map([...compared.declared, ...declared]),
-    comparedColumns: compared.names,
-    datedColumns: compared.dated,
-    ignoreColumns: entry.ignoreColumns,
-    hashing: entry.hashing,
-    staging: entry.staging,
-    reconcile: entry.reconcile,
     schedule: entry.schedule,
     notify: entry.notify,
-    gate: entry.gate,
     gated: destination !== undefined || setsGate,
     neighbours: [],
-    transformers,
-    diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },
   };
 }

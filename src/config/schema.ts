@@ -53,6 +53,7 @@ export const syncSchema = z.strictObject({
   sourceConfig: checkedApart.describe("What to read; the keys depend on the source's type."),
   destination: name.nullish().describe("The name of an entry of sources. Without one, only history is kept."),
   destinationConfig: checkedApart.describe("Where to write; the keys depend on the destination's type."),
+  tables: checkedApart.describe("Makes this a group: the tables of a database, synced as one."),
   key: z
     .union([columnName, columnNames.min(1)])
     .optional()
@@ -91,6 +92,35 @@ export const syncSchema = z.strictObject({
   diff: diffSchema.prefault({}).describe("The diff document."),
 });
 
+const groupName = name.regex(
+  /^[^."]*$/,
+  "can't have a dot or a quotation mark, since its tables are named GROUP.TABLE",
+);
+const ofOneTable = (key: string) =>
+  z.never(`is for one table. Write it in tables, as {table: NAME, ${key}: …}`).optional();
+const ofTheGroup = z.never("is the same for all tables. Write it beside tables").optional();
+
+export const groupSchema = syncSchema.extend({
+  name: groupName.describe("The group's identity. Its tables are the pipelines NAME.TABLE."),
+  renamedFrom: groupName.optional().describe("The group's former name, whose history it takes over."),
+  tables: z
+    .array(z.unknown())
+    .min(1)
+    .describe('Tables and patterns: "*", "sales.*", "!tmp_*", or a map with settings.'),
+  key: ofOneTable("key"),
+  columns: ofOneTable("columns"),
+  comparisonColumns: ofOneTable("comparisonColumns"),
+});
+
+export const groupTableSchema = syncSchema.omit({ name: true, tables: true }).extend({
+  table: z.string().describe("A table or a pattern, which these settings are for."),
+  renamedFrom: name.optional().describe("The table's former name, or a pipeline whose history it takes over."),
+  source: ofTheGroup,
+  destination: ofTheGroup,
+  schedule: ofTheGroup,
+  notify: ofTheGroup,
+});
+
 const token = z.strictObject({
   name: name.describe("Recorded with whatever the token's holder does."),
   role: z.enum(ROLES),
@@ -100,7 +130,7 @@ const token = z.strictObject({
     .min(8, "must have at least 8 characters. Make one with `openssl rand -hex 32`")
     .regex(/^[!-~]*$/, "must be ASCII without spaces, to fit in a header")
     .describe("The secret; best read from a variable."),
-  pipelines: z.array(name).min(1).optional().describe("The pipelines that it may see. Default: all."),
+  pipelines: z.array(name).min(1).optional().describe("The pipelines and groups that it may see. Default: all."),
 });
 
 export const apiSchema = z.strictObject({
@@ -117,7 +147,7 @@ export const rootSchema = z.strictObject({
   version: z.literal("V1").describe("The format of this file."),
   sources: z.array(z.unknown()).min(1).describe("The systems that pipelines read and write."),
   sourcesFromEnv: z.string().optional().describe("An environment variable that holds sources as a JSON array."),
-  sync: z.array(z.unknown()).min(1).describe("The pipelines, in the order that they run."),
+  sync: z.array(z.unknown()).min(1).describe("The pipelines and groups, in the order that they run."),
   api: checkedApart.describe("Access to the API."),
 });
 

@@ -5,6 +5,7 @@ const QUOTE_IT = "Put the value in single quotes.";
 
 // The parser's own messages can quote the text at fault, which may be a password.
 const ADVICE: Partial<Record<YAMLError["code"], string>> = {
+  BAD_ALIAS: 'a bare * is a YAML alias. Quote a value that starts with *, as in "*".',
   BAD_DQ_ESCAPE: "this backslash starts no known escape. Double it, or use single quotes.",
   BAD_INDENT: "the indentation is wrong here, or a bracket above isn't closed. Line it up with its neighbours.",
   BAD_SCALAR_START: `a value can't start with this character. ${QUOTE_IT}`,

@@ -1,6 +1,7 @@
 import type { ZodType } from "zod";
+import type { NamePart } from "../base/index.js";
 import type { GatePolicy } from "../gate/index.js";
-import type { ColumnType } from "../rows/index.js";
+import type { ColumnType, JsonObject } from "../rows/index.js";
 import type { TransformerStep } from "../transformers/index.js";
 
 /** What a connector accepts in the configuration. One without a `destination` or `diff` schema can't be that. */
@@ -9,6 +10,9 @@ export interface ConnectorSchemas {
   source: ZodType;
   destination?: ZodType;
   diff?: ZodType;
+  /** For a database: the settings of a group, or of one of its tables. */
+  groupSource?: ZodType;
+  groupDestination?: ZodType;
 }
 
 export type EndpointUse = Exclude<keyof ConnectorSchemas, "connection">;
@@ -42,10 +46,16 @@ export type Notice = (typeof NOTICES)[number];
 export interface PipelineConfig {
   name: string;
   renamedFrom?: string;
+  /** The name of the group that it is a table of. */
+  group?: string;
   source: Endpoint;
   destination?: Endpoint;
   /** From `key`, else the unique `comparisonColumns`, else `uniqueColumns`. Otherwise the run discovers it. */
   key?: string[];
+  /** For a table of a group: its key, unless `key` or its history has another. */
+  defaultKey?: string[];
+  /** Columns that its group's settings name, and that this table may lack. */
+  optionalColumns?: string[];
   /** From `columns` and `comparisonColumns`. */
   declaredTypes: Map<string, DeclaredType>;
   /** The names in `comparisonColumns`. Columns outside them are ignored. */
@@ -67,6 +77,43 @@ export interface PipelineConfig {
   diff: { destination?: Endpoint; deletes: "keys" | "rows"; split: boolean };
 }
 
+export interface TableName {
+  schema: string;
+  name: string;
+  inDefaultSchema: boolean;
+}
+
+export interface TablePattern {
+  /** As written. */
+  text: string;
+  excludes: boolean;
+  /** Left out: the source's default schema. */
+  schema?: NamePart;
+  name: NamePart;
+}
+
+/** What an entry of `tables` sets. Each part is laid over the group's, key by key. */
+export interface TableOverrides {
+  whole: Partial<PipelineConfig>;
+  hashing: Partial<PipelineConfig["hashing"]>;
+  staging: Partial<PipelineConfig["staging"]>;
+  gate: Partial<GatePolicy>;
+  transformers: Partial<PipelineConfig["transformers"]>;
+  diff: Partial<PipelineConfig["diff"]>;
+  sourceConfig: JsonObject;
+  destinationConfig: JsonObject;
+}
+
+export interface TableEntry {
+  pattern: TablePattern;
+  overrides?: TableOverrides;
+}
+
+/** An entry of `sync` with `tables`. Its endpoints name no table: `memberConfig` makes a pipeline that can run. */
+export interface GroupConfig extends Omit<PipelineConfig, "group" | "key" | "defaultKey" | "optionalColumns"> {
+  tables: TableEntry[];
+}
+
 export const ROLES = ["monitor", "reader", "operator", "approver", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
@@ -74,14 +121,18 @@ export interface ApiToken {
   name: string;
   role: Role;
   token: string;
-  /** Left out: all pipelines. */
+  /** Left out: all pipelines. A group's name stands for its tables too. */
   pipelines?: string[];
 }
 
 export interface Config {
   path: string;
   directory: string;
+  /** Those that stand alone. */
   pipelines: PipelineConfig[];
+  groups: GroupConfig[];
+  /** The names of both, in the order that they run. */
+  order: string[];
   /** `publicUrl` is where people reach the dashboard, for links in notifications. */
   api: { tokens: ApiToken[]; publicUrl?: string };
 }

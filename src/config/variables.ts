@@ -1,4 +1,7 @@
-import { quote } from "../base/index.js";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { codeOf, messageOf, quote, RowtrailError } from "../base/index.js";
 import { isJsonObject, type Json } from "../rows/index.js";
 import {
   type ConfigDocument,
@@ -13,6 +16,20 @@ import {
 import { parseConfigText } from "./parse.js";
 
 export type Environment = Record<string, string | undefined>;
+
+/** Beside the configuration. It isn't `.env`, whose variables are another program's. */
+export const VARIABLES_FILE = ".env.rowtrail";
+
+/** The variables of that file, if there is one, under those of the environment. */
+export async function withVariablesFile(directory: string, env: Environment): Promise<Environment> {
+  const path = join(directory, VARIABLES_FILE);
+  const text = await readFile(path, "utf8").catch((error: unknown) => {
+    // Someone who only reads the store needs no passwords. Anyone else is told which variable is missing.
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "EACCES") return "";
+    throw new RowtrailError("BAD_CONFIG", `${path} can't be read (${messageOf(error)}). Correct or remove it.`);
+  });
+  return { ...parseEnv(text.replace(/^\ufeff/, "")), ...env };
+}
 
 const VARIABLE = /(\$?)\$\{([A-Za-z_]\w*)(?::-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}/g;
 

@@ -34,6 +34,7 @@ export {
   openDiffDestination,
   openMoment,
   openSource,
+  sameDatabase,
   sharesRows,
 } from "./registry.js";
 export { type Spool, withSpool } from "./spool.js";

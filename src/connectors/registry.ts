@@ -42,6 +42,11 @@ export function openDiffDestination(endpoint: Endpoint): DiffDestination {
   return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
 }
 
+export async function sameDatabase(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean> {
+  if (first.name === second.name) return true;
+  return first.type === second.type && ((await connectors[first.type]?.sameDatabase?.(first, second, signal)) ?? false);
+}
+
 export function feeds(destination: Endpoint, source: Endpoint): boolean {
   return destination.type === source.type && (connectors[source.type]?.feeds?.(destination, source) ?? false);
 }

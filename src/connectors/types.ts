@@ -253,6 +253,8 @@ export interface Connector extends ConnectorSchemas {
   openMoment?(endpoint: Endpoint, options: MomentOptions): Promise<Moment>;
   openDestination?(endpoint: Endpoint): Destination;
   openDiffDestination?(endpoint: Endpoint): DiffDestination;
+  /** Whether two endpoints of this type lead to one database, by whatever address. */
+  sameDatabase?(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean>;
   /** Whether a source reads the table or file that a destination writes. Both are of this type. */
   feeds?(destination: Endpoint, source: Endpoint): boolean;
   /** Whether two destinations of this type take any of the same rows for theirs. No I/O if their names rule it out. */

@@ -21,12 +21,17 @@ export interface Checked {
   /** Undefined without a destination. */
   destinationExists: boolean | undefined;
   warnings: string[];
+  /** What a delivery would write, and where. */
+  written?: { destination: Destination; shape: WriteShape };
 }
 
 async function checkSource(config: PipelineConfig, earlier: Earlier, signal: AbortSignal) {
   const { read, layout } = await readSource(config, earlier, { signal });
   try {
-    return { source: { place: read.place, layout }, warnings: await checkKeys(read, layout) };
+    return {
+      source: { place: read.place, layout },
+      warnings: await checkKeys({ ...read, primaryKey: read.primaryKey ?? config.defaultKey }, layout),
+    };
   } finally {
     await read.close();
   }
@@ -67,13 +72,14 @@ async function checkWithoutSource(
 
 /**
  * Throws what would stop a run: connections, rights, keys, transformers and types.
- * `all` are the configuration's pipelines, in order.
+ * `all` are the configuration's pipelines, in order. A table of a group comes with its `definition` instead.
  */
 export async function checkPipeline(
   db: Db | undefined,
   config: PipelineConfig,
   all: readonly PipelineConfig[],
   signal: AbortSignal,
+  definition?: TableDefinition,
 ): Promise<Checked> {
   const pipeline = db && (await findConfigured(db, config));
   const history = db && pipeline && (await openHistory(db, pipeline.id));
@@ -94,9 +100,9 @@ export async function checkPipeline(
   await changeRenderer(config, source.layout);
   if (!config.destination) return { source, destinationExists: undefined, warnings };
   const known = db && pipeline ? await readDestination(db, pipeline.id) : UNKNOWN_DESTINATION;
-  const target = await openTarget(config, known, source.layout, signal);
+  const target = await openTarget(config, { ...known, definition: definition ?? null }, source.layout, signal);
   warnings.push(...(await target.destination.check(target.shape, signal)));
-  warnings.push(...(await parentsListedLater(config, all, signal)));
+warnings.push(...(await parentsListedLater(config, all, signal)));
   for await (const _rows of target.exists ? destinationRows(target, signal) : []) break;
-  return { source, destinationExists: target.exists, warnings };
+  return { source, destinationExists: target.exists, warnings, written: target };
 }

@@ -97,3 +97,17 @@ export const WITH_EVERY_KEY = `${withPipeline(
   tokens:
     - {name: reporting, role: reader, token: "\${REPORTING_TOKEN}", pipelines: [orders]}
 `;
+
+/** A file whose one group also has these lines, the first of them on line 10. */
+export function withGroup(...lines) {
+  return `version: V1
+sources:
+  - {name: file, type: Csv, connection: {path: a.csv}}
+  - {name: prod, type: Postgresql, connection: {settings: {connection_string: "postgres://db/app"}}}
+  - {name: warehouse, type: Postgresql, connection: {settings: {connection_string: "postgres://db/copy"}}}
+sync:
+  - name: shop
+    source: prod
+    destination: warehouse
+${lines.map((line) => `    ${line}\n`).join("")}`;
+}

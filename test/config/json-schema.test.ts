@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { configJsonSchema } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
-import { WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withPipeline, withSource } from "./files.js";
+import { WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withGroup, withPipeline, withSource } from "./files.js";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 const validate = new Ajv({ strict: false }).compile(configJsonSchema(connectors));
@@ -16,7 +16,8 @@ test("rowtrail.schema.json is up to date (write it with `node scripts/config-sch
 
 test("the schema accepts valid files", () => {
   const v1Files = JSON.parse(read("test/fixtures/v1-cases.json")).map(({ config }) => config);
-  for (const config of [parse(WITH_EVERY_KEY), parse(WITHOUT_KEY_OR_COLUMNS), ...v1Files])
+  const group = withGroup("destinationConfig: {schema: s}", 'tables: ["*", {table: a, key: id, gate: {mode: "off"}}]');
+  for (const config of [parse(group), parse(WITH_EVERY_KEY), parse(WITHOUT_KEY_OR_COLUMNS), ...v1Files])
     expect(errorsOf(config)).toEqual([]);
 });
 
@@ -25,6 +26,8 @@ test.each([
   withPipeline("stagin: {}"),
   withPipeline("sourceConfig: {tabel: t}"),
   withPipeline("sourceTransformers: [{transformer: strings.lowercase, config: {infield: a}}]"),
+  withGroup("tables: [a]", "key: id"),
+  withGroup("tables: [{table: a, staging: {chunkSize: many}}]"),
   withSource("Csv", "{pth: a.csv}"),
   withSource("Mysql", "{}"),
 ])("the schema refuses a mistake (%#)", (text) => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { load, WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withSource } from "./files.js";
+import { load, WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, withGroup, withSource } from "./files.js";
 
 const env = { HOOK_URL: "https://chat.example/h", REPORTING_TOKEN: "12345678" };
 const rest = withSource(
@@ -10,13 +10,19 @@ const rest = withSource(
   "{listRequest: {path: /a, query: {q: 1}, pagination: {type: cursor, cursorPath: c}}}, comparisonColumns: [{id: Int8}]",
 );
 
+const group = withGroup(
+  "sourceConfig: {readThroughPolicies: true}",
+  "destinationConfig: {schema: s}",
+  'tables: ["*", {table: a, renamedFrom: b, gate: {mode: manual}, destinationConfig: {table: c}}]',
+);
+
 function pathsIn(value) {
   if (typeof value !== "object" || value === null) return [];
   return Object.entries(value).flatMap(([key, member]) => [[key], ...pathsIn(member).map((path) => [key, ...path])]);
 }
 
 test("a value of the wrong shape, anywhere, gives a located problem and never a crash", async () => {
-  const places = [WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, rest].flatMap((text) =>
+  const places = [WITH_EVERY_KEY, WITHOUT_KEY_OR_COLUMNS, rest, group].flatMap((text) =>
     pathsIn(parse(text)).map((path) => ({ text, path })),
   );
   const shapes = [

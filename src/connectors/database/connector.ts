@@ -6,9 +6,10 @@ import { previewCascades } from "./cascades.js";
 import { checkTable } from "./check.js";
 import { deliver } from "./deliver.js";
 import { diffDestination } from "./diffs.js";
+import { groupDestinationSettings, groupSourceSettings } from "./group-settings.js";
 import { refuseLostHeirs } from "./heirs.js";
 import { holdMoment } from "./moment.js";
-import { isAlias, sharesRows } from "./overlap.js";
+import { isAlias, isOneDatabase, sharesRows } from "./overlap.js";
 import { mentions } from "./query-text.js";
 import { existingTable, readTable } from "./read.js";
 import { respells } from "./respell.js";
@@ -108,6 +109,9 @@ export function databaseConnector(connection: ZodType, databaseOf: (endpoint: En
     source: sourceSettings,
     destination: destinationSettings,
     diff: diffSettings,
+    groupSource: groupSourceSettings,
+    groupDestination: groupDestinationSettings,
+    sameDatabase: async (first, second, signal) => isOneDatabase(reusing(open(first)), reusing(open(second)), signal),
     openSource: (endpoint) => tableSource(reusing(open(endpoint)), endpoint.config),
     openMoment: async (endpoint, options) => holdMoment(open(endpoint), options),
     openDestination: (endpoint) => destination(reusing(open(endpoint)), endpoint.config),

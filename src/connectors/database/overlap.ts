@@ -154,3 +154,24 @@ export async function sharesRows(
     await Promise.all(opened.map(({ close }) => close()));
   }
 }
+
+export function isOneDatabase(first: Database, second: Database, signal: AbortSignal): Promise<boolean> {
+  const probe = `probe ${randomUUID()}`;
+  async function holding(database: Database, then: (locked: boolean) => Promise<boolean> | boolean): Promise<boolean> {
+    const { session, close, finish, explain } = await openSession(database, "read", "the tables", signal);
+    try {
+      // Babelfish's databases share their locks.
+      const [name] = await session.run(
+        `SELECT ${database.dialect.system === "sqlserver" ? "DB_NAME" : "current_database"}()`,
+      );
+      const result = await then(await session.tryLock(`${probe} ${name}`, "any"));
+      await finish();
+      return result;
+    } catch (error) {
+      throw explain(error);
+    } finally {
+      await close();
+    }
+  }
+  return holding(first, () => holding(second, (locked) => !locked));
+}

@@ -31,6 +31,12 @@ export function isPlaceholder(connectionString: string | undefined): boolean {
 
 export const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
 
+export const MARKS_FULLY = [
+  (settings: { soft_delete?: boolean; deleted_field?: string; deleted_value?: string }) =>
+    !settings.soft_delete || (settings.deleted_field && settings.deleted_value),
+  "soft_delete needs deleted_field and deleted_value",
+] as const;
+
 export const destinationSettings = z
   .strictObject({
     table: tableSetting,
@@ -52,10 +58,7 @@ export const destinationSettings = z
     deleted_value: filled.optional().describe("The mark, as an SQL expression: 1, 'gone', CURRENT_TIMESTAMP"),
     active_value: filled.optional().describe("What deleted_field holds in other rows, as an SQL expression"),
   })
-  .refine(
-    (settings) => !settings.soft_delete || (settings.deleted_field && settings.deleted_value),
-    "soft_delete needs deleted_field and deleted_value",
-  );
+  .refine(...MARKS_FULLY);
 
 export const diffSettings = z.strictObject({ table: tableSetting });
 

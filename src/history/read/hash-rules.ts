@@ -34,7 +34,7 @@ export function rulesFor(
   if (known) {
     const distinct = [...new Map(known.map((column) => [column.name, column])).values()];
     for (const [setting, names] of columnsNamedIn(config))
-      for (const name of names) columnIndex(distinct, name, setting);
+      for (const name of names) if (!config.optionalColumns?.includes(name)) columnIndex(distinct, name, setting);
   }
   const { hashing } = config;
   const ignored = ignoredColumns(config, columns).filter((name) => !key.includes(name));

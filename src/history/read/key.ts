@@ -28,8 +28,14 @@ async function noKey(read: TableRead): Promise<never> {
   );
 }
 
-async function discover({ destination }: PipelineConfig, read: TableRead, signal: AbortSignal): Promise<string[]> {
+async function discover(
+  { destination, defaultKey }: PipelineConfig,
+  read: TableRead,
+  signal: AbortSignal,
+): Promise<string[]> {
+  // The primary key comes with the names that transformers have given it.
   if (read.primaryKey?.length) return read.primaryKey;
+  if (defaultKey) return defaultKey;
   const names = namesOf(read.columns);
   const inSource = (wanted: string) =>
     names.find((name) => name === wanted) ?? names.find((name) => name.toLowerCase() === wanted.toLowerCase());

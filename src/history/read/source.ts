@@ -70,7 +70,7 @@ export async function readSource(
   const options: ReadOptions = {
     declared: config.declaredTypes,
     previous: previous?.columns ?? [],
-    key: config.key ?? previous?.key ?? [],
+    key: config.key ?? previous?.key ?? config.defaultKey ?? [],
     ...how,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.

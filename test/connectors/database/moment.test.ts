@@ -141,6 +141,16 @@ onEachDatabase("a moment", (db) => {
     relay.stop();
   });
 
+  test("a database is told from another on its server", async () => {
+    const at = (name, url) => ({ ...db.endpoint({}, url), name, type: db.pick("Postgresql", "Sqlserver") });
+    const other = db.pick(process.env.TEST_DATABASE_URL, process.env.TEST_MSSQL_URL);
+    const answers = await sharingConnections(async () => [
+      await sameDatabase(at("a", db.url), at("b", db.url), signal),
+      await sameDatabase(at("a", db.url), at("c", other), signal),
+    ]);
+    expect(answers).toEqual([true, false]);
+  });
+
   test("shared connections give each call the present state", async () => {
     await db.run("CREATE TABLE f (id int PRIMARY KEY)");
     const backend = `SELECT ${db.pick("pg_backend_pid()", "@@SPID")} AS pid, COUNT(*) AS n FROM f`;
