@@ -65,7 +65,8 @@ CREATE TABLE "rowtrail"."plans" (
 CREATE TABLE "rowtrail"."witnesses" (
 	"pipeline_id" integer PRIMARY KEY NOT NULL,
 	"basis" text,
-	"witness" json
+	"witness" json,
+	"made" json
 );--> statement-breakpoint
 CREATE TABLE "rowtrail"."prune_marks" (
 	"pipeline_id" integer PRIMARY KEY NOT NULL,
@@ -94,7 +95,15 @@ CREATE TABLE "rowtrail"."sources" (
 	"sealed_version" bigint NOT NULL,
 	"filled" json NOT NULL,
 	"source_marks" json NOT NULL,
-	"pruned_through" bigint NOT NULL
+	"pruned_through" bigint NOT NULL,
+	"definition" json
+);--> statement-breakpoint
+CREATE TABLE "rowtrail"."group_snapshots" (
+	"pipeline_id" integer NOT NULL,
+	"number" integer NOT NULL,
+	"run_id" uuid NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	CONSTRAINT "group_snapshots_pipeline_id_number_pk" PRIMARY KEY("pipeline_id","number")
 );--> statement-breakpoint
 CREATE TABLE "rowtrail"."live_progress" (
 	"run_id" uuid PRIMARY KEY NOT NULL,
@@ -168,6 +177,8 @@ ALTER TABLE rowtrail.fingerprints RENAME recipe TO basis;
 ALTER TABLE rowtrail.erasures ADD spelling_hmac bytea, ADD keep boolean NOT NULL DEFAULT true, ADD state text NOT NULL DEFAULT 'KEPT';
 ALTER TABLE rowtrail.erasures ALTER keep DROP DEFAULT, ALTER state DROP DEFAULT;
 
+ALTER TABLE rowtrail.pipelines ADD is_group boolean NOT NULL DEFAULT false, ADD group_id integer, ADD source_table json;
+
 CREATE OR REPLACE VIEW rowtrail.run_history AS
 SELECT p.name AS pipeline, r.id AS run_id, r.status, r.triggered_by, r.queued_at, r.started_at, r.finished_at,
   s.number AS snapshot, s.row_count, l.restored_snapshot, r.superseded_by,
@@ -183,20 +194,23 @@ SELECT p.name AS pipeline, r.id AS run_id, r.status, r.triggered_by, r.queued_at
 FROM rowtrail.runs r
 JOIN rowtrail.pipelines p ON p.id = r.pipeline_id
 LEFT JOIN rowtrail.plans l ON l.run_id = r.id
-LEFT JOIN rowtrail.snapshots s ON s.run_id = r.id;
+LEFT JOIN rowtrail.snapshots s ON s.run_id = r.id
+WHERE NOT p.is_group;
 
 -- Pins and purges have a table of their own now, so nothing changes a snapshot's row.
 DROP TRIGGER only_pinned_or_purged ON rowtrail.snapshots;
 DROP TRIGGER immutable ON rowtrail.snapshots;
 CREATE TRIGGER immutable BEFORE UPDATE OR DELETE OR TRUNCATE ON rowtrail.snapshots EXECUTE FUNCTION rowtrail.refuse_always();
 ALTER TABLE rowtrail.snapshots DROP label, DROP purged_at;
-ALTER TABLE rowtrail.runs DROP stage, DROP snapshot, DROP restored_snapshot, DROP gate_order, DROP column_holds, DROP stats;
+ALTER TABLE rowtrail.runs DROP stage, DROP snapshot, DROP restored_snapshot, DROP gate_order, DROP column_holds, DROP stats,
+  ADD parent_id uuid;
 ALTER TABLE rowtrail.pipelines DROP key_columns, DROP source_columns, DROP chunk_size, DROP sealed_snapshot, DROP sealed_version,
   DROP filled, DROP retention, DROP history_days, DROP keep, DROP configured_retention, DROP configured_history_days,
   DROP pruned_through, DROP prune_mark, DROP planned_snapshot, DROP destination_recipe, DROP destination_identity,
   DROP destination_rows, DROP created_destination, DROP approved_columns, DROP planned_columns, DROP gated_run, DROP restore_run,
   DROP restore_identity, DROP paused, DROP schedule, DROP next_run_at, DROP notified_through, DROP notified_failure,
   DROP notify_attempts, DROP notify_after;
+ALTER TABLE rowtrail.pipelines ALTER is_group DROP DEFAULT;
 
 -- As before, but it says where and when, since an event's effects depend on that.
 DROP FUNCTION rowtrail.append_event;
@@ -228,4 +242,7 @@ CREATE INDEX "plan_groups_ended" ON "rowtrail"."plan_groups" USING btree ("pipel
 CREATE INDEX "plan_groups_undelivered" ON "rowtrail"."plan_groups" USING btree ("pipeline_id") WHERE state <> 'DELIVERED' and ended_at is null;--> statement-breakpoint
 CREATE INDEX "plan_groups_delivered" ON "rowtrail"."plan_groups" USING btree ("pipeline_id","snapshot") WHERE state = 'DELIVERED' and ended_at is null;--> statement-breakpoint
 CREATE INDEX "plans_by_pipeline" ON "rowtrail"."plans" USING btree ("pipeline_id","position");--> statement-breakpoint
-CREATE INDEX "snapshots_by_run" ON "rowtrail"."snapshots" USING btree ("run_id");
+CREATE INDEX "pipelines_by_group" ON "rowtrail"."pipelines" USING btree ("group_id");--> statement-breakpoint
+CREATE INDEX "snapshots_by_run" ON "rowtrail"."snapshots" USING btree ("run_id");--> statement-breakpoint
+CREATE INDEX "group_snapshots_by_run" ON "rowtrail"."group_snapshots" USING btree ("run_id");--> statement-breakpoint
+CREATE INDEX "runs_by_parent" ON "rowtrail"."runs" USING btree ("parent_id") WHERE parent_id is not null;

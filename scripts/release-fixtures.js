@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { tellOfDestination } from "../test/release/destination-story.js";
 import { FIXTURES, migrationDigests } from "../test/release/fixtures.js";
+import { tellOfGroup } from "../test/release/group-story.js";
 import { publicNames } from "../test/release/names.js";
 import { tellOfSecondThoughts } from "../test/release/second-thoughts-story.js";
 import { tellStory } from "../test/release/story.js";
@@ -48,6 +49,7 @@ const store = await (await load("store/index")).openStore({ databaseUrl: url, di
 await tellStory(load, store, directory);
 await tellOfTypes(load, store, directory);
 await tellOfDestination(load, store, directory);
+await tellOfGroup(load, store, directory);
 await tellOfSecondThoughts(load, store, directory);
 const { ok, pipelines, problems } = await (await load("audit/index")).verify(store, {});
 if (!ok) refuse(`The store doesn't verify: ${JSON.stringify(problems)}`);

@@ -53,7 +53,7 @@ export async function rebuildStore({ sql }: Pick<Store, "sql">, signal?: AbortSi
     const pipelines = await tx<{ id: number; name: string | null }[]>`
       select id, name from (select distinct pipeline_id as id from rowtrail.events) e left join rowtrail.pipelines using (id)
       order by id`;
-    for (const { id } of pipelines) await lockLog(tx, id);
+    await lockLog(tx, ...pipelines.map(({ id }) => id));
     for (const projection of PROJECTIONS) await emptyProjection(tx, projection);
     let events = 0;
     for (const { id, name } of pipelines) {

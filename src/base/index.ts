@@ -1,4 +1,5 @@
 export { ahead, prefetched } from "./ahead.js";
+export { allOf } from "./all-of.js";
 export { createCounter } from "./counter.js";
 export { codeOf, counted, figure, messageOf, quote, RowtrailError, suggest, within } from "./errors.js";
 export { IdSet } from "./id-set.js";

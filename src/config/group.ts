@@ -174,5 +174,16 @@ export async function readGroup(
   if (!entry.destination) refuseSettingsWithoutDestination(document, at("destinationConfig"));
   const { name, schedule, notify } = entry;
   const gated = destination !== undefined || setsGate;
-  return { ...settings, name, source, destination, schedule, notify, gated, neighbours: [], tables };
+  return {
+    ...settings,
+    name,
+    source,
+    destination,
+    schedule,
+    notify,
+    gated,
+    neighbours: [],
+    tables,
+    beside: { pipelines: [], groups: [] },
+  };
 }

@@ -139,11 +139,13 @@ export async function loadConfig(
   if (!api || document.problems.length > 0) throw badConfig(path, text, document.problems);
   const all = [...pipelines.values()];
   const alone = all.filter((each) => !("tables" in each));
+  const groups = all.filter((each) => "tables" in each);
+  const beside = { pipelines: alone, groups: groups.map(({ name }) => name) };
   return {
     path: resolve(path),
     directory,
     pipelines: alone.map((each) => withNeighbours(each, alone)),
-    groups: all.filter((each) => "tables" in each).map((each) => withNeighbours(each, alone)),
+    groups: groups.map((each) => ({ ...withNeighbours(each, alone), beside })),
     order: all.map(({ name }) => name),
     api,
   };

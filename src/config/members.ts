@@ -65,7 +65,7 @@ function formerNames(group: GroupConfig, table: TableName, renamedFrom: string |
 
 /** `stored` are the names of the pipelines that have a history, among which `renamedFrom` finds its own. */
 export function memberConfig(group: GroupConfig, table: MemberTable, stored: readonly string[] = []): PipelineConfig {
-  const { tables: _tables, renamedFrom: _formerGroup, ...defaults } = group;
+  const { tables: _tables, beside: _beside, renamedFrom: _formerGroup, ...defaults } = group;
   const overrides = overridesFor(group, table);
   const merged = <Part extends keyof TableOverrides, Base>(part: Part, base: Base): Base & TableOverrides[Part] =>
     Object.assign({}, base, ...overrides.map((each) => each[part]));

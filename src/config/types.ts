@@ -112,6 +112,8 @@ export interface TableEntry {
 /** An entry of `sync` with `tables`. Its endpoints name no table: `memberConfig` makes a pipeline that can run. */
 export interface GroupConfig extends Omit<PipelineConfig, "group" | "key" | "defaultKey" | "optionalColumns"> {
   tables: TableEntry[];
+  /** The rest of the configuration, which a run must stay clear of. */
+  beside: { pipelines: PipelineConfig[]; groups: string[] };
 }
 
 export const ROLES = ["monitor", "reader", "operator", "approver", "admin"] as const;

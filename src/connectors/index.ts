@@ -53,6 +53,7 @@ export {
   type ReadFacts,
   type ReadOptions,
   type Respell,
+  type Source,
   type TableRead,
   type TableWrite,
   type Witness,

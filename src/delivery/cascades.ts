@@ -1,7 +1,7 @@
 // A delivery changes only what its plan showed, or what a person approved beyond that. Whatever else goes is copied.
 
 import { RowtrailError } from "../base/index.js";
-import { type Cascade, named, type Write } from "../connectors/index.js";
+import { type Cascade, cascadesOf, named, type Write } from "../connectors/index.js";
 import { cascadeHold, coveredBy, type SideEffect } from "../gate/index.js";
 import { type ErasedKeys, type History, isErased, layoutAt, readErasedKeys, readPipeline } from "../history/index.js";
 import { type JsonObject, keyColumnsOf, keyFromInput, stringifyJson } from "../rows/index.js";
@@ -16,26 +16,46 @@ import { writeBatches } from "./write-batches.js";
 const unintended = (cascades: readonly Cascade[]): SideEffect[] =>
   cascades.filter(({ intended }) => !intended).map(({ table, action, rows }) => ({ table, action, rows }));
 
-/** What delivering these groups of a draft plan would do to rows that the plan doesn't show. */
+/** For each table, what delivering these groups of draft plans would do to rows that the plans don't show. */
 export async function foreseeCascades(
+  tables: readonly { history: History; target: Target; groups: readonly PlanGroup[] }[],
   signal: AbortSignal,
-  history: History,
-  target: Target,
-  groups: readonly PlanGroup[],
-): Promise<SideEffect[]> {
-  const { destination, shape, exists } = target;
-  if (!exists || !destination.cascades || !groups.some(({ kind, count }) => kind !== "ADD" && count > 0)) return [];
-  const batches = writeBatches(history, target, groups, { unreplaced: true });
-  return unintended(await destination.cascades(shape, batches, signal));
+): Promise<SideEffect[][]> {
+  const existing = tables.filter(({ target }) => target.exists && target.destination.cascades);
+  const [first] = existing;
+  if (!first || !existing.some(({ groups }) => groups.some(({ kind, count }) => kind !== "ADD" && count > 0)))
+    return tables.map(() => []);
+  const batchesOf = ({ history, target, groups }: typeof first) =>
+    writeBatches(history, target, groups, { unreplaced: true });
+  const { destination, shape } = first.target;
+  const found = shape.mirror
+    ? await cascadesOf(
+        existing.map((each) => ({
+          ...each.target,
+          batches: each.groups.some(({ count }) => count > 0) ? batchesOf(each) : undefined,
+        })),
+        signal,
+      )
+    : [(await destination.cascades?.(shape, batchesOf(first), signal)) ?? []];
+  return tables.map((table) => unintended(found[existing.indexOf(table)] ?? []));
 }
 
 /** A delivery met more cascades than anyone approved, and wrote nothing. */
 export class CascadesRefused extends RowtrailError {
-  readonly cascades: SideEffect[];
+  readonly #pipelineId: number;
+  readonly #cascades: SideEffect[];
 
-  constructor(cascades: SideEffect[]) {
+  constructor(pipelineId: number, cascades: SideEffect[]) {
     super("CASCADES", `${cascades.map((each) => cascadeHold(each).reason).join(". ")}. Sync again, and review that.`);
-    this.cascades = cascades;
+    this.#pipelineId = pipelineId;
+    this.#cascades = cascades;
+  }
+
+  /** Why a table of the delivery is held again. */
+  holdFor(pipelineId: number): { cascades: SideEffect[] } | { reason: string } {
+    return pipelineId === this.#pipelineId
+      ? { cascades: this.#cascades }
+      : { reason: "Another table's cascades stopped the group's delivery" };
   }
 }
 
@@ -62,7 +82,7 @@ export function cascadeHandlers(
   lease: Lease,
   history: History,
   target: Target,
-  delivery: Delivery,
+  delivery: Delivery | undefined,
   groups: readonly PlanGroup[],
 ): Pick<Write, "allowCascades" | "keepCascaded"> {
   const copies = new Map<string, CopyWriter>();
@@ -72,7 +92,8 @@ export function cascadeHandlers(
     const ids = groups.flatMap(({ byPerson, decisionId }) => (byPerson && decisionId) || []);
     const approved = (await decisionsById(lease.db, ids)).flatMap(({ data }) => data.cascades ?? []);
     const unguarded = target.config.gate.mode === "off" && !groups.some(({ restore }) => restore);
-    if (!unguarded && !coveredBy(approved, unintended(cascades))) throw new CascadesRefused(unintended(cascades));
+    if (!unguarded && !coveredBy(approved, unintended(cascades)))
+      throw new CascadesRefused(lease.pipelineId, unintended(cascades));
   }
   async function keep({ table, action, own }: Cascade, rows: JsonObject[]): Promise<void> {
     const name = `${action} ${table}`;
@@ -83,7 +104,7 @@ export function cascadeHandlers(
         place: table,
         destination: target.destination.identity,
         layout: null,
-        deliveryId: delivery.id,
+        deliveryId: delivery?.id ?? null,
       }));
     copies.set(name, copy);
     erasedKeys ??= await readErasedKeys(lease.db, await readPipeline(lease.db, lease.pipelineId));

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { RowtrailError } from "../base/index.js";
 import { afterDecision, type ColumnHold, columnsAfterRejection } from "../gate/index.js";
-import { commentNote, type Pipeline } from "../history/index.js";
+import { commentNote, historyEvent, type Pipeline, readPipeline } from "../history/index.js";
 import { sumChanges, totalChanges } from "../rows/index.js";
 import type { About, NewEvent, Transaction } from "../store/index.js";
 import { baselineChange, readBaseline } from "./baseline.js";
@@ -27,6 +27,8 @@ export interface Decision {
   by: string;
   /** Without it: every change that the run still holds. With it, an approval also reaches withheld changes. */
   only?: Selection;
+  /** In a group: also approve the changes that these need. */
+  withNeeded?: boolean;
   comment?: string;
 }
 
@@ -41,12 +43,20 @@ export function nothingToDecide(runId: string, ownerId: string, { only }: Pick<D
   return new RowtrailError("NOTHING_TO_DECIDE", `${what} ${advice}`);
 }
 
-/** Moves the changes that a decision covers into groups of their own. */
-async function cover(tx: Transaction, about: About, run: PlannedRun, { verdict, only: selection }: Decision) {
-  const reachesWithheld = verdict === "APPROVED" && selection !== undefined;
-  const open = (await shownGroups(tx, run)).filter(
-    ({ state }) => state === "HELD" || (reachesWithheld && state === "WITHHELD"),
+/** Those of a run's groups that a decision can reach. */
+export function decidableGroups(
+  shown: readonly PlanGroup[],
+  { verdict, only }: Pick<Decision, "verdict" | "only">,
+): PlanGroup[] {
+  return shown.filter(
+    ({ state }) => state === "HELD" || (verdict === "APPROVED" && only !== undefined && state === "WITHHELD"),
   );
+}
+
+/** Moves the changes that a decision covers into groups of their own. */
+async function cover(tx: Transaction, about: About, run: PlannedRun, decision: Decision) {
+  const selection = decision.only;
+  const open = decidableGroups(await shownGroups(tx, run), decision);
   const parts: Part[] = [];
   for (const group of selectGroups(open, selection ?? {})) {
     const count = totalChanges(await countSelected(tx, run.pipelineId, [group], selection ?? {}));
@@ -76,7 +86,13 @@ export async function decideChanges(
   const { verdict, only: selection, by } = decision;
   const approved = verdict === "APPROVED";
   const about = { pipelineId: pipeline.id, runId: owner.id };
-  const { groups: covered, rest, events } = await cover(tx, about, run, decision);
+  // Nothing can be delivered to a table that has vanished.
+  const vanished = owner.columnHolds.some(({ table }) => table);
+  const {
+    groups: covered,
+    rest,
+    events,
+  } = await (vanished ? splitOff(tx, about, []) : cover(tx, about, run, decision));
   const others = (await groupsOfRun(tx, owner.id))
     .filter(({ id }) => !covered.some((group) => group.id === id))
     .map((group) => ({ ...group, ...rest.find(({ id }) => id === group.id) }));
@@ -88,7 +104,7 @@ export async function decideChanges(
   const whole = !selection || (covered.length > 0 && countIn(groups, "HELD") === 0);
   const releasesColumns = whole && showedColumnHolds(run, owner);
   const columnHolds = releasesColumns ? owner.columnHolds : [];
-  const stillHeld = countIn(groups, "HELD") > 0 || owner.columnHolds.length > columnHolds.length;
+  const stillHeld = (!vanished && countIn(groups, "HELD") > 0) || owner.columnHolds.length > columnHolds.length;
   const approving = groups.filter(({ state }) => state === "APPROVED");
   if (covered.length + columnHolds.length === 0) return { events: [], stillHeld, approving };
 
@@ -108,7 +124,10 @@ export async function decideChanges(
       through: owner.id === run.id ? undefined : run.id,
     }),
   );
-  if (owner.restoredSnapshot !== null) return { events, stillHeld, approving };
+  if (vanished && pipeline.groupId !== null) {
+    events.push(historyEvent("LeftGroup", about, { name: (await readPipeline(tx, pipeline.groupId)).name }));
+  }
+  if (vanished || owner.restoredSnapshot !== null) return { events, stillHeld, approving };
 
   const baseline = await readBaseline(tx, pipeline.id);
   const { plannedSnapshot } = await readDestination(tx, pipeline.id);

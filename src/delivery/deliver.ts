@@ -1,124 +1,242 @@
-// A delivery's intent is logged before it, and its result after.
+// A delivery's intent is logged before it, and its result after. All of a group's tables go in one transaction.
 
-import { codeOf } from "../base/index.js";
-import type { PipelineConfig } from "../config/index.js";
-import { OUTCOME_UNKNOWN, type Witness } from "../connectors/index.js";
-import { causesOf, type History, layoutAt, openHistory } from "../history/index.js";
+import { allOf, codeOf } from "../base/index.js";
+import { type Delivered, lagsBehind, OUTCOME_UNKNOWN } from "../connectors/index.js";
+import { causesOf, type History, layoutAt, openHistory, relativesOf } from "../history/index.js";
 import { sumChanges } from "../rows/index.js";
-import { type Db, explainStoreError, type Lease, record } from "../store/index.js";
+import { type Db, explainStoreError, type Lease, type NewEvent, record, type Transaction } from "../store/index.js";
 import { CascadesRefused, cascadeHandlers } from "./cascades.js";
 import { heldAgain } from "./decisions.js";
-import { type Delivery, delivered, deliveryStarted, hasDelivered, openIntent, rolledBack } from "./deliveries.js";
-import { forgetDestination, NOWHERE, readDestination } from "./destination-state.js";
+import {
+  type Delivery,
+  delivered,
+  deliveryStarted,
+  hasDelivered,
+  type Intent,
+  openIntents,
+  rolledBack,
+} from "./deliveries.js";
+import {
+  type DestinationState,
+  forgetDestination,
+  NOT_CREATED,
+  NOWHERE,
+  readDestination,
+  saveMade,
+  saveWitness,
+} from "./destination-state.js";
 import { partsOfPlan } from "./documents/stored.js";
+import { eachTable, type Table } from "./each-table.js";
 import { otherAddresses } from "./other-rows.js";
 import { groupsOfDelivery, groupsOfRun, holdsAnything, type PlanGroup, type PlannedRun } from "./plans/groups.js";
 import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
-import { deliverWitnessed, vouches } from "./witness.js";
+import { deliverWitnessed, type Sending, vouches } from "./witness.js";
 import { writeBatches } from "./write-batches.js";
 
-/** Sends a logged intent to the destination, and gives its new witness. Sending it again is harmless. */
-async function send(lease: Lease, history: History, target: Target, delivery: Delivery): Promise<Witness | null> {
-  const { db, pipelineId } = lease;
-  const { basis, witness } = await readDestination(db, pipelineId);
-  // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
-  if (target.basis !== basis) await lease.write((tx) => forgetDestination(tx, pipelineId));
-  if (delivery.destination === NOWHERE) return witness;
-  const groups = await groupsOfDelivery(db, delivery.id);
-  // With no rows to write, there may still be a table to create or a column to add.
-  if (groups.length === 0 && target.exists && target.layout.firstSnapshot !== delivery.snapshot) return witness;
-  return deliverWitnessed(lease, target, {
-    ...target.shape,
-    owned: target.shape.owned || delivery.createsTable,
-    batches: writeBatches(history, target, groups),
-    others: () => otherAddresses(history, target, delivery, groups),
-    witness,
-    ...cascadeHandlers(lease, history, target, delivery, groups),
-  });
+/** A table, opened for a delivery. Without an intent it has no part of its own, but its constraints may. */
+interface Opened extends Table {
+  history: History;
+  known: DestinationState;
+  target: Target;
+  groups: readonly PlanGroup[];
+  snapshot: number;
+  intent?: Delivery;
 }
 
-async function targetFor(
-  lease: Lease,
-  config: PipelineConfig,
-  history: History,
-  snapshot: number,
+async function open(
+  table: Table,
+  wanted: number | null,
   groups: readonly PlanGroup[],
-) {
+  planned?: Target,
+): Promise<Opened> {
+  const { lease, config } = table;
+  const [history, known] = await Promise.all([
+    openHistory(lease.db, lease.pipelineId),
+    readDestination(lease.db, lease.pipelineId),
+  ]);
+  const snapshot = wanted ?? known.plannedSnapshot;
   const layout = groups[0]?.layout ?? layoutAt(history, snapshot || history.newest.number);
-  return openTarget(config, await readDestination(lease.db, lease.pipelineId), layout, lease.signal);
+  return {
+    lease,
+    config,
+    history,
+    known,
+    groups,
+    snapshot,
+    target: planned ?? (await openTarget(config, known, layout, lease.signal)),
+  };
 }
+
+function sendingOf({ lease, history, known, target, groups, intent }: Opened): Sending {
+  const write: Sending["write"] = {
+    ...target.shape,
+    owned: target.shape.owned || intent?.createsTable === true,
+    batches: writeBatches(history, target, groups),
+    others: () => otherAddresses(history, target, intent?.snapshot ?? known.plannedSnapshot, groups),
+    witness: known.witness,
+    ...cascadeHandlers(lease, history, target, intent, groups),
+  };
+  // With no rows to write, there may still be a table to create or a column to add.
+  return {
+    target,
+    write,
+    unchanged: groups.length === 0 && target.exists && target.layout.firstSnapshot !== intent?.snapshot,
+  };
+}
+
+/** Sends logged intents to the destination. Sending them again is harmless. Gives nothing for a table that it left alone. */
+async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened, Delivered | undefined>> {
+  // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
+  const unknown = tables.filter(({ intent, target, known }) => intent && target.basis !== known.basis);
+  if (unknown.length > 0)
+    await lease.write((tx) => allOf(unknown.map((each) => forgetDestination(tx, each.lease.pipelineId))));
+  for (const table of unknown) table.known = { ...table.known, basis: null };
+  const written = tables.filter(
+    ({ target, intent }) => target.destination.identity !== NOWHERE && (intent || target.exists),
+  );
+  const sendings = written.map(sendingOf);
+  const lagging = sendings[0]?.write.mirror ? lagsBehind(written.map(({ target }) => target)) : [];
+  const needed = sendings.map(({ unchanged }, at) => !unchanged || lagging[at] === true);
+  const results = needed.includes(true) ? await deliverWitnessed(lease, sendings) : [];
+  return new Map(written.map((table, at) => [table, needed[at] ? results[at] : undefined]));
+}
+
+async function arrived(
+  tx: Transaction,
+  tables: readonly Opened[],
+  results: Awaited<ReturnType<typeof send>>,
+): Promise<NewEvent[]> {
+  const events = await allOf(
+    tables.map(async (table) => {
+      const { lease, known, intent, groups } = table;
+      const result = results.get(table);
+      if (result) await saveWitness(tx, lease.pipelineId, result.witness, known.basis?.replace(NOT_CREATED, ""));
+      if (result?.made) await saveMade(tx, lease.pipelineId, result.made);
+      return intent ? delivered(tx, intent, groups, result?.warnings ?? []) : [];
+    }),
+  );
+  return events.flat();
+}
+
+export async function allRolledBack(
+  tx: Transaction,
+  intents: readonly Delivery[],
+  certain: boolean,
+): Promise<NewEvent[]> {
+  return (await allOf(intents.map((intent) => rolledBack(tx, intent, certain)))).flat();
+}
+
+const intentOf = (intents: readonly Delivery[], { lease }: Table) =>
+  intents.find(({ pipelineId }) => pipelineId === lease.pipelineId);
 
 /** Finishes a delivery whose outcome is unknown. Nothing can be planned or delivered before that. */
-export async function replayIntent(lease: Lease, config: PipelineConfig): Promise<void> {
-  const { db, pipelineId, signal } = lease;
-  const delivery = await openIntent(db, pipelineId);
-  if (!delivery) return;
-  const abandon = () => record(lease, (tx) => rolledBack(tx, delivery, false));
-  if (outletOf(config).identity !== delivery.destination) return abandon();
-  const history = await openHistory(db, pipelineId);
-  const target = await targetFor(lease, config, history, delivery.snapshot, await groupsOfDelivery(db, delivery.id));
-  let witness: Witness | null;
-  try {
-    witness = await send(lease, history, target, delivery);
-  } catch (error) {
+export async function replayIntent(lease: Lease, tables: readonly Table[]): Promise<void> {
+  const { db, signal } = lease;
+  const intents = await openIntents(db, await relativesOf(db, lease.pipelineId));
+  if (intents.length === 0) return;
+  const abandon = () => record(lease, (tx) => allRolledBack(tx, intents, false));
+  const replayable = tables.filter(
+    (table) => intentOf(intents, table)?.destination === outletOf(table.config).identity,
+  );
+  if (replayable.length < intents.length) return abandon();
+  const opened = await eachTable(tables, async (table) => {
+    const intent = intentOf(intents, table);
+    return {
+      ...(await open(table, intent?.snapshot ?? null, intent ? await groupsOfDelivery(db, intent.id) : [])),
+      intent,
+    };
+  });
+  const results = await send(lease, opened).catch(async (error: unknown) => {
     // What the destination refuses for good would block the pipeline for ever.
     if (!signal.aborted && !explainStoreError(error).transient && codeOf(error) !== OUTCOME_UNKNOWN) await abandon();
     throw error;
-  }
-  await record(lease, (tx) => delivered(tx, delivery, witness));
+  });
+  await record(lease, (tx) => arrived(tx, opened, results));
 }
 
-/** What a run has to deliver, or undefined. A run with nothing to change has an empty delivery, for its empty diff document. */
-export async function dueGroups(db: Db, run: PlannedRun): Promise<PlanGroup[] | undefined> {
-  const groups = await groupsOfRun(db, run.id);
-  const approved = groups.filter(({ state }) => state === "APPROVED");
-  return approved.length === 0 && (holdsAnything(run, groups) || (await hasDelivered(db, run.id)))
-    ? undefined
-    : approved;
+/** A table with its part in a run, if it has one, and the target that it was just planned for. */
+export interface PlannedTable extends Table {
+  run?: PlannedRun & { snapshot: number | null };
+  target?: Target;
 }
 
-/** Delivers a run's due groups. Returns whether that has left the destination in doubt. */
-export async function deliver(
-  lease: Lease,
-  config: PipelineConfig,
-  run: PlannedRun & { snapshot: number | null },
-  approved: readonly PlanGroup[],
-  opened?: Target,
-): Promise<boolean> {
-  const { db, pipelineId } = lease;
-  requirePlannedDestination(config, await readDestination(db, pipelineId), run);
-  const snapshot = run.restoredSnapshot ?? run.snapshot ?? 0;
-  const history = await openHistory(db, pipelineId);
-  const target = opened ?? (await targetFor(lease, config, history, snapshot, approved));
-  const stats = sumChanges(approved);
-  const intent = {
+/**
+ * What each table has to deliver, or undefined if there is no delivery. A run with nothing to change has an empty one,
+ * for its empty diff document.
+ */
+export async function dueGroups(
+  tables: readonly PlannedTable[],
+  otherwiseHeld: boolean,
+): Promise<(PlanGroup[] | undefined)[] | undefined> {
+  const plans = await eachTable(tables, async ({ lease, run }) => {
+    const groups = run ? await groupsOfRun(lease.db, run.id) : [];
+    const approved = groups.filter(({ state }) => state === "APPROVED");
+    const due = run && (approved.length > 0 || !(await hasDelivered(lease.db, run.id)));
+    return { approved: due ? approved : undefined, held: run !== undefined && holdsAnything(run, groups) };
+  });
+  const due =
+    plans.some(({ approved }) => approved?.length) ||
+    (plans.some(({ approved }) => approved) && !otherwiseHeld && !plans.some(({ held }) => held));
+  return due ? plans.map(({ approved }) => approved) : undefined;
+}
+
+async function intended(db: Db, { config, target, groups, snapshot }: Opened): Promise<Intent> {
+  const stats = sumChanges(groups);
+  return {
     snapshot,
     destination: target.destination.identity,
     createsTable: !target.exists,
     stats,
-    parts: await partsOfPlan(db, approved, stats, config.diff.split),
+    parts: await partsOfPlan(db, groups, stats, config.diff.split),
     pending: config.diff.destination !== undefined,
-    groups: approved.map(({ id }) => id),
+    groups: groups.map(({ id }) => id),
   };
-  await record(lease, async (tx) => {
-    if (run.restoredSnapshot !== null) await forgetDestination(tx, pipelineId);
-    return [await deliveryStarted(tx, { pipelineId, runId: run.id }, intent)];
+}
+
+/** Delivers what is due. Returns the tables that this has left in doubt. */
+export async function deliver<T extends PlannedTable>(
+  lease: Lease,
+  tables: readonly T[],
+  due: readonly (PlanGroup[] | undefined)[],
+): Promise<T[]> {
+  const { db } = lease;
+  const planned = await eachTable(tables, async (table, at) => {
+    const run = due[at] && table.run;
+    const opened = await open(table, run ? (run.restoredSnapshot ?? run.snapshot) : null, due[at] ?? [], table.target);
+    if (run) requirePlannedDestination(table.config, opened.known, run);
+    return { opened, run, intent: run && (await intended(db, opened)) };
   });
-  const delivery = await openIntent(db, pipelineId);
-  if (!delivery) throw new Error("a delivery's intent is gone");
-  let witness: Witness | null;
+  await record(lease, async (tx) => {
+    const events = planned.map(async ({ opened, run, intent }) => {
+      if (!run || !intent) return [];
+      const { pipelineId } = run;
+      if (run.restoredSnapshot !== null) await forgetDestination(tx, pipelineId);
+      if (run.restoredSnapshot !== null) opened.known = { ...opened.known, basis: null };
+      return [await deliveryStarted(tx, { pipelineId, runId: run.id }, intent)];
+    });
+    return (await allOf(events)).flat();
+  });
+  const intents = await openIntents(
+    db,
+    tables.map((table) => table.lease.pipelineId),
+  );
+  const opened = planned.map(({ opened }) => ({ ...opened, intent: intentOf(intents, opened) }));
+  let results: Awaited<ReturnType<typeof send>>;
   try {
-    witness = await send(lease, history, target, delivery);
+    results = await send(lease, opened);
   } catch (error) {
     if (codeOf(error) === OUTCOME_UNKNOWN) throw error;
     const refused = causesOf(explainStoreError(error)).find((cause) => cause instanceof CascadesRefused);
-    await record(lease, async (tx) => [
-      ...(await rolledBack(tx, delivery, true)),
-      ...(refused ? await heldAgain(tx, run, { cascades: refused.cascades }) : []),
-    ]);
-    if (refused) return false;
+    await record(lease, async (tx) => {
+      const held = refused
+        ? intents.map(({ runId: id, pipelineId }) => heldAgain(tx, { id, pipelineId }, refused.holdFor(pipelineId)))
+        : [];
+      return [...(await allRolledBack(tx, intents, true)), ...(await allOf(held)).flat()];
+    });
+    if (refused) return [];
     throw error;
   }
-  await record(lease, (tx) => delivered(tx, delivery, witness));
-  return !vouches(witness);
+  await record(lease, (tx) => arrived(tx, opened, results));
+  const inDoubt = opened.map((table) => table.intent && !vouches((results.get(table) ?? table.known).witness));
+  return tables.filter((_, at) => inDoubt[at]);
 }

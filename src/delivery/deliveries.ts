@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/index.js";
-import type { Witness } from "../connectors/index.js";
 import type { DocumentPart, StagedSnapshot } from "../history/index.js";
 import { type About, type Db, type NewEvent, only, type Transaction } from "../store/index.js";
 import { discardDraftCopies, keepCopies } from "./copies/write.js";
-import { forgetDestination, NOT_CREATED, readDestination, saveWitness } from "./destination-state.js";
+import { forgetDestination } from "./destination-state.js";
 import { deliveryEvent } from "./events.js";
-import { groupsOfDelivery } from "./plans/groups.js";
+import { groupsOfDelivery, type PlanGroup } from "./plans/groups.js";
 import type { deliveries } from "./tables.js";
 
 export type Delivery = typeof deliveries.$inferSelect;
@@ -56,17 +55,23 @@ export async function deliveryStarted(db: Db, about: About, intent: Intent): Pro
 const aboutDelivery = ({ id, pipelineId, runId }: Delivery) => ({ pipelineId, runId, subject: id });
 const groupIdsOf = async (db: Db, { id }: Delivery) => (await groupsOfDelivery(db, id)).map((group) => group.id);
 
-export async function delivered(tx: Transaction, delivery: Delivery, witness: Witness | null): Promise<NewEvent[]> {
-  const { id, pipelineId, stats, createsTable, destination } = delivery;
-  const { basis } = await readDestination(tx, pipelineId);
-  await saveWitness(tx, pipelineId, witness, basis?.replace(NOT_CREATED, ""));
+export async function delivered(
+  tx: Transaction,
+  delivery: Delivery,
+  groups: readonly PlanGroup[],
+  warnings: string[],
+): Promise<NewEvent[]> {
+  const { id, stats, createsTable, destination } = delivery;
+  const created = createsTable ? (destination ?? "") : undefined;
   const data = {
     stats,
-    groups: await groupIdsOf(tx, delivery),
-    created: createsTable ? (destination ?? "") : undefined,
+    groups: groups.map((group) => group.id),
+    created,
+    warnings: warnings.length > 0 ? warnings : undefined,
   };
   const about = aboutDelivery(delivery);
-  return [...(await keepCopies(tx, about, { deliveryId: id })), deliveryEvent("Delivered", about, data)];
+  const copies = groups.length > 0 ? await keepCopies(tx, about, { deliveryId: id }) : [];
+  return [...copies, deliveryEvent("Delivered", about, data)];
 }
 
 /** Closes an intent. Unless it is `certain` that nothing arrived, the next sync reads the destination. */
@@ -79,11 +84,15 @@ export async function rolledBack(tx: Transaction, delivery: Delivery, certain: b
   return [...(await keepCopies(tx, about, { deliveryId: id })), deliveryEvent("DeliveryRolledBack", about, data)];
 }
 
-/** The delivery whose outcome is unknown, if there is one. */
+/** These pipelines' deliveries whose outcome is unknown. A group's are one transaction. */
+export async function openIntents(db: Db, pipelineIds: readonly number[]): Promise<Delivery[]> {
+  return db<
+    Delivery[]
+  >`select * from rowtrail.deliveries where pipeline_id = any(${pipelineIds}::int[]) and delivered_at is null`;
+}
+
 export async function openIntent(db: Db, pipelineId: number): Promise<Delivery | undefined> {
-  return (
-    await db<Delivery[]>`select * from rowtrail.deliveries where pipeline_id = ${pipelineId} and delivered_at is null`
-  )[0];
+  return (await openIntents(db, [pipelineId]))[0];
 }
 
 export async function hasDelivered(db: Db, runId: string): Promise<boolean> {

@@ -1,13 +1,23 @@
 // What a pipeline's destination is believed to have. The log says what, and the cached witness whether to trust it.
 
 import type { Witness } from "../connectors/index.js";
+import type { SourceState } from "../history/index.js";
+import type { JsonObject } from "../rows/index.js";
 import { type Db, json, type Transaction } from "../store/index.js";
 import { knownDestination } from "./events.js";
 import type { witnesses } from "./tables.js";
 
-export type DestinationState = typeof knownDestination.initial & Omit<typeof witnesses.$inferSelect, "pipelineId">;
+export type DestinationState = typeof knownDestination.initial &
+  Omit<typeof witnesses.$inferSelect, "pipelineId"> &
+  Pick<SourceState, "definition">;
 
-export const UNKNOWN_DESTINATION: DestinationState = { ...knownDestination.initial, basis: null, witness: null };
+export const UNKNOWN_DESTINATION: DestinationState = {
+  ...knownDestination.initial,
+  basis: null,
+  witness: null,
+  made: null,
+  definition: null,
+};
 
 /** Starts the basis of a destination that doesn't exist, until a delivery creates it. */
 export const NOT_CREATED = "missing ";
@@ -16,9 +26,11 @@ export const NOT_CREATED = "missing ";
 export const NOWHERE = "nowhere";
 
 export async function readDestination(db: Db, pipelineId: number): Promise<DestinationState> {
-  const [state] = await db<DestinationState[]>`
-    select * from rowtrail.destinations left join rowtrail.witnesses using (pipeline_id) where pipeline_id = ${pipelineId}`;
-  return state ?? UNKNOWN_DESTINATION;
+  const [state] = await db<(DestinationState & { planned: boolean })[]>`
+    select d.*, w.*, definition, d.pipeline_id is not null as planned from rowtrail.sources
+    left join rowtrail.destinations d using (pipeline_id) left join rowtrail.witnesses w using (pipeline_id)
+    where sources.pipeline_id = ${pipelineId}`;
+  return state?.planned ? state : { ...UNKNOWN_DESTINATION, definition: state?.definition ?? null };
 }
 
 /** Makes the next sync read the destination. */
@@ -31,4 +43,8 @@ export async function saveWitness(tx: Transaction, pipelineId: number, witness: 
   await tx`
     insert into rowtrail.witnesses (pipeline_id, witness, basis) values (${pipelineId}, ${json(tx, witness)}, ${basis ?? null})
     on conflict (pipeline_id) do update set witness = excluded.witness, basis = coalesce(excluded.basis, witnesses.basis)`;
+}
+
+export async function saveMade(tx: Transaction, pipelineId: number, made: JsonObject | null): Promise<void> {
+  await tx`update rowtrail.witnesses set made = ${json(tx, made)} where pipeline_id = ${pipelineId}`;
 }

@@ -84,7 +84,7 @@ export interface DeliveryEvents {
     groups: FormedGroup[];
     carried: number[];
     lastEntry: number;
-    destination?: { plannedSnapshot: number; identity: string; rows: number };
+    destination?: { plannedSnapshot: number; identity: string | null; rows: number };
   };
   /** Some entries moved to groups of their own. `rest` says how many their former groups keep. */
   PlanSplit: { parts: FormedGroup[]; rest: Counts };
@@ -119,7 +119,7 @@ export interface DeliveryEvents {
   DiffRecorded: Documented;
   /** The subject of these three, and of the one above, is the delivery's id. */
   DeliveryStarted: Documented & { destination: string; createsTable: boolean; groups: number[] };
-  Delivered: { stats: ChangeStats; groups: number[]; created?: string };
+  Delivered: { stats: ChangeStats; groups: number[]; created?: string; warnings?: string[] };
   /** `certain` is false when an earlier attempt may have arrived; the next run then reads the destination. */
   DeliveryRolledBack: { certain: boolean; groups: number[]; documents: string[] };
   DiffWritten: { document: string };

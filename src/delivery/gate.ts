@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/index.js";
 import {
   type ApprovedColumn,
@@ -9,28 +8,27 @@ import {
   type SourceMarks,
 } from "../gate/index.js";
 import type { Pipeline } from "../history/index.js";
-import type { Db, Lease, NewEvent, Transaction } from "../store/index.js";
-import { baselineChange, readBaseline } from "./baseline.js";
-import { foreseeCascades } from "./cascades.js";
-import { keepCopies } from "./copies/write.js";
-import { distinctReasons, gateDecided } from "./decisions.js";
+import type { Db } from "../store/index.js";
+import { readBaseline } from "./baseline.js";
+import { distinctReasons } from "./decisions.js";
 import { lastOwnDiff } from "./deliveries.js";
-import { NOWHERE, readDestination, saveWitness } from "./destination-state.js";
-import { type Baseline, deliveryEvent, NO_PLAN } from "./events.js";
+import { NOWHERE, readDestination } from "./destination-state.js";
+import { type Table, tableName } from "./each-table.js";
+import type { Baseline } from "./events.js";
 import { makePlan, type Plan, type Planning } from "./planner/plan.js";
 import { countRespelt } from "./planner/respelt.js";
-import { finishDraft } from "./plans/drafts.js";
-import { findPlan, openGroups, type PlanGroup, planStats } from "./plans/groups.js";
-import { holdEnded } from "./plans/parts.js";
-import type { PlanState } from "./tables.js";
+import { findPlan, openGroups, type PlanGroup, type PlannedRun } from "./plans/groups.js";
 import type { Target } from "./target.js";
 
-export interface GateInput extends Omit<Planning, "marks"> {
+export interface GateInput extends Omit<Planning, "marks">, Table {
   snapshot: { number: number; rowCount: number; filled: readonly number[]; sourceMarks: SourceMarks };
 }
 
 /** What the policy decided about a plan. */
 export interface Gated {
+  input: GateInput;
+  /** Why this table holds all of its plan, and of its group's. */
+  tripped: string[];
   plan: Plan;
   /** The whole plan. Groups that no run has shown yet have no `gateOrder`. */
   groups: PlanGroup[];
@@ -59,21 +57,51 @@ export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline
   return ((await findPlan(db, gatedRun))?.columnHolds.length ?? 0) > 0;
 }
 
-function approvalReasons({ config }: Target, groups: readonly PlanGroup[]): string[] {
+function exemption(config: PipelineConfig): string {
+  const name = tableName(config);
+  const line = `- {table: ${/^[a-z_]\w*$/i.test(name) ? name : JSON.stringify(name)}, gate: {mode: off}}`;
+  return `If this table often changes that much, exempt it with this line in the group's tables: ${line}`;
+}
+
+export function approvalReasons({ config }: Target, groups: readonly PlanGroup[]): string[] {
   const byRules = groups.filter(({ state, rule, byPerson }) => state === "APPROVED" && !byPerson && rule !== null);
   const general = config.gate.mode === "off" ? "The gate is off" : "No limit or guard holds the plan";
   return distinctReasons([general, ...byRules.flatMap(({ reasons }) => reasons)]);
 }
 
-/** Plans the newest snapshot as a draft, and says what the policy makes of that. */
-export async function judge(lease: Lease, input: GateInput): Promise<Gated> {
-  const { history, pipeline, known, target, snapshot } = input;
-  const baseline = await readBaseline(lease.db, pipeline.id);
+/** A table's draft plan, and all that the policy needs to know of it. */
+export interface Drafted {
+  input: GateInput;
+  plan: Plan;
+  baseline: Baseline;
+  earlier: PlannedRun | undefined;
+  respelt: { pairs: number; of: number };
+}
+
+export function undecided({ input, plan }: Pick<Drafted, "input" | "plan">): PlanGroup[] {
+  return input.config.gate.mode === "off"
+    ? []
+    : [...plan.draft.groups, ...plan.carried].filter(({ byPerson }) => !byPerson);
+}
+
+export async function draftTable(input: GateInput): Promise<Drafted> {
+  const { lease, history, pipeline, known, snapshot } = input;
+  const [baseline, earlier] = await Promise.all([
+    readBaseline(lease.db, pipeline.id),
+    findPlan(lease.db, known.gatedRun),
+  ]);
   const plan = await makePlan(lease, { ...input, marks: { was: baseline.source, is: snapshot.sourceMarks } });
+  return { input, plan, baseline, earlier, respelt: await countRespelt(history, undecided({ input, plan })) };
+}
+
+/** What the policy makes of a table's plan. */
+export function verdictOn(
+  { input, plan, baseline, earlier, respelt }: Drafted,
+  cascades: SideEffect[],
+  groupHolds: string[] = [],
+): Gated {
+  const { target, snapshot } = input;
   const tallies = [...plan.draft.groups, ...plan.carried];
-  const undecided = target.config.gate.mode === "off" ? [] : tallies.filter(({ byPerson }) => !byPerson);
-  const cascades = await foreseeCascades(lease.signal, history, target, undecided);
-  const earlier = await findPlan(lease.db, known.gatedRun);
   const earlierColumnHolds = earlier?.columnHolds ?? [];
   const columns = target.layout.columns.map(({ name, type, inferred = false, slot }) => ({
     name,
@@ -93,8 +121,9 @@ export async function judge(lease: Lease, input: GateInput): Promise<Gated> {
     signs: plan.signs,
     source: snapshot.sourceMarks,
     adopting: plan.adopting,
-    respelt: await countRespelt(history, undecided),
+    respelt,
     cascades,
+    groupHolds,
     memory: baseline,
     now: Date.now(),
   });
@@ -107,12 +136,18 @@ export async function judge(lease: Lease, input: GateInput): Promise<Gated> {
   // Changes that merely join a plan that is held whole are no news.
   const newCause = plan.draft.groups.some(({ state, heldSince }) => state === "HELD" && heldSince === null);
   const heldAlone = verdict.reasons.length > 0 ? plan.draft.groups.filter(({ state }) => state === "HELD") : heldGroups;
+  const tripped = verdict.reasons.filter((reason) => !groupHolds.includes(reason));
+  // Holds for columns, cascades and a first delivery come once, and say what allows them.
+  const recurs = !plan.adopting && tripped.length > verdict.columnHolds.length + cascades.length;
+  const advice = target.config.group !== undefined && recurs ? [exemption(target.config)] : [];
   return {
+    input,
+    tripped: [...tripped, ...advice],
     plan,
     groups,
     held,
     reasons: held
-      ? distinctReasons([...verdict.reasons, ...heldAlone.flatMap(({ reasons }) => reasons)])
+      ? distinctReasons([...verdict.reasons, ...advice, ...heldAlone.flatMap(({ reasons }) => reasons)])
       : approvalReasons(target, groups),
     newHold: held && (!wasHolding || newCause || !verdict.columnHolds.every(heldBefore)),
     columnHolds: verdict.columnHolds.map((hold) => ({
@@ -129,53 +164,4 @@ export async function judge(lease: Lease, input: GateInput): Promise<Gated> {
       .map(({ column }) => column)
       .filter((name) => !verdict.columnHolds.some(({ column }) => column === name)),
   };
-}
-
-/** The events that make a judged plan the run's. Needs the pipeline's lock. */
-export async function planMade(tx: Transaction, runId: string, input: GateInput, gated: Gated): Promise<NewEvent[]> {
-  const { pipeline, target, snapshot } = input;
-  const { plan, gateOrder, columnHolds, baseline, memory, columns, approvedColumns } = gated;
-  const about = { pipelineId: pipeline.id, runId };
-  const decisionIds = { APPROVED: randomUUID(), HELD: randomUUID() };
-  const groups = gated.groups.map((group) => ({
-    ...group,
-    gateOrder: group.gateOrder ?? gateOrder,
-    decisionId: group.decisionId ?? (group.state === "HELD" ? decisionIds.HELD : decisionIds.APPROVED),
-  }));
-  const byPolicy = (wanted: PlanState) =>
-    groups.filter(({ state, byPerson, count }) => state === wanted && !byPerson && count > 0);
-  const decided = (
-    verdict: "APPROVED" | "HELD",
-    data: Pick<Gated, "reasons"> & Partial<Pick<Gated, "newHold" | "cascades">>,
-  ) =>
-    gateDecided({ ...about, subject: decisionIds[verdict] }, byPolicy(verdict), { verdict, decidedBy: null, ...data });
-  const { draft, open, difference: sign } = plan;
-  const formed = await finishDraft(tx, about, draft, { judged: groups.slice(0, draft.groups.length), open });
-  const lapsed = open.map((group) => ({ ...group, count: draft.lapsed.get(group.id) ?? 0 }));
-  await saveWitness(tx, pipeline.id, plan.witness, target.basis);
-  return [
-    ...(sign === undefined ? [] : [deliveryEvent("DestinationChanged", about, { sign })]),
-    ...(await keepCopies(tx, about, plan.found)),
-    ...formed.events,
-    ...holdEnded(about, "NO_DIFFERENCE", lapsed, gated.freedColumns),
-    deliveryEvent("PlanMade", about, {
-      ...NO_PLAN,
-      gateOrder,
-      columnHolds,
-      stats: planStats(groups),
-      groups: formed.groups,
-      carried: plan.carried.filter(({ count }) => count > 0).map(({ id }) => id),
-      lastEntry: draft.lastEntry,
-      destination: {
-        plannedSnapshot: snapshot.number,
-        identity: target.destination.identity,
-        rows: plan.destinationRows,
-      },
-    }),
-    ...baselineChange(about, baseline, { ...memory, plannedColumns: columns, approvedColumns }),
-    ...(byPolicy("APPROVED").length > 0 ? [decided("APPROVED", { reasons: approvalReasons(target, groups) })] : []),
-    ...(gated.held
-      ? [decided("HELD", { reasons: gated.reasons, newHold: gated.newHold, cascades: gated.cascades })]
-      : []),
-  ];
 }

@@ -20,8 +20,8 @@ export {
   recentDecisions,
   shownCascades,
 } from "./decisions.js";
-export { deliver, dueGroups, replayIntent } from "./deliver.js";
-export { hasDelivered, openIntent, ownDiff } from "./deliveries.js";
+export { allRolledBack, deliver, dueGroups, replayIntent } from "./deliver.js";
+export { firstDelivery, hasDelivered, openIntents, ownDiff } from "./deliveries.js";
 export { forgetDestination, NOWHERE, readDestination, UNKNOWN_DESTINATION } from "./destination-state.js";
 export {
   changeRenderer,
@@ -31,6 +31,7 @@ export {
   writeDocuments,
 } from "./documents/render.js";
 export { documentsOfRuns, documentWarnings, pendingDocuments, type StoredDocument } from "./documents/stored.js";
+export { eachTable, type Table, tableName } from "./each-table.js";
 export { deleteDueErasures, deleteErased, refuseUnintended } from "./erase/delete.js";
 export { countPlansOf, erasePlansOf } from "./erase/plans.js";
 export { batchOf, openSearches, type Wanted } from "./erase/rows.js";
@@ -46,16 +47,19 @@ export {
   NO_PLAN,
   type RecordedSelection,
 } from "./events.js";
-export { isGated, judge, planMade } from "./gate.js";
+export { type Gated, type GateInput, isGated } from "./gate.js";
+export { isGroupHold, judge, NEEDS_HELD } from "./judge.js";
 export { refuseSharedRows } from "./neighbours.js";
 export { type Outcome, outcomesOf } from "./outcomes.js";
+export { planMade, vanishingHeld } from "./plan-made.js";
 export { destinationRows } from "./planner/destination-rows.js";
 export { foundLayout, requireFound } from "./planner/found.js";
 export { draftAgainst, isAdopting } from "./planner/from-destination.js";
 export { countChangedColumns, countSelected } from "./plans/counts.js";
 export { type DigestedEntry, entryLine, seenText } from "./plans/digests.js";
-export { createDraft, type Draft, discardDraft, finishDraft } from "./plans/drafts.js";
+export { createDraft, type Draft, discardDraft } from "./plans/drafts.js";
 export { layoutOfGroup, type PlannedChange, plannedChanges } from "./plans/entries.js";
+export { finishDraft } from "./plans/finish.js";
 export {
   countIn,
   groupsOfRun,
@@ -71,5 +75,6 @@ export {
 export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
 export { refuseRestoredKeys } from "./restored.js";
+export { neededKeys } from "./selections.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

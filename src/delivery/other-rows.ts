@@ -1,7 +1,6 @@
 import { findSnapshot, type History, rowsInOrder } from "../history/index.js";
 import { namesOf, type Row, type TypedRow, typedRowConverter } from "../rows/index.js";
 import { bySize, explainStoreError } from "../store/index.js";
-import type { Delivery } from "./deliveries.js";
 import { readDestination } from "./destination-state.js";
 import { loadEntryRows, planEntries } from "./plans/entries.js";
 import { openGroups, type PlanGroup } from "./plans/groups.js";
@@ -12,7 +11,7 @@ import { createWriter } from "./writer.js";
 export async function* otherAddresses(
   history: History,
   { layout, destination, transformers }: Target,
-  delivery: Delivery,
+  delivered: number,
   groups: readonly PlanGroup[],
 ): AsyncGenerator<Row[]> {
   const { db, pipelineId } = history;
@@ -25,7 +24,7 @@ export async function* otherAddresses(
     const restoring = groups.some(({ restore }) => restore);
     const open = restoring ? [] : await openGroups(db, pipelineId);
     const waiting = open.filter(({ id }) => !groups.some((group) => group.id === id));
-    const number = restoring ? delivery.snapshot : (await readDestination(db, pipelineId)).plannedSnapshot;
+    const number = restoring ? delivered : (await readDestination(db, pipelineId)).plannedSnapshot;
     const snapshot = await findSnapshot(db, pipelineId, { number });
     for await (const rows of snapshot ? rowsInOrder(history, snapshot) : []) {
       const planned = new Set<string>();

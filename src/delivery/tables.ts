@@ -3,7 +3,7 @@ import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } fr
 import type { Witness } from "../connectors/index.js";
 import type { ApprovedColumn, ColumnHold, GateMemory, Risk, SourceMarks } from "../gate/index.js";
 import type { Layout } from "../history/index.js";
-import type { ChangeKind, ChangeStats } from "../rows/index.js";
+import type { ChangeKind, ChangeStats, JsonObject } from "../rows/index.js";
 import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
 
 /** What each pipeline's destination is known to have. */
@@ -28,6 +28,8 @@ export const witnesses = rowtrail.table("witnesses", {
   basis: text("basis"),
   /** What shows whether anyone else has written the destination since we last read or wrote it. */
   witness: json("witness").$type<Witness>(),
+  /** For a table of a group: which constraints the last delivery left it with. */
+  made: json("made").$type<JsonObject>(),
 });
 
 /** What the gate compares a run with. */

@@ -103,7 +103,7 @@ export function requirePlannedDestination(
 
 export async function openTarget(
   config: PipelineConfig,
-  { created }: Pick<DestinationState, "created">,
+  { created, definition, made }: Pick<DestinationState, "created" | "definition" | "made">,
   layout: Layout,
   signal: AbortSignal,
 ): Promise<Target> {
@@ -127,6 +127,11 @@ export async function openTarget(
   const settings = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
   const respelled = (described?.respelled ?? []).map((name) => ({ name }));
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
+  const renamed = Object.fromEntries(
+    namesOf(layout.columns).flatMap((name) =>
+      writer.writtenName(name) === name ? [] : [[name, writer.writtenName(name) ?? null]],
+    ),
+  );
   return {
     config,
     destination,
@@ -142,6 +147,7 @@ export async function openTarget(
       owned,
       readBack,
       asFound: layout.firstSnapshot === 0,
+      mirror: definition && config.group !== undefined ? { definition, made, renamed } : undefined,
     },
     neverUpdated,
     respellsKey: layout.key.some((name) => named(respelled, writer.writtenName(name) ?? name)),

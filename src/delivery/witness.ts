@@ -1,4 +1,4 @@
-import type { Inspection, Witness, Write } from "../connectors/index.js";
+import { type Delivered, deliverTables, type Inspection, type TableWrite, type Witness } from "../connectors/index.js";
 import { explainStoreError, type Lease } from "../store/index.js";
 import { type DestinationState, NOT_CREATED } from "./destination-state.js";
 import type { Target } from "./target.js";
@@ -26,20 +26,35 @@ export async function inspect(
     : inspection;
 }
 
-/** Delivers for as long as the lease holds, and gives the witness to keep. */
-export async function deliverWitnessed(
-  lease: Lease,
-  { config, destination }: Target,
-  delivery: Omit<Write, "lock" | "confirm" | "signal">,
-): Promise<Witness | null> {
+export interface Sending {
+  target: Target;
+  write: Omit<TableWrite, "signal">;
+  /** It exists, and has neither rows nor columns to get. */
+  unchanged?: boolean;
+}
+
+/** Delivers in one transaction, for as long as the lease holds. Each table's result has the witness to keep. */
+export async function deliverWitnessed(lease: Lease, sendings: readonly Sending[]): Promise<Delivered[]> {
   const { signal } = lease;
-  const given = delivery.witness;
-  const result = await destination.deliver({
-    ...delivery,
-    lock: `rowtrail ${config.name}`,
+  const [first] = sendings;
+  if (!first) return [];
+  const { config, destination } = first.target;
+  const turn = {
+    lock: `rowtrail ${config.group ?? config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     signal,
+  };
+  const results = first.write.mirror
+    ? await deliverTables(
+        sendings.map((each) => ({ ...each, destination: each.target.destination })),
+        turn,
+      )
+    : [{ witness: await destination.deliver({ ...first.write, ...turn }), made: null, warnings: [] }];
+  return results.map((result, at) => {
+    const given = sendings[at]?.write.witness ?? null;
+    return result.witness === null || given?.doubted
+      ? { ...result, witness: doubted(result.witness ?? given) }
+      : result;
   });
-  return result === null || given?.doubted ? doubted(result ?? given) : result;
 }

@@ -6,6 +6,8 @@ export interface ColumnHold {
   reason: string;
   /** When it was first held, in ISO 8601. */
   since?: string;
+  /** It is the whole table of a group that is gone. */
+  table?: true;
 }
 
 /** What it takes to tell whether a column is being emptied. */

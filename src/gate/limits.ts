@@ -7,7 +7,7 @@ import { countsMoreThan, describeThreshold } from "./thresholds.js";
 /** Holds a whole plan. It makes the changes of its `kind` high risks; without a kind, all of them. */
 export interface PlanHold {
   reason: string;
-  kind?: ChangeKind;
+  kind?: ChangeKind | null;
   /** Its name in `exemptChecks`. */
   check?: Check;
 }

@@ -36,6 +36,8 @@ export interface GatedPlan<T extends Tally> {
   respelt: { pairs: number; of: number };
   /** Those that aren't named as intended. */
   cascades: readonly SideEffect[];
+  /** Why other tables hold the group that this one belongs to. */
+  groupHolds?: readonly string[];
   memory: GateMemory;
   /** Milliseconds since 1970. */
   now: number;
@@ -121,6 +123,8 @@ export function judgePlan<T extends Tally>(policy: GatePolicy, plan: GatedPlan<T
     if (deletesPass) holds.push(...shrinking(counts, before.rows, peak.rows));
     holds.push(...spoiltNumbers(policy, signs), ...plan.cascades.map(cascadeHold));
   }
+  // They concern no kind of change here, so they raise no risk.
+  if (totalChanges(counts) > 0) holds.push(...(plan.groupHolds ?? []).map((reason) => ({ reason, kind: null })));
   const trusted = holds.length === 0 && sourceRows > 0;
   const delivers = plan.tallies.some(({ state, count }) => state === "APPROVED" && count > 0);
   // A table that was found isn't a size that the source ever had.

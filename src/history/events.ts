@@ -1,15 +1,22 @@
 // What can happen to a pipeline and its history, and what each event does to this module's projections.
 
+import type { TableName } from "../config/index.js";
 import type { ChangeStats, ColumnChange } from "../rows/index.js";
 import { type Evolve, eventMaker, projectedRows, projectedState } from "../store/index.js";
 import type { BlankedVersions } from "./blanked.js";
-import type { ErasureState, erasures, retainedNumbers, settings, sources } from "./tables.js";
+import type { ErasureState, erasures, pipelines, retainedNumbers, settings, sources } from "./tables.js";
 
 type State<Table extends { $inferSelect: object }> = Omit<Table["$inferSelect"], "pipelineId">;
 export type Settings = State<typeof settings>;
 export type SourceState = State<typeof sources>;
 
-const identities = projectedState("pipelines", "pipeline", { name: "", erasureSecret: Buffer.alloc(0) }, "id");
+export const ALONE = { isGroup: false, groupId: null, sourceTable: null };
+const identities = projectedState<Omit<typeof pipelines.$inferSelect, "id">>(
+  "pipelines",
+  "pipeline",
+  { name: "", erasureSecret: Buffer.alloc(0), ...ALONE },
+  "id",
+);
 const settingsOf = projectedState<Settings>("settings", "pipeline", {
   chunkSize: 0,
   retention: 0,
@@ -26,6 +33,7 @@ export const sourceOf = projectedState<SourceState>("sources", "pipeline", {
   filled: [],
   sourceMarks: {},
   prunedThrough: 0,
+  definition: null,
 });
 const retained = projectedRows<State<typeof retainedNumbers>>(
   "retained_snapshots",
@@ -39,7 +47,13 @@ export const HISTORY_PROJECTIONS = [identities, settingsOf, sourceOf, retained, 
 
 /** HMACs and secrets are in hex. */
 export interface HistoryEvents {
-  PipelineCreated: { name: string; secret: string; settings: Settings };
+  PipelineCreated: { name: string; secret: string; settings: Settings; isGroup?: boolean };
+  JoinedGroup: { group: number; name: string; table: TableName };
+  LeftGroup: { name: string };
+  /** A group's table is gone from the source. */
+  TableVanished: Record<string, never>;
+  /** An erasure in another table of the group blanked these notes. */
+  NotesErased: { notes: number; notePositions?: string };
   PipelineRenamed: { from: string; to: string };
   SettingsChanged: Partial<Settings>;
   /** `by` is null when the configuration changed it. */
@@ -78,10 +92,14 @@ const bytes = (hex: string) => Buffer.from(hex, "hex");
 
 export const evolveHistory: Evolve<HistoryEvents> = {
   PipelineCreated: ({ data }) => [
-    identities.set({ name: data.name, erasureSecret: bytes(data.secret) }),
+    identities.set({ name: data.name, erasureSecret: bytes(data.secret), isGroup: data.isGroup }),
     settingsOf.set(data.settings),
     sourceOf.set(sourceOf.initial),
   ],
+  JoinedGroup: ({ data }) => [identities.set({ groupId: data.group, sourceTable: data.table })],
+  LeftGroup: () => [identities.set({ groupId: null, sourceTable: null })],
+  TableVanished: () => [sourceOf.set({ definition: null })],
+  NotesErased: () => [],
   PipelineRenamed: ({ data }) => [identities.set({ name: data.to })],
   SettingsChanged: ({ data }) => [settingsOf.set(data)],
   RetentionChanged: ({ data }) => [settingsOf.set({ retention: data.snapshots, historyDays: data.historyDays })],

@@ -34,7 +34,7 @@ export {
   readErasures,
   spelledAs,
 } from "./erasures.js";
-export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent } from "./events.js";
+export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, type SourceState } from "./events.js";
 export { exportCsv } from "./export.js";
 export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
 export { assignSlots, decodeRow, type Layout, rowEncoder, slotsOf } from "./layouts.js";
@@ -42,14 +42,18 @@ export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";
 export {
+  editsOf,
   findConfigured,
   findPipeline,
   listPipelines,
   lockPipeline,
+  membersOf,
   newPipeline,
   type Pipeline,
+  pipelineCreated,
   readPipeline,
   registerPipeline,
+  relativesOf,
 } from "./pipelines.js";
 export { readMark } from "./prune/mark.js";
 export { historyPruned, pruneVersions } from "./prune/sweep.js";
@@ -70,7 +74,7 @@ export {
   snapshotsByNumber,
 } from "./snapshots.js";
 export { tidyFingerprints } from "./stage/fingerprints.js";
-export { stage } from "./stage/stage.js";
+export { type StagingProgress, stage } from "./stage/stage.js";
 export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "./stage/version-tally.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";

@@ -2,7 +2,7 @@
 
 import { hidePasswords, redact } from "../base/index.js";
 import { escapeKeyPart } from "../rows/index.js";
-import type { Db, Note } from "../store/index.js";
+import { type Db, type Note, ownerOf } from "../store/index.js";
 import { isErased, readErasedKeys } from "./erasures.js";
 import { MASK } from "./mentions.js";
 import type { Pipeline } from "./pipelines.js";
@@ -19,14 +19,15 @@ function spellings(text: string): Set<string> {
   return new Set([...cases, ...cases.map(escapeKeyPart)]);
 }
 
-/** The text with each key that the pipeline has erased masked. */
+/** The text with each key that the pipeline, or its group, has erased masked. */
 async function withoutErasedKeys(db: Db, pipelineId: number, text: string): Promise<string> {
-  const [pipeline] = await db<Pipeline[]>`
+  const pipelines = await db<Pipeline[]>`
     select * from rowtrail.pipelines p
-    where id = ${pipelineId} and exists (select from rowtrail.erasures where pipeline_id = p.id)`;
-  if (!pipeline) return text;
-  const erased = await readErasedKeys(db, pipeline);
-  const isKey = (part: string) => !COMMON.test(part) && [...spellings(part)].some((key) => isErased(erased, key));
+    where (id = ${pipelineId} or group_id = ${ownerOf(db, pipelineId)}) and exists (select from rowtrail.erasures where pipeline_id = p.id)`;
+  if (pipelines.length === 0) return text;
+  const erased = await Promise.all(pipelines.map((pipeline) => readErasedKeys(db, pipeline)));
+  const isKey = (part: string) =>
+    !COMMON.test(part) && [...spellings(part)].some((key) => erased.some((each) => isErased(each, key)));
   const words = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({ start: index, end: index + word.length }));
   let [masked, copied] = ["", 0];
   for (const [at, { start }] of words.entries()) {

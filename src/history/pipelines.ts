@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { PipelineConfig } from "../config/index.js";
+import { quote, RowtrailError } from "../base/index.js";
+import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
   append,
   changesOnly,
@@ -9,11 +10,12 @@ import {
   type NewEvent,
   nextId,
   only,
+  ownerOf,
   type Sql,
   startNotices,
   type Transaction,
 } from "../store/index.js";
-import { historyEvent, type Settings, type SourceState, sourceOf } from "./events.js";
+import { ALONE, historyEvent, type Settings, type SourceState, sourceOf } from "./events.js";
 import type { pipelines } from "./tables.js";
 
 export type Pipeline = typeof pipelines.$inferSelect & Settings & SourceState;
@@ -23,6 +25,18 @@ const allPipelines = (db: Db) => db`
 
 export async function listPipelines(db: Db): Promise<Pipeline[]> {
   return db<Pipeline[]>`${allPipelines(db)} order by name`;
+}
+
+/** A group's tables, by name. */
+export async function membersOf(db: Db, groupId: number): Promise<Pipeline[]> {
+  return db<Pipeline[]>`${allPipelines(db)} where group_id = ${groupId} order by name`;
+}
+
+/** The ids of a pipeline's group and all its tables, or just its own. What is said of one may quote another's rows. */
+export async function relativesOf(db: Db, pipelineId: number): Promise<number[]> {
+  const found = await db<{ id: number }[]>`
+    select ${ownerOf(db, pipelineId)} as id union select id from rowtrail.pipelines where group_id = ${ownerOf(db, pipelineId)}`;
+  return found.map(({ id }) => id);
 }
 
 export async function findPipeline(db: Db, name: string): Promise<Pipeline | undefined> {
@@ -60,11 +74,41 @@ function firstSettings(config: PipelineConfig): Settings {
 /** A pipeline with an id of its own, of which the log knows nothing yet. A first dry run leaves it at that. */
 export async function newPipeline(db: Db, config: PipelineConfig): Promise<Pipeline> {
   const id = await nextId(db, "pipelines");
-  return { id, name: config.name, erasureSecret: randomBytes(32), ...firstSettings(config), ...sourceOf.initial };
+  return {
+    id,
+    name: config.name,
+    erasureSecret: randomBytes(32),
+    ...ALONE,
+    isGroup: isGroup(config),
+    ...firstSettings(config),
+    ...sourceOf.initial,
+  };
+}
+
+export function pipelineCreated({ id, name, erasureSecret, isGroup }: Pipeline, config: PipelineConfig): NewEvent {
+  const data = {
+    name,
+    secret: erasureSecret.toString("hex"),
+    settings: firstSettings(config),
+    isGroup: isGroup || undefined,
+  };
+  return historyEvent("PipelineCreated", { pipelineId: id }, data);
+}
+
+function requireSameKind(stored: Pipeline, config: PipelineConfig): void {
+  const name = quote(stored.name);
+  const refuse = (problem: string) => new RowtrailError("BAD_CONFIG", `The store has ${name} as ${problem}`);
+  if (stored.isGroup && !isGroup(config)) throw refuse("a group. Give this pipeline another name.");
+  if (!stored.isGroup && isGroup(config)) {
+    throw refuse(
+      `one table's pipeline. Give the group another name, and that table renamedFrom: ${name} to keep its history.`,
+    );
+  }
 }
 
 /** What makes a stored pipeline agree with its configuration. */
-function editsOf(before: Pipeline, config: PipelineConfig): NewEvent[] {
+export function editsOf(before: Pipeline, config: PipelineConfig): NewEvent[] {
+  requireSameKind(before, config);
   const { name, staging } = config;
   const about = { pipelineId: before.id };
   const edited = changesOnly(before, configuredSettings(config));
@@ -83,19 +127,30 @@ function editsOf(before: Pipeline, config: PipelineConfig): NewEvent[] {
 async function register(tx: Transaction, config: PipelineConfig): Promise<Pipeline> {
   await lockStore(tx, "registering");
   const found = await findConfigured(tx, config);
-  const { id, name, erasureSecret } = found ?? (await newPipeline(tx, config));
-  const first = { name, secret: erasureSecret.toString("hex"), settings: firstSettings(config) };
-  await append(
-    tx,
-    found ? editsOf(await lockPipeline(tx, id), config) : [historyEvent("PipelineCreated", { pipelineId: id }, first)],
-  );
+  const pipeline = found ? await lockPipeline(tx, found.id) : await newPipeline(tx, config);
+  const { id, groupId } = pipeline;
+  const events = found ? editsOf(pipeline, config) : [pipelineCreated(pipeline, config)];
+  if (groupId !== null) {
+    const group = await readPipeline(tx, groupId);
+    const [busy] = await tx`select from rowtrail.runs where pipeline_id = ${id} and status in ('QUEUED', 'RUNNING')`;
+    if (busy)
+      throw new RowtrailError(
+        "BUSY",
+        `It is still a table of ${quote(group.name)}, whose run isn't finished. Finish or cancel that first.`,
+      );
+    events.push(historyEvent("LeftGroup", { pipelineId: id }, { name: group.name }));
+  }
+  await append(tx, events);
   return readPipeline(tx, id);
 }
 
-/** Makes the store know a configured pipeline: creates it, renames it, or takes over its edited settings. */
+/** Makes the store know a configured pipeline: creates it, renames it, or takes over its edited settings. Not for a group's table. */
 export async function registerPipeline(sql: Sql, config: PipelineConfig): Promise<Pipeline> {
   const known = await findPipeline(sql, config.name);
-  const pipeline = known && editsOf(known, config).length === 0 ? known : await sql.begin((tx) => register(tx, config));
+  const pipeline =
+    known?.groupId === null && editsOf(known, config).length === 0
+      ? known
+      : await sql.begin((tx) => register(tx, config));
   if (config.notify) await startNotices(sql, pipeline.id);
   return pipeline;
 }

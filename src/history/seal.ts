@@ -1,4 +1,5 @@
 import { RowtrailError } from "../base/index.js";
+import type { TableDefinition } from "../connectors/index.js";
 import type { SourceMarks } from "../gate/index.js";
 import { type Column, columnChanges } from "../rows/index.js";
 import { changesOnly, json, type NewEvent, only, type Transaction } from "../store/index.js";
@@ -25,6 +26,7 @@ export interface StagedSnapshot extends VersionTotals {
   /** The HMACs of the erased keys that the source still has. */
   erasedInSource: ReadonlySet<string>;
   sourceMarks: SourceMarks;
+  definition: TableDefinition | null;
 }
 
 /** The history as it will be once a snapshot is sealed. */
@@ -80,8 +82,8 @@ export async function sealSnapshot(
         ${chunksDigest}, ${digest})`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,
   ]);
-  const { lastVersion: sealedVersion, filled, sourceColumns, sourceMarks } = staged;
-  const now = { sealedVersion, filled, keyColumns: layout.key, sourceColumns, sourceMarks };
+  const { lastVersion: sealedVersion, filled, sourceColumns, sourceMarks, definition } = staged;
+  const now = { sealedVersion, filled, keyColumns: layout.key, sourceColumns, sourceMarks, definition };
   const source = changesOnly(await sourceOf.read(tx, pipelineId), now);
   const before = history.layouts.at(-1);
   const changes = before ? columnChanges(before.columns, layout.columns) : [];

@@ -1,16 +1,26 @@
 import { sql } from "drizzle-orm";
 import { boolean, foreignKey, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import type { KeepPolicy } from "../config/index.js";
+import type { KeepPolicy, TableName } from "../config/index.js";
+import type { TableDefinition } from "../connectors/index.js";
 import type { SourceMarks } from "../gate/index.js";
 import type { ChangeStats, Column, HashRules } from "../rows/index.js";
 import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
 import type { StoredColumn } from "./layouts.js";
 
-export const pipelines = rowtrail.table("pipelines", {
-  id: integer("id").primaryKey().generatedByDefaultAsIdentity(),
-  name: text("name").notNull().unique(),
-  erasureSecret: bytea("erasure_secret").notNull(),
-});
+export const pipelines = rowtrail.table(
+  "pipelines",
+  {
+    id: integer("id").primaryKey().generatedByDefaultAsIdentity(),
+    name: text("name").notNull().unique(),
+    erasureSecret: bytea("erasure_secret").notNull(),
+    /** A group has runs, a schedule and a log like a pipeline, and no rows of its own. */
+    isGroup: boolean("is_group").notNull(),
+    groupId: integer("group_id"),
+    /** For a table of a group: which it is. */
+    sourceTable: json("source_table").$type<TableName>(),
+  },
+  (table) => [index("pipelines_by_group").on(table.groupId)],
+);
 
 export const settings = rowtrail.table("settings", {
   pipelineId: pipelineId().primaryKey(),
@@ -37,6 +47,8 @@ export const sources = rowtrail.table("sources", {
   sourceMarks: json("source_marks").$type<SourceMarks>().notNull(),
   /** The newest change that pruning removed. */
   prunedThrough: int8("pruned_through").notNull(),
+  /** For a table of a group, unless it has vanished: its constraints and indexes. */
+  definition: json("definition").$type<TableDefinition>(),
 });
 
 export const retainedNumbers = rowtrail.table(

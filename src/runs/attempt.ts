@@ -1,13 +1,24 @@
-import { quote, RowtrailError, within } from "../base/index.js";
-import type { PipelineConfig } from "../config/index.js";
-import { discardDraft, heldAgain, openIntent } from "../delivery/index.js";
-import { concealed, discardStaging } from "../history/index.js";
-import { explainStoreError, type Lease, type NewEvent, record, type Store, type Transaction } from "../store/index.js";
-import { track, type WorkOptions } from "./progress.js";
+import { allOf, quote, RowtrailError, within } from "../base/index.js";
+import { isGroup, type PipelineConfig } from "../config/index.js";
+import { sharingConnections } from "../connectors/index.js";
+import { discardDraft, eachTable, heldAgain, openIntents } from "../delivery/index.js";
+import { concealed, discardStaging, membersOf } from "../history/index.js";
+import {
+  append,
+  explainStoreError,
+  type Lease,
+  type NewEvent,
+  record,
+  type Store,
+  type Transaction,
+} from "../store/index.js";
+import { groupHeld } from "./groups.js";
+import { tablesOf } from "./members.js";
+import { type ProgressTracker, track, type WorkOptions } from "./progress.js";
 import { applyRetention } from "./retention.js";
 import { performRun } from "./run.js";
-import { type Run, readRun } from "./runs.js";
-import { type Ending, lockRun, runFinished, runRequeued } from "./transitions.js";
+import { type Run, readRun, tableRuns } from "./runs.js";
+import { allFinished, type Ending, enlisted, lockRun, runFinished, runRequeued, withTables } from "./transitions.js";
 
 /** How often a worker tries a run that meets passing faults. */
 const MAX_ATTEMPTS = 5;
@@ -24,28 +35,79 @@ export interface AttemptOptions extends WorkOptions {
 }
 
 /** Any error as one that names the pipeline. */
-export function pipelineError({ name }: Pick<PipelineConfig, "name">, error: unknown): RowtrailError {
-  return within(`Pipeline ${quote(name)}`, explainStoreError(error));
+export function pipelineError(
+  { name, isGroup, tables }: { name: string; isGroup?: boolean; tables?: unknown },
+  error: unknown,
+): RowtrailError {
+  return within(`${isGroup || tables ? "Group" : "Pipeline"} ${quote(name)}`, explainStoreError(error));
+}
+
+/** Ends each of a run's tables as held or not, and the run as held if any is. */
+export async function concluded(
+  tx: Transaction,
+  run: Run,
+  held: readonly string[],
+  otherwise: Ending,
+  figures?: ProgressTracker["tables"],
+) {
+  const all = await withTables(tx, run);
+  const holding = all.filter(({ id }) => id !== run.id && held.includes(id));
+  const endings = all.map((each) => {
+    const isHeld = held.includes(each.id) || (each === run && held.length > 0);
+    const progress = figures?.get(each.pipelineId) ?? each.progress;
+    return runFinished(tx, { ...each, progress }, isHeld ? { ...otherwise, status: "HELD" } : otherwise);
+  });
+  return [...(await groupHeld(tx, run, holding)), ...(await allOf(endings))];
+}
+
+/** A group that fails before it has found its tables still leaves each a failed run, so that none looks healthy. */
+async function enlistKnown(tx: Transaction, run: Run): Promise<void> {
+  if ((await tableRuns(tx, run.id)).length > 0) return;
+  const parts = await enlisted(
+    tx,
+    run,
+    (await membersOf(tx, run.pipelineId)).map(({ id }) => id),
+  );
+  await append(
+    tx,
+    parts.flatMap(({ events }) => events),
+  );
 }
 
 async function failed(tx: Transaction, run: Run, failure: RowtrailError, options: AttemptOptions): Promise<NewEvent[]> {
   const stopped = options.signal?.aborted ?? false;
-  const ending = async (how: Ending) => [await runFinished(tx, run, how)];
-  await discardDraft(tx, run.pipelineId);
-  // Staged chunks are worth keeping only if the same read may yet be completed.
-  if (run.cancelledBy !== null || !(stopped || failure.transient)) await discardStaging(tx, run.pipelineId);
-  if (run.cancelledBy !== null) return ending({ status: "CANCELLED", cancelledBy: run.cancelledBy });
+  const all = await withTables(tx, run);
+  const requeued = (error?: string) => allOf(all.map((each) => runRequeued(tx, each, error)));
+  for (const { pipelineId } of all) {
+    await discardDraft(tx, pipelineId);
+    // Staged chunks are worth keeping only if the same read may yet be completed.
+    if (run.cancelledBy !== null || !(stopped || failure.transient)) await discardStaging(tx, pipelineId);
+  }
+  if (run.cancelledBy !== null) return allFinished(tx, run, { status: "CANCELLED", cancelledBy: run.cancelledBy });
   if (stopped)
-    return options.requeue ? [await runRequeued(tx, run)] : ending({ status: "CANCELLED", cancelledBy: options.by });
+    return options.requeue ? requeued() : allFinished(tx, run, { status: "CANCELLED", cancelledBy: options.by });
   options.onFailure?.(failure);
   const error = failure.message;
-  if (options.requeue && failure.transient && run.attempts < MAX_ATTEMPTS) return [await runRequeued(tx, run, error)];
+  if (options.requeue && failure.transient && run.attempts < MAX_ATTEMPTS) return requeued(error);
+  await enlistKnown(tx, run);
   // A restore that is known not to have arrived waits for review again, since no later run would deliver it.
-  const undelivered = run.restoredSnapshot !== null && !(await openIntent(tx, run.pipelineId));
-  const held = undelivered
-    ? await heldAgain(tx, run, { reason: "The restore was approved, and its delivery failed" })
-    : [];
-  return [...held, ...(await ending({ status: held.length > 0 ? "HELD" : "FAILED", error }))];
+  const undelivered =
+    run.restoredSnapshot !== null &&
+    (
+      await openIntents(
+        tx,
+        all.map(({ pipelineId }) => pipelineId),
+      )
+    ).length === 0;
+  const reason = "The restore was approved, and its delivery failed";
+  const again = (await allOf((undelivered ? all : []).map((each) => heldAgain(tx, each, { reason })))).flat();
+  await append(tx, again);
+  return concluded(
+    tx,
+    run,
+    again.flatMap(({ runId }) => runId ?? []),
+    { status: "FAILED", error },
+  );
 }
 
 /**
@@ -62,14 +124,19 @@ export async function attemptRun(
   const run = await readRun(store.sql, runId);
   const { lease, progress } = track(store, held, run, options);
   try {
+    const perform = () => performRun(store, lease, config, run, { ...options, progress });
     const performed =
-      run.attempts > MAX_INTERRUPTIONS ? giveUp() : performRun(lease, config, run, { ...options, progress });
-    const status = await performed.finally(progress.stop);
-    await record(held, async (tx) => [await runFinished(tx, await lockRun(tx, run), { status })]);
+      run.attempts > MAX_INTERRUPTIONS ? giveUp() : isGroup(config) ? sharingConnections(perform) : perform();
+    const holding = await performed.finally(progress.stop);
+    await record(held, async (tx) =>
+      concluded(tx, await lockRun(tx, run), holding, { status: "SUCCEEDED" }, progress.tables),
+    );
   } catch (error) {
     held.signal.throwIfAborted();
     // Snapshots are still sealed while a destination is away, and must not pile up.
-    await applyRetention(store, run.pipelineId).catch(() => {});
+    await tablesOf(held, config)
+      .then((tables) => eachTable(tables, ({ pipeline }) => applyRetention(store, pipeline.id)))
+      .catch(() => {});
     const failure = pipelineError(config, await concealed(store.sql, config, error));
     await record(held, async (tx) => {
       const now = await lockRun(tx, run);

@@ -1,5 +1,5 @@
 import { quote, suggest } from "../base/index.js";
-import type { Config, GroupConfig, MemberTable, PipelineConfig } from "../config/index.js";
+import type { GroupConfig, MemberTable, PipelineConfig } from "../config/index.js";
 import { linksAmong, parentsFirst, sharingConnections, type TableLink } from "../connectors/index.js";
 import { listPipelines } from "../history/index.js";
 import { namesOf } from "../rows/index.js";
@@ -50,13 +50,13 @@ function unknownColumns(tables: readonly CheckedTable[]): string[] {
 /** Throws what would stop the whole group, and gives each table's own fault with that table. */
 export function checkGroup(
   db: Db | undefined,
-  config: Pick<Config, "pipelines">,
+
   group: GroupConfig,
   signal: AbortSignal,
 ): Promise<CheckedGroup> {
   return sharingConnections(async () => {
     const stored = db ? (await listPipelines(db)).map(({ name }) => name) : [];
-    const { moment, members, idle } = await discoverGroup(config, group, { stored, signal });
+    const { moment, members, idle } = await discoverGroup(group, { stored, signal });
     // A check gives up each read after its first rows, which a moment would have to read to their end.
     await moment.close();
     const tables: CheckedTable[] = [];

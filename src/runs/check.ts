@@ -1,6 +1,12 @@
 import { codeOf, quote, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { feeds, openDiffDestination } from "../connectors/index.js";
+import {
+  type Destination,
+  feeds,
+  openDiffDestination,
+  type TableDefinition,
+  type WriteShape,
+} from "../connectors/index.js";
 import {
   changeRenderer,
   destinationOf,
@@ -102,7 +108,7 @@ export async function checkPipeline(
   const known = db && pipeline ? await readDestination(db, pipeline.id) : UNKNOWN_DESTINATION;
   const target = await openTarget(config, { ...known, definition: definition ?? null }, source.layout, signal);
   warnings.push(...(await target.destination.check(target.shape, signal)));
-warnings.push(...(await parentsListedLater(config, all, signal)));
+  warnings.push(...(await parentsListedLater(config, all, signal)));
   for await (const _rows of target.exists ? destinationRows(target, signal) : []) break;
   return { source, destinationExists: target.exists, warnings, written: target };
 }

@@ -1,49 +1,124 @@
 import { counted, RowtrailError } from "../base/index.js";
-import type { PipelineConfig } from "../config/index.js";
+import { isGroup, type PipelineConfig } from "../config/index.js";
+import { sharingConnections } from "../connectors/index.js";
 import {
   type Decision,
   decideChanges,
+  groupsOfRun,
+  neededKeys,
   nothingToDecide,
   readDestination,
   refuseRestoredKeys,
   requirePlannedDestination,
+  type Selection,
+  type Table,
 } from "../delivery/index.js";
-import { lockPipeline } from "../history/index.js";
-import { append, type Store, type Transaction, withLease } from "../store/index.js";
+import { concealing, membersOf, readPipeline } from "../history/index.js";
+import {
+  append,
+  type Db,
+  type Lease,
+  lockLog,
+  type NewEvent,
+  type Store,
+  stoppedBy,
+  type Transaction,
+  withLease,
+} from "../store/index.js";
 import { type AttemptOptions, attemptRun } from "./attempt.js";
-import { pendingRestore, type Run, readRun } from "./runs.js";
+import { isPresent, tablesOf } from "./members.js";
+import { pendingRestore, type Run, readRun, tableRuns, wholeRun } from "./runs.js";
 import { refuseDuringRestore, runFinished, runReopened } from "./transitions.js";
 
 const MAX_COMMENT_LENGTH = 10_000;
 
-/** Records a decision. Returns the id of the run that has the changes. */
-async function recordDecision(
+/** A table's part in a decision: the run that it is made through, and what is selected there. */
+interface Deciding {
+  run: Run;
+  selection: Selection | undefined;
+}
+
+/** Appends a decision on one table, if it covers anything there. Returns the run that had the changes. */
+async function decideTable(
   tx: Transaction,
   config: PipelineConfig | undefined,
-  through: Pick<Run, "id" | "pipelineId">,
+  { run: through, selection }: Deciding,
   decision: Decision,
 ) {
-  const pipeline = await lockPipeline(tx, through.pipelineId);
+  const pipeline = await readPipeline(tx, through.pipelineId);
   const [run, known] = await Promise.all([readRun(tx, through.id), readDestination(tx, pipeline.id)]);
   const isRestore = run.restoredSnapshot !== null;
   const owner = run.gateOrder === null || known.gatedRun === null ? run : await readRun(tx, known.gatedRun);
   const decidable = isRestore ? (await pendingRestore(tx, pipeline.id)) === run.id : run.gateOrder !== null;
-  const decided = decidable ? await decideChanges(tx, pipeline, { run, owner }, decision) : undefined;
-  if (!decided?.events.length) throw nothingToDecide(run.id, owner.id, decision);
+  const decided = decidable
+    ? await decideChanges(tx, pipeline, { run, owner }, { ...decision, only: selection })
+    : undefined;
+  if (!decided?.events.length) return { owner, decided: false };
   const { events, stillHeld, approving } = decided;
   if (decision.verdict === "APPROVED") {
-    requirePlannedDestination(config, known, owner);
-    if (!isRestore) await refuseDuringRestore(tx, pipeline.id);
+    if (pipeline.groupId !== null && owner.parentId === null) {
+      throw new RowtrailError(
+        "DESTINATION_CHANGED",
+        "The pipeline has joined a group since this was planned. Sync the group, and review that.",
+      );
+    }
+    if (!owner.columnHolds.some(({ table }) => table)) requirePlannedDestination(config, known, owner);
+    if (!isRestore) await refuseDuringRestore(tx, pipeline.groupId ?? pipeline.id);
     if (!isRestore) await refuseRestoredKeys(tx, owner, approving);
-    events.push(runReopened(owner, decision.by));
   } else if (!stillHeld && owner.status === "HELD") events.push(await runFinished(tx, owner, { status: "REJECTED" }));
   await append(tx, events);
-  return owner.id;
+  return { owner, decided: true };
+}
+
+/** What follows for the whole run: an approval sets it going again, and rejecting the last that it holds ends it. */
+async function afterDeciding(tx: Transaction, whole: Run, { verdict, by }: Decision): Promise<NewEvent[]> {
+  const tables = (await tableRuns(tx, whole.id)).filter(({ status }) => status !== "SUPERSEDED");
+  if (verdict === "APPROVED") return [...tables, whole].map((run) => runReopened(run, by));
+  const ended = tables.length > 0 && whole.status === "HELD" && !tables.some(({ status }) => status === "HELD");
+  return ended ? [await runFinished(tx, whole, { status: "REJECTED" })] : [];
+}
+
+/** The tables that a decision is on. An approval in a group also gets, or is refused for, the changes that it needs. */
+async function partsOf(lease: Lease, config: PipelineConfig | undefined, run: Run, decision: Decision) {
+  const { db } = lease;
+  const { only: selection } = decision;
+  const members = new Set((await membersOf(db, lease.ownerId)).map(({ id }) => id));
+  const runs =
+    members.size > 0 && run.pipelineId === lease.ownerId
+      ? (await tableRuns(db, run.id)).filter(({ pipelineId }) => members.has(pipelineId))
+      : [run];
+  if (selection?.keys && runs[0] !== run) {
+    throw new RowtrailError(
+      "BAD_KEY",
+      "A key belongs to one table. Give the id of that table's run, which its review shows.",
+    );
+  }
+  const tables = config ? await tablesOf(lease, config) : [];
+  const configOf = ({ pipelineId }: Run) => tables.find(({ pipeline }) => pipeline.id === pipelineId)?.config;
+  const parts = runs.map((each) => ({ run: each, selection, config: configOf(each) }));
+  if (decision.verdict !== "APPROVED" || !config || !isGroup(config)) return parts;
+
+  const restoring = run.restoredSnapshot !== null;
+  const present = tables
+    .filter(isPresent)
+    .map((table) => ({ ...table, selection, run: runs.find(({ pipelineId }) => pipelineId === table.pipeline.id) }));
+  const ownerId = async (id: number) => (restoring ? pendingRestore(db, id) : (await readDestination(db, id)).gatedRun);
+  const open = async ({ lease: { pipelineId } }: Table) => {
+    const id = await ownerId(pipelineId);
+    return id ? (await groupsOfRun(db, id)).filter(({ state }) => state !== "DELIVERED") : [];
+  };
+  for (const [at, keys] of (await neededKeys(present, decision, open)).entries()) {
+    const table = present[at];
+    const id = table && keys.length > 0 && (await ownerId(table.pipeline.id));
+    if (id) parts.push({ run: await readRun(db, id), selection: { keys }, config: table.config });
+  }
+  return parts;
 }
 
 /**
  * Approves or rejects what a run holds, and delivers an approval before it returns. It waits its turn behind a running
  * sync. Returns the run that had the changes, which is a later one if this one was superseded.
+ * For a table of a group, `config` is the group's.
  */
 export async function decide(
   store: Store,
@@ -54,9 +129,29 @@ export async function decide(
   if ((decision.comment?.length ?? 0) > MAX_COMMENT_LENGTH) {
     throw new RowtrailError("COMMENT_TOO_LONG", `Shorten the comment to ${counted(MAX_COMMENT_LENGTH, "character")}.`);
   }
-  return withLease(store, run.pipelineId, { ...decision, urgent: true }, async (lease) => {
-    const ownerId = await lease.write((tx) => recordDecision(tx, config, run, decision));
-    if (decision.verdict === "REJECTED" || !config) return readRun(store.sql, ownerId);
-    return attemptRun(store, lease, config, ownerId, decision);
+  return withLease(store, run.pipelineId, { ...decision, urgent: true }, async (own) => {
+    const { db, ownerId } = own;
+    const lease = { ...own, pipelineId: ownerId };
+    const through = await readRun(db, run.id);
+    const parts = await concealingIf(db, config, () =>
+      sharingConnections(() => partsOf(stoppedBy(lease, decision.signal), config, through, decision)),
+    );
+    const { owner, whole } = await lease.write(async (tx) => {
+      await lockLog(tx, ownerId);
+      const results = [];
+      for (const part of parts) results.push(await decideTable(tx, part.config, part, decision));
+      const { owner, decided } = results.find((each) => each.decided) ??
+        results[0] ?? { owner: through, decided: false };
+      const whole = await wholeRun(tx, await readRun(tx, owner.id));
+      const shown = through.pipelineId === whole.pipelineId ? whole : owner;
+      if (!decided) throw nothingToDecide(through.id, shown.id, decision);
+      await append(tx, await afterDeciding(tx, whole, decision));
+      return { owner: shown, whole };
+    });
+    if (decision.verdict === "APPROVED" && config) await attemptRun(store, lease, config, whole.id, decision);
+    return readRun(db, owner.id);
   });
 }
+
+const concealingIf = <T>(db: Db, config: PipelineConfig | undefined, work: () => Promise<T>) =>
+  config ? concealing(db, config, work) : work();

@@ -1,7 +1,6 @@
 import { quote, RowtrailError, suggest } from "../base/index.js";
 import {
   belongsToGroup,
-  type Config,
   type GroupConfig,
   type MemberTable,
   matchesTable,
@@ -78,7 +77,6 @@ function nothingFound(group: GroupConfig, seen: TableName[]): RowtrailError {
 
 /** Opens a group's source at one moment, and finds its tables. `stored` are the names of the pipelines with a history. */
 export async function discoverGroup(
-  config: Pick<Config, "pipelines">,
   group: GroupConfig,
   { stored, signal }: { stored: readonly string[]; signal: AbortSignal },
 ): Promise<Discovered> {
@@ -105,7 +103,7 @@ export async function discoverGroup(
       table: { ...placed(definition, defaultSchema), key: definition.key },
     }));
     const configs = memberConfigs(
-      config,
+      group.beside,
       group,
       found.map(({ table }) => table),
       { local, stored },

@@ -1,7 +1,7 @@
 import { countIn, groupsOfRun, openGroups, readDestination } from "../delivery/index.js";
-import type { Pipeline } from "../history/index.js";
+import { membersOf, type Pipeline } from "../history/index.js";
 import type { Db } from "../store/index.js";
-import { pendingRestore, type Run, readRun } from "./runs.js";
+import { pendingRestore, type Run, readRun, wholeRun } from "./runs.js";
 
 /** What waits for a person. */
 export interface Holds {
@@ -15,7 +15,32 @@ export interface Holds {
   heldSince: Date | null;
 }
 
-export async function readHolds(db: Db, pipeline: Pick<Pipeline, "id">): Promise<Holds> {
+/** A group's are its tables' together, under its own runs. */
+export async function readHolds(db: Db, pipeline: Pick<Pipeline, "id"> & { isGroup?: boolean }): Promise<Holds> {
+  if (!pipeline.isGroup) return tableHolds(db, pipeline);
+  const all = await Promise.all((await membersOf(db, pipeline.id)).map((member) => tableHolds(db, member)));
+  const held = all.flatMap(({ heldRun }) => heldRun ?? []);
+  const first = held.find(({ restoredSnapshot }) => restoredSnapshot !== null) ?? held[0];
+  const times = all.flatMap(({ heldSince }) => heldSince?.getTime() ?? []);
+  return {
+    heldRun: first && (await wholeRun(db, first)),
+    gatedRun: (await newestGated(db, pipeline.id)) ?? null,
+    held: all.reduce((sum, { held }) => sum + held, 0),
+    withheld: all.reduce((sum, { withheld }) => sum + withheld, 0),
+    heldSince: times.length > 0 ? new Date(Math.min(...times)) : null,
+  };
+}
+
+/** The id of a group's run that was gated last. */
+export async function newestGated(db: Db, groupId: number): Promise<string | undefined> {
+  const [run] = await db<{ parentId: string }[]>`
+    select parent_id from rowtrail.pipelines p join rowtrail.destinations d on d.pipeline_id = p.id
+    join rowtrail.runs r on r.id = gated_run join rowtrail.plans on run_id = r.id
+    where group_id = ${groupId} and parent_id is not null order by position desc limit 1`;
+  return run?.parentId;
+}
+
+async function tableHolds(db: Db, pipeline: Pick<Pipeline, "id">): Promise<Holds> {
   const open = await openGroups(db, pipeline.id);
   const [{ gatedRun }, restoreRun] = await Promise.all([
     readDestination(db, pipeline.id),

@@ -1,8 +1,12 @@
-export { pipelineError } from "./attempt.js";
+export { concluded, pipelineError } from "./attempt.js";
 export { type Checked, checkPipeline } from "./check.js";
+export { checkGroup } from "./check-group.js";
 export { decide } from "./decide.js";
+export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun } from "./dry-run.js";
+export { tableSnapshots } from "./groups.js";
 export { type Holds, readHolds } from "./holds.js";
+export { isPresent, type StoredTable, tablesOf } from "./members.js";
 export {
   discardLeftovers,
   type NextRun,
@@ -11,9 +15,11 @@ export {
   pipelinesWithLeftovers,
 } from "./outstanding.js";
 export { track, type WorkOptions } from "./progress.js";
+export { reportOn, reportOnGroup } from "./report.js";
 export { applyRetention } from "./retention.js";
 export {
   findRun,
+  isUnfinished,
   listRuns,
   NO_PROGRESS,
   pendingRestore,
@@ -21,13 +27,17 @@ export {
   readRun,
   runsById,
   runsByShortId,
+  tableRuns,
   unfinishedRuns,
+  wholeRun,
 } from "./runs.js";
 export { evolveRuns, RUN_PROJECTIONS, RUN_STATUSES, type RunEvents } from "./states.js";
-export { attemptNextRun, reportOn, retryDocuments, syncNow } from "./sync.js";
+export { attemptNextRun, retryDocuments, syncNow } from "./sync.js";
 export type { Progress, RunStage, RunStatus } from "./tables.js";
 export {
+  allFinished,
   cancelRun,
+  enlisted,
   isPaused,
   pauseChanged,
   queueRun,

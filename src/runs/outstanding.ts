@@ -30,7 +30,7 @@ export async function namesWithPendingDocuments(db: Db, names: readonly string[]
   const found = await db<{ name: string }[]>`
     select name from rowtrail.pipelines p where name = any(${names}::text[]) and ${isIdle(db)} and exists (
       select from rowtrail.diff_documents c join rowtrail.deliveries d on d.id = c.delivery_id
-      where c.pipeline_id = p.id and c.pending and d.delivered_at is not null offset 0)`;
+      where c.pipeline_id = any(array(select id from rowtrail.pipelines where group_id = p.id) || p.id) and c.pending and d.delivered_at is not null offset 0)`;
   return found.map(({ name }) => name);
 }
 
@@ -41,7 +41,8 @@ export async function namesWithPendingDocuments(db: Db, names: readonly string[]
 export async function pipelinesWithLeftovers(db: Db): Promise<{ id: number; name: string }[]> {
   return db<{ id: number; name: string }[]>`
     select id, coalesce(name, 'a dry run') as name
-    from (select pipeline_id as id from rowtrail.leases) p left join rowtrail.pipelines using (id)
+    from (select pipeline_id as id from rowtrail.leases union select id from rowtrail.pipelines
+      union select pipeline_id from rowtrail.checkpoints) p left join rowtrail.pipelines using (id)
     left join rowtrail.sources s on s.pipeline_id = p.id
     where ${isIdle(db)} and coalesce(
       (select max(staged_at) < now() - interval '1 day' from rowtrail.checkpoints where pipeline_id = p.id),

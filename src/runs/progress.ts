@@ -1,5 +1,6 @@
 import { RowtrailError } from "../base/index.js";
 import { followWaits, waitReporter } from "../connectors/index.js";
+import type { StagingProgress } from "../history/index.js";
 import { type Lease, type Store, type StoreWait, sessionName, stoppedBy } from "../store/index.js";
 import { NO_PROGRESS, type Run } from "./runs.js";
 import { cancelledBy, saveProgress } from "./saved-progress.js";
@@ -9,6 +10,10 @@ export interface ProgressTracker {
   update(change: Partial<Progress>): void;
   /** Also where a run notices at the latest that it should stop. */
   enter(stage: RunStage): Promise<void>;
+  /** For one of several tables that are read at once. The run's figures are their sums. */
+  ofTable(pipelineId: number): StagingProgress;
+  /** A group's tables' own figures. */
+  tables: ReadonlyMap<number, Progress>;
   /** Saves the last figures. */
   stop(): Promise<void>;
 }
@@ -61,7 +66,7 @@ export function track(store: Store, held: Lease, run: Run | undefined, options: 
   followWaits(signal, (waitingFor) => update({ waitingFor }));
   const reportStoreWait = waitReporter(signal);
   function onStoreWaits(waits: StoreWait[]): void {
-    const ours = waits.find(({ session }) => session === sessionName(lease.pipelineId, lease.token));
+    const ours = waits.find(({ session }) => session === sessionName(lease.ownerId, lease.token));
     reportStoreWait(ours ? `${ours.what}, in the store` : null);
   }
   store.waits.add(onStoreWaits);
@@ -72,8 +77,27 @@ export function track(store: Store, held: Lease, run: Run | undefined, options: 
     update({ stage: next });
     return report();
   }
+  const tables = new Map<number, Progress>();
+  const sums = { rowsRead: 0, chunksStaged: 0, chunksReused: 0 };
+  function ofTable(pipelineId: number): StagingProgress {
+    if (pipelineId === lease.pipelineId) return progress;
+    return {
+      update(change) {
+        const before = tables.get(pipelineId) ?? NO_PROGRESS;
+        const after = { ...before, ...change };
+        tables.set(pipelineId, after);
+        for (const name of ["rowsRead", "chunksStaged", "chunksReused"] as const)
+          sums[name] += after[name] - before[name];
+        update({ ...sums, rowsExpected: null });
+      },
+      enter: async () => signal.throwIfAborted(),
+    };
+  }
+
   const progress: ProgressTracker = {
     update,
+    ofTable,
+    tables,
     async enter(stage) {
       await leaveStage(stage);
       signal.throwIfAborted();

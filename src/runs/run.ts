@@ -1,15 +1,20 @@
 // One run, from top to bottom. Each step is committed, and skipped if it is done, so the same function finishes a run
-// that was interrupted, and delivers what a person approved later.
+// that was interrupted, and delivers what a person approved later. A pipeline is a group of one table.
 
-import type { PipelineConfig } from "../config/index.js";
+import { allOf } from "../base/index.js";
+import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
   deleteDueErasures,
   deliver,
   dueGroups,
+  eachTable,
+  type GateInput,
   groupsOfRun,
+  heldAgain,
   holdsAnything,
   isGated,
   judge,
+  NEEDS_HELD,
   openTarget,
   ownDiff,
   planMade,
@@ -17,102 +22,190 @@ import {
   recheck,
   refuseSharedRows,
   replayIntent,
+  type Table,
   type Target,
+  tableName,
+  vanishingHeld,
   writeDocuments,
 } from "../delivery/index.js";
 import {
+  historyEvent,
   layoutAt,
   openHistory,
-  readPipeline,
   readSnapshot,
   sealSnapshot,
   stage,
   tidyFingerprints,
 } from "../history/index.js";
-import { type Lease, lockLog, record } from "../store/index.js";
+import { append, type Lease, lockLog, record, type Store } from "../store/index.js";
+import { groupSealed, superseded } from "./groups.js";
+import { enlistTables, type FoundTable, findTables, isPresent, type StoredTable, tablesOf } from "./members.js";
 import type { ProgressTracker, WorkOptions } from "./progress.js";
 import { applyRetention } from "./retention.js";
-import { type Run, readRun } from "./runs.js";
-import { refuseDuringRestore, runFinished } from "./transitions.js";
+import { type Run, readRun, tableRuns } from "./runs.js";
+import { refuseDuringRestore } from "./transitions.js";
 
-/** What the source did: read, transform, stage chunks, diff and seal. */
+/** Reads, transforms, stages and diffs each table. */
+export function stageTables(tables: readonly FoundTable[], progress: ProgressTracker) {
+  return eachTable(tables, async (table) => {
+    const { lease, config, pipeline, at } = table;
+    await refuseSharedRows(config, lease.signal);
+    const history = await openHistory(lease.db, pipeline.id);
+    const staged = await stage(lease, config, pipeline, history, progress.ofTable(pipeline.id), at);
+    return { ...table, history, staged, gated: await isGated(lease.db, config, pipeline) };
+  });
+}
+
+/** What the source did: all tables at one moment, sealed in one transaction. */
 async function takeSnapshot(
+  store: Store,
   lease: Lease,
   config: PipelineConfig,
-  runId: string,
+  run: Run,
   progress: ProgressTracker,
 ): Promise<void> {
-  const { db, pipelineId, signal } = lease;
-  await refuseDuringRestore(db, pipelineId);
-  await refuseSharedRows(config, signal);
-  const [pipeline, history] = await Promise.all([readPipeline(db, pipelineId), openHistory(db, pipelineId)]);
-  const staged = await stage(lease, config, pipeline, history, progress);
-  const gated = await isGated(db, config, pipeline);
-  signal.throwIfAborted();
-  await record(lease, async (tx) => [
-    ...(await sealSnapshot(tx, history, { ...staged, runId, connectorId: config.source.name })),
-    ...(gated ? [] : [await ownDiff(tx, { pipelineId, runId }, config, staged)]),
-  ]);
-  await tidyFingerprints(db, pipelineId, staged.number);
-}
-
-/** What the destination needs: plan the newest snapshot, let the gate decide, and take over from a held run. */
-async function planAndGate(lease: Lease, config: PipelineConfig, run: Run): Promise<Target> {
-  const { db, pipelineId, signal } = lease;
-  await refuseDuringRestore(db, pipelineId);
-  const [pipeline, history, known] = await Promise.all([
-    readPipeline(db, pipelineId),
-    openHistory(db, pipelineId),
-    readDestination(db, pipelineId),
-  ]);
-  const snapshot = { ...pipeline, ...(await readSnapshot(db, pipelineId, history.newest.number)) };
-  const target = await openTarget(config, known, layoutAt(history, snapshot.number), signal);
-  const input = { history, pipeline, known, target, reconcile: run.reconcile, snapshot };
-  const gated = await judge(lease, input);
+  const { db, signal } = lease;
+  await refuseDuringRestore(db, run.pipelineId);
+  if (isGroup(config)) await progress.enter("STAGING");
+  const found = await findTables(lease, config);
+  const [runIds, tables] = await enlistTables(store, lease, config, run, found)
+    .then(async (runIds) => [runIds, await stageTables(found.tables, progress)] as const)
+    .finally(found.close);
   signal.throwIfAborted();
   await record(lease, async (tx) => {
-    await lockLog(tx, pipelineId);
-    const earlier = known.gatedRun === null ? undefined : await readRun(tx, known.gatedRun);
-    const superseded =
-      earlier?.status === "HELD"
-        ? [await runFinished(tx, earlier, { status: "SUPERSEDED", supersededBy: run.id })]
-        : [];
-    return [...superseded, ...(await planMade(tx, run.id, input, gated))];
+    const sealed = tables.map(async ({ config, pipeline: { id: pipelineId }, history, staged, gated }) => {
+      const runId = runIds.get(pipelineId) ?? "";
+      const events = await sealSnapshot(tx, history, { ...staged, runId, connectorId: config.source.name });
+      return gated ? events : [...events, await ownDiff(tx, { pipelineId, runId }, config, staged)];
+    });
+    const vanished = found.vanished
+      .filter(isPresent)
+      .map(({ pipeline: { id } }) => historyEvent("TableVanished", { pipelineId: id, runId: runIds.get(id) }, {}));
+    return [...(await allOf(sealed)).flat(), ...vanished, ...(isGroup(config) ? [await groupSealed(tx, run)] : [])];
   });
-  return target;
+  await eachTable(tables, ({ staged }) => tidyFingerprints(db, staged.pipelineId, staged.number));
 }
 
-export async function performRun(
+type RunTable = StoredTable & { run?: Run; target?: Target };
+
+/** The tables, each with its part in a run. */
+export async function tablesIn(lease: Lease, config: PipelineConfig, runId: string): Promise<RunTable[]> {
+  const runs = isGroup(config) ? await tableRuns(lease.db, runId) : [await readRun(lease.db, runId)];
+  return (await tablesOf(lease, config)).map((table) => ({
+    ...table,
+    run: runs.find(({ pipelineId }) => pipelineId === table.pipeline.id),
+  }));
+}
+
+async function gateInput(table: RunTable, reconcile: boolean): Promise<GateInput> {
+  const { lease, config, pipeline } = table;
+  const { db, pipelineId, signal } = lease;
+  const [history, known] = await Promise.all([openHistory(db, pipelineId), readDestination(db, pipelineId)]);
+  const snapshot = { ...pipeline, ...(await readSnapshot(db, pipelineId, history.newest.number)) };
+  const target = await openTarget(config, known, layoutAt(history, snapshot.number), signal);
+  return { lease, config, history, pipeline, known, target, reconcile, snapshot };
+}
+
+/** What the destination needs: plans the newest snapshots, lets the gate decide, and takes over from held runs. */
+async function planAndGate(lease: Lease, run: Run, tables: readonly RunTable[]): Promise<Map<number, Target>> {
+  const { db, signal } = lease;
+  await refuseDuringRestore(db, run.pipelineId);
+  const vanished = tables.filter((table) => !isPresent(table));
+  const inputs = await eachTable(tables.filter(isPresent), (table) => gateInput(table, run.reconcile));
+  const { verdicts, approvalsStand } = await judge(
+    inputs,
+    vanished.map(({ config }) => tableName(config)),
+    signal,
+  );
+  const runOf = new Map(tables.map((table) => [table.pipeline.id, table.run?.id ?? ""]));
+  signal.throwIfAborted();
+  await lease.write(async (tx) => {
+    await lockLog(tx, run.pipelineId);
+    const events = await allOf([
+      superseded(tx, run, runOf),
+      ...verdicts.map((gated) => planMade(tx, runOf.get(gated.input.pipeline.id) ?? "", gated)),
+      ...vanished.map(({ pipeline: { id } }) => vanishingHeld(tx, { pipelineId: id, runId: runOf.get(id) })),
+    ]);
+    await append(tx, events.flat());
+    for (const [pipelineId, id] of approvalsStand ? [] : runOf)
+      await append(tx, await heldAgain(tx, { id, pipelineId }, { reason: NEEDS_HELD }));
+  });
+  return new Map(inputs.map(({ pipeline, target }) => [pipeline.id, target]));
+}
+
+const hasOwnDiff = ({ run }: RunTable) =>
+  run?.restoredSnapshot === null && run.gateOrder === null && run.stats !== null;
+
+/** Runs `work` for the tables that have a part in the run. */
+function eachPart<Result>(tables: readonly RunTable[], work: (table: Table, run: Run) => Promise<Result>) {
+  return eachTable(tables, async (table) => table.run && work(table, table.run));
+}
+
+/** Returns the error that the run must end with, unless it is held, if the destination isn't as it should be. */
+async function gateAndDeliver(
   lease: Lease,
   config: PipelineConfig,
-  started: Run,
-  { progress, print }: { progress: ProgressTracker } & Pick<WorkOptions, "print">,
-): Promise<"HELD" | "SUCCEEDED"> {
-  const { db } = lease;
-  const isSync = started.restoredSnapshot === null;
-  if (isSync && started.snapshot === null) await takeSnapshot(lease, config, started.id, progress);
-  let run = await readRun(db, started.id);
+  run: Run,
+  progress: ProgressTracker,
+): Promise<Error | undefined> {
+  const gatedTables = async () => (await tablesIn(lease, config, run.id)).filter((table) => !hasOwnDiff(table));
+  const rechecked = async (tables: readonly RunTable[]) =>
+    (await eachPart(tables, ({ lease, config }, part) => recheck(lease, config, part))).find(Boolean);
+  let tables = await gatedTables();
+  if (tables.length === 0) return undefined;
+  await replayIntent(lease, tables.filter(isPresent));
+  const unplanned = tables.filter((table) => table.run?.stats === null);
   let drift: Error | undefined;
-  const hasOwnDiff = isSync && run.gateOrder === null && run.stats !== null;
-  if (!hasOwnDiff) {
-    await replayIntent(lease, config);
-    let target: Target | undefined;
-    if (run.stats === null) {
-      await progress.enter("GATING");
-      target = await planAndGate(lease, config, run);
-      run = await readRun(db, run.id);
-    } else drift = await recheck(lease, config, run);
-    // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
-    await deleteDueErasures(lease, config, run).catch(() => {});
-    const due = await dueGroups(db, run);
-    if (due) await progress.enter("DELIVERING");
-    const inDoubt = due && (await deliver(lease, config, run, due, target));
-    if (inDoubt) drift = await recheck(lease, config, run);
+  if (unplanned.length > 0) {
+    await progress.enter("GATING");
+    const targets = await planAndGate(lease, run, unplanned);
+    tables = (await gatedTables()).map((table) => ({ ...table, target: targets.get(table.pipeline.id) }));
+  } else drift = await rechecked(tables.filter(isPresent));
+  const present = tables.filter(isPresent);
+  // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
+  await deleteErasedRows(present).catch(() => {});
+  const due = await dueGroups(present, tables.length > present.length);
+  if (!due) return drift;
+  await progress.enter("DELIVERING");
+  const inDoubt = await deliver(lease, present, due);
+  return inDoubt.length > 0
+    ? ((await rechecked(inDoubt)) ?? (inDoubt.length < present.length ? drift : undefined))
+    : drift;
+}
+
+/** A row can go only after those that refer to it, so the tables that refuse are tried again while others get through. */
+async function deleteErasedRows(tables: readonly RunTable[]): Promise<void> {
+  for (let left = tables; left.length > 0; ) {
+    const failures: { table: RunTable; error: unknown }[] = [];
+    for (const table of left) {
+      await eachPart([table], ({ lease, config }, run) => deleteDueErasures(lease, config, run)).catch((error) =>
+        failures.push({ table, error }),
+      );
+    }
+    if (failures.length === left.length) throw failures[0]?.error;
+    left = failures.map(({ table }) => table);
   }
-  await writeDocuments(lease, config, { runId: run.id, print });
-  await deleteDueErasures(lease, config, run);
-  await applyRetention({ sql: db }, run.pipelineId);
-  if (holdsAnything(run, await groupsOfRun(db, run.id))) return "HELD";
-  if (drift) throw drift;
-  return "SUCCEEDED";
+}
+
+/** Returns the ids of the runs that hold something: this one, or its tables'. */
+export async function performRun(
+  store: Store,
+  lease: Lease,
+  config: PipelineConfig,
+  run: Run,
+  { progress, print }: { progress: ProgressTracker } & Pick<WorkOptions, "print">,
+): Promise<string[]> {
+  if (run.restoredSnapshot === null && run.snapshot === null) await takeSnapshot(store, lease, config, run, progress);
+  const drift = await gateAndDeliver(lease, config, run, progress);
+  const tables = await tablesIn(lease, config, run.id);
+  // One at a time, since the tables may share a diff destination.
+  for (const table of tables) await writeDocuments(table.lease, table.config, { runId: table.run?.id, print });
+  await deleteErasedRows(tables.filter(isPresent));
+  await eachTable(tables, ({ pipeline }) => applyRetention(store, pipeline.id));
+  const holding = await eachPart(tables, async (_, part) =>
+    holdsAnything(part, await groupsOfRun(lease.db, part.id)) ? part.id : undefined,
+  );
+  const held = holding.filter((id) => id !== undefined);
+  if (held.length === 0 && drift) throw drift;
+  return held;
 }

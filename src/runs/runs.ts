@@ -15,12 +15,14 @@ export type Run = typeof runs.$inferSelect &
 
 const runsWithErrors = (db: Db) => db`
   select r.id, sequence, r.pipeline_id, status, triggered_by, reconcile, queued_at, started_at, finished_at, attempts,
-    superseded_by, cancelled_by, gate_order, restored_snapshot, restore_identity, stats,
+    superseded_by, cancelled_by, parent_id, gate_order, restored_snapshot, restore_identity, coalesce(summed, stats) as stats,
     coalesce(restores_all, false) as restores_all, coalesce(column_holds, '[]') as column_holds,
     coalesce(l.progress, r.progress) as progress, coalesce(l.stage_milliseconds, r.stage_milliseconds) as stage_milliseconds,
     case status when 'QUEUED' then 'WAITING' when 'HELD' then 'GATING'
-      when 'RUNNING' then coalesce(l.stage, case when stats is null then 'WAITING' else 'DELIVERING' end) else 'DONE' end as stage,
-    (select number from rowtrail.snapshots where run_id = r.id) as snapshot,
+      when 'RUNNING' then coalesce(l.stage, (select stage from rowtrail.live_progress where run_id = r.parent_id),
+        case when coalesce(summed, stats) is null then 'WAITING' else 'DELIVERING' end) else 'DONE' end as stage,
+    coalesce((select number from rowtrail.snapshots where run_id = r.id),
+      (select number from rowtrail.group_snapshots where run_id = r.id)) as snapshot,
     case when status in ('FAILED', 'QUEUED', 'HELD') then (
       select note from rowtrail.events e where e.run_id = r.id and type in ('RunFinished', 'RunRequeued')
       order by position desc limit 1) end as error
@@ -30,7 +32,12 @@ const runsWithErrors = (db: Db) => db`
     where run_id = r.id offset 0) p on true
   left join lateral (
     select stage, progress, stage_milliseconds from rowtrail.live_progress
-    where run_id = r.id and r.status = 'RUNNING' offset 0) l on true`;
+    where run_id = r.id and r.status = 'RUNNING' offset 0) l on true
+  left join lateral (
+    select json_build_object('inserts', sum((stats ->> 'inserts')::int8), 'updates', sum((stats ->> 'updates')::int8),
+      'deletes', sum((stats ->> 'deletes')::int8)) as summed
+    from (select (select stats from rowtrail.plans where run_id = t.id) from rowtrail.runs t where t.parent_id = r.id) tables
+    having count(stats) > 0) g on true`;
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
@@ -80,4 +87,20 @@ export async function pendingRestore(db: Db, pipelineId: number): Promise<string
     select id from rowtrail.runs r where status in ('QUEUED', 'RUNNING', 'HELD') and pipeline_id = ${pipelineId}
       and (select restored_snapshot from rowtrail.plans where run_id = r.id) is not null`;
   return run?.id;
+}
+
+/** The runs of a group's tables, in the order that they were enlisted. A pipeline's run has none. */
+export async function tableRuns(db: Db, runId: string): Promise<Run[]> {
+  return db<Run[]>`${runsWithErrors(db)} where parent_id = ${runId} order by sequence`;
+}
+
+/** The run that a table's run is part of, or else the run itself. */
+export async function wholeRun(db: Db, run: Run): Promise<Run> {
+  return run.parentId === null ? run : readRun(db, run.parentId);
+}
+
+export const isUnfinished = ({ status }: Pick<Run, "status">) => status === "QUEUED" || status === "RUNNING";
+
+export async function heldRuns(db: Db, pipelineIds: readonly number[]): Promise<Run[]> {
+  return db<Run[]>`${runsWithErrors(db)} where status = 'HELD' and pipeline_id = any(${pipelineIds}::int[])`;
 }

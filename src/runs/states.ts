@@ -4,10 +4,11 @@
 //               ⇅
 //             HELD → REJECTED, SUPERSEDED, SUCCEEDED
 
+import type { ChangeStats } from "../rows/index.js";
 import { type Evolve, eventMaker, projectedRows, projectedState } from "../store/index.js";
-import type { RunStatus, runs } from "./tables.js";
+import type { groupSnapshots, RunStatus, runs } from "./tables.js";
 
-/** What may follow each status. An approval sets the newest gated run going again, however that had ended. */
+/** What may follow each status. The runs of a group's tables move with the group's. An approval sets the newest gated run going again, however that had ended. */
 export const NEXT_STATUSES: Record<RunStatus, readonly RunStatus[]> = {
   QUEUED: ["RUNNING", "CANCELLED"],
   // It is queued again when it is handed back, or meets a passing fault.
@@ -27,7 +28,7 @@ type RunRow = Omit<typeof runs.$inferSelect, "pipelineId">;
 type Figures = Partial<Pick<RunRow, "progress" | "stageMilliseconds">>;
 
 export interface RunEvents {
-  RunQueued: { triggeredBy: string; reconcile: boolean; sequence: number };
+  RunQueued: { triggeredBy: string; reconcile: boolean; sequence: number; parentId?: string };
   /** A later request, which the waiting run serves too, asked for the destination to be read. */
   RunReconcileRequested: { by: string };
   /** Also when a decision sets a run going again, to deliver. */
@@ -39,13 +40,23 @@ export interface RunEvents {
   RunRequeued: { attempts: number } & Figures;
   /** It ended, or is held. The note is the error. */
   RunFinished: { status: RunStatus; supersededBy?: string; cancelledBy?: string } & Figures;
+  /** All of a group's tables were sealed. */
+  GroupSealed: { number: number };
+  /** Sums up what the gate holds in a group's tables. */
+  GroupHeld: { reasons: string[]; stats: ChangeStats; newHold: boolean };
   SchedulePauseChanged: { paused: boolean; by: string };
 }
 
 const run = projectedRows<RunRow>("runs", "run", "id");
+const snapshot = projectedRows<Omit<typeof groupSnapshots.$inferSelect, "pipelineId">>(
+  "group_snapshots",
+  "group snapshot",
+  "number",
+  true,
+);
 export const pauseOf = projectedState("pauses", "schedule", { paused: false });
 
-export const RUN_PROJECTIONS = [run.projection, pauseOf.projection];
+export const RUN_PROJECTIONS = [run.projection, snapshot.projection, pauseOf.projection];
 
 const UNSTARTED = {
   startedAt: null,
@@ -58,7 +69,15 @@ const UNSTARTED = {
 
 export const evolveRuns: Evolve<RunEvents> = {
   RunQueued: ({ runId, at, data }) => [
-    run.add({ id: runId ?? "", status: "QUEUED", queuedAt: at, ...data, ...UNSTARTED, stageMilliseconds: {} }),
+    run.add({
+      id: runId ?? "",
+      status: "QUEUED",
+      queuedAt: at,
+      parentId: null,
+      ...data,
+      ...UNSTARTED,
+      stageMilliseconds: {},
+    }),
   ],
   RunReconcileRequested: ({ runId }) => [run.set(runId, { reconcile: true })],
   RunStarted: ({ runId, at, data: { attempts, first, reopened } }) => [
@@ -75,6 +94,8 @@ export const evolveRuns: Evolve<RunEvents> = {
   RunFinished: ({ runId, at, data }) => [
     run.set(runId, { cancelledBy: null, ...data, finishedAt: data.status === "HELD" ? null : at }),
   ],
+  GroupSealed: ({ runId, at, data }) => [snapshot.add({ number: data.number, runId: runId ?? "", createdAt: at })],
+  GroupHeld: () => [],
   SchedulePauseChanged: ({ data }) => [pauseOf.set({ paused: data.paused })],
 };
 

@@ -1,13 +1,13 @@
 // The ways in: here and now for the command line, and from the queue for workers.
 import type { PipelineConfig } from "../config/index.js";
-import { countIn, decisionsOfRuns, groupsOfRun, writeDocuments } from "../delivery/index.js";
-import { readSnapshot, registerPipeline } from "../history/index.js";
-import { append, type Db, type Lease, type Store, stoppedBy, withLease } from "../store/index.js";
+import { writeDocuments } from "../delivery/index.js";
+import { registerPipeline } from "../history/index.js";
+import { append, type Lease, type Store, stoppedBy, withLease } from "../store/index.js";
 import { type AttemptOptions, attemptRun } from "./attempt.js";
+import { tablesOf } from "./members.js";
 import type { WorkOptions } from "./progress.js";
-import { type Run, readRun, unfinishedRuns } from "./runs.js";
-import { isUnread, lockRun, queueRun, type RunRequest, runStarted } from "./transitions.js";
-import { warningsOf } from "./warnings.js";
+import { isUnfinished, type Run, readRun, unfinishedRuns } from "./runs.js";
+import { isUnread, lockRun, queueRun, type RunRequest, runStarted, withTables } from "./transitions.js";
 
 async function start(
   store: Store,
@@ -19,9 +19,8 @@ async function start(
   const started = await lease.write(async (tx) => {
     const run = await lockRun(tx, { id: runId, pipelineId: lease.pipelineId });
     // It may have been cancelled while it waited.
-    const due = run.status === "QUEUED" || run.status === "RUNNING";
-    if (due) await append(tx, [runStarted(run)]);
-    return due;
+    if (isUnfinished(run)) await append(tx, (await withTables(tx, run)).map(runStarted));
+    return isUnfinished(run);
   });
   return started ? attemptRun(store, lease, config, runId, options) : readRun(store.sql, runId);
 }
@@ -69,28 +68,11 @@ export async function retryDocuments(
   options: WorkOptions = {},
 ): Promise<boolean> {
   const { id } = await registerPipeline(store.sql, config);
-  return withLease(store, id, options, (lease) => writeDocuments(stoppedBy(lease, options.signal), config, options));
-}
-
-/** What a run came to. */
-export async function reportOn(db: Db, run: Run) {
-  const groups = await groupsOfRun(db, run.id);
-  const snapshot = run.snapshot === null ? undefined : await readSnapshot(db, run.pipelineId, run.snapshot);
-  const hold =
-    run.status === "HELD"
-      ? (await decisionsOfRuns(db, [run.id])).findLast(({ data }) => data.verdict === "HELD")
-      : undefined;
-  return {
-    run: run.id,
-    status: run.status,
-    snapshot: run.snapshot,
-    rows: snapshot?.rowCount ?? null,
-    chunksReused: run.progress?.chunksReused ?? 0,
-    stats: run.stats,
-    held: countIn(groups, "HELD"),
-    withheld: countIn(groups, "WITHHELD"),
-    error: run.error,
-    reasons: hold?.data.reasons ?? [],
-    warnings: await warningsOf(db, run.id),
-  };
+  return withLease(store, id, options, async (held) => {
+    let written = true;
+    for (const table of await tablesOf(stoppedBy(held, options.signal), config)) {
+      written = (await writeDocuments(table.lease, table.config, options)) && written;
+    }
+    return written;
+  });
 }

@@ -1,4 +1,5 @@
-import { boolean, index, integer, json, text, uuid } from "drizzle-orm/pg-core";
+import { sql } from "drizzle-orm";
+import { boolean, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import { int8, moment, pipelineId, rowtrail } from "../store/index.js";
 
 export interface Progress {
@@ -35,9 +36,12 @@ export const runs = rowtrail.table(
     attempts: integer("attempts").notNull().default(0),
     supersededBy: uuid("superseded_by"),
     cancelledBy: text("cancelled_by"),
+    /** For a table's part of a group's run: that run. */
+    parentId: uuid("parent_id"),
     ...figures(),
   },
   (table) => [
+    index("runs_by_parent").on(table.parentId).where(sql`parent_id is not null`),
     index("runs_by_pipeline").on(table.pipelineId, table.sequence),
     index("runs_by_status").on(table.status, table.pipelineId, table.sequence),
   ],
@@ -55,3 +59,18 @@ export const pauses = rowtrail.table("pauses", {
   pipelineId: pipelineId().primaryKey(),
   paused: boolean("paused").notNull(),
 });
+
+/** One moment of a group. Its tables' snapshots are those that they had sealed by then. */
+export const groupSnapshots = rowtrail.table(
+  "group_snapshots",
+  {
+    pipelineId: pipelineId(),
+    number: integer("number").notNull(),
+    runId: uuid("run_id").notNull(),
+    createdAt: moment("created_at").notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.pipelineId, table.number] }),
+    index("group_snapshots_by_run").on(table.runId),
+  ],
+);

@@ -1,7 +1,7 @@
 // Gives the events that change a run's state. Each function needs the pipeline's lock, and the run as it is under it.
 
 import { randomUUID } from "node:crypto";
-import { RowtrailError } from "../base/index.js";
+import { allOf, RowtrailError } from "../base/index.js";
 import { errorNote } from "../history/index.js";
 import {
   type About,
@@ -9,11 +9,12 @@ import {
   type Db,
   lockLog,
   type NewEvent,
-  nextId,
+  nextIds,
+  only,
   type Sql,
   type Transaction,
 } from "../store/index.js";
-import { pendingRestore, type Run, readRun, unfinishedRuns } from "./runs.js";
+import { isUnfinished, pendingRestore, type Run, readRun, tableRuns, unfinishedRuns, wholeRun } from "./runs.js";
 import { forgetProgress } from "./saved-progress.js";
 import { NEXT_STATUSES, pauseOf, runEvent } from "./states.js";
 import type { RunStatus } from "./tables.js";
@@ -46,7 +47,11 @@ export async function lockRun(tx: Transaction, { id, pipelineId }: Pick<Run, "id
 }
 
 export async function runQueued(db: Db, about: About, { triggeredBy, reconcile }: RunRequest): Promise<NewEvent> {
-  return runEvent("RunQueued", about, { triggeredBy, reconcile, sequence: await nextId(db, "runs", "sequence") });
+  return runEvent("RunQueued", about, {
+    triggeredBy,
+    reconcile,
+    sequence: only(await nextIds(db, "runs", "sequence", 1)),
+  });
 }
 
 /**
@@ -71,6 +76,35 @@ export async function queueRun(
   return about.runId;
 }
 
+/** Gives tables their parts of a group's run, running from the start. */
+export async function enlisted(
+  db: Db,
+  whole: Pick<Run, "id" | "triggeredBy" | "reconcile">,
+  pipelineIds: readonly number[],
+) {
+  const { id: parentId, triggeredBy, reconcile } = whole;
+  const sequences = await nextIds(db, "runs", "sequence", pipelineIds.length);
+  return pipelineIds.map((pipelineId, at) => {
+    const run = { id: randomUUID(), pipelineId, triggeredBy, attempts: 0, startedAt: null };
+    const queued = runEvent(
+      "RunQueued",
+      { pipelineId, runId: run.id },
+      { triggeredBy, reconcile, sequence: sequences[at] ?? 0, parentId },
+    );
+    return { run: { ...run, status: "RUNNING" as const }, events: [queued, runStarted({ ...run, status: "QUEUED" })] };
+  });
+}
+
+/** A run, and those of its tables that aren't finished. */
+export async function withTables(db: Db, run: Run): Promise<Run[]> {
+  return [...(await tableRuns(db, run.id)).filter(isUnfinished), run];
+}
+
+/** Ends a run and its tables' alike. */
+export async function allFinished(tx: Transaction, run: Run, ending: Ending): Promise<NewEvent[]> {
+  return allOf((await withTables(tx, run)).map((each) => runFinished(tx, each, ending)));
+}
+
 /** A sync that has yet to read its source, and that nobody has asked to stop. */
 export function isUnread({ snapshot, restoredSnapshot, cancelledBy }: Run): boolean {
   return snapshot === null && restoredSnapshot === null && cancelledBy === null;
@@ -91,7 +125,7 @@ export function runReopened(run: Run, triggeredBy: string): NewEvent {
 /** A running run's figures move from the cache to the log when it stops. */
 async function lastFigures(tx: Transaction, run: Known & Partial<Run>) {
   if (run.status !== "RUNNING") return {};
-  await forgetProgress(tx, run.id);
+  if (!run.parentId) await forgetProgress(tx, run.id);
   return { progress: run.progress && { ...run.progress, waitingFor: null }, stageMilliseconds: run.stageMilliseconds };
 }
 
@@ -110,7 +144,11 @@ export interface Ending {
 }
 
 /** Ends a run, or leaves it held. */
-export async function runFinished(tx: Transaction, run: Known, { error, ...ending }: Ending): Promise<NewEvent> {
+export async function runFinished(
+  tx: Transaction,
+  run: Known & Partial<Run>,
+  { error, ...ending }: Ending,
+): Promise<NewEvent> {
   const about = { ...moving(run, ending.status), note: await errorNote(tx, run.pipelineId, error) };
   return runEvent("RunFinished", about, { ...ending, ...(await lastFigures(tx, run)) });
 }
@@ -118,10 +156,11 @@ export async function runFinished(tx: Transaction, run: Known, { error, ...endin
 /** Cancels a waiting run, or asks the process that runs it to stop. */
 export async function cancelRun(sql: Sql, runId: string, by: string): Promise<void> {
   await sql.begin(async (tx) => {
-    const run = await lockRun(tx, await readRun(tx, runId));
+    const run = await lockRun(tx, await wholeRun(tx, await readRun(tx, runId)));
     const { status, pipelineId } = run;
-    if (status === "RUNNING") return append(tx, [runEvent("RunCancelRequested", { pipelineId, runId }, { by })]);
-    if (status === "QUEUED") return append(tx, [await runFinished(tx, run, { status: "CANCELLED", cancelledBy: by })]);
+    if (status === "RUNNING")
+      return append(tx, [runEvent("RunCancelRequested", { pipelineId, runId: run.id }, { by })]);
+    if (status === "QUEUED") return append(tx, await allFinished(tx, run, { status: "CANCELLED", cancelledBy: by }));
     const advice = status === "HELD" ? " Approve or reject its changes instead." : "";
     throw new RowtrailError("NOT_CANCELLABLE", `The run is ${status}, so there is nothing to cancel.${advice}`);
   });

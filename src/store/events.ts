@@ -72,8 +72,8 @@ export function eventMaker<Data>(evolve: Evolve<Data>) {
 
 /** Chains events, and writes their effects. It takes the one lock that all appends share, so do slow work first. */
 export async function append(tx: Transaction, events: readonly NewEvent[]): Promise<void> {
-  const pipelineIds = [...new Set(events.map(({ pipelineId }) => pipelineId))];
-  const locking = pipelineIds.sort((a, b) => a - b).map((id) => lockLog(tx, id));
+  if (events.length === 0) return;
+  const locking = lockLog(tx, ...new Set(events.map(({ pipelineId }) => pipelineId)));
   const appending = events.map(async ({ pipelineId, runId, subject, type, json, note, effects }) => {
     const [text, salt] = note ? [storableText(note.cleaned), randomBytes(SALT_BYTES)] : [null, null];
     const stored = await tx<{ position: number; at: Date }[]>`
@@ -81,7 +81,7 @@ export async function append(tx: Transaction, events: readonly NewEvent[]): Prom
         ${text}, ${salt}, ${salt && noteDigest(salt, text)})`.execute();
     return effects(only(stored)).map((effect) => [pipelineId, effect] as const);
   });
-  const [effects] = await Promise.all([Promise.all(appending), ...locking]);
+  const [effects] = await Promise.all([Promise.all(appending), locking]);
   await writeEffects(tx, effects.flat());
 }
 
@@ -114,9 +114,8 @@ export async function newestPosition(db: Db): Promise<number> {
 }
 
 /** The next id of a table whose rows events make. */
-export async function nextId(db: Db, table: string, column = "id"): Promise<number> {
-  return only(await db<{ id: number }[]>`select nextval(${`rowtrail.${table}_${column}_seq`}::text::regclass) as id`)
-    .id;
+export async function nextId(db: Db, table: string): Promise<number> {
+  return only(await nextIds(db, table, "id", 1));
 }
 
 /** Lets this transaction do what the triggers otherwise refuse. It must append an event that says what it did. */
@@ -128,4 +127,10 @@ export async function allowRemoval(tx: Transaction): Promise<void> {
 export async function blankNotes(tx: Transaction, positions: readonly number[]): Promise<void> {
   await allowRemoval(tx);
   await tx`update rowtrail.events set note = null, note_salt = null where position = any(${positions}::int8[])`;
+}
+
+export async function nextIds(db: Db, table: string, column: string, count: number): Promise<number[]> {
+  const rows = await db<{ id: number }[]>`
+    select nextval(${`rowtrail.${table}_${column}_seq`}::text::regclass) as id from generate_series(1, ${count}::int)`;
+  return rows.map(({ id }) => id);
 }

@@ -29,6 +29,7 @@ export {
   type Note,
   newestPosition,
   nextId,
+  nextIds,
   noteDigest,
   SALT_BYTES,
   selectEvents,
@@ -45,7 +46,7 @@ export {
   withLease,
 } from "./leases.js";
 export { listenForNotices, PROGRESS_CHANNEL } from "./listening.js";
-export { lockLog, lockStore } from "./locks.js";
+export { lockLog, lockStore, ownerOf } from "./locks.js";
 export { newestFormat } from "./migrate.js";
 export { bySize, firstPage, keysetBatches, type Page } from "./pages.js";
 export { isPooled, POOLED_POLL_MS } from "./pooler.js";

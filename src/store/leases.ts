@@ -2,12 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../base/index.js";
 import { append, type NewEvent } from "./events.js";
 import { isAlive, newHolder } from "./holders.js";
+import { ownerOf } from "./locks.js";
 import type { Db, Sql, Transaction } from "./sql.js";
-import type { Store } from "./store.js";
+import { only, type Store } from "./store.js";
 
 /** The right to run a pipeline. One process has it at a time. */
 export interface Lease {
   pipelineId: number;
+  /** Whose lease it is: the pipeline's, or its group's. */
+  ownerId: number;
   token: number;
   /** For reading. */
   db: Sql;
@@ -115,8 +118,24 @@ async function take(store: Store, pipelineId: number, holder: string, options: L
   }
 }
 
-/** Waits for the pipeline's lease, and renews it until `work` ends. */
+/** Waits for the lease of a pipeline or its group, and renews it until `work` ends. */
 export async function withLease<T>(
+  store: Store,
+  pipelineId: number,
+  options: LeaseOptions,
+  work: (lease: Lease) => Promise<T>,
+): Promise<T> {
+  const { sql } = store;
+  const owner = async () => only(await sql<{ id: number }[]>`select ${ownerOf(sql, pipelineId)} as id`).id;
+  const ownerId = await owner();
+  const done = await holding(store, ownerId, options, async (lease) =>
+    // It may have joined or left a group during the wait.
+    (await owner()) === ownerId ? { result: await work({ ...lease, pipelineId }) } : undefined,
+  );
+  return done ? done.result : withLease(store, pipelineId, options, work);
+}
+
+async function holding<T>(
   store: Store,
   pipelineId: number,
   options: LeaseOptions,
@@ -151,7 +170,7 @@ export async function withLease<T>(
     return result;
   }
   try {
-    return await work({ pipelineId, token, db: sql, signal: lost.signal, write });
+    return await work({ pipelineId, ownerId: pipelineId, token, db: sql, signal: lost.signal, write });
   } finally {
     clearInterval(renewal);
     await release(store, pipelineId, holder);
@@ -160,7 +179,7 @@ export async function withLease<T>(
 
 /** Waits for the holder's present transaction, and keeps its next one waiting, without taking the lease from it. */
 export async function pauseHolder(tx: Transaction, pipelineId: number): Promise<void> {
-  await tx`select from rowtrail.leases where pipeline_id = ${pipelineId} for update`;
+  await tx`select from rowtrail.leases where pipeline_id = ${ownerOf(tx, pipelineId)} for update`;
 }
 
 /** The same lease, for work that also stops when one of these signals aborts. */

@@ -1,4 +1,4 @@
-import type { Transaction } from "./sql.js";
+import type { Db, Transaction } from "./sql.js";
 
 /** "rowt" in ASCII: the first key of every advisory lock that Rowtrail takes in the store. */
 const ROWTRAIL = 1_919_907_700;
@@ -16,7 +16,14 @@ export async function lockStore(tx: Transaction, purpose: keyof typeof LOCKS): P
   await tx`select pg_advisory_xact_lock(${ROWTRAIL}::int, ${LOCKS[purpose]}::int), set_config('lock_timeout', ${before?.limit ?? "0"}, true)`;
 }
 
-/** Keeps others from appending a pipeline's events, and so from changing its projections, until the transaction ends. */
-export async function lockLog(tx: Transaction, pipelineId: number): Promise<void> {
-  await tx`select pg_advisory_xact_lock(${ROWTRAIL + 1}::int, ${pipelineId}::int)`.execute();
+/** The id under which a pipeline is locked and leased: its group's, if it has one. */
+export function ownerOf(db: Db, pipelineId: number | ReturnType<Db["unsafe"]>) {
+  return db`coalesce((select group_id from rowtrail.pipelines where id = ${pipelineId}), ${pipelineId})`;
+}
+
+/** Keeps others from appending these pipelines' events, and so from changing their projections, until the transaction ends. */
+export async function lockLog(tx: Transaction, ...pipelineIds: number[]): Promise<void> {
+  await tx`
+    select pg_advisory_xact_lock(${ROWTRAIL + 1}::int, owner) from (
+      select distinct ${ownerOf(tx, tx`wanted`)} as owner from unnest(${pipelineIds}::int[]) as wanted order by 1) owners`.execute();
 }

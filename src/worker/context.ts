@@ -1,5 +1,5 @@
 import { RowtrailError } from "../base/index.js";
-import type { Config } from "../config/index.js";
+import { type Config, runnables } from "../config/index.js";
 import type { Store } from "../store/index.js";
 import type { Logger } from "./logger.js";
 
@@ -41,5 +41,5 @@ export async function withOwnSignal<T>(signal: AbortSignal, work: (signal: Abort
 }
 
 export function namesOf({ config }: WorkerContext): string[] {
-  return config.pipelines.map(({ name }) => name);
+  return runnables(config).map(({ name }) => name);
 }

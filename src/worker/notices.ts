@@ -10,7 +10,7 @@ import type { Db, NoticeCursor } from "../store/index.js";
 /** Just under a day, so that a nightly pipeline that keeps failing says so every night. */
 const REMINDER_MS = 23 * 3_600_000;
 
-export type NoticeEvent = Extract<PipelineEvent, { type: "GateDecided" | "RunFinished" }>;
+export type NoticeEvent = Extract<PipelineEvent, { type: "GateDecided" | "GroupHeld" | "RunFinished" }>;
 
 export interface News {
   notice?: Notice;
@@ -21,7 +21,7 @@ export interface News {
 
 export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, event: NoticeEvent): Promise<News> {
   const run = await readRun(db, event.runId ?? "");
-  if (event.type === "GateDecided") return { notice: "held", failure, run };
+  if (event.type !== "RunFinished") return { notice: "held", failure, run };
   const [announced] = failure === null ? [] : await readEvents(db, { pipelineId, after: failure - 1, limit: 1 });
   const { status } = event.data;
   if (status === "FAILED" && (!announced || event.at.getTime() - announced.at.getTime() > REMINDER_MS)) {
@@ -46,7 +46,7 @@ function describeHold(stats: ChangeStats, reasons: string[]): string {
 }
 
 export function noticeBody(pipeline: string, notice: Notice, event: NoticeEvent, run: Run, publicUrl: string) {
-  const hold = event.type === "GateDecided" ? event.data : undefined;
+  const hold = event.type === "RunFinished" ? undefined : event.data;
   const page = hold ? "gate" : `runs/${run.id}`;
   const url = `${publicUrl.replace(/\/+$/, "")}/pipelines/${encodeURIComponent(pipeline)}/${page}`;
   const failure =

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { run, type TaskList, type WorkerEvents } from "graphile-worker";
+import { runnables } from "../config/index.js";
 import { isPooled, POOLED_POLL_MS } from "../store/index.js";
 import { performJob } from "./attempt-job.js";
 import type { WorkerContext } from "./context.js";
@@ -13,7 +14,7 @@ import { queueOptions, taskOf } from "./queue.js";
 function tasksOf(context: WorkerContext, slots: number): TaskList {
   const tasks: TaskList = {};
   let busy = 0;
-  for (const pipeline of context.config.pipelines) {
+  for (const pipeline of runnables(context.config)) {
     const task = taskOf(pipeline.name);
     tasks[task] = async (_, { job }) => {
       if (busy === slots) return;

@@ -1,5 +1,6 @@
 // Repairs what no job covers: the work of dead processes, diff documents that were put off, and leftovers.
 
+import { runnables } from "../config/index.js";
 import { listPipelines } from "../history/index.js";
 import {
   discardLeftovers,
@@ -35,7 +36,7 @@ export function documentRetrier(context: WorkerContext): () => Promise<void> {
   const backoffs = new Map<string, { wait: number; until: number }>();
   return async () => {
     const pending = await namesWithPendingDocuments(store.sql, namesOf(context));
-    for (const config of context.config.pipelines) {
+    for (const config of runnables(context.config)) {
       const { name } = config;
       if (!pending.includes(name)) backoffs.delete(name);
       const last = backoffs.get(name);

@@ -1,6 +1,6 @@
 import { unescape as unescapeUrl } from "node:querystring";
 import { codeOf } from "../base/index.js";
-import type { PipelineConfig } from "../config/index.js";
+import { type PipelineConfig, runnables } from "../config/index.js";
 import { advanceNotices, claimNews, namesWithNews, postponeNotices } from "../store/index.js";
 import type { WorkerContext } from "./context.js";
 import { judgeNews, type NoticeEvent, noticeBody } from "./notices.js";
@@ -70,7 +70,7 @@ async function announceNext({ store, config, logger }: WorkerContext, { name, no
 /** Each pipeline goes its own way, so that one slow webhook delays no other. */
 export async function announce(context: WorkerContext): Promise<void> {
   const { store, config, signal, spawn } = context;
-  const notifying = config.pipelines.filter(({ notify }) => notify);
+  const notifying = runnables(config).filter(({ notify }) => notify);
   if (notifying.length === 0) return;
   const names = await namesWithNews(
     store.sql,

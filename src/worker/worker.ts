@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, quote, RowtrailError } from "../base/index.js";
-import type { Config } from "../config/index.js";
+import { type Config, runnables } from "../config/index.js";
 import { registerPipeline } from "../history/index.js";
 import { explainStoreError, type Store, type StoreWait, stopNotices } from "../store/index.js";
 import { LEASE_TAKEN, namesOf, type WorkerContext } from "./context.js";
@@ -46,8 +46,8 @@ export async function startWorker(options: { store: Store; config: Config; logge
   const { store, config, logger } = options;
   const slots = concurrency();
   await prepareQueue(store);
-  await registerSchedules(store, config.pipelines);
-  for (const pipeline of config.pipelines.filter(({ notify }) => !notify)) {
+  await registerSchedules(store, runnables(config));
+  for (const pipeline of runnables(config).filter(({ notify }) => !notify)) {
     await stopNotices(store.sql, (await registerPipeline(store.sql, pipeline)).id);
   }
 
@@ -87,7 +87,7 @@ export async function startWorker(options: { store: Store; config: Config; logge
   void repeat("notices", TICK_MS, () => announce(context));
   void repeat("documents", 2 * TICK_MS, documentRetrier(context));
   void repeat("tidy", TIDY_MS, () => tidy(context));
-  logger.info({ pipelines: config.pipelines.length, concurrency: slots }, "Worker started");
+  logger.info({ pipelines: runnables(config).length, concurrency: slots }, "Worker started");
 
   async function stop(): Promise<void> {
     stopping.abort(new RowtrailError("STOPPED", "The worker was stopped."));

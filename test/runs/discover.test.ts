@@ -38,11 +38,11 @@ describe.skipIf(!hasPostgres)("finding a group's tables", () => {
   }
   async function discovered(settings, stored = []) {
     const config = await configured(settings);
-    const { moment, members } = await discoverGroup(config, config.groups[0], { stored, signal });
+    const { moment, members } = await discoverGroup(config.groups[0], { stored, signal });
     await moment.close();
     return members.map((member) => member.config.name);
   }
-  const checked = (config) => checkGroup(project.store.sql, config, config.groups[0], signal);
+  const checked = (config) => checkGroup(project.store.sql, config.groups[0], signal);
 
   test("leaves out its own copies, and never writes onto its source", async () => {
     const tables = ["*.region"];

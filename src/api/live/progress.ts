@@ -1,4 +1,4 @@
-import { type Run, runsById, unfinishedRuns } from "../../runs/index.js";
+import { isUnfinished, type Run, runsById, unfinishedRuns } from "../../runs/index.js";
 import type { Db } from "../../store/index.js";
 import { createLoaders } from "../loaders.js";
 import { createMailbox, type Published } from "./mailbox.js";
@@ -10,8 +10,6 @@ export interface ProgressFilter {
 }
 
 const REMEMBERED_RUNS = 200;
-
-const isUnfinished = ({ status }: Run) => status === "QUEUED" || status === "RUNNING";
 
 /** A run is often read twice in one state. Tells whether a state is news. */
 function createNewsFilter(): (run: Run) => boolean {

@@ -47,6 +47,24 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     "The store came to know the pipeline.",
     (t) => ({ name: text(t, "Its first name.", ({ data }) => data.name) }),
   ],
+  JoinedGroup: [
+    "The pipeline became a table of a group.",
+    (t) => ({ name: text(t, "The group's name.", ({ data }) => data.name) }),
+  ],
+  LeftGroup: [
+    "The pipeline is no longer a table of a group.",
+    (t) => ({ name: text(t, "The group's name.", ({ data }) => data.name) }),
+  ],
+  TableVanished: plain("A group's table is gone from the source."),
+  NotesErased: plain("An erasure in another table of the group removed error texts or comments here."),
+  GroupSealed: ["All of a group's tables were sealed, at one moment.", (t) => ({ snapshotNumber: snapshotNumber(t) })],
+  GroupHeld: [
+    "The gate holds changes in a group's tables. Each table has the decision itself.",
+    (t) => ({
+      stats: stats(t, "The held changes."),
+      reasons: t.stringList({ description: "Why, each under its table's name.", resolve: ({ data }) => data.reasons }),
+    }),
+  ],
   SettingsChanged: plain("Its configured chunk size or retention was edited."),
   Upgraded: plain("An upgrade from 1.0.0 chained the runs, plans and deliveries that it found."),
   RunReconcileRequested: ["A later request asked the waiting run to read the destination.", (t) => ({ by: by(t) })],

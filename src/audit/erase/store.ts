@@ -16,16 +16,18 @@ import {
   keyHmac,
   loadData,
   lockPipeline,
+  type Mentions,
   openHistory,
   type Pipeline,
   packIds,
   readErasedKeys,
   readErasures,
+  relativesOf,
   slotsOf,
   versionsByKey,
 } from "../../history/index.js";
 import { hasValue } from "../../rows/index.js";
-import { readRun, runFinished } from "../../runs/index.js";
+import { readRun, runFinished, tableRuns, wholeRun } from "../../runs/index.js";
 import { append, blankNotes, type Db, type Lease, only, type Transaction } from "../../store/index.js";
 import { mentionsOf, notesMentioning } from "./notes.js";
 
@@ -49,6 +51,16 @@ export interface Erasure {
   repeated: boolean;
 }
 
+/** The positions of notes, by pipeline. */
+type Mentioning = Map<number, number[]>;
+
+/** A group's errors and comments are in each of its tables' logs. */
+async function mentioningIn(db: Db, pipelineId: number, mentions: Mentions): Promise<Mentioning> {
+  const found: Mentioning = new Map();
+  for (const id of await relativesOf(db, pipelineId)) found.set(id, await notesMentioning(db, id, mentions));
+  return found;
+}
+
 /** How many rows of the newest snapshot have a value, by slot, once this one is gone. */
 async function filledWithout(history: History, { filled }: Pipeline, key: string): Promise<number[]> {
   const newest = (await versionsByKey(history, [key], history.newest.number)).get(key);
@@ -63,14 +75,19 @@ async function endIfEmptied(tx: Transaction, runId: string): Promise<void> {
   const rejected = (await decisionsOfRuns(tx, [runId])).some(({ data }) => data.verdict === "REJECTED");
   const status = rejected && !(await hasDelivered(tx, runId)) ? "REJECTED" : "SUCCEEDED";
   await append(tx, [await runFinished(tx, run, { status })]);
+  const whole = await wholeRun(tx, run);
+  const others = (await tableRuns(tx, whole.id)).map((each) => each.status);
+  if (whole === run || whole.status !== "HELD" || others.includes("HELD")) return;
+  await append(tx, [await runFinished(tx, whole, { status: others.includes("REJECTED") ? "REJECTED" : "SUCCEEDED" })]);
 }
 
 async function erase(
   tx: Transaction,
   pipelineId: number,
   request: ErasureRequest,
-  notePositions: number[],
+  mentioning: Mentioning,
 ): Promise<Erasure> {
+  const notePositions = [...mentioning.values()].flat();
   const { key, by, reason, keepDestination = false } = request;
   const pipeline = await lockPipeline(tx, pipelineId);
   const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
@@ -89,9 +106,22 @@ async function erase(
   const versions = blankedVersions(await blankVersionsOf(tx, pipelineId, key));
   await blankNotes(tx, notePositions);
   const counts = { planEntries, notes: notePositions.length, copies, repeated };
-  const data = { by, hmac, keepDestination, filled, ...counts, ...versions, notePositions: packIds(notePositions) };
+  const data = {
+    by,
+    hmac,
+    keepDestination,
+    filled,
+    ...counts,
+    ...versions,
+    notePositions: packIds(mentioning.get(pipelineId) ?? []),
+  };
+  const elsewhere = [...mentioning]
+    .filter(([id, positions]) => id !== pipelineId && positions.length > 0)
+    .map(([id, positions]) =>
+      historyEvent("NotesErased", { pipelineId: id }, { notes: positions.length, notePositions: packIds(positions) }),
+    );
   const note = await commentNote(tx, pipelineId, reason);
-  await append(tx, [historyEvent("RowErased", { pipelineId, note }, data), ...events]);
+  await append(tx, [historyEvent("RowErased", { pipelineId, note }, data), ...events, ...elsewhere]);
   for (const runId of holding) await endIfEmptied(tx, runId);
   return { versions: versions.versions, ...counts };
 }
@@ -99,7 +129,7 @@ async function erase(
 /** What erasing a key would remove from the store. */
 export async function countErasable(db: Db, pipeline: Pipeline, key: string): Promise<Erasure> {
   const { id } = pipeline;
-  const notes = await notesMentioning(db, id, await mentionsOf(await openHistory(db, id), key));
+  const notes = [...(await mentioningIn(db, id, await mentionsOf(await openHistory(db, id), key))).values()].flat();
   const { versions } = only(
     await db<{ versions: number }[]>`
       select count(*) as versions from rowtrail.row_versions
@@ -114,7 +144,7 @@ export async function eraseKey(db: Db, lease: Lease, request: ErasureRequest): P
   const { pipelineId } = lease;
   // Only the lease's holder writes values and notes, so they can be searched before the transaction.
   const mentions = await mentionsOf(await openHistory(db, pipelineId), request.key);
-  const notePositions = await notesMentioning(db, pipelineId, mentions);
+  const mentioning = await mentioningIn(db, pipelineId, mentions);
   const reason = mentions.maskedIn(request.reason);
-  return lease.write((tx) => erase(tx, pipelineId, { ...request, reason }, notePositions));
+  return lease.write((tx) => erase(tx, pipelineId, { ...request, reason }, mentioning));
 }

@@ -75,6 +75,9 @@ export class Ledger {
   }
 
   #apply(event: ChainedEvent): void {
+    if (event.type === "RowErased" || event.type === "NotesErased") {
+      for (const position of unpackIds(event.data.notePositions)) this.erasedNotes.add(position);
+    }
     switch (event.type) {
       case "SnapshotSealed":
         if (event.data.number !== ++this.sealedSnapshot) {
@@ -90,7 +93,6 @@ export class Ledger {
         break;
       case "RowErased":
         this.#blank(event, event.data);
-        for (const position of unpackIds(event.data.notePositions)) this.erasedNotes.add(position);
         break;
       case "PlansErased":
         for (const id of unpackIds(event.data.entries)) this.erasedEntries.add(id);

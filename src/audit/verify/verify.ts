@@ -109,13 +109,14 @@ async function checkPositions(sql: Sql): Promise<void> {
   }
 }
 
-type Listed = Pick<Pipeline, "id" | "name" | "keyColumns">;
+type Listed = Pick<Pipeline, "id" | "name" | "groupId" | "keyColumns">;
 
-/** Unlike `listPipelines`, this doesn't miss one that has lost a row of its state. */
+/** A group comes with its tables. Unlike `listPipelines`, this doesn't miss one that has lost a row of its state. */
 async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Listed[]> {
   const all = await sql<Listed[]>`
-    select id, name, key_columns from rowtrail.pipelines left join rowtrail.sources on pipeline_id = id order by name`;
-  const wanted = all.filter((pipeline) => pipeline.name === (name ?? pipeline.name));
+    select id, name, group_id, key_columns from rowtrail.pipelines left join rowtrail.sources on pipeline_id = id order by name`;
+  const named = all.find((pipeline) => pipeline.name === name);
+  const wanted = all.filter((pipeline) => name === undefined || pipeline === named || pipeline.groupId === named?.id);
   if (name === undefined || wanted.length > 0) return wanted;
   throw new RowtrailError("PIPELINE_NOT_FOUND", `The store has no pipeline named ${quote(name)}.`);
 }

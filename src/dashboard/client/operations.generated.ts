@@ -184,6 +184,12 @@ export type EventFeed = { pipelineEvents:
     | { pipeline: { name: string } }
     | { pipeline: { name: string } }
     | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
+    | { pipeline: { name: string } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;

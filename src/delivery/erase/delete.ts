@@ -3,14 +3,14 @@ import type { PipelineConfig } from "../../config/index.js";
 import type { Cascade } from "../../connectors/index.js";
 import { isOlder } from "../../gate/index.js";
 import { erasedGone, readErasures, readPipeline } from "../../history/index.js";
-import { explainStoreError, type Lease, record } from "../../store/index.js";
+import { explainStoreError, type Lease, only, record } from "../../store/index.js";
 import { readBaseline } from "../baseline.js";
 import { firstDelivery, openIntent } from "../deliveries.js";
 import { readDestination, saveWitness } from "../destination-state.js";
 import { deliveryEvent } from "../events.js";
 import { countIn, groupsOfRun, holdsAnything, openGroups, type PlannedRun } from "../plans/groups.js";
 import { destinationOf, storesRows } from "../target.js";
-import { deliverWitnessed } from "../witness.js";
+import { deliverWitnessed, type Sending } from "../witness.js";
 import { batchOf, type ErasedRow, openSearches, type Search, type Wanted } from "./rows.js";
 import { inDoubt, rememberSpelling } from "./spelling.js";
 
@@ -35,14 +35,15 @@ async function hasWrittenDestination(lease: Lease, config: PipelineConfig): Prom
 
 async function send(lease: Lease, { target, shape, witnessed }: Search, rows: ErasedRow[]): Promise<void> {
   const known = await readDestination(lease.db, lease.pipelineId);
-  const witness = await deliverWitnessed(lease, target, {
+  const write: Sending["write"] = {
     ...shape,
     batches: batchOf(rows),
     witness: witnessed ? known.witness : null,
     allowCascades: async (cascades) => refuseUnintended(cascades),
     // What goes with an erased row is as personal as the row.
     keepCascaded: async () => {},
-  });
+  };
+  const { witness } = only(await deliverWitnessed(lease, [{ target, write }]));
   if (witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, witness));
 }
 

@@ -1,12 +1,11 @@
-import { ahead, type IdSet, RowtrailError } from "../../base/index.js";
+import { ahead, type IdSet } from "../../base/index.js";
 import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
-import { type About, type Db, type Lease, type NewEvent, only, type Transaction } from "../../store/index.js";
+import { type Db, type Lease, only, type Transaction } from "../../store/index.js";
 import { discardDraftCopies } from "../copies/write.js";
-import { type FormedGroup, knownDestination } from "../events.js";
+import { knownDestination } from "../events.js";
 import { type DigestedEntry, entryLine, seenText } from "./digests.js";
 import type { PlanEntry } from "./entries.js";
-import { isPolicyApproved, type PlanGroup } from "./groups.js";
-import { asFormed, retire, splitOff } from "./parts.js";
+import type { PlanGroup } from "./groups.js";
 
 /** What the entries of a group share. */
 export type GroupTraits = Pick<
@@ -32,12 +31,14 @@ export interface Draft {
   replaced: Map<number, number>;
   /** How many of those have no successor, since their keys need no change any more. */
   lapsed: Map<number, number>;
-  /** By group. Entries are added to them in the order of their ids. */
+  /** By group. Entries are added to them in the order of their ids. A group that was changed later has none. */
   digests: Map<number, LineDigest>;
   lastEntry: number;
   write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void>;
   /** Plans to add these versions' rows, without fetching them. `overhead` is what a row's names take in a document. */
   addVersions(traits: GroupTraits, versions: IdSet, overhead: number): Promise<void>;
+  /** Judges some entries of one of its groups anew. */
+  regroup(groupId: number, entryIds: readonly number[], traits: Partial<GroupTraits>): Promise<void>;
 }
 
 /** A Postgres array literal of JSON strings. Quoting a JSON string again escapes just what an array literal must. */
@@ -67,6 +68,7 @@ export async function createDraft(
     lastEntry,
     write,
     addVersions,
+    regroup,
   };
   const byTraits = new Map<string, PlanGroup>();
 
@@ -175,6 +177,19 @@ export async function createDraft(
     }
   }
 
+  async function regroup(groupId: number, entryIds: readonly number[], changes: Partial<GroupTraits>): Promise<void> {
+    const from = only(draft.groups.filter(({ id }) => id === groupId));
+    const { state, kind, risk, rule, reasons, heldSince, decisionId, byPerson } = { ...from, ...changes };
+    const to = await createGroup({ state, kind, risk, rule, reasons, heldSince, decisionId, byPerson });
+    await lease.write(
+      (tx) =>
+        tx`update rowtrail.plan_entries set group_id = ${to.id} where group_id = ${groupId} and id = any(${entryIds}::int8[])`,
+    );
+    from.count -= entryIds.length;
+    to.count = entryIds.length;
+    for (const { id } of [from, to]) draft.digests.delete(id);
+  }
+
   return draft;
 }
 
@@ -203,52 +218,4 @@ export async function discardDraft(tx: Transaction, pipelineId: number): Promise
     tx`delete from rowtrail.replaced_entries where pipeline_id = ${pipelineId}`,
     discardDraftCopies(tx, pipelineId, null),
   ]);
-}
-
-/** The last of a draft's writes are only reported as committed, so a crash of the store can take them back. */
-async function requireWhole(tx: Transaction, pipelineId: number, draft: Draft): Promise<void> {
-  const { entries, replaced } = only(
-    await tx<{ entries: number; replaced: number }[]>`
-      select (select count(*) from rowtrail.plan_entries where group_id = any(${draft.groups.map(({ id }) => id)}::int8[])) as entries,
-        (select count(*) from rowtrail.replaced_entries where pipeline_id = ${pipelineId}) as replaced`,
-  );
-  const sum = (counts: Iterable<number>) => [...counts].reduce((total, count) => total + count, 0);
-  if (entries === sum(draft.groups.map(({ count }) => count)) && replaced === sum(draft.replaced.values())) return;
-  throw new RowtrailError("STORE_UNAVAILABLE", "The store lost part of a plan in a restart. Sync again.", {
-    transient: true,
-  });
-}
-
-/** Retires the open entries that a draft replaces. What only the policy approved is planned anew by each run, so it goes whole. */
-async function retireReplaced(
-  tx: Transaction,
-  about: About,
-  draft: Draft,
-  open: readonly PlanGroup[],
-): Promise<NewEvent[]> {
-  const parts = open.map((group) => ({
-    group,
-    count: draft.replaced.get(group.id) ?? 0,
-    where: () => tx`e.group_id = ${group.id} and e.id = any(array(
-      select entry_id from rowtrail.replaced_entries where pipeline_id = ${about.pipelineId} and group_id = ${group.id}))`,
-  }));
-  const { groups, events } = await splitOff(tx, about, parts);
-  await tx`delete from rowtrail.replaced_entries where pipeline_id = ${about.pipelineId}`;
-  return [...events, ...(await retire(tx, about, groups, groups.filter(isPolicyApproved)))];
-}
-
-/** Ends a draft. `judged` are its groups as the plan will have them. Gives them as formed, and the events to go before. */
-export async function finishDraft(
-  tx: Transaction,
-  about: About & { runId: string },
-  draft: Draft,
-  { judged, open }: { judged: readonly PlanGroup[]; open: readonly PlanGroup[] },
-): Promise<{ groups: FormedGroup[]; events: NewEvent[] }> {
-  if (draft.groups.length + draft.replaced.size === 0) return { groups: [], events: [] };
-  await requireWhole(tx, about.pipelineId, draft);
-  await tx`delete from rowtrail.draft_groups where pipeline_id = ${about.pipelineId}`;
-  const groups = judged
-    .filter(({ count }) => count > 0)
-    .map((group) => asFormed({ ...group, runId: about.runId, ...draft.digests.get(group.id)?.finish() }));
-  return { groups, events: draft.replaced.size > 0 ? await retireReplaced(tx, about, draft, open) : [] };
 }

@@ -1,10 +1,10 @@
 // Errors quote what they failed on. With a mask or an erasure, that may be the very thing that mustn't be kept or seen.
 
 import { RowtrailError } from "../../base/index.js";
-import type { PipelineConfig } from "../../config/index.js";
+import { isGroup, type PipelineConfig } from "../../config/index.js";
 import { DatabaseError } from "../../connectors/index.js";
 import { type Db, explainStoreError } from "../../store/index.js";
-import { type Privacy, privacyOf } from "./privacy.js";
+import { groupPrivacy, type Privacy, privacyOf } from "./privacy.js";
 import { HIDDEN, withoutQuotedValues } from "./quoted.js";
 import { causesOf, splitAtServerWords } from "./server-words.js";
 
@@ -44,7 +44,7 @@ function originWithoutText(error: RowtrailError, message: string): Error {
  */
 export async function concealed(db: Db | undefined, config: PipelineConfig, thrown: unknown): Promise<RowtrailError> {
   const error = explainStoreError(thrown);
-  const privacy = await privacyOf(db, config);
+  const privacy = await (isGroup(config) ? groupPrivacy(db, config) : privacyOf(db, config));
   if (!privacy) return error;
   const message = concealedText(config, privacy, error);
   return new RowtrailError(error.code, message, {

@@ -1,11 +1,11 @@
-import type { PipelineConfig } from "../../config/index.js";
+import { type GroupConfig, memberConfig, type PipelineConfig } from "../../config/index.js";
 import { type Column, keyColumnsOf, keyFromInput, namesOf } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import type { TransformerStep } from "../../transformers/index.js";
 import { type ErasedKeys, isErased, readErasedKeys } from "../erasures.js";
 import { openHistory } from "../history.js";
 import type { Layout } from "../layouts.js";
-import { findConfigured } from "../pipelines.js";
+import { findConfigured, membersOf } from "../pipelines.js";
 
 /** What the errors of a pipeline that has something to hide may still say. */
 export interface Privacy {
@@ -73,4 +73,23 @@ export async function privacyOf(db: Db | undefined, config: PipelineConfig): Pro
     showsKey: (given) =>
       keyIsPlain && Object.keys(given).every((name) => key.includes(name)) && !mayBeErased(stored, given),
   };
+}
+
+/** A group's error may quote any of its tables. If one has something to hide, no table's values or keys are shown. */
+export async function groupPrivacy(db: Db | undefined, group: GroupConfig): Promise<Privacy | undefined> {
+  const stored = db && (await findConfigured(db, group).catch(() => undefined));
+  const members = db && stored ? await membersOf(db, stored.id).catch(() => []) : [];
+  const tables = members.flatMap(({ sourceTable }) => sourceTable ?? []);
+  const { beside: _others, ...own } = group;
+  let hiding = await privacyOf(db, { ...own, transformers: allSteps(group) });
+  for (const table of tables) hiding ??= await privacyOf(db, memberConfig(group, table));
+  const columns = members.flatMap(({ name, sourceColumns }) => [name, ...namesOf(sourceColumns)]);
+  const names = [...columns, ...tables.flatMap(({ schema, name }) => [schema, name])];
+  return hiding && { ...hiding, names: [...hiding.names, ...names], showsKey: () => false };
+}
+
+/** A table may mask columns before the store knows of it. */
+function allSteps({ transformers, tables }: GroupConfig): PipelineConfig["transformers"] {
+  const steps = tables.flatMap(({ overrides }) => Object.values(overrides?.transformers ?? {}).flat());
+  return { ...transformers, source: [...transformers.source, ...steps] };
 }

@@ -1,6 +1,6 @@
 import { counted, RowtrailError } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
-import { openSource, type ReadFacts, type ReadOptions, type TableRead } from "../../connectors/index.js";
+import { openSource, type ReadFacts, type ReadOptions, type Source, type TableRead } from "../../connectors/index.js";
 import { type Column, isRowKey, MAX_COLUMNS } from "../../rows/index.js";
 import { assignSlots, type Layout, sameLayout } from "../layouts.js";
 import { ignoredColumns, rulesFor } from "./hash-rules.js";
@@ -63,20 +63,21 @@ async function layoutOf(
 export async function readSource(
   config: PipelineConfig,
   earlier: Earlier,
-  how: Pick<ReadOptions, "signal" | "onFetched" | "confirming">,
+  how: Pick<ReadOptions, "signal" | "onFetched" | "confirming"> & { source?: Source },
 ): Promise<SourceRead> {
+  const { source: opened = openSource(config.source), ...given } = how;
   const previous = earlier.layouts.at(-1);
   const steps = config.transformers.source;
   const options: ReadOptions = {
     declared: config.declaredTypes,
     previous: previous?.columns ?? [],
     key: config.key ?? previous?.key ?? config.defaultKey ?? [],
-    ...how,
+    ...given,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.
   const declared = new Map([...config.declaredTypes].filter(([, { type }]) => steps.length === 0 || type === "text"));
   const dated = steps.length === 0 ? config.datedColumns : [];
-  const source = await openSource(config.source).read({ ...options, declared, dated, previous: earlier.sourceColumns });
+  const source = await opened.read({ ...options, declared, dated, previous: earlier.sourceColumns });
   const sourceColumns = source.columns.length > 0 ? source.columns : [...earlier.sourceColumns];
   const shaped = await shapeRead(source, steps, options);
   try {

@@ -1,5 +1,6 @@
 import { prefetched } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
+import type { Source, TableDefinition } from "../../connectors/index.js";
 import type { Lease } from "../../store/index.js";
 import { chunkContents, versionIdsOf } from "../chunks.js";
 import { readErasedKeys } from "../erasures.js";
@@ -82,6 +83,7 @@ export async function stage(
   pipeline: Pipeline,
   history: History,
   progress: StagingProgress,
+  table?: { source: Source; definition: TableDefinition },
 ): Promise<StagedSnapshot> {
   const { signal } = lease;
   const { layouts, newest } = history;
@@ -93,7 +95,7 @@ export async function stage(
     snapshot: newest.number,
   };
   const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
-  const source = await readSource(config, earlier, { signal, onFetched });
+  const source = await readSource(config, earlier, { signal, onFetched, source: table?.source });
   let staging: Staging;
   try {
     staging = await beginStaging(lease, history, pipeline, source);
@@ -102,7 +104,8 @@ export async function stage(
     await source.read.close();
   }
   const { position, endsLine, partsEndLine, mayMiss } = source.facts();
-  if (mayMiss) await confirmAbsences(config, staging);
+  // A group's moment misses nothing.
+  if (mayMiss && !table) await confirmAbsences(config, staging);
   await progress.enter("DIFFING");
   for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
     signal.throwIfAborted();
@@ -120,6 +123,7 @@ export async function stage(
     afterVersion: newest.lastVersion,
     lastVersion,
     filled,
+    definition: table?.definition ?? null,
     erasedInSource: staging.erased.met,
     sourceMarks: {
       position,

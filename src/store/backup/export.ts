@@ -5,14 +5,22 @@ import type { Transaction } from "../sql.js";
 import { only, type Store } from "../store.js";
 import { backupError, writeWhole } from "./files.js";
 import { type Frame, frameWriter } from "./frames.js";
-import { type Contents, contentsOf, identifier, listTables, qualified, storedFormat, type Table } from "./tables.js";
+import {
+  type Contents,
+  contentsOf,
+  identifier,
+  listTables,
+  qualified,
+  type StoreTable,
+  storedFormat,
+} from "./tables.js";
 
 const CACHES = ["fingerprints", "totals", "live_progress"];
 /** Who has a lease means nothing in another store. */
 const LEASE_COLUMNS = ["pipeline_id", "token"];
 const PAGES_AT_A_TIME = 256;
 
-function sizeExpression({ columns }: Table): string {
+function sizeExpression({ columns }: StoreTable): string {
   const sizes = columns.map(({ name, type }) => {
     if (type === "text" || type === "bytea") return `coalesce(octet_length(${identifier(name)}), 0)`;
     return type === "json" ? `coalesce(octet_length(${identifier(name)}::text), 0)` : "16";
@@ -21,7 +29,7 @@ function sizeExpression({ columns }: Table): string {
 }
 
 /** A table by ranges of its pages, cut further where rows are wide: the embedded store holds each answer in memory. */
-async function* rowsOf(tx: Transaction, table: Table): AsyncGenerator<Frame> {
+async function* rowsOf(tx: Transaction, table: StoreTable): AsyncGenerator<Frame> {
   const columns = table.name === "leases" ? LEASE_COLUMNS : table.columns.map(({ name }) => name);
   const { pages } = only(
     await tx<{ pages: number }[]>`
@@ -41,7 +49,7 @@ async function* rowsOf(tx: Transaction, table: Table): AsyncGenerator<Frame> {
   }
 }
 
-async function* sequencesOf(tx: Transaction, table: Table): AsyncGenerator<Frame> {
+async function* sequencesOf(tx: Transaction, table: StoreTable): AsyncGenerator<Frame> {
   for (const { name } of table.columns.filter(({ identity }) => identity)) {
     const { sequence } = only(
       await tx<{ sequence: string }[]>`select pg_get_serial_sequence(${qualified(table)}, ${name}) as sequence`,

@@ -6,7 +6,7 @@ import type { Transaction } from "../sql.js";
 import { only, type Store } from "../store.js";
 import { backupError } from "./files.js";
 import { badBackup, type Frame, readFrames } from "./frames.js";
-import { type Contents, contentsOf, identifier, listTables, qualified, type Table } from "./tables.js";
+import { type Contents, contentsOf, identifier, listTables, qualified, type StoreTable } from "./tables.js";
 
 async function requireEmpty(tx: Transaction): Promise<void> {
   const refuseIfUsed = async () => {
@@ -36,13 +36,13 @@ async function rebuildAs(tx: Transaction, format: number): Promise<void> {
   await migrateTo(tx, format);
 }
 
-function tableWith(tables: readonly Table[], name: string, columns: readonly string[]): Table {
+function tableWith(tables: readonly StoreTable[], name: string, columns: readonly string[]): StoreTable {
   const table = tables.find((each) => each.name === name);
   if (table && columns.every((column) => table.columns.some((each) => each.name === column))) return table;
   throw badBackup(`Its table ${quote(name)} doesn't belong to its format. Export it again with a released Rowtrail.`);
 }
 
-async function load(tx: Transaction, tables: readonly Table[], { head, body }: Frame): Promise<void> {
+async function load(tx: Transaction, tables: readonly StoreTable[], { head, body }: Frame): Promise<void> {
   if (head.type === "rows") {
     const table = tableWith(tables, head.table, head.columns);
     const copy = tx.unsafe(`copy ${qualified(table)} (${head.columns.map(identifier).join(", ")}) from stdin`);

@@ -1,5 +1,5 @@
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { openMoment, sharingConnections } from "../../../src/connectors/index.js";
+import { openMoment, sameDatabase, sharingConnections } from "../../../src/connectors/index.js";
 import { freeze } from "../../../src/connectors/sqlserver/moment.js";
 import { hasPgBouncer, startPgBouncer } from "../../support/pgbouncer.js";
 import { hasPostgres } from "../../support/postgres.js";

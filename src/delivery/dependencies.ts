@@ -1,0 +1,173 @@
+// In a group, one change can need another: a row needs its parent's insert, a parent's delete needs its children to go
+// first, and a unique value needs the change that frees it. A change *gives* and *needs* such conditions, as texts.
+
+import { IdSet } from "../base/index.js";
+import { linksAmong } from "../connectors/index.js";
+import type { History } from "../history/index.js";
+import { type Column, exactForm, namesOf, type Row, typedRowConverter } from "../rows/index.js";
+import { bySize } from "../store/index.js";
+import { NOWHERE } from "./destination-state.js";
+import { type EntryFilter, loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
+import type { PlanGroup } from "./plans/groups.js";
+import type { Target } from "./target.js";
+import { createWriter } from "./writer.js";
+
+/** Some of a table's planned changes. */
+export interface Changes {
+  table: Linked;
+  groups: readonly PlanGroup[];
+  filter?: EntryFilter;
+}
+
+/** Columns of a table. A row that takes or leaves a value in them gives or needs a condition that starts so. */
+interface Side {
+  columns: string[];
+  taking: { gives?: string; needs?: string };
+  leaving: { gives?: string; needs?: string };
+}
+
+export interface Linked {
+  history: History;
+  target: Target;
+  sides: Side[];
+}
+
+export interface Dependent {
+  table: Linked;
+  entry: Pick<PlanEntry, "id" | "groupId" | "key">;
+  gives: string[];
+  needs: string[];
+}
+
+function uniqueColumns({ shape: { mirror }, writer }: Target): string[][] {
+  const indexes = mirror?.definition.indexes.filter(({ unique, columns }) => unique && columns.length > 0) ?? [];
+  return indexes.map(({ columns }) => columns.map(({ name }) => writer.writtenName(name) ?? name));
+}
+
+/** Finds what ties the tables together, by the destination's foreign keys. */
+export async function linkTables<T extends { history: History; target: Target }>(
+  tables: readonly T[],
+  signal: AbortSignal,
+): Promise<(T & Linked)[]> {
+  const written = tables.filter(({ target }) => target.shape.mirror && target.destination.identity !== NOWHERE);
+  const links =
+    written.length > 0
+      ? await linksAmong(
+          written.map(({ target }) => target),
+          signal,
+        )
+      : [];
+  return tables.map((table) => {
+    const at = written.indexOf(table);
+    const sides: Side[] = uniqueColumns(table.target).map((columns, index) => {
+      const free = `free ${at} ${index}`;
+      return { columns, taking: { needs: free }, leaving: { gives: free } };
+    });
+    for (const [index, { child, parent, columns, parentColumns }] of links.entries()) {
+      const [there, unused] = [`there ${index}`, `unused ${index}`];
+      if (child === at) sides.push({ columns, taking: { needs: there }, leaving: { gives: unused } });
+      if (parent === at) sides.push({ columns: parentColumns, taking: { gives: there }, leaving: { needs: unused } });
+    }
+    return { ...table, sides };
+  });
+}
+
+/** A collation may ignore case and padding. Taking two values for one only makes a change wait for one more. */
+function valueReader(all: readonly Column[], names: readonly string[]): (row: Row) => string[] {
+  const places = names.map((name) => namesOf(all).indexOf(name));
+  return (row) => {
+    const cells = places.map((at) => row[at] ?? null);
+    if (cells.includes(null)) return [];
+    return [
+      JSON.stringify(
+        places.map((at, index) =>
+          exactForm(all[at]?.type ?? "text", cells[index] ?? "")
+            .trimEnd()
+            .toLowerCase(),
+        ),
+      ),
+    ];
+  };
+}
+
+async function* dependentsIn({ table, groups, filter }: Changes): AsyncGenerator<Dependent[]> {
+  const { history, target, sides } = table;
+  if (sides.length === 0 || groups.length === 0) return;
+  const writer = await createWriter(target, target.destination, target.layout);
+  const convert = typedRowConverter(target.layout.columns);
+  const readers = sides.map((side) => ({ ...side, read: valueReader(writer.columns, side.columns) }));
+  const byId = new Map(groups.map((group) => [group.id, group]));
+  for await (const page of planEntries(history, groups, { ...filter, unreplaced: true })) {
+    for (const entries of bySize(page, ({ bytes }) => bytes)) {
+      const rowsOf = await loadEntryRows(history, byId, entries);
+      yield entries.flatMap((entry) => {
+        const { before, after } = rowsOf(entry);
+        const [from, to] = [before ? writer.wrote(convert(before)) : [], after ? writer.written(convert(after)) : []];
+        const dependent: Dependent = {
+          table,
+          entry: { id: entry.id, groupId: entry.groupId, key: entry.key },
+          gives: [],
+          needs: [],
+        };
+        const note = (values: string[], others: string[], { gives, needs }: Side["taking"]) => {
+          for (const value of values.filter((each) => !others.includes(each))) {
+            if (gives) dependent.gives.push(gives + value);
+            if (needs) dependent.needs.push(needs + value);
+          }
+        };
+        for (const { read, taking, leaving } of readers) {
+          const [had, has] = [from.flatMap(read), to.flatMap(read)];
+          note(has, had, taking);
+          note(had, has, leaving);
+        }
+        return dependent.gives.length + dependent.needs.length > 0 ? [dependent] : [];
+      });
+    }
+  }
+}
+
+async function* allDependents(all: readonly Changes[]): AsyncGenerator<Dependent> {
+  for (const changes of all) for await (const batch of dependentsIn(changes)) yield* batch;
+}
+
+/**
+ * Follows conditions from the `seeds` to the `others`, to any depth: from what they give to those that need it, or the
+ * reverse. Gives each of the others that is reached, with the table of the change that led there. A seed is never one.
+ */
+export async function follow(
+  seeds: readonly Changes[],
+  from: "gives" | "needs",
+  others: readonly Changes[],
+): Promise<Map<Dependent, Linked>> {
+  const to = from === "gives" ? "needs" : "gives";
+  const reached = new Map<Dependent, Linked>();
+  if (![seeds, others].every((all) => all.some(({ groups }) => groups.some(({ count }) => count > 0)))) return reached;
+  const conditions = new Map<string, Linked>();
+  const seedIds = new Map(seeds.map(({ table }) => [table, new IdSet()]));
+  for await (const seed of allDependents(seeds)) {
+    seedIds.get(seed.table)?.add(seed.entry.id);
+    for (const condition of seed[from]) conditions.set(condition, seed.table);
+  }
+  const isOther = ({ table, entry }: Dependent) => !seedIds.get(table)?.has(entry.id);
+  // Mostly nothing is reached, and finding that out takes no memory.
+  let any = false;
+  for await (const other of conditions.size > 0 ? allDependents(others) : []) {
+    any = isOther(other) && other[to].some((condition) => conditions.has(condition));
+    if (any) break;
+  }
+  if (!any) return reached;
+  const waiting = new Map<string, Dependent[]>();
+  for await (const other of allDependents(others)) {
+    for (const condition of isOther(other) ? other[to] : [])
+      waiting.get(condition)?.push(other) ?? waiting.set(condition, [other]);
+  }
+  // A map's iteration also visits what is added meanwhile.
+  for (const [condition, cause] of conditions) {
+    for (const other of waiting.get(condition) ?? []) {
+      if (reached.has(other)) continue;
+      reached.set(other, cause);
+      for (const next of other[from]) if (!conditions.has(next)) conditions.set(next, other.table);
+    }
+  }
+  return reached;
+}

@@ -1,0 +1,87 @@
+// Whatever a person approves in a group must leave the destination's foreign keys satisfied.
+
+import { counted, quote, RowtrailError } from "../base/index.js";
+import { layoutAt, openHistory } from "../history/index.js";
+import { describeKey, keyParts } from "../rows/index.js";
+import { type Decision, decidableGroups } from "./decide.js";
+import { type Dependent, follow, linkTables } from "./dependencies.js";
+import { readDestination } from "./destination-state.js";
+import { eachTable, type Table, tableName } from "./each-table.js";
+import { layoutOfGroup } from "./plans/entries.js";
+import { type PlanGroup, type PlannedRun, type Selection, selectGroups, shownGroups } from "./plans/groups.js";
+import { openTarget } from "./target.js";
+
+const KEYS_NAMED = 5;
+
+/** A table, and what a decision selects of it through a run. */
+export interface Selecting extends Table {
+  run?: PlannedRun;
+  selection?: Selection;
+}
+
+function refusal(needed: readonly Dependent[], advice: string): RowtrailError {
+  const lists = [...new Set(needed.map(({ table }) => table))].map((table) => {
+    const keys = needed.filter((each) => each.table === table).map(({ entry }) => entry.key);
+    const named = keys.slice(0, KEYS_NAMED).map((key) => describeKey(table.target.layout.key, keyParts(key)));
+    const more = keys.length > KEYS_NAMED ? ", …" : "";
+    return `${counted(keys.length, "change")} to ${quote(tableName(table.target.config))} (${named.join("; ")}${more})`;
+  });
+  return new RowtrailError("NEEDS_MORE", `These changes can't be delivered without ${lists.join(" and ")}. ${advice}`);
+}
+
+/**
+ * The keys, by table, of the further changes that an approval needs. `open` gives a table's undelivered groups. It
+ * throws if there are any, unless the approval is `withNeeded`.
+ */
+export async function neededKeys(
+  tables: readonly Selecting[],
+  { only: given, withNeeded }: Pick<Decision, "only" | "withNeeded">,
+  open: (table: Selecting) => Promise<PlanGroup[]>,
+): Promise<string[][]> {
+  const plans = await eachTable(tables, async (table) => {
+    const { run, selection } = table;
+    const groups = await open(table);
+    const decidable = run
+      ? decidableGroups(await shownGroups(table.lease.db, run), { verdict: "APPROVED", only: selection })
+      : [];
+    const selected = selectGroups(decidable, selection ?? {});
+    const whole = selection?.keys || selection?.column !== undefined ? [] : selected.map(({ id }) => id);
+    const waiting = groups.filter(({ id, state }) => state !== "APPROVED" && !whole.includes(id));
+    return { ...table, selected, waiting, approved: groups.filter(({ state }) => state === "APPROVED") };
+  });
+  const [first] = plans;
+  if (!first || !plans.some(({ waiting }) => waiting.length > 0)) return [];
+  const opened = await eachTable(plans, async (plan) => {
+    const { db, pipelineId, signal } = plan.lease;
+    const [history, known] = await Promise.all([openHistory(db, pipelineId), readDestination(db, pipelineId)]);
+    const [group] = [...plan.selected, ...plan.waiting];
+    const layout = group?.restore ? layoutOfGroup(history, group) : layoutAt(history, history.newest.number);
+    return { ...plan, history, target: await openTarget(plan.config, known, layout, signal) };
+  });
+  const linked = await linkTables(opened, first.lease.signal);
+  const seeds = linked.flatMap((table) => [
+    { table, groups: table.selected, filter: table.selection },
+    { table, groups: table.approved },
+  ]);
+  const needed = [
+    ...(
+      await follow(
+        seeds,
+        "needs",
+        linked.map((table) => ({ table, groups: table.waiting })),
+      )
+    ).keys(),
+  ];
+  const withheld = new Set(
+    plans.flatMap(({ waiting }) => waiting.filter(({ state }) => state === "WITHHELD").map(({ id }) => id)),
+  );
+  const rejected = needed.filter(({ entry }) => withheld.has(entry.groupId));
+  if (rejected.length > 0 && given?.state !== "WITHHELD") {
+    throw refusal(
+      rejected,
+      "Those were rejected. Approve them first, with --withheld (state: WITHHELD), or reject these too.",
+    );
+  }
+  if (needed.length > 0 && !withNeeded) throw refusal(needed, "Add --with-needed (withNeeded) to approve those too.");
+  return linked.map((table) => needed.filter((each) => each.table === table).map(({ entry }) => entry.key));
+}

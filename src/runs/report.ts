@@ -1,0 +1,58 @@
+import { countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
+import { listPipelines, readPipeline, readSnapshot } from "../history/index.js";
+import type { Db } from "../store/index.js";
+import { groupHold } from "./groups.js";
+import { type Run, tableRuns } from "./runs.js";
+import { warningsOf } from "./warnings.js";
+
+/** What a run came to. */
+export async function reportOn(db: Db, run: Run) {
+  const groups = await groupsOfRun(db, run.id);
+  const snapshot = run.snapshot === null ? undefined : await readSnapshot(db, run.pipelineId, run.snapshot);
+  const hold =
+    run.status === "HELD"
+      ? (await decisionsOfRuns(db, [run.id])).findLast(({ data }) => data.verdict === "HELD")
+      : undefined;
+  return {
+    run: run.id,
+    status: run.status,
+    snapshot: run.snapshot,
+    rows: snapshot?.rowCount ?? null,
+    chunksReused: run.progress?.chunksReused ?? 0,
+    stats: run.stats,
+    held: countIn(groups, "HELD"),
+    withheld: countIn(groups, "WITHHELD"),
+    error: run.error,
+    reasons: hold?.data.reasons ?? [],
+    warnings: await warningsOf(db, run.id),
+  };
+}
+
+/** What a group's run came to, and each of its tables'. */
+export async function reportOnGroup(db: Db, run: Run) {
+  const [group, runs] = [await readPipeline(db, run.pipelineId), await tableRuns(db, run.id)];
+  const names = new Map((await listPipelines(db)).map(({ id, name }) => [id, name]));
+  const tables = await Promise.all(
+    runs.map(async (each) => ({ pipeline: names.get(each.pipelineId) ?? "", ...(await reportOn(db, each)) })),
+  );
+  const sum = (name: "held" | "withheld" | "rows") => tables.reduce((total, table) => total + (table[name] ?? 0), 0);
+  const { reasons } = await groupHold(
+    db,
+    group,
+    runs.filter(({ status }) => status === "HELD"),
+  );
+  const { id, status, snapshot, stats, error } = run;
+  return {
+    group: group.name,
+    run: id,
+    status,
+    snapshot,
+    rows: snapshot === null ? null : sum("rows"),
+    stats,
+    held: sum("held"),
+    withheld: sum("withheld"),
+    error,
+    reasons,
+    tables,
+  };
+}

@@ -1,0 +1,180 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { verify } from "../../src/audit/index.js";
+import { dryRunTables } from "../../src/runs/dry-run.js";
+import { readRun, syncNow } from "../../src/runs/index.js";
+import { createGroup } from "../support/group.js";
+import { stats } from "../support/pipeline.js";
+import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
+import { dumpShop, shopSchema, shopWriter } from "../support/shop.js";
+
+const SMALL = `
+  create table customer (id int primary key, email text unique, boss int references customer);
+  create table invoice (id int primary key, customer int not null references customer, total int);
+  create table line (id int primary key, invoice int not null references invoice);
+  insert into customer select id, 'c' || id from generate_series(1, 30) id;
+  insert into invoice select id, id, 10 from generate_series(1, 30) id;
+  insert into line select id, id from generate_series(1, 30) id`;
+const holding = (table, kind) => ({
+  tables: ["*", { table, gate: { rules: [{ name: "look", action: "hold", kinds: [kind] }] } }],
+});
+const NEW_CUSTOMER = `insert into customer values (31, 'c31'); insert into invoice values (31, 31, 1);
+  insert into line values (31, 31)`;
+const held = ({ tables }) =>
+  Object.fromEntries(tables.filter(({ held }) => held > 0).map(({ pipeline, held }) => [pipeline.split(".")[1], held]));
+
+describe.skipIf(!hasPostgres)("a group", () => {
+  let project;
+  let g;
+  beforeAll(async () => {
+    project = await createProject();
+  });
+  afterEach(async () => {
+    await g.close();
+    expect((await verify(project.store, { pipeline: g.name })).problems).toEqual([]);
+  });
+  afterAll(() => project.close());
+
+  /** Synced once, and only then given the settings. */
+  async function synced(settings = {}) {
+    g = await createGroup(project, SMALL);
+    expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", error: null, snapshot: 1, stats: stats(90, 0, 0) });
+    await g.configure(settings);
+  }
+
+  test("of a dozen related tables is copied exactly, and stays exact", async () => {
+    g = await createGroup(project, shopSchema(), { gate: { mode: "off" } });
+    const writer = shopWriter(g.source, 5);
+    await writer.fill();
+    for (let round = 1; round <= 4; round++) {
+      expect(await g.sync()).toMatchObject({ error: null, status: "SUCCEEDED", snapshot: round });
+      expect(await dumpShop(g.destination)).toEqual(await dumpShop(g.source));
+      await writer.change(25);
+    }
+  });
+
+  test("is held whole by a limit that one table trips, and the hold shows the line that exempts it", async () => {
+    await synced();
+    const report = await g.sync("delete from line; update invoice set total = 11 where id = 1");
+    expect([report.status, held(report)]).toEqual(["HELD", { line: 30, invoice: 1 }]);
+    expect(report.reasons.at(-1)).toMatch(/^line: If this table .*: - \{table: line, gate: \{mode: off\}\}$/);
+    expect(await g.destination("select total from invoice where id = 1")).toEqual([[10]]);
+    expect(await g.approve(report)).toMatchObject({ status: "SUCCEEDED", held: 0, stats: stats(0, 1, 30) });
+    expect(await g.ids("line")).toEqual([]);
+
+    await g.configure({ tables: ["*", { table: "line", gate: { mode: "off" } }] });
+    await g.sync("insert into line select id, id from generate_series(1, 30) id");
+    expect(await g.sync("delete from line")).toMatchObject({ status: "SUCCEEDED" });
+  });
+
+  test("holds the new children of a held insert, and delivers the rest", async () => {
+    await synced(holding("customer", "ADD"));
+    const report = await g.sync(
+      `${NEW_CUSTOMER}; insert into invoice values (32, 1, 1); insert into line values (32, 32)`,
+    );
+    expect([report.status, held(report)]).toEqual(["HELD", { customer: 1, invoice: 1, line: 1 }]);
+    expect(report.reasons).toContain('line: It needs a change to "invoice" that is held or withheld');
+    expect((await g.ids("line")).slice(29)).toEqual([30, 32]);
+
+    await expect(g.approve(g.of(report, "line"))).rejects.toMatchObject({
+      code: "NEEDS_MORE",
+      message: expect.stringMatching(
+        /without 1 change to "invoice" \(id="31"\) and 1 change to "customer" \(id="31"\)/,
+      ),
+    });
+    expect(held(await g.approve(g.of(report, "invoice"), { withNeeded: true }))).toEqual({ line: 1 });
+    expect(await g.approve(report)).toMatchObject({ status: "SUCCEEDED" });
+    expect((await g.ids("line")).slice(29)).toEqual([30, 31, 32]);
+  });
+
+  test("holds the parent's delete of a held delete, and the insert that needs its unique value", async () => {
+    await synced(holding("line", "DELETE"));
+    const report = await g.sync(`delete from line where id = 1; delete from invoice where id = 1;
+      delete from customer where id = 1; insert into customer values (31, 'c1'), (32, 'c32')`);
+    expect(held(report)).toEqual({ customer: 2, invoice: 1, line: 1 });
+    expect(await g.reject(g.of(report, "line"))).toMatchObject({ status: "HELD", withheld: 1 });
+    await expect(g.approve(report, { withNeeded: true })).rejects.toThrow(/1 change to "line".*Those were rejected/);
+    expect(await g.reject(report)).toMatchObject({ status: "REJECTED", withheld: 4 });
+    expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", withheld: 4 });
+  });
+
+  test("is approved through a run that a newer one has replaced", async () => {
+    await synced(holding("customer", "ADD"));
+    const first = await g.sync(NEW_CUSTOMER);
+    const second = await g.sync("insert into customer values (32, 'c32')");
+    expect(await readRun(project.store.sql, first.run)).toMatchObject({
+      status: "SUPERSEDED",
+      supersededBy: second.run,
+    });
+    const approved = await g.approve(first);
+    expect([approved.run, held(approved)]).toEqual([second.run, { customer: 1 }]);
+  });
+
+  test("takes in a new table, and holds one that vanishes until a person lets it go", async () => {
+    await synced();
+    const joined = await g.sync(
+      "create table note (id int primary key, line int references line); insert into note values (1, 1)",
+    );
+    expect(g.of(joined, "note")).toMatchObject({ status: "SUCCEEDED", snapshot: 1, stats: stats(1, 0, 0) });
+    const report = await g.sync("drop table note; delete from line where id = 1");
+    expect([report.status, held(report)]).toEqual(["HELD", { line: 1 }]);
+    expect(report.reasons).toEqual([expect.stringMatching(/^note: The table is gone from the source/)]);
+    expect(await g.approve(report)).toMatchObject({ status: "SUCCEEDED", error: null });
+    expect([await g.ids("note"), (await g.ids("line"))[0]]).toEqual([[1], 2]);
+    expect((await g.sync()).tables).toHaveLength(3);
+  });
+
+  test("fails whole when one table can't be read, and names that table", async () => {
+    await synced({ tables: ["*", { table: "invoice", columns: { total: "date" } }] });
+    const report = await g.sync(NEW_CUSTOMER);
+    expect(report).toMatchObject({
+      status: "FAILED",
+      snapshot: null,
+      error: expect.stringMatching(/^Group "g\d+": Table "invoice": /),
+    });
+    expect(report.tables.map(({ status, snapshot }) => [status, snapshot])).toEqual(Array(3).fill(["FAILED", null]));
+  });
+
+  test("is restored as one, to before a table joined, and one table alone too", async () => {
+    await synced();
+    await g.sync(
+      `${NEW_CUSTOMER}; create table note (id int primary key, line int references line); insert into note values (1, 31)`,
+    );
+    const plan = await g.restore(1);
+    expect(plan).toMatchObject({ status: "HELD", stats: stats(0, 0, 4) });
+    await expect(g.sync()).rejects.toMatchObject({ code: "RESTORE_PENDING" });
+    expect(await g.approve(plan)).toMatchObject({ status: "SUCCEEDED", error: null });
+    expect([await g.ids("note"), (await g.ids("customer")).length]).toEqual([[], 30]);
+    expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(4, 0, 0) });
+
+    await g.sync("update invoice set total = 11 where id <= 2");
+    const one = await g.restore(1, { table: (await g.pipeline("invoice")).id, keys: ["1"] });
+    expect(await g.approve(one)).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 1, 0) });
+    expect(await g.destination("select total from invoice where id <= 2 order by id")).toEqual([[10], [11]]);
+  });
+
+  test("takes a pipeline in with its history", async () => {
+    g = await createGroup(project, SMALL);
+    const table = { table: "customer" };
+    await g.configure({}, [
+      { name: "clients", source: "in", destination: "out", sourceConfig: table, destinationConfig: table },
+    ]);
+    await syncNow(project.store, g.all.pipelines[0], { triggeredBy: "test", reconcile: false });
+    await g.configure({ tables: ["*", { ...table, renamedFrom: "clients" }] });
+    expect(g.of(await g.sync(NEW_CUSTOMER), "customer")).toMatchObject({
+      status: "SUCCEEDED",
+      snapshot: 2,
+      stats: stats(1, 0, 0),
+    });
+  });
+
+  test("shows in a dry run what each table would get, and leaves nothing", async () => {
+    g = await createGroup(project, SMALL, holding("customer", "ADD"));
+    const shown = await dryRunTables(project.store, g.config, {}, async (all) =>
+      all.map(({ config, held }) => [config.name, held]),
+    );
+    expect(shown).toEqual(["customer", "invoice", "line"].map((table) => [`${g.name}.${table}`, 30]));
+    expect([await g.pipeline(), await g.pipeline("line")]).toEqual([undefined, undefined]);
+    expect(await g.sync()).toMatchObject({ held: 90 });
+  });
+});
