@@ -36,7 +36,7 @@ export async function generateTypes() {
       documentVariableSuffix: "",
       useTypeImports: true,
       strictScalars: true,
-      scalars: { DateTime: "string", JSON: "./json.ts#Json", RowKey: "./json.ts#Json" },
+      scalars: { DateTime: "string", JSON: "./json.ts#Json", Moment: "string | number", RowKey: "./json.ts#Json" },
     },
   });
   return `${HEADER}${code}\n`;

@@ -17,6 +17,7 @@ import {
   valueFromASTUntyped,
   visit,
 } from "graphql";
+import { sees } from "../app/index.js";
 import { figure } from "../base/index.js";
 import { stringifyJson } from "../rows/index.js";
 import type { Context } from "./context.js";
@@ -32,6 +33,9 @@ export const READS_ROWS = { ...READS_STORE, readsRows: true };
 
 /** The extensions of a list that has an item for each pipeline. */
 export const LISTS_PIPELINES = { listsPipelines: true };
+
+/** The same for groups. Their lists of tables each count as all pipelines, and together have no more than that. */
+export const LISTS_GROUPS = { listsGroups: true };
 
 /** That list has no pages, so with more pipelines than this a client couldn't even ask for an overview. */
 const MOST_PIPELINES_COUNTED = 500;
@@ -104,7 +108,7 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
       field && node.selectionSet
         ? ofSet(node.selectionSet, getNamedType(field.type), paged ? pageSizeOf(node) : USUAL_LIST_LENGTH)
         : NOTHING;
-    const items = field?.extensions.listsPipelines ? pipelines : length;
+    const items = field?.extensions.listsPipelines ? pipelines : field?.extensions.listsGroups ? 1 : length;
     const times = node.selectionSet && isListType(getNullableType(field?.type)) ? items : 1;
     const extra = Number(field?.extensions.cost ?? (paged ? READS_STORE.cost : 0));
     return {
@@ -144,8 +148,9 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
 
 /** Why an operation may not run, if it is past a limit. */
 export function exceededLimit(limits: Limits, operation: ExecutionArgs) {
-  const { viewer, pipelineCount } = operation.contextValue as Context;
-  const pipelines = Math.min(viewer.pipelines?.length ?? pipelineCount, MOST_PIPELINES_COUNTED);
+  const { viewer, pipelineCount, config } = operation.contextValue as Context;
+  const scope = config.groups.some((group) => sees(viewer, group)) ? undefined : viewer.pipelines?.length;
+  const pipelines = Math.min(scope ?? pipelineCount, MOST_PIPELINES_COUNTED);
   const { cost, depth, aliases } = measure(operation, Math.max(1, pipelines));
   if (depth > limits.depth) return tooDeep(limits);
   if (aliases > limits.aliases) {

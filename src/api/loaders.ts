@@ -1,7 +1,7 @@
 import DataLoader from "dataloader";
 import { decisionsById, decisionsOfRuns, documentsOfRuns, outcomesOf, shownGroups } from "../delivery/index.js";
 import { type History, listPipelines, openHistory, type Pipeline, snapshotsByNumber } from "../history/index.js";
-import { type Run, readHolds, runsById } from "../runs/index.js";
+import { type Run, readHolds, runsById, tableRuns, tableSnapshots } from "../runs/index.js";
 import type { Db } from "../store/index.js";
 
 /** Reads all the keys that are asked for in one tick together. */
@@ -88,7 +88,11 @@ export function createLoaders(db: Db) {
       (ids: readonly string[]) => documentsOfRuns(db, ids),
       ({ runId }) => [runId],
     ).all,
-    holds: remembered(byId, (pipeline: Pick<Pipeline, "id">) => readHolds(db, pipeline)),
+    holds: remembered(byId, (pipeline: Pipeline) => readHolds(db, pipeline)),
+    tableRuns: remembered(byId, (run: Run) => tableRuns(db, run.id)),
+    tableSnapshots: remembered(JSON.stringify, ({ groupId, number }: { groupId: number; number: number }) =>
+      tableSnapshots(db, groupId, number),
+    ),
     plan: remembered(byId, (run: Run) => shownGroups(db, run)),
   };
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { packageRoot, quote, RowtrailError } from "../base/index.js";
-import type { Config } from "../config/index.js";
+import { type Config, runnables } from "../config/index.js";
 import { listPipelines } from "../history/index.js";
 import { openStore, type Store } from "../store/index.js";
 import { type Logger, prepareQueue, registerSchedules } from "../worker/index.js";
@@ -52,7 +52,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       `Listening on ${quote(host)} would let other machines read and change everything. Add api.tokens to the configuration, or use --host 127.0.0.1.`,
     );
   }
-  await registerSchedules(store, config.pipelines);
+  await registerSchedules(store, runnables(config));
   await prepareQueue(store);
   const pipelineCount = (await listPipelines(store.sql)).length;
   const limits = { ...LIMITS, ...options.limits };

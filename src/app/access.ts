@@ -1,4 +1,4 @@
-import { RowtrailError } from "../base/index.js";
+import { quote, RowtrailError } from "../base/index.js";
 import type { ApiToken, Config, Role } from "../config/index.js";
 import type { Db, Store } from "../store/index.js";
 
@@ -40,7 +40,26 @@ export function requirePermission(viewer: Viewer, permission: Permission): void 
   );
 }
 
-/** A pipeline outside a token's scope is treated as if it didn't exist. */
-export function sees({ pipelines }: Viewer, { name }: { name: string }): boolean {
-  return pipelines?.includes(name) ?? true;
+interface Named {
+  name: string;
+  group?: string | null;
+}
+
+/** A pipeline outside a token's scope is treated as if it didn't exist. A group's name covers its tables. */
+export function sees({ pipelines }: Viewer, { name, group }: Named): boolean {
+  return pipelines?.some((each) => each === name || each === group) ?? true;
+}
+
+/** Whether the viewer may know what a table's relatives are and do. */
+export function seesGroupOf(viewer: Viewer, { group }: Named): boolean {
+  return !viewer.pipelines || (typeof group === "string" && viewer.pipelines.includes(group));
+}
+
+/** For what reaches all the tables of a group, also when one of them is named. */
+export function requireWhole(viewer: Viewer, pipeline: Named): void {
+  if (!pipeline.group || seesGroupOf(viewer, pipeline)) return;
+  throw new RowtrailError(
+    "FORBIDDEN",
+    `This concerns all the tables of a group. Use a token whose pipelines include ${quote(pipeline.group)}.`,
+  );
 }

@@ -13,7 +13,7 @@ import { openHistory, type Pipeline } from "../history/index.js";
 import type { WorkOptions } from "../runs/index.js";
 import { type Asker, requirePermission } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
-import { type KnownPipeline, storedPipeline } from "./names.js";
+import { type KnownPipeline, storedTable } from "./names.js";
 
 interface EraseOptions extends WorkOptions {
   key: GivenKey;
@@ -33,7 +33,7 @@ export async function eraseByKey(
   { dryRun, confirm, onStart, ...options }: EraseOptions,
 ): Promise<{ pipeline: Pipeline; erasure: Erased & { cascades?: Cascade[] } }> {
   requirePermission(asker.viewer, "ADMINISTER");
-  const pipeline = await storedPipeline(asker, name);
+  const pipeline = await storedTable(asker, name);
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
   const request = { ...options, key, config: pipeline.config, by: asker.viewer.name };
   if (dryRun) return { pipeline, erasure: await previewErasure(asker.store, pipeline, request) };
@@ -50,7 +50,7 @@ export async function readmitByKey(
   options: WorkOptions & { key: GivenKey },
 ): Promise<Pipeline> {
   requirePermission(asker.viewer, "ADMINISTER");
-  const pipeline = await storedPipeline(asker, name);
+  const pipeline = await storedTable(asker, name);
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
   await readmitRow(asker.store, pipeline, { ...options, key, by: asker.viewer.name });
   return pipeline;

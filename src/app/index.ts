@@ -2,8 +2,17 @@ export { type Asker, may, PERMISSIONS_OF, type Permission, requirePermission, se
 export { decideRun } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";
-export { configuredPipeline, type KnownPipeline, storedPipeline, storedRun } from "./names.js";
-export { shownComment, shownError, shownLabel } from "./notes.js";
+export {
+  configuredPipeline,
+  type KnownPipeline,
+  refuseUnknownTable,
+  requireTable,
+  storedPipeline,
+  storedRun,
+  storedTable,
+  tableOfGroup,
+} from "./names.js";
+export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
 export { restoreSnapshot } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";

@@ -1,48 +1,108 @@
 // From the name that someone gives to what the configuration and the store have, within that person's scope.
 
 import { quote, RowtrailError, suggest } from "../base/index.js";
-import { type Config, configOf, type PipelineConfig, pipelineNamed } from "../config/index.js";
-import { listPipelines, type Pipeline, registerPipeline } from "../history/index.js";
+import { type Config, configOf, isGroup, type PipelineConfig, runnables, runnerOf } from "../config/index.js";
+import { listPipelines, membersOf, nameInGroup, type Pipeline, registerPipeline } from "../history/index.js";
 import { findRun, type Run } from "../runs/index.js";
-import { type Asker, sees } from "./access.js";
+import { type Asker, requireWhole, sees } from "./access.js";
 
-/** A pipeline's record, with its configuration unless it has left that. */
-export type KnownPipeline = Pipeline & { config: PipelineConfig | undefined };
+/** A pipeline's or a group's record. */
+export interface KnownPipeline extends Pipeline {
+  /** Undefined once it has left the configuration. */
+  config: PipelineConfig | undefined;
+  /** What runs it: for a table, its group. */
+  runner: PipelineConfig | undefined;
+}
 
-function noSuchPipeline(start: string, name: string, choices: readonly { name: string }[]): RowtrailError {
+export function withConfig(config: Config, pipeline: Pipeline, stored: readonly Pipeline[]): KnownPipeline {
+  return { ...pipeline, config: configOf(config, pipeline, stored), runner: runnerOf(config, pipeline, stored) };
+}
+
+function noSuchPipeline(start: string, name: string, choices: readonly { name: string }[], more = ""): RowtrailError {
   const advice = suggest(name.slice(0, 200), [...new Set(choices.map((each) => each.name))]);
-  return new RowtrailError("PIPELINE_NOT_FOUND", `${start} no pipeline named ${quote(name)}. ${advice}`);
+  return new RowtrailError("PIPELINE_NOT_FOUND", `${start} no pipeline named ${quote(name)}. ${advice}${more}`);
 }
 
 export function configInScope({ viewer, config }: Asker): Config {
-  return { ...config, pipelines: config.pipelines.filter((each) => sees(viewer, each)) };
+  const seen = <T extends PipelineConfig>(all: T[]) => all.filter((each) => sees(viewer, each));
+  return { ...config, pipelines: seen(config.pipelines), groups: seen(config.groups) };
 }
 
-/** A pipeline that can be run. It needs no store, so a mistyped name is refused before one is opened. */
+const mayHaveTable = (config: PipelineConfig, name: string) => isGroup(config) && name.startsWith(`${config.name}.`);
+
+/** What runs under a name: for a table, its group. It needs no store, so a mistyped name is refused before one is opened. */
 export function configuredPipeline(config: Config, name: string): PipelineConfig {
-  const pipeline = pipelineNamed(config, name);
-  if (pipeline) return pipeline;
-  throw noSuchPipeline("The configuration has", name, config.pipelines);
+  const all = runnables(config);
+  const found = all.find((each) => each.name === name) ?? all.find((each) => mayHaveTable(each, name));
+  if (found) return found;
+  throw noSuchPipeline("The configuration has", name, all);
 }
 
-/** A pipeline's record, also if it has left the configuration. With `register`, one that hasn't run yet gets a record. */
+/** Refuses a table's name that its group doesn't have, once that can be told. */
+export async function refuseUnknownTable({ config, db }: Asker, name: string): Promise<void> {
+  const { name: group } = configuredPipeline(config, name);
+  const tables = group === name ? [] : (await listPipelines(db)).filter((each) => each.group === group);
+  if (tables.length === 0 || tables.some((each) => each.name === name)) return;
+  throw noSuchPipeline("There is", name, tables, ` A new table joins when ${quote(group)} is synced.`);
+}
+
+/** A pipeline's or a group's record, also if it has left the configuration. With `register`, one that hasn't run yet gets a record. */
 export async function storedPipeline(asker: Asker, name: string, { register = false } = {}): Promise<KnownPipeline> {
-  const expected = asker.registered ? [] : configInScope(asker).pipelines;
+  const expected = asker.registered ? [] : runnables(configInScope(asker));
   const config = expected.find((each) => each.name === name);
-  if (config && register) return { ...(await registerPipeline(asker.store.sql, config)), config };
+  if (config && register) return { ...(await registerPipeline(asker.store.sql, config)), config, runner: config };
   const stored = await listPipelines(asker.db);
   const seen = stored.filter((each) => sees(asker.viewer, each));
   const pipeline = seen.find((each) => each.name === name) ?? seen.find((each) => each.name === config?.renamedFrom);
-  if (pipeline) return { ...pipeline, config: configOf(asker.config, pipeline, stored) };
-  if (config) throw new RowtrailError("NOT_SYNCED", `Pipeline ${quote(name)} hasn't run yet. Sync it first.`);
-  throw noSuchPipeline("There is", name, [...expected, ...seen]);
+  if (pipeline) return withConfig(asker.config, pipeline, stored);
+  const waiting =
+    config ?? expected.find((each) => mayHaveTable(each, name) && !seen.some(({ group }) => group === each.name));
+  if (!waiting) throw noSuchPipeline("There is", name, [...expected, ...seen]);
+  const kind = isGroup(waiting) ? "Group" : "Pipeline";
+  throw new RowtrailError("NOT_SYNCED", `${kind} ${quote(waiting.name)} hasn't run yet. Sync it first.`);
 }
 
-export function requireConfig({ name, config }: KnownPipeline): PipelineConfig {
-  if (config) return config;
+const TABLES_NAMED = 20;
+
+/** Refuses a group where only one table makes sense. `problem` says why. */
+export async function requireTable({ db }: Asker, pipeline: Pipeline, problem: string): Promise<void> {
+  if (!pipeline.isGroup) return;
+  const names = (await membersOf(db, pipeline.id)).map(({ name }) => quote(name));
+  const more = names.length > TABLES_NAMED ? ` and ${names.length - TABLES_NAMED} more` : "";
+  const advice =
+    names.length > 0
+      ? `Its tables are ${names.slice(0, TABLES_NAMED).join(", ")}${more}.`
+      : "Sync it to find its tables.";
+  throw new RowtrailError("NEEDS_TABLE", `${quote(pipeline.name)} is a group, and ${problem}. ${advice}`);
+}
+
+/** A record that has rows: a pipeline's, or that of a group's table. */
+export async function storedTable(asker: Asker, name: string): Promise<KnownPipeline> {
+  const pipeline = await storedPipeline(asker, name);
+  await requireTable(asker, pipeline, "this takes the name of one table");
+  return pipeline;
+}
+
+/** One of a group's tables, by its name with or without the group's. */
+export async function tableOfGroup(asker: Asker, group: Pipeline, name: string): Promise<KnownPipeline> {
+  if (!group.isGroup) {
+    throw new RowtrailError("BAD_USAGE", `${quote(group.name)} isn't a group, so it has no table to pick.`);
+  }
+  const tables = await membersOf(asker.db, group.id);
+  const table = tables.find((each) => nameInGroup(each) === name) ?? tables.find((each) => each.name === name);
+  if (table) return withConfig(asker.config, table, await listPipelines(asker.db));
+  const advice = suggest(name.slice(0, 200), tables.map(nameInGroup));
+  throw new RowtrailError("PIPELINE_NOT_FOUND", `${quote(group.name)} has no table ${quote(name)}. ${advice}`);
+}
+
+/** What runs a pipeline, for a viewer who may act on all that this reaches. */
+export function requireRunner({ viewer }: Asker, pipeline: KnownPipeline): PipelineConfig {
+  requireWhole(viewer, pipeline);
+  if (pipeline.runner) return pipeline.runner;
+  const kind = pipeline.isGroup || pipeline.group ? "group" : "pipeline";
   throw new RowtrailError(
     "NOT_CONFIGURED",
-    `The pipeline ${quote(name)} isn't in this server's configuration. Add it there and restart the server.`,
+    `The ${kind} ${quote(pipeline.group ?? pipeline.name)} isn't in this server's configuration. Add it there and restart the server.`,
   );
 }
 
@@ -50,6 +110,6 @@ export async function storedRun({ viewer, config, db }: Asker, id: string): Prom
   const run = await findRun(db, id);
   const stored = await listPipelines(db);
   const pipeline = stored.find((each) => each.id === run?.pipelineId && sees(viewer, each));
-  if (run && pipeline) return { ...run, pipeline: { ...pipeline, config: configOf(config, pipeline, stored) } };
+  if (run && pipeline) return { ...run, pipeline: withConfig(config, pipeline, stored) };
   throw new RowtrailError("RUN_NOT_FOUND", `There is no run ${quote(id)}. Take an id from Pipeline.runs.`);
 }

@@ -1,11 +1,33 @@
 // Each of these purges at once what is then past retention.
 
-import { changeRetention, type Pipeline, pinSnapshot } from "../history/index.js";
-import { applyRetention } from "../runs/index.js";
+import { allOf } from "../base/index.js";
+import {
+  changeRetention,
+  findSnapshot,
+  membersOf,
+  type Pipeline,
+  pinSnapshots,
+  type SnapshotId,
+} from "../history/index.js";
+import { applyRetention, groupSnapshotAt, requireTableSnapshots, tableSnapshots } from "../runs/index.js";
 import { type Asker, requirePermission } from "./access.js";
 import { storedPipeline } from "./names.js";
 
-/** Pins a snapshot, or unpins it with a null label. */
+async function snapshotsOfGroup(
+  { db }: Asker,
+  group: Pipeline,
+  number: number,
+  pinning: boolean,
+): Promise<SnapshotId[]> {
+  const at = await groupSnapshotAt(db, group.id, number);
+  if (pinning) return (await requireTableSnapshots(db, group.id, at)).flatMap(({ snapshot }) => snapshot ?? []);
+  // Some tables may have been unpinned on their own, and purged.
+  const tables = await tableSnapshots(db, group.id, at);
+  const found = await allOf(tables.map(({ pipeline, number }) => findSnapshot(db, pipeline.id, { number })));
+  return found.filter((snapshot) => snapshot !== undefined);
+}
+
+/** Pins a snapshot, or unpins it with a null label. A group's is those of all its tables. */
 export async function labelSnapshot(
   asker: Asker,
   name: string,
@@ -14,12 +36,15 @@ export async function labelSnapshot(
 ): Promise<Pipeline> {
   requirePermission(asker.viewer, "OPERATE");
   const pipeline = await storedPipeline(asker, name);
-  await pinSnapshot(asker.store.sql, pipeline.id, { number, label, by: asker.viewer.name });
-  await applyRetention(asker.store, pipeline.id);
+  const snapshots = pipeline.isGroup
+    ? await snapshotsOfGroup(asker, pipeline, number, label !== null)
+    : [{ pipelineId: pipeline.id, number }];
+  await pinSnapshots(asker.store.sql, snapshots, { label, by: asker.viewer.name });
+  for (const { pipelineId } of snapshots) await applyRetention(asker.store, pipelineId);
   return pipeline;
 }
 
-/** What is left out stays as it is. */
+/** What is left out stays as it is. A group's is set for each of its tables. */
 export async function setRetention(
   asker: Asker,
   name: string,
@@ -27,7 +52,9 @@ export async function setRetention(
 ): Promise<Pipeline> {
   requirePermission(asker.viewer, "ADMINISTER");
   const pipeline = await storedPipeline(asker, name);
-  await changeRetention(asker.store.sql, pipeline.id, { ...limits, by: asker.viewer.name });
-  await applyRetention(asker.store, pipeline.id);
+  for (const { id } of [pipeline, ...(await membersOf(asker.db, pipeline.id))]) {
+    await changeRetention(asker.store.sql, id, { ...limits, by: asker.viewer.name });
+    await applyRetention(asker.store, id);
+  }
   return pipeline;
 }

@@ -2,7 +2,7 @@ import { type Run, syncNow, type WorkOptions } from "../runs/index.js";
 import { type Asker, requirePermission } from "./access.js";
 import { configInScope, configuredPipeline } from "./names.js";
 
-/** Runs a pipeline to its end in this process. A run that failed is returned, not thrown. */
+/** Runs a pipeline or a group to its end in this process. A run that failed is returned, not thrown. */
 export async function syncPipeline(
   asker: Asker,
   name: string,

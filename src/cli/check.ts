@@ -1,12 +1,22 @@
-import { counted, quote, redact, visible } from "../base/index.js";
-import type { PipelineConfig } from "../config/index.js";
-import { concealed } from "../history/index.js";
-import { type Checked, checkPipeline, pipelineError } from "../runs/index.js";
+import { counted, figure, quote, redact, visible } from "../base/index.js";
+import { type GroupConfig, isGroup, type PipelineConfig, runnables } from "../config/index.js";
+import { concealed, nameInGroup } from "../history/index.js";
+import { isRowKey } from "../rows/index.js";
+import {
+  type Checked,
+  type CheckedGroup,
+  type CheckedTable,
+  checkGroup,
+  checkPipeline,
+  pipelineError,
+} from "../runs/index.js";
 import { type Db, openExistingStore } from "../store/index.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
+import { warnOfTables } from "./many-tables.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { openConfig } from "./project.js";
+import { table } from "./table.js";
 import { colours } from "./text.js";
 
 const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
@@ -60,11 +70,73 @@ async function checkOne(
   }
 }
 
+function tableCells({ config, parents, checked }: CheckedTable): string[] {
+  const name = visible(nameInGroup(config));
+  const refers = visible(parents.map((parent) => nameInGroup({ name: parent })).join(", "));
+  if (!checked) return [name, colours.red("failed"), "", refers];
+  const { source, destinationExists: exists } = checked;
+  const key = isRowKey(source?.layout.key) ? "(whole row)" : visible(source?.layout.key.join(", ") ?? "");
+  return [name, key, exists === undefined ? "none" : exists ? "exists" : "will be created", refers];
+}
+
+async function checkTables(db: Db | undefined, group: GroupConfig, options: CommonOptions): Promise<ExitStatus> {
+  const { name } = group;
+  const explained = async (config: PipelineConfig, error: unknown) =>
+    pipelineError(config, await concealed(db, config, error));
+  showStatus(`${visible(name)}: checking…`);
+  let found: CheckedGroup;
+  try {
+    found = await checkGroup(db, group, new AbortController().signal);
+  } catch (thrown) {
+    const error = await explained(group, thrown);
+    if (options.json) await printJson({ group: name, ok: false, tables: [], warnings: [], error: errorText(error) });
+    return reportError(error);
+  }
+  const { tables, warnings } = found;
+  const errors = await Promise.all(
+    tables.map(({ config, checked, error }) => (checked ? null : explained(config, error))),
+  );
+  const failed = errors.filter((error) => error !== null);
+  const lines = tables.map(({ config, parents, checked }, at) => ({
+    pipeline: config.name,
+    ok: checked !== undefined,
+    ...NOTHING_SEEN,
+    ...(checked ? toJson(checked) : { error: errorText(errors[at]) }),
+    parents,
+  }));
+  if (options.json) {
+    for (const line of [...lines, { group: name, ok: failed.length === 0, tables: lines, warnings, error: null }])
+      await printJson(line);
+  } else {
+    const verdict = failed.length > 0 ? colours.red(`${figure(failed.length)} failed`) : colours.green("ok");
+    const rows = table([["Table", "Key", "Destination", "Refers to"].map(colours.dim), ...tables.map(tableCells)]);
+    await print(
+      `${visible(name)}: ${verdict}; ${counted(tables.length, "table")}, in the order that they are written`,
+      ...rows.map((row) => `  ${row}`),
+    );
+  }
+  for (const warning of warnings) warn(`Group ${quote(name)}: ${warning}`);
+  warnOfTables(lines);
+  return worst(failed.map(reportError));
+}
+
 async function checkAll(options: CommonOptions & { offline?: boolean }): Promise<ExitStatus> {
-  const { path, directory, pipelines } = await openConfig(options);
+  const config = await openConfig(options);
+  const { path, directory, pipelines, groups } = config;
   if (options.offline) {
-    if (!options.json) await print(`${visible(path)} is valid, and has ${counted(pipelines.length, "pipeline")}.`);
-    else for (const { name } of pipelines) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN });
+    const counts = [
+      ...(pipelines.length > 0 || groups.length === 0 ? [counted(pipelines.length, "pipeline")] : []),
+      ...(groups.length > 0 ? [counted(groups.length, "group")] : []),
+    ];
+    if (!options.json) await print(`${visible(path)} is valid, and has ${counts.join(" and ")}.`);
+    for (const each of options.json ? runnables(config) : []) {
+      const { name } = each;
+      await printJson(
+        isGroup(each)
+          ? { group: name, ok: true, tables: [], warnings: [], error: null }
+          : { pipeline: name, ok: true, ...NOTHING_SEEN },
+      );
+    }
     return EXIT.done;
   }
   const statuses: ExitStatus[] = [];
@@ -73,7 +145,11 @@ async function checkAll(options: CommonOptions & { offline?: boolean }): Promise
     statuses.push(await reportFailure(null, error, options));
     return undefined;
   });
-  for (const pipeline of pipelines) statuses.push(await checkOne(store?.sql, pipeline, pipelines, options));
+  for (const each of runnables(config)) {
+    statuses.push(
+      await (isGroup(each) ? checkTables(store?.sql, each, options) : checkOne(store?.sql, each, pipelines, options)),
+    );
+  }
   await store?.close();
   return worst(statuses);
 }

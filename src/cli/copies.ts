@@ -1,4 +1,4 @@
-import { storedPipeline } from "../app/index.js";
+import { storedTable } from "../app/index.js";
 import { figure, RowtrailError, visible } from "../base/index.js";
 import { type CountedCopy, findCopy, keptRowJson, keptRows, listCopies } from "../delivery/index.js";
 import { keysetBatches } from "../store/index.js";
@@ -21,7 +21,7 @@ function cells({ id, keptAt, runId, cause, place, rows }: CountedCopy): string[]
 export function copies(name: string, id: number | undefined, options: ListOptions): Promise<void> {
   return withProjectToRead(options, async (project) => {
     const { sql } = project.store;
-    const pipeline = await storedPipeline(project, name);
+    const pipeline = await storedTable(project, name);
     if (id === undefined) {
       const read = (last: CountedCopy | undefined, limit: number) =>
         listCopies(sql, pipeline.id, { before: last?.id, limit });

@@ -1,13 +1,12 @@
 // The commands approve and reject.
 
-import { decideRun, storedRun } from "../app/index.js";
+import { decideRun, requireTable, storedRun, tableOfGroup } from "../app/index.js";
 import { codeOf, quote, RowtrailError } from "../base/index.js";
-import { pipelineNamed } from "../config/index.js";
-import { type Decision, decisionsOfRuns, shownGroups } from "../delivery/index.js";
-import { openHistory, type Pipeline } from "../history/index.js";
-import { totalChanges } from "../rows/index.js";
-import { pipelineError, type Run, readHolds, runsByShortId } from "../runs/index.js";
-import type { Db } from "../store/index.js";
+import { type Decision, decisionsOfRuns, shownGroups, VANISHED } from "../delivery/index.js";
+import { findPipeline, openHistory, type Pipeline } from "../history/index.js";
+import { sumStats, totalChanges } from "../rows/index.js";
+import { pipelineError, type Run, readHolds, runsByShortId, tableRuns, wholeRun } from "../runs/index.js";
+import { type Db, newestPosition } from "../store/index.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
 import { type SelectionOptions, selection } from "./filters.js";
 import { nextCommand } from "./next-command.js";
@@ -19,26 +18,71 @@ import { describeStats } from "./summaries.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 
-type DecideOptions = CommonOptions & SelectionOptions & { comment?: string };
+type DecideOptions = CommonOptions & SelectionOptions & { comment?: string; withNeeded?: boolean };
 
-/** By its id, or by the first eight digits of that. */
-async function typedRun(project: Project, id: string, options: CommonOptions) {
+/** The run that a group or one of its tables would show in a review. */
+async function reviewedRun({ db }: Project, pipeline: Pipeline, options: DecideOptions): Promise<string> {
+  const { heldRun, gatedRun, withheld } = await readHolds(db, pipeline);
+  const id = (options.withheld ? undefined : heldRun?.id) ?? (withheld > 0 ? gatedRun : null);
+  if (id) return id;
+  const state = options.withheld ? "withheld" : "held";
+  throw pipelineError(pipeline, new RowtrailError("NOTHING_TO_DECIDE", `Nothing is ${state}.`));
+}
+
+/** By its id, by the first eight digits of that, or by the name of a group or of one of its tables. */
+async function typedRun(project: Project, id: string, options: DecideOptions) {
+  const named = await findPipeline(project.db, id);
+  if (named?.isGroup || named?.group) return storedRun(project, await reviewedRun(project, named, options));
   const alike = await runsByShortId(project.db, id);
   if (alike.length > 1)
     throw badUsage(`Several runs start with ${id}. Give one of: ${alike.map((run) => run.id).join(", ")}`);
   return storedRun(project, alike[0]?.id ?? id).catch((error) => {
     if (codeOf(error) !== "RUN_NOT_FOUND") throw error;
-    const pipeline = pipelineNamed(project.config, id) ? id : "PIPELINE";
+    const pipeline = project.config.order.includes(id) ? id : "PIPELINE";
     throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);
   });
 }
 
-async function decidedLine(db: Db, owner: Run, verdict: Decision["verdict"]): Promise<string> {
-  const decision = (await decisionsOfRuns(db, [owner.id])).findLast(({ data }) => data.decidedBy === userName());
-  const stats = decision?.data.stats;
-  const what = stats && totalChanges(stats) > 0 ? describeStats(stats) : "the change of columns";
-  const where = decision?.data.through ? `, which had moved on to run ${owner.id}` : "";
-  return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.`;
+/** With --table, that table's part of a group's run. */
+async function selectedRun(project: Project, id: string, options: DecideOptions) {
+  const run = await typedRun(project, id, options);
+  if (options.table === undefined) {
+    if (options.key) await requireTable(project, run.pipeline, "a key belongs to one table, so add --table NAME");
+    return run;
+  }
+  const table = await tableOfGroup(project, run.pipeline, options.table);
+  const part = (await tableRuns(project.db, run.id)).find(({ pipelineId }) => pipelineId === table.id);
+  if (part) return { ...part, pipeline: table };
+  throw badUsage(`${quote(table.name)} has no part in that run. Run: ${nextCommand(options, "review", table.name)}`);
+}
+
+async function selectionIn(db: Db, run: Run & { pipeline: Pipeline }, options: DecideOptions) {
+  if (!run.pipeline.isGroup)
+    return selection(await openHistory(db, run.pipelineId), await shownGroups(db, run), options);
+  const parts = await tableRuns(db, run.id);
+  const histories = await Promise.all(parts.map(({ pipelineId }) => openHistory(db, pipelineId)));
+  return selection(histories, (await Promise.all(parts.map((part) => shownGroups(db, part)))).flat(), options);
+}
+
+/** Sums up the decisions that this command made: those `after` a position of the log. */
+async function decidedLine(
+  db: Db,
+  given: Run,
+  owner: Run,
+  verdict: Decision["verdict"],
+  after: number,
+): Promise<string> {
+  const ids = [owner, ...(await tableRuns(db, owner.parentId ?? owner.id))].map(({ id }) => id);
+  const made = (await decisionsOfRuns(db, ids)).filter(
+    ({ position, data }) => position > after && data.decidedBy === userName(),
+  );
+  const stats = sumStats([...new Map(made.map(({ position, data }) => [position, data])).values()]);
+  const vanished = made.some(({ data }) => data.reasons.includes(VANISHED));
+  const tables = new Set(made.map(({ pipelineId }) => pipelineId)).size;
+  const what = totalChanges(stats) > 0 ? describeStats(stats) : vanished ? "no rows" : "the change of columns";
+  const where = `${tables > 1 ? ` in ${tables} tables` : ""}${owner.id === given.id ? "" : `, which had moved on to run ${owner.id}`}`;
+  const left = vanished ? " What is gone from the source has left the group." : "";
+  return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.${left}`;
 }
 
 async function withNextStep(db: Db, pipeline: Pipeline, error: unknown, options: DecideOptions): Promise<unknown> {
@@ -51,24 +95,25 @@ async function withNextStep(db: Db, pipeline: Pipeline, error: unknown, options:
 
 function giveVerdict(verdict: Decision["verdict"], id: string, options: DecideOptions): Promise<ExitStatus> {
   return withProject(options, async (project) => {
-    const { store } = project;
-    const run = await typedRun(project, id, options);
+    const { db } = project;
+    const run = await selectedRun(project, id, options);
     const { pipeline } = run;
-    const only = selection(await openHistory(store.sql, pipeline.id), await shownGroups(store.sql, run), options);
+    const only = await selectionIn(db, run, options);
+    const before = await newestPosition(db);
     const owner = await decideRun(project, run.id, {
       ...workOptions(pipeline.name, options),
       verdict,
       only: only && { ...only, state: options.withheld ? "WITHHELD" : "HELD" },
+      withNeeded: options.withNeeded,
       comment: options.comment,
     }).catch(async (error) => {
-      throw pipelineError(pipeline, await withNextStep(store.sql, pipeline, error, options));
+      throw pipelineError(pipeline, await withNextStep(db, pipeline, error, options));
     });
-    if (!options.json) await print(await decidedLine(store.sql, owner, verdict));
+    if (!options.json) await print(await decidedLine(db, run, owner, verdict, before));
     // An earlier failure of the run is no failure of a rejection, which delivers nothing.
-    const shown = verdict === "REJECTED" ? { ...owner, error: null } : owner;
-    const status = await reportRun(store.sql, pipeline.name, shown, options);
-    if (run.restoredSnapshot !== null && owner.status !== "HELD")
-      await print(...(await pausedLines(store.sql, pipeline, options)));
+    const status = await reportRun(db, pipeline.name, owner, options, { failed: verdict === "APPROVED" });
+    if (run.restoredSnapshot !== null && (await wholeRun(db, owner)).status !== "HELD")
+      await print(...(await pausedLines(db, pipeline, options)));
     return verdict === "REJECTED" && status === EXIT.failed ? EXIT.done : status;
   });
 }

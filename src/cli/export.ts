@@ -1,4 +1,4 @@
-import { storedPipeline } from "../app/index.js";
+import { storedTable } from "../app/index.js";
 import { exportCsv, layoutAt, openHistory, requireSnapshot, rowsInOrder } from "../history/index.js";
 import { rowToJson } from "../rows/index.js";
 import { linesOf } from "./lists.js";
@@ -14,7 +14,7 @@ async function* forTerminal(pieces: AsyncIterable<string>): AsyncGenerator<strin
 export function exportSnapshot(name: string, number: number | undefined, options: CommonOptions & { raw?: boolean }) {
   return withProjectToRead(options, async (project) => {
     const { sql } = project.store;
-    const snapshot = await requireSnapshot(sql, (await storedPipeline(project, name)).id, number);
+    const snapshot = await requireSnapshot(sql, (await storedTable(project, name)).id, number);
     if (options.json) {
       const history = await openHistory(sql, snapshot.pipelineId);
       const { columns } = layoutAt(history, snapshot.number);

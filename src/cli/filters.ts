@@ -14,6 +14,8 @@ export interface FilterOptions {
 }
 
 export interface SelectionOptions extends FilterOptions {
+  /** In a group. */
+  table?: string;
   key?: string[];
   risk?: Risk[];
   rule?: string[];
@@ -21,17 +23,21 @@ export interface SelectionOptions extends FilterOptions {
   withheld?: boolean;
 }
 
-export function changeFilter(history: History, { kind, column }: FilterOptions): ChangeFilter {
-  const known = [...new Set(history.layouts.flatMap(({ columns }) => namesOf(columns)))];
+/** For a group, it takes the histories of all the tables. */
+export function changeFilter(histories: History | History[], { kind, column }: FilterOptions): ChangeFilter {
+  const layouts = [histories].flat().flatMap((history) => history.layouts);
+  const known = [...new Set(layouts.flatMap(({ columns }) => namesOf(columns)))];
   if (column !== undefined && !known.includes(column)) {
-    throw badUsage(`The pipeline has no column named ${quote(column)}. ${suggest(column, known)}`);
+    throw badUsage(
+      `The ${Array.isArray(histories) ? "group" : "pipeline"} has no column named ${quote(column)}. ${suggest(column, known)}`,
+    );
   }
   return { kinds: kind, column };
 }
 
 /** Undefined when the options select nothing in particular. */
 export function selection(
-  history: History,
+  history: History | History[],
   groups: PlanGroup[],
   options: SelectionOptions,
 ): GivenSelection | undefined {

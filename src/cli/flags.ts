@@ -27,6 +27,7 @@ export function withFilters(command: Command): Command {
 
 export function withSelection(command: Command): Command {
   return withFilters(command)
+    .option("--table <name>", "only this table of a group")
     .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated)
     .option("--risk <risks>", "only these: low, medium, high", someOf(RISKS))
     .option("--rule <name>", "only what this rule caught (repeatable)", repeated);

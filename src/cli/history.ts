@@ -1,4 +1,4 @@
-import { encodeKey, storedPipeline } from "../app/index.js";
+import { encodeKey, storedTable } from "../app/index.js";
 import { quote, visible } from "../base/index.js";
 import { type DecisionEvent, decisionsById, type Outcome, outcomesOf, readDestination } from "../delivery/index.js";
 import {
@@ -85,7 +85,7 @@ function entryLines(
 
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
   return withProjectToRead(options, async (project) => {
-    const pipeline = await storedPipeline(project, name);
+    const pipeline = await storedTable(project, name);
     const delivers =
       pipeline.config?.gated ?? (await readDestination(project.store.sql, pipeline.id)).identity !== null;
     const log = await openHistory(project.store.sql, pipeline.id);

@@ -56,7 +56,10 @@ const program = new Command("rowtrail")
   .exitOverride()
   .configureOutput({ outputError: (message, write) => write(visibleLines(redact(message))) })
   .showHelpAfterError("Add --help to see what is accepted.")
-  .addHelpText("after", "\nExit status: 0 done, 1 failed, 2 bad usage or configuration, 3 held by the gate.");
+  .addHelpText(
+    "after",
+    "\nA <pipeline> can be a group, or one of its tables as GROUP.TABLE.\nExit status: 0 done, 1 failed, 2 bad usage or configuration, 3 held by the gate.",
+  );
 
 const command = declare.bind(undefined, program);
 const snapshotNumber = wholeNumber(1);
@@ -73,7 +76,7 @@ command("check", "test the configuration, connections, keys and types", load.che
 
 program.commandsGroup("Running:");
 withChangeList(
-  command("sync [pipeline...]", "run pipelines in order (default: all)", load.sync)
+  command("sync [pipeline...]", "run pipelines and groups in order (default: all)", load.sync)
     .option("--reconcile", "read the destination even if nothing shows a change there")
     .option("--dry-run", "show the changes and the gate's verdict, and keep nothing"),
 );
@@ -105,11 +108,10 @@ withChangeList(withSelection(command("review <pipeline>", "show what is held", l
   "--withheld",
   "show rejected changes instead",
 );
-withDecision(command("approve <run>", "deliver what a run holds", load.approve)).option(
-  "--withheld",
-  "deliver rejected changes instead",
-);
-withDecision(command("reject <run>", "withhold what a run holds", load.reject));
+withDecision(command("approve <run>", "deliver what a run holds, or a group", load.approve))
+  .option("--withheld", "deliver rejected changes instead")
+  .option("--with-needed", "in a group, also deliver the changes that these need");
+withDecision(command("reject <run>", "withhold what a run holds, or a group", load.reject));
 
 program.commandsGroup("Audit:");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)

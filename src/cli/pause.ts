@@ -8,10 +8,13 @@ import { withProject } from "./project.js";
 
 function setPaused(pipeline: string, paused: boolean, options: CommonOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const { config } = await pauseSchedule(project, pipeline, paused);
-    if (options.json) return printJson({ pipeline, paused });
-    const idle = config?.schedule ? "" : " The configuration gives it no schedule.";
-    await print(`${visible(pipeline)}: ${paused ? "paused" : "resumed"}.${idle}`);
+    const { runner, isGroup, group } = await pauseSchedule(project, pipeline, paused);
+    if (options.json)
+      return printJson({ ...(isGroup ? { group: pipeline } : { pipeline }), ...(group && { group }), paused });
+    const idle = runner?.schedule ? "" : " The configuration gives it no schedule.";
+    await print(
+      `${visible(group ?? pipeline)}: ${paused ? "paused" : "resumed"}${group ? ", with all its tables" : ""}.${idle}`,
+    );
   });
 }
 

@@ -19,7 +19,9 @@ export function restore(
     const config = configuredPipeline(project.config, name);
     const request = { ...workOptions(name, options), snapshot, keys: options.key?.map((text) => ({ text })) };
     const run = await restoreSnapshot(project, name, request).catch((error) => {
-      throw codeOf(error) === "NOT_SYNCED" ? error : pipelineError(config, error);
+      throw ["NOT_SYNCED", "NEEDS_TABLE", "PIPELINE_NOT_FOUND"].includes(codeOf(error) ?? "")
+        ? error
+        : pipelineError(config, error);
     });
     const status = await reportRun(store.sql, name, run, options);
     await print(...(await pausedLines(store.sql, await readPipeline(store.sql, run.pipelineId), options)));

@@ -1,50 +1,82 @@
 // What a run came to, for people and as a line of JSON.
 
-import { counted, figure, quote, visible } from "../base/index.js";
-import type { Pipeline } from "../history/index.js";
-import { isPaused, type Run, reportOn } from "../runs/index.js";
+import { counted, figure, visible } from "../base/index.js";
+import { isGroup, type PipelineConfig } from "../config/index.js";
+import { nameInGroup, type Pipeline, readPipeline } from "../history/index.js";
+import { totalChanges } from "../rows/index.js";
+import { isPaused, type Run, reportOn, reportOnGroup, wholeRun } from "../runs/index.js";
 import type { Db } from "../store/index.js";
-import { complain, EXIT, type ExitStatus, errorText, reportError, warn } from "./exit.js";
+import { complain, EXIT, type ExitStatus, errorText, reportError } from "./exit.js";
+import type { ListOptions } from "./lists.js";
+import { tableLines, warnOfTables } from "./many-tables.js";
 import { nextCommand } from "./next-command.js";
 import type { CommonOptions } from "./options.js";
-import { print, printJson } from "./output.js";
+import { jsonText, print, printJson } from "./output.js";
 import { describeStats, describeStatus } from "./summaries.js";
 
 type Report = Awaited<ReturnType<typeof reportOn>>;
+type GroupReport = Awaited<ReturnType<typeof reportOnGroup>>;
 
-function exitStatusOf({ status, error }: Report): ExitStatus {
+function exitStatusOf({ status, error }: Report | GroupReport): ExitStatus {
   if (error !== null) return EXIT.failed;
   if (status === "HELD") return EXIT.held;
   return ["SUCCEEDED", "REJECTED"].includes(status) ? EXIT.done : EXIT.failed;
 }
 
-function reportLines(pipeline: string, report: Report, options: CommonOptions): string[] {
-  const { status, snapshot, rows, stats, held, withheld, reasons } = report;
+export function changeFacts({ stats, held, withheld }: Pick<Report, "stats" | "held" | "withheld">): string[] {
   const facts = [
-    snapshot !== null && `snapshot ${snapshot}, ${counted(rows ?? 0, "row")}`,
     stats && describeStats(stats),
     held > 0 && `${figure(held)} held`,
     withheld > 0 && `${figure(withheld)} withheld`,
   ];
-  const head = [`${visible(pipeline)}: ${describeStatus(status)}`, ...facts.filter(Boolean)].join("; ");
-  if (status !== "HELD") return [head];
-  const review = nextCommand(options, "review", pipeline);
-  return [head, ...reasons.map((reason) => `  ${visible(reason)}`), `  Review it with: ${review}`];
+  return facts.filter((fact) => typeof fact === "string");
 }
 
-/** Shows how a run ended, and gives the exit status that this calls for. */
-export async function reportRun(db: Db, pipeline: string, run: Run, options: CommonOptions): Promise<ExitStatus> {
-  const report = await reportOn(db, run);
-  await (options.json ? printJson({ pipeline, ...report }) : print(...reportLines(pipeline, report, options)));
-  for (const warning of report.warnings) warn(`Pipeline ${quote(pipeline)}: ${warning}`);
+/** A line for each table that has changes or is held, the held ones first. */
+export function changedTableRows(
+  tables: readonly (Pick<Report, "stats" | "held" | "withheld" | "reasons"> & { pipeline: string })[],
+) {
+  return tables
+    .filter(({ stats, withheld, reasons }) => (stats ? totalChanges(stats) : 0) + withheld + reasons.length > 0)
+    .sort((a, b) => Math.sign(b.reasons.length) - Math.sign(a.reasons.length))
+    .map((each) => [visible(nameInGroup({ name: each.pipeline })), changeFacts(each).join("; ")]);
+}
+
+function reportLines(name: string, report: Report | GroupReport, options: ListOptions): string[] {
+  const { status, snapshot, rows, reasons } = report;
+  const tables = "tables" in report ? report.tables : undefined;
+  const read = `snapshot ${snapshot}, ${tables ? `${counted(tables.length, "table")}, ` : ""}${counted(rows ?? 0, "row")}`;
+  const facts = [...(snapshot === null ? [] : [read]), ...changeFacts(report)];
+  const head = [
+    [`${visible(name)}: ${describeStatus(status)}`, ...facts].join("; "),
+    ...tableLines(changedTableRows(tables ?? []), options, "--json has a line for each."),
+  ];
+  if (status !== "HELD") return head;
+  const review = nextCommand(options, "review", name);
+  return [...head, ...reasons.map((reason) => `  ${visible(reason)}`), `  Review it with: ${review}`];
+}
+
+/**
+ * Shows how a run ended, and gives the exit status that this calls for. A table's run is shown as its group's. With
+ * `failed: false`, an error that the run had earlier is left out.
+ */
+export async function reportRun(db: Db, name: string, given: Run, options: ListOptions, { failed = true } = {}) {
+  const run = { ...(await wholeRun(db, given)), ...(!failed && { error: null }) };
+  const { isGroup: grouped } = await readPipeline(db, run.pipelineId);
+  const report = await (grouped ? reportOnGroup(db, run) : reportOn(db, run));
+  const tables = "tables" in report ? report.tables : [{ pipeline: name, ...report }];
+  if (options.json) await print(...[...tables, ...(grouped ? [report] : [])].map(jsonText));
+  else await print(...reportLines("group" in report ? report.group : name, report, options));
+  warnOfTables(tables);
   if (report.error !== null) complain(report.error);
   return exitStatusOf(report);
 }
 
 /** A restore pauses the schedule, and deciding it resumes nothing. */
-export async function pausedLines(db: Db, { id, name }: Pipeline, options: CommonOptions): Promise<string[]> {
-  if (options.json || !(await isPaused(db, id))) return [];
-  return [`The schedule is paused. Once the source is right, resume it with: ${nextCommand(options, "resume", name)}`];
+export async function pausedLines(db: Db, pipeline: Pipeline, options: CommonOptions): Promise<string[]> {
+  if (options.json || !(await isPaused(db, pipeline.groupId ?? pipeline.id))) return [];
+  const resume = nextCommand(options, "resume", pipeline.group ?? pipeline.name);
+  return [`The schedule is paused. Once the source is right, resume it with: ${resume}`];
 }
 
 /** The JSON line of a pipeline that has no run. */
@@ -62,8 +94,18 @@ export const NO_RUN = {
   warnings: [],
 };
 
-/** Reports an error that left these pipelines without a run. Null stands for those whose names aren't known. */
-export async function reportNoRun(pipelines: (string | null)[], error: unknown, { json }: CommonOptions) {
-  for (const pipeline of json ? pipelines : []) await printJson({ pipeline, ...NO_RUN, error: errorText(error) });
+const { chunksReused: _reused, warnings: _warnings, ...SUMMED } = NO_RUN;
+export const NO_GROUP_RUN = { ...SUMMED, tables: [] };
+
+/** Reports an error that left these without a run. Null stands for those whose names aren't known. */
+export async function reportNoRun(wanted: (PipelineConfig | string | null)[], error: unknown, { json }: CommonOptions) {
+  for (const each of json ? wanted : []) {
+    const name = each === null || typeof each === "string" ? each : each.name;
+    const grouped = each !== null && typeof each !== "string" && isGroup(each);
+    await printJson({
+      ...(grouped ? { group: name, ...NO_GROUP_RUN } : { pipeline: name, ...NO_RUN }),
+      error: errorText(error),
+    });
+  }
   return reportError(error);
 }

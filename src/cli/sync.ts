@@ -1,5 +1,5 @@
-import { configuredPipeline, syncPipeline } from "../app/index.js";
-import type { PipelineConfig } from "../config/index.js";
+import { configuredPipeline, refuseUnknownTable, syncPipeline } from "../app/index.js";
+import { type PipelineConfig, runnables } from "../config/index.js";
 import { pipelineError } from "../runs/index.js";
 import { EXIT, type ExitStatus, worst } from "./exit.js";
 import type { ListOptions } from "./lists.js";
@@ -23,19 +23,20 @@ async function syncAndReport(project: Project, config: PipelineConfig, options: 
     const run = await syncPipeline(project, config.name, work);
     return await reportRun(project.db, config.name, run, options);
   } catch (error) {
-    return reportNoRun([config.name], pipelineError(config, error), options);
+    return reportNoRun([config], pipelineError(config, error), options);
   }
 }
 
 export async function sync(names: string[], options: SyncOptions): Promise<ExitStatus> {
   const statuses: ExitStatus[] = [];
-  let wanted: (string | null)[] = names.length > 0 ? [...new Set(names)] : [null];
+  let wanted: (PipelineConfig | string | null)[] = names.length > 0 ? [...new Set(names)] : [null];
   try {
     const config = await openConfig(options);
-    const named = [...new Set(names)].map((name) => configuredPipeline(config, name));
-    const pipelines = named.length > 0 ? named : config.pipelines;
-    wanted = pipelines.map(({ name }) => name);
+    const named = [...new Set(names.map((name) => configuredPipeline(config, name)))];
+    const pipelines = named.length > 0 ? named : runnables(config);
+    wanted = pipelines;
     await withStore(config, async (project) => {
+      for (const name of names) await refuseUnknownTable(project, name);
       for (const pipeline of pipelines) statuses.push(await syncAndReport(project, pipeline, options));
     });
   } catch (error) {

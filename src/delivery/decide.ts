@@ -29,6 +29,8 @@ export interface Decision {
   only?: Selection;
   /** In a group: also approve the changes that these need. */
   withNeeded?: boolean;
+  /** The ids of the only tables that the person may decide on, or be told of. */
+  within?: readonly number[];
   comment?: string;
 }
 

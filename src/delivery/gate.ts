@@ -14,7 +14,7 @@ import { distinctReasons } from "./decisions.js";
 import { lastOwnDiff } from "./deliveries.js";
 import { NOWHERE, readDestination } from "./destination-state.js";
 import { type Table, tableName } from "./each-table.js";
-import type { Baseline } from "./events.js";
+import type { Baseline, DecisionEvent } from "./events.js";
 import { makePlan, type Plan, type Planning } from "./planner/plan.js";
 import { countRespelt } from "./planner/respelt.js";
 import { findPlan, openGroups, type PlanGroup, type PlannedRun } from "./plans/groups.js";
@@ -57,10 +57,18 @@ export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline
   return ((await findPlan(db, gatedRun))?.columnHolds.length ?? 0) > 0;
 }
 
+const EXEMPTING = "If this table often changes that much, exempt it with this line in the group's tables";
+
+/** The line that exempts a group's table, if its run's last hold showed one. */
+export function shownExemption(decisions: readonly DecisionEvent[]): string[] {
+  const hold = decisions.findLast(({ data }) => data.verdict === "HELD");
+  return hold?.data.reasons.filter((reason) => reason.startsWith(EXEMPTING)) ?? [];
+}
+
 function exemption(config: PipelineConfig): string {
   const name = tableName(config);
   const line = `- {table: ${/^[a-z_]\w*$/i.test(name) ? name : JSON.stringify(name)}, gate: {mode: off}}`;
-  return `If this table often changes that much, exempt it with this line in the group's tables: ${line}`;
+  return `${EXEMPTING}: ${line}`;
 }
 
 export function approvalReasons({ config }: Target, groups: readonly PlanGroup[]): string[] {

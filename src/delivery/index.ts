@@ -47,11 +47,11 @@ export {
   NO_PLAN,
   type RecordedSelection,
 } from "./events.js";
-export { type Gated, type GateInput, isGated } from "./gate.js";
-export { isGroupHold, judge, NEEDS_HELD } from "./judge.js";
+export { type Gated, type GateInput, isGated, shownExemption } from "./gate.js";
+export { isGroupHold, judge, NEEDS_HELD, withoutOtherTables } from "./judge.js";
 export { refuseSharedRows } from "./neighbours.js";
 export { type Outcome, outcomesOf } from "./outcomes.js";
-export { planMade, vanishingHeld } from "./plan-made.js";
+export { planMade, VANISHED, vanishingHeld } from "./plan-made.js";
 export { destinationRows } from "./planner/destination-rows.js";
 export { foundLayout, requireFound } from "./planner/found.js";
 export { draftAgainst, isAdopting } from "./planner/from-destination.js";

@@ -16,6 +16,12 @@ const HOLDS_GROUP = " holds the whole group";
 /** A reason that only points at another table. */
 export const isGroupHold = (reason: string) => reason.endsWith(HOLDS_GROUP);
 
+/** A reason, for someone who may not know the group's other tables. */
+export function withoutOtherTables(reason: string): string {
+  if (isGroupHold(reason)) return `Another table${HOLDS_GROUP}`;
+  return reason.replace(/^(It needs a change to) ".*"/s, "$1 a table of the group");
+}
+
 export const NEEDS_HELD = "Approved changes need others that have been held since";
 
 const inState = ({ groups }: Gated, ...states: PlanState[]) => groups.filter(({ state }) => states.includes(state));

@@ -35,7 +35,7 @@ function refusal(needed: readonly Dependent[], advice: string): RowtrailError {
  */
 export async function neededKeys(
   tables: readonly Selecting[],
-  { only: given, withNeeded }: Pick<Decision, "only" | "withNeeded">,
+  { only: given, withNeeded, within: allowed }: Pick<Decision, "only" | "withNeeded" | "within">,
   open: (table: Selecting) => Promise<PlanGroup[]>,
 ): Promise<string[][]> {
   const plans = await eachTable(tables, async (table) => {
@@ -72,6 +72,12 @@ export async function neededKeys(
       )
     ).keys(),
   ];
+  if (allowed && needed.some(({ table }) => !allowed.includes(table.history.pipelineId))) {
+    throw new RowtrailError(
+      "NEEDS_MORE",
+      "These changes can't be delivered without changes to other tables of the group. Ask someone whose token covers the group.",
+    );
+  }
   const withheld = new Set(
     plans.flatMap(({ waiting }) => waiting.filter(({ state }) => state === "WITHHELD").map(({ id }) => id)),
   );

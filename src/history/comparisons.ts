@@ -28,6 +28,11 @@ export function compare(history: History, from: Snapshot, to: Snapshot): Compari
   return { history, older: reversed ? to : from, newer: reversed ? from : to, reversed };
 }
 
+/** A group's table has no snapshot from before it joined, and is then compared with nothing. */
+export function compareWithNothing(history: History, newer: Snapshot, reversed: boolean): Comparison {
+  return { history, older: { number: 0, lastVersion: 0 }, newer, reversed };
+}
+
 /** Against the snapshot before it, purged or not. */
 export function diffOf(history: History, snapshot: Snapshot): Comparison {
   const older = { number: snapshot.number - 1, lastVersion: snapshot.afterVersion };
@@ -96,7 +101,7 @@ async function* changesOf(
   batches: AsyncIterable<VersionPair[]>,
 ): AsyncGenerator<ComparedChange[]> {
   const { history, older, newer } = comparison;
-  const differ = createDiffer(layoutAt(history, older.number), layoutAt(history, newer.number));
+  const differ = createDiffer(layoutAt(history, older.number || newer.number), layoutAt(history, newer.number));
   const pairBytes = pairWeigher(history);
   for await (const pairs of batches) {
     for (const group of bySize(pairs, pairBytes)) {
@@ -186,7 +191,7 @@ async function forwardStats(comparison: Comparison, signal?: AbortSignal): Promi
     await count(pairsEndingAt(comparison, others));
   }
   const shortcut =
-    layoutAt(history, older.number) === layoutAt(history, newer.number) &&
+    layoutAt(history, older.number || newer.number) === layoutAt(history, newer.number) &&
     newer.lastVersion - older.lastVersion <= MOST_VERSIONS_FOR_SHORTCUT;
   if (shortcut) await Promise.all(Array.from({ length: LANES }, (_, lane) => countLane(lane)));
   else await count(pairsBetween(history, older, newer));

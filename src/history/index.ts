@@ -1,11 +1,13 @@
 export { type BlankedVersions, blankedVersions, packIds, unpackIds } from "./blanked.js";
-export { type Chunk, listChunks, versionIdsOf } from "./chunks.js";
+export { type Chunk, listChunks, type SnapshotId, versionIdsOf } from "./chunks.js";
 export {
+  type ComparedChange,
   type Comparison,
   compare,
   comparedChanges,
   comparedColumns,
   comparedStats,
+  compareWithNothing,
   diffOf,
   pairsBetween,
 } from "./comparisons.js";
@@ -48,6 +50,7 @@ export {
   listPipelines,
   lockPipeline,
   membersOf,
+  nameInGroup,
   newPipeline,
   type Pipeline,
   pipelineCreated,
@@ -61,10 +64,10 @@ export type { Sweep } from "./prune/versions.js";
 export { rowNumberer } from "./read/row-keys.js";
 export { shapeRead } from "./read/shape.js";
 export { type Earlier, readSource } from "./read/source.js";
-export { changeRetention, pastRetention, pinSnapshot, purgeSnapshots } from "./retention.js";
+export { changeRetention, pastRetention, pinSnapshot, pinSnapshots, purgeSnapshots } from "./retention.js";
 export { idsBetween, type RowEvent, type RowEventFilter, rowEvents } from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
-export { rowsByKey, rowsByPrefix, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
+export { countUnerased, rowsByKey, rowsByPrefix, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
 export {
   findSnapshot,
   readSnapshot,

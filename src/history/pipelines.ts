@@ -18,10 +18,12 @@ import {
 import { ALONE, historyEvent, type Settings, type SourceState, sourceOf } from "./events.js";
 import type { pipelines } from "./tables.js";
 
-export type Pipeline = typeof pipelines.$inferSelect & Settings & SourceState;
+/** `group` is the name of the group that it is a table of. */
+export type Pipeline = typeof pipelines.$inferSelect & Settings & SourceState & { group: string | null };
 
 const allPipelines = (db: Db) => db`
-  select * from rowtrail.pipelines p join rowtrail.settings on pipeline_id = id join rowtrail.sources using (pipeline_id)`;
+  select *, (select name from rowtrail.pipelines g where g.id = p.group_id) as "group"
+  from rowtrail.pipelines p join rowtrail.settings on pipeline_id = id join rowtrail.sources using (pipeline_id)`;
 
 export async function listPipelines(db: Db): Promise<Pipeline[]> {
   return db<Pipeline[]>`${allPipelines(db)} order by name`;
@@ -30,6 +32,11 @@ export async function listPipelines(db: Db): Promise<Pipeline[]> {
 /** A group's tables, by name. */
 export async function membersOf(db: Db, groupId: number): Promise<Pipeline[]> {
   return db<Pipeline[]>`${allPipelines(db)} where group_id = ${groupId} order by name`;
+}
+
+/** A table's name without its group's, which has no dot. */
+export function nameInGroup({ name }: Pick<Pipeline, "name">): string {
+  return name.slice(name.indexOf(".") + 1);
 }
 
 /** The ids of a pipeline's group and all its tables, or just its own. What is said of one may quote another's rows. */
@@ -79,6 +86,7 @@ export async function newPipeline(db: Db, config: PipelineConfig): Promise<Pipel
     name: config.name,
     erasureSecret: randomBytes(32),
     ...ALONE,
+    group: null,
     isGroup: isGroup(config),
     ...firstSettings(config),
     ...sourceOf.initial,

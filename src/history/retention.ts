@@ -1,7 +1,8 @@
-import { RowtrailError } from "../base/index.js";
+import { allOf, RowtrailError } from "../base/index.js";
 import type { KeepPolicy } from "../config/index.js";
-import { allowRemoval, append, pauseHolder, type Sql, type Transaction } from "../store/index.js";
+import { allowRemoval, append, lockLog, pauseHolder, type Sql, type Transaction } from "../store/index.js";
 import { blankedVersions } from "./blanked.js";
+import type { SnapshotId } from "./chunks.js";
 import { historyEvent } from "./events.js";
 import { lockPipeline, type Pipeline, readPipeline } from "./pipelines.js";
 import { readSnapshot, requireSnapshot, retainedSnapshots, type Snapshot } from "./snapshots.js";
@@ -112,12 +113,14 @@ export async function changeRetention(sql: Sql, pipelineId: number, change: Rete
 
 const LONGEST_LABEL = 200;
 
-/** A null label unpins. */
-export async function pinSnapshot(
-  sql: Sql,
-  pipelineId: number,
-  { number, label, by }: { number: number; label: string | null; by: string },
-): Promise<void> {
+interface Pin {
+  /** Null unpins. */
+  label: string | null;
+  by: string;
+}
+
+/** Pins all of these or none. They are one pipeline's, or one group's. */
+export async function pinSnapshots(sql: Sql, snapshots: readonly SnapshotId[], { label, by }: Pin): Promise<void> {
   if (label !== null && (label.trim() === "" || label.length > LONGEST_LABEL || /[\p{Cc}\p{Cs}]/u.test(label))) {
     throw new RowtrailError(
       "BAD_LABEL",
@@ -125,8 +128,15 @@ export async function pinSnapshot(
     );
   }
   await sql.begin(async (tx) => {
-    await lockPipeline(tx, pipelineId);
-    if ((await requireSnapshot(tx, pipelineId, number)).label === label) return;
-    await append(tx, [historyEvent("SnapshotPinned", { pipelineId }, { number, label, by })]);
+    await lockLog(tx, ...snapshots.map(({ pipelineId }) => pipelineId));
+    const found = await allOf(snapshots.map(({ pipelineId, number }) => requireSnapshot(tx, pipelineId, number)));
+    const events = found
+      .filter((snapshot) => snapshot.label !== label)
+      .map(({ pipelineId, number }) => historyEvent("SnapshotPinned", { pipelineId }, { number, label, by }));
+    await append(tx, events);
   });
+}
+
+export function pinSnapshot(sql: Sql, pipelineId: number, pin: Pin & { number: number }): Promise<void> {
+  return pinSnapshots(sql, [{ pipelineId, number: pin.number }], pin);
 }

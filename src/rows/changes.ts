@@ -78,3 +78,8 @@ export function changeToJson({ kind, key, keyColumns, before, after, columns, be
     beforePruned,
   };
 }
+
+export function sumStats(tables: readonly { stats: ChangeStats }[]): ChangeStats {
+  const sum = (stat: keyof ChangeStats) => tables.reduce((total, { stats }) => total + stats[stat], 0);
+  return { inserts: sum("inserts"), updates: sum("updates"), deletes: sum("deletes") };
+}

@@ -8,6 +8,7 @@ export {
   noChanges,
   STAT_OF,
   sumChanges,
+  sumStats,
   type TypedRow,
   totalChanges,
 } from "./changes.js";

@@ -1,10 +1,17 @@
 export { concluded, pipelineError } from "./attempt.js";
 export { type Checked, checkPipeline } from "./check.js";
-export { checkGroup } from "./check-group.js";
+export { type CheckedGroup, type CheckedTable, checkGroup } from "./check-group.js";
 export { decide } from "./decide.js";
 export { discoverGroup } from "./discover.js";
-export { type DryRun, dryRun } from "./dry-run.js";
-export { tableSnapshots } from "./groups.js";
+export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
+export {
+  type GivenMoment,
+  groupSnapshotAt,
+  type ListedGroupSnapshot,
+  requireTableSnapshots,
+  retainedGroupSnapshots,
+} from "./group-snapshots.js";
+export { findGroupSnapshot, groupHold, tableSnapshots } from "./groups.js";
 export { type Holds, readHolds } from "./holds.js";
 export { isPresent, type StoredTable, tablesOf } from "./members.js";
 export {

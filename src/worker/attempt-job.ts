@@ -1,6 +1,7 @@
 import type { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { attemptNextRun, nextRuns, type Progress, type Run, reportOn } from "../runs/index.js";
+import { readPipeline } from "../history/index.js";
+import { attemptNextRun, nextRuns, type Progress, type Run, reportOn, reportOnGroup } from "../runs/index.js";
 import { explainStoreError } from "../store/index.js";
 import { refuseToWait, type WorkerContext, withOwnSignal } from "./context.js";
 import type { Logger } from "./logger.js";
@@ -12,14 +13,20 @@ async function logOutcome({ store }: WorkerContext, logger: Logger, run: Run, er
     else logger.info("Run handed back");
     return;
   }
-  const { status, snapshot, rows, chunksReused, stats, held, warnings } = await reportOn(store.sql, run);
+  const { isGroup } = await readPipeline(store.sql, run.pipelineId);
+  const report = await (isGroup ? reportOnGroup(store.sql, run) : reportOn(store.sql, run));
+  const { status, snapshot, rows, stats, held } = report;
+  const tables = "tables" in report ? report.tables : undefined;
+  const chunksReused = run.progress?.chunksReused ?? 0;
   const milliseconds = Object.values(run.stageMilliseconds).reduce((sum, spent) => sum + spent, 0);
   const level = status === "FAILED" ? "error" : status === "HELD" ? "warn" : "info";
   logger[level](
-    { status, snapshot, rows, chunksReused, ...stats, held, milliseconds, err },
+    { status, snapshot, tables: tables?.length, rows, chunksReused, ...stats, held, milliseconds, err },
     `Run ${status.toLowerCase()}`,
   );
-  for (const warning of warnings) logger.warn(warning);
+  for (const warning of "warnings" in report ? report.warnings : []) logger.warn(warning);
+  for (const { pipeline, warnings } of tables ?? [])
+    for (const warning of warnings) logger.warn({ table: pipeline }, warning);
 }
 
 /** What a job means: attempt the pipeline's next run, and leave a job for whatever is still unfinished after that. */

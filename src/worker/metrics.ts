@@ -24,6 +24,8 @@ interface Metric {
   name: string;
   help: string;
   label?: string;
+  /** A group has the metrics of runs and its tables the others, so that a sum counts nothing twice. */
+  ofRuns?: boolean;
   /** One value, one for each value of `label`, or null for none. */
   read(facts: Awaited<ReturnType<typeof readFacts>>): number | [string, number][] | null;
 }
@@ -39,13 +41,20 @@ const secondsSince = (time: number | null | undefined, now: number) => (time ? M
 const METRICS: Metric[] = [
   {
     name: "runs_total",
+    ofRuns: true,
     help: "Runs by outcome. A held run counts again when it ends.",
     label: "outcome",
     read: ({ totals }) => each(OUTCOMES, (status) => totals.outcomes[status] ?? 0),
   },
-  { name: "run_retries_total", help: "Attempts that met a passing fault.", read: ({ totals }) => totals.retries },
+  {
+    name: "run_retries_total",
+    ofRuns: true,
+    help: "Attempts that met a passing fault.",
+    read: ({ totals }) => totals.retries,
+  },
   {
     name: "unfinished_runs",
+    ofRuns: true,
     help: "Runs that are queued or running.",
     label: "status",
     read: ({ unfinished }) =>
@@ -53,12 +62,14 @@ const METRICS: Metric[] = [
   },
   {
     name: "stage_seconds_total",
+    ofRuns: true,
     help: "Time that runs spent in each stage.",
     label: "stage",
     read: ({ totals }) => each(TIMED_STAGES, (stage) => (totals.stages[stage]?.milliseconds ?? 0) / 1000),
   },
   {
     name: "stage_runs_total",
+    ofRuns: true,
     help: "Runs that entered each stage.",
     label: "stage",
     read: ({ totals }) => each(TIMED_STAGES, (stage) => totals.stages[stage]?.runs ?? 0),
@@ -77,7 +88,12 @@ const METRICS: Metric[] = [
     label: "kind",
     read: ({ totals }) => byKind(totals.delivered),
   },
-  { name: "held_runs", help: "1 while a run waits for a person.", read: ({ holds }) => (holds.heldRun ? 1 : 0) },
+  {
+    name: "held_runs",
+    ofRuns: true,
+    help: "1 while a run waits for a person.",
+    read: ({ holds }) => (holds.heldRun ? 1 : 0),
+  },
   { name: "held_changes", help: "Changes that wait for a person.", read: ({ holds }) => holds.held },
   {
     name: "withheld_changes",
@@ -91,6 +107,7 @@ const METRICS: Metric[] = [
   },
   {
     name: "seconds_since_last_success",
+    ofRuns: true,
     help: "Time since a run last succeeded. Absent until one has.",
     read: ({ totals, now }) => secondsSince(totals.lastSuccess, now),
   },
@@ -99,20 +116,27 @@ const METRICS: Metric[] = [
     help: "Diff documents that the diff destination doesn't have yet.",
     read: ({ pendingDocuments }) => pendingDocuments,
   },
-  { name: "schedule_paused", help: "1 while the schedule is paused.", read: ({ paused }) => Number(paused) },
+  {
+    name: "schedule_paused",
+    ofRuns: true,
+    help: "1 while the schedule is paused.",
+    read: ({ paused }) => Number(paused),
+  },
 ];
 
-/** Prometheus metrics, of all pipelines or the named ones. They come from the store, so every server gives the same. */
+/** Prometheus metrics, of all pipelines or the named ones and their tables. They come from the store, so every server gives the same. */
 export async function renderMetrics(store: Store, names?: string[]): Promise<{ contentType: string; body: string }> {
-  const pipelines = (await listPipelines(store.sql)).filter(({ name }) => names?.includes(name) ?? true);
+  const pipelines = (await listPipelines(store.sql)).filter(
+    ({ name, group }) => names?.some((each) => each === name || each === group) ?? true,
+  );
   const all = [];
   for (const pipeline of pipelines) all.push(await readFacts(store, pipeline));
   const registry = new Registry();
-  for (const { name, help, label, read } of METRICS) {
+  for (const { name, help, label, ofRuns, read } of METRICS) {
     const labelNames = label ? ["pipeline", label] : ["pipeline"];
     const options = { name: `rowtrail_${name}`, help, labelNames, registers: [registry] };
     const metric = name.endsWith("_total") ? new Counter(options) : new Gauge(options);
-    for (const facts of all) {
+    for (const facts of all.filter(({ pipeline }) => (ofRuns ? pipeline.groupId === null : !pipeline.isGroup))) {
       const values = read(facts);
       if (typeof values === "number") metric.labels(facts.pipeline.name).inc(values);
       else for (const [labelled, value] of values ?? []) metric.labels(facts.pipeline.name, labelled).inc(value);

@@ -38,24 +38,34 @@ export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, e
 const plain = (text: string) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("@", "@\u200b");
 
-function describeHold(stats: ChangeStats, reasons: string[]): string {
+function describeHold({ stats, reasons }: { stats: ChangeStats; reasons: string[] }, isGroup: boolean): string {
   const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
-  const what =
-    totalChanges(stats) === 0 ? "a change of columns" : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
+  const rowless = isGroup ? "a change of tables or columns" : "a change of columns";
+  const what = totalChanges(stats) === 0 ? rowless : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
   return [`is held with ${what}`, ...reasons.map((reason) => reason.replace(/\.$/, ""))].join(". ");
 }
 
-export function noticeBody(pipeline: string, notice: Notice, event: NoticeEvent, run: Run, publicUrl: string) {
+export function noticeBody(
+  pipeline: string,
+  notice: Notice,
+  event: NoticeEvent,
+  run: Run,
+  publicUrl: string,
+  isGroup = false,
+) {
   const hold = event.type === "RunFinished" ? undefined : event.data;
   const page = hold ? "gate" : `runs/${run.id}`;
-  const url = `${publicUrl.replace(/\/+$/, "")}/pipelines/${encodeURIComponent(pipeline)}/${page}`;
+  const name = encodeURIComponent(pipeline);
+  const path = isGroup ? `?search=${name}.${hold ? "&show=held" : ""}` : `/${name}/${page}`;
+  const url = `${publicUrl.replace(/\/+$/, "")}/pipelines${path}`;
   const failure =
     run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";
-  const summary = hold ? describeHold(hold.stats, hold.reasons) : notice === "failed" ? failure : "has recovered";
+  const summary = hold ? describeHold(hold, isGroup) : notice === "failed" ? failure : "has recovered";
   return {
     id: `${run.id}:${event.position}`,
     event: notice,
     pipeline,
+    ...(isGroup && { group: pipeline }),
     run: run.id,
     at: event.at.toISOString(),
     snapshot: run.snapshot,

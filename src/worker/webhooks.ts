@@ -1,6 +1,6 @@
 import { unescape as unescapeUrl } from "node:querystring";
 import { codeOf } from "../base/index.js";
-import { type PipelineConfig, runnables } from "../config/index.js";
+import { isGroup, type PipelineConfig, runnables } from "../config/index.js";
 import { advanceNotices, claimNews, namesWithNews, postponeNotices } from "../store/index.js";
 import type { WorkerContext } from "./context.js";
 import { judgeNews, type NoticeEvent, noticeBody } from "./notices.js";
@@ -42,14 +42,15 @@ async function post(webhook: string, body: object): Promise<number | string> {
 }
 
 /** Deals with a pipeline's next event. Returns whether to go on to the one after it. */
-async function announceNext({ store, config, logger }: WorkerContext, { name, notify }: PipelineConfig) {
+async function announceNext({ store, config, logger }: WorkerContext, pipeline: PipelineConfig) {
+  const { name, notify } = pipeline;
   const claimed = await claimNews<NoticeEvent>(store.sql, name, TIMEOUT_SECONDS * 2);
   if (!claimed) return false;
   const { cursor, event } = claimed;
   const { notice, failure, run } = await judgeNews(store.sql, cursor, event);
   if (notice && notify?.on.includes(notice)) {
     const log = logger.child({ pipeline: name, run: run.id, notice });
-    const body = noticeBody(name, notice, event, run, config.api.publicUrl ?? DEFAULT_PUBLIC_URL);
+    const body = noticeBody(name, notice, event, run, config.api.publicUrl ?? DEFAULT_PUBLIC_URL, isGroup(pipeline));
     const stale = Date.now() - event.at.getTime() > OLDEST_NOTICE_MS;
     const answer = stale ? "older than three days" : await post(notify.webhook, body);
     const status = typeof answer === "number" ? answer : 0;

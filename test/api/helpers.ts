@@ -12,7 +12,14 @@ export function servedProject(options) {
     project: undefined,
     async serve(pipelines, { tokens = [], ...settings } = {}) {
       const { directory, configPath: path } = shared.project;
-      const config = { path, directory, pipelines: pipelines.map((each) => each.config), api: { tokens } };
+      const config = {
+        path,
+        directory,
+        pipelines: pipelines.map((each) => each.config),
+        groups: [],
+        order: [],
+        api: { tokens },
+      };
       servers.push(await createServer(shared.project, config, settings));
       return servers.at(-1);
     },

@@ -23,7 +23,12 @@ afterAll(() => project.close());
 
 function asker({ config }, viewer = {}) {
   const { store } = project;
-  return { viewer: { name: "ann", role: "admin", ...viewer }, config: { pipelines: [config] }, store, db: store.sql };
+  return {
+    viewer: { name: "ann", role: "admin", ...viewer },
+    config: { pipelines: [config], groups: [], order: [] },
+    store,
+    db: store.sql,
+  };
 }
 
 async function synced() {

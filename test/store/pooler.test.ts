@@ -41,6 +41,8 @@ describe.skipIf(!hasPgBouncer).each(["session", "transaction"])(`behind ${PGBOUN
     const server = await createServer(project, {
       directory: project.directory,
       pipelines: [p.config],
+      groups: [],
+      order: [],
       api: { tokens: [] },
     });
     onTestFinished(server.close);

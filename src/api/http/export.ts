@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline as pipe } from "node:stream/promises";
-import { requirePermission, storedPipeline, type Viewer } from "../../app/index.js";
+import { requirePermission, storedTable, type Viewer } from "../../app/index.js";
 import { codeOf, RowtrailError } from "../../base/index.js";
 import { exportCsv, requireSnapshot } from "../../history/index.js";
 import { createContext } from "../context.js";
@@ -36,7 +36,7 @@ export async function serveExport(
   const { db, limits } = services;
   const { path, search } = targetOf(request);
   const [, name = "", number = ""] = EXPORT_PATH.exec(path) ?? [];
-  const pipeline = await storedPipeline(createContext(services, { viewer, gone }), decoded(name));
+  const pipeline = await storedTable(createContext(services, { viewer, gone }), decoded(name));
   if (!/^\d{1,10}$/.test(number)) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "Name the snapshot by its number, as in 3.csv.");
   }

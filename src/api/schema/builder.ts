@@ -14,7 +14,7 @@ import type {
 } from "../../delivery/index.js";
 import type { Chunk, Comparison, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
-import type { Run } from "../../runs/index.js";
+import type { GivenMoment, Run } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
 
@@ -24,11 +24,21 @@ export interface ShownChange {
   layout: Layout;
 }
 
+/** A table at one moment of its group. */
+export interface TableState {
+  groupId: number;
+  snapshot: Snapshot;
+}
+
 /** What stands behind each type. Types refer to each other by name, so their files don't import each other. */
 export interface Objects {
   Viewer: Viewer;
   Pipeline: Pipeline;
   PipelineStatus: Pipeline;
+  Group: Pipeline;
+  GroupRun: Run;
+  GroupTableState: TableState;
+  TableState: TableState;
   Endpoint: Endpoint;
   Schedule: NonNullable<PipelineConfig["schedule"]>;
   Retention: Pipeline;
@@ -67,6 +77,7 @@ export const builder = new SchemaBuilder<{
     ID: { Input: string; Output: string | number };
     DateTime: { Input: Date; Output: Date };
     JSON: { Input: never; Output: unknown };
+    Moment: { Input: GivenMoment; Output: never };
     RowKey: { Input: NonNullable<Json>; Output: never };
   };
   DefaultFieldNullability: false;

@@ -1,7 +1,7 @@
 import { decideRun, may, shownComment } from "../../app/index.js";
 import { type Decision, type GateVerdict, recentDecisions } from "../../delivery/index.js";
 import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
-import { findConfig } from "../lookups.js";
+import { findConfig, visibleReasons } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
@@ -63,7 +63,7 @@ builder.objectType("GateDecision", {
     at: t.expose("at", { type: "DateTime", description: "When." }),
     reasons: t.stringList({
       description: "The policy's reasons. For a person's decision, why the changes had been held.",
-      resolve: ({ data }) => data.reasons,
+      resolve: ({ pipelineId, data }, _args, context) => visibleReasons(context, pipelineId, data.reasons),
     }),
     comment: t.string({
       nullable: true,
@@ -114,9 +114,20 @@ builder.mutationFields((t) => {
         run: runArg(t.arg),
         only: t.arg({ type: ChangeSelection, description: "Without it: every change that the run still holds." }),
         comment: t.arg.string({ description: "Recorded with the decision." }),
+        ...(verdict === "APPROVED" && {
+          withNeeded: t.arg.boolean({
+            description:
+              "In a group, also approve the held changes that these need. Without it, they are refused with NEEDS_MORE.",
+          }),
+        }),
       },
-      resolve: (_root, { run, only, comment }, context) => {
-        const decision = { verdict, only: only ? givenSelection(only) : undefined, comment: comment || undefined };
+      resolve: (_root, { run, only, comment, withNeeded }, context) => {
+        const decision = {
+          verdict,
+          only: only ? givenSelection(only) : undefined,
+          comment: comment || undefined,
+          withNeeded: withNeeded === true,
+        };
         return mutate(context, () => decideRun(context, run, { ...decision, signal: context.stopping, requeue: true }));
       },
     });

@@ -13,19 +13,21 @@ export async function positionOf(db: Db, cursor: string | null | undefined): Pro
   return position;
 }
 
-builder.objectField("Pipeline", "events", (t) =>
-  t.field({
-    type: PipelineEventConnection,
-    description: "Its log, oldest first. Polling with the last cursor never skips or repeats.",
-    args: pageArgs(t.arg),
-    resolve: async ({ id }, args, { db }) => {
-      const size = pageSize(args.first);
-      const after = (await positionOf(db, args.after)) ?? 0;
-      const events = await readEvents(db, { pipelineId: id, after, limit: size + 1 });
-      return { ...pageOf(events, size), cursorOf: eventCursor, resumeAt: eventCursor({ position: after }) };
-    },
-  }),
-);
+for (const owner of ["Pipeline", "Group"] as const) {
+  builder.objectField(owner, "events", (t) =>
+    t.field({
+      type: PipelineEventConnection,
+      description: "Its log, oldest first. Polling with the last cursor never skips or repeats.",
+      args: pageArgs(t.arg),
+      resolve: async ({ id }, args, { db }) => {
+        const size = pageSize(args.first);
+        const after = (await positionOf(db, args.after)) ?? 0;
+        const events = await readEvents(db, { pipelineId: id, after, limit: size + 1 });
+        return { ...pageOf(events, size), cursorOf: eventCursor, resumeAt: eventCursor({ position: after }) };
+      },
+    }),
+  );
+}
 
 builder.interfaceType("PipelineEvent", {
   description: "An entry of a pipeline's log. Each kind of event is a type of its own.",

@@ -3,6 +3,8 @@ import { builder } from "./builder.js";
 import "./scalars.js";
 import "./viewer.js";
 import "./pipeline.js";
+import "./group.js";
+import "./state.js";
 import "./retention.js";
 import "./snapshot.js";
 import "./row.js";

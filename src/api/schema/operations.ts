@@ -6,7 +6,7 @@ builder.mutationFields((t) => ({
   triggerSync: t.field({
     type: "RunPayload",
     description:
-      "Queues a run and returns at once. A run already waiting is returned instead of a second, and takes on `reconcile`.",
+      "Queues a run and returns at once. A run already waiting is returned instead of a second, and takes on `reconcile`. Naming a table queues its group's run.",
     args: {
       pipeline: pipelineArg(t.arg),
       reconcile: t.arg.boolean({ description: "Read the destination even if nothing shows a change there." }),
@@ -23,7 +23,8 @@ builder.mutationFields((t) => ({
   }),
   setSchedulePaused: t.field({
     type: "PipelinePayload",
-    description: "Pauses or resumes a pipeline's schedule. `triggerSync` works either way.",
+    description:
+      "Pauses or resumes a pipeline's schedule, which for a table is its group's. `triggerSync` works either way.",
     args: {
       pipeline: pipelineArg(t.arg),
       paused: t.arg.boolean({ required: true, description: "False resumes." }),

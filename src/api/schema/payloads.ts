@@ -3,6 +3,7 @@ import { GraphQLError } from "graphql";
 import type { Pipeline } from "../../history/index.js";
 import type { Context } from "../context.js";
 import { INTERNAL_ERROR, type Refusal, refusalOf } from "../errors.js";
+import { visibleGroupOf, visibleGroupRun } from "../lookups.js";
 import { builder, type Types } from "./builder.js";
 
 builder.objectType("UserError", {
@@ -17,6 +18,12 @@ builder.objectType("RunPayload", {
   description: "The result of a mutation that concerns a run.",
   fields: (t) => ({
     run: t.expose("value", { type: "Run", nullable: true, description: "The run afterwards. Null if refused." }),
+    groupRun: t.field({
+      type: "GroupRun",
+      nullable: true,
+      description: "The same as a group's run, if it is one or is part of one.",
+      resolve: ({ value }, _args, context) => value && visibleGroupRun(context, value),
+    }),
     userErrors: t.expose("userErrors", { type: ["UserError"], description: "Empty unless it was refused." }),
   }),
 });
@@ -29,14 +36,21 @@ builder.objectType("PipelinePayload", {
       nullable: true,
       description: "The pipeline afterwards. Null if refused.",
     }),
+    group: t.field({
+      type: "Group",
+      nullable: true,
+      description: "The group afterwards, if a group or one of its tables was named.",
+      resolve: ({ value }, _args, context) => value && visibleGroupOf(context, value),
+    }),
     erasure: t.expose("erasure", { type: "Erasure", nullable: true, description: "Only from `eraseRow`." }),
     userErrors: t.expose("userErrors", { type: ["UserError"], description: "Empty unless it was refused." }),
   }),
 });
 
 export const pipelineArg = (arg: ArgBuilder<Types>) =>
-  arg.string({ required: true, description: "The pipeline's name." });
-export const runArg = (arg: ArgBuilder<Types>) => arg.id({ required: true, description: "The run's id." });
+  arg.string({ required: true, description: "The name of a pipeline, or of a group." });
+export const runArg = (arg: ArgBuilder<Types>) =>
+  arg.id({ required: true, description: "The id of a run, or of a group's run." });
 
 /** Every mutation goes through here: a refusal becomes a user error, and the payload reads the store afresh. */
 export async function mutate<T>(

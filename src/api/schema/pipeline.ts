@@ -2,13 +2,14 @@ import { storageBytes } from "../../history/index.js";
 import { isPaused, listRuns } from "../../runs/index.js";
 import { nextTime } from "../../worker/index.js";
 import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
-import { findConfig, visiblePipelines } from "../lookups.js";
+import { findConfig, findSchedule, visiblePipelines } from "../lookups.js";
 import { builder } from "./builder.js";
 
 builder.queryFields((t) => ({
   pipelines: t.field({
     type: ["Pipeline"],
-    description: "The pipelines that the token may see, by name. Those that left the configuration are included.",
+    description:
+      "The pipelines that the token may see, by name, with the tables of groups. Those that left the configuration are included.",
     extensions: LISTS_PIPELINES,
     resolve: (_root, _args, context) => visiblePipelines(context),
   }),
@@ -22,7 +23,8 @@ builder.queryFields((t) => ({
 }));
 
 builder.objectType("Pipeline", {
-  description: "One `sync` entry of the configuration: a source, a key, and optionally a destination.",
+  description:
+    "One `sync` entry of the configuration, or one table of a group: a source, a key, and optionally a destination.",
   fields: (t) => ({
     name: t.exposeString("name", { description: "Its name, which is its identity." }),
     configured: t.boolean({
@@ -50,8 +52,8 @@ builder.objectType("Pipeline", {
     schedule: t.field({
       type: "Schedule",
       nullable: true,
-      description: "When it runs by itself, if it does.",
-      resolve: async (pipeline, _args, context) => (await findConfig(context, pipeline))?.schedule,
+      description: "When it runs by itself, if it does. A table has its group's.",
+      resolve: (pipeline, _args, context) => findSchedule(context, pipeline),
     }),
     status: t.field({
       type: "PipelineStatus",
@@ -90,7 +92,7 @@ builder.objectType("Schedule", {
 });
 
 builder.objectType("PipelineStatus", {
-  description: "A pipeline's health at a glance.",
+  description: "A pipeline's or a group's health at a glance.",
   fields: (t) => ({
     lastSuccessAt: t.field({
       type: "DateTime",
@@ -106,14 +108,16 @@ builder.objectType("PipelineStatus", {
       description: "When the schedule runs it next. Null without a schedule, or while that is paused.",
       extensions: READS_STORE,
       resolve: async (pipeline, _args, context) => {
-        const schedule = (await findConfig(context, pipeline))?.schedule;
-        return schedule && !(await isPaused(context.db, pipeline.id)) ? nextTime(schedule, new Date()) : null;
+        const schedule = await findSchedule(context, pipeline);
+        return schedule && !(await isPaused(context.db, pipeline.groupId ?? pipeline.id))
+          ? nextTime(schedule, new Date())
+          : null;
       },
     }),
     paused: t.boolean({
       description: "Whether the schedule is paused.",
       extensions: READS_STORE,
-      resolve: ({ id }, _args, { db }) => isPaused(db, id),
+      resolve: ({ id, groupId }, _args, { db }) => isPaused(db, groupId ?? id),
     }),
     heldSince: t.field({
       type: "DateTime",

@@ -1,4 +1,10 @@
-import { encodeSelection, type GivenSelection, requirePermission } from "../../app/index.js";
+import {
+  encodeSelection,
+  type GivenSelection,
+  requirePermission,
+  requireTable,
+  shownReasons,
+} from "../../app/index.js";
 import {
   countSelected,
   distinctReasons,
@@ -8,12 +14,15 @@ import {
   plannedChanges,
   type Selection,
   shownCascades,
+  shownExemption,
 } from "../../delivery/index.js";
 import { cascadeHold, type Risk } from "../../gate/index.js";
-import type { Run } from "../../runs/index.js";
+import { sumStats } from "../../rows/index.js";
+import { groupHold, type Run } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
+import { visibleReasons } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
@@ -59,12 +68,35 @@ export function givenSelection(only: SelectionInput): GivenSelection {
   };
 }
 
-async function readSelection({ load }: Context, run: Run, only: SelectionInput): Promise<Selection> {
+async function readSelection(context: Context, run: Run, only: SelectionInput): Promise<Selection> {
+  const { load } = context;
+  if (only.keys) await requireTable(context, await load.pipeline(run.pipelineId), "a key belongs to one table");
   return encodeSelection(await load.history(run.pipelineId, run.snapshot ?? 0), run, givenSelection(only));
 }
 
 export function inState(groups: PlanGroup[], state: PlanState | null | undefined): PlanGroup[] {
   return groups.filter((group) => !state || group.state === state);
+}
+
+export async function reasonsOf(context: Context, run: Run): Promise<string[]> {
+  if (run.status === "SUCCEEDED" || run.status === "REJECTED") return [];
+  const { load, db } = context;
+  const pipeline = await load.pipeline(run.pipelineId);
+  if (pipeline.isGroup) {
+    return (
+      await groupHold(
+        db,
+        pipeline,
+        (await load.tableRuns(run)).filter(({ status }) => status === "HELD"),
+      )
+    ).reasons;
+  }
+  const columnHolds = (await load.holds(pipeline)).gatedRun === run.id ? run.columnHolds : [];
+  const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
+  const decisions = held.length > 0 ? await load.decisionsOfRun(run.id) : [];
+  const whole = [...columnHolds, ...shownCascades(decisions).map(cascadeHold)].map(({ reason }) => reason);
+  const all = [...whole, ...held.flatMap(({ reasons }) => reasons), ...shownExemption(decisions)];
+  return shownReasons(context, pipeline, distinctReasons(all));
 }
 
 const PlannedChangeConnection = connectionOf("PlannedChange");
@@ -81,6 +113,11 @@ builder.objectFields("Run", (t) => ({
     },
     resolve: async (run, { state, only, first, after }, context) => {
       requirePermission(context.viewer, "READ_ROWS");
+      await requireTable(
+        context,
+        await context.load.pipeline(run.pipelineId),
+        "each table has a plan of its own, in `groupRun.runs`",
+      );
       const [list, size] = [`plan ${run.pipelineId}`, pageSize(first)];
       const afterId = cursorNumber(list, after);
       const selection = only && (await readSelection(context, run, only));
@@ -105,21 +142,16 @@ builder.objectFields("Run", (t) => ({
     resolve: async (run, { only }, context) => {
       if (only.keys) requirePermission(context.viewer, "READ_ROWS");
       const selection = await readSelection(context, run, only);
-      return countSelected(context.db, run.pipelineId, await context.load.plan(run), selection);
+      const parts = [run, ...(await context.load.tableRuns(run))];
+      const count = async (part: Run) =>
+        countSelected(context.db, part.pipelineId, await context.load.plan(part), selection);
+      return sumStats(await Promise.all(parts.map(async (part) => ({ stats: await count(part) }))));
     },
   }),
   reasons: t.stringList({
     description: "Why it is held, in plain words, column guards included. Empty once it holds nothing.",
     extensions: READS_STORE,
-    resolve: async (run, _args, { load }) => {
-      if (run.status === "SUCCEEDED" || run.status === "REJECTED") return [];
-      const { gatedRun } = await load.holds({ id: run.pipelineId });
-      const columnHolds = gatedRun === run.id ? run.columnHolds : [];
-      const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
-      const cascades = held.length > 0 ? shownCascades(await load.decisionsOfRun(run.id)).map(cascadeHold) : [];
-      const whole = [...columnHolds, ...cascades].map(({ reason }) => reason);
-      return distinctReasons([...whole, ...held.flatMap(({ reasons }) => reasons)]);
-    },
+    resolve: (run, _args, context) => reasonsOf(context, run),
   }),
 }));
 
@@ -145,7 +177,7 @@ builder.objectType("PlannedChange", {
     }),
     reasons: t.stringList({
       description: "Why it is held or risky, in plain words.",
-      resolve: ({ group }) => group.reasons,
+      resolve: ({ group }, _args, context) => visibleReasons(context, group.pipelineId, group.reasons),
     }),
   }),
 });

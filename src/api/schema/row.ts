@@ -1,6 +1,6 @@
 import { encodeKey, requirePermission } from "../../app/index.js";
 import { rowsByKey, rowsByPrefix, rowsInOrder, type Snapshot } from "../../history/index.js";
-import { keyToJson, rowToJson } from "../../rows/index.js";
+import { type Json, keyToJson, rowToJson } from "../../rows/index.js";
 import type { Context } from "../context.js";
 import { READS_ROWS } from "../cost.js";
 import { cursorKey, cursorNumber, writeCursor } from "../cursors.js";
@@ -11,7 +11,7 @@ import { hashOf, under } from "./layouts.js";
 
 type Row = Objects["Row"];
 
-const RowConnection = connectionOf("Row");
+export const RowConnection = connectionOf("Row");
 
 function open({ viewer, load }: Context, { pipelineId, number }: Snapshot) {
   requirePermission(viewer, "READ_ROWS");
@@ -23,7 +23,7 @@ interface Paging {
   after: string | null | undefined;
 }
 
-async function inOrder(
+export async function inOrder(
   context: Context,
   snapshot: Snapshot,
   { size, after }: Paging,
@@ -49,6 +49,12 @@ async function byPrefix(context: Context, snapshot: Snapshot, { size, after }: P
   return { ...page, cursorOf: ({ key }: Row) => writeCursor(list, key) };
 }
 
+export async function rowAt(context: Context, snapshot: Snapshot, key: Json): Promise<Row | undefined> {
+  const history = await open(context, snapshot);
+  const rows = rowsByKey(history, snapshot.number, [encodeKey(history, { value: key }, snapshot.number)]);
+  return (await rowPage(context, rows, 1, (row) => row)).items[0];
+}
+
 builder.objectFields("Snapshot", (t) => ({
   row: t.field({
     type: "Row",
@@ -56,11 +62,7 @@ builder.objectFields("Snapshot", (t) => ({
     description: "One row. Null if the snapshot has none with that key.",
     args: { key: t.arg({ type: "RowKey", required: true, description: "The row's key." }) },
     extensions: READS_ROWS,
-    resolve: async (snapshot, { key }, context) => {
-      const history = await open(context, snapshot);
-      const rows = rowsByKey(history, snapshot.number, [encodeKey(history, { value: key }, snapshot.number)]);
-      return (await rowPage(context, rows, 1, (row) => row)).items[0];
-    },
+    resolve: (snapshot, { key }, context) => rowAt(context, snapshot, key),
   }),
   rows: t.field({
     type: RowConnection,

@@ -1,4 +1,5 @@
 import { shownError } from "../../app/index.js";
+import type { Pipeline } from "../../history/index.js";
 import {
   listRuns,
   NO_PROGRESS,
@@ -9,11 +10,12 @@ import {
   unfinishedRuns,
   warningsOf,
 } from "../../runs/index.js";
+import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
-import { visibleRun } from "../lookups.js";
+import { visibleGroupOf, visibleRun } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
-import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { type Connection, connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
 import { runArg } from "./payloads.js";
 
 export const RunStatusType = describedEnum<RunStatus>("RunStatus", "Where a run stands.", {
@@ -38,6 +40,25 @@ const RunStageType = describedEnum<RunStage>("RunStage", "What a run is doing.",
 
 const RunConnection = connectionOf("Run");
 
+export async function runPage(
+  { id }: Pipeline,
+  { status, first, after }: { status?: RunStatus | null; first?: number | null; after?: string | null },
+  { db }: Context,
+): Promise<Connection<Run>> {
+  const [list, size] = [`runs ${id}`, pageSize(first)];
+  const runs = await listRuns(db, id, {
+    status: status ?? undefined,
+    before: cursorNumber(list, after),
+    limit: size + 1,
+  });
+  return { ...pageOf(runs, size), cursorOf: ({ sequence }) => writeCursor(list, sequence) };
+}
+
+export async function activeRun({ db }: Context, { id }: Pipeline): Promise<Run | undefined> {
+  const runs = await unfinishedRuns(db, id);
+  return runs.find(({ status }) => status === "RUNNING") ?? runs[0];
+}
+
 builder.queryField("run", (t) =>
   t.field({
     type: "Run",
@@ -53,15 +74,7 @@ builder.objectFields("Pipeline", (t) => ({
     type: RunConnection,
     description: "Its runs, newest first.",
     args: { status: t.arg({ type: RunStatusType, description: "Only runs with this status." }), ...pageArgs(t.arg) },
-    resolve: async ({ id }, { status, first, after }, { db }) => {
-      const [list, size] = [`runs ${id}`, pageSize(first)];
-      const runs = await listRuns(db, id, {
-        status: status ?? undefined,
-        before: cursorNumber(list, after),
-        limit: size + 1,
-      });
-      return { ...pageOf(runs, size), cursorOf: ({ sequence }: Run) => writeCursor(list, sequence) };
-    },
+    resolve: runPage,
   }),
   lastRun: t.field({
     type: "Run",
@@ -73,11 +86,13 @@ builder.objectFields("Pipeline", (t) => ({
   activeRun: t.field({
     type: "Run",
     nullable: true,
-    description: "The run that is running, or else the next one that is queued.",
+    description:
+      "The run that is running, or else the next one that is queued. Until a table has its part in that, it is its group's.",
     extensions: READS_STORE,
-    resolve: async ({ id }, _args, { db }) => {
-      const runs = await unfinishedRuns(db, id);
-      return runs.find(({ status }) => status === "RUNNING") ?? runs[0];
+    resolve: async (pipeline, _args, context) => {
+      const own = await activeRun(context, pipeline);
+      const group = own ? undefined : await visibleGroupOf(context, pipeline);
+      return group ? activeRun(context, group) : own;
     },
   }),
   heldRun: t.field({
@@ -98,7 +113,8 @@ builder.objectFields("Pipeline", (t) => ({
 }));
 
 builder.objectType("Run", {
-  description: "One execution of a pipeline: a sync, or a restore.",
+  description:
+    "One execution of a pipeline: a sync, or a restore. A group's run is one too, whose plan is in `groupRun.runs`.",
   fields: (t) => ({
     id: t.exposeID("id", { description: "A UUID." }),
     pipeline: t.field({
@@ -138,9 +154,10 @@ builder.objectType("Run", {
     snapshot: t.field({
       type: "Snapshot",
       nullable: true,
-      description: "The snapshot that it sealed. Null before that, for a restore, and once purged.",
+      description: "The snapshot that it sealed. Null before that, for a restore or a group, and once purged.",
       resolve: async ({ pipelineId, snapshot: number }, _args, { load }) => {
-        const snapshot = number === null ? null : await load.snapshot(pipelineId, number);
+        const own = number !== null && !(await load.pipeline(pipelineId)).isGroup;
+        const snapshot = own ? await load.snapshot(pipelineId, number) : null;
         return snapshot?.retained ? snapshot : null;
       },
     }),
@@ -159,7 +176,7 @@ builder.objectType("Run", {
       type: "Run",
       nullable: true,
       description: "The newer run that took over what it held.",
-      resolve: ({ supersededBy }, _args, { load }) => (supersededBy === null ? null : load.run(supersededBy)),
+      resolve: ({ supersededBy }, _args, context) => (supersededBy === null ? null : visibleRun(context, supersededBy)),
     }),
   }),
 });

@@ -19,6 +19,18 @@ builder.scalarType("DateTime", {
   parseValue: parseMoment,
 });
 
+builder.scalarType("Moment", {
+  description:
+    "A snapshot's number, an ISO 8601 time, or a pin's label. A time means the last snapshot sealed by then.",
+  serialize: (value) => value,
+  parseValue(value) {
+    if (/^\d{1,10}$/.test(String(value)) && typeof value !== "object") return Number(value);
+    if (typeof value !== "string")
+      throw new GraphQLError("Give a snapshot's number, a time in ISO 8601, or a pin's label.");
+    return /^\d{4}-\d\d-\d\d([T ]\d|$)/i.test(value) ? parseMoment(value) : { label: value };
+  },
+});
+
 builder.scalarType("JSON", {
   description:
     "Any JSON value. Decimals, and integers beyond 2^53-1, are strings. Only inside a `json` column can a number have more digits than JavaScript's JSON.parse keeps; it is sent with all of them.",

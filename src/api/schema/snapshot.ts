@@ -1,5 +1,7 @@
 import { shownLabel } from "../../app/index.js";
 import { findSnapshot, layoutAt, listChunks, retainedSnapshots, type Snapshot } from "../../history/index.js";
+import type { Column } from "../../rows/index.js";
+import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";
@@ -7,6 +9,14 @@ import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
 
 const SnapshotConnection = connectionOf("Snapshot");
 const ChunkConnection = connectionOf("Chunk");
+
+export async function columnsAt({ load }: Context, { pipelineId, number }: Snapshot): Promise<Column[]> {
+  return layoutAt(await load.history(pipelineId, number), number).columns;
+}
+
+export async function csvUrlOf({ load }: Context, { pipelineId, number }: Snapshot): Promise<string> {
+  return `/pipelines/${encodeURIComponent((await load.pipeline(pipelineId)).name)}/snapshots/${number}.csv`;
+}
 
 builder.objectFields("Pipeline", (t) => ({
   snapshots: t.field({
@@ -44,8 +54,7 @@ builder.objectType("Snapshot", {
     columns: t.field({
       type: ["Column"],
       description: "Its columns, in order.",
-      resolve: async ({ pipelineId, number }, _args, { load }) =>
-        layoutAt(await load.history(pipelineId, number), number).columns,
+      resolve: (snapshot, _args, context) => columnsAt(context, snapshot),
     }),
     digest: t.string({
       description: "In hex. It covers the row versions that the snapshot wrote, its chunks and the snapshot before it.",
@@ -83,8 +92,7 @@ builder.objectType("Snapshot", {
     }),
     csvUrl: t.string({
       description: "The path on this server that streams it as CSV. It needs the same token.",
-      resolve: async ({ pipelineId, number }, _args, { load }) =>
-        `/pipelines/${encodeURIComponent((await load.pipeline(pipelineId)).name)}/snapshots/${number}.csv`,
+      resolve: (snapshot, _args, context) => csvUrlOf(context, snapshot),
     }),
   }),
 });

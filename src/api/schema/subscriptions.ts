@@ -2,6 +2,7 @@ import { sees, storedPipeline, storedRun } from "../../app/index.js";
 import type { EventType, PipelineEvent } from "../../audit/index.js";
 import { quote, RowtrailError } from "../../base/index.js";
 import type { DecisionEvent } from "../../delivery/index.js";
+import type { Pipeline } from "../../history/index.js";
 import { newestPosition } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Published } from "../live/mailbox.js";
@@ -15,12 +16,17 @@ type Optional = string | null | undefined;
 function visible<T extends { pipelineId: number }>(
   context: Context,
   follow: (signal: AbortSignal) => AsyncIterable<Published<T>>,
+  groupId?: number,
 ): AsyncIterable<T> {
   const { viewer } = context;
   context.keepOpen?.();
   return stoppable(async function* (signal) {
     for await (const { item, load } of follow(signal)) {
-      if (viewer.pipelines && !sees(viewer, await load.pipeline(item.pipelineId))) continue;
+      if (viewer.pipelines || groupId !== undefined) {
+        const pipeline = await load.pipeline(item.pipelineId);
+        if (!sees(viewer, pipeline) || (groupId !== undefined && (pipeline.groupId ?? pipeline.id) !== groupId))
+          continue;
+      }
       context.renew(load);
       yield item;
       // The next item is asked for once this one is sent.
@@ -29,32 +35,43 @@ function visible<T extends { pipelineId: number }>(
   });
 }
 
-async function pipelineIdOf(context: Context, name: Optional): Promise<number | undefined> {
-  return typeof name === "string" ? (await storedPipeline(context, name)).id : undefined;
+async function pipelineOf(context: Context, name: Optional): Promise<Pipeline | undefined> {
+  return typeof name === "string" ? storedPipeline(context, name) : undefined;
 }
 
 async function followEvents(context: Context, args: { pipeline?: Optional; after?: Optional }, types?: EventType[]) {
   const after = (await positionOf(context.db, args.after)) ?? (await newestPosition(context.db));
-  const pipelineId = await pipelineIdOf(context, args.pipeline);
-  return visible<PipelineEvent>(context, (signal) => context.live.events({ pipelineId, types, after }, signal));
+  const pipeline = await pipelineOf(context, args.pipeline);
+  // A group's tables come and go, so each event is looked at.
+  const [pipelineId, groupId] = pipeline?.isGroup ? [undefined, pipeline.id] : [pipeline?.id, undefined];
+  return visible<PipelineEvent>(
+    context,
+    (signal) => context.live.events({ pipelineId, types, after }, signal),
+    groupId,
+  );
 }
 
 builder.subscriptionFields((t) => {
-  const pipeline = () => t.arg.string({ description: "Only this pipeline. Omitted means all that the token may see." });
+  const pipeline = () =>
+    t.arg.string({
+      description: "Only this pipeline, or this group with its tables. Omitted means all that the token may see.",
+    });
   const after = () => t.arg.string({ description: "The last cursor that the client got. Omitted means from now on." });
   return {
     syncProgress: t.field({
       type: "SyncProgress",
       description:
-        "Starts with the present state: that of `run`, or else of each run that is queued or running. With `run`, completes when the run ends or is held. States that pass quickly may be skipped.",
+        "Starts with the present state: that of `run`, or else of each run that is queued or running. With `run`, completes when the run ends or is held. States that pass quickly may be skipped. A group's run sums up its tables.",
       args: { pipeline: pipeline(), run: t.arg.id({ description: "Only this run." }) },
       subscribe: async (_root, args, context) => {
-        const pipelineId = await pipelineIdOf(context, args.pipeline);
+        const named = await pipelineOf(context, args.pipeline);
         const run = typeof args.run === "string" ? await storedRun(context, args.run) : undefined;
-        if (run && pipelineId !== undefined && run.pipelineId !== pipelineId) {
+        if (run && named && (run.pipeline.groupId ?? run.pipelineId) !== (named.groupId ?? named.id)) {
           throw new RowtrailError("RUN_NOT_FOUND", `That pipeline has no run ${quote(run.id)}. Give only \`run\`.`);
         }
-        return visible(context, (signal) => context.live.progress({ pipelineId, runId: run?.id }, signal));
+        return visible(context, (signal) =>
+          context.live.progress(run ? { runId: run.id } : { pipelineId: named?.id }, signal),
+        );
       },
       resolve: (run) => run,
     }),
