@@ -88,12 +88,16 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     return table;
   }
 
-  /** Foreign keys go first, since they rest on the others. */
+  /** Foreign keys go first, since they rest on the others. One that a person's foreign key rests on stays. */
   async function drop(which: (constraint: Present) => boolean): Promise<void> {
     const going = present.filter(which).sort((a, b) => Number(!a.parent) - Number(!b.parent));
-    for (const constraint of going) await session.run(constraint.drop);
-    present = present.filter((constraint) => !going.includes(constraint));
-    for (const each of followed) each.due ||= going.some(({ table }) => table === each.id);
+    for (const constraint of going) {
+      const error = await session.attempt(async () => void (await session.run(constraint.drop)));
+      if (error && !constraint.name.startsWith("rowtrail_unique")) throw error;
+      if (error) continue;
+      present = present.filter((other) => other !== constraint);
+      for (const each of followed) each.due ||= constraint.table === each.id;
+    }
   }
   const dropAround = ({ id }: Followed) => drop(({ table, parent }) => table === id || parent === id);
 
@@ -279,7 +283,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
       .map(({ id }) => id);
     const blamed = present.filter((each) => each.name === name || computing.includes(idIn(each) ?? ""));
     await dropWithLinks(blamed);
-    return blamed.length > 0;
+    return blamed.some((each) => !present.includes(each));
   }
 
   return { needsOf, roomIn, dropOutdated, indexChildren, giveWay, build };

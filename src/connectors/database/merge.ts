@@ -1,5 +1,5 @@
 // Moves staged rows into their tables, with the checks that come before and after.
-import { quote, type RowtrailError } from "../../base/index.js";
+import { codeOf, quote, type RowtrailError } from "../../base/index.js";
 import type { TableWrite, Witness } from "../types.js";
 import { admitCascades } from "./cascades.js";
 import { refuseCollisions } from "./collisions.js";
@@ -7,6 +7,7 @@ import type { Follower } from "./follow.js";
 import { watchOutcome } from "./outcome.js";
 import { parkingOf } from "./parking.js";
 import { inTurn, keysTo, openPart, type Part } from "./parts.js";
+import type { ForeignKey } from "./references.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { type Counts, DELETES, keyText, UPSERTS, type Work } from "./staging.js";
@@ -73,28 +74,39 @@ function withQueryHint(error: RowtrailError, parts: Part[]): RowtrailError {
   return error;
 }
 
+/** Postgres's code for a trigger that wrote a row which its statement was going to write. */
+const TRIGGER_WENT_FIRST = "27000";
+
+interface Writing {
+  parts: Part[];
+  keys: ForeignKey[];
+  /** The parts that can't share a statement. */
+  apart: Set<Part>;
+  /** The parts in which nothing sees or alters a write. */
+  plain: Part[];
+}
+
 /** Writes, and writes again for as long as what stood in the way can be moved. */
-async function writeAll(
-  session: Session,
-  write: () => Promise<void>,
-  follower: Follower,
-  park: () => Promise<string[]>,
-) {
-  let parking: string[] = [];
+async function writeAll(session: Session, { parts, keys, apart, plain }: Writing, follower: Follower): Promise<void> {
+  const parking: string[] = [];
   let duplicate: RowtrailError | undefined;
   for (;;) {
     const error = await session.attempt(async () => {
       for (const statement of parking) await session.run(statement);
-      await write();
+      await writeInOrder(parts, keys, apart);
       // Deferred triggers run here, so what they do is checked too.
       await session.settle?.();
     });
-    if (!error) return undefined;
+    if (!error) return;
     if (await follower.giveWay(error)) continue;
-    if (duplicate || error.code !== "DUPLICATE_IN_DESTINATION") return duplicate ?? error;
+    if (codeOf(error.cause) === TRIGGER_WENT_FIRST && apart.size < parts.length) {
+      for (const part of parts) apart.add(part);
+      continue;
+    }
+    if (duplicate || error.code !== "DUPLICATE_IN_DESTINATION") throw withQueryHint(duplicate ?? error, parts);
     duplicate = error;
-    parking = await park();
-    if (parking.length === 0) return error;
+    for (const part of plain) parking.push(...(await parkingOf(part, apart.size > 0 || !part.work.dialect.atOnce)));
+    if (parking.length === 0) throw withQueryHint(error, parts);
   }
 }
 
@@ -136,15 +148,8 @@ export async function merge(session: Session, tables: Staged[], follower: Follow
     endings.push({ settings, end });
   });
 
-  async function park(): Promise<string[]> {
-    const statements = [];
-    for (const part of parts.filter((each) => !each.work.created && interceptors.get(each)?.length === 0)) {
-      statements.push(...(await parkingOf(part, apart.size > 0 || !part.work.dialect.atOnce)));
-    }
-    return statements;
-  }
-  const error = await writeAll(session, () => writeInOrder(parts, keys, apart), follower, park);
-  if (error) throw withQueryHint(error, parts);
+  const plain = parts.filter((part) => !part.work.created && interceptors.get(part)?.length === 0);
+  await writeAll(session, { parts, keys, apart, plain }, follower);
   await inTurn(endings, ({ end }) => end());
   return { witnesses, reached };
 }

@@ -140,8 +140,8 @@ export async function stage(
   const [upserts, deletes] = [work.temporary(UPSERTS), work.temporary(DELETES)];
   const [upserted, deleted] = [numbered(work, fields), numbered(work, keys)];
   async function createStages() {
-    await session.createStage(upserts, upserted, work.copy ? [] : keys);
-    await session.createStage(deletes, deleted);
+    await session.createStage(upserts, upserted, work.copy ? [work.copy] : keys);
+    await session.createStage(deletes, deleted, work.copy && [work.copy]);
   }
   let staging = direct ? Promise.resolve() : undefined;
   const keyOfUpsert = (row: Row) =>

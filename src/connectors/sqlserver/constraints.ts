@@ -28,15 +28,18 @@ const LINKED = `
   UNION SELECT referenced_column_id FROM sys.foreign_key_columns WHERE referenced_object_id = OBJECT_ID(@p0)`;
 
 export async function attempt({ run }: Client, work: () => Promise<void>): Promise<RowtrailError | undefined> {
-  await run("SAVE TRANSACTION attempt");
+  // Otherwise any error would end the transaction.
+  await run("SET XACT_ABORT OFF; SAVE TRANSACTION attempt");
   try {
     await work();
-    return undefined;
   } catch (error) {
     if (!(error instanceof RowtrailError) || error.transient) throw error;
     await run("ROLLBACK TRANSACTION attempt").catch(() => Promise.reject(error));
+    await run("SET XACT_ABORT ON");
     return error;
   }
+  await run("SET XACT_ABORT ON");
+  return undefined;
 }
 
 const columnsIn = (table: Table, names: string[]) => names.flatMap((name) => named(table.columns, name) ?? []);

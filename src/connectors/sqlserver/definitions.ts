@@ -11,6 +11,7 @@ import {
   type TableDefinition,
   type TableId,
 } from "../definitions.js";
+import { asTransactSql } from "./babelfish-sql.js";
 import { columnFacts, TYPES_OF_COLUMNS, tableColumns } from "./catalog.js";
 import type { Client } from "./client.js";
 import { spellName } from "./names.js";
@@ -83,6 +84,8 @@ export async function readDefinitions(client: Client, all: readonly Identified[]
   const catalog = await readCatalog(client);
   const byId = new Map(all.map((table) => [table.id, table]));
 
+  const runnable = (condition: string) => (client.babelfish ? asTransactSql(condition) : condition);
+
   function columnsOf({ id, schema, name }: Identified) {
     const facts = catalog.facts(id);
     const flags = facts.map((row) => row.slice(1));
@@ -99,10 +102,13 @@ export async function readDefinitions(client: Client, all: readonly Identified[]
 
     function indexOf([number, index, _primary, unique, constraint, filter]: Row): IndexDefinition {
       const parts = catalog.indexColumns(id, number);
-      const [[where = filter, nullsEqual = "1"] = []] = catalog.postgresIndexes?.(id, index) ?? [];
+      const [[condition = filter, nullsEqual = "1"] = []] = catalog.postgresIndexes?.(id, index) ?? [];
+      const where = condition && runnable(condition);
+      // Without its condition, an index says nothing about which rows are unique.
+      const isWhole = Boolean(where) === Boolean(condition);
       return {
         name: index ?? "",
-        unique: isOn(unique),
+        unique: isOn(unique) && isWhole,
         constraint: isOn(constraint),
         columns: parts
           .filter(([, place]) => place !== "0")
@@ -144,9 +150,8 @@ export async function readDefinitions(client: Client, all: readonly Identified[]
       indexes: indexes.filter((index) => index !== primary).map(indexOf),
       checks: catalog
         .checks(id)
-        .flatMap(([check, expression]) =>
-          expression && !callsFunction(expression) ? { name: check ?? "", expression } : [],
-        ),
+        .map(([check, expression]) => ({ name: check ?? "", expression: runnable(expression ?? "") ?? "" }))
+        .filter(({ expression }) => expression && !callsFunction(expression)),
       foreignKeys: catalog.foreignKeys(id).flatMap(foreignKeyOf),
     };
     const names = { sql: spellName({ schema, table: name }), label: `${schema}.${name}` };

@@ -122,6 +122,16 @@ describe.skipIf(!POSTGRES.available)("the constraints of created Postgres tables
     expect(await constraintsIn(schema)).toEqual(before);
   });
 
+  test("stay while a person's foreign key rests on them", async () => {
+    const { schema, change, run } = await copied(`${PAIR}; ALTER TABLE b ADD code text REFERENCES a (code)`);
+    await run("CREATE TABLE @mine (code text REFERENCES @a (code))");
+    await change("ALTER TABLE a DROP CONSTRAINT a_code_key CASCADE");
+    expect((await constraintsIn(schema)).filter((line) => line.includes("(code)"))).toEqual([
+      "a UNIQUE (code)",
+      "mine FOREIGN KEY (code) REFERENCES a(code)",
+    ]);
+  });
+
   test.each([["a"], ["b"]])("include no foreign key once only %s is left in the group", async (table) => {
     const { group, schema, change } = await copied(PAIR);
     group.only = [table];
@@ -174,5 +184,18 @@ describe.skipIf(!POSTGRES.available || !MSSQL.available)(`the constraints of cre
     expect(await change(changes)).toEqual([expect.stringMatching(/"a_code_key" for now: .* is nvarchar\(max\)/)]);
     await expect(run("UPDATE @b SET later = 'p'")).rejects.toThrow(/duplicate/);
     await group.expectCopied("a");
+  });
+});
+
+describe.skipIf(!MSSQL.available)(`the constraints of tables created from the same kind: ${MSSQL.title}`, () => {
+  const db = suiteDatabase(MSSQL);
+
+  test("include checks and the conditions of indexes", async () => {
+    await db.run(`CREATE TABLE a (id int PRIMARY KEY, Size int CHECK (Size > 0), state varchar(9) CHECK (state LIKE '%o%'));
+      CREATE UNIQUE INDEX one_on ON a (Size) WHERE state = 'on'; INSERT INTO a VALUES (1, 1, 'on'), (2, 1, 'off')`);
+    expect(await testGroup(db, db, { schema: "copy" }).sync()).toEqual([]);
+    await expect(db.run("UPDATE copy.a SET Size = 0")).rejects.toThrow("rowtrail_check");
+    await expect(db.run("UPDATE copy.a SET state = 'up'")).rejects.toThrow("rowtrail_check");
+    await expect(db.run("UPDATE copy.a SET state = 'on'")).rejects.toThrow("rowtrail_unique");
   });
 });

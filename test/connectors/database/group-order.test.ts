@@ -41,6 +41,18 @@ onEachDatabase("related tables", (db) => {
     ).toBe("0,0");
   });
 
+  test("a new parent takes the unique value and the children of the one that it replaces, while others swap theirs", async () => {
+    await db.run(`CREATE TABLE owner (id int PRIMARY KEY, mail varchar(20) NOT NULL UNIQUE);
+      CREATE TABLE pet (id int PRIMARY KEY, owner int NOT NULL REFERENCES owner (id));
+      INSERT INTO owner VALUES (1, 'a'), (2, 'b'), (3, 'c'); INSERT INTO pet VALUES (1, 1)`);
+    const owners = write("owner", "id:integer mail", { upserts: rows("4,a 2,c 3,b"), deletes: rows("1") });
+    await deliverTables([write("pet", "id:integer owner:integer", { upserts: rows("1,4") }), owners], turn);
+    const found = await db.run(
+      "SELECT o.id, o.mail, p.id FROM owner o LEFT JOIN pet p ON p.owner = o.id ORDER BY o.id",
+    );
+    expect(found.join(" ")).toBe("2,c, 3,b, 4,a,1");
+  });
+
   test("an error names its table", async () => {
     await db.run("CREATE TABLE narrow (id smallint PRIMARY KEY)");
     const tables = [write("wide", "id:integer", {}), write("narrow", "id:integer", { upserts: rows("99999") })];
@@ -114,6 +126,18 @@ describe.skipIf(!POSTGRES.available)("the order of writes to a user's Postgres t
     expect(await linksAmong(tables, signal)).toMatchObject([
       { child: 1, parent: 3, columns: ["Code"], parentColumns: ["Code"] },
     ]);
+  });
+
+  test("a trigger may write a row that the delivery writes too", async () => {
+    const { group, change } = await given(
+      "CREATE TABLE a (id int PRIMARY KEY, up int)",
+      `ALTER TABLE a ADD FOREIGN KEY (up) REFERENCES a;
+       CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE a SET up = up WHERE id = 3; RETURN OLD; END $$;
+       CREATE TRIGGER touch BEFORE DELETE ON a FOR EACH ROW EXECUTE FUNCTION touch()`,
+      "INSERT INTO a VALUES (1, NULL), (2, NULL), (3, 2)",
+    );
+    await change("DELETE FROM a WHERE id = 2; UPDATE a SET up = 1 WHERE id = 3");
+    await group.expectCopied("a");
   });
 
   test("a key changes its case under its children", async () => {

@@ -4,6 +4,7 @@ import { tableSettings } from "../../../src/connectors/database/settings.js";
 import { statementsFor } from "../../../src/connectors/database/statements.js";
 import { createTable, targetOf } from "../../../src/connectors/database/target.js";
 import { dialect as postgres } from "../../../src/connectors/postgresql/dialect.js";
+import { asTransactSql } from "../../../src/connectors/sqlserver/babelfish-sql.js";
 import { sqlColumn } from "../../../src/connectors/sqlserver/columns.js";
 import { dialect } from "../../../src/connectors/sqlserver/dialect.js";
 import { splitSelect } from "../../../src/connectors/sqlserver/query.js";
@@ -125,3 +126,9 @@ describe("generated T-SQL", () => {
     (query) => expect(splitSelect(query)).toBeUndefined(),
   );
 });
+
+test.each([
+  [`((m !~~* '%::~''s'))`, `((m NOT LIKE '%::~''s'))`],
+  [`(((state)::"varchar" = 'on'::"varchar") AND (id = ANY (ARRAY[1, 2])))`, "(((state) = 'on') AND (id IN (1, 2)))"],
+  ["(id <> ALL (ARRAY[1, 2]))", undefined],
+])("Babelfish's %s is given as T-SQL, or not at all", (given, wanted) => expect(asTransactSql(given)).toBe(wanted));
