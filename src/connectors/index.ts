@@ -3,6 +3,7 @@ export { convertedBatches } from "./convert.js";
 export { csvLine, defuseFormulas } from "./csv/write.js";
 export { sourceCapacity, unpadded } from "./database/capacity.js";
 export { named } from "./database/columns.js";
+export { mentions } from "./database/query-text.js";
 export { sharingConnections } from "./database/reuse.js";
 export { causeOf, DatabaseError } from "./database/sessions.js";
 export { failOnSilence, TIMING } from "./database/silence.js";

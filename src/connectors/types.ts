@@ -166,6 +166,8 @@ export interface Turn {
   lock: string;
   /** Call it while holding the lock, just before committing. It throws if this process may no longer write. */
   confirm(): Promise<void>;
+  /** The rows aren't of one moment of the source, so a foreign key of ours that they break refuses them. */
+  keepsLinks?: boolean;
   signal: AbortSignal;
 }
 

@@ -2,7 +2,7 @@
 // first, and a unique value needs the change that frees it. A change *gives* and *needs* such conditions, as texts.
 
 import { IdSet } from "../base/index.js";
-import { linksAmong } from "../connectors/index.js";
+import { linksAmong, mentions } from "../connectors/index.js";
 import type { History } from "../history/index.js";
 import { type Column, exactForm, namesOf, type Row, typedRowConverter } from "../rows/index.js";
 import { bySize } from "../store/index.js";
@@ -22,8 +22,10 @@ export interface Changes {
 /** Columns of a table. A row that takes or leaves a value in them gives or needs a condition that starts so. */
 interface Side {
   columns: string[];
-  taking: { gives?: string; needs?: string };
-  leaving: { gives?: string; needs?: string };
+  taking: { gives?: string[]; needs?: string[] };
+  leaving: { gives?: string[]; needs?: string[] };
+  /** Other columns decide whether the value counts, so any change of a row may take or leave it. */
+  conditional?: boolean;
 }
 
 export interface Linked {
@@ -39,9 +41,23 @@ export interface Dependent {
   needs: string[];
 }
 
-function uniqueColumns({ shape: { mirror }, writer }: Target): string[][] {
-  const indexes = mirror?.definition.indexes.filter(({ unique, columns }) => unique && columns.length > 0) ?? [];
-  return indexes.map(({ columns }) => columns.map(({ name }) => writer.writtenName(name) ?? name));
+/** An index on expressions, such as lower(email), is taken for one on the columns that they name. */
+function uniqueSides({ shape: { mirror }, writer, layout }: Target, at: number): Side[] {
+  return (mirror?.definition.indexes ?? []).flatMap(({ unique, columns, native = "", where }, index) => {
+    const [expressions = ""] = native.split(/ (?:INCLUDE|WHERE) /);
+    const names =
+      columns.length > 0
+        ? columns.map(({ name }) => name)
+        : namesOf(layout.columns).filter((name) => mentions(expressions, name));
+    if (!unique || names.length === 0) return [];
+    const free = [`free ${at} ${index}`];
+    return {
+      columns: names.map((name) => writer.writtenName(name) ?? name),
+      taking: { needs: free },
+      leaving: { gives: free },
+      conditional: where !== undefined,
+    };
+  });
 }
 
 /** Finds what ties the tables together, by the destination's foreign keys. */
@@ -59,36 +75,29 @@ export async function linkTables<T extends { history: History; target: Target }>
       : [];
   return tables.map((table) => {
     const at = written.indexOf(table);
-    const sides: Side[] = uniqueColumns(table.target).map((columns, index) => {
-      const free = `free ${at} ${index}`;
-      return { columns, taking: { needs: free }, leaving: { gives: free } };
-    });
+    const sides = uniqueSides(table.target, at);
     for (const [index, { child, parent, columns, parentColumns }] of links.entries()) {
       const [there, unused] = [`there ${index}`, `unused ${index}`];
-      if (child === at) sides.push({ columns, taking: { needs: there }, leaving: { gives: unused } });
-      if (parent === at) sides.push({ columns: parentColumns, taking: { gives: there }, leaving: { needs: unused } });
+      if (child === at) sides.push({ columns, taking: { needs: [there] }, leaving: { gives: [unused] } });
+      // If another row takes the value over, the children stay, and need that row.
+      if (parent === at)
+        sides.push({ columns: parentColumns, taking: { gives: [there] }, leaving: { needs: [unused, there] } });
     }
     return { ...table, sides };
   });
 }
 
-/** A collation may ignore case and padding. Taking two values for one only makes a change wait for one more. */
-function valueReader(all: readonly Column[], names: readonly string[]): (row: Row) => string[] {
+/** Gives a row's value in some columns, unless part of it is NULL. */
+function valueReader(all: readonly Column[], names: readonly string[]): (row: Row) => string[][] {
   const places = names.map((name) => namesOf(all).indexOf(name));
-  return (row) => {
-    const cells = places.map((at) => row[at] ?? null);
-    if (cells.includes(null)) return [];
-    return [
-      JSON.stringify(
-        places.map((at, index) =>
-          exactForm(all[at]?.type ?? "text", cells[index] ?? "")
-            .trimEnd()
-            .toLowerCase(),
-        ),
-      ),
-    ];
-  };
+  return (row) =>
+    places.some((at) => (row[at] ?? null) === null)
+      ? []
+      : [places.map((at) => exactForm(all[at]?.type ?? "text", row[at] ?? ""))];
 }
+
+/** A collation may ignore case and padding. Taking two values for one only makes a change wait for one more. */
+const loosely = (value: string[]) => JSON.stringify(value.map((cell) => cell.trimEnd().toLowerCase()));
 
 async function* dependentsIn({ table, groups, filter }: Changes): AsyncGenerator<Dependent[]> {
   const { history, target, sides } = table;
@@ -109,16 +118,17 @@ async function* dependentsIn({ table, groups, filter }: Changes): AsyncGenerator
           gives: [],
           needs: [],
         };
-        const note = (values: string[], others: string[], { gives, needs }: Side["taking"]) => {
-          for (const value of values.filter((each) => !others.includes(each))) {
-            if (gives) dependent.gives.push(gives + value);
-            if (needs) dependent.needs.push(needs + value);
+        const note = (values: string[][], kept: string[][], { gives = [], needs = [] }: Side["taking"]) => {
+          const isKept = (value: string[]) => kept.some((other) => other.every((cell, at) => cell === value[at]));
+          for (const value of values.filter((each) => !isKept(each)).map(loosely)) {
+            dependent.gives.push(...gives.map((condition) => condition + value));
+            dependent.needs.push(...needs.map((condition) => condition + value));
           }
         };
-        for (const { read, taking, leaving } of readers) {
+        for (const { read, taking, leaving, conditional } of readers) {
           const [had, has] = [from.flatMap(read), to.flatMap(read)];
-          note(has, had, taking);
-          note(had, has, leaving);
+          note(has, conditional ? [] : had, taking);
+          note(had, conditional ? [] : has, leaving);
         }
         return dependent.gives.length + dependent.needs.length > 0 ? [dependent] : [];
       });

@@ -74,7 +74,7 @@ export {
 } from "./plans/groups.js";
 export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
-export { refuseRestoredKeys } from "./restored.js";
+export { refuseRestoredKeys, refuseRestoredTables } from "./restored.js";
 export { neededKeys } from "./selections.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

@@ -17,10 +17,11 @@ import { doubted, inspect } from "./witness.js";
 /** Stands in for a draft, and counts how a plan made now would differ from the one that is open. */
 function differenceCounter(db: Db, run: PlannedRun, open: readonly PlanGroup[]) {
   const approved = new Set(open.filter(({ state }) => state === "APPROVED").map(({ id }) => id));
-  const counts = { any: 0, approved: 0, unplanned: 0 };
+  const counts = { any: 0, added: 0, approved: 0, unplanned: 0 };
   const write: Draft["write"] = async (added, replaced) => {
     const groupOf = new Map(replaced.map(({ key, groupId }) => [key, groupId]));
     counts.any += added.length + replaced.length;
+    counts.added += added.length;
     const keys = added.map(({ key }) => key);
     counts.approved += keys.filter((key) => approved.has(groupOf.get(key) ?? 0)).length;
     // What a person has restored differs on purpose.
@@ -38,11 +39,13 @@ const UNJUDGED: Disposition = { state: "HELD", risk: "LOW", rule: null, reasons:
 /**
  * Reads the destination unless its witness vouches for it. Throws if delivering would overwrite what nobody was shown.
  * Returns the error that the run must end with, rather than succeed, if rows outside its plan have changed.
+ * With `related`, changes are about to be delivered that may rest on any of its rows, so it throws for those too.
  */
 export async function recheck(
   lease: Lease,
   config: PipelineConfig,
   run: PlannedRun,
+  { related = false } = {},
 ): Promise<RowtrailError | undefined> {
   const { db, signal } = lease;
   const pipeline = await readPipeline(db, run.pipelineId);
@@ -76,8 +79,10 @@ export async function recheck(
       keepFound: await isAdopting(db, pipeline, target),
     },
   );
-  if (counts.approved > 0) {
-    const rows = counted(counts.approved, "approved row");
+  // A restore of some keys leaves the others different on purpose.
+  const partial = isRestore && !run.restoresAll;
+  if (counts.approved > 0 || (related && !partial && counts.added > 0)) {
+    const rows = counts.approved > 0 ? counted(counts.approved, "approved row") : counted(counts.added, "row");
     throw changed(
       `Nothing was delivered, since the destination's copy of ${rows} has changed after the plan was made.`,
     );
@@ -87,7 +92,7 @@ export async function recheck(
     await saveWitness(tx, pipeline.id, counts.any === 0 && !isRestore ? witness : doubted(witness));
     return keepCopies(tx, { pipelineId: pipeline.id, runId: run.id }, found);
   });
-  if (counts.unplanned === 0 || (isRestore && !run.restoresAll)) return undefined;
+  if (counts.unplanned === 0 || partial) return undefined;
   const what = `The approved changes were delivered, but the destination now differs in ${counted(counts.unplanned, "row")}`;
   return changed(`${what}: someone has edited it, or a trigger or foreign key has.`);
 }

@@ -1,6 +1,6 @@
 // A restore leaves an earlier plan with befores that the destination no longer has.
 
-import { RowtrailError } from "../base/index.js";
+import { allOf, RowtrailError } from "../base/index.js";
 import type { Db } from "../store/index.js";
 import type { PlanGroup, PlannedRun } from "./plans/groups.js";
 
@@ -22,6 +22,15 @@ export async function countUnrestored(db: Db, run: PlannedRun, keys: readonly st
     select distinct key from rowtrail.plan_entries
     where pipeline_id = ${run.pipelineId} and key = any(${keys}::text[]) and group_id + 0 = any(${restored}::int8[])`;
   return keys.length - written.length;
+}
+
+/** Throws if a later restore has written to any of a group's tables, since its changes may rest on any of their rows. */
+export async function refuseRestoredTables(db: Db, runs: readonly PlannedRun[]): Promise<void> {
+  if ((await allOf(runs.map((run) => restoredSince(db, run)))).flat().length === 0) return;
+  throw new RowtrailError(
+    "DESTINATION_CHANGED",
+    "A restore has changed the group's tables since this was planned. Reject the changes, or sync again to plan anew.",
+  );
 }
 
 /** Throws if a later restore has written any key of these groups of a run. */

@@ -34,7 +34,11 @@ export interface Sending {
 }
 
 /** Delivers in one transaction, for as long as the lease holds. Each table's result has the witness to keep. */
-export async function deliverWitnessed(lease: Lease, sendings: readonly Sending[]): Promise<Delivered[]> {
+export async function deliverWitnessed(
+  lease: Lease,
+  sendings: readonly Sending[],
+  { keepsLinks = false } = {},
+): Promise<Delivered[]> {
   const { signal } = lease;
   const [first] = sendings;
   if (!first) return [];
@@ -43,6 +47,7 @@ export async function deliverWitnessed(lease: Lease, sendings: readonly Sending[
     lock: `rowtrail ${config.group ?? config.name}`,
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
+    keepsLinks,
     signal,
   };
   const results = first.write.mirror

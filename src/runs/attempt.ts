@@ -1,7 +1,7 @@
 import { allOf, quote, RowtrailError, within } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
-import { discardDraft, eachTable, heldAgain, openIntents } from "../delivery/index.js";
+import { discardDraft, eachTable, groupsOfRun, heldAgain, holdsAnything, openIntents } from "../delivery/index.js";
 import { concealed, discardStaging, membersOf } from "../history/index.js";
 import {
   append,
@@ -100,14 +100,18 @@ async function failed(tx: Transaction, run: Run, failure: RowtrailError, options
       )
     ).length === 0;
   const reason = "The restore was approved, and its delivery failed";
-  const again = (await allOf((undelivered ? all : []).map((each) => heldAgain(tx, each, { reason })))).flat();
-  await append(tx, again);
-  return concluded(
-    tx,
-    run,
-    again.flatMap(({ runId }) => runId ?? []),
-    { status: "FAILED", error },
+  const holding = await allOf(
+    (undelivered ? all : []).map(async (each) => {
+      const again = await heldAgain(tx, each, { reason });
+      return { id: each.id, again, holds: again.length > 0 || holdsAnything(each, await groupsOfRun(tx, each.id)) };
+    }),
   );
+  await append(
+    tx,
+    holding.flatMap(({ again }) => again),
+  );
+  const held = holding.filter(({ holds }) => holds).map(({ id }) => id);
+  return concluded(tx, run, held, { status: "FAILED", error });
 }
 
 /**

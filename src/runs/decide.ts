@@ -1,4 +1,4 @@
-import { counted, RowtrailError } from "../base/index.js";
+import { counted, quote, RowtrailError } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
 import {
@@ -9,6 +9,7 @@ import {
   nothingToDecide,
   readDestination,
   refuseRestoredKeys,
+  refuseRestoredTables,
   requirePlannedDestination,
   type Selection,
   type Table,
@@ -49,7 +50,9 @@ async function decideTable(
   const [run, known] = await Promise.all([readRun(tx, through.id), readDestination(tx, pipeline.id)]);
   const isRestore = run.restoredSnapshot !== null;
   const owner = run.gateOrder === null || known.gatedRun === null ? run : await readRun(tx, known.gatedRun);
-  const decidable = isRestore ? (await pendingRestore(tx, pipeline.id)) === run.id : run.gateOrder !== null;
+  const decidable = isRestore
+    ? (await pendingRestore(tx, pipeline.groupId ?? pipeline.id)) === (run.parentId ?? run.id)
+    : run.gateOrder !== null;
   const decided = decidable
     ? await decideChanges(tx, pipeline, { run, owner }, { ...decision, only: selection })
     : undefined;
@@ -62,7 +65,14 @@ async function decideTable(
         "The pipeline has joined a group since this was planned. Sync the group, and review that.",
       );
     }
-    if (!owner.columnHolds.some(({ table }) => table)) requirePlannedDestination(config, known, owner);
+    const isLetGo = owner.columnHolds.some(({ table }) => table);
+    if (!isLetGo && pipeline.groupId !== null && pipeline.definition === null) {
+      throw new RowtrailError(
+        "DESTINATION_CHANGED",
+        `The table of ${quote(pipeline.name)} has vanished since this was planned. Sync the group, and review that.`,
+      );
+    }
+    if (!isLetGo) requirePlannedDestination(config, known, owner);
     if (!isRestore) await refuseDuringRestore(tx, pipeline.groupId ?? pipeline.id);
     if (!isRestore) await refuseRestoredKeys(tx, owner, approving);
   } else if (!stillHeld && owner.status === "HELD") events.push(await runFinished(tx, owner, { status: "REJECTED" }));
@@ -73,6 +83,7 @@ async function decideTable(
 /** What follows for the whole run: an approval sets it going again, and rejecting the last that it holds ends it. */
 async function afterDeciding(tx: Transaction, whole: Run, { verdict, by }: Decision): Promise<NewEvent[]> {
   const tables = (await tableRuns(tx, whole.id)).filter(({ status }) => status !== "SUPERSEDED");
+  if (verdict === "APPROVED" && whole.restoredSnapshot === null) await refuseRestoredTables(tx, tables);
   if (verdict === "APPROVED") return [...tables, whole].map((run) => runReopened(run, by));
   const ended = tables.length > 0 && whole.status === "HELD" && !tables.some(({ status }) => status === "HELD");
   return ended ? [await runFinished(tx, whole, { status: "REJECTED" })] : [];
@@ -98,11 +109,12 @@ async function partsOf(lease: Lease, config: PipelineConfig | undefined, run: Ru
   const parts = runs.map((each) => ({ run: each, selection, config: configOf(each) }));
   if (decision.verdict !== "APPROVED" || !config || !isGroup(config)) return parts;
 
-  const restoring = run.restoredSnapshot !== null;
+  const restoring = run.restoredSnapshot === null ? undefined : await tableRuns(db, run.parentId ?? run.id);
   const present = tables
     .filter(isPresent)
     .map((table) => ({ ...table, selection, run: runs.find(({ pipelineId }) => pipelineId === table.pipeline.id) }));
-  const ownerId = async (id: number) => (restoring ? pendingRestore(db, id) : (await readDestination(db, id)).gatedRun);
+  const ownerId = async (id: number) =>
+    restoring ? restoring.find(({ pipelineId }) => pipelineId === id)?.id : (await readDestination(db, id)).gatedRun;
   const open = async ({ lease: { pipelineId } }: Table) => {
     const id = await ownerId(pipelineId);
     return id ? (await groupsOfRun(db, id)).filter(({ state }) => state !== "DELIVERED") : [];

@@ -31,9 +31,13 @@ export async function reportOn(db: Db, run: Run) {
 /** What a group's run came to, and each of its tables'. */
 export async function reportOnGroup(db: Db, run: Run) {
   const [group, runs] = [await readPipeline(db, run.pipelineId), await tableRuns(db, run.id)];
-  const names = new Map((await listPipelines(db)).map(({ id, name }) => [id, name]));
+  const stored = new Map((await listPipelines(db)).map((pipeline) => [pipeline.id, pipeline]));
   const tables = await Promise.all(
-    runs.map(async (each) => ({ pipeline: names.get(each.pipelineId) ?? "", ...(await reportOn(db, each)) })),
+    runs.map(async (each) => {
+      const { name = "", groupId } = stored.get(each.pipelineId) ?? {};
+      // What a table had open when it left the group waits for nobody.
+      return { pipeline: name, ...(await reportOn(db, each)), ...(groupId !== group.id && { held: 0, withheld: 0 }) };
+    }),
   );
   const sum = (name: "held" | "withheld" | "rows") => tables.reduce((total, table) => total + (table[name] ?? 0), 0);
   const { reasons } = await groupHold(

@@ -149,8 +149,8 @@ async function gateAndDeliver(
   progress: ProgressTracker,
 ): Promise<Error | undefined> {
   const gatedTables = async () => (await tablesIn(lease, config, run.id)).filter((table) => !hasOwnDiff(table));
-  const rechecked = async (tables: readonly RunTable[]) =>
-    (await eachPart(tables, ({ lease, config }, part) => recheck(lease, config, part))).find(Boolean);
+  const rechecked = async (tables: readonly RunTable[], related = false) =>
+    (await eachPart(tables, ({ lease, config }, part) => recheck(lease, config, part, { related }))).find(Boolean);
   let tables = await gatedTables();
   if (tables.length === 0) return undefined;
   await replayIntent(lease, tables.filter(isPresent));
@@ -160,7 +160,10 @@ async function gateAndDeliver(
     await progress.enter("GATING");
     const targets = await planAndGate(lease, run, unplanned);
     tables = (await gatedTables()).map((table) => ({ ...table, target: targets.get(table.pipeline.id) }));
-  } else drift = await rechecked(tables.filter(isPresent));
+  } else {
+    const related = isGroup(config) && (await dueGroups(tables.filter(isPresent), true)) !== undefined;
+    drift = await rechecked(tables.filter(isPresent), related);
+  }
   const present = tables.filter(isPresent);
   // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
   await deleteErasedRows(present).catch(() => {});

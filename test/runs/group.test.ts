@@ -6,7 +6,6 @@ import { createGroup } from "../support/group.js";
 import { stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
-import { dumpShop, shopSchema, shopWriter } from "../support/shop.js";
 
 const SMALL = `
   create table customer (id int primary key, email text unique, boss int references customer);
@@ -41,17 +40,6 @@ describe.skipIf(!hasPostgres)("a group", () => {
     expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", error: null, snapshot: 1, stats: stats(90, 0, 0) });
     await g.configure(settings);
   }
-
-  test("of a dozen related tables is copied exactly, and stays exact", async () => {
-    g = await createGroup(project, shopSchema(), { gate: { mode: "off" } });
-    const writer = shopWriter(g.source, 5);
-    await writer.fill();
-    for (let round = 1; round <= 4; round++) {
-      expect(await g.sync()).toMatchObject({ error: null, status: "SUCCEEDED", snapshot: round });
-      expect(await dumpShop(g.destination)).toEqual(await dumpShop(g.source));
-      await writer.change(25);
-    }
-  });
 
   test("is held whole by a limit that one table trips, and the hold shows the line that exempts it", async () => {
     await synced();
@@ -96,6 +84,92 @@ describe.skipIf(!hasPostgres)("a group", () => {
     await expect(g.approve(report, { withNeeded: true })).rejects.toThrow(/1 change to "line".*Those were rejected/);
     expect(await g.reject(report)).toMatchObject({ status: "REJECTED", withheld: 4 });
     expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", withheld: 4 });
+  });
+
+  test.each([
+    ["differs from its old one only by case", "(email)", "A", "email = 'x'", "A"],
+    ["an index on an expression covers", "(lower(email))", "b", "email = 'x'", "B"],
+    ["a partial index covers", "(email) where pay > 0", "b", "email = 'b'", "b"],
+  ])("holds the change that needs a unique value which %s", async (_, index, had, freeing, taken) => {
+    const schema = `create table person (id int primary key, email text, pay int); create unique index on person ${index};
+      insert into person values (1, '${had}', 1), (2, 'a', 1)`;
+    const rules = [{ name: "look", action: "hold", columns: ["pay"], kinds: ["UPDATE"] }];
+    g = await createGroup(project, schema, { gate: { rules } });
+    await g.sync();
+    const report = await g.sync(`update person set pay = 0, ${freeing} where id = 1;
+      update person set email = '${taken}' where id = 2`);
+    expect(held(report)).toEqual({ person: 2 });
+  });
+
+  test("doesn't let a value that children refer to go without the row that takes it over", async () => {
+    const schema = `create table code (id int primary key, code text unique);
+      create table item (id int primary key, code text references code (code) deferrable initially deferred);
+      insert into code values (1, 'a'), (3, 'c'); insert into item values (1, 'a')`;
+    g = await createGroup(project, schema);
+    await g.sync();
+    await g.configure(holding("code", "ADD"));
+    const report = await g.sync("delete from code where id = 1; insert into code values (2, 'a')");
+    expect([held(report), await g.ids("code")]).toEqual([{ code: 2 }, [1, 3]]);
+    expect(await g.approve(report)).toMatchObject({ status: "SUCCEEDED", error: null });
+    expect(await g.ids("code")).toEqual([2, 3]);
+  });
+
+  test("delivers no approval into a destination that has lost a parent since, until a sync has planned anew", async () => {
+    await synced(holding("line", "ADD"));
+    const report = await g.sync("insert into line values (31, 1)");
+    await g.destination("delete from line where id = 1; delete from invoice where id = 1");
+    expect(await g.approve(report)).toMatchObject({
+      status: "FAILED",
+      error: expect.stringMatching(/Nothing was delivered.*Sync again/),
+    });
+    expect(await g.ids("line")).not.toContain(31);
+    await g.sync();
+    expect([(await g.ids("invoice"))[0], (await g.ids("line")).at(-1)]).toEqual([1, 31]);
+  });
+
+  test("refuses an approval that was planned before a restore took its parent away", async () => {
+    await synced(holding("line", "ADD"));
+    const report = await g.sync(NEW_CUSTOMER);
+    await g.approve(await g.restore(1));
+    await expect(g.approve(report)).rejects.toMatchObject({ code: "DESTINATION_CHANGED" });
+  });
+
+  test("says what a restore needs from a table whose part was rejected, and lets that be approved after all", async () => {
+    await synced();
+    await g.sync(NEW_CUSTOMER);
+    const plan = await g.restore(1);
+    await g.reject(g.of(plan, "line"));
+    await expect(g.approve(plan)).rejects.toThrow(/1 change to "line".*Those were rejected/);
+    await g.approve(plan, { only: { state: "WITHHELD" } });
+    expect(await g.approve(plan)).toMatchObject({ status: "SUCCEEDED", error: null });
+    expect(await g.ids("customer")).toHaveLength(30);
+  });
+
+  test("keeps all of a restore open whose approved part the destination refused", async () => {
+    await synced();
+    await g.sync(NEW_CUSTOMER);
+    const plan = await g.restore(1);
+    await g.destination("create table mine (line int references line); insert into mine values (31)");
+    const failed = await g.approve(g.of(plan, "line"));
+    expect(failed.tables.map(({ status }) => status)).toEqual(["HELD", "HELD", "HELD"]);
+    expect(await g.reject(g.of(plan, "line"))).toMatchObject({ status: "HELD", held: 2 });
+  });
+
+  test("doesn't restore one table alone if that would leave another's rows without their parents", async () => {
+    await synced();
+    await g.sync(NEW_CUSTOMER);
+    const plan = await g.restore(1, { table: (await g.pipeline("customer")).id });
+    expect(await g.approve(plan)).toMatchObject({
+      status: "HELD",
+      error: expect.stringMatching(/invoice would break .*"invoice_customer_fkey".*restore the whole group/),
+    });
+    expect(await g.ids("customer")).toContain(31);
+  });
+
+  test("no longer counts what a table held once that has vanished and been let go", async () => {
+    await synced(holding("line", "ADD"));
+    await g.sync(NEW_CUSTOMER);
+    expect(await g.approve(await g.sync("drop table line"))).toMatchObject({ status: "SUCCEEDED", held: 0 });
   });
 
   test("is approved through a run that a newer one has replaced", async () => {

@@ -1,17 +1,20 @@
 import { restore } from "../../src/audit/index.js";
 import { findPipeline } from "../../src/history/index.js";
 import { decide, readRun, reportOnGroup, syncNow, wholeRun } from "../../src/runs/index.js";
-import { createDatabase } from "./postgres.js";
 import { postgresSource } from "./project.js";
 
 let groups = 0;
 
-/** A new group in a project, from a database of its own to another, and short ways to run and read it. */
-export async function createGroup(project, schema, settings = {}) {
+/**
+ * A new group in a project, from an empty database to another, and short ways to run and read it. `given` may have a
+ * SQL Server database as `from` or `to`.
+ */
+export async function createGroup(project, schema, settings = {}, given = {}) {
   const name = `g${++groups}`;
-  const [from, to] = [await createDatabase(), await createDatabase()];
+  const [from, to] = [given.from ?? (await project.borrowDatabase()), given.to ?? (await project.borrowDatabase())];
   const { store } = project;
-  const runIn = (database) => (text) => database.sql.unsafe(text).values();
+  const runIn = (database) => database.run ?? ((text) => database.sql.unsafe(text).values());
+  const endpoint = (id, { url, sql }) => ({ ...postgresSource(id, url), ...(!sql && { type: "Sqlserver" }) });
   const report = async (run) => reportOnGroup(store.sql, await wholeRun(store.sql, run));
   const decideOn =
     (verdict) =>
@@ -25,7 +28,7 @@ export async function createGroup(project, schema, settings = {}) {
     source: runIn(from),
     destination: runIn(to),
     async configure(changes = {}, others = []) {
-      const sources = [postgresSource("in", from.url), postgresSource("out", to.url)];
+      const sources = [endpoint("in", self.from), endpoint("out", self.to)];
       const group = { name, source: "in", destination: "out", tables: ["*"], ...settings, ...changes };
       self.all = await project.configure({ sources, sync: [group, ...others] });
       [self.config] = self.all.groups;
@@ -44,7 +47,7 @@ export async function createGroup(project, schema, settings = {}) {
     of: ({ tables }, table) => tables.find(({ pipeline }) => pipeline === `${name}.${table}`),
     /** The first column of a table of the destination, in order. */
     ids: async (table) => (await self.destination(`select * from ${table} order by 1`)).map(([id]) => id),
-    close: () => Promise.all([from.drop(), to.drop()]),
+    close: () => Promise.all([from.giveBack?.(), to.giveBack?.()]),
   };
   await self.source(schema);
   await self.configure();

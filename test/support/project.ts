@@ -8,6 +8,13 @@ import { openStore } from "../../src/store/index.js";
 import { copyEmbeddedStore } from "./embedded.js";
 import { createDatabase, hasPostgres } from "./postgres.js";
 
+const EMPTY = `do $$ declare name text; begin
+  for name in select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)' loop
+    execute format('drop schema %I cascade', name);
+  end loop;
+  create schema public;
+end $$`;
+
 /**
  * A folder and a store of the test's own: on Postgres where there is one, else embedded. `database` is a second
  * database for sources and destinations, and `env` is what a child process needs to find the same store.
@@ -20,6 +27,7 @@ export async function createProject({ embedded = !hasPostgres } = {}) {
   const store = await openStore({ databaseUrl: storeDatabase?.url, directory });
   const configPath = join(directory, "rowtrail.yaml");
   const write = (name, content) => writeFileSync(join(directory, name), content);
+  const [lent, spare] = [[], []];
   return {
     directory,
     configPath,
@@ -33,8 +41,17 @@ export async function createProject({ embedded = !hasPostgres } = {}) {
       write("rowtrail.yaml", typeof config === "string" ? config : stringify({ version: "V1", ...config }));
       return loadConfig(configPath, connectors, process.env);
     },
+    /** A further empty database, until `giveBack`. Emptying one takes far less than creating and dropping it. */
+    async borrowDatabase() {
+      if (spare.length > 0) return spare.pop();
+      const created = await createDatabase();
+      const borrowed = { ...created, giveBack: () => created.sql.unsafe(EMPTY).then(() => void spare.push(borrowed)) };
+      lent.push(created);
+      return borrowed;
+    },
     async close() {
       await store.close();
+      await Promise.all(lent.map((each) => each.drop()));
       await storeDatabase?.drop();
       await database?.drop();
       rmSync(directory, { recursive: true, force: true });

@@ -40,7 +40,7 @@ async function prepareTable(session: Session, dialect: Dialect, { settings, shap
   return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
 }
 
-async function writeTables(session: Session, dialect: Dialect, tables: Delivering[], signal: AbortSignal) {
+async function writeTables(session: Session, dialect: Dialect, tables: Delivering[], { signal, keepsLinks }: Turn) {
   const members = tables.map(({ settings, write, unchanged }) => ({
     settings: write.asFound ? { ...settings, emptyAsNull: false } : settings,
     shape: write,
@@ -79,7 +79,7 @@ async function writeTables(session: Session, dialect: Dialect, tables: Deliverin
     const after = work && merged?.witnesses.has(work) ? merged.witnesses.get(work) : shape.witness;
     witnesses.push(label && merged?.reached.has(label) ? null : (after ?? null));
   });
-  const built = await follower.build();
+  const built = await follower.build(keepsLinks);
   const results: Delivered[] = [];
   await inTurn(members, async (_member, at) => {
     const [work, { retyped, ...rest }] = [works.get(at), built(at)];
@@ -90,10 +90,11 @@ async function writeTables(session: Session, dialect: Dialect, tables: Deliverin
 }
 
 /** Writes all the tables in one transaction. */
-export function deliver(database: Database, tables: Delivering[], { lock, confirm, signal }: Turn) {
+export function deliver(database: Database, tables: Delivering[], turn: Turn) {
+  const { lock, confirm, signal } = turn;
   return withTables(database, "write", tables, signal, async (session): Promise<Delivered[]> => {
     await session.lock(lock, confirm);
-    const results = await writeTables(session, database.dialect, tables, signal);
+    const results = await writeTables(session, database.dialect, tables, turn);
     await confirm();
     signal.throwIfAborted();
     await session.commit();

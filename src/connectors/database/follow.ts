@@ -19,6 +19,7 @@ import { inTurn, type Member } from "./parts.js";
 import { existingTable } from "./read.js";
 import type { Table, TableColumn } from "./relations.js";
 import { columnsOfRule, OUR_NAME, type Present } from "./rules.js";
+import { DatabaseError } from "./sessions.js";
 import type { Room } from "./staging.js";
 import type { Needs } from "./target.js";
 import type { Dialect, Session } from "./types.js";
@@ -216,7 +217,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
   }
 
   /** Adds what is missing, and gives what became of each table. */
-  async function build() {
+  async function build(keepsLinks = false) {
     await dropUnwanted();
     await inTurn(
       followed.filter(({ due }) => due),
@@ -228,6 +229,12 @@ export function followSource(session: Session, dialect: Dialect, members: readon
           if ((constraint.rule.kind === "link") === links) await add(each, constraint);
         }
       });
+    }
+    for (const { at, unmet, made } of keepsLinks ? followed : []) {
+      const link = [...unmet.keys()].find(({ id, rule }) => rule.kind === "link" && !made.unmet.includes(id));
+      if (!link) continue;
+      const fault = `rows of ${tables.get(at)?.label} would break the source's ${link.label}, so nothing was delivered`;
+      throw new DatabaseError("CONSTRAINT_VIOLATED", `${fault}. Reject this, and restore the whole group.`);
     }
     return (at: number) => {
       const [each, table] = [followedAt(at), tables.get(at)];
