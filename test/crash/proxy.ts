@@ -10,6 +10,7 @@ export async function startProxy(databaseUrl) {
   const sockets = new Set();
   let down = false;
   let trap;
+  let watcher;
 
   const server = createServer({ noDelay: true }, (client) => {
     if (down) return client.on("error", () => {}).resetAndDestroy();
@@ -34,6 +35,11 @@ export async function startProxy(databaseUrl) {
         await action();
         upstream.resume();
       }
+      if (watcher && bytes.includes(COMMITTED)) {
+        upstream.pause();
+        await watcher();
+        upstream.resume();
+      }
       client.write(bytes);
     });
   });
@@ -55,6 +61,10 @@ export async function startProxy(databaseUrl) {
     /** Calls `action` when the database has committed for the nth time from now, before its client is told. */
     afterCommit(nth, action) {
       trap = { left: nth, action };
+    },
+    /** Calls `action` at every commit from now on, before the client is told. Undefined ends that. */
+    atEachCommit(action) {
+      watcher = action;
     },
     disarm() {
       trap = undefined;
