@@ -7,22 +7,37 @@ import postgres from "postgres";
 import { findPostgresPrograms, startCluster } from "../scripts/throwaway-cluster.js";
 import { embedded } from "./scenarios/embedded.js";
 import { firstLoad } from "./scenarios/first-load.js";
+import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
 import { history } from "./scenarios/history.js";
 import { scale } from "./scenarios/scale.js";
 import { small } from "./scenarios/small.js";
 import { sync } from "./scenarios/sync.js";
 
-const SCENARIOS = { sync, "first-load": firstLoad, scale, history, small, embedded };
+const SCENARIOS = {
+  sync,
+  "first-load": firstLoad,
+  scale,
+  history,
+  small,
+  embedded,
+  "many-tables": manyTables,
+  "group-memory": groupMemory,
+  "group-load": groupLoad,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rows: { type: "string", default: "1000000" }, rounds: { type: "string", default: "5" } },
+  options: {
+    rows: { type: "string", default: "1000000" },
+    rounds: { type: "string", default: "5" },
+    tables: { type: "string", default: "200" },
+  },
 });
 const names = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
 const programs = findPostgresPrograms();
 if (!programs || !names.every((name) => Object.hasOwn(SCENARIOS, name))) {
-  console.error(`Usage: npm run bench -- [${Object.keys(SCENARIOS).join(" ")}] [--rows N] [--rounds N]`);
-  console.error("It needs the programs of Postgres 15 or later, and psql on the PATH.");
+  console.error(`Usage: npm run bench -- [${Object.keys(SCENARIOS).join(" ")}] [--rows N] [--rounds N] [--tables N]`);
+  console.error("It needs the programs of Postgres 15 or later, and psql and pg_dump on the PATH.");
   process.exit(2);
 }
 
@@ -51,7 +66,15 @@ console.log(
 );
 const source = await createDatabase();
 const csv = join(directory, "source.csv");
-const bench = { rows: Number(values.rows), rounds: Number(values.rounds), directory, csv, source, createDatabase };
+const bench = {
+  rows: Number(values.rows),
+  rounds: Number(values.rounds),
+  tables: Number(values.tables),
+  directory,
+  csv,
+  source,
+  createDatabase,
+};
 for (const name of names) await SCENARIOS[name](bench);
 await source.drop();
 await admin.end();

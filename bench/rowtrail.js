@@ -18,17 +18,24 @@ export const PIPELINES = {
   shuffled: { source: "db", sourceConfig: { table: "shuffled" } },
 };
 
-/** `pipeline` is one `sync` entry. */
-export async function createInstance(bench, pipeline, { embedded = false } = {}) {
+const postgresSource = (name, { url }) => ({
+  name,
+  type: "Postgresql",
+  connection: { settings: { connection_string: url } },
+});
+
+/** `pipeline` is one `sync` entry. `other` is a second database for it. */
+export async function createInstance(bench, pipeline, { embedded = false, other } = {}) {
   const directory = mkdtempSync(join(bench.directory, "project-"));
   const store = embedded ? undefined : await bench.createDatabase();
   const sources = [
-    { name: "db", type: "Postgresql", connection: { settings: { connection_string: bench.source.url } } },
+    postgresSource("db", bench.source),
+    ...(other ? [postgresSource("other", other)] : []),
     { name: "file", type: "Csv", connection: { path: bench.csv } },
   ];
   const config = join(directory, "rowtrail.json");
   writeFileSync(config, JSON.stringify({ version: "V1", sources, sync: [{ name: "bench", ...pipeline }] }));
-  if (pipeline.destination) await bench.source.sql`drop table if exists copy`;
+  if (pipeline.destination === "db") await bench.source.sql`drop table if exists copy`;
   const env = { DATABASE_URL: store?.url ?? "" };
   async function run(args, options) {
     const probe = ["--import", new URL("./peak-memory.js", import.meta.url).href];
@@ -42,7 +49,8 @@ export async function createInstance(bench, pipeline, { embedded = false } = {})
     run,
     async sync(expected) {
       const result = await run(["sync", "--json"]);
-      expectCounts("Rowtrail", JSON.parse(result.stdout).stats, expected);
+      // A group's own line comes last.
+      expectCounts("Rowtrail", JSON.parse(result.stdout.trimEnd().split("\n").at(-1)).stats, expected);
       return result;
     },
     /** Bytes of tables and indexes, with the disposable cache apart. */

@@ -15,9 +15,12 @@ export const tableLike = (name) => `
     balance numeric(12, 2), score double precision, active boolean, updated_at timestamptz)`;
 
 /** Ids start even, so that added rows can fall between them. */
+export const fillTable = (name, rows) =>
+  `insert into ${name} ${rowsFor(`select 2 * n::bigint as id from generate_series(1, ${rows}) n`)}`;
+
 export async function createTable(sql, name, rows) {
   await sql.unsafe(`drop table if exists ${name}; ${tableLike(name)}`);
-  await sql.unsafe(`insert into ${name} ${rowsFor(`select 2 * n::bigint as id from generate_series(1, ${rows}) n`)}`);
+  await sql.unsafe(fillTable(name, rows));
   await settle(sql, name);
 }
 
