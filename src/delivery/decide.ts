@@ -3,7 +3,7 @@ import { RowtrailError } from "../base/index.js";
 import { afterDecision, type ColumnHold, columnsAfterRejection } from "../gate/index.js";
 import { commentNote, historyEvent, type Pipeline, readPipeline } from "../history/index.js";
 import { sumChanges, totalChanges } from "../rows/index.js";
-import type { About, NewEvent, Transaction } from "../store/index.js";
+import { type About, type NewEvent, type Transaction, unindexed } from "../store/index.js";
 import { baselineChange, readBaseline } from "./baseline.js";
 import { decisionsOfRuns, distinctReasons, gateDecided, shownCascades } from "./decisions.js";
 import { readDestination } from "./destination-state.js";
@@ -62,7 +62,8 @@ async function cover(tx: Transaction, about: About, run: PlannedRun, decision: D
   const parts: Part[] = [];
   for (const group of selectGroups(open, selection ?? {})) {
     const count = totalChanges(await countSelected(tx, run.pipelineId, [group], selection ?? {}));
-    const where = () => tx`${selection?.keys ? tx`e.group_id + 0` : tx`e.group_id`} = ${group.id}
+    const where =
+      () => tx`${selection?.keys ? unindexed(tx, "entriesByKey", "e.group_id") : tx`e.group_id`} = ${group.id}
       and ${entryCondition(tx, run.pipelineId, selection ?? {})}`;
     parts.push({ group, count, where });
   }

@@ -22,9 +22,9 @@ export async function outcomesOf(db: Db, pipelineId: number, eventIds: readonly 
         select snapshot from rowtrail.row_versions w
         where w.pipeline_id = v.pipeline_id and w.key = v.key and w.snapshot > v.snapshot and w.kind <> 'R'
         order by snapshot limit 1) as next_snapshot
-      from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = any(${eventIds}::int8[]) offset 0) v,
+      from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = any(${eventIds}::int8[])) v,
     lateral (
-      select g.* from rowtrail.plan_entries e, lateral (select * from rowtrail.plan_groups g where g.id = e.group_id offset 0) g
+      select g.* from rowtrail.plan_entries e, lateral (select * from rowtrail.plan_groups g where g.id = e.group_id) g
       where e.pipeline_id = ${pipelineId} and e.key = v.key and g.ended_at is null and not g.restore
         and g.snapshot >= v.snapshot and g.snapshot < coalesce(v.next_snapshot, 2147483647)
       order by e.id limit 1) g`;

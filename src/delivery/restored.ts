@@ -1,16 +1,15 @@
 // A restore leaves an earlier plan with befores that the destination no longer has.
 
 import { allOf, RowtrailError } from "../base/index.js";
-import type { Db } from "../store/index.js";
+import { type Db, unindexed, unmerged } from "../store/index.js";
 import type { PlanGroup, PlannedRun } from "./plans/groups.js";
 
 /** The groups that restores have written since a run was planned. */
 async function restoredSince(db: Db, { id, pipelineId }: PlannedRun): Promise<number[]> {
   const groups = await db<{ id: number }[]>`
-    select g.id from rowtrail.plans p, lateral (
-      select id from rowtrail.plan_groups where run_id = p.run_id and delivery_id is not null offset 0) g
-    where p.pipeline_id = ${pipelineId} and p.restored_snapshot is not null
-      and p.position > (select position from rowtrail.plans where run_id = ${id})`;
+    select id from rowtrail.plan_groups where delivery_id is not null and run_id = any(array(
+      select run_id from rowtrail.plans where pipeline_id = ${pipelineId} and restored_snapshot is not null
+        and position > (select position from rowtrail.plans where run_id = ${id})))`;
   return groups.map(({ id }) => id);
 }
 
@@ -20,7 +19,7 @@ export async function countUnrestored(db: Db, run: PlannedRun, keys: readonly st
   if (restored.length === 0) return keys.length;
   const written = await db`
     select distinct key from rowtrail.plan_entries
-    where pipeline_id = ${run.pipelineId} and key = any(${keys}::text[]) and group_id + 0 = any(${restored}::int8[])`;
+    where pipeline_id = ${run.pipelineId} and key = any(${keys}::text[]) and ${unindexed(db, "entriesByKey", "group_id")} = any(${restored}::int8[])`;
   return keys.length - written.length;
 }
 
@@ -41,7 +40,7 @@ export async function refuseRestoredKeys(db: Db, run: PlannedRun, groups: readon
     select from rowtrail.plan_entries e
     where group_id = any(${groups.map(({ id }) => id)}::int8[]) and exists (
       select from rowtrail.plan_entries other
-      where other.pipeline_id = ${run.pipelineId} and other.key = e.key and other.group_id + 0 = any(${restored}::int8[]) offset 0)
+      where other.pipeline_id = ${run.pipelineId} and other.key = e.key and ${unindexed(db, "entriesOfRestore", "other.group_id")} = any(${restored}::int8[]) ${unmerged(db, "entriesOfRestore")})
     limit 1`;
   if (found.length === 0) return;
   throw new RowtrailError(

@@ -7,7 +7,7 @@ import {
   noChanges,
   STAT_OF,
 } from "../rows/index.js";
-import { bySize, keysetBatches, only } from "../store/index.js";
+import { bySize, keysetBatches, only, unmerged } from "../store/index.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
 import { pairWeigher, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
@@ -163,7 +163,7 @@ async function countSingles(
           count(*) = 1 and coalesce(max(previous_id), 0) <= ${older.lastVersion} as single
         from (
           select id, previous_id, kind, key from rowtrail.row_versions
-          where pipeline_id = ${pipelineId} and id > ${older.lastVersion} and id <= ${newer.lastVersion} offset 0) v
+          where pipeline_id = ${pipelineId} and id > ${older.lastVersion} and id <= ${newer.lastVersion} ${unmerged(db, "versionsBetween")}) v
         where key is not null and hashtext(key) & ${LANES - 1}::int = ${lane}::int group by key) keys`,
   );
 }

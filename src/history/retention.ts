@@ -1,6 +1,6 @@
 import { allOf, RowtrailError } from "../base/index.js";
 import type { KeepPolicy } from "../config/index.js";
-import { allowRemoval, append, lockLog, pauseHolder, type Sql, type Transaction } from "../store/index.js";
+import { allowRemoval, append, lockLog, pauseHolder, type Sql, type Transaction, unmerged } from "../store/index.js";
 import { blankedVersions } from "./blanked.js";
 import type { SnapshotId } from "./chunks.js";
 import { historyEvent } from "./events.js";
@@ -58,10 +58,10 @@ async function blankRestatements(
     where pipeline_id = ${pipeline.id} and id = any(array(
         select previous_id from rowtrail.row_versions
         where pipeline_id = ${pipeline.id} and id > ${purged.lastVersion} and id <= ${next.lastVersion} and kind = 'R'))
-      and kind = 'R' and snapshot + 0 > ${before} and salt is not null
+      and kind = 'R' and snapshot > ${before} and salt is not null
       and not exists (
         select from rowtrail.plan_entries e
-        where e.pipeline_id = v.pipeline_id and e.key = v.key and v.id in (e.before_version, e.after_version) offset 0)
+        where e.pipeline_id = v.pipeline_id and e.key = v.key and v.id in (e.before_version, e.after_version) ${unmerged(tx, "entriesOfRestatement")})
     returning id`;
   return blanked.map(({ id }) => id);
 }

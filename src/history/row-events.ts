@@ -43,11 +43,9 @@ export async function* sealedPairs(history: History, filter: RowEventFilter): As
   const { key, afterId = 0 } = filter;
   const throughId = Math.min(filter.throughId ?? Number.POSITIVE_INFINITY, history.newest.lastVersion);
   const letters = (filter.kinds ?? CHANGE_KINDS).map((kind) => LETTER_OF[kind]);
-  // For one key, "+ 0" keeps the planner from walking the ids of all keys.
-  const id = key === undefined ? db`v.id` : db`v.id + 0`;
   const read = (last: Version | undefined, limit: number) => db<(Version & { key: string })[]>`
     select ${versionColumns(db)} from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and ${id} > ${last?.id ?? afterId} and ${id} <= ${throughId}
+    where pipeline_id = ${pipelineId} and v.id > ${last?.id ?? afterId} and v.id <= ${throughId}
       and kind = any(${letters}::text[]) and ${key === undefined ? db`key is not null` : db`key = ${key}`}
     order by ${key === undefined ? db`v.id` : db`v.snapshot`} limit ${limit}`;
   for await (const versions of keysetBatches<Version & { key: string }>(read, filter.batchSize)) {

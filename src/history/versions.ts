@@ -44,7 +44,7 @@ export function versionsWithIds(db: Db, pipelineId: number, ids: Iterable<number
   }
   return db`unnest(${starts}::int8[], ${ends}::int8[]) as run(first_id, last_id), lateral (
     select * from rowtrail.row_versions where pipeline_id = ${pipelineId} and id between first_id and last_id
-    order by id offset 0) v`;
+    order by id) v`;
 }
 
 export async function versionsById({ db, pipelineId }: History, ids: readonly number[]): Promise<Map<number, Version>> {

@@ -38,7 +38,7 @@ export {
   unfinishedRuns,
   wholeRun,
 } from "./runs.js";
-export { evolveRuns, RUN_PROJECTIONS, RUN_STATUSES, type RunEvents } from "./states.js";
+export { evolveRuns, RUN_PROJECTIONS, RUN_STATUSES, type RunEvents, runEvent } from "./states.js";
 export { attemptNextRun, retryDocuments, syncNow } from "./sync.js";
 export type { Progress, RunStage, RunStatus } from "./tables.js";
 export {

@@ -1,7 +1,7 @@
 // Work that workers must pick up, whether or not a job says so.
 import { discardDraft } from "../delivery/index.js";
 import { discardStaging } from "../history/index.js";
-import type { Db, Transaction } from "../store/index.js";
+import { type Db, type Transaction, unmerged } from "../store/index.js";
 
 export interface NextRun {
   pipelineId: number;
@@ -17,7 +17,7 @@ export async function nextRuns(db: Db, names: readonly string[]): Promise<NextRu
     select distinct on (r.pipeline_id) r.pipeline_id, p.name, r.attempts, case when r.status = 'QUEUED' then (
       select case when type = 'RunRequeued' and note_digest is not null then at end from rowtrail.events
       where run_id = r.id and type in ('RunRequeued', 'RunStarted') order by position desc limit 1) end as fault_at
-    from (select * from rowtrail.runs where status in ('QUEUED', 'RUNNING') offset 0) r
+    from (select * from rowtrail.runs where status in ('QUEUED', 'RUNNING') ${unmerged(db, "unfinishedRuns")}) r
       join rowtrail.pipelines p on p.id = r.pipeline_id
     where p.name = any(${names}::text[]) order by r.pipeline_id, r.sequence`;
 }
@@ -30,7 +30,7 @@ export async function namesWithPendingDocuments(db: Db, names: readonly string[]
   const found = await db<{ name: string }[]>`
     select name from rowtrail.pipelines p where name = any(${names}::text[]) and ${isIdle(db)} and exists (
       select from rowtrail.diff_documents c join rowtrail.deliveries d on d.id = c.delivery_id
-      where c.pipeline_id = any(array(select id from rowtrail.pipelines where group_id = p.id) || p.id) and c.pending and d.delivered_at is not null offset 0)`;
+      where c.pipeline_id = any(array(select id from rowtrail.pipelines where group_id = p.id) || p.id) and c.pending and d.delivered_at is not null ${unmerged(db, "pendingDocuments")})`;
   return found.map(({ name }) => name);
 }
 
@@ -46,10 +46,10 @@ export async function pipelinesWithLeftovers(db: Db): Promise<{ id: number; name
     left join rowtrail.sources s on s.pipeline_id = p.id
     where ${isIdle(db)} and coalesce(
       (select max(staged_at) < now() - interval '1 day' from rowtrail.checkpoints where pipeline_id = p.id),
-      exists (select from rowtrail.row_versions where pipeline_id = p.id and id > coalesce(s.sealed_version, 0) offset 0)
-        or exists (select from rowtrail.replaced_entries where pipeline_id = p.id offset 0)
-        or exists (select from rowtrail.draft_copies where pipeline_id = p.id and delivery_id is null offset 0)
-        or exists (select from rowtrail.draft_groups where pipeline_id = p.id offset 0))`;
+      exists (select from rowtrail.row_versions where pipeline_id = p.id and id > coalesce(s.sealed_version, 0))
+        or exists (select from rowtrail.replaced_entries where pipeline_id = p.id ${unmerged(db, "leftovers")})
+        or exists (select from rowtrail.draft_copies where pipeline_id = p.id and delivery_id is null)
+        or exists (select from rowtrail.draft_groups where pipeline_id = p.id ${unmerged(db, "leftovers")}))`;
 }
 
 /** Needs the lease. Returns false if the pipeline has been used since it was found to have leftovers. */

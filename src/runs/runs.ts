@@ -1,5 +1,5 @@
 import type { PlannedRun } from "../delivery/index.js";
-import { type Db, only } from "../store/index.js";
+import { type Db, only, unmerged } from "../store/index.js";
 import type { Progress, RunStage, RunStatus, runs } from "./tables.js";
 
 export const NO_PROGRESS: Progress = { rowsRead: 0, rowsExpected: null, chunksStaged: 0, chunksReused: 0 };
@@ -29,10 +29,10 @@ const runsWithErrors = (db: Db) => db`
   from rowtrail.runs r
   left join lateral (
     select gate_order, restored_snapshot, restore_identity, restores_all, column_holds, stats from rowtrail.plans
-    where run_id = r.id offset 0) p on true
+    where run_id = r.id ${unmerged(db, "runDetails")}) p on true
   left join lateral (
     select stage, progress, stage_milliseconds from rowtrail.live_progress
-    where run_id = r.id and r.status = 'RUNNING' offset 0) l on true
+    where run_id = r.id and r.status = 'RUNNING' ${unmerged(db, "runDetails")}) l on true
   left join lateral (
     select json_build_object('inserts', sum((stats ->> 'inserts')::int8), 'updates', sum((stats ->> 'updates')::int8),
       'deletes', sum((stats ->> 'deletes')::int8)) as summed
@@ -75,10 +75,10 @@ export async function listRuns(
 
 /** The runs that are queued or running, oldest first: of one pipeline, or of all. */
 export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]> {
-  return db<Run[]>`
+  const runs = await db<Run[]>`
     ${runsWithErrors(db)} where status in ('QUEUED', 'RUNNING')
-      ${pipelineId === undefined ? db`` : db`and pipeline_id = ${pipelineId}`}
-    order by sequence + 0`;
+      ${pipelineId === undefined ? db`` : db`and pipeline_id = ${pipelineId}`}`;
+  return runs.toSorted((a, b) => a.sequence - b.sequence);
 }
 
 /** The id of a restore that isn't decided or delivered yet. */

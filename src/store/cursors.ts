@@ -1,5 +1,6 @@
 // A pipeline's cursor in the event log is the queue of its notices, so they go out in order and none is lost.
 
+import { unmerged } from "./hints.js";
 import type { Db } from "./sql.js";
 import type { cursors } from "./tables.js";
 
@@ -20,7 +21,8 @@ const afterCursor = (db: Db) => db`
   from rowtrail.events e where e.pipeline_id = c.pipeline_id and e.position > c.through
   and case when e.type in ('GateDecided', 'GroupHeld') then e.data ->> 'newHold' = 'true' else e.type = 'RunFinished' end`;
 
-const hasNews = (db: Db) => db`coalesce(claimed_until <= now(), true) and exists (select ${afterCursor(db)} offset 0)`;
+const hasNews = (db: Db) =>
+  db`coalesce(claimed_until <= now(), true) and exists (select ${afterCursor(db)} ${unmerged(db, "news")})`;
 
 export async function namesWithNews(db: Db, names: readonly string[]): Promise<string[]> {
   const found = await db<{ name: string }[]>`

@@ -35,6 +35,7 @@ export {
   selectEvents,
   storableText,
 } from "./events.js";
+export { unindexed, unmerged } from "./hints.js";
 export {
   dropLease,
   isLeaseFree,

@@ -107,7 +107,7 @@ export async function countRows(db: Db, { table }: Projection, pipelineId: numbe
 
 /** Whether a projection has rows of a pipeline that isn't there. */
 export async function hasStrayRows(db: Db, { table, owner }: Projection): Promise<boolean> {
-  const stray = `${columnName(owner)} + 0 <> all(array(select id from rowtrail.pipelines))`;
+  const stray = `${columnName(owner)} <> all(array(select id from rowtrail.pipelines))`;
   return (await db.unsafe(`select from rowtrail.${table} where ${stray} limit 1`)).length > 0;
 }
 

@@ -47,7 +47,7 @@ function eventsAfter(db: Db, pipelineId: number, position: number) {
   return db<CountedEvent[]>`
     select position, type, at, data, note_digest is not null as faulted,
       case when type = 'RunFinished' and not exists (
-        select from rowtrail.events b where b.run_id = e.run_id and b.position < e.position and b.type = e.type offset 0)
+        select from rowtrail.events b where b.run_id = e.run_id and b.position < e.position and b.type = e.type)
       then (select stage_milliseconds from rowtrail.runs where id = e.run_id) end as stage_milliseconds
     from rowtrail.events e where pipeline_id = ${pipelineId} and position > ${position}
     order by position limit ${BATCH}`;

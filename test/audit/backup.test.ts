@@ -40,7 +40,14 @@ beforeAll(async () => {
 afterAll(() => source.close());
 
 async function answers(store) {
-  const config = { path: source.configPath, directory: source.directory, pipelines: [p.config], api: { tokens: [] } };
+  const config = {
+    path: source.configPath,
+    directory: source.directory,
+    pipelines: [p.config],
+    groups: [],
+    order: [],
+    api: { tokens: [] },
+  };
   const server = await createServer({ store }, config);
   return server.data(EVERYTHING).finally(server.close);
 }

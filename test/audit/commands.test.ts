@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { verify } from "../../src/audit/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
-import { rowtrail } from "./support.js";
+import { expectIntact, rowtrail, tamperWith } from "./support.js";
 
 let project;
 let copy;
@@ -51,4 +52,20 @@ test.each([
   [["erase", "former", "org=acme,id=1"], "--reason"],
 ])("%j is bad usage", async (args, message) => {
   expect(await rowtrail(project, ...args)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+});
+
+test("store rebuild mends what verify finds in a projection, and refuses a damaged log", async () => {
+  await tamperWith(copy, "update runs set triggered_by = 'someone'");
+  expect((await verify(copy.store)).ok).toBe(false);
+  expect(await rowtrail(copy, "store", "rebuild")).toMatchObject({
+    status: 0,
+    stdout: "Rebuilt 1 pipeline from 8 events.\n",
+  });
+  await expectIntact(copy);
+  await tamperWith(copy, "delete from events where position = 3");
+  const refused = await rowtrail(copy, "store", "rebuild");
+  expect(refused).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/Event 3 was removed. Nothing was rebuilt/),
+  });
 });

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { hash } from "node:crypto";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { eraseRow, readmitRow, verify } from "../../src/audit/index.js";
@@ -59,6 +60,21 @@ export function tamperWith({ store }, statements) {
   return store.sql.begin((tx) =>
     tx.unsafe(`set local session_replication_role = replica; set local search_path = rowtrail; ${statements}`),
   );
+}
+
+/** Chains an event without its effects and its note, at any time, with the hash that docs/audit.md gives. */
+export async function appendForged(
+  { store: { sql } },
+  { pipelineId, runId = null, subject = null, type, data, at = new Date() },
+) {
+  const [{ position, previous }] = await sql`
+    select (select max(position) + 1 from rowtrail.events) as position,
+      (select encode(hash, 'hex') from rowtrail.events where pipeline_id = ${pipelineId} order by position desc limit 1) as previous`;
+  const text = JSON.stringify(data);
+  const parts = [previous, position, pipelineId, runId, subject, type, at.toJSON(), null, text];
+  await sql`
+    insert into rowtrail.events (position, pipeline_id, run_id, subject, type, at, data, hash)
+    values (${position}, ${pipelineId}, ${runId}, ${subject}, ${type}, ${at}, ${text}::text::json, ${hash("sha256", parts.join("\n"), "buffer")})`;
 }
 
 /** Copies the store's tables into the schema `saved`, and gives a function that puts them back, or some of them. */

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { verify } from "../../src/audit/index.js";
+import { rebuildStore, verify } from "../../src/audit/index.js";
 import { loadConfig } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
 import { plannedChanges, readDestination, shownGroups } from "../../src/delivery/index.js";
@@ -19,6 +19,7 @@ import { changeToJson, createHasher, rowToJson } from "../../src/rows/index.js";
 import { decide, pendingRestore, readRun, reportOn } from "../../src/runs/index.js";
 import { importStore, newestFormat, openStore, storedFormat } from "../../src/store/index.js";
 import { prepareQueue, startWorker, triggerSync, waitingTasks } from "../../src/worker/index.js";
+import { contentsOf, everyAnswer } from "../support/answers.js";
 import { copyEmbeddedStore } from "../support/embedded.js";
 import { collect, stats } from "../support/pipeline.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
@@ -101,6 +102,22 @@ describe.each(cases)("$file of $version (embedded: $embedded)", ({ file, embedde
   test.runIf(file === "store.sql")("has views that still show what they showed", async () => {
     expect(releasedViews).not.toContainEqual([]);
     expect(await readViews(store)).toMatchObject(releasedViews);
+  });
+
+  test.runIf(embedded === !hasPostgres)("gives the same answers after a rebuild", async () => {
+    const project = { store, directory, configPath: config.path };
+    const read = async () => ({
+      ...(await contentsOf(store)),
+      answers: await everyAnswer(project, config.pipelines, true),
+    });
+    const before = await read();
+    // A rebuild makes the next sync read its destination, and this one keeps no rows.
+    const witnesses = await store.sql`select pipeline_id, basis from rowtrail.witnesses`;
+    await rebuildStore(store);
+    expect(await read()).toEqual(before);
+    for (const { pipelineId, basis } of witnesses) {
+      await store.sql`update rowtrail.witnesses set basis = ${basis} where pipeline_id = ${pipelineId}`;
+    }
   });
 
   test("has every type's value and hash, under a composite key", async () => {

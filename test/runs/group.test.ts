@@ -1,7 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
-import { dryRunTables } from "../../src/runs/dry-run.js";
-import { readRun, syncNow } from "../../src/runs/index.js";
+import { dryRunTables, readRun, syncNow } from "../../src/runs/index.js";
 import { createGroup } from "../support/group.js";
 import { stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";

@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eraseRow, restore, verify } from "../../src/audit/index.js";
+import { eraseRow, rebuildStore, restore, verify } from "../../src/audit/index.js";
 import { changeRetention, findPipeline, retainedSnapshots } from "../../src/history/index.js";
 import { changeToJson } from "../../src/rows/index.js";
 import { applyRetention } from "../../src/runs/index.js";
 import { pruneHistory } from "../../src/runs/retention.js";
+import { contentsOf, everyAnswer } from "../support/answers.js";
 import { dumpPipeline } from "../support/dump.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
@@ -68,10 +69,11 @@ const step = fc.oneof(
   { weight: 1, arbitrary: stepOf("prune", {}) },
 );
 
-async function createWorld(first, to) {
-  const p = await createPipeline(project, { ...SETTINGS, to });
+async function createWorld(first, to, steps) {
+  const p = await createPipeline(project, { ...SETTINGS, to, staging: { chunkSize: 2 } });
   const table = `${p.name}_out`;
   const world = { p, model: createModel(), source: first, reports: [], pruned: false, table, to };
+  world.needsBackup = steps.some(({ type }) => type === "olderStore");
   world.closedIf = async (closed, work) => {
     const run = (text) => closed && project.database.sql.unsafe(text);
     await run(
@@ -117,7 +119,7 @@ const STEPS = {
     const rows = new Map([...world.source, ...put].map((each) => [each.id, { ...each }]));
     world.source = [...rows.values()].filter((each) => !drop.includes(each.id));
     if (reverse) world.source.reverse();
-    await p.configure({ staging: { chunkSize } });
+    if (chunkSize !== p.config.staging.chunkSize) await p.configure({ staging: { chunkSize } });
     const report = await world.closedIf(fails, () => p.sync(world.source, { reconcile }));
     world.reports.push(report);
     expect(report.stats).toEqual(statsOf(model.sync(world.source)));
@@ -137,7 +139,8 @@ const STEPS = {
   truncate: (world) => overwrite(world, []),
 
   async backUp(world) {
-    const { p, model, reports, pruned } = world;
+    const { p, model, reports, pruned, needsBackup } = world;
+    if (!needsBackup) return;
     world.backup = {
       putBack: await dumpPipeline(project.store, await p.id()),
       model: model.backUp(),
@@ -239,16 +242,27 @@ async function expectSnapshots({ p, model }, pairs) {
 
 const sorted = (rows) => [...rows].sort((a, b) => a.id - b.id);
 
+/** The API reads only tables, so those of all histories are compared, and its answers for the last ones. */
+async function expectSameAfterRebuild(pipelines) {
+  const configs = pipelines.slice(-15).map(({ config }) => config);
+  const read = async () => ({ ...(await contentsOf(project.store)), answers: await everyAnswer(project, configs) });
+  const before = await read();
+  await rebuildStore(project.store);
+  expect(await read()).toEqual(before);
+}
+
 test.each([
   { histories: 200, minLength: 3, maxLength: 6 },
-  { histories: 15, minLength: 12, maxLength: 16 },
+  { histories: 15, minLength: 12, maxLength: 16, rebuild: true },
 ])(
   "$histories sequences of syncs, decisions, outside edits, failures, restores, erasures and retention agree with a plain model",
-  async ({ histories, ...length }) => {
+  async ({ histories, rebuild, ...length }) => {
+    const pipelines = [];
     const first = fc.uniqueArray(row, { selector: (each) => each.id, minLength: 3 });
     const property = fc.asyncProperty(first, fc.array(step, length), destination, async (rows, steps, to) => {
-      const world = await createWorld(rows, to);
+      const world = await createWorld(rows, to, steps);
       const { p, model } = world;
+      pipelines.push(p);
       for (const each of steps) {
         await STEPS[each.type](world, to === "table" ? each : { ...each, fails: false });
         expect(await p.destination()).toEqual(sorted(model.destination.values()));
@@ -273,6 +287,7 @@ test.each([
       seed: Number(process.env.PROPERTY_SEED ?? 2),
       numRuns: Number(process.env.PROPERTY_RUNS ?? histories),
     });
+    if (rebuild) await expectSameAfterRebuild(pipelines);
   },
   0,
 );

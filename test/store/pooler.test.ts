@@ -70,7 +70,7 @@ describe.skipIf(!hasPgBouncer).each(["session", "transaction"])(`behind ${PGBOUN
     const p = await createPipeline(project, { staging: { chunkSize: 100 } });
     await p.sync(numbered(2500));
     // Dropping so many chunks' prints vacuums their table, which no transaction may do.
-    await tidyFingerprints(project.store, await p.id(), 99);
+    await tidyFingerprints(project.store.sql, await p.id(), 99);
     const file = join(project.directory, "log.backup");
     await exportStore(project.store, file);
     const database = await createDatabase();

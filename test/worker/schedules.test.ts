@@ -3,7 +3,6 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { restore } from "../../src/audit/index.js";
 import { nextTime, prepareQueue, registerSchedules, setSchedulePaused } from "../../src/worker/index.js";
 import { fireSchedules } from "../../src/worker/schedules.js";
-import { readTimer } from "../../src/worker/timers.js";
 import { until } from "../crash/processes.js";
 import { createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
@@ -43,7 +42,9 @@ async function scheduled(settings) {
   await register();
   return Object.assign(pipeline, {
     register,
-    next: async () => (await readTimer(store.sql, await pipeline.id())).nextRunAt,
+    next: async () =>
+      (await store.sql`select next_run_at from rowtrail.timers where pipeline_id = ${await pipeline.id()}`)[0]
+        .nextRunAt,
     fire: () => fireSchedules(store, [pipeline.name], pino({ level: "silent" })),
     makeDue: async () =>
       store.sql`update rowtrail.timers set next_run_at = now() - interval '3 years' where pipeline_id = ${await pipeline.id()}`,

@@ -13,7 +13,13 @@ export const people = (count) => Array.from({ length: count }, (_, at) => ({ id:
 export async function workOn({ store, directory }, pipelines, api = {}) {
   const logs = [];
   const logger = pino({}, { write: (line) => logs.push(JSON.parse(line)) });
-  const config = { directory, pipelines: pipelines.map(({ config }) => config), api: { tokens: [], ...api } };
+  const config = {
+    directory,
+    pipelines: pipelines.map(({ config }) => config),
+    groups: [],
+    order: [],
+    api: { tokens: [], ...api },
+  };
   const worker = await startWorker({ store, config, logger });
   onTestFinished(worker.stop);
   return { ...worker, logs };

@@ -26,7 +26,13 @@ describe.skipIf(!hasPostgres)("a run that waits", () => {
 
   test("for a lock says so in the API and the log, and keeps no other pipeline waiting", async () => {
     const [locked, other] = [await fromTable(), await fromTable()];
-    const config = { directory: project.directory, pipelines: [locked.config], api: { tokens: [] } };
+    const config = {
+      directory: project.directory,
+      pipelines: [locked.config],
+      groups: [],
+      order: [],
+      api: { tokens: [] },
+    };
     const server = await createServer(project, config);
     onTestFinished(server.close);
     const { logs } = await workOn(project, [locked, other]);

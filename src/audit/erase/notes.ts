@@ -19,7 +19,7 @@ async function* seenRows({ db, pipelineId }: History, key: string): AsyncGenerat
     select id, bytes + ${MAX_BATCH_BYTES / 4_096}::int as bytes from rowtrail.plan_entries where ${seen()}`;
   for (const group of bySize(entries, ({ bytes }) => bytes)) {
     const rows = await db<{ beforeData: string }[]>`
-      select before_data from rowtrail.plan_entries where ${seen()} and id + 0 = any(${group.map(({ id }) => id)}::int8[])`;
+      select before_data from rowtrail.plan_entries where ${seen()} and id = any(${group.map(({ id }) => id)}::int8[])`;
     yield* rows.map(({ beforeData }) => beforeData);
   }
 }

@@ -133,7 +133,7 @@ export async function countErasable(db: Db, pipeline: Pipeline, key: string): Pr
   const { versions } = only(
     await db<{ versions: number }[]>`
       select count(*) as versions from rowtrail.row_versions
-      where pipeline_id = ${id} and key = ${key} and id + 0 <= ${pipeline.sealedVersion}`,
+      where pipeline_id = ${id} and key = ${key} and snapshot <= ${pipeline.sealedSnapshot}`,
   );
   const repeated = isErased(await readErasedKeys(db, pipeline), key);
   return { versions, ...(await countPlansOf(db, id, key)), notes: notes.length, repeated };

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type Db, keysetBatches, noteDigest } from "../../store/index.js";
+import { type Db, keysetBatches, noteDigest, unmerged } from "../../store/index.js";
 import type { PipelineEvent } from "../events.js";
 import { Finding, type Place } from "./finding.js";
 
@@ -45,7 +45,7 @@ export async function firstGap(db: Db, after: number, before: number): Promise<n
     select position + 1 as position from (
       select ${after}::int8 as position
       union all select position from rowtrail.events where position > ${after} and position < ${before}) e
-    where position + 1 < ${before} and not exists (select from rowtrail.events n where n.position = e.position + 1 offset 0)
+    where position + 1 < ${before} and not exists (select from rowtrail.events n where n.position = e.position + 1 ${unmerged(db, "nextEvent")})
     order by 1 limit 1`;
   return gap?.position;
 }

@@ -1,4 +1,4 @@
-import type { Db } from "../../store/index.js";
+import { type Db, unindexed, unmerged } from "../../store/index.js";
 import { Finding } from "./finding.js";
 
 const ENTRIES_AT_A_TIME = 5_000;
@@ -17,7 +17,7 @@ async function firstWrongEntry(db: Db, pipelineId: number, keys: ReturnType<Db["
   const [wrong] = await db<WrongEntry[]>`
     select e.key, g.run_id, g.snapshot from rowtrail.plan_entries e
     left join lateral (
-      select * from rowtrail.plan_groups g where g.id = e.group_id and g.pipeline_id + 0 = e.pipeline_id offset 0) g on true
+      select * from rowtrail.plan_groups g where g.id = e.group_id and ${unindexed(db, "groupOfEntry", "g.pipeline_id")} = e.pipeline_id ${unmerged(db, "groupOfEntry")}) g on true
     left join lateral (
       select id, kind from rowtrail.row_versions v
       where v.pipeline_id = ${pipelineId} and v.key = e.key and v.snapshot <= g.snapshot order by snapshot desc limit 1) wanted on true

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import * as z from "zod";
 import { codeOf, quote, RowtrailError } from "../../base/index.js";
 import { readConfigText } from "../../config/index.js";
@@ -21,11 +21,13 @@ export function parseHead(text: string): Head {
   throw new RowtrailError("BAD_USAGE", `${quote(text)} isn't a head. ${advice}`);
 }
 
+export function isFor({ pipeline }: Head, names: readonly string[]): boolean {
+  return pipeline === undefined || names.includes(pipeline);
+}
+
 /** The heads that a pipeline with these names and hashes doesn't account for. */
 export function unaccounted(heads: readonly Head[], names: readonly string[], hashes: ReadonlySet<string>): Head[] {
-  return heads.filter(
-    ({ pipeline, hash }) => !hashes.has(hash) || (pipeline !== undefined && !names.includes(pipeline)),
-  );
+  return heads.filter((head) => !hashes.has(head.hash) || !isFor(head, names));
 }
 
 const savedHeads = z.object({ pipelines: z.array(z.object({ pipeline: z.string(), head: z.string().nullable() })) });
@@ -38,7 +40,7 @@ export async function readHeads(given: string): Promise<Head[]> {
     const { pipelines } = savedHeads.parse(JSON.parse(await readConfigText(given)));
     heads = pipelines.flatMap(({ pipeline, head }) => (head ? { ...parseHead(head), pipeline, saved: true } : []));
   } catch (error) {
-    if (codeOf(error) === "BAD_CONFIG") throw error;
+    if (codeOf(error) === "BAD_CONFIG" && !statSync(given).isDirectory()) throw error;
   }
   if (heads.length > 0) return heads;
   throw new RowtrailError(

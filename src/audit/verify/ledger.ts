@@ -1,10 +1,13 @@
 import { IdSet } from "../../base/index.js";
 import { type BlankedVersions, unpackIds } from "../../history/index.js";
-import type { Db, Sql, Transaction } from "../../store/index.js";
+import type { Db, Effect, Sql, Transaction } from "../../store/index.js";
 import { createReplay } from "../replay.js";
 import { type ChainEnd, type ChainedEvent, chainedEvents, placeOf } from "./chain.js";
 import { createExpectations } from "./expected.js";
 import { Finding } from "./finding.js";
+
+/** How far a clock that is being corrected may jump back. */
+const CLOCK_STEP_MS = 60_000;
 
 /** What a pipeline's verified events say that the rest of the store must be like. */
 export class Ledger {
@@ -28,6 +31,8 @@ export class Ledger {
   readonly foundHashes = new Set<string>();
   readonly #sql: Sql;
   readonly #wantedHashes: ReadonlySet<string>;
+  readonly #groups = new IdSet();
+  #headTime = Number.NEGATIVE_INFINITY;
 
   constructor(sql: Sql, pipelineId: number, wantedHashes: ReadonlySet<string>) {
     this.#sql = sql;
@@ -38,10 +43,11 @@ export class Ledger {
 
   async catchUp(db: Db): Promise<void> {
     for await (const event of chainedEvents(db, this.pipelineId, this.end)) {
-      if (this.#wantedHashes.has(this.end.hash)) this.foundHashes.add(this.end.hash);
+      this.#compareWithHeads(event);
       if (event.noteDigest !== null && event.note === null) this.missingNotes.add(event.position);
+      const effects = this.replay.effectsOf(event);
       this.#apply(event);
-      for (const effect of this.replay.effectsOf(event)) this.expected.expect(effect);
+      for (const effect of effects) this.#expect(event, effect);
       if (++this.events % 100 === 0) await this.expected.makeRoom(db);
     }
   }
@@ -63,6 +69,28 @@ export class Ledger {
     await check(this.#sql).catch((error: unknown) =>
       error instanceof Finding ? this.atOneMoment(check) : Promise.reject(error),
     );
+  }
+
+  /** Whoever appends can choose an event's time, and so could date a run anew that a head vouches for. */
+  #compareWithHeads(event: ChainedEvent): void {
+    if (event.at.getTime() < this.#headTime - CLOCK_STEP_MS) {
+      const cause = "is dated before the head that it follows: it was backdated, or the store's clock was set back";
+      throw new Finding(`Event ${event.position} (${event.type}) ${cause}`, placeOf(event));
+    }
+    if (!this.#wantedHashes.has(this.end.hash)) return;
+    this.foundHashes.add(this.end.hash);
+    this.#headTime = event.at.getTime();
+  }
+
+  /** A decision names groups by their ids, so no id may come to mean other changes. */
+  #expect(event: ChainedEvent, effect: Effect): void {
+    if (effect.action === "add" && effect.projection.table === "plan_groups") {
+      if (this.#groups.has(Number(effect.key))) {
+        throw new Finding(`Event ${event.position} (${event.type}) forms a group of changes again`, placeOf(event));
+      }
+      this.#groups.add(Number(effect.key));
+    }
+    this.expected.expect(effect);
   }
 
   #blank(event: ChainedEvent, { versions, versionIds }: BlankedVersions): number[] {

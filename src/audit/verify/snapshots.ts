@@ -17,9 +17,9 @@ async function nextSnapshots(db: Db, ledger: Ledger, previous: Snapshot | undefi
   const last = Math.min(after + SNAPSHOTS_AT_A_TIME, through);
   const snapshots = await db<Listed[]>`
     select s.*,
-      (select data from rowtrail.events e
-        where e.run_id = s.run_id and e.pipeline_id + 0 = s.pipeline_id and type = 'SnapshotSealed' limit 1) as sealed,
-      exists (select from rowtrail.chunks c where c.pipeline_id = s.pipeline_id and c.snapshot = s.number offset 0) as has_chunks
+      (select case when e.pipeline_id = s.pipeline_id then data end from rowtrail.events e
+        where e.run_id = s.run_id and type = 'SnapshotSealed' limit 1) as sealed,
+      exists (select from rowtrail.chunks c where c.pipeline_id = s.pipeline_id and c.snapshot = s.number) as has_chunks
     from rowtrail.snapshots s where pipeline_id = ${pipelineId} and number > ${after} and number <= ${last} order by number`;
   const layouts = await db<Layout[]>`
     select * from rowtrail.layouts where pipeline_id = ${pipelineId} and first_snapshot <= ${last}

@@ -8,9 +8,9 @@ import { checkCopies } from "./copies.js";
 import { checkEntries } from "./entries.js";
 import { aOrAn, Finding, type Place } from "./finding.js";
 import { checkGroups } from "./groups.js";
-import { type Head, parseHead, unaccounted } from "./heads.js";
+import { type Head, isFor, parseHead, unaccounted } from "./heads.js";
 import { Ledger } from "./ledger.js";
-import { checkPipeline, checkProjections } from "./pipeline.js";
+import { checkDecisionIds, checkPipeline, checkProjections } from "./pipeline.js";
 import { checkSnapshots } from "./snapshots.js";
 
 /** Something that was altered, inserted or removed. The message has the place in it too. */
@@ -70,6 +70,7 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
   // What is appended from here on is chained too, but its snapshots aren't read, so it is no head to vouch for.
   const { events } = ledger;
   const head = ledger.end.hash || null;
+  await checkDecisionIds(sql, ledger.pipelineId);
   await checkProjections(ledger);
   const { prunedThrough, ...counts } = await checkSnapshots(sql, ledger, signal);
   await checkPipeline(ledger, prunedThrough);
@@ -89,7 +90,8 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
 }
 
 async function checkStrays(sql: Sql): Promise<void> {
-  for (const projection of PROJECTIONS) {
+  // A run finds its snapshot by its own id alone.
+  for (const projection of [...PROJECTIONS, { table: "snapshots", noun: "snapshot", owner: "pipelineId" }]) {
     if (await hasStrayRows(sql, projection)) throw new Finding(`${aOrAn(projection.noun)} of no pipeline was inserted`);
   }
 }
@@ -103,7 +105,7 @@ async function checkPositions(sql: Sql): Promise<void> {
     if (gap !== undefined) throw new Finding(`Event ${gap} was removed`, { event: gap });
     const [stray] = await sql<{ position: number }[]>`
       select position from rowtrail.events
-      where position > ${after} and position <= ${through} and pipeline_id + 0 <> all(array(select id from rowtrail.pipelines))
+      where position > ${after} and position <= ${through} and pipeline_id <> all(array(select id from rowtrail.pipelines))
       order by position limit 1`;
     if (stray) throw new Finding(`The pipeline of event ${stray.position} was removed`, { event: stray.position });
   }
@@ -121,9 +123,18 @@ async function pipelinesToVerify(sql: Sql, name: string | undefined): Promise<Li
   throw new RowtrailError("PIPELINE_NOT_FOUND", `The store has no pipeline named ${quote(name)}.`);
 }
 
-async function missingHead(sql: Sql, head: Head, only: string | undefined): Promise<Problem[]> {
+/** `names` are the present and former ones of the pipelines that were verified. */
+async function missingHead(
+  sql: Sql,
+  head: Head,
+  only: string | undefined,
+  names: readonly string[],
+): Promise<Problem[]> {
   const { hash, pipeline = only } = head;
-  if (only !== undefined && pipeline !== undefined && pipeline !== only && (await findPipeline(sql, pipeline))) {
+  const another = only !== undefined && pipeline !== undefined && !names.includes(pipeline);
+  // A file has other pipelines' heads too. One of a group's table counts even if the table is gone from the store.
+  if (another && head.saved && !pipeline.startsWith(`${only}.`)) return [];
+  if (another && (await findPipeline(sql, pipeline))) {
     if (head.saved) return [];
     const advice = "Leave that head out, or verify all pipelines.";
     throw new RowtrailError("BAD_USAGE", `A head is given for ${quote(pipeline)}, which isn't verified. ${advice}`);
@@ -136,6 +147,8 @@ async function missingHead(sql: Sql, head: Head, only: string | undefined): Prom
 export async function verify({ sql }: Store, options: VerifyOptions = {}): Promise<Verification> {
   const pipelines = await pipelinesToVerify(sql, options.pipeline);
   let heads = options.heads?.map((head) => (typeof head === "string" ? parseHead(head) : head)) ?? [];
+  const saved = heads.filter((head) => head.saved);
+  const names: string[] = [];
   const verified: Verified[] = [];
   const problems: Problem[] = [];
   const report = (pipeline?: Listed) => async (error: unknown) => {
@@ -150,11 +163,16 @@ export async function verify({ sql }: Store, options: VerifyOptions = {}): Promi
       report(pipeline),
     );
     heads = unaccounted(heads, [pipeline.name, ...ledger.formerNames], ledger.foundHashes);
+    names.push(pipeline.name, ...ledger.formerNames);
   }
   if (options.pipeline === undefined && problems.length === 0)
     await checkPositions(sql)
       .then(() => checkStrays(sql))
       .catch(report());
-  for (const head of heads) problems.push(...(await missingHead(sql, head, options.pipeline)));
+  for (const head of heads) problems.push(...(await missingHead(sql, head, options.pipeline, names)));
+  if (problems.length === 0 && saved.length > 0 && !saved.some((head) => isFor(head, names))) {
+    const advice = "Give a later file, or verify all pipelines.";
+    throw new RowtrailError("BAD_USAGE", `The file has no head for ${quote(options.pipeline ?? "")}. ${advice}`);
+  }
   return { ok: problems.length === 0, pipelines: verified, problems };
 }

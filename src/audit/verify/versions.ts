@@ -130,7 +130,7 @@ export async function checkNoStrays(db: Db, pipelineId: number, sealed: { number
     select id, snapshot, key from rowtrail.row_versions where pipeline_id = ${pipelineId} and id < 1
     union all
     select id, snapshot, key from rowtrail.row_versions
-    where pipeline_id = ${pipelineId} and id > ${sealed.lastVersion} and snapshot + 0 <= ${sealed.number}
+    where pipeline_id = ${pipelineId} and id > ${sealed.lastVersion} and snapshot <= ${sealed.number}
     limit 1`;
   if (stray) throw finding(stray, "was inserted");
 }

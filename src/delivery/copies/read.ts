@@ -1,6 +1,6 @@
 import { decodeRow } from "../../history/index.js";
 import { type Json, parseJson, rowToJson } from "../../rows/index.js";
-import { bySize, type Db, keysetBatches } from "../../store/index.js";
+import { bySize, type Db, keysetBatches, unmerged } from "../../store/index.js";
 import type { copies } from "../tables.js";
 
 export type Copy = typeof copies.$inferSelect;
@@ -66,7 +66,7 @@ export async function findKeptRows(
   return db<ListedRow[]>`
     select r.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select number, key, octet_length(data) as bytes from rowtrail.kept_rows r
-      where pipeline_id = ${copy.pipelineId} and r.key = wanted.key collate "C" and copy_id + 0 = ${copy.id} offset 0) r`;
+      where pipeline_id = ${copy.pipelineId} and r.key = wanted.key collate "C" and copy_id = ${copy.id} ${unmerged(db, "keptRowsByKey")}) r`;
 }
 
 export async function loadKeptRows(db: Db, copyId: number, rows: readonly ListedRow[]): Promise<KeptRow[]> {

@@ -1,5 +1,5 @@
 import { type ChangeStats, sumChanges } from "../../rows/index.js";
-import type { Db } from "../../store/index.js";
+import { type Db, unindexed } from "../../store/index.js";
 import { entryCondition } from "./entries.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
 
@@ -14,7 +14,7 @@ export async function countSelected(
   if (!selection.keys && selection.column === undefined) return sumChanges(selected);
   const counts = await db<{ groupId: number; count: number }[]>`
     select group_id, count(*) from rowtrail.plan_entries e
-    where ${selection.keys ? db`e.group_id + 0` : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
+    where ${selection.keys ? unindexed(db, "entriesByKey", "e.group_id") : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
       and ${entryCondition(db, pipelineId, selection)}
     group by group_id`;
   const countOf = new Map(counts.map(({ groupId, count }) => [groupId, count]));

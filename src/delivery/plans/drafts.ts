@@ -1,6 +1,6 @@
 import { ahead, type IdSet } from "../../base/index.js";
 import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
-import { type Db, type Lease, only, type Transaction } from "../../store/index.js";
+import { type Db, type Lease, only, type Transaction, unmerged } from "../../store/index.js";
 import { discardDraftCopies } from "../copies/write.js";
 import { knownDestination } from "../events.js";
 import { type DigestedEntry, entryLine, seenText } from "./digests.js";
@@ -206,7 +206,7 @@ export async function repeatedDelete(
       select key from rowtrail.plan_entries e
       where group_id = any(${deleting([...draft.groups, ...open])}::int8[]) and key is not null and not exists (
         select from rowtrail.replaced_entries r
-        where r.pipeline_id = e.pipeline_id and r.group_id = e.group_id and r.entry_id = e.id offset 0) offset 0) e
+        where r.pipeline_id = e.pipeline_id and r.group_id = e.group_id and r.entry_id = e.id ${unmerged(db, "replacedEntry")})) e
     group by key having count(*) > 1 limit 1`;
   return repeated?.key;
 }

@@ -1,6 +1,6 @@
 import { decodeRow, type History, type Layout, layoutAt, loadData, versionsById } from "../../history/index.js";
 import { type Change, createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
-import { bySize, type Db, keysetBatches } from "../../store/index.js";
+import { bySize, type Db, keysetBatches, unindexed, unmerged } from "../../store/index.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
 
 export interface PlanEntry {
@@ -21,8 +21,8 @@ const entryColumns = (db: Db) =>
 
 /** The condition on `e` for the parts of a selection that groups can't answer. */
 export function entryCondition(db: Db, pipelineId: number, { keys, column }: Selection) {
-  return db`e.key is not null
-    ${keys ? db`and e.pipeline_id = ${pipelineId} and e.key = any(${keys}::text[])` : db``}
+  // Given both conditions, Postgres would walk the index from the pipeline's first key, once for each wanted key.
+  return db`${keys ? db`e.pipeline_id = ${pipelineId} and e.key = any(${keys}::text[])` : db`e.key is not null`}
     ${column === undefined ? db`` : db`and ${JSON.stringify(column)} = any(e.columns)`}`;
 }
 
@@ -48,15 +48,15 @@ export function planEntries(
     db`${entryCondition(db, pipelineId, filter)} ${
       filter.unreplaced
         ? db`and not exists (select from rowtrail.replaced_entries r
-          where r.pipeline_id = ${pipelineId} and r.group_id = e.group_id and r.entry_id = e.id offset 0)`
+          where r.pipeline_id = ${pipelineId} and r.group_id = e.group_id and r.entry_id = e.id ${unmerged(db, "replacedEntry")})`
         : db``
     }`;
   const read = (last: PlanEntry | undefined, limit: number) =>
     filter.keys
       ? db<PlanEntry[]>`
           select ${entryColumns(db)} from rowtrail.plan_entries e
-          where ${wanted()} and e.group_id + 0 = any(${groupIds}::int8[])
-            and e.id + 0 > ${last?.id ?? afterId} and e.id + 0 <= ${throughId}
+          where ${wanted()} and ${unindexed(db, "entriesByKey", "e.group_id")} = any(${groupIds}::int8[])
+            and ${unindexed(db, "entriesByKey", "e.id")} > ${last?.id ?? afterId} and ${unindexed(db, "entriesByKey", "e.id")} <= ${throughId}
           order by e.id limit ${limit}`
       : db<PlanEntry[]>`
           select e.* from unnest(${groupIds}::int8[]) as wanted(id), lateral (
@@ -122,7 +122,7 @@ async function loadSeen(db: Db, entries: readonly PlanEntry[]): Promise<Map<numb
     select e.* from unnest(${entries.map(({ groupId }) => groupId)}::int8[], ${entries.map(({ id }) => id)}::int8[])
       as wanted(group_id, id), lateral (
         select id, before_data, after_data from rowtrail.plan_entries e
-        where e.group_id = wanted.group_id and e.id = wanted.id offset 0) e`;
+        where e.group_id = wanted.group_id and e.id = wanted.id ${unmerged(db, "seenRows")}) e`;
   return new Map(rows.map((row) => [row.id, row]));
 }
 

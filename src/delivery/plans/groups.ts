@@ -31,23 +31,28 @@ export interface Selection {
   state?: PlanState;
 }
 
+/** They are few, and an ORDER BY would tempt the planner to walk every group. */
+const inOrder = (groups: readonly PlanGroup[]) => groups.toSorted((a, b) => a.id - b.id);
+
 /** The keys known to differ from the planned snapshot. All of them belong to the newest gated run. */
 export async function openGroups(db: Db, pipelineId: number): Promise<PlanGroup[]> {
-  return db<PlanGroup[]>`
+  return inOrder(
+    await db<PlanGroup[]>`
     select * from rowtrail.plan_groups
-    where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and ended_at is null and not restore order by id + 0`;
+    where pipeline_id = ${pipelineId} and state <> 'DELIVERED' and ended_at is null and not restore`,
+  );
 }
 
 export async function groupsOfRun(db: Db, runId: string): Promise<PlanGroup[]> {
-  return db<
-    PlanGroup[]
-  >`select * from rowtrail.plan_groups where run_id = ${runId} and ended_at is null order by id + 0`;
+  return inOrder(
+    await db<PlanGroup[]>`select * from rowtrail.plan_groups where run_id = ${runId} and ended_at is null`,
+  );
 }
 
 export async function groupsOfDelivery(db: Db, deliveryId: string): Promise<PlanGroup[]> {
-  return db<
-    PlanGroup[]
-  >`select * from rowtrail.plan_groups where delivery_id = ${deliveryId} and ended_at is null order by id + 0`;
+  return inOrder(
+    await db<PlanGroup[]>`select * from rowtrail.plan_groups where delivery_id = ${deliveryId} and ended_at is null`,
+  );
 }
 
 /** A run's plan: what it has, and what it handed to a later run and is still held unchanged. */

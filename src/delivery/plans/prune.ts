@@ -23,7 +23,7 @@ export async function expiredGroups(db: Db, { pipelineId, cutoff, snapshot }: Ho
     select * from rowtrail.plan_groups g
     where ${unended()} and state = 'DELIVERED' and snapshot <= ${snapshot} and (not restore or ${restoreEnded()} is not null)
       and (select delivered_at from rowtrail.deliveries d where d.id = g.delivery_id) < ${cutoff}
-      and not exists (select from rowtrail.diff_documents c where c.delivery_id = g.delivery_id and pending offset 0)
+      and not exists (select from rowtrail.diff_documents c where c.delivery_id = g.delivery_id and pending)
     union all
     select * from rowtrail.plan_groups g
     where ${unended()} and state <> 'DELIVERED' and restore and delivery_id is null and ${restoreEnded()} < ${cutoff}

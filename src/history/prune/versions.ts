@@ -1,4 +1,4 @@
-import type { Db, Transaction } from "../../store/index.js";
+import { type Db, type Transaction, unmerged } from "../../store/index.js";
 import type { Obstacle, VersionKind } from "../tables.js";
 
 export interface Sweep {
@@ -27,7 +27,7 @@ export async function supersededBy(db: Db, sweep: Sweep, afterId: number, throug
   return db<Superseded[]>`
     select v.id, w.snapshot from rowtrail.row_versions w, lateral (
       select id, snapshot from rowtrail.row_versions v
-      where v.pipeline_id = ${pipelineId} and v.id = w.previous_id and v.salt is not null offset 0) v
+      where v.pipeline_id = ${pipelineId} and v.id = w.previous_id and v.salt is not null ${unmerged(db, "supersededVersion")}) v
     where w.pipeline_id = ${pipelineId} and w.id > ${afterId} and w.id <= ${throughId} and w.previous_id is not null
       and width_bucket(v.snapshot - 1, ${needed}::int[]) = width_bucket(w.snapshot - (w.kind = 'R')::int, ${needed}::int[])`;
 }
@@ -39,7 +39,7 @@ async function loneDeletes(tx: Transaction, { pipelineId, horizon, needed }: Swe
       select id, kind, bool_and(kind = 'D' and snapshot <> all(${needed}::int[])) over (partition by key order by snapshot) as lone
       from unnest(${keys}::text[]) as wanted(wanted_key), lateral (
         select id, key, kind, snapshot from rowtrail.row_versions
-        where pipeline_id = ${pipelineId} and key = wanted_key collate "C" and snapshot <= ${horizon} offset 0) v
+        where pipeline_id = ${pipelineId} and key = wanted_key collate "C" and snapshot <= ${horizon} ${unmerged(tx, "versionsOfKey")}) v
       where id <> all(${going}::int8[])) v
     where lone`;
 }
@@ -55,7 +55,7 @@ export async function blankSuperseded(
     select c.id, c.snapshot, v.key, e.group_id, (select count from rowtrail.plan_groups g where g.id = e.group_id)
     from unnest(${superseded.map(({ id }) => id)}::int8[], ${superseded.map(({ snapshot }) => snapshot)}::int[]) as c(id, snapshot)
     cross join lateral (
-      select key from rowtrail.row_versions v where pipeline_id = ${pipelineId} and v.id = c.id and salt is not null offset 0) v
+      select key from rowtrail.row_versions v where pipeline_id = ${pipelineId} and v.id = c.id and salt is not null ${unmerged(tx, "keyOfSuperseded")}) v
     left join lateral (
       select group_id from rowtrail.plan_entries e
       where pipeline_id = ${pipelineId} and e.key = v.key and c.id in (before_version, after_version) limit 1) e on true`;

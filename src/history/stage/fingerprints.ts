@@ -1,4 +1,13 @@
-import { copyTuples, type Db, int32Bytes, type Sql, type Transaction, tuple } from "../../store/index.js";
+import {
+  copyTuples,
+  type Db,
+  int32Bytes,
+  type Sql,
+  type Transaction,
+  tuple,
+  unindexed,
+  unmerged,
+} from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
 import type { History } from "../history.js";
 import { eachRun } from "../manifests.js";
@@ -27,7 +36,7 @@ export async function cachedChunks(db: Db, snapshot: SnapshotId, basis: string):
   return db<CachedChunk[]>`
     select c.digest, c.row_count, f.landmarks from rowtrail.chunks c, lateral (
       select substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks from rowtrail.fingerprints f
-      where f.pipeline_id = c.pipeline_id and f.digest = c.digest and basis = ${basis} offset 0) f
+      where f.pipeline_id = c.pipeline_id and f.digest = c.digest and basis = ${basis} ${unmerged(db, "printsOfChunk")}) f
     where c.pipeline_id = ${snapshot.pipelineId} and c.snapshot = ${snapshot.number} order by c.number`;
 }
 
@@ -53,7 +62,7 @@ export async function loadFingerprints(
     const found = await db<{ prints: Buffer; versionIds: Buffer }[]>`
       select f.* from unnest(${digests}::bytea[]) as wanted(digest), lateral (
         select prints, version_ids from rowtrail.fingerprints f join rowtrail.manifests using (pipeline_id, digest)
-        where pipeline_id = ${pipelineId} and f.digest = wanted.digest and basis = ${basis} offset 0) f`;
+        where pipeline_id = ${pipelineId} and f.digest = wanted.digest and basis = ${basis} ${unmerged(db, "printsByDigest")}) f`;
     for (const chunk of found) {
       prints.set(chunk.prints, rows * PRINT_BYTES);
       eachRun(chunk.versionIds, (start, length) => {
@@ -85,7 +94,7 @@ export async function dropStaleFingerprints(db: Db, pipelineId: number, newest: 
   const dropped = await db`
     delete from rowtrail.fingerprints f where pipeline_id = ${pipelineId} and not exists (
       select from rowtrail.chunks c
-      where c.pipeline_id = f.pipeline_id and c.digest = f.digest and c.snapshot + 0 >= ${newest} offset 0)`;
+      where c.pipeline_id = f.pipeline_id and c.digest = f.digest and ${unindexed(db, "chunksOfPrints", "c.snapshot")} >= ${newest} ${unmerged(db, "chunksOfPrints")})`;
   return dropped.count;
 }
 

@@ -1,4 +1,4 @@
-import { copyTuples, type Db, json, type Lease, type Transaction } from "../../store/index.js";
+import { copyTuples, type Db, json, type Lease, type Transaction, unmerged } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
 import { sourceOf } from "../events.js";
 import type { checkpoints } from "../tables.js";
@@ -72,7 +72,7 @@ export async function deleteChunks(tx: Transaction, snapshot: SnapshotId, after 
   await tx`
     delete from rowtrail.manifests m
     where pipeline_id = ${pipelineId} and digest = any(${gone.map(({ digest }) => digest)}::bytea[])
-      and not exists (select from rowtrail.chunks c where c.pipeline_id = m.pipeline_id and c.digest = m.digest offset 0)`;
+      and not exists (select from rowtrail.chunks c where c.pipeline_id = m.pipeline_id and c.digest = m.digest ${unmerged(tx, "chunksOfManifest")})`;
 }
 
 /** Removes what is staged and not sealed: all of it, or what came after a checkpoint. */

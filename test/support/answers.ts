@@ -1,0 +1,72 @@
+// All that a store shows, for tests that it stays the same.
+import { buildSchema, getNamedType, isInterfaceType, isLeafType, isRequiredArgument } from "graphql";
+import { printedSchema } from "../../src/api/index.js";
+import { listTables } from "../../src/store/index.js";
+import { createServer } from "./server.js";
+
+/** No event gives these: caches, and the state of work that is under way. docs/audit.md lists them. */
+export const CACHES = `checkpoints cursors draft_copies draft_groups fingerprints leases live_progress prune_marks
+  replaced_entries timers totals witnesses`.split(/\s+/);
+
+/** Each of these is selected whole in its own list, and elsewhere by what names it. */
+const NAMED_BY = { Pipeline: "name", Group: "name", Run: "id", GroupRun: "id", Snapshot: "number", Row: "key" };
+const HOMES = /^(Run|GroupRun|Snapshot|Row)Connection$/;
+
+/** Every field that needs no argument. */
+function selectionOf(schema, type, parent) {
+  if (isLeafType(type)) return "";
+  if (parent && NAMED_BY[type.name] && !HOMES.test(parent.name)) return `{ ${NAMED_BY[type.name]} }`;
+  const inherited = (type.getInterfaces()[0] ?? { getFields: () => ({}) }).getFields();
+  const fields = Object.values(type.getFields())
+    .filter(({ name, args }) => name !== "edges" && !(name in inherited) && !args.some(isRequiredArgument))
+    .map(({ name, args, type: result }) => {
+      const page = args.some((arg) => arg.name === "first") ? "(first: 1000)" : "";
+      return `${name}${page} ${selectionOf(schema, getNamedType(result), type)}`;
+    });
+  const kinds = isInterfaceType(type) ? schema.getPossibleTypes(type) : [];
+  return `{ __typename ${[...fields, ...kinds.map((kind) => `... on ${kind.name} ${selectionOf(schema, kind, type)}`)].join(" ")} }`;
+}
+
+/** What the API says of configured pipelines, or with `all` of every pipeline and group in the store. */
+export async function everyAnswer(project, configs, all = false) {
+  const schema = buildSchema(printedSchema());
+  const everything = selectionOf(schema, schema.getType("Pipeline"));
+  const config = {
+    path: project.configPath,
+    directory: project.directory,
+    pipelines: configs,
+    groups: [],
+    order: [],
+    api: { tokens: [] },
+  };
+  const server = await createServer(project, config, { limits: { cost: Number.POSITIVE_INFINITY } });
+  try {
+    if (all)
+      return await Promise.all(
+        [`pipelines ${everything}`, `groups ${selectionOf(schema, schema.getType("Group"))}`].map((root) =>
+          server.data(`{ ${root} }`),
+        ),
+      );
+    const answers = [];
+    for (const { name } of configs) {
+      answers.push(
+        (await server.data(`query ($name: String!) { pipeline(name: $name) ${everything} }`, { name })).pipeline,
+      );
+    }
+    return answers;
+  } catch (error) {
+    throw new Error(JSON.stringify(server.log.filter(({ level }) => level >= 50)), { cause: error });
+  } finally {
+    await server.close();
+  }
+}
+
+/** The rows of the views, and of every table but the caches, each as sorted lines of JSON. */
+export async function contentsOf({ sql }) {
+  const views = await sql`select viewname as name from pg_views where schemaname = 'rowtrail'`;
+  const contents = {};
+  for (const { name } of [...(await listTables(sql)), ...views].filter(({ name }) => !CACHES.includes(name))) {
+    contents[name] = (await sql.unsafe(`select * from rowtrail.${name}`)).map((row) => JSON.stringify(row)).sort();
+  }
+  return contents;
+}
