@@ -110,3 +110,10 @@ export async function blankVersionsOf(tx: Transaction, pipelineId: number, key: 
     where pipeline_id = ${pipelineId} and key = ${key} returning id`;
   return versions.map(({ id }) => id);
 }
+
+/** Those of some pipelines that have an erased row to delete in their destination. */
+export async function withDueErasures(db: Db, pipelineIds: readonly number[]): Promise<number[]> {
+  const due = await db<{ pipelineId: number }[]>`
+    select distinct pipeline_id from rowtrail.erasures where pipeline_id = any(${pipelineIds}::int[]) and state = 'DUE'`;
+  return due.map(({ pipelineId }) => pipelineId);
+}

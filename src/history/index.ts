@@ -35,6 +35,7 @@ export {
   readErasedKeys,
   readErasures,
   spelledAs,
+  withDueErasures,
 } from "./erasures.js";
 export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, type SourceState } from "./events.js";
 export { exportCsv } from "./export.js";

@@ -20,7 +20,7 @@ import {
 import { concealing, discardStaging, findConfigured, historyWith, newPipeline, rowEvents } from "../history/index.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/index.js";
 import { dropLease, only, type Store, type Transaction, withLease } from "../store/index.js";
-import { type Found, findTables } from "./members.js";
+import { type Found, findTables } from "./membership.js";
 import { type ProgressTracker, track, type WorkOptions } from "./progress.js";
 import { stageTables } from "./run.js";
 

@@ -4,7 +4,6 @@
 import { allOf } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
-  deleteDueErasures,
   deliver,
   dueGroups,
   eachTable,
@@ -22,7 +21,6 @@ import {
   recheck,
   refuseSharedRows,
   replayIntent,
-  type Table,
   type Target,
   tableName,
   vanishingHeld,
@@ -38,11 +36,13 @@ import {
   tidyFingerprints,
 } from "../history/index.js";
 import { append, type Lease, lockLog, record, type Store } from "../store/index.js";
+import { deleteErasedRows } from "./erased-rows.js";
 import { groupSealed, superseded } from "./groups.js";
-import { enlistTables, type FoundTable, findTables, isPresent, type StoredTable, tablesOf } from "./members.js";
+import { eachPart, isPresent, type RunTable, tablesIn } from "./members.js";
+import { enlistTables, type FoundTable, findTables } from "./membership.js";
 import type { ProgressTracker, WorkOptions } from "./progress.js";
 import { applyRetention } from "./retention.js";
-import { type Run, readRun, tableRuns } from "./runs.js";
+import type { Run } from "./runs.js";
 import { refuseDuringRestore } from "./transitions.js";
 
 /** Reads, transforms, stages and diffs each table. */
@@ -86,17 +86,6 @@ async function takeSnapshot(
   await eachTable(tables, ({ staged }) => tidyFingerprints(db, staged.pipelineId, staged.number));
 }
 
-type RunTable = StoredTable & { run?: Run; target?: Target };
-
-/** The tables, each with its part in a run. */
-export async function tablesIn(lease: Lease, config: PipelineConfig, runId: string): Promise<RunTable[]> {
-  const runs = isGroup(config) ? await tableRuns(lease.db, runId) : [await readRun(lease.db, runId)];
-  return (await tablesOf(lease, config)).map((table) => ({
-    ...table,
-    run: runs.find(({ pipelineId }) => pipelineId === table.pipeline.id),
-  }));
-}
-
 async function gateInput(table: RunTable, reconcile: boolean): Promise<GateInput> {
   const { lease, config, pipeline } = table;
   const { db, pipelineId, signal } = lease;
@@ -136,11 +125,6 @@ async function planAndGate(lease: Lease, run: Run, tables: readonly RunTable[]):
 const hasOwnDiff = ({ run }: RunTable) =>
   run?.restoredSnapshot === null && run.gateOrder === null && run.stats !== null;
 
-/** Runs `work` for the tables that have a part in the run. */
-function eachPart<Result>(tables: readonly RunTable[], work: (table: Table, run: Run) => Promise<Result>) {
-  return eachTable(tables, async (table) => table.run && work(table, table.run));
-}
-
 /** Returns the error that the run must end with, unless it is held, if the destination isn't as it should be. */
 async function gateAndDeliver(
   lease: Lease,
@@ -166,7 +150,7 @@ async function gateAndDeliver(
   }
   const present = tables.filter(isPresent);
   // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
-  await deleteErasedRows(present).catch(() => {});
+  await deleteErasedRows(lease.db, present).catch(() => {});
   const due = await dueGroups(present, tables.length > present.length);
   if (!due) return drift;
   await progress.enter("DELIVERING");
@@ -174,20 +158,6 @@ async function gateAndDeliver(
   return inDoubt.length > 0
     ? ((await rechecked(inDoubt)) ?? (inDoubt.length < present.length ? drift : undefined))
     : drift;
-}
-
-/** A row can go only after those that refer to it, so the tables that refuse are tried again while others get through. */
-async function deleteErasedRows(tables: readonly RunTable[]): Promise<void> {
-  for (let left = tables; left.length > 0; ) {
-    const failures: { table: RunTable; error: unknown }[] = [];
-    for (const table of left) {
-      await eachPart([table], ({ lease, config }, run) => deleteDueErasures(lease, config, run)).catch((error) =>
-        failures.push({ table, error }),
-      );
-    }
-    if (failures.length === left.length) throw failures[0]?.error;
-    left = failures.map(({ table }) => table);
-  }
 }
 
 /** Returns the ids of the runs that hold something: this one, or its tables'. */
@@ -203,7 +173,7 @@ export async function performRun(
   const tables = await tablesIn(lease, config, run.id);
   // One at a time, since the tables may share a diff destination.
   for (const table of tables) await writeDocuments(table.lease, table.config, { runId: table.run?.id, print });
-  await deleteErasedRows(tables.filter(isPresent));
+  await deleteErasedRows(lease.db, tables.filter(isPresent));
   await eachTable(tables, ({ pipeline }) => applyRetention(store, pipeline.id));
   const holding = await eachPart(tables, async (_, part) =>
     holdsAnything(part, await groupsOfRun(lease.db, part.id)) ? part.id : undefined,
