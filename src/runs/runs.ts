@@ -75,10 +75,10 @@ export async function listRuns(
 
 /** The runs that are queued or running, oldest first: of one pipeline, or of all. */
 export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]> {
-  const runs = await db<Run[]>`
+  const found = await db<Run[]>`
     ${runsWithErrors(db)} where status in ('QUEUED', 'RUNNING')
       ${pipelineId === undefined ? db`` : db`and pipeline_id = ${pipelineId}`}`;
-  return runs.toSorted((a, b) => a.sequence - b.sequence);
+  return found.toSorted((a, b) => a.sequence - b.sequence);
 }
 
 /** The id of a restore that isn't decided or delivered yet. */

@@ -4,7 +4,6 @@ import { eraseRow, rebuildStore, restore, verify } from "../../src/audit/index.j
 import { changeRetention, findPipeline, retainedSnapshots } from "../../src/history/index.js";
 import { changeToJson } from "../../src/rows/index.js";
 import { applyRetention } from "../../src/runs/index.js";
-import { pruneHistory } from "../../src/runs/retention.js";
 import { contentsOf, everyAnswer } from "../support/answers.js";
 import { dumpPipeline } from "../support/dump.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
@@ -203,7 +202,7 @@ const STEPS = {
   async prune(world) {
     const id = await world.p.id();
     await changeRetention(project.store.sql, id, { historyDays: 1, by: "test" });
-    await pruneHistory(project.store.sql, id, new Date(Date.now() + 2 * 86_400_000));
+    await applyRetention(project.store, id, new Date(Date.now() + 2 * 86_400_000));
     world.pruned = true;
   },
 };
