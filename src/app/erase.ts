@@ -1,17 +1,9 @@
-import {
-  checkReason,
-  countErasable,
-  type Erased,
-  type Erasure,
-  eraseRow,
-  previewErasure,
-  readmitRow,
-} from "../audit/index.js";
+import { checkReason, type Erased, eraseRow, previewErasure, previewInStore, readmitRow } from "../audit/index.js";
 import { RowtrailError } from "../base/index.js";
 import type { Cascade } from "../connectors/index.js";
 import { openHistory, type Pipeline } from "../history/index.js";
 import type { WorkOptions } from "../runs/index.js";
-import { type Asker, requirePermission } from "./access.js";
+import { type Asker, requirePermission, requireWhole } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { type KnownPipeline, storedTable } from "./names.js";
 
@@ -19,10 +11,13 @@ interface EraseOptions extends WorkOptions {
   key: GivenKey;
   reason: string;
   keepDestination?: boolean;
+  /** In a group: also the rows that have ever referred to it, except through the foreign keys in `notThrough`. */
+  related?: boolean;
+  notThrough?: string[];
   /** Only tells what would be removed, and what would go with it in the destination. */
   dryRun?: boolean;
   /** Is told what the store has of the key, before anything is erased. */
-  confirm?(found: Erasure, pipeline: KnownPipeline): Promise<boolean>;
+  confirm?(found: Erased, pipeline: KnownPipeline): Promise<boolean>;
   /** Called once the erasure begins, for options that mustn't apply while a person is asked. */
   onStart?(): WorkOptions;
 }
@@ -30,18 +25,22 @@ interface EraseOptions extends WorkOptions {
 export async function eraseByKey(
   asker: Asker,
   name: string,
-  { dryRun, confirm, onStart, ...options }: EraseOptions,
+  { dryRun, confirm, onStart, related: wanted, notThrough, ...options }: EraseOptions,
 ): Promise<{ pipeline: Pipeline; erasure: Erased & { cascades?: Cascade[] } }> {
   requirePermission(asker.viewer, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
+  if (wanted) requireWhole(asker.viewer, pipeline);
+  else if (notThrough?.length)
+    throw new RowtrailError("BAD_USAGE", "--not-through (notThrough) goes with --related (related).");
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
-  const request = { ...options, key, config: pipeline.config, by: asker.viewer.name };
+  const related = wanted ? { config: asker.config, notThrough } : undefined;
+  const request = { ...options, key, related, config: pipeline.config, by: asker.viewer.name };
   if (dryRun) return { pipeline, erasure: await previewErasure(asker.store, pipeline, request) };
   checkReason(request.reason);
-  if (confirm && !(await confirm(await countErasable(asker.store.sql, pipeline, key), pipeline))) {
-    throw new RowtrailError("CANCELLED", "Nothing was erased.");
-  }
-  return { pipeline, erasure: await eraseRow(asker.store, pipeline, { ...request, ...onStart?.() }) };
+  const shown = confirm && (await previewInStore(asker.store, pipeline, request));
+  if (shown && !(await confirm(shown, pipeline))) throw new RowtrailError("CANCELLED", "Nothing was erased.");
+  const agreed = { related: related && { ...related, agreed: shown?.tables } };
+  return { pipeline, erasure: await eraseRow(asker.store, pipeline, { ...request, ...agreed, ...onStart?.() }) };
 }
 
 export async function readmitByKey(

@@ -1,5 +1,7 @@
-export { checkReason, type Erased, eraseRow, previewErasure, readmitRow } from "./erase/erase.js";
-export { countErasable, type Erasure } from "./erase/store.js";
+export { eraseRow, readmitRow } from "./erase/erase.js";
+export { previewErasure, previewInStore } from "./erase/preview.js";
+export { checkReason, type Erased, type ErasedTable } from "./erase/request.js";
+export type { Erasure } from "./erase/store.js";
 export { EVENT_TYPES, type EventData, type EventType, type PipelineEvent, readEvents } from "./events.js";
 export { rebuildStore } from "./rebuild.js";
 export { requireRestorable, restore } from "./restore.js";

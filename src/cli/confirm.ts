@@ -1,8 +1,10 @@
 import { createInterface } from "node:readline";
 
-/** Asks a person at a terminal. A script isn't asked, and has said yes by running the command. */
+/** A script isn't asked, and has said yes by running the command. */
+export const canAsk = () => process.stdin.isTTY && process.stderr.isTTY;
+
+/** Asks a person at a terminal. */
 export async function confirmed(question: string): Promise<boolean> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return true;
   process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin });
   const { value: answer = "" } = await lines[Symbol.asyncIterator]().next();

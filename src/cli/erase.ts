@@ -1,15 +1,19 @@
 import { eraseByKey, type KnownPipeline } from "../app/index.js";
 import type { Erased, Erasure } from "../audit/index.js";
-import { counted, visible } from "../base/index.js";
-import { confirmed } from "./confirm.js";
+import { counted, figure, visible } from "../base/index.js";
+import { canAsk, confirmed } from "./confirm.js";
+import { warn } from "./exit.js";
 import type { CommonOptions } from "./options.js";
-import { print, printJson } from "./output.js";
+import { note, print, printJson } from "./output.js";
 import { withProject } from "./project.js";
+import { table } from "./table.js";
 import { workOptions } from "./work.js";
 
 interface EraseOptions extends CommonOptions {
   reason: string;
   keepDestination?: boolean;
+  related?: boolean;
+  notThrough?: string[];
   dryRun?: boolean;
   yes?: boolean;
 }
@@ -25,8 +29,19 @@ function inStore({ versions, planEntries, notes, copies, repeated }: Erasure, do
   return `${done ? "erased" : "would erase"} ${counts}${copies > 0 ? `, and ${counted(copies, "copied row")}` : ""}`;
 }
 
-function inDestination({ destinationRows }: Erased, { keepDestination, dryRun }: EraseOptions): string[] {
-  if (keepDestination) return ["The destination keeps its row for as long as the source has one."];
+function relatedLines({ tables = [] }: Erased): string[] {
+  const rows = tables.map(({ pipeline, rows, presentRows, tableRows, through }) => [
+    `  ${visible(pipeline)}`,
+    counted(rows, "row"),
+    `${figure(presentRows)} of the ${figure(tableRows)} that it has now`,
+    through.length > 0 ? visible(`through ${through.join(", ")}`) : "",
+  ]);
+  return table(rows);
+}
+
+function inDestination({ destinationRows, tables }: Erased, { keepDestination, dryRun }: EraseOptions): string[] {
+  if (keepDestination)
+    return [`The destination keeps ${tables ? "each" : "its"} row for as long as the source has one.`];
   if (destinationRows === null) return [];
   if (destinationRows === 0) return ["The destination has no row with this key."];
   return [`${dryRun ? "Would delete" : "Deleted"} ${counted(destinationRows, "row")} in the destination.`];
@@ -34,17 +49,34 @@ function inDestination({ destinationRows }: Erased, { keepDestination, dryRun }:
 
 export function erase(name: string, text: string, options: EraseOptions): Promise<void> {
   return withProject(options, async (project) => {
-    const { reason, keepDestination, dryRun } = options;
-    const ask = (found: Erasure, { config }: KnownPipeline) => {
-      const also = config?.destination && !keepDestination ? ", and delete its row in the destination" : "";
-      return confirmed(`${visible(name)}: ${inStore(found, false)}\nErase the key for good${also}?`);
+    const { reason, keepDestination, dryRun, related, notThrough } = options;
+    let asked = false;
+    const ask = (found: Erased, { config }: KnownPipeline) => {
+      asked = true;
+      const rows = found.tables?.reduce((sum, each) => sum + each.rows, 0) ?? 1;
+      const also =
+        config?.destination && !keepDestination
+          ? `, and delete ${rows > 1 ? "them" : "its row"} in the destination`
+          : "";
+      note([`${visible(name)}: ${inStore(found, false)}`, ...relatedLines(found)].join("\n"));
+      for (const warning of found.warnings ?? []) warn(warning);
+      return confirmed(`Erase ${rows > 1 ? `these ${figure(rows)} rows` : "the key"} for good${also}?`);
     };
-    const request = { key: { text }, reason, keepDestination, dryRun, confirm: options.yes ? undefined : ask };
+    const confirm = options.yes || !canAsk() ? undefined : ask;
+    const request = { key: { text }, reason, keepDestination, dryRun, related, notThrough, confirm };
     // Until the erasure begins, Ctrl-C ends the command at once.
-    const { erasure } = await eraseByKey(project, name, { ...request, onStart: () => workOptions(name, options) });
+    const { pipeline, erasure } = await eraseByKey(project, name, {
+      ...request,
+      onStart: () => workOptions(name, options),
+    });
+    for (const warning of asked ? [] : (erasure.warnings ?? [])) warn(warning);
     if (options.json) return printJson({ pipeline: name, ...(dryRun && { dryRun }), ...erasure });
     return print(
       `${visible(name)}: ${inStore(erasure, !dryRun)}`,
+      ...relatedLines(erasure),
+      ...(pipeline.group !== null && !related
+        ? ["Rows that refer to it keep their history, unless you add --related."]
+        : []),
       ...inDestination(erasure, options),
       ...(erasure.cascades ?? []).map(
         ({ rows, table, action }) => `${counted(rows, "row")} of ${visible(table)} would be ${action} with it.`,

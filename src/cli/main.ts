@@ -68,7 +68,7 @@ program.commandsGroup("Getting started:");
 command("init", "write a starter configuration, with sample data or for a database", load.init)
   .option("--from <url>", "sync all the tables of this Postgres or SQL Server database")
   .option("--to <url>", "and copy them to this one");
-withAddress(command("demo", "sync a few days of sample data, and serve it", load.demo, { json: false }));
+withAddress(command("demo", "sync a few days of a small shop, and serve it", load.demo, { json: false }));
 command("check", "test the configuration, connections, keys and types", load.check).option(
   "--offline",
   "validate the file only",
@@ -139,6 +139,8 @@ command("verify [pipeline]", "check that the log wasn't altered", load.verify).o
 command("erase <pipeline>", "remove a row from the store and the destination", load.erase)
   .argument("<key>", KEY_FORMS)
   .requiredOption("--reason <text>", "why, for the log")
+  .option("--related", "in a group, also the rows that have ever referred to it, at any depth")
+  .option("--not-through <table.column>", "don't follow this foreign key (repeatable)", repeated)
   .option("--keep-destination", "leave the destination's row until the source deletes it")
   .option("--dry-run", "show what would be removed, and change nothing")
   .option("-y, --yes", "don't ask on a terminal");

@@ -32,10 +32,11 @@ export {
 } from "./documents/render.js";
 export { documentsOfRuns, documentWarnings, pendingDocuments, type StoredDocument } from "./documents/stored.js";
 export { eachTable, type Table, tableName } from "./each-table.js";
-export { deleteDueErasures, deleteErased, refuseUnintended } from "./erase/delete.js";
-export { countPlansOf, erasePlansOf } from "./erase/plans.js";
+export { deleteDueErasures, deleteErased, type Erasing, refuseUnintended } from "./erase/delete.js";
+export { countPlansOf, type Erasable, erasePlansOf } from "./erase/plans.js";
 export { batchOf, openSearches, type Wanted } from "./erase/rows.js";
-export { rememberSpelling } from "./erase/spelling.js";
+export { allSeenRows, cascadeCopies } from "./erase/seen.js";
+export { spellingsAmong } from "./erase/spelling.js";
 export {
   type Baseline,
   DELIVERY_PROJECTIONS,

@@ -50,12 +50,13 @@ export async function deliverWitnessed(
     keepsLinks,
     signal,
   };
-  const results = first.write.mirror
-    ? await deliverTables(
-        sendings.map((each) => ({ ...each, destination: each.target.destination })),
-        turn,
-      )
-    : [{ witness: await destination.deliver({ ...first.write, ...turn }), made: null, warnings: [] }];
+  const results =
+    first.write.mirror || sendings.length > 1
+      ? await deliverTables(
+          sendings.map((each) => ({ ...each, destination: each.target.destination })),
+          turn,
+        )
+      : [{ witness: await destination.deliver({ ...first.write, ...turn }), made: null, warnings: [] }];
   return results.map((result, at) => {
     const given = sendings[at]?.write.witness ?? null;
     return result.witness === null || given?.doubted

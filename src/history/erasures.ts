@@ -76,10 +76,14 @@ async function changing(db: Db, pipelineId: number, change: (erasure: ErasureRec
   return erasures.length > 0 ? [historyEvent("ErasuresChanged", { pipelineId }, { erasures })] : [];
 }
 
-/** Without a `spelling`, an earlier one stays. */
-export function spelledAs(db: Db, pipelineId: number, wanted: Buffer, spelling?: Buffer): Promise<NewEvent[]> {
+/** `spellings` has, by an erasure's HMAC, that of the destination's spelling. Without one, an earlier one stays. */
+export function spelledAs(
+  db: Db,
+  pipelineId: number,
+  spellings: ReadonlyMap<string, string | undefined>,
+): Promise<NewEvent[]> {
   return changing(db, pipelineId, ({ hmac, spelling: known }) =>
-    hmac === wanted.toString("hex") ? { spelling: spelling?.toString("hex") ?? known ?? hmac } : {},
+    spellings.has(hmac) ? { spelling: spellings.get(hmac) ?? known ?? hmac } : {},
   );
 }
 
@@ -100,15 +104,15 @@ export function erasedGone(db: Db, pipelineId: number, hmacs: Iterable<string>):
   return changing(db, pipelineId, ({ hmac }) => (gone.has(hmac) ? { state: "DELETED" } : {}));
 }
 
-/** Blanks every version of a key, and drops what was staged or cached. Returns the versions' ids. */
-export async function blankVersionsOf(tx: Transaction, pipelineId: number, key: string): Promise<number[]> {
+/** Blanks every version of some keys, and drops what was staged or cached. Returns the versions that it found. */
+export async function blankVersionsOf(tx: Transaction, pipelineId: number, keys: readonly string[]) {
   await discardStaging(tx, pipelineId);
   await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
   await allowRemoval(tx);
-  const versions = await tx<{ id: number }[]>`
-    update rowtrail.row_versions set key = null, data = null, salt = null
-    where pipeline_id = ${pipelineId} and key = ${key} returning id`;
-  return versions.map(({ id }) => id);
+  const wanted = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
+  const versions = await tx<{ id: number; key: string }[]>`select id, key from rowtrail.row_versions where ${wanted()}`;
+  await tx`update rowtrail.row_versions set key = null, data = null, salt = null where ${wanted()}`;
+  return versions;
 }
 
 /** Those of some pipelines that have an erased row to delete in their destination. */

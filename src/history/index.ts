@@ -58,6 +58,7 @@ export {
   readPipeline,
   registerPipeline,
   relativesOf,
+  tablesEverIn,
 } from "./pipelines.js";
 export { readMark } from "./prune/mark.js";
 export { historyPruned, pruneVersions } from "./prune/sweep.js";
@@ -82,10 +83,12 @@ export { type StagingProgress, stage } from "./stage/stage.js";
 export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "./stage/version-tally.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";
-export type { VersionKind } from "./tables.js";
+export type { ErasureState, VersionKind } from "./tables.js";
 export {
+  allVersionRows,
   CHANGE_OF,
   type DataOf,
+  type KeyedRow,
   loadData,
   type Version,
   versionColumns,

@@ -46,14 +46,14 @@ function nestedValues(cell: string): string[] {
   }
 }
 
-/** Finds where free text mentions a row: its key or one of its values, in any case. */
+/** Finds where free text mentions some rows: a key or one of their values, in any case. */
 export class Mentions {
   /** By the text to look for: the length of the whole value, and whether it has to be quoted. */
   readonly #values = new Map<string, { length: number; quoted: boolean }>();
   readonly #lengths = new Set<number>();
 
-  constructor(key: string) {
-    for (const part of [key, ...keyParts(key)]) this.#add(part, true);
+  constructor(keys: string | readonly string[]) {
+    for (const key of [keys].flat()) for (const part of [key, ...keyParts(key)]) this.#add(part, true);
   }
 
   addRow(cells: readonly Cell[]): void {

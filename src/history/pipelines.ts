@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
+import type postgres from "postgres";
 import { quote, RowtrailError } from "../base/index.js";
-import { isGroup, type PipelineConfig } from "../config/index.js";
+import { isGroup, type PipelineConfig, type TableName } from "../config/index.js";
+import type { TableDefinition } from "../connectors/index.js";
 import {
   append,
   changesOnly,
@@ -161,4 +163,25 @@ export async function registerPipeline(sql: Sql, config: PipelineConfig): Promis
       : await sql.begin((tx) => register(tx, config));
   if (config.notify) await startNotices(sql, pipeline.id);
   return pipeline;
+}
+
+/** A group's tables, and those that have left it, each with its place in the source and its last definition. */
+export async function tablesEverIn(db: Db, groupId: number) {
+  const lastLogged = async <Value>(id: number, type: string, value: postgres.PendingQuery<postgres.Row[]>) => {
+    const [event] = await db<{ value: Value }[]>`
+      select value from (select position, ${value} as value from rowtrail.events where pipeline_id = ${id} and type = ${type}) e
+      where json_typeof(value) = 'object' order by position desc limit 1`;
+    return event?.value;
+  };
+  const found = (await listPipelines(db)).map(async (pipeline) => {
+    const { id, sourceTable } = pipeline;
+    const joined = db`case when (data ->> 'group')::int = ${groupId} then data -> 'table' end`;
+    const place = pipeline.groupId === groupId ? sourceTable : await lastLogged<TableName>(id, "JoinedGroup", joined);
+    if (!place) return [];
+    const definition =
+      pipeline.definition ??
+      (await lastLogged<TableDefinition>(id, "SnapshotSealed", db`data -> 'source' -> 'definition'`));
+    return definition ? [{ pipeline, place, definition }] : [];
+  });
+  return (await Promise.all(found)).flat();
 }

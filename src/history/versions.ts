@@ -1,6 +1,7 @@
-import type { ChangeKind } from "../rows/index.js";
-import type { Db } from "../store/index.js";
-import type { History } from "./history.js";
+import type { ChangeKind, TypedRow } from "../rows/index.js";
+import { bySize, type Db, keysetBatches } from "../store/index.js";
+import { type History, layoutAt, placesBytes } from "./history.js";
+import { decodeRow } from "./layouts.js";
 import type { VersionKind } from "./tables.js";
 
 export const LETTER_OF = { ADD: "A", UPDATE: "U", DELETE: "D" } as const;
@@ -88,4 +89,28 @@ export async function loadData(
           select id, data from rowtrail.row_versions where pipeline_id = ${pipelineId} and id = any(${ids}::int8[])`;
   const large = new Map(rows.map(({ id, data }) => [id, data]));
   return (version) => (version ? (version.inline ?? large.get(version.id) ?? null) : null);
+}
+
+/** A row that the store has for a key, wherever it is kept. */
+export interface KeyedRow {
+  key: string;
+  row: TypedRow;
+}
+
+/** Every sealed version that still has its values, oldest first. */
+export async function* allVersionRows(history: History): AsyncGenerator<KeyedRow[]> {
+  const { db, pipelineId, newest } = history;
+  const read = (last: Version | undefined, limit: number) => db<Version[]>`
+    select ${versionColumns(db)} from rowtrail.row_versions v
+    where pipeline_id = ${pipelineId} and id > ${last?.id ?? 0} and id <= ${newest.lastVersion} order by id limit ${limit}`;
+  const places = placesBytes(history);
+  for await (const batch of keysetBatches(read)) {
+    for (const versions of bySize(batch, ({ bytes }) => bytes + places)) {
+      const dataOf = await loadData(history, versions);
+      yield versions.flatMap((version) => {
+        const [{ key, snapshot }, data] = [version, dataOf(version)];
+        return key === null || data === null ? [] : [{ key, row: decodeRow(layoutAt(history, snapshot), data) }];
+      });
+    }
+  }
 }

@@ -4,6 +4,7 @@
 import { allOf } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
+  deleteDueErasures,
   deliver,
   dueGroups,
   eachTable,
@@ -36,7 +37,6 @@ import {
   tidyFingerprints,
 } from "../history/index.js";
 import { append, type Lease, lockLog, record, type Store } from "../store/index.js";
-import { deleteErasedRows } from "./erased-rows.js";
 import { groupSealed, superseded } from "./groups.js";
 import { eachPart, isPresent, type RunTable, tablesIn } from "./members.js";
 import { enlistTables, type FoundTable, findTables } from "./membership.js";
@@ -150,7 +150,7 @@ async function gateAndDeliver(
   }
   const present = tables.filter(isPresent);
   // An erased row may hold a unique value that the plan needs. If it can't go yet, that stops no delivery.
-  await deleteErasedRows(lease.db, present).catch(() => {});
+  await deleteDueErasures(present).catch(() => {});
   const due = await dueGroups(present, tables.length > present.length);
   if (!due) return drift;
   await progress.enter("DELIVERING");
@@ -173,7 +173,7 @@ export async function performRun(
   const tables = await tablesIn(lease, config, run.id);
   // One at a time, since the tables may share a diff destination.
   for (const table of tables) await writeDocuments(table.lease, table.config, { runId: table.run?.id, print });
-  await deleteErasedRows(lease.db, tables.filter(isPresent));
+  await deleteDueErasures(tables.filter(isPresent));
   await eachTable(tables, ({ pipeline }) => applyRetention(store, pipeline.id));
   const holding = await eachPart(tables, async (_, part) =>
     holdsAnything(part, await groupsOfRun(lease.db, part.id)) ? part.id : undefined,

@@ -97,6 +97,7 @@ describe.skipIf(!hasPostgres)("a group", () => {
       'setSchedulePaused(pipeline: "shop.line", paused: false)': "FORBIDDEN",
       'restoreSnapshot(pipeline: "shop.line", snapshot: 1)': "FORBIDDEN",
       [`cancelRun(run: "${own}")`]: "FORBIDDEN",
+      'eraseRow(pipeline: "shop.line", key: 1, reason: "asked", related: true)': "FORBIDDEN",
       'triggerSync(pipeline: "shop")': "PIPELINE_NOT_FOUND",
       'pinSnapshot(pipeline: "shop", snapshot: 1, label: "x")': "PIPELINE_NOT_FOUND",
       [`approveChanges(run: "${report.run}")`]: "RUN_NOT_FOUND",
@@ -190,6 +191,20 @@ describe.skipIf(!hasPostgres)("a group", () => {
     expect(await metrics(lines, /^rowtrail_snapshot_rows/)).toEqual([
       'rowtrail_snapshot_rows{pipeline="shop.line"} 31',
     ]);
+  });
+
+  test("shows what an erasure would take with a row", async () => {
+    const call = 'eraseRow(pipeline: "shop.invoice", key: 7, reason: "asked", related: true, dryRun: true)';
+    expect(
+      (await mutate(whole, call, "erasure { destinationRows warnings tables { pipeline rows through } }")).erasure,
+    ).toEqual({
+      destinationRows: 2,
+      warnings: [],
+      tables: [
+        { pipeline: "shop.invoice", rows: 1, through: [] },
+        { pipeline: "shop.line", rows: 1, through: ["line.invoice"] },
+      ],
+    });
   });
 
   test("restores one table, and gives that table's run", async () => {

@@ -214,7 +214,7 @@ describe.skipIf(!hasPostgres)("erasing in a database", () => {
     expect((await p.sync(rows.slice(0, 3))).status).toBe("SUCCEEDED");
     expect(await run(`table ${orders}`)).toHaveLength(4);
     const copied = async () =>
-      project.store.sql`select data from rowtrail.kept_rows where pipeline_id = ${await p.id()}`;
+      project.store.sql`select data from rowtrail.kept_rows where pipeline_id = ${await p.id()} and data is not null`;
     expect([...(await copied())]).toEqual(Array(2).fill({ data: '{"who":"di@example.org"}' }));
     expect((await erase(project, p, rows[3].id)).copies).toBe(2);
     expect(await copied()).toHaveLength(0);

@@ -13,6 +13,8 @@ export const MAIN = join(process.env.ROWTRAIL_BUILD, "cli/main.js");
 /** What decides colours and the program's name must not depend on how the tests were started. */
 const PLAIN = { NO_COLOR: "", FORCE_COLOR: "", npm_execpath: "" };
 
+export const TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true" };
+
 /** Starts the command line as a real process. `words` is a list, or a string to split at spaces. */
 export function start({ directory, env }, words, moreEnv = {}) {
   const args = typeof words === "string" ? words.split(" ") : words;

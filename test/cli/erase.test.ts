@@ -1,7 +1,5 @@
 import { expect, test } from "vitest";
-import { forThisTest, people, peopleProject, rowtrail, start } from "./command.js";
-
-const TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true" };
+import { forThisTest, people, peopleProject, rowtrail, start, TERMINAL } from "./command.js";
 
 test("erase shows what it would do, asks on a terminal, and readmit takes a wrong key back", async () => {
   const project = await forThisTest(peopleProject());

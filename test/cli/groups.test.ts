@@ -4,18 +4,18 @@ import { createGroup } from "../support/group.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { HOLDING_CUSTOMERS, newCustomer, SMALL_SHOP } from "../support/small-shop.js";
-import { forThisTest, rowtrail } from "./command.js";
+import { forThisTest, rowtrail, start, TERMINAL } from "./command.js";
 
 async function shop() {
   const project = await forThisTest(createProject());
   const g = await forThisTest(createGroup(project, SMALL_SHOP, { name: "shop" }));
-  return { g, run: (words) => rowtrail(project, words) };
+  return { project, g, run: (words) => rowtrail(project, words) };
 }
 
 const refused = (text) => ({ status: 2, stderr: expect.stringContaining(text) });
 
 test.runIf(hasPostgres)("a group is synced, reviewed and decided by its name, or a table at a time", async () => {
-  const { g, run } = await shop();
+  const { project, g, run } = await shop();
   const first = (await run("sync shop.line --json")).lines();
   expect(first.map(({ pipeline, group }) => pipeline ?? group)).toEqual([
     "shop.customer",
@@ -66,6 +66,17 @@ test.runIf(hasPostgres)("a group is synced, reviewed and decided by its name, or
   expect((await g.ids("line")).slice(30)).toEqual([31]);
   expect((await run("approve shop --withheld")).status).toBe(0);
   expect((await g.ids("line")).slice(30)).toEqual([31, 32]);
+
+  const { child, sees, ended } = start(project, "erase shop.customer 31 --reason T1 --related", TERMINAL);
+  await sees(
+    /shop\.line +1 row +1 of the 32 that it has now +through line\.invoice\nErase these 3 rows for good/,
+    "stderr",
+  );
+  child.stdin.write("y\n");
+  expect(await ended).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("Deleted 3 rows in the destination"),
+  });
 });
 
 test.runIf(hasPostgres)(

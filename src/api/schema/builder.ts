@@ -1,6 +1,6 @@
 import SchemaBuilder from "@pothos/core";
 import type { Viewer } from "../../app/index.js";
-import type { Erased, PipelineEvent } from "../../audit/index.js";
+import type { Erased, ErasedTable, PipelineEvent } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
 import type {
   CountedCopy,
@@ -67,6 +67,7 @@ export interface Objects {
   RunPayload: { value?: Run; userErrors: Refusal[] };
   PipelinePayload: { value?: Pipeline; erasure?: Erased; userErrors: Refusal[] };
   Erasure: Erased;
+  ErasedTable: ErasedTable;
 }
 
 export const builder = new SchemaBuilder<{

@@ -4,7 +4,7 @@ import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";
 
 builder.objectType("Erasure", {
-  description: "What an erasure removed, or in a dry run would remove.",
+  description: "What an erasure removed, or in a dry run would remove. With `related`, in all tables together.",
   fields: (t) => ({
     versions: t.exposeInt("versions", { description: "How many row versions." }),
     planEntries: t.exposeInt("planEntries", { description: "How many planned changes." }),
@@ -15,6 +15,26 @@ builder.objectType("Erasure", {
       nullable: true,
       description: "How many rows of the destination. Null with `keepDestination`, or without a destination.",
     }),
+    tables: t.field({
+      type: ["ErasedTable"],
+      description: "With `related`: the tables that have rows to erase, the named one first.",
+      resolve: ({ tables }) => tables ?? [],
+    }),
+    warnings: t.stringList({
+      description: "With `related`: why it may take more than was meant, or less.",
+      resolve: ({ warnings }) => warnings ?? [],
+    }),
+  }),
+});
+
+builder.objectType("ErasedTable", {
+  description: "One table's share of an erasure.",
+  fields: (t) => ({
+    pipeline: t.exposeString("pipeline", { description: "The table's name." }),
+    rows: t.exposeInt("rows", { description: "How many rows, including those that the source has deleted." }),
+    presentRows: t.exposeInt("presentRows", { description: "How many of them the newest snapshot has." }),
+    tableRows: t.exposeInt("tableRows", { description: "How many rows that snapshot has in all." }),
+    through: t.exposeStringList("through", { description: "The foreign keys that led to them, as TABLE.COLUMN." }),
   }),
 });
 
@@ -31,6 +51,11 @@ builder.mutationFields((t) => ({
         description: "Why. It is recorded, so leave the row's values out of it.",
       }),
       keepDestination: t.arg.boolean({ description: "Leave the destination's row until the source deletes it." }),
+      related: t.arg.boolean({
+        description:
+          "In a group, also erase the rows that have ever referred to it, at any depth. Try it with `dryRun` first.",
+      }),
+      notThrough: t.arg.stringList({ description: "Foreign keys that `related` isn't to follow, as TABLE.COLUMN." }),
       dryRun: t.arg.boolean({ description: "Change nothing, and only fill in `erasure`." }),
     },
     resolve: async (_root, args, context) => {
@@ -40,6 +65,8 @@ builder.mutationFields((t) => ({
           key: { value: args.key },
           reason: args.reason,
           keepDestination: args.keepDestination ?? false,
+          related: args.related ?? false,
+          notThrough: args.notThrough ?? undefined,
           dryRun: args.dryRun ?? false,
           signal: context.stopping,
         });

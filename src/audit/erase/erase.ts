@@ -1,84 +1,117 @@
-import { counted, RowtrailError, within } from "../../base/index.js";
-import type { PipelineConfig } from "../../config/index.js";
-import type { Cascade } from "../../connectors/index.js";
+import { quote, RowtrailError, within } from "../../base/index.js";
+import { sharingConnections } from "../../connectors/index.js";
+import { deleteErased, type Erasing, openSearches, spellingsAmong, storesRows } from "../../delivery/index.js";
+import { concealed, erasedGone, type Pipeline, readErasures, readPipeline, spelledAs } from "../../history/index.js";
 import {
-  batchOf,
-  deleteErased,
-  NOWHERE,
-  openSearches,
-  readDestination,
-  refuseUnintended,
-  rememberSpelling,
-  storesRows,
-  type Wanted,
-} from "../../delivery/index.js";
-import { concealed, concealing, erasedGone, keyHmac, type Pipeline, readPipeline } from "../../history/index.js";
-import type { WorkOptions } from "../../runs/index.js";
-import { type Db, explainStoreError, type Lease, record, type Store, stoppedBy, withLease } from "../../store/index.js";
+  type Db,
+  explainStoreError,
+  type Lease,
+  only,
+  record,
+  type Store,
+  stoppedBy,
+  withLease,
+} from "../../store/index.js";
 import { readmitKey } from "./readmit.js";
-import { countErasable, type Erasure, type ErasureRequest, eraseKey } from "./store.js";
+import type { RelatedRows } from "./related.js";
+import {
+  checkReason,
+  type Erased,
+  type ErasedTable,
+  type EraseRequest,
+  findRows,
+  reach,
+  relativesIn,
+  summed,
+  type Waiting,
+  wantedRows,
+} from "./request.js";
+import { type ErasureRequest, eraseKeys, type Taken } from "./store.js";
 
-const MAX_REASON_LENGTH = 10_000;
+type LeaseOf = (pipeline: Pipeline) => Lease;
 
-type Waiting = Pick<WorkOptions, "signal" | "onWait">;
-
-export interface EraseRequest extends ErasureRequest, Waiting {
-  /** Undefined for a pipeline that has left the configuration. */
-  config: PipelineConfig | undefined;
-}
-
-export interface Erased extends Erasure {
-  /** How many rows were deleted in the destination. Null if it keeps its row, or there is none. */
-  destinationRows: number | null;
-}
-
-export function checkReason(reason: string): void {
-  if (reason.trim() === "") {
-    throw new RowtrailError("BAD_REASON", "Give a reason for the erasure, such as a ticket's number.");
+/** Children first. With `related`, whatever is still due in the group goes too, such as what a killed erasure left. */
+async function deleteInDestination(
+  db: Db,
+  leaseOf: LeaseOf,
+  taken: readonly RelatedRows[],
+  request: EraseRequest,
+): Promise<number | null> {
+  const tables: Erasing[] = [];
+  for (const table of taken.toReversed()) {
+    const { pipeline } = table;
+    const earlier = request.related ? await readErasures(db, pipeline.id) : [];
+    const due = earlier.filter(({ state, keep }) => state === "DUE" && !keep).map(({ hmac }) => hmac);
+    const wanted = { ...wantedRows(table), hmacs: new Set([...wantedRows(table).hmacs, ...due]) };
+    if (wanted.hmacs.size === 0) continue;
+    const [lease, config] = [leaseOf(pipeline), await reach(db, table)];
+    if (config) tables.push({ lease: stoppedBy(lease, request.signal), config, wanted });
+    else await record(lease, await erasedGone(db, pipeline.id, wanted.hmacs));
   }
-  if (reason.length > MAX_REASON_LENGTH) {
-    throw new RowtrailError("BAD_REASON", `Shorten the reason to ${counted(MAX_REASON_LENGTH, "character")}.`);
+  const [first] = tables;
+  if (!first) return null;
+  try {
+    return (await deleteErased(tables)).reduce((sum, rows) => sum + rows, 0);
+  } catch (thrown) {
+    const error = await concealed(db, first.config, thrown);
+    const hint =
+      first.config.group !== undefined && !request.related
+        ? " To erase the rows that refer to it too, add --related (related)."
+        : "";
+    throw new RowtrailError(
+      error.code,
+      `${error.message} Each sync tries again, and so does erasing again.${hint}`,
+      error,
+    );
   }
 }
 
-function wantedOf({ erasureSecret }: Pipeline, key: string): Wanted {
-  return { hmacs: new Set([keyHmac(erasureSecret, key).toString("hex")]), keep: false, key };
+/** A row has to be found later, when its key is no longer known. If the destination is away, the run that deletes it says so. */
+async function askSpellings(db: Db, table: RelatedRows, signal: AbortSignal): Promise<Taken["spellings"]> {
+  const { pipeline, config, keys } = table;
+  if (!config || !storesRows(config) || keys.length === 0) return undefined;
+  try {
+    const searches = await openSearches(db, pipeline, config, wantedRows(table), signal);
+    const respelling = searches.filter(({ target }) => target.respellsKey);
+    const found = [];
+    for (const { find } of respelling) found.push(await find());
+    return respelling.length > 0 ? spellingsAmong(pipeline, keys, found.flat()) : undefined;
+  } catch (error) {
+    if (error instanceof RowtrailError) return undefined;
+    throw error;
+  }
 }
 
-/** The configuration to reach the destination with. Undefined if there is none to delete from. */
-async function reach(db: Db, { id }: Pipeline, { config }: EraseRequest): Promise<PipelineConfig | undefined> {
-  if (config) return storesRows(config) ? config : undefined;
-  const identity = (await readDestination(db, id)).identity ?? NOWHERE;
-  if (identity === NOWHERE || identity.startsWith("Static ")) return undefined;
+function refuseMore(agreed: readonly ErasedTable[] | undefined, tables: readonly ErasedTable[] = []): void {
+  const grown =
+    agreed &&
+    tables.find(({ pipeline, rows }) => rows > (agreed.find((each) => each.pipeline === pipeline)?.rows ?? 0));
+  if (!grown) return;
   throw new RowtrailError(
-    "NOT_CONFIGURED",
-    "The pipeline has left the configuration, so its destination can't be reached. " +
-      "Put it back, or erase with --keep-destination (keepDestination) and delete the row there yourself.",
+    "CANCELLED",
+    `Nothing was erased: a sync has just brought more related rows of ${quote(grown.pipeline)}. Erase again.`,
   );
 }
 
-async function deleteInDestination(store: Store, lease: Lease, request: EraseRequest): Promise<number | null> {
-  const pipeline = await readPipeline(store.sql, lease.pipelineId);
-  const wanted = wantedOf(pipeline, request.key);
-  const config = await reach(store.sql, pipeline, request);
-  if (!config) return record(lease, await erasedGone(store.sql, pipeline.id, wanted.hmacs)).then(() => null);
-  try {
-    return await deleteErased(stoppedBy(lease, request.signal), config, wanted);
-  } catch (thrown) {
-    const error = await concealed(store.sql, config, thrown);
-    const message = `${error.message} Each sync tries again, and so does erasing again.`;
-    throw new RowtrailError(error.code, message, error);
+async function eraseHolding(db: Db, id: number, leaseOf: LeaseOf, request: EraseRequest): Promise<Erased> {
+  const lease = leaseOf(await readPipeline(db, id));
+  const { signal } = stoppedBy(lease, request.signal);
+  const { taken, shown } = await findRows(db, id, request, signal);
+  refuseMore(request.related?.agreed, shown.tables);
+  // Nobody could name a related row's key a second time.
+  for (const table of request.related ? taken : []) table.spellings = await askSpellings(db, table, signal);
+  signal.throwIfAborted();
+  const erasure = { ...summed(await eraseKeys(lease, taken, request)), ...shown };
+  if (request.keepDestination) {
+    const spellings = request.related ? undefined : await askSpellings(db, only(taken), signal);
+    if (spellings) await record(lease, await spelledAs(db, id, spellings));
+    return { ...erasure, destinationRows: null };
   }
-}
-
-/** A kept row has to be found later, when the key is no longer known. */
-async function askSpelling(store: Store, lease: Lease, { config, key, signal: given }: EraseRequest): Promise<void> {
-  if (!config || !storesRows(config)) return;
-  const pipeline = await readPipeline(store.sql, lease.pipelineId);
-  const { signal } = stoppedBy(lease, given);
-  for (const { target, find } of await openSearches(store.sql, pipeline, config, wantedOf(pipeline, key), signal)) {
-    if (target.respellsKey) await rememberSpelling(lease, pipeline, key, await find());
-  }
+  const destinationRows = await deleteInDestination(db, leaseOf, taken, request).catch((error: unknown) => {
+    const what = request.related ? "The rows are" : "The row is";
+    throw within(`${what} erased from the store, but not yet from the destination`, explainStoreError(error));
+  });
+  return { ...erasure, destinationRows };
 }
 
 /**
@@ -87,45 +120,26 @@ async function askSpelling(store: Store, lease: Lease, { config, key, signal: gi
  */
 export async function eraseRow(store: Store, { id }: Pick<Pipeline, "id">, request: EraseRequest): Promise<Erased> {
   checkReason(request.reason);
-  return withLease(store, id, { ...request, urgent: true }, async (lease) => {
-    const erasure = await eraseKey(store.sql, lease, request);
-    if (request.keepDestination) {
-      // The destination may be away. The run that deletes the row then says so, if it can't find it.
-      await askSpelling(store, lease, request).catch((error: unknown) => {
-        if (!(error instanceof RowtrailError)) throw error;
-      });
-      return { ...erasure, destinationRows: null };
-    }
-    const destinationRows = await deleteInDestination(store, lease, request).catch((error: unknown) => {
-      throw within("The row is erased from the store, but not yet from the destination", explainStoreError(error));
+  const { sql } = store;
+  const leases = new Map<number, Lease>();
+  const ownerIdOf = (pipeline: Pipeline) => pipeline.groupId ?? pipeline.id;
+  function leaseOf(pipeline: Pipeline): Lease {
+    const lease = leases.get(ownerIdOf(pipeline));
+    if (!lease)
+      throw new RowtrailError("BUSY", `${quote(pipeline.name)} has just joined or left a group. Erase again.`);
+    return { ...lease, pipelineId: pipeline.id };
+  }
+  // A table that has left the group has a lease of its own.
+  const holding = (next: number): Promise<Erased> =>
+    withLease(store, next, { ...request, urgent: true }, async (lease) => {
+      leases.set(lease.ownerId, lease);
+      const relatives = request.related
+        ? await relativesIn(sql, await readPipeline(sql, id), request.related.config)
+        : [];
+      const unheld = relatives.find(({ pipeline }) => !leases.has(ownerIdOf(pipeline)));
+      return unheld ? holding(unheld.pipeline.id) : eraseHolding(sql, id, leaseOf, request);
     });
-    return { ...erasure, destinationRows };
-  });
-}
-
-/** What `eraseRow` would remove now, or the refusal that it would meet. It changes nothing. */
-export async function previewErasure(
-  { sql }: Store,
-  pipeline: Pipeline,
-  request: EraseRequest,
-): Promise<Erased & { cascades: Cascade[] }> {
-  checkReason(request.reason);
-  const { key, signal = new AbortController().signal } = request;
-  const erasure = await countErasable(sql, pipeline, key);
-  const config = request.keepDestination ? undefined : await reach(sql, pipeline, request);
-  if (!config) return { ...erasure, destinationRows: null, cascades: [] };
-  return concealing(sql, config, async () => {
-    let destinationRows = 0;
-    const cascades: Cascade[] = [];
-    for (const { target, shape, find } of await openSearches(sql, pipeline, config, wantedOf(pipeline, key), signal)) {
-      const rows = await find();
-      destinationRows += rows.length;
-      if (rows.length > 0)
-        cascades.push(...((await target.destination.cascades?.(shape, batchOf(rows), signal)) ?? []));
-    }
-    refuseUnintended(cascades);
-    return { ...erasure, destinationRows, cascades };
-  });
+  return request.related ? sharingConnections(() => holding(id)) : holding(id);
 }
 
 /** Lets later syncs store and deliver an erased key again. */

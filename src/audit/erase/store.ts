@@ -1,6 +1,9 @@
+import { allOf } from "../../base/index.js";
 import {
   countPlansOf,
   decisionsOfRuns,
+  discardDraft,
+  type Erasable,
   erasePlansOf,
   groupsOfRun,
   hasDelivered,
@@ -10,13 +13,15 @@ import {
   blankedVersions,
   blankVersionsOf,
   commentNote,
+  discardStaging,
+  type ErasureState,
   type History,
   historyEvent,
   isErased,
   keyHmac,
   loadData,
   lockPipeline,
-  type Mentions,
+  Mentions,
   openHistory,
   type Pipeline,
   packIds,
@@ -24,12 +29,13 @@ import {
   readErasures,
   relativesOf,
   slotsOf,
+  spelledAs,
   versionsByKey,
 } from "../../history/index.js";
 import { hasValue } from "../../rows/index.js";
 import { readRun, runFinished, tableRuns, wholeRun } from "../../runs/index.js";
-import { append, blankNotes, type Db, type Lease, only, type Transaction } from "../../store/index.js";
-import { mentionsOf, notesMentioning } from "./notes.js";
+import { append, blankNotes, bySize, type Db, type Lease, lockLog, only, type Transaction } from "../../store/index.js";
+import { addValuesOf, notesMentioning } from "./notes.js";
 
 export interface ErasureRequest {
   /** An encoded key. */
@@ -51,21 +57,43 @@ export interface Erasure {
   repeated: boolean;
 }
 
+/** What an erasure takes from one table. In a list, the row that was named is the first key of the first. */
+export interface Taken extends Erasable {
+  pipeline: Pipeline;
+  /** How the destination spells the keys, if it was asked beforehand. */
+  spellings?: ReadonlyMap<string, string | undefined>;
+}
+
 /** The positions of notes, by pipeline. */
 type Mentioning = Map<number, number[]>;
 
 /** A group's errors and comments are in each of its tables' logs. */
-async function mentioningIn(db: Db, pipelineId: number, mentions: Mentions): Promise<Mentioning> {
-  const found: Mentioning = new Map();
-  for (const id of await relativesOf(db, pipelineId)) found.set(id, await notesMentioning(db, id, mentions));
-  return found;
+async function searchNotes(db: Db, tables: readonly Taken[]): Promise<{ mentions: Mentions; mentioning: Mentioning }> {
+  const mentions = new Mentions(tables.flatMap(({ keys }) => keys));
+  const logs = new Set<number>();
+  for (const { pipeline, keys } of tables.filter(({ keys }) => keys.length > 0)) {
+    await addValuesOf(mentions, await openHistory(db, pipeline.id), keys);
+    if (!logs.has(pipeline.id)) for (const id of await relativesOf(db, pipeline.id)) logs.add(id);
+  }
+  const mentioning: Mentioning = new Map();
+  for (const id of logs) mentioning.set(id, await notesMentioning(db, id, mentions));
+  return { mentions, mentioning };
 }
 
-/** How many rows of the newest snapshot have a value, by slot, once this one is gone. */
-async function filledWithout(history: History, { filled }: Pipeline, key: string): Promise<number[]> {
-  const newest = (await versionsByKey(history, [key], history.newest.number)).get(key);
-  const cells = slotsOf((await loadData(history, [newest]))(newest) ?? "[]");
-  return filled.map((count, slot) => count - Number(hasValue(cells[slot])));
+/** For each key in turn: how many rows of the newest snapshot have a value, by slot, once that one is gone too. */
+async function filledWithout(history: History, { filled }: Pipeline, keys: readonly string[]): Promise<number[][]> {
+  const newest = await versionsByKey(history, keys, history.newest.number);
+  const results: number[][] = [];
+  for (const versions of bySize(
+    keys.map((key) => newest.get(key)),
+    (version) => version?.bytes ?? 0,
+  )) {
+    for (const data of versions.map(await loadData(history, versions))) {
+      const cells = slotsOf(data ?? "[]");
+      results.push((results.at(-1) ?? filled).map((count, slot) => count - Number(hasValue(cells[slot]))));
+    }
+  }
+  return results;
 }
 
 /** Ends a held run that has nothing left to decide. */
@@ -81,70 +109,100 @@ async function endIfEmptied(tx: Transaction, runId: string): Promise<void> {
   await append(tx, [await runFinished(tx, whole, { status: others.includes("REJECTED") ? "REJECTED" : "SUCCEEDED" })]);
 }
 
-async function erase(
+/** Each key has an event of its own. The first one's also has the notes, and the copied rows that have no key. */
+async function eraseTable(
   tx: Transaction,
-  pipelineId: number,
+  taken: Taken,
   request: ErasureRequest,
   mentioning: Mentioning,
 ): Promise<Erasure> {
-  const notePositions = [...mentioning.values()].flat();
-  const { key, by, reason, keepDestination = false } = request;
+  const { by, reason, keepDestination = false } = request;
+  const pipelineId = taken.pipeline.id;
   const pipeline = await lockPipeline(tx, pipelineId);
-  const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
-  const earlier = (await readErasures(tx, pipelineId)).find((each) => each.hmac === hmac);
-  const repeated = earlier !== undefined;
-  if (earlier?.keep === keepDestination && notePositions.length === 0) {
-    // Its row is due again, in case it has come back.
-    const state = keepDestination ? "KEPT" : "DUE";
-    if (state !== earlier.state)
-      await append(tx, [historyEvent("ErasuresChanged", { pipelineId }, { erasures: [{ hmac, state }] })]);
-    return { versions: 0, planEntries: 0, notes: 0, copies: 0, repeated };
-  }
+  const notePositions = [...mentioning.values()].flat();
+  const known = new Map((await readErasures(tx, pipelineId)).map((each) => [each.hmac, each]));
+  const all = taken.keys.map((key, at) => {
+    const hmac = keyHmac(pipeline.erasureSecret, key).toString("hex");
+    const earlier = known.get(hmac);
+    return { key, hmac, earlier, done: earlier?.keep === keepDestination && (at > 0 || notePositions.length === 0) };
+  });
+  const repeated = all[0]?.earlier !== undefined;
+  // The row of a key that was erased before is due again, in case it has come back.
+  const state: ErasureState = keepDestination ? "KEPT" : "DUE";
+  const again = all
+    .filter(({ done, earlier }) => done && earlier?.state !== state)
+    .map(({ hmac }) => ({ hmac, state }));
+  if (again.length > 0) await append(tx, [historyEvent("ErasuresChanged", { pipelineId }, { erasures: again })]);
+  const fresh = all.filter(({ done }) => !done);
+  if (fresh.length + taken.strays.length === 0) return { versions: 0, planEntries: 0, notes: 0, copies: 0, repeated };
+
+  const keys = fresh.map(({ key }) => key);
   const history = await openHistory(tx, pipelineId);
-  const filled = await filledWithout(history, pipeline, key);
-  const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, key);
-  const versions = blankedVersions(await blankVersionsOf(tx, pipelineId, key));
+  const filled = await filledWithout(history, pipeline, keys);
+  const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, { ...taken, keys });
+  const versions = await blankVersionsOf(tx, pipelineId, keys);
   await blankNotes(tx, notePositions);
-  const counts = { planEntries, notes: notePositions.length, copies, repeated };
-  const data = {
-    by,
-    hmac,
-    keepDestination,
-    filled,
-    ...counts,
-    ...versions,
-    notePositions: packIds(mentioning.get(pipelineId) ?? []),
-  };
+  const shares = new Map(keys.map((key) => [key, { ids: [] as number[], planEntries: 0, copies: 0 }]));
+  const shareOf = (key: string | null) => shares.get(key ?? keys[0] ?? "") ?? { ids: [], planEntries: 0, copies: 0 };
+  for (const { id, key } of versions) shareOf(key).ids.push(id);
+  for (const key of planEntries) shareOf(key).planEntries++;
+  for (const key of copies) shareOf(key).copies++;
+  const note = await commentNote(tx, pipelineId, reason);
+  const erased = fresh.map(({ key, hmac, earlier }, at) => {
+    const { ids, ...counts } = shareOf(key);
+    const notes =
+      at === 0
+        ? { notes: notePositions.length, notePositions: packIds(mentioning.get(pipelineId) ?? []) }
+        : { notes: 0 };
+    const data = { by, hmac, keepDestination, filled: filled[at] ?? [], repeated: earlier !== undefined };
+    return historyEvent("RowErased", { pipelineId, note }, { ...data, ...counts, ...notes, ...blankedVersions(ids) });
+  });
   const elsewhere = [...mentioning]
     .filter(([id, positions]) => id !== pipelineId && positions.length > 0)
     .map(([id, positions]) =>
       historyEvent("NotesErased", { pipelineId: id }, { notes: positions.length, notePositions: packIds(positions) }),
     );
-  const note = await commentNote(tx, pipelineId, reason);
-  await append(tx, [historyEvent("RowErased", { pipelineId, note }, data), ...events, ...elsewhere]);
-  for (const runId of holding) await endIfEmptied(tx, runId);
-  return { versions: versions.versions, ...counts };
+  await append(tx, [...erased, ...events, ...elsewhere]);
+  if (taken.spellings) await append(tx, await spelledAs(tx, pipelineId, taken.spellings));
+  for (const runId of new Set(holding)) await endIfEmptied(tx, runId);
+  return {
+    versions: versions.length,
+    planEntries: planEntries.length,
+    notes: notePositions.length,
+    copies: copies.length,
+    repeated,
+  };
 }
 
-/** What erasing a key would remove from the store. */
-export async function countErasable(db: Db, pipeline: Pipeline, key: string): Promise<Erasure> {
-  const { id } = pipeline;
-  const notes = [...(await mentioningIn(db, id, await mentionsOf(await openHistory(db, id), key))).values()].flat();
-  const { versions } = only(
-    await db<{ versions: number }[]>`
-      select count(*) as versions from rowtrail.row_versions
-      where pipeline_id = ${id} and key = ${key} and snapshot <= ${pipeline.sealedSnapshot}`,
-  );
-  const repeated = isErased(await readErasedKeys(db, pipeline), key);
-  return { versions, ...(await countPlansOf(db, id, key)), notes: notes.length, repeated };
+/** What erasing would remove from the store, for each table. The first has the notes. */
+export async function countErasable(db: Db, tables: readonly Taken[]): Promise<Erasure[]> {
+  const notes = [...(await searchNotes(db, tables)).mentioning.values()].flat().length;
+  const counting = tables.map(async (taken, at) => {
+    const { pipeline, keys } = taken;
+    const { versions } = only(
+      await db<{ versions: number }[]>`
+        select count(*) as versions from rowtrail.row_versions
+        where pipeline_id = ${pipeline.id} and key = any(${keys}::text[]) and snapshot <= ${pipeline.sealedSnapshot}`,
+    );
+    const repeated = keys[0] !== undefined && isErased(await readErasedKeys(db, pipeline), keys[0]);
+    return { versions, ...(await countPlansOf(db, pipeline.id, taken)), notes: at === 0 ? notes : 0, repeated };
+  });
+  return allOf(counting);
 }
 
-/** Removes a key and its values from a pipeline's part of the store, in one transaction. */
-export async function eraseKey(db: Db, lease: Lease, request: ErasureRequest): Promise<Erasure> {
-  const { pipelineId } = lease;
+/** Removes keys and their values from the store in one transaction, so that no related row is lost track of. */
+export async function eraseKeys(lease: Lease, tables: readonly Taken[], request: ErasureRequest): Promise<Erasure[]> {
   // Only the lease's holder writes values and notes, so they can be searched before the transaction.
-  const mentions = await mentionsOf(await openHistory(db, pipelineId), request.key);
-  const mentioning = await mentioningIn(db, pipelineId, mentions);
+  const { mentions, mentioning } = await searchNotes(lease.db, tables);
   const reason = mentions.maskedIn(request.reason);
-  return lease.write((tx) => erase(tx, pipelineId, { ...request, reason }, mentioning));
+  return lease.write(async (tx) => {
+    await lockLog(tx, ...tables.map(({ pipeline }) => pipeline.id));
+    const erasures: Erasure[] = [];
+    for (const [at, taken] of tables.entries()) {
+      erasures.push(await eraseTable(tx, taken, { ...request, reason }, at === 0 ? mentioning : new Map()));
+      // What an interrupted run has staged or drafted wasn't looked through.
+      if (at > 0) await discardStaging(tx, taken.pipeline.id).then(() => discardDraft(tx, taken.pipeline.id));
+    }
+    return erasures;
+  });
 }

@@ -1,18 +1,19 @@
-import { counted, RowtrailError, within } from "../../base/index.js";
+import { allOf, counted, RowtrailError, within } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import type { Cascade } from "../../connectors/index.js";
 import { isOlder } from "../../gate/index.js";
-import { erasedGone, readErasures, readPipeline } from "../../history/index.js";
+import { erasedGone, readErasures, readPipeline, withDueErasures } from "../../history/index.js";
 import { explainStoreError, type Lease, only, record } from "../../store/index.js";
 import { readBaseline } from "../baseline.js";
 import { firstDelivery, openIntent } from "../deliveries.js";
 import { readDestination, saveWitness } from "../destination-state.js";
+import { eachTable, type Table } from "../each-table.js";
 import { deliveryEvent } from "../events.js";
 import { countIn, groupsOfRun, holdsAnything, openGroups, type PlannedRun } from "../plans/groups.js";
 import { destinationOf, storesRows } from "../target.js";
 import { deliverWitnessed, type Sending } from "../witness.js";
 import { batchOf, type ErasedRow, openSearches, type Search, type Wanted } from "./rows.js";
-import { inDoubt, rememberSpelling } from "./spelling.js";
+import { inDoubt, rememberSpellings } from "./spelling.js";
 
 export function refuseUnintended(cascades: readonly Cascade[]): void {
   const effects = cascades
@@ -33,24 +34,36 @@ async function hasWrittenDestination(lease: Lease, config: PipelineConfig): Prom
   return (await firstDelivery(lease.db, lease.pipelineId, destinationOf(config).identity)) !== undefined;
 }
 
-async function send(lease: Lease, { target, shape, witnessed }: Search, rows: ErasedRow[]): Promise<void> {
-  const known = await readDestination(lease.db, lease.pipelineId);
-  const write: Sending["write"] = {
-    ...shape,
-    batches: batchOf(rows),
-    witness: witnessed ? known.witness : null,
-    allowCascades: async (cascades) => refuseUnintended(cascades),
-    // What goes with an erased row is as personal as the row.
-    keepCascaded: async () => {},
-  };
-  const { witness } = only(await deliverWitnessed(lease, [{ target, write }]));
-  if (witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, witness));
+/** Rows that a search has found in a table. */
+interface Found {
+  lease: Lease;
+  search: Search;
+  rows: ErasedRow[];
+}
+
+/** Deletes them in one transaction. */
+async function send(lease: Lease, found: readonly Found[]): Promise<void> {
+  const sendings = found.map(async ({ lease: { db, pipelineId }, search: { target, shape, witnessed }, rows }) => {
+    const write: Sending["write"] = {
+      ...shape,
+      batches: batchOf(rows),
+      witness: witnessed ? (await readDestination(db, pipelineId)).witness : null,
+      allowCascades: async (cascades) => refuseUnintended(cascades),
+      // What goes with an erased row is as personal as the row.
+      keepCascaded: async () => {},
+    };
+    return { target, write };
+  });
+  const results = await deliverWitnessed(lease, await allOf(sendings));
+  for (const [at, { lease, search }] of found.entries()) {
+    if (search.witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, results[at]?.witness ?? null));
+  }
 }
 
 /** Gives the first refusal. A row that the destination won't let go doesn't keep the others there. */
 async function sendAll(lease: Lease, search: Search, rows: ErasedRow[]): Promise<RowtrailError | undefined> {
   try {
-    await send(lease, search, rows);
+    await send(lease, [{ lease, search, rows }]);
     return undefined;
   } catch (thrown) {
     lease.signal.throwIfAborted();
@@ -62,15 +75,15 @@ async function sendAll(lease: Lease, search: Search, rows: ErasedRow[]): Promise
   }
 }
 
-/** Deletes the rows of some erased keys in the destination, and gives their number. Throws if one is still there. */
-export async function deleteErased(
-  lease: Lease,
-  config: PipelineConfig,
-  wanted: Wanted,
-  runId?: string,
-): Promise<number> {
+/** A table, and the erased keys whose rows must leave its destination. */
+export interface Erasing extends Table {
+  wanted: Wanted;
+  runId?: string;
+}
+
+/** Gives the number of rows. Throws if one is still there. */
+async function deleteInTable({ lease, config, wanted, runId }: Erasing): Promise<number> {
   const { pipelineId, signal } = lease;
-  if (wanted.hmacs.size === 0) return 0;
   if (!storesRows(config)) {
     await record(lease, await erasedGone(lease.db, pipelineId, wanted.hmacs));
     return 0;
@@ -84,7 +97,7 @@ export async function deleteErased(
   for (const search of searches) {
     const found = await search.find();
     for (const { hmac } of found) missed.delete(hmac);
-    if (wanted.key !== undefined) await rememberSpelling(lease, pipeline, wanted.key, found);
+    await rememberSpellings(lease, pipeline, wanted, found);
     if (found.length === 0) continue;
     if (!(await hasWrittenDestination(lease, config))) {
       const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
@@ -112,23 +125,83 @@ export async function deleteErased(
   throw refusal ?? new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);
 }
 
-/**
- * A run's part: deletes what is due. A kept row's delete has no place in a plan, so it waits for as long as there is
- * reason to doubt the source.
- */
-export async function deleteDueErasures(lease: Lease, config: PipelineConfig, run: PlannedRun): Promise<void> {
+/** Only one transaction can delete rows of a group's tables that refer to each other. Gives each table's number. */
+async function deleteTogether(tables: readonly Erasing[]): Promise<Map<Erasing, number>> {
+  const searched = await eachTable(tables, async (table) => {
+    const { lease, config, wanted } = table;
+    if (!storesRows(config) || !(await hasWrittenDestination(lease, config))) return [];
+    const pipeline = await readPipeline(lease.db, lease.pipelineId);
+    const search = only(
+      (await openSearches(lease.db, pipeline, config, wanted, lease.signal)).filter(({ witnessed }) => witnessed),
+    );
+    const rows = await search.find();
+    if (rows.length === 0) return [];
+    await rememberSpellings(lease, pipeline, wanted, rows);
+    return [{ table, lease, search, rows }];
+  });
+  const found = searched.flat();
+  if (found[0]) await send(found[0].lease, found);
+  for (const { table, lease, rows } of found) {
+    const about = { pipelineId: lease.pipelineId, runId: table.runId };
+    await record(lease, [deliveryEvent("ErasedRowsDeleted", about, { rows: rows.length })]);
+  }
+  return new Map(found.map(({ table, rows }) => [table, rows.length]));
+}
+
+/** Deletes the rows of erased keys in their destinations, and gives each table's number. Throws if one is still there. */
+export async function deleteErased(tables: readonly Erasing[]): Promise<number[]> {
+  let left = tables.filter(({ wanted }) => wanted.hmacs.size > 0);
+  const group = left.find(({ config }) => config.group !== undefined)?.config.group;
+  const together = left.filter(({ config }) => group !== undefined && config.group === group);
+  // If that is refused, going a table at a time lets the other rows go, and finds the reason.
+  const rows =
+    (together.length > 1 && (await deleteTogether(together).catch(() => undefined))) || new Map<Erasing, number>();
+  // A row can go only after those that refer to it, so the tables that refuse are tried again while others get through.
+  while (left.length > 0) {
+    const failures = new Map<Erasing, unknown>();
+    for (const table of left) {
+      await eachTable([table], deleteInTable).then(
+        ([count = 0]) => rows.set(table, (rows.get(table) ?? 0) + count),
+        (error: unknown) => failures.set(table, error),
+      );
+    }
+    if (failures.size === left.length) throw [...failures.values()][0];
+    left = [...failures.keys()];
+  }
+  return tables.map((table) => rows.get(table) ?? 0);
+}
+
+/** A kept row's delete has no place in a plan, so it waits for as long as there is reason to doubt the source. */
+async function dueErasures({ lease, config, run }: Table & { run?: PlannedRun }): Promise<Erasing[]> {
+  if (!run) return [];
   const due = (await readErasures(lease.db, lease.pipelineId)).filter(({ state }) => state === "DUE");
-  if (due.length === 0) return;
   const held = holdsAnything(run, await groupsOfRun(lease.db, run.id));
-  if (held && storesRows(config) && !(await hasWrittenDestination(lease, config))) return;
+  if (held && storesRows(config) && !(await hasWrittenDestination(lease, config))) return [];
   const deletes = (await openGroups(lease.db, lease.pipelineId)).filter(({ kind }) => kind === "DELETE");
   const { sourceMarks } = await readPipeline(lease.db, lease.pipelineId);
   const older = isOlder(sourceMarks, (await readBaseline(lease.db, lease.pipelineId)).source);
   const doubted = held || older || run.restoredSnapshot !== null || countIn(deletes, "WITHHELD") > 0;
-  const failures: unknown[] = [];
-  for (const keep of doubted ? [false] : [false, true]) {
+  return (doubted ? [false] : [false, true]).map((keep) => {
     const hmacs = new Set(due.filter((erasure) => erasure.keep === keep).map(({ hmac }) => hmac));
-    await deleteErased(lease, config, { hmacs, keep }, run.id).catch((error: unknown) => failures.push(error));
+    return { lease, config, wanted: { hmacs, keep }, runId: run.id };
+  });
+}
+
+/** A run's part: deletes what is due in the tables that have a part in it. */
+export async function deleteDueErasures(tables: readonly (Table & { run?: PlannedRun })[]): Promise<void> {
+  const ids = tables.map(({ lease }) => lease.pipelineId);
+  const owing = tables[0] ? await withDueErasures(tables[0].lease.db, ids) : [];
+  const due = (
+    await eachTable(
+      tables.filter(({ lease }) => owing.includes(lease.pipelineId)),
+      dueErasures,
+    )
+  ).flat();
+  const failures: unknown[] = [];
+  for (const keep of [false, true]) {
+    await deleteErased(due.filter(({ wanted }) => wanted.keep === keep)).catch((error: unknown) =>
+      failures.push(error),
+    );
   }
   if (failures.length > 0) throw within("Deleting an erased row in the destination", explainStoreError(failures[0]));
 }

@@ -12,71 +12,99 @@ import { holdEnded } from "../plans/parts.js";
 /** A shorter text may be in another table's row by chance, and a number always may. */
 const DISTINCTIVE_LENGTH = 8;
 
-/** A condition on `kept_rows`: copies of the key's row, and of other tables' rows that plainly refer to it. */
-function copiesOf(db: Db, pipelineId: number, key: string) {
-  const [sole = "", ...more] = keyParts(key);
-  const cell = more.length === 0 && sole.length >= DISTINCTIVE_LENGTH ? JSON.stringify(sole) : null;
-  return db`pipeline_id = ${pipelineId} and (key = ${key} or (key is null and strpos(data, ${cell}::text) > 0))`;
+/** What an erasure takes from one pipeline's plans and copies. */
+export interface Erasable {
+  keys: readonly string[];
+  /** Rows of other tables that a cascade copied here. */
+  strays: readonly { copyId: number; number: number }[];
 }
 
-export async function countPlansOf(db: Db, pipelineId: number, key: string) {
+/** A condition on `kept_rows`: copies of the keys' rows, and of other tables' rows that plainly refer to one. */
+function copiesOf(db: Db, pipelineId: number, { keys, strays }: Erasable) {
+  const cells = keys.flatMap((key) => {
+    const [sole = "", ...more] = keyParts(key);
+    return more.length === 0 && sole.length >= DISTINCTIVE_LENGTH ? [JSON.stringify(sole)] : [];
+  });
+  return db`pipeline_id = ${pipelineId} and (key = any(${keys}::text[]) or (key is null and (
+    exists (select from unnest(${cells}::text[]) as cell where strpos(data, cell) > 0)
+    or copy_id || ' ' || number = any(${strays.map(({ copyId, number }) => `${copyId} ${number}`)}::text[]))))`;
+}
+
+export async function countPlansOf(db: Db, pipelineId: number, erasable: Erasable) {
   return only(
     await db<{ planEntries: number; copies: number }[]>`
-      select (select count(*) from rowtrail.plan_entries where pipeline_id = ${pipelineId} and key = ${key}) as plan_entries,
-        (select count(*) from rowtrail.kept_rows where ${copiesOf(db, pipelineId, key)}) as copies`,
+      select (select count(*) from rowtrail.plan_entries
+          where pipeline_id = ${pipelineId} and key = any(${erasable.keys}::text[])) as plan_entries,
+        (select count(*) from rowtrail.kept_rows where ${copiesOf(db, pipelineId, erasable)}) as copies`,
   );
 }
 
-/** The runs' counts without one change of each of these groups. A run has at most one for a key. */
-async function statsWithout(db: Db, groups: readonly PlanGroup[]) {
-  const kinds = new Map(groups.filter(({ state }) => state !== "WITHHELD").map(({ runId, kind }) => [runId, kind]));
+/** A group, and how many of its entries go. */
+type Losing = PlanGroup & { gone: number };
+
+/** The runs' counts without those entries. */
+async function statsWithout(db: Db, groups: readonly Losing[]) {
+  const counting = groups.filter(({ state }) => state !== "WITHHELD");
   const plans = await db<{ runId: string; stats: ChangeStats }[]>`
-    select run_id, stats from rowtrail.plans where run_id = any(${[...kinds.keys()]}::uuid[])`;
-  for (const { runId, stats } of plans) stats[STAT_OF[kinds.get(runId) ?? "ADD"]]--;
+    select run_id, stats from rowtrail.plans where run_id = any(${counting.map(({ runId }) => runId)}::uuid[])`;
+  const byRun = new Map(plans.map(({ runId, stats }) => [runId, stats]));
+  for (const { runId, kind, gone } of counting) {
+    const stats = byRun.get(runId);
+    if (stats) stats[STAT_OF[kind]] -= gone;
+  }
   return [...plans];
 }
 
 /**
- * Blanks a key's plan entries and copies, and takes it out of the counts, since no later run will see it leave. Call it
- * while the key's versions are there. `holding` are the runs that held a change of it.
+ * Blanks some keys' plan entries and copies, and takes them out of the counts, since no later run will see them leave.
+ * Call it while their versions are there. It gives the key of each entry and copied row that it blanked, and `holding`:
+ * the runs that held a change of one.
  */
-export async function erasePlansOf(tx: Transaction, history: History, key: string) {
+export async function erasePlansOf(tx: Transaction, history: History, erasable: Erasable) {
   const { pipelineId } = history;
+  const { keys } = erasable;
   await discardDraft(tx, pipelineId);
   const known = await readDestination(tx, pipelineId);
-  const entries = await tx<{ id: number; groupId: number }[]>`
-    update rowtrail.plan_entries set key = null, before_data = null, after_data = null, salt = null
-    where pipeline_id = ${pipelineId} and key = ${key} returning id, group_id`;
-  const copies = await tx<{ id: number; numbers: number[] }[]>`
-    with blanked as (
-      update rowtrail.kept_rows set key = null, data = null, salt = null where ${copiesOf(tx, pipelineId, key)}
-      returning copy_id, number)
-    select copy_id as id, json_agg(number) as numbers from blanked group by copy_id`;
-  // A group has at most one entry for a key.
-  const groups = await tx<PlanGroup[]>`
-    select * from rowtrail.plan_groups where id = any(${entries.map(({ groupId }) => groupId)}::int8[])`;
+  const ofKeys = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
+  const entries = await tx<{ id: number; groupId: number; key: string }[]>`
+    select id, group_id, key from rowtrail.plan_entries where ${ofKeys()}`;
+  await tx`update rowtrail.plan_entries set key = null, before_data = null, after_data = null, salt = null where ${ofKeys()}`;
+  const copies = await tx<{ id: number; numbers: number[]; keys: (string | null)[] }[]>`
+    select copy_id as id, json_agg(number) as numbers, json_agg(key) as keys from rowtrail.kept_rows
+    where ${copiesOf(tx, pipelineId, erasable)} group by copy_id`;
+  await tx`update rowtrail.kept_rows set key = null, data = null, salt = null where ${copiesOf(tx, pipelineId, erasable)}`;
+  const groups = await tx<Losing[]>`
+    select g.*, gone from (
+      select id, count(*) as gone from unnest(${entries.map(({ groupId }) => groupId)}::int8[]) as id group by id) losing
+    join rowtrail.plan_groups g using (id)`;
   const live = groups.filter(({ endedAt }) => endedAt === null);
-  const open = live.find(({ state, restore }) => state !== "DELIVERED" && !restore);
-  // An open intent adds its logged counts when it is finished.
-  const inDestination = open
-    ? open.kind !== (open.deliveryId === null ? "ADD" : "DELETE")
-    : (await versionsByKey(history, [key], known.plannedSnapshot)).has(key);
+  const open = new Map(
+    live.filter(({ state, restore }) => state !== "DELIVERED" && !restore).map((group) => [group.id, group]),
+  );
+  const inDestination = new Set((await versionsByKey(history, keys, known.plannedSnapshot)).keys());
+  for (const { groupId, key } of entries) {
+    const group = open.get(groupId);
+    // An open intent adds its logged counts when it is finished.
+    if (group) inDestination[group.kind === (group.deliveryId === null ? "ADD" : "DELETE") ? "delete" : "add"](key);
+  }
   const data = {
     entries: packIds(entries.map(({ id }) => id)),
-    groups: groups.map(({ id, count }) => ({ id, count: count - 1 })),
-    emptied: live.filter(({ count }) => count === 1).map(({ id }) => id),
+    groups: groups.map(({ id, count, gone }) => ({ id, count: count - gone })),
+    emptied: live.filter(({ count, gone }) => count === gone).map(({ id }) => id),
     plans: await statsWithout(tx, live),
     copies: copies.map(({ id, numbers }) => ({ id, rows: packIds(numbers) })),
-    destinationRows: Math.max(0, known.rows - Number(inDestination)),
+    destinationRows: Math.max(0, known.rows - inDestination.size),
   };
   const touched = entries.length + copies.length > 0 || data.destinationRows !== known.rows;
   return {
-    planEntries: entries.length,
-    copies: copies.reduce((sum, { numbers }) => sum + numbers.length, 0),
+    planEntries: entries.map(({ key }) => key),
+    copies: copies.flatMap((copy) => copy.keys),
     holding: live.filter(({ state }) => state === "HELD").map(({ runId }) => runId),
     events: [
       ...(touched ? [deliveryEvent("PlansErased", { pipelineId }, data)] : []),
-      ...live.flatMap((group) => holdEnded({ pipelineId, runId: group.runId }, "ERASED", [{ ...group, count: 1 }])),
+      ...live.flatMap((group) =>
+        holdEnded({ pipelineId, runId: group.runId }, "ERASED", [{ ...group, count: group.gone }]),
+      ),
     ],
   };
 }

@@ -43,8 +43,8 @@ export interface Wanted {
   hmacs: ReadonlySet<string>;
   /** The rows were kept until the source dropped them, so they go like any other: marked, or spared by a filter. */
   keep: boolean;
-  /** The key itself, while it is known. Only it can tell how the destination spells it. */
-  key?: string;
+  /** The keys themselves, while they are known. Only they can tell how the destination spells them. */
+  keys?: readonly string[];
 }
 
 function searchOf(
@@ -74,7 +74,7 @@ export async function openSearches(
   db: Db,
   pipeline: Pipeline,
   config: PipelineConfig,
-  { hmacs, keep, key: erasing }: Wanted,
+  { hmacs, keep, keys: erasing }: Wanted,
   signal: AbortSignal,
 ): Promise<Search[]> {
   const history = await openHistory(db, pipeline.id);

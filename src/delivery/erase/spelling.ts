@@ -13,14 +13,17 @@ import {
 import { type Db, type Lease, record } from "../../store/index.js";
 import { planEntries } from "../plans/entries.js";
 import { openGroups } from "../plans/groups.js";
-import type { ErasedRow, Search } from "./rows.js";
+import type { ErasedRow, Search, Wanted } from "./rows.js";
 
-/** `found` are the key's rows. Without any, there is no other spelling to look for. */
-export async function rememberSpelling(lease: Lease, pipeline: Pipeline, key: string, found: ErasedRow[]) {
-  const [own, theirs] = [key, found[0]?.spelling].map((each) =>
-    each === undefined ? undefined : keyHmac(pipeline.erasureSecret, each),
-  );
-  if (own) await record(lease, await spelledAs(lease.db, pipeline.id, own, theirs));
+/** The HMACs of the keys' spellings, by their own. Without a row among `found`, there is no other spelling to look for. */
+export function spellingsAmong({ erasureSecret }: Pipeline, keys: readonly string[], found: readonly ErasedRow[]) {
+  const hex = (key: string) => keyHmac(erasureSecret, key).toString("hex");
+  const theirs = new Map(found.toReversed().map(({ hmac, spelling }) => [hmac, hex(spelling)]));
+  return new Map(keys.map(hex).map((hmac) => [hmac, theirs.get(hmac)]));
+}
+
+export async function rememberSpellings(lease: Lease, pipeline: Pipeline, { keys }: Wanted, found: ErasedRow[]) {
+  if (keys?.length) await record(lease, await spelledAs(lease.db, pipeline.id, spellingsAmong(pipeline, keys, found)));
 }
 
 /** Whether the destination has a row that no key of the pipeline accounts for. */
@@ -43,9 +46,8 @@ async function hasStranger(db: Db, pipeline: Pipeline, { target, rows }: Search)
 
 /** Those of some erased keys whose rows may be there all the same: the destination was never asked how it spells them. */
 export async function inDoubt(db: Db, pipeline: Pipeline, searches: Search[], hmacs: string[]): Promise<string[]> {
-  const unasked = (await readErasures(db, pipeline.id)).filter(
-    ({ hmac, spelling }) => !spelling && hmacs.includes(hmac),
-  );
+  const missed = new Set(hmacs);
+  const unasked = (await readErasures(db, pipeline.id)).filter(({ hmac, spelling }) => !spelling && missed.has(hmac));
   for (const search of unasked.length > 0 ? searches : []) {
     // The rows that are marked are strangers to every snapshot.
     if (search.target.respellsKey && search.witnessed && (await hasStranger(db, pipeline, search)))

@@ -25,8 +25,8 @@ import type { WrittenForm } from "./lists.js";
 export interface Wanted {
   history: History;
   snapshot: number;
-  /** A key to know as well, though the store has no row for it any more. */
-  erasing?: string;
+  /** Keys to know as well, though the store has no rows for them any more. */
+  erasing?: readonly string[];
 }
 
 /** A written column and the destination's, with their positions. */
@@ -80,10 +80,8 @@ async function writtenRows({ config, destination, layout }: Target, { history, s
     orNone(() => (row ? write(convert(row)) : [])).map((cells) => ({ key, cells }));
   return async function* (keys?: string[]): AsyncGenerator<Written[]> {
     if (erasing !== undefined && !keys) {
-      yield through(writer.wrote, erasing, {
-        columns: keyColumnsOf(layout.columns, layout.key),
-        cells: keyParts(erasing),
-      });
+      const columns = keyColumnsOf(layout.columns, layout.key);
+      yield erasing.flatMap((key) => through(writer.wrote, key, { columns, cells: keyParts(key) }));
     }
     const wanted = keys
       ? rowsByKey(history, snapshot, keys)
