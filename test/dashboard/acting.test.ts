@@ -1,9 +1,12 @@
 import { expect } from "vitest";
+import { attemptNextRun } from "../../src/runs/index.js";
 import { startWorker } from "../../src/worker/index.js";
 import { rowsOf } from "../api/helpers.js";
+import { createGroup } from "../support/group.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { recordingLogger } from "../support/server.js";
+import { HOLDING_CUSTOMERS, newCustomer, SMALL_SHOP } from "../support/small-shop.js";
 import { browserTest, button, changedKeys, dashboardProject, sees, TOKENS, texts } from "./browser.js";
 
 const shared = dashboardProject();
@@ -177,3 +180,33 @@ browserTest("the page keeps what it shows while the server is away, and catches 
   await sees(page, "row 2");
   await page.getByText("Reconnecting").waitFor({ state: "hidden" });
 });
+
+if (hasPostgres) {
+  browserTest("a group's table is synced, approved with what it needs, and restored", async () => {
+    const g = await createGroup(shared.project, SMALL_SHOP);
+    shared.defer(g.close);
+    const page = await shared.open(await shared.serve([], { groups: [g.config] }), `/pipelines?search=${g.name}.`);
+    await button(page.getByRole("status").filter({ hasText: "has no tables" }), "Sync now").click();
+    await sees(page, `A sync of ${g.name} is queued.`);
+    await attemptNextRun(shared.project.store, g.config);
+    await g.configure(HOLDING_CUSTOMERS);
+    await g.sync(newCustomer(31));
+    await page
+      .getByRole("row", { name: `${g.name}.line` })
+      .getByRole("link", { name: /1 change/ })
+      .click();
+    await confirm(page, "Approve all", "Approve 1 change", async (dialog) => {
+      await button(dialog, "Approve 1 change").click();
+      await sees(dialog, /without 1 change to "invoice".*Tick the box/);
+      await dialog.getByLabel("Also approve the changes that these need").check();
+    });
+    expect((await g.ids("line")).at(-1)).toBe(31);
+
+    await page.goto(`/pipelines/${g.name}.line/snapshots/1`);
+    await confirm(page, "Restore", "Plan the restore");
+    await confirm(page, "Approve all", "Approve 1 change");
+    expect((await g.ids("line")).at(-1)).toBe(30);
+    await button(page, "Resume schedule").click();
+    await page.getByText("Schedule paused").waitFor({ state: "hidden" });
+  });
+}

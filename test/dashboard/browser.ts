@@ -53,9 +53,16 @@ export function dashboardProject() {
     project: undefined,
     /** Runs after the test, in reverse order. */
     defer: (cleanup) => cleanups.unshift(cleanup),
-    async serve(pipelines, { tokens = [], ...options } = {}) {
+    async serve(pipelines, { tokens = [], groups = [], ...options } = {}) {
       const { directory, configPath: path } = shared.project;
-      const config = { path, directory, pipelines: pipelines.map((each) => each.config), api: { tokens } };
+      const config = {
+        path,
+        directory,
+        pipelines: pipelines.map((each) => each.config),
+        groups,
+        order: [],
+        api: { tokens },
+      };
       const server = await createServer(shared.project, config, { dashboardDirectory, ...options });
       shared.defer(server.close);
       return { ...server, config };

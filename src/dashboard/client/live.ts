@@ -59,7 +59,11 @@ export function followServer(): () => void {
       { query: EventFeed.toString() },
       {
         ...ending,
-        next: ({ data }) => refresh(data?.pipelineEvents.pipeline.name),
+        next({ data }) {
+          const pipeline = data?.pipelineEvents.pipeline;
+          // What happens to a group shows on its tables' pages.
+          refresh(pipeline?.isGroup ? undefined : pipeline?.name);
+        },
       },
     );
     socket.subscribe<ProgressFeed>(

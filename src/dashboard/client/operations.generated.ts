@@ -145,51 +145,51 @@ export type EventFeedVariables = Exact<{ [key: string]: never; }>;
 
 
 export type EventFeed = { pipelineEvents:
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
-    | { pipeline: { name: string } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;
@@ -227,21 +227,21 @@ export type RowInSnapshot = { pipeline: { snapshot: { number: number, columns: A
 
 export type ActiveRun = { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } };
 
-export type PipelineSummary = { name: string, configured: boolean, gated: boolean, keyColumns: Array<string>, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null };
+export type PipelineSummary = { name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null };
 
 export type ChartedRun = { id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null };
 
 export type OverviewVariables = Exact<{ [key: string]: never; }>;
 
 
-export type Overview = { pipelines: Array<{ name: string, configured: boolean, gated: boolean, keyColumns: Array<string>, runs: { nodes: Array<{ id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null }> }, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }> };
+export type Overview = { groups: Array<{ name: string, configured: boolean, pipelines: Array<{ name: string }>, lastRun: { status: RunStatus, error: string | null } | null }>, pipelines: Array<{ name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, runs: { nodes: Array<{ id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null }> }, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }> };
 
 export type OnePipelineVariables = Exact<{
   pipeline: string;
 }>;
 
 
-export type OnePipeline = { pipeline: { name: string, configured: boolean, gated: boolean, keyColumns: Array<string>, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null } | null };
+export type OnePipeline = { pipeline: { name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null } | null };
 
 export type TriggerSyncVariables = Exact<{
   pipeline: string;
@@ -314,6 +314,7 @@ export type ApproveVariables = Exact<{
   run: string | number;
   only?: ChangeSelection | null | undefined;
   comment?: string | null | undefined;
+  withNeeded?: boolean | null | undefined;
 }>;
 
 
@@ -588,6 +589,10 @@ export const PipelineSummary = new TypedDocumentString(`
   name
   configured
   gated
+  vanished
+  group {
+    name
+  }
   keyColumns
   source {
     name
@@ -854,6 +859,7 @@ export const EventFeed = new TypedDocumentString(`
   pipelineEvents {
     pipeline {
       name
+      isGroup
     }
   }
 }
@@ -968,6 +974,17 @@ export const RowInSnapshot = new TypedDocumentString(`
     `) as unknown as TypedDocumentString<RowInSnapshot, RowInSnapshotVariables>;
 export const Overview = new TypedDocumentString(`
     query Overview {
+  groups {
+    name
+    configured
+    pipelines {
+      name
+    }
+    lastRun {
+      status
+      error
+    }
+  }
   pipelines {
     ...PipelineSummary
     runs(first: 20) {
@@ -1002,6 +1019,10 @@ fragment PipelineSummary on Pipeline {
   name
   configured
   gated
+  vanished
+  group {
+    name
+  }
   keyColumns
   source {
     name
@@ -1072,6 +1093,10 @@ fragment PipelineSummary on Pipeline {
   name
   configured
   gated
+  vanished
+  group {
+    name
+  }
   keyColumns
   source {
     name
@@ -1282,8 +1307,13 @@ export const Coverage = new TypedDocumentString(`
   deletes
 }`) as unknown as TypedDocumentString<Coverage, CoverageVariables>;
 export const Approve = new TypedDocumentString(`
-    mutation Approve($run: ID!, $only: ChangeSelection, $comment: String) {
-  decided: approveChanges(run: $run, only: $only, comment: $comment) {
+    mutation Approve($run: ID!, $only: ChangeSelection, $comment: String, $withNeeded: Boolean) {
+  decided: approveChanges(
+    run: $run
+    only: $only
+    comment: $comment
+    withNeeded: $withNeeded
+  ) {
     ...Decided
   }
 }

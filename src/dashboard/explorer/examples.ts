@@ -7,6 +7,9 @@ export interface Example {
   variables?: string;
 }
 
+/** The table of the starter and of the demo. */
+const CUSTOMERS = /^(shop\.)?customers$/;
+
 const PIPELINES = `# How is each pipeline doing?
 query Pipelines {
   pipelines {
@@ -74,7 +77,7 @@ query HeldChanges {
 function historyExample(name: string, keyColumns: string[], firstKey: Json): Example {
   const pipeline = JSON.stringify(name);
   const [only = ""] = keyColumns;
-  if (name === "customers" && keyColumns.length === 1) return { query: history(pipeline, "customer 42", "42") };
+  if (CUSTOMERS.test(name) && keyColumns.length === 1) return { query: history(pipeline, "customer 42", "42") };
   const value = keyColumns.length === 1 ? fieldOf(firstKey, only) : undefined;
   if (typeof value === "number") return { query: history(pipeline, `row ${value}`, String(value)) };
   return { query: history(pipeline, "this row", "$key"), variables: JSON.stringify({ key: firstKey }, null, 2) };
@@ -83,7 +86,7 @@ function historyExample(name: string, keyColumns: string[], firstKey: Json): Exa
 /** Queries that run as they are, on this server and with this role. */
 export async function findExamples({ viewer, pipelines }: Session): Promise<Example[]> {
   const general = [{ query: PIPELINES }, { query: PROGRESS }];
-  const name = (pipelines.find((each) => each.name === "customers") ?? pipelines[0])?.name;
+  const name = (pipelines.find((each) => CUSTOMERS.test(each.name)) ?? pipelines[0])?.name;
   if (name === undefined || !viewer.permissions.includes("READ_ROWS")) return general;
   const { pipeline } = await request(ExampleSubject, { pipeline: name });
   const [firstRow] = pipeline?.snapshot?.rows.nodes ?? [];

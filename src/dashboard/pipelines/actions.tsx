@@ -9,10 +9,17 @@ interface Props {
   pipeline: PipelineSummary;
 }
 
-export function SyncButton({ pipeline, primary, reconcile }: Props & { primary?: boolean; reconcile?: boolean }) {
+interface SyncProps {
+  /** A pipeline, or a group. */
+  pipeline: Pick<PipelineSummary, "name" | "configured"> & Partial<Pick<PipelineSummary, "group">>;
+  primary?: boolean;
+  reconcile?: boolean;
+}
+
+export function SyncButton({ pipeline, primary, reconcile }: SyncProps) {
   const sync = useMutation({
     mutationFn: async () => accepted((await request(TriggerSync, { pipeline: pipeline.name, reconcile })).triggerSync),
-    onSuccess: () => toast(`A sync of ${pipeline.name} is queued.`),
+    onSuccess: () => toast(`A sync of ${pipeline.group?.name ?? pipeline.name} is queued.`),
   });
   if (!useMay("OPERATE") || !pipeline.configured) return null;
   return (

@@ -7,7 +7,7 @@ import { useTitle } from "../shell/title.ts";
 import { STATES } from "../ui/badges.tsx";
 import { SearchField, Segments } from "../ui/fields.tsx";
 import { counted } from "../ui/format.ts";
-import { Empty, Loaded } from "../ui/states.tsx";
+import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { SyncButton } from "./actions.tsx";
 import { CompactProgress } from "./progress.tsx";
@@ -24,6 +24,7 @@ const FILTERS = [
 
 function PipelineRow({ pipeline }: { pipeline: Pipeline }) {
   const { name, lastRun, activeRun, heldRun, status } = pipeline;
+  const rowless = pipeline.vanished ? "Table is gone" : "Changed columns";
   return (
     <tr>
       <th scope="row">
@@ -53,7 +54,7 @@ function PipelineRow({ pipeline }: { pipeline: Pipeline }) {
       <td data-label="To review">
         {heldRun ? (
           <Link className="lines" to={paths.gate(name)}>
-            <span className="link">{status.held > 0 ? counted(status.held, "change") : "Changed columns"}</span>
+            <span className="link">{status.held > 0 ? counted(status.held, "change") : rowless}</span>
             {status.heldSince && (
               <span className="muted small">
                 Held <RelativeTime at={status.heldSince} />
@@ -76,7 +77,7 @@ function PipelineRow({ pipeline }: { pipeline: Pipeline }) {
 
 const searchNames = (text: string) => setParams({ search: text || null }, { replace: true });
 
-function PipelineTable({ pipelines }: Overview) {
+function PipelineTable({ pipelines }: Pick<Overview, "pipelines">) {
   const { params } = usePlace();
   const search = params.get("search") ?? "";
   const filter = FILTERS.find(({ value }) => value === params.get("show"));
@@ -126,12 +127,28 @@ function PipelineTable({ pipelines }: Overview) {
   );
 }
 
+/** A group is shown by its tables, which its first run finds. */
+function NewGroup({ group }: { group: Overview["groups"][number] }) {
+  const { name, lastRun } = group;
+  return (
+    <Notice tone={lastRun?.error ? "bad" : "warn"} action={<SyncButton pipeline={group} />}>
+      <strong>The group {name} has no tables until it is synced.</strong>{" "}
+      {lastRun && `${STATES[lastRun.status].word}. ${lastRun.error ?? ""}`}
+    </Notice>
+  );
+}
+
 export function OverviewPage() {
   useTitle("Pipelines");
   const query = useQuery(apiQuery(Overview, {}));
+  const newGroups =
+    query.data?.groups.filter(({ configured, pipelines }) => configured && pipelines.length === 0) ?? [];
   return (
     <div className="page content stack">
       <h1>Pipelines</h1>
+      {newGroups.map((group) => (
+        <NewGroup key={group.name} group={group} />
+      ))}
       <section className="card">
         <Loaded query={query}>
           {({ pipelines }) =>
@@ -139,7 +156,11 @@ export function OverviewPage() {
               <PipelineTable pipelines={pipelines} />
             ) : (
               <Empty icon="layers" title="No pipelines yet">
-                Add one under <code>sync</code> in the configuration, and start Rowtrail again.
+                {newGroups.length === 0 && (
+                  <>
+                    Add one under <code>sync</code> in the configuration, and start Rowtrail again.
+                  </>
+                )}
               </Empty>
             )
           }

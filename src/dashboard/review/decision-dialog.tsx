@@ -10,7 +10,7 @@ import {
   Reject,
 } from "../client/operations.generated.ts";
 import { apiQuery, failureOf } from "../client/queries.ts";
-import { accepted, request } from "../client/request.ts";
+import { ApiError, accepted, request } from "../client/request.ts";
 import { RISKS } from "../ui/badges.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
 import { counted, listed, shortId } from "../ui/format.ts";
@@ -45,6 +45,9 @@ function obstacleOf(run: Decided["run"]): string | null | undefined {
   return run?.status === "CANCELLED" ? "the run was cancelled." : run?.error;
 }
 
+/** How a refusal ends that `withNeeded` answers. It doesn't when a needed change was rejected, or is out of scope. */
+const ADD_NEEDED = /Add --with-needed.*$/;
+
 interface Props {
   pipeline: PipelineSummary;
   proposal: Proposal;
@@ -58,6 +61,8 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   // The count falls to nothing as soon as the decision is recorded, while its delivery may take a while.
   const [confirmed, setConfirmed] = useState<Coverage["run"]>();
   const [comment, setComment] = useState("");
+  // Offered once the server has said what else is needed.
+  const [withNeeded, setWithNeeded] = useState<boolean>();
   const failure = failureOf(live);
   const covered = confirmed ?? (failure ? undefined : live.data?.run);
   const approving = verdict === "APPROVED";
@@ -68,20 +73,27 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   const total = covered ? totalOf(covered.planStats) : 0;
   const reasons = whole ? (covered?.reasons ?? []) : [];
   const nothing = total + reasons.length === 0;
-  const what = total > 0 ? counted(total, "change") : nothing ? "changes" : "the changed columns";
+  const rowless = pipeline.vanished ? "the table's leaving" : "the changed columns";
+  const what = total > 0 ? counted(total, "change") : nothing ? "changes" : rowless;
 
   async function decide(): Promise<void> {
     setConfirmed(covered);
     try {
-      const { decided } = await request(approving ? Approve : Reject, { run, only: whole ? null : only, comment });
+      const variables = { run, only: whole ? null : only, comment };
+      const { decided } = await (approving
+        ? request(Approve, { ...variables, withNeeded })
+        : request(Reject, variables));
       const obstacle = obstacleOf(accepted(decided).run);
-      if (!approving) toast(`Rejected. Nothing was written to ${destination}.`);
+      if (pipeline.vanished) toast(`${pipeline.name} has left its group.`);
+      else if (!approving) toast(`Rejected. Nothing was written to ${destination}.`);
       else if (obstacle) toast(`Approved, but not delivered: ${obstacle}`, { failed: true });
       else toast(`Approved, and delivered to ${destination}.`);
       onDecided();
     } catch (error) {
       setConfirmed(undefined);
-      throw error;
+      if (!(error instanceof ApiError && error.code === "NEEDS_MORE" && ADD_NEEDED.test(error.message))) throw error;
+      setWithNeeded(false);
+      throw new ApiError(error.code, error.message.replace(ADD_NEEDED, "Tick the box to approve those too."));
     }
   }
 
@@ -107,9 +119,11 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
         <Reasons reasons={reasons} />
       </div>
       <p>
-        {approving
-          ? `They are written to ${destination} now.`
-          : `They are withheld from ${destination}, and nobody is asked again until the source row changes.`}
+        {pipeline.vanished
+          ? "Either way the table leaves its group, and its copy stays as it is."
+          : approving
+            ? `They are written to ${destination} now.`
+            : `They are withheld from ${destination}, and nobody is asked again until the source row changes.`}
       </p>
       <label className="field">
         <span>
@@ -123,6 +137,12 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
           onChange={(event) => setComment(event.target.value)}
         />
       </label>
+      {withNeeded !== undefined && (
+        <label className="row">
+          <input type="checkbox" checked={withNeeded} onChange={(event) => setWithNeeded(event.target.checked)} />
+          Also approve the changes that these need
+        </label>
+      )}
     </ConfirmDialog>
   );
 }

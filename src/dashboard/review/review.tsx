@@ -58,16 +58,13 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
       </Button>
     </div>
   );
+  const rowless = pipeline.vanished ? "The table is gone from the source" : "The source's columns changed";
   const columnsOnly = held && total === 0 && reasons.length > 0;
   return (
     <>
       <div className="card-head review">
         <div className="stack tight">
-          <h2>
-            {columnsOnly
-              ? "The source's columns changed"
-              : `${counted(total, "change")} ${held ? "held for review" : "withheld"}`}
-          </h2>
+          <h2>{columnsOnly ? rowless : `${counted(total, "change")} ${held ? "held for review" : "withheld"}`}</h2>
           {held ? (
             <>
               <p className="muted">
@@ -82,6 +79,13 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
                 · <RelativeTime at={shown.queuedAt} />
               </p>
               <Reasons reasons={reasons} />
+              {pipeline.group && (
+                <p>
+                  <Link className="link" to={paths.heldTables(pipeline.group.name)}>
+                    All held tables of {pipeline.group.name}
+                  </Link>
+                </p>
+              )}
             </>
           ) : (
             <p className="muted">

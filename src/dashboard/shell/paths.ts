@@ -16,6 +16,7 @@ export const paths = {
   history: (name: string, key?: readonly string[], snapshot?: number) =>
     withParams(`${pipeline(name)}/history`, { key, snapshot }),
   gate: (name: string) => `${pipeline(name)}/gate`,
+  heldTables: (group: string) => withParams("/pipelines", { search: `${group}.`, show: "held" }),
   runs: (name: string) => `${pipeline(name)}/runs`,
   run: (name: string, id: string) => `${pipeline(name)}/runs/${id}`,
   settings: (name: string) => `${pipeline(name)}/settings`,

@@ -92,7 +92,10 @@ export function RestoreButton({
           onClose={() => setAsking(undefined)}
         >
           <p>Nothing is written yet: the changes wait in the Safety Gate until someone approves them.</p>
-          <p>The schedule is paused, and syncs are refused until the restore is decided.</p>
+          <p>
+            The schedule{pipeline.group && ` of ${pipeline.group.name}`} is paused, and syncs are refused until the
+            restore is decided.
+          </p>
         </ConfirmDialog>
       )}
     </>
