@@ -5,7 +5,7 @@ import type { Asker } from "../app/index.js";
 import { type Config, loadConfig } from "../config/index.js";
 import { connectors } from "../connectors/index.js";
 import { listPipelines } from "../history/index.js";
-import { openStore, type StoreOptions } from "../store/index.js";
+import { openStore, type Store, type StoreOptions } from "../store/index.js";
 import { warn } from "./exit.js";
 import { type CommonOptions, configPath } from "./options.js";
 import { showStatus } from "./output.js";
@@ -34,6 +34,10 @@ async function warnOfHistoryLeftBehind(project: Project): Promise<void> {
   );
 }
 
+export function projectOf(config: Config, store: Store): Project {
+  return { viewer: { name: userName(), role: "admin" }, config, store, db: store.sql };
+}
+
 /** Opens the configuration's store for as long as `work` takes. */
 export async function withStore<T>(
   config: Config,
@@ -46,7 +50,7 @@ export async function withStore<T>(
     onProgress: showStatus,
     ...options,
   });
-  const project: Project = { viewer: { name: userName(), role: "admin" }, config, store, db: store.sql };
+  const project = projectOf(config, store);
   try {
     showStatus("");
     if (!importing) await warnOfHistoryLeftBehind(project);

@@ -71,4 +71,12 @@ export {
 export { CONNECT_SECONDS, scout, storeParameters } from "./server.js";
 export { type StoreWait, watchConnection } from "./silence.js";
 export type { Db, Sql, Transaction } from "./sql.js";
-export { json, only, openExistingStore, openStore, type Store, type StoreOptions } from "./store.js";
+export {
+  json,
+  only,
+  openEmbeddedDatabase,
+  openExistingStore,
+  openStore,
+  type Store,
+  type StoreOptions,
+} from "./store.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import postgres from "postgres";
 import { TIMING } from "../connectors/index.js";
 import { explainStoreError } from "./errors.js";
@@ -81,6 +81,14 @@ async function connectToEmbedded(options: StoreOptions): Promise<Store> {
     await embedded.release();
   };
   return { sql, url: undefined, embedded: true, waits: new Set(), close };
+}
+
+/** The embedded Postgres without the store's tables. Other processes reach it at `host` for as long as it is open. */
+export async function openEmbeddedDatabase(directory: string) {
+  const { connectEmbedded } = await import("./embedded/index.js");
+  const { options, release } = await connectEmbedded(join(directory, ".rowtrail"), () => {});
+  const sql = postgres({ ...DRIVER, ...options, max: 1 });
+  return { sql, host: dirname(options.path ?? ""), close: () => sql.end({ timeout: 5 }).then(release) };
 }
 
 async function connectToStore(options: StoreOptions): Promise<Store> {

@@ -69,28 +69,28 @@ test.runIf(hasPostgres)(
 test("the demo syncs its days in a store of its own, serves them with a run held, and does so again", async () => {
   const folder = emptyFolder();
   const elsewhere = { DATABASE_URL: `postgres://rowtrail@127.0.0.1:${await closedPort()}/log` };
-  const STATE = `{ pipeline(name: "customers") { heldRun { id } status { held }
-    rowHistory(key: 42) { edges { node { snapshotNumber } } } } }`;
+  const STATE = `{ group(name: "shop") { heldRun { id } status { held } }
+    pipeline(name: "shop.customers") { rowHistory(key: 42) { edges { node { snapshotNumber } } } } }`;
 
   const first = start(folder, "demo --port 0", elsewhere);
   const [printed, url] = await first.sees(/^.*Listening on (\S+).*Ctrl-C/s);
   expect(printed).toMatch(
-    /Day 2.*UPDATE id=42\n +plan +"trial" → "team".*Day 3.*Day 4.*12 of 49 rows would be deleted/s,
+    /4 tables.*Day 2.*UPDATE id=42 +in customers\n +city +"\w+" → "Galway".*Day 3.*Day 4.*orders: 24 of 96 rows would be deleted/s,
   );
-  const { pipeline } = await query(url, STATE);
-  expect(pipeline.rowHistory.edges.map(({ node }) => node.snapshotNumber)).toEqual([1, 2, 3]);
-  const approve = /rowtrail (approve .*)/.exec(printed)[1];
-  expect(approve).toContain(pipeline.heldRun.id);
+  const { pipeline, group } = await query(url, STATE);
+  expect(pipeline.rowHistory.edges.map(({ node }) => node.snapshotNumber)).toEqual([1, 2, 3, 4]);
+  const approve = /rowtrail (approve .*?\.yaml)/.exec(printed)[1];
+  expect(group.heldRun).not.toBeNull();
   const another = rowtrail(folder, "demo --port 0");
   expect((await rowtrail(folder, approve)).status).toBe(0);
   expect(await another).toMatchObject({ status: 1, stderr: expect.stringContaining("A demo is running") });
-  expect((await query(url, STATE)).pipeline.heldRun).toBeNull();
+  expect((await query(url, STATE)).group.heldRun).toBeNull();
   expect((await first.stop("SIGINT")).status).toBe(0);
 
   const second = start(folder, "demo --port 0 --no-worker");
   const [, again] = await second.sees(/Listening on (\S+)/);
-  expect((await query(again, STATE)).pipeline.status.held).toBe(13);
+  expect((await query(again, STATE)).group.status.held).toBe(73);
   expect((await second.stop()).status).toBe(0);
   expect(readdirSync(folder.directory)).toEqual([".rowtrail-demo"]);
   expect(readFileSync(join(folder.directory, ".rowtrail-demo/.gitignore"), "utf8")).toBe("*\n");
-});
+}, 300_000);
