@@ -21,8 +21,8 @@ const SCENARIOS = {
   small,
   embedded,
   "many-tables": manyTables,
-  "group-memory": groupMemory,
   "group-load": groupLoad,
+  "group-memory": groupMemory,
 };
 
 const { values, positionals } = parseArgs({

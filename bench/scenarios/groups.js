@@ -37,7 +37,7 @@ export async function manyTables(bench) {
 /** Whether memory grows with the number of tables, or with their size. Single runs. */
 export async function groupMemory(bench) {
   const results = [];
-  for (const sizes of [small(bench.tables), small(bench.tables * 5), [...large(bench), ...small(bench.tables)]]) {
+  for (const sizes of [small(bench.tables), [...large(bench), ...small(bench.tables)], small(bench.tables * 5)]) {
     const source = await createSchema(bench, sizes);
     const group = await createGroup(bench, source);
     const runs = [await group.sync(added(source.rows))];

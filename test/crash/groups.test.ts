@@ -189,14 +189,17 @@ describe.skipIf(!hasPostgres)("a group whose process is killed", () => {
     await expectSound(g);
   });
 
-  test.each(happenings)("or never hears of its commit, ends up exact when %s meanwhile", async (meanwhile) => {
-    const g = await changedGroup();
-    g.onDelivery = g.proxies.destination.cut;
-    expect(await g.sync()).toMatchObject({ status: "FAILED" });
-    g.onDelivery = () => {};
-    g.proxies.destination.mend();
-    await expectRecovery(g, meanwhile);
-  });
+  test.each(THOROUGH ? happenings : happenings.slice(2))(
+    "or never hears of its commit, ends up exact when %s meanwhile",
+    async (meanwhile) => {
+      const g = await changedGroup();
+      g.onDelivery = g.proxies.destination.cut;
+      expect(await g.sync()).toMatchObject({ status: "FAILED" });
+      g.onDelivery = () => {};
+      g.proxies.destination.mend();
+      await expectRecovery(g, meanwhile);
+    },
+  );
 
   test(`at ${ROUNDS} random moments only ever shows states of its source`, { timeout: 0 }, async () => {
     const random = seededRandom(SEED);

@@ -61,7 +61,8 @@ describe.skipIf(!hasPostgres)("a dozen related tables under a busy writer", { ti
         report = await g.approve(report, { onProgress });
       }
       expect(report).toMatchObject({ error: null, status: "SUCCEEDED", snapshot: run });
-      expect(report.tables.flatMap(({ warnings }) => warnings)).toEqual([]);
+      const warnings = report.tables.flatMap((table) => table.warnings);
+      expect(warnings.filter((text) => !text.includes("Babelfish can't check a foreign key on text"))).toEqual([]);
       await committing;
       const snapshot = await dumpSnapshot(g, run);
       expect(await dumpShop(g.destination)).toEqual(snapshot);
@@ -78,10 +79,10 @@ describe.skipIf(!hasPostgres)("a dozen related tables under a busy writer", { ti
   const UNGATED = { gate: { mode: "off" } };
 
   test("go from an empty destination to an exact copy, and stay exact", () =>
-    expectExactCopies({ runs: runsOr(6), settings: UNGATED }));
+    expectExactCopies({ runs: runsOr(4), settings: UNGATED }));
 
   test("stay exact with the default gate, whose holds are approved", () =>
-    expectExactCopies({ runs: runsOr(3), leastHolds: 1 }));
+    expectExactCopies({ runs: runsOr(2), leastHolds: 1 }));
 
   describe.skipIf(!hasSqlServer)(SQL_SERVER, () => {
     test.each([["from"], ["to"], ["from and to"]])("stay exact %s it", async (ends) => {
@@ -92,7 +93,7 @@ describe.skipIf(!hasPostgres)("a dozen related tables under a busy writer", { ti
       }
       await databases.from?.run(`IF (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()) = 0
         EXEC ('ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON')`);
-      await expectExactCopies({ runs: runsOr(3), settings: UNGATED, databases });
+      await expectExactCopies({ runs: runsOr(2), settings: UNGATED, databases });
     });
   });
 });

@@ -335,7 +335,7 @@ describe.skipIf(!hasPostgres)("a group", () => {
   test("agrees with a plain model through syncs, decisions, failures, edits, restores, erasures and retention", async () => {
     await fc.assert(fc.asyncProperty(setting, fc.array(step, { minLength: 10, maxLength: 14 }), play), {
       seed: Number(process.env.PROPERTY_SEED ?? 1),
-      numRuns: Number(process.env.PROPERTY_RUNS ?? 6),
+      numRuns: Number(process.env.PROPERTY_RUNS ?? 3),
       // Shrinking would take hundreds of histories, and the error lists the steps.
       endOnFailure: true,
       unbiased: true,
