@@ -41,6 +41,7 @@ test("a file without heads is refused, and so is a folder", async () => {
   const refusal = { code: "BAD_USAGE", message: expect.stringContaining("has no heads") };
   for (const text of ["", "{}", saved.slice(0, -20), '{"pipelines":[]}'])
     await expect(read(text)).rejects.toMatchObject(refusal);
+  await expect(read(`// January\n${saved}`)).rejects.toThrow("it isn't valid JSON");
   await expect(readHeads(project.directory)).rejects.toMatchObject(refusal);
 });
 

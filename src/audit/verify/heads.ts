@@ -36,15 +36,17 @@ const savedHeads = z.object({ pipelines: z.array(z.object({ pipeline: z.string()
 export async function readHeads(given: string): Promise<Head[]> {
   if (!existsSync(given)) return [parseHead(given)];
   let heads: Head[] = [];
+  let cause = "";
   try {
     const { pipelines } = savedHeads.parse(JSON.parse(await readConfigText(given)));
     heads = pipelines.flatMap(({ pipeline, head }) => (head ? { ...parseHead(head), pipeline, saved: true } : []));
   } catch (error) {
     if (codeOf(error) === "BAD_CONFIG" && !statSync(given).isDirectory()) throw error;
+    if (error instanceof SyntaxError) cause = ": it isn't valid JSON";
   }
   if (heads.length > 0) return heads;
   throw new RowtrailError(
     "BAD_USAGE",
-    `The file ${quote(given)} has no heads. Give one just as "rowtrail verify --json" wrote it.`,
+    `The file ${quote(given)} has no heads${cause}. Give one just as "rowtrail verify --json" wrote it.`,
   );
 }
