@@ -1,6 +1,6 @@
 import type { PlannedRun } from "../delivery/index.js";
 import { type Db, only, unmerged } from "../store/index.js";
-import { type Progress, type RunStage, type RunStatus, runs } from "./tables.js";
+import type { Progress, RunStage, RunStatus, runs } from "./tables.js";
 
 export const NO_PROGRESS: Progress = { rowsRead: 0, rowsExpected: null, chunksStaged: 0, chunksReused: 0 };
 
