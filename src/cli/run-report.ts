@@ -2,6 +2,7 @@
 
 import { counted, figure, visible } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
+import { isGroupHold } from "../delivery/index.js";
 import { nameInGroup, type Pipeline, readPipeline } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
 import { isPaused, type Run, reportOn, reportOnGroup, wholeRun } from "../runs/index.js";
@@ -32,13 +33,13 @@ export function changeFacts({ stats, held, withheld }: Pick<Report, "stats" | "h
   return facts.filter((fact) => typeof fact === "string");
 }
 
-/** A line for each table that has changes or is held, the held ones first. */
+/** A line for each table that has changes or is held, first those that cause a hold. */
 export function changedTableRows(
   tables: readonly (Pick<Report, "stats" | "held" | "withheld" | "reasons"> & { pipeline: string })[],
 ) {
   return tables
     .filter(({ stats, withheld, reasons }) => (stats ? totalChanges(stats) : 0) + withheld + reasons.length > 0)
-    .sort((a, b) => Math.sign(b.reasons.length) - Math.sign(a.reasons.length))
+    .sort((a, b) => Number(a.reasons.every(isGroupHold)) - Number(b.reasons.every(isGroupHold)))
     .map((each) => [visible(nameInGroup({ name: each.pipeline })), changeFacts(each).join("; ")]);
 }
 
