@@ -131,6 +131,14 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
     expect([await g.ids("staff"), await g.ids("store")]).toEqual([[1], [2, 3, 4]]);
   });
 
+  test("breaks a cycle where the tables can't share a statement, as on SQL Server", async () => {
+    g = await createGroup(project, STORES);
+    await g.sync();
+    await g.destination("create rule told as on delete to staff do also notify staff");
+    expect(await erase("staff", 5)).toMatchObject({ destinationRows: 6 });
+    expect([await g.ids("staff"), await g.ids("store")]).toEqual([[1], [2, 3, 4]]);
+  });
+
   test.each(["erasing again", "the next sync"])("when it stops after the store, %s finishes it", async (way) => {
     g = await createGroup(project, STORES);
     await g.sync();

@@ -125,6 +125,16 @@ async function deleteInTable({ lease, config, wanted, runId }: Erasing): Promise
   throw refusal ?? new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);
 }
 
+/** Where the tables can't share a statement, a cycle is broken by writing NULL, which takes the referring columns. */
+function withReferringColumns(search: Search): Search {
+  const { shape, writer } = search.target;
+  const referring = shape.mirror?.definition.foreignKeys.flatMap(({ columns }) => columns.map(writer.writtenName));
+  const columns = shape.columns.filter(
+    (column) => search.shape.columns.includes(column) || referring?.includes(column.name),
+  );
+  return { ...search, shape: { ...search.shape, columns } };
+}
+
 /** Only one transaction can delete rows of a group's tables that refer to each other. Gives each table's number. */
 async function deleteTogether(tables: readonly Erasing[]): Promise<Map<Erasing, number>> {
   const searched = await eachTable(tables, async (table) => {
@@ -137,7 +147,7 @@ async function deleteTogether(tables: readonly Erasing[]): Promise<Map<Erasing, 
     const rows = await search.find();
     if (rows.length === 0) return [];
     await rememberSpellings(lease, pipeline, wanted, rows);
-    return [{ table, lease, search, rows }];
+    return [{ table, lease, search: withReferringColumns(search), rows }];
   });
   const found = searched.flat();
   if (found[0]) await send(found[0].lease, found);
