@@ -72,6 +72,7 @@ export function memberConfig(group: GroupConfig, table: MemberTable, stored: rea
   const whole = merged("whole", defaults);
   const destinationSettings = merged("destinationConfig", settingsOf(group.destination));
   const { schema: _schema, ...written } = destinationSettings;
+  const shared = settingsOf(group.destination).schema;
   const gate = merged("gate", group.gate);
   const hashing = merged("hashing", group.hashing);
   const { precision } = group.hashing;
@@ -87,6 +88,7 @@ export function memberConfig(group: GroupConfig, table: MemberTable, stored: rea
     ...whole,
     name: memberName(group.name, table),
     group: group.name,
+    sharedSchema: shared === undefined ? undefined : scalarText(shared),
     renamedFrom: formerNames(group, table, whole.renamedFrom).find((name) => stored.includes(name)),
     source: { ...group.source, config: { ...merged("sourceConfig", settingsOf(group.source)), table: sourceTable } },
     destination: group.destination && {

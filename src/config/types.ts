@@ -48,6 +48,8 @@ export interface PipelineConfig {
   renamedFrom?: string;
   /** The name of the group that it is a table of. */
   group?: string;
+  /** The schema that its group writes to, if the group names one. */
+  sharedSchema?: string;
   source: Endpoint;
   destination?: Endpoint;
   /** From `key`, else the unique `comparisonColumns`, else `uniqueColumns`. Otherwise the run discovers it. */

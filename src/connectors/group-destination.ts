@@ -87,10 +87,15 @@ async function linksInOneDatabase(tables: readonly GroupTable[], signal: AbortSi
   const ours = sourceLinks(members)
     .filter(({ child, parent }) => isOurs(child) && isOurs(parent))
     .map(({ child, parent, columns, parentColumns }) => ({ child, parent, columns, parentColumns }));
+  const firm = new Set(theirs.map((link) => JSON.stringify(link)));
   return [...new Map([...theirs, ...ours].map((link) => [JSON.stringify(link), link])).values()].map((link) => {
     const shape = members[link.child]?.shape;
     const required = shape ? requiredColumns(shape) : [];
-    return { ...link, optional: link.columns.some((name) => !required.includes(name)) };
+    return {
+      ...link,
+      optional: link.columns.some((name) => !required.includes(name)),
+      firm: firm.has(JSON.stringify(link)),
+    };
   });
 }
 

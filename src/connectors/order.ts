@@ -6,6 +6,8 @@ export interface TableLink {
   parentColumns: string[];
   /** The child can be written first, with NULL for the time being. */
   optional: boolean;
+  /** A person made it, so it never gives way. */
+  firm?: boolean;
 }
 
 /** The positions of a list's tables, parents first and otherwise as listed. A cycle is cut at an optional link. */

@@ -91,6 +91,8 @@ export interface Mirror {
   made: JsonObject | null;
   /** The source's columns that are written under another name, or not at all. */
   renamed?: Record<string, string | null>;
+  /** The columns that came after the snapshot that is restored. They keep their values, and so their constraints. */
+  later?: string[];
 }
 
 /** What a delivery writes. */

@@ -3,7 +3,7 @@
 import { allOf, codeOf } from "../base/index.js";
 import { type Delivered, lagsBehind, OUTCOME_UNKNOWN } from "../connectors/index.js";
 import { causesOf, type History, layoutAt, openHistory, relativesOf } from "../history/index.js";
-import { sumChanges } from "../rows/index.js";
+import { namesOf, sumChanges } from "../rows/index.js";
 import { type Db, explainStoreError, type Lease, type NewEvent, record, type Transaction } from "../store/index.js";
 import { CascadesRefused, cascadeHandlers } from "./cascades.js";
 import { heldAgain } from "./decisions.js";
@@ -56,15 +56,13 @@ async function open(
   ]);
   const snapshot = wanted ?? known.plannedSnapshot;
   const layout = groups[0]?.layout ?? layoutAt(history, snapshot || history.newest.number);
-  return {
-    lease,
-    config,
-    history,
-    known,
-    groups,
-    snapshot,
-    target: planned ?? (await openTarget(config, known, layout, lease.signal)),
-  };
+  const target = planned ?? (await openTarget(config, known, layout, lease.signal));
+  const names = namesOf(layout.columns);
+  if (target.shape.mirror)
+    target.shape.mirror.later = namesOf(layoutAt(history, history.newest.number).columns).filter(
+      (name) => !names.includes(name),
+    );
+  return { lease, config, history, known, groups, snapshot, target };
 }
 
 function sendingOf({ lease, history, known, target, groups, intent }: Opened): Sending {
@@ -101,7 +99,9 @@ async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened
   const changing = tables.filter(({ intent }) => intent);
   const keepsLinks = changing.length === 1 && changing.some(({ groups }) => groups.some(({ restore }) => restore));
   const results = needed.includes(true) ? await deliverWitnessed(lease, sendings, { keepsLinks }) : [];
-  return new Map(written.map((table, at) => [table, needed[at] ? results[at] : undefined]));
+  return new Map(
+    written.map((table, at) => [table, needed[at] || results[at]?.warnings.length ? results[at] : undefined]),
+  );
 }
 
 async function arrived(
@@ -109,13 +109,18 @@ async function arrived(
   tables: readonly Opened[],
   results: Awaited<ReturnType<typeof send>>,
 ): Promise<NewEvent[]> {
+  // A table without a delivery of its own can still lose a foreign key through another's.
+  const strays = tables.flatMap((table) => (table.intent ? [] : (results.get(table)?.warnings ?? [])));
+  const first = tables.find(({ intent }) => intent);
   const events = await allOf(
     tables.map(async (table) => {
       const { lease, known, intent, groups } = table;
       const result = results.get(table);
       if (result) await saveWitness(tx, lease.pipelineId, result.witness, known.basis?.replace(NOT_CREATED, ""));
       if (result?.made) await saveMade(tx, lease.pipelineId, result.made);
-      return intent ? delivered(tx, intent, groups, result?.warnings ?? []) : [];
+      return intent
+        ? delivered(tx, intent, groups, [...(result?.warnings ?? []), ...(table === first ? strays : [])])
+        : [];
     }),
   );
   return events.flat();

@@ -3,8 +3,16 @@
 
 import { IdSet } from "../base/index.js";
 import { linksAmong, mentions } from "../connectors/index.js";
-import type { History } from "../history/index.js";
-import { type Column, exactForm, namesOf, type Row, typedRowConverter } from "../rows/index.js";
+import { type History, keyHmac, readErasures, readPipeline } from "../history/index.js";
+import {
+  type Column,
+  exactForm,
+  keyColumnsOf,
+  keyEncoder,
+  namesOf,
+  type Row,
+  typedRowConverter,
+} from "../rows/index.js";
 import { bySize } from "../store/index.js";
 import { NOWHERE } from "./destination-state.js";
 import { type EntryFilter, loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
@@ -26,6 +34,8 @@ interface Side {
   leaving: { gives?: string[]; needs?: string[] };
   /** Other columns decide whether the value counts, so any change of a row may take or leave it. */
   conditional?: boolean;
+  /** Of a foreign key that a person made: its parent, if that has erased rows, and which values are theirs. */
+  erased?: { parent: Target; has(value: string[]): boolean };
 }
 
 export interface Linked {
@@ -39,6 +49,8 @@ export interface Dependent {
   entry: Pick<PlanEntry, "id" | "groupId" | "key">;
   gives: string[];
   needs: string[];
+  /** It comes to refer to an erased row of this table, which the destination would refuse. */
+  erasedParent?: Target;
 }
 
 /** An index on expressions, such as lower(email), is taken for one on the columns that they name. */
@@ -60,6 +72,20 @@ function uniqueSides({ shape: { mirror }, writer, layout }: Target, at: number):
   });
 }
 
+/** An erased row is known only by its key, so a foreign key to other columns can't be told. */
+async function erasedValues({ history, target }: Omit<Linked, "sides">, referred: string[]): Promise<Side["erased"]> {
+  const { db, pipelineId } = history;
+  const { layout, writer } = target;
+  const key = keyColumnsOf(layout.columns, layout.key);
+  const columns = referred.flatMap((name) => key.find((column) => writer.writtenName(column.name) === name) ?? []);
+  if (columns.length !== key.length || columns.length !== referred.length) return undefined;
+  const gone = (await readErasures(db, pipelineId)).filter(({ state }) => state !== "KEPT");
+  if (gone.length === 0) return undefined;
+  const hmacs = new Set(gone.map(({ hmac }) => hmac));
+  const [{ erasureSecret }, keyOf] = [await readPipeline(db, pipelineId), keyEncoder(columns, layout.key)];
+  return { parent: target, has: (value) => hmacs.has(keyHmac(erasureSecret, keyOf(value)).toString("hex")) };
+}
+
 /** Finds what ties the tables together, by the destination's foreign keys. */
 export async function linkTables<T extends { history: History; target: Target }>(
   tables: readonly T[],
@@ -73,12 +99,16 @@ export async function linkTables<T extends { history: History; target: Target }>
           signal,
         )
       : [];
+  const erased: Side["erased"][] = [];
+  for (const { firm, parent, parentColumns } of links)
+    erased.push(firm && written[parent] ? await erasedValues(written[parent], parentColumns) : undefined);
   return tables.map((table) => {
     const at = written.indexOf(table);
     const sides = uniqueSides(table.target, at);
     for (const [index, { child, parent, columns, parentColumns }] of links.entries()) {
       const [there, unused] = [`there ${index}`, `unused ${index}`];
-      if (child === at) sides.push({ columns, taking: { needs: [there] }, leaving: { gives: [unused] } });
+      if (child === at)
+        sides.push({ columns, taking: { needs: [there] }, leaving: { gives: [unused] }, erased: erased[index] });
       // If another row takes the value over, the children stay, and need that row.
       if (parent === at)
         sides.push({ columns: parentColumns, taking: { gives: [there] }, leaving: { needs: [unused, there] } });
@@ -125,10 +155,11 @@ async function* dependentsIn({ table, groups, filter }: Changes): AsyncGenerator
             dependent.needs.push(...needs.map((condition) => condition + value));
           }
         };
-        for (const { read, taking, leaving, conditional } of readers) {
+        for (const { read, taking, leaving, conditional, erased } of readers) {
           const [had, has] = [from.flatMap(read), to.flatMap(read)];
           note(has, conditional ? [] : had, taking);
           note(had, conditional ? [] : has, leaving);
+          if (erased && has.some(erased.has) && !had.some(erased.has)) dependent.erasedParent = erased.parent;
         }
         return dependent.gives.length + dependent.needs.length > 0 ? [dependent] : [];
       });
@@ -138,6 +169,14 @@ async function* dependentsIn({ table, groups, filter }: Changes): AsyncGenerator
 
 async function* allDependents(all: readonly Changes[]): AsyncGenerator<Dependent> {
   for (const changes of all) for await (const batch of dependentsIn(changes)) yield* batch;
+}
+
+/** Those of some changes that the destination would refuse, since they refer to an erased row. */
+export async function orphansAmong(all: readonly Changes[]): Promise<{ dependent: Dependent; parent: Target }[]> {
+  const orphans = [];
+  for await (const dependent of allDependents(all.filter(({ table }) => table.sides.some(({ erased }) => erased))))
+    if (dependent.erasedParent) orphans.push({ dependent, parent: dependent.erasedParent });
+  return orphans;
 }
 
 /**

@@ -57,7 +57,8 @@ export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline
   return ((await findPlan(db, gatedRun))?.columnHolds.length ?? 0) > 0;
 }
 
-const EXEMPTING = "If this table often changes that much, exempt it with this line in the group's tables";
+const EXEMPTING =
+  "If this table often changes that much, approve this once, and exempt it with this line in the group's tables";
 
 /** The line that exempts a group's table, if its run's last hold showed one. */
 export function shownExemption(decisions: readonly DecisionEvent[]): string[] {

@@ -2,13 +2,15 @@
 // broken source is rarely broken in one table. A rule holds single changes, and with them the changes that need them.
 
 import { quote } from "../base/index.js";
+import { anyRowErased } from "../history/index.js";
 import { only } from "../store/index.js";
 import { foreseeCascades } from "./cascades.js";
-import { follow, linkTables } from "./dependencies.js";
+import { type Dependent, follow, type Linked, linkTables, orphansAmong } from "./dependencies.js";
 import { eachTable, tableName } from "./each-table.js";
 import { type Drafted, draftTable, type Gated, type GateInput, undecided, verdictOn } from "./gate.js";
 import type { Draft } from "./plans/drafts.js";
 import type { PlanState } from "./tables.js";
+import type { Target } from "./target.js";
 
 const HOLDS_NAMED = 3;
 const HOLDS_GROUP = " holds the whole group";
@@ -19,28 +21,21 @@ export const isGroupHold = (reason: string) => reason.endsWith(HOLDS_GROUP);
 /** A reason, for someone who may not know the group's other tables. */
 export function withoutOtherTables(reason: string): string {
   if (isGroupHold(reason)) return `Another table${HOLDS_GROUP}`;
-  return reason.replace(/^(It needs a change to) ".*"/s, "$1 a table of the group");
+  return reason.replace(/^(It needs a change to|It refers to an erased row of) ".*"/s, "$1 a table of the group");
 }
 
 export const NEEDS_HELD = "Approved changes need others that have been held since";
 
 const inState = ({ groups }: Gated, ...states: PlanState[]) => groups.filter(({ state }) => states.includes(state));
 
-/** Holds what needs a held or withheld change. Returns false if some of that was approved by a person. */
-async function holdDependents(verdicts: readonly Gated[], signal: AbortSignal): Promise<boolean> {
-  const has = (...states: PlanState[]) =>
-    verdicts.some((each) => inState(each, ...states).some(({ count }) => count > 0));
-  if (!verdicts[0]?.input.target.shape.mirror || !has("APPROVED") || !has("HELD", "WITHHELD")) return true;
-  const tables = await linkTables(
-    verdicts.map((gated) => ({ ...gated.input, gated })),
-    signal,
-  );
-  const among = (...states: PlanState[]) => tables.map((table) => ({ table, groups: inState(table.gated, ...states) }));
+type Judged = Linked & { gated: Gated };
+
+/** Holds single changes, each for its reason. Returns false if one of them was approved by a person. */
+async function holdEach(tables: readonly Judged[], changes: [Dependent, string][]): Promise<boolean> {
   const moves = new Map<string, { draft: Draft; groupId: number; reason: string; ids: number[] }>();
-  for (const [{ table, entry }, cause] of await follow(among("HELD", "WITHHELD"), "gives", among("APPROVED"))) {
+  for (const [{ table, entry }, reason] of changes) {
     const { draft } = only(tables.filter((each) => each === table)).gated.plan;
     if (!draft.groups.some(({ id }) => id === entry.groupId)) return false;
-    const reason = `It needs a change to ${quote(tableName(cause.target.config))} that is held or withheld`;
     const move = moves.get(entry.groupId + reason) ?? { draft, groupId: entry.groupId, reason, ids: [] };
     moves.set(entry.groupId + reason, move);
     move.ids.push(entry.id);
@@ -49,6 +44,47 @@ async function holdDependents(verdicts: readonly Gated[], signal: AbortSignal): 
     await draft.regroup(groupId, ids, { state: "HELD", rule: null, reasons: [reason] });
   }
   return true;
+}
+
+const has = (verdicts: readonly Gated[], ...states: PlanState[]) =>
+  verdicts.some((each) => inState(each, ...states).some(({ count }) => count > 0));
+
+const among = (tables: readonly Judged[], ...states: PlanState[]) =>
+  tables.map((table) => ({ table, groups: inState(table.gated, ...states) }));
+
+const linked = (verdicts: readonly Gated[], signal: AbortSignal) =>
+  linkTables(
+    verdicts.map((gated) => ({ ...gated.input, gated })),
+    signal,
+  );
+
+/** Holds what refers to an erased row, where that would fail every delivery. */
+async function holdOrphans(verdicts: readonly Gated[], signal: AbortSignal): Promise<boolean> {
+  const [first, ids] = [verdicts[0]?.input, verdicts.map(({ input }) => input.pipeline.id)];
+  if (!first?.target.shape.mirror || !has(verdicts, "APPROVED") || !(await anyRowErased(first.lease.db, ids)))
+    return true;
+  const tables = await linked(verdicts, signal);
+  const reasonFor = ({ config }: Target) =>
+    `It refers to an erased row of ${quote(tableName(config))}. Reject it, or erase that row again with --related`;
+  const orphans = await orphansAmong(among(tables, "APPROVED"));
+  return holdEach(
+    tables,
+    orphans.map(({ dependent, parent }) => [dependent, reasonFor(parent)]),
+  );
+}
+
+/** Holds what needs a held or withheld change. */
+async function holdDependents(verdicts: readonly Gated[], signal: AbortSignal): Promise<boolean> {
+  if (!verdicts[0]?.input.target.shape.mirror || !has(verdicts, "APPROVED") || !has(verdicts, "HELD", "WITHHELD"))
+    return true;
+  const tables = await linked(verdicts, signal);
+  const reasonFor = ({ target }: Linked) =>
+    `It needs a change to ${quote(tableName(target.config))} that is held or withheld`;
+  const reached = await follow(among(tables, "HELD", "WITHHELD"), "gives", among(tables, "APPROVED"));
+  return holdEach(
+    tables,
+    [...reached].map(([dependent, cause]) => [dependent, reasonFor(cause)]),
+  );
 }
 
 /**
@@ -80,6 +116,6 @@ export async function judge(inputs: readonly GateInput[], vanished: readonly str
         ...more,
       ]);
     });
-  const approvalsStand = await holdDependents(together(), signal);
+  const approvalsStand = (await holdOrphans(together(), signal)) && (await holdDependents(together(), signal));
   return { verdicts: together(approvalsStand ? [] : [NEEDS_HELD]), approvalsStand };
 }

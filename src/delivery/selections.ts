@@ -1,10 +1,10 @@
 // Whatever a person approves in a group must leave the destination's foreign keys satisfied.
 
 import { counted, quote, RowtrailError } from "../base/index.js";
-import { layoutAt, openHistory } from "../history/index.js";
+import { anyRowErased, layoutAt, openHistory } from "../history/index.js";
 import { describeKey, keyParts } from "../rows/index.js";
 import { type Decision, decidableGroups } from "./decide.js";
-import { type Dependent, follow, linkTables } from "./dependencies.js";
+import { type Dependent, follow, linkTables, orphansAmong } from "./dependencies.js";
 import { readDestination } from "./destination-state.js";
 import { eachTable, type Table, tableName } from "./each-table.js";
 import { layoutOfGroup } from "./plans/entries.js";
@@ -19,15 +19,18 @@ export interface Selecting extends Table {
   selection?: Selection;
 }
 
-function refusal(needed: readonly Dependent[], advice: string): RowtrailError {
+function listed(needed: readonly Dependent[]): string {
   const lists = [...new Set(needed.map(({ table }) => table))].map((table) => {
     const keys = needed.filter((each) => each.table === table).map(({ entry }) => entry.key);
     const named = keys.slice(0, KEYS_NAMED).map((key) => describeKey(table.target.layout.key, keyParts(key)));
     const more = keys.length > KEYS_NAMED ? ", …" : "";
     return `${counted(keys.length, "change")} to ${quote(tableName(table.target.config))} (${named.join("; ")}${more})`;
   });
-  return new RowtrailError("NEEDS_MORE", `These changes can't be delivered without ${lists.join(" and ")}. ${advice}`);
+  return lists.join(" and ");
 }
+
+const refusal = (needed: readonly Dependent[], advice: string) =>
+  new RowtrailError("NEEDS_MORE", `These changes can't be delivered without ${listed(needed)}. ${advice}`);
 
 /**
  * The keys, by table, of the further changes that an approval needs. `open` gives a table's undelivered groups. It
@@ -50,7 +53,9 @@ export async function neededKeys(
     return { ...table, selected, waiting, approved: groups.filter(({ state }) => state === "APPROVED") };
   });
   const [first] = plans;
-  if (!first || !plans.some(({ waiting }) => waiting.length > 0)) return [];
+  if (!first) return [];
+  const ids = plans.map(({ lease }) => lease.pipelineId);
+  if (!plans.some(({ waiting }) => waiting.length > 0) && !(await anyRowErased(first.lease.db, ids))) return [];
   const opened = await eachTable(plans, async (plan) => {
     const { db, pipelineId, signal } = plan.lease;
     const [history, known] = await Promise.all([openHistory(db, pipelineId), readDestination(db, pipelineId)]);
@@ -59,6 +64,14 @@ export async function neededKeys(
     return { ...plan, history, target: await openTarget(plan.config, known, layout, signal) };
   });
   const linked = await linkTables(opened, first.lease.signal);
+  const orphans = await orphansAmong(
+    linked.map((table) => ({ table, groups: table.selected, filter: table.selection })),
+  );
+  if (orphans.length > 0) {
+    const fault = `The destination's foreign keys would refuse ${listed(orphans.map(({ dependent }) => dependent))}, for referring to an erased row`;
+    const advice = "Reject just those, with --table and --key, or erase that row again with --related.";
+    throw new RowtrailError("NEEDS_MORE", `${fault}. ${advice}`);
+  }
   const seeds = linked.flatMap((table) => [
     { table, groups: table.selected, filter: table.selection },
     { table, groups: table.approved },

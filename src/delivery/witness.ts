@@ -44,7 +44,8 @@ export async function deliverWitnessed(
   if (!first) return [];
   const { config, destination } = first.target;
   const turn = {
-    lock: `rowtrail ${config.group ?? config.name}`,
+    // Another store may have a group of this name that writes another schema, and its session isn't ours to end.
+    lock: ["rowtrail", config.group ?? config.name, config.sharedSchema ?? []].flat().join(" "),
     confirm: () =>
       lease.write(async () => signal.throwIfAborted()).catch((error) => Promise.reject(explainStoreError(error))),
     keepsLinks,

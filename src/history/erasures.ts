@@ -115,6 +115,13 @@ export async function blankVersionsOf(tx: Transaction, pipelineId: number, keys:
   return versions;
 }
 
+/** Whether any of some pipelines has an erased row that its destination isn't to keep. */
+export async function anyRowErased(db: Db, pipelineIds: readonly number[]): Promise<boolean> {
+  const found = await db`
+    select from rowtrail.erasures where pipeline_id = any(${pipelineIds}::int[]) and state <> 'KEPT' limit 1`;
+  return found.length > 0;
+}
+
 /** Those of some pipelines that have an erased row to delete in their destination. */
 export async function withDueErasures(db: Db, pipelineIds: readonly number[]): Promise<number[]> {
   const due = await db<{ pipelineId: number }[]>`

@@ -24,6 +24,7 @@ export {
   versionDigest,
 } from "./digests.js";
 export {
+  anyRowErased,
   blankVersionsOf,
   type ErasedKeys,
   erasedGone,

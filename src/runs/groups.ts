@@ -56,6 +56,19 @@ export async function groupSealed(db: Db, { id: runId, pipelineId }: Run): Promi
   return runEvent("GroupSealed", { pipelineId, runId }, { number });
 }
 
+const TABLES_NAMED = 3;
+
+/** A reason that many tables share, such as a restore's, is said once. */
+function underNames(reasons: readonly { name: string; reason: string }[]): string[] {
+  const sharing = new Map<string, string[]>();
+  for (const { name, reason } of reasons) sharing.get(reason)?.push(name) ?? sharing.set(reason, [name]);
+  return reasons.map(({ name, reason }) => {
+    const names = sharing.get(reason) ?? [];
+    const more = names.length - TABLES_NAMED;
+    return `${more > 0 ? `${names.slice(0, TABLES_NAMED).join(", ")} and ${more} more` : name}: ${reason}`;
+  });
+}
+
 /** What the gate holds in the runs of a group's tables, with each reason under its table's name. */
 export async function groupHold(
   db: Db,
@@ -72,13 +85,13 @@ export async function groupHold(
       const name = (await readPipeline(db, pipelineId)).name.replace(`${group.name}.`, "");
       const reasons = (hold?.data.reasons ?? [])
         .filter((reason) => !isGroupHold(reason))
-        .map((reason) => `${name}: ${reason}`);
+        .map((reason) => ({ name, reason }));
       const groups = (await groupsOfRun(db, id)).filter(({ state }) => state === "HELD");
       return { reasons, groups, news: hold?.data.newHold === true, since: hold?.position ?? 0 };
     }),
   );
   return {
-    reasons: distinctReasons(holds.flatMap(({ reasons }) => reasons)),
+    reasons: distinctReasons(underNames(holds.flatMap(({ reasons }) => reasons))),
     stats: sumChanges(holds.flatMap(({ groups }) => groups)),
     holds,
   };

@@ -153,8 +153,10 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
 
   test("follows an erasure of the row alone, and takes no more than a person agreed to", async () => {
     g = await createGroup(project, SHOP);
+    await g.destination(SHOP.replace(" on delete cascade", ""));
     await g.sync();
     await expect(erase("invoice", 1, { related: false })).rejects.toThrow("add --related");
+    expect((await g.sync()).error).toMatch(/erase it again and add --related \(related\)\.( Values|$)/);
     expect(await erase("invoice", 1)).toMatchObject({ repeated: true, destinationRows: 2 });
     const confirm = async () => Boolean(await g.sync("insert into line values (2, 2)"));
     await expect(erase("invoice", 2, { confirm })).rejects.toThrow("Nothing was erased");
@@ -167,5 +169,34 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
     });
     await erase("customer", 1);
     expect(await secrets()).toBe(0);
+  });
+
+  test("isn't needed to get past a foreign key of ours, which is warned of and comes back", async () => {
+    g = await createGroup(project, SHOP);
+    await g.sync();
+    const links = () => g.destination("select from pg_constraint where conrelid = 'line'::regclass and contype = 'f'");
+    expect(await erase("invoice", 1, { related: false })).toMatchObject({ destinationRows: 1 });
+    const report = await g.sync();
+    expect([report.status, g.of(report, "line").warnings, await links()]).toEqual([
+      "SUCCEEDED",
+      [expect.stringMatching(/goes without .*line_invoice_fkey/)],
+      [],
+    ]);
+    await g.sync("delete from invoice where id = 1");
+    expect(await links()).toHaveLength(1);
+  });
+
+  test("leaves a new row that refers to an erased one held, where a person's foreign key would refuse it", async () => {
+    g = await createGroup(project, SHOP);
+    await g.destination(SHOP);
+    await g.sync();
+    await erase("customer", 1);
+    const report = await g.sync("insert into invoice values (20, 1), (21, 2); insert into line values (20, 1)");
+    expect(report).toMatchObject({ status: "HELD", error: null, held: 2 });
+    expect(report.reasons[0]).toMatch(/^invoice: It refers to an erased row of "customer"/);
+    expect((await g.ids("invoice")).at(-1)).toBe(21);
+    await expect(g.approve(report)).rejects.toThrow(/refuse 1 change to "invoice".*--related/);
+    await erase("customer", 1);
+    expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", error: null, held: 0 });
   });
 });

@@ -226,6 +226,56 @@ describe.skipIf(!hasPostgres)("a group", () => {
     expect(await g.destination("select total from invoice where id <= 2 order by id")).toEqual([[10], [11]]);
   });
 
+  test("warns when a restore leaves a later column without its parents, and says a shared reason once", async () => {
+    await synced();
+    await g.sync(`${NEW_CUSTOMER}; create table region (id int primary key); insert into region values (1);
+      alter table customer add region int not null default 1 references region`);
+    const plan = await g.restore(1);
+    expect(plan.reasons).toEqual([expect.stringMatching(/ and 1 more: It restores snapshot 1/)]);
+    expect(g.of(await g.approve(plan), "customer").warnings).toEqual([
+      expect.stringMatching(/goes without .*customer_region_fkey/),
+    ]);
+  });
+
+  test("takes another lock for another schema, so that it ends no session of its namesake in a second store", async () => {
+    g = await createGroup(project, "create table a (id int primary key)");
+    await g.destination(`create table seen (id oid); create function note() returns event_trigger language plpgsql as $$ begin
+      insert into public.seen select objid from pg_locks where locktype = 'advisory' and pid = pg_backend_pid(); end $$;
+      create event trigger note on ddl_command_end execute function note()`);
+    for (const schema of ["staging", "live"]) {
+      await g.configure({ destinationConfig: { schema } });
+      await g.sync();
+    }
+    await g.destination("drop event trigger note");
+    expect(new Set(await g.ids("seen")).size).toBe(2);
+  });
+
+  test("passes over a table until it has a column", async () => {
+    g = await createGroup(project, "create table a (id int primary key); create table b ()");
+    expect(await g.sync()).toMatchObject({ status: "SUCCEEDED", tables: { length: 1 } });
+    expect(await g.sync("alter table b add id int")).toMatchObject({ status: "SUCCEEDED", tables: { length: 2 } });
+  });
+
+  test("swaps values under a person's unique index on an expression", async () => {
+    const schema = `create table a (id int primary key, mail text not null); create unique index on a (lower(mail));
+      insert into a values (1, 'x'), (2, 'y')`;
+    g = await createGroup(project, schema);
+    await g.destination(schema);
+    await g.sync();
+    const report = await g.sync("delete from a; insert into a values (1, 'y'), (2, 'x')");
+    expect([report.error, await g.destination("select mail from a order by id")]).toEqual([null, [["y"], ["x"]]]);
+  });
+
+  test("leaves no constraint in the way of a table that has become a pipeline of its own", async () => {
+    await synced();
+    const table = { table: "customer" };
+    const alone = { name: "own", renamedFrom: `${g.name}.customer`, source: "in", destination: "out" };
+    await g.configure({ tables: ["*", "!customer"] }, [{ ...alone, sourceConfig: table, destinationConfig: table }]);
+    await g.source("alter table customer drop constraint customer_email_key; insert into customer values (31, 'c1')");
+    const run = await syncNow(project.store, g.all.pipelines[0], { triggeredBy: "test", reconcile: false });
+    expect([run.error, run.snapshot, (await g.ids("customer")).length]).toEqual([null, 2, 31]);
+  });
+
   test("takes a pipeline in with its history", async () => {
     g = await createGroup(project, SMALL);
     const table = { table: "customer" };

@@ -54,15 +54,7 @@ async function deleteInDestination(
     return (await deleteErased(tables)).reduce((sum, rows) => sum + rows, 0);
   } catch (thrown) {
     const error = await concealed(db, first.config, thrown);
-    const hint =
-      first.config.group !== undefined && !request.related
-        ? " To erase the rows that refer to it too, add --related (related)."
-        : "";
-    throw new RowtrailError(
-      error.code,
-      `${error.message} Each sync tries again, and so does erasing again.${hint}`,
-      error,
-    );
+    throw new RowtrailError(error.code, `${error.message} Each sync tries again, and so does erasing again.`, error);
   }
 }
 

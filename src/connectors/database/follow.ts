@@ -280,9 +280,22 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     };
   }
 
+  /** An erasure, or a table that has left its group, has no source to make the constraint again from. */
+  async function dropLeftover(name: string): Promise<boolean> {
+    const all = await session.ourConstraints([...tables.values()][0]?.sql ?? "");
+    const blamed = all.filter((each) => each.name === name);
+    const links = all.filter(({ parent }) => name.startsWith("rowtrail_unique") && parent === blamed[0]?.table);
+    const dropping = (going: Present[]) =>
+      session.attempt(async () => {
+        for (const { drop } of going) await session.run(drop);
+      });
+    return blamed.length > 0 && !((await dropping(blamed)) && (await dropping([...links, ...blamed])));
+  }
+
   /** Drops the constraint of ours that an error names. A failed computation names none, and may be in any source's SQL. */
   async function giveWay(error: RowtrailError): Promise<boolean> {
     const name = OUR_NAME.exec(error.message)?.[0];
+    if (name && !members.some(({ shape }) => shape.mirror)) return dropLeftover(name);
     const computing = followed
       .filter(({ due }) => due && !name && error.code === "VALUE_DOES_NOT_FIT")
       .flatMap(({ wanted }) => wanted.constraints)

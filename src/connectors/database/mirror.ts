@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import * as z from "zod";
 import { quote } from "../../base/index.js";
-import type { Column } from "../../rows/index.js";
+import type { Column, JsonObject } from "../../rows/index.js";
 import type { IndexDefinition, TableId } from "../definitions.js";
 import type { Mirror, WriteShape } from "../types.js";
 import type { System } from "./capacity.js";
@@ -44,6 +44,9 @@ export function madeOf({ mirror }: WriteShape): Made {
   return made.safeParse(mirror?.made).data ?? { digest: "", key: [], required: [], unmet: [] };
 }
 
+/** Makes a table's next delivery check its constraints, and the foreign keys to it. */
+export const unchecked = (made: JsonObject | null) => made && { ...made, digest: "" };
+
 const digestOf = (value: unknown) => hash("sha256", JSON.stringify(value)).slice(0, 10);
 const sameSet = (a: string[], b: string[]) => a.length === b.length && a.every((name) => b.includes(name));
 
@@ -59,13 +62,16 @@ function written({ mirror, columns }: WriteShape, names: string[]): string[] | u
   const renamed = mirror?.renamed ?? {};
   const found = names
     .map((name) => (Object.hasOwn(renamed, name) ? renamed[name] : name))
-    .flatMap((name) => columns.find((column) => column.name === name)?.name ?? []);
+    .flatMap((name) =>
+      name && (columns.some((column) => column.name === name) || mirror?.later?.includes(name)) ? name : [],
+    );
   return found.length === names.length ? found : undefined;
 }
 
 export function requiredColumns(shape: WriteShape): string[] {
   const notNull = (shape.mirror?.definition.notNull ?? []).flatMap((name) => written(shape, [name]) ?? []);
-  return [...new Set([...(shape.keyless ? [] : shape.key), ...notNull])];
+  const filled = notNull.filter((name) => !shape.mirror?.later?.includes(name));
+  return [...new Set([...(shape.keyless ? [] : shape.key), ...filled])];
 }
 
 /** The source's foreign keys among the tables of a list, of those that hold for every row. */

@@ -183,7 +183,10 @@ export async function holdMoment(database: Database, { wanted, signal }: MomentO
   };
   return {
     defaultSchema,
-    tables: frozen.tables.map(({ definition }) => definition).sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1)),
+    // A table without columns has nothing to copy. It joins with its first one.
+    tables: frozen.tables
+      .flatMap(({ definition, table }) => (table.columns.length > 0 ? definition : []))
+      .sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1)),
     width: join ? WIDTH : 1,
     source: (config) => tableSource(lending, config),
     close,

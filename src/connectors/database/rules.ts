@@ -47,7 +47,7 @@ export interface Constraints {
   /** Gives the reason if the rows or the columns' types don't allow it. */
   addConstraint(table: Table, name: string, rule: Rule, parent?: Table): Promise<string | undefined>;
   dropPrimaryKey(table: Table): Promise<void>;
-  /** The plain columns of each unique index that is checked at once. `linked` ones are at an end of a foreign key. */
+  /** The columns of each unique index that is checked at once. `linked` ones are at an end of a foreign key. */
   uniquesOf(table: Table): Promise<{ name: string; linked: boolean }[][]>;
   /** Missing where a column's NOT NULL can't be changed. */
   setNullable?(table: Table, column: TableColumn, nullable: boolean): string;

@@ -18,7 +18,9 @@ const PRESENT = `
 const UNIQUES = `
   SELECT json_agg(json_build_object('name', a.attname, 'linked', EXISTS (SELECT FROM pg_constraint f WHERE f.contype = 'f'
     AND (f.conrelid = a.attrelid AND a.attnum = ANY (f.conkey) OR f.confrelid = a.attrelid AND a.attnum = ANY (f.confkey)))))
-  FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+  FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND (a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+    OR i.indexprs IS NOT NULL AND a.attnum IN (SELECT refobjsubid FROM pg_depend WHERE classid = 'pg_class'::regclass
+      AND objid = i.indexrelid AND refobjid = i.indrelid) AND strpos(pg_get_expr(i.indexprs, i.indrelid), a.attname) > 0)
   WHERE i.indrelid = $1::text::regclass AND i.indisunique AND i.indimmediate GROUP BY i.indexrelid`;
 
 export async function attempt(ask: Ask, work: () => Promise<void>): Promise<RowtrailError | undefined> {

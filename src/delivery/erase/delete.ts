@@ -1,12 +1,12 @@
 import { allOf, counted, RowtrailError, within } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
-import type { Cascade } from "../../connectors/index.js";
+import { AS_A_GROUP, type Cascade, unchecked } from "../../connectors/index.js";
 import { isOlder } from "../../gate/index.js";
 import { erasedGone, readErasures, readPipeline, withDueErasures } from "../../history/index.js";
 import { explainStoreError, type Lease, only, record } from "../../store/index.js";
 import { readBaseline } from "../baseline.js";
 import { firstDelivery, openIntent } from "../deliveries.js";
-import { readDestination, saveWitness } from "../destination-state.js";
+import { readDestination, saveMade, saveWitness } from "../destination-state.js";
 import { eachTable, type Table } from "../each-table.js";
 import { deliveryEvent } from "../events.js";
 import { countIn, groupsOfRun, holdsAnything, openGroups, type PlannedRun } from "../plans/groups.js";
@@ -56,7 +56,12 @@ async function send(lease: Lease, found: readonly Found[]): Promise<void> {
   });
   const results = await deliverWitnessed(lease, await allOf(sendings));
   for (const [at, { lease, search }] of found.entries()) {
-    if (search.witnessed) await lease.write((tx) => saveWitness(tx, lease.pipelineId, results[at]?.witness ?? null));
+    await lease.write(async (tx) => {
+      if (search.witnessed) await saveWitness(tx, lease.pipelineId, results[at]?.witness ?? null);
+      // A foreign key of ours may have given way. The next sync makes it again, or warns.
+      const { mirror } = search.target.shape;
+      if (mirror) await saveMade(tx, lease.pipelineId, unchecked(mirror.made));
+    });
   }
 }
 
@@ -73,6 +78,17 @@ async function sendAll(lease: Lease, search: Search, rows: ErasedRow[]): Promise
     const first = await sendAll(lease, search, rows.slice(0, half));
     return (await sendAll(lease, search, rows.slice(half))) ?? first;
   }
+}
+
+/** No order of syncing helps when rows refer to an erased one. */
+function withAdvice(refusal: RowtrailError, { group }: PipelineConfig): RowtrailError {
+  const advice =
+    group === undefined
+      ? "Erase or delete the rows that refer to it first."
+      : "To erase the rows that refer to it too, erase it again and add --related (related).";
+  refusal.message = refusal.message.replace(AS_A_GROUP, advice);
+  if (group !== undefined && refusal.code === "CASCADES") refusal.message += ` ${advice}`;
+  return refusal;
 }
 
 /** A table, and the erased keys whose rows must leave its destination. */
@@ -122,7 +138,8 @@ async function deleteInTable({ lease, config, wanted, runId }: Erasing): Promise
   }
   if (left.length === 0) return rows;
   const advice = "Look for a trigger or policy that ignores deletes, or delete the row by hand.";
-  throw refusal ?? new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);
+  if (refusal) throw withAdvice(refusal, config);
+  throw new RowtrailError("NOT_DELETED", `the row was still there after its delete. ${advice}`);
 }
 
 /** Where the tables can't share a statement, a cycle is broken by writing NULL, which takes the referring columns. */
