@@ -58,7 +58,7 @@ export { foundLayout, requireFound } from "./planner/found.js";
 export { draftAgainst, isAdopting } from "./planner/from-destination.js";
 export { countChangedColumns, countSelected } from "./plans/counts.js";
 export { type DigestedEntry, entryLine, seenText } from "./plans/digests.js";
-export { createDraft, type Draft, discardDraft } from "./plans/drafts.js";
+export { createDraft, type Draft, discardDraft, hasDraft } from "./plans/drafts.js";
 export { layoutOfGroup, type PlannedChange, plannedChanges } from "./plans/entries.js";
 export { finishDraft } from "./plans/finish.js";
 export {

@@ -1,5 +1,5 @@
 // Work that workers must pick up, whether or not a job says so.
-import { discardDraft } from "../delivery/index.js";
+import { discardDraft, hasDraft } from "../delivery/index.js";
 import { discardStaging } from "../history/index.js";
 import { type Db, type Transaction, unmerged } from "../store/index.js";
 
@@ -47,9 +47,7 @@ export async function pipelinesWithLeftovers(db: Db): Promise<{ id: number; name
     where ${isIdle(db)} and coalesce(
       (select max(staged_at) < now() - interval '1 day' from rowtrail.checkpoints where pipeline_id = p.id),
       exists (select from rowtrail.row_versions where pipeline_id = p.id and id > coalesce(s.sealed_version, 0))
-        or exists (select from rowtrail.replaced_entries where pipeline_id = p.id ${unmerged(db, "leftovers")})
-        or exists (select from rowtrail.draft_copies where pipeline_id = p.id and delivery_id is null)
-        or exists (select from rowtrail.draft_groups where pipeline_id = p.id ${unmerged(db, "leftovers")}))`;
+        or ${hasDraft(db, db`p.id`)})`;
 }
 
 /** Needs the lease. Returns false if the pipeline has been used since it was found to have leftovers. */

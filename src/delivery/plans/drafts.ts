@@ -2,7 +2,6 @@ import { ahead, type IdSet } from "../../base/index.js";
 import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
 import { type Db, type Lease, only, type Transaction, unmerged } from "../../store/index.js";
 import { discardDraftCopies } from "../copies/write.js";
-import { knownDestination } from "../events.js";
 import { type DigestedEntry, entryLine, seenText } from "./digests.js";
 import type { PlanEntry } from "./entries.js";
 import type { PlanGroup } from "./groups.js";
@@ -56,10 +55,12 @@ export async function createDraft(
   of: Pick<PlanGroup, "snapshot" | "restore" | "layout">,
 ): Promise<Draft> {
   const { pipelineId } = lease;
-  const { lastEntry } = await lease.write(async (tx) => {
-    await discardDraft(tx, pipelineId);
-    return knownDestination.read(tx, pipelineId);
-  });
+  const { lastEntry, leftOver } = only(
+    await lease.db<{ lastEntry: number; leftOver: boolean }[]>`
+      select coalesce((select last_entry from rowtrail.destinations where pipeline_id = ${pipelineId}), 0) as last_entry,
+        ${hasDraft(lease.db, pipelineId)} as left_over`,
+  );
+  if (leftOver) await lease.write((tx) => discardDraft(tx, pipelineId));
   const draft: Draft = {
     groups: [],
     replaced: new Map(),
@@ -209,6 +210,13 @@ export async function repeatedDelete(
         where r.pipeline_id = e.pipeline_id and r.group_id = e.group_id and r.entry_id = e.id ${unmerged(db, "replacedEntry")})) e
     group by key having count(*) > 1 limit 1`;
   return repeated?.key;
+}
+
+/** A condition: the pipeline has something that `discardDraft` would remove. */
+export function hasDraft(db: Db, pipelineId: number | ReturnType<Db["unsafe"]>) {
+  return db`(exists (select from rowtrail.draft_groups where pipeline_id = ${pipelineId} ${unmerged(db, "leftovers")})
+    or exists (select from rowtrail.replaced_entries where pipeline_id = ${pipelineId} ${unmerged(db, "leftovers")})
+    or exists (select from rowtrail.draft_copies where pipeline_id = ${pipelineId} and delivery_id is null))`;
 }
 
 export async function discardDraft(tx: Transaction, pipelineId: number): Promise<void> {

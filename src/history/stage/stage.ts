@@ -16,7 +16,7 @@ import { basisOf, prepareSlices } from "./prepare.js";
 import { slicesOf } from "./slices.js";
 import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
 import { createVersionTally } from "./version-tally.js";
-import { type Checkpoint, discardStaging, readCheckpoints } from "./write.js";
+import { type Checkpoint, discardStaging, hasStagedVersions, readCheckpoints } from "./write.js";
 
 /** Who follows a staging. */
 export interface StagingProgress {
@@ -55,7 +55,9 @@ async function stageChunks(staging: Staging, chunkSize: number, progress: Stagin
   progress.update({ rowsRead: 0, chunksStaged: 0, chunksReused: 0, rowsExpected: read.rowsExpected ?? null });
   const slices = slicesOf(read, chunkSize, (rowsRead) => progress.update({ rowsRead }));
   let kept: Checkpoint | undefined;
-  let discarded: Promise<void> | undefined;
+  // A slice is staged with its checkpoint, and only deletions can be there without one.
+  const leftOver = staging.checkpoints.length > 0 || (await hasStagedVersions(staging.history));
+  let discarded = leftOver ? undefined : Promise.resolve();
   const discardTheRest = () => {
     discarded ??= lease.write((tx) => discardStaging(tx, lease.pipelineId, kept));
     return discarded;

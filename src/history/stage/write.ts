@@ -1,6 +1,7 @@
 import { copyTuples, type Db, json, type Lease, type Transaction, unmerged } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
 import { sourceOf } from "../events.js";
+import type { History } from "../history.js";
 import type { checkpoints } from "../tables.js";
 import { copyFingerprints, dropStaleFingerprints, type Fingerprints, forgetFingerprints } from "./fingerprints.js";
 import { type NewVersions, VERSIONS_TABLE, versionTuples } from "./packed-versions.js";
@@ -84,4 +85,10 @@ export async function discardStaging(tx: Transaction, pipelineId: number, keep?:
   ]);
   await deleteChunks(tx, { pipelineId, number: sealed.sealedSnapshot + 1 }, keep?.chunkCount);
   await dropStaleFingerprints(tx, pipelineId, sealed.sealedSnapshot);
+}
+
+export async function hasStagedVersions({ db, pipelineId, newest }: History): Promise<boolean> {
+  const staged = await db`
+    select from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${newest.lastVersion} order by id limit 1`;
+  return staged.length > 0;
 }
