@@ -82,7 +82,9 @@ async function decideTable(
 
 /** What follows for the whole run: an approval sets it going again, and rejecting the last that it holds ends it. */
 async function afterDeciding(tx: Transaction, whole: Run, { verdict, by }: Decision): Promise<NewEvent[]> {
-  const tables = (await tableRuns(tx, whole.id)).filter(({ status, stats }) => status !== "SUPERSEDED" && stats !== null);
+  const tables = (await tableRuns(tx, whole.id)).filter(
+    ({ status, stats }) => status !== "SUPERSEDED" && stats !== null,
+  );
   if (verdict === "APPROVED" && whole.restoredSnapshot === null) await refuseRestoredTables(tx, tables);
   if (verdict === "APPROVED") return [...tables, whole].map((run) => runReopened(run, by));
   const ended = tables.length > 0 && whole.status === "HELD" && !tables.some(({ status }) => status === "HELD");

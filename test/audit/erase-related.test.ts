@@ -110,6 +110,14 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
     expect(await secrets()).toBe(0);
   });
 
+  test("doesn't guess whose the children are of a value that another row has had too", async () => {
+    g = await createGroup(project, SHOP);
+    await g.sync();
+    await g.sync("update customer set email = 'new' where id = 1; update customer set email = 'secret@a' where id = 2");
+    await expect(erase("customer", 1)).rejects.toThrow(/has had the same email.* --not-through visit\.email/);
+    expect(await g.ids("customer")).toHaveLength(9);
+  });
+
   test("warns of a cycle, can leave a foreign key out, and deletes rows that refer to each other", async () => {
     g = await createGroup(project, STORES);
     await g.sync();

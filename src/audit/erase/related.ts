@@ -131,6 +131,26 @@ function copiedRow(table: Searched, data: string): { key: string | undefined; ro
   return { key: keyed ? keyEncoder(columns, key)(cells) : undefined, row: { columns, cells } };
 }
 
+const isByKey = ({ parent, parentColumns }: Link) => parentColumns.every((name) => named(parent.key, name));
+
+/** A value that isn't the key can pass from one row to another, and nothing says whose its children were. */
+async function refuseSharedValues(links: readonly Link[], signal: AbortSignal): Promise<void> {
+  for (const link of links.filter((each) => each.used && !isByKey(each))) {
+    const { name, parent, parentColumns, values } = link;
+    const isOthers = ({ key, row }: { key: string; row: TypedRow }) =>
+      !parent.keys.has(key) && values.has(valueIn(cellsOf(row), parentColumns, link) ?? "");
+    for await (const rows of allVersionRows(parent.history)) {
+      signal.throwIfAborted();
+      if (!rows.some(isOthers)) continue;
+      const problem = `Another row of ${quote(shownName(parent))} has had the same ${parentColumns.join(", ")}, so ${name} may lead to its rows too`;
+      throw new RowtrailError(
+        "AMBIGUOUS",
+        `${problem}. Erase with --not-through ${name} (notThrough), and then those rows one by one.`,
+      );
+    }
+  }
+}
+
 async function follow(
   db: Db,
   tables: readonly Searched[],
@@ -139,7 +159,6 @@ async function follow(
   signal: AbortSignal,
 ) {
   const due = new Set([root]);
-  const isByKey = ({ parent, parentColumns }: Link) => parentColumns.every((name) => named(parent.key, name));
   const from = new Map(tables.map((table) => [table, links.filter(({ parent }) => parent === table)]));
   function offer(link: Link, cells: Cells): void {
     const value = valueIn(cells, link.parentColumns, link);
@@ -258,6 +277,7 @@ export async function findRelated(
   const ordered = parentsFirst(all.length, places).flatMap((at) => all[at] ?? []);
   const root = only(all.filter(({ pipeline }) => pipeline.id === row.pipelineId));
   await follow(db, ordered, links, [root, row.key], signal);
+  await refuseSharedValues(links, signal);
   const tables = [root, ...ordered.filter((table) => table !== root)].map((table) => ({
     pipeline: table.pipeline,
     config: table.config,
