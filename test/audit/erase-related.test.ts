@@ -111,9 +111,9 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
   });
 
   test("doesn't guess whose the children are of a value that another row has had too", async () => {
-    g = await createGroup(project, SHOP);
+    g = await createGroup(project, SHOP.replaceAll("secret", "own"));
     await g.sync();
-    await g.sync("update customer set email = 'new' where id = 1; update customer set email = 'secret@a' where id = 2");
+    await g.sync("update customer set email = 'new' where id = 1; update customer set email = 'own@a' where id = 2");
     await expect(erase("customer", 1)).rejects.toThrow(/has had the same email.* --not-through visit\.email/);
     expect(await g.ids("customer")).toHaveLength(9);
   });
