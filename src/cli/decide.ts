@@ -111,7 +111,10 @@ function giveVerdict(verdict: Decision["verdict"], id: string, options: DecideOp
     });
     if (!options.json) await print(await decidedLine(db, run, owner, verdict, before));
     // An earlier failure of the run is no failure of a rejection, which delivers nothing.
-    const status = await reportRun(db, pipeline.name, owner, options, { failed: verdict === "APPROVED" });
+    const status = await reportRun(db, pipeline.name, owner, options, {
+      failed: verdict === "APPROVED",
+      after: before,
+    });
     if (run.restoredSnapshot !== null && (await wholeRun(db, owner)).status !== "HELD")
       await print(...(await pausedLines(db, pipeline, options)));
     return verdict === "REJECTED" && status === EXIT.failed ? EXIT.done : status;

@@ -61,10 +61,16 @@ function reportLines(name: string, report: Report | GroupReport, options: ListOp
  * Shows how a run ended, and gives the exit status that this calls for. A table's run is shown as its group's. With
  * `failed: false`, an error that the run had earlier is left out.
  */
-export async function reportRun(db: Db, name: string, given: Run, options: ListOptions, { failed = true } = {}) {
+export async function reportRun(
+  db: Db,
+  name: string,
+  given: Run,
+  options: ListOptions,
+  { failed = true, after = 0 } = {},
+) {
   const run = { ...(await wholeRun(db, given)), ...(!failed && { error: null }) };
   const { isGroup: grouped } = await readPipeline(db, run.pipelineId);
-  const report = await (grouped ? reportOnGroup(db, run) : reportOn(db, run));
+  const report = await (grouped ? reportOnGroup(db, run, after) : reportOn(db, run));
   const tables = "tables" in report ? report.tables : [{ pipeline: name, ...report }];
   if (options.json) await print(...[...tables, ...(grouped ? [report] : [])].map(jsonText));
   else await print(...reportLines("group" in report ? report.group : name, report, options));

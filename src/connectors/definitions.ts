@@ -60,6 +60,8 @@ export interface TableDefinition extends TableId {
   indexes: IndexDefinition[];
   /** Without those that need a user's function, type or collation, which another database lacks. */
   checks: CheckDefinition[];
+  /** The names of those, if there are any. */
+  localChecks?: string[];
   foreignKeys: ForeignKeyDefinition[];
 }
 

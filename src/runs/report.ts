@@ -6,7 +6,7 @@ import { type Run, tableRuns } from "./runs.js";
 import { warningsOf } from "./warnings.js";
 
 /** What a run came to. */
-export async function reportOn(db: Db, run: Run) {
+export async function reportOn(db: Db, run: Run, after = 0) {
   const groups = await groupsOfRun(db, run.id);
   const snapshot = run.snapshot === null ? undefined : await readSnapshot(db, run.pipelineId, run.snapshot);
   const hold =
@@ -24,19 +24,23 @@ export async function reportOn(db: Db, run: Run) {
     withheld: countIn(groups, "WITHHELD"),
     error: run.error,
     reasons: hold?.data.reasons ?? [],
-    warnings: await warningsOf(db, run.id),
+    warnings: await warningsOf(db, run.id, undefined, after),
   };
 }
 
-/** What a group's run came to, and each of its tables'. */
-export async function reportOnGroup(db: Db, run: Run) {
+/** What a group's run came to, and each of its tables'. What a delivery warned of before the position `after` is left out. */
+export async function reportOnGroup(db: Db, run: Run, after = 0) {
   const [group, runs] = [await readPipeline(db, run.pipelineId), await tableRuns(db, run.id)];
   const stored = new Map((await listPipelines(db)).map((pipeline) => [pipeline.id, pipeline]));
   const tables = await Promise.all(
     runs.map(async (each) => {
       const { name = "", groupId } = stored.get(each.pipelineId) ?? {};
       // What a table had open when it left the group waits for nobody.
-      return { pipeline: name, ...(await reportOn(db, each)), ...(groupId !== group.id && { held: 0, withheld: 0 }) };
+      return {
+        pipeline: name,
+        ...(await reportOn(db, each, after)),
+        ...(groupId !== group.id && { held: 0, withheld: 0 }),
+      };
     }),
   );
   const sum = (name: "held" | "withheld" | "rows") => tables.reduce((total, table) => total + (table[name] ?? 0), 0);

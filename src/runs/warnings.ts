@@ -4,11 +4,12 @@ import type { Db, Logged } from "../store/index.js";
 
 type Warning = Logged<Pick<DeliveryEvents, "DestinationChanged" | "ErasedRowsDeleted" | "Delivered">>;
 
-/** What was amiss although a run went on. `shown` is given each text that may quote a row. */
-export async function warningsOf(db: Db, runId: string, shown = (text: string) => text): Promise<string[]> {
+/** What was amiss although a run went on. `shown` is given each text that may quote a row. Deliveries count `after` a position. */
+export async function warningsOf(db: Db, runId: string, shown = (text: string) => text, after = 0): Promise<string[]> {
   const events = await db<Warning[]>`
     select type, data from rowtrail.events
-    where run_id = ${runId} and type in ('DestinationChanged', 'ErasedRowsDeleted', 'Delivered') order by type, position`;
+    where run_id = ${runId} and type in ('DestinationChanged', 'ErasedRowsDeleted', 'Delivered')
+      and (type <> 'Delivered' or position > ${after}) order by type, position`;
   return [
     ...events.flatMap(({ type, data }) =>
       type === "Delivered"

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
-import { dryRunTables, readRun, syncNow } from "../../src/runs/index.js";
+import { dryRunTables, readRun, reportOnGroup, syncNow } from "../../src/runs/index.js";
+import { newestPosition } from "../../src/store/index.js";
 import { createGroup } from "../support/group.js";
 import { stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
@@ -248,6 +249,30 @@ describe.skipIf(!hasPostgres)("a group", () => {
     }
     await g.destination("drop event trigger note");
     expect(new Set(await g.ids("seen")).size).toBe(2);
+  });
+
+  test("says once which checks and unique indexes a copy can't have", async () => {
+    g = await createGroup(
+      project,
+      `create type state as enum ('open', 'shut');
+      create table a (id int primary key, who int, state state constraint known check (state <> 'shut' or who > 0));
+      create unique index one_open on a (who) where state = 'open'`,
+    );
+    expect(g.of(await g.sync(), "a").warnings).toEqual([
+      expect.stringContaining('goes without the source\'s check "known", unique index "one_open"'),
+    ]);
+    expect(g.of(await g.sync("insert into a values (1)"), "a")).toMatchObject({ status: "SUCCEEDED", warnings: [] });
+  });
+
+  test("doesn't repeat, after a later approval, what an earlier one warned of", async () => {
+    await synced(holding("customer", "UPDATE"));
+    const report = await g.sync(`alter table customer add code text not null default 'x'; ${NEW_CUSTOMER}`);
+    expect(g.of(report, "customer").warnings).toEqual([expect.stringContaining('NOT NULL of "code"')]);
+    const before = await newestPosition(project.store.sql);
+    await g.approve(report);
+    const later = await reportOnGroup(project.store.sql, await readRun(project.store.sql, report.run), before);
+    expect(g.of(later, "customer").warnings).toEqual([]);
+    await expect(g.destination("update customer set code = null")).rejects.toThrow("not-null");
   });
 
   test("passes over a table until it has a column", async () => {

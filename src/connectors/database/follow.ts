@@ -27,6 +27,8 @@ import type { Dialect, Session } from "./types.js";
 /** From here on, building an index costs less than the scans that it saves. */
 const [MANY_DELETES, MANY_ROWS] = [20, 5_000];
 
+const LOCAL = "a copy has none of the source's own types, functions and collations";
+
 const nameOf = ({ rule, id }: Constraint) => `rowtrail_${rule.kind}_${id}${randomBytes(2).toString("hex").slice(1)}`;
 
 interface Followed extends Member {
@@ -243,11 +245,20 @@ export function followSource(session: Session, dialect: Dialect, members: readon
       const warnings = [...unmet]
         .filter(([{ id }]) => !each.made.unmet.includes(id))
         .map(([{ label }, reason]) => `${table.label} goes without the source's ${label} for now: ${reason}.`);
+      const lacking = wanted.omitted.filter((label) => !each.made.unmet.includes(label));
+      if (lacking.length > 0)
+        warnings.push(`${table.label} goes without the source's ${lacking.join(", ")}: ${LOCAL}.`);
       const made: Made = {
         digest: wanted.digest,
         key: shape.keyless ? [] : shape.key,
         required: wanted.required.filter((name) => named(table.columns, name)?.nullable === false),
-        unmet: [...new Set([...(each.due ? [] : each.made.unmet), ...[...unmet.keys()].map(({ id }) => id)])],
+        unmet: [
+          ...new Set([
+            ...(each.due ? [] : each.made.unmet),
+            ...[...unmet.keys()].map(({ id }) => id),
+            ...wanted.omitted,
+          ]),
+        ],
       };
       return { made, warnings, retyped: each.retyped === true };
     };

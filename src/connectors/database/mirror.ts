@@ -24,6 +24,8 @@ export interface Constraint {
 
 export interface Wanted {
   constraints: Constraint[];
+  /** The labels of the checks and unique indexes that a copy can't have, although its database is of the same kind. */
+  omitted: string[];
   /** The NOT NULL columns. */
   required: string[];
   /** Changes whenever anything is to be added or dropped. */
@@ -100,6 +102,7 @@ function ownConstraints(system: System, { shape, settings }: Member, mirror: Mir
   const constraints =
     key.length > 0 ? [constraintOf({ kind: "key", columns: key.map((name) => ({ name })) }, "primary key")] : [];
 
+  const omitted = (definition.localChecks ?? []).map((name) => `check ${quote(name)}`);
   const primary = definition.primaryKey.map((name) => ({ name, descending: false }));
   const asIndex = { name: "primary key", unique: true, columns: primary, included: [], nullsDistinct: true };
   const indexes: Pick<IndexDefinition, keyof typeof asIndex | "where" | "native">[] = [asIndex, ...definition.indexes];
@@ -113,6 +116,8 @@ function ownConstraints(system: System, { shape, settings }: Member, mirror: Mir
     if (isPlain && index.unique && sameSet(names, key)) continue;
     const native = !(isPlain && index.unique) && index.native && isPortable(index.native) ? index.native : undefined;
     const where = system === "sqlserver" && index.where && isPortable(index.where) ? index.where : undefined;
+    if (index.unique && !index.native && (index.columns.length === 0 || index.where !== undefined) && !where)
+      omitted.push(`unique index ${quote(index.name)}`);
     if (names.length === 0 && !native) continue;
     // Without its condition, or with marked rows in it, a unique index would refuse rows that the source takes.
     const unique = index.unique && !settings.softDelete && (isPlain || Boolean(native ?? where));
@@ -131,7 +136,7 @@ function ownConstraints(system: System, { shape, settings }: Member, mirror: Mir
   for (const { name, expression } of definition.checks.filter(({ expression }) => isPortable(expression))) {
     constraints.push(constraintOf({ kind: "check", expression }, `check ${quote(name)}`));
   }
-  return { constraints, required };
+  return { constraints, required, omitted: definition.system === system ? omitted : [] };
 }
 
 /** Nothing for a table that isn't Rowtrail's own. A foreign key needs both its ends to be. */
@@ -167,8 +172,10 @@ export function wantedOf(system: System, members: readonly Member[]): (Wanted | 
     const constraints = [...new Map(each.constraints.map((constraint) => [constraint.id, constraint])).values()];
     // A child that leaves the group has to let go of its parent.
     const children = incoming[at]?.map(({ child }) => members[child]?.settings.table);
-    const parts = [constraints.map(({ id }) => id), each.required, children ?? []].map((list) => list.toSorted());
-    return { constraints, required: each.required, digest: digestOf(parts) };
+    const parts = [constraints.map(({ id }) => id), each.required, children ?? [], each.omitted].map((list) =>
+      list.toSorted(),
+    );
+    return { ...each, constraints, digest: digestOf(parts) };
   });
 }
 

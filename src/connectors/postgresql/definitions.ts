@@ -127,6 +127,8 @@ function definitionOf(subject: Subject, indexes: FoundIndex[], constraints: Foun
   }
 
   const holds = (found: FoundConstraint) => found.valid && (found.inherited || !hasChildren);
+  const isCopied = (found: FoundConstraint) => !found.wholeRow && travels(found);
+  const local = constraints.filter((found) => found.expression !== null && holds(found) && !isCopied(found));
   const definition = {
     schema,
     name,
@@ -135,8 +137,9 @@ function definitionOf(subject: Subject, indexes: FoundIndex[], constraints: Foun
     notNull: table.columns.filter(({ nullable }) => !nullable).map((column) => column.name),
     indexes: indexes.map(indexOf),
     checks: constraints
-      .filter((found) => holds(found) && !found.wholeRow && travels(found))
+      .filter((found) => holds(found) && isCopied(found))
       .flatMap(({ name, expression }) => (expression === null ? [] : { name, expression })),
+    ...(local.length > 0 && { localChecks: local.map(({ name }) => name) }),
     foreignKeys: constraints.filter(({ expression }) => expression === null).map(foreignKeyOf),
   };
   return { ...definition, key: keyOfTable(definition) };
