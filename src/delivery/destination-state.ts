@@ -1,9 +1,10 @@
 // What a pipeline's destination is believed to have. The log says what, and the cached witness whether to trust it.
+// Whoever writes a witness takes the log's lock first, as a rebuild does. The other order would deadlock with that.
 
 import type { Witness } from "../connectors/index.js";
 import type { SourceState } from "../history/index.js";
 import type { JsonObject } from "../rows/index.js";
-import { type Db, json, type Transaction } from "../store/index.js";
+import { type Db, json, lockLog, type Transaction } from "../store/index.js";
 import { knownDestination } from "./events.js";
 import type { witnesses } from "./tables.js";
 
@@ -35,11 +36,13 @@ export async function readDestination(db: Db, pipelineId: number): Promise<Desti
 
 /** Makes the next sync read the destination. */
 export async function forgetDestination(tx: Transaction, pipelineId: number): Promise<void> {
+  await lockLog(tx, pipelineId);
   await tx`update rowtrail.witnesses set basis = null where pipeline_id = ${pipelineId}`;
 }
 
 /** A null witness makes the next sync read the destination. Without a `basis`, the known one stays. */
 export async function saveWitness(tx: Transaction, pipelineId: number, witness: Witness | null, basis?: string | null) {
+  await lockLog(tx, pipelineId);
   await tx`
     insert into rowtrail.witnesses (pipeline_id, witness, basis) values (${pipelineId}, ${json(tx, witness)}, ${basis ?? null})
     on conflict (pipeline_id) do update set witness = excluded.witness, basis = coalesce(excluded.basis, witnesses.basis)`;
