@@ -107,6 +107,38 @@ test("a cover-up of nothing gives the same head", async () => {
   expect(await found([head])).toEqual([]);
 });
 
+describe("what is added to a run under another pipeline", () => {
+  const foundAlone = async () =>
+    (await verify(project.store, { pipeline: p.name, heads: [head] })).problems.map(({ message }) => message);
+
+  test("is found in a log that is intact in itself", async () => {
+    const other = await createPipeline(project);
+    await other.sync(numbered(1));
+    const { runId, data } = last("GateDecided");
+    const decision = { pipelineId: await other.id(), subject: randomUUID(), type: "GateDecided" };
+    await appendForged(project, { ...decision, runId, data: { ...data, decidedBy: null } });
+    expect(await found([head])).toEqual(just(/An event of another pipeline was added to the run/));
+    await putBack();
+    await appendForged(project, { ...decision, data: { ...data, through: runId } });
+    expect(await foundAlone()).toEqual(just(/An event of another pipeline was added to the run/));
+  });
+
+  test.each([
+    ["plan_groups", "id = 99"],
+    ["deliveries", "id = gen_random_uuid()"],
+    ["diff_documents", "uuid = gen_random_uuid()"],
+    ["snapshots", "number = 99"],
+    ["runs", "parent_id = id, id = gen_random_uuid()"],
+  ])("is found in %s, when the pipeline is verified alone", async (table, edit) => {
+    await tamperWith(
+      project,
+      `create temporary table twin on commit drop as select * from ${table} limit 1;
+      update twin set pipeline_id = 99, ${edit}; insert into ${table} table twin`,
+    );
+    expect(await foundAlone()).toEqual(just(/was added to the run/));
+  });
+});
+
 describe("events that are appended with valid hashes", () => {
   const rebuilt = () => rebuildStore(project.store);
 

@@ -9,6 +9,7 @@ import { checkEntries } from "./entries.js";
 import { aOrAn, Finding, type Place } from "./finding.js";
 import { checkGroups } from "./groups.js";
 import { type Head, isFor, parseHead, unaccounted } from "./heads.js";
+import { checkNoIntruders } from "./intruders.js";
 import { Ledger } from "./ledger.js";
 import { checkDecisionIds, checkPipeline, checkProjections } from "./pipeline.js";
 import { checkSnapshots } from "./snapshots.js";
@@ -78,6 +79,7 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
   await checkEntries(sql, ledger.pipelineId, signal);
   await checkGroups(sql, ledger, signal);
   await checkCopies(sql, ledger, signal);
+  await checkNoIntruders(sql, ledger.pipelineId);
   return {
     pipeline: name,
     head,
