@@ -19,13 +19,37 @@ import { Finding } from "./verify/finding.js";
 import { problemOf } from "./verify/verify.js";
 
 const EFFECTS_AT_A_TIME = 2_000;
+const ROWS_IN_MEMORY = 50_000;
+
+type RowEffect = Exclude<Effect, { action: "update" }>;
+
+/**
+ * Writes each row once for many events. Each run of a long hold touches all its groups, and Postgres gets slower with
+ * every version that one transaction gives a row.
+ */
+function createRowWriter(tx: Transaction, pipelineId: number) {
+  const rows = new Map<string, RowEffect>();
+  async function flush(): Promise<void> {
+    const effects = [...rows.values()].map((effect) => [pipelineId, effect] as const);
+    rows.clear();
+    while (effects.length > 0) await writeEffects(tx, effects.splice(0, EFFECTS_AT_A_TIME));
+  }
+  async function write(effect: RowEffect): Promise<void> {
+    const { projection, action, key, values } = effect;
+    const name = `${projection.table} ${Buffer.isBuffer(key) ? key.toString("hex") : key}`;
+    if (rows.size >= ROWS_IN_MEMORY || (action === "add" && rows.has(name))) await flush();
+    const earlier = rows.get(name);
+    rows.set(name, earlier && action === "set" ? { ...earlier, values: { ...earlier.values, ...values } } : effect);
+  }
+  return { write, flush };
+}
 
 /** Returns how many events there are. */
 async function replayInto(tx: Transaction, pipelineId: number, signal?: AbortSignal): Promise<number> {
   const replay = createReplay();
   // Only a state's last values are written: a former name may be another pipeline's by now.
   const states = new Map<Projection, Values>();
-  const effects: [number, Effect][] = [];
+  const rows = createRowWriter(tx, pipelineId);
   let events = 0;
   for await (const event of chainedEvents(tx, pipelineId, { position: 0, hash: "" })) {
     signal?.throwIfAborted();
@@ -33,14 +57,12 @@ async function replayInto(tx: Transaction, pipelineId: number, signal?: AbortSig
     for (const effect of replay.effectsOf(event)) {
       const { projection } = effect;
       if (projection.initial) states.set(projection, stateAfter(states.get(projection) ?? projection.initial, effect));
-      else effects.push([pipelineId, effect]);
+      else if (effect.action !== "update") await rows.write(effect);
     }
-    if (effects.length >= EFFECTS_AT_A_TIME) await writeEffects(tx, effects.splice(0));
   }
   replay.requireWhole();
-  for (const [projection, values] of states)
-    effects.push([pipelineId, { projection, action: "set", key: null, values }]);
-  await writeEffects(tx, effects);
+  for (const [projection, values] of states) await rows.write({ projection, action: "set", key: null, values });
+  await rows.flush();
   // A run may have delivered by what was wrong.
   await forgetDestination(tx, pipelineId);
   return events;

@@ -126,7 +126,7 @@ function restorePlanned(
 ): NewEvent {
   const restoreIdentity = isGroup(config) ? null : destinationOf(config).identity;
   const restoring = { restoredSnapshot: snapshot, restoreIdentity, restoresAll: keys === undefined };
-  return deliveryEvent("PlanMade", about, { ...NO_PLAN, ...restoring, ...plan, carried: [] });
+  return deliveryEvent("PlanMade", about, { ...NO_PLAN, ...restoring, ...plan });
 }
 
 async function tableHeld(

@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { cascadeHold, type SideEffect } from "../gate/index.js";
+import { packIds } from "../history/index.js";
 import { sumChanges } from "../rows/index.js";
 import { type About, type Db, eventColumns, type NewEvent, storableText } from "../store/index.js";
 import { type DecisionEvent, type DeliveryEvents, deliveryEvent } from "./events.js";
@@ -13,12 +14,18 @@ export function distinctReasons(reasons: readonly string[]): string[] {
   return [...new Set(reasons)].slice(0, MOST_REASONS);
 }
 
-type Decided = Omit<DeliveryEvents["GateDecided"], "stats" | "covered">;
+type Decided = Omit<DeliveryEvents["GateDecided"], "stats" | "covered" | "stillHeld">;
 
-/** A decision on exactly these groups. */
-export function gateDecided(about: About, groups: readonly PlanGroup[], decided: Decided): NewEvent {
+/** A decision on exactly these groups. Those that were `heldBefore` are only named: a long hold has thousands. */
+export function gateDecided(
+  about: About,
+  groups: readonly PlanGroup[],
+  decided: Decided,
+  heldBefore = (_group: PlanGroup) => false,
+): NewEvent {
+  const stillHeld = packIds(groups.filter(heldBefore).map(({ id }) => id));
   const covered = groups
-    .filter(({ count }) => count > 0)
+    .filter((group) => group.count > 0 && !heldBefore(group))
     .map(({ id, count, kind, risk, rule, reasons, heldSince }) => ({
       id,
       count,
@@ -30,8 +37,9 @@ export function gateDecided(about: About, groups: readonly PlanGroup[], decided:
     }));
   const cascades = decided.cascades?.length ? decided.cascades : undefined;
   // An index and queries look into decisions, for which Postgres reads each string as text. Reasons name columns.
-  const storable = JSON.stringify({ ...decided, cascades, stats: sumChanges(groups), covered }, (_name, value) =>
-    typeof value === "string" ? storableText(value) : value,
+  const storable = JSON.stringify(
+    { ...decided, cascades, stats: sumChanges(groups), covered, stillHeld },
+    (_name, value) => (typeof value === "string" ? storableText(value) : value),
   );
   return deliveryEvent("GateDecided", about, JSON.parse(storable));
 }

@@ -1,9 +1,18 @@
 // What can happen to plans, deliveries and copies, and what each event does to this module's projections.
 
 import { NO_MEMORY, type Risk, type Sample, type SideEffect } from "../gate/index.js";
-import type { DocumentPart } from "../history/index.js";
+import { type DocumentPart, unpackIds } from "../history/index.js";
 import type { ChangeKind, ChangeStats } from "../rows/index.js";
-import { type Effect, type Evolve, eventMaker, type Logged, projectedRows, projectedState } from "../store/index.js";
+import {
+  type Effect,
+  type Evolve,
+  eventMaker,
+  type Logged,
+  type Patch,
+  patched,
+  projectedRows,
+  projectedState,
+} from "../store/index.js";
 import type {
   baselines,
   copies,
@@ -78,11 +87,11 @@ interface Documented {
 export interface DeliveryEvents {
   /** The destination's witness didn't match, so the run read it. `sign` is what showed it. */
   DestinationChanged: { sign: string };
-  /** `carried` are the open groups that the run takes over. A restore has no `destination`. */
+  /** `carried` are the open groups that the run takes over, as a manifest in base64. A restore has no `destination`. */
   PlanMade: Omit<Own<typeof plans>, "runId" | "position" | "stats"> & {
     stats: ChangeStats;
     groups: FormedGroup[];
-    carried: number[];
+    carried?: string;
     lastEntry: number;
     destination?: { plannedSnapshot: number; identity: string | null; rows: number };
   };
@@ -93,7 +102,7 @@ export interface DeliveryEvents {
   /** Held or withheld changes, and column holds, that ended without a decision. */
   HoldEnded: { cause: "NO_DIFFERENCE" | "ERASED"; held: ChangeStats; withheld: ChangeStats; columns: string[] };
   /** What differs. A number among the samples stands for the one that had that place before. */
-  BaselineChanged: Partial<Omit<Baseline, "samples">> & { samples?: (Sample | number)[] };
+  BaselineChanged: Partial<Omit<Baseline, "samples" | "source">> & { samples?: (Sample | number)[]; source?: Patch };
   /** The subject is the decision's id, and the note is the comment. */
   GateDecided: {
     verdict: GateVerdict;
@@ -102,6 +111,8 @@ export interface DeliveryEvents {
     stats: ChangeStats;
     /** Absent in events of 1.0.0. */
     covered?: CoveredGroup[];
+    /** For the policy's hold: the groups that it covers too, and that an earlier hold describes. As `carried` is. */
+    stillHeld?: string;
     /** The run's counts after a person's decision. */
     planStats?: ChangeStats;
     releasesColumns?: boolean;
@@ -181,7 +192,7 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
     return [
       plan.add({ ...whole, runId: runId ?? "", position }),
       ...groups.map((each) => formed(each, at)),
-      ...carried.map((id) => group.set(id, { runId: runId ?? "" })),
+      ...unpackIds(carried).map((id) => group.set(id, { runId: runId ?? "" })),
       knownDestination.set({ lastEntry, ...(destination && { ...destination, gatedRun: runId }) }),
     ];
   },
@@ -192,12 +203,13 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
     ...data.deleted.map(group.remove),
   ],
   HoldEnded: () => [],
-  BaselineChanged({ data: { samples, ...rest } }) {
-    if (!samples) return [baselineOf.set(rest)];
-    const among = (known: Sample[]) =>
-      samples.flatMap((each) => (typeof each === "number" ? (known[each] ?? []) : each));
-    return [baselineOf.update((before) => ({ ...rest, samples: among(before.samples) }))];
-  },
+  BaselineChanged: ({ data: { samples, source, ...rest } }) => [
+    baselineOf.update((before) => ({
+      ...rest,
+      samples: samples?.flatMap((each) => (typeof each === "number" ? (before.samples[each] ?? []) : each)),
+      source: source && patched(before.source, source),
+    })),
+  ],
   GateDecided({ runId, subject: decisionId, at, data: { verdict, decidedBy, again, covered = [], ...data } }) {
     if (again) {
       return covered.map(({ id, risk, rule, reasons, heldSince }) =>

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { packIds } from "../history/index.js";
 import type { About, NewEvent, Transaction } from "../store/index.js";
 import { baselineChange } from "./baseline.js";
 import { keepCopies } from "./copies/write.js";
@@ -28,7 +29,12 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
     verdict: "APPROVED" | "HELD",
     data: Pick<Gated, "reasons"> & Partial<Pick<Gated, "newHold" | "cascades">>,
   ) =>
-    gateDecided({ ...about, subject: decisionIds[verdict] }, byPolicy(verdict), { verdict, decidedBy: null, ...data });
+    gateDecided(
+      { ...about, subject: decisionIds[verdict] },
+      byPolicy(verdict),
+      { verdict, decidedBy: null, ...data },
+      ({ decisionId }) => decisionId !== decisionIds[verdict],
+    );
   const { draft, open, difference: sign } = plan;
   const formed = await finishDraft(tx, about, draft, { judged: groups.slice(0, draft.groups.length), open });
   const lapsed = open.map((group) => ({ ...group, count: draft.lapsed.get(group.id) ?? 0 }));
@@ -44,7 +50,7 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
       columnHolds,
       stats: planStats(groups),
       groups: formed.groups,
-      carried: plan.carried.filter(({ count }) => count > 0).map(({ id }) => id),
+      carried: packIds(plan.carried.filter(({ count }) => count > 0).map(({ id }) => id)),
       lastEntry: draft.lastEntry,
       destination: {
         plannedSnapshot: snapshot.number,
@@ -76,7 +82,7 @@ export async function vanishingHeld(tx: Transaction, about: About): Promise<NewE
       columnHolds: [{ column: "", table: true, reason: VANISHED, since: since ?? new Date().toISOString() }],
       stats: planStats(open),
       groups: [],
-      carried: open.map(({ id }) => id),
+      carried: packIds(open.map(({ id }) => id)),
       lastEntry,
       destination: { plannedSnapshot, identity, rows },
     }),

@@ -10,7 +10,7 @@ export interface SourceMarks {
   endsLine?: boolean;
   /** For such a file: the version of its last row. */
   lastVersion?: number;
-  /** For several such files: `endsLine` by the name of each. */
+  /** For several such files: `endsLine` by a digest of each one's name. */
   partsEndLine?: Record<string, boolean>;
 }
 

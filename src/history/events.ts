@@ -2,7 +2,7 @@
 
 import type { TableName } from "../config/index.js";
 import type { ChangeStats, ColumnChange } from "../rows/index.js";
-import { type Evolve, eventMaker, projectedRows, projectedState } from "../store/index.js";
+import { type Evolve, eventMaker, type Patch, patched, projectedRows, projectedState } from "../store/index.js";
 import type { BlankedVersions } from "./blanked.js";
 import type { ErasureState, erasures, pipelines, retainedNumbers, settings, sources } from "./tables.js";
 
@@ -63,7 +63,7 @@ export interface HistoryEvents {
     digest: string;
     rowCount: number;
     stats: ChangeStats;
-    source: Partial<SourceState>;
+    source: Partial<Omit<SourceState, "sourceMarks">> & { sourceMarks?: Patch };
   };
   ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
   /** `versions` counts the restatements that were blanked. */
@@ -104,7 +104,11 @@ export const evolveHistory: Evolve<HistoryEvents> = {
   SettingsChanged: ({ data }) => [settingsOf.set(data)],
   RetentionChanged: ({ data }) => [settingsOf.set({ retention: data.snapshots, historyDays: data.historyDays })],
   SnapshotSealed: ({ data: { number, source } }) => [
-    sourceOf.set({ ...source, sealedSnapshot: number }),
+    sourceOf.update(({ sourceMarks }) => ({
+      ...source,
+      sourceMarks: source.sourceMarks && patched(sourceMarks, source.sourceMarks),
+      sealedSnapshot: number,
+    })),
     retained.add({ number, label: null }),
   ],
   ColumnsChanged: () => [],

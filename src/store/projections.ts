@@ -76,6 +76,32 @@ export function changesOnly<State extends Values>(before: Values, after: State):
   return Object.fromEntries(changed) as Partial<State>;
 }
 
+/** What turns one object into another, at any depth, as in RFC 7396: null removes a member. */
+export type Patch = { [member: string]: unknown };
+
+const isObject = (value: unknown): value is Values => isJson(value) && !Array.isArray(value);
+
+/** For an object with many members, of which few change at a time. Neither may hold null. */
+export function patchBetween(before: object, after: object): Patch {
+  const [was, is] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  const members = [...new Set([...was.keys(), ...is.keys()])].flatMap((name) => {
+    const [old, now] = [was.get(name), is.get(name)];
+    if (isDeepStrictEqual(old, now)) return [];
+    return [[name, isObject(old) && isObject(now) ? patchBetween(old, now) : (now ?? null)]];
+  });
+  return Object.fromEntries(members);
+}
+
+export function patched<State extends object>(before: State, patch: Patch): State {
+  const members = new Map<string, unknown>(Object.entries(before));
+  for (const [name, value] of Object.entries(patch)) {
+    const old = members.get(name);
+    if (value === null) members.delete(name);
+    else members.set(name, isObject(old) && isObject(value) ? patched(old, value) : value);
+  }
+  return Object.fromEntries(members) as State;
+}
+
 export const memberName = (column: string) => postgres.toCamel(column);
 export const columnName = (member: string) => postgres.fromCamel(member);
 
@@ -89,13 +115,18 @@ export function stateAfter(state: Values, effect: Effect): Values {
   return { ...state, ...(effect.action === "update" ? effect.update(state) : effect.values) };
 }
 
-export async function readRows(db: Db, { table, key = "", local }: Projection, pipelineId: number, keys: unknown[]) {
+type Bind = (value: unknown) => string;
+
+function withKeys({ key = "", local }: Projection, pipelineId: number, keys: unknown[], bind: Bind): string {
   const [first] = keys;
   const type = Buffer.isBuffer(first) ? "bytea" : typeof first === "number" ? "int8" : "uuid";
-  return db.unsafe<Values[]>(
-    `select * from rowtrail.${table} where ${columnName(key)} = any($1::${type}[]) ${local ? `and pipeline_id = ${pipelineId}` : ""}`,
-    [keys as string[]],
-  );
+  return `${columnName(key)} = any(${bind(keys)}::${type}[]) ${local ? `and pipeline_id = ${bind(pipelineId)}` : ""}`;
+}
+
+export async function readRows(db: Db, projection: Projection, pipelineId: number, keys: unknown[]) {
+  const parameters: unknown[] = [];
+  const where = withKeys(projection, pipelineId, keys, (value) => `$${parameters.push(value)}`);
+  return db.unsafe<Values[]>(`select * from rowtrail.${projection.table} where ${where}`, parameters as string[]);
 }
 
 export async function countRows(db: Db, { table }: Projection, pipelineId: number): Promise<number> {
@@ -118,19 +149,20 @@ export async function emptyProjection(tx: Transaction, { table }: Projection): P
 const isJson = (value: unknown) =>
   typeof value === "object" && value !== null && !(value instanceof Date) && !Buffer.isBuffer(value);
 
-function statementFor(pipelineId: number, effect: Exclude<Effect, { action: "update" }>) {
+/** `keys` are all the rows that the effect is on. */
+function statementFor(pipelineId: number, effect: Exclude<Effect, { action: "update" }>, keys: unknown[]) {
   const { projection, action, values } = effect;
-  const { table, owner, key, local, initial } = projection;
+  const { table, owner, key, initial } = projection;
   const parameters: unknown[] = [];
   const bind = (value: unknown) =>
     isJson(value) ? `$${parameters.push(JSON.stringify(value))}::text::json` : `$${parameters.push(value)}`;
   const quoted = (member: string) => identifier(columnName(member));
   const assign = ([member, value]: [string, unknown]) => `${quoted(member)} = ${bind(value)}`;
-  const where = () => Object.entries({ [key ?? ""]: effect.key, ...(local && { [owner]: pipelineId }) }).map(assign);
+  const where = () => withKeys(projection, pipelineId, keys, (value) => `$${parameters.push(value)}`);
   function text(): string {
-    if (action === "remove") return `delete from rowtrail.${table} where ${where().join(" and ")}`;
+    if (action === "remove") return `delete from rowtrail.${table} where ${where()}`;
     if (key !== undefined && action === "set") {
-      return `update rowtrail.${table} set ${Object.entries(values).map(assign)} where ${where().join(" and ")}`;
+      return `update rowtrail.${table} set ${Object.entries(values).map(assign)} where ${where()}`;
     }
     const row = { ...initial, ...values, [owner]: pipelineId };
     const insert = `insert into rowtrail.${table} (${Object.keys(row).map(quoted)}) values (${Object.values(row).map(bind)})`;
@@ -140,11 +172,30 @@ function statementFor(pipelineId: number, effect: Exclude<Effect, { action: "upd
   return { text: text(), parameters: parameters as postgres.ParameterOrJSON<never>[] };
 }
 
+type Placed = readonly [pipelineId: number, Effect];
+
+/** Whether two effects do the same to two rows, so that one statement can do both. */
+function alike([pipelineId, effect]: Placed, next: Placed | undefined): boolean {
+  if (next?.[0] !== pipelineId || !effect.projection.key || effect.action === "add" || effect.action === "update")
+    return false;
+  const [, other] = next;
+  return (
+    other.projection === effect.projection &&
+    other.action === effect.action &&
+    isDeepStrictEqual(other.values, effect.values)
+  );
+}
+
 /** Writes effects in order. Only one that depends on a state waits for the store. */
-export async function writeEffects(tx: Transaction, effects: readonly (readonly [pipelineId: number, Effect])[]) {
+export async function writeEffects(tx: Transaction, effects: readonly Placed[]) {
   const sent: Promise<unknown>[] = [];
-  for (const [pipelineId, effect] of effects) {
+  const waiting: unknown[] = [];
+  for (const [at, placed] of effects.entries()) {
+    const [pipelineId, effect] = placed;
     const { projection } = effect;
+    if (effect.action !== "update") waiting.push(effect.key);
+    if (alike(placed, effects[at + 1])) continue;
+    const keys = waiting.splice(0);
     let values: Values;
     if (effect.action === "update") {
       await Promise.all(sent.splice(0));
@@ -152,7 +203,7 @@ export async function writeEffects(tx: Transaction, effects: readonly (readonly 
     } else values = effect.values;
     const plain = effect.action === "update" ? { projection, action: "set" as const, key: null, values } : effect;
     if (plain.action === "set" && Object.keys(values).length === 0) continue;
-    const { text, parameters } = statementFor(pipelineId, plain);
+    const { text, parameters } = statementFor(pipelineId, plain, keys);
     sent.push(tx.unsafe(text, parameters, { prepare: true }).execute());
   }
   await Promise.all(sent);

@@ -11,7 +11,8 @@ const RESULTS = ["SnapshotSealed", "GateDecided", "Delivered", "RunFinished"];
 
 /** An event without its ids, its timings, and the moment at which the source was read. */
 function resultOf({ type, data }) {
-  const { digest, supersededBy, groups, created, progress, stageMilliseconds, covered, source, ...rest } = data;
+  const { digest, supersededBy, groups, created, progress, stageMilliseconds, covered, stillHeld, source, ...rest } =
+    data;
   const changes = covered?.map(({ id, heldSince, ...group }) => JSON.stringify(group)).sort();
   return { type, ...rest, changes, source: { ...source, sourceMarks: undefined } };
 }

@@ -3,7 +3,7 @@ import type { PipelineConfig } from "../../config/index.js";
 import type { Source, TableDefinition } from "../../connectors/index.js";
 import type { Lease } from "../../store/index.js";
 import { chunkContents, versionIdsOf } from "../chunks.js";
-import { readErasedKeys } from "../erasures.js";
+import { keyHmac, readErasedKeys } from "../erasures.js";
 import type { History } from "../history.js";
 import type { Pipeline } from "../pipelines.js";
 import { readSource, type SourceRead } from "../read/source.js";
@@ -27,6 +27,12 @@ export interface StagingProgress {
     chunksReused?: number;
   }): void;
   enter(stage: "STAGING" | "DIFFING"): Promise<void>;
+}
+
+/** A file may be named after a person, and what an event has can't be erased. */
+function withoutNames({ erasureSecret }: Pipeline, byName: Record<string, boolean>): Record<string, boolean> {
+  const digest = (name: string) => keyHmac(erasureSecret, name).toString("base64url", 0, 9);
+  return Object.fromEntries(Object.entries(byName).map(([name, value]) => [digest(name), value]));
 }
 
 async function beginStaging(lease: Lease, history: History, pipeline: Pipeline, source: SourceRead): Promise<Staging> {
@@ -130,7 +136,7 @@ export async function stage(
     sourceMarks: {
       position,
       endsLine,
-      partsEndLine,
+      partsEndLine: partsEndLine && withoutNames(pipeline, partsEndLine),
       lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging),
     },
   };
