@@ -1,6 +1,7 @@
 import { rebuildStore } from "../audit/index.js";
 import { counted, visible } from "../base/index.js";
 import { exportStore, importStore } from "../store/index.js";
+import { forgetTotals } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { openConfig, type Project, unusedStore, withProjectToRead, withStore } from "./project.js";
@@ -41,6 +42,7 @@ export function storeRebuild(options: CommonOptions): Promise<void> {
   return withProjectToRead(options, async ({ store }) => {
     showStatus("rebuilding…");
     const rebuilt = await rebuildStore(store, stopSignal());
+    await forgetTotals(store.sql);
     if (options.json) return printJson(rebuilt);
     return print(`Rebuilt ${counted(rebuilt.pipelines, "pipeline")} from ${counted(rebuilt.events, "event")}.`);
   });

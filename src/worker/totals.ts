@@ -71,3 +71,8 @@ export async function readTotals(db: Db, pipelineId: number): Promise<Totals> {
     if (events.length < BATCH) return sums;
   }
 }
+
+/** They are counted again from the events when they are next asked for. */
+export async function forgetTotals(db: Db): Promise<void> {
+  await db`delete from rowtrail.totals`;
+}

@@ -86,6 +86,7 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
     events,
     runs,
     ...counts,
+    snapshots: counts.snapshots + ledger.expected.count("group_snapshots"),
     erasures,
     upgradedAt: ledger.replay.upgradedAt?.toISOString() ?? null,
   };

@@ -105,7 +105,10 @@ function ownConstraints(system: System, { shape, settings }: Member, mirror: Mir
   const omitted = (definition.localChecks ?? []).map((name) => `check ${quote(name)}`);
   const primary = definition.primaryKey.map((name) => ({ name, descending: false }));
   const asIndex = { name: "primary key", unique: true, columns: primary, included: [], nullsDistinct: true };
-  const indexes: Pick<IndexDefinition, keyof typeof asIndex | "where" | "native">[] = [asIndex, ...definition.indexes];
+  const indexes: Pick<IndexDefinition, keyof typeof asIndex | "where" | "native">[] = [
+    ...(primary.length > 0 ? [asIndex] : []),
+    ...definition.indexes,
+  ];
   for (const index of indexes) {
     const names =
       written(
