@@ -59,6 +59,9 @@ CREATE TABLE "rowtrail"."plans" (
 	"restored_snapshot" integer,
 	"restore_identity" text,
 	"restores_all" boolean NOT NULL,
+	"reverted_run" uuid,
+	"column_changes" json NOT NULL,
+	"warnings" json NOT NULL,
 	"column_holds" json NOT NULL,
 	"stats" json
 );--> statement-breakpoint
@@ -96,6 +99,7 @@ CREATE TABLE "rowtrail"."sources" (
 	"filled" json NOT NULL,
 	"source_marks" json NOT NULL,
 	"pruned_through" bigint NOT NULL,
+	"history_since" timestamp (3) with time zone,
 	"definition" json
 );--> statement-breakpoint
 CREATE TABLE "rowtrail"."group_snapshots" (
@@ -144,7 +148,8 @@ ALTER TABLE "rowtrail"."snapshots" DROP CONSTRAINT "snapshots_pipeline_id_pipeli
 -- What a pipeline's row held moves to a table for each concern.
 INSERT INTO rowtrail.settings SELECT id, chunk_size, retention, history_days, keep, configured_retention, configured_history_days
   FROM rowtrail.pipelines;
-INSERT INTO rowtrail.sources SELECT id, key_columns, source_columns, sealed_snapshot, sealed_version, filled, '{}', pruned_through
+INSERT INTO rowtrail.sources SELECT id, key_columns, source_columns, sealed_snapshot, sealed_version, filled, '{}', pruned_through,
+  (SELECT max((data ->> 'before')::timestamptz) FROM rowtrail.events WHERE pipeline_id = id AND type = 'HistoryPruned')
   FROM rowtrail.pipelines;
 INSERT INTO rowtrail.destinations SELECT id, planned_snapshot, destination_identity, destination_rows, created_destination, gated_run,
   (SELECT last_value FROM rowtrail.plan_entries_id_seq) FROM rowtrail.pipelines;
@@ -157,7 +162,7 @@ INSERT INTO rowtrail.cursors SELECT id, notified_through, notified_failure, noti
 INSERT INTO rowtrail.retained_snapshots SELECT pipeline_id, number, label FROM rowtrail.snapshots WHERE purged_at IS NULL;
 INSERT INTO rowtrail.plans
   SELECT r.id, pipeline_id, coalesce((SELECT min(position + 0) FROM rowtrail.events WHERE run_id = r.id), 0), gate_order,
-    restored_snapshot, CASE WHEN r.id = restore_run THEN restore_identity END, false, column_holds, stats
+    restored_snapshot, CASE WHEN r.id = restore_run THEN restore_identity END, false, NULL, '[]', '[]', column_holds, stats
   FROM rowtrail.runs r JOIN rowtrail.pipelines p ON p.id = pipeline_id
   WHERE stats IS NOT NULL OR gate_order IS NOT NULL OR restored_snapshot IS NOT NULL;
 
@@ -168,20 +173,28 @@ DELETE FROM rowtrail.replaced_entries;
 
 ALTER TABLE rowtrail.plan_entries ALTER id DROP IDENTITY, ALTER key DROP NOT NULL, ADD after_data text, ADD salt bytea, ADD digest bytea;
 ALTER TABLE rowtrail.plan_groups ALTER run_id SET NOT NULL, ADD layout json, ADD parent_id bigint, ADD root_id bigint,
-  ADD size bigint, ADD digest text, ADD ended_at timestamp (3) with time zone, ADD blank boolean;
+  ADD size bigint, ADD digest text, ADD ended_at timestamp (3) with time zone, ADD blank boolean,
+  ADD earlier_decisions json NOT NULL DEFAULT '[]', ADD position bigint NOT NULL DEFAULT 0, ADD backfill boolean NOT NULL DEFAULT false;
 -- The next migration gives each group its digest.
 UPDATE rowtrail.plan_groups SET root_id = id, size = count, digest = '', blank = false;
-ALTER TABLE rowtrail.plan_groups ALTER root_id SET NOT NULL, ALTER size SET NOT NULL, ALTER digest SET NOT NULL, ALTER blank SET NOT NULL;
+ALTER TABLE rowtrail.plan_groups ALTER root_id SET NOT NULL, ALTER size SET NOT NULL, ALTER digest SET NOT NULL, ALTER blank SET NOT NULL,
+  ALTER earlier_decisions DROP DEFAULT, ALTER position DROP DEFAULT, ALTER backfill DROP DEFAULT;
+-- A snapshot's own diff had no event of its own.
+ALTER TABLE rowtrail.deliveries ADD position bigint;
+UPDATE rowtrail.deliveries d SET position = (
+  SELECT max(position + 0) FROM rowtrail.events e
+  WHERE e.run_id = d.run_id AND CASE WHEN d.destination IS NULL THEN type = 'SnapshotSealed' ELSE type = 'Delivered' AND subject = d.id END)
+WHERE delivered_at IS NOT NULL;
 ALTER TABLE rowtrail.fingerprints RENAME recipe TO basis;
 -- An erasure of 1.0.0 left the destination's row alone.
-ALTER TABLE rowtrail.erasures ADD spelling_hmac bytea, ADD keep boolean NOT NULL DEFAULT true, ADD state text NOT NULL DEFAULT 'KEPT';
+ALTER TABLE rowtrail.erasures ADD spelling_hmac bytea, ADD later_hmac bytea, ADD keep boolean NOT NULL DEFAULT true, ADD state text NOT NULL DEFAULT 'KEPT';
 ALTER TABLE rowtrail.erasures ALTER keep DROP DEFAULT, ALTER state DROP DEFAULT;
 
 ALTER TABLE rowtrail.pipelines ADD is_group boolean NOT NULL DEFAULT false, ADD group_id integer, ADD source_table json;
 
 CREATE OR REPLACE VIEW rowtrail.run_history AS
 SELECT p.name AS pipeline, r.id AS run_id, r.status, r.triggered_by, r.queued_at, r.started_at, r.finished_at,
-  s.number AS snapshot, s.row_count, l.restored_snapshot, r.superseded_by,
+  s.number AS snapshot, s.row_count, CASE WHEN l.reverted_run IS NULL THEN l.restored_snapshot END AS restored_snapshot, r.superseded_by,
   (l.stats ->> 'inserts')::bigint AS inserts, (l.stats ->> 'updates')::bigint AS updates,
   (l.stats ->> 'deletes')::bigint AS deletes,
   (SELECT coalesce(sum(count), 0)::bigint FROM rowtrail.plan_groups g
@@ -190,12 +203,61 @@ SELECT p.name AS pipeline, r.id AS run_id, r.status, r.triggered_by, r.queued_at
    WHERE g.run_id = r.id AND state = 'WITHHELD' AND ended_at IS NULL) AS withheld,
   CASE WHEN r.status IN ('FAILED', 'QUEUED', 'HELD') THEN (
     SELECT note FROM rowtrail.events e WHERE e.run_id = r.id AND type IN ('RunFinished', 'RunRequeued')
-    ORDER BY position DESC LIMIT 1) END AS error
+    ORDER BY position DESC LIMIT 1) END AS error,
+  l.reverted_run
 FROM rowtrail.runs r
 JOIN rowtrail.pipelines p ON p.id = r.pipeline_id
 LEFT JOIN rowtrail.plans l ON l.run_id = r.id
 LEFT JOIN rowtrail.snapshots s ON s.run_id = r.id
 WHERE NOT p.is_group;
+
+-- A key without the mark of its era.
+CREATE FUNCTION rowtrail.plain_key(_key text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+  SELECT regexp_replace(_key, '^\\[0-9]+:', '')
+$$;
+
+CREATE OR REPLACE VIEW rowtrail.row_history AS
+SELECT p.name AS pipeline, v.id AS change_id, v.snapshot, s.created_at AS changed_at, s.run_id,
+  CASE v.kind WHEN 'A' THEN 'ADD' WHEN 'U' THEN 'UPDATE' ELSE 'DELETE' END AS kind, v.key,
+  rowtrail.row_json((
+    SELECT columns FROM rowtrail.layouts l WHERE l.pipeline_id = v.pipeline_id AND first_snapshot < v.snapshot
+    ORDER BY first_snapshot DESC LIMIT 1), replaced.data) AS before,
+  rowtrail.row_json((
+    SELECT columns FROM rowtrail.layouts l WHERE l.pipeline_id = v.pipeline_id AND first_snapshot <= v.snapshot
+    ORDER BY first_snapshot DESC LIMIT 1), v.data) AS after,
+  v.kind <> 'A' AND replaced.data IS NULL AS before_pruned
+FROM (
+  SELECT pipeline_id, id, previous_id, snapshot, kind, data, key FROM rowtrail.row_versions WHERE key IS NOT NULL AND ascii(key) <> 92
+  UNION ALL
+  SELECT pipeline_id, id, previous_id, snapshot, kind, data, rowtrail.plain_key(key) FROM rowtrail.row_versions WHERE ascii(key) = 92) v
+JOIN rowtrail.pipelines p ON p.id = v.pipeline_id
+JOIN rowtrail.snapshots s ON s.pipeline_id = v.pipeline_id AND s.number = v.snapshot
+LEFT JOIN rowtrail.row_versions replaced ON replaced.pipeline_id = v.pipeline_id AND replaced.id = v.previous_id
+WHERE v.kind <> 'R';
+
+-- A renamed column's before has another name than its after.
+CREATE OR REPLACE VIEW rowtrail.field_history AS
+SELECT pipeline, change_id, snapshot, changed_at, run_id, kind, h.key, f.column_name, f.before_ AS before, f.after_ AS after
+FROM rowtrail.row_history h
+CROSS JOIN LATERAL (
+  SELECT h.before, h.after, CASE WHEN kind = 'UPDATE' THEN (
+    SELECT jsonb_object_agg(c ->> 'name', c #>> '{renamed,0,from}')
+    FROM rowtrail.pipelines p JOIN rowtrail.layouts l ON l.pipeline_id = p.id AND first_snapshot = h.snapshot,
+      jsonb_array_elements(rowtrail.readable(l.columns::text)) c
+    WHERE p.name = h.pipeline AND (c #>> '{renamed,0,at}')::integer = h.snapshot) END AS former
+  OFFSET 0) once
+CROSS JOIN LATERAL (
+  SELECT name AS column_name, once.after ->> name AS after_, once.before ->> coalesce(former ->> name,
+    CASE WHEN NOT EXISTS (SELECT FROM jsonb_each_text(former) WHERE value = name) THEN name END) AS before_
+  FROM jsonb_object_keys(coalesce(once.after, once.before)) AS name) f
+WHERE NOT before_pruned AND f.before_ IS DISTINCT FROM f.after_;
+
+CREATE TABLE "rowtrail"."new_keys" (
+	"pipeline_id" integer NOT NULL,
+	"key" text collate "C" NOT NULL,
+	"version_id" bigint NOT NULL,
+	CONSTRAINT "new_keys_pipeline_id_key_version_id_pk" PRIMARY KEY("pipeline_id","key","version_id")
+);
 
 -- Pins and purges have a table of their own now, so nothing changes a snapshot's row.
 DROP TRIGGER only_pinned_or_purged ON rowtrail.snapshots;
@@ -246,3 +308,11 @@ CREATE INDEX "pipelines_by_group" ON "rowtrail"."pipelines" USING btree ("group_
 CREATE INDEX "snapshots_by_run" ON "rowtrail"."snapshots" USING btree ("run_id");--> statement-breakpoint
 CREATE INDEX "group_snapshots_by_run" ON "rowtrail"."group_snapshots" USING btree ("run_id");--> statement-breakpoint
 CREATE INDEX "runs_by_parent" ON "rowtrail"."runs" USING btree ("parent_id") WHERE parent_id is not null;
+--> statement-breakpoint
+CREATE INDEX "deliveries_in_order" ON "rowtrail"."deliveries" USING btree ("position");--> statement-breakpoint
+CREATE INDEX "deliveries_of_pipeline" ON "rowtrail"."deliveries" USING btree ("pipeline_id","position");--> statement-breakpoint
+CREATE INDEX "plan_groups_by_person" ON "rowtrail"."plan_groups" USING btree ("pipeline_id","gate_order") WHERE by_person;--> statement-breakpoint
+CREATE INDEX "row_versions_rekeyed" ON "rowtrail"."row_versions" USING btree ("pipeline_id","previous_id") WHERE ascii(key) = 92;--> statement-breakpoint
+CREATE INDEX "row_versions_by_later_key" ON "rowtrail"."row_versions" USING btree ("pipeline_id",rowtrail.plain_key(key)) WHERE ascii(key) = 92;--> statement-breakpoint
+CREATE INDEX "snapshots_by_time" ON "rowtrail"."snapshots" USING btree ("pipeline_id","created_at");--> statement-breakpoint
+CREATE INDEX "events_by_type" ON "rowtrail"."events" USING btree ("type","position") WHERE type in ('GateDecided', 'SnapshotSealed');

@@ -2,8 +2,8 @@
 
 import { messageOf, quote, RowtrailError } from "../base/index.js";
 import type { Selection } from "../delivery/index.js";
-import { type History, layoutAt } from "../history/index.js";
-import { type Column, isJsonObject, type Json, keyColumnsOf, keyFromInput, namesOf, tryJson } from "../rows/index.js";
+import { type History, layoutAt, ownKey } from "../history/index.js";
+import { type Column, isJsonObject, type Json, keyFromInput, namesOf, tryJson } from "../rows/index.js";
 import type { Run } from "../runs/index.js";
 
 /** As typed in a terminal, or as a value of JSON. */
@@ -22,14 +22,20 @@ function pairsIn(text: string): Json | undefined {
   return Object.fromEntries(values);
 }
 
+/** The key as an object, if it is given with the names of just these columns. */
+function byName(keyColumns: readonly Column[], given: GivenKey): Json | undefined {
+  return ("text" in given ? [tryJson(given.text), pairsIn(given.text)] : [given.value]).find(
+    (input) =>
+      isJsonObject(input) &&
+      Object.keys(input).length === keyColumns.length &&
+      keyColumns.every(({ name }) => Object.hasOwn(input, name)),
+  );
+}
+
 /** Encodes a key that is typed as its value, as `name=value,name=value`, or as a JSON object. */
-export function parseKey(keyColumns: readonly Column[], text: string): string {
+export function parseKey(keyColumns: readonly Column[], text: string, era = 0): string {
   const names = namesOf(keyColumns);
-  const namesTheKey = (input: Json | undefined) =>
-    isJsonObject(input) &&
-    Object.keys(input).length === names.length &&
-    names.every((name) => Object.hasOwn(input, name));
-  const named = [tryJson(text), pairsIn(text)].find(namesTheKey);
+  const named = byName(keyColumns, { text });
   if (named === undefined && names.length > 1) {
     const pairs = names.map((name) => `${name}=…`).join(",");
     const object = JSON.stringify(Object.fromEntries(names.map((name) => [name, "…"])));
@@ -39,20 +45,21 @@ export function parseKey(keyColumns: readonly Column[], text: string): string {
     );
   }
   try {
-    return keyFromInput(keyColumns, named ?? text);
+    return keyFromInput(keyColumns, named ?? text, era);
   } catch (error) {
     throw new RowtrailError("BAD_KEY", `${quote(text)} isn't a key of this pipeline: ${messageOf(error)}`);
   }
 }
 
-/** Encodes a key by the key columns of a snapshot, the newest unless one is given. */
+/** Encodes a key by the key columns of a snapshot, the newest unless one is given. With names, it may be of any other. */
 export function encodeKey(history: History, given: GivenKey, snapshot = history.newest.number): string {
   if (snapshot === 0) {
     throw new RowtrailError("SNAPSHOT_NOT_FOUND", "The pipeline has no snapshot yet. Sync it first.");
   }
-  const { columns, key } = layoutAt(history, snapshot);
-  const keyColumns = keyColumnsOf(columns, key);
-  return "text" in given ? parseKey(keyColumns, given.text) : keyFromInput(keyColumns, given.value);
+  const own = ownKey(layoutAt(history, snapshot));
+  const { columns, era } =
+    [own, ...history.layouts.map(ownKey).reverse()].find((each) => byName(each.columns, given)) ?? own;
+  return "text" in given ? parseKey(columns, given.text, era) : keyFromInput(columns, given.value, era);
 }
 
 /** A restore's changes have the keys of the snapshot that it goes back to. */

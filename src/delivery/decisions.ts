@@ -26,7 +26,7 @@ export function gateDecided(
   const stillHeld = packIds(groups.filter(heldBefore).map(({ id }) => id));
   const covered = groups
     .filter((group) => group.count > 0 && !heldBefore(group))
-    .map(({ id, count, kind, risk, rule, reasons, heldSince }) => ({
+    .map(({ id, count, kind, risk, rule, reasons, heldSince, decisionId, earlierDecisions }) => ({
       id,
       count,
       kind,
@@ -34,6 +34,7 @@ export function gateDecided(
       rule,
       reasons,
       heldSince,
+      ...(decisionId !== null && decisionId !== about.subject && { earlier: [...earlierDecisions, decisionId] }),
     }));
   const cascades = decided.cascades?.length ? decided.cascades : undefined;
   // An index and queries look into decisions, for which Postgres reads each string as text. Reasons name columns.

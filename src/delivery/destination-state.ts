@@ -2,6 +2,7 @@
 // Whoever writes a witness takes the log's lock first, as a rebuild does. The other order would deadlock with that.
 
 import type { Witness } from "../connectors/index.js";
+import type { GateMemory } from "../gate/index.js";
 import type { SourceState } from "../history/index.js";
 import type { JsonObject } from "../rows/index.js";
 import { type Db, json, lockLog, type Transaction } from "../store/index.js";
@@ -10,7 +11,11 @@ import type { witnesses } from "./tables.js";
 
 export type DestinationState = typeof knownDestination.initial &
   Omit<typeof witnesses.$inferSelect, "pipelineId"> &
-  Pick<SourceState, "definition">;
+  Pick<SourceState, "definition"> &
+  Pick<GateMemory, "settled"> & {
+    /** The snapshot of the last sync that was delivered, or 0. The destination has its columns and its key. */
+    deliveredSnapshot: number;
+  };
 
 export const UNKNOWN_DESTINATION: DestinationState = {
   ...knownDestination.initial,
@@ -18,6 +23,8 @@ export const UNKNOWN_DESTINATION: DestinationState = {
   witness: null,
   made: null,
   definition: null,
+  settled: [],
+  deliveredSnapshot: 0,
 };
 
 /** Starts the basis of a destination that doesn't exist, until a delivery creates it. */
@@ -28,10 +35,22 @@ export const NOWHERE = "nowhere";
 
 export async function readDestination(db: Db, pipelineId: number): Promise<DestinationState> {
   const [state] = await db<(DestinationState & { planned: boolean })[]>`
-    select d.*, w.*, definition, d.pipeline_id is not null as planned from rowtrail.sources
+    select d.*, w.*, definition, d.pipeline_id is not null as planned,
+      coalesce((select settled from rowtrail.baselines where pipeline_id = ${pipelineId}), '[]') as settled,
+      coalesce((
+        select snapshot from rowtrail.deliveries e where pipeline_id = ${pipelineId} and position is not null
+          and (select restored_snapshot from rowtrail.plans where run_id = e.run_id) is null
+        order by position desc limit 1), 0) as delivered_snapshot
+    from rowtrail.sources
     left join rowtrail.destinations d using (pipeline_id) left join rowtrail.witnesses w using (pipeline_id)
     where sources.pipeline_id = ${pipelineId}`;
-  return state?.planned ? state : { ...UNKNOWN_DESTINATION, definition: state?.definition ?? null };
+  return state?.planned
+    ? state
+    : {
+        ...UNKNOWN_DESTINATION,
+        definition: state?.definition ?? null,
+        deliveredSnapshot: state?.deliveredSnapshot ?? 0,
+      };
 }
 
 /** Makes the next sync read the destination. */

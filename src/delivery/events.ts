@@ -63,13 +63,18 @@ export interface RecordedSelection {
 }
 
 /** A group as it is formed. Its digest commits to its entries. One that is held without a time is held from now. */
-export type FormedGroup = Omit<Own<typeof planGroups>, "count" | "heldSince" | "deliveryId" | "endedAt" | "blank"> & {
+export type FormedGroup = Omit<
+  Own<typeof planGroups>,
+  "count" | "position" | "heldSince" | "deliveryId" | "endedAt" | "blank"
+> & {
   heldSince: string | null;
 };
 
 /** A group that a decision covers, as it is then. */
 export type CoveredGroup = Pick<FormedGroup, "id" | "kind" | "risk" | "rule" | "reasons" | "heldSince"> & {
   count: number;
+  /** The decisions on it so far. */
+  earlier?: string[];
 };
 
 type Counts = { id: number; count: number }[];
@@ -154,15 +159,15 @@ export interface DeliveryEvents {
 
 export type DecisionEvent = Logged<Pick<DeliveryEvents, "GateDecided">>;
 
-function formed({ heldSince, ...row }: FormedGroup, at: Date): Effect {
+function formed({ heldSince, ...row }: FormedGroup, at: Date, position: number): Effect {
   const since = heldSince === null ? at : new Date(heldSince);
-  const fresh = { count: row.size, deliveryId: null, endedAt: null, blank: false };
+  const fresh = { count: row.size, position, deliveryId: null, endedAt: null, blank: false };
   return group.add({ ...row, ...fresh, heldSince: row.state === "HELD" ? since : null });
 }
 
 const counting = (counts: Counts) => counts.map(({ id, count }) => group.set(id, { count }));
 
-type Documenting = Pick<Own<typeof deliveries>, "destination" | "createsTable" | "deliveredAt">;
+type Documenting = Pick<Own<typeof deliveries>, "destination" | "createsTable" | "deliveredAt" | "position">;
 
 function documented(
   event: Logged<Pick<DeliveryEvents, "DiffRecorded" | "DeliveryStarted">>,
@@ -183,6 +188,9 @@ export const NO_PLAN = {
   restoredSnapshot: null,
   restoreIdentity: null,
   restoresAll: false,
+  revertedRun: null,
+  columnChanges: [],
+  warnings: [],
   columnHolds: [],
 };
 
@@ -191,12 +199,15 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
   PlanMade({ runId, position, at, data: { groups, carried, lastEntry, destination, ...whole } }) {
     return [
       plan.add({ ...whole, runId: runId ?? "", position }),
-      ...groups.map((each) => formed(each, at)),
+      ...groups.map((each) => formed(each, at, position)),
       ...unpackIds(carried).map((id) => group.set(id, { runId: runId ?? "" })),
       knownDestination.set({ lastEntry, ...(destination && { ...destination, gatedRun: runId }) }),
     ];
   },
-  PlanSplit: ({ at, data }) => [...data.parts.map((part) => formed(part, at)), ...counting(data.rest)],
+  PlanSplit: ({ at, position, data }) => [
+    ...data.parts.map((part) => formed(part, at, position)),
+    ...counting(data.rest),
+  ],
   ChangesRetired: ({ at, data }) => [
     ...data.ended.map((id) => group.set(id, { endedAt: at })),
     ...data.blanked.map((id) => group.set(id, { blank: true, count: 0 })),
@@ -212,9 +223,10 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
   ],
   GateDecided({ runId, subject: decisionId, at, data: { verdict, decidedBy, again, covered = [], ...data } }) {
     if (again) {
-      return covered.map(({ id, risk, rule, reasons, heldSince }) =>
+      return covered.map(({ id, risk, rule, reasons, heldSince, earlier }) =>
         group.set(id, {
           state: "HELD",
+          earlierDecisions: earlier,
           decisionId,
           byPerson: false,
           risk,
@@ -228,23 +240,25 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
     if (decidedBy === null) return [];
     const state = verdict === "APPROVED" ? verdict : "WITHHELD";
     return [
-      ...covered.map(({ id }) => group.set(id, { state, decisionId, byPerson: true })),
+      ...covered.map(({ id, earlier }) =>
+        group.set(id, { state, decisionId, earlierDecisions: earlier, byPerson: true }),
+      ),
       plan.set(runId, { stats: data.planStats, columnHolds: data.releasesColumns ? [] : undefined }),
     ];
   },
   DiffRecorded: (event) => [
     plan.add({ ...NO_PLAN, runId: event.runId ?? "", position: event.position, stats: event.data.stats }),
-    ...documented(event, { destination: null, createsTable: false, deliveredAt: event.at }),
+    ...documented(event, { destination: null, createsTable: false, deliveredAt: event.at, position: event.position }),
   ],
   DeliveryStarted(event) {
     const { destination, createsTable, groups } = event.data;
     return [
-      ...documented(event, { destination, createsTable, deliveredAt: null }),
+      ...documented(event, { destination, createsTable, deliveredAt: null, position: null }),
       ...groups.map((id) => group.set(id, { deliveryId: event.subject })),
     ];
   },
-  Delivered: ({ subject, at, data: { stats, groups, created } }) => [
-    delivery.set(subject, { deliveredAt: at }),
+  Delivered: ({ subject, at, position, data: { stats, groups, created } }) => [
+    delivery.set(subject, { deliveredAt: at, position }),
     ...groups.map((id) => group.set(id, { state: "DELIVERED" })),
     knownDestination.update(({ rows }) => ({ rows: Math.max(0, rows + stats.inserts - stats.deletes), created })),
   ],

@@ -3,7 +3,7 @@ import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } fr
 import type { Witness } from "../connectors/index.js";
 import type { ApprovedColumn, ColumnHold, GateMemory, Risk, SourceMarks } from "../gate/index.js";
 import type { Layout } from "../history/index.js";
-import type { ChangeKind, ChangeStats, JsonObject } from "../rows/index.js";
+import type { ChangeKind, ChangeStats, ColumnChange, JsonObject } from "../rows/index.js";
 import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
 
 /** What each pipeline's destination is known to have. */
@@ -58,6 +58,12 @@ export const plans = rowtrail.table(
     restoreIdentity: text("restore_identity"),
     /** It restores the whole destination, not some keys. */
     restoresAll: boolean("restores_all").notNull(),
+    /** For a revert, the run that it undoes. */
+    revertedRun: uuid("reverted_run"),
+    /** How its columns differ from those that were last delivered. */
+    columnChanges: json("column_changes").$type<ColumnChange[]>().notNull(),
+    /** What it leaves as it is, although one might expect otherwise. */
+    warnings: json("warnings").$type<string[]>().notNull(),
     columnHolds: json("column_holds").$type<ColumnHold[]>().notNull(),
     stats: json("stats").$type<ChangeStats>(),
   },
@@ -86,6 +92,12 @@ export const planGroups = rowtrail.table(
     count: int8("count").notNull().default(0),
     heldSince: moment("held_since"),
     decisionId: uuid("decision_id"),
+    /** The decisions on it before that one, oldest first. */
+    earlierDecisions: json("earlier_decisions").$type<string[]>().notNull(),
+    /** Where in the log it was formed. 0 for a group of 1.0.0. */
+    position: int8("position").notNull(),
+    /** Its updates only fill new columns. */
+    backfill: boolean("backfill").notNull(),
     byPerson: boolean("by_person").notNull().default(false),
     deliveryId: uuid("delivery_id"),
     /** The group that it was split from, and the first of its ancestors, which may be itself. */
@@ -102,6 +114,7 @@ export const planGroups = rowtrail.table(
   (table) => [
     index("plan_groups_by_root").on(table.pipelineId, table.rootId),
     index("plan_groups_ended").on(table.pipelineId, table.endedAt).where(sql`ended_at is not null and not blank`),
+    index("plan_groups_by_person").on(table.pipelineId, table.gateOrder).where(sql`by_person`),
     index("plan_groups_by_run").on(table.runId),
     index("plan_groups_by_delivery").on(table.deliveryId),
     index("plan_groups_undelivered").on(table.pipelineId).where(sql`state <> 'DELIVERED' and ended_at is null`),
@@ -170,9 +183,13 @@ export const deliveries = rowtrail.table(
     /** The date of its diff documents. */
     date: text("date").notNull(),
     deliveredAt: moment("delivered_at"),
+    /** Where in the log it arrived. */
+    position: int8("position"),
   },
   (table) => [
     index("deliveries_by_pipeline").on(table.pipelineId, table.date),
+    index("deliveries_in_order").on(table.position),
+    index("deliveries_of_pipeline").on(table.pipelineId, table.position),
     index("deliveries_by_run").on(table.runId),
     uniqueIndex("deliveries_open").on(table.pipelineId).where(sql`delivered_at is null`),
   ],

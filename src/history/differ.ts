@@ -1,4 +1,5 @@
 import { type Change, createHasher, keyColumnsOf, rowConverter } from "../rows/index.js";
+import { keyColumnsIn } from "./eras.js";
 import { decodeRow, type Layout } from "./layouts.js";
 
 /** The change between two stored rows of one key, or undefined if there is none. Null is no row. */
@@ -16,7 +17,8 @@ export function createDiffer(older: Layout, newer: Layout): Differ {
     if (before ? after && differing.length === 0 : !after) return undefined;
     const kind = before ? (after ? "UPDATE" : "DELETE") : "ADD";
     const columns = differing.map((index) => newer.columns[index]?.name ?? "");
-    return { kind, key, keyColumns, before, after, columns, beforePruned: false };
+    const shownKey = newer.otherKeys ? keyColumnsIn(newer, key) : keyColumns;
+    return { kind, key, keyColumns: shownKey, before, after, columns, beforePruned: false };
   };
 }
 

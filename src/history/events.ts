@@ -33,6 +33,7 @@ export const sourceOf = projectedState<SourceState>("sources", "pipeline", {
   filled: [],
   sourceMarks: {},
   prunedThrough: 0,
+  historySince: null,
   definition: null,
 });
 const retained = projectedRows<State<typeof retainedNumbers>>(
@@ -84,7 +85,7 @@ export interface HistoryEvents {
     filled: number[];
   };
   /** What has become of erased keys' rows in the destination, or how it spells their keys. */
-  ErasuresChanged: { erasures: { hmac: string; state?: ErasureState; spelling?: string }[] };
+  ErasuresChanged: { erasures: { hmac: string; state?: ErasureState; spelling?: string; later?: string }[] };
   RowReadmitted: { by: string; hmac: string };
 }
 
@@ -114,17 +115,26 @@ export const evolveHistory: Evolve<HistoryEvents> = {
   ColumnsChanged: () => [],
   SnapshotPurged: ({ data }) => [retained.remove(data.number)],
   SnapshotPinned: ({ data }) => [retained.set(data.number, { label: data.label })],
-  HistoryPruned: ({ data }) => [sourceOf.set({ prunedThrough: data.prunedThrough })],
+  HistoryPruned: ({ data: { prunedThrough, before } }) => [
+    sourceOf.update(({ historySince }) => ({
+      prunedThrough,
+      historySince: new Date(Math.max(historySince?.getTime() ?? 0, Date.parse(before))),
+    })),
+  ],
   RowErased({ data: { hmac, repeated, keepDestination: keep = true, filled } }) {
     const row = { keyHmac: bytes(hmac), keep, state: keep ? "KEPT" : "DUE" } as const;
     return [
-      repeated ? erased.set(row.keyHmac, row) : erased.add({ ...row, spellingHmac: null }),
+      repeated ? erased.set(row.keyHmac, row) : erased.add({ ...row, spellingHmac: null, laterHmac: null }),
       sourceOf.set({ filled }),
     ];
   },
   ErasuresChanged: ({ data }) =>
-    data.erasures.map(({ hmac, state, spelling }) =>
-      erased.set(bytes(hmac), { state, spellingHmac: spelling === undefined ? undefined : bytes(spelling) }),
+    data.erasures.map(({ hmac, state, spelling, later }) =>
+      erased.set(bytes(hmac), {
+        state,
+        ...(spelling && { spellingHmac: bytes(spelling) }),
+        ...(later && { laterHmac: bytes(later) }),
+      }),
     ),
   RowReadmitted: ({ data }) => [erased.remove(bytes(data.hmac))],
 };

@@ -1,4 +1,5 @@
 import { type Db, only } from "../store/index.js";
+import { withEras } from "./eras.js";
 import type { Layout } from "./layouts.js";
 
 /** A pipeline's sealed history as of one moment. Reads through it never see a later snapshot. */
@@ -25,7 +26,7 @@ export async function openHistory(db: Db, pipelineId: number): Promise<History> 
         from rowtrail.layouts where pipeline_id = p.id) as layouts
       from (select ${pipelineId}::int as id) p left join rowtrail.sources on pipeline_id = id`,
   );
-  return { db, pipelineId, layouts, newest };
+  return { db, pipelineId, layouts: withEras(layouts), newest };
 }
 
 export function layoutAt(history: History, snapshot: number): Layout {

@@ -23,6 +23,7 @@ export {
   VERSION_BLOCK,
   versionDigest,
 } from "./digests.js";
+export { describeKeyIn, keyColumnsIn, keyReader, ownKey } from "./eras.js";
 export {
   anyRowErased,
   blankVersionsOf,
@@ -41,7 +42,8 @@ export {
 export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, type SourceState } from "./events.js";
 export { exportCsv } from "./export.js";
 export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
-export { assignSlots, decodeRow, type Layout, rowEncoder, slotsOf } from "./layouts.js";
+export { keysAt, keysOfRows } from "./keys.js";
+export { assignSlots, decodeRow, inNamesOf, type Layout, namesIn, rowEncoder, slotsOf } from "./layouts.js";
 export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";

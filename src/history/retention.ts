@@ -4,6 +4,8 @@ import { allowRemoval, append, lockLog, pauseHolder, type Sql, type Transaction,
 import { blankedVersions } from "./blanked.js";
 import type { SnapshotId } from "./chunks.js";
 import { historyEvent } from "./events.js";
+import { openHistory } from "./history.js";
+import type { Layout } from "./layouts.js";
 import { lockPipeline, type Pipeline, readPipeline } from "./pipelines.js";
 import { readSnapshot, requireSnapshot, retainedSnapshots, type Snapshot } from "./snapshots.js";
 import { deleteChunks } from "./stage/write.js";
@@ -42,7 +44,7 @@ export function pastRetention(
 
 /**
  * Blanks the restatements that only this snapshot showed. One that a change replaced stays as that change's before,
- * and so does one that a plan refers to.
+ * and so does one that a plan refers to. Those on either side of a change of columns or key carry a row across it.
  */
 async function blankRestatements(
   tx: Transaction,
@@ -53,12 +55,18 @@ async function blankRestatements(
   if (kept.includes(purged.number)) return [];
   const before = Math.max(0, ...kept.filter((number) => number < purged.number));
   const next = await readSnapshot(tx, pipeline.id, Math.min(...kept.filter((number) => number > purged.number)));
+  const { layouts } = await openHistory(tx, pipeline.id);
+  const shapeOf = (layout?: Layout) => JSON.stringify([layout?.era, layout?.columns.map(({ slot }) => slot).sort()]);
+  const changed = layouts
+    .filter((layout, at) => shapeOf(layout) !== shapeOf(layouts[at - 1]))
+    .map((layout) => layout.firstSnapshot);
   const blanked = await tx<{ id: number }[]>`
     update rowtrail.row_versions v set key = null, data = null, salt = null
     where pipeline_id = ${pipeline.id} and id = any(array(
         select previous_id from rowtrail.row_versions
-        where pipeline_id = ${pipeline.id} and id > ${purged.lastVersion} and id <= ${next.lastVersion} and kind = 'R'))
-      and kind = 'R' and snapshot > ${before} and salt is not null
+        where pipeline_id = ${pipeline.id} and id > ${purged.lastVersion} and id <= ${next.lastVersion} and kind = 'R'
+        and snapshot <> all(${changed}::int[])))
+      and kind = 'R' and snapshot <> all(${changed}::int[]) and snapshot > ${before} and salt is not null
       and not exists (
         select from rowtrail.plan_entries e
         where e.pipeline_id = v.pipeline_id and e.key = v.key and v.id in (e.before_version, e.after_version) ${unmerged(tx, "entriesOfRestatement")})

@@ -4,6 +4,7 @@ import type { SourceMarks } from "../gate/index.js";
 import { type Column, columnChanges } from "../rows/index.js";
 import { changesOnly, json, type NewEvent, only, patchBetween, type Transaction } from "../store/index.js";
 import { digestOfDigests, snapshotDigest } from "./digests.js";
+import { withEras } from "./eras.js";
 import { erasedInSource } from "./erasures.js";
 import { historyEvent, sourceOf } from "./events.js";
 import type { History } from "./history.js";
@@ -31,7 +32,7 @@ export interface StagedSnapshot extends VersionTotals {
 
 /** The history as it will be once a snapshot is sealed. */
 export function historyWith(history: History, { number, lastVersion, layout }: StagedSnapshot): History {
-  const layouts = layout.firstSnapshot === number ? [...history.layouts, layout] : history.layouts;
+  const layouts = layout.firstSnapshot === number ? withEras([...history.layouts, layout]) : history.layouts;
   return { ...history, layouts, newest: { number, lastVersion } };
 }
 

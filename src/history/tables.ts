@@ -47,6 +47,8 @@ export const sources = rowtrail.table("sources", {
   sourceMarks: json("source_marks").$type<SourceMarks>().notNull(),
   /** The newest change that pruning removed. */
   prunedThrough: int8("pruned_through").notNull(),
+  /** Pruning has removed things from before this time. */
+  historySince: moment("history_since"),
   /** For a table of a group, unless it has vanished: its constraints and indexes. */
   definition: json("definition").$type<TableDefinition>(),
 });
@@ -89,7 +91,11 @@ export const snapshots = rowtrail.table(
     chunksDigest: bytea("chunks_digest").notNull(),
     digest: bytea("digest").notNull(),
   },
-  (table) => [primaryKey({ columns: [table.pipelineId, table.number] }), index("snapshots_by_run").on(table.runId)],
+  (table) => [
+    primaryKey({ columns: [table.pipelineId, table.number] }),
+    index("snapshots_by_run").on(table.runId),
+    index("snapshots_by_time").on(table.pipelineId, table.createdAt),
+  ],
 );
 
 /** Erasing, pruning and purging blank a version's key, data and salt, and keep the rest. */
@@ -115,6 +121,9 @@ export const rowVersions = rowtrail.table(
     uniqueIndex("row_versions_by_key")
       .on(table.pipelineId, table.key, table.snapshot.desc().nullsFirst())
       .where(sql`key is not null`),
+    // The keys of a later era start with a backslash. These find a row's next key, and let the views look one up.
+    index("row_versions_rekeyed").on(table.pipelineId, table.previousId).where(sql`ascii(key) = 92`),
+    index("row_versions_by_later_key").on(table.pipelineId, sql`rowtrail.plain_key(key)`).where(sql`ascii(key) = 92`),
   ],
 );
 
@@ -175,6 +184,13 @@ export const fingerprints = rowtrail.table(
   (table) => [primaryKey({ columns: [table.pipelineId, table.digest] })],
 );
 
+/** While the pipeline's key changes: the previous snapshot's versions by their new keys. It goes with what is staged. */
+export const newKeys = rowtrail.table(
+  "new_keys",
+  { pipelineId: pipelineId(), key: encodedKey("key").notNull(), versionId: int8("version_id").notNull() },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.key, table.versionId] })],
+);
+
 export const erasures = rowtrail.table(
   "erasures",
   {
@@ -182,6 +198,8 @@ export const erasures = rowtrail.table(
     keyHmac: bytea("key_hmac").notNull(),
     /** Of the key as the destination spells it. Null if the destination hasn't been asked. */
     spellingHmac: bytea("spelling_hmac"),
+    /** Of the key that its row was last seen to have, after the pipeline's key changed. */
+    laterHmac: bytea("later_hmac"),
     /** The destination keeps its row for as long as the source has one. */
     keep: boolean("keep").notNull(),
     state: text("state").$type<ErasureState>().notNull(),

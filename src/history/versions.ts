@@ -1,4 +1,5 @@
 import type { ChangeKind, TypedRow } from "../rows/index.js";
+import { eraOf } from "../rows/index.js";
 import { bySize, type Db, keysetBatches } from "../store/index.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow } from "./layouts.js";
@@ -58,11 +59,13 @@ export async function versionsById({ db, pipelineId }: History, ids: readonly nu
 
 /** The version that each key has in a snapshot. A key that the snapshot lacks is left out. */
 export async function versionsByKey(
-  { db, pipelineId }: History,
-  keys: readonly string[],
+  { db, pipelineId, layouts }: History,
+  given: readonly string[],
   snapshot: number,
 ): Promise<Map<string, Version>> {
   const byKey = new Map<string, Version>();
+  const { era } = layouts.findLast(({ firstSnapshot }) => firstSnapshot <= snapshot) ?? {};
+  const keys = era === undefined ? given : given.filter((key) => eraOf(key) === era);
   if (keys.length === 0 || snapshot === 0) return byKey;
   const versions = await db<(Version & { key: string })[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (

@@ -23,6 +23,8 @@ export function isNumeric(type: ColumnType): boolean {
 
 export interface Column {
   name: string;
+  /** Says which column it is, where its name doesn't: it was renamed, or has the former name of another. */
+  id?: string;
   type: ColumnType;
   /** The type was guessed from the data, so a value that doesn't fit it is kept, and compared, as text. */
   inferred?: boolean;
@@ -40,6 +42,7 @@ export interface ColumnChange {
   column: string;
   typeBefore: ColumnType | null;
   typeAfter: ColumnType | null;
+  renamedFrom?: string;
 }
 
 /** Neither NULL nor blank. Most cells show it by their first character. */
@@ -61,14 +64,26 @@ export function columnIndex(columns: readonly Column[], name: string, setting: s
   );
 }
 
+export const identityOf = ({ id, name }: Pick<Column, "id" | "name">) => id ?? name;
+
+/** For each column of `to`, the position of the same column in `from`, or -1: by identity, and among the rest by name. */
+export function matchColumns(from: readonly Pick<Column, "id" | "name">[], to: typeof from): number[] {
+  const byIdentity = new Map(from.map((column, at) => [identityOf(column), at]));
+  const same = to.map((column) => byIdentity.get(identityOf(column)));
+  const taken = new Set(same);
+  const byName = new Map(from.flatMap(({ name }, at) => (taken.has(at) ? [] : [[name, at]])));
+  return to.map(({ name }, at) => same[at] ?? byName.get(name) ?? -1);
+}
+
 export function columnChanges(before: readonly Column[], after: readonly Column[]): ColumnChange[] {
-  const typesBefore = new Map(before.map((column) => [column.name, column.type]));
-  const typesAfter = new Map(after.map((column) => [column.name, column.type]));
-  return [...new Set([...typesBefore.keys(), ...typesAfter.keys()])]
-    .map((column) => ({
-      column,
-      typeBefore: typesBefore.get(column) ?? null,
-      typeAfter: typesAfter.get(column) ?? null,
-    }))
-    .filter((change) => change.typeBefore !== change.typeAfter);
+  const successors = matchColumns(after, before);
+  const changed = before.flatMap(({ name, type }, at): ColumnChange[] => {
+    const now = after[successors[at] ?? -1];
+    const change = { column: now?.name ?? name, typeBefore: type, typeAfter: now?.type ?? null };
+    if (change.column !== name) return [{ ...change, renamedFrom: name }];
+    return change.typeAfter === type ? [] : [change];
+  });
+  const kept = new Set(successors);
+  const added = after.filter((_, at) => !kept.has(at));
+  return [...changed, ...added.map(({ name, type }) => ({ column: name, typeBefore: null, typeAfter: type }))];
 }

@@ -21,7 +21,9 @@ export {
   columnChanges,
   columnIndex,
   hasValue,
+  identityOf,
   isNumeric,
+  matchColumns,
   namesOf,
   type Row,
 } from "./columns.js";
@@ -46,7 +48,17 @@ export {
   stringifyJson,
   tryJson,
 } from "./json.js";
-export { describeKey, escapeKeyPart, keyColumnsOf, keyEncoder, keyFromInput, keyParts, keyToJson } from "./keys.js";
+export {
+  describeKey,
+  eraOf,
+  eraPrefix,
+  escapeKeyPart,
+  keyColumnsOf,
+  keyEncoder,
+  keyFromInput,
+  keyParts,
+  keyToJson,
+} from "./keys.js";
 export { MAX_BATCH_BYTES, MAX_COLUMNS, MAX_ROW_BYTES } from "./limits.js";
 export { equalityColumns, isRowKey, ROW_KEY, ROW_KEY_COLUMNS, rowHasher } from "./row-key.js";
 export { isDate, isTime, isTimestamp, parseMoment, parseTime } from "./times.js";

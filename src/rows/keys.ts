@@ -21,10 +21,19 @@ export function escapeKeyPart(text: string): string {
   );
 }
 
+// Once a pipeline's key has changed, its keys start with \ERA: and so can't be taken for those of another era.
+const ERA = /^\\(\d+):/;
+
+export const eraPrefix = (era = 0) => (era === 0 ? "" : `\\${era}:`);
+
+export function eraOf(key: string): number {
+  return key[0] === "\\" ? Number(ERA.exec(key)?.[1] ?? 0) : 0;
+}
+
 export function keyParts(key: string): string[] {
   if (!key.includes("\\")) return key.includes("|") ? key.split("|") : [key];
   const parts = [""];
-  for (const [token] of key.matchAll(/\\u[0-9a-f]{4}|\\.|\||[^\\|]+/gs)) {
+  for (const [token] of key.replace(ERA, "").matchAll(/\\u[0-9a-f]{4}|\\.|\||[^\\|]+/gs)) {
     if (token === "|") parts.push("");
     else if (token[0] !== "\\") parts[parts.length - 1] += token;
     else
@@ -39,7 +48,8 @@ export function keyColumnsOf<C extends Column>(columns: readonly C[], key: reado
 }
 
 /** Gives a row's encoded key, and refuses one that is NULL or too long. */
-export function keyEncoder(columns: readonly Column[], key: readonly string[]): (row: Row) => string {
+export function keyEncoder(columns: readonly Column[], key: readonly string[], era = 0): (row: Row) => string {
+  const prefix = eraPrefix(era);
   const parts = keyColumnsOf(columns, key).map((column) => ({ ...column, index: columns.indexOf(column) }));
   return (row) => {
     let encoded: string | undefined;
@@ -60,7 +70,7 @@ export function keyEncoder(columns: readonly Column[], key: readonly string[]): 
         `the key is longer than the limit of ${counted(MAX_KEY_BYTES, "byte")}. Choose a shorter key, or hash it with strings.hash.`,
       );
     }
-    return encoded ?? "";
+    return prefix + (encoded ?? "");
   };
 }
 
@@ -76,7 +86,7 @@ export function describeKey(names: readonly string[], values: readonly (string |
 }
 
 /** Encodes a key as a user gives it: a value (42 or "42"), or an object of the key columns. */
-export function keyFromInput(keyColumns: readonly Column[], input: Json): string {
+export function keyFromInput(keyColumns: readonly Column[], input: Json, era = 0): string {
   const names = keyColumns.map((column) => column.name);
   const given = isJsonObject(input) ? input : names.length === 1 ? { [names[0] ?? ""]: input } : {};
   const row = keyColumns.map((column) => {
@@ -91,5 +101,5 @@ export function keyFromInput(keyColumns: readonly Column[], input: Json): string
     const isCellText = typeof value === "string" && (column.type !== "json" || fits("json", value));
     return convertCell(isCellText ? value : stringifyJson(value), "text", column);
   });
-  return keyEncoder(keyColumns, names)(row);
+  return keyEncoder(keyColumns, names, era)(row);
 }

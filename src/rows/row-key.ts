@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { exactForm } from "./canonical.js";
 import type { Column, Row } from "./columns.js";
+import { identityOf } from "./columns.js";
 import { byCodePoint } from "./json.js";
 
 /** The key of a table that has none: a row's hash, and its number among equal rows, from 1. No table has these columns. */
@@ -26,8 +27,12 @@ export function equalityColumns<C extends Column>(columns: readonly C[], ignored
  */
 export function rowHasher(columns: readonly Column[], ignored: readonly string[]): (row: Row) => Buffer {
   const fields = equalityColumns(columns, ignored)
-    .sort((a, b) => byCodePoint(a.name, b.name))
-    .map((column) => ({ label: JSON.stringify(column.name), type: column.type, index: columns.indexOf(column) }));
+    .sort((a, b) => byCodePoint(identityOf(a), identityOf(b)))
+    .map((column) => ({
+      label: JSON.stringify(identityOf(column)),
+      type: column.type,
+      index: columns.indexOf(column),
+    }));
   return (row) => {
     let text = "";
     for (const { label, type, index } of fields) {

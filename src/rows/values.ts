@@ -1,4 +1,4 @@
-import { type Cell, type Column, type ColumnType, isNumeric, type Row } from "./columns.js";
+import { type Cell, type Column, type ColumnType, isNumeric, matchColumns, type Row } from "./columns.js";
 import { plainDecimal, shortestDecimal } from "./decimals.js";
 import { type Json, type JsonObject, parseJson, stringifyJson, tryJson } from "./json.js";
 import { isDate, isTime, isTimestamp, isTimestampWithOffset, parseMoment, parseTime, utcClock } from "./times.js";
@@ -94,11 +94,11 @@ export function convertCell(cell: Cell, from: ColumnType, to: Column): Cell {
   return parseValue(to.type, cell) ?? cell;
 }
 
-/** Turns rows of some columns into rows of others, matching by name. A column that `from` lacks is NULL. */
+/** Turns rows of some columns into rows of others, as `matchColumns` pairs them. A column that `from` lacks is NULL. */
 export function rowConverter(from: readonly Column[], to: readonly Column[]): (row: Row) => Row {
-  const positions = new Map(from.map((column, index) => [column.name, index]));
-  const moves = to.map((column) => {
-    const index = positions.get(column.name) ?? -1;
+  const positions = matchColumns(from, to);
+  const moves = to.map((column, at) => {
+    const index = positions[at] ?? -1;
     return { column, index, type: from[index]?.type ?? column.type };
   });
   if (from.length === to.length && moves.every((move, at) => move.index === at && move.type === move.column.type)) {

@@ -94,7 +94,7 @@ test.skipIf(!hasPostgres)(
     for (const name of NAMES) {
       const data = (type) => eventsOf(name).flatMap((event) => (event.type === type ? event.data : []));
       expect(data("Delivered").map(({ stats }) => stats.inserts)).toEqual([50, 10]);
-      expect(data("RunFinished")).toEqual([{ status: "SUCCEEDED" }, { status: "SUCCEEDED" }]);
+      expect(data("RunFinished").map(({ status }) => status)).toEqual(["SUCCEEDED", "SUCCEEDED"]);
     }
     await until("the events", () =>
       subscribers.every(({ pipeline, events }) => events.length >= eventsOf(pipeline).length),

@@ -5,7 +5,8 @@ import { listTables } from "../../src/store/index.js";
 import { createServer } from "./server.js";
 
 /** No event gives these: caches, and the state of work that is under way. docs/audit.md lists them. */
-export const CACHES = `checkpoints cursors draft_copies draft_groups fingerprints leases live_progress prune_marks
+export const CACHES =
+  `checkpoints cursors draft_copies draft_groups fingerprints leases live_progress new_keys prune_marks
   replaced_entries timers totals witnesses`.split(/\s+/);
 
 /** Each of these is selected whole in its own list, and elsewhere by what names it. */

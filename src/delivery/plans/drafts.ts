@@ -10,7 +10,8 @@ import type { PlanGroup } from "./groups.js";
 export type GroupTraits = Pick<
   PlanGroup,
   "state" | "kind" | "risk" | "rule" | "reasons" | "heldSince" | "decisionId" | "byPerson"
->;
+> &
+  Partial<Pick<PlanGroup, "backfill">>;
 
 export interface DraftEntry {
   traits: GroupTraits;
@@ -82,7 +83,19 @@ export async function createDraft(
       ),
     );
     const unformed = { runId: "", gateOrder: null, count: 0, size: 0, digest: "", parentId: null, rootId: id };
-    const group = { id, pipelineId, ...of, ...traits, ...unformed, deliveryId: null, endedAt: null, blank: false };
+    const group = {
+      id,
+      pipelineId,
+      position: 0,
+      earlierDecisions: [],
+      backfill: false,
+      ...of,
+      ...traits,
+      ...unformed,
+      deliveryId: null,
+      endedAt: null,
+      blank: false,
+    };
     byTraits.set(JSON.stringify(traits), group);
     draft.groups.push(group);
     draft.digests.set(id, createLineDigest());
@@ -180,8 +193,8 @@ export async function createDraft(
 
   async function regroup(groupId: number, entryIds: readonly number[], changes: Partial<GroupTraits>): Promise<void> {
     const from = only(draft.groups.filter(({ id }) => id === groupId));
-    const { state, kind, risk, rule, reasons, heldSince, decisionId, byPerson } = { ...from, ...changes };
-    const to = await createGroup({ state, kind, risk, rule, reasons, heldSince, decisionId, byPerson });
+    const { state, kind, risk, rule, reasons, heldSince, decisionId, byPerson, backfill } = { ...from, ...changes };
+    const to = await createGroup({ state, kind, risk, rule, reasons, heldSince, decisionId, byPerson, backfill });
     await lease.write(
       (tx) =>
         tx`update rowtrail.plan_entries set group_id = ${to.id} where group_id = ${groupId} and id = any(${entryIds}::int8[])`,

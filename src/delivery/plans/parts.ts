@@ -11,6 +11,7 @@ export function asFormed(group: PlanGroup): FormedGroup {
   const {
     pipelineId: _pipeline,
     count: _count,
+    position: _position,
     deliveryId: _delivery,
     endedAt: _ended,
     blank: _blank,
