@@ -10,6 +10,8 @@ const WORST_FIRST = [EXIT.usage, EXIT.failed, EXIT.held];
 const USAGE_CODES = [
   "BAD_CONFIG",
   "BAD_USAGE",
+  "BAD_FILTER",
+  "FILTER_TOO_LARGE",
   "BAD_KEY",
   "BAD_LABEL",
   "BAD_REASON",

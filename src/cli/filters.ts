@@ -5,12 +5,17 @@ import { quote, suggest } from "../base/index.js";
 import type { PlanGroup } from "../delivery/index.js";
 import type { Risk } from "../gate/index.js";
 import type { ChangeFilter, History } from "../history/index.js";
-import { type ChangeKind, namesOf } from "../rows/index.js";
+import { type ChangeKind, namesOf, parseFilter, type RowFilter } from "../rows/index.js";
 import { badUsage } from "./exit.js";
 
 export interface FilterOptions {
   kind?: ChangeKind[];
   column?: string;
+}
+
+/** A filter as it was typed. */
+export function rowFilter(text: string | undefined): RowFilter | undefined {
+  return text === undefined ? undefined : parseFilter(text);
 }
 
 export interface SelectionOptions extends FilterOptions {

@@ -1,6 +1,7 @@
 // Parsers of arguments. This file loads with every command, so it imports nothing heavy.
 import { existsSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
+import type { GivenMoment } from "../history/index.js";
 
 export interface CommonOptions {
   /** `-c FILE` */
@@ -57,5 +58,15 @@ export function moment(timeOfDay: string): (text: string) => Date {
     // Date would take 30 February for a day in March, and Postgres has no year 0.
     if (day && at.getUTCFullYear() > 0 && new Date(day).toISOString().startsWith(day)) return at;
     throw new InvalidArgumentError("Give a day or a time, such as 2026-01-31 or 2026-01-31T09:30+01:00.");
+  };
+}
+
+export const MOMENT_FORMS = "a snapshot's number, a day or time (UTC unless it has an offset), or a pin's label";
+
+/** A snapshot's number from `least` on, a time, or a pin's label. A day alone means its end. */
+export function givenMoment(least = 1): (text: string) => GivenMoment {
+  return (text) => {
+    if (/^-?\d+(\.\d+)?$/.test(text)) return wholeNumber(least)(text);
+    return /^\d{4}-\d\d-\d\d([T ]\d|$)/.test(text) ? moment("23:59:59.999")(text) : { label: text };
   };
 }

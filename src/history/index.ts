@@ -47,6 +47,11 @@ export { assignSlots, decodeRow, inNamesOf, type Layout, namesIn, rowEncoder, sl
 export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";
+export { filterOn } from "./past/filters.js";
+export { candidateKeys } from "./past/keys.js";
+export { checkCovered, type GivenMoment, numberAt, readReach, requireCovered, snapshotAt } from "./past/moments.js";
+export { type RowSearch, rowsAt, versionIdsAt } from "./past/rows.js";
+export { rowReader, versionsAt } from "./past/versions.js";
 export {
   editsOf,
   findConfigured,
@@ -70,9 +75,16 @@ export { rowNumberer } from "./read/row-keys.js";
 export { shapeRead } from "./read/shape.js";
 export { type Earlier, readSource } from "./read/source.js";
 export { changeRetention, pastRetention, pinSnapshot, pinSnapshots, purgeSnapshots } from "./retention.js";
-export { idsBetween, type RowEvent, type RowEventFilter, rowEvents } from "./row-events.js";
+export {
+  idsBetween,
+  type RowEvent,
+  type RowEventFilter,
+  rowEvents,
+  type SideFilters,
+  sideMatcher,
+} from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
-export { countUnerased, rowsByKey, rowsByPrefix, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
+export { countUnerased, rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
 export {
   findSnapshot,
   readSnapshot,

@@ -1,14 +1,18 @@
-import { escapeKeyPart, type Row } from "../rows/index.js";
-import { bySize, type Db, keysetBatches, only, selectEvents } from "../store/index.js";
+import type { Row } from "../rows/index.js";
+import { bySize, type Db, only, selectEvents } from "../store/index.js";
 import { chunkContents } from "./chunks.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
+import { rowReader, versionsAt } from "./past/versions.js";
 import { requireSnapshot, type Snapshot } from "./snapshots.js";
-import { loadData, type Version, versionColumns, versionsById, versionsByKey, versionsWithIds } from "./versions.js";
+import { loadData, type Version, versionsById, versionsWithIds } from "./versions.js";
 
 /** A row of a snapshot, in the columns of that snapshot's layout. */
 export interface SnapshotRow {
+  pipelineId: number;
   key: string;
+  /** The id of the version that holds it. Null for a row that was read from the destination. */
+  version: number | null;
   cells: Row;
   bytes: number;
   layout: Layout;
@@ -17,12 +21,13 @@ export interface SnapshotRow {
 type PlacedRow = SnapshotRow & { position: number };
 
 /** Erased rows are left out, and keep their positions, which count from `first`. */
-async function* rowsOf(
+async function* placedRows(
   history: History,
   snapshot: number,
   versions: readonly (Version | undefined)[],
-  first = 1,
+  first: number,
 ): AsyncGenerator<PlacedRow[]> {
+  const { db, pipelineId } = history;
   const layout = layoutAt(history, snapshot);
   const places = placesBytes(history);
   let position = first - 1;
@@ -33,16 +38,19 @@ async function* rowsOf(
       position++;
       const data = dataOf(version);
       if (typeof version?.key !== "string" || data === null) continue;
+      const { id, key, bytes } = version;
       rows.push({
-        key: version.key,
+        pipelineId,
+        key,
+        version: id,
         cells: decodeRow(layout, data).cells,
-        bytes: version.bytes + places,
+        bytes: bytes + places,
         layout,
         position,
       });
     }
     // A row is also missing when the snapshot was purged under the reader, which must not pass for erasure.
-    if (rows.length < group.length) await requireSnapshot(history.db, history.pipelineId, snapshot);
+    if (rows.length < group.length) await requireSnapshot(db, pipelineId, snapshot);
     yield rows;
   }
 }
@@ -75,7 +83,7 @@ export async function* rowsInOrder(
     while (next < firstRow + ids.length) {
       const wanted = ids.slice(next - firstRow, Math.min(next + batchSize, throughRow + 1) - firstRow);
       const versions = await versionsById(history, wanted);
-      yield* rowsOf(
+      yield* placedRows(
         history,
         snapshot.number,
         wanted.map((id) => versions.get(id)),
@@ -88,36 +96,37 @@ export async function* rowsInOrder(
   await requireSnapshot(history.db, history.pipelineId, snapshot.number);
 }
 
-/** The rows with these encoded keys. A key that the snapshot lacks is left out. */
+/**
+ * The rows with these encoded keys, in that order, also of a purged snapshot. A key that it lacks is left out. Whether
+ * history still covers the snapshot is for the caller to ask afterwards.
+ */
 export async function* rowsByKey(
   history: History,
   snapshot: number,
   keys: readonly string[],
 ): AsyncGenerator<SnapshotRow[]> {
-  const versions = await versionsByKey(history, keys, snapshot);
-  yield* rowsOf(history, snapshot, [...versions.values()]);
-}
-
-/** The rows whose key starts with some text, in the keys' byte order. "|" separates the values of a composite key. */
-export async function* rowsByPrefix(
-  history: History,
-  snapshot: number,
-  { prefix, afterKey, batchSize }: { prefix: string; afterKey?: string; batchSize?: number },
-): AsyncGenerator<SnapshotRow[]> {
-  const { db, pipelineId } = history;
-  const composite = layoutAt(history, snapshot).key.length > 1;
-  const start = (composite ? prefix.split("|") : [prefix]).map(escapeKeyPart).join("|");
-  const read = (last: Version | undefined, limit: number) => {
-    const after = last?.key ?? afterKey;
-    return db<Version[]>`
-      select distinct on (v.key) ${versionColumns(db)} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and snapshot <= ${snapshot} and starts_with(v.key, ${start})
-        and ${after === undefined ? db`v.key >= ${start}` : db`v.key > ${after}`} and v.key < ${`${start}\u{10ffff}\u{10ffff}`}
-      order by v.key, snapshot desc limit ${limit}`;
-  };
-  for await (const versions of keysetBatches(read, batchSize)) {
-    const present = versions.filter((version) => version.kind !== "D");
-    yield* rowsOf(history, snapshot, present);
+  const { pipelineId } = history;
+  const [layout, read, places] = [layoutAt(history, snapshot), rowReader(history, snapshot), placesBytes(history)];
+  const versions = await versionsAt(history, keys, snapshot);
+  const present = [...new Set(keys)].flatMap((key) => versions.get(key) ?? []);
+  for (const group of bySize(present, ({ bytes }) => bytes + places)) {
+    const dataOf = await loadData(history, group);
+    const rows: SnapshotRow[] = [];
+    for (const version of group) {
+      const [key, data] = [version.key ?? "", dataOf(version)];
+      // It was blanked just now, and another version may stand in.
+      if (data === null) for await (const again of rowsByKey(history, snapshot, [key])) rows.push(...again);
+      else
+        rows.push({
+          pipelineId,
+          key,
+          version: version.id,
+          cells: read(version, data),
+          bytes: version.bytes + places,
+          layout,
+        });
+    }
+    yield rows;
   }
 }
 

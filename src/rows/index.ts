@@ -37,6 +37,18 @@ export {
   withoutTrailingZeros,
 } from "./decimals.js";
 export {
+  type BoundFilter,
+  bindFilter,
+  type Condition,
+  placeOf,
+  type RowFilter,
+  rowMatcher,
+  type Subject,
+} from "./filter.js";
+export { type CellTest, compareCells, foldCase, type Order } from "./filter-cells.js";
+export { parseFilter } from "./filter-text.js";
+export {
+  byCodePoint,
   canonicalJson,
   ExactNumber,
   exactNumber,

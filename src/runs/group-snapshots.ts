@@ -1,7 +1,7 @@
 // A group's snapshot is its tables' snapshots of one run. Retention and pins are theirs.
 
 import { allOf, quote, RowtrailError, suggest, within } from "../base/index.js";
-import { nameInGroup, type Pipeline, requireSnapshot, type Snapshot } from "../history/index.js";
+import { type GivenMoment, nameInGroup, type Pipeline, requireSnapshot, type Snapshot } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
 import type { Db } from "../store/index.js";
 import { findGroupSnapshot, type GroupSnapshot, tableSnapshots } from "./groups.js";
@@ -36,9 +36,6 @@ export async function retainedGroupSnapshots(
       where r.parent_id = g.run_id and group_id = ${groupId})
     order by g.number desc limit ${limit}`;
 }
-
-/** A snapshot's number, a time, or a pin's label. */
-export type GivenMoment = number | Date | { label: string };
 
 /** The number of a group's snapshot. Of several with one label, it is the newest. */
 export async function groupSnapshotAt(db: Db, groupId: number, at: GivenMoment): Promise<number> {

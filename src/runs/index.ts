@@ -5,7 +5,6 @@ export { decide } from "./decide.js";
 export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
 export {
-  type GivenMoment,
   groupSnapshotAt,
   type ListedGroupSnapshot,
   requireTableSnapshots,

@@ -12,9 +12,18 @@ import type {
   RecordedSelection,
   StoredDocument,
 } from "../../delivery/index.js";
-import type { Chunk, Comparison, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
+import type {
+  Chunk,
+  Comparison,
+  GivenMoment,
+  Layout,
+  Pipeline,
+  RowEvent,
+  Snapshot,
+  SnapshotRow,
+} from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
-import type { GivenMoment, Run } from "../../runs/index.js";
+import type { Run } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
 
@@ -77,7 +86,7 @@ export const builder = new SchemaBuilder<{
   Scalars: {
     ID: { Input: string; Output: string | number };
     DateTime: { Input: Date; Output: Date };
-    JSON: { Input: never; Output: unknown };
+    JSON: { Input: NonNullable<Json>; Output: unknown };
     Moment: { Input: GivenMoment; Output: never };
     RowKey: { Input: NonNullable<Json>; Output: never };
   };

@@ -1,6 +1,7 @@
 import { printSchema } from "graphql";
 import { builder } from "./builder.js";
 import "./scalars.js";
+import "./filter.js";
 import "./viewer.js";
 import "./pipeline.js";
 import "./group.js";

@@ -1,5 +1,5 @@
 import { encodeKey, requirePermission } from "../../app/index.js";
-import { rowsByKey, rowsByPrefix, rowsInOrder, type Snapshot } from "../../history/index.js";
+import { rowsAt, rowsByKey, rowsInOrder, type Snapshot } from "../../history/index.js";
 import { type Json, keyToJson, rowToJson } from "../../rows/index.js";
 import type { Context } from "../context.js";
 import { READS_ROWS } from "../cost.js";
@@ -40,7 +40,7 @@ export async function inOrder(
 async function byPrefix(context: Context, snapshot: Snapshot, { size, after }: Paging, prefix: string) {
   const history = await open(context, snapshot);
   const list = `keys ${snapshot.pipelineId}`;
-  const rows = rowsByPrefix(history, snapshot.number, {
+  const rows = rowsAt(history, snapshot.number, {
     prefix,
     afterKey: cursorKey(list, after),
     batchSize: size + 1,

@@ -21,7 +21,7 @@ builder.scalarType("DateTime", {
 
 builder.scalarType("Moment", {
   description:
-    "A snapshot's number, an ISO 8601 time, or a pin's label. A time means the last snapshot sealed by then.",
+    "A snapshot's number (retained or purged), an ISO 8601 time, or a pin's label. A time means the last snapshot sealed, or the last delivery made, by then. A date means its midnight in UTC.",
   serialize: (value) => value,
   parseValue(value) {
     if (/^\d{1,10}$/.test(String(value)) && typeof value !== "object") return Number(value);
@@ -29,12 +29,6 @@ builder.scalarType("Moment", {
       throw new GraphQLError("Give a snapshot's number, a time in ISO 8601, or a pin's label.");
     return /^\d{4}-\d\d-\d\d([T ]\d|$)/i.test(value) ? parseMoment(value) : { label: value };
   },
-});
-
-builder.scalarType("JSON", {
-  description:
-    "Any JSON value. Decimals, and integers beyond 2^53-1, are strings. Only inside a `json` column can a number have more digits than JavaScript's JSON.parse keeps; it is sent with all of them.",
-  serialize: (value) => value,
 });
 
 // Variables were parsed as JSON, so this only gives them their type.
@@ -57,9 +51,17 @@ function literal(node: ValueNode, variables?: Readonly<Record<string, unknown>> 
     case Kind.VARIABLE:
       return asJson(variables?.[node.name.value]);
     case Kind.ENUM:
-      throw new GraphQLError(`Put a key that is text in quotes: "${node.value}".`, { nodes: node });
+      throw new GraphQLError(`Put text in quotes: "${node.value}".`, { nodes: node });
   }
 }
+
+builder.scalarType("JSON", {
+  description:
+    "Any JSON value. Decimals, and integers beyond 2^53-1, are strings. Only inside a `json` column can a number have more digits than JavaScript's JSON.parse keeps; it is sent with all of them.",
+  serialize: (value) => value,
+  parseValue: (value) => asJson(value) ?? {},
+  parseLiteral: (node, variables) => literal(node, variables) ?? {},
+});
 
 builder.scalarType("RowKey", {
   description:

@@ -1,6 +1,6 @@
 import { requirePermission } from "../../app/index.js";
-import { compare, compareWithNothing, countUnerased, requireSnapshot } from "../../history/index.js";
-import { findGroupSnapshot, type GivenMoment, groupSnapshotAt, requireTableSnapshots } from "../../runs/index.js";
+import { compare, compareWithNothing, countUnerased, type GivenMoment, requireSnapshot } from "../../history/index.js";
+import { findGroupSnapshot, groupSnapshotAt, requireTableSnapshots } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import { LISTS_PIPELINES, READS_ROWS } from "../cost.js";
 import { builder, describedEnum } from "./builder.js";

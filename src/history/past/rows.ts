@@ -1,0 +1,53 @@
+// The rows of any snapshot that history covers, in the order of their keys.
+import { IdSet, prefetched } from "../../base/index.js";
+import { escapeKeyPart, type RowFilter, rowMatcher } from "../../rows/index.js";
+import { versionIdsOf } from "../chunks.js";
+import { type History, layoutAt } from "../history.js";
+import { rowsByKey, type SnapshotRow } from "../snapshot-rows.js";
+import { filterOn } from "./filters.js";
+import { candidateKeys, type KeySearch } from "./keys.js";
+import { checkCovered, readReach } from "./moments.js";
+import { versionsAt } from "./versions.js";
+
+export interface RowSearch extends Omit<KeySearch, "filter" | "prefix"> {
+  where?: RowFilter;
+  /** What the key starts with. "|" separates the values of a composite key. */
+  prefix?: string;
+}
+
+/** Throws if pruning overtakes the snapshot before the end. */
+export async function* rowsAt(
+  history: History,
+  snapshot: number,
+  search: RowSearch = {},
+): AsyncGenerator<SnapshotRow[]> {
+  const { db, pipelineId } = history;
+  const layout = layoutAt(history, snapshot);
+  const filter = search.where && filterOn(history, search.where, layout);
+  const matches = filter && rowMatcher(filter);
+  const prefix = (layout.key.length > 1 ? search.prefix?.split("|") : [search.prefix ?? ""])
+    ?.map(escapeKeyPart)
+    .join("|");
+  for await (const keys of candidateKeys(history, snapshot, { ...search, filter, prefix })) {
+    for await (const rows of rowsByKey(history, snapshot, keys)) {
+      await checkCovered(db, pipelineId, snapshot);
+      yield matches ? rows.filter(({ cells }) => matches({ columns: layout.columns, cells })) : rows;
+    }
+  }
+  await checkCovered(db, pipelineId, snapshot);
+}
+
+/** The ids of the versions that `versionsAt` gives for a covered snapshot. A retained one lists its erased rows too. */
+export async function versionIdsAt(history: History, snapshot: number): Promise<IdSet> {
+  const { db, pipelineId } = history;
+  const listed = await versionIdsOf(db, { pipelineId, number: snapshot });
+  const reach = await readReach(db, pipelineId, snapshot);
+  // One that is only staged has its chunks too.
+  if (reach.retained || snapshot > reach.newest) return listed;
+  const ids = new IdSet();
+  for await (const keys of prefetched(candidateKeys(history, snapshot, {}))) {
+    for (const { id } of (await versionsAt(history, keys, snapshot)).values()) ids.add(id);
+  }
+  await checkCovered(db, pipelineId, snapshot);
+  return ids;
+}
