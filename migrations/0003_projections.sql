@@ -256,6 +256,7 @@ CREATE TABLE "rowtrail"."new_keys" (
 	"pipeline_id" integer NOT NULL,
 	"key" text collate "C" NOT NULL,
 	"version_id" bigint NOT NULL,
+	"distance" integer NOT NULL,
 	CONSTRAINT "new_keys_pipeline_id_key_version_id_pk" PRIMARY KEY("pipeline_id","key","version_id")
 );
 

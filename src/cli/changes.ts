@@ -1,7 +1,7 @@
 // A change for people, field by field.
 
 import { counted, visible } from "../base/index.js";
-import { type Change, type ColumnChange, keyParts } from "../rows/index.js";
+import { beforeInNewNames, type Change, type ColumnChange, keyParts } from "../rows/index.js";
 import { colours } from "./text.js";
 import { showValue, startOfDifference, type Value, valuesOf } from "./values.js";
 
@@ -24,7 +24,7 @@ export function showKey({ key, keyColumns }: Pick<Change, "key" | "keyColumns">)
 }
 
 function updateLines(change: Change, names: string[], full: boolean): string[] {
-  const [before, after] = [valuesOf(change.before), valuesOf(change.after)];
+  const [before, after] = [valuesOf(beforeInNewNames(change)), valuesOf(change.after)];
   const nameWidth = Math.min(WIDEST_NAME, Math.max(...names.map((name) => visible(name).length)));
   return names.flatMap((name) => {
     const [was, is] = [before.get(name) ?? NULL, after.get(name) ?? NULL];
@@ -70,8 +70,25 @@ export function changeLines(change: Change, { full = false, remark = "" } = {}):
   ];
 }
 
-export function columnChangeLine({ column, typeBefore, typeAfter }: ColumnChange): string {
+export function columnChangeLine({ column, typeBefore, typeAfter, renamedFrom }: ColumnChange): string {
+  if (renamedFrom !== undefined) {
+    const types = typeBefore === typeAfter ? "renamed" : `${typeBefore} → ${typeAfter}`;
+    return `${yellow("~ column")} ${visible(renamedFrom)} → ${visible(column)} (${types})`;
+  }
   if (typeBefore === null) return `${green("+ column")} ${visible(column)} (${typeAfter})`;
   if (typeAfter === null) return `${red("- column")} ${visible(column)} (${typeBefore})`;
   return `${yellow("~ column")} ${visible(column)} (${typeBefore} → ${typeAfter})`;
+}
+
+/** A run's changes of columns. The updates that only fill the new ones go with the last of those. */
+export function columnLines({
+  columnChanges,
+  backfilled,
+}: {
+  columnChanges: ColumnChange[];
+  backfilled: number;
+}): string[] {
+  const last = columnChanges.findLast(({ typeBefore }) => typeBefore === null);
+  const backfill = backfilled > 0 ? `, with a backfill of ${counted(backfilled, "row")}` : "";
+  return columnChanges.map((change) => columnChangeLine(change) + (change === last ? backfill : ""));
 }

@@ -2,6 +2,7 @@ import { encodeSelection, requireTable, storedPipeline, tableOfGroup } from "../
 import { counted, visible } from "../base/index.js";
 import {
   type Baseline,
+  countBackfill,
   decisionsOfRuns,
   isGroupHold,
   type PlanGroup,
@@ -19,7 +20,7 @@ import { type History, membersOf, nameInGroup, openHistory, type Pipeline } from
 import { changeToJson, sumChanges, totalChanges } from "../rows/index.js";
 import { groupHold, type Holds, type Run, readHolds, readRun } from "../runs/index.js";
 import type { Db } from "../store/index.js";
-import { changeLines } from "./changes.js";
+import { changeLines, columnLines } from "./changes.js";
 import { type SelectionOptions, selection, selectionWords } from "./filters.js";
 import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
 import { printDetails, tableLines } from "./many-tables.js";
@@ -88,6 +89,7 @@ function headLines(
   return [
     `${visible(name)}: run ${run.id} ${withheld ? "withholds" : "holds"} ${what}${since}`,
     ...said.map((reason) => `  ${colours.bold(visible(reason))}`),
+    ...columnLines({ ...run, backfilled: countBackfill(groups) }).map((line) => `  ${line}`),
     ...table(counts),
     ...(groups.length > 0 ? [""] : []),
   ];
@@ -153,6 +155,8 @@ function headOf({ pipeline, holds: { held, withheld, heldSince }, run, groups, o
     heldSince,
     reasons,
     summary: summaryOf(groups),
+    columnChanges: run?.columnChanges ?? [],
+    backfilled: countBackfill(groups),
   };
 }
 

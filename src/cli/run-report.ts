@@ -7,6 +7,7 @@ import { nameInGroup, type Pipeline, readPipeline } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
 import { isPaused, type Run, reportOn, reportOnGroup, wholeRun } from "../runs/index.js";
 import type { Db } from "../store/index.js";
+import { columnLines } from "./changes.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError } from "./exit.js";
 import type { ListOptions } from "./lists.js";
 import { tableLines, warnOfTables } from "./many-tables.js";
@@ -51,6 +52,11 @@ function reportLines(name: string, report: Report | GroupReport, options: ListOp
   const head = [
     [`${visible(name)}: ${describeStatus(status)}`, ...facts].join("; "),
     ...tableLines(changedTableRows(tables ?? []), options, "--json has a line for each."),
+    ...("tables" in report
+      ? report.tables.flatMap((each) =>
+          columnLines(each).map((line) => `  ${visible(nameInGroup({ name: each.pipeline }))}: ${line}`),
+        )
+      : columnLines(report).map((line) => `  ${line}`)),
   ];
   if (status !== "HELD") return head;
   const review = nextCommand(options, "review", name);
@@ -94,6 +100,8 @@ export const NO_RUN = {
   rows: null,
   chunksReused: 0,
   stats: null,
+  columnChanges: [],
+  backfilled: 0,
   held: 0,
   withheld: 0,
   error: null,
@@ -101,7 +109,13 @@ export const NO_RUN = {
   warnings: [],
 };
 
-const { chunksReused: _reused, warnings: _warnings, ...SUMMED } = NO_RUN;
+const {
+  chunksReused: _reused,
+  columnChanges: _columns,
+  backfilled: _backfilled,
+  warnings: _warnings,
+  ...SUMMED
+} = NO_RUN;
 export const NO_GROUP_RUN = { ...SUMMED, tables: [] };
 
 /** Reports an error that left these without a run. Null stands for those whose names aren't known. */

@@ -30,7 +30,16 @@ export function refuseSettingsWithoutDestination(document: ConfigDocument, path:
 
 type Entry = Pick<
   z.output<typeof syncSchema>,
-  "renamedFrom" | "key" | "columns" | "ignoreColumns" | "hashing" | "staging" | "reconcile" | "gate" | "diff"
+  | "renamedFrom"
+  | "renamedColumns"
+  | "key"
+  | "columns"
+  | "ignoreColumns"
+  | "hashing"
+  | "staging"
+  | "reconcile"
+  | "gate"
+  | "diff"
 >;
 
 /** What a pipeline, a group and a group's table can all set. Its parts are checked even without a valid `entry`. */
@@ -59,9 +68,15 @@ export async function readSettings(
   for (const column of entry.ignoreColumns.filter((name) => key?.includes(name))) {
     report(document, at("ignoreColumns"), `${quote(column)} is part of the key, so it can't be in ignoreColumns.`);
   }
+  const renamedColumns = new Map(Object.entries(entry.renamedColumns));
+  for (const [name, former] of renamedColumns) {
+    const first = [...renamedColumns].find(([, other]) => other === former)?.[0];
+    if (first !== name) report(document, at("renamedColumns"), `${quote(former)} can have only one new name.`);
+  }
   const declared = Object.entries(entry.columns).map(([column, type]) => [column, { type }] as const);
   return {
     renamedFrom: entry.renamedFrom,
+    renamedColumns,
     key,
     declaredTypes: new Map([...compared.declared, ...declared]),
     comparedColumns: compared.names,

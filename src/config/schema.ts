@@ -60,6 +60,10 @@ export const syncSchema = z.strictObject({
     .describe("The column or columns that identify a row."),
   columns: z.record(columnName, z.enum(COLUMN_TYPES)).default({}).describe("Declared types, by column."),
   comparisonColumns: checkedApart.describe("The columns to compare, with V1 types. Default: all."),
+  renamedColumns: z
+    .record(columnName, columnName)
+    .default({})
+    .describe("Columns that the source has renamed, as {new_name: old_name}, so that their history goes on."),
   ignoreColumns: columnNames.default([]).describe("Stored and delivered, but no reason for a change."),
   hashing: z
     .strictObject({

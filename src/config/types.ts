@@ -64,6 +64,8 @@ export interface PipelineConfig {
   comparedColumns?: string[];
   /** Those of them that it calls `Date` or `Datetime`, which casts nothing. */
   datedColumns?: string[];
+  /** Each new name with the old one. */
+  renamedColumns: Map<string, string>;
   ignoreColumns: string[];
   hashing: { trim: boolean; precision: number | Record<string, number> | null };
   staging: { chunkSize: number; retention: number; keep: KeepPolicy | null; historyDays: number | null };

@@ -55,6 +55,7 @@ export {
   type RawRows,
   type ReadFacts,
   type ReadOptions,
+  type Rename,
   type Respell,
   type Source,
   type TableRead,

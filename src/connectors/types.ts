@@ -61,6 +61,8 @@ export interface TableRead {
   place: string;
   /** Empty only when a source without a schema has no rows. */
   columns: Column[];
+  /** For each column, where a catalog has it: its table's id, a space, and a number that renaming doesn't change. */
+  places?: (string | undefined)[];
   /** With `whole`: the table's own columns, whose cells follow those of `columns` in each row. */
   stored?: Column[];
   primaryKey?: string[];
@@ -95,6 +97,11 @@ export interface Mirror {
   later?: string[];
 }
 
+export interface Rename {
+  from: string;
+  to: string;
+}
+
 /** What a delivery writes. */
 export interface WriteShape {
   columns: Column[];
@@ -109,6 +116,10 @@ export interface WriteShape {
   mirror?: Mirror;
   /** Rowtrail created the table, so it may add a column, or widen one. */
   owned: boolean;
+  /** Columns to rename first, in this order. Each is skipped unless the table has `from` and lacks `to`. */
+  renames?: Rename[];
+  /** The keys that the pipeline had or has at other times. A table of ours that has one as its primary key gets `key`. */
+  otherKeys?: string[][];
   /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
   readBack?: string[];
   /** The rows go back to how they were found: with their marks, their empty texts, and their values in identity columns. */
@@ -152,6 +163,8 @@ export interface Inspection {
 export interface TableWrite extends WriteShape {
   /** Can be read once. */
   batches: AsyncIterable<WriteBatch>;
+  /** To be written before this: by the former key, it fills in the new one, and deletes rows that have none. */
+  first?: TableWrite;
   /** The addresses of our rows that this delivery leaves alone, and so must not write. It takes a pass over them all. */
   others?(): AsyncIterable<Row[]>;
   /** What the plan took the destination to be. Null if it didn't exist, or isn't known. */

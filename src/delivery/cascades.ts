@@ -21,7 +21,8 @@ export async function foreseeCascades(
   tables: readonly { history: History; target: Target; groups: readonly PlanGroup[] }[],
   signal: AbortSignal,
 ): Promise<SideEffect[][]> {
-  const existing = tables.filter(({ target }) => target.exists && target.destination.cascades);
+  // A table may lack the columns of a new key. Its delivery counts the cascades, and holds them then.
+  const existing = tables.filter(({ target }) => target.exists && target.destination.cascades && !target.rekeying);
   const [first] = existing;
   if (!first || !existing.some(({ groups }) => groups.some(({ kind, count }) => kind !== "ADD" && count > 0)))
     return tables.map(() => []);
@@ -60,8 +61,8 @@ export class CascadesRefused extends RowtrailError {
 }
 
 /** Gives the key of a row of the destination's own table, by which an erasure finds its copy. */
-function keyReader(history: History, { layout, writer }: Target): (row: JsonObject) => string | null {
-  const { columns, key } = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
+function copiedKeyReader(history: History, { layout, writer }: Target): (row: JsonObject) => string | null {
+  const { columns, key, era } = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
   const keyColumns = keyColumnsOf(columns, key);
   return (row) => {
     const cells = Object.entries(row).map(([name, cell]) => ({ name, cell }));
@@ -70,6 +71,7 @@ function keyReader(history: History, { layout, writer }: Target): (row: JsonObje
       return keyFromInput(
         keyColumns,
         Object.fromEntries(key.map((name) => [name, cellNamed(writer.writtenName(name) ?? name) ?? null])),
+        era,
       );
     } catch {
       // It isn't one of the pipeline's rows.
@@ -86,7 +88,7 @@ export function cascadeHandlers(
   groups: readonly PlanGroup[],
 ): Pick<Write, "allowCascades" | "keepCascaded"> {
   const copies = new Map<string, CopyWriter>();
-  const keyOf = keyReader(history, target);
+  const keyOf = copiedKeyReader(history, target);
   let erasedKeys: ErasedKeys | undefined;
   async function allow(cascades: Cascade[]): Promise<void> {
     const ids = groups.flatMap(({ byPerson, decisionId }) => (byPerson && decisionId) || []);

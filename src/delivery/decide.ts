@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { RowtrailError } from "../base/index.js";
 import { afterDecision, type ColumnHold, columnsAfterRejection } from "../gate/index.js";
-import { commentNote, historyEvent, type Pipeline, readPipeline } from "../history/index.js";
+import { commentNote, historyEvent, openHistory, type Pipeline, readPipeline } from "../history/index.js";
 import { sumChanges, totalChanges } from "../rows/index.js";
-import { type About, type NewEvent, type Transaction, unindexed } from "../store/index.js";
+import { type About, type Db, type NewEvent, type Transaction, unindexed } from "../store/index.js";
 import { baselineChange, readBaseline } from "./baseline.js";
 import { decisionsOfRuns, distinctReasons, gateDecided, shownCascades } from "./decisions.js";
 import { readDestination } from "./destination-state.js";
@@ -21,6 +21,7 @@ import {
   shownGroups,
 } from "./plans/groups.js";
 import { type Part, splitOff } from "./plans/parts.js";
+import { awaitsReshaping } from "./reshaping.js";
 
 export interface Decision {
   verdict: "APPROVED" | "REJECTED";
@@ -76,6 +77,19 @@ function showedColumnHolds(run: PlannedRun, owner: PlannedRun): boolean {
   return owner.restoredSnapshot === null && owner.columnHolds.every(shown);
 }
 
+async function refuseBeforeReshaping(db: Db, owner: PlannedRun): Promise<void> {
+  const { id, pipelineId, columnHolds } = owner;
+  if (!awaitsReshaping(await openHistory(db, pipelineId), owner, await readDestination(db, pipelineId))) return;
+  const advice =
+    columnHolds.length > 0
+      ? `is held. Review run ${id}, and approve that.`
+      : "was rejected. Sync again, and review that.";
+  throw new RowtrailError(
+    "NEEDS_MORE",
+    `These changes can't be delivered without a renamed column or a new key, which ${advice}`,
+  );
+}
+
 /**
  * The events of a person's decision, made through `run`, on changes that `owner` has now. There are none if it covers
  * nothing. Needs the pipeline's lock.
@@ -104,13 +118,16 @@ export async function decideChanges(
     ...covered.map((group): PlanGroup => ({ ...group, state: approved ? verdict : "WITHHELD" })),
   ];
   // Deciding the last held change by selection leaves nothing that a column hold could still protect.
-  const whole = !selection || (covered.length > 0 && countIn(groups, "HELD") === 0);
+  // Nothing can be delivered without a rename or a new key, so any approval takes those along.
+  const reshapes = owner.columnHolds.some((hold) => hold.reshapes);
+  const whole = !selection || (covered.length > 0 && (countIn(groups, "HELD") === 0 || (approved && reshapes)));
   const releasesColumns = whole && showedColumnHolds(run, owner);
   const columnHolds = releasesColumns ? owner.columnHolds : [];
   const stillHeld = (!vanished && countIn(groups, "HELD") > 0) || owner.columnHolds.length > columnHolds.length;
   const approving = groups.filter(({ state }) => state === "APPROVED");
   if (covered.length + columnHolds.length === 0) return { events: [], stillHeld, approving };
 
+  if (approved && !vanished && !(reshapes && releasesColumns)) await refuseBeforeReshaping(tx, owner);
   const note = await commentNote(tx, pipeline.id, decision.comment);
   events.push(
     gateDecided({ ...about, subject: randomUUID(), note }, covered, {
@@ -138,11 +155,18 @@ export async function decideChanges(
   const memory = afterDecision(baseline, {
     approved,
     deletes: sumChanges(covered).deletes > 0,
-    columns: columnHolds.map(({ column }) => column),
+    columns: columnHolds.map(({ column, reshapes }) => reshapes ?? column),
     source: sawSource ? pipeline.sourceMarks : undefined,
   });
   const [known, planned] = [baseline.approvedColumns ?? [], baseline.plannedColumns ?? []];
-  const accepted = approved && owner.id === run.id ? planned : columnsAfterRejection(known, planned, columnHolds);
+  const accepted =
+    approved && owner.id === run.id
+      ? planned
+      : columnsAfterRejection(
+          known,
+          planned,
+          columnHolds.filter((hold) => !hold.reshapes),
+        );
   const change = baselineChange(about, baseline, { ...memory, ...(releasesColumns && { approvedColumns: accepted }) });
   return { events: [...change, ...events], stillHeld, approving };
 }

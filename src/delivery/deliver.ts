@@ -29,6 +29,8 @@ import { partsOfPlan } from "./documents/stored.js";
 import { eachTable, type Table } from "./each-table.js";
 import { otherAddresses } from "./other-rows.js";
 import { groupsOfDelivery, groupsOfRun, holdsAnything, type PlanGroup, type PlannedRun } from "./plans/groups.js";
+import { firstWrite } from "./rekey.js";
+import { awaitsReshaping, deliveredKey } from "./reshaping.js";
 import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
 import { deliverWitnessed, type Sending, vouches } from "./witness.js";
 import { writeBatches } from "./write-batches.js";
@@ -41,51 +43,59 @@ interface Opened extends Table {
   groups: readonly PlanGroup[];
   snapshot: number;
   intent?: Delivery;
+  /** What has to be written before the rest. */
+  first?: Awaited<ReturnType<typeof firstWrite>>;
 }
 
 async function open(
-  table: Table,
-  wanted: number | null,
-  groups: readonly PlanGroup[],
-  planned?: Target,
-): Promise<Opened> {
-  const { lease, config } = table;
-  const [history, known] = await Promise.all([
-    openHistory(lease.db, lease.pipelineId),
-    readDestination(lease.db, lease.pipelineId),
-  ]);
-  const snapshot = wanted ?? known.plannedSnapshot;
+  table: PlannedTable,
+  due: number | null,
+  approved: readonly PlanGroup[],
+): Promise<Opened & { waits: boolean }> {
+  const { lease, config, run } = table;
+  const { db, pipelineId, signal } = lease;
+  const [history, known] = await Promise.all([openHistory(db, pipelineId), readDestination(db, pipelineId)]);
+  const waits = run !== undefined && awaitsReshaping(history, run, known);
+  const [wanted, groups] = waits ? [null, []] : [due, approved];
+  // A table that has no part in the delivery keeps its names and its key.
+  const rekeying = known.plannedSnapshot > 0 && deliveredKey(layoutAt(history, known.plannedSnapshot), known);
+  const snapshot = wanted ?? (rekeying ? known.deliveredSnapshot : known.plannedSnapshot);
   const layout = groups[0]?.layout ?? layoutAt(history, snapshot || history.newest.number);
-  const target = planned ?? (await openTarget(config, known, layout, lease.signal));
+  const reading = (!rekeying && table.target) || (await openTarget(config, known, layout, signal));
+  const renaming = wanted !== null && reading.renames.length > 0;
+  const target = renaming ? await openTarget(config, known, layout, signal, { renaming }) : reading;
+  const first = await firstWrite(history, { target, reading }, groups, signal);
   const names = namesOf(layout.columns);
   if (target.shape.mirror)
     target.shape.mirror.later = namesOf(layoutAt(history, history.newest.number).columns).filter(
       (name) => !names.includes(name),
     );
-  return { lease, config, history, known, groups, snapshot, target };
+  return { lease, config, history, known, groups, snapshot, target, first, waits };
 }
 
-function sendingOf({ lease, history, known, target, groups, intent }: Opened): Sending {
+function sendingOf({ lease, history, known, target, groups, intent, first }: Opened): Sending {
+  const handlers = cascadeHandlers(lease, history, target, intent, groups);
   const write: Sending["write"] = {
     ...target.shape,
+    ...(first && { first: { ...first, witness: null, ...handlers }, renames: undefined }),
     owned: target.shape.owned || intent?.createsTable === true,
     batches: writeBatches(history, target, groups),
     others: () => otherAddresses(history, target, intent?.snapshot ?? known.plannedSnapshot, groups),
-    witness: known.witness,
-    ...cascadeHandlers(lease, history, target, intent, groups),
+    witness: first ? null : known.witness,
+    ...handlers,
   };
-  // With no rows to write, there may still be a table to create or a column to add.
-  return {
-    target,
-    write,
-    unchanged: groups.length === 0 && target.exists && target.layout.firstSnapshot !== intent?.snapshot,
-  };
+  // With no rows to write, there may still be a table to create, or columns or a key to change.
+  const reshapes =
+    intent !== undefined && (target.layout.firstSnapshot > known.deliveredSnapshot || target.renames.length > 0);
+  return { target, write, unchanged: groups.length === 0 && target.exists && !reshapes };
 }
 
 /** Sends logged intents to the destination. Sending them again is harmless. Gives nothing for a table that it left alone. */
 async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened, Delivered | undefined>> {
   // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
-  const unknown = tables.filter(({ intent, target, known }) => intent && target.basis !== known.basis);
+  const unknown = tables.filter(
+    ({ intent, target, known }) => intent && (target.basis !== known.basis || target.renames.length > 0),
+  );
   if (unknown.length > 0)
     await lease.write((tx) => allOf(unknown.map((each) => forgetDestination(tx, each.lease.pipelineId))));
   for (const table of unknown) table.known = { ...table.known, basis: null };
@@ -150,7 +160,11 @@ export async function replayIntent(lease: Lease, tables: readonly Table[]): Prom
   const opened = await eachTable(tables, async (table) => {
     const intent = intentOf(intents, table);
     return {
-      ...(await open(table, intent?.snapshot ?? null, intent ? await groupsOfDelivery(db, intent.id) : [])),
+      ...(await open(
+        { lease: table.lease, config: table.config },
+        intent?.snapshot ?? null,
+        intent ? await groupsOfDelivery(db, intent.id) : [],
+      )),
       intent,
     };
   });
@@ -179,7 +193,10 @@ export async function dueGroups(
   const plans = await eachTable(tables, async ({ lease, run }) => {
     const groups = run ? await groupsOfRun(lease.db, run.id) : [];
     const approved = groups.filter(({ state }) => state === "APPROVED");
-    const due = run && (approved.length > 0 || !(await hasDelivered(lease.db, run.id)));
+    const due =
+      run &&
+      !run.columnHolds.some(({ reshapes }) => reshapes) &&
+      (approved.length > 0 || !(await hasDelivered(lease.db, run.id)));
     return { approved: due ? approved : undefined, held: run !== undefined && holdsAnything(run, groups) };
   });
   const due =
@@ -209,8 +226,9 @@ export async function deliver<T extends PlannedTable>(
 ): Promise<T[]> {
   const { db } = lease;
   const planned = await eachTable(tables, async (table, at) => {
-    const run = due[at] && table.run;
-    const opened = await open(table, run ? (run.restoredSnapshot ?? run.snapshot) : null, due[at] ?? [], table.target);
+    const part = due[at] && table.run;
+    const opened = await open(table, part ? (part.restoredSnapshot ?? part.snapshot) : null, due[at] ?? []);
+    const run = opened.waits ? undefined : part;
     if (run) requirePlannedDestination(table.config, opened.known, run);
     return { opened, run, intent: run && (await intended(db, opened)) };
   });

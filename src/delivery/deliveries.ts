@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/index.js";
-import type { DocumentPart, StagedSnapshot } from "../history/index.js";
+import type { DocumentPart, History, StagedSnapshot } from "../history/index.js";
+import { columnChanges } from "../rows/index.js";
 import { type About, type Db, type NewEvent, only, type Transaction } from "../store/index.js";
 import { discardDraftCopies, keepCopies } from "./copies/write.js";
 import { forgetDestination } from "./destination-state.js";
@@ -29,11 +30,14 @@ export async function ownDiff(
   about: About,
   { diff }: PipelineConfig,
   staged: StagedSnapshot,
+  { layouts }: History,
 ): Promise<NewEvent> {
   const { number: snapshot, stats } = staged;
   const parts = diff.split ? staged.parts : [{ afterId: staged.afterVersion, lastId: staged.lastVersion, stats }];
   const documents = await dated(db, { snapshot, stats, parts, pending: diff.destination !== undefined });
-  return deliveryEvent("DiffRecorded", { ...about, subject: randomUUID() }, documents);
+  const changes = columnChanges(layouts.at(-1)?.columns ?? staged.layout.columns, staged.layout.columns);
+  const data = { ...documents, columnChanges: changes.length > 0 ? changes : undefined };
+  return deliveryEvent("DiffRecorded", { ...about, subject: randomUUID() }, data);
 }
 
 /** What is about to be delivered. */

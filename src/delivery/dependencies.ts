@@ -81,8 +81,8 @@ async function erasedValues({ history, target }: Omit<Linked, "sides">, referred
   if (columns.length !== key.length || columns.length !== referred.length) return undefined;
   const gone = (await readErasures(db, pipelineId)).filter(({ state }) => state !== "KEPT");
   if (gone.length === 0) return undefined;
-  const hmacs = new Set(gone.map(({ hmac }) => hmac));
-  const [{ erasureSecret }, keyOf] = [await readPipeline(db, pipelineId), keyEncoder(columns, layout.key)];
+  const hmacs = new Set(gone.flatMap(({ hmac, later }) => [hmac, later]));
+  const [{ erasureSecret }, keyOf] = [await readPipeline(db, pipelineId), keyEncoder(columns, layout.key, layout.era)];
   return { parent: target, has: (value) => hmacs.has(keyHmac(erasureSecret, keyOf(value)).toString("hex")) };
 }
 

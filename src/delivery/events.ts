@@ -2,7 +2,7 @@
 
 import { NO_MEMORY, type Risk, type Sample, type SideEffect } from "../gate/index.js";
 import { type DocumentPart, unpackIds } from "../history/index.js";
-import type { ChangeKind, ChangeStats } from "../rows/index.js";
+import type { ChangeKind, ChangeStats, ColumnChange } from "../rows/index.js";
 import {
   type Effect,
   type Evolve,
@@ -132,7 +132,7 @@ export interface DeliveryEvents {
     through?: string;
   };
   /** Without a destination or a gate, a snapshot's own diff stands in for a delivery. */
-  DiffRecorded: Documented;
+  DiffRecorded: Documented & { columnChanges?: ColumnChange[] };
   /** The subject of these three, and of the one above, is the delivery's id. */
   DeliveryStarted: Documented & { destination: string; createsTable: boolean; groups: number[] };
   Delivered: { stats: ChangeStats; groups: number[]; created?: string; warnings?: string[] };
@@ -247,7 +247,13 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
     ];
   },
   DiffRecorded: (event) => [
-    plan.add({ ...NO_PLAN, runId: event.runId ?? "", position: event.position, stats: event.data.stats }),
+    plan.add({
+      ...NO_PLAN,
+      runId: event.runId ?? "",
+      position: event.position,
+      stats: event.data.stats,
+      columnChanges: event.data.columnChanges ?? [],
+    }),
     ...documented(event, { destination: null, createsTable: false, deliveredAt: event.at, position: event.position }),
   ],
   DeliveryStarted(event) {

@@ -7,7 +7,7 @@ import {
   type SideEffect,
   type SourceMarks,
 } from "../gate/index.js";
-import type { Pipeline } from "../history/index.js";
+import type { Layout, Pipeline } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { readBaseline } from "./baseline.js";
 import { distinctReasons } from "./decisions.js";
@@ -18,6 +18,7 @@ import type { Baseline, DecisionEvent } from "./events.js";
 import { makePlan, type Plan, type Planning } from "./planner/plan.js";
 import { countRespelt } from "./planner/respelt.js";
 import { findPlan, openGroups, type PlanGroup, type PlannedRun } from "./plans/groups.js";
+import { deliveredKey, holdingUnder, plannedColumnChanges, reshapingHolds } from "./reshaping.js";
 import type { Target } from "./target.js";
 
 export interface GateInput extends Omit<Planning, "marks">, Table {
@@ -48,9 +49,12 @@ export interface Gated {
 }
 
 /** Whether a pipeline's changes pass the gate. Taking its settings away releases nothing that is still open. */
-export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline): Promise<boolean> {
+export async function isGated(db: Db, config: PipelineConfig, pipeline: Pipeline, layout: Layout): Promise<boolean> {
   if (config.gated) return true;
-  const { identity, plannedSnapshot, gatedRun } = await readDestination(db, pipeline.id);
+  const known = await readDestination(db, pipeline.id);
+  const { identity, plannedSnapshot, gatedRun } = known;
+  // Whoever takes the diff documents knows rows by their key.
+  if (deliveredKey(layout, known)) return true;
   if (identity !== NOWHERE) return false;
   const passed = Math.max(plannedSnapshot, await lastOwnDiff(db, pipeline.id));
   if (passed < pipeline.sealedSnapshot || (await openGroups(db, pipeline.id)).length > 0) return true;
@@ -99,8 +103,16 @@ export async function draftTable(input: GateInput): Promise<Drafted> {
     readBaseline(lease.db, pipeline.id),
     findPlan(lease.db, known.gatedRun),
   ]);
-  const plan = await makePlan(lease, { ...input, marks: { was: baseline.source, is: snapshot.sourceMarks } });
-  return { input, plan, baseline, earlier, respelt: await countRespelt(history, undecided({ input, plan })) };
+  const columnChanges = plannedColumnChanges(history, input.target.layout, known);
+  const target = { ...input.target, columnChanges };
+  const plan = await makePlan(lease, { ...input, target, marks: { was: baseline.source, is: snapshot.sourceMarks } });
+  return {
+    input: { ...input, target },
+    plan,
+    baseline,
+    earlier,
+    respelt: await countRespelt(history, undecided({ input, plan })),
+  };
 }
 
 /** What the policy makes of a table's plan. */
@@ -109,11 +121,12 @@ export function verdictOn(
   cascades: SideEffect[],
   groupHolds: string[] = [],
 ): Gated {
-  const { target, snapshot } = input;
+  const { target, snapshot, history, known } = input;
   const tallies = [...plan.draft.groups, ...plan.carried];
   const earlierColumnHolds = earlier?.columnHolds ?? [];
-  const columns = target.layout.columns.map(({ name, type, inferred = false, slot }) => ({
+  const columns = target.layout.columns.map(({ name, id, type, inferred = false, slot }) => ({
     name,
+    ...(id && { id }),
     type,
     inferred,
     filled: snapshot.filled[slot] ?? 0,
@@ -126,6 +139,7 @@ export function verdictOn(
     columns,
     approvedColumns: baseline.approvedColumns ?? [],
     earlierColumnHolds,
+    reshaping: holdingUnder(target.config.gate, reshapingHolds(history, target.layout, known), earlierColumnHolds),
     ignoredColumns: target.rules.ignored,
     signs: plan.signs,
     source: snapshot.sourceMarks,
@@ -140,7 +154,8 @@ export function verdictOn(
   const groups = [...verdict.tallies.slice(0, plan.draft.groups.length), ...plan.carried];
   const heldGroups = groups.filter(({ state, count }) => state === "HELD" && count > 0);
   const held = heldGroups.length > 0 || verdict.columnHolds.length > 0;
-  const heldBefore = (hold: ColumnHold) => earlierColumnHolds.find(({ column }) => column === hold.column);
+  const heldBefore = (hold: ColumnHold) =>
+    earlierColumnHolds.find(({ column, reshapes }) => column === hold.column && reshapes === hold.reshapes);
   const wasHolding = plan.carried.some(({ state }) => state === "HELD") || earlierColumnHolds.length > 0;
   // Changes that merely join a plan that is held whole are no news.
   const newCause = plan.draft.groups.some(({ state, heldSince }) => state === "HELD" && heldSince === null);

@@ -62,6 +62,7 @@ export { createDraft, type Draft, discardDraft, hasDraft } from "./plans/drafts.
 export { layoutOfGroup, type PlannedChange, plannedChanges } from "./plans/entries.js";
 export { finishDraft } from "./plans/finish.js";
 export {
+  countBackfill,
   countIn,
   groupsOfRun,
   holdsAnything,
@@ -75,6 +76,7 @@ export {
 } from "./plans/groups.js";
 export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
+export { deliveredKey } from "./reshaping.js";
 export { refuseRestoredKeys, refuseRestoredTables } from "./restored.js";
 export { neededKeys } from "./selections.js";
 export type { CopyCause, PlanState } from "./tables.js";

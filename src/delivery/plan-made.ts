@@ -48,6 +48,7 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
       ...NO_PLAN,
       gateOrder,
       columnHolds,
+      columnChanges: target.columnChanges ?? [],
       stats: planStats(groups),
       groups: formed.groups,
       carried: packIds(plan.carried.filter(({ count }) => count > 0).map(({ id }) => id)),

@@ -1,8 +1,7 @@
 // Whatever a person approves in a group must leave the destination's foreign keys satisfied.
 
 import { counted, quote, RowtrailError } from "../base/index.js";
-import { anyRowErased, layoutAt, openHistory } from "../history/index.js";
-import { describeKey, keyParts } from "../rows/index.js";
+import { anyRowErased, describeKeyIn, layoutAt, openHistory } from "../history/index.js";
 import { type Decision, decidableGroups } from "./decide.js";
 import { type Dependent, follow, linkTables, orphansAmong } from "./dependencies.js";
 import { readDestination } from "./destination-state.js";
@@ -22,7 +21,7 @@ export interface Selecting extends Table {
 function listed(needed: readonly Dependent[]): string {
   const lists = [...new Set(needed.map(({ table }) => table))].map((table) => {
     const keys = needed.filter((each) => each.table === table).map(({ entry }) => entry.key);
-    const named = keys.slice(0, KEYS_NAMED).map((key) => describeKey(table.target.layout.key, keyParts(key)));
+    const named = keys.slice(0, KEYS_NAMED).map((key) => describeKeyIn(table.target.layout, key));
     const more = keys.length > KEYS_NAMED ? ", …" : "";
     return `${counted(keys.length, "change")} to ${quote(tableName(table.target.config))} (${named.join("; ")}${more})`;
   });

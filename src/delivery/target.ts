@@ -2,11 +2,14 @@ import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { type Destination, named, openDestination, type WriteShape } from "../connectors/index.js";
+import { type Destination, named, openDestination, type Rename, type WriteShape } from "../connectors/index.js";
 import type { Layout } from "../history/index.js";
-import { type HashRules, namesOf, stringifyJson } from "../rows/index.js";
+import { type EraKey, followRenames } from "../history/index.js";
+import { type ColumnChange, type HashRules, namesOf, type Row, stringifyJson } from "../rows/index.js";
 import { type DestinationState, NOT_CREATED, NOWHERE } from "./destination-state.js";
 import type { PlannedRun } from "./plans/groups.js";
+import { beforeRenames, pendingRenames } from "./renames.js";
+import { deliveredKey } from "./reshaping.js";
 import { createWriter, type Writer } from "./writer.js";
 
 /** Starts the basis of a table whose children's rows are left out. */
@@ -34,6 +37,15 @@ export interface Target {
   respellsKey: boolean;
   /** The snapshot's rules, which also ignore the columns that no update writes. */
   rules: HashRules;
+  /** The renames that the destination lacks. Unless the shape has them too, it and the writer have the former names. */
+  renames: Rename[];
+  /** Finds the destination's rows that lack the layout's key. */
+  formerKey: EraKey | undefined;
+  /** It was last given another key. */
+  rekeying: boolean;
+  /** For a sync: what its delivery does to the columns. */
+  columnChanges?: ColumnChange[];
+
   /** A digest of everything that our belief about the destination's rows rests on. */
   basis: string;
 }
@@ -102,17 +114,23 @@ export function requirePlannedDestination(
 }
 
 export async function openTarget(
-  config: PipelineConfig,
-  { created, definition, made }: Pick<DestinationState, "created" | "definition" | "made">,
+  settings: PipelineConfig,
+  known: Pick<DestinationState, "created" | "definition" | "made" | "deliveredSnapshot" | "settled">,
   layout: Layout,
   signal: AbortSignal,
+  { renaming = false } = {},
 ): Promise<Target> {
+  const { created, definition, made } = known;
+  const config = followRenames(settings, layout.columns);
   const destination = outletOf(config);
   // Rows as they were found are written as they are.
   const asTheyAre = !config.destination || layout.firstSnapshot === 0;
   const transformers = { ...config.transformers, ...(asTheyAre && { destination: [], insertion: [], deletion: [] }) };
-  const writer = await createWriter({ transformers }, destination, layout);
+  const plain = await createWriter({ transformers }, destination, layout);
   const described = await destination.describe(signal);
+  const renames = described ? await pendingRenames({ destination, layout, writer: plain }, known, signal) : [];
+  const writer = renaming ? plain : beforeRenames(plain, renames);
+  const delivered = deliveredKey(layout, known);
   const neverUpdated = [...destination.skipColumns, ...(described?.generated ?? [])];
   const isSkipped = (name: string) =>
     !layout.key.includes(name) && neverUpdated.includes(writer.writtenName(name) ?? name);
@@ -121,10 +139,11 @@ export async function openTarget(
     ignored: [...new Set([...layout.rules.ignored, ...namesOf(layout.columns).filter(isSkipped)])].sort(),
   };
   const { source: _source, diff: _diff, ...writeSide } = transformers;
-  const columns = layout.columns.map(({ name, type }) => `${type} ${name}`).sort();
+  const columns = layout.columns.map(({ name, type, id }) => `${type} ${name}${id ? `\0${id}` : ""}`).sort();
   const owned = described === null || created === destination.identity;
   const where = destination.identity + (destination.readBasis ?? "");
-  const settings = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide];
+  const reshaped = layout.era || renames.length > 0 ? [layout.era ?? 0, renames.map(({ from }) => from)] : [];
+  const basis = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide, ...reshaped];
   const respelled = (described?.respelled ?? []).map((name) => ({ name }));
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
   const renamed = Object.fromEntries(
@@ -145,15 +164,29 @@ export async function openTarget(
       key: writer.key,
       keyless: writer.keyless,
       owned,
+      renames: renaming && renames.length > 0 ? renames : undefined,
+      otherKeys: layout.otherKeys?.map(({ columns }) =>
+        namesOf(columns).map((name) => writer.writtenName(name) ?? name),
+      ),
       readBack,
       asFound: layout.firstSnapshot === 0,
       mirror: definition && config.group !== undefined ? { definition, made, renamed } : undefined,
     },
     neverUpdated,
+    renames,
+    formerKey: delivered ?? layout.otherKeys?.[0],
+    rekeying: delivered !== undefined,
     respellsKey: layout.key.some((name) => named(respelled, writer.writtenName(name) ?? name)),
     rules,
     basis:
       (described === null ? NOT_CREATED : described.withoutHeirs ? WITHOUT_HEIRS : "") +
-      hash("sha256", stringifyJson(settings)),
+      hash("sha256", stringifyJson(basis)),
   };
+}
+
+/** Tells the rows of a layout that lack its key, where the destination is written by that key. */
+export function lacksKey({ layout, writer, formerKey }: Target): (row: Row) => boolean {
+  const isAddress = layout.key.every((name) => writer.key.includes(writer.writtenName(name) ?? name));
+  const positions = formerKey && isAddress ? layout.key.map((name) => namesOf(layout.columns).indexOf(name)) : [];
+  return (row) => positions.some((at) => row[at] === null);
 }

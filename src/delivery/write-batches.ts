@@ -1,11 +1,13 @@
 import { ahead, within } from "../base/index.js";
 import type { WriteBatch } from "../connectors/index.js";
 import type { History } from "../history/index.js";
-import { describeKey, keyParts, typedRowConverter } from "../rows/index.js";
+import { describeKeyIn } from "../history/index.js";
+import { typedRowConverter } from "../rows/index.js";
 import { bySize, explainStoreError } from "../store/index.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
 import type { Target } from "./target.js";
+import { lacksKey } from "./target.js";
 import { createWriter } from "./writer.js";
 
 /** Few enough that their strings are gone by the next collection, instead of being copied by it. */
@@ -21,10 +23,12 @@ async function* entriesOf(history: History, groups: readonly PlanGroup[], unrepl
 /** What the destination is given for some groups' changes. `unreplaced` leaves out what a draft plan replaces. */
 export async function* writeBatches(
   history: History,
-  { layout, destination, transformers }: Target,
+  target: Target,
   groups: readonly PlanGroup[],
   { unreplaced = false } = {},
 ): AsyncGenerator<WriteBatch> {
+  const { layout, destination, transformers } = target;
+  const lacks = lacksKey(target);
   const writer = await createWriter({ transformers }, destination, layout);
   const convert = typedRowConverter(layout.columns);
   const byId = new Map(groups.map((group) => [group.id, group]));
@@ -43,9 +47,11 @@ export async function* writeBatches(
         if (entry.afterVersion !== null && !after) throw new Error(`version ${entry.afterVersion} of a plan is gone`);
         const [upserts, deletes] = [batch.upserts.length, batch.deletes.length];
         try {
-          writer.add(batch, before && convert(before), after && convert(after));
+          // A row that lacks the key has been dealt with by its former one.
+          const was = before && convert(before);
+          writer.add(batch, was && lacks(was) ? null : was, after && convert(after));
         } catch (error) {
-          throw within(`Writing the key ${describeKey(layout.key, keyParts(entry.key))}`, error);
+          throw within(`Writing the key ${describeKeyIn(layout, entry.key)}`, error);
         }
         const isNew = byId.get(entry.groupId)?.kind === "ADD" || batch.deletes.length > deletes;
         if (isNew) batch.added += batch.upserts.length - upserts;

@@ -45,7 +45,7 @@ export interface Writer {
 type Steps = Pick<PipelineConfig, "transformers">;
 
 async function compileFor(hook: "insertion" | "deletion", config: Steps, layout: Layout): Promise<Transform> {
-  const columns = layout.columns.map(({ slot: _slot, ...column }) => column);
+  const columns = layout.columns.map(({ slot: _slot, id: _id, renamed: _renamed, ...column }) => column);
   try {
     return await compileTransform(config.transformers[hook], columns);
   } catch (error) {

@@ -1,4 +1,5 @@
 import { counted, figure, quote } from "../base/index.js";
+import { matchColumns, ROW_KEY } from "../rows/index.js";
 import type { ApprovedColumn, Filling, GateMemory } from "./memory.js";
 
 export interface ColumnHold {
@@ -8,6 +9,8 @@ export interface ColumnHold {
   since?: string;
   /** It is the whole table of a group that is gone. */
   table?: true;
+  /** For a renamed column or a changed key: what the gate remembers a verdict by. Nothing is delivered before that. */
+  reshapes?: string;
 }
 
 /** What it takes to tell whether a column is being emptied. */
@@ -53,14 +56,16 @@ export function columnHolds(
   current: readonly ApprovedColumn[],
   signs: Emptying,
 ): ColumnHold[] {
-  const byName = new Map(current.map((column) => [column.name, column]));
+  const successors = matchColumns(current, approved);
   const peaks = new Map(signs.fillings.map((filling) => [filling.name, filling]));
-  return approved.flatMap((was) => {
-    const now = byName.get(was.name);
+  return approved.flatMap((was, at) => {
+    const now = current[successors[at] ?? -1];
+    // A table that gets a key has no more use for these.
+    if (!now && ROW_KEY.includes(was.name)) return [];
     const what = now
       ? (retyping(was, now) ?? emptying(was, now, peaks.get(was.name), signs))
       : "is gone from the source";
-    return what ? [{ column: was.name, reason: `The column ${quote(was.name)} ${what}` }] : [];
+    return what ? [{ column: (now ?? was).name, reason: `The column ${quote((now ?? was).name)} ${what}` }] : [];
   });
 }
 
@@ -71,5 +76,6 @@ export function columnsAfterRejection(
   holds: readonly ColumnHold[],
 ): ApprovedColumn[] {
   const held = ({ name }: ApprovedColumn) => holds.some(({ column }) => column === name);
-  return [...approved.filter((column) => !held(column)), ...current.filter(held)];
+  const successors = matchColumns(current, approved);
+  return [...approved.filter((column, at) => !held(current[successors[at] ?? -1] ?? column)), ...current.filter(held)];
 }

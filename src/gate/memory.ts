@@ -5,6 +5,8 @@ import type { SourceMarks } from "./source.js";
 
 export interface ApprovedColumn {
   name: string;
+  /** As in `Column`. */
+  id?: string;
   type: ColumnType;
   inferred: boolean;
   /** How many rows have a value in it that isn't blank. */

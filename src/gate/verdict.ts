@@ -16,6 +16,8 @@ export interface Tally extends Omit<Disposition, "state"> {
   count: number;
   /** A person approved or rejected them. */
   byPerson: boolean;
+  /** Its updates only fill new columns. */
+  backfill?: boolean;
 }
 
 export interface GatedPlan<T extends Tally> {
@@ -24,6 +26,8 @@ export interface GatedPlan<T extends Tally> {
   destinationRows: number;
   columns: readonly ApprovedColumn[];
   approvedColumns: readonly ApprovedColumn[];
+  /** The renamed columns and the changed key that must wait for a person. */
+  reshaping?: readonly ColumnHold[];
   /** What the run before this one is held for. */
   earlierColumnHolds: readonly ColumnHold[];
   /** No update is planned for a change of these alone. */
@@ -103,7 +107,8 @@ export function judgePlan<T extends Tally>(policy: GatePolicy, plan: GatedPlan<T
   const before = sampleOf(now, destinationRows + approved.inserts - approved.deletes, plan.approvedColumns);
   const samples = recent([...memory.samples, before], now);
   const peak = extremes(samples);
-  const wasHeld = (column: string) => plan.earlierColumnHolds.some((earlier) => earlier.column === column);
+  const wasHeld = (column: string) =>
+    plan.earlierColumnHolds.some((earlier) => earlier.column === column && !earlier.reshapes);
   const heldColumns = columnHolds(plan.approvedColumns, plan.columns, {
     sourceRows,
     fillings: peak.columns,
@@ -112,12 +117,14 @@ export function judgePlan<T extends Tally>(policy: GatePolicy, plan: GatedPlan<T
     exempt: policy.exemptColumns,
     // Turning the gate off releases nothing.
   }).filter(({ column }) => on || wasHeld(column));
-  const holds: PlanHold[] = [...heldColumns];
+  const { reshaping = [] } = plan;
+  const holds: PlanHold[] = [...reshaping.map(({ reason }) => ({ reason, kind: null })), ...heldColumns];
   if (on) {
     if (sourceRows === 0 && counts.deletes > 0) {
       holds.push({ reason: `The source is empty, and the destination has ${counted(destinationRows, "row")}` });
     }
-    holds.push(...exceededLimits(policy, counts, destinationRows), ...failedChecks(policy, plan, counts));
+    const limited = sumChanges(plan.tallies.filter(({ byPerson, backfill }) => !byPerson && !backfill));
+    holds.push(...exceededLimits(policy, limited, destinationRows), ...failedChecks(policy, plan, counts));
     const deletesPass =
       !policy.maxDeletes && !plan.adopting && sourceRows > 0 && !holds.some(({ kind }) => kind === "DELETE");
     if (deletesPass) holds.push(...shrinking(counts, before.rows, peak.rows));
@@ -132,7 +139,7 @@ export function judgePlan<T extends Tally>(policy: GatePolicy, plan: GatedPlan<T
   return {
     tallies: plan.tallies.map((tally) => (holds.length === 0 || tally.byPerson ? tally : heldWhole(tally, holds))),
     reasons: holds.map(({ reason }) => reason),
-    columnHolds: heldColumns,
+    columnHolds: [...reshaping, ...heldColumns],
     trusted,
     memory: {
       samples: sampled ? samples : memory.samples,

@@ -59,8 +59,19 @@ export function keyReader(columns: readonly Column[], { era, columns: key }: Era
   const [pick, encode] = [rowConverter(columns, key), keyEncoder(key, namesOf(key), era)];
   return (row) => {
     const parts = pick(row);
-    return parts.includes(null) ? undefined : encode(parts);
+    try {
+      return parts.includes(null) ? undefined : encode(parts);
+    } catch {
+      // It is too long to have been a key.
+      return undefined;
+    }
   };
+}
+
+/** Gives the keys that a row of these columns has in a layout's other eras. */
+export function otherKeysReader(columns: readonly Column[], { otherKeys = [] }: Layout): (row: Row) => string[] {
+  const readers = otherKeys.map((key) => keyReader(columns, key));
+  return (row) => readers.flatMap((keyOf) => keyOf(row) ?? []);
 }
 
 export function ownKey({ columns, key, era = 0 }: Layout): EraKey {

@@ -10,6 +10,8 @@ export interface ErasureRecord {
   hmac: string;
   /** Of the key as the destination spells it, if that is known. */
   spelling: string | null;
+  /** Of the key that its row has had since the pipeline's key changed. */
+  later: string | null;
   keep: boolean;
   state: ErasureState;
 }
@@ -20,36 +22,49 @@ export interface ErasedKeys {
   hmacs: Set<string>;
   /** The same, by the HMAC of the destination's spelling. */
   spellings: Map<string, string>;
+  /** The same, by the HMAC of the key that the row has had since the pipeline's key changed. */
+  successors: Map<string, string>;
   /** Those that a read has come across. */
   met: Set<string>;
+  /** For those that it knew by a former key, the HMAC of the present one. */
+  later: Map<string, string>;
 }
 
 export function keyHmac(secret: Uint8Array, key: string): Buffer {
   return createHmac("sha256", secret).update(key).digest();
 }
 
-/** The HMACs of the erasures that cover a key, in their own spelling or the destination's. */
-export function erasuresOf({ secret, hmacs, spellings }: ErasedKeys, key: string): string[] {
+/** The HMACs of the erasures that cover a row: by its key, as we or the destination spell it, or by its keys of other eras. */
+export function erasuresOf(
+  { secret, hmacs, spellings, successors }: ErasedKeys,
+  key: string,
+  otherKeys: readonly string[] = [],
+): string[] {
   if (hmacs.size === 0) return [];
-  const hmac = keyHmac(secret, key).toString("hex");
-  const respelled = spellings.get(hmac);
-  return [...(hmacs.has(hmac) ? [hmac] : []), ...(respelled ? [respelled] : [])];
+  const all = [key, ...otherKeys].map((each) => keyHmac(secret, each).toString("hex"));
+  const respelled = spellings.get(all[0] ?? "") ?? [];
+  return all.flatMap((hmac) => (hmacs.has(hmac) ? hmac : (successors.get(hmac) ?? []))).concat(respelled);
 }
 
 export function isErased(erased: ErasedKeys, key: string): boolean {
   return erasuresOf(erased, key).length > 0;
 }
 
-/** Like `isErased`, for a key that was read from a table. */
-export function meetsErased(erased: ErasedKeys, key: string): boolean {
-  const hmacs = erasuresOf(erased, key);
-  for (const hmac of hmacs) erased.met.add(hmac);
+/** Like `isErased`, for a row that was read from a table. */
+export function meetsErased(erased: ErasedKeys, key: string, otherKeys?: readonly string[]): boolean {
+  const hmacs = erasuresOf(erased, key, otherKeys);
+  for (const hmac of hmacs) {
+    erased.met.add(hmac);
+    // The source may drop the former key's columns, and the row must still be known then.
+    if (!erasuresOf(erased, key).includes(hmac)) erased.later.set(hmac, keyHmac(erased.secret, key).toString("hex"));
+  }
   return hmacs.length > 0;
 }
 
 export async function readErasures(db: Db, pipelineId: number): Promise<ErasureRecord[]> {
   return db<ErasureRecord[]>`
-    select encode(key_hmac, 'hex') as hmac, encode(spelling_hmac, 'hex') as spelling, keep, state
+    select encode(key_hmac, 'hex') as hmac, encode(spelling_hmac, 'hex') as spelling, encode(later_hmac, 'hex') as later,
+      keep, state
     from rowtrail.erasures where pipeline_id = ${pipelineId}`;
 }
 
@@ -61,7 +76,9 @@ export async function readErasedKeys(db: Db, pipeline: Pipeline): Promise<Erased
     spellings: new Map(
       erasures.flatMap(({ hmac, spelling }) => (spelling && spelling !== hmac ? [[spelling, hmac]] : [])),
     ),
+    successors: new Map(erasures.flatMap(({ hmac, later }) => (later ? [[later, hmac]] : []))),
     met: new Set(),
+    later: new Map(),
   };
 }
 
@@ -88,10 +105,15 @@ export function spelledAs(
 }
 
 /** A kept row is due once the source lacks its key, and is kept again if the key comes back. */
-export function erasedInSource(db: Db, pipelineId: number, met: ReadonlySet<string>): Promise<NewEvent[]> {
-  return changing(db, pipelineId, ({ hmac, keep, state }) =>
-    keep && (state === "KEPT") !== met.has(hmac) ? { state: state === "KEPT" ? "DUE" : "KEPT" } : {},
-  );
+export function erasedInSource(
+  db: Db,
+  pipelineId: number,
+  { met, later }: Pick<ErasedKeys, "met" | "later">,
+): Promise<NewEvent[]> {
+  return changing(db, pipelineId, ({ hmac, keep, state }) => ({
+    ...(keep && (state === "KEPT") !== met.has(hmac) && { state: state === "KEPT" ? "DUE" : "KEPT" }),
+    ...(later.has(hmac) && { later: later.get(hmac) }),
+  }));
 }
 
 /** A row that was deleted is due again when it is back, as in a destination that was loaded from a backup. */

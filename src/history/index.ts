@@ -43,7 +43,17 @@ export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, t
 export { exportCsv } from "./export.js";
 export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
 export { keysAt, keysOfRows } from "./keys.js";
-export { assignSlots, decodeRow, inNamesOf, type Layout, namesIn, rowEncoder, slotsOf } from "./layouts.js";
+export {
+  assignSlots,
+  decodeRow,
+  type EraKey,
+  inNamesOf,
+  type Layout,
+  namesIn,
+  rowEncoder,
+  type StoredColumn,
+  slotsOf,
+} from "./layouts.js";
 export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";
@@ -71,6 +81,7 @@ export {
 export { readMark } from "./prune/mark.js";
 export { historyPruned, pruneVersions } from "./prune/sweep.js";
 export type { Sweep } from "./prune/versions.js";
+export { followRenames } from "./read/renames.js";
 export { rowNumberer } from "./read/row-keys.js";
 export { shapeRead } from "./read/shape.js";
 export { type Earlier, readSource } from "./read/source.js";

@@ -1,9 +1,10 @@
 // An erased key is known only by its HMAC, so a text that is written later is searched by trying its words.
 
 import { hidePasswords, redact } from "../base/index.js";
-import { escapeKeyPart } from "../rows/index.js";
+import { eraPrefix, escapeKeyPart } from "../rows/index.js";
 import { type Db, type Note, ownerOf } from "../store/index.js";
 import { isErased, readErasedKeys } from "./erasures.js";
+import { openHistory } from "./history.js";
 import { MASK } from "./mentions.js";
 import type { Pipeline } from "./pipelines.js";
 
@@ -25,9 +26,16 @@ async function withoutErasedKeys(db: Db, pipelineId: number, text: string): Prom
     select * from rowtrail.pipelines p
     where (id = ${pipelineId} or group_id = ${ownerOf(db, pipelineId)}) and exists (select from rowtrail.erasures where pipeline_id = p.id)`;
   if (pipelines.length === 0) return text;
-  const erased = await Promise.all(pipelines.map((pipeline) => readErasedKeys(db, pipeline)));
+  const reading = pipelines.map(async (pipeline) => {
+    const prefixes = new Set((await openHistory(db, pipeline.id)).layouts.map(({ era }) => eraPrefix(era)));
+    return { keys: await readErasedKeys(db, pipeline), prefixes: [...prefixes] };
+  });
+  const erased = await Promise.all(reading);
   const isKey = (part: string) =>
-    !COMMON.test(part) && [...spellings(part)].some((key) => erased.some((each) => isErased(each, key)));
+    !COMMON.test(part) &&
+    [...spellings(part)].some((key) =>
+      erased.some(({ keys, prefixes }) => prefixes.some((prefix) => isErased(keys, prefix + key))),
+    );
   const words = [...text.matchAll(WORD)].map(({ 0: word, index }) => ({ start: index, end: index + word.length }));
   let [masked, copied] = ["", 0];
   for (const [at, { start }] of words.entries()) {

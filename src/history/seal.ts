@@ -5,7 +5,7 @@ import { type Column, columnChanges } from "../rows/index.js";
 import { changesOnly, json, type NewEvent, only, patchBetween, type Transaction } from "../store/index.js";
 import { digestOfDigests, snapshotDigest } from "./digests.js";
 import { withEras } from "./eras.js";
-import { erasedInSource } from "./erasures.js";
+import { type ErasedKeys, erasedInSource } from "./erasures.js";
 import { historyEvent, sourceOf } from "./events.js";
 import type { History } from "./history.js";
 import type { Layout } from "./layouts.js";
@@ -24,8 +24,8 @@ export interface StagedSnapshot extends VersionTotals {
   lastVersion: number;
   /** How many rows have a value, by slot. */
   filled: number[];
-  /** The HMACs of the erased keys that the source still has. */
-  erasedInSource: ReadonlySet<string>;
+  /** The erased keys that the source still has. */
+  erasedInSource: Pick<ErasedKeys, "met" | "later">;
   sourceMarks: SourceMarks;
   definition: TableDefinition | null;
 }
@@ -71,6 +71,7 @@ export async function sealSnapshot(
   );
   const digest = snapshotDigest(previous ?? undefined, { ...staged, chunksDigest, createdAt }, layout);
   if (layout.firstSnapshot === number) {
+    await tx`delete from rowtrail.new_keys where pipeline_id = ${pipelineId}`;
     await tx`
       insert into rowtrail.layouts (pipeline_id, first_snapshot, columns, key, rules)
       values (${pipelineId}, ${number}, ${json(tx, layout.columns)}, ${json(tx, layout.key)}, ${json(tx, layout.rules)})`;

@@ -187,7 +187,13 @@ export const fingerprints = rowtrail.table(
 /** While the pipeline's key changes: the previous snapshot's versions by their new keys. It goes with what is staged. */
 export const newKeys = rowtrail.table(
   "new_keys",
-  { pipelineId: pipelineId(), key: encodedKey("key").notNull(), versionId: int8("version_id").notNull() },
+  {
+    pipelineId: pipelineId(),
+    key: encodedKey("key").notNull(),
+    versionId: int8("version_id").notNull(),
+    /** In how many columns the two rows differ. */
+    distance: integer("distance").notNull(),
+  },
   (table) => [primaryKey({ columns: [table.pipelineId, table.key, table.versionId] })],
 );
 

@@ -59,13 +59,13 @@ export async function versionsById({ db, pipelineId }: History, ids: readonly nu
 
 /** The version that each key has in a snapshot. A key that the snapshot lacks is left out. */
 export async function versionsByKey(
-  { db, pipelineId, layouts }: History,
+  { db, pipelineId, layouts, newest }: History,
   given: readonly string[],
   snapshot: number,
 ): Promise<Map<string, Version>> {
   const byKey = new Map<string, Version>();
   const { era } = layouts.findLast(({ firstSnapshot }) => firstSnapshot <= snapshot) ?? {};
-  const keys = era === undefined ? given : given.filter((key) => eraOf(key) === era);
+  const keys = era === undefined || snapshot > newest.number ? given : given.filter((key) => eraOf(key) === era);
   if (keys.length === 0 || snapshot === 0) return byKey;
   const versions = await db<(Version & { key: string })[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (

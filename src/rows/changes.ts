@@ -1,4 +1,5 @@
 import type { Column, Row } from "./columns.js";
+import { matchColumns, namesOf } from "./columns.js";
 import type { Json, JsonObject } from "./json.js";
 import { keyToJson } from "./keys.js";
 import { cellToJson, rowToJson } from "./values.js";
@@ -62,6 +63,19 @@ export interface ChangeJson {
   beforePruned: boolean;
 }
 
+/** A change's before, with the names that its after has for the same columns, which is how `columns` names them. */
+export function beforeInNewNames({ before, after }: Pick<Change, "before" | "after">): TypedRow | null {
+  if (!before || !after || before.columns === after.columns) return before;
+  const successors = matchColumns(after.columns, before.columns);
+  const names = new Set(namesOf(after.columns));
+  // The name of a column that is gone may be another's now.
+  const columns = before.columns.map((column, at) => ({
+    ...column,
+    name: after.columns[successors[at] ?? -1]?.name ?? (names.has(column.name) ? "" : column.name),
+  }));
+  return { columns, cells: before.cells };
+}
+
 function fieldOf(row: TypedRow | null, name: string): Json {
   const index = row?.columns.findIndex((column) => column.name === name) ?? -1;
   const column = row?.columns[index];
@@ -69,12 +83,13 @@ function fieldOf(row: TypedRow | null, name: string): Json {
 }
 
 export function changeToJson({ kind, key, keyColumns, before, after, columns, beforePruned }: Change): ChangeJson {
+  const earlier = beforeInNewNames({ before, after });
   return {
     kind,
     key: keyToJson(keyColumns, key),
     before: before && rowToJson(before.columns, before.cells),
     after: after && rowToJson(after.columns, after.cells),
-    fields: columns.map((column) => ({ column, before: fieldOf(before, column), after: fieldOf(after, column) })),
+    fields: columns.map((column) => ({ column, before: fieldOf(earlier, column), after: fieldOf(after, column) })),
     beforePruned,
   };
 }

@@ -1,5 +1,6 @@
 export { createHasher, exactForm, type HashRules } from "./canonical.js";
 export {
+  beforeInNewNames,
   CHANGE_KINDS,
   type Change,
   type ChangeKind,

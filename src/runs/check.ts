@@ -93,6 +93,7 @@ export async function checkPipeline(
     layouts: history?.layouts ?? [],
     sourceColumns: pipeline?.sourceColumns ?? [],
     snapshot: history?.newest.number ?? 0,
+    history,
   };
   await refuseSharedRows(config, signal);
   if (config.diff.destination) await openDiffDestination(config.diff.destination).check(signal);

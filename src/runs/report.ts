@@ -1,4 +1,4 @@
-import { countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
+import { countBackfill, countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
 import { listPipelines, readPipeline, readSnapshot } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { groupHold } from "./groups.js";
@@ -20,6 +20,8 @@ export async function reportOn(db: Db, run: Run, after = 0) {
     rows: snapshot?.rowCount ?? null,
     chunksReused: run.progress?.chunksReused ?? 0,
     stats: run.stats,
+    columnChanges: run.columnChanges,
+    backfilled: countBackfill(groups),
     held: countIn(groups, "HELD"),
     withheld: countIn(groups, "WITHHELD"),
     error: run.error,

@@ -52,7 +52,7 @@ export function stageTables(tables: readonly FoundTable[], progress: ProgressTra
     await refuseSharedRows(config, lease.signal);
     const history = await openHistory(lease.db, pipeline.id);
     const staged = await stage(lease, config, pipeline, history, progress.ofTable(pipeline.id), at);
-    return { ...table, history, staged, gated: await isGated(lease.db, config, pipeline) };
+    return { ...table, history, staged, gated: await isGated(lease.db, config, pipeline, staged.layout) };
   });
 }
 
@@ -76,7 +76,7 @@ async function takeSnapshot(
     const sealed = tables.map(async ({ config, pipeline: { id: pipelineId }, history, staged, gated }) => {
       const runId = runIds.get(pipelineId) ?? "";
       const events = await sealSnapshot(tx, history, { ...staged, runId, connectorId: config.source.name });
-      return gated ? events : [...events, await ownDiff(tx, { pipelineId, runId }, config, staged)];
+      return gated ? events : [...events, await ownDiff(tx, { pipelineId, runId }, config, staged, history)];
     });
     const vanished = found.vanished
       .filter(isPresent)

@@ -162,13 +162,15 @@ describe("keys", () => {
     expect(await p.destination()).toEqual(numbered(2));
   });
 
-  test("another key is refused, and the first still works", async () => {
+  test("another key is held, and the first still works", async () => {
     const p = await createPipeline(project, { key: "id" });
     await p.sync([{ id: 1, code: "a" }]);
     await p.configure({ key: "code" });
-    expect((await p.sync()).error).toMatch(/The key is now "code", but this pipeline's history is kept by "id"/);
+    expect(await p.sync()).toMatchObject({ status: "HELD", reasons: [expect.stringContaining('from "id" to "code"')] });
+    await p.configure({ key: "id" });
+    expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", snapshot: 3, stats: stats(0, 0, 0) });
     await p.configure({ key: undefined });
-    expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", snapshot: 2, stats: stats(0, 0, 0) });
+    expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", snapshot: 4, stats: stats(0, 0, 0) });
   });
 
   test("without a key, the error suggests the columns that are unique", async () => {

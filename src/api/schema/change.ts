@@ -1,6 +1,14 @@
 import type { ArgBuilder } from "@pothos/core";
 import type { ChangeFilter } from "../../history/index.js";
-import { type ChangeKind, cellToJson, type Json, keyToJson, rowToJson, type TypedRow } from "../../rows/index.js";
+import {
+  beforeInNewNames,
+  type ChangeKind,
+  cellToJson,
+  type Json,
+  keyToJson,
+  rowToJson,
+  type TypedRow,
+} from "../../rows/index.js";
 import { builder, describedEnum, type Types } from "./builder.js";
 import { hashOf, under } from "./layouts.js";
 
@@ -67,7 +75,10 @@ builder.objectType("Change", {
         description: "The whole row after. Null for a DELETE.",
       }),
       fields: t.field({
-        resolve: ({ change }) => change.columns.map((column) => ({ change, column })),
+        resolve: ({ change }) => {
+          const named = { ...change, before: beforeInNewNames(change) };
+          return change.columns.map((column) => ({ change: named, column }));
+        },
         type: ["FieldChange"],
         description: "The fields whose canonical values differ. For an ADD or DELETE, those that have a value.",
       }),
@@ -120,9 +131,10 @@ builder.objectType("ChangeStats", {
 });
 
 builder.objectType("ColumnChange", {
-  description: "A column that was added, dropped or retyped.",
+  description: "A column that was added, dropped, retyped or renamed.",
   fields: (t) => ({
     column: t.exposeString("column", { description: "The column's name." }),
+    renamedFrom: t.exposeString("renamedFrom", { nullable: true, description: "Its former name, if it was renamed." }),
     typeBefore: t.exposeString("typeBefore", { nullable: true, description: "Null if it was added." }),
     typeAfter: t.exposeString("typeAfter", { nullable: true, description: "Null if it was dropped." }),
   }),

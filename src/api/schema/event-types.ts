@@ -149,7 +149,7 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     }),
   ],
   ColumnsChanged: [
-    "Columns were added, dropped or retyped at the source.",
+    "Columns were added, dropped, retyped or renamed at the source.",
     (t) => ({
       snapshotNumber: count(t, "The first snapshot with the new columns.", ({ data }) => data.snapshot),
       changes: t.field({ type: ["ColumnChange"], description: "What differs.", resolve: ({ data }) => data.changes }),

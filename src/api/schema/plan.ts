@@ -6,6 +6,7 @@ import {
   shownReasons,
 } from "../../app/index.js";
 import {
+  countBackfill,
   countSelected,
   distinctReasons,
   layoutOfGroup,
@@ -148,6 +149,16 @@ builder.objectFields("Run", (t) => ({
       return sumStats(await Promise.all(parts.map(async (part) => ({ stats: await count(part) }))));
     },
   }),
+  columnChanges: t.field({
+    type: ["ColumnChange"],
+    description: "How its snapshot's columns differ from those that were last delivered.",
+    resolve: ({ columnChanges }) => columnChanges,
+  }),
+  backfilled: t.int({
+    description: "How many of its updates only fill new columns. They don't count toward `maxUpdates`.",
+    resolve: async (run, _args, { load }) =>
+      countBackfill((await Promise.all([run, ...(await load.tableRuns(run))].map(load.plan))).flat()),
+  }),
   reasons: t.stringList({
     description: "Why it is held, in plain words, column guards included. Empty once it holds nothing.",
     extensions: READS_STORE,
@@ -165,6 +176,7 @@ builder.objectType("PlannedChange", {
       resolve: (shown) => shown,
     }),
     state: t.field({ type: PlanStateType, description: "Where it stands.", resolve: ({ group }) => group.state }),
+    backfill: t.boolean({ description: "It only fills new columns.", resolve: ({ group }) => group.backfill }),
     risk: t.field({
       type: RiskType,
       description: "How closely it deserves a look.",

@@ -91,7 +91,7 @@ async function eraseHolding(db: Db, id: number, leaseOf: LeaseOf, request: Erase
   const { taken, shown } = await findRows(db, id, request, signal);
   refuseMore(request.related?.agreed, shown.tables);
   // Nobody could name a related row's key a second time.
-  for (const table of request.related ? taken : []) table.spellings = await askSpellings(db, table, signal);
+  for (const table of request.related ? taken : []) table.spellings ??= await askSpellings(db, table, signal);
   signal.throwIfAborted();
   const erasure = { ...summed(await eraseKeys(lease, taken, request)), ...shown };
   if (request.keepDestination) {

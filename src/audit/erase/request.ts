@@ -13,6 +13,7 @@ import {
 } from "../../history/index.js";
 import type { WorkOptions } from "../../runs/index.js";
 import { type Db, only } from "../../store/index.js";
+import { withLinkedKeys } from "./linked.js";
 import { findRelated, type RelatedRows, type Relative } from "./related.js";
 import type { Erasure, ErasureRequest, Taken } from "./store.js";
 
@@ -113,9 +114,11 @@ interface Found {
 export async function findRows(db: Db, id: number, request: EraseRequest, signal: AbortSignal): Promise<Found> {
   const { key, config, related } = request;
   const pipeline = await readPipeline(db, id);
-  if (!related) return { taken: [{ pipeline, config, keys: [key], strays: [], through: [] }], shown: {} };
+  if (!related)
+    return { taken: [await withLinkedKeys(db, { pipeline, config, keys: [key], strays: [], through: [] })], shown: {} };
   const relatives = await relativesIn(db, pipeline, related.config);
-  const { tables: taken, warnings } = await findRelated(db, relatives, { pipelineId: id, key }, { ...related, signal });
+  const { tables: found, warnings } = await findRelated(db, relatives, { pipelineId: id, key }, { ...related, signal });
+  const taken = await allOf(found.map((table) => withLinkedKeys(db, table)));
   const tables = await allOf(taken.filter(({ keys }) => keys.length > 0).map((table) => shareOf(db, table)));
   const emptied = tables.filter(({ presentRows, tableRows }) => presentRows > 1 && presentRows > tableRows / 2);
   const names = emptied.map((table) => table.pipeline).join(", ");

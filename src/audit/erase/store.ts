@@ -62,17 +62,21 @@ export interface Taken extends Erasable {
   pipeline: Pipeline;
   /** How the destination spells the keys, if it was asked beforehand. */
   spellings?: ReadonlyMap<string, string | undefined>;
+  /** The keys that these rows had in other eras, each with the row's own. They are blanked, and not remembered. */
+  linked?: ReadonlyMap<string, string>;
 }
+
+const everyKey = ({ keys, linked }: Pick<Taken, "keys" | "linked">) => [...keys, ...(linked?.keys() ?? [])];
 
 /** The positions of notes, by pipeline. */
 type Mentioning = Map<number, number[]>;
 
 /** A group's errors and comments are in each of its tables' logs. */
 async function searchNotes(db: Db, tables: readonly Taken[]): Promise<{ mentions: Mentions; mentioning: Mentioning }> {
-  const mentions = new Mentions(tables.flatMap(({ keys }) => keys));
+  const mentions = new Mentions(tables.flatMap(everyKey));
   const logs = new Set<number>();
-  for (const { pipeline, keys } of tables.filter(({ keys }) => keys.length > 0)) {
-    await addValuesOf(mentions, await openHistory(db, pipeline.id), keys);
+  for (const { pipeline, keys, linked } of tables.filter(({ keys }) => keys.length > 0)) {
+    await addValuesOf(mentions, await openHistory(db, pipeline.id), everyKey({ keys, linked }));
     if (!logs.has(pipeline.id)) for (const id of await relativesOf(db, pipeline.id)) logs.add(id);
   }
   const mentioning: Mentioning = new Map();
@@ -137,13 +141,16 @@ async function eraseTable(
   if (fresh.length + taken.strays.length === 0) return { versions: 0, planEntries: 0, notes: 0, copies: 0, repeated };
 
   const keys = fresh.map(({ key }) => key);
+  const owners = new Set(keys);
+  const blanked = everyKey({ keys, linked: new Map([...(taken.linked ?? [])].filter(([, key]) => owners.has(key))) });
   const history = await openHistory(tx, pipelineId);
   const filled = await filledWithout(history, pipeline, keys);
-  const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, { ...taken, keys });
-  const versions = await blankVersionsOf(tx, pipelineId, keys);
+  const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, { ...taken, keys: blanked });
+  const versions = await blankVersionsOf(tx, pipelineId, blanked);
   await blankNotes(tx, notePositions);
   const shares = new Map(keys.map((key) => [key, { ids: [] as number[], planEntries: 0, copies: 0 }]));
-  const shareOf = (key: string | null) => shares.get(key ?? keys[0] ?? "") ?? { ids: [], planEntries: 0, copies: 0 };
+  const shareOf = (key: string | null) =>
+    shares.get(taken.linked?.get(key ?? "") ?? key ?? keys[0] ?? "") ?? { ids: [], planEntries: 0, copies: 0 };
   for (const { id, key } of versions) shareOf(key).ids.push(id);
   for (const key of planEntries) shareOf(key).planEntries++;
   for (const key of copies) shareOf(key).copies++;
@@ -182,10 +189,15 @@ export async function countErasable(db: Db, tables: readonly Taken[]): Promise<E
     const { versions } = only(
       await db<{ versions: number }[]>`
         select count(*) as versions from rowtrail.row_versions
-        where pipeline_id = ${pipeline.id} and key = any(${keys}::text[]) and snapshot <= ${pipeline.sealedSnapshot}`,
+        where pipeline_id = ${pipeline.id} and key = any(${everyKey(taken)}::text[]) and snapshot <= ${pipeline.sealedSnapshot}`,
     );
     const repeated = keys[0] !== undefined && isErased(await readErasedKeys(db, pipeline), keys[0]);
-    return { versions, ...(await countPlansOf(db, pipeline.id, taken)), notes: at === 0 ? notes : 0, repeated };
+    return {
+      versions,
+      ...(await countPlansOf(db, pipeline.id, { ...taken, keys: everyKey(taken) })),
+      notes: at === 0 ? notes : 0,
+      repeated,
+    };
   });
   return allOf(counting);
 }

@@ -4,6 +4,7 @@ import type { Changes } from "../files/changes.js";
 import { expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
+import { renamesIn } from "../files/renames.js";
 import { eachRecord } from "../files/split.js";
 import type { WriteShape } from "../types.js";
 import { readCell } from "../untyped/cells.js";
@@ -20,31 +21,50 @@ async function tableFor(input: Input, settings: CsvSettings, shape: WriteShape) 
   const file = await openCsvFile(input, settings, expectations, "destination");
   if (!file) throw badFile(`${input.place} has no header. Add one, or remove the file.`);
   const [table] = await surveyFiles([file], settings, expectations, "destination");
-  const positionOf = (name: string) => table.decoding.rules.findIndex((rule) => rule?.name === name);
+  const renames = renamesIn(
+    table.decoding.rules.flatMap((rule) => rule?.name ?? []),
+    shape,
+  );
+  for (const [from, to] of shape.owned ? [] : renames) {
+    const advice = `Rename it in ${input.place} too, and sync again.`;
+    throw new RowtrailError(
+      "UNKNOWN_COLUMN",
+      `the source has renamed the column ${quote(from)} to ${quote(to)}. ${advice}`,
+    );
+  }
+  const positionOf = (name: string) =>
+    table.decoding.rules.findIndex((rule) => rule && (renames.get(rule.name) ?? rule.name) === name);
   const added = namesOf(shape.columns).filter((name) => positionOf(name) < 0);
-  const refused = shape.owned ? added.filter((name) => shape.key.includes(name)) : added;
+  const refused = shape.owned ? added.filter((name) => !shape.otherKeys && shape.key.includes(name)) : added;
   if (refused.length > 0) {
     throw new RowtrailError(
       "UNKNOWN_COLUMN",
       `${input.place} has no column ${refused.map(quote).join(", ")}. Add it to the file, or leave it out with frames.drop_columns in insertionTransformers.`,
     );
   }
-  return { table, added, positionOf };
+  return { table, added, renames, positionOf };
 }
 
 /** A record's key. Undefined if a part of it is NULL: no change can mean that row. */
-function keyReader({ decoding }: CsvTable, { columns, key }: WriteShape): (cells: Row) => string | undefined {
+function keyReader(
+  { decoding }: CsvTable,
+  { columns, key }: WriteShape,
+  positions: number[],
+): (cells: Row) => string | undefined {
   const encode = keyEncoder(keyColumnsOf(columns, key), key);
-  const parts = key.flatMap((name) => decoding.rules.flatMap((rule, at) => (rule?.name === name ? { rule, at } : [])));
+  const parts = positions.map((at) => ({ rule: decoding.rules[at], at }));
   return (cells) => {
-    const values = parts.map(({ rule, at }) => (typeof cells[at] === "string" ? readCell(rule, cells[at]) : null));
+    const values = parts.map(({ rule, at }) =>
+      rule && typeof cells[at] === "string" ? readCell(rule, cells[at]) : null,
+    );
     return values.includes(null) ? undefined : encode(values);
   };
 }
 
 async function merge(input: Input, output: Output, settings: CsvSettings, shape: WriteShape, changes: Changes) {
-  const { table, added, positionOf } = await tableFor(input, settings, shape);
-  if (changes.isEmpty && added.length === 0) return false;
+  const { table, added, renames, positionOf } = await tableFor(input, settings, shape);
+  const sameHeader = added.length + renames.size === 0;
+  if (changes.isEmpty && sameHeader) return false;
   const { layout, decoding } = table;
   const { delimiter, lineEnd, header } = layout;
   const fields = shape.columns.map((column) => {
@@ -56,11 +76,17 @@ async function merge(input: Input, output: Output, settings: CsvSettings, shape:
   const record = recordWriter(delimiter, decoding, settings.nullValues);
   const file = { place: input.place, output, shape, delimiter, lineEnd, record, width, fields };
   writeTitles(output, layout);
-  const names = [...Array.from({ length: decoding.width }, (_, at) => header.cells[at] ?? null), ...added];
-  writeHeader(file, added.length === 0 ? header.raw : recordWriter(delimiter, decoding)(names));
+  const names = [
+    ...Array.from(
+      { length: decoding.width },
+      (_, at) => renames.get(decoding.rules[at]?.name ?? "") ?? header.cells[at] ?? null,
+    ),
+    ...added,
+  ];
+  writeHeader(file, sameHeader ? header.raw : recordWriter(delimiter, decoding)(names));
 
   const matcher = changes.matcher();
-  const [split, keyOf] = [recordSplitter(decoding), keyReader(table, shape)];
+  const [split, keyOf] = [recordSplitter(decoding), keyReader(table, shape, shape.key.map(positionOf))];
   const ending = delimiter.repeat(added.length) + lineEnd;
   for await (const batch of table.records()) {
     eachRecord(input.place, batch, (raw) => {

@@ -12,7 +12,9 @@ import type { Dialect, Right, Session } from "./types.js";
 
 function requireFillable({ table, inserted, mark }: TargetTable, shape: WriteShape): void {
   // A NOT NULL of our own goes when the source's column does.
-  const freed = madeOf(shape).required.map((name) => named(table.columns, name));
+  const freed = [...madeOf(shape).required, ...(shape.owned ? (shape.otherKeys?.flat() ?? []) : [])].map((name) =>
+    named(table.columns, name),
+  );
   const written = [...inserted.map((field) => field.column), mark?.column, ...freed];
   const unfilled = table.columns.find(
     (column) =>
@@ -58,9 +60,8 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   }
   const additions = columnsToAdd(dialect, table, shape, settings);
   const softDelete = additions.length === 0 ? settings.softDelete : undefined;
-  // Without a key, rows are also told apart by the columns that are still to be added.
-  const key =
-    shape.keyless && additions.length > 0 ? shape.key.filter((name) => named(table.columns, name)) : shape.key;
+  // A new key may be among the columns that are still to be added, and without a key they all tell rows apart.
+  const key = additions.length > 0 ? shape.key.filter((name) => named(table.columns, name)) : shape.key;
   const target = targetOf(dialect, table, { ...shape, key }, { ...settings, softDelete });
   const rights: Right[] = ["SELECT", "INSERT"];
   if (target.updated.length > 0 || settings.softDelete) rights.push("UPDATE");
@@ -70,7 +71,10 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   const { mark } = target;
   if (mark)
     await session.runGuarded(`SELECT ${mark.deleted} FROM ${table.sql} AS t WHERE 1 = 0 AND ${mark.isMarked("t")}`);
-  const warnings = [...fitWarnings(target, shape.owned), ...keyWarnings(target)];
+  const warnings = [
+    ...fitWarnings(target, shape.owned),
+    ...(shape.owned && shape.otherKeys ? [] : keyWarnings(target)),
+  ];
   if (settings.query !== undefined && !isTraceable(target, await deriveQuery(session, settings.query))) {
     warnings.push(
       `The query on ${table.label} doesn't select its primary key, so a new row can replace one outside the query.`,

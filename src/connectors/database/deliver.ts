@@ -3,6 +3,7 @@ import { followSource } from "./follow.js";
 import { merge, type Staged } from "./merge.js";
 import { inTurn, type Member, withTables } from "./parts.js";
 import type { Table } from "./relations.js";
+import { renameColumns, withKeyFollowed } from "./reshape.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { stage, type Work } from "./staging.js";
@@ -28,7 +29,9 @@ export interface Delivering {
 
 /** Creates the table or adds its missing columns, where that is allowed. */
 async function prepareTable(session: Session, dialect: Dialect, { settings, shape }: Member, needs: Needs) {
-  const found = await session.describe(settings.table);
+  const earlier = await session.describe(settings.table);
+  const renamed = earlier && (await renameColumns(session, dialect, earlier, shape));
+  const found = renamed ? await session.describe(settings.table) : earlier;
   checkNames(shape, settings, found);
   const schema = !found && shape.mirror && (await session.missingSchema(settings.table));
   if (schema) await schema.create();
@@ -40,7 +43,13 @@ async function prepareTable(session: Session, dialect: Dialect, { settings, shap
   return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
 }
 
-async function writeTables(session: Session, dialect: Dialect, tables: Delivering[], { signal, keepsLinks }: Turn) {
+async function writeTables(
+  session: Session,
+  dialect: Dialect,
+  tables: Delivering[],
+  { signal, keepsLinks }: Turn,
+  offset = 0,
+) {
   const members = tables.map(({ settings, write, unchanged }) => ({
     settings: write.asFound ? { ...settings, emptyAsNull: false } : settings,
     shape: write,
@@ -52,8 +61,8 @@ async function writeTables(session: Session, dialect: Dialect, tables: Deliverin
     const { settings, shape, unchanged } = member;
     if (unchanged) return;
     const { table, created } = await prepareTable(session, dialect, member, follower.needsOf(at));
-    if (created) member.shape = { ...shape, owned: true };
-    const target = targetOf(dialect, table, member.shape, settings, at);
+    member.shape = created ? { ...shape, owned: true } : { ...shape, ...withKeyFollowed(dialect, table, shape) };
+    const target = targetOf(dialect, table, member.shape, settings, offset + at);
     // Marks and queries need the statements of a merge, even in a new table.
     const direct = created && session.loadNew !== undefined && !target.mark && settings.query === undefined;
     const room = follower.roomIn(at, table, created);
@@ -94,6 +103,8 @@ export function deliver(database: Database, tables: Delivering[], turn: Turn) {
   const { lock, confirm, signal } = turn;
   return withTables(database, "write", tables, signal, async (session): Promise<Delivered[]> => {
     await session.lock(lock, confirm);
+    const firsts = tables.flatMap(({ settings, write }) => (write.first ? [{ settings, write: write.first }] : []));
+    if (firsts.length > 0) await writeTables(session, database.dialect, firsts, turn, tables.length);
     const results = await writeTables(session, database.dialect, tables, turn);
     await confirm();
     signal.throwIfAborted();

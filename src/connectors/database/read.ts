@@ -131,6 +131,7 @@ async function openRead(
     return {
       place: table && query === undefined ? `table ${table.label}` : `the query of ${database.name}`,
       columns: relation.columns.map(describe),
+      places: relation.columns.map(({ place }) => place),
       stored: whole && table && storedColumns(table, relation).map(describe),
       primaryKey: relation.primaryKey?.length ? relation.primaryKey.map(spelled) : undefined,
       rowsExpected,

@@ -6,6 +6,8 @@ import type { Typed } from "./capacity.js";
 /** A column of a table or of a query's result. */
 export interface SqlColumn extends Typed {
   name: string;
+  /** Its table's id and its number there, with a space between. Renaming it changes neither. */
+  place?: string;
   /** As SQL. */
   collation?: string;
   /** Different text can compare as equal: `ab` and `AB`, or `ab` and `ab `. */

@@ -80,7 +80,7 @@ export function columnsToAdd(dialect: Dialect, table: Table, shape: WriteShape, 
   const missing = (shape.owned ? wantedColumns(shape, settings) : shape.columns).filter(
     (column) => !columnFor(table, shape, column.name) && (shape.owned || !skipped.includes(column)),
   );
-  const key = missing.find((column) => !shape.keyless && shape.key.includes(column.name));
+  const key = missing.find((column) => !shape.keyless && !shape.otherKeys && shape.key.includes(column.name));
   if (key) throw unknownColumn("the key", key.name, table.columns);
   const statements = missing.map((column) =>
     dialect.addColumn(

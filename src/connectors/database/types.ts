@@ -43,6 +43,7 @@ export interface Dialect {
   /** A type followed by what else a new column needs. */
   define(native: string, isKey: boolean): string;
   addColumn(table: string, name: string, definition: string): string;
+  renameColumn(table: string, from: string, to: string): string;
   alterColumn(table: string, column: TableColumn, native: string): string;
   /** A field of a temporary table, as a value for its column. */
   staged(alias: string, field: Field): string;

@@ -8,6 +8,7 @@ import { utf8Blocks } from "./encoding.js";
 import { type Input, usingExisting, withInput } from "./input.js";
 import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
+import { expectedBefore } from "./renames.js";
 import { checkWritable, replaceFile } from "./replace.js";
 import { ROW_LIMIT } from "./split.js";
 import { inspectFile } from "./witness.js";
@@ -25,8 +26,8 @@ export interface FileFormat {
 }
 
 /** A file's values are read as the types that are written to it. */
-export function expectationsOf({ columns, key }: WriteShape): Expectations {
-  return { declared: new Map(), previous: columns, key };
+export function expectationsOf(shape: WriteShape): Expectations {
+  return expectedBefore({ declared: new Map(), previous: shape.columns, key: shape.key }, shape);
 }
 
 export async function isBlank(input: Input, encoding: string | undefined): Promise<boolean> {
@@ -89,6 +90,11 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
       return [];
     },
     inspect: (earlier, signal) => withInput(file, signal, (input) => inspectFile(input, earlier).finally(input.close)),
-    deliver: (delivery) => withChanges(delivery, (changes) => deliver(delivery, changes)),
+    async deliver(delivery) {
+      const { first, lock, confirm, signal } = delivery;
+      const send = (write: Write) => withChanges(write, (changes) => deliver(write, changes));
+      if (first) await send({ ...first, lock, confirm, signal });
+      return send(delivery);
+    },
   };
 }

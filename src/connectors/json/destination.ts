@@ -8,6 +8,7 @@ import {
   type JsonObject,
   keyColumnsOf,
   keyEncoder,
+  namesOf,
   type Row,
   shortestDecimal,
   stringifyJson,
@@ -16,6 +17,7 @@ import type { Changes } from "../files/changes.js";
 import { checkRow, expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
+import { renamesIn } from "../files/renames.js";
 import { eachRecord } from "../files/split.js";
 import { type ArrayType, arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { WriteShape } from "../types.js";
@@ -94,15 +96,23 @@ async function surveyFor(input: Input, settings: JsonSettings, shape: WriteShape
     const fault = `is one object, with its rows inside ${quote(file.list.path)}, which only a source can be`;
     throw badFile(`${input.place} ${fault}. Save that array as the whole file, or choose another file.`);
   }
-  const { rules } = survey.table(expectations);
+  const found = survey.table(expectations).rules;
+  const renames = renamesIn(namesOf(found), shape);
+  const members = new Map(
+    found.flatMap(({ name, member }) => (renames.has(name) ? [[member, renames.get(name) ?? name]] : [])),
+  );
+  const rules = found.map((rule) => {
+    const name = renames.get(rule.name);
+    return name === undefined ? rule : { ...rule, name, member: name };
+  });
   const missing = shape.key.find((name) => !rules.some((rule) => rule.name === name));
-  if (file.count === 0 || missing === undefined) return { ...file, rules };
+  if (file.count === 0 || missing === undefined || shape.otherKeys) return { ...file, rules, renamed: members };
   throw badFile(`${input.place} has objects, but none with the key ${quote(missing)}. Add it, or choose another file.`);
 }
 
 async function merge(input: Input, output: Output, settings: JsonSettings, shape: WriteShape, changes: Changes) {
-  if (changes.isEmpty) return false;
-  const { rules, layout, records } = await surveyFor(input, settings, shape);
+  if (changes.isEmpty && !shape.renames?.length) return false;
+  const { rules, layout, records, renamed } = await surveyFor(input, settings, shape);
   const members = shape.columns.map(({ name }) => rules.find((rule) => rule.name === name)?.member ?? name);
   const writer = writerOf(input.place, output, shape, members, layout === "lines");
   const keyRules = shape.key.flatMap((name) => rules.filter((rule) => rule.name === name));
@@ -110,10 +120,14 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
   const matcher = changes.matcher();
   for await (const batch of records()) {
     eachRecord(input.place, batch, (text) => {
-      const record = parseRecord(text);
+      const given = parseRecord(text);
+      const record =
+        renamed.size === 0
+          ? given
+          : Object.fromEntries(Object.entries(given).map(([member, value]) => [renamed.get(member) ?? member, value]));
       const key = rowFromRecord(keyRules, record);
-      const row = key.includes(null) ? undefined : matcher.take(encode(key));
-      if (row === undefined) writer.kept(text, record);
+      const row = key.length < shape.key.length || key.includes(null) ? undefined : matcher.take(encode(key));
+      if (row === undefined) writer.kept(record === given ? text : stringifyJson(record), record);
       else if (row !== null) writer.row(row, record);
     });
     await output.drain();

@@ -29,7 +29,7 @@ const COLUMNS = `
     EXISTS (SELECT FROM pg_constraint f
       WHERE f.conrelid = a.attrelid AND f.confrelid = a.attrelid AND a.attnum = ANY (f.conkey)),
     (SELECT array_position(p.conkey, a.attnum) FROM pg_constraint p WHERE p.conrelid = a.attrelid AND p.contype = 'p'),
-    NOT has_column_privilege(a.attrelid, a.attnum, 'SELECT'), a.attrelid
+    NOT has_column_privilege(a.attrelid, a.attnum, 'SELECT'), a.attrelid, a.attnum
   FROM resolved r
   JOIN pg_type y ON y.oid = r.type AND y.typtype <> 'd'
   JOIN pg_attribute a ON a.attrelid = r.attrelid AND a.attnum = r.attnum
@@ -57,6 +57,7 @@ function tableColumn(row: Row): TableColumn {
   const concealed = row[11] === "t";
   return {
     ...sqlColumn(row),
+    place: `${row[12]} ${row[13]}`,
     collation: row[3] ?? undefined,
     loose,
     concealed,

@@ -70,6 +70,7 @@ export const dialect: Dialect = {
   keep: (native, isKey) => (native === "money" ? "numeric" : native === "json" && isKey ? "jsonb" : native),
   define: (native) => native,
   addColumn: (table, name, definition) => `ALTER TABLE ${table} ADD COLUMN ${quote(name)} ${definition}`,
+  renameColumn: (table, from, to) => `ALTER TABLE ${table} RENAME COLUMN ${quote(from)} TO ${quote(to)}`,
   alterColumn(table, column, native) {
     const name = quote(column.name);
     const using =

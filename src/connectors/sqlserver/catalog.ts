@@ -11,12 +11,13 @@ export const TYPES_OF_COLUMNS = `COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGT
 /** `selfReference` is the SQL for that flag. */
 export const columnFacts = (selfReference: string) =>
   `c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.default_object_id, ${selfReference},
-   c.is_masked FROM sys.columns AS c`;
+   c.is_masked, c.object_id, c.column_id FROM sys.columns AS c`;
 
 /** From one table's rows of those two selections. */
 export function tableColumns({ babelfish }: Client, types: Row[], facts: Row[]): TableColumn[] {
   const byName = facts.map(([name, ...flags]) => ({
     name: name ?? "",
+    place: flags.slice(-2).join(" "),
     flags: flags.map((flag) => flag !== null && flag !== "0" && flag !== "false"),
   }));
   return types.map(([name, type, length, precision, scale, fraction, collation]): TableColumn => {
@@ -29,7 +30,8 @@ export function tableColumns({ babelfish }: Client, types: Row[], facts: Row[]):
     const [nullable = true, identity = false, computed, always, hasDefault = false, selfReference = false, concealed] =
       named(byName, column.name)?.flags ?? [];
     const generated = computed || always || column.native === "rowversion";
-    return { ...column, nullable, identity, generated, hasDefault, selfReference, concealed, babelfish };
+    const { place } = named(byName, column.name) ?? {};
+    return { ...column, place, nullable, identity, generated, hasDefault, selfReference, concealed, babelfish };
   });
 }
 
@@ -51,8 +53,9 @@ async function columnsOf(client: Client, id: number, schema: string, table: stri
 function findTable(client: Client, name: TableName): Promise<Table | null> {
   return inDatabaseOf(client, name, async (local) => {
     const [found] = await client.ask(
-      `SELECT o.id, OBJECT_SCHEMA_NAME(o.id), OBJECT_NAME(o.id), (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = o.id)
-       FROM (SELECT COALESCE(OBJECT_ID(@p0, 'U'), OBJECT_ID(@p0, 'V')) AS id) AS o WHERE o.id IS NOT NULL`,
+      `SELECT o.id, OBJECT_SCHEMA_NAME(o.id), OBJECT_NAME(o.id), (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = o.id),
+        OBJECT_ID(@p0, 'V')
+      FROM (SELECT COALESCE(OBJECT_ID(@p0, 'U'), OBJECT_ID(@p0, 'V')) AS id) AS o WHERE o.id IS NOT NULL`,
       local,
     );
     if (!found) return null;
@@ -67,7 +70,8 @@ function findTable(client: Client, name: TableName): Promise<Table | null> {
     return {
       sql: spellName({ ...name, schema, table }),
       label: `${schema}.${table}`,
-      columns,
+      // ALTER VIEW numbers the columns anew.
+      columns: found[4] === null ? columns : columns.map((column) => ({ ...column, place: undefined })),
       primaryKey: key.flatMap(([column]) => named(columns, column ?? "")?.name ?? []),
       hasTriggers: triggers !== "0",
     };

@@ -1,4 +1,4 @@
-import { quote as quoted } from "../../base/index.js";
+import { quote as quoted, tableNameParts } from "../../base/index.js";
 import { baseName, type Capacity, capacityOf } from "../database/capacity.js";
 import type { Field, SqlColumn, TableColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
@@ -120,6 +120,12 @@ export const dialect: Dialect = {
   keep,
   define,
   addColumn: (table, name, definition) => `ALTER TABLE ${table} ADD ${quote(name)} ${definition} NULL`,
+  renameColumn(table, from, to) {
+    // The procedure works in the database that it is called in.
+    const parts = tableNameParts(table).map(({ text }) => quote(text));
+    const procedure = parts.length > 2 ? `${parts[0]}.sys.sp_rename` : "sp_rename";
+    return `EXEC ${procedure} ${literal([...parts.slice(-2), quote(from)].join("."))}, ${literal(to)}, 'COLUMN'`;
+  },
   alterColumn: (table, column, native) => alterColumn(table, column, native),
   staged,
   identical({ capacity }, a, b) {

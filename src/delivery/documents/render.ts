@@ -1,10 +1,20 @@
 import { within } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import { type DiffDocument, openDiffDestination } from "../../connectors/index.js";
-import { concealed, errorNote, type History, type Layout, layoutAt, openHistory } from "../../history/index.js";
+import {
+  concealed,
+  errorNote,
+  type History,
+  inNamesOf,
+  type Layout,
+  layoutAt,
+  openHistory,
+} from "../../history/index.js";
 import {
   type Change,
   type Column,
+  eraOf,
+  keyToJson,
   namesOf,
   rowConverter,
   rowToJson,
@@ -44,13 +54,13 @@ export async function changeRenderer(
   const pick = rowConverter(olds.columns, visible);
   const shown = (transform: typeof olds, row: TypedRow | null) =>
     row ? transform.apply([convert(row)]).map((cells) => rowToJson(visible, pick(cells))) : [];
-  const keyNames = olds.traced
-    .filter(({ name, origin }) => layout.key.includes(origin ?? name))
-    .map(({ name }) => name);
+  const shownNames = (key: readonly string[]) =>
+    olds.traced.filter(({ name, origin }) => key.includes(origin ?? name)).map(({ name }) => name);
+  const keyNames = shownNames(layout.key);
   const keysOnly = config?.diff.deletes !== "rows" && keyNames.length > 0;
   return (changes) => {
     const lists: DocumentLists = { updates: [], inserts: [], deletes: [] };
-    for (const { kind, before, after } of changes) {
+    for (const { kind, key, keyColumns, before, after } of changes) {
       if (kind === "ADD") lists.inserts.push(...shown(added, after));
       else if (kind === "UPDATE") {
         const [oldRows, newRows] = [shown(olds, before), shown(news, after)];
@@ -59,8 +69,15 @@ export async function changeRenderer(
           lists.updates.push({ old: oldRows[at] ?? {}, new: newRows[at] ?? {} });
         }
       } else {
+        // A row that went as the key changed may have only its former one.
+        const isFormer = layout.otherKeys !== undefined && eraOf(key) !== layout.era;
+        const names = isFormer ? [...shownNames(namesOf(keyColumns)), ...keyNames] : keyNames;
+        const gone = Object.entries(isFormer ? keyToJson(keyColumns, key) : {}).filter(
+          ([name]) => !namesOf(columns).includes(name),
+        );
         for (const row of shown(deleted, before)) {
-          lists.deletes.push(keysOnly ? Object.fromEntries(keyNames.map((name) => [name, row[name] ?? null])) : row);
+          const members = keysOnly ? names.map((name) => [name, row[name] ?? null]) : Object.entries(row);
+          lists.deletes.push(Object.fromEntries([...gone, ...members]));
         }
       }
     }
@@ -68,18 +85,24 @@ export async function changeRenderer(
   };
 }
 
-/** Today's transformers may name a column that came after a snapshot, such as one that is restored. */
+/** Today's transformers may name a column that came, or got its name, after a snapshot, such as one that is restored. */
 async function rendererFor(
   config: PipelineConfig | undefined,
   history: History,
   stored: StoredDocument,
 ): Promise<Renderer> {
-  const [restoring] = stored.snapshot === 0 ? await groupsOfDelivery(history.db, stored.deliveryId) : [];
+  const newest = layoutAt(history, history.newest.number);
+  const mayHaveOwn = stored.snapshot === 0 || newest.columns.some(({ renamed }) => renamed);
+  const [restoring] = mayHaveOwn ? await groupsOfDelivery(history.db, stored.deliveryId) : [];
   const layout = restoring?.layout ?? layoutAt(history, stored.snapshot || history.newest.number);
   return changeRenderer(config, layout).catch(() => {
-    const known = new Set(namesOf(layout.columns));
-    const later = layoutAt(history, history.newest.number).columns.filter(({ name }) => !known.has(name));
-    return changeRenderer(config, layout, later);
+    const renamed = inNamesOf(layout, newest);
+    const known = new Set(namesOf(renamed.columns));
+    return changeRenderer(
+      config,
+      renamed,
+      newest.columns.filter(({ name }) => !known.has(name)),
+    );
   });
 }
 

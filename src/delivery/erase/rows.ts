@@ -1,4 +1,5 @@
 // The store has no more than an erased key's HMAC, so its row is found by reading the destination.
+
 import type { PipelineConfig } from "../../config/index.js";
 import type { Destination, WriteBatch, WriteShape } from "../../connectors/index.js";
 import { erasuresOf, layoutAt, openHistory, type Pipeline, readErasedKeys } from "../../history/index.js";
@@ -7,6 +8,7 @@ import type { Db } from "../../store/index.js";
 import { readDestination } from "../destination-state.js";
 import type { Wanted as Known } from "../planner/as-written.js";
 import { destinationRows, type SeenRow } from "../planner/destination-rows.js";
+import { deliveredKey } from "../reshaping.js";
 import { markedBeyondQuery, openTarget, type Target, withSettings } from "../target.js";
 
 export interface ErasedRow {
@@ -79,16 +81,19 @@ export async function openSearches(
 ): Promise<Search[]> {
   const history = await openHistory(db, pipeline.id);
   const state = await readDestination(db, pipeline.id);
-  const open = (changed: PipelineConfig) =>
-    openTarget(changed, state, layoutAt(history, history.newest.number), signal);
+  // Until a new key is delivered, rows are found by the former one.
+  const snapshot = deliveredKey(layoutAt(history, history.newest.number), state)
+    ? state.deliveredSnapshot
+    : history.newest.number;
+  const open = (changed: PipelineConfig) => openTarget(changed, state, layoutAt(history, snapshot), signal);
   const target = await open(config);
   // A preview looks for a key that isn't erased yet.
   const erased = { ...(await readErasedKeys(db, pipeline)), hmacs: new Set(hmacs) };
-  const isWanted = ({ key, marked, cells }: SeenRow) => {
-    const hmac = erasuresOf(erased, key).find((each) => hmacs.has(each));
+  const isWanted = ({ key, otherKeys, marked, cells }: SeenRow) => {
+    const hmac = erasuresOf(erased, key, otherKeys()).find((each) => hmacs.has(each));
     return hmac && !marked && !(keep && target.writer.spares(cells)) ? hmac : undefined;
   };
-  const known = { history, snapshot: history.newest.number, erasing };
+  const known = { history, snapshot, erasing };
   const search = (each: Target) => searchOf(each, isWanted, signal, known);
   const { marked, read } = target.destination;
   if (keep || !marked) return [{ ...search(target), witnessed: true }];

@@ -1,15 +1,17 @@
 import { ahead, type IdSet, RowtrailError } from "../../base/index.js";
 import {
   type Boundary,
+  describeKeyIn,
   type ErasedKeys,
   type History,
+  keysAt,
   meetsErased,
   pairsBetween,
   type Version,
   versionsById,
   versionsByKey,
 } from "../../history/index.js";
-import { describeKey, keyParts, type TypedRow } from "../../rows/index.js";
+import type { TypedRow } from "../../rows/index.js";
 import { lastDelivered } from "../plans/entries.js";
 import type { Target } from "../target.js";
 import { destinationRows, type SeenRow } from "./destination-rows.js";
@@ -60,7 +62,7 @@ export interface Reading {
 }
 
 export function duplicateInDestination({ layout }: Target, key: string): RowtrailError {
-  const problem = `The destination has two rows with the key ${describeKey(layout.key, keyParts(key))}`;
+  const problem = `The destination has two rows with the key ${describeKeyIn(layout, key)}`;
   const advice = "Delete one of them there, or leave one out with the destination's query.";
   return new RowtrailError("DUPLICATE_KEY", `${problem}. ${advice}`);
 }
@@ -69,7 +71,16 @@ export function duplicateInDestination({ layout }: Target, key: string): Rowtrai
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
   const { history, target, snapshot, erased, signal, missing } = reading;
   yield* ahead(destinationRows(target, signal, { history, snapshot }), 2, async (batch) => {
-    const rows = batch.filter(({ key }) => !meetsErased(erased, key));
+    const unerased =
+      erased.hmacs.size === 0 ? batch : batch.filter(({ key, otherKeys }) => !meetsErased(erased, key, otherKeys()));
+    const present =
+      target.formerKey &&
+      (await keysAt(
+        history,
+        unerased.map(({ key }) => key),
+        snapshot,
+      ));
+    const rows = present ? unerased.map((row) => ({ ...row, key: present.get(row.key) ?? row.key })) : unerased;
     const versions = await versionsByKey(
       history,
       rows.map(({ key }) => key),

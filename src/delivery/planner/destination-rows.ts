@@ -8,11 +8,12 @@ import {
   type TableRead,
   unpadded,
 } from "../../connectors/index.js";
-import { rowNumberer } from "../../history/index.js";
+import { keyReader, rowNumberer } from "../../history/index.js";
 import {
   type Cell,
   type Column,
   createHasher,
+  eraOf,
   keyColumnsOf,
   keyEncoder,
   namesOf,
@@ -24,12 +25,15 @@ import {
 } from "../../rows/index.js";
 import { compileTransform } from "../../transformers/index.js";
 import type { Target } from "../target.js";
+import { lacksKey } from "../target.js";
 import { asWritten, type Wanted } from "./as-written.js";
 import { inWrittenForm } from "./lists.js";
 
 /** A row that the destination has. */
 export interface SeenRow {
   key: string;
+  /** The keys that it has in the pipeline's other eras. If it lacks the present one, `key` is one of these. */
+  otherKeys(): string[];
   /** The key in the destination's own spelling. */
   spelling(): Promise<string>;
   /** In the snapshot's columns and types. */
@@ -57,7 +61,7 @@ function finder(columns: readonly Column[]): (name: string | undefined) => Colum
 function mapper(from: readonly Column[], to: readonly Column[], counterpart: (column: Column) => Column | undefined) {
   const pairs = to.flatMap((column) => {
     const other = counterpart(column);
-    return other ? [{ index: from.indexOf(other), column: { ...other, name: column.name } }] : [];
+    return other ? [{ index: from.indexOf(other), column: { ...other, name: column.name, id: column.id } }] : [];
   });
   const convert = rowConverter(
     pairs.map(({ column }) => column),
@@ -127,7 +131,8 @@ export async function* seenRows(
         ? (find(name) ?? find(writer.writtenName(name)))
         : (find(writer.writtenName(name)) ?? find(name));
     const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
-    if (missing && !numberer && read.columns.length > 0) {
+    const isFormerThere = target.formerKey?.columns.every(counterpart);
+    if (missing && !numberer && !isFormerThere && read.columns.length > 0) {
       const advice = `Rename one of ${namesOf(transform.columns).slice(0, 20).map(quote).join(", ")} with destinationTransformers.`;
       throw new RowtrailError(
         "UNKNOWN_COLUMN",
@@ -135,18 +140,26 @@ export async function* seenRows(
       );
     }
     const asSource = mapper(transform.columns, layout.columns, counterpart);
-    const keyOf = keyEncoder(layout.columns, layout.key);
+    const ownKeyOf = keyEncoder(layout.columns, layout.key, layout.era);
+    const inOtherEras = (layout.otherKeys ?? []).map((key) => {
+      const [parts, keyOf] = [mapper(transform.columns, key.columns, counterpart), keyReader(key.columns, key)];
+      return (row: Row) => keyOf(parts(row)) ?? [];
+    });
+    const otherKeysOf = (row: Row) => inOtherEras.flatMap((keyOf) => keyOf(row));
+    const lacks = lacksKey(target);
+    const keyOf = (row: Row, cells = asSource(row)) =>
+      (lacks(cells) && otherKeysOf(row).find((key) => eraOf(key) === target.formerKey?.era)) || ownKeyOf(cells);
     const differing = writtenComparer(target, read.columns);
     const own = finder(read.columns);
     const addressOf = mapper(read.columns, keyColumnsOf(writer.columns, writer.key), ({ name }) => own(name));
     // Some transformers remember their rows, so a second look needs its own.
     const again = await compileTransform(steps, read.columns);
-    const keysOf = (theirRow: Row) => (numberer ? [] : again.apply([theirRow]).map((row) => keyOf(asSource(row))));
+    const keysOf = (theirRow: Row) => (numberer ? [] : again.apply([theirRow]).map((row) => keyOf(row)));
     const keyAt = ROW_KEY.map((name) => namesOf(layout.columns).indexOf(name));
     async function spellingOf(given: Row, nth: number): Promise<string | undefined> {
       if (numberer) return undefined;
       const row = (await compileTransform(steps, read.columns)).apply([read.row(given)])[nth];
-      return row && keyOf(asSource(row));
+      return row && keyOf(row);
     }
     let number = 0;
     const restore = await asWritten(read, { target, wanted }, keysOf);
@@ -167,8 +180,9 @@ export async function* seenRows(
             const rowKey = numberer?.keyOf(cells);
             for (const [index, cell] of rowKey?.entries() ?? []) cells[keyAt[index] ?? 0] = cell;
             return {
-              key: keyOf(cells),
-              spelling: async () => (await spellingOf(batch[at] ?? [], nth)) ?? keyOf(cells),
+              key: keyOf(transformed, cells),
+              otherKeys: () => otherKeysOf(transformed),
+              spelling: async () => (await spellingOf(batch[at] ?? [], nth)) ?? keyOf(transformed, cells),
               cells,
               own: ownOf(batch[at], rowKey),
               marked,

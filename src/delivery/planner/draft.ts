@@ -1,5 +1,5 @@
 import { type IdSet, prefetched } from "../../base/index.js";
-import { type History, loadData } from "../../history/index.js";
+import { type History, keysOfRows, loadData } from "../../history/index.js";
 import { bySize, type Lease } from "../../store/index.js";
 import type { Draft, DraftEntry } from "../plans/drafts.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "../plans/entries.js";
@@ -17,11 +17,29 @@ export interface Drafting {
   visited: IdSet;
 }
 
-async function openEntries({ history, open, visited }: Drafting, keys: string[]): Promise<Map<string, PlanEntry>> {
+/** The candidates' keys, by each key that an open entry may have for their rows. */
+async function byOpenKey({ history, open }: Drafting, candidates: Candidate[]): Promise<Map<string, string>> {
+  const keys = candidates.map(({ key }) => key);
+  const { era = 0 } = history.layouts.at(-1) ?? {};
+  if (!open.some(({ snapshot, restore }) => snapshot < era && !restore)) return new Map(keys.map((key) => [key, key]));
+  const chains = await keysOfRows(history, keys);
+  return new Map(
+    candidates.flatMap(({ key, wanted, seen }) =>
+      [...(chains.get(key) ?? []), ...(wanted ? [] : (seen?.otherKeys() ?? []))].map((each) => [each, key]),
+    ),
+  );
+}
+
+async function openEntries(drafting: Drafting, candidates: Candidate[]): Promise<Map<string, PlanEntry>> {
+  const { history, open, visited } = drafting;
   const byKey = new Map<string, PlanEntry>();
   if (open.length === 0) return byKey;
-  for await (const entries of planEntries(history, open, { keys, batchSize: keys.length + 1 })) {
-    for (const entry of entries) if (!visited.has(entry.id)) byKey.set(entry.key, entry);
+  const present = await byOpenKey(drafting, candidates);
+  for await (const entries of planEntries(history, open, { keys: [...present.keys()], batchSize: present.size + 1 })) {
+    for (const entry of entries) {
+      const key = present.get(entry.key) ?? entry.key;
+      if (!visited.has(entry.id)) byKey.set(key, { ...entry, key });
+    }
   }
   return byKey;
 }
@@ -34,10 +52,7 @@ interface Planned {
 async function* planBatch(drafting: Drafting, candidates: Candidate[]): AsyncGenerator<Planned> {
   const { history, planKey, visited } = drafting;
   const groups = new Map(drafting.open.map((group) => [group.id, group]));
-  const entries = await openEntries(
-    drafting,
-    candidates.map(({ key }) => key),
-  );
+  const entries = await openEntries(drafting, candidates);
   const versionsOf = ({ wanted, assumed, given }: Candidate) => [wanted, assumed, given];
   const bytesOf = (candidate: Candidate) =>
     versionsOf(candidate).reduce((sum, version) => sum + (version?.bytes ?? 0), entries.get(candidate.key)?.bytes ?? 0);

@@ -4,7 +4,7 @@ import { IdSet, RowtrailError } from "../../base/index.js";
 import { named } from "../../connectors/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
 import { decodeRow, type ErasedKeys, isErased, type Layout, rowEncoder, rowOverhead } from "../../history/index.js";
-import { createHasher, namesOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
+import { createHasher, eraOf, namesOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import { bySize, type Db, type Lease } from "../../store/index.js";
 import { type Copy, findKeptRows, foundCopy, type ListedRow, listKeptRows, loadKeptRows } from "../copies/read.js";
 import { firstDelivery } from "../deliveries.js";
@@ -59,6 +59,13 @@ export async function* foundCandidates(
   const aside = lacksMark
     ? undefined
     : await foundCopy(lease.db, lease.pipelineId, asideIdentity(target.destination.identity));
+  // The pipeline may have had another key when the copy was made.
+  const { value: [sample] = [] } =
+    copy && target.formerKey ? await listKeptRows(lease.db, copy.id, { batchSize: 1 }).next() : {};
+  const asKeyedThen = (row: SeenRow) => ({
+    ...row,
+    key: (sample && row.otherKeys().find((key) => eraOf(key) === eraOf(sample.key ?? ""))) ?? row.key,
+  });
   const [met, metAside] = [new IdSet(), new IdSet()];
   async function* withFound(from: Copy | undefined, listed: readonly ListedRow[], rows: readonly SeenRow[]) {
     const byKey = new Map(rows.map((row) => [row.key, row]));
@@ -85,7 +92,7 @@ export async function* foundCandidates(
     return listed;
   }
   for await (const batch of target.exists ? destinationRows(target, signal, wanted) : []) {
-    const rows = batch.filter(({ key, marked }) => !marked && !isErased(erased, key));
+    const rows = batch.filter(({ key, marked }) => !marked && !isErased(erased, key)).map(asKeyedThen);
     const listed = copy
       ? await findKeptRows(
           lease.db,

@@ -18,7 +18,7 @@ import {
   typedRowConverter,
 } from "../../rows/index.js";
 import type { DraftEntry, GroupTraits } from "../plans/drafts.js";
-import { changedColumnsOf, type EntryRows, type PlanEntry } from "../plans/entries.js";
+import { changedColumnsOf, type EntryRows, layoutOfGroup, type PlanEntry } from "../plans/entries.js";
 import { isPolicyApproved, type PlanGroup } from "../plans/groups.js";
 import type { Target } from "../target.js";
 import type { Candidate } from "./candidates.js";
@@ -77,12 +77,20 @@ export function keyPlanner(
   const encode = rowEncoder(layout.columns);
   const overhead = rowOverhead(layout.columns);
   const same = (a: Row | null, b: Row | null) => (a && b ? hasher.same(a, b) : a === b);
+  const added = target.columnChanges?.filter(({ typeBefore }) => typeBefore === null);
+  const newColumns = new Set(added?.map(({ column }) => column));
   const losesValue = valueOutside(layout);
   const gainsValue = new Map(history.layouts.map((each) => [each, valueOutside(each)]));
   /** Rows can be equal and still differ in a column that has come or gone since an entry was shown. */
   function deliversAsShown({ after, group }: Open, to: Row | null): boolean {
-    const gains = gainsValue.get(layoutAt(history, group.snapshot));
-    return !moved && !losesValue(after) && !gains?.(to && { columns: layout.columns, cells: to });
+    const shownIn = layoutOfGroup(history, group);
+    const gains = gainsValue.get(shownIn);
+    return (
+      !moved &&
+      (shownIn.era ?? 0) === (layout.era ?? 0) &&
+      !losesValue(after) &&
+      !gains?.(to && { columns: layout.columns, cells: to })
+    );
   }
 
   return (candidate, open, dataOf) => {
@@ -143,8 +151,11 @@ export function keyPlanner(
     }
     const beforeData = before && before.version === null ? encode(before.cells) : null;
     const bytesOf = (row: Had | null) => (row ? (row.bytes ?? Buffer.byteLength(encode(row.cells))) + overhead : 0);
+    const traits = traitsOf(kind, judge({ kind, key: candidate.key, fields }), open, sameAfter);
+    if (kind === "UPDATE" && fields.every(({ column, before }) => before === null && newColumns.has(column)))
+      traits.backfill = true;
     return {
-      traits: traitsOf(kind, judge({ kind, key: candidate.key, fields }), open, sameAfter),
+      traits,
       key: candidate.key,
       bytes: bytesOf(before) + bytesOf(after),
       beforeVersion: before?.version ?? null,

@@ -1,4 +1,12 @@
-import { decodeRow, type History, type Layout, layoutAt, loadData, versionsById } from "../../history/index.js";
+import {
+  decodeRow,
+  type History,
+  keyColumnsIn,
+  type Layout,
+  layoutAt,
+  loadData,
+  versionsById,
+} from "../../history/index.js";
 import { type Change, createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import { bySize, type Db, keysetBatches, unindexed, unmerged } from "../../store/index.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
@@ -149,7 +157,15 @@ function changeBuilder(
     const columns = entry.columns
       ? changedColumnsOf(entry)
       : hasher.differing(before?.cells ?? null, after?.cells ?? null).map((index) => layout.columns[index]?.name ?? "");
-    return { kind, key: entry.key, keyColumns, before, after, columns, beforePruned: kind !== "ADD" && !before };
+    return {
+      kind,
+      key: entry.key,
+      keyColumns: keyed.otherKeys ? keyColumnsIn(keyed, entry.key) : keyColumns,
+      before,
+      after,
+      columns,
+      beforePruned: kind !== "ADD" && !before,
+    };
   };
 }
 

@@ -1,5 +1,5 @@
 import type { Risk } from "../../gate/index.js";
-import { type ChangeKind, type ChangeStats, sumChanges } from "../../rows/index.js";
+import { type ChangeKind, type ChangeStats, sumChanges, totalChanges } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import type { PlanState, planGroups, plans } from "../tables.js";
 
@@ -84,6 +84,11 @@ type Counted = Pick<PlanGroup, "state" | "kind" | "count">;
 
 export function countIn(groups: readonly Counted[], state: PlanState): number {
   return groups.reduce((sum, group) => sum + (group.state === state ? group.count : 0), 0);
+}
+
+/** How many of a plan's updates only fill new columns. */
+export function countBackfill(groups: readonly PlanGroup[]): number {
+  return totalChanges(planStats(groups.filter(({ backfill }) => backfill)));
 }
 
 /** A plan less what is withheld. */

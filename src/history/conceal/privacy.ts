@@ -50,7 +50,8 @@ function mayBeErased({ erased, layout }: Stored, key: Record<string, string>): b
   // A key that was shortened, or that isn't one of this layout, can't be looked up.
   if (!layout || Object.values(key).some((value) => value.endsWith("…"))) return true;
   try {
-    return isErased(erased, keyFromInput(keyColumnsOf(layout.columns, layout.key), key));
+    // The row may have been erased under an earlier key.
+    return layout.era !== undefined || isErased(erased, keyFromInput(keyColumnsOf(layout.columns, layout.key), key));
   } catch {
     return true;
   }

@@ -46,7 +46,7 @@ async function discover(
   return id === undefined ? noKey(read) : [id];
 }
 
-/** The configured key, else the one that history has, else a discovered one. A key never changes. */
+/** The configured key, else the one that history has, else a discovered one. */
 export async function chooseKey(
   config: PipelineConfig,
   read: TableRead,
@@ -54,13 +54,8 @@ export async function chooseKey(
   signal: AbortSignal,
 ): Promise<string[]> {
   const configured = config.key;
-  if (configured) keyColumnsOf(read.columns, configured);
-  if (stored && configured && configured.toSorted().join("\0") !== stored.toSorted().join("\0")) {
-    throw new RowtrailError(
-      "KEY_CHANGED",
-      `The key is now ${listed(configured)}, but this pipeline's history is kept by ${listed(stored)}. ` +
-        "Go back to that key, or give the pipeline a new name to start a new history.",
-    );
-  }
-  return namesOf(keyColumnsOf(read.columns, stored ?? configured ?? (await discover(config, read, signal))));
+  const isStored = stored && (configured ?? stored).toSorted().join("\0") === stored.toSorted().join("\0");
+  return namesOf(
+    keyColumnsOf(read.columns, isStored ? stored : (configured ?? (await discover(config, read, signal)))),
+  );
 }

@@ -1,18 +1,32 @@
 import { counted, RowtrailError } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import { openSource, type ReadFacts, type ReadOptions, type Source, type TableRead } from "../../connectors/index.js";
-import { type Column, isRowKey, MAX_COLUMNS } from "../../rows/index.js";
-import { assignSlots, type Layout, sameLayout } from "../layouts.js";
+import { type Column, isRowKey, MAX_COLUMNS, namesOf } from "../../rows/index.js";
+import { withEras } from "../eras.js";
+import type { History } from "../history.js";
+import { assignSlots, type Layout, namesIn, sameLayout } from "../layouts.js";
 import { ignoredColumns, rulesFor } from "./hash-rules.js";
 import { chooseKey } from "./key.js";
+import {
+  configuredRenames,
+  followRenames,
+  identified,
+  type NamedColumn,
+  type Renames,
+  renamesInCatalog,
+  type SourceColumn,
+} from "./renames.js";
 import { withRowKeys } from "./row-keys.js";
+import { renamesByValues } from "./same-values.js";
 import { shapeRead } from "./shape.js";
 
 /** What earlier runs know about a source. Nothing, before the first. */
 export interface Earlier {
   layouts: readonly Layout[];
-  sourceColumns: readonly Column[];
+  sourceColumns: readonly SourceColumn[];
   snapshot: number;
+  /** Without it, no rename is looked for among the values. */
+  history?: History;
 }
 
 export interface SourceRead {
@@ -20,7 +34,7 @@ export interface SourceRead {
   read: TableRead;
   /** The layout of the snapshot to come: the previous one itself, unless something changed. */
   layout: Layout;
-  sourceColumns: Column[];
+  sourceColumns: SourceColumn[];
   /** Asked once the read has ended. */
   facts(): ReadFacts;
 }
@@ -35,57 +49,133 @@ function columnsOfEmpty(config: PipelineConfig, previous: Layout | undefined): C
   });
 }
 
+/** The previous key under its present names, unless the source has taken another of its own in its place. */
+function keptKey(
+  earlier: Earlier,
+  { read, sourceColumns }: Opened,
+  columns: readonly NamedColumn[],
+): string[] | undefined {
+  const previous = earlier.layouts.at(-1);
+  if (!previous) return undefined;
+  const names = namesIn(previous.columns, columns);
+  const key = previous.key.map((name) => names.get(name) ?? name);
+  const primary = (all: readonly SourceColumn[]) =>
+    namesOf(all.filter((column) => column.primary))
+      .sort()
+      .join("\0");
+  const wasTheirs = primary(earlier.sourceColumns) === previous.key.toSorted().join("\0");
+  const replaced = wasTheirs
+    ? primary(sourceColumns) !== key.toSorted().join("\0")
+    : !previous.key.every((name) => names.has(name));
+  return replaced && !isRowKey(key) && primary(sourceColumns) !== "" && read.columns.length > 0 ? undefined : key;
+}
+
 async function layoutOf(
   config: PipelineConfig,
-  read: TableRead,
+  opened: Opened,
   earlier: Earlier,
   signal: AbortSignal,
 ): Promise<Layout> {
+  const { read } = opened;
   const previous = earlier.layouts.at(-1);
   const columns = read.columns.length > 0 ? read.columns : columnsOfEmpty(config, previous);
   if (columns.length > MAX_COLUMNS) {
     const problem = `${read.place} has ${counted(columns.length, "column")}, and the limit is ${MAX_COLUMNS}`;
     throw new RowtrailError("TOO_MANY_COLUMNS", `${problem}. Read fewer of them, or split the pipeline.`);
   }
-  const key = await chooseKey(config, { ...read, columns }, previous?.key, signal);
+  const settings = followRenames(config, columns);
+  const key = await chooseKey(settings, { ...read, columns }, keptKey(earlier, opened, columns), signal);
   const known =
     read.columns.length > 0 ? [...columns, ...earlier.layouts.flatMap((layout) => layout.columns)] : undefined;
   const layout = {
     firstSnapshot: earlier.snapshot + 1,
     columns: assignSlots(columns, previous?.columns ?? []),
     key,
-    rules: rulesFor(config, columns, key, known),
+    rules: rulesFor(settings, columns, key, known),
   };
-  return previous && sameLayout(previous, layout) ? previous : layout;
+  return previous && sameLayout(previous, layout)
+    ? previous
+    : (withEras([...earlier.layouts, layout]).at(-1) ?? layout);
 }
 
-/** Starts the one read of a run, and settles its columns, key and hashing rules. */
-export async function readSource(
-  config: PipelineConfig,
-  earlier: Earlier,
-  how: Pick<ReadOptions, "signal" | "onFetched" | "confirming"> & { source?: Source },
-): Promise<SourceRead> {
+type How = Pick<ReadOptions, "signal" | "onFetched" | "confirming"> & { source?: Source };
+type Opened = Omit<SourceRead, "layout">;
+
+/** What is known of a renamed column, such as its inferred type, goes with it. */
+function underNewNames<C extends Column>(columns: readonly C[], renames: Renames): C[] {
+  const names = new Map([...renames].map(([name, former]) => [former, name]));
+  return columns.map((column) => ({ ...column, name: names.get(column.name) ?? column.name }));
+}
+
+async function open(config: PipelineConfig, earlier: Earlier, how: How, renames: Renames): Promise<Opened> {
   const { source: opened = openSource(config.source), ...given } = how;
   const previous = earlier.layouts.at(-1);
   const steps = config.transformers.source;
+  const key = config.key ?? previous?.key ?? config.defaultKey ?? [];
   const options: ReadOptions = {
     declared: config.declaredTypes,
-    previous: previous?.columns ?? [],
-    key: config.key ?? previous?.key ?? config.defaultKey ?? [],
+    previous: underNewNames(previous?.columns ?? [], renames),
+    key: namesOf(
+      underNewNames(
+        key.map((name) => ({ name, type: "text" })),
+        renames,
+      ),
+    ),
     ...given,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.
   const declared = new Map([...config.declaredTypes].filter(([, { type }]) => steps.length === 0 || type === "text"));
   const dated = steps.length === 0 ? config.datedColumns : [];
-  const source = await opened.read({ ...options, declared, dated, previous: earlier.sourceColumns });
-  const sourceColumns = source.columns.length > 0 ? source.columns : [...earlier.sourceColumns];
-  const shaped = await shapeRead(source, steps, options);
+  const source = await opened.read({
+    ...options,
+    declared,
+    dated,
+    previous: underNewNames(earlier.sourceColumns, renames),
+  });
+  const primary = source.primaryKey ?? config.defaultKey;
+  const noted = source.columns.map((column, at): SourceColumn => {
+    const place = source.places?.[at];
+    return { ...column, ...(place && { place }), ...(primary?.includes(column.name) && { primary: true }) };
+  });
+  return {
+    read: await shapeRead(source, steps, options),
+    sourceColumns: noted.length > 0 ? noted : [...earlier.sourceColumns],
+    facts: () => source.facts?.() ?? {},
+  };
+}
+
+/** `spent` says that the source has to be opened again. */
+async function findRenames(config: PipelineConfig, earlier: Earlier, { read, sourceColumns }: Opened) {
+  const { layouts, snapshot, history } = earlier;
+  const [names, before] = [namesOf(read.columns), namesOf(layouts.at(-1)?.columns ?? [])];
+  const catalog = renamesInCatalog(earlier.sourceColumns, sourceColumns);
+  const configured = configuredRenames(config, layouts, names);
+  const listed = [...(catalog ?? [])].filter(([name, former]) => names.includes(name) && before.includes(former));
+  const known = new Map([...listed.filter(([, former]) => ![...configured.values()].includes(former)), ...configured]);
+  const isSure = catalog !== undefined && config.transformers.source.length === 0;
+  const columns = identified(read.columns, layouts, known, snapshot + 1);
+  const guessed = history && snapshot > 0 && !isSure ? await renamesByValues(history, read, columns) : undefined;
+  const spent = guessed !== undefined || columns.some(({ name, inferred }) => inferred && known.has(name));
+  return { renames: new Map([...known, ...(guessed ?? [])]), spent };
+}
+
+/** Starts the read of a run, and settles its columns, key and hashing rules. */
+export async function readSource(config: PipelineConfig, earlier: Earlier, how: How): Promise<SourceRead> {
+  const { layouts, snapshot } = earlier;
+  let opened = await open(config, earlier, how, new Map());
   try {
-    const read = isRowKey(options.key) ? withRowKeys(shaped, ignoredColumns(config, shaped.columns)) : shaped;
-    const facts = () => source.facts?.() ?? {};
-    return { read, sourceColumns, facts, layout: await layoutOf(config, read, earlier, how.signal) };
+    const { renames, spent } = await findRenames(config, earlier, opened);
+    if (spent) {
+      await opened.read.close();
+      opened = await open(config, earlier, how, renames);
+    }
+    const columns = identified(opened.read.columns, layouts, renames, snapshot + 1);
+    const named = { ...opened.read, columns, close: () => opened.read.close() };
+    const keyless = isRowKey(config.key ?? layouts.at(-1)?.key ?? config.defaultKey);
+    const read = keyless ? withRowKeys(named, ignoredColumns(followRenames(config, columns), columns)) : named;
+    return { ...opened, read, layout: await layoutOf(config, { ...opened, read }, earlier, how.signal) };
   } catch (error) {
-    await shaped.close();
+    await opened.read.close();
     throw error;
   }
 }

@@ -7,6 +7,7 @@ import { meetsErased, readErasures } from "../erasures.js";
 import { readSource } from "../read/source.js";
 import { versionsById, versionsByKey } from "../versions.js";
 import { prepareSlices } from "./prepare.js";
+import { startsEra } from "./rekey.js";
 import { type RawSlice, slicesOf } from "./slices.js";
 import { addSlices, type Staging } from "./staging.js";
 
@@ -15,11 +16,11 @@ const MOST_READS = 3;
 /** More keys than this aren't held in memory, and every row is looked up instead. */
 const MOST_KEYS = 200_000;
 
-async function absentKeys({ history, unseen }: Staging): Promise<Set<string> | undefined> {
+async function absentKeys({ history, layout, unseen }: Staging): Promise<Set<string> | undefined> {
   const keys = new Set<string>();
   for (const ids of unseen.batches(5_000)) {
     for (const { key } of (await versionsById(history, ids)).values()) if (key !== null) keys.add(key);
-    if (keys.size > MOST_KEYS) return undefined;
+    if (keys.size > (startsEra(layout, history) ? 0 : MOST_KEYS)) return undefined;
   }
   return keys;
 }
@@ -27,7 +28,10 @@ async function absentKeys({ history, unseen }: Staging): Promise<Set<string> | u
 /** The rows of another read that the snapshot lacks so far, in its columns. */
 async function* missedRows(staging: Staging, read: TableRead, among: Set<string> | undefined): AsyncGenerator<Row[]> {
   const { history, layout, snapshot, unseen, erased } = staging;
-  const [convert, keyOf] = [rowConverter(read.columns, layout.columns), keyEncoder(layout.columns, layout.key)];
+  const [convert, keyOf] = [
+    rowConverter(read.columns, layout.columns),
+    keyEncoder(layout.columns, layout.key, layout.era),
+  ];
   const given = new Set<string>();
   for await (const batch of parsedBatches(read)) {
     const keyed = new Map(batch.map(convert).map((row) => [keyOf(row), row]));

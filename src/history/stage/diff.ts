@@ -8,6 +8,7 @@ import type { VersionKind } from "../tables.js";
 import { loadData, type Version, versionsById, versionsByKey } from "../versions.js";
 import type { Encoded } from "./encode.js";
 import { createPacker, type NewVersion, type PackedVersions, unpacker } from "./packed-versions.js";
+import { linkedVersions, startsEra } from "./rekey.js";
 
 /** How a row relates to the previous snapshot. Without a kind, it is the very same version. */
 export interface Relation extends Pick<NewVersion, "previousId" | "previousBytes"> {
@@ -39,7 +40,7 @@ function relate({ result, unpacked, at, key }: Lookup, version: Version, before:
   if (before === null) throw new Error(`version ${version.id} of the newest snapshot has no data`);
   countOut(result.filledChange, before);
   const after = unpacked.data(at);
-  const kind = before === after ? undefined : differ(key, before, after) ? "U" : "R";
+  const kind = before === after && key === version.key ? undefined : differ(key, before, after) ? "U" : "R";
   result.relations[at] = { previousId: version.id, previousBytes: version.bytes, kind };
 }
 
@@ -62,7 +63,9 @@ export async function diffRows<Item extends { encoded: Encoded }>(
     return result.relations.map((_, at): Lookup => ({ result, unpacked, at, key: unpacked.key(at) }));
   });
   const keys = rows.map(({ key }) => key);
-  const found = await versionsByKey(history, keys, history.newest.number);
+  const found = await (startsEra(layout, history)
+    ? linkedVersions(history, keys)
+    : versionsByKey(history, keys, history.newest.number));
   for (const group of bySize(rows, ({ key }) => found.get(key)?.bytes ?? 0)) {
     const versions = group.map(({ key }) => found.get(key));
     const dataOf = await loadData(history, versions);

@@ -3,6 +3,7 @@
 import { codeOf, messageOf } from "../../base/index.js";
 import { type Decoder, type DecoderSpec, loadDecoder, type RawRows, rawRowText } from "../../connectors/index.js";
 import { hasValue, keyEncoder, parseJson } from "../../rows/index.js";
+import { otherKeysReader } from "../eras.js";
 import { type ErasedKeys, meetsErased } from "../erasures.js";
 import { type Layout, rowEncoder } from "../layouts.js";
 import { createPacker, type PackedVersions } from "./packed-versions.js";
@@ -23,8 +24,8 @@ export interface Encoded {
   indexes: Uint32Array;
   /** How many packed rows have a value, by slot. */
   filled: number[];
-  /** The HMACs of the erased keys that were left out. */
-  erased: Set<string>;
+  /** The erased keys that were left out. */
+  erased: Pick<ErasedKeys, "met" | "later">;
 }
 
 export interface EncodingFailure {
@@ -40,19 +41,20 @@ async function decoderOf({ decoder }: Encoding): Promise<Decoder> {
 
 /** Parses rows, and makes each a key, its stored text, and a salted digest. */
 export async function encode(encoding: Encoding): Promise<Encoded | EncodingFailure> {
-  const { columns, key: keyNames } = encoding.layout;
+  const { columns, key: keyNames, era } = encoding.layout;
   const decode = await decoderOf(encoding);
-  const [textOf, keyOf, dataOf] = [rawRowText(encoding.rows), keyEncoder(columns, keyNames), rowEncoder(columns)];
+  const [textOf, keyOf, dataOf] = [rawRowText(encoding.rows), keyEncoder(columns, keyNames, era), rowEncoder(columns)];
   const counts = new Uint32Array(columns.length);
   const packer = createPacker(encoding.indexes.length, encoding.rows.bytes.length);
   const indexes: number[] = [];
-  const erased = { ...encoding.erased, met: new Set<string>() };
+  const erased = { ...encoding.erased, met: new Set<string>(), later: new Map<string, string>() };
+  const otherKeysOf = otherKeysReader(columns, encoding.layout);
   for (let at = 0; at < encoding.indexes.length; at++) {
     const index = encoding.indexes[at] ?? 0;
     try {
       const row = decode(textOf(at));
       const key = keyOf(row);
-      if (meetsErased(erased, key)) continue;
+      if (erased.hmacs.size > 0 && meetsErased(erased, key, otherKeysOf(row))) continue;
       for (let column = 0; column < counts.length; column++) {
         if (hasValue(row[column])) counts[column] = (counts[column] ?? 0) + 1;
       }
@@ -64,5 +66,10 @@ export async function encode(encoding: Encoding): Promise<Encoded | EncodingFail
   }
   const filled: number[] = [];
   for (const [column, { slot }] of columns.entries()) filled[slot] = counts[column] ?? 0;
-  return { packed: packer.finish(), indexes: Uint32Array.from(indexes), filled, erased: erased.met };
+  return {
+    packed: packer.finish(),
+    indexes: Uint32Array.from(indexes),
+    filled,
+    erased: { met: erased.met, later: erased.later },
+  };
 }

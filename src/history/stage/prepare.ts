@@ -51,7 +51,10 @@ export interface SliceGroup {
 /** Everything but a row's raw bytes that decides its stored form. Another release may read the same bytes better. */
 export function basisOf({ read, layout }: SourceRead): string {
   const slots = layout.columns.map(({ name, type, slot }) => [name, type, slot]);
-  return hash("sha256", stringifyJson([version, read.decoder ?? null, slots, layout.key]));
+  return hash(
+    "sha256",
+    stringifyJson([version, read.decoder ?? null, slots, layout.key, ...(layout.era ? [layout.era] : [])]),
+  );
 }
 
 async function encodeMissed(
@@ -68,7 +71,8 @@ async function encodeMissed(
   });
   if (!("packed" in result))
     throw new RowtrailError(result.code, `${placeOfRow(read, slice, result.index)}: ${result.message}`);
-  for (const hmac of result.erased) erased.met.add(hmac);
+  for (const hmac of result.erased.met) erased.met.add(hmac);
+  for (const [hmac, later] of result.erased.later) erased.later.set(hmac, later);
   return result;
 }
 

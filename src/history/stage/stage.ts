@@ -13,6 +13,7 @@ import { confirmAbsences } from "./confirm.js";
 import { deletionsOf } from "./diff.js";
 import { cachedChunks } from "./fingerprints.js";
 import { basisOf, prepareSlices } from "./prepare.js";
+import { linkRows, startsEra } from "./rekey.js";
 import { slicesOf } from "./slices.js";
 import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
 import { createVersionTally } from "./version-tally.js";
@@ -101,11 +102,17 @@ export async function stage(
     layouts,
     sourceColumns: await withKeySpelling(history, pipeline.sourceColumns),
     snapshot: newest.number,
+    history,
   };
   const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
-  const source = await readSource(config, earlier, { signal, onFetched, source: table?.source });
+  const open = () => readSource(config, earlier, { signal, onFetched, source: table?.source });
+  let source = await open();
   let staging: Staging;
   try {
+    if (startsEra(source.layout, history) && (await linkRows(lease, history, source))) {
+      await source.read.close();
+      source = await open();
+    }
     staging = await beginStaging(lease, history, pipeline, source);
     await stageChunks(staging, config.staging.chunkSize, progress);
   } finally {
@@ -132,7 +139,7 @@ export async function stage(
     lastVersion,
     filled,
     definition: table?.definition ?? null,
-    erasedInSource: staging.erased.met,
+    erasedInSource: staging.erased,
     sourceMarks: {
       position,
       endsLine,

@@ -82,6 +82,7 @@ export async function discardStaging(tx: Transaction, pipelineId: number, keep?:
   await Promise.all([
     tx`delete from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${keep?.lastVersion ?? sealed.sealedVersion}`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId} and slice > ${keep?.slice ?? 0}`,
+    tx`delete from rowtrail.new_keys where pipeline_id = ${pipelineId}`,
   ]);
   await deleteChunks(tx, { pipelineId, number: sealed.sealedSnapshot + 1 }, keep?.chunkCount);
   await dropStaleFingerprints(tx, pipelineId, sealed.sealedSnapshot);

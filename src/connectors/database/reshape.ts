@@ -1,0 +1,54 @@
+// A table's part in a renamed column or a changed key.
+
+import type { WriteShape } from "../types.js";
+import { named } from "./columns.js";
+import { madeOf } from "./mirror.js";
+import type { Table } from "./relations.js";
+import { DatabaseError } from "./sessions.js";
+import { shortName } from "./short-names.js";
+import type { Dialect, Session } from "./types.js";
+
+/** Gives whether it renamed any. Throws the statements instead if the table isn't Rowtrail's. */
+export async function renameColumns(
+  session: Session,
+  dialect: Dialect,
+  table: Table,
+  shape: WriteShape,
+): Promise<boolean> {
+  const columns = table.columns.map(({ name }) => ({ name }));
+  const statements = (shape.renames ?? []).flatMap(({ from, to }) => {
+    const [column, name] = [named(columns, from), shortName(dialect.system, to)];
+    if (!column || named(columns, to)) return [];
+    const statement = dialect.renameColumn(table.sql, column.name, name);
+    column.name = name;
+    return statement;
+  });
+  if (statements.length === 0) return false;
+  if (!shape.owned) {
+    throw new DatabaseError(
+      "MISSING_COLUMN",
+      `the source has renamed a column, and Rowtrail alters only tables that it created. Run ${statements.join("; ")}; and sync again.`,
+    );
+  }
+  if (dialect.system === "sqlserver" && shape.mirror) {
+    // It renames no column that a check or a filtered index names. They are made again before the commit.
+    const [id] = await session.idsOf([table.sql]);
+    const ours = (await session.ourConstraints(table.sql)).filter((each) => each.table === id && !each.parent);
+    for (const { name, drop } of ours) if (!name.startsWith("rowtrail_unique")) await session.run(drop);
+  }
+  for (const statement of statements) await session.run(statement);
+  return true;
+}
+
+/** The shape, such that a table of ours which has another of the pipeline's keys, or none, gets the present one. */
+export function withKeyFollowed(dialect: Dialect, table: Table, shape: WriteShape): WriteShape {
+  const isPrimary = (key: string[]) =>
+    key.map((name) => named(table.columns, name)?.name).join("\0") === table.primaryKey.join("\0");
+  if (!shape.owned || !shape.otherKeys || shape.keyless || isPrimary(shape.key)) return shape;
+  if (table.primaryKey.length > 0 && !shape.otherKeys.some(isPrimary)) return shape;
+  const bare = { schema: "", name: "", system: dialect.system, notNull: [], indexes: [], checks: [], foreignKeys: [] };
+  const { definition = { ...bare, key: shape.key, primaryKey: shape.key } } = shape.mirror ?? {};
+  const { required, unmet } = madeOf(shape);
+  const made = { digest: "", key: [...table.primaryKey], required: [...required, ...table.primaryKey], unmet };
+  return { ...shape, mirror: { ...shape.mirror, definition, made } };
+}

@@ -1,0 +1,84 @@
+// A destination's row may lack a new key, which is in a new column or was NULL. Such a row is first reached by its
+// former key, to get the new one or to be deleted.
+
+import type { TableWrite, WriteBatch, WriteShape } from "../connectors/index.js";
+import { type EraKey, type History, keysOfRows } from "../history/index.js";
+import { eraOf, keyParts, namesOf, rowConverter, typedRowConverter } from "../rows/index.js";
+import { bySize } from "../store/index.js";
+import { destinationRows } from "./planner/destination-rows.js";
+import { loadEntryRows, planEntries } from "./plans/entries.js";
+import type { PlanGroup } from "./plans/groups.js";
+import { lacksKey, type Target } from "./target.js";
+import { createWriter } from "./writer.js";
+
+/** Each such change, as its former key and what it makes of the row. */
+async function* unkeyed(history: History, target: Target, { era }: EraKey, groups: readonly PlanGroup[]) {
+  const [lacks, convert] = [lacksKey(target), typedRowConverter(target.layout.columns)];
+  const byId = new Map(groups.map((group) => [group.id, group]));
+  for await (const page of planEntries(history, groups, { kinds: ["UPDATE", "DELETE"] })) {
+    for (const entries of bySize(page, ({ bytes }) => bytes)) {
+      const rowsOf = await loadEntryRows(history, byId, entries);
+      const changes = entries
+        .map((entry) => ({ key: entry.key, ...rowsOf(entry) }))
+        .filter(({ before }) => before && lacks(convert(before)));
+      const chains = await keysOfRows(
+        history,
+        changes.map(({ key }) => key),
+      );
+      yield changes.flatMap(({ key, after }) => {
+        const former = chains.get(key)?.find((each) => eraOf(each) === era);
+        return former === undefined ? [] : [{ former, after: after && convert(after) }];
+      });
+    }
+  }
+}
+
+/** Once this has been written, the former key may find other rows too, so a delivery that is repeated must leave it out. */
+async function isDue(
+  history: History,
+  reading: Target,
+  era: EraKey,
+  groups: readonly PlanGroup[],
+  signal: AbortSignal,
+) {
+  for await (const [change] of unkeyed(history, reading, era, groups)) {
+    if (!change) continue;
+    for await (const rows of destinationRows(reading, signal))
+      if (rows.some(({ key }) => key === change.former)) return true;
+    break;
+  }
+  return false;
+}
+
+/** What has to be written before some groups' changes, if anything. `reading` has the names that the destination has now. */
+export async function firstWrite(
+  history: History,
+  { target, reading }: { target: Target; reading: Target },
+  groups: readonly PlanGroup[],
+  signal: AbortSignal,
+): Promise<(WriteShape & Pick<TableWrite, "batches">) | undefined> {
+  const { formerKey, shape, layout, destination, transformers } = target;
+  if (!formerKey || !target.exists || shape.keyless || !(await isDue(history, reading, formerKey, groups, signal)))
+    return undefined;
+  const writer = await createWriter({ transformers }, destination, layout);
+  const former = formerKey.columns.map(({ name, type, inferred, native }) => ({
+    name: writer.writtenName(name) ?? name,
+    type,
+    inferred,
+    native,
+  }));
+  const added = writer.columns.filter(({ name }) => writer.key.includes(name) && !namesOf(former).includes(name));
+  const pick = rowConverter(writer.columns, added);
+  async function* batches(era: EraKey): AsyncGenerator<WriteBatch> {
+    for await (const changes of unkeyed(history, target, era, groups)) {
+      yield {
+        upserts: changes.flatMap(({ former, after }) =>
+          (after ? writer.written(after) : []).map((row) => [...keyParts(former), ...pick(row)]),
+        ),
+        deletes: changes.flatMap(({ former, after }) => (after ? [] : [keyParts(former)])),
+      };
+    }
+  }
+  const { owned, renames } = shape;
+  return { columns: [...former, ...added], key: namesOf(former), owned, renames, batches: batches(formerKey) };
+}
