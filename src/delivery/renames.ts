@@ -1,13 +1,14 @@
 // Until a delivery renames a column, the destination has it under a former name.
-import { named, type Rename } from "../connectors/index.js";
+
+import { type Destination, named, type Rename } from "../connectors/index.js";
+import type { Layout } from "../history/index.js";
 import type { DestinationState } from "./destination-state.js";
 import { formerNames } from "./reshaping.js";
-import type { Target } from "./target.js";
 import type { Writer } from "./writer.js";
 
 /** The renames that the destination lacks, in an order in which no name is taken. */
 export async function pendingRenames(
-  { destination, layout, writer }: Pick<Target, "destination" | "layout" | "writer">,
+  { destination, layout, writer }: { destination: Destination; layout: Layout; writer: Writer },
   known: Pick<DestinationState, "deliveredSnapshot" | "settled">,
   signal: AbortSignal,
 ): Promise<Rename[]> {
