@@ -16,6 +16,8 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 
 const OLDEST_MAJOR = 15;
+/** The settings that `read: log` needs. */
+export const LOGICAL = ["wal_level = logical", "max_replication_slots = 50"];
 const output = (command, ...args) => spawnSync(command, args, { encoding: "utf8" }).stdout?.trim() ?? "";
 
 function versionsIn(parent, prefix = "") {

@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { LOGICAL } from "../../scripts/throwaway-cluster.js";
 
 /** Asks the Docker client, which answers at once; testcontainers takes seconds to load and to give up. */
 export function dockerRuns() {
@@ -8,10 +9,11 @@ export function dockerRuns() {
 
 export async function startPostgresContainer() {
   const { PostgreSqlContainer } = await import("@testcontainers/postgresql");
+  const settings = ["fsync = off", "max_connections = 300", ...LOGICAL];
   const container = await new PostgreSqlContainer("postgres:15")
     .withUsername("postgres")
     .withDatabase("postgres")
-    .withCommand(["postgres", "-c", "fsync=off", "-c", "max_connections=300"])
+    .withCommand(["postgres", ...settings.flatMap((setting) => ["-c", setting.replaceAll(" ", "")])])
     .start();
   return { url: container.getConnectionUri(), stop: () => container.stop() };
 }

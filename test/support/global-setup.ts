@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import postgres from "postgres";
-import { findPostgresPrograms, startCluster } from "../../scripts/throwaway-cluster.js";
+import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
 
 const tests = join(import.meta.dirname, "..");
@@ -15,10 +15,19 @@ export default async function setup() {
     servers.push(server);
   };
   if (!process.env.TEST_DATABASE_URL) provide("TEST_DATABASE_URL", await startPostgres());
+  if (process.env.TEST_DATABASE_URL) await noteWalLevel(process.env.TEST_DATABASE_URL);
   if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
   return async () => {
     for (const server of servers) await server.stop();
   };
+}
+
+async function noteWalLevel(url) {
+  const sql = postgres(url, { max: 1 });
+  const [{ wal_level }] = await sql`show wal_level`.finally(() => sql.end());
+  process.env.TEST_WAL_LEVEL = wal_level;
+  if (wal_level === "logical") return;
+  console.warn(`Skipping the tests of read: log: TEST_DATABASE_URL has wal_level = ${wal_level}, and they need logical.`);
 }
 
 /** Tests connect thousands of times, and checking a SCRAM secret takes as long as the rest of a connection. */
@@ -32,7 +41,8 @@ async function withQuickLogin(cluster) {
 
 function startPostgres() {
   const programs = findPostgresPrograms();
-  if (programs) return startCluster(programs, ["fsync = off", "full_page_writes = off"]).then(withQuickLogin);
+  const tuning = ["fsync = off", "full_page_writes = off", ...LOGICAL];
+  if (programs) return startCluster(programs, tuning).then(withQuickLogin);
   if (dockerRuns()) return startPostgresContainer();
   const affected = readdirSync(tests, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".test.ts") && readFileSync(join(tests, file), "utf8").includes("hasPostgres"))

@@ -4,6 +4,11 @@ import postgres from "postgres";
 /** False when only the embedded store is available: tests that need a real server skip on it. */
 export const hasPostgres = Boolean(process.env.TEST_DATABASE_URL);
 
+export const hasLogical = process.env.TEST_WAL_LEVEL === "logical";
+
+/** For the title of a suite, so that the reason shows wherever it is skipped. */
+export const READ_LOG = hasLogical ? "read: log" : "read: log (skipped: it needs a Postgres with wal_level = logical)";
+
 /** An empty database of the test's own. */
 export async function createDatabase() {
   const name = `rowtrail_test_${randomBytes(6).toString("hex")}`;
