@@ -1,6 +1,9 @@
 import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/index.js";
 import type { Cell, ChangeStats, Column, JsonObject, Row } from "../rows/index.js";
 import type { TableDefinition, TableId } from "./definitions.js";
+import type { RawRows, Since, Tracking } from "./tracking.js";
+
+export type { RawRows };
 
 // Connectors throw only RowtrailErrors, marked transient when trying again could help.
 
@@ -17,18 +20,11 @@ export interface ReadOptions {
   confirming?: boolean;
   /** For a destination with a query: give `stored` too. */
   whole?: boolean;
+  /** Asks for `tracking`. */
+  since?: Since;
   signal: AbortSignal;
   /** For a source that has to fetch every row before it can give one: how many it has so far. */
   onFetched?(rows: number): void;
-}
-
-/** Rows as the source sent them, not yet parsed: a row whose bytes haven't changed never needs to be. */
-export interface RawRows {
-  /** UTF-8. Row `i` runs from `ends[i - 1]` (or 0) to `ends[i]`. */
-  bytes: Uint8Array;
-  ends: Uint32Array;
-  /** The line on which each row starts, for messages about a file. */
-  lines?: Uint32Array;
 }
 
 /**
@@ -74,7 +70,8 @@ export interface TableRead {
   decoder?: DecoderSpec;
   /** Each holds at most about MAX_BATCH_BYTES, and is the reader's to keep. */
   batches: AsyncIterable<Row[] | RawRows>;
-  /** Asked once `batches` has ended. It must work after `close`. */
+  tracking?: Tracking;
+  /** Asked once `batches`, or the changes, have ended. It must work after `close`. */
   facts?(): ReadFacts;
   /** For a destination whose server parses this written column's values and has its own spelling. Works after `close`. */
   respeller?(written: Column): Respell | undefined;

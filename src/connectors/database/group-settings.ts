@@ -5,7 +5,10 @@ import { tableNameParts } from "../../base/index.js";
 import { destinationSettings, filled, MARKS_FULLY } from "./settings.js";
 import { sourceSettings } from "./source.js";
 
-export const groupSourceSettings = z.strictObject({ readThroughPolicies: sourceSettings.shape.readThroughPolicies });
+export const groupSourceSettings = z.strictObject({
+  readThroughPolicies: sourceSettings.shape.readThroughPolicies,
+  read: sourceSettings.shape.read,
+});
 
 const { table, uniqueColumns: _address, unique_columns: _former, ...shared } = destinationSettings.shape;
 

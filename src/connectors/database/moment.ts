@@ -6,6 +6,7 @@ import type { Moment, MomentOptions } from "../types.js";
 import type { Table } from "./relations.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import { tableSource } from "./source.js";
+import { guarded } from "./tracking.js";
 import type { Database, Frozen, Session, Viewer } from "./types.js";
 
 /** The store may be in the same database. */
@@ -128,10 +129,21 @@ function lent(session: Session, describe: Session["describe"], giveBack: () => P
     while (unfinished && !(await unfinished.next()).done);
   }
 
+  const { track } = session;
   return {
     ...session,
     isolate: undefined,
     current: undefined,
+    pin: undefined,
+    track:
+      track &&
+      (async (...request) => {
+        const { tracking, streamed } = await step(() => track(...request));
+        return {
+          tracking: guarded(tracking, step, pulled),
+          streamed: streamed && { ...streamed, batches: pulled(streamed.batches) },
+        };
+      }),
     describe,
     run: (sql) => step(() => session.run(sql)),
     derive: (query) => step(() => session.derive(query)),

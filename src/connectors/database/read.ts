@@ -8,6 +8,7 @@ import { respeller } from "./respell.js";
 import { DatabaseError, openSession } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { markFor } from "./soft-delete.js";
+import { guarded, trackRequest } from "./tracking.js";
 import type { Isolation } from "./transfer.js";
 import type { Database, Dialect, Session } from "./types.js";
 import { storedColumns, withStoredColumns } from "./whole-rows.js";
@@ -18,6 +19,7 @@ export type ReadSettings = Pick<
 > & {
   /** Read the soft-deleted rows instead of the others. */
   onlyMarked?: boolean;
+  read?: "full" | "log";
 };
 
 export async function existingTable(session: Session, name: string): Promise<Table> {
@@ -87,6 +89,8 @@ async function openRead(
   const { session, close, finish, explain } = await openSession(database, "read", asked, options.signal);
   try {
     await session.isolate?.(isolation);
+    const wanted = trackRequest(settings, options.since);
+    if (typeof wanted === "object") await session.pin?.(name, wanted);
     const table = query === undefined || isDestination ? await existingTable(session, name) : undefined;
     const relation =
       table && query === undefined
@@ -105,7 +109,10 @@ async function openRead(
       options.whole && table && query !== undefined
         ? await withStoredColumns(session, dialect, table, relation, options.key)
         : undefined;
-    const { batches, decoder, rowsExpected, facts } = await session.stream(whole ?? relation, where, request);
+    const tracked = table && typeof wanted === "object" ? await session.track?.(table, relation, wanted) : undefined;
+    const { batches, decoder, rowsExpected, facts } =
+      tracked?.streamed ?? (await session.stream(whole ?? relation, where, request));
+    const tracking = typeof wanted === "string" ? { reason: wanted } : tracked?.tracking;
     const known = isDestination ? [...options.previous.map((column) => column.name), ...options.key] : [];
     const matched = new Map(known.toReversed().map((other) => [named(relation.columns, other)?.name, other]));
     const spelled = (own: string) => (known.includes(own) ? own : (matched.get(own) ?? own));
@@ -137,6 +144,7 @@ async function openRead(
       rowsExpected,
       decoder,
       batches: explained(),
+      tracking: tracking && guarded(tracking, (work) => work().catch((error) => Promise.reject(explain(error)))),
       facts,
       respeller: isDestination && table ? respeller(database, table, options.signal) : undefined,
       close,

@@ -13,6 +13,12 @@ export const sourceSettings = z
       .boolean()
       .optional()
       .describe("Sync only what row-level security and masks show this user. A row that they hide counts as deleted"),
+    read: z
+      .enum(["full", "log"])
+      .optional()
+      .describe(
+        "Read every row each time, or follow the database's log. Default: what changed, where that can be proven",
+      ),
     uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
     unique_columns: names.optional(),
     // V1 files repeat these on the source side, where they have no effect.
@@ -23,7 +29,7 @@ export const sourceSettings = z
   .refine((settings) => settings.table ?? settings.query, "Give table or query");
 
 export function tableSource(database: Database, config: unknown): Source {
-  const { table, query: given, readThroughPolicies: throughPolicies = false } = sourceSettings.parse(config);
+  const { table, query: given, read, readThroughPolicies: throughPolicies = false } = sourceSettings.parse(config);
   const query = given && withoutTerminator(given);
-  return { read: (options) => readTable(database, { table, query, throughPolicies }, options) };
+  return { read: (options) => readTable(database, { table, query, throughPolicies, read }, options) };
 }

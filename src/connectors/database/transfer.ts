@@ -1,5 +1,6 @@
 // The parts of a session that carry values from and to the server.
 import type { Row } from "../../rows/index.js";
+import type { Since, Tracking } from "../tracking.js";
 import type { TableRead } from "../types.js";
 import type { Field, Relation, Table } from "./relations.js";
 
@@ -24,7 +25,23 @@ export interface Isolation {
   confirming: boolean;
 }
 
+/** A source's read of one whole table, for a reader that keeps cursors. */
+export interface TrackRequest extends Since {
+  /** `sourceConfig.read`. Without one, the best method that needs no set-up. */
+  read: "log" | undefined;
+}
+
+export interface Tracked {
+  tracking: Tracking;
+  /** Every row, in place of what `stream` would give. */
+  streamed?: Streamed;
+}
+
 export interface Reading {
+  /** Before the table is described: makes the statements that follow see one moment. A group's sessions already do. */
+  pin?(table: string, request: TrackRequest): Promise<void>;
+  /** After that, and before `stream`. `relation` is the table with its current types. */
+  track?(table: Table, relation: Relation, request: TrackRequest): Promise<Tracked>;
   /** Comes before anything else in the session. */
   isolate?(isolation: Isolation): Promise<void>;
   /** A table or view with the types that its rows really have, where the catalog's may be out of date. */
