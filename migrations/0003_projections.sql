@@ -317,3 +317,28 @@ CREATE INDEX "row_versions_rekeyed" ON "rowtrail"."row_versions" USING btree ("p
 CREATE INDEX "row_versions_by_later_key" ON "rowtrail"."row_versions" USING btree ("pipeline_id",rowtrail.plain_key(key)) WHERE ascii(key) = 92;--> statement-breakpoint
 CREATE INDEX "snapshots_by_time" ON "rowtrail"."snapshots" USING btree ("pipeline_id","created_at");--> statement-breakpoint
 CREATE INDEX "events_by_type" ON "rowtrail"."events" USING btree ("type","position") WHERE type in ('GateDecided', 'SnapshotSealed');
+--> statement-breakpoint
+CREATE TABLE "rowtrail"."read_cursors" (
+	"pipeline_id" integer PRIMARY KEY NOT NULL,
+	"snapshot" integer NOT NULL,
+	"cursor" json NOT NULL,
+	"terms" json NOT NULL,
+	"full_snapshot" integer NOT NULL,
+	"full_at" timestamp (3) with time zone NOT NULL,
+	"stored_in" bigint NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "rowtrail"."zones" (
+	"zone" bigint NOT NULL,
+	"checksum" bigint NOT NULL,
+	"pipeline_id" integer NOT NULL,
+	"snapshot" integer NOT NULL,
+	"row_count" integer NOT NULL,
+	"places" "bytea" NOT NULL,
+	"version_ids" "bytea" NOT NULL,
+	CONSTRAINT "zones_pipeline_id_zone_snapshot_pk" PRIMARY KEY("pipeline_id","zone","snapshot")
+);
+--> statement-breakpoint
+ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_snapshot" integer;--> statement-breakpoint
+ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_number" integer;--> statement-breakpoint
+ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_ids" "bytea";

@@ -40,6 +40,17 @@ export class IdSet {
     return ((this.#pageOf(id)[wordOf(id)] ?? 0) & bitOf(id)) !== 0;
   }
 
+  /** Whether any of a run of ids is in the set. */
+  hasAny(first: number, length: number): boolean {
+    for (let id = first, left = length; left > 0; ) {
+      const count = Math.min(left, 32 - (id & 31));
+      if (((this.#pageOf(id)[wordOf(id)] ?? 0) & ((-1 >>> (32 - count)) << (id & 31))) !== 0) return true;
+      id += count;
+      left -= count;
+    }
+    return false;
+  }
+
   /** Whether the id was in the set. */
   delete(id: number): boolean {
     if (!this.has(id)) return false;

@@ -77,7 +77,7 @@ command("check", "test the configuration, connections, keys and types", load.che
 program.commandsGroup("Running:");
 withChangeList(
   command("sync [pipeline...]", "run pipelines and groups in order (default: all)", load.sync)
-    .option("--reconcile", "read the destination even if nothing shows a change there")
+    .option("--reconcile", "read the whole source and destination, and check the shortcuts")
     .option("--dry-run", "show the changes and the gate's verdict, and keep nothing"),
 );
 withAddress(command("serve", "serve the API and dashboard, and run schedules", load.serve));

@@ -38,6 +38,7 @@ type Entry = Pick<
   | "hashing"
   | "staging"
   | "reconcile"
+  | "fullReadHours"
   | "gate"
   | "diff"
 >;
@@ -85,6 +86,7 @@ export async function readSettings(
     hashing: entry.hashing,
     staging: entry.staging,
     reconcile: entry.reconcile,
+    fullReadHours: entry.fullReadHours,
     gate: entry.gate,
     transformers,
     diff: { destination: diffDestination, deletes: entry.diff.deletes, split: entry.diff.split },

@@ -80,6 +80,13 @@ export const syncSchema = z.strictObject({
     .boolean()
     .default(false)
     .describe("Read the destination on every run, even if nothing shows a change there."),
+  fullReadHours: z
+    .number()
+    .min(0)
+    .max(100_000)
+    .nullable()
+    .default(24)
+    .describe("After this many hours of reading only changes, a full read checks them. Null: never."),
   schedule: z
     .strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone })
     .optional()

@@ -70,6 +70,8 @@ export interface PipelineConfig {
   hashing: { trim: boolean; precision: number | Record<string, number> | null };
   staging: { chunkSize: number; retention: number; keep: KeepPolicy | null; historyDays: number | null };
   reconcile: boolean;
+  /** How long a source is read only for its changes, before a full read checks that. Null: for ever. */
+  fullReadHours: number | null;
   schedule?: { cron: string; timezone: string };
   notify?: { webhook: string; on: Notice[] };
   gate: GatePolicy;

@@ -26,6 +26,8 @@ export interface Since {
   checking: boolean;
   /** Names the pipeline in its store for good: 16 hexadecimal digits. */
   reader: string;
+  /** Why the reader has no use for `changes`, and can only be spared a source that is `untouched`. */
+  needsAll?: string;
   /** Nothing will be sealed, so nothing may be set up in the source. */
   rehearsal: boolean;
 }

@@ -22,7 +22,12 @@ const MANIFESTS_AT_A_TIME = 200;
 
 type Listed = Chunk & { versionIds: Buffer };
 
-function withManifests(db: Db, snapshot: SnapshotId, after: number, limit: number): AsyncGenerator<Listed[]> {
+export function withManifests(
+  db: Db,
+  snapshot: SnapshotId,
+  after = 0,
+  limit = MANIFESTS_AT_A_TIME,
+): AsyncGenerator<Listed[]> {
   const read = (last: Listed | undefined, count: number) => db<Listed[]>`
     select c.*, (select version_ids from rowtrail.manifests m where m.pipeline_id = c.pipeline_id and m.digest = c.digest)
     from rowtrail.chunks c
@@ -44,7 +49,7 @@ export async function* chunkContents(
 
 export async function versionIdsOf(db: Db, snapshot: SnapshotId): Promise<IdSet> {
   const all = new IdSet();
-  for await (const batch of withManifests(db, snapshot, 0, MANIFESTS_AT_A_TIME)) {
+  for await (const batch of withManifests(db, snapshot)) {
     for (const { versionIds } of batch) eachRun(versionIds, (start, length) => all.add(start, length));
   }
   return all;

@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { allowRemoval, changesOnly, type Db, type NewEvent, type Transaction } from "../store/index.js";
 import { type HistoryEvents, historyEvent } from "./events.js";
 import type { Pipeline } from "./pipelines.js";
+import { forgetCursor } from "./stage/cursors.js";
 import { discardStaging } from "./stage/write.js";
 import type { ErasureState } from "./tables.js";
 
@@ -130,6 +131,7 @@ export function erasedGone(db: Db, pipelineId: number, hmacs: Iterable<string>):
 export async function blankVersionsOf(tx: Transaction, pipelineId: number, keys: readonly string[]) {
   await discardStaging(tx, pipelineId);
   await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
+  await forgetCursor(tx, pipelineId);
   await allowRemoval(tx);
   const wanted = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
   const versions = await tx<{ id: number; key: string }[]>`select id, key from rowtrail.row_versions where ${wanted()}`;

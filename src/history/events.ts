@@ -46,6 +46,14 @@ const erased = projectedRows<State<typeof erasures>>("erasures", "erased key", "
 
 export const HISTORY_PROJECTIONS = [identities, settingsOf, sourceOf, retained, erased].map((each) => each.projection);
 
+export interface HowRead {
+  method: "FULL" | "INCREMENTAL" | "LOG";
+  /** Fetched from the source. */
+  rows: number;
+  /** Why it read everything. */
+  reason?: string;
+}
+
 /** HMACs and secrets are in hex. */
 export interface HistoryEvents {
   PipelineCreated: { name: string; secret: string; settings: Settings; isGroup?: boolean };
@@ -65,7 +73,11 @@ export interface HistoryEvents {
     rowCount: number;
     stats: ChangeStats;
     source: Partial<Omit<SourceState, "sourceMarks">> & { sourceMarks?: Patch };
+    /** Absent in events of 1.0.0, which always read everything. */
+    read?: HowRead;
   };
+  /** A full read found changes that reading only changes hadn't. Snapshots between `lastFull` and this one may lack them. */
+  ChangesMissed: { snapshot: number; lastFull: number; stats: ChangeStats };
   ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
   /** `versions` counts the restatements that were blanked. */
   SnapshotPurged: { number: number } & BlankedVersions;
@@ -112,6 +124,7 @@ export const evolveHistory: Evolve<HistoryEvents> = {
     })),
     retained.add({ number, label: null }),
   ],
+  ChangesMissed: () => [],
   ColumnsChanged: () => [],
   SnapshotPurged: ({ data }) => [retained.remove(data.number)],
   SnapshotPinned: ({ data }) => [retained.set(data.number, { label: data.label })],

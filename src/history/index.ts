@@ -39,7 +39,14 @@ export {
   spelledAs,
   withDueErasures,
 } from "./erasures.js";
-export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, type SourceState } from "./events.js";
+export {
+  evolveHistory,
+  HISTORY_PROJECTIONS,
+  type HistoryEvents,
+  type HowRead,
+  historyEvent,
+  type SourceState,
+} from "./events.js";
 export { exportCsv } from "./export.js";
 export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
 export { keysAt, keysOfRows } from "./keys.js";
@@ -105,8 +112,10 @@ export {
   snapshotsByNumber,
 } from "./snapshots.js";
 export { tidyFingerprints } from "./stage/fingerprints.js";
-export { type StagingProgress, stage } from "./stage/stage.js";
+export { stage } from "./stage/stage.js";
+export type { ReadWishes } from "./stage/terms.js";
 export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "./stage/version-tally.js";
+export type { StagingProgress } from "./stage/ways.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";
 export type { ErasureState, VersionKind } from "./tables.js";

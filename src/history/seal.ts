@@ -6,10 +6,11 @@ import { changesOnly, json, type NewEvent, only, patchBetween, type Transaction 
 import { digestOfDigests, snapshotDigest } from "./digests.js";
 import { withEras } from "./eras.js";
 import { type ErasedKeys, erasedInSource } from "./erasures.js";
-import { historyEvent, sourceOf } from "./events.js";
+import { type HistoryEvents, type HowRead, historyEvent, sourceOf } from "./events.js";
 import type { History } from "./history.js";
 import type { Layout } from "./layouts.js";
 import type { Snapshot } from "./snapshots.js";
+import { type CursorUpdate, saveCursor } from "./stage/cursors.js";
 import type { VersionTotals } from "./stage/version-tally.js";
 
 /** A snapshot whose chunks and versions are all written, and still invisible. */
@@ -28,6 +29,11 @@ export interface StagedSnapshot extends VersionTotals {
   erasedInSource: Pick<ErasedKeys, "met" | "later">;
   sourceMarks: SourceMarks;
   definition: TableDefinition | null;
+  read: HowRead;
+  missed?: Omit<HistoryEvents["ChangesMissed"], "snapshot">;
+  cursor?: CursorUpdate;
+  /** To be called once the seal has committed. */
+  sealed?(): Promise<void>;
 }
 
 /** The history as it will be once a snapshot is sealed. */
@@ -62,7 +68,7 @@ export async function sealSnapshot(
   history: History,
   staged: StagedSnapshot & { runId: string; connectorId: string },
 ): Promise<NewEvent[]> {
-  const { pipelineId, number, layout, runId, rowCount, stats } = staged;
+  const { pipelineId, number, layout, runId, rowCount, stats, read, missed } = staged;
   const chunksDigest = await digestOfWhole(tx, staged);
   const { previous, createdAt } = only(
     await tx<{ previous: Snapshot["digest"] | null; createdAt: Date }[]>`
@@ -83,6 +89,7 @@ export async function sealSnapshot(
         ${staged.afterVersion}, ${staged.lastVersion}, ${json(tx, stats)}, ${staged.versionsDigest},
         ${chunksDigest}, ${digest})`,
     tx`delete from rowtrail.checkpoints where pipeline_id = ${pipelineId}`,
+    staged.cursor && saveCursor(tx, pipelineId, number, staged.cursor),
   ]);
   const { lastVersion: sealedVersion, filled, sourceColumns, sourceMarks, definition } = staged;
   const now = { sealedVersion, filled, keyColumns: layout.key, sourceColumns, sourceMarks, definition };
@@ -93,7 +100,8 @@ export async function sealSnapshot(
   const changes = before ? columnChanges(before.columns, layout.columns) : [];
   const about = { pipelineId, runId };
   return [
-    historyEvent("SnapshotSealed", about, { number, digest: digest.toString("hex"), rowCount, stats, source }),
+    historyEvent("SnapshotSealed", about, { number, digest: digest.toString("hex"), rowCount, stats, source, read }),
+    ...(missed ? [historyEvent("ChangesMissed", about, { snapshot: number, ...missed })] : []),
     ...(changes.length > 0 ? [historyEvent("ColumnsChanged", about, { snapshot: number, changes })] : []),
     ...(await erasedInSource(tx, pipelineId, staged.erasedInSource)),
   ];

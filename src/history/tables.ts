@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import { boolean, foreignKey, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { KeepPolicy, TableName } from "../config/index.js";
-import type { TableDefinition } from "../connectors/index.js";
+import type { Cursor, TableDefinition } from "../connectors/index.js";
 import type { SourceMarks } from "../gate/index.js";
 import type { ChangeStats, Column, HashRules } from "../rows/index.js";
 import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
@@ -172,7 +172,7 @@ export const checkpoints = rowtrail.table(
   (table) => [primaryKey({ columns: [table.pipelineId, table.slice] })],
 );
 
-/** A disposable cache, unlogged: a fingerprint of each raw row of the newest snapshot's chunks. */
+/** A disposable cache, unlogged: a fingerprint of each raw row of the last full read's chunks. */
 export const fingerprints = rowtrail.table(
   "fingerprints",
   {
@@ -180,8 +180,53 @@ export const fingerprints = rowtrail.table(
     digest: bytea("digest").notNull(),
     basis: text("basis").notNull(),
     prints: bytea("prints").notNull(),
+    /** Once a read of changes has followed: its chunk, which retention may purge. */
+    keptSnapshot: integer("kept_snapshot"),
+    keptNumber: integer("kept_number"),
+    keptIds: bytea("kept_ids"),
   },
   (table) => [primaryKey({ columns: [table.pipelineId, table.digest] })],
+);
+
+/** What a cursor was made under, mostly as digests. */
+export interface CursorTerms {
+  release: string;
+  transformers: string;
+  settings: string;
+  erasures: string;
+  /** The HMACs of the erased keys that the source had. */
+  met: string[];
+  /** A checksum of the pipeline's zones, if the source has addresses. */
+  zones: number | null;
+}
+
+/** A disposable cache: where the read behind each pipeline's newest snapshot ended. */
+export const readCursors = rowtrail.table("read_cursors", {
+  pipelineId: pipelineId().primaryKey(),
+  snapshot: integer("snapshot").notNull(),
+  cursor: json("cursor").$type<Cursor>().notNull(),
+  terms: json("terms").$type<CursorTerms>().notNull(),
+  /** The last snapshot for which every row was read. */
+  fullSnapshot: integer("full_snapshot").notNull(),
+  fullAt: moment("full_at").notNull(),
+  /** This table's own id, which a dump doesn't keep. */
+  storedIn: int8("stored_in").notNull(),
+});
+
+/** A disposable cache: the version at each address of the source, as two lists in the form of a manifest. */
+export const zones = rowtrail.table(
+  "zones",
+  {
+    zone: int8("zone").notNull(),
+    checksum: int8("checksum").notNull(),
+    pipelineId: pipelineId(),
+    /** The one that wrote it. It is staged until that is sealed. */
+    snapshot: integer("snapshot").notNull(),
+    rowCount: integer("row_count").notNull(),
+    places: bytea("places").notNull(),
+    versionIds: bytea("version_ids").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.zone, table.snapshot] })],
 );
 
 /** While the pipeline's key changes: the previous snapshot's versions by their new keys. It goes with what is staged. */

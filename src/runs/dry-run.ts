@@ -83,7 +83,7 @@ async function rehearse(
   progress: ProgressTracker,
   signal: AbortSignal,
 ): Promise<DryRun[]> {
-  const read = await stageTables(found.tables, progress).finally(found.close);
+  const read = await stageTables(found.tables, progress, { reconcile, rehearsal: true }).finally(found.close);
   const tables = read.map((table) => ({ ...table, history: historyWith(table.history, table.staged) }));
   const gated = tables.filter((table) => table.gated);
   if (gated.length > 0) await progress.enter("GATING");

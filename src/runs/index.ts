@@ -21,6 +21,7 @@ export {
   pipelinesWithLeftovers,
 } from "./outstanding.js";
 export { track, type WorkOptions } from "./progress.js";
+export { readOfRun, type SourceRead } from "./reads.js";
 export { reportOn, reportOnGroup } from "./report.js";
 export { applyRetention } from "./retention.js";
 export {

@@ -2,6 +2,7 @@ import { countBackfill, countIn, decisionsOfRuns, groupsOfRun } from "../deliver
 import { listPipelines, readPipeline, readSnapshot } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { groupHold } from "./groups.js";
+import { readOfRun } from "./reads.js";
 import { type Run, tableRuns } from "./runs.js";
 import { warningsOf } from "./warnings.js";
 
@@ -18,6 +19,7 @@ export async function reportOn(db: Db, run: Run, after = 0) {
     status: run.status,
     snapshot: run.snapshot,
     rows: snapshot?.rowCount ?? null,
+    read: await readOfRun(db, run.id),
     chunksReused: run.progress?.chunksReused ?? 0,
     stats: run.stats,
     columnChanges: run.columnChanges,
@@ -58,6 +60,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
     status,
     snapshot,
     rows: snapshot === null ? null : sum("rows"),
+    read: await readOfRun(db, id),
     stats,
     held: sum("held"),
     withheld: sum("withheld"),

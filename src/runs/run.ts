@@ -31,6 +31,7 @@ import {
   historyEvent,
   layoutAt,
   openHistory,
+  type ReadWishes,
   readSnapshot,
   sealSnapshot,
   stage,
@@ -46,12 +47,12 @@ import type { Run } from "./runs.js";
 import { refuseDuringRestore } from "./transitions.js";
 
 /** Reads, transforms, stages and diffs each table. */
-export function stageTables(tables: readonly FoundTable[], progress: ProgressTracker) {
+export function stageTables(tables: readonly FoundTable[], progress: ProgressTracker, wishes: ReadWishes) {
   return eachTable(tables, async (table) => {
     const { lease, config, pipeline, at } = table;
     await refuseSharedRows(config, lease.signal);
     const history = await openHistory(lease.db, pipeline.id);
-    const staged = await stage(lease, config, pipeline, history, progress.ofTable(pipeline.id), at);
+    const staged = await stage(lease, config, pipeline, history, progress.ofTable(pipeline.id), at, wishes);
     return { ...table, history, staged, gated: await isGated(lease.db, config, pipeline, staged.layout) };
   });
 }
@@ -69,7 +70,7 @@ async function takeSnapshot(
   if (isGroup(config)) await progress.enter("STAGING");
   const found = await findTables(lease, config);
   const [runIds, tables] = await enlistTables(store, lease, config, run, found)
-    .then(async (runIds) => [runIds, await stageTables(found.tables, progress)] as const)
+    .then(async (runIds) => [runIds, await stageTables(found.tables, progress, { reconcile: run.reconcile })] as const)
     .finally(found.close);
   signal.throwIfAborted();
   await record(lease, async (tx) => {
@@ -83,7 +84,11 @@ async function takeSnapshot(
       .map(({ pipeline: { id } }) => historyEvent("TableVanished", { pipelineId: id, runId: runIds.get(id) }, {}));
     return [...(await allOf(sealed)).flat(), ...vanished, ...(isGroup(config) ? [await groupSealed(tx, run)] : [])];
   });
-  await eachTable(tables, ({ staged }) => tidyFingerprints(db, staged.pipelineId, staged.number));
+  await eachTable(tables, async ({ staged }) => {
+    // The next read starts from the cursor, whether or not the source has heard of it.
+    await staged.sealed?.().catch(() => {});
+    if (staged.read.method === "FULL") await tidyFingerprints(db, staged.pipelineId, staged.number);
+  });
 }
 
 async function gateInput(table: RunTable, reconcile: boolean): Promise<GateInput> {

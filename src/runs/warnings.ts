@@ -1,23 +1,34 @@
 import { counted } from "../base/index.js";
 import { type DeliveryEvents, documentWarnings } from "../delivery/index.js";
+import type { HistoryEvents } from "../history/index.js";
 import type { Db, Logged } from "../store/index.js";
 
-type Warning = Logged<Pick<DeliveryEvents, "DestinationChanged" | "ErasedRowsDeleted" | "Delivered">>;
+type Warning = Logged<
+  Pick<DeliveryEvents, "DestinationChanged" | "ErasedRowsDeleted" | "Delivered"> & Pick<HistoryEvents, "ChangesMissed">
+>;
+
+export function describeMissed({ snapshot, lastFull, stats }: HistoryEvents["ChangesMissed"]): string {
+  const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
+  const earlier = snapshot > lastFull + 1 ? `, and those after ${lastFull} may lack them` : "";
+  return (
+    `A full read found what reading only the changes had missed: ${kinds.filter((kind) => !kind.startsWith("0")).join(", ")}. ` +
+    `Snapshot ${snapshot} has them${earlier}. Set sourceConfig.read to full until you know why.`
+  );
+}
+
+function textsOf({ type, data }: Warning): string | string[] {
+  if (type === "Delivered") return data.warnings ?? [];
+  if (type === "ChangesMissed") return describeMissed(data);
+  return type === "DestinationChanged"
+    ? `The destination may have changed since the last run, so it was read again: ${data.sign}.`
+    : `It also deleted ${counted(data.rows, "erased row")} in the destination.`;
+}
 
 /** What was amiss although a run went on. `shown` is given each text that may quote a row. Deliveries count `after` a position. */
 export async function warningsOf(db: Db, runId: string, shown = (text: string) => text, after = 0): Promise<string[]> {
   const events = await db<Warning[]>`
     select type, data from rowtrail.events
-    where run_id = ${runId} and type in ('DestinationChanged', 'ErasedRowsDeleted', 'Delivered')
+    where run_id = ${runId} and type in ('ChangesMissed', 'DestinationChanged', 'ErasedRowsDeleted', 'Delivered')
       and (type <> 'Delivered' or position > ${after}) order by type, position`;
-  return [
-    ...events.flatMap(({ type, data }) =>
-      type === "Delivered"
-        ? (data.warnings ?? [])
-        : type === "DestinationChanged"
-          ? `The destination may have changed since the last run, so it was read again: ${data.sign}.`
-          : `It also deleted ${counted(data.rows, "erased row")} in the destination.`,
-    ),
-    ...(await documentWarnings(db, runId)).map(shown),
-  ];
+  return [...events.flatMap(textsOf), ...(await documentWarnings(db, runId)).map(shown)];
 }

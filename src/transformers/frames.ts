@@ -62,7 +62,7 @@ const coalesceIf = transformer(
 
 export const frameTransformers = {
   "frames.filter": filter,
-  "frames.distinct": distinct,
+  "frames.distinct": { ...distinct, needsAllRows: true },
   "frames.conditional": conditional,
   "frames.coalesce": coalesce,
   "frames.coalesce_if": coalesceIf,

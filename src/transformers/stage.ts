@@ -20,6 +20,8 @@ export interface Stage {
 
 export interface Transformer {
   schema: ZodType;
+  /** What it gives for a row depends on more than that row and its settings. */
+  needsAllRows?: boolean;
   compile(config: unknown, columns: TracedColumn[]): Promise<Stage>;
 }
 

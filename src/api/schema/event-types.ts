@@ -148,6 +148,18 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
       stats: stats(t, "Its changes from the snapshot before it."),
     }),
   ],
+  ChangesMissed: [
+    "A full read found changes that reading only the changes had missed.",
+    (t) => ({
+      snapshotNumber: count(t, "The snapshot of the full read, which has them.", ({ data }) => data.snapshot),
+      lastFullSnapshot: count(
+        t,
+        "The full read before it. Those in between may lack them.",
+        ({ data }) => data.lastFull,
+      ),
+      stats: stats(t, "What was missed."),
+    }),
+  ],
   ColumnsChanged: [
     "Columns were added, dropped, retyped or renamed at the source.",
     (t) => ({

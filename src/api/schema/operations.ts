@@ -9,7 +9,9 @@ builder.mutationFields((t) => ({
       "Queues a run and returns at once. A run already waiting is returned instead of a second, and takes on `reconcile`. Naming a table queues its group's run.",
     args: {
       pipeline: pipelineArg(t.arg),
-      reconcile: t.arg.boolean({ description: "Read the destination even if nothing shows a change there." }),
+      reconcile: t.arg.boolean({
+        description: "Read the whole source and destination even if nothing shows a change there.",
+      }),
     },
     resolve: (_root, { pipeline, reconcile }, context) =>
       mutate(context, () => queueSync(context, pipeline, { reconcile: reconcile ?? false })),

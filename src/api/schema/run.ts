@@ -7,6 +7,8 @@ import {
   type Run,
   type RunStage,
   type RunStatus,
+  readOfRun,
+  type SourceRead,
   unfinishedRuns,
   warningsOf,
 } from "../../runs/index.js";
@@ -36,6 +38,21 @@ const RunStageType = describedEnum<RunStage>("RunStage", "What a run is doing.",
   GATING: "Planning and judging the changes, or being held.",
   DELIVERING: "Writing to the destination.",
   DONE: "Nothing more.",
+});
+
+const ReadMethodType = describedEnum<SourceRead["method"]>("ReadMethod", "How a source was read.", {
+  FULL: "Every row.",
+  INCREMENTAL: "Only the rows that may have changed, or none of a file that is untouched.",
+  LOG: "Only the rows that the database's log names.",
+});
+
+const SourceReadType = builder.objectRef<SourceRead>("SourceRead").implement({
+  description: "How a run read its source. The snapshot is whole either way.",
+  fields: (t) => ({
+    method: t.expose("method", { type: ReadMethodType, description: "For a group, FULL only if every table's is." }),
+    rows: t.exposeInt("rows", { description: "Rows fetched from the source." }),
+    reason: t.exposeString("reason", { nullable: true, description: "Why it read everything." }),
+  }),
 });
 
 const RunConnection = connectionOf("Run");
@@ -128,7 +145,9 @@ builder.objectType("Run", {
     triggeredBy: t.exposeString("triggeredBy", {
       description: "A token's name, the command line's user, or the schedule.",
     }),
-    reconcile: t.exposeBoolean("reconcile", { description: "Whether it was asked to read the destination." }),
+    reconcile: t.exposeBoolean("reconcile", {
+      description: "Whether it was asked to read the whole source and destination.",
+    }),
     queuedAt: t.expose("queuedAt", { type: "DateTime", description: "When it was asked for." }),
     startedAt: t.expose("startedAt", { type: "DateTime", nullable: true, description: "When work on it began." }),
     finishedAt: t.expose("finishedAt", {
@@ -143,9 +162,16 @@ builder.objectType("Run", {
     }),
     warnings: t.stringList({
       description:
-        "What was amiss although the run went on: a destination that someone else has changed, erased rows that it deleted there, or a diff document that isn't written yet.",
+        "What was amiss although the run went on: changes that earlier reads had missed, a destination that someone else has changed, erased rows that it deleted there, or a diff document that isn't written yet.",
       extensions: READS_STORE,
       resolve: ({ id }, _args, context) => warningsOf(context.db, id, (text) => shownError(context, text)),
+    }),
+    read: t.field({
+      type: SourceReadType,
+      nullable: true,
+      description: "How it read the source. Null until it has sealed a snapshot, and for a restore.",
+      extensions: READS_STORE,
+      resolve: ({ id }, _args, { db }) => readOfRun(db, id),
     }),
     snapshotNumber: t.exposeInt("snapshot", {
       nullable: true,

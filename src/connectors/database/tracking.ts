@@ -8,7 +8,7 @@ export function trackRequest(
 ): TrackRequest | string | undefined {
   if (!since) return undefined;
   if (read === "full") return "sourceConfig.read is full";
-  return query === undefined ? { ...since, read } : "the source is a query";
+  return query === undefined ? (since.needsAll ?? { ...since, read }) : "the source is a query";
 }
 
 type Step = <T>(work: () => Promise<T>) => Promise<T>;

@@ -4,6 +4,7 @@ import { COLUMN_TYPES, type ColumnType } from "../../rows/index.js";
 import { CASTS } from "../../transformers/index.js";
 import { pathSetting } from "../files/location.js";
 import { pickSetting } from "../files/source.js";
+import { fileSourceSettings } from "../files/tracking.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";
 
 /** What `sourceConfig.types` accepts: our names, and V1's. */
@@ -23,6 +24,7 @@ export const excelSource = z.strictObject({
     .optional()
     .describe("Column types, by Rowtrail's or V1's names"),
   ...extentSettings,
+  ...fileSourceSettings.shape,
 });
 
 export type ExcelSettings = z.infer<typeof excelConnection> & z.infer<typeof excelSource>;

@@ -10,6 +10,7 @@ import { fileIdentity, lastingPath, locate } from "./location.js";
 import { eachPart, type Parts } from "./parts.js";
 import { wouldMatch } from "./pattern.js";
 import { type FileSettings, fileSource } from "./source.js";
+import { fileSourceSettings } from "./tracking.js";
 
 export const noSettings = z.strictObject({});
 
@@ -40,7 +41,7 @@ export function fileConnector<Settings extends FileSettings>(
   }
   return {
     connection,
-    source: noSettings,
+    source: fileSourceSettings,
     destination: noSettings,
     diff: noSettings,
     openSource(endpoint) {

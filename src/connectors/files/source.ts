@@ -7,6 +7,7 @@ import { type FileLocation, locate } from "./location.js";
 import { newestOf } from "./newest.js";
 import { eachPart, joinReads, type Parts } from "./parts.js";
 import { findMatches, isPattern, type Match, noMatch } from "./pattern.js";
+import { trackFiles } from "./tracking.js";
 
 export const pickSetting = z
   .enum(["all", "newest"])
@@ -61,6 +62,8 @@ async function select(endpoint: Endpoint, { path, pick }: FileSettings): Promise
   };
 }
 
+async function* nothing(): AsyncGenerator<never> {}
+
 /** A table in one file, or in those that a pattern matches. */
 export function fileSource(endpoint: Endpoint, settings: FileSettings, readParts: PartsReader): Source {
   return {
@@ -74,16 +77,24 @@ export function fileSource(endpoint: Endpoint, settings: FileSettings, readParts
           opened.push(input);
           return input;
         });
+        const tracking = await trackFiles(endpoint, inputs, options.since);
+        if (tracking?.untouched && !options.since?.checking) {
+          await confirm?.();
+          const facts = () => ({ position });
+          return { place: settings.path, columns: [], batches: nothing(), tracking, facts, close };
+        }
         const parts = await readParts(inputs, options);
         opened.push(...parts);
         const read = joinReads(settings.path, parts);
         async function* batches() {
           yield* read.batches;
+          await tracking?.cursor?.();
           await confirm?.();
         }
         return {
           ...read,
           batches: batches(),
+          tracking,
           facts: () => ({ ...read.facts?.(), ...(position && { position }) }),
           close,
         };

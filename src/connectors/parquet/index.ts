@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { noSettings } from "../files/connector.js";
 import { pathSetting } from "../files/location.js";
 import { fileSource, pickSetting } from "../files/source.js";
+import { fileSourceSettings } from "../files/tracking.js";
 import type { Connector } from "../types.js";
 
 const connection = z.strictObject({ path: pathSetting, pick: pickSetting });
 
 export const parquet: Connector = {
   connection,
-  source: noSettings,
+  source: fileSourceSettings,
   openSource(endpoint) {
     const settings = connection.parse(endpoint.connection);
     return fileSource(endpoint, settings, async (inputs, options) => {

@@ -1,3 +1,5 @@
+import { literal } from "./connect.js";
+
 /** Set for the transaction alone, so that a pooler in between neither refuses them nor hands them on. */
 const SETTINGS = {
   client_encoding: "UTF8",
@@ -19,4 +21,16 @@ export function beginStatement(mode: "read" | "write"): string {
   const settings = Object.entries(SETTINGS).map(([name, value]) => `SET LOCAL ${name} = '${value}'`);
   const begin = `BEGIN ISOLATION LEVEL READ COMMITTED${mode === "read" ? " READ ONLY" : ""}`;
   return [begin, ...settings, ...(mode === "write" ? WRITING : [])].join("; ");
+}
+
+/** Neither SET nor LOCK takes the transaction's snapshot. A connection may be idle for as long as other tables take. */
+export function opening(tables: readonly string[], lockTimeout: string, snapshot?: string): string[] {
+  return [
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    ...(snapshot ? [`SET TRANSACTION SNAPSHOT ${literal(snapshot)}`] : []),
+    "SET LOCAL idle_in_transaction_session_timeout = 0",
+    `SET LOCAL lock_timeout = ${literal(lockTimeout)}`,
+    // Whoever is in the way of a later connection waits for the first, which would never end.
+    ...(tables.length > 0 ? [`LOCK TABLE ${tables.join(", ")} IN ACCESS SHARE MODE${snapshot ? " NOWAIT" : ""}`] : []),
+  ];
 }

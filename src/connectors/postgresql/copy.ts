@@ -2,23 +2,27 @@ import type { Readable } from "node:stream";
 import type { Row } from "../../rows/index.js";
 import type { Field } from "../database/relations.js";
 import type { RawRows } from "../types.js";
+import type { Trailer } from "./addresses.js";
 
 const BATCH_BYTES = 512 * 1024;
 const BATCH_ROWS = 8_192;
+const LINE_BREAK = 10;
 /** Reading pauses when this many batches are waiting. */
 const BATCHES_AHEAD = 2;
 
 /** Gathers a COPY's output, which arrives as one message a row, into batches. */
-export async function* rawBatches(stream: Readable): AsyncGenerator<RawRows> {
+export async function* rawBatches(stream: Readable, trailer?: Trailer): AsyncGenerator<RawRows> {
   const ready: RawRows[] = [];
   let bytes = new Uint8Array(0);
   let ends = new Uint32Array(0);
+  let addresses = new Float64Array(0);
   let [size, count] = [0, 0];
   let outcome: { error: unknown } | "ended" | undefined;
   let wake = () => {};
 
   function flush() {
-    if (count > 0) ready.push({ bytes: bytes.subarray(0, size), ends: ends.subarray(0, count) });
+    const batch = { bytes: bytes.subarray(0, size), ends: ends.subarray(0, count) };
+    if (count > 0) ready.push(trailer ? { ...batch, addresses: addresses.subarray(0, count) } : batch);
     [size, count] = [0, 0];
     if (ready.length >= BATCHES_AHEAD) stream.pause();
     wake();
@@ -29,9 +33,13 @@ export async function* rawBatches(stream: Readable): AsyncGenerator<RawRows> {
     if (count === 0) {
       bytes = Buffer.allocUnsafeSlow(Math.max(BATCH_BYTES, row.length));
       ends = new Uint32Array(BATCH_ROWS);
+      if (trailer) addresses = new Float64Array(BATCH_ROWS);
     }
     bytes.set(row, size);
-    size += row.length;
+    if (trailer) {
+      size += trailer.read(row, addresses, count);
+      bytes[size++] = LINE_BREAK;
+    } else size += row.length;
     ends[count++] = size;
   }
   stream.on("data", add);

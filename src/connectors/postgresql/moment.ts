@@ -1,4 +1,5 @@
 // TRUNCATE and a rewrite make a table look empty to an older snapshot, so the tables are locked before it is taken.
+
 import { codeOf, counted } from "../../base/index.js";
 import { unreadable } from "../database/moment.js";
 import { DatabaseError } from "../database/sessions.js";
@@ -6,15 +7,17 @@ import type { Frozen, Session, Viewer } from "../database/types.js";
 import type { TableId } from "../definitions.js";
 import type { MomentOptions, ReadFacts } from "../types.js";
 import type { Ask } from "./ask.js";
+import { opening } from "./begin.js";
 import { describeTables, type Found, HAS_HEIRS } from "./catalog.js";
 import type { Client } from "./client.js";
-import { literal } from "./connect.js";
 import { readDefinitions } from "./definitions.js";
 import { quote } from "./dialect.js";
 import { startPosition } from "./position.js";
 import { copied } from "./reading.js";
 import { selectFrom } from "./select.js";
+import { readStanding } from "./standing.js";
 import { ownStyles } from "./styles.js";
+import { type Held, orRefusal, trackTable } from "./tracking.js";
 
 export interface Connection {
   client: Client;
@@ -74,18 +77,7 @@ function requireReadable(tables: Listed[], user: string, defaultSchema: string):
   throw unreadable([first, ...rest], grants, defaultSchema);
 }
 
-/** Neither SET nor LOCK takes the transaction's snapshot. A connection may be idle for as long as other tables take. */
-function opening(tables: Listed[], lockTimeout: string, snapshot?: string): string[] {
-  const names = tables.map((table) => (table.only ? `ONLY ${sqlOf(table)}` : sqlOf(table))).join(", ");
-  return [
-    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-    ...(snapshot ? [`SET TRANSACTION SNAPSHOT ${literal(snapshot)}`] : []),
-    "SET LOCAL idle_in_transaction_session_timeout = 0",
-    `SET LOCAL lock_timeout = ${literal(lockTimeout)}`,
-    // Whoever is in the way of a later connection waits for the first, which would never end.
-    ...(names ? [`LOCK TABLE ${names} IN ACCESS SHARE MODE${snapshot ? " NOWAIT" : ""}`] : []),
-  ];
-}
+const lockedAs = (tables: Listed[]) => tables.map((table) => (table.only ? `ONLY ${sqlOf(table)}` : sqlOf(table)));
 
 const serverCode = (error: unknown) => codeOf(error instanceof Error ? error.cause : undefined);
 
@@ -108,7 +100,7 @@ async function lockAndLook(client: Client, wanted: MomentOptions["wanted"]) {
     requireReadable(tables, user ?? "", defaultSchema);
     const locked = new Set(tables.map(signature));
     await client.rollback();
-    const failure = await client.begin(opening(tables, lockTimeout ?? "0")).catch((error: unknown) => error);
+    const failure = await client.begin(opening(lockedAs(tables), lockTimeout ?? "0")).catch((error: unknown) => error);
     if (serverCode(failure) === "53200") {
       const fault = `the server has no room for locks on ${counted(tables.length, "table")} and their partitions`;
       throw new DatabaseError("DATABASE_REFUSED", `${fault}. Raise max_locks_per_transaction, or split the group.`);
@@ -145,6 +137,7 @@ export async function freeze(
   const definitions = await readDefinitions(ask, subjects);
   const bySql = new Map(listed.map((table) => [sqlOf(table), table]));
   const facts = (): ReadFacts => known;
+  let standing: Promise<Held["standing"]> | undefined;
 
   async function viewer({ client, session }: Connection): Promise<Viewer> {
     const stream: Session["stream"] = async (relation, _where, request) => {
@@ -156,15 +149,20 @@ export async function freeze(
       const select = await selectFrom(client.ask, relation, where, styles);
       return { ...copied(client, select), rowsExpected: table.rows, facts };
     };
+    const track: Session["track"] = async (table, _relation, request) => {
+      const all = described.map((each) => each.table);
+      standing ??= orRefusal(client.ask, () => readStanding(client.ask, all));
+      return trackTable(client, { standing: await standing, styles, facts: known }, table, request);
+    };
     await client.ask("SAVEPOINT moment");
-    return { session: { ...session, stream }, reset: () => client.ask("ROLLBACK TO moment") };
+    return { session: { ...session, stream, track }, reset: () => client.ask("ROLLBACK TO moment") };
   }
 
   async function join(): Promise<Viewer> {
     const connection = await connect();
     try {
       await connection.client.rollback();
-      await connection.client.begin(opening(listed, lockTimeout, snapshot ?? ""));
+      await connection.client.begin(opening(lockedAs(listed), lockTimeout, snapshot ?? ""));
       return await viewer(connection);
     } catch (error) {
       await connection.client.close();

@@ -2,6 +2,7 @@ import type { Relation } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Reading, ReadRequest, Streamed } from "../database/transfer.js";
 import type { ReadFacts } from "../types.js";
+import type { Trailer } from "./addresses.js";
 import type { Ask } from "./ask.js";
 import { sqlColumn } from "./catalog.js";
 import type { Client } from "./client.js";
@@ -53,10 +54,10 @@ async function derive(client: Client, query: string): Promise<Relation> {
 }
 
 /** Runs the statement once its batches are asked for. */
-export function copied(client: Client, { sql, types }: Select): Streamed {
+export function copied(client: Client, { sql, types }: Select, trailer?: Trailer) {
   async function* batches() {
     try {
-      yield* client.copyOut(`COPY (${sql}) TO STDOUT`, rawBatches);
+      yield* client.copyOut(`COPY (${sql}) TO STDOUT`, (stream) => rawBatches(stream, trailer));
       // The rows are known to be all only once the server has finished the statement without an error.
       await client.ask("SELECT 1");
     } catch (error) {

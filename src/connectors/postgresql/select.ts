@@ -26,6 +26,7 @@ export async function selectFrom(
   relation: Relation,
   where: string | undefined,
   own: OwnStyle[],
+  trailer = "",
 ): Promise<Select> {
   const { columns } = relation;
   // The usual case, a plain timestamptz in another zone, needs no change of settings.
@@ -40,7 +41,7 @@ export async function selectFrom(
     const cast = types[at] === "utc" ? " AT TIME ZONE 'UTC'" : native === "money" ? "::numeric" : "";
     return `q.${quote(name)}${cast} AS c${at}`;
   });
-  const sql = `SELECT ${list.join(", ")} FROM ${rowsOf(relation)} AS q${where ? ` WHERE ${where}` : ""}`;
+  const sql = `SELECT ${list.join(", ")}${trailer} FROM ${rowsOf(relation)} AS q${where ? ` WHERE ${where}` : ""}`;
   if (switched.length === 0) return { sql, types, switched };
   // A subquery that names no outer column runs once, before the first row is sent.
   const once = (from: string) => `(SELECT concat(count(*), ${toOurs(switched)})${from}) IS NOT NULL`;

@@ -17,6 +17,7 @@ import { type Connection, freeze } from "./moment.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { advanceSequences } from "./sequences.js";
+import { tracking } from "./tracking.js";
 
 /** A process that holds the lock for this long after losing its lease is taken to be stuck. */
 const EVICT_AFTER_MS = 3_000;
@@ -81,6 +82,7 @@ async function open(url: string, mode: "read" | "write", onWait?: OnWait): Promi
     lock: (name, confirm) => lock(client, name, confirm),
     ...references(ask),
     ...reading(client),
+    ...tracking(client),
     ...loader(client),
     ...constraints(client),
     attempt: (work) => attempt(ask, work),

@@ -190,6 +190,7 @@ export type EventFeed = { pipelineEvents:
     | { pipeline: { name: string, isGroup: boolean } }
     | { pipeline: { name: string, isGroup: boolean } }
     | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;

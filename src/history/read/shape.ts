@@ -53,20 +53,29 @@ function survivingKey(key: readonly string[] | undefined, traced: readonly Trace
   return names?.length === key?.length ? names : undefined;
 }
 
+/** Told how many rows the transformers make of each. */
+type Gave = (rows: number) => void;
+
 async function transformed(
   read: TableRead,
   steps: readonly TransformerStep[],
   options: ReadOptions,
+  gave?: Gave,
 ): Promise<TableRead> {
   const transform = await compileTransform(steps, read.columns);
   const { columns, conversions } = declareTypes(transform.columns, options.declared);
   const convert = declaredRowConverter(conversions);
+  function apply(row: Row): Row[] {
+    const rows = transform.apply([row]).map(convert);
+    gave?.(rows.length);
+    return rows;
+  }
   const shaped: TableRead = {
     place: read.place,
     columns,
     primaryKey: survivingKey(read.primaryKey, transform.traced),
     rowsExpected: read.rowsExpected,
-    ...reshaped(read, (row) => transform.apply([row]).map(convert), options.signal),
+    ...reshaped(read, apply, options.signal),
     close: () => read.close(),
   };
   const unsettled = transform.traced.filter(({ name, unsettled }) => unsettled && !options.declared.has(name));
@@ -81,10 +90,11 @@ export async function shapeRead(
   read: TableRead,
   steps: readonly TransformerStep[],
   options: ReadOptions,
+  gave?: Gave,
 ): Promise<TableRead> {
   if (read.columns.length === 0) return read;
   try {
-    return steps.length === 0 ? declaredOnly(read, options) : await transformed(read, steps, options);
+    return steps.length === 0 ? declaredOnly(read, options) : await transformed(read, steps, options, gave);
   } catch (error) {
     await read.close();
     throw error;

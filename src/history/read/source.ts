@@ -1,12 +1,21 @@
 import { counted, RowtrailError } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
-import { openSource, type ReadFacts, type ReadOptions, type Source, type TableRead } from "../../connectors/index.js";
+import {
+  openSource,
+  type ReadFacts,
+  type ReadOptions,
+  type Source,
+  type TableRead,
+  type Tracking,
+} from "../../connectors/index.js";
 import { type Column, isRowKey, MAX_COLUMNS, namesOf } from "../../rows/index.js";
+import type { TransformerStep } from "../../transformers/index.js";
 import { withEras } from "../eras.js";
 import type { History } from "../history.js";
 import { assignSlots, type Layout, namesIn, sameLayout } from "../layouts.js";
 import { ignoredColumns, rulesFor } from "./hash-rules.js";
 import { chooseKey } from "./key.js";
+import { createOrigins, type Origins } from "./origins.js";
 import {
   configuredRenames,
   followRenames,
@@ -29,9 +38,22 @@ export interface Earlier {
   history?: History;
 }
 
-export interface SourceRead {
+export interface Shaped {
   /** After the source transformers and declared types. The caller closes it. */
   read: TableRead;
+  /** For a source whose rows have addresses. */
+  origins?: Origins;
+  /** How many rows the source has given. */
+  rows(): number;
+}
+
+export interface SourceRead extends Shaped {
+  /** As the source gave it. */
+  given: TableRead;
+  tracking?: Tracking;
+  transformed: boolean;
+  /** Does to other rows of the source what was done to `read`. */
+  shape(other: Pick<TableRead, "batches" | "decoder" | "primaryKey">): Promise<Shaped>;
   /** The layout of the snapshot to come: the previous one itself, unless something changed. */
   layout: Layout;
   sourceColumns: SourceColumn[];
@@ -98,13 +120,27 @@ async function layoutOf(
     : (withEras([...earlier.layouts, layout]).at(-1) ?? layout);
 }
 
-type How = Pick<ReadOptions, "signal" | "onFetched" | "confirming"> & { source?: Source };
+type How = Pick<ReadOptions, "signal" | "onFetched" | "confirming" | "since"> & { source?: Source };
 type Opened = Omit<SourceRead, "layout">;
 
 /** What is known of a renamed column, such as its inferred type, goes with it. */
 function underNewNames<C extends Column>(columns: readonly C[], renames: Renames): C[] {
   const names = new Map([...renames].map(([name, former]) => [former, name]));
   return columns.map((column) => ({ ...column, name: names.get(column.name) ?? column.name }));
+}
+
+async function shaped(source: TableRead, steps: readonly TransformerStep[], options: ReadOptions): Promise<Shaped> {
+  const origins = source.tracking?.addressed ? createOrigins(steps.length > 0) : undefined;
+  let rows = 0;
+  async function* batches() {
+    for await (const batch of source.batches) {
+      rows += Array.isArray(batch) ? batch.length : batch.ends.length;
+      if (!Array.isArray(batch) && batch.addresses) origins?.read(batch.addresses);
+      yield batch;
+    }
+  }
+  const read = await shapeRead({ ...source, batches: batches() }, steps, options, origins?.gave);
+  return { read, origins, rows: () => rows };
 }
 
 async function open(config: PipelineConfig, earlier: Earlier, how: How, renames: Renames): Promise<Opened> {
@@ -137,8 +173,14 @@ async function open(config: PipelineConfig, earlier: Earlier, how: How, renames:
     const place = source.places?.[at];
     return { ...column, ...(place && { place }), ...(primary?.includes(column.name) && { primary: true }) };
   });
+  const shape = (other: Partial<TableRead>) =>
+    shaped({ ...source, ...other, close: () => source.close() }, steps, options);
   return {
-    read: await shapeRead(source, steps, options),
+    ...(await shape({})),
+    given: source,
+    tracking: source.tracking,
+    transformed: steps.length > 0,
+    shape,
     sourceColumns: noted.length > 0 ? noted : [...earlier.sourceColumns],
     facts: () => source.facts?.() ?? {},
   };
@@ -163,6 +205,8 @@ async function findRenames(config: PipelineConfig, earlier: Earlier, { read, sou
 export async function readSource(config: PipelineConfig, earlier: Earlier, how: How): Promise<SourceRead> {
   const { layouts, snapshot } = earlier;
   let opened = await open(config, earlier, how, new Map());
+  const layout = layouts.at(-1);
+  if (layout && opened.tracking?.untouched && !how.since?.checking) return { ...opened, layout };
   try {
     const { renames, spent } = await findRenames(config, earlier, opened);
     if (spent) {

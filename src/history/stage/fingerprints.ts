@@ -27,6 +27,8 @@ export interface CachedChunk {
   rowCount: number;
   /** The prints of its first rows, by which a reader recognises it. */
   landmarks: Buffer;
+  /** It is an older snapshot's, so some of its versions have been replaced. */
+  kept?: boolean;
 }
 
 const LANDMARKS = 4;
@@ -38,6 +40,15 @@ export async function cachedChunks(db: Db, snapshot: SnapshotId, basis: string):
       select substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks from rowtrail.fingerprints f
       where f.pipeline_id = c.pipeline_id and f.digest = c.digest and basis = ${basis} ${unmerged(db, "printsOfChunk")}) f
     where c.pipeline_id = ${snapshot.pipelineId} and c.snapshot = ${snapshot.number} order by c.number`;
+}
+
+/** The same for the last full read, once reads of changes have followed it. */
+export async function keptChunks(db: Db, snapshot: SnapshotId, basis: string): Promise<CachedChunk[]> {
+  return db<CachedChunk[]>`
+    select digest, octet_length(prints) / ${PRINT_BYTES}::int as row_count, true as kept,
+      substring(prints from 1 for ${LANDMARKS * PRINT_BYTES}::int) as landmarks
+    from rowtrail.fingerprints
+    where pipeline_id = ${snapshot.pipelineId} and kept_snapshot = ${snapshot.number} and basis = ${basis} order by kept_number`;
 }
 
 /** Rows' prints, and in the same order their versions' ids. */
@@ -59,7 +70,12 @@ export async function loadFingerprints(
   let rows = 0;
   for (let at = 0; at < chunks.length; at += CHUNKS_AT_A_TIME) {
     const digests = chunks.slice(at, at + CHUNKS_AT_A_TIME).map(({ digest }) => digest);
-    const found = await db<{ prints: Buffer; versionIds: Buffer }[]>`
+    type Found = { prints: Buffer; versionIds: Buffer }[];
+    const found = chunks[at]?.kept
+      ? await db<Found>`
+      select prints, kept_ids as version_ids from rowtrail.fingerprints
+      where pipeline_id = ${pipelineId} and digest = any(${digests}::bytea[]) and basis = ${basis} and kept_ids is not null`
+      : await db<Found>`
       select f.* from unnest(${digests}::bytea[]) as wanted(digest), lateral (
         select prints, version_ids from rowtrail.fingerprints f join rowtrail.manifests using (pipeline_id, digest)
         where pipeline_id = ${pipelineId} and f.digest = wanted.digest and basis = ${basis} ${unmerged(db, "printsByDigest")}) f`;
@@ -89,10 +105,11 @@ export function copyFingerprints(tx: Transaction, pipelineId: number, chunks: re
   return copyTuples(tx, "rowtrail.fingerprints (pipeline_id, digest, basis, prints)", tuples);
 }
 
-/** Keeps only the prints of chunks from snapshot `newest` on. Returns how many chunks' prints went. */
+/** Keeps only the prints of chunks from snapshot `newest` on, and of the last full read. Returns how many chunks' prints went. */
 export async function dropStaleFingerprints(db: Db, pipelineId: number, newest: number): Promise<number> {
   const dropped = await db`
-    delete from rowtrail.fingerprints f where pipeline_id = ${pipelineId} and not exists (
+    delete from rowtrail.fingerprints f where pipeline_id = ${pipelineId}
+    and (kept_snapshot = (select full_snapshot from rowtrail.read_cursors where pipeline_id = ${pipelineId})) is not true and not exists (
       select from rowtrail.chunks c
       where c.pipeline_id = f.pipeline_id and c.digest = f.digest and ${unindexed(db, "chunksOfPrints", "c.snapshot")} >= ${newest} ${unmerged(db, "chunksOfPrints")})`;
   return dropped.count;

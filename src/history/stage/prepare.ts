@@ -1,5 +1,5 @@
 import { createHash, createHmac, hash } from "node:crypto";
-import { ahead, RowtrailError, version } from "../../base/index.js";
+import { ahead, type IdSet, RowtrailError, version } from "../../base/index.js";
 import type { RawRows } from "../../connectors/index.js";
 import { MAX_BATCH_BYTES, stringifyJson } from "../../rows/index.js";
 import type { ErasedKeys } from "../erasures.js";
@@ -23,6 +23,8 @@ export interface Preparation extends SourceRead {
   respellings: Respellings;
   /** The previous snapshot's chunks that have fingerprints. */
   cached: readonly CachedChunk[];
+  /** The previous snapshot's versions, if `cached` are an older one's chunks. */
+  current?: IdSet;
   /** What an interrupted attempt staged. */
   checkpoints: readonly Checkpoint[];
 }
@@ -42,9 +44,17 @@ interface Recognized {
 
 export type PreparedSlice = Recognized & { encoded: Encoded } & Diffed;
 
+/** A slice that an interrupted attempt staged. */
+export interface ReusedSlice {
+  checkpoint: Checkpoint;
+  rows: number;
+  /** If it has erased rows: the indexes of the others. */
+  unerased?: Uint32Array;
+}
+
 /** Consecutive slices: first those that an interrupted attempt staged just as they are now, then the others. */
 export interface SliceGroup {
-  reused: Checkpoint[];
+  reused: ReusedSlice[];
   prepared: PreparedSlice[];
 }
 
@@ -85,8 +95,8 @@ function indexesOfZeros(ids: Float64Array): Uint32Array {
 async function* recognized(
   preparation: Preparation,
   slices: AsyncIterable<RawSlice>,
-): AsyncGenerator<Recognized | Checkpoint> {
-  const { history, layout, checkpoints, cached, basis, erased } = preparation;
+): AsyncGenerator<Recognized | ReusedSlice> {
+  const { history, layout, checkpoints, cached, current, basis, erased } = preparation;
   const recognize = createRecognizer(history, cached, basis);
   // With a secret key, someone who can write to the source can't hide a change behind an equal fingerprint.
   const fingerprint = createTagger(createHmac("sha512", erased.secret).update(basis).digest());
@@ -102,11 +112,12 @@ async function* recognized(
       // A slice that left erased rows out is parsed again, or their keys would seem to have left the source.
       if (checkpoint.rowCount - (checkpoints[slice.number - 2]?.rowCount ?? 0) < rows) {
         const misses = indexesOfZeros(new Float64Array(rows));
-        await encodeMissed(preparation, { slice, misses, missed: pickRows(pieces, misses) });
-      }
-      yield checkpoint;
+        const { indexes } = await encodeMissed(preparation, { slice, misses, missed: pickRows(pieces, misses) });
+        yield { checkpoint, rows, unerased: indexes };
+      } else yield { checkpoint, rows };
     } else {
       const ids = await recognize(prints);
+      if (current) for (let at = 0; at < ids.length; at++) if (!current.has(ids[at] ?? 0)) ids[at] = 0;
       const misses = indexesOfZeros(ids);
       yield { slice, prints, content, ids, misses, missed: pickRows(pieces, misses) };
     }
@@ -114,7 +125,7 @@ async function* recognized(
 }
 
 /** A group is full at about a chunk's worth of rows to look up, or at what memory should hold. */
-function weightOf(item: Recognized | Checkpoint): number {
+function weightOf(item: Recognized | ReusedSlice): number {
   if (!("misses" in item)) return 1;
   return Math.max(item.misses.length / 5_000, item.missed.bytes.length / MAX_BATCH_BYTES, 1 / 100);
 }
@@ -129,7 +140,7 @@ export function prepareSlices(preparation: Preparation, slices: AsyncIterable<Ra
     for (const item of group) {
       if ("misses" in item) encoded.push({ ...item, encoded: await encodeMissed(preparation, item) });
     }
-    const reused = group.filter((item): item is Checkpoint => !("misses" in item));
+    const reused = group.filter((item): item is ReusedSlice => !("misses" in item));
     return {
       reused,
       prepared: await diffRows(preparation.history, preparation.layout, encoded, preparation.respellings.see),

@@ -1,34 +1,23 @@
-import { prefetched } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
-import type { Source, TableDefinition } from "../../connectors/index.js";
+import type { Since, Source, TableDefinition } from "../../connectors/index.js";
+import type { SourceMarks } from "../../gate/index.js";
+import type { ChangeStats } from "../../rows/index.js";
 import type { Lease } from "../../store/index.js";
-import { chunkContents, versionIdsOf } from "../chunks.js";
+import { chunkContents } from "../chunks.js";
 import { keyHmac, readErasedKeys } from "../erasures.js";
+import type { HowRead } from "../events.js";
 import type { History } from "../history.js";
 import type { Pipeline } from "../pipelines.js";
 import { readSource, type SourceRead } from "../read/source.js";
-import { watchRespellings, withKeySpelling } from "../read/spelling.js";
+import { withKeySpelling } from "../read/spelling.js";
 import type { StagedSnapshot } from "../seal.js";
-import { confirmAbsences } from "./confirm.js";
-import { deletionsOf } from "./diff.js";
-import { cachedChunks } from "./fingerprints.js";
-import { basisOf, prepareSlices } from "./prepare.js";
+import { type CursorUpdate, readCursor } from "./cursors.js";
+import { Doubt } from "./doubt.js";
+import { missedBy, type Outcome } from "./missed.js";
 import { linkRows, startsEra } from "./rekey.js";
-import { slicesOf } from "./slices.js";
-import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
-import { createVersionTally } from "./version-tally.js";
-import { type Checkpoint, discardStaging, hasStagedVersions, readCheckpoints } from "./write.js";
-
-/** Who follows a staging. */
-export interface StagingProgress {
-  update(change: {
-    rowsRead?: number;
-    rowsExpected?: number | null;
-    chunksStaged?: number;
-    chunksReused?: number;
-  }): void;
-  enter(stage: "STAGING" | "DIFFING"): Promise<void>;
-}
+import type { Staging } from "./staging.js";
+import { askFor, type ReadWishes, type Terms, termsOf } from "./terms.js";
+import { foresee, type StagingProgress, stageAll, stageChanges, type Work } from "./ways.js";
 
 /** A file may be named after a person, and what an event has can't be erased. */
 function withoutNames({ erasureSecret }: Pipeline, byName: Record<string, boolean>): Record<string, boolean> {
@@ -36,56 +25,81 @@ function withoutNames({ erasureSecret }: Pipeline, byName: Record<string, boolea
   return Object.fromEntries(Object.entries(byName).map(([name, value]) => [digest(name), value]));
 }
 
-async function beginStaging(lease: Lease, history: History, pipeline: Pipeline, source: SourceRead): Promise<Staging> {
-  const { db, pipelineId, newest } = history;
-  const previous = { pipelineId, number: newest.number };
-  const basis = basisOf(source);
-  const [erased, checkpoints, unseen, cached] = await Promise.all([
-    readErasedKeys(db, pipeline),
-    readCheckpoints(db, pipelineId),
-    versionIdsOf(db, previous),
-    cachedChunks(db, previous, basis),
-  ]);
-  const snapshot = { pipelineId, number: newest.number + 1 };
-  const { filled } = pipeline;
-  const totals = { slice: 0, chunkCount: 0, rowCount: 0, lastVersion: newest.lastVersion, filled };
-  const tally = createVersionTally(newest.lastVersion, source.layout);
-  const cachedDigests = new Set(cached.map(({ digest }) => digest.toString("hex")));
-  const respellings = watchRespellings(history, source);
-  const preparation = { ...source, history, basis, erased, cached, checkpoints, respellings };
-  return { ...preparation, lease, snapshot, unseen, cachedDigests, tally, totals };
-}
-
-async function stageChunks(staging: Staging, chunkSize: number, progress: StagingProgress): Promise<void> {
-  const { read, lease } = staging;
-  const { signal } = lease;
-  progress.update({ rowsRead: 0, chunksStaged: 0, chunksReused: 0, rowsExpected: read.rowsExpected ?? null });
-  const slices = slicesOf(read, chunkSize, (rowsRead) => progress.update({ rowsRead }));
-  let kept: Checkpoint | undefined;
-  // A slice is staged with its checkpoint, and only deletions can be there without one.
-  const leftOver = staging.checkpoints.length > 0 || (await hasStagedVersions(staging.history));
-  let discarded = leftOver ? undefined : Promise.resolve();
-  const discardTheRest = () => {
-    discarded ??= lease.write((tx) => discardStaging(tx, lease.pipelineId, kept));
-    return discarded;
-  };
-  for await (const { reused, prepared } of prepareSlices(staging, slices)) {
-    signal.throwIfAborted();
-    for (kept of reused) await reuseSlice(staging, kept);
-    if (prepared.length > 0) await discardTheRest();
-    await addSlices(staging, prepared);
-    progress.update({ chunksStaged: staging.totals.chunkCount, chunksReused: kept?.chunkCount ?? 0 });
-  }
-  await discardTheRest();
-  await staging.respellings.check(staging.snapshot, kept?.lastVersion);
-}
-
 async function lastRowOf({ history, snapshot, totals }: Staging): Promise<number | undefined> {
   const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount - 1, limit: 1 }).next();
   return chunk?.ids.at(-1);
 }
 
-/** Reads the source to its end, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
+async function marksOf(pipeline: Pipeline, staging: Staging, { method }: HowRead): Promise<SourceMarks> {
+  const { position, endsLine, partsEndLine } = staging.facts();
+  if (method !== "FULL" && staging.tracking?.untouched) return { ...pipeline.sourceMarks, position };
+  return {
+    position,
+    endsLine,
+    partsEndLine: partsEndLine && withoutNames(pipeline, partsEndLine),
+    lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging),
+  };
+}
+
+type Way = { staging: Staging; read: HowRead; foreseen?: Outcome };
+
+/** Takes the changes if they prove enough, and else every row. */
+async function readAndStage(
+  work: Work,
+  asked: ReturnType<typeof askFor>,
+  open: (since: Since) => Promise<SourceRead>,
+  alone: boolean,
+): Promise<Way> {
+  const { lease, history } = work;
+  const afresh = { ...asked.since, cursor: null, checking: false };
+  let source = await open(asked.since);
+  const reopen = async () => {
+    await source.read.close();
+    source = await open(afresh);
+  };
+  try {
+    const { tracking } = source;
+    let reason = tracking ? (tracking.reason ?? asked.reason) : "this kind of source can't tell what changed";
+    let foreseen: Outcome | undefined;
+    try {
+      if (tracking?.changes || tracking?.untouched) {
+        if (asked.since.checking) foreseen = await foresee(work, source);
+        else {
+          const staging = await stageChanges(work, source);
+          return { staging, read: { method: tracking.method ?? "INCREMENTAL", rows: staging.rows() } };
+        }
+      }
+    } catch (error) {
+      if (!(error instanceof Doubt)) throw error;
+      reason = error.message;
+      await reopen();
+    }
+    if (startsEra(source.layout, history) && (await linkRows(lease, history, source))) await reopen();
+    const staging = await stageAll(work, source, alone);
+    return { staging, read: { method: "FULL", rows: staging.rows(), reason }, foreseen };
+  } finally {
+    await source.read.close();
+  }
+}
+
+async function nextCursor({ saved }: Work, { staging, read }: Way, terms: Terms): Promise<CursorUpdate | undefined> {
+  const cursor = await staging.tracking?.cursor?.();
+  const zones = staging.zones?.finish();
+  if (!cursor || (staging.zones && !zones)) return saved && {};
+  const fullSnapshot = read.method === "FULL" || !saved ? staging.snapshot.number : saved.fullSnapshot;
+  const all = { ...terms, met: [...staging.erased.met], zones: zones?.sum ?? null };
+  const noZones = saved?.zones.length ? { staged: false, rest: [] } : undefined;
+  return { next: { cursor, terms: all, fullSnapshot }, zones: zones?.update ?? noZones };
+}
+
+function missedChanges({ history, saved }: Work, { staging, foreseen }: Way, stats: ChangeStats) {
+  if (!foreseen || !saved) return undefined;
+  const replacedCount = staging.totals.lastVersion - history.newest.lastVersion - stats.inserts - stats.deletes;
+  const missed = missedBy(foreseen, { added: stats.inserts, replacedCount, deleted: staging.unseen });
+  return missed && { stats: missed, lastFull: saved.fullSnapshot };
+}
+
+/** Reads the source, and writes the next snapshot's chunks and versions. Nobody sees them yet. */
 export async function stage(
   lease: Lease,
   config: PipelineConfig,
@@ -93,46 +107,31 @@ export async function stage(
   history: History,
   progress: StagingProgress,
   table?: { source: Source; definition: TableDefinition },
+  wishes: ReadWishes = {},
 ): Promise<StagedSnapshot> {
   const { signal } = lease;
-  const { layouts, newest } = history;
+  const { db, layouts, newest } = history;
   await progress.enter("STAGING");
 
-  const earlier = {
-    layouts,
-    sourceColumns: await withKeySpelling(history, pipeline.sourceColumns),
-    snapshot: newest.number,
-    history,
-  };
+  const [sourceColumns, erased, saved] = await Promise.all([
+    withKeySpelling(history, pipeline.sourceColumns),
+    readErasedKeys(db, pipeline),
+    readCursor(history),
+  ]);
+  const earlier = { layouts, sourceColumns, snapshot: newest.number, history };
   const onFetched = (rowsRead: number) => progress.update({ rowsRead, rowsExpected: null });
-  const open = () => readSource(config, earlier, { signal, onFetched, source: table?.source });
-  let source = await open();
-  let staging: Staging;
-  try {
-    if (startsEra(source.layout, history) && (await linkRows(lease, history, source))) {
-      await source.read.close();
-      source = await open();
-    }
-    staging = await beginStaging(lease, history, pipeline, source);
-    await stageChunks(staging, config.staging.chunkSize, progress);
-  } finally {
-    await source.read.close();
-  }
-  const { position, endsLine, partsEndLine, mayMiss } = source.facts();
-  // A group's moment misses nothing.
-  if (mayMiss && !table) await confirmAbsences(config, staging);
-  await progress.enter("DIFFING");
-  for await (const deletions of prefetched(deletionsOf(history, staging.unseen))) {
-    signal.throwIfAborted();
-    await addDeletions(staging, deletions);
-  }
-  const { snapshot, layout, sourceColumns } = staging;
+  const open = (since: Since) => readSource(config, earlier, { signal, onFetched, source: table?.source, since });
+  const work = { lease, config, pipeline, history, erased, saved, progress, rehearsal: wishes.rehearsal ?? false };
+  const terms = termsOf(config, erased);
+  const way = await readAndStage(work, askFor(config, history, { saved, terms, erased }, wishes), open, !table);
+  const { staging, read } = way;
   const { rowCount, chunkCount, lastVersion, filled } = staging.totals;
+  const versions = staging.tally.finish();
   return {
-    ...snapshot,
-    ...staging.tally.finish(),
-    layout,
-    sourceColumns,
+    ...staging.snapshot,
+    ...versions,
+    layout: staging.layout,
+    sourceColumns: staging.sourceColumns,
     rowCount,
     chunkCount,
     afterVersion: newest.lastVersion,
@@ -140,11 +139,10 @@ export async function stage(
     filled,
     definition: table?.definition ?? null,
     erasedInSource: staging.erased,
-    sourceMarks: {
-      position,
-      endsLine,
-      partsEndLine: partsEndLine && withoutNames(pipeline, partsEndLine),
-      lastVersion: endsLine === undefined ? undefined : await lastRowOf(staging),
-    },
+    sourceMarks: await marksOf(pipeline, staging, read),
+    read,
+    missed: missedChanges(work, way, versions.stats),
+    cursor: await nextCursor(work, way, terms),
+    sealed: staging.tracking?.sealed,
   };
 }

@@ -6,11 +6,12 @@ import type { Deletions } from "./diff.js";
 import { duplicateKeyError } from "./duplicates.js";
 import { PRINT_BYTES } from "./fingerprints.js";
 import type { NewVersion } from "./packed-versions.js";
-import type { Preparation, PreparedSlice } from "./prepare.js";
+import type { Preparation, PreparedSlice, ReusedSlice } from "./prepare.js";
 import { stagedVersions, type VersionTally } from "./version-tally.js";
 import { type Checkpoint, type StagedSlice, writeSlices, writeVersions } from "./write.js";
+import type { ZoneWriter } from "./zones.js";
 
-const UNIQUE_VIOLATION = "23505";
+export const UNIQUE_VIOLATION = "23505";
 
 /** A snapshot that is being staged. Slices are added to it one after the other. */
 export interface Staging extends Preparation {
@@ -21,6 +22,8 @@ export interface Staging extends Preparation {
   /** The digests of `cached`, in hex. */
   cachedDigests: ReadonlySet<string>;
   tally: VersionTally;
+  /** For a source whose rows have addresses. */
+  zones?: ZoneWriter;
   totals: Omit<Checkpoint, "content">;
 }
 
@@ -28,16 +31,23 @@ function plus(a: readonly number[], b: readonly number[]): number[] {
   return Array.from({ length: Math.max(a.length, b.length) }, (_, slot) => (a[slot] ?? 0) + (b[slot] ?? 0));
 }
 
+function notePlaces({ origins, zones }: Staging, ids: Float64Array): void {
+  if (zones) origins?.stored(ids, zones.place);
+}
+
 /** Takes over a slice that an interrupted attempt staged. */
-export async function reuseSlice(staging: Staging, checkpoint: Checkpoint): Promise<void> {
+export async function reuseSlice(staging: Staging, { checkpoint, rows, unerased }: ReusedSlice): Promise<void> {
   const { history, snapshot, totals, unseen } = staging;
+  const ids = new Float64Array(rows);
   if (checkpoint.chunkCount > totals.chunkCount) {
     const { value: chunk } = await chunkContents(history.db, snapshot, { after: totals.chunkCount, limit: 1 }).next();
     const versions = await stagedVersions(history.db, history.pipelineId, totals.lastVersion, checkpoint.lastVersion);
     staging.tally.addStored(versions);
-    for (const id of [...(chunk?.ids ?? []), ...versions.flatMap(({ previousId }) => previousId ?? [])])
-      unseen.delete(id);
+    const kept: number[] = chunk?.ids ?? [];
+    for (const id of [...kept, ...versions.flatMap(({ previousId }) => previousId ?? [])]) unseen.delete(id);
+    for (const [at, id] of kept.entries()) ids[unerased?.[at] ?? at] = id;
   }
+  notePlaces(staging, ids);
   staging.totals = checkpoint;
 }
 
@@ -54,6 +64,17 @@ function numberVersions({ unseen, totals }: Staging, prepared: PreparedSlice): N
     if (kind) versions.push({ index, id, previousId, previousBytes, kind });
     ids[encoded.indexes[index] ?? 0] = id;
   }
+  return versions;
+}
+
+/** The same, and counts the new versions in. */
+export function numberRows(staging: Staging, prepared: PreparedSlice): NewVersion[] | undefined {
+  const { totals } = staging;
+  const versions = numberVersions(staging, prepared);
+  if (!versions) return undefined;
+  const lastVersion = totals.lastVersion + versions.length;
+  staging.totals = { ...totals, lastVersion, filled: plus(totals.filled, prepared.filledChange) };
+  staging.tally.addNew({ packed: prepared.encoded.packed, versions });
   return versions;
 }
 
@@ -75,21 +96,20 @@ function chunkOf({ totals, basis, cachedDigests }: Staging, prepared: PreparedSl
 type Numbered = StagedSlice & { prepared: PreparedSlice };
 
 function numberSlice(staging: Staging, prepared: PreparedSlice): Numbered | undefined {
-  const { totals } = staging;
-  const { slice, content, encoded, filledChange } = prepared;
-  const versions = numberVersions(staging, prepared);
+  const { slice, content, encoded } = prepared;
+  const versions = numberRows(staging, prepared);
   if (!versions) return undefined;
+  notePlaces(staging, prepared.ids);
+  const { totals } = staging;
   const chunk = chunkOf(staging, prepared);
   const checkpoint = {
+    ...totals,
     slice: slice.number,
     content,
     chunkCount: totals.chunkCount + (chunk ? 1 : 0),
     rowCount: totals.rowCount + (chunk?.rowCount ?? 0),
-    lastVersion: totals.lastVersion + versions.length,
-    filled: plus(totals.filled, filledChange),
   };
   staging.totals = checkpoint;
-  staging.tally.addNew({ packed: encoded.packed, versions });
   return { prepared, packed: encoded.packed, versions, chunk, checkpoint };
 }
 

@@ -1,0 +1,142 @@
+// The next snapshot's chunks from the previous one's: less the versions that were replaced, and with the new ones at the end.
+
+import { randomBytes } from "node:crypto";
+import { type IdSet, RowtrailError } from "../../base/index.js";
+import { json, only, type Transaction } from "../../store/index.js";
+import { withManifests } from "../chunks.js";
+import { decodeManifest, eachRun, encodeManifest, manifestDigest } from "../manifests.js";
+import { Doubt } from "./doubt.js";
+import type { Staging } from "./staging.js";
+import { writeStaged } from "./write.js";
+
+interface Piece {
+  rowCount: number;
+  manifest: Buffer;
+  /** Only a chunk that is as it was has one. */
+  digest?: Buffer;
+}
+
+function without(manifest: Buffer, removed: IdSet): number[] | undefined {
+  let touched = false;
+  eachRun(manifest, (start, length) => {
+    touched ||= removed.hasAny(start, length);
+  });
+  return touched ? decodeManifest(manifest).filter((id) => !removed.has(id)) : undefined;
+}
+
+const pieceOf = (ids: readonly number[]): Piece => ({ rowCount: ids.length, manifest: encodeManifest(ids) });
+
+/**
+ * A chunk that changes joins its neighbour if the two fit in one, and new rows first fill the last. So however many runs
+ * there have been, chunks are about half full or more.
+ */
+async function* patched({ history }: Staging, removed: IdSet, added: Range, chunkSize: number): AsyncGenerator<Piece> {
+  const previous = { pipelineId: history.pipelineId, number: history.newest.number };
+  let last: Piece | undefined;
+  let beside = false;
+  for await (const batch of withManifests(history.db, previous)) {
+    for (const { rowCount, versionIds, digest } of batch) {
+      const rest = without(versionIds, removed);
+      const piece = rest ? pieceOf(rest) : { rowCount, manifest: versionIds, digest };
+      if (last && last.rowCount + piece.rowCount <= chunkSize && (rest || beside)) {
+        if (piece.rowCount > 0) last = pieceOf([...decodeManifest(last.manifest), ...decodeManifest(piece.manifest)]);
+        beside = true;
+      } else if (piece.rowCount > 0) {
+        if (last) yield last;
+        [last, beside] = [piece, rest !== undefined];
+      }
+    }
+  }
+  for (let next = added.after + 1; next <= added.through; ) {
+    if (last && last.rowCount >= chunkSize) {
+      yield last;
+      last = undefined;
+    }
+    const ids = last ? decodeManifest(last.manifest) : [];
+    while (ids.length < chunkSize && next <= added.through) ids.push(next++);
+    last = pieceOf(ids);
+  }
+  if (last) yield last;
+}
+
+/** Version ids. */
+interface Range {
+  after: number;
+  through: number;
+}
+
+/** Lets the next attempt see that something is staged. No slice has this content, so it starts over. */
+function markStaged(tx: Transaction, { snapshot, totals }: Staging) {
+  return tx`
+    insert into rowtrail.checkpoints (pipeline_id, slice, content, chunk_count, row_count, last_version, filled)
+    values (${snapshot.pipelineId}, 1, ${randomBytes(32)}, 0, 0, ${totals.lastVersion}, ${json(tx, totals.filled)})
+    on conflict do nothing`;
+}
+
+/** The seal takes the chunks as proof of the versions, and a crash of the store may have taken some of those back. */
+async function requireVersions(tx: Transaction, pipelineId: number, { after, through }: Range): Promise<void> {
+  const { count } = only(
+    await tx<{ count: number }[]>`
+      select count(*) from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${after} and id <= ${through}`,
+  );
+  if (count === through - after) return;
+  throw new RowtrailError("STORE_UNAVAILABLE", "The store lost staged rows in a restart. Sync again.", {
+    transient: true,
+  });
+}
+
+const MOST_BYTES = 2 * 1024 * 1024;
+
+/** Stages the chunks, and counts them and their rows into the totals. `removedCount` is the size of `removed`. */
+export async function patchChunks(
+  staging: Staging,
+  { removed, removedCount, added }: { removed: IdSet; removedCount: number; added: Range },
+  chunkSize: number,
+): Promise<void> {
+  const { lease, history, snapshot } = staging;
+  const { pipelineId, number } = snapshot;
+  const before = only(
+    await history.db<{ rowCount: number; chunkCount: number }[]>`
+      select row_count, chunk_count from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number - 1}`,
+  );
+  if (removedCount === 0 && added.through === added.after) {
+    staging.totals = { ...staging.totals, ...before };
+    return writeStaged(lease, async (tx) => {
+      await Promise.all([
+        markStaged(tx, staging),
+        tx`insert into rowtrail.chunks (pipeline_id, snapshot, number, first_row, row_count, digest)
+           select pipeline_id, ${number}, number, first_row, row_count, digest from rowtrail.chunks
+           where pipeline_id = ${pipelineId} and snapshot = ${number - 1}`,
+      ]);
+    });
+  }
+  let chunks: { number: number; firstRow: number; rowCount: number; digest: Buffer; manifest?: Buffer }[] = [];
+  let [chunkCount, rowCount, bytes] = [0, 0, 0];
+  const write = (isLast: boolean) =>
+    writeStaged(lease, async (tx) => {
+      const each = <Name extends keyof (typeof chunks)[number]>(name: Name) => chunks.map((chunk) => chunk[name]);
+      const fresh = chunks.filter(({ manifest }) => manifest);
+      await Promise.all([
+        markStaged(tx, staging),
+        tx`insert into rowtrail.manifests (pipeline_id, digest, version_ids)
+           select ${pipelineId}, * from unnest(${fresh.map(({ digest }) => digest)}::bytea[],
+             ${fresh.flatMap(({ manifest }) => manifest ?? [])}::bytea[]) on conflict do nothing`,
+        tx`insert into rowtrail.chunks (pipeline_id, snapshot, number, first_row, row_count, digest)
+           select ${pipelineId}, ${number}, * from unnest(
+             ${each("number")}::int[], ${each("firstRow")}::int8[], ${each("rowCount")}::int[], ${each("digest")}::bytea[])`,
+      ]);
+      if (isLast) await requireVersions(tx, pipelineId, added);
+      [chunks, bytes] = [[], 0];
+    });
+  for await (const piece of patched(staging, removed, added, chunkSize)) {
+    if (bytes > MOST_BYTES) await write(false);
+    const content = piece.digest ? { digest: piece.digest } : { ...piece, digest: manifestDigest(piece.manifest) };
+    chunks.push({ ...content, number: ++chunkCount, firstRow: rowCount + 1, rowCount: piece.rowCount });
+    rowCount += piece.rowCount;
+    bytes += 64 + (piece.digest ? 0 : piece.manifest.length);
+  }
+  if (rowCount !== before.rowCount - removedCount + added.through - added.after)
+    throw new Doubt("the changes don't fit the last snapshot");
+  await write(true);
+  staging.totals = { ...staging.totals, chunkCount, rowCount };
+}

@@ -1,0 +1,136 @@
+// A cache of the version that each of the source's addresses holds, a zone of addresses to a row.
+
+import { crc32 } from "node:zlib";
+import { ZONE_SIZE } from "../../connectors/index.js";
+import type { Transaction } from "../../store/index.js";
+import type { History } from "../history.js";
+import { decodeManifest, encodeManifest } from "../manifests.js";
+import { Doubt } from "./doubt.js";
+
+/** A zone, how many of the source's rows it has, and a checksum of its entries. */
+export type ZoneSummary = [zone: number, rows: number, checksum: number];
+
+/** An address within the zone and a version id for each entry. One address may have several, and id 0 is no version. */
+export interface Entries {
+  places: number[];
+  ids: number[];
+}
+
+interface StoredZone {
+  zone: number;
+  rowCount: number;
+  checksum: number;
+  places: Buffer;
+  versionIds: Buffer;
+}
+
+const checksumOf = ({ zone, places, versionIds }: Pick<StoredZone, "zone" | "places" | "versionIds">) =>
+  crc32(versionIds, crc32(places, crc32(String(zone))));
+
+/** Shows whether any zone is lost, or left from another time. */
+export const sumOf = (zones: readonly ZoneSummary[]) =>
+  zones.reduce((sum, [, rows, checksum]) => (sum + rows + checksum) % 2 ** 48, 0);
+
+export const LOST = "the cache of where the rows are is incomplete";
+
+export async function loadZones({ db, pipelineId, newest }: History, zones: readonly number[]) {
+  const stored = await db<StoredZone[]>`
+    select zone, checksum, places, version_ids from rowtrail.zones
+    where pipeline_id = ${pipelineId} and zone = any(${zones}::int8[]) and snapshot <= ${newest.number}`;
+  if (stored.length !== zones.length || stored.some((each) => checksumOf(each) !== each.checksum))
+    throw new Doubt(LOST);
+  const byZone = new Map(stored.map((each) => [each.zone, each]));
+  return (zone: number): Entries => {
+    const { places = Buffer.alloc(0), versionIds = Buffer.alloc(0) } = byZone.get(zone) ?? {};
+    return { places: decodeManifest(places), ids: decodeManifest(versionIds) };
+  };
+}
+
+function insertZones(tx: Transaction, pipelineId: number, snapshot: number, zones: readonly StoredZone[]) {
+  const each = <Name extends keyof StoredZone>(name: Name) => zones.map((zone) => zone[name]);
+  return tx`
+    insert into rowtrail.zones (pipeline_id, snapshot, zone, row_count, checksum, places, version_ids)
+    select ${pipelineId}, ${snapshot}, * from unnest(${each("zone")}::int8[], ${each("rowCount")}::int[],
+      ${each("checksum")}::int8[], ${each("places")}::bytea[], ${each("versionIds")}::bytea[])`;
+}
+
+export interface ZoneUpdate {
+  /** The zones whose rows of earlier snapshots go. Left out: all. */
+  replaced?: number[];
+  /** Some of the new rows are in the store already. */
+  staged: boolean;
+  rest: StoredZone[];
+}
+
+export async function saveZones(tx: Transaction, pipelineId: number, snapshot: number, update: ZoneUpdate) {
+  const { replaced, staged, rest } = update;
+  await Promise.all([
+    tx`delete from rowtrail.zones where pipeline_id = ${pipelineId} and case when snapshot >= ${snapshot} then ${!staged}
+       else ${!replaced} or zone = any(${replaced ?? []}::int8[]) end`.execute(),
+    rest.length > 0 && insertZones(tx, pipelineId, snapshot, rest).execute(),
+  ]);
+}
+
+/** Less than this waits in memory for the seal. */
+const WORTH_STAGING = 256 * 1024;
+
+export type ZoneWriter = ReturnType<typeof createZoneWriter>;
+
+/** Gathers the next snapshot's zones. `earlier` are those that stay unless they are put again; a full read has none. */
+export function createZoneWriter(
+  { pipelineId, newest }: History,
+  write: (work: (tx: Transaction) => Promise<void>) => Promise<void>,
+  earlier?: readonly ZoneSummary[],
+) {
+  const summaries = new Map(earlier?.map((summary) => [summary[0], summary]));
+  const written = new Set<number>();
+  let [rest, bytes, staged, repeated] = [[] as StoredZone[], 0, false, false];
+  function put(zone: number, entries: Entries): void {
+    repeated ||= written.has(zone) || !Number.isSafeInteger(zone);
+    written.add(zone);
+    summaries.delete(zone);
+    if (repeated || entries.ids.length === 0) return;
+    let rowCount = 0;
+    for (let at = 0; at < entries.places.length; at++) if (entries.places[at] !== entries.places[at - 1]) rowCount++;
+    const encoded = { zone, places: encodeManifest(entries.places), versionIds: encodeManifest(entries.ids) };
+    const checksum = checksumOf(encoded);
+    summaries.set(zone, [zone, rowCount, checksum]);
+    rest.push({ ...encoded, rowCount, checksum });
+    bytes += encoded.places.length + encoded.versionIds.length;
+  }
+  let open: Entries = { places: [], ids: [] };
+  let start = Number.NaN;
+  function close(): void {
+    if (open.ids.length > 0) put(start / ZONE_SIZE, open);
+    open = { places: [], ids: [] };
+  }
+  return {
+    /** A zone's entries, those of one address together. */
+    put,
+    /** The same, an entry at a time. */
+    place(address: number, id: number): void {
+      if (!(address >= start && address < start + ZONE_SIZE)) {
+        close();
+        start = address - (address % ZONE_SIZE);
+      }
+      open.places.push(address - start);
+      open.ids.push(id);
+    },
+    async makeRoom(): Promise<void> {
+      if (bytes < WORTH_STAGING) return;
+      const [zones, first] = [rest, !staged];
+      [rest, bytes, staged] = [[], 0, true];
+      await write(async (tx) => {
+        if (first)
+          await tx`delete from rowtrail.zones where pipeline_id = ${pipelineId} and snapshot > ${newest.number}`;
+        await insertZones(tx, pipelineId, newest.number + 1, zones);
+      });
+    },
+    /** Undefined if a zone came twice, as it does from a source that doesn't keep a zone's rows together. */
+    finish(): { update: ZoneUpdate; sum: number } | undefined {
+      close();
+      const update = { replaced: earlier && [...written], staged, rest };
+      return repeated ? undefined : { update, sum: sumOf([...summaries.values()]) };
+    },
+  };
+}
