@@ -71,7 +71,11 @@ test("new rows at the end don't widen the window", async () => {
 
 test("a sync of unchanged rows parses none of them", async () => {
   const { sql } = project.store;
-  const small = await createPipeline(project, { from: "csv", staging: { chunkSize: 2 } });
+  const small = await createPipeline(project, {
+    sourceConfig: { read: "full" },
+    from: "csv",
+    staging: { chunkSize: 2 },
+  });
   await small.sync("id,v\n1,a\n2,a\n3,a\n");
   const cache = async () =>
     sql`select xmin::text from rowtrail.fingerprints where pipeline_id = ${await small.id()} order by digest`;
