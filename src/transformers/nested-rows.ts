@@ -85,5 +85,5 @@ const keyValueRows = transformer(
 
 export const nestedRowTransformers = {
   "frames.extract_nested_rows": extract,
-  "structs.list_columns_to_key_value_rows": keyValueRows,
+  "structs.list_columns_to_key_value_rows": { ...keyValueRows, needsAllRows: true },
 };
