@@ -4,7 +4,8 @@ import { availableParallelism, cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import postgres from "postgres";
-import { findPostgresPrograms, startCluster } from "../scripts/throwaway-cluster.js";
+import { findPostgresPrograms, LOGICAL, startCluster } from "../scripts/throwaway-cluster.js";
+import { continuous, log } from "./scenarios/continuous.js";
 import { embedded } from "./scenarios/embedded.js";
 import { firstLoad } from "./scenarios/first-load.js";
 import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
@@ -17,6 +18,8 @@ const SCENARIOS = {
   sync,
   "first-load": firstLoad,
   scale,
+  log,
+  continuous,
   history,
   small,
   embedded,
@@ -24,6 +27,8 @@ const SCENARIOS = {
   "group-load": groupLoad,
   "group-memory": groupMemory,
 };
+
+const BY_LOG = ["log", "continuous"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -42,7 +47,8 @@ if (!programs || !names.every((name) => Object.hasOwn(SCENARIOS, name))) {
 }
 
 // Postgres as installed, durable and untuned, holds the source, the destination and the stores.
-const cluster = await startCluster(programs);
+// Logical decoding makes every write log more, so it is on only if a scenario needs it.
+const cluster = await startCluster(programs, names.some((name) => BY_LOG.includes(name)) ? LOGICAL : []);
 const admin = postgres(cluster.url, { max: 1, onnotice: () => {} });
 const directory = mkdtempSync(join(tmpdir(), "rowtrail-bench-"));
 process.on("exit", () => rmSync(directory, { recursive: true, force: true }));

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { percentile, printTable } from "./measure.js";
 import { PROGRAM } from "./rowtrail.js";
 
-async function serve({ config, env }) {
+export async function serve({ config, env }) {
   const child = spawn(process.execPath, [PROGRAM, "serve", "--port", "0", "-c", config], {
     env: { ...process.env, ...env },
   });
@@ -28,7 +28,7 @@ async function serve({ config, env }) {
     if (errors) throw new Error(JSON.stringify(errors));
     return data;
   }
-  return { ask, stop: () => child.kill() && once(child, "exit") };
+  return { url, ask, stop: () => child.kill() && once(child, "exit") };
 }
 
 const CHANGES = "nodes { kind key before after fields { column before after } } pageInfo { endCursor }";

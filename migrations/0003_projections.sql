@@ -127,6 +127,15 @@ CREATE TABLE "rowtrail"."cursors" (
 	"attempts" integer DEFAULT 0 NOT NULL,
 	"claimed_until" timestamp (3) with time zone
 );--> statement-breakpoint
+CREATE TABLE "rowtrail"."slots" (
+	"pipeline_id" integer NOT NULL,
+	"name" text NOT NULL,
+	"address" text NOT NULL,
+	"mark" json,
+	"settings" text,
+	"retained_bytes" bigint,
+	CONSTRAINT "slots_name_address_pk" PRIMARY KEY("name","address")
+);--> statement-breakpoint
 CREATE TABLE "rowtrail"."timers" (
 	"pipeline_id" integer PRIMARY KEY NOT NULL,
 	"schedule" text,

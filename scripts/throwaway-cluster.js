@@ -88,7 +88,8 @@ export async function startCluster(programs, tuning = []) {
     ];
     appendFileSync(join(data, "postgresql.conf"), `${settings.join("\n")}\n`);
     run("pg_ctl", "start", "--wait", "-l", log);
-    return { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`, stop };
+    const restart = () => run("pg_ctl", "restart", "--wait", "-l", log);
+    return { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`, stop, restart };
   } catch (error) {
     const logged = existsSync(log) ? readFileSync(log, "utf8") : "";
     stop();

@@ -1,23 +1,27 @@
 import { counted, figure, quote, redact, visible } from "../base/index.js";
-import { type GroupConfig, isGroup, type PipelineConfig, runnables } from "../config/index.js";
-import { concealed, nameInGroup } from "../history/index.js";
+import { type Config, type GroupConfig, isGroup, type PipelineConfig, runnables, runnerOf } from "../config/index.js";
+import { concealed, listPipelines, nameInGroup } from "../history/index.js";
 import { isRowKey } from "../rows/index.js";
 import {
   type Checked,
   type CheckedGroup,
+  type CheckedLog,
   type CheckedTable,
   checkGroup,
+  checkLog,
   checkPipeline,
+  listSlots,
   pipelineError,
+  unusedSlot,
 } from "../runs/index.js";
-import { type Db, openExistingStore } from "../store/index.js";
+import { openExistingStore, type Store } from "../store/index.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
 import { warnOfTables } from "./many-tables.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
 import { openConfig } from "./project.js";
 import { table } from "./table.js";
-import { colours } from "./text.js";
+import { byteSize, colours } from "./text.js";
 
 const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
 
@@ -46,23 +50,43 @@ function checkedLines(name: string, checked: Checked): string[] {
   ];
 }
 
+function slotLines({ slot }: CheckedLog): string[] {
+  if (!slot) return [];
+  const { name, retainedBytes: bytes } = slot;
+  return [`  slot         ${bytes === null ? "will be created" : `${name} keeps ${byteSize(bytes)} of WAL`}`];
+}
+
+/** Those of pipelines that have left the configuration. */
+async function warnOfUnusedSlots({ sql }: Store, config: Config): Promise<void> {
+  const pipelines = await listPipelines(sql);
+  for (const slot of await listSlots(sql)) {
+    const pipeline = pipelines.find(({ id }) => id === slot.pipelineId);
+    if (pipeline && !runnerOf(config, pipeline, pipelines))
+      warn(`Pipeline ${quote(pipeline.name)}: Its ${unusedSlot(slot)}`);
+  }
+}
+
 async function reportFailure(pipeline: string | null, error: unknown, { json }: CommonOptions): Promise<ExitStatus> {
   if (json) await printJson({ pipeline, ok: false, ...NOTHING_SEEN, error: errorText(error) });
   return reportError(error);
 }
 
 async function checkOne(
-  db: Db | undefined,
+  store: Store | undefined,
   config: PipelineConfig,
   all: readonly PipelineConfig[],
   options: CommonOptions,
 ): Promise<ExitStatus> {
   const { name } = config;
+  const db = store?.sql;
   try {
     showStatus(`${visible(name)}: checking…`);
     const checked = await checkPipeline(db, config, all, new AbortController().signal);
-    if (options.json) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN, ...toJson(checked) });
-    else await print(...checkedLines(name, checked));
+    const log = await checkLog(store, config, new AbortController().signal);
+    checked.warnings.push(...log.warnings);
+    const slot = log.slot && { slot: log.slot };
+    if (options.json) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN, ...toJson(checked), ...slot });
+    else await print(...checkedLines(name, checked), ...slotLines(log));
     for (const warning of checked.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
     return EXIT.done;
   } catch (error) {
@@ -79,20 +103,24 @@ function tableCells({ config, parents, checked }: CheckedTable): string[] {
   return [name, key, exists === undefined ? "none" : exists ? "exists" : "will be created", refers];
 }
 
-async function checkTables(db: Db | undefined, group: GroupConfig, options: CommonOptions): Promise<ExitStatus> {
+async function checkTables(store: Store | undefined, group: GroupConfig, options: CommonOptions): Promise<ExitStatus> {
   const { name } = group;
+  const db = store?.sql;
   const explained = async (config: PipelineConfig, error: unknown) =>
     pipelineError(config, await concealed(db, config, error));
   showStatus(`${visible(name)}: checking…`);
   let found: CheckedGroup;
+  let log: CheckedLog;
   try {
     found = await checkGroup(db, group, new AbortController().signal);
+    log = await checkLog(store, group, new AbortController().signal);
   } catch (thrown) {
     const error = await explained(group, thrown);
     if (options.json) await printJson({ group: name, ok: false, tables: [], warnings: [], error: errorText(error) });
     return reportError(error);
   }
-  const { tables, warnings } = found;
+  const { tables } = found;
+  const warnings = [...found.warnings, ...log.warnings];
   const errors = await Promise.all(
     tables.map(({ config, checked, error }) => (checked ? null : explained(config, error))),
   );
@@ -105,14 +133,15 @@ async function checkTables(db: Db | undefined, group: GroupConfig, options: Comm
     parents,
   }));
   if (options.json) {
-    for (const line of [...lines, { group: name, ok: failed.length === 0, tables: lines, warnings, error: null }])
-      await printJson(line);
+    const whole = { group: name, ok: failed.length === 0, tables: lines, warnings, error: null };
+    for (const line of [...lines, { ...whole, ...(log.slot && { slot: log.slot }) }]) await printJson(line);
   } else {
     const verdict = failed.length > 0 ? colours.red(`${figure(failed.length)} failed`) : colours.green("ok");
     const rows = table([["Table", "Key", "Destination", "Refers to"].map(colours.dim), ...tables.map(tableCells)]);
     await print(
       `${visible(name)}: ${verdict}; ${counted(tables.length, "table")}, in the order that they are written`,
       ...rows.map((row) => `  ${row}`),
+      ...slotLines(log),
     );
   }
   for (const warning of warnings) warn(`Group ${quote(name)}: ${warning}`);
@@ -147,9 +176,10 @@ async function checkAll(options: CommonOptions & { offline?: boolean }): Promise
   });
   for (const each of runnables(config)) {
     statuses.push(
-      await (isGroup(each) ? checkTables(store?.sql, each, options) : checkOne(store?.sql, each, pipelines, options)),
+      await (isGroup(each) ? checkTables(store, each, options) : checkOne(store, each, pipelines, options)),
     );
   }
+  if (store) await warnOfUnusedSlots(store, config);
   await store?.close();
   return worst(statuses);
 }

@@ -28,6 +28,8 @@ const load = {
   worker: async () => (await import("./worker.js")).worker,
   pause: async () => (await import("./pause.js")).pause,
   resume: async () => (await import("./pause.js")).resume,
+  slots: async () => (await import("./slots.js")).slots,
+  dropSlot: async () => (await import("./slots.js")).dropSlot,
   runs: async () => (await import("./runs.js")).runs,
   snapshots: async () => (await import("./snapshots.js")).snapshots,
   history: async () => (await import("./history.js")).history,
@@ -84,6 +86,11 @@ withAddress(command("serve", "serve the API and dashboard, and run schedules", l
 command("worker", "run queued and scheduled syncs", load.worker, { json: false });
 command("pause <pipeline>", "pause a pipeline's schedule", load.pause);
 command("resume <pipeline>", "resume a pipeline's schedule", load.resume);
+const FROM = ["--from <url>", "look in this Postgres database, instead of the configuration's"] as const;
+command("slots", "list replication slots, and the WAL that they keep", load.slots).option(...FROM);
+command("drop-slot <name>", "drop a slot and its publication, by its name or its pipeline's", load.dropSlot).option(
+  ...FROM,
+);
 
 program.commandsGroup("Reading:");
 withLimit(command("runs <pipeline>", "list runs, newest first", load.runs)).option(

@@ -21,3 +21,9 @@ export const noteColours = coloursOf(process.stderr);
 export function time(at: Date): string {
   return `${at.toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
+
+/** "3.2 MB", in steps of 1,024 as Postgres counts. */
+export function byteSize(bytes: number): string {
+  const step = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${(bytes / 1024 ** step).toFixed(step === 0 ? 0 : 1)} ${["bytes", "kB", "MB", "GB", "TB"][step]}`;
+}

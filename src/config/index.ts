@@ -5,6 +5,7 @@ export { loadConfig } from "./load.js";
 export { configOf, groupNamed, isGroup, runnables, runnerOf } from "./lookup.js";
 export { belongsToGroup, type MemberTable, memberConfig, memberConfigs, memberName } from "./members.js";
 export { httpUrl } from "./parts.js";
+export { CONTINUOUS, isContinuous, readOf, reads, readsLog } from "./reading.js";
 export { matchesTable, namesOneTable, selectsTable } from "./table-patterns.js";
 export {
   type ApiToken,

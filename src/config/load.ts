@@ -10,6 +10,7 @@ import { readGroup } from "./group.js";
 import { shownAt } from "./issues.js";
 import { parseConfigText } from "./parse.js";
 import { readPipeline } from "./pipeline.js";
+import { checkReading } from "./reading.js";
 import { checkCron } from "./schedule.js";
 import { ALIASES, apiSchema, rootSchema } from "./schema.js";
 import type { Config, ConnectorSchemas, GroupConfig, PipelineConfig } from "./types.js";
@@ -124,6 +125,7 @@ export async function loadConfig(
   for (const entry of entries) {
     const pipeline = await (isGroup(entry) ? readGroup : readPipeline)(document, sources, entry);
     if (pipeline) pipelines.set(entry, pipeline);
+    if (pipeline) checkReading(document, entry, pipeline);
     await checkCron(document, [...entry, "schedule", "cron"]);
   }
   checkNames(document, pipelines);
@@ -147,6 +149,7 @@ export async function loadConfig(
     pipelines: alone.map((each) => withNeighbours(each, alone)),
     groups: groups.map((each) => ({ ...withNeighbours(each, alone), beside })),
     order: all.map(({ name }) => name),
+    sources: [...sources.byName.values()].flatMap((source) => (source ? { ...source, config: {} } : [])),
     api,
   };
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { COLUMN_TYPES } from "../rows/index.js";
 import { gateSchema } from "./gate.js";
 import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";
+import { CONTINUOUS } from "./reading.js";
 import { NOTICES, ROLES } from "./types.js";
 
 /** A part that is checked on its own, by a connector's or transformer's schema or so that one fault hides no other. */
@@ -88,9 +89,15 @@ export const syncSchema = z.strictObject({
     .default(24)
     .describe("After this many hours of reading only changes, a full read checks them. Null: never."),
   schedule: z
-    .strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone })
+    .union(
+      [
+        z.strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone }),
+        z.literal(CONTINUOUS).transform((cron) => ({ cron, timezone: "UTC" })),
+      ],
+      'must be continuous, or a map such as {cron: "*/15 * * * *"}',
+    )
     .optional()
-    .describe("When `rowtrail serve` runs the pipeline."),
+    .describe("When `rowtrail serve` runs the pipeline: by a cron expression, or continuous with read: log."),
   notify: z
     .strictObject({ webhook: httpUrl, on: z.array(z.enum(NOTICES)).default([...NOTICES]) })
     .optional()

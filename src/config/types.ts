@@ -72,6 +72,7 @@ export interface PipelineConfig {
   reconcile: boolean;
   /** How long a source is read only for its changes, before a full read checks that. Null: for ever. */
   fullReadHours: number | null;
+  /** `cron` may be the word `continuous`. */
   schedule?: { cron: string; timezone: string };
   notify?: { webhook: string; on: Notice[] };
   gate: GatePolicy;
@@ -141,6 +142,8 @@ export interface Config {
   groups: GroupConfig[];
   /** The names of both, in the order that they run. */
   order: string[];
+  /** Also those that no pipeline uses. */
+  sources?: Endpoint[];
   /** `publicUrl` is where people reach the dashboard, for links in notifications. */
   api: { tokens: ApiToken[]; publicUrl?: string };
 }

@@ -1,4 +1,5 @@
 export { type Decoder, type Located, loadDecoder, parsedBatches, rawRowText, rowName, rowPlace } from "./batches.js";
+export type { ChangeLog, LogMark, LogPlan, Look } from "./change-log.js";
 export { convertedBatches } from "./convert.js";
 export { csvLine, defuseFormulas } from "./csv/write.js";
 export { sourceCapacity, unpadded } from "./database/capacity.js";
@@ -32,9 +33,11 @@ export {
 export {
   connectors,
   feeds,
+  hasLog,
   isAlias,
   openDestination,
   openDiffDestination,
+  openLog,
   openMoment,
   openSource,
   sameDatabase,

@@ -1,5 +1,6 @@
 import { RowtrailError } from "../base/index.js";
 import type { Endpoint } from "../config/index.js";
+import type { ChangeLog } from "./change-log.js";
 import { csv } from "./csv/index.js";
 import { excel } from "./excel/index.js";
 import { json } from "./json/index.js";
@@ -32,6 +33,12 @@ export function openSource(endpoint: Endpoint): Source {
 
 export async function openMoment(endpoint: Endpoint, options: MomentOptions): Promise<Moment> {
   return connectors[endpoint.type]?.openMoment?.(endpoint, options) ?? unsupported(endpoint, "group's source");
+}
+
+export const hasLog = ({ type }: Endpoint) => connectors[type]?.openLog !== undefined;
+
+export async function openLog(endpoint: Endpoint, signal: AbortSignal): Promise<ChangeLog> {
+  return connectors[endpoint.type]?.openLog?.(endpoint, signal) ?? unsupported(endpoint, "source with read: log");
 }
 
 export function openDestination(endpoint: Endpoint): Destination {

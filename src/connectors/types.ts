@@ -1,5 +1,6 @@
 import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/index.js";
 import type { Cell, ChangeStats, Column, JsonObject, Row } from "../rows/index.js";
+import type { ChangeLog } from "./change-log.js";
 import type { TableDefinition, TableId } from "./definitions.js";
 import type { RawRows, Since, Tracking } from "./tracking.js";
 
@@ -265,6 +266,8 @@ export interface Connector extends ConnectorSchemas {
   openSource(endpoint: Endpoint): Source;
   /** For a database. Unlike the others, its result holds connections until it is closed. */
   openMoment?(endpoint: Endpoint, options: MomentOptions): Promise<Moment>;
+  /** For a database that has `read: log`. */
+  openLog?(endpoint: Endpoint, signal: AbortSignal): Promise<ChangeLog>;
   openDestination?(endpoint: Endpoint): Destination;
   openDiffDestination?(endpoint: Endpoint): DiffDestination;
   /** Whether two endpoints of this type lead to one database, by whatever address. */
@@ -280,6 +283,8 @@ export interface Connector extends ConnectorSchemas {
 export interface MomentOptions {
   /** Only these tables are locked, and must be readable. It is asked about a table more than once. */
   wanted(table: TableId, defaultSchema: string): boolean;
+  /** A table has `read: tracked`. */
+  tracked?: boolean;
   /** Closes the moment when it aborts. */
   signal: AbortSignal;
 }

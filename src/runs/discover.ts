@@ -8,6 +8,7 @@ import {
   memberName,
   namesOneTable,
   type PipelineConfig,
+  reads,
   selectsTable,
   type TableName,
   type TablePattern,
@@ -30,7 +31,7 @@ export interface Discovered {
   idle: TablePattern[];
 }
 
-async function localSources(
+export async function localSources(
   { source, destination, diff, tables }: GroupConfig,
   signal: AbortSignal,
 ): Promise<string[]> {
@@ -88,7 +89,7 @@ export async function discoverGroup(
     listed.set(memberName("", table), table);
     return belongsToGroup(group, table, local);
   }
-  const moment = await openMoment(group.source, { wanted, signal });
+  const moment = await openMoment(group.source, { wanted, tracked: reads(group, "tracked"), signal });
   try {
     const { defaultSchema } = moment;
     const seen = [...listed.values()];

@@ -20,6 +20,7 @@ import {
 import { concealing, discardStaging, findConfigured, historyWith, newPipeline, rowEvents } from "../history/index.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/index.js";
 import { dropLease, only, type Store, type Transaction, withLease } from "../store/index.js";
+import { rehearsingLog } from "./follow.js";
 import { type Found, findTables } from "./membership.js";
 import { type ProgressTracker, track, type WorkOptions } from "./progress.js";
 import { stageTables } from "./run.js";
@@ -139,7 +140,8 @@ export async function dryRunTables<Shown>(
       ).finally(found.close);
     }
     try {
-      return await concealing(store.sql, config, () => (isGroup(config) ? sharingConnections(work) : work()));
+      const logged = () => rehearsingLog(store, first, config, lease.signal, work);
+      return await concealing(store.sql, config, () => (isGroup(config) ? sharingConnections(logged) : logged()));
     } finally {
       await progress.stop();
       if (!known) await lease.write((tx) => dropLease(tx, first.id));

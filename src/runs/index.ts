@@ -1,9 +1,11 @@
 export { concluded, pipelineError } from "./attempt.js";
 export { type Checked, checkPipeline } from "./check.js";
 export { type CheckedGroup, type CheckedTable, checkGroup } from "./check-group.js";
+export { type CheckedLog, checkLog, unusedSlot } from "./check-log.js";
 export { decide } from "./decide.js";
 export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
+export { measureSlot, planOf } from "./follow.js";
 export {
   groupSnapshotAt,
   type ListedGroupSnapshot,
@@ -32,12 +34,24 @@ export {
   pendingRestore,
   type Run,
   readRun,
+  recentRuns,
   runsById,
   runsByShortId,
   tableRuns,
   unfinishedRuns,
   wholeRun,
 } from "./runs.js";
+export {
+  findSlot,
+  forgetSlot,
+  listSlots,
+  type Slot,
+  type SlotId,
+  saveMark,
+  saveRetained,
+  settingsDigest,
+  slotName,
+} from "./slots.js";
 export { evolveRuns, RUN_PROJECTIONS, RUN_STATUSES, type RunEvents, runEvent } from "./states.js";
 export { attemptNextRun, retryDocuments, syncNow } from "./sync.js";
 export type { Progress, RunStage, RunStatus } from "./tables.js";

@@ -38,6 +38,7 @@ import {
   tidyFingerprints,
 } from "../history/index.js";
 import { append, type Lease, lockLog, record, type Store } from "../store/index.js";
+import { followingLog } from "./follow.js";
 import { groupSealed, superseded } from "./groups.js";
 import { eachPart, isPresent, type RunTable, tablesIn } from "./members.js";
 import { enlistTables, type FoundTable, findTables } from "./membership.js";
@@ -173,7 +174,8 @@ export async function performRun(
   run: Run,
   { progress, print }: { progress: ProgressTracker } & Pick<WorkOptions, "print">,
 ): Promise<string[]> {
-  if (run.restoredSnapshot === null && run.snapshot === null) await takeSnapshot(store, lease, config, run, progress);
+  if (run.restoredSnapshot === null && run.snapshot === null)
+    await followingLog(store, lease, config, () => takeSnapshot(store, lease, config, run, progress));
   const drift = await gateAndDeliver(lease, config, run, progress);
   const tables = await tablesIn(lease, config, run.id);
   // One at a time, since the tables may share a diff destination.

@@ -83,6 +83,17 @@ export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]
   return found.toSorted((a, b) => a.sequence - b.sequence);
 }
 
+/** How a pipeline's newest runs ended and how long ago, and whether any of its runs is queued or running. */
+export async function recentRuns(db: Db, pipelineId: number) {
+  const [runs, [unfinished]] = await Promise.all([
+    db<{ id: string; status: RunStatus; ageMs: number }[]>`
+      select id, status, (extract(epoch from clock_timestamp() - coalesce(finished_at, queued_at)) * 1000)::float8 as age_ms
+      from rowtrail.runs where pipeline_id = ${pipelineId} order by sequence desc limit 8`,
+    db`select from rowtrail.runs where status in ('QUEUED', 'RUNNING') and pipeline_id = ${pipelineId}`,
+  ]);
+  return { runs, busy: unfinished !== undefined || runs.some(isUnfinished) };
+}
+
 /** The id of a restore that isn't decided or delivered yet. */
 export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
   const [run] = await db<{ id: string }[]>`

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { boolean, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import type { LogMark } from "../connectors/index.js";
 import { int8, moment, pipelineId, rowtrail } from "../store/index.js";
 
 export interface Progress {
@@ -73,4 +74,21 @@ export const groupSnapshots = rowtrail.table(
     primaryKey({ columns: [table.pipelineId, table.number] }),
     index("group_snapshots_by_run").on(table.runId),
   ],
+);
+
+/** The replication slots that runs have made. Without a slot's `mark`, the next run may have to read everything. */
+export const slots = rowtrail.table(
+  "slots",
+  {
+    pipelineId: pipelineId(),
+    name: text("name").notNull(),
+    /** Server and database, without secrets. */
+    address: text("address").notNull(),
+    mark: json("mark").$type<LogMark>(),
+    /** A digest of the configuration that the last run had. */
+    settings: text("settings"),
+    /** Of WAL, when a run or a worker last looked. */
+    retainedBytes: int8("retained_bytes"),
+  },
+  (table) => [primaryKey({ columns: [table.name, table.address] })],
 );

@@ -2,7 +2,7 @@ import { Counter, Gauge, Registry } from "prom-client";
 import { pendingDocuments } from "../delivery/index.js";
 import { listPipelines, type Pipeline } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
-import { isPaused, RUN_STATUSES, readHolds, unfinishedRuns } from "../runs/index.js";
+import { isPaused, listSlots, RUN_STATUSES, readHolds, unfinishedRuns } from "../runs/index.js";
 import type { Store } from "../store/index.js";
 import { storeTime } from "./timers.js";
 import { readTotals } from "./totals.js";
@@ -15,6 +15,7 @@ async function readFacts({ sql }: Store, pipeline: Pipeline) {
     holds: await readHolds(sql, pipeline),
     unfinished: await unfinishedRuns(sql, pipeline.id),
     pendingDocuments: (await pendingDocuments(sql, pipeline.id)).length,
+    retained: (await listSlots(sql, pipeline.id)).flatMap(({ retainedBytes }) => retainedBytes ?? []),
     now: (await storeTime(sql)).getTime(),
   };
 }
@@ -115,6 +116,12 @@ const METRICS: Metric[] = [
     name: "pending_diff_documents",
     help: "Diff documents that the diff destination doesn't have yet.",
     read: ({ pendingDocuments }) => pendingDocuments,
+  },
+  {
+    name: "retained_wal_bytes",
+    ofRuns: true,
+    help: "WAL that the source keeps for the replication slot, when a run or worker last looked. Absent without a slot.",
+    read: ({ retained }) => (retained.length > 0 ? Math.max(...retained) : null),
   },
   {
     name: "schedule_paused",

@@ -1,5 +1,6 @@
 import { Cron } from "croner";
 import type { PipelineConfig } from "../config/index.js";
+import { CONTINUOUS } from "../config/index.js";
 import { lockPipeline, registerPipeline } from "../history/index.js";
 import { isPaused, pauseChanged, pendingRestore, queueRun, unfinishedRuns } from "../runs/index.js";
 import { append, lockLog, type Store, type Transaction } from "../store/index.js";
@@ -12,7 +13,7 @@ type Schedule = NonNullable<PipelineConfig["schedule"]>;
 
 /** A time that daylight saving skips comes right after the gap, and one that it repeats comes once. */
 export function nextTime({ cron, timezone }: Schedule, after: Date): Date | null {
-  return new Cron(cron, { timezone }).nextRun(after);
+  return cron === CONTINUOUS ? null : new Cron(cron, { timezone }).nextRun(after);
 }
 
 /** Counts from now, never from the time that was due, so times that were missed don't pile up. */

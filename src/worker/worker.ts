@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, quote, RowtrailError } from "../base/index.js";
-import { type Config, runnables } from "../config/index.js";
+import { type Config, readsLog, runnables } from "../config/index.js";
 import { registerPipeline } from "../history/index.js";
 import { explainStoreError, type Store, type StoreWait, stopNotices } from "../store/index.js";
 import { LEASE_TAKEN, namesOf, type WorkerContext } from "./context.js";
@@ -9,7 +9,9 @@ import type { Logger } from "./logger.js";
 import { prepareQueue } from "./queue.js";
 import { jobTaker } from "./runner.js";
 import { fireSchedules, registerSchedules } from "./schedules.js";
+import { limitOtherSlots, mostRetainedBytes } from "./slots.js";
 import { adoptRuns, documentRetrier, tidy } from "./sweep.js";
+import { logWatcher } from "./watch.js";
 import { announce } from "./webhooks.js";
 
 export interface Worker {
@@ -45,6 +47,7 @@ function faultLogger(logger: Logger, signal: AbortSignal): (error: unknown) => v
 export async function startWorker(options: { store: Store; config: Config; logger: Logger }): Promise<Worker> {
   const { store, config, logger } = options;
   const slots = concurrency();
+  mostRetainedBytes();
   await prepareQueue(store);
   await registerSchedules(store, runnables(config));
   for (const pipeline of runnables(config).filter(({ notify }) => !notify)) {
@@ -87,6 +90,14 @@ export async function startWorker(options: { store: Store; config: Config; logge
   void repeat("notices", TICK_MS, () => announce(context));
   void repeat("documents", 2 * TICK_MS, documentRetrier(context));
   void repeat("tidy", TIDY_MS, () => tidy(context));
+  void repeat("slots", TIDY_MS, () => limitOtherSlots(context));
+  for (const pipeline of runnables(config).filter(readsLog)) {
+    let watch: (() => Promise<number>) | undefined;
+    void repeat(`log ${pipeline.name}`, 2 * TICK_MS, async () => {
+      watch ??= await logWatcher(context, pipeline);
+      return watch();
+    });
+  }
   logger.info({ pipelines: runnables(config).length, concurrency: slots }, "Worker started");
 
   async function stop(): Promise<void> {

@@ -86,7 +86,7 @@ builder.objectType("Endpoint", {
 builder.objectType("Schedule", {
   description: "When a pipeline runs by itself.",
   fields: (t) => ({
-    cron: t.exposeString("cron", { description: "The cron expression." }),
+    cron: t.exposeString("cron", { description: "The cron expression, or `continuous`." }),
     timezone: t.exposeString("timezone", { description: "The time zone that it is read in." }),
   }),
 });
@@ -105,7 +105,7 @@ builder.objectType("PipelineStatus", {
     nextRunAt: t.field({
       type: "DateTime",
       nullable: true,
-      description: "When the schedule runs it next. Null without a schedule, or while that is paused.",
+      description: "When the schedule runs it next. Null without a cron schedule, or while that is paused.",
       extensions: READS_STORE,
       resolve: async (pipeline, _args, context) => {
         const schedule = await findSchedule(context, pipeline);

@@ -10,7 +10,7 @@ import { guarded } from "./tracking.js";
 import type { Database, Frozen, Session, Viewer } from "./types.js";
 
 /** The store may be in the same database. */
-const OWN_SCHEMAS = ["rowtrail", "rowtrail_jobs"];
+export const OWN_SCHEMAS = ["rowtrail", "rowtrail_jobs"];
 
 /** With more, the process that takes the rows is the limit. */
 const WIDTH = 4;
@@ -158,12 +158,13 @@ function lent(session: Session, describe: Session["describe"], giveBack: () => P
   };
 }
 
-export async function holdMoment(database: Database, { wanted, signal }: MomentOptions): Promise<Moment> {
+export async function holdMoment(database: Database, { wanted, tracked, signal }: MomentOptions): Promise<Moment> {
   const opened = await openSession(database, "read", "the tables", signal);
   let frozen: Frozen;
   try {
     frozen = await opened.session.freeze(
       (table, defaultSchema) => !OWN_SCHEMAS.includes(table.schema) && wanted(table, defaultSchema),
+      tracked,
     );
   } catch (error) {
     await opened.close();

@@ -19,7 +19,7 @@ export type ReadSettings = Pick<
 > & {
   /** Read the soft-deleted rows instead of the others. */
   onlyMarked?: boolean;
-  read?: "full" | "log";
+  read?: "full" | "log" | "tracked";
 };
 
 export async function existingTable(session: Session, name: string): Promise<Table> {

@@ -14,10 +14,10 @@ export const sourceSettings = z
       .optional()
       .describe("Sync only what row-level security and masks show this user. A row that they hide counts as deleted"),
     read: z
-      .enum(["full", "log"])
+      .enum(["full", "log", "tracked"])
       .optional()
       .describe(
-        "Read every row each time, or follow the database's log. Default: what changed, where that can be proven",
+        "Read every row each time, follow Postgres's log, or use SQL Server's Change Tracking or rowversion. Default: what changed, where that can be proven",
       ),
     uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
     unique_columns: names.optional(),

@@ -3,7 +3,7 @@ import type { TrackRequest } from "./transfer.js";
 
 /** What to ask of the session, or why every row is read. */
 export function trackRequest(
-  { query, read }: { query?: string; read?: "full" | "log" },
+  { query, read }: { query?: string; read?: "full" | "log" | "tracked" },
   since: Since | undefined,
 ): TrackRequest | string | undefined {
   if (!since) return undefined;

@@ -28,7 +28,7 @@ export interface Isolation {
 /** A source's read of one whole table, for a reader that keeps cursors. */
 export interface TrackRequest extends Since {
   /** `sourceConfig.read`. Without one, the best method that needs no set-up. */
-  read: "log" | undefined;
+  read: "log" | "tracked" | undefined;
 }
 
 export interface Tracked {

@@ -105,7 +105,7 @@ export interface Session extends Reading, Loader, References, Constraints {
   /** Where connections are shared: hands this one on, in place of `close`. Nothing may be under way. Never throws. */
   release?(): Promise<void>;
   /** For a new session that reads: holds the wanted tables as they are now. */
-  freeze(wanted: MomentOptions["wanted"]): Promise<Frozen>;
+  freeze(wanted: MomentOptions["wanted"], tracked?: boolean): Promise<Frozen>;
   /** Rolls back whatever isn't committed. Prompt, harmless to repeat, and never throws. */
   close(): Promise<void>;
 }

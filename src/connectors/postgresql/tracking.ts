@@ -52,14 +52,19 @@ export async function trackTable(client: Client, held: Held, given: Table, reque
   const table = standing.tables.get(given.sql);
   if (!table || table.reason === REWRITTEN_MEANWHILE) throw movedOn();
   if (table.reason) return { tracking: { reason: table.reason } };
-  // The log's method goes here.
-  if (request.read === "log") return { tracking: { reason: "the log can't be followed" } };
   const { members } = table;
-  if (!haveAddresses(members)) return { tracking: { reason: "the table has too many pages or partitions" } };
 
   // Attaching a partition waits for none of our locks, and would bring rows that the table didn't have.
   const relation: Relation = { ...given, only: members.length === 1 };
   const ours = members.length > 1 ? [`q.tableoid IN (${members.map(({ oid }) => oid)})`] : [];
+  if (request.read === "log") {
+    const { trackByLog } = await import("./log/track.js");
+    const [within] = ours;
+    const tracking = await trackByLog({ client, relation, within, styles }, standing, table, request.cursor);
+    const all = copied(client, await selectFrom(ask, relation, within, styles));
+    return { tracking, streamed: { ...all, rowsExpected: table.rows || undefined, facts: () => facts } };
+  }
+  if (!haveAddresses(members)) return { tracking: { reason: "the table has too many pages or partitions" } };
   const trailer = trailerOf(members);
   const select = (where: string[]) =>
     selectFrom(ask, relation, [...ours, ...where].join(" AND ") || undefined, styles, trailer.list);
@@ -110,7 +115,6 @@ export function tracking(client: Client): Required<Pick<Reading, "pin" | "track"
   let pinned: Awaited<ReturnType<typeof pinTable>> = "the table isn't held at one moment";
   return {
     async pin(name) {
-      // What the log's method needs before the snapshot goes here.
       pinned = await pinTable(client, name);
     },
     async track(table, _relation, request) {

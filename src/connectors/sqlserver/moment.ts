@@ -10,6 +10,7 @@ import { quote } from "./dialect.js";
 import { positionOf } from "./facts.js";
 import { spellName } from "./names.js";
 import { selected } from "./reading.js";
+import { beforeSnapshot, tracking } from "./tracking.js";
 
 interface Listed extends Identified {
   inMemory: boolean;
@@ -84,7 +85,12 @@ async function startSnapshot(client: Client, tables: Listed[]): Promise<void> {
   });
 }
 
-export async function freeze(client: Client, session: Session, wanted: MomentOptions["wanted"]): Promise<Frozen> {
+export async function freeze(
+  client: Client,
+  session: Session,
+  wanted: MomentOptions["wanted"],
+  tracked = false,
+): Promise<Frozen> {
   const [[schema, user, database, seesAll] = []] = await client.run(
     `SELECT SCHEMA_NAME(), QUOTENAME(USER_NAME()), QUOTENAME(DB_NAME()),
        HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION')`,
@@ -99,6 +105,7 @@ export async function freeze(client: Client, session: Session, wanted: MomentOpt
     throw refusal(`${fault}. Run GRANT VIEW DEFINITION TO ${user}.`);
   }
   const position = await positionOf(client);
+  const { track } = tracking(client, tracked ? await beforeSnapshot(client) : undefined);
   await client.rollback();
   await client.begin("snapshot");
   const all = await listTables(client);
@@ -125,5 +132,5 @@ export async function freeze(client: Client, session: Session, wanted: MomentOpt
   };
   // Any error rolls the transaction back, and the driver then refuses its statements.
   const reset = () => client.run("SELECT 1");
-  return { defaultSchema, tables, first: { session: { ...session, stream }, reset } };
+  return { defaultSchema, tables, first: { session: { ...session, stream, track }, reset } };
 }

@@ -19,6 +19,7 @@ import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { nameForNew, requireRights } from "./rights.js";
 import { advanceSequences } from "./sequences.js";
+import { tracking } from "./tracking.js";
 import { loader } from "./wide.js";
 
 async function tryLock(client: Client, name: string, waitMs: number): Promise<boolean> {
@@ -76,6 +77,7 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
     ...constraints(client),
     ...references(client),
     ...reading(client, mode, server.isolation !== undefined),
+    ...tracking(client),
     ...loader(client),
     insertIfAbsent: (table, columns, row) => insertIfAbsent(client, table, columns, row),
     commit: () =>
@@ -87,7 +89,7 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
       client.tellWaits(onWait);
       return client.begin();
     },
-    freeze: (wanted) => freeze(client, session, wanted),
+    freeze: (wanted, tracked) => freeze(client, session, wanted, tracked),
     close: client.close,
   };
   return session;

@@ -45,5 +45,6 @@ export function Route({ pipeline: { source, destination } }: Props) {
 export function NextRun({ pipeline: { status, schedule } }: Props) {
   if (status.paused) return <span className="muted">Paused</span>;
   if (status.nextRunAt) return <RelativeTime at={status.nextRunAt} />;
+  if (schedule?.cron === "continuous") return <span className="muted">As changes arrive</span>;
   return <span className="muted">{schedule ? "Not due" : "On demand"}</span>;
 }

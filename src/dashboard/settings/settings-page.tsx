@@ -22,7 +22,8 @@ function Configuration({ pipeline }: { pipeline: PipelineSummary }) {
             Key: keyColumns.join(", ") || "Found by the first sync",
             Schedule: schedule && (
               <>
-                <code>{schedule.cron}</code> in {schedule.timezone}
+                <code>{schedule.cron}</code>
+                {schedule.cron !== "continuous" && ` in ${schedule.timezone}`}
               </>
             ),
             "Next run": <NextRun pipeline={pipeline} />,
