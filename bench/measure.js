@@ -43,6 +43,17 @@ export function printTimes(title, runsByName) {
   printTable(title, ["What", "Time", "Against the first", "Memory"], rows);
 }
 
+/** `targets` has the runs of each piece of work, and the most that it may take as a ratio to the floor. */
+export function printTargets(floorRuns, targets) {
+  const seconds = (runs) => median(runs.map((run) => run.seconds));
+  const rows = Object.entries(targets).map(([name, { runs, most }]) => {
+    const ratio = seconds(runs) / seconds(floorRuns);
+    const methods = [...new Set(runs.map(({ read }) => read?.method ?? "FULL"))].join(", ");
+    return [name, methods, ratio.toFixed(2), most.toFixed(1), ratio <= most ? "met" : "missed"];
+  });
+  printTable("Against the floor", ["Work", "Read", "Ratio", "Target", ""], rows);
+}
+
 /** Collects runs by name, in the order first seen. */
 export function record(runsByName, name, run) {
   runsByName[name] = [...(runsByName[name] ?? []), run];

@@ -8,6 +8,7 @@ export const PROGRAM = process.env.BENCH_PROGRAM ?? join(root, "dist/cli/main.js
 
 export const PIPELINES = {
   plain: { source: "db", sourceConfig: { table: "source" } },
+  full: { source: "db", sourceConfig: { table: "source", read: "full" } },
   delivered: {
     source: "db",
     sourceConfig: { table: "source" },
@@ -50,14 +51,15 @@ export async function createInstance(bench, pipeline, { embedded = false, other 
     async sync(expected) {
       const result = await run(["sync", "--json"]);
       // A group's own line comes last.
-      expectCounts("Rowtrail", JSON.parse(result.stdout.trimEnd().split("\n").at(-1)).stats, expected);
-      return result;
+      const { stats, read } = JSON.parse(result.stdout.trimEnd().split("\n").at(-1));
+      expectCounts("Rowtrail", stats, expected);
+      return { ...result, read };
     },
     /** Bytes of tables and indexes, with the disposable cache apart. */
     async size() {
       const [size] = await store.sql`
-        select sum(bytes) filter (where relname <> 'fingerprints')::float as log,
-          sum(bytes) filter (where relname = 'fingerprints')::float as cache
+        select sum(bytes) filter (where relname not in ('fingerprints', 'zones'))::float as log,
+          sum(bytes) filter (where relname in ('fingerprints', 'zones'))::float as cache
         from (select relname, pg_total_relation_size(oid) as bytes from pg_class
           where relnamespace = 'rowtrail'::regnamespace and relkind = 'r') tables`;
       return size;

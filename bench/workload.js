@@ -30,7 +30,7 @@ export async function settle(sql, name) {
   await sql`checkpoint`;
 }
 
-/** Updates 0.6% of the rows, adds 0.2% and deletes 0.2%, all scattered. Returns the counts that a sync must find. */
+/** Updates 0.6% of `rows`, adds 0.2% and deletes 0.2%, all scattered. Returns the counts that a sync must find. */
 export async function churn(sql, name, rows, round) {
   const [updates, others] = [Math.round(rows * 0.006), Math.round(rows * 0.002)];
   const scattered = (salt) => `order by hashint8extended(id, ${round * 2 + salt})`;

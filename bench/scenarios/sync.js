@@ -1,5 +1,5 @@
 import { renameSync } from "node:fs";
-import { expectCounts, printTimes, record } from "../measure.js";
+import { expectCounts, printTargets, printTimes, record } from "../measure.js";
 import { createSqlHistory, duckDb, floor, hasDuckDb, saveCsv, sqlHistory } from "../peers.js";
 import { added, createInstance, PIPELINES } from "../rowtrail.js";
 import { churn, createTable, settle } from "../workload.js";
@@ -7,9 +7,12 @@ import { churn, createTable, settle } from "../workload.js";
 const NAMES = {
   plain: "Rowtrail",
   delivered: "Rowtrail, with delivery to Postgres",
+  full: "Rowtrail, with read: full",
   csv: "Rowtrail, from a CSV file",
   shuffled: "Rowtrail, from a table in a new order each time",
 };
+
+const FLOOR = "The floor: psql copies the table to /dev/null";
 
 /** A sync after 1% of the rows changed, beside its peers. */
 export async function sync(bench) {
@@ -40,7 +43,7 @@ export async function sync(bench) {
       expectCounts(name, run.stats, expected);
       record(runs, name, run);
     };
-    record(runs, "The floor: psql copies the table to /dev/null", await floor(source.url));
+    record(runs, FLOOR, await floor(source.url));
     peer("A history table kept by SQL inside the source database", await sqlHistory(source.url));
     if (hasDuckDb) peer("DuckDB joins two CSV files, and stores nothing", await duckDb(csv, older));
     for (const [kind, instance] of Object.entries(instances)) record(runs, NAMES[kind], await instance.sync(expected));
@@ -49,6 +52,11 @@ export async function sync(bench) {
     await source.sql`select count(*)::int from ((table source except all table copy) union all (table copy except all table source)) d`;
   expectCounts("A comparison with the destination", { differences: count }, { differences: 0 });
   printTimes("A sync after 1% of the rows changed", runs);
+  printTargets(runs[FLOOR], {
+    "1% changed, default settings": { runs: runs[NAMES.plain], most: 1.3 },
+    "The same with delivery": { runs: runs[NAMES.delivered], most: 2 },
+    "The same, read: full": { runs: runs[NAMES.full], most: 2 },
+  });
   for (const instance of Object.values(instances)) await instance.remove();
   await source.sql`drop table history, shuffled, copy`;
 }

@@ -98,6 +98,7 @@ export const NO_RUN = {
   status: "FAILED",
   snapshot: null,
   rows: null,
+  read: null,
   chunksReused: 0,
   stats: null,
   columnChanges: [],

@@ -101,7 +101,7 @@ export const syncSchema = z.strictObject({
   notify: z
     .strictObject({ webhook: httpUrl, on: z.array(z.enum(NOTICES)).default([...NOTICES]) })
     .optional()
-    .describe("A webhook to call when a run is held, fails or recovers."),
+    .describe("A webhook to call when a run is held, fails or recovers, or finds changes that were missed."),
   gate: gateSchema.prefault({}).describe("Which changes wait for a person."),
   sourceTransformers: steps.describe("Applied to the source's rows before they are stored."),
   destinationTransformers: steps.describe("Applied to the destination's rows before they are compared."),

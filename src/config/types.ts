@@ -40,7 +40,7 @@ export interface KeepPolicy {
   timezone: string;
 }
 
-export const NOTICES = ["held", "failed", "recovered"] as const;
+export const NOTICES = ["held", "failed", "recovered", "missed"] as const;
 export type Notice = (typeof NOTICES)[number];
 
 export interface PipelineConfig {

@@ -76,8 +76,11 @@ export interface HistoryEvents {
     /** Absent in events of 1.0.0, which always read everything. */
     read?: HowRead;
   };
-  /** A full read found changes that reading only changes hadn't. Snapshots between `lastFull` and this one may lack them. */
-  ChangesMissed: { snapshot: number; lastFull: number; stats: ChangeStats };
+  /**
+   * A full read found changes that reading only changes hadn't. Snapshots between `lastFull` and this one may lack them.
+   * A group's sums up its tables', and has no `lastFull`.
+   */
+  ChangesMissed: { snapshot: number; lastFull?: number; stats: ChangeStats };
   ColumnsChanged: { snapshot: number; changes: ColumnChange[] };
   /** `versions` counts the restatements that were blanked. */
   SnapshotPurged: { number: number } & BlankedVersions;

@@ -2,8 +2,8 @@
 
 import { allOf, RowtrailError } from "../base/index.js";
 import { decisionsOfRuns, distinctReasons, groupsOfRun, isGroupHold } from "../delivery/index.js";
-import { membersOf, type Pipeline, readPipeline } from "../history/index.js";
-import { sumChanges } from "../rows/index.js";
+import { historyEvent, membersOf, type Pipeline, readPipeline } from "../history/index.js";
+import { type ChangeStats, noChanges, STAT_OF, sumChanges } from "../rows/index.js";
 import { type Db, type NewEvent, only, type Transaction } from "../store/index.js";
 import { heldRuns, type Run, tableRuns } from "./runs.js";
 import { runEvent } from "./states.js";
@@ -51,9 +51,20 @@ export async function tableSnapshots(
   return members.map((pipeline) => ({ pipeline, number: numbers.get(pipeline.id) ?? 0 }));
 }
 
-export async function groupSealed(db: Db, { id: runId, pipelineId }: Run): Promise<NewEvent> {
+/** `missed` is what its tables' full reads found, of which the group's webhook hears once. */
+export async function groupSealed(
+  db: Db,
+  { id: runId, pipelineId }: Run,
+  missed: readonly ChangeStats[],
+): Promise<NewEvent[]> {
   const number = ((await findGroupSnapshot(db, pipelineId))?.number ?? 0) + 1;
-  return runEvent("GroupSealed", { pipelineId, runId }, { number });
+  const about = { pipelineId, runId };
+  const stats = noChanges();
+  for (const each of missed) for (const stat of Object.values(STAT_OF)) stats[stat] += each[stat];
+  return [
+    runEvent("GroupSealed", about, { number }),
+    ...(missed.length > 0 ? [historyEvent("ChangesMissed", about, { snapshot: number, stats })] : []),
+  ];
 }
 
 const TABLES_NAMED = 3;

@@ -68,4 +68,4 @@ export {
   runQueued,
   runStarted,
 } from "./transitions.js";
-export { warningsOf } from "./warnings.js";
+export { describeMissed, warningsOf } from "./warnings.js";

@@ -83,7 +83,12 @@ async function takeSnapshot(
     const vanished = found.vanished
       .filter(isPresent)
       .map(({ pipeline: { id } }) => historyEvent("TableVanished", { pipelineId: id, runId: runIds.get(id) }, {}));
-    return [...(await allOf(sealed)).flat(), ...vanished, ...(isGroup(config) ? [await groupSealed(tx, run)] : [])];
+    const missed = tables.flatMap(({ staged }) => staged.missed?.stats ?? []);
+    return [
+      ...(await allOf(sealed)).flat(),
+      ...vanished,
+      ...(isGroup(config) ? await groupSealed(tx, run, missed) : []),
+    ];
   });
   await eachTable(tables, async ({ staged }) => {
     // The next read starts from the cursor, whether or not the source has heard of it.

@@ -9,7 +9,8 @@ type Warning = Logged<
 
 export function describeMissed({ snapshot, lastFull, stats }: HistoryEvents["ChangesMissed"]): string {
   const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
-  const earlier = snapshot > lastFull + 1 ? `, and those after ${lastFull} may lack them` : "";
+  const earlier =
+    lastFull !== undefined && snapshot > lastFull + 1 ? `, and those after ${lastFull} may lack them` : "";
   return (
     `A full read found what reading only the changes had missed: ${kinds.filter((kind) => !kind.startsWith("0")).join(", ")}. ` +
     `Snapshot ${snapshot} has them${earlier}. Set sourceConfig.read to full until you know why.`

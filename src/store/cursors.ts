@@ -19,7 +19,8 @@ export async function stopNotices(db: Db, pipelineId: number): Promise<void> {
 
 const afterCursor = (db: Db) => db`
   from rowtrail.events e where e.pipeline_id = c.pipeline_id and e.position > c.through
-  and case when e.type in ('GateDecided', 'GroupHeld') then e.data ->> 'newHold' = 'true' else e.type = 'RunFinished' end`;
+  and case when e.type in ('GateDecided', 'GroupHeld') then e.data ->> 'newHold' = 'true'
+    else e.type in ('RunFinished', 'ChangesMissed') end`;
 
 const hasNews = (db: Db) =>
   db`coalesce(claimed_until <= now(), true) and exists (select ${afterCursor(db)} ${unmerged(db, "news")})`;

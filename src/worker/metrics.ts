@@ -76,6 +76,18 @@ const METRICS: Metric[] = [
     read: ({ totals }) => each(TIMED_STAGES, (stage) => totals.stages[stage]?.runs ?? 0),
   },
   { name: "rows_read_total", help: "Rows in all sealed snapshots.", read: ({ totals }) => totals.rowsRead },
+  { name: "rows_fetched_total", help: "Rows that the source sent.", read: ({ totals }) => totals.rowsFetched ?? 0 },
+  {
+    name: "source_reads_total",
+    help: "Snapshots by how the source was read.",
+    label: "method",
+    read: ({ totals }) => each(["FULL", "INCREMENTAL", "LOG"], (method) => totals.reads?.[method] ?? 0),
+  },
+  {
+    name: "missed_changes_total",
+    help: "Changes that only a full read found. Any at all is a fault.",
+    read: ({ totals }) => totals.missed ?? 0,
+  },
   { name: "snapshot_rows", help: "Rows in the newest snapshot.", read: ({ totals }) => totals.snapshotRows },
   {
     name: "source_changes_total",

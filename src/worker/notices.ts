@@ -4,13 +4,16 @@ import { type PipelineEvent, readEvents } from "../audit/index.js";
 import { counted } from "../base/index.js";
 import type { Notice } from "../config/index.js";
 import { type ChangeStats, totalChanges } from "../rows/index.js";
-import { type Run, readRun } from "../runs/index.js";
+import { describeMissed, type Run, readRun } from "../runs/index.js";
 import type { Db, NoticeCursor } from "../store/index.js";
 
 /** Just under a day, so that a nightly pipeline that keeps failing says so every night. */
 const REMINDER_MS = 23 * 3_600_000;
 
-export type NoticeEvent = Extract<PipelineEvent, { type: "GateDecided" | "GroupHeld" | "RunFinished" }>;
+export type NoticeEvent = Extract<
+  PipelineEvent,
+  { type: "GateDecided" | "GroupHeld" | "RunFinished" | "ChangesMissed" }
+>;
 
 export interface News {
   notice?: Notice;
@@ -21,6 +24,7 @@ export interface News {
 
 export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, event: NoticeEvent): Promise<News> {
   const run = await readRun(db, event.runId ?? "");
+  if (event.type === "ChangesMissed") return { notice: "missed", failure, run };
   if (event.type !== "RunFinished") return { notice: "held", failure, run };
   const [announced] = failure === null ? [] : await readEvents(db, { pipelineId, after: failure - 1, limit: 1 });
   const { status } = event.data;
@@ -53,14 +57,16 @@ export function noticeBody(
   publicUrl: string,
   isGroup = false,
 ) {
-  const hold = event.type === "RunFinished" ? undefined : event.data;
+  const hold = event.type === "GateDecided" || event.type === "GroupHeld" ? event.data : undefined;
+  const missed = event.type === "ChangesMissed" ? event.data : undefined;
   const page = hold ? "gate" : `runs/${run.id}`;
   const name = encodeURIComponent(pipeline);
   const path = isGroup ? `?search=${name}.${hold ? "&show=held" : ""}` : `/${name}/${page}`;
   const url = `${publicUrl.replace(/\/+$/, "")}/pipelines${path}`;
   const failure =
     run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";
-  const summary = hold ? describeHold(hold, isGroup) : notice === "failed" ? failure : "has recovered";
+  const outcome = missed ? "had missed changes of its source" : notice === "failed" ? failure : "has recovered";
+  const summary = hold ? describeHold(hold, isGroup) : outcome;
   return {
     id: `${run.id}:${event.position}`,
     event: notice,
@@ -69,8 +75,8 @@ export function noticeBody(
     run: run.id,
     at: event.at.toISOString(),
     snapshot: run.snapshot,
-    reasons: hold?.reasons ?? (notice === "failed" ? [`The run ${failure}`] : []),
-    stats: hold?.stats ?? run.stats,
+    reasons: hold?.reasons ?? (missed ? [describeMissed(missed)] : notice === "failed" ? [`The run ${failure}`] : []),
+    stats: (hold ?? missed)?.stats ?? run.stats,
     held: hold ? totalChanges(hold.stats) : 0,
     url,
     text: `${plain(`Rowtrail: ${pipeline} ${summary}.`)} ${url}`,

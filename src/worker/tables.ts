@@ -1,4 +1,5 @@
 import { json, text } from "drizzle-orm/pg-core";
+import type { HowRead } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
 import type { RunStage, RunStatus } from "../runs/index.js";
 import { int8, moment, pipelineId, rowtrail } from "../store/index.js";
@@ -18,6 +19,10 @@ export interface Totals {
   stages: Partial<Record<RunStage, { runs: number; milliseconds: number }>>;
   rowsRead: number;
   snapshotRows: number;
+  /** These three are absent until there is something to count. */
+  rowsFetched?: number;
+  reads?: Partial<Record<HowRead["method"], number>>;
+  missed?: number;
   changed: ChangeStats;
   delivered: ChangeStats;
   lastSuccess: number | null;

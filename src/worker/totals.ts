@@ -1,7 +1,7 @@
 // Running totals of a pipeline's events, so that metrics cost what happened since they were last asked for.
 
 import type { PipelineEvent } from "../audit/index.js";
-import { type ChangeStats, noChanges, STAT_OF } from "../rows/index.js";
+import { type ChangeStats, noChanges, STAT_OF, totalChanges } from "../rows/index.js";
 import type { Run, RunStage } from "../runs/index.js";
 import { type Db, json } from "../store/index.js";
 import type { Totals } from "./tables.js";
@@ -28,7 +28,11 @@ function addStats(sum: ChangeStats, stats: ChangeStats): void {
 function count(sums: Totals, event: CountedEvent): void {
   if (event.type === "RunRequeued" && event.faulted) sums.retries++;
   if (event.type === "Delivered") addStats(sums.delivered, event.data.stats);
+  if (event.type === "ChangesMissed") sums.missed = (sums.missed ?? 0) + totalChanges(event.data.stats);
   if (event.type === "SnapshotSealed") {
+    const { method, rows } = event.data.read ?? { method: "FULL", rows: event.data.rowCount };
+    sums.rowsFetched = (sums.rowsFetched ?? 0) + rows;
+    sums.reads = { ...sums.reads, [method]: (sums.reads?.[method] ?? 0) + 1 };
     sums.rowsRead += event.data.rowCount;
     sums.snapshotRows = event.data.rowCount;
     addStats(sums.changed, event.data.stats);

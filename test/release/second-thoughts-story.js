@@ -1,4 +1,4 @@
-// Two more pipelines of the store that a release commits, in which things are taken back.
+// Three more pipelines of the store that a release commits, in which things are taken back.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
@@ -39,4 +39,17 @@ export async function tellOfSecondThoughts(load, store, directory) {
   await store.sql.begin((tx) => program.append(tx, [program.runStarted(queued)]));
   await program.cancelRun(store.sql, queued.id, "operator");
   await program.attemptNextRun(store, config);
+
+  // A file is taken for untouched, under the cursor of its other content, until a full read finds what that missed.
+  const keys = await configure({ name: "keys", source: "out" });
+  const syncKeys = (found, more) => {
+    write("rooms-copy.json", found);
+    return program.syncNow(store, keys, { ...request, ...more });
+  };
+  const { pipelineId } = await syncKeys(rooms(2, 1));
+  const [{ cursor }] =
+    await store.sql`select cursor::text from rowtrail.read_cursors where pipeline_id = ${pipelineId}`;
+  await syncKeys(rooms(1, 1));
+  await store.sql`update rowtrail.read_cursors set cursor = ${cursor}::text::json where pipeline_id = ${pipelineId}`;
+  await syncKeys(rooms(2, 1), { reconcile: true });
 }

@@ -152,11 +152,12 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     "A full read found changes that reading only the changes had missed.",
     (t) => ({
       snapshotNumber: count(t, "The snapshot of the full read, which has them.", ({ data }) => data.snapshot),
-      lastFullSnapshot: count(
-        t,
-        "The full read before it. Those in between may lack them.",
-        ({ data }) => data.lastFull,
-      ),
+      lastFullSnapshot: t.int({
+        nullable: true,
+        description:
+          "The full read before it. Those in between may lack them. Null in a group's, which sums up its tables'.",
+        resolve: ({ data }) => data.lastFull,
+      }),
       stats: stats(t, "What was missed."),
     }),
   ],
