@@ -40,15 +40,15 @@ export class IdSet {
     return ((this.#pageOf(id)[wordOf(id)] ?? 0) & bitOf(id)) !== 0;
   }
 
-  /** Whether any of a run of ids is in the set. */
-  hasAny(first: number, length: number): boolean {
+  /** Visits those of a run of ids that are in the set, in order. */
+  eachAmong(first: number, length: number, visit: (id: number) => void): void {
     for (let id = first, left = length; left > 0; ) {
       const count = Math.min(left, 32 - (id & 31));
-      if (((this.#pageOf(id)[wordOf(id)] ?? 0) & ((-1 >>> (32 - count)) << (id & 31))) !== 0) return true;
+      let bits = (this.#pageOf(id)[wordOf(id)] ?? 0) & ((-1 >>> (32 - count)) << (id & 31));
+      for (; bits !== 0; bits &= bits - 1) visit(id - (id & 31) + 31 - Math.clz32(bits & -bits));
       id += count;
       left -= count;
     }
-    return false;
   }
 
   /** Whether the id was in the set. */

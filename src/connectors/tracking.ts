@@ -62,7 +62,7 @@ export interface Census {
   kind: "census";
   /** How many rows aren't candidates, by zone. A zone without any may be left out. */
   unwritten: ReadonlyMap<number, number>;
-  /** The addresses of those rows in some zones, in any order. Asked before the candidates. */
+  /** The addresses of those rows in some zones, in any order. Asked once the candidates have ended. */
   list(zones: readonly number[]): Promise<Float64Array>;
 }
 

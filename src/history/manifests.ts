@@ -4,26 +4,71 @@ import { hash } from "node:crypto";
 // at a distance from one of two cursors, so that old rows and the scattered new ones among them each stay near one.
 // It is the varint (zigzag(distance) * 2 + cursor) * 2 + (1 if it is longer than one id), then, if so, its length.
 
-export function encodeManifest(ids: ArrayLike<number>): Buffer {
-  const bytes: number[] = [];
-  const varint = (value: number) => {
+/** Makes a manifest a run at a time. Runs that follow each other become one, so equal lists give equal bytes. */
+export class ManifestWriter {
+  readonly #bytes: number[] = [];
+  readonly #cursors: [number, number] = [0, 0];
+  #start = 0;
+  #length = 0;
+
+  #varint(value: number): void {
     let rest = value;
-    for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) + 128);
-    bytes.push(rest);
-  };
-  const cursors: [number, number] = [0, 0];
+    for (; rest >= 128; rest = Math.floor(rest / 128)) this.#bytes.push((rest % 128) + 128);
+    this.#bytes.push(rest);
+  }
+
+  #endRun(): void {
+    const start = this.#start;
+    const length = this.#length;
+    const cursors = this.#cursors;
+    if (length === 0) return;
+    const cursor = Math.abs(start - cursors[1]) < Math.abs(start - cursors[0]) ? 1 : 0;
+    const distance = start - cursors[cursor];
+    this.#varint(((distance < 0 ? -2 * distance - 1 : 2 * distance) * 2 + cursor) * 2 + (length > 1 ? 1 : 0));
+    if (length > 1) this.#varint(length);
+    cursors[cursor] = start + length;
+    this.#length = 0;
+  }
+
+  add(start: number, length = 1): void {
+    if (length === 0) return;
+    if (start !== this.#start + this.#length) this.#endRun();
+    if (this.#length === 0) this.#start = start;
+    this.#length += length;
+  }
+
+  /** Adds a manifest's ids, but for those at some increasing positions. */
+  addAll(manifest: Uint8Array, except: readonly number[] = []): this {
+    let [position, next] = [0, 0];
+    eachRun(manifest, (start, length) => {
+      let from = 0;
+      for (; next < except.length && (except[next] ?? 0) < position + length; next++) {
+        const gap = (except[next] ?? 0) - position;
+        this.add(start + from, gap - from);
+        from = gap + 1;
+      }
+      this.add(start + from, length - from);
+      position += length;
+    });
+    return this;
+  }
+
+  finish(): Buffer {
+    this.#endRun();
+    return Buffer.from(this.#bytes);
+  }
+}
+
+export function encodeManifest(ids: ArrayLike<number>): Buffer {
+  const writer = new ManifestWriter();
   for (let at = 0; at < ids.length; ) {
     const start = ids[at] ?? 0;
     let length = 1;
     while (ids[at + length] === start + length) length++;
-    const cursor = Math.abs(start - cursors[1]) < Math.abs(start - cursors[0]) ? 1 : 0;
-    const distance = start - cursors[cursor];
-    varint(((distance < 0 ? -2 * distance - 1 : 2 * distance) * 2 + cursor) * 2 + (length > 1 ? 1 : 0));
-    if (length > 1) varint(length);
-    cursors[cursor] = start + length;
+    writer.add(start, length);
     at += length;
   }
-  return Buffer.from(bytes);
+  return writer.finish();
 }
 
 export function eachRun(manifest: Uint8Array, visit: (start: number, length: number) => void): void {

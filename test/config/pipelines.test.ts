@@ -29,6 +29,7 @@ test("a file that names no key and no columns loads, with the defaults", async (
     hashing: { trim: true, precision: null },
     staging: { chunkSize: 5000, retention: 10, keep: null, historyDays: null },
     reconcile: false,
+    fullReadHours: 24,
     gate: { mode: "auto", exemptColumns: [], exemptChecks: [], rules: [] },
     gated: true,
     neighbours: [],

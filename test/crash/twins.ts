@@ -14,7 +14,8 @@ function resultOf({ type, data }) {
   const { digest, supersededBy, groups, created, progress, stageMilliseconds, covered, stillHeld, source, ...rest } =
     data;
   const changes = covered?.map(({ id, heldSince, ...group }) => JSON.stringify(group)).sort();
-  return { type, ...rest, changes, source: { ...source, sourceMarks: undefined } };
+  // How many unchanged rows are among the candidates depends on the server's other transactions.
+  return { type, ...rest, changes, read: rest.read?.method, source: { ...source, sourceMarks: undefined } };
 }
 
 async function stateOf(project, pipeline, diffTable) {
@@ -59,13 +60,15 @@ async function stateOf(project, pipeline, diffTable) {
 export async function createTwins(project, { databaseUrl = project.database.url, rows = 2000, ...settings } = {}) {
   const { sql } = project.database;
   const source = `source_${++pairs}`;
+  const everyRow = pairs % 2 === 0;
   const create = (url, table) =>
     createPipeline(
       { ...project, database: { sql, url } },
       {
         from: "table",
         to: "table",
-        sourceConfig: { table: source },
+        // Every other pair reads all rows each time, so that both ways are disturbed.
+        sourceConfig: { table: source, ...(everyRow && { read: "full" }) },
         sources: [postgresSource("diffs", url)],
         diff: { destination: { type: "Postgresql", name: "diffs", config: { table } } },
         // Up to 100 small chunks are committed together, and staging should take several commits.

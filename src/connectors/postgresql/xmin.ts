@@ -23,6 +23,10 @@ const MOST_TRANSACTIONS = 1_500_000_000n;
 const TOO_MANY = { share: 0.25, from: 20_000, rows: 1_000_000 };
 const ZONES_AT_A_TIME = 256;
 const ROWS_AT_A_TIME = 20_000;
+/** The places of 4,000,000 rows. */
+const MOST_LISTED_BYTES = 24_000_000;
+
+const zonesAtATime = ({ table }: Scan) => Math.ceil(ZONES_AT_A_TIME / table.members.length);
 
 export function cursorOf({ standing: { server, started, xmin, xmax }, table: { definition, files } }: Scan): Cursor {
   // Not the highest id seen: a transaction that is running now may commit later, under a lower one.
@@ -45,39 +49,56 @@ function doubtAbout(cursor: Cursor, scan: Scan): string | undefined {
 /** A savepoint's rows carry a later id than their transaction. A frozen row's id may seem recent, which is harmless. */
 const writtenSince = (xmin: bigint) => `(age(q.xmin) <= (SELECT age('${xmin % 2n ** 32n}'::xid)) AND age(q.xmin) >= 0)`;
 
-/** For each of some zones, in every member that has rows there: how many, and the ctids of those that `picked` holds for. */
-async function* zonesOf({ ask, relation, table: { members } }: Scan, zones: readonly number[], picked: string) {
-  const positions = new Map(members.map(({ oid }, at) => [oid, at]));
-  const tid = (zone: string) => `('(' || ${zone} * ${BLOCKS_IN_ZONE} || ',0)')::tid`;
-  const several = members.length > 1;
-  const step = Math.ceil(ZONES_AT_A_TIME / members.length);
-  for (let at = 0; at < zones.length; at += step) {
-    const rows = await ask(`
-      SELECT z, s.* FROM unnest('{${zones.slice(at, at + step)}}'::int8[]) AS z, LATERAL (
-        SELECT ${several ? "q.tableoid" : "NULL"}, count(*), encode(string_agg(tidsend(q.ctid), '') FILTER (WHERE ${picked}), 'base64')
-        FROM ${rowsOf(relation)} AS q WHERE q.ctid >= ${tid("z")} AND q.ctid < ${tid("(z + 1)")} ${several ? "GROUP BY 1" : ""}) AS s`);
-    yield rows.flatMap(([zone, oid, count, tids]) => {
-      const member = several ? positions.get(oid ?? "") : 0;
-      if (member === undefined) return [];
-      const found = { member, count: Number(count), tids: Buffer.from(tids ?? "", "base64") };
-      return { ...found, zone: member * ZONES_IN_MEMBER + Number(zone) };
-    });
-  }
+interface Zone {
+  zone: number;
+  member: number;
+  count: number;
+  /** Ctids in their binary form. */
+  written: Buffer;
+  unwritten?: Buffer;
 }
 
-async function list(scan: Scan, written: string, wanted: readonly number[], unwritten: ReadonlyMap<number, number>) {
-  const zones = new Set(wanted.filter((zone) => unwritten.has(zone)));
-  const addresses = new Float64Array([...zones].reduce((sum, zone) => sum + (unwritten.get(zone) ?? 0), 0));
-  let filled = 0;
-  for await (const found of zonesOf(
-    scan,
-    [...new Set([...zones].map((zone) => zone % ZONES_IN_MEMBER))],
-    `NOT ${written}`,
-  )) {
-    for (const { zone, member, tids } of found)
-      if (zones.has(zone)) filled = putAddresses(tids, member, addresses, filled);
+/** Some zones of every member that has rows there, in one statement. */
+async function survey({ ask, relation, table }: Scan, zones: readonly number[], written: string, listed: boolean) {
+  const positions = new Map(table.members.map(({ oid }, at) => [oid, at]));
+  const tid = (zone: string) => `('(' || ${zone} * ${BLOCKS_IN_ZONE} || ',0)')::tid`;
+  const tids = (where: string) => `encode(string_agg(tidsend(q.ctid), '') FILTER (WHERE ${where}), 'base64')`;
+  const several = positions.size > 1;
+  const rows = await ask(`
+    SELECT z, s.* FROM unnest('{${zones}}'::int8[]) AS z, LATERAL (
+      SELECT ${several ? "q.tableoid" : "NULL"}, count(*), ${tids(written)}, ${listed ? tids(`NOT ${written}`) : "NULL"}
+      FROM ${rowsOf(relation)} AS q WHERE q.ctid >= ${tid("z")} AND q.ctid < ${tid("(z + 1)")} ${several ? "GROUP BY 1" : ""}) AS s`);
+  const bytes = (text: string | null | undefined) => Buffer.from(text ?? "", "base64");
+  return rows.flatMap(([zone, oid, count, fresh, others]): Zone | [] => {
+    const member = several ? positions.get(oid ?? "") : 0;
+    if (member === undefined) return [];
+    const found = {
+      member,
+      count: Number(count),
+      written: bytes(fresh),
+      unwritten: listed ? bytes(others) : undefined,
+    };
+    return { ...found, zone: member * ZONES_IN_MEMBER + Number(zone) };
+  });
+}
+
+/** `known` are the zones that have unwritten rows. */
+async function list(scan: Scan, written: string, wanted: readonly number[], known: ReadonlyMap<number, Zone>) {
+  const zones = wanted.flatMap((zone) => known.get(zone) ?? []);
+  const unlisted = [...new Set(zones.flatMap(({ zone, unwritten }) => (unwritten ? [] : zone % ZONES_IN_MEMBER)))];
+  const lists = new Map<number, Buffer | undefined>();
+  for (const { zone, unwritten } of zones) lists.set(zone, unwritten);
+  while (unlisted.length > 0) {
+    for (const { zone, unwritten } of await survey(scan, unlisted.splice(0, zonesAtATime(scan)), written, true))
+      if (lists.has(zone)) lists.set(zone, unwritten);
   }
-  return addresses.subarray(0, filled);
+  const addresses = new Float64Array(
+    [...lists.values()].reduce((sum, tids) => sum + (tids?.length ?? 0), 0) / TID_BYTES,
+  );
+  let filled = 0;
+  for (const { zone, member } of zones)
+    filled = putAddresses(lists.get(zone) ?? Buffer.alloc(0), member, addresses, filled);
+  return addresses;
 }
 
 async function* fetched({ rows, table }: Scan, written: string, all: Buffer, total: number): AsyncGenerator<RawRows> {
@@ -103,23 +124,29 @@ export async function changesSince(cursor: Cursor, scan: Scan): Promise<Changes 
   const written = writtenSince(BigInt(String(cursor.xmin)));
   const blocks = Math.max(...scan.table.members.map((member) => member.blocks));
   const zones = Array.from({ length: Math.ceil(blocks / BLOCKS_IN_ZONE) }, (_, zone) => zone);
-  const unwritten = new Map<number, number>();
+  const known = new Map<number, Zone>();
   const places: Buffer[] = [];
-  let [total, candidates] = [0, 0];
+  let [total, candidates, listedBytes] = [0, 0, 0];
   const tooMany = "so many rows were written that this is quicker";
-  for await (const found of zonesOf(scan, zones, written)) {
-    for (const { zone, count, tids } of found) {
-      const fresh = tids.length / TID_BYTES;
-      if (count > fresh) unwritten.set(zone, count - fresh);
-      if (fresh > 0) places.push(tids);
-      total += count;
+  // Where most zones have written rows, most will have to be listed, and doing that now spares a second scan.
+  for (let listed = true, size = 16; zones.length > 0; size = ZONES_AT_A_TIME) {
+    const found: Zone[] = await survey(scan, zones.splice(0, Math.min(size, zonesAtATime(scan))), written, listed);
+    for (const each of found) {
+      const fresh = each.written.length / TID_BYTES;
+      if (each.count > fresh) known.set(each.zone, { ...each, count: each.count - fresh });
+      if (fresh > 0) places.push(each.written);
+      total += each.count;
       candidates += fresh;
+      listedBytes += each.unwritten?.length ?? 0;
     }
     if (candidates > TOO_MANY.rows) return tooMany;
+    listed =
+      listedBytes < MOST_LISTED_BYTES && found.filter((each) => each.written.length > 0).length * 2 > found.length;
   }
   if (candidates > Math.max(TOO_MANY.from, total * TOO_MANY.share)) return tooMany;
+  const unwritten = new Map([...known].map(([zone, { count }]) => [zone, count]));
   return {
     candidates: () => fetched(scan, written, Buffer.concat(places), total),
-    absent: { kind: "census", unwritten, list: (wanted) => list(scan, written, wanted, unwritten) },
+    absent: { kind: "census", unwritten, list: (wanted) => list(scan, written, wanted, known) },
   };
 }

@@ -1,13 +1,15 @@
 // Finds the versions whose rows are no longer at their addresses. The unwritten rows are among the last read's, so a
 // zone that has as many of them as it had rows has lost none.
 
-import { type IdSet, prefetched } from "../../base/index.js";
+import { IdSet, prefetched } from "../../base/index.js";
 import { type Census, ZONE_SIZE } from "../../connectors/index.js";
 import type { History } from "../history.js";
+import { eachRun, ManifestWriter } from "../manifests.js";
 import { Doubt } from "./doubt.js";
-import { type Entries, loadZones, type ZoneSummary, type ZoneWriter } from "./zones.js";
+import { type Entries, EntryWriter, loadZones, type ZoneSummary, type ZoneWriter } from "./zones.js";
 
 const ZONES_AT_A_TIME = 100;
+const NONE: Entries = { rowCount: 0, places: Buffer.alloc(0), versionIds: Buffer.alloc(0) };
 const STRANGERS = "the source has rows that were neither written lately nor there before";
 
 function inBatches(zones: readonly number[]): number[][] {
@@ -17,61 +19,97 @@ function inBatches(zones: readonly number[]): number[][] {
   );
 }
 
-/** By zone, the positions of the entries whose rows were written or deleted. */
-export type Vacated = Map<number, number[]>;
+/** By zone, the positions of the entries whose rows were written or deleted, and how many rows are left. */
+type Vacated = Map<number, { positions: number[]; left: number }>;
 
-/** Adds those entries' versions to `unseen`. `unversioned` says that one of them had none. */
-export async function findVacated(history: History, census: Census, known: readonly ZoneSummary[], unseen: IdSet) {
+function isOrdered(addresses: Float64Array): boolean {
+  for (let at = 1; at < addresses.length; at++) if ((addresses[at] ?? 0) < (addresses[at - 1] ?? 0)) return false;
+  return true;
+}
+
+/** Sets `marks` at the places of a zone's addresses, which start at `from`. Returns where they end. */
+function mark(marks: Uint8Array, addresses: Float64Array, from: number, start: number): number {
+  marks.fill(0);
+  let at = from;
+  for (; at < addresses.length && (addresses[at] ?? 0) < start + ZONE_SIZE; at++)
+    marks[((addresses[at] ?? 0) - start) | 0] = 1;
+  return at;
+}
+
+/** The positions of the entries whose places aren't marked, and how many places are. */
+function unmarked(marks: Uint8Array, places: Buffer) {
+  const positions: number[] = [];
+  let [position, left] = [0, 0];
+  eachRun(places, (start, length) => {
+    const first = start | 0;
+    let met = 0;
+    for (let at = 0; at < length; at++) {
+      const state = marks[first + at];
+      if (state === 0) positions.push(position + at);
+      else if (state === 1) {
+        marks[first + at] = 2;
+        met++;
+      }
+    }
+    position += length;
+    left += met;
+  });
+  return { positions, left };
+}
+
+function idsAt(manifest: Buffer, positions: readonly number[]): number[] {
+  const ids: number[] = [];
+  let position = 0;
+  eachRun(manifest, (start, length) => {
+    while (ids.length < positions.length && (positions[ids.length] ?? 0) < position + length)
+      ids.push(start + (positions[ids.length] ?? 0) - position);
+    position += length;
+  });
+  return ids;
+}
+
+/** `versions` are those of the vacated entries. `unversioned` says that one of them had none. */
+export async function findVacated(history: History, census: Census, known: readonly ZoneSummary[]) {
   const had = new Map(known.map(([zone, rows]) => [zone, rows]));
   for (const [zone, rows] of census.unwritten) if (rows > (had.get(zone) ?? 0)) throw new Doubt(STRANGERS);
   const shrunk = known.flatMap(([zone, rows]) => ((census.unwritten.get(zone) ?? 0) < rows ? zone : []));
   async function* listed() {
     for (const zones of inBatches(shrunk)) {
-      const [addresses, entriesOf] = await Promise.all([census.list(zones), loadZones(history, zones)]);
-      const ordered = addresses.every((address, at) => at === 0 || address > (addresses[at - 1] ?? 0));
-      yield { zones, addresses: ordered ? addresses : addresses.sort(), entriesOf };
+      const [addresses, stored] = await Promise.all([census.list(zones), loadZones(history, zones)]);
+      yield { zones, addresses: isOrdered(addresses) ? addresses : addresses.sort(), stored };
     }
   }
   const vacated: Vacated = new Map();
+  const versions = new IdSet();
   let unversioned = false;
-  const [ABSENT, LISTED, MET] = [0, 1, 2];
-  const states = new Uint8Array(ZONE_SIZE);
-  for await (const { zones, addresses, entriesOf } of prefetched(listed())) {
+  const marks = new Uint8Array(ZONE_SIZE);
+  for await (const { zones, addresses, stored } of prefetched(listed())) {
     let next = 0;
     for (const zone of zones) {
-      const [first, start] = [next, zone * ZONE_SIZE];
-      states.fill(ABSENT);
-      for (; (addresses[next] ?? Infinity) < start + ZONE_SIZE; next++) states[(addresses[next] ?? 0) - start] = LISTED;
-      const { places, ids } = entriesOf(zone);
-      const gone: number[] = [];
-      let met = 0;
-      for (let at = 0; at < places.length; at++) {
-        const place = places[at] ?? 0;
-        if (states[place] === LISTED) met++;
-        if (states[place] === ABSENT) gone.push(at);
-        else states[place] = MET;
-      }
-      if (met !== next - first || met !== (census.unwritten.get(zone) ?? 0)) throw new Doubt(STRANGERS);
-      for (const at of gone) {
-        if (ids[at]) unseen.add(ids[at] ?? 0);
-        else unversioned = true;
+      const { places, versionIds } = stored.get(zone) ?? NONE;
+      const first = next;
+      next = mark(marks, addresses, first, zone * ZONE_SIZE);
+      const { positions, left } = unmarked(marks, places);
+      if (left !== next - first || left !== (census.unwritten.get(zone) ?? 0)) throw new Doubt(STRANGERS);
+      for (const id of idsAt(versionIds, positions)) {
+        if (id === 0) unversioned = true;
+        else versions.add(id);
       }
       // A zone that has lost everything needs no list of what.
-      vacated.set(zone, met === 0 ? [] : gone);
+      vacated.set(zone, { positions: left === 0 ? [] : positions, left });
     }
   }
-  return { vacated, unversioned };
+  return { vacated, versions, unversioned };
 }
 
 /** The candidates' entries by zone. */
 export function createArrivals() {
-  const zones = new Map<number, Entries>();
+  const zones = new Map<number, EntryWriter>();
   function place(address: number, id: number): void {
     const zone = Math.floor(address / ZONE_SIZE);
-    const entries = zones.get(zone) ?? { places: [], ids: [] };
+    const entries = zones.get(zone) ?? new EntryWriter();
     zones.set(zone, entries);
-    entries.places.push(address % ZONE_SIZE);
-    entries.ids.push(id);
+    entries.add(address - zone * ZONE_SIZE, id);
   }
   return { zones, place };
 }
@@ -80,26 +118,18 @@ export function createArrivals() {
 export async function moveEntries(
   history: History,
   writer: ZoneWriter,
-  { known, vacated, arrivals }: { known: readonly ZoneSummary[]; vacated: Vacated; arrivals: Map<number, Entries> },
+  { known, vacated, arrivals }: { known: readonly ZoneSummary[]; vacated: Vacated; arrivals: Map<number, EntryWriter> },
 ): Promise<void> {
-  const kept = new Set(known.flatMap(([zone]) => (vacated.get(zone)?.length === 0 ? [] : zone)));
+  const kept = new Set(known.flatMap(([zone]) => (vacated.get(zone)?.left === 0 ? [] : zone)));
   for (const zones of inBatches([...new Set([...vacated.keys(), ...arrivals.keys()])])) {
-    const stored = zones.filter((zone) => kept.has(zone));
-    const entriesOf = stored.length > 0 ? await loadZones(history, stored) : undefined;
+    const wanted = zones.filter((zone) => kept.has(zone));
+    const stored = wanted.length > 0 ? await loadZones(history, wanted) : undefined;
     for (const zone of zones) {
-      const { places = [], ids = [] } = entriesOf?.(zone) ?? {};
-      const gone = vacated.get(zone) ?? [];
-      let [size, next] = [0, 0];
-      for (let at = 0; at < ids.length; at++) {
-        if (gone[next] === at) next++;
-        else {
-          places[size] = places[at] ?? 0;
-          ids[size++] = ids[at] ?? 0;
-        }
-      }
-      places.length = ids.length = size;
-      const fresh = arrivals.get(zone);
-      writer.put(zone, { places: places.concat(fresh?.places ?? []), ids: ids.concat(fresh?.ids ?? []) });
+      const [old, fresh] = [stored?.get(zone) ?? NONE, arrivals.get(zone)?.finish() ?? NONE];
+      const { positions = [], left = old.rowCount } = vacated.get(zone) ?? {};
+      const moved = (list: "places" | "versionIds") =>
+        new ManifestWriter().addAll(old[list], positions).addAll(fresh[list]).finish();
+      writer.put(zone, { rowCount: left + fresh.rowCount, places: moved("places"), versionIds: moved("versionIds") });
     }
     await writer.makeRoom();
   }

@@ -1,9 +1,9 @@
-// Stages a snapshot from the rows that may have changed. They go through the same diff as those of a full read, and
-// `unseen` holds only the versions that they may replace: as there, one that is met twice or not at all is a repeated
-// key or a delete.
+// Stages a snapshot from the rows that may have changed. They go through the same diff as those of a full read. The method
+// also tells which versions have lost their rows: those that no candidate continues are deleted, and a candidate that
+// continues any other has a key that is repeated.
 
 import { codeOf, IdSet, RowtrailError } from "../../base/index.js";
-import type { Changes } from "../../connectors/index.js";
+import type { Census, Changes } from "../../connectors/index.js";
 import type { Shaped } from "../read/source.js";
 import { readSnapshot } from "../snapshots.js";
 import { createArrivals, findVacated, moveEntries } from "./census.js";
@@ -29,7 +29,6 @@ export interface Absorbed {
 
 interface How {
   saved: SavedCursor;
-  chunkSize: number;
   /** Without it the versions are only counted. */
   write: boolean;
   onRows(rows: number): void;
@@ -37,29 +36,41 @@ interface How {
 
 const REPEATED = "a key seems to be repeated";
 
+/** Few enough to be parsed in place: looking them up takes longer, and starting a thread longer still. */
+const SLICE_ROWS = 500;
+
 async function diffCandidates(staging: Staging, { read, origins, rows }: Shaped, how: How) {
   const arrivals = createArrivals();
-  const replaced = new IdSet();
+  const [continued, replaced] = [new IdSet(), new IdSet()];
   let [added, replacedCount] = [0, 0];
-  for await (const { prepared } of prepareSlices(staging, slicesOf(read, how.chunkSize, how.onRows))) {
+  for await (const { prepared } of prepareSlices(staging, slicesOf(read, SLICE_ROWS, how.onRows))) {
     staging.lease.signal.throwIfAborted();
-    for (const slice of prepared) {
-      const versions = numberRows(staging, slice);
-      if (!versions) throw new Doubt(REPEATED);
-      origins?.stored(slice.ids, arrivals.place);
-      for (const { previousId } of versions) {
+    const numbered = prepared.map((slice) => {
+      for (const { previousId, kind } of slice.relations) {
         if (previousId === null) added++;
+        else if (continued.has(previousId)) throw new Doubt(REPEATED);
         else {
-          replaced.add(previousId);
-          replacedCount++;
+          continued.add(previousId);
+          staging.unseen.add(previousId);
+          if (kind) replaced.add(previousId);
+          if (kind) replacedCount++;
         }
       }
-      if (how.write && versions.length > 0)
-        await writeVersions(staging.lease, staging.snapshot, { packed: slice.encoded.packed, versions });
-    }
+      const versions = numberRows(staging, slice) ?? [];
+      origins?.stored(slice.ids, arrivals.place);
+      return { packed: slice.encoded.packed, versions };
+    });
+    if (how.write && numbered.some(({ versions }) => versions.length > 0))
+      await writeVersions(staging.lease, staging.snapshot, ...numbered);
   }
   origins?.finish(arrivals.place);
-  return { absorbed: { rows: rows(), added, replaced, replacedCount }, arrivals: arrivals.zones };
+  return { absorbed: { rows: rows(), added, replaced, replacedCount }, continued, arrivals: arrivals.zones };
+}
+
+/** What is left of the versions that have lost their rows, without those that candidates continue. */
+function deletedOf(vacated: IdSet, continued: IdSet): IdSet {
+  for (const ids of continued.batches(5_000)) for (const id of ids) if (!vacated.delete(id)) throw new Doubt(REPEATED);
+  return vacated;
 }
 
 /** An erased row has no version to tell whether it was updated or deleted, unless all of them were seen again. */
@@ -68,29 +79,48 @@ function carryErased({ erased }: Staging, { terms }: SavedCursor, touched: boole
   for (const hmac of terms.met) erased.met.add(hmac);
 }
 
-async function absorb(staging: Staging, { candidates, absent }: Changes, how: How): Promise<Absorbed> {
-  const { history, unseen, erased } = staging;
-  const { saved } = how;
-  if (absent.kind === "census") {
-    if (saved.terms.zones === null) throw new Doubt("the last read didn't note where the rows are");
-    const { vacated, unversioned } = await findVacated(history, absent, saved.zones, unseen);
-    const { absorbed, arrivals } = await diffCandidates(staging, await staging.shape({ batches: candidates() }), how);
-    carryErased(staging, saved, unversioned);
-    return {
-      ...absorbed,
-      moveEntries: (writer) => moveEntries(history, writer, { known: saved.zones, vacated, arrivals }),
-    };
+async function byCensus(
+  staging: Staging,
+  candidates: Changes["candidates"],
+  census: Census,
+  how: How,
+): Promise<Absorbed> {
+  const { history } = staging;
+  const { terms, zones: known } = how.saved;
+  if (terms.zones === null) throw new Doubt("the last read didn't note where the rows are");
+  let finding: ReturnType<typeof findVacated> | undefined;
+  const find = () => (finding ??= findVacated(history, census, known));
+  async function* batches() {
+    yield* candidates();
+    // The source is free for this while the store is asked about the last candidates.
+    find().catch(() => {});
   }
+  const { absorbed, continued, arrivals } = await diffCandidates(
+    staging,
+    await staging.shape({ batches: batches() }),
+    how,
+  );
+  const { vacated, versions, unversioned } = await find();
+  staging.unseen = deletedOf(versions, continued);
+  carryErased(staging, how.saved, unversioned);
+  return { ...absorbed, moveEntries: (writer) => moveEntries(history, writer, { known, vacated, arrivals }) };
+}
+
+async function absorb(staging: Staging, { candidates, absent }: Changes, how: How): Promise<Absorbed> {
+  const { history, erased } = staging;
+  if (absent.kind === "census") return byCensus(staging, candidates, absent, how);
   if (absent.kind === "count" && (staging.transformed || erased.hmacs.size > 0))
     throw new Doubt("a count of rows proves nothing where transformers or erasures may leave some out");
   const touched = await byKeys(staging, candidates(), absent.columns);
-  const { absorbed } = await diffCandidates(staging, touched.candidates, how);
+  const { absorbed, continued } = await diffCandidates(staging, touched.candidates, how);
   if (absent.kind === "keys") for await (const keys of absent.keys()) await touched.vacate(keys);
   else {
     const { rowCount } = await readSnapshot(history.db, history.pipelineId, history.newest.number);
     if ((await absent.count()) !== rowCount + absorbed.added) throw new Doubt("rows were deleted");
   }
-  carryErased(staging, saved, touched.metErased());
+  for (const ids of continued.batches(5_000)) for (const id of ids) touched.versions.delete(id);
+  staging.unseen = touched.versions;
+  carryErased(staging, how.saved, touched.metErased());
   return absorbed;
 }
 

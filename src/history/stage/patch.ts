@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { type IdSet, RowtrailError } from "../../base/index.js";
 import { json, only, type Transaction } from "../../store/index.js";
 import { withManifests } from "../chunks.js";
-import { decodeManifest, eachRun, encodeManifest, manifestDigest } from "../manifests.js";
+import { eachRun, ManifestWriter, manifestDigest } from "../manifests.js";
 import { Doubt } from "./doubt.js";
 import type { Staging } from "./staging.js";
 import { writeStaged } from "./write.js";
@@ -16,15 +16,30 @@ interface Piece {
   digest?: Buffer;
 }
 
-function without(manifest: Buffer, removed: IdSet): number[] | undefined {
-  let touched = false;
+function without({ rowCount, manifest }: Piece, removed: IdSet): Piece | undefined {
+  const positions: number[] = [];
+  let shift = 0;
+  const note = (id: number) => positions.push(id + shift);
+  let position = 0;
   eachRun(manifest, (start, length) => {
-    touched ||= removed.hasAny(start, length);
+    shift = position - start;
+    removed.eachAmong(start, length, note);
+    position += length;
   });
-  return touched ? decodeManifest(manifest).filter((id) => !removed.has(id)) : undefined;
+  if (positions.length === 0) return undefined;
+  return { rowCount: rowCount - positions.length, manifest: new ManifestWriter().addAll(manifest, positions).finish() };
 }
 
-const pieceOf = (ids: readonly number[]): Piece => ({ rowCount: ids.length, manifest: encodeManifest(ids) });
+const joined = (a: Piece, b: Piece): Piece => ({
+  rowCount: a.rowCount + b.rowCount,
+  manifest: new ManifestWriter().addAll(a.manifest).addAll(b.manifest).finish(),
+});
+
+function pieceOf(first: number, rowCount: number): Piece {
+  const writer = new ManifestWriter();
+  writer.add(first, rowCount);
+  return { rowCount, manifest: writer.finish() };
+}
 
 /**
  * A chunk that changes joins its neighbour if the two fit in one, and new rows first fill the last. So however many runs
@@ -36,10 +51,11 @@ async function* patched({ history }: Staging, removed: IdSet, added: Range, chun
   let beside = false;
   for await (const batch of withManifests(history.db, previous)) {
     for (const { rowCount, versionIds, digest } of batch) {
-      const rest = without(versionIds, removed);
-      const piece = rest ? pieceOf(rest) : { rowCount, manifest: versionIds, digest };
+      const whole = { rowCount, manifest: versionIds, digest };
+      const rest = without(whole, removed);
+      const piece = rest ?? whole;
       if (last && last.rowCount + piece.rowCount <= chunkSize && (rest || beside)) {
-        if (piece.rowCount > 0) last = pieceOf([...decodeManifest(last.manifest), ...decodeManifest(piece.manifest)]);
+        if (piece.rowCount > 0) last = joined(last, piece);
         beside = true;
       } else if (piece.rowCount > 0) {
         if (last) yield last;
@@ -52,9 +68,9 @@ async function* patched({ history }: Staging, removed: IdSet, added: Range, chun
       yield last;
       last = undefined;
     }
-    const ids = last ? decodeManifest(last.manifest) : [];
-    while (ids.length < chunkSize && next <= added.through) ids.push(next++);
-    last = pieceOf(ids);
+    const piece = pieceOf(next, Math.min(chunkSize - (last?.rowCount ?? 0), added.through - next + 1));
+    last = last ? joined(last, piece) : piece;
+    next += piece.rowCount;
   }
   if (last) yield last;
 }
@@ -87,12 +103,12 @@ async function requireVersions(tx: Transaction, pipelineId: number, { after, thr
 
 const MOST_BYTES = 2 * 1024 * 1024;
 
-/** Stages the chunks, and counts them and their rows into the totals. `removedCount` is the size of `removed`. */
+/** Stages the chunks, and counts them and their rows. `removedCount` is the size of `removed`. */
 export async function patchChunks(
   staging: Staging,
   { removed, removedCount, added }: { removed: IdSet; removedCount: number; added: Range },
   chunkSize: number,
-): Promise<void> {
+): Promise<{ chunkCount: number; rowCount: number }> {
   const { lease, history, snapshot } = staging;
   const { pipelineId, number } = snapshot;
   const before = only(
@@ -100,8 +116,7 @@ export async function patchChunks(
       select row_count, chunk_count from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number - 1}`,
   );
   if (removedCount === 0 && added.through === added.after) {
-    staging.totals = { ...staging.totals, ...before };
-    return writeStaged(lease, async (tx) => {
+    await writeStaged(lease, async (tx) => {
       await Promise.all([
         markStaged(tx, staging),
         tx`insert into rowtrail.chunks (pipeline_id, snapshot, number, first_row, row_count, digest)
@@ -109,6 +124,7 @@ export async function patchChunks(
            where pipeline_id = ${pipelineId} and snapshot = ${number - 1}`,
       ]);
     });
+    return before;
   }
   let chunks: { number: number; firstRow: number; rowCount: number; digest: Buffer; manifest?: Buffer }[] = [];
   let [chunkCount, rowCount, bytes] = [0, 0, 0];
@@ -138,5 +154,5 @@ export async function patchChunks(
   if (rowCount !== before.rowCount - removedCount + added.through - added.after)
     throw new Doubt("the changes don't fit the last snapshot");
   await write(true);
-  staging.totals = { ...staging.totals, chunkCount, rowCount };
+  return { chunkCount, rowCount };
 }

@@ -13,22 +13,21 @@ export interface TouchedKeys {
   candidates: Shaped;
   /** Takes the keys of rows that may be gone. */
   vacate(keys: readonly Row[]): Promise<void>;
+  /** Those keys' versions, and with transformers also the candidates'. */
+  versions: IdSet;
   metErased(): boolean;
 }
 
 /** `unique` are the source's names for the keys' columns. They must be the pipeline's key, as they came. */
 export async function byKeys(staging: Staging, batches: TableRead["batches"], unique: string[]): Promise<TouchedKeys> {
-  const { history, layout, erased, unseen, given } = staging;
+  const { history, layout, erased, given, transformed } = staging;
   const positions = unique.map((name) => given.columns.findIndex((column) => column.name === name));
-  const offered = new IdSet();
+  const versions = new IdSet();
   let metErased = false;
   async function vacate(rows: readonly Row[]): Promise<void> {
     const keys = rows.map((row) => keyOf(row));
     metErased ||= keys.some((key) => erasuresOf(erased, key).length > 0);
-    for (const { id } of (await versionsByKey(history, keys, history.newest.number)).values()) {
-      if (!offered.has(id)) unseen.add(id);
-      offered.add(id);
-    }
+    for (const { id } of (await versionsByKey(history, keys, history.newest.number)).values()) versions.add(id);
   }
   // A candidate that the transformers leave out is gone too.
   async function* noted(): AsyncGenerator<Row[]> {
@@ -37,7 +36,8 @@ export async function byKeys(staging: Staging, batches: TableRead["batches"], un
       yield rows;
     }
   }
-  const candidates = await staging.shape({ batches: noted(), decoder: undefined, primaryKey: unique });
+  const rows = transformed ? { batches: noted(), decoder: undefined } : { batches };
+  const candidates = await staging.shape({ ...rows, primaryKey: unique });
   const columns = (candidates.read.primaryKey ?? []).flatMap((name, at) =>
     layout.columns.filter(
       (column) =>
@@ -50,5 +50,5 @@ export async function byKeys(staging: Staging, batches: TableRead["batches"], un
   if (columns.length !== unique.length || columns.length !== layout.key.length)
     throw new Doubt("the pipeline's key isn't the one by which the source tells what changed");
   const keyOf = keyEncoder(columns, layout.key, layout.era);
-  return { candidates, vacate, metErased: () => metErased };
+  return { candidates, vacate, versions, metErased: () => metErased };
 }

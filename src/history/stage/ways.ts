@@ -131,16 +131,12 @@ export async function stageAll(work: Work, source: SourceRead, alone: boolean): 
 }
 
 /** The read has `changes`, or is untouched. */
-async function absorbed(
-  { config, history, saved, progress }: Work,
-  staging: Staging,
-  write: boolean,
-): Promise<Absorbed> {
+async function absorbed({ history, saved, progress }: Work, staging: Staging, write: boolean): Promise<Absorbed> {
   const changes = staging.tracking?.changes;
   if (!saved) throw new Doubt("there is no cursor");
   if (staging.layout !== history.layouts.at(-1)) throw new Doubt("the columns or the key have changed");
   const onRows = (rowsRead: number) => progress.update({ rowsRead });
-  if (changes) return absorbChanges(staging, changes, { saved, chunkSize: config.staging.chunkSize, write, onRows });
+  if (changes) return absorbChanges(staging, changes, { saved, write, onRows });
   for (const hmac of saved.terms.met) staging.erased.met.add(hmac);
   return { rows: 0, added: 0, replaced: new IdSet(), replacedCount: 0 };
 }
@@ -148,7 +144,8 @@ async function absorbed(
 /** What staging the changes would come to. It writes nothing. */
 export async function foresee(work: Work, source: SourceRead): Promise<Outcome> {
   const staging = beginStaging(work, source);
-  return { ...(await absorbed(work, staging, false)), deleted: staging.unseen };
+  const { added, replacedCount } = await absorbed(work, staging, false);
+  return { added, replacedCount, deleted: staging.unseen };
 }
 
 /** An interrupted attempt's changes are few, and are staged again. */
@@ -170,12 +167,13 @@ export async function stageChanges(work: Work, source: SourceRead): Promise<Stag
     for (const id of ids) removed.add(id);
     removedCount += ids.length;
   }
-  await patchChunks(staging, { removed, removedCount, added }, config.staging.chunkSize);
-  progress.update({ chunksStaged: staging.totals.chunkCount });
-  if (moveEntries) {
-    staging.zones = zoneWriter(work, saved?.zones);
-    await moveEntries(staging.zones);
-  }
+  const { chunkSize } = config.staging;
+  const zones = moveEntries && zoneWriter(work, saved?.zones);
+  const chunks = await patchChunks(staging, { removed, removedCount, added }, chunkSize);
+  progress.update({ chunksStaged: chunks.chunkCount });
+  if (zones) await moveEntries(zones);
   await stageDeletions(staging, progress);
+  staging.totals = { ...staging.totals, ...chunks };
+  staging.zones = zones;
   return staging;
 }

@@ -26,8 +26,8 @@ async function copyVersions(tx: Transaction, snapshot: SnapshotId, all: readonly
   await copyTuples(tx, VERSIONS_TABLE, tuples);
 }
 
-export function writeVersions(lease: Lease, snapshot: SnapshotId, versions: NewVersions): Promise<void> {
-  return writeStaged(lease, (tx) => copyVersions(tx, snapshot, [versions]));
+export function writeVersions(lease: Lease, snapshot: SnapshotId, ...versions: NewVersions[]): Promise<void> {
+  return writeStaged(lease, (tx) => copyVersions(tx, snapshot, versions));
 }
 
 /** Commits slices whole. They stay invisible until their snapshot is sealed. */

@@ -4,25 +4,40 @@ import { crc32 } from "node:zlib";
 import { ZONE_SIZE } from "../../connectors/index.js";
 import type { Transaction } from "../../store/index.js";
 import type { History } from "../history.js";
-import { decodeManifest, encodeManifest } from "../manifests.js";
+import { ManifestWriter } from "../manifests.js";
 import { Doubt } from "./doubt.js";
 
 /** A zone, how many of the source's rows it has, and a checksum of its entries. */
 export type ZoneSummary = [zone: number, rows: number, checksum: number];
 
-/** An address within the zone and a version id for each entry. One address may have several, and id 0 is no version. */
+/** For each entry, an address within the zone and a version id. One address may have several, and id 0 is no version. */
 export interface Entries {
-  places: number[];
-  ids: number[];
-}
-
-interface StoredZone {
-  zone: number;
+  /** How many addresses there are. */
   rowCount: number;
-  checksum: number;
   places: Buffer;
   versionIds: Buffer;
 }
+
+/** Takes a zone's entries, those of one address together. */
+export class EntryWriter {
+  readonly #places = new ManifestWriter();
+  readonly #ids = new ManifestWriter();
+  #rowCount = 0;
+  #last = -1;
+
+  add(place: number, id: number): void {
+    if (place !== this.#last) this.#rowCount++;
+    this.#last = place;
+    this.#places.add(place);
+    this.#ids.add(id);
+  }
+
+  finish(): Entries {
+    return { rowCount: this.#rowCount, places: this.#places.finish(), versionIds: this.#ids.finish() };
+  }
+}
+
+type StoredZone = Entries & { zone: number; checksum: number };
 
 const checksumOf = ({ zone, places, versionIds }: Pick<StoredZone, "zone" | "places" | "versionIds">) =>
   crc32(versionIds, crc32(places, crc32(String(zone))));
@@ -35,15 +50,11 @@ export const LOST = "the cache of where the rows are is incomplete";
 
 export async function loadZones({ db, pipelineId, newest }: History, zones: readonly number[]) {
   const stored = await db<StoredZone[]>`
-    select zone, checksum, places, version_ids from rowtrail.zones
+    select zone, row_count, checksum, places, version_ids from rowtrail.zones
     where pipeline_id = ${pipelineId} and zone = any(${zones}::int8[]) and snapshot <= ${newest.number}`;
   if (stored.length !== zones.length || stored.some((each) => checksumOf(each) !== each.checksum))
     throw new Doubt(LOST);
-  const byZone = new Map(stored.map((each) => [each.zone, each]));
-  return (zone: number): Entries => {
-    const { places = Buffer.alloc(0), versionIds = Buffer.alloc(0) } = byZone.get(zone) ?? {};
-    return { places: decodeManifest(places), ids: decodeManifest(versionIds) };
-  };
+  return new Map<number, Entries>(stored.map((each) => [each.zone, each]));
 }
 
 function insertZones(tx: Transaction, pipelineId: number, snapshot: number, zones: readonly StoredZone[]) {
@@ -89,32 +100,28 @@ export function createZoneWriter(
     repeated ||= written.has(zone) || !Number.isSafeInteger(zone);
     written.add(zone);
     summaries.delete(zone);
-    if (repeated || entries.ids.length === 0) return;
-    let rowCount = 0;
-    for (let at = 0; at < entries.places.length; at++) if (entries.places[at] !== entries.places[at - 1]) rowCount++;
-    const encoded = { zone, places: encodeManifest(entries.places), versionIds: encodeManifest(entries.ids) };
-    const checksum = checksumOf(encoded);
-    summaries.set(zone, [zone, rowCount, checksum]);
-    rest.push({ ...encoded, rowCount, checksum });
-    bytes += encoded.places.length + encoded.versionIds.length;
+    if (repeated || entries.rowCount === 0) return;
+    const checksum = checksumOf({ ...entries, zone });
+    summaries.set(zone, [zone, entries.rowCount, checksum]);
+    rest.push({ ...entries, zone, checksum });
+    bytes += entries.places.length + entries.versionIds.length;
   }
-  let open: Entries = { places: [], ids: [] };
-  let start = Number.NaN;
+  let open: EntryWriter | undefined;
+  let start = 0;
   function close(): void {
-    if (open.ids.length > 0) put(start / ZONE_SIZE, open);
-    open = { places: [], ids: [] };
+    if (open) put(start / ZONE_SIZE, open.finish());
+    open = undefined;
   }
   return {
-    /** A zone's entries, those of one address together. */
     put,
     /** The same, an entry at a time. */
     place(address: number, id: number): void {
-      if (!(address >= start && address < start + ZONE_SIZE)) {
+      if (!open || !(address >= start && address < start + ZONE_SIZE)) {
         close();
+        open = new EntryWriter();
         start = address - (address % ZONE_SIZE);
       }
-      open.places.push(address - start);
-      open.ids.push(id);
+      open.add(address - start, id);
     },
     async makeRoom(): Promise<void> {
       if (bytes < WORTH_STAGING) return;
