@@ -45,7 +45,7 @@ export async function logWatcher(context: WorkerContext, config: PipelineConfig)
   // Compared only once: two workers with different files would otherwise take turns for ever.
   let settings: string | undefined = settingsDigest(config);
   let faults = 0;
-  /** Runs in a row for something other than changes, which they evidently didn't cure. */
+  /** Runs in a row for a fault of the slot or the source, which they evidently didn't cure. */
   let vain = { count: 0, until: 0 };
 
   async function whyDue({ slot, failed }: Turn): Promise<Look["due"] | "failure" | "settings" | "fault"> {
@@ -57,7 +57,7 @@ export async function logWatcher(context: WorkerContext, config: PipelineConfig)
     try {
       const { due } = await log.look(await planned(), slot.mark, thorough);
       faults = 0;
-      if (!due || due === "changes") vain = { count: 0, until: 0 };
+      if (due !== "slot") vain = { count: 0, until: 0 };
       return due;
     } catch (error) {
       if (++faults < FAULTS_BEFORE_RUN) throw error;
@@ -67,7 +67,7 @@ export async function logWatcher(context: WorkerContext, config: PipelineConfig)
 
   /** Returns whether the store has to be asked again at once. */
   async function queue(seen: Turn, why: string): Promise<boolean> {
-    const counts = why !== "changes" && why !== "failure";
+    const counts = why === "slot" || why === "fault";
     if (counts && performance.now() < vain.until) return false;
     const run = await takeTurn(store, pipeline.id, id, seen);
     if (!run) return true;

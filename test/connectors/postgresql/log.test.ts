@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../../src/connectors/postgresql/log/peek.js";
 import { checkLog, dryRun } from "../../../src/runs/index.js";
+import { startCommand } from "../../crash/processes.js";
 import { createGroup } from "../../support/group.js";
 import { byLog, dropSlotsAfterTest, inFull, logPipeline, PEOPLE } from "../../support/log.js";
 import { hasLogical, READ_LOG } from "../../support/postgres.js";
@@ -46,6 +47,21 @@ describe.skipIf(!hasLogical)(READ_LOG, () => {
     expect(await p.after()).toMatchObject({ method: "FULL" });
     await long("set local synchronous_commit = off; commit");
     expect(await p.after()).toMatchObject(byLog(0, 1, 1));
+  });
+
+  test("a process that dies between the seal and the advance loses nothing and repeats nothing", async () => {
+    const p = await started();
+    await p.reconfigure();
+    await p.run("delete from $t where id = 1");
+    const [slot, { number }] = [await p.slot(), await p.snapshot()];
+    await project.store.sql.begin(async (tx) => {
+      await tx`select from rowtrail.slots for update`;
+      const sync = startCommand(project, ["sync"]);
+      await sync.awaiting("the seal", async () => (await p.snapshot()).number > number);
+      await sync.end("SIGKILL");
+    });
+    expect(await p.slot()).toEqual(slot);
+    expect(await p.after("delete from $t where id = 2")).toMatchObject(byLog(0, 0, 1));
   });
 
   test("keys keep their spelling, whatever their types and the session's styles", async () => {

@@ -4,7 +4,7 @@ import { DatabaseError } from "../../database/sessions.js";
 import { waitReporter } from "../../waits.js";
 import { following } from "./following.js";
 import { dropGuard } from "./guard.js";
-import { openLine } from "./line.js";
+import { openLine, serverCode } from "./line.js";
 import { looker } from "./look.js";
 import { checkLog } from "./needs.js";
 import { protect } from "./publication.js";
@@ -27,7 +27,11 @@ export function openLog(
   async function drop(name: string): Promise<void> {
     await dropSlot(line, name);
     await line.write(({ ask }) => ask(`DROP PUBLICATION IF EXISTS ${name}`));
-    await line.write(({ ask }) => dropGuard(ask, name));
+    await line.write(({ ask }) => dropGuard(ask, name)).catch((error: unknown) => {
+      if (serverCode(error) !== "42501") throw error;
+      const fault = "the slot and the publication are dropped, and their trigger, which does nothing now, is a superuser's";
+      throw new DatabaseError("DATABASE_REFUSED", `${fault}. As one, run DROP SCHEMA ${name} CASCADE.`);
+    });
   }
 
   return {

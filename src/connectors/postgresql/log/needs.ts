@@ -84,7 +84,7 @@ export async function checkLog(ask: Ask, plan: LogPlan): Promise<string[]> {
   if (unguarded && planned.leaves.some(({ wholeIdentity }) => !wholeIdentity)) {
     warnings.push(
       "If a published table's primary key is dropped, Postgres refuses its updates and deletes until a worker or the " +
-        "next run takes it out of the publication. Sync once as a superuser, which adds a trigger that does so at once, " +
+        "next run takes it out of the publication. After the first sync, sync once as a superuser, which adds a trigger that does so at once, " +
         "or set REPLICA IDENTITY FULL before such a migration.",
     );
   }

@@ -94,7 +94,7 @@ const LONG_STRETCH_BYTES = 64n << 20n;
 export async function advance(line: Line, name: string, to: bigint): Promise<void> {
   const step = async (ask: Ask) => {
     const [[stretch] = []] = await ask(
-      `SELECT (pg_replication_slot_advance(s.slot_name, ${lsn(to)})).end_lsn - s.restart_lsn FROM pg_replication_slots s
+      `SELECT (pg_replication_slot_advance(s.slot_name, ${lsn(to)})).end_lsn - s.confirmed_flush_lsn FROM pg_replication_slots s
        WHERE s.slot_name = $1 AND ${IS_USABLE} AND s.confirmed_flush_lsn <= ${lsn(to)}`,
       name,
     );
