@@ -19,7 +19,7 @@ import {
 } from "graphql";
 import { sees } from "../app/index.js";
 import { figure } from "../base/index.js";
-import { stringifyJson } from "../rows/index.js";
+import { isJsonObject, stringifyJson } from "../rows/index.js";
 import type { Context } from "./context.js";
 import { requestError } from "./errors.js";
 import { DEFAULT_PAGE_SIZE, type Limits, MAX_CHUNK_PAGE_SIZE } from "./limits.js";
@@ -45,6 +45,17 @@ const USUAL_LIST_LENGTH = 10;
 
 /** Arguments are worked through each time that their field is resolved, so this many characters of them cost 1. */
 const ARGUMENT_CHARACTERS = 100;
+
+/** A filter may read a whole table, and does more for each row with each of its parts. */
+const FILTER = { cost: 1_000, part: 100, names: ["where", "whereBefore", "whereAfter"] };
+
+function costOfFilter(filter: unknown): number {
+  const parts = [filter].filter(isJsonObject);
+  // The loop also visits what is added on the way.
+  for (const { and, or, not } of parts)
+    for (const part of [and, or, not].flat()) if (isJsonObject(part)) parts.push(part);
+  return parts.length === 0 ? 0 : FILTER.cost + FILTER.part * parts.length;
+}
 
 interface Size {
   cost: number;
@@ -82,8 +93,9 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
   );
 
   function costOfArguments(node: FieldNode): number {
-    let characters = 0;
-    for (const { value } of node.arguments ?? []) {
+    let [characters, filters] = [0, 0];
+    for (const { name, value } of node.arguments ?? []) {
+      if (FILTER.names.includes(name.value)) filters += costOfFilter(valueFromASTUntyped(value, variables));
       characters += value.loc ? value.loc.end - value.loc.start : 0;
       visit(value, {
         Variable({ name }) {
@@ -91,7 +103,7 @@ function measure({ schema, document, operationName, variableValues }: ExecutionA
         },
       });
     }
-    return Math.floor(characters / ARGUMENT_CHARACTERS);
+    return filters + Math.floor(characters / ARGUMENT_CHARACTERS);
   }
 
   function pageSizeOf(node: FieldNode): number {

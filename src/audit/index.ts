@@ -5,5 +5,20 @@ export type { Erasure } from "./erase/store.js";
 export { EVENT_TYPES, type EventData, type EventType, type PipelineEvent, readEvents } from "./events.js";
 export { rebuildStore } from "./rebuild.js";
 export { requireRestorable, restore } from "./restore.js";
+export { compareStates, type StateComparison, stateChanges, stateStats } from "./states/compare.js";
+export { comparisonCsv, stateCsv } from "./states/csv.js";
+export {
+  countStateRows,
+  groupStateAt,
+  hasReadOrder,
+  reachOf,
+  rowsInKeyOrder,
+  type Side,
+  stateAt,
+  stateInGroup,
+  stateRow,
+  stateRows,
+  type TableState,
+} from "./states/states.js";
 export { readHeads } from "./verify/heads.js";
 export { type Verified, verify } from "./verify/verify.js";

@@ -13,7 +13,7 @@ import {
   withLimit,
   withSelection,
 } from "./flags.js";
-import { moment, oneOf, repeated, wholeNumber } from "./options.js";
+import { givenMoment, MOMENT_FORMS, moment, oneOf, repeated, sideOption, WHERE, wholeNumber } from "./options.js";
 import { flush } from "./output.js";
 import { handleSignals } from "./signals.js";
 import { visibleLines } from "./text.js";
@@ -31,6 +31,7 @@ const load = {
   runs: async () => (await import("./runs.js")).runs,
   snapshots: async () => (await import("./snapshots.js")).snapshots,
   history: async () => (await import("./history.js")).history,
+  rows: async () => (await import("./rows.js")).rows,
   compare: async () => (await import("./compare.js")).compare,
   exportSnapshot: async () => (await import("./export.js")).exportSnapshot,
   review: async () => (await import("./review.js")).review,
@@ -91,16 +92,31 @@ withLimit(command("runs <pipeline>", "list runs, newest first", load.runs)).opti
   `only one of: ${RUN_STATUSES.join(", ").toLowerCase()}`,
   oneOf(RUN_STATUSES),
 );
-withLimit(command("snapshots <pipeline>", "list snapshots, newest first", load.snapshots));
+withLimit(command("snapshots <pipeline>", "list snapshots, newest first", load.snapshots)).option(
+  "--changed",
+  "only those that had changes, purged or not",
+);
+withChangeList(command("rows <pipeline>", "show a table's rows at any moment", load.rows))
+  .option("--at <moment>", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--where <filter>", WHERE)
+  .addOption(sideOption())
+  .option("--count", "only say how many there are");
 withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history)))
   .argument("<key>", KEY_FORMS)
   .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
   .option("--until <time>", "through this day or time", moment("23:59:59.999"));
-withChangeList(withFilters(command("compare <pipeline>", "show how two snapshots differ", load.compare)))
-  .argument("<from>", "a snapshot's number", snapshotNumber)
-  .argument("<to>", "another's, earlier or later", snapshotNumber);
-command("export <pipeline>", "print a snapshot as CSV", load.exportSnapshot)
-  .argument("[number]", "the snapshot (default: the newest)", snapshotNumber)
+withChangeList(withFilters(command("compare <pipeline>", "show how two moments differ", load.compare)))
+  .argument("<from>", MOMENT_FORMS, givenMoment())
+  .argument("<to>", "another, earlier or later", givenMoment())
+  .addOption(sideOption())
+  .option("--where-before <filter>", "only changes whose row matched this before")
+  .option("--where-after <filter>", "only changes whose row matches this after")
+  .option("--csv", "print a line of CSV for each field that differs")
+  .option("--raw", "with --csv, don't defuse text that a spreadsheet would run as a formula");
+command("export <pipeline>", "print a table at any moment as CSV", load.exportSnapshot)
+  .argument("[moment]", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--where <filter>", WHERE)
+  .addOption(sideOption())
   .option("--raw", "don't defuse text that a spreadsheet would run as a formula");
 
 program.commandsGroup("The gate:");

@@ -1,6 +1,6 @@
 // Parsers of arguments. This file loads with every command, so it imports nothing heavy.
 import { existsSync } from "node:fs";
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import type { GivenMoment } from "../history/index.js";
 
 export interface CommonOptions {
@@ -70,3 +70,8 @@ export function givenMoment(least = 1): (text: string) => GivenMoment {
     return /^\d{4}-\d\d-\d\d([T ]\d|$)/.test(text) ? moment("23:59:59.999")(text) : { label: text };
   };
 }
+
+export const WHERE = `only matching rows, as in "country = 'Brazil' and total > 1000"`;
+
+export const sideOption = () =>
+  new Option("--side <side>", "source (default), or destination").argParser(oneOf(["SOURCE", "DESTINATION"]));

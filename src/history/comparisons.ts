@@ -4,15 +4,19 @@ import {
   type ChangeStats,
   type ColumnChange,
   columnChanges,
+  eraOf,
   noChanges,
   STAT_OF,
 } from "../rows/index.js";
 import { bySize, keysetBatches, only, unmerged } from "../store/index.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
-import { pairWeigher, rowEvents, sealedPairs, type VersionPair } from "./row-events.js";
+import { keysAt } from "./keys.js";
+import { readReach } from "./past/moments.js";
+import { needsLater, storedAs, versionsAt } from "./past/versions.js";
+import { pairWeigher, rowEvents, type SideFilters, sealedPairs, sideMatcher, type VersionPair } from "./row-events.js";
 import type { Snapshot } from "./snapshots.js";
-import { loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
+import { loadData, type Version, versionColumns, versionsById } from "./versions.js";
 
 /** Two snapshots in either order. Only the versions between them are ever read. */
 export interface Comparison {
@@ -51,20 +55,39 @@ interface Scan {
   signal?: AbortSignal;
 }
 
-async function pairsOf(history: History, older: Boundary, lasts: readonly Version[]): Promise<VersionPair[]> {
-  const befores = await versionsByKey(
-    history,
-    lasts.flatMap(({ key }) => key ?? []),
-    older.number,
+/** `standIns` says that the newer snapshot may have rows that only a later restatement shows. */
+async function pairsOf(
+  history: History,
+  [older, newer]: readonly [Boundary, Boundary],
+  lasts: readonly Version[],
+  standIns = false,
+): Promise<VersionPair[]> {
+  const era = layoutAt(history, newer.number).era ?? 0;
+  // A row that goes on under a new key has a later version there.
+  const ending = lasts.filter(
+    (last): last is Version & { key: string } => last.key !== null && (last.kind === "D" || eraOf(last.key) === era),
   );
-  return lasts.flatMap((last) => {
+  const keys = ending.map(({ key }) => key);
+  const then =
+    older.number > 0 && (layoutAt(history, older.number).era ?? 0) !== era
+      ? await keysAt(history, keys, older.number)
+      : undefined;
+  const befores = await versionsAt(history, then ? [...then.values()] : keys, older.number);
+  const afters = standIns ? await versionsAt(history, keys, newer.number) : undefined;
+  return ending.map((last) => {
     const { id, snapshot, key } = last;
-    if (key === null) return [];
-    return [{ id, snapshot, key, before: befores.get(key) ?? null, after: last.kind === "D" ? null : last }];
+    const after = afters ? afters.get(key) : last.kind === "D" ? undefined : last;
+    return { id, snapshot, key, before: befores.get(then?.get(key) ?? key) ?? null, after: after ?? null };
   });
 }
 
-/** Each key that may differ between two snapshots, once, in the order of its last version. */
+/** Whether a change between two snapshots may be pruned, and show only in a restatement after them. */
+async function mayShowLater({ db, pipelineId }: History, older: Boundary, newer: Boundary): Promise<boolean> {
+  const reach = await readReach(db, pipelineId, newer.number);
+  return needsLater(reach, newer.number) && older.lastVersion < reach.prunedThrough && older.number < newer.number;
+}
+
+/** Each row that may differ between two snapshots, once, in the order of its last version. */
 export async function* pairsBetween(
   history: History,
   older: Boundary,
@@ -76,17 +99,21 @@ export async function* pairsBetween(
   if (newer.number === older.number + 1) {
     return yield* sealedPairs(history, { ...scan, afterId, throughId: newer.lastVersion });
   }
+  const standIns = await mayShowLater(history, older, newer);
+  const ofKey = () =>
+    db`select snapshot from rowtrail.row_versions w where w.pipeline_id = ${pipelineId} and w.key = v.key`;
+  const isLast = () => db`v.snapshot = (${ofKey()} and w.snapshot <= ${newer.number} order by snapshot desc limit 1)`;
+  const wanted = () =>
+    standIns
+      ? db`id <= ${history.newest.lastVersion} and case when id <= ${newer.lastVersion} then ${isLast()}
+          when kind = 'R' then v.snapshot = (${ofKey()} and w.snapshot > ${older.number} order by snapshot limit 1) end`
+      : db`id <= ${newer.lastVersion} and ${isLast()}`;
   const read = (last: Version | undefined, limit: number) => db<Version[]>`
     select ${versionColumns(db)} from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and id > ${last?.id ?? afterId} and id <= ${newer.lastVersion}
-      and v.snapshot = (
-        select snapshot from rowtrail.row_versions w
-        where w.pipeline_id = ${pipelineId} and w.key = v.key and w.snapshot <= ${newer.number}
-        order by snapshot desc limit 1)
-    order by id limit ${limit}`;
+    where pipeline_id = ${pipelineId} and id > ${last?.id ?? afterId} and ${wanted()} order by id limit ${limit}`;
   for await (const lasts of keysetBatches(read, scan.batchSize)) {
     scan.signal?.throwIfAborted();
-    yield await pairsOf(history, older, lasts);
+    yield await pairsOf(history, [older, newer], lasts, standIns);
   }
 }
 
@@ -102,6 +129,7 @@ async function* changesOf(
 ): AsyncGenerator<ComparedChange[]> {
   const { history, older, newer } = comparison;
   const differ = createDiffer(layoutAt(history, older.number || newer.number), layoutAt(history, newer.number));
+  const [asOlder, asNewer] = [storedAs(history, older.number || newer.number), storedAs(history, newer.number)];
   const pairBytes = pairWeigher(history);
   for await (const pairs of batches) {
     for (const group of bySize(pairs, pairBytes)) {
@@ -110,7 +138,7 @@ async function* changesOf(
         group.flatMap(({ before, after }) => [before, after]),
       );
       yield group.flatMap((pair) => {
-        const change = differ(pair.key, dataOf(pair.before), dataOf(pair.after));
+        const change = differ(pair.key, asOlder(pair.before, dataOf), asNewer(pair.after, dataOf));
         return change ? [{ id: pair.id, change, bytes: pairBytes(pair) }] : [];
       });
     }
@@ -119,21 +147,42 @@ async function* changesOf(
 
 const OPPOSITE: Record<ChangeKind, ChangeKind> = { ADD: "DELETE", UPDATE: "UPDATE", DELETE: "ADD" };
 
-export async function* comparedChanges(
+export type ComparisonFilter = ChangeFilter & SideFilters & Scan;
+
+/** A filter on a reversed comparison, as it applies to the changes from the older to the newer. */
+function forwards({ reversed }: Comparison, filter: ComparisonFilter): ComparisonFilter {
+  const { kinds, whereBefore, whereAfter } = filter;
+  return reversed
+    ? { ...filter, kinds: kinds?.map((kind) => OPPOSITE[kind]), whereBefore: whereAfter, whereAfter: whereBefore }
+    : filter;
+}
+
+/** Filters the changes from the older to the newer, and turns them round if the comparison is reversed. */
+export async function* directed(
   comparison: Comparison,
-  filter: ChangeFilter & Scan = {},
+  filter: ComparisonFilter,
+  batches: AsyncIterable<ComparedChange[]>,
 ): AsyncGenerator<ComparedChange[]> {
-  const { history, older, newer, reversed } = comparison;
-  const forward = { ...filter, kinds: reversed ? filter.kinds?.map((kind) => OPPOSITE[kind]) : filter.kinds };
+  const forward = forwards(comparison, filter);
+  const matches = sideMatcher(comparison.history, forward);
+  for await (const batch of batches) {
+    const passing = batch.filter(({ change }) => passes(forward, change) && matches(change));
+    yield comparison.reversed ? passing.map((item) => ({ ...item, change: undone(item.change) })) : passing;
+  }
+}
+
+export function comparedChanges(
+  comparison: Comparison,
+  filter: ComparisonFilter = {},
+): AsyncGenerator<ComparedChange[]> {
+  const { history, older, newer } = comparison;
+  const { batchSize, signal } = filter;
   const afterId = Math.max(filter.afterId ?? 0, older.lastVersion);
   const batches =
     newer.number === older.number + 1
-      ? rowEvents(history, { ...forward, afterId, throughId: newer.lastVersion })
-      : changesOf(comparison, pairsBetween(history, older, newer, filter));
-  for await (const batch of batches) {
-    const passing = batch.filter(({ change }) => passes(forward, change));
-    yield reversed ? passing.map((item) => ({ ...item, change: undone(item.change) })) : passing;
-  }
+      ? rowEvents(history, { ...forwards(comparison, filter), afterId, throughId: newer.lastVersion })
+      : changesOf(comparison, pairsBetween(history, older, newer, { afterId, batchSize, signal }));
+  return directed(comparison, filter, batches);
 }
 
 function undone(change: Change): Change {
@@ -168,10 +217,14 @@ async function countSingles(
   );
 }
 
-async function* pairsEndingAt({ history, older }: Comparison, ids: number[]): AsyncGenerator<VersionPair[]> {
+async function* pairsEndingAt({ history, older, newer }: Comparison, ids: number[]): AsyncGenerator<VersionPair[]> {
   ids.sort((a, b) => a - b);
   for (let at = 0; at < ids.length; at += 5_000) {
-    yield await pairsOf(history, older, [...(await versionsById(history, ids.slice(at, at + 5_000))).values()]);
+    yield await pairsOf(
+      history,
+      [older, newer],
+      [...(await versionsById(history, ids.slice(at, at + 5_000))).values()],
+    );
   }
 }
 
@@ -192,7 +245,8 @@ async function forwardStats(comparison: Comparison, signal?: AbortSignal): Promi
   }
   const shortcut =
     layoutAt(history, older.number || newer.number) === layoutAt(history, newer.number) &&
-    newer.lastVersion - older.lastVersion <= MOST_VERSIONS_FOR_SHORTCUT;
+    newer.lastVersion - older.lastVersion <= MOST_VERSIONS_FOR_SHORTCUT &&
+    !(await mayShowLater(history, older, newer));
   if (shortcut) await Promise.all(Array.from({ length: LANES }, (_, lane) => countLane(lane)));
   else await count(pairsBetween(history, older, newer));
   return stats;

@@ -3,12 +3,14 @@ export { type Chunk, listChunks, type SnapshotId, versionIdsOf } from "./chunks.
 export {
   type ComparedChange,
   type Comparison,
+  type ComparisonFilter,
   compare,
   comparedChanges,
   comparedColumns,
   comparedStats,
   compareWithNothing,
   diffOf,
+  directed,
   pairsBetween,
 } from "./comparisons.js";
 export { concealed, concealing } from "./conceal/conceal.js";
@@ -40,8 +42,7 @@ export {
   withDueErasures,
 } from "./erasures.js";
 export { evolveHistory, HISTORY_PROJECTIONS, type HistoryEvents, historyEvent, type SourceState } from "./events.js";
-export { exportCsv } from "./export.js";
-export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
+export { type Boundary, type History, layoutAt, openHistory, placesBytes } from "./history.js";
 export { keysAt, keysOfRows } from "./keys.js";
 export {
   assignSlots,
@@ -58,9 +59,18 @@ export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";
 export { filterOn } from "./past/filters.js";
-export { candidateKeys } from "./past/keys.js";
-export { checkCovered, type GivenMoment, numberAt, readReach, requireCovered, snapshotAt } from "./past/moments.js";
-export { type RowSearch, rowsAt, versionIdsAt } from "./past/rows.js";
+export { candidateKeys, type KeySearch } from "./past/keys.js";
+export {
+  changedSnapshots,
+  checkCovered,
+  type GivenMoment,
+  hadChanges,
+  numberAt,
+  readReach,
+  requireCovered,
+  snapshotAt,
+} from "./past/moments.js";
+export { countUnerased, type RowSearch, rowsAt, versionIdsAt } from "./past/rows.js";
 export { rowReader, versionsAt } from "./past/versions.js";
 export {
   editsOf,
@@ -95,7 +105,7 @@ export {
   sideMatcher,
 } from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
-export { countUnerased, rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
+export { rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
 export {
   findSnapshot,
   readSnapshot,

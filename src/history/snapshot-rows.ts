@@ -1,11 +1,11 @@
 import type { Row } from "../rows/index.js";
-import { bySize, type Db, only, selectEvents } from "../store/index.js";
+import { bySize } from "../store/index.js";
 import { chunkContents } from "./chunks.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow, type Layout } from "./layouts.js";
 import { rowReader, versionsAt } from "./past/versions.js";
 import { requireSnapshot, type Snapshot } from "./snapshots.js";
-import { loadData, type Version, versionsById, versionsWithIds } from "./versions.js";
+import { loadData, type Version, versionsById } from "./versions.js";
 
 /** A row of a snapshot, in the columns of that snapshot's layout. */
 export interface SnapshotRow {
@@ -128,18 +128,4 @@ export async function* rowsByKey(
     }
     yield rows;
   }
-}
-
-/** How many rows a snapshot has now: its `rowCount` less those that were erased. */
-export async function countUnerased(db: Db, snapshot: Snapshot, signal: AbortSignal): Promise<number> {
-  const { pipelineId, number } = snapshot;
-  const erasures = await selectEvents(db, { pipelineId, types: ["RowErased"], after: 0, limit: 1 });
-  if (erasures.length === 0) return snapshot.rowCount;
-  let rows = 0;
-  for await (const { ids } of chunkContents(db, snapshot)) {
-    signal.throwIfAborted();
-    rows += only(await db<{ count: number }[]>`select count(v.key) from ${versionsWithIds(db, pipelineId, ids)}`).count;
-  }
-  await requireSnapshot(db, pipelineId, number);
-  return rows;
 }

@@ -5,6 +5,7 @@ export { decide } from "./decide.js";
 export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
 export {
+  changedGroupSnapshots,
   groupSnapshotAt,
   type ListedGroupSnapshot,
   requireTableSnapshots,

@@ -1,26 +1,70 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline as pipe } from "node:stream/promises";
 import { requirePermission, storedTable, type Viewer } from "../../app/index.js";
+import { compareStates, comparisonCsv, type Side, stateAt, stateCsv } from "../../audit/index.js";
 import { codeOf, RowtrailError } from "../../base/index.js";
-import { exportCsv, requireSnapshot } from "../../history/index.js";
+import { diffOf, type GivenMoment, openHistory, type Pipeline } from "../../history/index.js";
+import { parseFilter } from "../../rows/index.js";
+import type { Db } from "../../store/index.js";
 import { createContext } from "../context.js";
+import { COMPARISON_PATH, PREVIOUS, STATE_PATH } from "../csv-urls.js";
+import { readMoment, TIME_FORM } from "../moments.js";
 import { goneSignal } from "./respond.js";
 import { type Site, targetOf } from "./site.js";
 
-export const EXPORT_PATH = /^\/pipelines\/([^/]+)\/snapshots\/([^/]+)\.csv$/;
+export const isExport = (path: string) => STATE_PATH.test(path) || COMPARISON_PATH.test(path);
+
+const badRequest = (message: string) => new RowtrailError("BAD_REQUEST", message);
 
 function decoded(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {
-    throw new RowtrailError("BAD_REQUEST", "Percent-encode the pipeline's name, or use Snapshot.csvUrl.");
+    throw badRequest("Percent-encode the pipeline's name, or use Snapshot.csvUrl.");
   }
 }
 
+function momentIn(segment: string): GivenMoment {
+  const moment = readMoment(decoded(segment));
+  if (moment !== undefined) return moment;
+  throw badRequest(`Give a snapshot's number, a pin's label, or ${TIME_FORM}.`);
+}
+
+function sideIn(search: URLSearchParams): Side {
+  const side = search.get("side")?.toUpperCase() ?? "SOURCE";
+  if (side === "SOURCE" || side === "DESTINATION") return side;
+  throw badRequest("Give side=source or side=destination.");
+}
+
 /** Only letters, digits and a few marks get into the header: in ASCII, and in full for browsers that read that. */
-function attachment(pipeline: string, snapshot: number): string {
-  const name = `${pipeline.replace(/[^\p{L}\p{M}\p{N}._-]+/gu, "_").replace(/^\./, "_")}-${snapshot}.csv`;
+function attachment(pipeline: string, ending: string): string {
+  const name = `${pipeline.replace(/[^\p{L}\p{M}\p{N}._-]+/gu, "_").replace(/^\./, "_")}-${ending}.csv`;
   return `attachment; filename="${name.replace(/[^\w.-]/gu, "_")}"; filename*=UTF-8''${encodeURIComponent(name)}`;
+}
+
+/** Whatever can be refused is refused here, while the response can still say so. */
+async function openExport(db: Db, { id, name }: Pipeline, [first, second]: GivenMoment[], search: URLSearchParams) {
+  const [side, raw, filter] = [sideIn(search), search.get("raw") === "true", search.get("where")];
+  const named = (numbers: string) => (side === "DESTINATION" ? `destination-${numbers}` : numbers);
+  if (second === undefined) {
+    const where = filter === null ? undefined : parseFilter(filter);
+    const state = await stateAt(db, id, first, side);
+    return {
+      ending: named(`${state.snapshot.number}`),
+      pieces: stateCsv(await openHistory(db, id), state, { raw, where }),
+    };
+  }
+  if (filter !== null) throw badRequest("A comparison's CSV takes no filter. Leave `where` out.");
+  const isOwnDiff = first === PREVIOUS && side === "SOURCE";
+  const from = first === 0 || isOwnDiff ? undefined : await stateAt(db, id, first, side);
+  const to = second === 0 && from ? undefined : await stateAt(db, id, second, side);
+  const history = await openHistory(db, id);
+  const comparison = isOwnDiff && to ? diffOf(history, to.snapshot) : compareStates(history, from, to);
+  const numbers = [comparison.older.number, comparison.newer.number];
+  return {
+    ending: named((comparison.reversed ? numbers.reverse() : numbers).join("-to-")),
+    pieces: comparisonCsv([{ name, comparison }], { raw }),
+  };
 }
 
 export async function serveExport(
@@ -35,20 +79,17 @@ export async function serveExport(
   // Not the context's own `db`: an export has no time limit as a whole.
   const { db, limits } = services;
   const { path, search } = targetOf(request);
-  const [, name = "", number = ""] = EXPORT_PATH.exec(path) ?? [];
+  const [, name = "", ...moments] = STATE_PATH.exec(path) ?? COMPARISON_PATH.exec(path) ?? [];
   const pipeline = await storedTable(createContext(services, { viewer, gone }), decoded(name));
-  if (!/^\d{1,10}$/.test(number)) {
-    throw new RowtrailError("SNAPSHOT_NOT_FOUND", "Name the snapshot by its number, as in 3.csv.");
-  }
-  const snapshot = await requireSnapshot(db, pipeline.id, Number(number));
+  const { ending, pieces } = await openExport(db, pipeline, moments.map(momentIn), search);
   response.writeHead(200, {
     "Content-Type": "text/csv; charset=utf-8",
-    "Content-Disposition": attachment(pipeline.name, snapshot.number),
+    "Content-Disposition": attachment(pipeline.name, ending),
   });
   if (request.method === "HEAD") return void response.end();
   response.setTimeout(limits.stalledExportMilliseconds, () => response.destroy());
   // On a failure this destroys the response, so that half an export can't pass for a whole one.
-  await pipe(exportCsv(db, snapshot, { raw: search.get("raw") === "true" }), response).catch((error: unknown) => {
+  await pipe(pieces, response).catch((error: unknown) => {
     if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
   });
 }

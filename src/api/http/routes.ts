@@ -7,7 +7,7 @@ import { renderMetrics } from "../../worker/index.js";
 import type { Services } from "../context.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
-import { EXPORT_PATH, serveExport } from "./export.js";
+import { isExport, serveExport } from "./export.js";
 import { goneSignal, refuse, send, sendJson } from "./respond.js";
 import { type Site, targetOf, turnedAway } from "./site.js";
 
@@ -77,7 +77,7 @@ async function route(site: Site, request: IncomingMessage, response: ServerRespo
     const { contentType, body } = await renderMetrics(services.store, requireViewer(site, request).pipelines);
     return send(response, 200, contentType, body);
   }
-  if (EXPORT_PATH.test(path)) return serveExport(site, requireViewer(site, request), request, response);
+  if (isExport(path)) return serveExport(site, requireViewer(site, request), request, response);
   // The pages hold no data, and have to load before they can ask for a token.
   return serveDashboard(response, site.dashboardDirectory, path);
 }

@@ -1,6 +1,6 @@
 import SchemaBuilder from "@pothos/core";
 import type { Viewer } from "../../app/index.js";
-import type { Erased, ErasedTable, PipelineEvent } from "../../audit/index.js";
+import type { Erased, ErasedTable, PipelineEvent, StateComparison, TableState } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
 import type {
   CountedCopy,
@@ -12,16 +12,7 @@ import type {
   RecordedSelection,
   StoredDocument,
 } from "../../delivery/index.js";
-import type {
-  Chunk,
-  Comparison,
-  GivenMoment,
-  Layout,
-  Pipeline,
-  RowEvent,
-  Snapshot,
-  SnapshotRow,
-} from "../../history/index.js";
+import type { Chunk, GivenMoment, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
 import type { Run } from "../../runs/index.js";
 import type { Context } from "../context.js";
@@ -33,11 +24,8 @@ export interface ShownChange {
   layout: Layout;
 }
 
-/** A table at one moment of its group. */
-export interface TableState {
-  groupId: number;
-  snapshot: Snapshot;
-}
+/** A table at one moment. With `groupId`, the moments that it is compared with are the group's. */
+export type ShownState = TableState & { groupId?: number };
 
 /** What stands behind each type. Types refer to each other by name, so their files don't import each other. */
 export interface Objects {
@@ -46,8 +34,8 @@ export interface Objects {
   PipelineStatus: Pipeline;
   Group: Pipeline;
   GroupRun: Run;
-  GroupTableState: TableState;
-  TableState: TableState;
+  GroupTableState: ShownState;
+  TableState: ShownState;
   Endpoint: Endpoint;
   Schedule: NonNullable<PipelineConfig["schedule"]>;
   Retention: Pipeline;
@@ -56,7 +44,7 @@ export interface Objects {
   Column: Column;
   Chunk: Chunk;
   Row: SnapshotRow;
-  Comparison: Comparison;
+  Comparison: StateComparison;
   Change: ShownChange;
   ChangeStats: ChangeStats;
   FieldChange: { change: Change; column: string };

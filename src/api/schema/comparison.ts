@@ -1,33 +1,31 @@
 import { requirePermission } from "../../app/index.js";
-import {
-  compare,
-  comparedChanges,
-  comparedColumns,
-  comparedStats,
-  diffOf,
-  layoutAt,
-  requireSnapshot,
-} from "../../history/index.js";
+import { compareStates, reachOf, stateAt, stateChanges, stateStats } from "../../audit/index.js";
+import { comparedColumns, diffOf, layoutAt } from "../../history/index.js";
 import { READS_ROWS } from "../cost.js";
+import { comparisonUrl } from "../csv-urls.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder, type ShownChange } from "./builder.js";
 import { changeFilter, changeFilterArgs } from "./change.js";
 import { type Connection, connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
+import { sideArg, sideFilterArgs, sideFilters } from "./filter.js";
 
 const ChangeConnection = connectionOf("Change");
 
 builder.objectField("Pipeline", "compare", (t) =>
   t.field({
     type: "Comparison",
-    description: "Any two retained snapshots, in either direction.",
+    description:
+      "Any two snapshots that history covers, in either direction. For times and labels, use `state` and its `compare`.",
     args: {
       from: t.arg.int({ required: true, description: "The number of the snapshot that gives `before`." }),
       to: t.arg.int({ required: true, description: "The number of the snapshot that gives `after`." }),
+      side: sideArg(t.arg),
     },
     extensions: { cost: 5_000 },
     resolve: async ({ id }, args, { db, load }) => {
-      const [from, to] = [await requireSnapshot(db, id, args.from), await requireSnapshot(db, id, args.to)];
-      return compare(await load.history(id, Math.max(from.number, to.number)), from, to);
+      const side = args.side ?? "SOURCE";
+      const [from, to] = [await stateAt(db, id, args.from, side), await stateAt(db, id, args.to, side)];
+      return compareStates(await load.history(id, Math.max(reachOf(from), reachOf(to))), from, to);
     },
   }),
 );
@@ -42,29 +40,39 @@ builder.objectField("Snapshot", "diff", (t) =>
 );
 
 builder.objectType("Comparison", {
-  description: "What differs between two snapshots, under the later one's hashing rules.",
+  description: "What differs between two moments, under the later one's hashing rules.",
   fields: (t) => ({
     stats: t.field({
       type: "ChangeStats",
       description: "All its changes, counted.",
       extensions: READS_ROWS,
-      resolve: (comparison, _args, { allowance }) => comparedStats(comparison, allowance.signal()),
+      resolve: (comparison, _args, { allowance }) => stateStats(comparison, allowance.signal()),
     }),
     columnChanges: t.field({
       type: ["ColumnChange"],
-      description: "The columns that were added, dropped or retyped.",
+      description: "The columns that were added, dropped, renamed or retyped.",
       resolve: comparedColumns,
+    }),
+    csvUrl: t.string({
+      description:
+        "The path on this server that streams it as CSV, a line for each field that differs. It needs the same token.",
+      resolve: async (comparison, _args, { load }) =>
+        comparisonUrl((await load.pipeline(comparison.history.pipelineId)).name, comparison),
     }),
     changes: t.field({
       type: ChangeConnection,
       description: "Each key that differs, once.",
-      args: { ...changeFilterArgs(t.arg), ...pageArgs(t.arg) },
+      args: { ...changeFilterArgs(t.arg), ...sideFilterArgs(t.arg), ...pageArgs(t.arg) },
       resolve: async (comparison, args, context): Promise<Connection<ShownChange & { id: number }>> => {
         requirePermission(context.viewer, "READ_ROWS");
-        const { history, older, newer } = comparison;
-        const [list, size] = [`changes ${history.pipelineId} ${older.number} ${newer.number}`, pageSize(args.first)];
-        const changes = comparedChanges(comparison, {
+        const { history, older, newer, destination } = comparison;
+        const ends = destination
+          ? `delivered ${destination.older?.position ?? 0} ${destination.newer.position}`
+          : `${older.number} ${newer.number}`;
+        const [list, size] = [`changes ${history.pipelineId} ${ends}`, pageSize(args.first)];
+        const changes = stateChanges(comparison, {
           ...changeFilter(args),
+          ...sideFilters(args),
           afterId: cursorNumber(list, args.after),
           batchSize: size + 1,
           signal: context.allowance.signal(),

@@ -1,7 +1,7 @@
 import type { ArgBuilder } from "@pothos/core";
 import type { SideFilters } from "../../history/index.js";
 import type { RowFilter } from "../../rows/index.js";
-import { builder, type Types } from "./builder.js";
+import { builder, describedEnum, type Types } from "./builder.js";
 
 // Its members are those of a filter in JSON, so it needs no translation.
 const reference = builder.inputRef<object>("RowFilter");
@@ -44,3 +44,11 @@ export function sideFilterArgs(arg: ArgBuilder<Types>) {
 export function sideFilters({ whereBefore, whereAfter }: { whereBefore?: Given; whereAfter?: Given }): SideFilters {
   return { whereBefore: rowFilter(whereBefore), whereAfter: rowFilter(whereAfter) };
 }
+
+const SideType = describedEnum("Side", "Whose rows are meant.", {
+  SOURCE: "What the source had.",
+  DESTINATION: "What the destination had: without held and withheld changes, and with restores.",
+});
+
+export const sideArg = (arg: ArgBuilder<Types>) =>
+  arg({ type: SideType, defaultValue: "SOURCE", description: "Whose rows." });

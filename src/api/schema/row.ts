@@ -1,5 +1,7 @@
 import { encodeKey, requirePermission } from "../../app/index.js";
-import { rowsAt, rowsByKey, rowsInOrder, type Snapshot } from "../../history/index.js";
+import { hasReadOrder, reachOf, rowsInKeyOrder, stateRow, type TableState } from "../../audit/index.js";
+import { RowtrailError } from "../../base/index.js";
+import { keyColumnsIn, type RowSearch, rowsAt, rowsInOrder, type Snapshot } from "../../history/index.js";
 import { type Json, keyToJson, rowToJson } from "../../rows/index.js";
 import type { Context } from "../context.js";
 import { READS_ROWS } from "../cost.js";
@@ -13,9 +15,9 @@ type Row = Objects["Row"];
 
 export const RowConnection = connectionOf("Row");
 
-function open({ viewer, load }: Context, { pipelineId, number }: Snapshot) {
+export function historyOf({ viewer, load }: Context, state: TableState) {
   requirePermission(viewer, "READ_ROWS");
-  return load.history(pipelineId, number);
+  return load.history(state.snapshot.pipelineId, reachOf(state));
 }
 
 interface Paging {
@@ -23,36 +25,60 @@ interface Paging {
   after: string | null | undefined;
 }
 
-export async function inOrder(
+const inOrderList = ({ pipelineId, number }: Snapshot) => `rows ${pipelineId} ${number}`;
+
+async function inOrder(
   context: Context,
   snapshot: Snapshot,
   { size, after }: Paging,
   { firstRow, rowCount } = { firstRow: 1, rowCount: snapshot.rowCount },
 ): Promise<Connection<Row & { position: number }>> {
-  const history = await open(context, snapshot);
-  const list = `rows ${snapshot.pipelineId} ${snapshot.number}`;
+  const history = await historyOf(context, { snapshot });
+  const list = inOrderList(snapshot);
   const afterRow = Math.max(cursorNumber(list, after) ?? 0, firstRow - 1);
   const rows = rowsInOrder(history, snapshot, { afterRow, throughRow: firstRow + rowCount - 1, batchSize: size + 1 });
   const page = await rowPage(context, rows, size, (row) => row);
   return { ...page, cursorOf: ({ position }) => writeCursor(list, position) };
 }
 
-async function byPrefix(context: Context, snapshot: Snapshot, { size, after }: Paging, prefix: string) {
-  const history = await open(context, snapshot);
-  const list = `keys ${snapshot.pipelineId}`;
-  const rows = rowsAt(history, snapshot.number, {
-    prefix,
-    afterKey: cursorKey(list, after),
-    batchSize: size + 1,
-  });
+async function byKey(context: Context, state: TableState, { size, after }: Paging, { where, prefix }: RowSearch) {
+  const history = await historyOf(context, state);
+  const list = `keys ${history.pipelineId}`;
+  const search = { where, afterKey: cursorKey(list, after), batchSize: size + 1, signal: context.allowance.signal() };
+  const rows = prefix
+    ? rowsAt(history, state.snapshot.number, { ...search, prefix })
+    : rowsInKeyOrder(history, state, search);
   const page = await rowPage(context, rows, size, (row) => row);
   return { ...page, cursorOf: ({ key }: Row) => writeCursor(list, key) };
 }
 
-export async function rowAt(context: Context, snapshot: Snapshot, key: Json): Promise<Row | undefined> {
-  const history = await open(context, snapshot);
-  const rows = rowsByKey(history, snapshot.number, [encodeKey(history, { value: key }, snapshot.number)]);
-  return (await rowPage(context, rows, 1, (row) => row)).items[0];
+export function rowsOf(
+  context: Context,
+  state: TableState,
+  paging: Paging,
+  search: RowSearch,
+): Promise<Connection<Row>> {
+  const { snapshot } = state;
+  if (!snapshot.retained && isCursorOf(inOrderList(snapshot), paging.after)) {
+    const problem = `Snapshot ${snapshot.number} was purged since that page, and with it the order of its rows`;
+    throw new RowtrailError("CURSOR_EXPIRED", `${problem}. Start again without \`after\`.`);
+  }
+  return hasReadOrder(state, search.where) && !search.prefix
+    ? inOrder(context, snapshot, paging)
+    : byKey(context, state, paging, search);
+}
+
+function isCursorOf(list: string, cursor: Paging["after"]): boolean {
+  try {
+    return cursorNumber(list, cursor) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+export async function rowAt(context: Context, state: TableState, key: Json): Promise<Row | undefined> {
+  const history = await historyOf(context, state);
+  return stateRow(history, state, encodeKey(history, { value: key }, state.snapshot.number));
 }
 
 builder.objectFields("Snapshot", (t) => ({
@@ -62,7 +88,7 @@ builder.objectFields("Snapshot", (t) => ({
     description: "One row. Null if the snapshot has none with that key.",
     args: { key: t.arg({ type: "RowKey", required: true, description: "The row's key." }) },
     extensions: READS_ROWS,
-    resolve: (snapshot, { key }, context) => rowAt(context, snapshot, key),
+    resolve: (snapshot, { key }, context) => rowAt(context, { snapshot }, key),
   }),
   rows: t.field({
     type: RowConnection,
@@ -73,10 +99,8 @@ builder.objectFields("Snapshot", (t) => ({
       }),
       ...pageArgs(t.arg),
     },
-    resolve: (snapshot, { keyPrefix, first, after }, context): Promise<Connection<Row>> => {
-      const paging = { size: pageSize(first), after };
-      return keyPrefix ? byPrefix(context, snapshot, paging, keyPrefix) : inOrder(context, snapshot, paging);
-    },
+    resolve: (snapshot, { keyPrefix, first, after }, context) =>
+      rowsOf(context, { snapshot }, { size: pageSize(first), after }, { prefix: keyPrefix ?? undefined }),
   }),
 }));
 
@@ -93,12 +117,12 @@ builder.objectField("Chunk", "rows", (t) =>
 );
 
 builder.objectType("Row", {
-  description: "A row of a snapshot.",
+  description: "A row of a snapshot, or of a table at some moment.",
   fields: (t) => ({
     key: t.field({
       type: "JSON",
       description: "An object of the key columns. It can be given back, as it is, wherever a RowKey is asked for.",
-      resolve: ({ key, layout }) => keyToJson(under(layout).keyColumns, key),
+      resolve: ({ key, layout }) => keyToJson(keyColumnsIn(layout, key), key),
     }),
     hash: t.string({
       description: "The canonical hash in hex: SHA-256 of `canonical`.",

@@ -1,22 +1,17 @@
 import { GraphQLError, Kind, type ValueNode } from "graphql";
 import { exactNumber, type Json, parseJson, stringifyJson } from "../../rows/index.js";
+import { readMoment, readTime, TIME_FORM } from "../moments.js";
 import { builder } from "./builder.js";
-
-const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/i;
-
-function parseMoment(value: unknown): Date {
-  const [text, day] = (typeof value === "string" && MOMENT.exec(value)) || [];
-  const moment = new Date(text ?? Number.NaN);
-  // JavaScript would read 30 February as a day in March.
-  if (day && moment.getUTCFullYear() > 0 && new Date(day).toJSON()?.startsWith(day)) return moment;
-  throw new GraphQLError('Give a time in ISO 8601 with its offset, such as "2026-01-31T23:59:59Z".');
-}
 
 builder.scalarType("DateTime", {
   description:
     'A time in ISO 8601, such as "2026-01-31T23:59:59.000Z". Results are in UTC. Input needs an offset, or is a date, which means its midnight in UTC.',
   serialize: (moment) => moment.toISOString(),
-  parseValue: parseMoment,
+  parseValue(value) {
+    const time = typeof value === "string" ? readTime(value) : undefined;
+    if (time) return time;
+    throw new GraphQLError(`Give ${TIME_FORM}.`);
+  },
 });
 
 builder.scalarType("Moment", {
@@ -24,10 +19,9 @@ builder.scalarType("Moment", {
     "A snapshot's number (retained or purged), an ISO 8601 time, or a pin's label. A time means the last snapshot sealed, or the last delivery made, by then. A date means its midnight in UTC.",
   serialize: (value) => value,
   parseValue(value) {
-    if (/^\d{1,10}$/.test(String(value)) && typeof value !== "object") return Number(value);
-    if (typeof value !== "string")
-      throw new GraphQLError("Give a snapshot's number, a time in ISO 8601, or a pin's label.");
-    return /^\d{4}-\d\d-\d\d([T ]\d|$)/i.test(value) ? parseMoment(value) : { label: value };
+    const moment = typeof value === "string" || Number.isInteger(value) ? readMoment(String(value)) : undefined;
+    if (moment !== undefined) return moment;
+    throw new GraphQLError(`Give a snapshot's number, a pin's label, or ${TIME_FORM}.`);
   },
 });
 

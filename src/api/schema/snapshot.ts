@@ -1,8 +1,16 @@
 import { shownLabel } from "../../app/index.js";
-import { findSnapshot, layoutAt, listChunks, retainedSnapshots, type Snapshot } from "../../history/index.js";
+import {
+  changedSnapshots,
+  findSnapshot,
+  layoutAt,
+  listChunks,
+  retainedSnapshots,
+  type Snapshot,
+} from "../../history/index.js";
 import type { Column } from "../../rows/index.js";
 import type { Context } from "../context.js";
 import { READS_STORE } from "../cost.js";
+import { stateUrl } from "../csv-urls.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
@@ -12,10 +20,6 @@ const ChunkConnection = connectionOf("Chunk");
 
 export async function columnsAt({ load }: Context, { pipelineId, number }: Snapshot): Promise<Column[]> {
   return layoutAt(await load.history(pipelineId, number), number).columns;
-}
-
-export async function csvUrlOf({ load }: Context, { pipelineId, number }: Snapshot): Promise<string> {
-  return `/pipelines/${encodeURIComponent((await load.pipeline(pipelineId)).name)}/snapshots/${number}.csv`;
 }
 
 builder.objectFields("Pipeline", (t) => ({
@@ -29,10 +33,22 @@ builder.objectFields("Pipeline", (t) => ({
       return { ...pageOf(snapshots, size), cursorOf: ({ number }: Snapshot) => writeCursor(list, number) };
     },
   }),
+  changedSnapshots: t.field({
+    type: SnapshotConnection,
+    description:
+      "The snapshots that changed rows or columns, retained or purged, as far back as history goes. Newest first.",
+    args: pageArgs(t.arg),
+    resolve: async ({ id }, { first, after }, { db }) => {
+      const [list, size] = [`changed snapshots ${id}`, pageSize(first)];
+      const snapshots = await changedSnapshots(db, id, { before: cursorNumber(list, after), limit: size + 1 });
+      return { ...pageOf(snapshots, size), cursorOf: ({ number }: Snapshot) => writeCursor(list, number) };
+    },
+  }),
   snapshot: t.field({
     type: "Snapshot",
     nullable: true,
-    description: "By number, or the last one sealed by a time; the newest with neither. Null once purged.",
+    description:
+      "By number, or the last one sealed by a time; the newest with neither. Null once purged: `state` still has its rows.",
     args: {
       number: t.arg.int({ description: "The snapshot's number." }),
       asOf: t.arg({ type: "DateTime", description: "The last snapshot sealed at or before this time." }),
@@ -70,7 +86,10 @@ builder.objectType("Snapshot", {
       description: "The run that sealed it.",
       resolve: ({ runId }, _args, { load }) => load.run(runId),
     }),
-    chunkCount: t.exposeInt("chunkCount", { description: "How many chunks it has." }),
+    retained: t.exposeBoolean("retained", {
+      description: "False once it is purged. It then has no chunks, and its rows come in the order of their keys.",
+    }),
+    chunkCount: t.exposeInt("chunkCount", { description: "How many chunks it was read into." }),
     chunks: t.field({
       type: ChunkConnection,
       description: "Its chunks, in order.",
@@ -92,7 +111,8 @@ builder.objectType("Snapshot", {
     }),
     csvUrl: t.string({
       description: "The path on this server that streams it as CSV. It needs the same token.",
-      resolve: (snapshot, _args, context) => csvUrlOf(context, snapshot),
+      resolve: async (snapshot, _args, { load }) =>
+        stateUrl((await load.pipeline(snapshot.pipelineId)).name, { snapshot }),
     }),
   }),
 });

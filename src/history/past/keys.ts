@@ -12,6 +12,8 @@ export interface KeySearch {
   filter?: BoundFilter;
   /** Encoded, without the era. */
   prefix?: string;
+  /** Also the keys of which only an earlier version matches. */
+  anyVersion?: boolean;
   afterKey?: string;
   batchSize?: number;
   signal?: AbortSignal;
@@ -41,10 +43,12 @@ async function lastShowing({ history, snapshot }: Search): Promise<number> {
  * Selects from `row_versions v` what `mayShow` needs. That leaves out a version only for a successor which is never
  * purged, so a row is found whichever version stands in for it by the time it is read.
  */
-function conditions({ history, snapshot, filter }: Search) {
+function conditions({ history, snapshot, filter, anyVersion }: Search) {
   const { db, pipelineId, layouts } = history;
   const { cells, mayMatch } = filter ? prefilter(history, filter) : {};
-  const replaced = db`(
+  const replaced = anyVersion
+    ? db`null`
+    : db`(
     select true from rowtrail.row_versions w
     where w.pipeline_id = ${pipelineId} and w.key = v.key and w.snapshot > v.snapshot and w.snapshot <= ${snapshot}
       and (w.kind <> 'R' or w.snapshot = any(${layouts.map(({ firstSnapshot }) => firstSnapshot)}::int[])) limit 1)`;

@@ -95,3 +95,23 @@ export async function numberAt(db: Db, pipelineId: number, moment?: GivenMoment)
 export async function snapshotAt(db: Db, pipelineId: number, moment?: GivenMoment): Promise<Snapshot> {
   return requireCovered(db, pipelineId, await numberAt(db, pipelineId, moment));
 }
+
+/** A condition on `snapshots s`: it changed rows or columns. */
+export const hadChanges = (db: Db) => db`(
+  (s.last_version > s.after_version and s.stats::text ~ '[1-9]')
+  or exists (select from rowtrail.layouts l where l.pipeline_id = s.pipeline_id and l.first_snapshot = s.number))`;
+
+/** The covered snapshots that changed rows or columns, purged or not, newest first. */
+export async function changedSnapshots(
+  db: Db,
+  pipelineId: number,
+  { before, limit }: { before?: number; limit: number },
+): Promise<Snapshot[]> {
+  const { earliest } = await readReach(db, pipelineId, 0);
+  return db<Snapshot[]>`
+    select s.*, r.number is not null as retained, r.label
+    from rowtrail.snapshots s left join rowtrail.retained_snapshots r using (pipeline_id, number)
+    where pipeline_id = ${pipelineId} ${before === undefined ? db`` : db`and number < ${before}::int8`}
+      and (number >= ${earliest} or r.number is not null) and ${hadChanges(db)}
+    order by number desc limit ${limit}`;
+}

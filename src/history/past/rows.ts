@@ -1,15 +1,18 @@
 // The rows of any snapshot that history covers, in the order of their keys.
 import { IdSet, prefetched } from "../../base/index.js";
 import { escapeKeyPart, type RowFilter, rowMatcher } from "../../rows/index.js";
+import { only, selectEvents } from "../../store/index.js";
 import { versionIdsOf } from "../chunks.js";
 import { type History, layoutAt } from "../history.js";
 import { rowsByKey, type SnapshotRow } from "../snapshot-rows.js";
+import type { Snapshot } from "../snapshots.js";
+import { versionsWithIds } from "../versions.js";
 import { filterOn } from "./filters.js";
 import { candidateKeys, type KeySearch } from "./keys.js";
 import { checkCovered, readReach } from "./moments.js";
 import { versionsAt } from "./versions.js";
 
-export interface RowSearch extends Omit<KeySearch, "filter" | "prefix"> {
+export interface RowSearch extends Omit<KeySearch, "filter" | "prefix" | "anyVersion"> {
   where?: RowFilter;
   /** What the key starts with. "|" separates the values of a composite key. */
   prefix?: string;
@@ -50,4 +53,26 @@ export async function versionIdsAt(history: History, snapshot: number): Promise<
   }
   await checkCovered(db, pipelineId, snapshot);
   return ids;
+}
+
+/** How many rows a snapshot has now: its `rowCount` less those that were erased. */
+export async function countUnerased(
+  history: History,
+  { number, rowCount }: Snapshot,
+  signal?: AbortSignal,
+): Promise<number> {
+  const { db, pipelineId } = history;
+  const erasures = await selectEvents(db, { pipelineId, types: ["RowErased"], after: 0, limit: 1 });
+  if (erasures.length === 0) return rowCount;
+  let rows = 0;
+  for (const ids of (await versionIdsOf(db, { pipelineId, number })).batches(50_000)) {
+    signal?.throwIfAborted();
+    rows += only(await db<{ count: number }[]>`select count(v.key) from ${versionsWithIds(db, pipelineId, ids)}`).count;
+  }
+  if ((await checkCovered(db, pipelineId, number)).retained) return rows;
+  rows = 0;
+  for await (const keys of prefetched(candidateKeys(history, number, { signal })))
+    rows += (await versionsAt(history, keys, number)).size;
+  await checkCovered(db, pipelineId, number);
+  return rows;
 }

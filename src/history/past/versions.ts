@@ -2,8 +2,8 @@
 // hash then stands in: the version before, or if pruning may have taken that, the restatement after.
 import { eraOf, type Row, rowConverter } from "../../rows/index.js";
 import type { History } from "../history.js";
-import { decodeRow, type Layout } from "../layouts.js";
-import { type Version, versionColumns, versionsByKey } from "../versions.js";
+import { decodeRow, type Layout, rowEncoder } from "../layouts.js";
+import { type DataOf, type Version, versionColumns, versionsByKey } from "../versions.js";
 import { isCovered, type Reach, readReach } from "./moments.js";
 
 /** Whether a row of a snapshot may be known only from a later restatement. */
@@ -65,5 +65,20 @@ export function rowReader(
     const read = readers.get(own) ?? readerFrom(own);
     readers.set(own, read);
     return read(data);
+  };
+}
+
+/** Gives versions' stored text as a snapshot's layout would have it. */
+export function storedAs(
+  history: History,
+  snapshot: number,
+): (version: Version | null, dataOf: DataOf) => string | null {
+  const target = ownLayout(history, snapshot);
+  const [read, encode] = [rowReader(history, snapshot), rowEncoder(history.layouts[target]?.columns ?? [])];
+  return (version, dataOf) => {
+    const data = dataOf(version);
+    return version && data !== null && ownLayout(history, version.snapshot) !== target
+      ? encode(read(version, data))
+      : data;
   };
 }
