@@ -84,7 +84,7 @@ test("an unknown pipeline or snapshot says which there are", async () => {
   expect(await rowtrail(project, "export people 9")).toMatchObject({
     status: 1,
     stdout: "",
-    stderr: expect.stringContaining("are 3, 2, 1"),
+    stderr: expect.stringContaining("The newest is 3. History goes back to snapshot 1"),
   });
 });
 
