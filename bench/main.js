@@ -6,6 +6,7 @@ import { parseArgs } from "node:util";
 import postgres from "postgres";
 import { findPostgresPrograms, startCluster } from "../scripts/throwaway-cluster.js";
 import { embedded } from "./scenarios/embedded.js";
+import { feed } from "./scenarios/feed.js";
 import { firstLoad } from "./scenarios/first-load.js";
 import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
 import { history } from "./scenarios/history.js";
@@ -18,6 +19,7 @@ const SCENARIOS = {
   "first-load": firstLoad,
   scale,
   history,
+  feed,
   small,
   embedded,
   "many-tables": manyTables,

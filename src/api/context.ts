@@ -22,6 +22,8 @@ export interface Services {
   openAccount(gone: AbortSignal): Account;
   /** Where the large reads of all clients wait. */
   reads: Queue;
+  /** Where requests to verify wait for each other. */
+  verifications: Queue;
   /** How many pipelines the store had when the server started. */
   pipelineCount: number;
   /** Aborts when the server can wait no longer for mutations. A client that goes away aborts none. */
@@ -39,7 +41,7 @@ export interface Caller {
   clientReads?: Queue;
 }
 
-export interface Context extends Services, Asker {
+export interface Context extends Services, Asker, Pick<Caller, "gone"> {
   account: Account;
   load: Loaders;
   allowance: Allowance;
@@ -62,6 +64,7 @@ export function createContext(services: Services, caller: Caller): Context {
     ...services,
     ...fresh(),
     viewer,
+    gone,
     registered: true,
     account,
     // Yoga copies these members into an object of its own, so only `this` is the context that resolvers see.

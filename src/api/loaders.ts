@@ -1,5 +1,13 @@
 import DataLoader from "dataloader";
-import { decisionsById, decisionsOfRuns, documentsOfRuns, outcomesOf, shownGroups } from "../delivery/index.js";
+import {
+  decisionsById,
+  decisionsOfRuns,
+  decisionsOn,
+  documentsOfRuns,
+  outcomesOf,
+  restoresAfter,
+  shownGroups,
+} from "../delivery/index.js";
 import { type History, listPipelines, openHistory, type Pipeline, snapshotsByNumber } from "../history/index.js";
 import { type Run, readHolds, runsById, tableRuns, tableSnapshots } from "../runs/index.js";
 import type { Db } from "../store/index.js";
@@ -53,6 +61,18 @@ export function createLoaders(db: Db) {
       ({ id }) => [id],
     ),
   );
+  const decisionsOnEvents = remembered(Number, (pipelineId: number) =>
+    batched(
+      (ids: readonly number[]) => decisionsOn(db, pipelineId, ids),
+      ({ id }) => [id],
+    ),
+  );
+  const restores = remembered(Number, (pipelineId: number) =>
+    batched(
+      async (ids: readonly number[]) => restoresAfter(await openHistory(db, pipelineId), ids),
+      ({ eventId }) => [eventId],
+    ),
+  );
   const histories = new DataLoader<number, History>((ids) => Promise.all(ids.map((id) => openHistory(db, id))));
   return {
     pipelines,
@@ -67,6 +87,9 @@ export function createLoaders(db: Db) {
     snapshot: async (pipelineId: number, number: number) =>
       present(await snapshots(pipelineId).one(number), `snapshot ${number}`),
     outcome: (pipelineId: number, eventId: number) => outcomes(pipelineId).one(eventId),
+    decisionsOnEvent: async (pipelineId: number, eventId: number) =>
+      (await decisionsOnEvents(pipelineId).one(eventId))?.decisions ?? [],
+    restoresAfterEvent: (pipelineId: number, eventId: number) => restores(pipelineId).all(eventId),
     /** A history that reaches `snapshot`, which may have been sealed since the cached one was opened. */
     async history(pipelineId: number, snapshot = 0): Promise<History> {
       const cached = await histories.load(pipelineId);

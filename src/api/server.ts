@@ -72,6 +72,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     live,
     openAccount: createMemory(limits),
     reads: createQueue(limits.reads),
+    verifications: createQueue(1),
     pipelineCount,
     stopping: stopping.signal,
     working: new Set(),

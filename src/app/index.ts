@@ -1,6 +1,7 @@
 export { type Asker, may, PERMISSIONS_OF, type Permission, requirePermission, sees, type Viewer } from "./access.js";
 export { decideRun } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
+export { feedCursor, feedPlace } from "./feed.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";
 export {
   configuredPipeline,
@@ -16,4 +17,6 @@ export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
 export { restoreSnapshot } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";
+export { keysOfRow, rowsRelatedTo, type TablePicker, tablePicker } from "./story.js";
 export { syncPipeline } from "./sync.js";
+export { type Verification, verifyPipeline } from "./verify.js";

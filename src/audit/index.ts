@@ -20,5 +20,6 @@ export {
   stateRows,
   type TableState,
 } from "./states/states.js";
+export { relatedRows, relatedStory, type Story } from "./story.js";
 export { readHeads } from "./verify/heads.js";
 export { type Verified, verify } from "./verify/verify.js";

@@ -1,116 +1,152 @@
-import { encodeKey, storedTable } from "../app/index.js";
+import { encodeKey, type KnownPipeline, keysOfRow, rowsRelatedTo, storedTable } from "../app/index.js";
+import { relatedStory, type Story } from "../audit/index.js";
 import { quote, visible } from "../base/index.js";
-import { type DecisionEvent, decisionsById, type Outcome, outcomesOf, readDestination } from "../delivery/index.js";
+import { type DeliveredChange, deliveredFor, readDestination, restoresAfter } from "../delivery/index.js";
 import {
   type History,
   idsBetween,
+  inOrderOfPlaces,
   isErased,
   openHistory,
-  type RowEvent,
+  passes,
   readErasedKeys,
-  rowEvents,
-  type Snapshot,
-  snapshotsByNumber,
+  type SealedChange,
 } from "../history/index.js";
-import { changeToJson } from "../rows/index.js";
-import { changeLines } from "./changes.js";
+import { type Db, newestPosition } from "../store/index.js";
+import { badUsage } from "./exit.js";
 import { changeFilter, type FilterOptions } from "./filters.js";
-import { type ListOptions, limitOf, linesOf, moreLine } from "./lists.js";
+import { type ListOptions, limitOf, moreLine } from "./lists.js";
 import { jsonText, print, stream } from "./output.js";
-import { withProjectToRead } from "./project.js";
-import { colours, time } from "./text.js";
+import { type Project, withProjectToRead } from "./project.js";
+import {
+  byHistory,
+  deliveryLines,
+  deliveryToJson,
+  eventLines,
+  eventToJson,
+  withApprovals,
+  withOutcomes,
+} from "./row-events.js";
 
 interface HistoryOptions extends ListOptions, FilterOptions {
   since?: Date;
   until?: Date;
+  related?: boolean;
+  notThrough?: string[];
 }
 
-const NO_OUTCOME = "not delivered on its own: a later change overtook it, or the destination didn't need it";
+type Entry = SealedChange | DeliveredChange;
 
-interface Entry extends RowEvent {
-  sealed: Snapshot | undefined;
-  outcome: Outcome | undefined;
-  decision: DecisionEvent | undefined;
+const isEvent = (entry: Entry): entry is SealedChange => "history" in entry;
+
+async function storyOf(
+  project: Project,
+  pipeline: KnownPipeline,
+  text: string,
+  options: HistoryOptions,
+): Promise<Story> {
+  const { related, notThrough } = options;
+  if (notThrough && !related) throw badUsage("--not-through goes with --related.");
+  const through = await newestPosition(project.db);
+  const history = await openHistory(project.db, pipeline.id);
+  if (related) return rowsRelatedTo(project, pipeline, encodeKey(history, { text }), { notThrough });
+  const keys = await keysOfRow(history, { text });
+  return { tables: [{ pipeline, history, keys, own: keys }], through };
 }
 
-async function withOutcomes({ db, pipelineId }: History, events: RowEvent[]): Promise<Entry[]> {
-  const [ids, numbers] = [events.map(({ id }) => id), events.map(({ snapshot }) => snapshot)];
-  const snapshots = new Map((await snapshotsByNumber(db, pipelineId, numbers)).map((each) => [each.number, each]));
-  const outcomes = new Map((await outcomesOf(db, pipelineId, ids)).map((each) => [each.id, each]));
-  const decisionIds = [...outcomes.values()].flatMap(({ decisionId }) => decisionId ?? []);
-  const decisions = new Map((await decisionsById(db, decisionIds)).map((each) => [each.subject, each]));
+/** In JSON a restore is part of the change before it, so that each line is still a change of the source. */
+function entriesOf(story: Story, options: HistoryOptions): AsyncGenerator<Entry[]> {
+  const histories = story.tables.map(({ history }) => history);
+  const filter = changeFilter(options.related ? histories : (histories[0] ?? []), options);
+  const events = relatedStory(story, async (history) => ({ ...filter, ...(await idsBetween(history, options)) }));
+  if (options.json) return events;
+  const { since, until } = options;
+  const isWanted = ({ arrival: { deliveredAt: at }, change }: DeliveredChange) =>
+    at >= (since ?? at) && at <= (until ?? at) && passes(filter, change);
+  async function* restoresOf({ history, keys }: Story["tables"][number]) {
+    for await (const restores of deliveredFor(history, keys, { restoresOnly: true })) yield restores.filter(isWanted);
+  }
+  return inOrderOfPlaces<Entry>([events, ...story.tables.map(restoresOf)]);
+}
+
+type NameOf = (pipelineId: number) => string | undefined;
+
+async function jsonLines(entries: Entry[], nameOf: NameOf): Promise<string[]> {
+  const events = await withOutcomes(entries.filter(isEvent));
+  const restores = new Map<History, Awaited<ReturnType<typeof restoresOf>>>();
+  async function restoresOf(history: History, ids: number[]) {
+    const byEvent = new Map(ids.map((id) => [id, [] as ReturnType<typeof deliveryToJson>[]]));
+    for (const restore of await withApprovals(history.db, await restoresAfter(history, ids))) {
+      byEvent.get(restore.eventId)?.push(deliveryToJson(restore));
+    }
+    return byEvent;
+  }
+  for (const [history, own] of byHistory(events))
+    restores.set(
+      history,
+      await restoresOf(
+        history,
+        own.map(({ id }) => id),
+      ),
+    );
   return events.map((event) => {
-    const outcome = outcomes.get(event.id);
-    const decision = outcome?.decisionId ? decisions.get(outcome.decisionId) : undefined;
-    return { ...event, sealed: snapshots.get(event.snapshot), outcome, decision };
+    const { history, id } = event;
+    return jsonText({
+      ...eventToJson(event),
+      restores: restores.get(history)?.get(id),
+      pipeline: nameOf(history.pipelineId),
+    });
   });
 }
 
-function toJson({ snapshot, sealed, change, outcome, decision }: Entry) {
-  const decided = decision && {
-    verdict: decision.data.verdict,
-    decidedBy: decision.data.decidedBy,
-    at: decision.at,
-    comment: decision.note,
-  };
-  return {
-    snapshot,
-    at: sealed?.createdAt,
-    run: sealed?.runId,
-    ...changeToJson(change),
-    outcome: outcome ? { state: outcome.state, deliveredAt: outcome.deliveredAt, decision: decided ?? null } : null,
-  };
-}
-
-function describeOutcome({ state, deliveredAt }: Outcome, decision: DecisionEvent | undefined): string {
-  if (state === "HELD") return colours.yellow("held for review");
-  const person = decision?.data.decidedBy;
-  const by = decision && person ? `${visible(person)} at ${time(decision.at)}` : "the gate's policy";
-  const comment = decision?.note ? `: ${visible(JSON.stringify(decision.note))}` : "";
-  if (state === "WITHHELD") return `${colours.red("withheld")}; rejected by ${by}${comment}`;
-  const arrival = state === "DELIVERED" ? colours.green("delivered") : colours.yellow("not yet delivered");
-  return `${arrival}${deliveredAt ? ` ${time(deliveredAt)}` : ""}; approved by ${by}${comment}`;
-}
-
-function entryLines(
-  { snapshot, sealed, change, outcome, decision }: Entry,
-  delivers: boolean,
-  { full }: HistoryOptions,
-): string[] {
-  const remark = colours.dim(`snapshot ${snapshot}${sealed ? `, ${time(sealed.createdAt)}` : ""}`);
-  const lines = changeLines(change, { full, remark });
-  if (outcome) return [...lines, `  ${describeOutcome(outcome, decision)}`];
-  return delivers ? [...lines, `  ${colours.dim(NO_OUTCOME)}`] : lines;
+async function textLines(db: Db, entries: Entry[], nameOf: NameOf, showing: { full?: boolean; delivers: boolean }) {
+  const events = (await withOutcomes(entries.filter(isEvent))).reverse();
+  const restores = (
+    await withApprovals(
+      db,
+      entries.filter((entry) => "arrival" in entry),
+    )
+  ).reverse();
+  return entries.flatMap((entry) => {
+    const event = isEvent(entry) ? events.pop() : undefined;
+    if (event) return eventLines(event, { ...showing, name: nameOf(event.history.pipelineId) });
+    const restore = restores.pop();
+    return restore ? deliveryLines(restore, { ...showing, name: nameOf(restore.arrival.pipelineId) }) : [];
+  });
 }
 
 export function history(name: string, key: string, options: HistoryOptions): Promise<void> {
   return withProjectToRead(options, async (project) => {
+    const { db } = project;
     const pipeline = await storedTable(project, name);
-    const delivers =
-      pipeline.config?.gated ?? (await readDestination(project.store.sql, pipeline.id)).identity !== null;
-    const log = await openHistory(project.store.sql, pipeline.id);
-    const filter = {
-      ...changeFilter(log, options),
-      key: encodeKey(log, { text: key }),
-      ...(await idsBetween(log, options)),
-    };
+    const delivers = pipeline.config?.gated ?? (await readDestination(db, pipeline.id)).identity !== null;
+    const story = await storyOf(project, pipeline, key, options);
+    const nameOf: NameOf = (id) =>
+      options.json || options.related
+        ? story.tables.find((table) => table.pipeline.id === id)?.pipeline.name
+        : undefined;
+    async function textOf(entries: Entry[]): Promise<string> {
+      const lines = await (options.json
+        ? jsonLines(entries, nameOf)
+        : textLines(db, entries, nameOf, { ...options, delivers }));
+      return lines.map((line) => `${line}\n`).join("");
+    }
     const limit = limitOf(options);
     let total = 0;
     // A limit keeps the newest changes, which the log gives last.
-    async function* entries(): AsyncGenerator<Entry[]> {
-      let newest: RowEvent[] = [];
-      for await (const events of rowEvents(log, filter)) {
-        total += events.length;
-        if (Number.isFinite(limit)) newest = [...newest, ...events].slice(-limit);
-        else yield withOutcomes(log, events);
+    async function* texts(): AsyncGenerator<string> {
+      let newest: Entry[] = [];
+      for await (const entries of entriesOf(story, options)) {
+        total += entries.length;
+        if (Number.isFinite(limit)) newest = [...newest, ...entries].slice(-limit);
+        else yield textOf(entries);
       }
-      if (newest.length > 0) yield withOutcomes(log, newest);
+      if (newest.length > 0) yield textOf(newest);
     }
-    await stream(
-      linesOf(entries(), (entry) => (options.json ? [jsonText(toJson(entry))] : entryLines(entry, delivers, options))),
-    );
+    await stream(texts());
     if (options.json) return;
-    if (total === 0 && isErased(await readErasedKeys(log.db, pipeline), filter.key))
+    const erased = total === 0 && (await readErasedKeys(db, pipeline));
+    if (erased && story.tables.some(({ own }) => own?.some((each) => isErased(erased, each))))
       return print("This key was erased, along with its history. Syncs skip it.");
     const filtered = options.kind ?? options.column ?? options.since ?? options.until;
     if (total === 0) await print(`The key ${visible(quote(key))} has no ${filtered ? "such changes" : "history"}.`);

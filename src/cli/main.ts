@@ -32,6 +32,9 @@ const load = {
   snapshots: async () => (await import("./snapshots.js")).snapshots,
   history: async () => (await import("./history.js")).history,
   rows: async () => (await import("./rows.js")).rows,
+  changes: async () => (await import("./list-changes.js")).changes,
+  blame: async () => (await import("./blame.js")).blame,
+  decisions: async () => (await import("./decisions.js")).decisions,
   compare: async () => (await import("./compare.js")).compare,
   exportSnapshot: async () => (await import("./export.js")).exportSnapshot,
   review: async () => (await import("./review.js")).review,
@@ -101,10 +104,25 @@ withChangeList(command("rows <pipeline>", "show a table's rows at any moment", l
   .option("--where <filter>", WHERE)
   .addOption(sideOption())
   .option("--count", "only say how many there are");
-withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history)))
+const withPeriod = (listing: Command) =>
+  listing
+    .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
+    .option("--until <time>", "through this day or time", moment("23:59:59.999"));
+withPeriod(withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history))))
   .argument("<key>", KEY_FORMS)
-  .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
-  .option("--until <time>", "through this day or time", moment("23:59:59.999"));
+  .option("--related", "in a group, also the rows that have ever referred to it, at any depth")
+  .option("--not-through <table.column>", "don't follow this foreign key (repeatable)", repeated);
+command("blame <pipeline>", "show what gave each cell of a row its value", load.blame)
+  .argument("<key>", KEY_FORMS)
+  .option("--at <moment>", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--full", "show long values whole");
+withPeriod(withChangeList(withFilters(command("changes [pipeline...]", "list changes, oldest first", load.changes))))
+  .option("--where-before <filter>", "only changes whose row matched this before")
+  .option("--where-after <filter>", "only changes whose row matches this after")
+  .option("--delivered", "what reached the destinations, instead of what the sources did")
+  .option("--key <key>", "with --delivered, only this row")
+  .option("--after <cursor>", "with --delivered, only what came after this")
+  .option("--follow", "with --delivered, go on as more arrives");
 withChangeList(withFilters(command("compare <pipeline>", "show how two moments differ", load.compare)))
   .argument("<from>", MOMENT_FORMS, givenMoment())
   .argument("<to>", "another, earlier or later", givenMoment())
@@ -130,6 +148,13 @@ withDecision(command("approve <run>", "deliver what a run holds, or a group", lo
 withDecision(command("reject <run>", "withhold what a run holds, or a group", load.reject));
 
 program.commandsGroup("Audit:");
+withPeriod(
+  withChangeList(command("decisions [pipeline...]", "list the gate's decisions, newest first", load.decisions)),
+)
+  .option("--by <name>", "only this person's")
+  .option("--verdict <verdict>", "only one of: approved, held, rejected", oneOf(["APPROVED", "HELD", "REJECTED"]))
+  .option("--id <id>", "only this decision")
+  .option("--changes", "with the changes that each covered");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
   .argument("<number>", "the snapshot, or 0 for the destination as it was found", wholeNumber(0))
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);

@@ -79,19 +79,6 @@ export async function decisionsOfRuns(db: Db, runIds: readonly string[]): Promis
     order by position`;
 }
 
-/** A pipeline's decisions, newest first. `before` is a position. */
-export async function recentDecisions(
-  db: Db,
-  pipelineId: number,
-  { before, limit }: { before?: number; limit: number },
-): Promise<DecisionEvent[]> {
-  return db<DecisionEvent[]>`
-    select ${eventColumns(db)} from rowtrail.events
-    where pipeline_id = ${pipelineId} and type = 'GateDecided'
-      ${before === undefined ? db`` : db`and position < ${before}`}
-    order by position desc limit ${limit}`;
-}
-
 /** What foreign keys would do beyond a run's plan, as its last hold said. An approval allows that much. */
 export function shownCascades(decisions: readonly DecisionEvent[]): SideEffect[] {
   return decisions.findLast(({ data }) => data.verdict === "HELD")?.data.cascades ?? [];

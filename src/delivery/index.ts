@@ -11,13 +11,13 @@ export {
 } from "./copies/read.js";
 export { keepCopies, keptKey, keptLine, pruneCopies } from "./copies/write.js";
 export { type Decision, decideChanges, nothingToDecide } from "./decide.js";
+export { countNoLongerKept, coveredGroups, type DecisionFilter, findDecisions } from "./decided.js";
 export {
   decisionsById,
   decisionsOfRuns,
   distinctReasons,
   gateDecided,
   heldAgain,
-  recentDecisions,
   shownCascades,
 } from "./decisions.js";
 export { allRolledBack, deliver, dueGroups, replayIntent } from "./deliver.js";
@@ -48,10 +48,13 @@ export {
   NO_PLAN,
   type RecordedSelection,
 } from "./events.js";
+export { type DeliveredChange, deliveredChanges, type FeedRange, feedStart, hasArrivedAfter } from "./feed.js";
+export { deliveriesOfCells } from "./feed-blame.js";
+export { deliveredFor, restoresAfter } from "./feed-rows.js";
 export { type Gated, type GateInput, isGated, shownExemption } from "./gate.js";
 export { isGroupHold, judge, NEEDS_HELD, withoutOtherTables } from "./judge.js";
 export { refuseSharedRows } from "./neighbours.js";
-export { type Outcome, outcomesOf } from "./outcomes.js";
+export { decisionsOn, type Outcome, outcomesOf } from "./outcomes.js";
 export { checkKnown, destinationAt, type PastDestination } from "./past/anchor.js";
 export { type DestinationSpan, destinationChanges } from "./past/compare.js";
 export { destinationRowsByKey } from "./past/rows.js";

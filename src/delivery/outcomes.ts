@@ -1,4 +1,9 @@
+// What became of the source's changes on their way to the destination.
+
+import { type History, keysOfRows, openHistory, versionsWithIds } from "../history/index.js";
 import type { Db } from "../store/index.js";
+import { decisionsById } from "./decisions.js";
+import type { DecisionEvent } from "./events.js";
 import type { PlanState } from "./tables.js";
 
 export interface Outcome {
@@ -9,23 +14,97 @@ export interface Outcome {
   deliveredAt: Date | null;
 }
 
-/**
- * What became of row events: each one's first plan entry from its own snapshot until the key's next change.
- * An event that was overtaken before delivery has none, since its entry was replaced.
- */
+/** The snapshots in which a change was its row's newest: `from`, and those before `until`. */
+interface Span {
+  id: number;
+  from: number;
+  until: number;
+}
+
+const NEVER = 2 ** 31 - 1;
+
+/** The spans of some row events, under each key that their rows have had. A restatement has none. */
+export async function spansOf(history: History, eventIds: readonly number[]): Promise<Map<string, Span[]>> {
+  const { db, pipelineId } = history;
+  const versions = await db<{ id: number; key: string; snapshot: number }[]>`
+    select v.id, v.key, v.snapshot from ${versionsWithIds(db, pipelineId, eventIds)} where v.key is not null and kind <> 'R'`;
+  const chains = await keysOfRows(history, [...new Set(versions.map(({ key }) => key))]);
+  const pairs = versions.flatMap((version) => (chains.get(version.key) ?? []).map((key) => ({ ...version, key })));
+  const each = <Name extends keyof (typeof pairs)[number]>(name: Name) => pairs.map((pair) => pair[name]);
+  const next = await db<{ id: number; until: number }[]>`
+    select v.id, min(w.snapshot) as until
+    from unnest(${each("id")}::int8[], ${each("key")}::text[], ${each("snapshot")}::int[]) as v(id, key, snapshot), lateral (
+      select snapshot from rowtrail.row_versions w
+      where pipeline_id = ${pipelineId} and w.key = v.key collate "C" and w.snapshot > v.snapshot and kind <> 'R'
+      order by snapshot limit 1) w
+    group by v.id`;
+  const ends = new Map(next.map(({ id, until }) => [id, until]));
+  const spans = new Map<string, Span[]>();
+  for (const { id, key, snapshot } of pairs) {
+    const span = { id, from: snapshot, until: ends.get(id) ?? NEVER };
+    spans.get(key)?.push(span) ?? spans.set(key, [span]);
+  }
+  return spans;
+}
+
+interface Planned extends Omit<Outcome, "id"> {
+  key: string;
+  snapshot: number;
+  earlierDecisions: string[];
+  /** A later plan replaced it. */
+  ended: boolean;
+}
+
+/** For each row event, the entries that syncs planned while it was its row's newest, up to the first that arrived. */
+async function entriesOf(db: Db, pipelineId: number, eventIds: readonly number[]): Promise<Map<number, Planned[]>> {
+  const spans = await spansOf(await openHistory(db, pipelineId), eventIds);
+  const bounds = (pick: (some: Span[]) => number) => [...spans.values()].map(pick);
+  const entries = await db<Planned[]>`
+    select wanted.key, g.snapshot, state, decision_id, earlier_decisions, ended_at is not null as ended,
+      (select delivered_at from rowtrail.deliveries d where d.id = g.delivery_id)
+    from unnest(${[...spans.keys()]}::text[], ${bounds((some) => Math.min(...some.map(({ from }) => from)))}::int[],
+        ${bounds((some) => Math.max(...some.map(({ until }) => until)))}::int[]) as wanted(key, first, until),
+      lateral (
+        select id, group_id from rowtrail.plan_entries e
+        where pipeline_id = ${pipelineId} and e.key = wanted.key collate "C" order by id) e,
+      lateral (select * from rowtrail.plan_groups g where g.id = e.group_id limit 1) g
+    where not restore and g.snapshot >= wanted.first and g.snapshot < wanted.until
+    order by e.id`;
+  const found = new Map<number, Planned[]>();
+  for (const entry of entries) {
+    const span = spans.get(entry.key)?.find(({ from, until }) => from <= entry.snapshot && entry.snapshot < until);
+    if (!span || found.get(span.id)?.at(-1)?.state === "DELIVERED") continue;
+    found.get(span.id)?.push(entry) ?? found.set(span.id, [entry]);
+  }
+  return found;
+}
+
+/** Where row events stand. One that was overtaken before delivery has no outcome, since its entry was replaced. */
 export async function outcomesOf(db: Db, pipelineId: number, eventIds: readonly number[]): Promise<Outcome[]> {
-  return db<Outcome[]>`
-    select v.id, g.state, g.decision_id,
-      (select delivered_at from rowtrail.deliveries d where d.id = g.delivery_id) as delivered_at
-    from (
-      select id, key, snapshot, (
-        select snapshot from rowtrail.row_versions w
-        where w.pipeline_id = v.pipeline_id and w.key = v.key and w.snapshot > v.snapshot and w.kind <> 'R'
-        order by snapshot limit 1) as next_snapshot
-      from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = any(${eventIds}::int8[])) v,
-    lateral (
-      select g.* from rowtrail.plan_entries e, lateral (select * from rowtrail.plan_groups g where g.id = e.group_id) g
-      where e.pipeline_id = ${pipelineId} and e.key = v.key and g.ended_at is null and not g.restore
-        and g.snapshot >= v.snapshot and g.snapshot < coalesce(v.next_snapshot, 2147483647)
-      order by e.id limit 1) g`;
+  return [...(await entriesOf(db, pipelineId, eventIds))].flatMap(([id, entries]) => {
+    const entry = entries.find(({ ended }) => !ended);
+    return entry ? [{ id, state: entry.state, decisionId: entry.decisionId, deliveredAt: entry.deliveredAt }] : [];
+  });
+}
+
+/** Every decision on these row events, oldest first. A hold that only goes on in a later plan is no new decision. */
+export async function decisionsOn(
+  db: Db,
+  pipelineId: number,
+  eventIds: readonly number[],
+): Promise<{ id: number; decisions: DecisionEvent[] }[]> {
+  const idsOf = (entries: Planned[]) => [
+    ...new Set(entries.flatMap(({ earlierDecisions, decisionId }) => earlierDecisions.concat(decisionId ?? []))),
+  ];
+  const found = await entriesOf(db, pipelineId, eventIds);
+  const all = await decisionsById(db, idsOf([...found.values()].flat()));
+  const byId = new Map(all.map((decision) => [decision.subject, decision]));
+  const isHold = (decision: DecisionEvent | undefined) => decision?.data.verdict === "HELD";
+  return [...found].map(([id, entries]) => ({
+    id,
+    decisions: idsOf(entries)
+      .flatMap((each) => byId.get(each) ?? [])
+      .sort((a, b) => a.position - b.position)
+      .filter((decision, at, inOrder) => !(isHold(decision) && isHold(inOrder[at - 1]))),
+  }));
 }

@@ -1,4 +1,6 @@
+export { blameRow, type CellBlame } from "./blame.js";
 export { type BlankedVersions, blankedVersions, packIds, unpackIds } from "./blanked.js";
+export { versionRowsLike, versionRowsOf, type WantedValues } from "./by-value.js";
 export { type Chunk, listChunks, type SnapshotId, versionIdsOf } from "./chunks.js";
 export {
   type ComparedChange,
@@ -15,7 +17,7 @@ export {
 } from "./comparisons.js";
 export { concealed, concealing } from "./conceal/conceal.js";
 export { causesOf } from "./conceal/server-words.js";
-export { type ChangeFilter, createDiffer } from "./differ.js";
+export { type ChangeFilter, createDiffer, passes } from "./differ.js";
 export {
   createLineDigest,
   erasureDigest,
@@ -105,6 +107,21 @@ export {
   sideMatcher,
 } from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
+export {
+  comparePlaces,
+  hasChanges,
+  historyOpener,
+  inOrderOfPlaces,
+  LOG_START,
+  type LogPlace,
+  ofPipelines,
+  placeAfter,
+  placed,
+  prunedSince,
+  type SealedChange,
+  sealedChanges,
+  versionBefore,
+} from "./sealed.js";
 export { rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
 export {
   findSnapshot,
@@ -119,6 +136,7 @@ export { type StagingProgress, stage } from "./stage/stage.js";
 export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhead } from "./stage/version-tally.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";
+export { rowStory } from "./story.js";
 export type { ErasureState, VersionKind } from "./tables.js";
 export {
   allVersionRows,

@@ -59,7 +59,9 @@ test("each role may use exactly its own mutations, over HTTP and WebSockets, wit
     readmitRow: [`${pipeline}, key: 1`, ["admin"], "NOT_ERASED"],
     eraseRow: [`${pipeline}, key: 1, reason: " "`, ["admin"], "BAD_REASON"],
   };
-  expect(Object.keys(mutations).sort()).toEqual(Object.keys(schema.getMutationType().getFields()).sort());
+  expect([...Object.keys(mutations), "verify"].sort()).toEqual(
+    Object.keys(schema.getMutationType().getFields()).sort(),
+  );
   for (const [name, [args, allowed, code]] of Object.entries(mutations)) {
     const query = `mutation { result: ${name}(${args}) { userErrors { code } } }`;
     for (const role of ROLES) {
@@ -74,6 +76,14 @@ test("each role may use exactly its own mutations, over HTTP and WebSockets, wit
   }
 });
 
+test("each role may verify, within its pipelines", async () => {
+  const server = await serve();
+  const query = `mutation { verify(pipeline: "${main.name}") { intact } }`;
+  for (const role of ROLES) expect(await server.as(tokenOf(role)).data(query)).toEqual({ verify: { intact: true } });
+  expect(await server.as(tokenOf("outsider")).code(query)).toBe("PIPELINE_NOT_FOUND");
+  expect(await server.code(query)).toBe("UNAUTHENTICATED");
+});
+
 test("each role may subscribe, within its pipelines, and nobody without a token", async () => {
   const server = await serve();
   const { events } = (
@@ -82,7 +92,13 @@ test("each role may subscribe, within its pipelines, and nobody without a token"
       .data(`{ pipeline(name: "${main.name}") { events(first: 0) { pageInfo { endCursor } } } }`)
   ).pipeline;
   const replay = `(pipeline: "${main.name}", after: "${events.pageInfo.endCursor}") { at }`;
+  const { deliveredChanges } = (
+    await server
+      .as(tokenOf("admin"))
+      .data(`{ pipeline(name: "${main.name}") { deliveredChanges(first: 0) { pageInfo { endCursor } } } }`)
+  ).pipeline;
   const subscriptions = {
+    deliveredChanges: `(pipelines: ["${main.name}"], after: "${deliveredChanges.pageInfo.endCursor}") { at }`,
     syncProgress: `(run: "${held.run}") { stage }`,
     gateDecisions: replay,
     pipelineEvents: replay,
@@ -92,9 +108,10 @@ test("each role may subscribe, within its pipelines, and nobody without a token"
     const query = `subscription { ${name} ${rest} }`;
     for (const transport of ["overWebSocket", "overEventStream"]) {
       for (const role of ROLES) {
-        expect(await first(server.as(tokenOf(role))[transport](query)), `${role} ${name}`).toEqual({
-          data: { [name]: expect.any(Object) },
-        });
+        const result = await first(server.as(tokenOf(role))[transport](query));
+        if (name === "deliveredChanges" && role === "monitor")
+          expect(result.errors[0].extensions.code).toBe("FORBIDDEN");
+        else expect(result, `${role} ${name}`).toEqual({ data: { [name]: expect.any(Object) } });
       }
       const { errors } = await first(server.as(tokenOf("outsider"))[transport](query));
       expect(errors[0].extensions.code).toMatch(/^(RUN|PIPELINE)_NOT_FOUND$/);
@@ -146,6 +163,32 @@ test("a token's scope hides other pipelines from lists, metrics, advice and live
   expect(await take(events, 1)).toEqual([{ pipeline: { name: other.name } }]);
 });
 
+test("what is asked of all pipelines at once has only those of the token, and no rows for a monitor", async () => {
+  const server = await serve();
+  const [outsider, reader, monitor] = ["outsider", "reader", "monitor"].map((name) => server.as(tokenOf(name)));
+  const namesIn = async (client, list) =>
+    new Set(
+      (await client.data(`{ list: ${list} { nodes { pipeline { name } } } }`)).list.nodes.map(
+        (node) => node.pipeline.name,
+      ),
+    );
+  expect(await namesIn(reader, "rowEvents")).toEqual(new Set([main.name, other.name]));
+  expect(await namesIn(outsider, "rowEvents")).toEqual(new Set([other.name]));
+  expect(await namesIn(monitor, "decisions")).toEqual(new Set([main.name]));
+  expect(await namesIn(outsider, "decisions")).toEqual(new Set());
+  expect(await monitor.code("{ rowEvents { nodes { id } } }")).toBe("FORBIDDEN");
+  for (const list of ["rowEvents", "decisions"]) {
+    const { errors } = await outsider.ask(`{ ${list}(pipelines: ["${main.name}"]) { __typename } }`);
+    expect(errors[0].extensions.code).toBe("PIPELINE_NOT_FOUND");
+  }
+  const { pipeline } = await reader.data(
+    `{ pipeline(name: "${main.name}") { deliveredChanges(first: 0) { pageInfo { endCursor } } } }`,
+  );
+  const feed = `subscription { deliveredChanges(after: "${pipeline.deliveredChanges.pageInfo.endCursor}") { pipeline { name } } }`;
+  expect(await take(reader.overWebSocket(feed), 1)).toEqual([{ pipeline: { name: main.name } }]);
+  expect(await take(outsider.overWebSocket(feed), 1)).toEqual([{ pipeline: { name: other.name } }]);
+});
+
 test("a monitor sees status and counts, and never a key or a value", async () => {
   const server = await serve();
   const ask = (role, fields) => server.as(tokenOf(role)).ask(`{ pipeline(name: "${main.name}") { ${fields} } }`);
@@ -158,6 +201,13 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
     "snapshot { diff { changes { nodes { key } } } }",
     `rowHistory(key: "${PRIVATE}1") { nodes { change { key } } }`,
     "rowEvents { nodes { change { key } } }",
+    `rowHistory(key: "${PRIVATE}1") { nodes { decisions { comment } restores { change { key } } } }`,
+    `rowEvents(whereAfter: {column: "name", contains: "elm"}) { nodes { change { key } } }`,
+    `snapshot { row(key: "${PRIVATE}1") { blame { event { change { key } } delivery { change { key } } } } }`,
+    "deliveredChanges { nodes { change { key } } }",
+    `deliveredChanges(key: "${PRIVATE}1") { nodes { change { key } } }`,
+    "decisions { nodes { changes { nodes { key } } } }",
+    "events { nodes { ... on GateDecided { decision { changes { nodes { key } } } } } }",
     "heldRun { plan { nodes { change { key } } } }",
     "runs { nodes { diffDocuments { document } } }",
   ]) {
@@ -168,7 +218,7 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
   }
   for (const fields of [
     "runs { nodes { error } }",
-    "decisions { nodes { comment reasons selection { keyCount } } }",
+    "decisions { nodes { id changesNoLongerKept comment reasons selection { keyCount } } }",
     "events { nodes { ... on RunFinished { error } } }",
   ]) {
     expect(JSON.stringify(await ask("reader", fields)), fields).toContain(PRIVATE);

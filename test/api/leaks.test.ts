@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { restore } from "../../src/audit/index.js";
 import { rememberSecret } from "../../src/base/index.js";
 import { dryRun } from "../../src/runs/index.js";
-import { erase, eraseKeeping, HOLD_PAY, whileRefusing } from "../audit/support.js";
+import { erase, eraseKeeping, HOLD_PAY, tamperWith, whileRefusing } from "../audit/support.js";
 import { rowtrail } from "../cli/command.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
@@ -90,6 +90,29 @@ describe("an erased row doesn't come back", () => {
     expectHidden(await restore(shared.project.store, p.config, { snapshot: 1, by: "test" }).catch(String));
   });
 
+  test("through decisions, delivered changes, restores or other rows' blame", async () => {
+    const p = await createPipeline(shared.project, { to: "json", gate: HOLD_PAY });
+    const rows = (pay) => [KEY, "bob"].map((id) => ({ id, pay, name: id === KEY ? VALUE : "Bob" }));
+    await p.sync(rows(1));
+    await p.reject(await p.sync(rows(2)), { comment: `Not for ${VALUE}` });
+    await p.approve(await p.sync(rows(3)));
+    await p.approve({ run: (await restore(shared.project.store, p.config, { snapshot: 1, by: "test" })).id });
+    const server = await shared.serve([p]);
+    const decided = "comment changes(first: 5) { nodes { key before after } }";
+    const change = "change { key before after }";
+    const query = `{
+      decisions(pipelines: ["${p.name}"]) { nodes { ${decided} } }
+      rowEvents(pipelines: ["${p.name}"]) { nodes { ${change} decisions { ${decided} } restores { ${change} } } }
+      pipeline(name: "${p.name}") {
+        deliveredChanges { nodes { ${change} } } one: deliveredChanges(key: "${KEY}") { nodes { ${change} } }
+        rowHistory(key: "${KEY}") { nodes { ${change} } }
+        snapshot { row(key: "bob") { blame { delivery { decision { ${decided} } } } } } } }`;
+    const secret = new RegExp(`${KEY}|${VALUE}`);
+    expect(JSON.stringify(await server.data(query))).toMatch(secret);
+    await erase(shared.project, p, KEY);
+    expect(JSON.stringify(await server.data(query))).not.toMatch(secret);
+  });
+
   test("through a comment", async () => {
     const p = await createPipeline(shared.project, { to: "json", gate: HOLD_PAY });
     const rows = (pay) => [KEY, "bob"].map((id) => ({ id, pay }));
@@ -136,4 +159,16 @@ test("a monitor learns that a snapshot is pinned, and not its label", async () =
     );
     expect([pipeline.snapshot, ...pipeline.events.nodes, ...(await take(live, 1))]).toEqual(Array(3).fill({ label }));
   }
+});
+
+test("a monitor learns that the log was altered, and not at which key", async () => {
+  const p = await createPipeline(shared.project, { key: "id" });
+  await p.sync([{ id: VALUE, pay: 1 }]);
+  await tamperWith(shared.project, `update row_versions set data = '["x"]' where pipeline_id = ${await p.id()}`);
+  const tokens = ["monitor", "reader"].map((role) => ({ name: role, role, token: `${role}-s3cret-t0ken` }));
+  const server = await shared.serve([p], { tokens });
+  const query = `mutation { verify(pipeline: "${p.name}") { intact problem } }`;
+  const [monitor, reader] = await Promise.all(tokens.map(({ token }) => server.as(token).data(query)));
+  expect(reader.verify).toEqual({ intact: false, problem: expect.stringContaining(VALUE) });
+  expect(monitor.verify).toEqual({ intact: false, problem: expect.not.stringContaining(VALUE) });
 });

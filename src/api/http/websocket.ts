@@ -8,24 +8,10 @@ import { refusalOf } from "../errors.js";
 import { createQueue } from "../queue.js";
 import { createProtocol, inspected, type Peer } from "./protocol.js";
 import { type Site, targetOf, turnedAway } from "./site.js";
+import { keepAlive, sender } from "./socket.js";
 
-/** A client that hasn't answered one ping by the time of the next is gone. */
-const PING_MS = 30_000;
 const GOING_AWAY = 1001;
 const TRY_AGAIN_LATER = 1013;
-
-function keepAlive(socket: WebSocket): void {
-  let answered = true;
-  const pings = setInterval(() => {
-    if (!answered) return socket.terminate();
-    answered = false;
-    socket.ping();
-  }, PING_MS);
-  socket.on("pong", () => {
-    answered = true;
-  });
-  socket.once("close", () => clearInterval(pings));
-}
 
 /** Serves graphql-ws on /graphql. */
 export function createWebSockets(site: Site) {
@@ -37,7 +23,8 @@ export function createWebSockets(site: Site) {
     const fail = (error: unknown) => socket.close(CloseCode.InternalServerError, refusalOf(error, logger).code);
     // After a bad or oversized frame, ws has already closed the connection with a code that says so.
     socket.on("error", () => {});
-    keepAlive(socket);
+    keepAlive(socket, request.socket, limits);
+    const send = sender(socket, request.socket);
     const gone = new AbortController();
     function admit(): boolean {
       try {
@@ -52,8 +39,7 @@ export function createWebSockets(site: Site) {
     const closed = protocol.opened(
       {
         protocol: socket.protocol,
-        // Waiting for the write is what keeps a slow client's events in its mailbox, where they are counted.
-        send: (message) => new Promise((resolve) => socket.send(restoreExactNumbers(message), () => resolve())),
+        send: (message) => send(restoreExactNumbers(message)),
         close: (code, reason) => socket.close(code, Buffer.byteLength(reason ?? "") > 123 ? undefined : reason),
         onMessage: (receive) => socket.on("message", (data) => receive(inspected(peer, String(data))).catch(fail)),
       },

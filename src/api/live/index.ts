@@ -1,6 +1,7 @@
 import type { EventType } from "../../audit/index.js";
 import { explainStoreError, isPooled, listenForNotices, POOLED_POLL_MS, type Sql } from "../../store/index.js";
 import type { Logger } from "../../worker/index.js";
+import { createArrivalBell } from "./arrivals.js";
 import { createEventFeed } from "./events.js";
 import { createProgressFeed } from "./progress.js";
 
@@ -20,7 +21,10 @@ export async function startLive(sql: Sql, backlog: number, logger: Logger) {
   };
   const events = await createEventFeed(sql, backlog, onError);
   const progress = createProgressFeed(sql, backlog, onError);
-  events.listeners.add(({ item: { type, runId } }) => {
+  const arrivals = createArrivalBell();
+  events.listeners.add(({ item }) => {
+    const { type, runId } = item;
+    arrivals.hear(item);
     if (runId !== null && CHANGES_STATUS.includes(type)) progress.touch(runId);
   });
   const unlisten = await listenForNotices(sql, { onEvents: events.wake, onProgress: progress.touch });
@@ -34,8 +38,9 @@ export async function startLive(sql: Sql, backlog: number, logger: Logger) {
   return {
     events: events.follow,
     progress: progress.follow,
+    arrivals: arrivals.follow,
     /** How many subscriptions are live. The listener above is none. */
-    subscribers: () => events.listeners.size - 1 + progress.listeners.size,
+    subscribers: () => events.listeners.size - 1 + progress.listeners.size + arrivals.followers.size,
     async stop() {
       clearInterval(polling);
       quietUntil = Number.POSITIVE_INFINITY;

@@ -1,5 +1,5 @@
 import SchemaBuilder from "@pothos/core";
-import type { Viewer } from "../../app/index.js";
+import type { Verification, Viewer } from "../../app/index.js";
 import type { Erased, ErasedTable, PipelineEvent, StateComparison, TableState } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
 import type {
@@ -15,8 +15,10 @@ import type {
 import type { Chunk, GivenMoment, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
 import type { Run } from "../../runs/index.js";
+import type { Page } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
+import type { FedChange } from "../live/feed.js";
 
 /** A change, with the layout that it was found under. Its values become JSON only when they are asked for. */
 export interface ShownChange {
@@ -46,11 +48,15 @@ export interface Objects {
   Row: SnapshotRow;
   Comparison: StateComparison;
   Change: ShownChange;
+  ChangeConnection: Page<ShownChange> & { cursorOf(node: ShownChange): string };
   ChangeStats: ChangeStats;
   FieldChange: { change: Change; column: string };
   ColumnChange: ColumnChange;
   RowEvent: RowEvent & { pipelineId: number; layout: Layout };
   Outcome: Outcome;
+  CellBlame: { column: string; event: Objects["RowEvent"] | null; delivery(): Promise<FedChange | null> };
+  DeliveredChange: FedChange;
+  Verification: Verification;
   Run: Run;
   SyncProgress: Run;
   DiffDocument: StoredDocument;

@@ -1,12 +1,22 @@
-import { decideRun, may, shownComment } from "../../app/index.js";
-import { type Decision, type GateVerdict, recentDecisions } from "../../delivery/index.js";
-import { cursorNumber, EVENT_LIST, eventCursor } from "../cursors.js";
+import { decideRun, may, requirePermission, shownComment, tablePicker } from "../../app/index.js";
+import {
+  countNoLongerKept,
+  coveredGroups,
+  type Decision,
+  findDecisions,
+  type GateVerdict,
+  layoutOfGroup,
+  plannedChanges,
+} from "../../delivery/index.js";
+import { READS_STORE } from "../cost.js";
+import { cursorNumber, EVENT_LIST, eventCursor, writeCursor } from "../cursors.js";
 import { findConfig, visibleReasons } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
-import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { connectionOf, pageArgs, pageOf, pageSize, rowPage } from "./connections.js";
 import { mutate, runArg } from "./payloads.js";
 import { ChangeSelection, givenSelection, PlanStateType, RiskType } from "./plan.js";
+import { pipelinesArg } from "./row-event.js";
 
 const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was decided.", {
   APPROVED: "The changes may be delivered.",
@@ -23,11 +33,69 @@ builder.objectField("Pipeline", "decisions", (t) =>
     args: pageArgs(t.arg),
     resolve: async ({ id }, { first, after }, { db }) => {
       const size = pageSize(first);
-      const decisions = await recentDecisions(db, id, { before: cursorNumber(EVENT_LIST, after), limit: size + 1 });
+      const decisions = await findDecisions(db, [id], { before: cursorNumber(EVENT_LIST, after), limit: size + 1 });
       return { ...pageOf(decisions, size), cursorOf: eventCursor };
     },
   }),
 );
+
+builder.queryField("decisions", (t) =>
+  t.field({
+    type: GateDecisionConnection,
+    description: "The decisions of several pipelines' gates, newest first.",
+    args: {
+      pipelines: pipelinesArg(t.arg),
+      by: t.arg.string({ description: "Only this person's, as `decidedBy` has the name." }),
+      verdict: t.arg({ type: GateVerdictType, description: "Only those with this verdict." }),
+      since: t.arg({ type: "DateTime", description: "Only those made at or after this time." }),
+      until: t.arg({ type: "DateTime", description: "Only those made at or before this time." }),
+      ...pageArgs(t.arg),
+    },
+    resolve: async (_root, args, context) => {
+      const size = pageSize(args.first);
+      const pick = await tablePicker(context, args.pipelines);
+      const ids = pick(await context.load.pipelines()).map(({ id }) => id);
+      const decisions = await findDecisions(context.db, ids, {
+        by: args.by ?? undefined,
+        verdict: args.verdict ?? undefined,
+        since: args.since ?? undefined,
+        until: args.until ?? undefined,
+        before: cursorNumber(EVENT_LIST, args.after),
+        limit: size + 1,
+      });
+      return { ...pageOf(decisions, size), cursorOf: eventCursor };
+    },
+  }),
+);
+
+builder.objectFields("GateDecision", (t) => ({
+  changes: t.field({
+    type: "ChangeConnection",
+    description: "Exactly what it covered, as that was shown then, whatever became of it. See `changesNoLongerKept`.",
+    args: pageArgs(t.arg),
+    resolve: async (decision, { first, after }, context) => {
+      requirePermission(context.viewer, "READ_ROWS");
+      const [list, size] = [`decided ${decision.position}`, pageSize(first)];
+      const afterId = cursorNumber(list, after);
+      const groups = await coveredGroups(context.db, decision);
+      const newest = groups.reduce((most, { snapshot }) => Math.max(most, snapshot), 0);
+      const history = await context.load.history(decision.pipelineId, newest);
+      const changes = plannedChanges(history, groups, { afterId, batchSize: size + 1 });
+      const page = await rowPage(context, changes, size, ({ id, group, change }) => ({
+        id,
+        change,
+        layout: layoutOfGroup(history, group),
+      }));
+      return { ...page, cursorOf: ({ id }: (typeof page.items)[number]) => writeCursor(list, id) };
+    },
+  }),
+  changesNoLongerKept: t.int({
+    description:
+      "How many of its changes `changes` lacks: they were erased or pruned, or only the policy had approved them when a later run planned them anew. A decision of 1.0.0 also lacks those that 1.0.0 replaced or decided again.",
+    extensions: READS_STORE,
+    resolve: async (decision, _args, { db }) => countNoLongerKept(decision, await coveredGroups(db, decision)),
+  }),
+}));
 
 builder.objectField("Run", "decisions", (t) =>
   t.field({
@@ -40,6 +108,7 @@ builder.objectField("Run", "decisions", (t) =>
 builder.objectType("GateDecision", {
   description: "What the policy or a person decided about some changes of a plan.",
   fields: (t) => ({
+    id: t.id({ description: "Unique in the store.", resolve: ({ subject }) => subject ?? "" }),
     cursor: t.string({
       description: "Pass it to `gateDecisions` as `after` to get the later ones.",
       resolve: eventCursor,

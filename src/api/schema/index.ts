@@ -18,10 +18,13 @@ import "./copy.js";
 import "./plan.js";
 import "./plan-summary.js";
 import "./decision.js";
+import "./feed.js";
+import "./blame.js";
 import "./event.js";
 import "./event-types.js";
 import "./erasure.js";
 import "./operations.js";
+import "./verification.js";
 import "./subscriptions.js";
 
 export const schema = builder.toSchema();
