@@ -130,6 +130,7 @@ test("an export waits for its reader, is aborted if its snapshot goes meanwhile,
   await expect(text(slow)).rejects.toThrow("aborted");
   await eventually(() => expect(server.log).toMatchObject([{ code: "SNAPSHOT_PURGED" }]));
   expect((await server.get(path, { method: "HEAD" })).status).toBe(200);
+  await pipeline.sync();
   await changeRetention(shared.project.store.sql, await pipeline.id(), { historyDays: 1, by: "admin" });
   await applyRetention(shared.project.store, await pipeline.id(), new Date(Date.now() + 2 * 86_400_000));
   expect((await server.get(path)).status).toBe(410);
