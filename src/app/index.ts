@@ -15,7 +15,7 @@ export {
 } from "./names.js";
 export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
-export { restoreSnapshot } from "./restore.js";
+export { restoreSnapshot, revertRun } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";
 export { keysOfRow, rowsRelatedTo, type TablePicker, tablePicker } from "./story.js";
 export { syncPipeline } from "./sync.js";

@@ -1,22 +1,24 @@
-import { requireRestorable, restore } from "../audit/index.js";
-import { openHistory } from "../history/index.js";
-import { type Run, tableRuns, type WorkOptions } from "../runs/index.js";
+import { requireRestorable, restore, revert } from "../audit/index.js";
+import { type GivenMoment, numberAt, openHistory } from "../history/index.js";
+import { groupSnapshotAt, type Run, tableRuns, type WorkOptions } from "../runs/index.js";
 import { only } from "../store/index.js";
 import { type Asker, requirePermission } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
-import { requireRunner, requireTable, storedPipeline } from "./names.js";
+import { requireRunner, requireTable, storedPipeline, storedRun } from "./names.js";
 
-/** Plans the destination, or some keys of it, back to a snapshot, as a held run. */
+/** Plans the destination, or some keys of it, back to a moment, as a held run. 0 is how it was found. */
 export async function restoreSnapshot(
   asker: Asker,
   name: string,
-  request: WorkOptions & { snapshot: number; keys?: GivenKey[] },
+  { at, ...given }: WorkOptions & { at: GivenMoment; keys?: GivenKey[] },
 ): Promise<Run> {
   requirePermission(asker.viewer, "ADMINISTER");
   const pipeline = await storedPipeline(asker, name);
   const runner = requireRunner(asker, pipeline);
   const { store, db, viewer } = asker;
-  if (request.keys) await requireTable(asker, pipeline, "a key belongs to one table, so restore that table");
+  if (given.keys) await requireTable(asker, pipeline, "a key belongs to one table, so restore that table");
+  const find = pipeline.isGroup ? groupSnapshotAt : numberAt;
+  const request = { ...given, snapshot: typeof at === "number" ? at : await find(db, pipeline.id, at) };
   if (pipeline.isGroup) return restore(store, runner, { ...request, keys: undefined, by: viewer.name });
   const keyed = await requireRestorable(db, pipeline.id, request.snapshot);
   const history = await openHistory(db, pipeline.id);
@@ -24,4 +26,13 @@ export async function restoreSnapshot(
   const table = pipeline.groupId === null ? undefined : pipeline.id;
   const run = await restore(store, runner, { ...request, keys, table, by: viewer.name });
   return table === undefined ? run : only(await tableRuns(store.sql, run.id));
+}
+
+/** Plans to undo what a run delivered, as a held run: a pipeline's, a group's, or one table's part of that. */
+export async function revertRun(asker: Asker, runId: string, options: WorkOptions): Promise<Run> {
+  const { store, viewer } = asker;
+  requirePermission(viewer, "ADMINISTER");
+  const { id, pipeline } = await storedRun(asker, runId);
+  const run = await revert(store, requireRunner(asker, pipeline), { ...options, run: id, by: viewer.name });
+  return pipeline.groupId === null ? run : only(await tableRuns(store.sql, run.id));
 }

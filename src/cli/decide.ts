@@ -1,11 +1,11 @@
 // The commands approve and reject.
 
 import { decideRun, requireTable, storedRun, tableOfGroup } from "../app/index.js";
-import { codeOf, quote, RowtrailError } from "../base/index.js";
+import { quote, RowtrailError } from "../base/index.js";
 import { type Decision, decisionsOfRuns, shownGroups, VANISHED } from "../delivery/index.js";
 import { findPipeline, openHistory, type Pipeline } from "../history/index.js";
 import { sumStats, totalChanges } from "../rows/index.js";
-import { pipelineError, type Run, readHolds, runsByShortId, tableRuns, wholeRun } from "../runs/index.js";
+import { pipelineError, type Run, readHolds, tableRuns, wholeRun } from "../runs/index.js";
 import { type Db, newestPosition } from "../store/index.js";
 import { badUsage, EXIT, type ExitStatus } from "./exit.js";
 import { type SelectionOptions, selection } from "./filters.js";
@@ -15,6 +15,7 @@ import { print } from "./output.js";
 import { type Project, withProject } from "./project.js";
 import { pausedLines, reportRun } from "./run-report.js";
 import { describeStats } from "./summaries.js";
+import { runById } from "./typed-run.js";
 import { userName } from "./user.js";
 import { workOptions } from "./work.js";
 
@@ -33,14 +34,7 @@ async function reviewedRun({ db }: Project, pipeline: Pipeline, options: DecideO
 async function typedRun(project: Project, id: string, options: DecideOptions) {
   const named = await findPipeline(project.db, id);
   if (named?.isGroup || named?.group) return storedRun(project, await reviewedRun(project, named, options));
-  const alike = await runsByShortId(project.db, id);
-  if (alike.length > 1)
-    throw badUsage(`Several runs start with ${id}. Give one of: ${alike.map((run) => run.id).join(", ")}`);
-  return storedRun(project, alike[0]?.id ?? id).catch((error) => {
-    if (codeOf(error) !== "RUN_NOT_FOUND") throw error;
-    const pipeline = project.config.order.includes(id) ? id : "PIPELINE";
-    throw badUsage(`There is no run ${quote(id)}. Find the id with: ${nextCommand(options, "review", pipeline)}`);
-  });
+  return runById(project, id, options, "review");
 }
 
 /** With --table, that table's part of a group's run. */

@@ -41,6 +41,7 @@ const load = {
   approve: async () => (await import("./decide.js")).approve,
   reject: async () => (await import("./decide.js")).reject,
   restore: async () => (await import("./restore.js")).restore,
+  revert: async () => (await import("./revert.js")).revert,
   copies: async () => (await import("./copies.js")).copies,
   pin: async () => (await import("./pin.js")).pin,
   unpin: async () => (await import("./pin.js")).unpin,
@@ -156,8 +157,9 @@ withPeriod(
   .option("--id <id>", "only this decision")
   .option("--changes", "with the changes that each covered");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
-  .argument("<number>", "the snapshot, or 0 for the destination as it was found", wholeNumber(0))
+  .argument("<moment>", `${MOMENT_FORMS}; 0 is the destination as it was found`, givenMoment(0))
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);
+withChangeList(command("revert <run>", "plan to undo what a run delivered, and keep later changes", load.revert));
 withLimit(command("copies <pipeline>", "list what was kept of the destination, or print a copy", load.copies)).argument(
   "[copy]",
   "its number; each of its rows is printed as a line of JSON",

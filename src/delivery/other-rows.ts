@@ -1,9 +1,10 @@
-import { findSnapshot, type History, rowsInOrder } from "../history/index.js";
+import type { History } from "../history/index.js";
 import { namesOf, type Row, type TypedRow, typedRowConverter } from "../rows/index.js";
 import { bySize, explainStoreError } from "../store/index.js";
 import { readDestination } from "./destination-state.js";
 import { loadEntryRows, planEntries } from "./plans/entries.js";
 import { openGroups, type PlanGroup } from "./plans/groups.js";
+import { allRowsOf, isReadable } from "./snapshot-rows.js";
 import type { Target } from "./target.js";
 import { createWriter } from "./writer.js";
 
@@ -25,8 +26,7 @@ export async function* otherAddresses(
     const open = restoring ? [] : await openGroups(db, pipelineId);
     const waiting = open.filter(({ id }) => !groups.some((group) => group.id === id));
     const number = restoring ? delivered : (await readDestination(db, pipelineId)).plannedSnapshot;
-    const snapshot = await findSnapshot(db, pipelineId, { number });
-    for await (const rows of snapshot ? rowsInOrder(history, snapshot) : []) {
+    for await (const rows of (await isReadable(history, number)) ? allRowsOf(history, number) : []) {
       const planned = new Set<string>();
       for await (const entries of planEntries(history, [...groups, ...waiting], { keys: rows.map(({ key }) => key) })) {
         for (const { key } of entries) planned.add(key);

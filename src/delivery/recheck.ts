@@ -3,14 +3,18 @@
 import { counted, IdSet, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import type { Disposition } from "../gate/index.js";
-import { findSnapshot, layoutAt, openHistory, readPipeline } from "../history/index.js";
+import { layoutAt, openHistory, readPipeline } from "../history/index.js";
 import { type Db, type Lease, record } from "../store/index.js";
 import { keepCopies } from "./copies/write.js";
 import { readDestination, saveWitness } from "./destination-state.js";
 import { draftAgainst, isAdopting } from "./planner/from-destination.js";
 import type { Draft } from "./plans/drafts.js";
-import { groupsOfRun, type PlanGroup, type PlannedRun } from "./plans/groups.js";
+import { groupsOfRun, type PlanGroup, type PlannedRun, selectGroups } from "./plans/groups.js";
 import { countUnrestored } from "./restored.js";
+import { restoredLayout } from "./restored-layout.js";
+import { countOvertaken } from "./revert/recheck.js";
+import { openRevertView } from "./revert/view.js";
+import { isReadable } from "./snapshot-rows.js";
 import { openTarget, requirePlannedDestination } from "./target.js";
 import { doubted, inspect } from "./witness.js";
 
@@ -54,13 +58,28 @@ export async function recheck(
   const isRestore = run.restoredSnapshot !== null;
   const snapshot = run.restoredSnapshot ?? known.plannedSnapshot;
   const history = await openHistory(db, pipeline.id);
-  const target = await openTarget(config, known, layoutAt(history, snapshot || history.newest.number), signal);
+  const layout = isRestore
+    ? await restoredLayout(config, history, known, snapshot)
+    : layoutAt(history, snapshot || history.newest.number);
+  const target = await openTarget(config, known, layout, signal);
   const { witness, difference, stamped } = await inspect(target, known, signal);
   if (difference === undefined) return undefined;
 
-  const advice = isRestore ? "Reject the restore if it is held, and restore again." : "Sync again to plan anew.";
+  const kind = run.revertedRun === null ? "restore" : "revert";
+  const advice = isRestore ? `Reject the ${kind} if it is held, and ${kind} again.` : "Sync again to plan anew.";
   const changed = (what: string) => new RowtrailError("DESTINATION_CHANGED", `${what} ${advice}`);
-  if (snapshot > 0 && !(await findSnapshot(db, pipeline.id, { number: snapshot }))) {
+  const overtaken = (rows: string) =>
+    changed(`Nothing was delivered, since the destination's copy of ${rows} has changed after the plan was made.`);
+  if (run.revertedRun !== null) {
+    // A revert answers only for the rows that it writes.
+    const approved = selectGroups(await groupsOfRun(db, run.id), { state: "APPROVED" });
+    const view = approved[0] && (await openRevertView({ lease, config }, history, known, approved[0].layout));
+    const rows = view ? await countOvertaken(view, approved) : 0;
+    if (rows > 0) throw overtaken(counted(rows, "approved row"));
+    await lease.write((tx) => saveWitness(tx, pipeline.id, doubted(witness)));
+    return undefined;
+  }
+  if (snapshot > 0 && !(await isReadable(history, snapshot))) {
     throw changed(`The destination may have changed since this was planned: ${difference}.`);
   }
   // The planner judges again whatever only the policy approved. Here every entry should stay if it can.
@@ -82,10 +101,7 @@ export async function recheck(
   // A restore of some keys leaves the others different on purpose.
   const partial = isRestore && !run.restoresAll;
   if (counts.approved > 0 || (related && !partial && counts.added > 0)) {
-    const rows = counts.approved > 0 ? counted(counts.approved, "approved row") : counted(counts.added, "row");
-    throw changed(
-      `Nothing was delivered, since the destination's copy of ${rows} has changed after the plan was made.`,
-    );
+    throw overtaken(counts.approved > 0 ? counted(counts.approved, "approved row") : counted(counts.added, "row"));
   }
   await record(lease, async (tx) => {
     // The stored witness vouches for what the log expects, and a restore's plan isn't that.

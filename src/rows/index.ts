@@ -1,4 +1,4 @@
-export { createHasher, exactForm, type HashRules } from "./canonical.js";
+export { createHasher, type Hasher, exactForm, type HashRules } from "./canonical.js";
 export {
   beforeInNewNames,
   CHANGE_KINDS,

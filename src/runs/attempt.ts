@@ -99,7 +99,7 @@ async function failed(tx: Transaction, run: Run, failure: RowtrailError, options
         all.map(({ pipelineId }) => pipelineId),
       )
     ).length === 0;
-  const reason = "The restore was approved, and its delivery failed";
+  const reason = `The ${run.revertedRun === null ? "restore" : "revert"} was approved, and its delivery failed`;
   const holding = await allOf(
     (undelivered ? all : []).map(async (each) => {
       const again = await heldAgain(tx, each, { reason });

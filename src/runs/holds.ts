@@ -1,13 +1,13 @@
 import { countIn, groupsOfRun, openGroups, readDestination } from "../delivery/index.js";
 import { membersOf, type Pipeline } from "../history/index.js";
 import type { Db } from "../store/index.js";
-import { pendingRestore, type Run, readRun, wholeRun } from "./runs.js";
+import { pendingRestore, type Run, readRun, tableRuns, wholeRun } from "./runs.js";
 
 /** What waits for a person. */
 export interface Holds {
   /** A pending restore comes first, since nothing else runs until it is decided. */
   heldRun: Run | undefined;
-  /** The newest sync that reached the gate. It has the withheld changes. */
+  /** The run that has the withheld changes: a revert while its can be approved, or else the newest sync that was gated. */
   gatedRun: string | null;
   held: number;
   withheld: number;
@@ -22,11 +22,14 @@ export async function readHolds(db: Db, pipeline: Pick<Pipeline, "id"> & { isGro
   const held = all.flatMap(({ heldRun }) => heldRun ?? []);
   const first = held.find(({ restoredSnapshot }) => restoredSnapshot !== null) ?? held[0];
   const times = all.flatMap(({ heldSince }) => heldSince?.getTime() ?? []);
+  const pending = await pendingRestore(db, pipeline.id);
+  const parts = new Set(pending ? (await tableRuns(db, pending)).map(({ id }) => id) : []);
+  const reverting = all.filter(({ gatedRun }) => gatedRun !== null && parts.has(gatedRun));
   return {
     heldRun: first && (await wholeRun(db, first)),
-    gatedRun: (await newestGated(db, pipeline.id)) ?? null,
+    gatedRun: (reverting.length > 0 ? pending : await newestGated(db, pipeline.id)) ?? null,
     held: all.reduce((sum, { held }) => sum + held, 0),
-    withheld: all.reduce((sum, { withheld }) => sum + withheld, 0),
+    withheld: (reverting.length > 0 ? reverting : all).reduce((sum, { withheld }) => sum + withheld, 0),
     heldSince: times.length > 0 ? new Date(Math.min(...times)) : null,
   };
 }
@@ -54,11 +57,12 @@ async function tableHolds(db: Db, pipeline: Pick<Pipeline, "id">): Promise<Holds
     ...held.map(({ heldSince }) => heldSince),
     ...(run?.columnHolds ?? []).map(({ since }) => since),
   ].flatMap((time) => (time ? [new Date(time).getTime()] : []));
+  const reverting = restoreRun && restoring.some(({ state, byPerson }) => state === "WITHHELD" && !byPerson);
   return {
     heldRun: held.length > 0 || run?.columnHolds.length ? run : undefined,
-    gatedRun,
+    gatedRun: reverting ? restoreRun : gatedRun,
     held: countIn(held, "HELD"),
-    withheld: countIn(open, "WITHHELD"),
+    withheld: countIn(reverting ? restoring : open, "WITHHELD"),
     heldSince: times.length > 0 ? new Date(Math.min(...times)) : null,
   };
 }

@@ -32,9 +32,11 @@ export {
   pendingRestore,
   type Run,
   readRun,
+  restoredBy,
   runsById,
   runsByShortId,
   tableRuns,
+  unfinishedRestore,
   unfinishedRuns,
   wholeRun,
 } from "./runs.js";
@@ -54,4 +56,4 @@ export {
   runQueued,
   runStarted,
 } from "./transitions.js";
-export { warningsOf } from "./warnings.js";
+export { warningsOf, withheldByRevert } from "./warnings.js";

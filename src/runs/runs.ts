@@ -83,12 +83,37 @@ export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]
   return found.toSorted((a, b) => a.sequence - b.sequence);
 }
 
-/** The id of a restore that isn't decided or delivered yet. */
-export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
+/** The id of a restore or a revert that isn't decided or delivered yet. Nothing else runs meanwhile. */
+export async function unfinishedRestore(db: Db, pipelineId: number): Promise<string | undefined> {
   const [run] = await db<{ id: string }[]>`
     select id from rowtrail.runs r where status in ('QUEUED', 'RUNNING', 'HELD') and pipeline_id = ${pipelineId}
       and (select restored_snapshot from rowtrail.plans where run_id = r.id) is not null`;
   return run?.id;
+}
+
+/** The id of a revert that is done apart from what it withholds, which can be approved until something else is planned. */
+async function lingeringRevert(db: Db, pipelineId: number): Promise<string | undefined> {
+  const [newest] = await db<{ id: string; parentId: string | null }[]>`
+    select r.id, r.parent_id from (
+      select run_id, reverted_run from rowtrail.plans where pipeline_id = ${pipelineId} order by position desc limit 1) p,
+    lateral (select id, parent_id, status from rowtrail.runs where id = p.run_id limit 1) r
+    where reverted_run is not null and (parent_id is not null or status in ('SUCCEEDED', 'FAILED'))`;
+  if (!newest) return undefined;
+  if (newest.parentId !== null) {
+    const { pipelineId: groupId } = await readRun(db, newest.parentId);
+    return (await lingeringRevert(db, groupId)) === newest.parentId ? newest.id : undefined;
+  }
+  // A group's sync has no plan of its own, only its tables'.
+  const parts = await tableRuns(db, newest.id);
+  const later = await db`
+    select from rowtrail.plans where pipeline_id = any(${parts.map((part) => part.pipelineId)}::int[])
+      and position > (select max(position) from rowtrail.plans where run_id = any(${parts.map(({ id }) => id)}::uuid[])) limit 1`;
+  return later.length === 0 ? newest.id : undefined;
+}
+
+/** The id of the restore or revert that a person can still decide on. */
+export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
+  return (await unfinishedRestore(db, pipelineId)) ?? lingeringRevert(db, pipelineId);
 }
 
 /** The runs of a group's tables, in the order that they were enlisted. A pipeline's run has none. */
@@ -100,6 +125,9 @@ export async function tableRuns(db: Db, runId: string): Promise<Run[]> {
 export async function wholeRun(db: Db, run: Run): Promise<Run> {
   return run.parentId === null ? run : readRun(db, run.parentId);
 }
+
+/** The snapshot that a run goes back to. A revert's plan has one too, but only for its columns. */
+export const restoredBy = ({ restoredSnapshot, revertedRun }: Run) => (revertedRun === null ? restoredSnapshot : null);
 
 export const isUnfinished = ({ status }: Pick<Run, "status">) => status === "QUEUED" || status === "RUNNING";
 

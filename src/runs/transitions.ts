@@ -14,7 +14,7 @@ import {
   type Sql,
   type Transaction,
 } from "../store/index.js";
-import { isUnfinished, pendingRestore, type Run, readRun, tableRuns, unfinishedRuns, wholeRun } from "./runs.js";
+import { isUnfinished, type Run, readRun, tableRuns, unfinishedRestore, unfinishedRuns, wholeRun } from "./runs.js";
 import { forgetProgress } from "./saved-progress.js";
 import { NEXT_STATUSES, pauseOf, runEvent } from "./states.js";
 import type { RunStatus } from "./tables.js";
@@ -32,11 +32,12 @@ function moving({ id, pipelineId, status }: Known, next: RunStatus): About {
 }
 
 export async function refuseDuringRestore(db: Db, pipelineId: number): Promise<void> {
-  const restoring = await pendingRestore(db, pipelineId);
+  const restoring = await unfinishedRestore(db, pipelineId);
   if (restoring === undefined) return;
+  const kind = (await readRun(db, restoring)).revertedRun === null ? "restore" : "revert";
   throw new RowtrailError(
     "RESTORE_PENDING",
-    `A restore is waiting for review, and nothing else runs until it is decided. Approve or reject run ${restoring}.`,
+    `A ${kind} is waiting for review, and nothing else runs until it is decided. Approve or reject run ${restoring}.`,
   );
 }
 

@@ -4,6 +4,21 @@ import type { Db, Logged } from "../store/index.js";
 
 type Warning = Logged<Pick<DeliveryEvents, "DestinationChanged" | "ErasedRowsDeleted" | "Delivered">>;
 
+/** Says that a revert leaves some rows alone. */
+export function withheldByRevert(rows: number): string {
+  return `The revert withholds ${counted(rows, "row")} that later changes have touched or need, which approving all leaves alone`;
+}
+
+/** What a plan leaves as it is, although one might expect otherwise. */
+async function planWarnings(db: Db, runId: string): Promise<string[]> {
+  const [plan] = await db<{ warnings: string[]; withheld: number | null }[]>`
+    select warnings, case when reverted_run is not null then (
+      select sum(count)::int8 from rowtrail.plan_groups
+      where run_id = ${runId} and state = 'WITHHELD' and not by_person and ended_at is null) end as withheld
+    from rowtrail.plans where run_id = ${runId}`;
+  return [...(plan?.warnings ?? []), ...(plan?.withheld ? [`${withheldByRevert(plan.withheld)}.`] : [])];
+}
+
 /** What was amiss although a run went on. `shown` is given each text that may quote a row. Deliveries count `after` a position. */
 export async function warningsOf(db: Db, runId: string, shown = (text: string) => text, after = 0): Promise<string[]> {
   const events = await db<Warning[]>`
@@ -11,6 +26,7 @@ export async function warningsOf(db: Db, runId: string, shown = (text: string) =
     where run_id = ${runId} and type in ('DestinationChanged', 'ErasedRowsDeleted', 'Delivered')
       and (type <> 'Delivered' or position > ${after}) order by type, position`;
   return [
+    ...(await planWarnings(db, runId)),
     ...events.flatMap(({ type, data }) =>
       type === "Delivered"
         ? (data.warnings ?? [])

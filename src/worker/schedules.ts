@@ -1,7 +1,7 @@
 import { Cron } from "croner";
 import type { PipelineConfig } from "../config/index.js";
 import { lockPipeline, registerPipeline } from "../history/index.js";
-import { isPaused, pauseChanged, pendingRestore, queueRun, unfinishedRuns } from "../runs/index.js";
+import { isPaused, pauseChanged, queueRun, unfinishedRestore, unfinishedRuns } from "../runs/index.js";
 import { append, lockLog, type Store, type Transaction } from "../store/index.js";
 import { addJob } from "./jobs.js";
 import type { Logger } from "./logger.js";
@@ -55,7 +55,7 @@ async function fire(tx: Transaction, pipelineId: number): Promise<string | undef
   if (nextRunAt === null || nextRunAt > (await storeTime(tx))) return undefined;
   const paused = await isPaused(tx, pipelineId);
   await planNext(tx, pipelineId, schedule, paused);
-  if (paused || (await pendingRestore(tx, pipelineId))) return undefined;
+  if (paused || (await unfinishedRestore(tx, pipelineId))) return undefined;
   const unfinished = await unfinishedRuns(tx, pipelineId);
   if (unfinished.some(({ status, snapshot }) => status === "QUEUED" && snapshot === null)) return undefined;
   // Otherwise the run before it passes the job on, and keeps its backoff.

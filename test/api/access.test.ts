@@ -56,6 +56,7 @@ test("each role may use exactly its own mutations, over HTTP and WebSockets, wit
     rejectChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
     setRetention: [pipeline, ["admin"]],
     restoreSnapshot: [`${pipeline}, snapshot: 9`, ["admin"], "SNAPSHOT_NOT_FOUND"],
+    revertRun: [run, ["admin"], "NOTHING_TO_REVERT"],
     readmitRow: [`${pipeline}, key: 1`, ["admin"], "NOT_ERASED"],
     eraseRow: [`${pipeline}, key: 1, reason: " "`, ["admin"], "BAD_REASON"],
   };

@@ -348,3 +348,24 @@ test("a pipeline that left the configuration can be read and erased, but not syn
   });
   expect(selected(erased.events)).toEqual([{ by: "local", reason: "asked", versions: 1 }]);
 });
+
+test("a restore takes a moment, and a revert names its run", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json" });
+  await pipeline.sync(rowsOf(2));
+  const { run } = await pipeline.sync(rowsOf(3));
+  const server = await shared.serve([pipeline]);
+  const name = `pipeline: "${pipeline.name}"`;
+  const fields = "run { id status restoredSnapshot revertedRun { id } stats { deletes } }";
+  for (const given of ["", "at: 1, snapshot: 1"])
+    expect(await mutate(server, `restoreSnapshot(${name} ${given})`, fields)).toBe("BAD_USAGE");
+  expect(await mutate(server, `restoreSnapshot(${name}, at: "2001-01-01")`, fields)).toBe("SNAPSHOT_NOT_FOUND");
+  expect(await mutate(server, `restoreSnapshot(${name}, at: "2999-01-01")`, fields)).toMatchObject({
+    status: "SUCCEEDED",
+    restoredSnapshot: 2,
+    revertedRun: null,
+  });
+  const reverting = await mutate(server, `revertRun(run: "${run}")`, fields);
+  expect(reverting).toMatchObject({ status: "HELD", restoredSnapshot: null, revertedRun: { id: run } });
+  await mutate(server, `approveChanges(run: "${reverting.id}")`, "run { id }");
+  expect(await pipeline.destination()).toEqual(rowsOf(2));
+});

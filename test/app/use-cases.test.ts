@@ -46,7 +46,7 @@ const USE_CASES = [
   [["approver"], "RUN_NOT_FOUND", (who, { run }) => stopRun(who, run)],
   [["operator"], "RUN_NOT_FOUND", (who, { run }) => decideRun(who, run, { verdict: "APPROVED" })],
   [["operator", "approver"], "PIPELINE_NOT_FOUND", (who, { name }) => setRetention(who, name, { snapshots: 1 })],
-  [["operator", "approver"], "PIPELINE_NOT_FOUND", (who, { name }) => restoreSnapshot(who, name, { snapshot: 1 })],
+  [["operator", "approver"], "PIPELINE_NOT_FOUND", (who, { name }) => restoreSnapshot(who, name, { at: 1 })],
   [["operator", "approver"], "PIPELINE_NOT_FOUND", (who, { name }) => eraseByKey(who, name, { key, reason: "asked" })],
   [["operator", "approver"], "PIPELINE_NOT_FOUND", (who, { name }) => readmitByKey(who, name, { key })],
 ] as const;

@@ -1,5 +1,5 @@
 import { shownError } from "../../app/index.js";
-import { listRuns } from "../../runs/index.js";
+import { listRuns, restoredBy } from "../../runs/index.js";
 import { LISTS_GROUPS, LISTS_PIPELINES, READS_STORE } from "../cost.js";
 import {
   findConfig,
@@ -8,6 +8,7 @@ import {
   visibleGroupRun,
   visibleGroups,
   visiblePipelines,
+  visibleRun,
 } from "../lookups.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs } from "./connections.js";
@@ -113,7 +114,8 @@ builder.objectType("Group", {
     gatedRun: t.field({
       type: "GroupRun",
       nullable: true,
-      description: "The newest sync that reached the gate. Whatever its status, it has the withheld changes.",
+      description:
+        "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until the next plan.",
       resolve: async (group, _args, { load }) => {
         const { gatedRun } = await load.holds(group);
         return gatedRun === null ? null : load.run(gatedRun);
@@ -123,7 +125,7 @@ builder.objectType("Group", {
 });
 
 builder.objectType("GroupRun", {
-  description: "One execution of a group: a sync, or a restore. Whatever takes a run's id takes its id.",
+  description: "One execution of a group: a sync, a restore or a revert. Whatever takes a run's id takes its id.",
   fields: (t) => ({
     id: t.exposeID("id", { description: "A UUID." }),
     group: t.field({
@@ -155,9 +157,16 @@ builder.objectType("GroupRun", {
       nullable: true,
       description: "The number of the group's snapshot that it sealed.",
     }),
-    restoredSnapshot: t.exposeInt("restoredSnapshot", {
+    restoredSnapshot: t.int({
       nullable: true,
       description: "For a restore, the number of the snapshot that it goes back to.",
+      resolve: restoredBy,
+    }),
+    revertedRun: t.field({
+      type: "Run",
+      nullable: true,
+      description: "For a revert, the run that it undoes: the group's, or one table's part of that.",
+      resolve: ({ revertedRun }, _args, context) => (revertedRun === null ? null : visibleRun(context, revertedRun)),
     }),
     stats: t.expose("stats", {
       type: "ChangeStats",

@@ -1,6 +1,14 @@
-import { pauseSchedule, queueSync, restoreSnapshot, stopRun } from "../../app/index.js";
+import { pauseSchedule, queueSync, restoreSnapshot, revertRun, stopRun } from "../../app/index.js";
+import { RowtrailError } from "../../base/index.js";
+import type { GivenMoment } from "../../history/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";
+
+function eitherOf(...moments: (GivenMoment | null | undefined)[]): GivenMoment {
+  const [moment, ...more] = moments.filter((each) => each !== null && each !== undefined);
+  if (moment !== undefined && more.length === 0) return moment;
+  throw new RowtrailError("BAD_USAGE", "Give either `at` or `snapshot`, and not both.");
+}
 
 builder.mutationFields((t) => ({
   triggerSync: t.field({
@@ -35,18 +43,28 @@ builder.mutationFields((t) => ({
   restoreSnapshot: t.field({
     type: "RunPayload",
     description:
-      "Plans the destination, or some keys of it, back to a snapshot, as a held run, and pauses the schedule.",
+      "Plans the destination, or some keys of it, back to a snapshot, as a held run, and pauses the schedule. Give either `at` or `snapshot`.",
     args: {
       pipeline: pipelineArg(t.arg),
+      at: t.arg({
+        type: "Moment",
+        description: "Any moment that row history covers. A time means the last snapshot sealed by then.",
+      }),
       snapshot: t.arg.int({
-        required: true,
-        description: "The number of a retained snapshot, or 0 for the destination as it was before the first delivery.",
+        description: "A snapshot's number, or 0 for the destination as it was before the first delivery.",
       }),
       keys: t.arg({ type: ["RowKey"], description: "Only these rows. Omitted means the whole destination." }),
     },
-    resolve: (_root, { pipeline, snapshot, keys }, context) => {
-      const request = { snapshot, keys: keys?.map((value) => ({ value })), signal: context.stopping };
-      return mutate(context, () => restoreSnapshot(context, pipeline, request));
+    resolve: (_root, { pipeline, at, snapshot, keys }, context) => {
+      const request = { keys: keys?.map((value) => ({ value })), signal: context.stopping };
+      return mutate(context, () => restoreSnapshot(context, pipeline, { ...request, at: eitherOf(at, snapshot) }));
     },
+  }),
+  revertRun: t.field({
+    type: "RunPayload",
+    description:
+      "Plans to undo what a run delivered, as a held run, and pauses the schedule. Later changes are kept: a row that can't be put back without losing one is WITHHELD, with the reason.",
+    args: { run: runArg(t.arg) },
+    resolve: (_root, { run }, context) => mutate(context, () => revertRun(context, run, { signal: context.stopping })),
   }),
 }));

@@ -7,6 +7,7 @@ import {
   type Run,
   type RunStage,
   type RunStatus,
+  restoredBy,
   unfinishedRuns,
   warningsOf,
 } from "../../runs/index.js";
@@ -104,7 +105,8 @@ builder.objectFields("Pipeline", (t) => ({
   gatedRun: t.field({
     type: "Run",
     nullable: true,
-    description: "The newest sync that reached the gate. Whatever its status, it has the withheld changes.",
+    description:
+      "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until the next plan.",
     resolve: async (pipeline, _args, { load }) => {
       const { gatedRun } = await load.holds(pipeline);
       return gatedRun === null ? null : load.run(gatedRun);
@@ -114,7 +116,7 @@ builder.objectFields("Pipeline", (t) => ({
 
 builder.objectType("Run", {
   description:
-    "One execution of a pipeline: a sync, or a restore. A group's run is one too, whose plan is in `groupRun.runs`.",
+    "One execution of a pipeline: a sync, a restore or a revert. A group's run is one too, whose plan is in `groupRun.runs`.",
   fields: (t) => ({
     id: t.exposeID("id", { description: "A UUID." }),
     pipeline: t.field({
@@ -143,7 +145,7 @@ builder.objectType("Run", {
     }),
     warnings: t.stringList({
       description:
-        "What was amiss although the run went on: a destination that someone else has changed, erased rows that it deleted there, or a diff document that isn't written yet.",
+        "What was amiss although the run went on: a destination that someone else has changed, erased rows that it deleted there, a diff document that isn't written yet, or what a restore or a revert leaves as it is.",
       extensions: READS_STORE,
       resolve: ({ id }, _args, context) => warningsOf(context.db, id, (text) => shownError(context, text)),
     }),
@@ -154,17 +156,25 @@ builder.objectType("Run", {
     snapshot: t.field({
       type: "Snapshot",
       nullable: true,
-      description: "The snapshot that it sealed. Null before that, for a restore or a group, and once purged.",
+      description:
+        "The snapshot that it sealed. Null before that, for a restore, a revert or a group, and once purged.",
       resolve: async ({ pipelineId, snapshot: number }, _args, { load }) => {
         const own = number !== null && !(await load.pipeline(pipelineId)).isGroup;
         const snapshot = own ? await load.snapshot(pipelineId, number) : null;
         return snapshot?.retained ? snapshot : null;
       },
     }),
-    restoredSnapshot: t.exposeInt("restoredSnapshot", {
+    restoredSnapshot: t.int({
       nullable: true,
       description:
         "For a restore, the number of the snapshot that it goes back to. 0 is the destination as it was found.",
+      resolve: restoredBy,
+    }),
+    revertedRun: t.field({
+      type: "Run",
+      nullable: true,
+      description: "For a revert, the run that it undoes.",
+      resolve: ({ revertedRun }, _args, context) => (revertedRun === null ? null : visibleRun(context, revertedRun)),
     }),
     stats: t.expose("stats", {
       type: "ChangeStats",

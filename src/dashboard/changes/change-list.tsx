@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { PipelineSummary, ShownChange } from "../client/operations.generated.ts";
-import { keyParts, paths } from "../shell/paths.ts";
+import { columnsOfKey, keyParts, paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { Key } from "../values/key.tsx";
 import { FieldDiff } from "./field-diff.tsx";
@@ -40,7 +40,9 @@ interface ItemProps {
 }
 
 export function ChangeItem({ pipeline: { name, keyColumns }, change, checkbox, badge, children }: ItemProps) {
-  const parts = keyParts(keyColumns, change.key);
+  const columns = columnsOfKey(keyColumns, change.key);
+  const parts = keyParts(columns, change.key);
+  const history = paths.history(name, parts, undefined, columns === keyColumns ? undefined : columns);
   return (
     <li className="change">
       <div className="subject">
@@ -48,8 +50,8 @@ export function ChangeItem({ pipeline: { name, keyColumns }, change, checkbox, b
         <div>
           <div className="row">
             <KindBadge kind={change.kind} />
-            <Link className="link" to={paths.history(name, parts)} title="Why did this row change?">
-              <Key columns={keyColumns} parts={parts} />
+            <Link className="link" to={history} title="Why did this row change?">
+              <Key columns={columns} parts={parts} />
             </Link>
             {badge && <span className="push">{badge}</span>}
           </div>

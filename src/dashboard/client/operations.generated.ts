@@ -41,7 +41,7 @@ export type GateVerdict =
 
 /** What a role may do beyond seeing status and counts. */
 export type Permission =
-  /** setRetention, restoreSnapshot, eraseRow and readmitRow. */
+  /** setRetention, restoreSnapshot, revertRun, eraseRow and readmitRow. */
   | 'ADMINISTER'
   /** approveChanges and rejectChanges. */
   | 'DECIDE'
@@ -291,7 +291,7 @@ export type PlanOverviewVariables = Exact<{
 }>;
 
 
-export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, planStats: { inserts: number, updates: number, deletes: number }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
+export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
 
 export type PlanPageVariables = Exact<{
   run: string | number;
@@ -329,7 +329,7 @@ export type RejectVariables = Exact<{
 
 export type Reject = { decided: { run: { id: string, status: RunStatus, error: string | null } | null, userErrors: Array<{ code: string, message: string }> } };
 
-export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null };
+export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null };
 
 export type RunsVariables = Exact<{
   pipeline: string;
@@ -338,14 +338,14 @@ export type RunsVariables = Exact<{
 }>;
 
 
-export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type OneRunVariables = Exact<{
   id: string | number;
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ at: string, verdict: GateVerdict, cursor: string, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, stats: { inserts: number, updates: number, deletes: number } | null } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ at: string, verdict: GateVerdict, cursor: string, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -711,6 +711,9 @@ export const ListedRun = new TypedDocumentString(`
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at
@@ -1223,6 +1226,9 @@ export const PlanOverview = new TypedDocumentString(`
     reasons
     snapshotNumber
     restoredSnapshot
+    revertedRun {
+      id
+    }
     planStats(only: {state: $state}) {
       ...Stats
     }
@@ -1383,6 +1389,9 @@ fragment ListedRun on Run {
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at
@@ -1447,6 +1456,9 @@ fragment ListedRun on Run {
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at

@@ -107,9 +107,9 @@ function StoredRow({
   );
 }
 
-function RowHistory({ pipeline, parts }: Props) {
-  const { name, keyColumns } = pipeline;
-  const key = Object.fromEntries(keyColumns.map((column, index) => [column, parts[index] ?? ""]));
+function RowHistory({ pipeline, parts, columns }: Props & { columns: string[] }) {
+  const { name } = pipeline;
+  const key = Object.fromEntries(columns.map((column, index) => [column, parts[index] ?? ""]));
   const stored = useQuery(
     apiQuery(RowInSnapshot, {
       pipeline: name,
@@ -126,19 +126,21 @@ function RowHistory({ pipeline, parts }: Props) {
 }
 
 export function HistoryPage({ pipeline }: { pipeline: PipelineSummary }) {
-  const parts = usePlace().params.getAll("key");
+  const { params } = usePlace();
+  const [parts, earlier] = [params.getAll("key"), params.getAll("by")];
+  const columns = earlier.length > 0 ? earlier : pipeline.keyColumns;
   const readsRows = useMay("READ_ROWS");
   const keyed = pipeline.keyColumns.length > 0;
-  if (readsRows && keyed && parts.length === pipeline.keyColumns.length) {
+  if (readsRows && keyed && parts.length === columns.length) {
     return (
       <>
         <div className="row spread">
           <h2 className="crumbs">
-            Row <Key columns={pipeline.keyColumns} parts={parts} />
+            Row <Key columns={columns} parts={parts} />
           </h2>
-          <KeyForm pipeline={pipeline} parts={parts} />
+          <KeyForm pipeline={pipeline} parts={earlier.length > 0 ? [] : parts} />
         </div>
-        <RowHistory key={JSON.stringify(parts)} pipeline={pipeline} parts={parts} />
+        <RowHistory key={JSON.stringify([columns, parts])} pipeline={pipeline} parts={parts} columns={columns} />
       </>
     );
   }

@@ -4,7 +4,7 @@ import { totalOf } from "../changes/kinds.tsx";
 import type { Json } from "../client/json.ts";
 import { type ChangeSelection, type PipelineSummary, PlanPage } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { keyParts } from "../shell/paths.ts";
+import { columnsOfKey, keyParts } from "../shell/paths.ts";
 import { usePlace } from "../shell/router.tsx";
 import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
 import { Button } from "../ui/button.tsx";
@@ -76,7 +76,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
                       <Tick
                         {...ticks}
                         keys={[change.key]}
-                        label={`Select ${keyParts(pipeline.keyColumns, change.key).join("|")}`}
+                        label={`Select ${keyParts(columnsOfKey(pipeline.keyColumns, change.key), change.key).join("|")}`}
                       />
                     )
                   }

@@ -33,8 +33,15 @@ function filterIn(params: URLSearchParams): ChangeSelection | undefined {
   return { kinds: kind && [kind], risks: risk && [risk], rules: rule ? [rule] : undefined, column };
 }
 
-function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown: NonNullable<PlanOverview["run"]> }) {
-  const { id, planStats, planSummary, reasons, restoredSnapshot } = shown;
+type Shown = NonNullable<PlanOverview["run"]>;
+
+function describeGoal({ snapshotNumber, restoredSnapshot, revertedRun }: Shown): string {
+  if (revertedRun) return `reverts run ${shortId(revertedRun.id)}`;
+  return restoredSnapshot === null ? `snapshot ${snapshotNumber}` : `restore to snapshot ${restoredSnapshot}`;
+}
+
+function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown: Shown }) {
+  const { id, planStats, planSummary, reasons } = shown;
   const filter = filterIn(usePlace().params);
   const [ticked, setTicked] = useState<ReadonlyMap<string, Json>>(new Map());
   const approveSelected = useRef<HTMLButtonElement>(null);
@@ -72,11 +79,7 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
                 <Link className="link mono" to={paths.run(pipeline.name, id)}>
                   {shortId(id)}
                 </Link>{" "}
-                ·{" "}
-                {restoredSnapshot === null
-                  ? `snapshot ${shown.snapshotNumber}`
-                  : `restore to snapshot ${restoredSnapshot}`}{" "}
-                · <RelativeTime at={shown.queuedAt} />
+                · {describeGoal(shown)} · <RelativeTime at={shown.queuedAt} />
               </p>
               <Reasons reasons={reasons} />
               {pipeline.group && (
@@ -89,7 +92,9 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
             </>
           ) : (
             <p className="muted">
-              They were rejected, so the destination lacks them. Approving them delivers them after all.
+              {shown.revertedRun
+                ? `The revert of run ${shortId(shown.revertedRun.id)} leaves these rows as they are. Approving puts them back all the same.`
+                : "They were rejected, so the destination lacks them. Approving them delivers them after all."}
             </p>
           )}
         </div>

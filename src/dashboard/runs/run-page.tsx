@@ -23,7 +23,7 @@ interface Props {
 }
 
 function RunFacts({ pipeline: { name }, run }: Props) {
-  const { snapshot, snapshotNumber, supersededBy } = run;
+  const { snapshot, snapshotNumber, supersededBy, revertedRun } = run;
   const link = (to: string, text: string) => (
     <Link className="link" to={to}>
       {text}
@@ -44,6 +44,7 @@ function RunFacts({ pipeline: { name }, run }: Props) {
           run.restoredSnapshot === 0
             ? "The destination as it was found"
             : run.restoredSnapshot && `Snapshot ${run.restoredSnapshot}`,
+        Reverts: revertedRun && link(paths.run(name, revertedRun.id), `Run ${shortId(revertedRun.id)}`),
         Changes: run.stats && <StatsSummary stats={run.stats} />,
         "Superseded by": supersededBy && link(paths.run(name, supersededBy.id), shortId(supersededBy.id)),
         Id: <span className="mono">{run.id}</span>,

@@ -31,7 +31,8 @@ export function durationOf({ startedAt, finishedAt, decisions }: ListedRun): str
   return finishedAt && until(finishedAt);
 }
 
-function describeWork({ restoredSnapshot, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
+function describeWork({ restoredSnapshot, revertedRun, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
+  if (revertedRun) return `Reverts run ${shortId(revertedRun.id)}`;
   if (restoredSnapshot === 0) return "Restore to how it was found";
   if (restoredSnapshot !== null) return `Restore to snapshot ${restoredSnapshot}`;
   if (snapshotNumber === null) return finishedAt ? "No snapshot" : "No snapshot yet";

@@ -1,4 +1,4 @@
-import { fieldOf, type Json, textOf } from "../client/json.ts";
+import { fieldOf, isObject, type Json, textOf } from "../client/json.ts";
 import { withParams } from "./router.tsx";
 
 const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
@@ -6,15 +6,21 @@ const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
 export const keyParts = (keyColumns: readonly string[], key: Json): string[] =>
   keyColumns.map((column) => textOf(fieldOf(key, column) ?? null));
 
+/** A key's columns. One from before a rename or a change of key has others than the pipeline has now. */
+export function columnsOfKey(keyColumns: readonly string[], key: Json | undefined): readonly string[] {
+  const own = key !== undefined && isObject(key) ? Object.keys(key) : keyColumns;
+  return own.length === keyColumns.length && own.every((name) => keyColumns.includes(name)) ? keyColumns : own;
+}
+
 export const paths = {
   staging: pipeline,
   snapshot: (name: string, number: number) => `${pipeline(name)}/snapshots/${number}`,
   compare: (name: string, from: number, to: number) => withParams(`${pipeline(name)}/compare`, { from, to }),
   /** Against the snapshot before it, which may be purged. */
   diff: (name: string, to: number) => withParams(`${pipeline(name)}/compare`, { to }),
-  /** A key is one parameter for each key column, in their order. */
-  history: (name: string, key?: readonly string[], snapshot?: number) =>
-    withParams(`${pipeline(name)}/history`, { key, snapshot }),
+  /** A key is one parameter for each key column, in their order. `by` names the columns of an earlier key. */
+  history: (name: string, key?: readonly string[], snapshot?: number, by?: readonly string[]) =>
+    withParams(`${pipeline(name)}/history`, { key, snapshot, by }),
   gate: (name: string) => `${pipeline(name)}/gate`,
   heldTables: (group: string) => withParams("/pipelines", { search: `${group}.`, show: "held" }),
   runs: (name: string) => `${pipeline(name)}/runs`,

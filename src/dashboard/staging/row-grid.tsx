@@ -1,7 +1,7 @@
 import { memo, useLayoutEffect, useRef } from "react";
 import { fieldOf } from "../client/json.ts";
 import type { RowPage, SnapshotDetail } from "../client/operations.generated.ts";
-import { keyParts, paths } from "../shell/paths.ts";
+import { columnsOfKey, keyParts, paths } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { Key } from "../values/key.tsx";
 import { Value } from "../values/value.tsx";
@@ -18,7 +18,9 @@ interface Props {
   rows: RowPage["nodes"];
 }
 
-function Grid({ name, snapshot, keyColumns, columns, columnFilter, rows }: Props) {
+function Grid({ name, snapshot, keyColumns: present, columns, columnFilter, rows }: Props) {
+  const keyColumns = columnsOfKey(present, rows[0]?.key);
+  const by = keyColumns === present ? undefined : keyColumns;
   const scroller = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     if (rows.length > 0) scroller.current?.scrollTo({ top: 0 });
@@ -51,7 +53,7 @@ function Grid({ name, snapshot, keyColumns, columns, columnFilter, rows }: Props
             return (
               <tr key={JSON.stringify(parts)}>
                 <th scope="row">
-                  <Link className="link" to={paths.history(name, parts, snapshot)}>
+                  <Link className="link" to={paths.history(name, parts, snapshot, by)}>
                     <Key columns={keyColumns} parts={parts} />
                   </Link>
                 </th>

@@ -2,7 +2,7 @@
 
 import { RowtrailError } from "../../base/index.js";
 import { named, type Respell } from "../../connectors/index.js";
-import { type History, readSnapshot, rowsByKey, rowsInOrder } from "../../history/index.js";
+import { type History, rowsByKey } from "../../history/index.js";
 import {
   type Cell,
   type Column,
@@ -17,6 +17,7 @@ import {
 import { bySize } from "../../store/index.js";
 import { loadEntryRows, planEntries } from "../plans/entries.js";
 import { openGroups } from "../plans/groups.js";
+import { allRowsOf } from "../snapshot-rows.js";
 import type { Target } from "../target.js";
 import { createWriter } from "../writer.js";
 import type { WrittenForm } from "./lists.js";
@@ -83,9 +84,7 @@ async function writtenRows({ config, destination, layout }: Target, { history, s
       const columns = keyColumnsOf(layout.columns, layout.key);
       yield erasing.flatMap((key) => through(writer.wrote, key, { columns, cells: keyParts(key) }));
     }
-    const wanted = keys
-      ? rowsByKey(history, snapshot, keys)
-      : rowsInOrder(history, await readSnapshot(db, pipelineId, snapshot));
+    const wanted = keys ? rowsByKey(history, snapshot, keys) : allRowsOf(history, snapshot);
     for await (const rows of wanted) {
       yield rows.flatMap(({ key, cells, layout: { columns } }) => through(writer.written, key, { columns, cells }));
     }
