@@ -3,7 +3,7 @@
 import { counted, IdSet, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import type { Disposition } from "../gate/index.js";
-import { layoutAt, openHistory, readPipeline } from "../history/index.js";
+import { inNamesOf, layoutAt, openHistory, readPipeline } from "../history/index.js";
 import { type Db, type Lease, record } from "../store/index.js";
 import { keepCopies } from "./copies/write.js";
 import { readDestination, saveWitness } from "./destination-state.js";
@@ -87,8 +87,10 @@ export async function recheck(
     .filter(({ state }) => state !== "DELIVERED")
     .map((group) => ({ ...group, byPerson: true }));
   const { counts, draft } = differenceCounter(db, run, open);
+  // A restore's rows were shown under today's names, and a name that differs would pass for a column that has come.
+  const layouts = isRestore ? history.layouts.map((each) => inNamesOf(each, layout)) : history.layouts;
   const { found } = await draftAgainst(
-    { lease, history, draft, open, visited: new IdSet() },
+    { lease, history: { ...history, layouts }, draft, open, visited: new IdSet() },
     {
       pipeline,
       known,

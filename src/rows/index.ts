@@ -1,4 +1,4 @@
-export { createHasher, type Hasher, exactForm, type HashRules } from "./canonical.js";
+export { createHasher, exactForm, type Hasher, type HashRules } from "./canonical.js";
 export {
   beforeInNewNames,
   CHANGE_KINDS,

@@ -4,6 +4,7 @@ import type { IdSet } from "../../base/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
 import {
   erasedInDestination,
+  keysAt,
   type Layout,
   meetsErased,
   type Pipeline,
@@ -56,9 +57,14 @@ const among = (keys: ReadonlySet<string> | undefined, batch: Candidate[]) =>
 /** Like `seenKeys`, for a snapshot whose restatements are purged, so that other versions stand in for them. */
 async function* seenInPurged({ history, target, snapshot, erased, signal, missing }: Reading) {
   for await (const batch of destinationRows(target, signal, { history, snapshot })) {
-    const rows = batch.filter(({ key }) => !meetsErased(erased, key));
-    const keys = rows.map(({ key }) => key);
-    const versions = await versionsAt(history, keys, snapshot);
+    const unerased = batch.filter(({ key, otherKeys }) => !meetsErased(erased, key, otherKeys()));
+    const keys = await keysAt(
+      history,
+      unerased.map(({ key }) => key),
+      snapshot,
+    );
+    const rows = unerased.map((row) => ({ ...row, key: keys.get(row.key) ?? row.key }));
+    const versions = await versionsAt(history, [...keys.values()], snapshot);
     yield rows.flatMap((seen): Candidate[] => {
       const wanted = versions.get(seen.key) ?? null;
       if (wanted ? missing.delete(wanted.id) : !seen.marked) return [{ key: seen.key, wanted, seen }];

@@ -153,6 +153,8 @@ async function matching({ view, groups }: Reverting, rows: readonly SeenRow[]): 
     view.history,
     rows.map(({ key }) => key),
   );
+  // A restore may have written by a former key, and given its rows present keys that history doesn't know.
+  for (const row of groups[0]?.restore ? rows : []) chains.get(row.key)?.unshift(...row.otherKeys());
   const entries = new Map<string, PlanEntry>();
   const keys = [...chains.values()].flat();
   for await (const batch of planEntries(view.history, groups, { keys, batchSize: keys.length + 1 })) {
@@ -214,7 +216,7 @@ export async function draftRevert(reverting: Reverting): Promise<string[]> {
   for await (const rows of prefetched(liveRows(view))) {
     const matches = (await matching(reverting, rows)).filter(({ key, entry, seen }) => {
       const first = !visited.has(entry.id);
-      if (!first && !seen?.marked) throw duplicateInDestination(reading, key);
+      if (!first && !seen?.marked && key === entry.key) throw duplicateInDestination(reading, key);
       visited.add(entry.id);
       return first;
     });
