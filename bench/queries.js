@@ -108,3 +108,62 @@ export async function measureQueries(bench, instance) {
     await stop();
   }
 }
+
+/** Each matches a few rows or none, so the whole table is read. */
+function rareFilters(rows) {
+  const id = 2 * Math.floor(rows * 0.45);
+  const lastTime = new Date(Date.UTC(2026, 0, 1) + 2 * rows * 1_000 + 40 * 86_400_000).toISOString();
+  return {
+    id: `gt: ${2 * rows - 20}`,
+    name: `eq: "Customer ${id}"`,
+    email: `contains: "USER${id}@"`,
+    city: 'in: ["Oslo", "Quito"]',
+    street: 'gte: "999"',
+    note: 'gt: "ffff"',
+    balance: 'gt: "9999.9"',
+    score: "gt: 126.5",
+    active: "isNull: true",
+    updated_at: `gte: "${lastTime}"`,
+  };
+}
+
+function filterQuestions(rows, at) {
+  return Object.entries(rareFilters(rows)).map(([column, test]) => [
+    `A filter's first page: ${column}, ${test.split(":")[0]}`,
+    10,
+    () => `state(at: ${at}) { rows(where: {column: "${column}", ${test}}) { nodes { key data } } }`,
+    ({ state }) => state.rows.nodes.length <= 50,
+  ]);
+}
+
+function rowQuestions(rows) {
+  const key = (n) => 2 * (1 + ((n * 7_919_003) % rows));
+  // A few of the rows have been deleted by then.
+  const question = (name, side, fields) => [
+    name,
+    400,
+    (n) => `state(at: ${2 + (n % 20)}, side: ${side}) { snapshotNumber row(key: ${key(n)}) { ${fields} } }`,
+    ({ state }) => state.snapshotNumber > 1 && (state.row?.data.id ?? 0) % 2 === 0,
+  ];
+  return [
+    question("A row at a purged moment", "SOURCE", "key data"),
+    question("The same with its blame", "SOURCE", "key data blame { column event { snapshotNumber } }"),
+    question("The same on the destination's side", "DESTINATION", "key data blame { column event { snapshotNumber } }"),
+  ];
+}
+
+/** Response times at purged moments. `title` names a table of which only the filters are measured. */
+export async function measurePast(bench, instance, title) {
+  const { ask, stop } = await serve(instance);
+  try {
+    const read = async (fields) => (await ask(`{ pipeline(name: "bench") { ${fields} } }`)).pipeline;
+    await ask('mutation { setRetention(pipeline: "bench", snapshots: 1) { userErrors { code } } }');
+    ok((await read("snapshot(number: 31) { number }")).snapshot === null, "nothing was purged");
+    const shown = [];
+    for (const question of [...(title ? [] : rowQuestions(bench.rows)), ...filterQuestions(bench.rows, 31)])
+      shown.push([question[0], `${(await p95(read, question)).toFixed(1)} ms`]);
+    printTable(`${title ?? "The past"} over HTTP, 95th percentile`, ["What", "Idle"], shown);
+  } finally {
+    await stop();
+  }
+}

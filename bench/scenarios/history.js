@@ -1,7 +1,7 @@
 import { printTable } from "../measure.js";
-import { measureQueries } from "../queries.js";
+import { measurePast, measureQueries } from "../queries.js";
 import { added, createInstance, PIPELINES } from "../rowtrail.js";
-import { churn, createTable } from "../workload.js";
+import { churn, createTable, settle } from "../workload.js";
 
 const SNAPSHOTS = 31;
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(2)} MB`;
@@ -28,5 +28,23 @@ export async function history(bench) {
   printTable("Growth of the store", ["What", "The log grew by", "The cache then takes"], growth);
   await instance.settle();
   await measureQueries(bench, instance);
+  await measurePast(bench, instance);
+  await instance.remove();
+  await withNulls(bench);
+}
+
+/** A cell takes longer to find in a row that has NULLs. */
+async function withNulls(bench) {
+  const { source, rows } = bench;
+  await createTable(source.sql, "source", rows);
+  await source.sql`
+    update source set email = case when id % 3 = 0 then email end, city = case when id % 4 = 0 then city end,
+      note = case when id % 10 = 0 then note end`;
+  await settle(source.sql, "source");
+  const instance = await createInstance(bench, PIPELINES.plain);
+  await instance.sync(added(rows));
+  for (let round = 1; round <= SNAPSHOTS; round++) await instance.sync(await churn(source.sql, "source", rows, round));
+  await instance.settle();
+  await measurePast(bench, instance, "A table with NULLs");
   await instance.remove();
 }

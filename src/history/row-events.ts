@@ -77,18 +77,16 @@ async function* prefiltered(history: History, filter: RowEventFilter, range: IdR
     for (let at = range.afterId, size = 2_000; at < range.throughId; at += size, size = Math.min(size * 4, WINDOW))
       yield [at, Math.min(at + size, range.throughId)];
   }
-  const beforeMay = before
-    ? db`(select ${before.mayMatch} from (
-        select ${before.cells} from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = change.previous_id limit 1) v)`
-    : db`true`;
+  const previous = () => db`where pipeline_id = ${pipelineId} and id = change.previous_id`;
+  const beforeMay = () =>
+    before ? db`(select ${before.mayMatch} from (${before.versions(previous(), 1)}) v)` : db`true`;
   yield* ahead(windows(), 2, async ([from, through]) => {
     filter.signal?.throwIfAborted();
+    const window = db`
+      where pipeline_id = ${pipelineId} and id > ${from} and id <= ${through} and kind = any(${letters}::text[]) order by id`;
+    const changes = after?.versions(window, WINDOW) ?? db`select id, previous_id from rowtrail.row_versions ${window}`;
     const found = await unprepared(db<{ id: number }[]>`
-      select id from (
-        select id, previous_id ${after ? db`, ${after.cells}` : db``} from rowtrail.row_versions v
-        where pipeline_id = ${pipelineId} and id > ${from} and id <= ${through} and kind = any(${letters}::text[])
-        order by id limit ${WINDOW}) change
-      where case when ${after?.mayMatch ?? db`true`} then ${beforeMay} end order by id`);
+      select id from (${changes}) change where case when ${after?.mayMatch ?? db`true`} then ${beforeMay()} end order by id`);
     return found.map(({ id }) => id);
   });
 }

@@ -92,6 +92,9 @@ const CELLS = {
     "2024-01-01T05:45:00+05:45",
     "2023-12-31T19:00:00.000000001-05:00",
     "2024-01-01T00:07:00+00:07",
+    "2024-01-03T00:00:00+23:59",
+    "2023-12-31T23:59:00-23:59",
+    "2024-01-02T23:00:00+23:59",
     "2024-01-01T00:00:00-00:00",
     "2024-01-01T01:00:00+02:00",
     "9999-12-31T23:00:00-05:00",
@@ -163,16 +166,15 @@ beforeAll(async () => {
   project = await createProject();
   const db = project.store.sql;
   history = { db, pipelineId: 1, layouts: [layout], newest: { number: 1, lastVersion: 0 } };
-  await db`create table public.samples as
-    select n - 1 as n, data, 1 as snapshot from unnest(${rows.map(rowEncoder(columns))}::text[]) with ordinality as s(data, n)`;
+  await db`insert into rowtrail.row_versions (pipeline_id, id, snapshot, kind, data, digest)
+    select 1, n - 1, 1, 'A', data, '' from unnest(${rows.map(rowEncoder(columns))}::text[]) with ordinality as s(data, n)`;
 });
 afterAll(() => project.close());
 
 async function judged(where) {
   const bound = filterOn(history, where);
-  const { cells, mayMatch } = prefilter(history, bound);
-  const found =
-    await history.db`select n from (select n, ${cells} from public.samples v limit 10000) v where ${mayMatch}`;
+  const { versions, mayMatch } = prefilter(history, bound);
+  const found = await history.db`select id as n from (${versions(history.db``, rows.length)}) v where ${mayMatch}`;
   const matches = rowMatcher(bound);
   return {
     kept: found.map(({ n }) => n),

@@ -6,6 +6,7 @@ import { type History, layoutAt } from "../history.js";
 import { readSnapshot } from "../snapshots.js";
 import { readReach } from "./moments.js";
 import { prefilter, unprepared } from "./prefilter.js";
+import type { Fragment } from "./prefilter-cells.js";
 import { needsLater } from "./versions.js";
 
 export interface KeySearch {
@@ -40,12 +41,12 @@ async function lastShowing({ history, snapshot }: Search): Promise<number> {
 }
 
 /**
- * Selects from `row_versions v` what `mayShow` needs. That leaves out a version only for a successor which is never
+ * `versions` selects what `mayShow` needs. That leaves out a version only for a successor which is never
  * purged, so a row is found whichever version stands in for it by the time it is read.
  */
 function conditions({ history, snapshot, filter, anyVersion }: Search) {
   const { db, pipelineId, layouts } = history;
-  const { cells, mayMatch } = filter ? prefilter(history, filter) : {};
+  const { versions, mayMatch } = filter ? prefilter(history, filter) : {};
   const replaced = anyVersion
     ? db`null`
     : db`(
@@ -53,7 +54,9 @@ function conditions({ history, snapshot, filter, anyVersion }: Search) {
     where w.pipeline_id = ${pipelineId} and w.key = v.key and w.snapshot > v.snapshot and w.snapshot <= ${snapshot}
       and (w.kind <> 'R' or w.snapshot = any(${layouts.map(({ firstSnapshot }) => firstSnapshot)}::int[])) limit 1)`;
   return {
-    columns: cells ? db`v.key, v.snapshot, v.kind, ${cells}` : db`v.key`,
+    versions:
+      versions ??
+      ((rest: Fragment, limit: number) => db`select key from rowtrail.row_versions v ${rest} limit ${limit}`),
     mayShow: mayMatch
       ? db`case when v.kind <> 'D' and (v.snapshot <= ${snapshot} or v.kind = 'R') and ${mayMatch} then ${replaced} is null end`
       : db`true`,
@@ -77,12 +80,12 @@ interface Found {
 /** Follows the index of keys: quick to the first rows, and slow to the last. */
 async function walk(search: Search, afterKey: string | undefined, length: number): Promise<Found> {
   const { db, pipelineId } = search.history;
-  const { columns, mayShow } = conditions(search);
+  const { versions, mayShow } = conditions(search);
+  const stretch = db`
+    where pipeline_id = ${pipelineId} and ${keyRange(search, afterKey)} and snapshot <= ${await lastShowing(search)} order by v.key`;
   const query = db<{ keys: string[]; last: string | null; count: number }[]>`
-    select coalesce(json_agg(distinct v.key) filter (where ${mayShow}), '[]') as keys, max(v.key) as last, count(*) from (
-      select ${columns} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and ${keyRange(search, afterKey)} and snapshot <= ${await lastShowing(search)}
-      order by v.key limit ${length}) v`;
+    select coalesce(json_agg(distinct v.key) filter (where ${mayShow}), '[]') as keys, max(v.key) as last, count(*)
+    from (${versions(stretch, length)}) v`;
   const { keys, last, count } = only(await (search.filter ? unprepared(query) : query));
   if (last === null || count < length) return { keys, next: undefined };
   // The stretch may have ended among this key's versions.
@@ -106,12 +109,10 @@ async function sweep(search: Search, afterKey: string | undefined): Promise<Foun
   let keys: string[] = [];
   async function read([after, through]: [number, number]): Promise<string[]> {
     signal?.throwIfAborted();
-    const { columns, mayShow } = conditions(search);
+    const { versions, mayShow } = conditions(search);
     const bound = keys[KEYS_PER_SWEEP - 1];
     const found = await unprepared(db<{ key: string }[]>`
-      select v.key from (
-        select ${columns} from rowtrail.row_versions v
-        where pipeline_id = ${pipelineId} and id > ${after} and id <= ${through} order by id limit ${WINDOW}) v
+      select v.key from (${versions(db`where pipeline_id = ${pipelineId} and id > ${after} and id <= ${through} order by id`, WINDOW)}) v
       where ${keyRange(search, afterKey)} ${bound === undefined ? db`` : db`and v.key < ${bound}`} and ${mayShow}
       group by v.key order by v.key limit ${KEYS_PER_SWEEP}`);
     return found.map(({ key }) => key);

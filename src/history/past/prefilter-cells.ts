@@ -22,7 +22,7 @@ export function joined(db: Db, word: "and" | "or", parts: readonly Fragment[]): 
   return db`(${parts.reduce((all, part) => db`${all} ${db.unsafe(word)} ${part}`, word === "and" ? db`true` : db`false`)})`;
 }
 
-const DAY = "(?!0000)[0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)";
+const DAY = "[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)";
 const CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?";
 const DECIMAL = "-?(0|[1-9][0-9]*)([.][0-9]+)?";
 
@@ -94,7 +94,12 @@ function clocksAt(moment: string): Record<string, string> {
 function compareMoment(db: Db, cell: Fragment, sign: Sign, value: string): Verdict {
   const clocks = clocksAt(value);
   const by = db.unsafe(SIGNS[sign]);
-  const known = db`case when ${cell} like '%Z' then rtrim(left(${cell}, -1), '0.') ${by} ${clocks["+00:00"] ?? null}::text
+  // Two offsets are less than two days apart, so most cells show their order by their date.
+  const dayAt = (days: number) =>
+    new Date(Date.parse(`${value.slice(0, 10)}T00:00Z`) + days * 86_400_000).toISOString().slice(0, 10);
+  const [early, late] = [dayAt(-2).replace(/^-.*/, ""), dayAt(3).replace(/^\+.*/, "~")];
+  const known = db`case when ${cell} < ${early}::text then ${sign[0] === "l"}::bool when ${cell} >= ${late}::text then ${sign[0] === "g"}::bool
+    when ${cell} like '%Z' then rtrim(left(${cell}, -1), '0.') ${by} ${clocks["+00:00"] ?? null}::text
     else rtrim(left(${cell}, -6), '0.') ${by} (${JSON.stringify(clocks)}::text::jsonb ->> right(${cell}, 6)) end`;
   return { may: db`(${known}) is not false`, sure: db`(${known}) is true` };
 }
@@ -155,7 +160,7 @@ function maySpell(db: Db, cell: Fragment, type: ColumnType, values: string[]): F
   return db`(${compare(db, cell, type, "gte", least).may}) and (${compare(db, cell, type, "lte", most).may})`;
 }
 
-const SPELT_ONE_WAY = new Set<ColumnType>(["text", "integer", "boolean", "date", "uuid", "binary"]);
+export const SPELT_ONE_WAY = new Set<ColumnType>(["text", "integer", "boolean", "date", "uuid", "binary"]);
 
 function among(db: Db, cell: Fragment, type: ColumnType, values: string[], texts: string[]): Verdict {
   const spelt = [...values.filter((value) => fits(type, value)), ...texts].filter(isStorable);

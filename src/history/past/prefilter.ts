@@ -2,27 +2,26 @@
 import { type BoundFilter, type Condition, placeOf, type Subject } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import type { History } from "../history.js";
-import { type Fragment, joined, type Verdict, verdictOn } from "./prefilter-cells.js";
+import { type Fragment, joined, SPELT_ONE_WAY, type Verdict, verdictOn } from "./prefilter-cells.js";
 
 // Stored text spells control characters as \u escapes, so no cell that is read here can be one of these.
 const UNKNOWN = "\x01";
 const NO_VALUE = "\x02";
 
 /**
- * A slot of `v.data`. Parsing JSON is slow, so text without escapes is cut at its quotes, once each null that isn't
- * inside a string has been given quotes too. Postgres can't parse U+0000 or half a surrogate pair at all.
+ * A slot of `v.data`. Parsing JSON is slow, so text without escapes is cut at its quotes. In `v.quoted` each ",null" has
+ * quotes too, and is a byte shorter. That is right if all of them follow a cell, and so none was inside a string.
+ * Postgres can't parse U+0000 or half a surrogate pair at all.
  */
 function slotOf(db: Db, slot: number): Fragment {
   const piece = 2 * slot + 2;
-  const cut = (text: Fragment) =>
-    db`nullif(split_part(${text} || ${`"${NO_VALUE}`.repeat(piece)}::text, '"', ${piece}::int), ${NO_VALUE}::text)`;
   const parsed = () => db`v.data::json ->> ${slot}::int`;
-  const quoted = () => db`replace(v.data, ',null', ${`,"${NO_VALUE}"`}::text)`;
-  return db`case
+  const nulls = () => db`(octet_length(v.data) - octet_length(v.quoted))`;
+  const afterCells = db`octet_length(replace(v.quoted, ${`","${NO_VALUE}`}::text, '...')) = octet_length(v.quoted) - ${nulls()}`;
+  return db`case when v.quoted is null then null
     when strpos(v.data, chr(92)) > 0 then case when strpos(v.data, chr(92) || 'u') > 0 then ${UNKNOWN}::text else ${parsed()} end
-    when strpos(v.data, 'null') = 0 then ${cut(db`v.data`)}
-    when v.data like '["%' and v.data not like '[",%' and strpos(v.data, ',",null') = 0
-      and strpos(replace(${quoted()}, ${`","${NO_VALUE}`}::text, ''), ${NO_VALUE}::text) = 0 then ${cut(quoted())}
+    when v.data like '["%' and (${nulls()} = 0 or (v.data not like '[",%' and strpos(v.data, ',",null') = 0 and ${afterCells}))
+      then nullif(split_part(v.quoted || ${`"${NO_VALUE}`.repeat(piece)}::text, '"', ${piece}::int), ${NO_VALUE}::text)
     else ${parsed()} end`;
 }
 
@@ -42,17 +41,34 @@ function cellOf({ db, layouts }: History, subject: Subject): Fragment {
   return db`case when ${under(lacking)} then null when ${under(converted)} then ${UNKNOWN}::text else ${slotOf(db, slot)} end`;
 }
 
+const MOST_SOUGHT = 3;
+
+/** A condition on `data`: it has a value that the filter can't do without. That is quicker than finding a cell. */
+function screen({ db, layouts }: History, { subjects, condition }: BoundFilter): Fragment {
+  const required = (part: Condition): Condition[] => ("all" in part ? part.all.flatMap(required) : [part]);
+  for (const part of required(condition)) {
+    const subject = "test" in part && subjects[part.subject];
+    if (!subject || part.test !== "in" || !SPELT_ONE_WAY.has(subject.column.type)) continue;
+    const values = [...part.values, ...part.texts];
+    const { type } = subject.column;
+    const isRetyped = layouts.some(({ columns }) => (columns[placeOf(subject, columns)]?.type ?? type) !== type);
+    if (isRetyped || values.length > MOST_SOUGHT) continue;
+    return joined(db, "or", values.map((value) => db`strpos(data, ${JSON.stringify(value)}::text) > 0`));
+  }
+  return db`true`;
+}
+
 export interface Prefilter {
-  /** Columns to select from `row_versions v`. Give that subquery a LIMIT, or each is worked out wherever it is used. */
-  cells: Fragment;
-  /** A condition on those columns, which is false only for a row that fails the filter. */
+  /** Selects up to `limit` versions with their cells. `rest` goes on from `from rowtrail.row_versions v`. */
+  versions(rest: Fragment, limit: number): Fragment;
+  /** A condition on those cells, which is false only for a row that fails the filter. */
   mayMatch: Fragment;
 }
 
-/** `name` tells the columns of two prefilters apart. */
-export function prefilter(history: History, { subjects, condition }: BoundFilter, name = "cell"): Prefilter {
+export function prefilter(history: History, filter: BoundFilter): Prefilter {
+  const { subjects, condition } = filter;
   const { db } = history;
-  const cell = (at: number) => db.unsafe(`${name}_${at}`);
+  const cell = (at: number) => db.unsafe(`cell_${at}`);
   function verdict(part: Condition): Verdict {
     if ("not" in part) {
       const { may, sure } = verdict(part.not);
@@ -75,11 +91,16 @@ export function prefilter(history: History, { subjects, condition }: BoundFilter
     };
   }
   const unknown = subjects.map((_, at) => db`(${cell(at)} = ${UNKNOWN}::text) is true`);
+  const cells = () =>
+    subjects.reduce((list, subject, at) => db`${list}, (${cellOf(history, subject)}) collate "C" as ${cell(at)}`, db``);
   return {
-    cells: subjects.reduce(
-      (list, subject, at) => db`${list}, (${cellOf(history, subject)}) collate "C" as ${cell(at)}`,
-      db`null as ${db.unsafe(name)}`,
-    ),
+    // Without the limits, Postgres would work out each value wherever it is used.
+    versions: (rest, limit) => db`
+      select id, previous_id, snapshot, kind, key ${cells()} from (
+        select id, previous_id, snapshot, kind, key, data,
+          case when ${screen(history, filter)} then replace(data, ',null', ${`,"${NO_VALUE}"`}::text) end as quoted
+        from rowtrail.row_versions v ${rest} limit ${limit}) v
+      limit ${limit}`,
     mayMatch: joined(db, "or", [...unknown, verdict(condition).may]),
   };
 }
