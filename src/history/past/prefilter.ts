@@ -53,7 +53,11 @@ function screen({ db, layouts }: History, { subjects, condition }: BoundFilter):
     const { type } = subject.column;
     const isRetyped = layouts.some(({ columns }) => (columns[placeOf(subject, columns)]?.type ?? type) !== type);
     if (isRetyped || values.length > MOST_SOUGHT) continue;
-    return joined(db, "or", values.map((value) => db`strpos(data, ${JSON.stringify(value)}::text) > 0`));
+    return joined(
+      db,
+      "or",
+      values.map((value) => db`strpos(data, ${JSON.stringify(value)}::text) > 0`),
+    );
   }
   return db`true`;
 }
