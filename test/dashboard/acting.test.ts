@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { revert } from "../../src/audit/index.js";
 import { attemptNextRun } from "../../src/runs/index.js";
 import { startWorker } from "../../src/worker/index.js";
 import { rowsOf } from "../api/helpers.js";
@@ -210,3 +211,31 @@ if (hasPostgres) {
     await page.getByText("Schedule paused").waitFor({ state: "hidden" });
   });
 }
+
+browserTest("a rename goes along with any approval, and earlier keys and a revert are shown as they are", async () => {
+  const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
+  await pipeline.sync(rowsOf(2));
+  await pipeline.configure({ key: "no", renamedColumns: { no: "id", title: "name" } });
+  const { run } = await pipeline.sync([
+    { no: 1, title: "oak" },
+    { no: 2, title: "row 2" },
+  ]);
+  const server = await shared.serve([pipeline]);
+  const home = `/pipelines/${pipeline.name}`;
+  const page = await shared.open(server, `${home}/gate`);
+  await page.getByLabel("Select 1").check();
+  await confirm(page, "Approve selected", "Approve 1 change", (dialog) =>
+    sees(dialog, 'The column "name" is now "title"'),
+  );
+
+  await page.goto(`${home}/compare?from=1&to=2`);
+  await sees(page, "The column name was renamed to title.");
+  await texts(page.getByRole("list", { name: "Changes" }).locator("tr.changed")).toEqual(["titlerow 1oak"]);
+  await page.goto(`${home}/snapshots/1`);
+  await page.getByRole("region", { name: "Rows" }).getByRole("link", { name: "1" }).click();
+  await sees(page.getByRole("region", { name: "Timeline" }), "oak");
+
+  await revert(shared.project.store, pipeline.config, { run, by: "test" });
+  await page.goto(`${home}/gate`);
+  await sees(page, `· reverts run ${run.slice(0, 8)}`);
+});

@@ -17,6 +17,7 @@ import "./document.js";
 import "./copy.js";
 import "./plan.js";
 import "./plan-summary.js";
+import "./reshaping.js";
 import "./decision.js";
 import "./feed.js";
 import "./blame.js";

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { PipelineSummary, ShownChange } from "../client/operations.generated.ts";
-import { columnsOfKey, keyParts, paths } from "../shell/paths.ts";
+import { columnsOfKey, earlierKey, keyParts, paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { Key } from "../values/key.tsx";
 import { FieldDiff } from "./field-diff.tsx";
@@ -42,7 +42,7 @@ interface ItemProps {
 export function ChangeItem({ pipeline: { name, keyColumns }, change, checkbox, badge, children }: ItemProps) {
   const columns = columnsOfKey(keyColumns, change.key);
   const parts = keyParts(columns, change.key);
-  const history = paths.history(name, parts, undefined, columns === keyColumns ? undefined : columns);
+  const history = paths.history(name, parts, undefined, earlierKey(keyColumns, columns));
   return (
     <li className="change">
       <div className="subject">

@@ -24,7 +24,12 @@ interface Props {
   sides: { from: number; to: number; own: boolean };
 }
 
-function describeColumn({ column, typeBefore, typeAfter }: ComparisonSummary["columnChanges"][number]): string {
+function describeColumn(change: ComparisonSummary["columnChanges"][number]): string {
+  const { column, renamedFrom, typeBefore, typeAfter } = change;
+  if (renamedFrom !== null) {
+    const retyped = typeBefore === typeAfter ? "" : `, and changed type from ${typeBefore} to ${typeAfter}`;
+    return `The column ${renamedFrom} was renamed to ${column}${retyped}.`;
+  }
   if (typeBefore === null) return `The column ${column} (${typeAfter}) was added.`;
   if (typeAfter === null) return `The column ${column} was dropped.`;
   return `The column ${column} changed type from ${typeBefore} to ${typeAfter}.`;

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { fieldOf, isObject, type Json } from "../client/json.ts";
+import { fieldOf, isObject, type Json, textOf } from "../client/json.ts";
 import type { ShownChange } from "../client/operations.generated.ts";
 import { counted } from "../ui/format.ts";
 import { Value } from "../values/value.tsx";
@@ -9,6 +9,14 @@ import { Canonical } from "./canonical.tsx";
 const SHOWN = { UPDATE: 12, ADD: 3, DELETE: 3 };
 
 const namesIn = (row: Json): string[] => (isObject(row) ? Object.keys(row) : []);
+
+/** A renamed column is one line. The name of a column that is gone may be another's now, and that one wins. */
+function beforeInNewNames({ before, newNames }: ShownChange): Json {
+  if (!isObject(before) || !isObject(newNames)) return before;
+  const stayed = Object.entries(before).filter(([name]) => fieldOf(newNames, name) === undefined);
+  const renamed = Object.entries(newNames).map(([was, is]) => [textOf(is), fieldOf(before, was) ?? null]);
+  return Object.fromEntries([...stayed, ...renamed]);
+}
 
 interface SideProps {
   row: Json;
@@ -30,7 +38,8 @@ function Side({ row, other, column, className, absent }: SideProps) {
 
 /** Before and after, side by side: first the fields that changed, and on request all of them, and the hashes. */
 export function FieldDiff({ change, focus }: { change: ShownChange; focus?: string | null }) {
-  const { kind, key, before, after, beforePruned, canonicalBefore, canonicalAfter, hashBefore, hashAfter } = change;
+  const { kind, key, after, beforePruned, canonicalBefore, canonicalAfter, hashBefore, hashAfter } = change;
+  const before = beforeInNewNames(change);
   const [whole, setWhole] = useState(false);
   const [hashed, setHashed] = useState(false);
   const all = [...new Set([...namesIn(after), ...namesIn(before)])];

@@ -104,11 +104,11 @@ export type RunStatus =
   /** A newer run took over what it held. */
   | 'SUPERSEDED';
 
-export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
+export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
 
-export type ComparisonSummary = { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> };
+export type ComparisonSummary = { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> };
 
-export type ChangePage = { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+export type ChangePage = { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
 
 export type ComparedVariables = Exact<{
   pipeline: string;
@@ -118,7 +118,7 @@ export type ComparedVariables = Exact<{
 }>;
 
 
-export type Compared = { pipeline: { compare?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> }, snapshot: { columns: Array<{ name: string }>, diff?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> } } | null } | null };
+export type Compared = { pipeline: { compare?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> }, snapshot: { columns: Array<{ name: string }>, diff?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } } | null } | null };
 
 export type ComparedChangesVariables = Exact<{
   pipeline: string;
@@ -131,7 +131,7 @@ export type ComparedChangesVariables = Exact<{
 }>;
 
 
-export type ComparedChanges = { pipeline: { compare?: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }, snapshot?: { diff: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null } | null };
+export type ComparedChanges = { pipeline: { compare?: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }, snapshot?: { diff: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null } | null };
 
 export type Stats = { inserts: number, updates: number, deletes: number };
 
@@ -204,7 +204,7 @@ export type ExampleSubjectVariables = Exact<{
 
 export type ExampleSubject = { pipeline: { keyColumns: Array<string>, snapshots: { nodes: Array<{ number: number }> }, snapshot: { rows: { nodes: Array<{ key: Json }> } } | null } | null };
 
-export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null };
+export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null };
 
 export type RowTimelineVariables = Exact<{
   pipeline: string;
@@ -214,7 +214,7 @@ export type RowTimelineVariables = Exact<{
 }>;
 
 
-export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type RowInSnapshotVariables = Exact<{
   pipeline: string;
@@ -300,7 +300,7 @@ export type PlanPageVariables = Exact<{
 }>;
 
 
-export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type CoverageVariables = Exact<{
   run: string | number;
@@ -308,7 +308,7 @@ export type CoverageVariables = Exact<{
 }>;
 
 
-export type Coverage = { run: { status: RunStatus, reasons: Array<string>, planStats: { inserts: number, updates: number, deletes: number } } | null };
+export type Coverage = { run: { status: RunStatus, reasons: Array<string>, takenAlong: Array<string>, planStats: { inserts: number, updates: number, deletes: number } } | null };
 
 export type ApproveVariables = Exact<{
   run: string | number;
@@ -377,7 +377,7 @@ export type Session = { viewer: { name: string, role: string, permissions: Array
 
 export type ListedSnapshot = { number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } };
 
-export type SnapshotDetail = { csvUrl: string, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } };
+export type SnapshotDetail = { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } };
 
 export type RowPage = { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } };
 
@@ -388,7 +388,7 @@ export type StagingVariables = Exact<{
 }>;
 
 
-export type Staging = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, snapshot: { csvUrl: string, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } } | null } | null };
+export type Staging = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, snapshot: { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } } | null } | null };
 
 export type SnapshotRowsVariables = Exact<{
   pipeline: string;
@@ -460,6 +460,7 @@ export const ComparisonSummary = new TypedDocumentString(`
   }
   columnChanges {
     column
+    renamedFrom
     typeBefore
     typeAfter
   }
@@ -476,6 +477,7 @@ export const ShownChange = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -508,6 +510,7 @@ export const ChangePage = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -549,6 +552,7 @@ export const TimelineEvent = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -748,6 +752,7 @@ export const SnapshotDetail = new TypedDocumentString(`
     fragment SnapshotDetail on Snapshot {
   ...ListedSnapshot
   csvUrl
+  keyColumns
   run {
     id
   }
@@ -807,6 +812,7 @@ export const Compared = new TypedDocumentString(`
   }
   columnChanges {
     column
+    renamedFrom
     typeBefore
     typeAfter
   }
@@ -835,6 +841,7 @@ export const ComparedChanges = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -923,6 +930,7 @@ export const RowTimeline = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -1280,6 +1288,7 @@ export const PlanPage = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -1302,6 +1311,7 @@ export const Coverage = new TypedDocumentString(`
   run(id: $run) {
     status
     reasons
+    takenAlong
     planStats(only: $only) {
       ...Stats
     }
@@ -1559,6 +1569,7 @@ fragment ListedSnapshot on Snapshot {
 fragment SnapshotDetail on Snapshot {
   ...ListedSnapshot
   csvUrl
+  keyColumns
   run {
     id
   }

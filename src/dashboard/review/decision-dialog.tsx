@@ -68,10 +68,11 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   const approving = verdict === "APPROVED";
   const verb = approving ? "Approve" : "Reject";
   const destination = pipeline.destination?.name ?? "the destination";
-  // Only a decision without a selection also covers the column guards.
+  // Only a decision without a selection also covers the column guards. Any approval covers a rename or a new key.
   const whole = scope === "all" && only.state === "HELD";
   const total = covered ? totalOf(covered.planStats) : 0;
   const reasons = whole ? (covered?.reasons ?? []) : [];
+  const takenAlong = approving && !whole ? (covered?.takenAlong ?? []) : [];
   const nothing = total + reasons.length === 0;
   const rowless = pipeline.vanished ? "the table's leaving" : "the changed columns";
   const what = total > 0 ? counted(total, "change") : nothing ? "changes" : rowless;
@@ -117,6 +118,12 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
         <strong>{covered ? describeStats(covered.planStats) : "Counting…"}</strong>
         <p className="muted">{describeScope(proposal)}</p>
         <Reasons reasons={reasons} />
+        {total > 0 && takenAlong.length > 0 && (
+          <>
+            <p>No row can be delivered without this, so it is approved too:</p>
+            <Reasons reasons={takenAlong} />
+          </>
+        )}
       </div>
       <p>
         {pipeline.vanished

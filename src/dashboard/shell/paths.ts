@@ -6,10 +6,15 @@ const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
 export const keyParts = (keyColumns: readonly string[], key: Json): string[] =>
   keyColumns.map((column) => textOf(fieldOf(key, column) ?? null));
 
-/** A key's columns. One from before a rename or a change of key has others than the pipeline has now. */
-export function columnsOfKey(keyColumns: readonly string[], key: Json | undefined): readonly string[] {
-  const own = key !== undefined && isObject(key) ? Object.keys(key) : keyColumns;
-  return own.length === keyColumns.length && own.every((name) => keyColumns.includes(name)) ? keyColumns : own;
+/** A key's columns, if they aren't the pipeline's present ones: it is from before a rename or a change of key. */
+export function earlierKey(present: readonly string[], columns: readonly string[]): readonly string[] | undefined {
+  return JSON.stringify(columns) === JSON.stringify(present) ? undefined : columns;
+}
+
+/** An object's members may come in any order, so the present columns keep theirs. */
+export function columnsOfKey(present: readonly string[], key: Json): readonly string[] {
+  const own = isObject(key) ? Object.keys(key) : present;
+  return own.length === present.length && own.every((name) => present.includes(name)) ? present : own;
 }
 
 export const paths = {

@@ -1,7 +1,7 @@
 import { memo, useLayoutEffect, useRef } from "react";
 import { fieldOf } from "../client/json.ts";
 import type { RowPage, SnapshotDetail } from "../client/operations.generated.ts";
-import { columnsOfKey, keyParts, paths } from "../shell/paths.ts";
+import { keyParts, paths } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { Key } from "../values/key.tsx";
 import { Value } from "../values/value.tsx";
@@ -12,15 +12,15 @@ interface Props {
   name: string;
   snapshot: number;
   keyColumns: readonly string[];
+  /** The same, if the pipeline has others now. */
+  by: readonly string[] | undefined;
   columns: SnapshotDetail["columns"];
   /** Only the columns with this in their name are shown, and the key. */
   columnFilter: string;
   rows: RowPage["nodes"];
 }
 
-function Grid({ name, snapshot, keyColumns: present, columns, columnFilter, rows }: Props) {
-  const keyColumns = columnsOfKey(present, rows[0]?.key);
-  const by = keyColumns === present ? undefined : keyColumns;
+function Grid({ name, snapshot, keyColumns, by, columns, columnFilter, rows }: Props) {
   const scroller = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     if (rows.length > 0) scroller.current?.scrollTo({ top: 0 });

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { type PipelineSummary, type SnapshotDetail, SnapshotRows } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { paths } from "../shell/paths.ts";
+import { earlierKey, paths } from "../shell/paths.ts";
 import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
 import { Button, LinkButton } from "../ui/button.tsx";
@@ -54,8 +54,9 @@ function ChunkPicker({ chunk, count }: { chunk: number; count: number }) {
 
 const searchKeys = (text: string) => setParams({ search: text || null }, { replace: true });
 
-function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
-  const { number, chunkCount, rowCount } = snapshot;
+function Rows({ pipeline: { name, keyColumns: present }, snapshot }: Props) {
+  const { number, chunkCount, rowCount, keyColumns } = snapshot;
+  const by = earlierKey(present, keyColumns);
   const { params, trail } = usePlace();
   const search = params.get("search") || null;
   const chunk = Math.min(positiveInteger(params.get("chunk")) ?? 1, Math.max(chunkCount, 1));
@@ -92,7 +93,9 @@ function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
             if (search === null)
               return <Empty icon="layers" title={rowCount === 0 ? "The source had no rows" : "No rows here"} />;
             const parts = keyColumns.length > 1 ? search.split("|") : [search];
-            const history = <LinkButton to={paths.history(name, parts)}>Look in the row history</LinkButton>;
+            const history = (
+              <LinkButton to={paths.history(name, parts, undefined, by)}>Look in the row history</LinkButton>
+            );
             return (
               <Empty
                 icon="search"
@@ -109,6 +112,7 @@ function Rows({ pipeline: { name, keyColumns }, snapshot }: Props) {
                 name={name}
                 snapshot={number}
                 keyColumns={keyColumns}
+                by={by}
                 columns={columns}
                 columnFilter={columnFilter}
                 rows={rows.nodes}
