@@ -48,6 +48,8 @@ function namesLiteral(names: string[] | null): string | null {
 
 const ADDITIONS_AT_A_TIME = 20_000;
 
+const UNSALTED = { salt: null, digest: null };
+
 const countUp = (counts: Map<number, number>, id: number) => counts.set(id, (counts.get(id) ?? 0) + 1);
 
 /** Starts a draft in place of any earlier one. */
@@ -109,42 +111,33 @@ export async function createDraft(
 
   async function write(added: readonly DraftEntry[], replaced: readonly PlanEntry[]): Promise<void> {
     if (added.length + replaced.length === 0) return;
-    const entries: (DraftEntry & DigestedEntry & { groupId: number; salt: string | null })[] = [];
-    for (const planned of added) {
-      const { traits, key, beforeData, afterData = null } = planned;
+    // What the draft adds to each entry is kept beside it: copying entries with a spread took longer than the rest.
+    const placed: (DigestedEntry & { groupId: number; salt: string | null })[] = [];
+    for (const { traits, key, beforeVersion, beforeData, afterVersion, afterData = null, columns: names } of added) {
       const group = byTraits.get(JSON.stringify(traits)) ?? (await createGroup(traits));
-      const own =
-        (beforeData ?? afterData) === null
-          ? { salt: null, digest: null }
-          : saltedDigest(seenText(beforeData, afterData), key);
-      const columns = planned.columns?.map((name) => JSON.stringify(name)) ?? null;
-      const entry = {
-        ...planned,
-        salt: own.salt,
-        digest: own.digest,
-        columns,
-        id: ++draft.lastEntry,
-        groupId: group.id,
-      };
+      const { salt, digest } =
+        (beforeData ?? afterData) === null ? UNSALTED : saltedDigest(seenText(beforeData, afterData), key);
+      const columns = names?.map((name) => JSON.stringify(name)) ?? null;
+      const entry = { id: ++draft.lastEntry, groupId: group.id, beforeVersion, afterVersion, columns, salt, digest };
       count(group, entry);
-      entries.push(entry);
+      placed.push(entry);
     }
     const succeeded = new Set(replaced.length > 0 ? added.map(({ key }) => key) : []);
     for (const { groupId, key } of replaced) {
       countUp(draft.replaced, groupId);
       if (!succeeded.has(key)) countUp(draft.lapsed, groupId);
     }
-    const each = <Name extends keyof (typeof entries)[number]>(name: Name) =>
-      entries.map((entry) => entry[name] ?? null);
+    const each = <Name extends keyof DraftEntry>(name: Name) => added.map((entry) => entry[name] ?? null);
+    const own = <Name extends keyof (typeof placed)[number]>(name: Name) => placed.map((entry) => entry[name]);
     await writeStaged(lease, async (tx) => {
       await tx`
         insert into rowtrail.plan_entries (pipeline_id, id, group_id, key, bytes, before_version, before_data, after_version,
           after_data, columns, salt, digest)
-        select ${pipelineId}, ${draft.lastEntry - entries.length}::int8 + n, group_id, key, bytes, before_version, before_data,
+        select ${pipelineId}, ${draft.lastEntry - added.length}::int8 + n, group_id, key, bytes, before_version, before_data,
           after_version, after_data, columns::text[], decode(salt, 'hex'), decode(digest, 'hex')
-        from unnest(${each("groupId")}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
+        from unnest(${own("groupId")}::int8[], ${each("key")}::text[], ${each("bytes")}::int[], ${each("beforeVersion")}::int8[],
           ${each("beforeData")}::text[], ${each("afterVersion")}::int8[], ${each("afterData")}::text[],
-          ${each("columns").map(namesLiteral)}::text[], ${each("salt")}::text[], ${each("digest")}::text[]) with ordinality
+          ${own("columns").map(namesLiteral)}::text[], ${own("salt")}::text[], ${own("digest")}::text[]) with ordinality
           as e(group_id, key, bytes, before_version, before_data, after_version, after_data, columns, salt, digest, n)`;
       if (replaced.length === 0) return;
       await tx`
