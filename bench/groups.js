@@ -35,7 +35,8 @@ async function summaryOf({ sql }, tables) {
 }
 
 export async function expectCopy(who, source, copy) {
-  expectCounts(who, await summaryOf(copy, source.tables), await summaryOf(source, source.tables));
+  const [found, expected] = [await summaryOf(copy, source.tables), await summaryOf(source, source.tables)];
+  for (const name of Object.keys(expected)) expectCounts(who, { [name]: found[name] }, { [name]: expected[name] });
 }
 
 /** With an empty store, and an empty `destination`. */

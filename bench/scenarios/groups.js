@@ -21,6 +21,7 @@ export async function manyTables(bench) {
   const source = await createSchema(bench, small(bench.tables));
   const group = await createGroup(bench, source);
   await group.sync(added(source.rows));
+  await expectCopy("Rowtrail", source, group.destination);
   await group.settle();
   const runs = {};
   for (let round = 0; round < bench.rounds; round++) {
@@ -41,6 +42,7 @@ export async function groupMemory(bench) {
     const source = await createSchema(bench, sizes);
     const group = await createGroup(bench, source);
     const runs = [await group.sync(added(source.rows))];
+    await expectCopy("Rowtrail", source, group.destination);
     await group.settle();
     runs.push(await group.sync(added(0)), await group.sync(await change(source, source.tables)));
     await expectCopy("Rowtrail", source, group.destination);
