@@ -35,32 +35,38 @@ export function createAllowance({ readMilliseconds }: Limits, account: Account, 
   setMaxListeners(0, controller.signal);
   const seen = new WeakSet<object>();
   let timed = false;
+  // Every field asks, and the signal's own getters are slow.
+  let ended = false;
   let errorsAfterwards = 0;
+  function end(reason: unknown): void {
+    ended = true;
+    controller.abort(reason);
+  }
   function signal(): AbortSignal {
-    if (!timed) setTimeout(() => controller.abort(tooSlow()), readMilliseconds).unref();
+    if (!timed) setTimeout(() => end(tooSlow()), readMilliseconds).unref();
     timed = true;
     return controller.signal;
   }
   function expect(bytes: number, kept?: unknown): void {
-    if (controller.signal.aborted) return;
+    if (ended) return;
     try {
       account.charge(bytes + keptBytes(kept, seen));
     } catch (error) {
-      controller.abort(error);
+      end(error);
     }
   }
   return {
     signal,
-    exhausted: () => controller.signal.reason,
-    abandon: () => controller.abort(new RowtrailError("ABANDONED", "The client no longer waits for the result.")),
+    exhausted: () => (ended ? controller.signal.reason : undefined),
+    abandon: () => end(new RowtrailError("ABANDONED", "The client no longer waits for the result.")),
     charge(bytes, kept) {
       expect(bytes, kept);
-      controller.signal.throwIfAborted();
+      if (ended) throw controller.signal.reason;
     },
     expect,
     affordsError() {
       expect(ERROR_BYTES);
-      return !controller.signal.aborted || errorsAfterwards++ < MOST_ERRORS_AFTERWARDS;
+      return !ended || errorsAfterwards++ < MOST_ERRORS_AFTERWARDS;
     },
     inTurn: (read) => queue(signal(), read),
   };

@@ -8,6 +8,7 @@ import { bodyTooLarge, isPassing, presentError } from "./errors.js";
 import type { Limits } from "./limits.js";
 import { metered } from "./metered.js";
 import { parseWithin } from "./parse.js";
+import { preparedFeeds } from "./prepared.js";
 import { schema } from "./schema/index.js";
 import { documentBytes, keptBytes } from "./weights.js";
 
@@ -148,6 +149,7 @@ export function createGraphQL(services: Services) {
     plugins: [
       withinLimits(services),
       boundedQueries(logger),
+      preparedFeeds,
       gaplessSubscriptions,
       presentedErrors(logger),
       exactNumbers(limits),

@@ -57,13 +57,13 @@ export function createLoaders(db: Db) {
   );
   const outcomes = remembered(Number, (pipelineId: number) =>
     batched(
-      (ids: readonly number[]) => outcomesOf(db, pipelineId, ids),
+      async (ids: readonly number[]) => outcomesOf(await histories.load(pipelineId), ids),
       ({ id }) => [id],
     ),
   );
   const decisionsOnEvents = remembered(Number, (pipelineId: number) =>
     batched(
-      (ids: readonly number[]) => decisionsOn(db, pipelineId, ids),
+      async (ids: readonly number[]) => decisionsOn(await histories.load(pipelineId), ids),
       ({ id }) => [id],
     ),
   );

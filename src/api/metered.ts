@@ -48,9 +48,10 @@ function meter(field: Field): void {
   const takesTurns = extensions.readsRows || args.some(({ name }) => name === "first");
   field.resolve = (parent, given, context, info) => {
     const { allowance } = context;
-    function counted(value: unknown): unknown {
+    function counted(value: unknown, wasRead = true): unknown {
       if (isLeaf) allowance.charge(sentBytes(value));
-      else if (value) allowance.charge(membersBytes(info) * (Array.isArray(value) ? value.length : 1), value);
+      else if (value)
+        allowance.charge(membersBytes(info) * (Array.isArray(value) ? value.length : 1), wasRead && value);
       return value;
     }
     function failed(error: unknown): null {
@@ -61,7 +62,8 @@ function meter(field: Field): void {
       allowance.charge(0);
       const read = () => resolve(parent, given, context, info);
       const value = takesTurns ? allowance.inTurn(async () => read()) : read();
-      if (!(value instanceof Promise)) return counted(value);
+      // What comes without waiting is part of what has been counted.
+      if (!(value instanceof Promise)) return counted(value, false);
       const result = value.then(counted).catch(failed);
       allowance.expect(PROMISE_BYTES);
       return result;

@@ -32,11 +32,12 @@ export function byHistory<T extends { history: History }>(items: readonly T[]): 
 
 export async function withOutcomes(events: readonly (RowEvent & { history: History })[]): Promise<ToldEvent[]> {
   const told = events.map((event): ToldEvent => ({ ...event, sealed: undefined, outcome: undefined, decisions: [] }));
-  for (const [{ db, pipelineId }, own] of byHistory(told)) {
+  for (const [history, own] of byHistory(told)) {
+    const { db, pipelineId } = history;
     const [ids, numbers] = [own.map(({ id }) => id), own.map(({ snapshot }) => snapshot)];
     const snapshots = new Map((await snapshotsByNumber(db, pipelineId, numbers)).map((each) => [each.number, each]));
-    const outcomes = new Map((await outcomesOf(db, pipelineId, ids)).map((each) => [each.id, each]));
-    const decisions = new Map((await decisionsOn(db, pipelineId, ids)).map((each) => [each.id, each.decisions]));
+    const outcomes = new Map((await outcomesOf(history, ids)).map((each) => [each.id, each]));
+    const decisions = new Map((await decisionsOn(history, ids)).map((each) => [each.id, each.decisions]));
     for (const event of own) {
       event.sealed = snapshots.get(event.snapshot);
       event.outcome = outcomes.get(event.id);

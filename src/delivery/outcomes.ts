@@ -1,7 +1,6 @@
 // What became of the source's changes on their way to the destination.
 
-import { type History, keysOfRows, openHistory, versionsWithIds } from "../history/index.js";
-import type { Db } from "../store/index.js";
+import { type History, keysOfRows, versionsWithIds } from "../history/index.js";
 import { decisionsById } from "./decisions.js";
 import type { DecisionEvent } from "./events.js";
 import type { PlanState } from "./tables.js";
@@ -23,27 +22,30 @@ interface Span {
 
 const NEVER = 2 ** 31 - 1;
 
+/** The snapshot of the first change to the key `v.key` after `v.snapshot`. */
+const nextChange = ({ db, pipelineId }: History) => db`coalesce((
+  select snapshot from rowtrail.row_versions w
+  where pipeline_id = ${pipelineId} and w.key = v.key collate "C" and w.snapshot > v.snapshot and kind <> 'R'
+  order by snapshot limit 1), ${NEVER})`;
+
 /** The spans of some row events, under each key that their rows have had. A restatement has none. */
 export async function spansOf(history: History, eventIds: readonly number[]): Promise<Map<string, Span[]>> {
   const { db, pipelineId } = history;
-  const versions = await db<{ id: number; key: string; snapshot: number }[]>`
-    select v.id, v.key, v.snapshot from ${versionsWithIds(db, pipelineId, eventIds)} where v.key is not null and kind <> 'R'`;
-  const chains = await keysOfRows(history, [...new Set(versions.map(({ key }) => key))]);
-  const pairs = versions.flatMap((version) => (chains.get(version.key) ?? []).map((key) => ({ ...version, key })));
-  const each = <Name extends keyof (typeof pairs)[number]>(name: Name) => pairs.map((pair) => pair[name]);
-  const next = await db<{ id: number; until: number }[]>`
-    select v.id, min(w.snapshot) as until
-    from unnest(${each("id")}::int8[], ${each("key")}::text[], ${each("snapshot")}::int[]) as v(id, key, snapshot), lateral (
-      select snapshot from rowtrail.row_versions w
-      where pipeline_id = ${pipelineId} and w.key = v.key collate "C" and w.snapshot > v.snapshot and kind <> 'R'
-      order by snapshot limit 1) w
-    group by v.id`;
-  const ends = new Map(next.map(({ id, until }) => [id, until]));
-  const spans = new Map<string, Span[]>();
-  for (const { id, key, snapshot } of pairs) {
-    const span = { id, from: snapshot, until: ends.get(id) ?? NEVER };
-    spans.get(key)?.push(span) ?? spans.set(key, [span]);
+  const own = await db<(Span & { key: string })[]>`
+    select v.id, v.key, v.snapshot as "from", ${nextChange(history)} as until
+    from ${versionsWithIds(db, pipelineId, eventIds)} where v.key is not null and kind <> 'R'`;
+  const chains = await keysOfRows(history, [...new Set(own.map(({ key }) => key))]);
+  const pairs = own.flatMap((span) => (chains.get(span.key) ?? []).map((key) => ({ span, key })));
+  const others = pairs.filter(({ span, key }) => key !== span.key);
+  if (others.length > 0) {
+    const next = await db<{ until: number }[]>`
+      select ${nextChange(history)} as until
+      from unnest(${others.map(({ key }) => key)}::text[], ${others.map(({ span }) => span.from)}::int[])
+        with ordinality as v(key, snapshot, n) order by n`;
+    for (const [at, { span }] of others.entries()) span.until = Math.min(span.until, next[at]?.until ?? NEVER);
   }
+  const spans = new Map<string, Span[]>();
+  for (const { span, key } of pairs) spans.get(key)?.push(span) ?? spans.set(key, [span]);
   return spans;
 }
 
@@ -56,8 +58,9 @@ interface Planned extends Omit<Outcome, "id"> {
 }
 
 /** For each row event, the entries that syncs planned while it was its row's newest, up to the first that arrived. */
-async function entriesOf(db: Db, pipelineId: number, eventIds: readonly number[]): Promise<Map<number, Planned[]>> {
-  const spans = await spansOf(await openHistory(db, pipelineId), eventIds);
+async function entriesOf(history: History, eventIds: readonly number[]): Promise<Map<number, Planned[]>> {
+  const { db, pipelineId } = history;
+  const spans = await spansOf(history, eventIds);
   const bounds = (pick: (some: Span[]) => number) => [...spans.values()].map(pick);
   const entries = await db<Planned[]>`
     select wanted.key, g.snapshot, state, decision_id, earlier_decisions, ended_at is not null as ended,
@@ -80,8 +83,8 @@ async function entriesOf(db: Db, pipelineId: number, eventIds: readonly number[]
 }
 
 /** Where row events stand. One that was overtaken before delivery has no outcome, since its entry was replaced. */
-export async function outcomesOf(db: Db, pipelineId: number, eventIds: readonly number[]): Promise<Outcome[]> {
-  return [...(await entriesOf(db, pipelineId, eventIds))].flatMap(([id, entries]) => {
+export async function outcomesOf(history: History, eventIds: readonly number[]): Promise<Outcome[]> {
+  return [...(await entriesOf(history, eventIds))].flatMap(([id, entries]) => {
     const entry = entries.find(({ ended }) => !ended);
     return entry ? [{ id, state: entry.state, decisionId: entry.decisionId, deliveredAt: entry.deliveredAt }] : [];
   });
@@ -89,15 +92,14 @@ export async function outcomesOf(db: Db, pipelineId: number, eventIds: readonly 
 
 /** Every decision on these row events, oldest first. A hold that only goes on in a later plan is no new decision. */
 export async function decisionsOn(
-  db: Db,
-  pipelineId: number,
+  history: History,
   eventIds: readonly number[],
 ): Promise<{ id: number; decisions: DecisionEvent[] }[]> {
   const idsOf = (entries: Planned[]) => [
     ...new Set(entries.flatMap(({ earlierDecisions, decisionId }) => earlierDecisions.concat(decisionId ?? []))),
   ];
-  const found = await entriesOf(db, pipelineId, eventIds);
-  const all = await decisionsById(db, idsOf([...found.values()].flat()));
+  const found = await entriesOf(history, eventIds);
+  const all = await decisionsById(history.db, idsOf([...found.values()].flat()));
   const byId = new Map(all.map((decision) => [decision.subject, decision]));
   const isHold = (decision: DecisionEvent | undefined) => decision?.data.verdict === "HELD";
   return [...found].map(([id, entries]) => ({

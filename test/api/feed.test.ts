@@ -84,6 +84,27 @@ describe.each(["overWebSocket", "overEventStream"])("%s", (transport) => {
   });
 });
 
+test("a subscription answers any selection as the query does", async () => {
+  const p = await createPipeline(shared.project, { key: "id", to: "json" });
+  const server = await shared.serve([p]);
+  const after = (await page(server, p)).pageInfo.endCursor;
+  await p.sync('[{"id": 12345678901234567890, "doc": {"n": 1.00000000000000000001}}, {"id": 2, "doc": null}]');
+  const part = "fragment Part on DeliveredChange { change { hashAfter before fields { column after } } }";
+  for (const fields of [
+    "__typename at ...Part again: cursor change { kind key } ... on DeliveredChange { ...Part run { status } }",
+    "...Part decision { reasons run { id } } pipeline { status { held } }",
+    "...Part cursor @skip(if: true) pipeline { snapshot(number: 1) { number } }",
+    "...Part __proto__: cursor",
+  ]) {
+    const listed = await server.data(
+      `{ pipeline(name: "${p.name}") { deliveredChanges { nodes { ${fields} } } } } ${part}`,
+    );
+    const live = server.overEventStream(`subscription { deliveredChanges(after: "${after}") { ${fields} } } ${part}`);
+    expect(await take(live, 2), fields).toEqual(listed.pipeline.deliveredChanges.nodes);
+    await live.return();
+  }
+});
+
 test("pruning expires the cursors that would miss a change, and no others", async () => {
   const p = await createPipeline(shared.project, { key: "id", to: "json", staging: { retention: 1, historyDays: 1 } });
   const server = await shared.serve([p]);
@@ -100,9 +121,10 @@ test("pruning expires the cursors that would miss a change, and no others", asyn
     expect(brief((await page(server, p, "", after)).nodes)).toEqual(["UPDATE 1 3"]);
   for (const { cursor: after } of old.slice(0, 3))
     expect(await server.code(listOf(p), { after })).toBe("CURSOR_EXPIRED");
-  await expect(server.overWebSocket(FEED, { pipelines: [p.name], after: old[0].cursor }).next()).rejects.toMatchObject([
-    { extensions: { code: "CURSOR_EXPIRED" } },
-  ]);
+  for (const transport of ["overWebSocket", "overEventStream"]) {
+    const { value } = await server[transport](FEED, { pipelines: [p.name], after: old[0].cursor }).next();
+    expect(value.errors[0].extensions.code).toBe("CURSOR_EXPIRED");
+  }
 });
 
 test("a subscriber that stops reading holds nothing back, and later gets the rest without what was erased", async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { restore } from "../../src/audit/index.js";
 import { HOLD_PAY } from "../audit/support.js";
+import { rowtrail } from "../cli/command.js";
 import { createGroup } from "../support/group.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
@@ -221,6 +222,11 @@ describe.skipIf(!hasPostgres)("a row with the rows that referred to it", () => {
     expect(await story('key: 1, notThrough: ["invoice.customer"]')).toEqual(
       all.filter((each) => /customer|visit/.test(each)),
     );
+    const { lines } = await rowtrail(shared.project, `history ${g.name}.customer 1 --related --json`);
+    const printed = lines().map(
+      ({ snapshot, kind, pipeline, key }) => `${snapshot} ${kind} ${pipeline.split(".")[1]} ${Object.values(key)}`,
+    );
+    expect(printed).toEqual(all);
   });
 
   test("are found under the names that the columns had then, and the keys that the rows had", async () => {

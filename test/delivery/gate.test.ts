@@ -227,8 +227,7 @@ describe("decisions", () => {
     await expect(p.snapshot(2)).rejects.toMatchObject({ code: "SNAPSHOT_PURGED" });
     const events = await p.rowEvents({ kinds: ["UPDATE"] });
     const outcomes = await outcomesOf(
-      project.store.sql,
-      await p.id(),
+      await p.history(),
       events.map(({ id }) => id),
     );
     const decisions = await decisionsById(

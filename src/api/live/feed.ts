@@ -79,6 +79,7 @@ export async function* followDeliveries(
     const expiry = setTimeout(() => items.splice(0), PAGE_MILLISECONDS).unref();
     let sent = 0;
     for (const item of items) {
+      allowance.expect(item.bytes);
       yield item;
       // The next item is asked for once this one is sent.
       account.settle();

@@ -4,6 +4,7 @@ import { LOG_START, type LogPlace, openHistory, placeAfter } from "../../history
 import { newestPosition } from "../../store/index.js";
 import { type FedChange, followDeliveries } from "../live/feed.js";
 import { stoppable } from "../live/stoppable.js";
+import { FEEDS_MANY } from "../prepared.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageSize, rowPage } from "./connections.js";
 import { pipelinesArg } from "./row-event.js";
@@ -82,11 +83,15 @@ builder.subscriptionField("deliveredChanges", (t) =>
       pipelines: pipelinesArg(t.arg),
       after: t.arg.string({ description: "The last cursor that the client got. Omitted means from now on." }),
     },
+    extensions: FEEDS_MANY,
     subscribe: async (_root, args, context): Promise<AsyncIterable<FedChange>> => {
       requirePermission(context.viewer, "READ_ROWS");
       const newest = await newestPosition(context.db);
       const after = feedPlace(args.after, newest) ?? placeAfter(newest);
       const pick = await tablePicker(context, args.pipelines);
+      const ids = pick(await context.load.pipelines()).map(({ id }) => id);
+      // An event stream can only be cut once it has begun, so an expired cursor is refused here.
+      await deliveredChanges(context.db, ids, { after, through: newest, batchSize: 2 }).next();
       context.keepOpen?.();
       return stoppable((signal) => followDeliveries(context, pick, after, signal));
     },

@@ -7,6 +7,7 @@ import { newestPosition } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Published } from "../live/mailbox.js";
 import { stoppable } from "../live/stoppable.js";
+import { keptBytes } from "../weights.js";
 import { builder } from "./builder.js";
 import { positionOf } from "./event.js";
 
@@ -28,6 +29,7 @@ function visible<T extends { pipelineId: number }>(
           continue;
       }
       context.renew(load);
+      context.allowance.expect(keptBytes(item));
       yield item;
       // The next item is asked for once this one is sent.
       context.account.settle();
