@@ -91,24 +91,23 @@ export async function unfinishedRestore(db: Db, pipelineId: number): Promise<str
   return run?.id;
 }
 
-/** The id of a revert that is done apart from what it withholds, which can be approved until something else is planned. */
+/** The id of a revert that is done apart from what it withholds. That can be approved until another run plans or delivers. */
 async function lingeringRevert(db: Db, pipelineId: number): Promise<string | undefined> {
-  const [newest] = await db<{ id: string; parentId: string | null }[]>`
-    select r.id, r.parent_id from (
-      select run_id, reverted_run from rowtrail.plans where pipeline_id = ${pipelineId} order by position desc limit 1) p,
-    lateral (select id, parent_id, status from rowtrail.runs where id = p.run_id limit 1) r
-    where reverted_run is not null and (parent_id is not null or status in ('SUCCEEDED', 'FAILED'))`;
-  if (!newest) return undefined;
-  if (newest.parentId !== null) {
-    const { pipelineId: groupId } = await readRun(db, newest.parentId);
-    return (await lingeringRevert(db, groupId)) === newest.parentId ? newest.id : undefined;
-  }
-  // A group's sync has no plan of its own, only its tables'.
-  const parts = await tableRuns(db, newest.id);
+  const [newest] = await db<{ id: string }[]>`
+    select run_id as id from (
+      select run_id, reverted_run from rowtrail.plans where pipeline_id = ${pipelineId} order by position desc limit 1) p
+    where reverted_run is not null`;
+  const whole = newest && (await wholeRun(db, await readRun(db, newest.id)));
+  if (whole?.status !== "SUCCEEDED" && whole?.status !== "FAILED") return undefined;
+  // A group's sync has only its tables' plans and deliveries.
+  const runs = [whole, ...(await tableRuns(db, whole.id))];
+  const [pipelines, ids] = [runs.map((run) => run.pipelineId), runs.map(({ id }) => id)];
+  const byOthersSince = () => db`pipeline_id = any(${pipelines}::int[]) and run_id <> all(${ids}::uuid[])
+    and position > (select position from rowtrail.plans where run_id = ${whole.id})`;
   const later = await db`
-    select from rowtrail.plans where pipeline_id = any(${parts.map((part) => part.pipelineId)}::int[])
-      and position > (select max(position) from rowtrail.plans where run_id = any(${parts.map(({ id }) => id)}::uuid[])) limit 1`;
-  return later.length === 0 ? newest.id : undefined;
+    select from rowtrail.plans where ${byOthersSince()}
+    union all select from rowtrail.deliveries where ${byOthersSince()} limit 1`;
+  return later.length === 0 ? newest?.id : undefined;
 }
 
 /** The id of the restore or revert that a person can still decide on. */

@@ -39,12 +39,13 @@ describe("a purged snapshot", () => {
     await p.sync([row(1, "a "), row(2)]);
     await p.sync();
     await pruneLater(project, p, 1);
+    await p.sync();
+    await p.sync([row(1, " a"), row(2)]);
     await p.sync([row(1, " a"), row(2, "b")]);
     await p.sync();
-    const held = await restoring(3);
-    expect(held).toMatchObject({ stats: stats(0, 1, 0) });
-    await p.approve(held);
-    expect(await p.destination()).toEqual([row(1), row(2)]);
+    project.write(`${p.name}_out.json`, JSON.stringify([row(1, "by hand"), row(2, "b")]));
+    await p.approve(await restoring(3));
+    expect(await p.destination()).toEqual([row(1, " a"), row(2)]);
     await expect(restoring(1)).rejects.toMatchObject({ code: "SNAPSHOT_PURGED" });
   });
 });

@@ -6,7 +6,7 @@ import { anyDestination, createPipeline, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { newCustomer, SMALL_SHOP } from "../support/small-shop.js";
-import { erase, expectIntact, pruneLater, tamperWith } from "./support.js";
+import { erase, expectIntact, HOLD_PAY, pruneLater, tamperWith } from "./support.js";
 
 let project;
 let p;
@@ -87,6 +87,17 @@ describe("a pipeline's run", () => {
     expect(await p.destination()).toEqual([row(1), row(2, "later")]);
     await p.sync();
     expect(await p.holds()).toMatchObject({ withheld: 0 });
+    await expect(p.approve(report, WITHHELD)).rejects.toMatchObject({ code: "NOTHING_TO_DECIDE" });
+  });
+
+  test("no longer offers what it withheld once an earlier hold has been delivered", async () => {
+    p = await createPipeline(project, { to: "json", gate: HOLD_PAY });
+    await p.sync([row(1)]);
+    const bad = await p.sync([row(1, "bad")]);
+    await p.sync([row(1, "later")]);
+    const raise = await p.sync([row(1, "later", 2)]);
+    const report = await reverting(bad);
+    await p.approve(raise);
     await expect(p.approve(report, WITHHELD)).rejects.toMatchObject({ code: "NOTHING_TO_DECIDE" });
   });
 

@@ -115,7 +115,7 @@ builder.objectType("Group", {
       type: "GroupRun",
       nullable: true,
       description:
-        "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until the next plan.",
+        "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until another run plans or delivers.",
       resolve: async (group, _args, { load }) => {
         const { gatedRun } = await load.holds(group);
         return gatedRun === null ? null : load.run(gatedRun);

@@ -106,7 +106,7 @@ builder.objectFields("Pipeline", (t) => ({
     type: "Run",
     nullable: true,
     description:
-      "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until the next plan.",
+      "The newest sync that reached the gate. Whatever its status, it has the withheld changes. A revert that withholds some takes its place until another run plans or delivers.",
     resolve: async (pipeline, _args, { load }) => {
       const { gatedRun } = await load.holds(pipeline);
       return gatedRun === null ? null : load.run(gatedRun);
