@@ -232,8 +232,10 @@ describe.skipIf(!hasPostgres)("a group", () => {
     await g.sync(`${NEW_CUSTOMER}; create table region (id int primary key); insert into region values (1);
       alter table customer add region int not null default 1 references region`);
     const plan = await g.restore(1);
-    expect(plan.reasons).toEqual([expect.stringMatching(/ and 1 more: It restores snapshot 1/)]);
+    const kept = `Snapshot 1 doesn't have the column "region", which keeps its present values`;
+    expect(plan.reasons).toEqual([expect.stringMatching(/ and 1 more: It restores snapshot 1/), `customer: ${kept}`]);
     expect(g.of(await g.approve(plan), "customer").warnings).toEqual([
+      `${kept}.`,
       expect.stringMatching(/goes without .*customer_region_fkey/),
     ]);
   });
