@@ -143,7 +143,7 @@ test("a subscriber that stops reading holds nothing back, and later gets the res
   await subscribed(server, 1);
   socket.pause();
   await p.sync(rowsOf(200, () => ({ text: "x".repeat(4_000) })));
-  await sleep(1_200);
+  await sleep(200);
   await erase(shared.project, p, 199);
   await sleep(1_000);
   socket.resume();
