@@ -133,6 +133,12 @@ test("each role may use exactly its own routes", async () => {
     "/metrics": { stranger: 401 },
     "/graphql?query={viewer{name}}": { stranger: 401 },
     [`/pipelines/${main.name}/snapshots/1.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
+    [`/pipelines/${main.name}/snapshots/2.csv?side=destination&where=name+is+not+null`]: {
+      stranger: 401,
+      monitor: 403,
+      outsider: 404,
+    },
+    [`/pipelines/${main.name}/compare/1/2.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
   };
   for (const [path, refusals] of Object.entries(routes)) {
     expect((await server.get(path)).status, path).toBe(refusals.stranger ?? 200);
@@ -205,6 +211,12 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
     `rowHistory(key: "${PRIVATE}1") { nodes { decisions { comment } restores { change { key } } } }`,
     `rowEvents(whereAfter: {column: "name", contains: "elm"}) { nodes { change { key } } }`,
     `snapshot { row(key: "${PRIVATE}1") { blame { event { change { key } } delivery { change { key } } } } }`,
+    ...["SOURCE", "DESTINATION"].flatMap((side) => [
+      `state(side: ${side}) { rows ${rows} }`,
+      `state(side: ${side}) { rows(where: {column: "name", isNull: false}) ${rows} }`,
+      `state(at: 1, side: ${side}) { row(key: "${PRIVATE}1") { blame { event { change { key } } } } }`,
+    ]),
+    'state(at: 1) { compare(to: 2) { changes(whereAfter: {column: "name", contains: "elm"}) { nodes { key newNames } } } }',
     "deliveredChanges { nodes { change { key } } }",
     `deliveredChanges(key: "${PRIVATE}1") { nodes { change { key } } }`,
     "decisions { nodes { changes { nodes { key } } } }",
@@ -231,6 +243,33 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
     heldRun: { planSummary: { held: 1 } },
     snapshot: { diff: { stats: { updates: 2 } } },
   });
+});
+
+test("a monitor may count a past table, and can't test a value or a label through it", async () => {
+  const server = await serve();
+  const on = (fields) => `{ pipeline(name: "${main.name}") { ${fields} } }`;
+  const [monitor, reader] = ["monitor", "reader"].map((role) => server.as(tokenOf(role)));
+  const shown = await monitor.data(
+    on(`state(at: 1) { rowCount columns { name } csvUrl compare(to: 2) { stats { updates } csvUrl } }
+      there: state(side: DESTINATION) { rowCount } changedSnapshots { nodes { number retained keyColumns } }
+      runs { nodes { backfilled takenAlong warnings revertedRun { id } columnChanges { column renamedFrom } } }`),
+  );
+  expect(shown.pipeline).toMatchObject({
+    state: { rowCount: 2, compare: { stats: { updates: 2 } } },
+    there: { rowCount: 2 },
+  });
+  expect(JSON.stringify(shown)).not.toContain(PRIVATE);
+  for (const fields of [
+    `state { rowCount(where: {column: "id", eq: "${PRIVATE}1"}) }`,
+    `state(side: DESTINATION) { rowCount(where: {column: "id", eq: "${PRIVATE}1"}) }`,
+    'state(at: "a guess") { rowCount }',
+    'state { compare(to: "a guess") { stats { updates } } }',
+    `rowHistory(key: "${PRIVATE}1", related: true) { pageInfo { hasNextPage } }`,
+    `deliveredChanges(key: "${PRIVATE}1", first: 0) { pageInfo { hasNextPage } }`,
+  ]) {
+    expect(await monitor.code(on(fields)), fields).toBe("FORBIDDEN");
+    expect(await reader.code(on(fields)), fields).not.toBe("FORBIDDEN");
+  }
 });
 
 test("the viewer says who is asking and what they may do", async () => {

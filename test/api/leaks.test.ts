@@ -90,21 +90,27 @@ describe("an erased row doesn't come back", () => {
     expectHidden(await restore(shared.project.store, p.config, { snapshot: 1, by: "test" }).catch(String));
   });
 
-  test("through decisions, delivered changes, restores or other rows' blame", async () => {
+  test("through decisions, delivered changes, restores, reverts, past states or other rows' blame", async () => {
     const p = await createPipeline(shared.project, { to: "json", gate: HOLD_PAY });
     const rows = (pay) => [KEY, "bob"].map((id) => ({ id, pay, name: id === KEY ? VALUE : "Bob" }));
     await p.sync(rows(1));
     await p.reject(await p.sync(rows(2)), { comment: `Not for ${VALUE}` });
-    await p.approve(await p.sync(rows(3)));
+    const raised = await p.approve(await p.sync(rows(3)));
     await p.approve({ run: (await restore(shared.project.store, p.config, { snapshot: 1, by: "test" })).id });
     const server = await shared.serve([p]);
+    await p.approve(await p.sync());
+    const { revertRun } = await server.data(`mutation { revertRun(run: "${raised.run}") { run { id } } }`);
     const decided = "comment changes(first: 5) { nodes { key before after } }";
     const change = "change { key before after }";
     const query = `{
+      run(id: "${revertRun.run.id}") { reasons warnings takenAlong plan { nodes { reasons ${change} } } }
       decisions(pipelines: ["${p.name}"]) { nodes { ${decided} } }
       rowEvents(pipelines: ["${p.name}"]) { nodes { ${change} decisions { ${decided} } restores { ${change} } } }
       pipeline(name: "${p.name}") {
         deliveredChanges { nodes { ${change} } } one: deliveredChanges(key: "${KEY}") { nodes { ${change} } }
+        state(at: 1) { rows { nodes { data } } compare(to: 3) { changes { nodes { key before after } } } }
+        there: state(at: 3, side: DESTINATION) { rows { nodes { data } } row(key: "${KEY}") { data } }
+        found: state(at: 2) { rows(where: {column: "name", eq: "${VALUE}"}) { nodes { key } } }
         rowHistory(key: "${KEY}") { nodes { ${change} } }
         snapshot { row(key: "bob") { blame { delivery { decision { ${decided} } } } } } } }`;
     const secret = new RegExp(`${KEY}|${VALUE}`);

@@ -41,7 +41,7 @@ async function blamed(server, p, key, snapshot = "snapshot") {
   };
 }
 
-test("a restore shows on the change that was the row's newest then", async () => {
+test("a restore or a revert shows on the change that was the row's newest then", async () => {
   const { p, server } = await served({ to: "json" });
   const back = async (snapshot) =>
     p.approve({ run: (await restore(shared.project.store, p.config, { snapshot, by: "test" })).id });
@@ -56,6 +56,10 @@ test("a restore shows on the change that was the row's newest then", async () =>
     );
   expect(await restores(1)).toEqual([[], [1], [2, 1]]);
   expect(await restores(2)).toEqual([[]]);
+  const { run } = await p.sync(paid(3, 2));
+  const { revertRun } = await server.data(`mutation { revertRun(run: "${run}") { run { id } } }`);
+  await p.approve({ run: revertRun.run.id });
+  expect(await restores(2)).toEqual([[], [1]]);
 });
 
 test("a value that went with its column is in the row's story once the column is back, and nowhere else", async () => {

@@ -15,7 +15,9 @@ test("a store from 1.0.0 tells what its decisions covered, as far as it knows, a
     staff,
     "decisions(first: 4) { nodes { verdict changesNoLongerKept changes { nodes { key } } } }",
   );
-  expect(nodes.map((each) => [each.verdict, each.changes.nodes.map(({ key }) => key.id), each.changesNoLongerKept])).toEqual([
+  expect(
+    nodes.map((each) => [each.verdict, each.changes.nodes.map(({ key }) => key.id), each.changesNoLongerKept]),
+  ).toEqual([
     ["HELD", [3], 0],
     ["APPROVED", [6], 0],
     ["REJECTED", [2], 0],
@@ -23,6 +25,10 @@ test("a store from 1.0.0 tells what its decisions covered, as far as it knows, a
   ]);
   const story = await read(server, staff, "rowHistory(key: 2) { nodes { decisions { verdict decidedBy } } }");
   expect(verdicts(story.nodes.at(-1).decisions)).toEqual(["REJECTED reviewer"]);
-  const delivered = await read(server, staff, "deliveredChanges(key: 6) { nodes { change { kind } decision { verdict } } }");
+  const delivered = await read(
+    server,
+    staff,
+    "deliveredChanges(key: 6) { nodes { change { kind } decision { verdict } } }",
+  );
   expect(delivered.nodes).toEqual([{ change: { kind: "ADD" }, decision: { verdict: "APPROVED" } }]);
 });
