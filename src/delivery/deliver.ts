@@ -105,9 +105,11 @@ async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened
   const sendings = written.map(sendingOf);
   const lagging = sendings[0]?.write.mirror ? lagsBehind(written.map(({ target }) => target)) : [];
   const needed = sendings.map(({ unchanged }, at) => !unchanged || lagging[at] === true);
-  // One table that goes back alone may leave the others' rows without their parents.
+  // A revert, or one table that goes back alone, may leave other rows without their parents.
   const changing = tables.filter(({ intent }) => intent);
-  const keepsLinks = changing.length === 1 && changing.some(({ groups }) => groups.some(({ restore }) => restore));
+  const restoring = changing.find(({ groups }) => groups.some(({ restore }) => restore))?.intent;
+  const keepsLinks =
+    restoring !== undefined && (changing.length === 1 || Boolean((await findPlan(lease.db, restoring.runId))?.revertedRun));
   const results = needed.includes(true) ? await deliverWitnessed(lease, sendings, { keepsLinks }) : [];
   return new Map(
     written.map((table, at) => [table, needed[at] || results[at]?.warnings.length ? results[at] : undefined]),
