@@ -28,7 +28,14 @@ import {
 import { partsOfPlan } from "./documents/stored.js";
 import { eachTable, type Table } from "./each-table.js";
 import { otherAddresses } from "./other-rows.js";
-import { groupsOfDelivery, groupsOfRun, holdsAnything, type PlanGroup, type PlannedRun } from "./plans/groups.js";
+import {
+  findPlan,
+  groupsOfDelivery,
+  groupsOfRun,
+  holdsAnything,
+  type PlanGroup,
+  type PlannedRun,
+} from "./plans/groups.js";
 import { firstWrite } from "./rekey.js";
 import { awaitsReshaping, deliveredKey } from "./reshaping.js";
 import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
@@ -109,7 +116,8 @@ async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened
   const changing = tables.filter(({ intent }) => intent);
   const restoring = changing.find(({ groups }) => groups.some(({ restore }) => restore))?.intent;
   const keepsLinks =
-    restoring !== undefined && (changing.length === 1 || Boolean((await findPlan(lease.db, restoring.runId))?.revertedRun));
+    restoring !== undefined &&
+    (changing.length === 1 || Boolean((await findPlan(lease.db, restoring.runId))?.revertedRun));
   const results = needed.includes(true) ? await deliverWitnessed(lease, sendings, { keepsLinks }) : [];
   return new Map(
     written.map((table, at) => [table, needed[at] || results[at]?.warnings.length ? results[at] : undefined]),

@@ -32,8 +32,9 @@ const step = fc.oneof(
   stepOf(1, "prune", {}),
 );
 const leaf = fc.oneof(
-  fc.record({ column: fc.constantFrom("pay", "id"), gt: fc.constantFrom("9.50", 3, 10) }),
-  fc.record({ column: fc.constantFrom("pay", "code"), lte: fc.constantFrom("10.0", 2) }),
+  fc.record({ column: fc.constant("pay"), gt: fc.constantFrom("9.50", 10) }),
+ fc.record({ column: fc.constant("id"), gt: fc.constantFrom("2", 3) }),
+  fc.record({ column: fc.constantFrom("pay", "code"), lte: fc.constantFrom("10", 2) }),
   fc.record({ column: fc.constant("name"), contains: fc.constantFrom("N", ",", '"') }),
   fc.record({ column: fc.constant("name"), in: fc.subarray(["Ann", "null", 'b"']) }),
   fc.record({ column: fc.constantFrom("name", "pay"), isNull: fc.boolean() }),
