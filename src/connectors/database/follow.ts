@@ -29,7 +29,7 @@ const [MANY_DELETES, MANY_ROWS] = [20, 5_000];
 
 const LOCAL = "a copy has none of the source's own types, functions and collations";
 
-const nameOf = ({ rule, id }: Constraint) => `rowtrail_${rule.kind}_${id}${randomBytes(2).toString("hex").slice(1)}`;
+const nameOf = ({ rule, id }: Constraint) => `rowtrail_${rule.kind}_${id}${randomBytes(6).toString("hex")}`;
 
 interface Followed extends Member {
   at: number;

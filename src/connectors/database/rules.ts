@@ -25,7 +25,7 @@ export type Rule =
 export const columnsOfRule = (rule: Rule) => ("columns" in rule ? rule.columns.map(({ name }) => name) : []);
 
 /** Its name is what makes a constraint ours. The last digits keep apart those of tables that are alike. */
-export const OUR_NAME = /rowtrail_(?:index|unique|link|check|required)_([0-9a-f]{10})[0-9a-f]{3}/;
+export const OUR_NAME = /rowtrail_(?:index|unique|link|check|required)_([0-9a-f]{10})[0-9a-f]{12}/;
 
 export const BROKEN = "some rows don't satisfy it";
 

@@ -199,3 +199,15 @@ describe.skipIf(!MSSQL.available)(`the constraints of tables created from the sa
     await expect(db.run("UPDATE copy.a SET state = 'on'")).rejects.toThrow("rowtrail_unique");
   });
 });
+
+describe.skipIf(!POSTGRES.available)("many Postgres tables that are alike", () => {
+  const [from, to] = [suiteDatabase(POSTGRES), suiteDatabase(POSTGRES)];
+
+  test("each get their indexes, although a schema's indexes share one set of names", async () => {
+    const table = (_, at) => `CREATE TABLE t${at} (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int, d int);
+      CREATE INDEX ON t${at} (c); CREATE INDEX ON t${at} (d)`;
+    await from.run(Array.from({ length: 120 }, table).join(";"));
+    expect(await testGroup(from, to, { schema: "alike" }).sync()).toEqual([]);
+    expect(await to.run("SELECT count(*) FROM pg_indexes WHERE schemaname = 'alike'")).toEqual([["600"]]);
+  });
+});
