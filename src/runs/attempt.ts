@@ -1,5 +1,5 @@
 import { allOf, quote, RowtrailError, within } from "../base/index.js";
-import { isGroup, type PipelineConfig } from "../config/index.js";
+import type { PipelineConfig } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
 import { discardDraft, eachTable, groupsOfRun, heldAgain, holdsAnything, openIntents } from "../delivery/index.js";
 import { concealed, discardStaging, membersOf } from "../history/index.js";
@@ -129,8 +129,7 @@ export async function attemptRun(
   const { lease, progress } = track(store, held, run, options);
   try {
     const perform = () => performRun(store, lease, config, run, { ...options, progress });
-    const performed =
-      run.attempts > MAX_INTERRUPTIONS ? giveUp() : isGroup(config) ? sharingConnections(perform) : perform();
+    const performed = run.attempts > MAX_INTERRUPTIONS ? giveUp() : sharingConnections(perform);
     const holding = await performed.finally(progress.stop);
     await record(held, async (tx) =>
       concluded(tx, await lockRun(tx, run), holding, { status: "SUCCEEDED" }, progress.tables),

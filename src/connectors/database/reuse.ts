@@ -1,4 +1,4 @@
-// A group asks a few things about each of its tables, and a login costs more than most of them.
+// A run asks a few things about each of its tables, and a login costs more than most of them.
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Database, Session } from "./types.js";
 

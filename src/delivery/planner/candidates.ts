@@ -1,17 +1,22 @@
 import { ahead, type IdSet, RowtrailError } from "../../base/index.js";
 import {
   type Boundary,
+  decodeRow,
   describeKeyIn,
   type ErasedKeys,
   type History,
   keysAt,
+  layoutAt,
+  loadData,
   meetsErased,
   pairsBetween,
   type Version,
+  versionsAt,
   versionsById,
   versionsByKey,
 } from "../../history/index.js";
 import type { TypedRow } from "../../rows/index.js";
+import { createHasher, eraOf, typedRowConverter } from "../../rows/index.js";
 import { lastDelivered } from "../plans/entries.js";
 import type { Target } from "../target.js";
 import { destinationRows, type SeenRow } from "./destination-rows.js";
@@ -59,6 +64,8 @@ export interface Reading {
   signal: AbortSignal;
   /** The snapshot's versions. Those that the destination has a row for are taken out. */
   missing: IdSet;
+  /** Its restatements may be gone, so that other versions stand in for them. */
+  purged: boolean;
 }
 
 export function duplicateInDestination({ layout }: Target, key: string): RowtrailError {
@@ -67,9 +74,37 @@ export function duplicateInDestination({ layout }: Target, key: string): Rowtrai
   return new RowtrailError("DUPLICATE_KEY", `${problem}. ${advice}`);
 }
 
+/**
+ * Going back to an earlier era, a row that didn't come from it is deleted under the key that it was delivered by. Only
+ * that key leads to the row's history and its erasure.
+ */
+async function withLaterKeys({ history, target, snapshot }: Reading, candidates: Seen[]): Promise<Seen[]> {
+  const { formerKey, layout, rules } = target;
+  if (!formerKey || formerKey.era < (layout.era ?? 0)) return candidates;
+  const later = candidates.map(({ seen }) => seen.otherKeys().find((key) => eraOf(key) === formerKey.era));
+  const then = await keysAt(
+    history,
+    later.flatMap((key) => key ?? []),
+    snapshot,
+  );
+  const [hasher, convert] = [createHasher(layout.columns, rules), typedRowConverter(layout.columns)];
+  const result: Seen[] = [];
+  for (const [at, candidate] of candidates.entries()) {
+    const [{ wanted, seen }, key] = [candidate, later[at]];
+    const isStranger = key !== undefined && then.get(key) !== candidate.key;
+    const data = isStranger && wanted && (await loadData(history, [wanted]))(wanted);
+    const isRight =
+      wanted && data && hasher.same(convert(decodeRow(layoutAt(history, wanted.snapshot), data)), seen.cells);
+    result.push(isStranger && !isRight ? { key, wanted: null, seen } : candidate);
+  }
+  return result;
+}
+
+type Seen = Candidate & { seen: SeenRow };
+
 /** Every row of the destination that isn't erased. */
 export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
-  const { history, target, snapshot, erased, signal, missing } = reading;
+  const { history, target, snapshot, erased, signal, missing, purged } = reading;
   yield* ahead(destinationRows(target, signal, { history, snapshot }), 2, async (batch) => {
     const unerased =
       erased.hmacs.size === 0 ? batch : batch.filter(({ key, otherKeys }) => !meetsErased(erased, key, otherKeys()));
@@ -81,16 +116,16 @@ export async function* seenKeys(reading: Reading): AsyncGenerator<Candidate[]> {
         snapshot,
       ));
     const rows = present ? unerased.map((row) => ({ ...row, key: present.get(row.key) ?? row.key })) : unerased;
-    const versions = await versionsByKey(
+    const versions = await (purged ? versionsAt : versionsByKey)(
       history,
       rows.map(({ key }) => key),
       snapshot,
     );
-    return rows.flatMap((seen) => {
-      const wanted = versions.get(seen.key) ?? null;
-      if (wanted ? missing.delete(wanted.id) : !seen.marked) return { key: seen.key, wanted, seen };
-      if (seen.marked) return [];
-      throw duplicateInDestination(target, seen.key);
+    const candidates = rows.map((seen) => ({ key: seen.key, wanted: versions.get(seen.key) ?? null, seen }));
+    return (await withLaterKeys(reading, candidates)).filter(({ key, wanted, seen }) => {
+      if (wanted ? missing.delete(wanted.id) : !seen.marked) return true;
+      if (seen.marked) return false;
+      throw duplicateInDestination(target, key);
     });
   });
 }

@@ -4,22 +4,18 @@ import type { IdSet } from "../../base/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
 import {
   erasedInDestination,
-  keysAt,
   type Layout,
-  meetsErased,
   type Pipeline,
   readErasedKeys,
   readReach,
   versionIdsAt,
-  versionsAt,
 } from "../../history/index.js";
 import { type Db, record } from "../../store/index.js";
 import { firstDelivery } from "../deliveries.js";
 import { type DestinationState, NOWHERE } from "../destination-state.js";
 import { repeatedDelete } from "../plans/drafts.js";
 import { mayLoseHeirs, type Target } from "../target.js";
-import { type Candidate, duplicateInDestination, missingKeys, type Reading, seenKeys } from "./candidates.js";
-import { destinationRows } from "./destination-rows.js";
+import { type Candidate, duplicateInDestination, missingKeys, seenKeys } from "./candidates.js";
 import { type Drafting, draftCandidates, unvisited } from "./draft.js";
 import { foundCandidates, foundLayout, foundPlanner, requireFound } from "./found.js";
 import { foundKeeper } from "./keep-found.js";
@@ -54,26 +50,6 @@ type Unplanned = Omit<Drafting, "planKey">;
 const among = (keys: ReadonlySet<string> | undefined, batch: Candidate[]) =>
   keys ? batch.filter(({ key }) => keys.has(key)) : batch;
 
-/** Like `seenKeys`, for a snapshot whose restatements are purged, so that other versions stand in for them. */
-async function* seenInPurged({ history, target, snapshot, erased, signal, missing }: Reading) {
-  for await (const batch of destinationRows(target, signal, { history, snapshot })) {
-    const unerased = batch.filter(({ key, otherKeys }) => !meetsErased(erased, key, otherKeys()));
-    const keys = await keysAt(
-      history,
-      unerased.map(({ key }) => key),
-      snapshot,
-    );
-    const rows = unerased.map((row) => ({ ...row, key: keys.get(row.key) ?? row.key }));
-    const versions = await versionsAt(history, [...keys.values()], snapshot);
-    yield rows.flatMap((seen): Candidate[] => {
-      const wanted = versions.get(seen.key) ?? null;
-      if (wanted ? missing.delete(wanted.id) : !seen.marked) return [{ key: seen.key, wanted, seen }];
-      if (seen.marked) return [];
-      throw duplicateInDestination(target, seen.key);
-    });
-  }
-}
-
 async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
   const { lease, history } = drafting;
   const { pipeline, snapshot, keys, addMissing, moved, keepFound } = reconciling;
@@ -82,11 +58,11 @@ async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
   const missing = await versionIdsAt(history, snapshot);
   const keeper = keepFound ? foundKeeper(lease, target, erased, { history, snapshot }) : undefined;
   const { retained, newest } = await readReach(history.db, pipeline.id, snapshot);
-  const seen = retained || snapshot > newest ? seenKeys : seenInPurged;
+  const purged = !retained && snapshot <= newest;
   let rows = 0;
   async function* candidates(): AsyncGenerator<Candidate[]> {
     for await (const batch of target.exists
-      ? seen({ signal: lease.signal, history, target, snapshot, erased, missing })
+      ? seenKeys({ signal: lease.signal, history, target, snapshot, erased, missing, purged })
       : []) {
       rows += batch.length;
       await keeper?.add(batch.flatMap(({ seen }) => seen ?? []));
