@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { root } from "../../scripts/project.js";
 import {
   compareStates,
   countStateRows,
@@ -10,9 +12,18 @@ import {
   stateRow,
   stateStats,
 } from "../../src/audit/index.js";
-import { changedSnapshots, pinSnapshot, readSnapshot, versionIdsAt } from "../../src/history/index.js";
+import {
+  changedSnapshots,
+  findPipeline,
+  openHistory,
+  pinSnapshot,
+  readSnapshot,
+  rowsAt,
+  versionIdsAt,
+} from "../../src/history/index.js";
 import { changeToJson, parseFilter, rowToJson } from "../../src/rows/index.js";
 import { applyRetention } from "../../src/runs/index.js";
+import { importStore } from "../../src/store/index.js";
 import { collect, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -163,45 +174,75 @@ describe("the destination's side", () => {
     gate: { rules: [{ name: "changes", action: "hold", kinds: ["UPDATE", "DELETE"] }] },
   };
 
-  test("is what the file had after each step of a random story", async () => {
+  test("is what the file had after each step of a random story, through a rename and a new key", async () => {
     let seed = Number(process.env.PROPERTY_SEED ?? 7);
     const random = (count) => {
       seed = (seed * 48_271) % 2_147_483_647;
       return seed % count;
     };
     const pipeline = await createPipeline(project, { ...held, ignoreColumns: ["seen"], staging: { retention: 3 } });
-    const destination = past(pipeline, "DESTINATION");
-    const source = new Map(numbered(6, () => ({ plan: "a", seen: 0 })).map((row) => [row.id, row]));
-    const seen = [];
-    const look = async () => seen.push({ at: await now(), rows: await pipeline.destination() });
-    const ignoring = (code) => (error) => expect(code).toContain(error.code);
-    for (let round = 1; round <= Number(process.env.PROPERTY_RUNS ?? 14); round++) {
+    const [source, destination] = [past(pipeline), past(pipeline, "DESTINATION")];
+    const rowOf = (id, plan, seen) => ({ id, code: `c${id}`, plan, seen });
+    const table = new Map(numbered(6).map(({ id }) => [id, rowOf(id, "a", 0)]));
+    const asFirstNamed = (row) => row && rowOf(row.id, row.tier ?? row.plan, row.seen);
+    const [steps, snapshots] = [[], []];
+    const look = async () => steps.push({ at: await now(), rows: (await pipeline.destination()).map(asFirstNamed) });
+    const [RENAME, REKEY] = [4, 8];
+    let undecided = false;
+    for (let round = 1; round <= 14; round++) {
       for (let edits = round === 1 ? 0 : 3; edits > 0; edits--) {
         const id = 1 + random(8);
-        if (random(6) === 0 && source.size > 4) source.delete(id);
-        else source.set(id, { id, plan: "ab"[random(2)], seen: round });
+        // No key tells that a row which left under one is the row that came back under another.
+        if (random(6) === 0 && table.size > 4 && (round > REKEY + 4 || id > 6)) table.delete(id);
+        else if (id <= 6 || round < REKEY) table.set(id, rowOf(id, "ab"[random(2)], round));
       }
-      const report = await pipeline.sync([...source.values()]);
+      if (round === RENAME || round === REKEY) {
+        await pipeline.configure({ renamedColumns: { tier: "plan" }, key: round === REKEY ? "code" : "id" });
+        undecided = true;
+      }
+      snapshots.push(byId([...table.values()]));
+      const report = await pipeline.sync(
+        [...table.values()].map(({ plan, ...row }) => ({ ...row, [round < RENAME ? "plan" : "tier"]: plan })),
+      );
+      expect(report.error).toBeNull();
       await look();
-      if (report.status === "HELD" && random(4) > 0) {
-        const only = random(2) === 0 ? undefined : { keys: ["1", "2", "3", "4"] };
-        await pipeline[random(3) === 0 ? "reject" : "approve"](report, { only }).catch(ignoring(["NOTHING_TO_DECIDE"]));
+      if (report.status === "HELD" && (random(4) > 0 || (undecided && round % 2 === 1))) {
+        const only = undecided || random(2) === 0 ? undefined : { kinds: ["UPDATE"] };
+        const verdict = !undecided && random(3) === 0 ? "reject" : "approve";
+        await pipeline[verdict](report, { only }).catch((error) => expect(error.code).toBe("NOTHING_TO_DECIDE"));
+        undecided = false;
         await look();
       }
-      if (round % 5 === 0) {
-        const run = await restore(project.store, pipeline.config, { snapshot: round - 2, by: "me" });
+      if (round === 6 || round === 10) {
+        const run = await restore(project.store, pipeline.config, { snapshot: round - 3, by: "me" });
         if (run.status === "HELD") await pipeline.approve({ run: run.id });
         await look();
       }
     }
-    for (const [index, { at, rows }] of seen.entries()) {
-      expect(await destination.rows(at), `step ${index}`).toEqual(rows);
+    const changed = async (side, from, to) =>
+      (await side.changes(from, to, { batchSize: 2 }))
+        .map(({ before, after }) => [before, after].map(asFirstNamed))
+        .sort((a, b) => (a[0] ?? a[1]).id - (b[0] ?? b[1]).id);
+    for (const [index, { at, rows }] of steps.entries()) {
+      const found = async (where) => (await destination.rows(at, where)).map(asFirstNamed);
+      expect(await found(), `step ${index}`).toEqual(rows);
       expect(await destination.count(at)).toBe(rows.length);
-      expect(await destination.rows(at, "plan = 'b' or seen = 0")).toEqual(
+      expect(await found("plan = 'b' or seen = 0")).toEqual(
         rows.filter(({ plan, seen }) => plan === "b" || seen === 0),
       );
-      const other = seen[random(seen.length)];
-      expect(sides(await destination.changes(at, other.at, { batchSize: 2 }))).toEqual(differences(rows, other.rows));
+      const other = steps[random(steps.length)];
+      expect(await changed(destination, at, other.at)).toEqual(differences(rows, other.rows));
+    }
+    const hashed = (rows) => rows.map((row) => row && [row.id, asFirstNamed(row).plan]);
+    for (const [index, rows] of snapshots.entries()) {
+      const [number, other] = [index + 1, random(snapshots.length)];
+      expect(hashed(await source.rows(number, "tier = 'a'"))).toEqual(hashed(rows.filter(({ plan }) => plan === "a")));
+      expect((await changed(source, number, other + 1)).map(hashed)).toEqual(
+        differences(rows, snapshots[other]).map(hashed),
+      );
+      const prefixed = await collect(rowsAt(await pipeline.history(), number, { prefix: number < REKEY ? "2" : "c2" }));
+      expect(hashed(shown(prefixed))).toEqual(hashed(rows.filter(({ id }) => id === 2)));
+      expect((await source.row(number, "2"))?.id).toBe(rows.find(({ id }) => id === 2)?.id);
     }
   });
 
@@ -288,3 +329,22 @@ describe("the destination's side", () => {
     expect([await destination.rows(1), await destination.rows()]).toEqual([rows("free", 1), rows("free", 2)]);
   });
 });
+
+test.runIf(hasPostgres)(
+  "the destination of a store of 1.0.0 is known, without what was held or rejected there",
+  async () => {
+    const old = await createProject();
+    onTestFinished(old.close);
+    await importStore(old.store, join(root, "test/fixtures/release/1.0.0/store.backup"));
+    const db = old.store.sql;
+    const { id } = await findPipeline(db, "staff");
+    const pay = async (at) => {
+      const rows = await collect(
+        rowsInKeyOrder(await openHistory(db, id), await stateAt(db, id, at, "DESTINATION"), {}),
+      );
+      return shown(rows).map(({ pay }) => pay);
+    };
+    expect(await pay()).toEqual(["100.50", "200", "300", "600"]);
+    expect(await pay({ label: "year end" })).toEqual(["100.50", "200", "300", "500"]);
+  },
+);

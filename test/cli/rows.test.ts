@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { createGroup } from "../support/group.js";
+import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
 import { forThisTest, people, peopleProject, rowtrail } from "./command.js";
 
 test("rows, export, compare and snapshots reach purged moments, on either side", async () => {
@@ -24,4 +27,26 @@ test("rows, export, compare and snapshots reach purged moments, on either side",
     status: 2,
     stderr: expect.stringContaining("single quotes"),
   });
+});
+
+test.runIf(hasPostgres)("a group's purged moments are listed, and compared under one header", async () => {
+  const project = await forThisTest(createProject());
+  const schema = `create table a (id int primary key, n int); create table b (x text, y int, n int, primary key (x, y));
+    insert into a values (1, 1), (2, 2); insert into b values ('p,q', 1, 1)`;
+  const gate = { rules: [{ name: "high", action: "hold", kinds: ["DELETE"] }] };
+  const g = await forThisTest(createGroup(project, schema, { name: "g", staging: { retention: 1 }, gate }));
+  for (const statements of ["", "delete from a where id = 1; update b set n = 2", ""]) await g.sync(statements);
+  const [listed, source, destination] = await Promise.all(
+    ["snapshots g --changed --json", "compare g 1 2 --csv", "compare g 1 3 --side destination --json"].map((words) =>
+      rowtrail(project, words),
+    ),
+  );
+  expect(listed.lines()).toMatchObject([{ number: 2, retained: false, tables: 2 }, { number: 1 }]);
+  expect(source.stdout.split("\n").slice(1)).toEqual([
+    "g.a,DELETE,1,id,1,",
+    "g.a,DELETE,1,n,1,",
+    'g.b,UPDATE,"x=""p,q"",y=1",n,1,2',
+    "",
+  ]);
+  expect(destination.lines().at(-1)).toMatchObject({ group: "g", stats: { inserts: 0, updates: 1, deletes: 0 } });
 });
