@@ -1,3 +1,4 @@
+import { RowtrailError } from "../base/index.js";
 import {
   type Change,
   type ChangeKind,
@@ -8,15 +9,15 @@ import {
   noChanges,
   STAT_OF,
 } from "../rows/index.js";
-import { bySize, keysetBatches, only, unmerged } from "../store/index.js";
+import { bySize, type Db, keysetBatches, only, unmerged } from "../store/index.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
 import { keysAt } from "./keys.js";
-import { readReach } from "./past/moments.js";
+import { checkCovered, readReach } from "./past/moments.js";
 import { needsLater, storedAs, versionsAt } from "./past/versions.js";
 import { pairWeigher, rowEvents, type SideFilters, sealedPairs, sideMatcher, type VersionPair } from "./row-events.js";
-import type { Snapshot } from "./snapshots.js";
-import { loadData, type Version, versionColumns, versionsById } from "./versions.js";
+import { type Snapshot, snapshotsByNumber } from "./snapshots.js";
+import { loadData, type Version, versionColumns, versionsById, versionsByKey } from "./versions.js";
 
 /** Two snapshots in either order. Only the versions between them are ever read. */
 export interface Comparison {
@@ -55,12 +56,29 @@ interface Scan {
   signal?: AbortSignal;
 }
 
-/** `standIns` says that the newer snapshot may have rows that only a later restatement shows. */
+/** What was retained when a comparison began needs no stand-ins. `checkCompared` sees to one that is purged meanwhile. */
+const isRetained = (end: Boundary) => "retained" in end && end.retained === true;
+
+const versionsIn = (history: History, keys: string[], end: Boundary) =>
+  (isRetained(end) ? versionsByKey : versionsAt)(history, keys, end.number);
+
+/** Throws if retention has taken rows of a comparison's snapshots since they were found. */
+export async function checkCompared(db: Db, ends: readonly Snapshot[]): Promise<void> {
+  const pipelineId = ends[0]?.pipelineId;
+  if (pipelineId === undefined) return;
+  for (const { number, retained } of await snapshotsByNumber(db, pipelineId, ends.map((end) => end.number))) {
+    const lostSome = !retained && needsLater(await checkCovered(db, pipelineId, number), number);
+    if (lostSome && ends.some((end) => end.number === number && end.retained))
+      throw new RowtrailError("SNAPSHOT_PURGED", `Snapshot ${number} was purged while it was compared. Ask again.`, { transient: true });
+  }
+}
+
+/** `restated` says that the newer snapshot may show other versions than these. */
 async function pairsOf(
   history: History,
   [older, newer]: readonly [Boundary, Boundary],
   lasts: readonly Version[],
-  standIns = false,
+  restated = false,
 ): Promise<VersionPair[]> {
   const era = layoutAt(history, newer.number).era ?? 0;
   // A row that goes on under a new key has a later version there.
@@ -72,8 +90,8 @@ async function pairsOf(
     older.number > 0 && (layoutAt(history, older.number).era ?? 0) !== era
       ? await keysAt(history, keys, older.number)
       : undefined;
-  const befores = await versionsAt(history, then ? [...then.values()] : keys, older.number);
-  const afters = standIns ? await versionsAt(history, keys, newer.number) : undefined;
+  const befores = await versionsIn(history, then ? [...then.values()] : keys, older);
+  const afters = restated ? await versionsIn(history, keys, newer) : undefined;
   return ending.map((last) => {
     const { id, snapshot, key } = last;
     const after = afters ? afters.get(key) : last.kind === "D" ? undefined : last;
@@ -83,11 +101,12 @@ async function pairsOf(
 
 /** Whether a change between two snapshots may be pruned, and show only in a restatement after them. */
 async function mayShowLater({ db, pipelineId }: History, older: Boundary, newer: Boundary): Promise<boolean> {
+  if (isRetained(newer)) return false;
   const reach = await readReach(db, pipelineId, newer.number);
   return needsLater(reach, newer.number) && older.lastVersion < reach.prunedThrough && older.number < newer.number;
 }
 
-/** Each row that may differ between two snapshots, once, in the order of its last version. */
+/** Each row that may differ between two snapshots, once, in the order of its last change. */
 export async function* pairsBetween(
   history: History,
   older: Boundary,
@@ -103,17 +122,23 @@ export async function* pairsBetween(
   const ofKey = () =>
     db`select snapshot from rowtrail.row_versions w where w.pipeline_id = ${pipelineId} and w.key = v.key`;
   const isLast = () => db`v.snapshot = (${ofKey()} and w.snapshot <= ${newer.number} order by snapshot desc limit 1)`;
+  const starts = history.layouts.map(({ firstSnapshot }) => firstSnapshot);
+  // A purge may blank other restatements at any time, so a row keeps its place only by one of these.
+  const lastLasting = () => db`(
+    ${ofKey()} and w.snapshot > ${older.number} and w.snapshot <= ${newer.number} and (w.kind <> 'R' or w.snapshot = any(${starts}::int[]))
+    order by snapshot desc limit 1)`;
+  const stands = () => db`coalesce(v.snapshot = ${lastLasting()}, ${isLast()})`;
   const wanted = () =>
     standIns
-      ? db`id <= ${history.newest.lastVersion} and case when id <= ${newer.lastVersion} then ${isLast()}
+      ? db`id <= ${history.newest.lastVersion} and case when id <= ${newer.lastVersion} then ${stands()}
           when kind = 'R' then v.snapshot = (${ofKey()} and w.snapshot > ${older.number} order by snapshot limit 1) end`
-      : db`id <= ${newer.lastVersion} and ${isLast()}`;
-  const read = (last: Version | undefined, limit: number) => db<Version[]>`
-    select ${versionColumns(db)} from rowtrail.row_versions v
+      : db`id <= ${newer.lastVersion} and ${stands()}`;
+  const read = (last: Version | undefined, limit: number) => db<(Version & { isLast: boolean })[]>`
+    select ${versionColumns(db)}, ${isLast()} as is_last from rowtrail.row_versions v
     where pipeline_id = ${pipelineId} and id > ${last?.id ?? afterId} and ${wanted()} order by id limit ${limit}`;
-  for await (const lasts of keysetBatches(read, scan.batchSize)) {
+  for await (const lasts of keysetBatches<Version & { isLast: boolean }>(read, scan.batchSize)) {
     scan.signal?.throwIfAborted();
-    yield await pairsOf(history, [older, newer], lasts, standIns);
+    yield await pairsOf(history, [older, newer], lasts, standIns || lasts.some(({ isLast }) => !isLast));
   }
 }
 

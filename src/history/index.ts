@@ -13,6 +13,7 @@ export {
   compareWithNothing,
   diffOf,
   directed,
+  checkCompared,
   pairsBetween,
 } from "./comparisons.js";
 export { concealed, concealing } from "./conceal/conceal.js";

@@ -141,6 +141,22 @@ describe("the source's side", () => {
     expect([...(await versionIdsAt(await pipeline.history(), 4)).batches(10)].flat()).toHaveLength(3);
   });
 
+  test("a comparison loses no row to a purge between its pages", async () => {
+    const pipeline = await createPipeline(project, { key: "id", ignoreColumns: ["seen"], staging: { retention: 1 } });
+    const rows = (plan, seen) => [
+      { id: 1, plan, seen },
+      { id: 2, plan, seen: 0 },
+    ];
+    for (const next of [rows("free", 0), rows("pro", 0), rows("pro", 1)]) await pipeline.sync(next);
+    const source = past(pipeline);
+    const [first] = await collect(
+      stateChanges(compareStates(await pipeline.history(), await source.state(1), await source.state(3))),
+    );
+    await pipeline.sync(rows("pro", 2));
+    const rest = await source.changes(1, 3, { afterId: first.id });
+    expect([first.change.key, ...rest.map(({ key }) => String(key.id))]).toEqual(["1", "2"]);
+  });
+
   test("finds rare and common matches among many rows, in pages, as of then", async () => {
     const pipeline = await createPipeline(project, { key: "id", staging: { retention: 1 } });
     const source = past(pipeline);

@@ -4,6 +4,7 @@ import {
   type ComparedChange,
   type Comparison,
   type ComparisonFilter,
+  checkCompared,
   compare,
   comparedChanges,
   comparedStats,
@@ -12,7 +13,7 @@ import {
   type History,
 } from "../../history/index.js";
 import { type ChangeStats, noChanges, STAT_OF } from "../../rows/index.js";
-import { checkState, type TableState } from "./states.js";
+import type { TableState } from "./states.js";
 
 export interface StateComparison extends Comparison {
   /** What must still be known when they have been read. A snapshot's own diff needs nothing. */
@@ -40,8 +41,8 @@ export function compareStates(
   return { ...ends, reversed, states: older ? [older, newer] : [newer], destination };
 }
 
-async function check({ history, states = [] }: StateComparison): Promise<void> {
-  for (const state of states) await checkState(history.db, state);
+function check({ history, states = [] }: StateComparison): Promise<void> {
+  return checkCompared(history.db, states.map(({ snapshot }) => snapshot));
 }
 
 export async function* stateChanges(
@@ -50,11 +51,16 @@ export async function* stateChanges(
 ): AsyncGenerator<ComparedChange[]> {
   const { history, destination } = comparison;
   if (destination) return yield* directed(comparison, filter, destinationChanges(history, destination, filter));
-  for await (const batch of comparedChanges(comparison, filter)) {
+  let batches = 0;
+  try {
+    for await (const batch of comparedChanges(comparison, filter)) {
+      // For a reader that takes one page, the check at the end is enough.
+      if (batches++ > 0) await check(comparison);
+      yield batch;
+    }
+  } finally {
     await check(comparison);
-    yield batch;
   }
-  await check(comparison);
 }
 
 export async function stateStats(comparison: StateComparison, signal?: AbortSignal): Promise<ChangeStats> {

@@ -101,7 +101,7 @@ export async function groupStateAt(db: Db, groupId: number, at: GivenMoment | un
 export const reachOf = (state: TableState | undefined) => state?.destination?.reaches ?? state?.snapshot.number ?? 0;
 
 /** Throws if pruning or a sync has taken what a state is made of. */
-export async function checkState(db: Db, { snapshot, destination }: TableState): Promise<void> {
+async function checkState(db: Db, { snapshot, destination }: TableState): Promise<void> {
   await (destination ? checkKnown(db, destination) : checkCovered(db, snapshot.pipelineId, snapshot.number));
 }
 

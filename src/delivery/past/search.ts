@@ -11,7 +11,7 @@ import {
   type SnapshotRow,
 } from "../../history/index.js";
 import { byCodePoint, rowMatcher, sumChanges } from "../../rows/index.js";
-import { keysetBatches } from "../../store/index.js";
+import { only } from "../../store/index.js";
 import type { PlanGroup } from "../plans/groups.js";
 import { checkKnown, overlayGroups, type PastDestination } from "./anchor.js";
 import { destinationRowsByKey } from "./rows.js";
@@ -25,7 +25,7 @@ export function readOverlay({ db }: History, past: PastDestination): Promise<Pla
   return db<PlanGroup[]>`${overlayGroups(db, past)}`;
 }
 
-/** The keys of the overlay's entries, in order. With `unversioned`, only those whose rows no version by then may hold. */
+/** The keys of the overlay's entries, in order, and perhaps others. With `unversioned`, only those whose rows no version by then may hold. */
 async function* overlayKeys(
   history: History,
   past: PastDestination,
@@ -40,20 +40,21 @@ async function* overlayKeys(
       where key is not null and (g.restore or not plain) ${afterKey === undefined ? db`` : db`and key > ${afterKey}`} order by key`;
     return yield found.map(({ key }) => key);
   }
-  type Listed = { key: string; wanted: boolean };
-  // All of a key's entries count together, so the next batch can start after it.
-  const read = (last: Listed | undefined, limit: number) => {
-    const after = last?.key ?? afterKey;
-    const among = (restore: boolean) =>
-      db`group_id = any(array(select id from (${overlayGroups(db, past)}) g where restore = ${restore}))`;
-    return db<Listed[]>`
-      select key, bool_or(${among(true)} or (${among(false)} and not ${plain})) as wanted from rowtrail.plan_entries
-      where pipeline_id = ${pipelineId} and ${after === undefined ? db`key >= ''` : db`key > ${after}`}
-      group by key order by key limit ${limit}`;
-  };
-  for await (const batch of keysetBatches(read)) {
+  const among = (restore: boolean) =>
+    db`group_id = any(array(select id from (${overlayGroups(db, past)}) g where restore = ${restore}))`;
+  for (let after = afterKey; ; ) {
     signal?.throwIfAborted();
-    yield batch.flatMap(({ key, wanted }) => (wanted ? key : []));
+    const { keys, last }: { keys: string[]; last: string | null } = only(
+      await db<{ keys: string[]; last: string | null }[]>`
+        select coalesce(json_agg(key order by key) filter (where wanted), '[]') as keys, max(key) as last from (
+          select key, bool_or(${among(true)} or (${among(false)} and not ${plain})) as wanted from rowtrail.plan_entries
+          where pipeline_id = ${pipelineId} and ${after === undefined ? db`key >= ''` : db`key > ${after}`}
+          group by key order by key limit ${FEW_KEYS}) e`,
+    );
+    if (last === null) return;
+    // The last key shows how far this has come, so a first page needn't wait for the end.
+    yield [...keys, last];
+    after = last;
   }
 }
 

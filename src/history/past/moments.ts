@@ -1,7 +1,7 @@
 // Which snapshot a moment means, and whether its rows can still be read.
 import { quote, RowtrailError, suggest } from "../../base/index.js";
 import { type Db, only } from "../../store/index.js";
-import { readSnapshot, retainedSnapshots, type Snapshot } from "../snapshots.js";
+import { readSnapshot, retainedSnapshots, type Snapshot, snapshotsByNumber } from "../snapshots.js";
 
 /** A snapshot's number, a time, or a pin's label. */
 export type GivenMoment = number | Date | { label: string };
@@ -58,8 +58,10 @@ export async function checkCovered(db: Db, pipelineId: number, number: number): 
 
 /** A snapshot that is retained, or whose rows row history still has. */
 export async function requireCovered(db: Db, pipelineId: number, number: number): Promise<Snapshot> {
+  const [snapshot] = await snapshotsByNumber(db, pipelineId, [number]);
+  if (snapshot?.retained) return snapshot;
   await checkCovered(db, pipelineId, number);
-  return readSnapshot(db, pipelineId, number);
+  return snapshot ?? readSnapshot(db, pipelineId, number);
 }
 
 async function numberByTime(db: Db, pipelineId: number, time: Date): Promise<number> {
