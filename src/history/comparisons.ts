@@ -66,10 +66,16 @@ const versionsIn = (history: History, keys: string[], end: Boundary) =>
 export async function checkCompared(db: Db, ends: readonly Snapshot[]): Promise<void> {
   const pipelineId = ends[0]?.pipelineId;
   if (pipelineId === undefined) return;
-  for (const { number, retained } of await snapshotsByNumber(db, pipelineId, ends.map((end) => end.number))) {
+  for (const { number, retained } of await snapshotsByNumber(
+    db,
+    pipelineId,
+    ends.map((end) => end.number),
+  )) {
     const lostSome = !retained && needsLater(await checkCovered(db, pipelineId, number), number);
     if (lostSome && ends.some((end) => end.number === number && end.retained))
-      throw new RowtrailError("SNAPSHOT_PURGED", `Snapshot ${number} was purged while it was compared. Ask again.`, { transient: true });
+      throw new RowtrailError("SNAPSHOT_PURGED", `Snapshot ${number} was purged while it was compared. Ask again.`, {
+        transient: true,
+      });
   }
 }
 

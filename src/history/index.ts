@@ -6,6 +6,7 @@ export {
   type ComparedChange,
   type Comparison,
   type ComparisonFilter,
+  checkCompared,
   compare,
   comparedChanges,
   comparedColumns,
@@ -13,7 +14,6 @@ export {
   compareWithNothing,
   diffOf,
   directed,
-  checkCompared,
   pairsBetween,
 } from "./comparisons.js";
 export { concealed, concealing } from "./conceal/conceal.js";

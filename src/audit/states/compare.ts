@@ -42,7 +42,10 @@ export function compareStates(
 }
 
 function check({ history, states = [] }: StateComparison): Promise<void> {
-  return checkCompared(history.db, states.map(({ snapshot }) => snapshot));
+  return checkCompared(
+    history.db,
+    states.map(({ snapshot }) => snapshot),
+  );
 }
 
 export async function* stateChanges(
