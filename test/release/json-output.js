@@ -52,6 +52,9 @@ export function jsonOutput({ program, directory, databaseUrl = "" }) {
   run("reject", held);
   run("history", "trees", "1");
   run("compare", "trees", "1", "2");
+  run("blame", "trees", "1");
+  for (const command of ["rows", "changes", "changes --delivered", "decisions --changes"]) run(command, "trees");
+  run("reject", run("revert", held).run);
   run("pin", "trees", "1", "--label", "spring");
   for (const command of ["runs", "snapshots", "export", "pause", "resume"]) run(command, "trees");
   run("restore", "trees", "1");
