@@ -97,6 +97,8 @@ export interface DeliveryEvents {
     stats: ChangeStats;
     groups: FormedGroup[];
     carried?: string;
+    /** Write-side filters keep some changes out of it. */
+    filtered?: true;
     lastEntry: number;
     destination?: { plannedSnapshot: number; identity: string | null; rows: number };
   };
@@ -196,7 +198,7 @@ export const NO_PLAN = {
 
 export const evolveDelivery: Evolve<DeliveryEvents> = {
   DestinationChanged: () => [],
-  PlanMade({ runId, position, at, data: { groups, carried, lastEntry, destination, ...whole } }) {
+  PlanMade({ runId, position, at, data: { groups, carried, filtered: _filtered, lastEntry, destination, ...whole } }) {
     return [
       plan.add({ ...whole, runId: runId ?? "", position }),
       ...groups.map((each) => formed(each, at, position)),

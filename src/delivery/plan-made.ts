@@ -17,6 +17,7 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
   const { pipeline, target, snapshot } = gated.input;
   const { plan, gateOrder, columnHolds, baseline, memory, columns, approvedColumns } = gated;
   const about = { pipelineId: pipeline.id, runId };
+  const { insertion, deletion } = target.transformers;
   const decisionIds = { APPROVED: randomUUID(), HELD: randomUUID() };
   const groups = gated.groups.map((group) => ({
     ...group,
@@ -52,6 +53,7 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
       stats: planStats(groups),
       groups: formed.groups,
       carried: packIds(plan.carried.filter(({ count }) => count > 0).map(({ id }) => id)),
+      filtered: [...insertion, ...deletion].some(({ transformer }) => transformer === "frames.filter") || undefined,
       lastEntry: draft.lastEntry,
       destination: {
         plannedSnapshot: snapshot.number,

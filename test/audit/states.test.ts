@@ -364,3 +364,13 @@ test.runIf(hasPostgres)(
     expect(await pay({ label: "year end" })).toEqual(["100.50", "200", "300", "500"]);
   },
 );
+
+test("a destination that a filter keeps rows from isn't shown as if it had them", async () => {
+  const insertionTransformers = [{ transformer: "frames.filter", config: { filter: { state: "live" } } }];
+  const pipeline = await createPipeline(project, { to: "json", insertionTransformers });
+  await pipeline.sync(numbered(2, (id) => ({ state: id === 1 ? "live" : "draft" })));
+  expect(await pipeline.destination()).toEqual([{ id: 1, state: "live" }]);
+  await expect(stateAt(sql, await pipeline.id(), 1, "DESTINATION")).rejects.toThrow(
+    /a filter in insertionTransformers/,
+  );
+});

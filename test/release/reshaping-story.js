@@ -25,5 +25,5 @@ export async function tellOfReshaping(load, store, directory) {
   await approve(await sync("id", (id) => ({ row: id * 10, price: 5 })));
   await approve(await sync("code", (id) => ({ row: id * 10, price: 5 })));
   const dearer = await sync("code", (id) => ({ row: id * 10, price: 5 + id }));
-  await approve(await program.revert(store, config, { run: dearer, by: "admin" }));
+  await approve(await program.revert(store, config, { run: dearer.id, by: "admin" }));
 }

@@ -95,6 +95,8 @@ export async function whatIsLost(
   if (restores.some(({ deliveredAt, changes, kept }) => isOld(deliveredAt) && kept < changes))
     return pruned("the rows that a restore wrote");
   if (anchor.gateOrder === null) return undefined;
+  if (made?.filtered)
+    return "a filter in insertionTransformers or deletionTransformers kept changes from it, which no plan lists";
   const allArrived =
     made && !made.carried && sum(own.map(({ changes }) => changes)) >= sum(made.groups.map(({ size }) => size));
   const next = allArrived ? undefined : await nextPlan(db, anchor);
