@@ -231,7 +231,8 @@ describe.skipIf(!hasPostgres)("a group's run", () => {
     await expect(g.approve(g.of(held, "customer"))).rejects.toMatchObject({ code: "NEEDS_MORE" });
     expect(await g.approve(held)).toMatchObject({ status: "SUCCEEDED", withheld: 2 });
     expect(await newIds()).toEqual([[32], [32], [33]]);
-    expect(await links()).toBe(2);
+    expect(await g.approve(held, WITHHELD)).toMatchObject({ error: expect.stringContaining("foreign key") });
+    expect([await newIds(), await links()]).toEqual([[[32], [32], [33]], 2]);
   });
 
   test("brings back no row whose parent is gone, or whose unique value is taken", async () => {
