@@ -129,9 +129,9 @@ describe.each([...new Set(["json", anyDestination])])("in a %s", (to) => {
     await approved(held);
     expect(await p.destination()).toEqual(first);
     const back = await reverting(held);
-    expect(back).toMatchObject({ stats: stats(0, 0, 1), withheld: 0, warnings: { length: 2 } });
+    expect(back).toMatchObject({ stats: stats(0, 1, 0), withheld: 0, warnings: { length: 1 } });
     await approved(back);
-    expect(await p.destination()).toEqual([coded(1), coded(2), coded(5)]);
+    expect(await p.destination()).toEqual([coded(1), coded(2), coded(5), coded(6, "later", "c3")]);
     await p.sync();
     expect(await p.destination()).toEqual(third);
   });

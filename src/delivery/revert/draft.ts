@@ -12,7 +12,7 @@ import {
   namesIn,
   versionsById,
 } from "../../history/index.js";
-import { eraOf, keyEncoder, keyParts, namesOf, type Row } from "../../rows/index.js";
+import { type ChangeKind, eraOf, keyEncoder, keyParts, namesOf, type Row } from "../../rows/index.js";
 import { bySize } from "../../store/index.js";
 import { duplicateInDestination } from "../planner/candidates.js";
 import type { SeenRow } from "../planner/destination-rows.js";
@@ -47,6 +47,8 @@ export interface Reverting {
 interface Match {
   key: string;
   entry: PlanEntry;
+  /** The delete of the row that had this key before, if `entry` added one in its place under a former key. */
+  replaced?: PlanEntry;
   seen: SeenRow | null;
 }
 
@@ -104,27 +106,30 @@ function matchDrafter({ view, groups, draft, reason, signal }: Reverting, left: 
       view,
       matches.flatMap(({ key, seen }) => (seen ? key : [])),
     );
-    const ids = matches.flatMap(({ entry }) => [entry.beforeVersion ?? [], entry.afterVersion ?? []].flat());
+    const ids = matches.flatMap(({ entry, replaced = entry }) =>
+      [replaced.beforeVersion ?? [], entry.afterVersion ?? []].flat(),
+    );
     const versions = await versionsById(history, [...ids, ...given.values()]);
     const latest = ({ key }: Match) => versions.get(given.get(key) ?? 0);
     for (const batch of bySize(matches, (match) => match.entry.bytes + (latest(match)?.bytes ?? 0))) {
       signal.throwIfAborted();
-      const entries = batch.map(({ entry }) => entry);
+      const entries = batch.flatMap(({ entry, replaced }) => (replaced ? [entry, replaced] : entry));
       const rowsOf = await loadEntryRows(history, byId, entries);
       const dataOf = await loadData(history, batch.map(latest));
       const undoings = batch.map((match): Undoing => {
-        const { key, entry, seen } = match;
+        const { key, entry, replaced, seen } = match;
+        const { beforeVersion } = replaced ?? entry;
         const known = (cells: Row, id: number | null): KnownRow => ({
           cells: underKey(match, cells),
           version: versions.get(id ?? 0)?.key === key ? id : null,
         });
-        const rows = rowsOf(entry);
+        const rows = { ...rowsOf(entry), ...(replaced && { before: rowsOf(replaced).before }) };
         if (!rows.before && byId.get(entry.groupId)?.kind !== "ADD") {
           const problem = "Some rows from before the run are no longer kept";
           throw new RowtrailError("PLAN_PRUNED", `${problem}. Restore a snapshot instead.`);
         }
         const after = rows.after && known(convert(rows.after), entry.afterVersion);
-        const before = rows.before && known(convert(rows.before), entry.beforeVersion);
+        const before = rows.before && known(convert(rows.before), beforeVersion);
         const [version, data] = [latest(match), dataOf(latest(match))];
         const last =
           version && data !== null && version.id !== entry.afterVersion
@@ -133,9 +138,9 @@ function matchDrafter({ view, groups, draft, reason, signal }: Reverting, left: 
         const differing = hasher.differing(before?.cells ?? null, after?.cells ?? null);
         return {
           key,
-          before: before && { ...before, read: entry.beforeVersion === null },
+          before: before && { ...before, read: beforeVersion === null },
           after: after?.cells ?? null,
-          changed: changedBy(entry).filter((at) => differing.includes(at)),
+          changed: replaced ? differing : changedBy(entry).filter((at) => differing.includes(at)),
           now: seen && view.present(seen, [last ?? [], after ?? []].flat()),
         };
       });
@@ -161,8 +166,12 @@ async function matching({ view, groups }: Reverting, rows: readonly SeenRow[]): 
     for (const entry of batch) entries.set(entry.key, entry);
   }
   return rows.flatMap((seen) => {
-    const entry = chains.get(seen.key)?.flatMap((key) => entries.get(key) ?? []) ?? [];
-    return entry.slice(-1).map((entry) => ({ key: seen.key, entry, seen }));
+    const found = chains.get(seen.key)?.flatMap((key) => entries.get(key) ?? []) ?? [];
+    const ofKind = (kind: ChangeKind) =>
+      found.findLast(({ groupId }) => groups.some((group) => group.id === groupId && group.kind === kind));
+    const [added, replaced] = found.length > 1 ? [ofKind("ADD"), ofKind("DELETE")] : [];
+    if (added && replaced?.key === seen.key) return [{ key: seen.key, entry: added, replaced, seen }];
+    return found.slice(-1).map((entry) => ({ key: seen.key, entry, seen }));
   });
 }
 
@@ -214,10 +223,10 @@ export async function draftRevert(reverting: Reverting): Promise<string[]> {
   if (reading.exists) await reading.destination.check(reading.shape, reverting.signal);
 
   for await (const rows of prefetched(liveRows(view))) {
-    const matches = (await matching(reverting, rows)).filter(({ key, entry, seen }) => {
+    const matches = (await matching(reverting, rows)).filter(({ key, entry, replaced = entry, seen }) => {
       const first = !visited.has(entry.id);
       if (!first && !seen?.marked && key === entry.key) throw duplicateInDestination(reading, key);
-      visited.add(entry.id);
+      for (const { id } of [entry, replaced]) visited.add(id);
       return first;
     });
     await write(matches);
