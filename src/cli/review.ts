@@ -123,7 +123,7 @@ function retypedLines({ approvedColumns, plannedColumns }: Baseline, run: Run): 
 function withheldLines(name: string, { withheld }: Holds, options: ReviewOptions): string[] {
   if (withheld === 0 || options.withheld) return [];
   const command = nextCommand(options, "review", name, "--withheld");
-  return [`Still withheld:  ${counted(withheld, "change")}. See them with: ${command}`];
+  return [`Still withheld:   ${counted(withheld, "change")}. See them with: ${command}`];
 }
 
 /** The run that has a pipeline's or a group's held changes, or its withheld ones. */

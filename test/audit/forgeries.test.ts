@@ -193,7 +193,7 @@ describe("events that are appended with valid hashes", () => {
       .sql`select group_id as id from rowtrail.plan_entries e where key = '2' order by e.id desc`;
     const data = { ...decision.data, decidedBy: "someone", covered: [{ ...decision.data.covered[0], id: group.id }] };
     await appendForged(project, { ...decision, subject: randomUUID(), data, at: new Date() });
-    expect(await found([head])).toEqual(just(/The group of changes was altered in "state"/));
+    expect(await found([head])).toEqual(just(/The group of changes was altered in "earlier_decisions"/));
     await rebuilt();
     expect(await found([head])).toEqual([]);
     const [kept, added] = (await p.events()).slice(-2);

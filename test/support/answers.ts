@@ -40,7 +40,9 @@ export async function everyAnswer(project, configs, all = false) {
     order: [],
     api: { tokens: [] },
   };
-  const server = await createServer(project, config, { limits: { cost: Number.POSITIVE_INFINITY } });
+  const server = await createServer(project, config, {
+    limits: { cost: Number.POSITIVE_INFINITY, documentFields: 10_000 },
+  });
   try {
     if (all)
       return await Promise.all(

@@ -13,6 +13,7 @@ import {
   type PlanGroup,
   type PlanState,
   plannedChanges,
+  readDestination,
   type Selection,
   shownCascades,
   shownExemption,
@@ -92,7 +93,9 @@ export async function reasonsOf(context: Context, run: Run): Promise<string[]> {
       )
     ).reasons;
   }
-  const columnHolds = (await load.holds(pipeline)).gatedRun === run.id ? run.columnHolds : [];
+  const gated = run.columnHolds.length > 0 && (await readDestination(db, pipeline.id)).gatedRun === run.id;
+  const columnHolds = gated ? run.columnHolds : [];
+
   const held = (await load.plan(run)).filter(({ state, count }) => state === "HELD" && count > 0);
   const decisions = held.length > 0 ? await load.decisionsOfRun(run.id) : [];
   const whole = [...columnHolds, ...shownCascades(decisions).map(cascadeHold)].map(({ reason }) => reason);
