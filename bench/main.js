@@ -7,6 +7,7 @@ import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../scripts/throwaway-cluster.js";
 import { continuous, log } from "./scenarios/continuous.js";
 import { embedded } from "./scenarios/embedded.js";
+import { feed } from "./scenarios/feed.js";
 import { firstLoad } from "./scenarios/first-load.js";
 import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
 import { history } from "./scenarios/history.js";
@@ -21,6 +22,7 @@ const SCENARIOS = {
   log,
   continuous,
   history,
+  feed,
   small,
   embedded,
   "many-tables": manyTables,

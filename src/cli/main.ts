@@ -13,7 +13,7 @@ import {
   withLimit,
   withSelection,
 } from "./flags.js";
-import { moment, oneOf, repeated, wholeNumber } from "./options.js";
+import { givenMoment, MOMENT_FORMS, moment, oneOf, repeated, sideOption, WHERE, wholeNumber } from "./options.js";
 import { flush } from "./output.js";
 import { handleSignals } from "./signals.js";
 import { visibleLines } from "./text.js";
@@ -33,12 +33,17 @@ const load = {
   runs: async () => (await import("./runs.js")).runs,
   snapshots: async () => (await import("./snapshots.js")).snapshots,
   history: async () => (await import("./history.js")).history,
+  rows: async () => (await import("./rows.js")).rows,
+  changes: async () => (await import("./list-changes.js")).changes,
+  blame: async () => (await import("./blame.js")).blame,
+  decisions: async () => (await import("./decisions.js")).decisions,
   compare: async () => (await import("./compare.js")).compare,
   exportSnapshot: async () => (await import("./export.js")).exportSnapshot,
   review: async () => (await import("./review.js")).review,
   approve: async () => (await import("./decide.js")).approve,
   reject: async () => (await import("./decide.js")).reject,
   restore: async () => (await import("./restore.js")).restore,
+  revert: async () => (await import("./revert.js")).revert,
   copies: async () => (await import("./copies.js")).copies,
   pin: async () => (await import("./pin.js")).pin,
   unpin: async () => (await import("./pin.js")).unpin,
@@ -98,16 +103,46 @@ withLimit(command("runs <pipeline>", "list runs, newest first", load.runs)).opti
   `only one of: ${RUN_STATUSES.join(", ").toLowerCase()}`,
   oneOf(RUN_STATUSES),
 );
-withLimit(command("snapshots <pipeline>", "list snapshots, newest first", load.snapshots));
-withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history)))
+withLimit(command("snapshots <pipeline>", "list snapshots, newest first", load.snapshots)).option(
+  "--changed",
+  "only those that had changes, purged or not",
+);
+withChangeList(command("rows <pipeline>", "show a table's rows at any moment", load.rows))
+  .option("--at <moment>", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--where <filter>", WHERE)
+  .addOption(sideOption())
+  .option("--count", "only say how many there are");
+const withPeriod = (listing: Command) =>
+  listing
+    .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
+    .option("--until <time>", "through this day or time", moment("23:59:59.999"));
+withPeriod(withChangeList(withFilters(command("history <pipeline>", "show what happened to a row", load.history))))
   .argument("<key>", KEY_FORMS)
-  .option("--since <time>", "from this day or time (UTC unless it has an offset)", moment("00:00"))
-  .option("--until <time>", "through this day or time", moment("23:59:59.999"));
-withChangeList(withFilters(command("compare <pipeline>", "show how two snapshots differ", load.compare)))
-  .argument("<from>", "a snapshot's number", snapshotNumber)
-  .argument("<to>", "another's, earlier or later", snapshotNumber);
-command("export <pipeline>", "print a snapshot as CSV", load.exportSnapshot)
-  .argument("[number]", "the snapshot (default: the newest)", snapshotNumber)
+  .option("--related", "in a group, also the rows that have ever referred to it, at any depth")
+  .option("--not-through <table.column>", "don't follow this foreign key (repeatable)", repeated);
+command("blame <pipeline>", "show what gave each cell of a row its value", load.blame)
+  .argument("<key>", KEY_FORMS)
+  .option("--at <moment>", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--full", "show long values whole");
+withPeriod(withChangeList(withFilters(command("changes [pipeline...]", "list changes, oldest first", load.changes))))
+  .option("--where-before <filter>", "only changes whose row matched this before")
+  .option("--where-after <filter>", "only changes whose row matches this after")
+  .option("--delivered", "what reached the destinations, instead of what the sources did")
+  .option("--key <key>", "with --delivered, only this row")
+  .option("--after <cursor>", "with --delivered, only what came after this")
+  .option("--follow", "with --delivered, go on as more arrives");
+withChangeList(withFilters(command("compare <pipeline>", "show how two moments differ", load.compare)))
+  .argument("<from>", MOMENT_FORMS, givenMoment())
+  .argument("<to>", "another, earlier or later", givenMoment())
+  .addOption(sideOption())
+  .option("--where-before <filter>", "only changes whose row matched this before")
+  .option("--where-after <filter>", "only changes whose row matches this after")
+  .option("--csv", "print a line of CSV for each field that differs")
+  .option("--raw", "with --csv, don't defuse text that a spreadsheet would run as a formula");
+command("export <pipeline>", "print a table at any moment as CSV", load.exportSnapshot)
+  .argument("[moment]", `${MOMENT_FORMS} (default: now)`, givenMoment())
+  .option("--where <filter>", WHERE)
+  .addOption(sideOption())
   .option("--raw", "don't defuse text that a spreadsheet would run as a formula");
 
 program.commandsGroup("The gate:");
@@ -121,9 +156,17 @@ withDecision(command("approve <run>", "deliver what a run holds, or a group", lo
 withDecision(command("reject <run>", "withhold what a run holds, or a group", load.reject));
 
 program.commandsGroup("Audit:");
+withPeriod(
+  withChangeList(command("decisions [pipeline...]", "list the gate's decisions, newest first", load.decisions)),
+)
+  .option("--by <name>", "only this person's")
+  .option("--verdict <verdict>", "only one of: approved, held, rejected", oneOf(["APPROVED", "HELD", "REJECTED"]))
+  .option("--id <id>", "only this decision")
+  .option("--changes", "with the changes that each covered");
 command("restore <pipeline>", "plan the destination back to a snapshot", load.restore)
-  .argument("<number>", "the snapshot, or 0 for the destination as it was found", wholeNumber(0))
+  .argument("<moment>", `${MOMENT_FORMS}; 0 is the destination as it was found`, givenMoment(0))
   .option("--key <key>", `only this row (repeatable): ${KEY_FORMS}`, repeated);
+withChangeList(command("revert <run>", "plan to undo what a run delivered, and keep later changes", load.revert));
 withLimit(command("copies <pipeline>", "list what was kept of the destination, or print a copy", load.copies)).argument(
   "[copy]",
   "its number; each of its rows is printed as a line of JSON",

@@ -11,13 +11,13 @@ export {
 } from "./copies/read.js";
 export { keepCopies, keptKey, keptLine, pruneCopies } from "./copies/write.js";
 export { type Decision, decideChanges, nothingToDecide } from "./decide.js";
+export { countNoLongerKept, coveredGroups, type DecisionFilter, findDecisions } from "./decided.js";
 export {
   decisionsById,
   decisionsOfRuns,
   distinctReasons,
   gateDecided,
   heldAgain,
-  recentDecisions,
   shownCascades,
 } from "./decisions.js";
 export { allRolledBack, deliver, dueGroups, replayIntent } from "./deliver.js";
@@ -48,10 +48,17 @@ export {
   NO_PLAN,
   type RecordedSelection,
 } from "./events.js";
+export { type DeliveredChange, deliveredChanges, type FeedRange, feedStart, hasArrivedAfter } from "./feed.js";
+export { deliveriesOfCells } from "./feed-blame.js";
+export { deliveredFor, restoresAfter } from "./feed-rows.js";
 export { type Gated, type GateInput, isGated, shownExemption } from "./gate.js";
 export { isGroupHold, judge, NEEDS_HELD, withoutOtherTables } from "./judge.js";
 export { refuseSharedRows } from "./neighbours.js";
-export { type Outcome, outcomesOf } from "./outcomes.js";
+export { decisionsOn, type Outcome, outcomesOf } from "./outcomes.js";
+export { checkKnown, destinationAt, type PastDestination } from "./past/anchor.js";
+export { type DestinationSpan, destinationChanges } from "./past/compare.js";
+export { destinationRowsByKey } from "./past/rows.js";
+export { countDestination, destinationRowsAt } from "./past/search.js";
 export { planMade, VANISHED, vanishingHeld } from "./plan-made.js";
 export { destinationRows } from "./planner/destination-rows.js";
 export { foundLayout, requireFound } from "./planner/found.js";
@@ -78,6 +85,11 @@ export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
 export { deliveredKey } from "./reshaping.js";
 export { refuseRestoredKeys, refuseRestoredTables } from "./restored.js";
+export { laterColumnsWarning, ownColumnsNow, restoredLayout, underWrittenNames } from "./restored-layout.js";
+export { deliveredGroups } from "./revert/delivered.js";
+export { draftRevert } from "./revert/draft.js";
+export { withholdBreaking } from "./revert/links.js";
+export { openRevertView } from "./revert/view.js";
 export { neededKeys } from "./selections.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

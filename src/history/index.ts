@@ -1,19 +1,24 @@
+export { blameRow, type CellBlame } from "./blame.js";
 export { type BlankedVersions, blankedVersions, packIds, unpackIds } from "./blanked.js";
+export { versionRowsLike, versionRowsOf, type WantedValues } from "./by-value.js";
 export { type Chunk, listChunks, type SnapshotId, versionIdsOf } from "./chunks.js";
 export {
   type ComparedChange,
   type Comparison,
+  type ComparisonFilter,
+  checkCompared,
   compare,
   comparedChanges,
   comparedColumns,
   comparedStats,
   compareWithNothing,
   diffOf,
+  directed,
   pairsBetween,
 } from "./comparisons.js";
 export { concealed, concealing } from "./conceal/conceal.js";
 export { causesOf } from "./conceal/server-words.js";
-export { type ChangeFilter, createDiffer } from "./differ.js";
+export { type ChangeFilter, createDiffer, passes } from "./differ.js";
 export {
   createLineDigest,
   erasureDigest,
@@ -47,8 +52,7 @@ export {
   historyEvent,
   type SourceState,
 } from "./events.js";
-export { exportCsv } from "./export.js";
-export { type Boundary, type History, layoutAt, openHistory } from "./history.js";
+export { type Boundary, type History, layoutAt, openHistory, placesBytes } from "./history.js";
 export { keysAt, keysOfRows } from "./keys.js";
 export {
   assignSlots,
@@ -65,9 +69,18 @@ export { decodeManifest, manifestDigest } from "./manifests.js";
 export { Mentions } from "./mentions.js";
 export { commentNote, errorNote } from "./notes.js";
 export { filterOn } from "./past/filters.js";
-export { candidateKeys } from "./past/keys.js";
-export { checkCovered, type GivenMoment, numberAt, readReach, requireCovered, snapshotAt } from "./past/moments.js";
-export { type RowSearch, rowsAt, versionIdsAt } from "./past/rows.js";
+export { candidateKeys, type KeySearch } from "./past/keys.js";
+export {
+  changedSnapshots,
+  checkCovered,
+  type GivenMoment,
+  hadChanges,
+  numberAt,
+  readReach,
+  requireCovered,
+  snapshotAt,
+} from "./past/moments.js";
+export { countUnerased, type RowSearch, rowsAt, versionIdsAt } from "./past/rows.js";
 export { rowReader, versionsAt } from "./past/versions.js";
 export {
   editsOf,
@@ -102,7 +115,22 @@ export {
   sideMatcher,
 } from "./row-events.js";
 export { historyWith, type StagedSnapshot, sealSnapshot } from "./seal.js";
-export { countUnerased, rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
+export {
+  comparePlaces,
+  hasChanges,
+  historyOpener,
+  inOrderOfPlaces,
+  LOG_START,
+  type LogPlace,
+  ofPipelines,
+  placeAfter,
+  placed,
+  prunedSince,
+  type SealedChange,
+  sealedChanges,
+  versionBefore,
+} from "./sealed.js";
+export { rowsByKey, rowsInOrder, type SnapshotRow } from "./snapshot-rows.js";
 export {
   findSnapshot,
   readSnapshot,
@@ -118,6 +146,7 @@ export { type DocumentPart, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_CHANGES, rowOverhea
 export type { StagingProgress } from "./stage/ways.js";
 export { discardStaging, readCheckpoints, writeStaged } from "./stage/write.js";
 export { storageBytes } from "./storage.js";
+export { rowStory } from "./story.js";
 export type { ErasureState, VersionKind } from "./tables.js";
 export {
   allVersionRows,

@@ -7,6 +7,7 @@ export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
 export { measureSlot, planOf } from "./follow.js";
 export {
+  changedGroupSnapshots,
   groupSnapshotAt,
   type ListedGroupSnapshot,
   requireTableSnapshots,
@@ -35,9 +36,11 @@ export {
   type Run,
   readRun,
   recentRuns,
+  restoredBy,
   runsById,
   runsByShortId,
   tableRuns,
+  unfinishedRestore,
   unfinishedRuns,
   wholeRun,
 } from "./runs.js";
@@ -68,4 +71,4 @@ export {
   runQueued,
   runStarted,
 } from "./transitions.js";
-export { describeMissed, warningsOf } from "./warnings.js";
+export { describeMissed, warningsOf, withheldByRevert } from "./warnings.js";

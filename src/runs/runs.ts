@@ -94,12 +94,36 @@ export async function recentRuns(db: Db, pipelineId: number) {
   return { runs, busy: unfinished !== undefined || runs.some(isUnfinished) };
 }
 
-/** The id of a restore that isn't decided or delivered yet. */
-export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
+/** The id of a restore or a revert that isn't decided or delivered yet. Nothing else runs meanwhile. */
+export async function unfinishedRestore(db: Db, pipelineId: number): Promise<string | undefined> {
   const [run] = await db<{ id: string }[]>`
     select id from rowtrail.runs r where status in ('QUEUED', 'RUNNING', 'HELD') and pipeline_id = ${pipelineId}
       and (select restored_snapshot from rowtrail.plans where run_id = r.id) is not null`;
   return run?.id;
+}
+
+/** The id of a revert that is done apart from what it withholds. That can be approved until another run plans or delivers. */
+async function lingeringRevert(db: Db, pipelineId: number): Promise<string | undefined> {
+  const [newest] = await db<{ id: string }[]>`
+    select run_id as id from (
+      select run_id, reverted_run from rowtrail.plans where pipeline_id = ${pipelineId} order by position desc limit 1) p
+    where reverted_run is not null`;
+  const whole = newest && (await wholeRun(db, await readRun(db, newest.id)));
+  if (whole?.status !== "SUCCEEDED" && whole?.status !== "FAILED") return undefined;
+  // A group's sync has only its tables' plans and deliveries.
+  const runs = [whole, ...(await tableRuns(db, whole.id))];
+  const [pipelines, ids] = [runs.map((run) => run.pipelineId), runs.map(({ id }) => id)];
+  const byOthersSince = () => db`pipeline_id = any(${pipelines}::int[]) and run_id <> all(${ids}::uuid[])
+    and position > (select position from rowtrail.plans where run_id = ${whole.id})`;
+  const later = await db`
+    select from rowtrail.plans where ${byOthersSince()}
+    union all select from rowtrail.deliveries where ${byOthersSince()} limit 1`;
+  return later.length === 0 ? newest?.id : undefined;
+}
+
+/** The id of the restore or revert that a person can still decide on. */
+export async function pendingRestore(db: Db, pipelineId: number): Promise<string | undefined> {
+  return (await unfinishedRestore(db, pipelineId)) ?? lingeringRevert(db, pipelineId);
 }
 
 /** The runs of a group's tables, in the order that they were enlisted. A pipeline's run has none. */
@@ -111,6 +135,9 @@ export async function tableRuns(db: Db, runId: string): Promise<Run[]> {
 export async function wholeRun(db: Db, run: Run): Promise<Run> {
   return run.parentId === null ? run : readRun(db, run.parentId);
 }
+
+/** The snapshot that a run goes back to. A revert's plan has one too, but only for its columns. */
+export const restoredBy = ({ restoredSnapshot, revertedRun }: Run) => (revertedRun === null ? restoredSnapshot : null);
 
 export const isUnfinished = ({ status }: Pick<Run, "status">) => status === "QUEUED" || status === "RUNNING";
 

@@ -2,7 +2,7 @@
 
 import { TIMING } from "../connectors/index.js";
 import { lockPipeline } from "../history/index.js";
-import { findSlot, isPaused, pendingRestore, queueRun, recentRuns, type SlotId } from "../runs/index.js";
+import { findSlot, isPaused, queueRun, recentRuns, type SlotId, unfinishedRestore } from "../runs/index.js";
 import type { Db, Store } from "../store/index.js";
 import { addJob } from "./jobs.js";
 import { taskOf } from "./queue.js";
@@ -22,7 +22,7 @@ export async function readTurn(db: Db, pipelineId: number, id: SlotId) {
   const { first, longest } = AFTER_FAILURE_SECONDS;
   const held = last?.status === "HELD";
   const rest = failures > 0 ? Math.min(first * 2 ** (failures - 1), longest) : held ? WHILE_HELD_SECONDS : 0;
-  const stopped = paused || (held && (await pendingRestore(db, pipelineId)) !== undefined);
+  const stopped = paused || (held && (await unfinishedRestore(db, pipelineId)) !== undefined);
   return {
     slot,
     busy,

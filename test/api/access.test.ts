@@ -56,10 +56,13 @@ test("each role may use exactly its own mutations, over HTTP and WebSockets, wit
     rejectChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
     setRetention: [pipeline, ["admin"]],
     restoreSnapshot: [`${pipeline}, snapshot: 9`, ["admin"], "SNAPSHOT_NOT_FOUND"],
+    revertRun: [run, ["admin"], "NOTHING_TO_REVERT"],
     readmitRow: [`${pipeline}, key: 1`, ["admin"], "NOT_ERASED"],
     eraseRow: [`${pipeline}, key: 1, reason: " "`, ["admin"], "BAD_REASON"],
   };
-  expect(Object.keys(mutations).sort()).toEqual(Object.keys(schema.getMutationType().getFields()).sort());
+  expect([...Object.keys(mutations), "verify"].sort()).toEqual(
+    Object.keys(schema.getMutationType().getFields()).sort(),
+  );
   for (const [name, [args, allowed, code]] of Object.entries(mutations)) {
     const query = `mutation { result: ${name}(${args}) { userErrors { code } } }`;
     for (const role of ROLES) {
@@ -74,6 +77,14 @@ test("each role may use exactly its own mutations, over HTTP and WebSockets, wit
   }
 });
 
+test("each role may verify, within its pipelines", async () => {
+  const server = await serve();
+  const query = `mutation { verify(pipeline: "${main.name}") { intact } }`;
+  for (const role of ROLES) expect(await server.as(tokenOf(role)).data(query)).toEqual({ verify: { intact: true } });
+  expect(await server.as(tokenOf("outsider")).code(query)).toBe("PIPELINE_NOT_FOUND");
+  expect(await server.code(query)).toBe("UNAUTHENTICATED");
+});
+
 test("each role may subscribe, within its pipelines, and nobody without a token", async () => {
   const server = await serve();
   const { events } = (
@@ -82,7 +93,13 @@ test("each role may subscribe, within its pipelines, and nobody without a token"
       .data(`{ pipeline(name: "${main.name}") { events(first: 0) { pageInfo { endCursor } } } }`)
   ).pipeline;
   const replay = `(pipeline: "${main.name}", after: "${events.pageInfo.endCursor}") { at }`;
+  const { deliveredChanges } = (
+    await server
+      .as(tokenOf("admin"))
+      .data(`{ pipeline(name: "${main.name}") { deliveredChanges(first: 0) { pageInfo { endCursor } } } }`)
+  ).pipeline;
   const subscriptions = {
+    deliveredChanges: `(pipelines: ["${main.name}"], after: "${deliveredChanges.pageInfo.endCursor}") { at }`,
     syncProgress: `(run: "${held.run}") { stage }`,
     gateDecisions: replay,
     pipelineEvents: replay,
@@ -92,9 +109,10 @@ test("each role may subscribe, within its pipelines, and nobody without a token"
     const query = `subscription { ${name} ${rest} }`;
     for (const transport of ["overWebSocket", "overEventStream"]) {
       for (const role of ROLES) {
-        expect(await first(server.as(tokenOf(role))[transport](query)), `${role} ${name}`).toEqual({
-          data: { [name]: expect.any(Object) },
-        });
+        const result = await first(server.as(tokenOf(role))[transport](query));
+        if (name === "deliveredChanges" && role === "monitor")
+          expect(result.errors[0].extensions.code).toBe("FORBIDDEN");
+        else expect(result, `${role} ${name}`).toEqual({ data: { [name]: expect.any(Object) } });
       }
       const { errors } = await first(server.as(tokenOf("outsider"))[transport](query));
       expect(errors[0].extensions.code).toMatch(/^(RUN|PIPELINE)_NOT_FOUND$/);
@@ -115,6 +133,12 @@ test("each role may use exactly its own routes", async () => {
     "/metrics": { stranger: 401 },
     "/graphql?query={viewer{name}}": { stranger: 401 },
     [`/pipelines/${main.name}/snapshots/1.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
+    [`/pipelines/${main.name}/snapshots/2.csv?side=destination&where=name+is+not+null`]: {
+      stranger: 401,
+      monitor: 403,
+      outsider: 404,
+    },
+    [`/pipelines/${main.name}/compare/1/2.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
   };
   for (const [path, refusals] of Object.entries(routes)) {
     expect((await server.get(path)).status, path).toBe(refusals.stranger ?? 200);
@@ -146,6 +170,32 @@ test("a token's scope hides other pipelines from lists, metrics, advice and live
   expect(await take(events, 1)).toEqual([{ pipeline: { name: other.name } }]);
 });
 
+test("what is asked of all pipelines at once has only those of the token, and no rows for a monitor", async () => {
+  const server = await serve();
+  const [outsider, reader, monitor] = ["outsider", "reader", "monitor"].map((name) => server.as(tokenOf(name)));
+  const namesIn = async (client, list) =>
+    new Set(
+      (await client.data(`{ list: ${list} { nodes { pipeline { name } } } }`)).list.nodes.map(
+        (node) => node.pipeline.name,
+      ),
+    );
+  expect(await namesIn(reader, "rowEvents")).toEqual(new Set([main.name, other.name]));
+  expect(await namesIn(outsider, "rowEvents")).toEqual(new Set([other.name]));
+  expect(await namesIn(monitor, "decisions")).toEqual(new Set([main.name]));
+  expect(await namesIn(outsider, "decisions")).toEqual(new Set());
+  expect(await monitor.code("{ rowEvents { nodes { id } } }")).toBe("FORBIDDEN");
+  for (const list of ["rowEvents", "decisions"]) {
+    const { errors } = await outsider.ask(`{ ${list}(pipelines: ["${main.name}"]) { __typename } }`);
+    expect(errors[0].extensions.code).toBe("PIPELINE_NOT_FOUND");
+  }
+  const { pipeline } = await reader.data(
+    `{ pipeline(name: "${main.name}") { deliveredChanges(first: 0) { pageInfo { endCursor } } } }`,
+  );
+  const feed = `subscription { deliveredChanges(after: "${pipeline.deliveredChanges.pageInfo.endCursor}") { pipeline { name } } }`;
+  expect(await take(reader.overWebSocket(feed), 1)).toEqual([{ pipeline: { name: main.name } }]);
+  expect(await take(outsider.overWebSocket(feed), 1)).toEqual([{ pipeline: { name: other.name } }]);
+});
+
 test("a monitor sees status and counts, and never a key or a value", async () => {
   const server = await serve();
   const ask = (role, fields) => server.as(tokenOf(role)).ask(`{ pipeline(name: "${main.name}") { ${fields} } }`);
@@ -158,6 +208,19 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
     "snapshot { diff { changes { nodes { key } } } }",
     `rowHistory(key: "${PRIVATE}1") { nodes { change { key } } }`,
     "rowEvents { nodes { change { key } } }",
+    `rowHistory(key: "${PRIVATE}1") { nodes { decisions { comment } restores { change { key } } } }`,
+    `rowEvents(whereAfter: {column: "name", contains: "elm"}) { nodes { change { key } } }`,
+    `snapshot { row(key: "${PRIVATE}1") { blame { event { change { key } } delivery { change { key } } } } }`,
+    ...["SOURCE", "DESTINATION"].flatMap((side) => [
+      `state(side: ${side}) { rows ${rows} }`,
+      `state(side: ${side}) { rows(where: {column: "name", isNull: false}) ${rows} }`,
+      `state(at: 1, side: ${side}) { row(key: "${PRIVATE}1") { blame { event { change { key } } } } }`,
+    ]),
+    'state(at: 1) { compare(to: 2) { changes(whereAfter: {column: "name", contains: "elm"}) { nodes { key newNames } } } }',
+    "deliveredChanges { nodes { change { key } } }",
+    `deliveredChanges(key: "${PRIVATE}1") { nodes { change { key } } }`,
+    "decisions { nodes { changes { nodes { key } } } }",
+    "events { nodes { ... on GateDecided { decision { changes { nodes { key } } } } } }",
     "heldRun { plan { nodes { change { key } } } }",
     "runs { nodes { diffDocuments { document } } }",
   ]) {
@@ -168,7 +231,7 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
   }
   for (const fields of [
     "runs { nodes { error } }",
-    "decisions { nodes { comment reasons selection { keyCount } } }",
+    "decisions { nodes { id changesNoLongerKept comment reasons selection { keyCount } } }",
     "events { nodes { ... on RunFinished { error } } }",
   ]) {
     expect(JSON.stringify(await ask("reader", fields)), fields).toContain(PRIVATE);
@@ -180,6 +243,33 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
     heldRun: { planSummary: { held: 1 } },
     snapshot: { diff: { stats: { updates: 2 } } },
   });
+});
+
+test("a monitor may count a past table, and can't test a value or a label through it", async () => {
+  const server = await serve();
+  const on = (fields) => `{ pipeline(name: "${main.name}") { ${fields} } }`;
+  const [monitor, reader] = ["monitor", "reader"].map((role) => server.as(tokenOf(role)));
+  const shown = await monitor.data(
+    on(`state(at: 1) { rowCount columns { name } csvUrl compare(to: 2) { stats { updates } csvUrl } }
+      there: state(side: DESTINATION) { rowCount } changedSnapshots { nodes { number retained keyColumns } }
+      runs { nodes { backfilled takenAlong warnings revertedRun { id } columnChanges { column renamedFrom } } }`),
+  );
+  expect(shown.pipeline).toMatchObject({
+    state: { rowCount: 2, compare: { stats: { updates: 2 } } },
+    there: { rowCount: 2 },
+  });
+  expect(JSON.stringify(shown)).not.toContain(PRIVATE);
+  for (const fields of [
+    `state { rowCount(where: {column: "id", eq: "${PRIVATE}1"}) }`,
+    `state(side: DESTINATION) { rowCount(where: {column: "id", eq: "${PRIVATE}1"}) }`,
+    'state(at: "a guess") { rowCount }',
+    'state { compare(to: "a guess") { stats { updates } } }',
+    `rowHistory(key: "${PRIVATE}1", related: true) { pageInfo { hasNextPage } }`,
+    `deliveredChanges(key: "${PRIVATE}1", first: 0) { pageInfo { hasNextPage } }`,
+  ]) {
+    expect(await monitor.code(on(fields)), fields).toBe("FORBIDDEN");
+    expect(await reader.code(on(fields)), fields).not.toBe("FORBIDDEN");
+  }
 });
 
 test("the viewer says who is asking and what they may do", async () => {

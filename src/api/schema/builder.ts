@@ -1,6 +1,6 @@
 import SchemaBuilder from "@pothos/core";
-import type { Viewer } from "../../app/index.js";
-import type { Erased, ErasedTable, PipelineEvent } from "../../audit/index.js";
+import type { Verification, Viewer } from "../../app/index.js";
+import type { Erased, ErasedTable, PipelineEvent, StateComparison, TableState } from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
 import type {
   CountedCopy,
@@ -12,20 +12,13 @@ import type {
   RecordedSelection,
   StoredDocument,
 } from "../../delivery/index.js";
-import type {
-  Chunk,
-  Comparison,
-  GivenMoment,
-  Layout,
-  Pipeline,
-  RowEvent,
-  Snapshot,
-  SnapshotRow,
-} from "../../history/index.js";
+import type { Chunk, GivenMoment, Layout, Pipeline, RowEvent, Snapshot, SnapshotRow } from "../../history/index.js";
 import type { Change, ChangeStats, Column, ColumnChange, Json } from "../../rows/index.js";
 import type { Run } from "../../runs/index.js";
+import type { Page } from "../../store/index.js";
 import type { Context } from "../context.js";
 import type { Refusal } from "../errors.js";
+import type { FedChange } from "../live/feed.js";
 
 /** A change, with the layout that it was found under. Its values become JSON only when they are asked for. */
 export interface ShownChange {
@@ -33,11 +26,8 @@ export interface ShownChange {
   layout: Layout;
 }
 
-/** A table at one moment of its group. */
-export interface TableState {
-  groupId: number;
-  snapshot: Snapshot;
-}
+/** A table at one moment. With `groupId`, the moments that it is compared with are the group's. */
+export type ShownState = TableState & { groupId?: number };
 
 /** What stands behind each type. Types refer to each other by name, so their files don't import each other. */
 export interface Objects {
@@ -46,8 +36,8 @@ export interface Objects {
   PipelineStatus: Pipeline;
   Group: Pipeline;
   GroupRun: Run;
-  GroupTableState: TableState;
-  TableState: TableState;
+  GroupTableState: ShownState;
+  TableState: ShownState;
   Endpoint: Endpoint;
   Schedule: NonNullable<PipelineConfig["schedule"]>;
   Retention: Pipeline;
@@ -56,13 +46,17 @@ export interface Objects {
   Column: Column;
   Chunk: Chunk;
   Row: SnapshotRow;
-  Comparison: Comparison;
+  Comparison: StateComparison;
   Change: ShownChange;
+  ChangeConnection: Page<ShownChange> & { cursorOf(node: ShownChange): string };
   ChangeStats: ChangeStats;
   FieldChange: { change: Change; column: string };
   ColumnChange: ColumnChange;
   RowEvent: RowEvent & { pipelineId: number; layout: Layout };
   Outcome: Outcome;
+  CellBlame: { column: string; event: Objects["RowEvent"] | null; delivery(): Promise<FedChange | null> };
+  DeliveredChange: FedChange;
+  Verification: Verification;
   Run: Run;
   SyncProgress: Run;
   DiffDocument: StoredDocument;

@@ -41,7 +41,7 @@ export type GateVerdict =
 
 /** What a role may do beyond seeing status and counts. */
 export type Permission =
-  /** setRetention, restoreSnapshot, eraseRow and readmitRow. */
+  /** setRetention, restoreSnapshot, revertRun, eraseRow and readmitRow. */
   | 'ADMINISTER'
   /** approveChanges and rejectChanges. */
   | 'DECIDE'
@@ -104,11 +104,11 @@ export type RunStatus =
   /** A newer run took over what it held. */
   | 'SUPERSEDED';
 
-export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
+export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
 
-export type ComparisonSummary = { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> };
+export type ComparisonSummary = { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> };
 
-export type ChangePage = { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+export type ChangePage = { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
 
 export type ComparedVariables = Exact<{
   pipeline: string;
@@ -118,7 +118,7 @@ export type ComparedVariables = Exact<{
 }>;
 
 
-export type Compared = { pipeline: { compare?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> }, snapshot: { columns: Array<{ name: string }>, diff?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, typeBefore: string | null, typeAfter: string | null }> } } | null } | null };
+export type Compared = { pipeline: { compare?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> }, snapshot: { columns: Array<{ name: string }>, diff?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } } | null } | null };
 
 export type ComparedChangesVariables = Exact<{
   pipeline: string;
@@ -131,7 +131,7 @@ export type ComparedChangesVariables = Exact<{
 }>;
 
 
-export type ComparedChanges = { pipeline: { compare?: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }, snapshot?: { diff: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null } | null };
+export type ComparedChanges = { pipeline: { compare?: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }, snapshot?: { diff: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null } | null };
 
 export type Stats = { inserts: number, updates: number, deletes: number };
 
@@ -205,7 +205,7 @@ export type ExampleSubjectVariables = Exact<{
 
 export type ExampleSubject = { pipeline: { keyColumns: Array<string>, snapshots: { nodes: Array<{ number: number }> }, snapshot: { rows: { nodes: Array<{ key: Json }> } } | null } | null };
 
-export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null };
+export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null };
 
 export type RowTimelineVariables = Exact<{
   pipeline: string;
@@ -215,7 +215,7 @@ export type RowTimelineVariables = Exact<{
 }>;
 
 
-export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type RowInSnapshotVariables = Exact<{
   pipeline: string;
@@ -292,7 +292,7 @@ export type PlanOverviewVariables = Exact<{
 }>;
 
 
-export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, planStats: { inserts: number, updates: number, deletes: number }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
+export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
 
 export type PlanPageVariables = Exact<{
   run: string | number;
@@ -301,7 +301,7 @@ export type PlanPageVariables = Exact<{
 }>;
 
 
-export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type CoverageVariables = Exact<{
   run: string | number;
@@ -309,7 +309,7 @@ export type CoverageVariables = Exact<{
 }>;
 
 
-export type Coverage = { run: { status: RunStatus, reasons: Array<string>, planStats: { inserts: number, updates: number, deletes: number } } | null };
+export type Coverage = { run: { status: RunStatus, reasons: Array<string>, takenAlong: Array<string>, planStats: { inserts: number, updates: number, deletes: number } } | null };
 
 export type ApproveVariables = Exact<{
   run: string | number;
@@ -330,7 +330,7 @@ export type RejectVariables = Exact<{
 
 export type Reject = { decided: { run: { id: string, status: RunStatus, error: string | null } | null, userErrors: Array<{ code: string, message: string }> } };
 
-export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null };
+export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null };
 
 export type RunsVariables = Exact<{
   pipeline: string;
@@ -339,14 +339,14 @@ export type RunsVariables = Exact<{
 }>;
 
 
-export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type OneRunVariables = Exact<{
   id: string | number;
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ at: string, verdict: GateVerdict, cursor: string, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, stats: { inserts: number, updates: number, deletes: number } | null } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ at: string, verdict: GateVerdict, cursor: string, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -378,7 +378,7 @@ export type Session = { viewer: { name: string, role: string, permissions: Array
 
 export type ListedSnapshot = { number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } };
 
-export type SnapshotDetail = { csvUrl: string, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } };
+export type SnapshotDetail = { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } };
 
 export type RowPage = { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } };
 
@@ -389,7 +389,7 @@ export type StagingVariables = Exact<{
 }>;
 
 
-export type Staging = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, snapshot: { csvUrl: string, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } } | null } | null };
+export type Staging = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, snapshot: { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } } | null } | null };
 
 export type SnapshotRowsVariables = Exact<{
   pipeline: string;
@@ -461,6 +461,7 @@ export const ComparisonSummary = new TypedDocumentString(`
   }
   columnChanges {
     column
+    renamedFrom
     typeBefore
     typeAfter
   }
@@ -477,6 +478,7 @@ export const ShownChange = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -509,6 +511,7 @@ export const ChangePage = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -550,6 +553,7 @@ export const TimelineEvent = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -712,6 +716,9 @@ export const ListedRun = new TypedDocumentString(`
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at
@@ -746,6 +753,7 @@ export const SnapshotDetail = new TypedDocumentString(`
     fragment SnapshotDetail on Snapshot {
   ...ListedSnapshot
   csvUrl
+  keyColumns
   run {
     id
   }
@@ -805,6 +813,7 @@ export const Compared = new TypedDocumentString(`
   }
   columnChanges {
     column
+    renamedFrom
     typeBefore
     typeAfter
   }
@@ -833,6 +842,7 @@ export const ComparedChanges = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -921,6 +931,7 @@ export const RowTimeline = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -1224,6 +1235,9 @@ export const PlanOverview = new TypedDocumentString(`
     reasons
     snapshotNumber
     restoredSnapshot
+    revertedRun {
+      id
+    }
     planStats(only: {state: $state}) {
       ...Stats
     }
@@ -1275,6 +1289,7 @@ export const PlanPage = new TypedDocumentString(`
   before
   after
   beforePruned
+  newNames
   fields {
     column
   }
@@ -1297,6 +1312,7 @@ export const Coverage = new TypedDocumentString(`
   run(id: $run) {
     status
     reasons
+    takenAlong
     planStats(only: $only) {
       ...Stats
     }
@@ -1384,6 +1400,9 @@ fragment ListedRun on Run {
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at
@@ -1448,6 +1467,9 @@ fragment ListedRun on Run {
   error
   snapshotNumber
   restoredSnapshot
+  revertedRun {
+    id
+  }
   reconcile
   decisions {
     at
@@ -1548,6 +1570,7 @@ fragment ListedSnapshot on Snapshot {
 fragment SnapshotDetail on Snapshot {
   ...ListedSnapshot
   csvUrl
+  keyColumns
   run {
     id
   }

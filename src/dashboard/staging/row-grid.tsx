@@ -12,13 +12,15 @@ interface Props {
   name: string;
   snapshot: number;
   keyColumns: readonly string[];
+  /** The same, if the pipeline has others now. */
+  by: readonly string[] | undefined;
   columns: SnapshotDetail["columns"];
   /** Only the columns with this in their name are shown, and the key. */
   columnFilter: string;
   rows: RowPage["nodes"];
 }
 
-function Grid({ name, snapshot, keyColumns, columns, columnFilter, rows }: Props) {
+function Grid({ name, snapshot, keyColumns, by, columns, columnFilter, rows }: Props) {
   const scroller = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     if (rows.length > 0) scroller.current?.scrollTo({ top: 0 });
@@ -51,7 +53,7 @@ function Grid({ name, snapshot, keyColumns, columns, columnFilter, rows }: Props
             return (
               <tr key={JSON.stringify(parts)}>
                 <th scope="row">
-                  <Link className="link" to={paths.history(name, parts, snapshot)}>
+                  <Link className="link" to={paths.history(name, parts, snapshot, by)}>
                     <Key columns={keyColumns} parts={parts} />
                   </Link>
                 </th>

@@ -2,7 +2,14 @@
 
 import type { IdSet } from "../../base/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
-import { erasedInDestination, type Layout, type Pipeline, readErasedKeys, versionIdsOf } from "../../history/index.js";
+import {
+  erasedInDestination,
+  type Layout,
+  type Pipeline,
+  readErasedKeys,
+  readReach,
+  versionIdsAt,
+} from "../../history/index.js";
 import { type Db, record } from "../../store/index.js";
 import { firstDelivery } from "../deliveries.js";
 import { type DestinationState, NOWHERE } from "../destination-state.js";
@@ -48,12 +55,14 @@ async function draftSnapshot(drafting: Unplanned, reconciling: Reconciling) {
   const { pipeline, snapshot, keys, addMissing, moved, keepFound } = reconciling;
   const target = { ...reconciling.target, whole: keepFound };
   const erased = await readErasedKeys(history.db, pipeline);
-  const missing = await versionIdsOf(history.db, { pipelineId: pipeline.id, number: snapshot });
+  const missing = await versionIdsAt(history, snapshot);
   const keeper = keepFound ? foundKeeper(lease, target, erased, { history, snapshot }) : undefined;
+  const { retained, newest } = await readReach(history.db, pipeline.id, snapshot);
+  const purged = !retained && snapshot <= newest;
   let rows = 0;
   async function* candidates(): AsyncGenerator<Candidate[]> {
     for await (const batch of target.exists
-      ? seenKeys({ signal: lease.signal, history, target, snapshot, erased, missing })
+      ? seenKeys({ signal: lease.signal, history, target, snapshot, erased, missing, purged })
       : []) {
       rows += batch.length;
       await keeper?.add(batch.flatMap(({ seen }) => seen ?? []));

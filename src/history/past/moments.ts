@@ -1,7 +1,7 @@
 // Which snapshot a moment means, and whether its rows can still be read.
 import { quote, RowtrailError, suggest } from "../../base/index.js";
 import { type Db, only } from "../../store/index.js";
-import { readSnapshot, retainedSnapshots, type Snapshot } from "../snapshots.js";
+import { readSnapshot, retainedSnapshots, type Snapshot, snapshotsByNumber } from "../snapshots.js";
 
 /** A snapshot's number, a time, or a pin's label. */
 export type GivenMoment = number | Date | { label: string };
@@ -58,8 +58,10 @@ export async function checkCovered(db: Db, pipelineId: number, number: number): 
 
 /** A snapshot that is retained, or whose rows row history still has. */
 export async function requireCovered(db: Db, pipelineId: number, number: number): Promise<Snapshot> {
+  const [snapshot] = await snapshotsByNumber(db, pipelineId, [number]);
+  if (snapshot?.retained) return snapshot;
   await checkCovered(db, pipelineId, number);
-  return readSnapshot(db, pipelineId, number);
+  return snapshot ?? readSnapshot(db, pipelineId, number);
 }
 
 async function numberByTime(db: Db, pipelineId: number, time: Date): Promise<number> {
@@ -94,4 +96,24 @@ export async function numberAt(db: Db, pipelineId: number, moment?: GivenMoment)
 /** The covered snapshot of a moment, or the newest. A time means the last one sealed by then. */
 export async function snapshotAt(db: Db, pipelineId: number, moment?: GivenMoment): Promise<Snapshot> {
   return requireCovered(db, pipelineId, await numberAt(db, pipelineId, moment));
+}
+
+/** A condition on `snapshots s`: it changed rows or columns. */
+export const hadChanges = (db: Db) => db`(
+  (s.last_version > s.after_version and s.stats::text ~ '[1-9]')
+  or exists (select from rowtrail.layouts l where l.pipeline_id = s.pipeline_id and l.first_snapshot = s.number))`;
+
+/** The covered snapshots that changed rows or columns, purged or not, newest first. */
+export async function changedSnapshots(
+  db: Db,
+  pipelineId: number,
+  { before, limit }: { before?: number; limit: number },
+): Promise<Snapshot[]> {
+  const { earliest } = await readReach(db, pipelineId, 0);
+  return db<Snapshot[]>`
+    select s.*, r.number is not null as retained, r.label
+    from rowtrail.snapshots s left join rowtrail.retained_snapshots r using (pipeline_id, number)
+    where pipeline_id = ${pipelineId} ${before === undefined ? db`` : db`and number < ${before}::int8`}
+      and (number >= ${earliest} or r.number is not null) and ${hadChanges(db)}
+    order by number desc limit ${limit}`;
 }
