@@ -15,6 +15,8 @@ export interface Scan {
   table: TableStanding;
   /** The rows for which a condition on `q` holds, with their addresses. */
   rows(where?: string): AsyncIterable<RawRows>;
+  /** Whether most zones had lost a row, once that is known. */
+  scattered?: boolean;
 }
 
 /** Ids are compared by their age, which holds up to 2^31. */
@@ -25,12 +27,15 @@ const ZONES_AT_A_TIME = 256;
 const ROWS_AT_A_TIME = 20_000;
 /** The places of 4,000,000 rows. */
 const MOST_LISTED_BYTES = 24_000_000;
+const LISTED_UNTRIED = 2_000_000;
 
 const zonesAtATime = ({ table }: Scan) => Math.ceil(ZONES_AT_A_TIME / table.members.length);
 
-export function cursorOf({ standing: { server, started, xmin, xmax }, table: { definition, files } }: Scan): Cursor {
+export function cursorOf({ standing, table: { definition, files }, scattered }: Scan): Cursor {
+  const { server, started } = standing;
   // Not the highest id seen: a transaction that is running now may commit later, under a lower one.
-  return { method: "xmin", server, started, definition, files, xmin: String(xmin), xmax: String(xmax) };
+  const ids = { xmin: String(standing.xmin), xmax: String(standing.xmax) };
+  return { method: "xmin", server, started, definition, files, ...ids, ...(scattered !== undefined && { scattered }) };
 }
 
 function doubtAbout(cursor: Cursor, scan: Scan): string | undefined {
@@ -128,10 +133,11 @@ export async function changesSince(cursor: Cursor, scan: Scan): Promise<Changes 
   const places: Buffer[] = [];
   let [total, candidates, listedBytes] = [0, 0, 0];
   const tooMany = "so many rows were written that this is quicker";
-  // Where most zones have written rows, most will have to be listed, and doing that now spares a second scan.
-  for (let listed = true, size = 16; zones.length > 0; size = ZONES_AT_A_TIME) {
-    const found: Zone[] = await survey(scan, zones.splice(0, Math.min(size, zonesAtATime(scan))), written, listed);
-    for (const each of found) {
+  // If most zones had to be listed last time they likely will be again, and doing that now spares a second scan.
+  const listAll = cursor.scattered === true || (cursor.scattered === undefined && scan.table.rows < LISTED_UNTRIED);
+  while (zones.length > 0) {
+    const listed = listAll && listedBytes < MOST_LISTED_BYTES;
+    for (const each of await survey(scan, zones.splice(0, zonesAtATime(scan)), written, listed)) {
       const fresh = each.written.length / TID_BYTES;
       if (each.count > fresh) known.set(each.zone, { ...each, count: each.count - fresh });
       if (fresh > 0) places.push(each.written);
@@ -140,13 +146,21 @@ export async function changesSince(cursor: Cursor, scan: Scan): Promise<Changes 
       listedBytes += each.unwritten?.length ?? 0;
     }
     if (candidates > TOO_MANY.rows) return tooMany;
-    listed =
-      listedBytes < MOST_LISTED_BYTES && found.filter((each) => each.written.length > 0).length * 2 > found.length;
   }
   if (candidates > Math.max(TOO_MANY.from, total * TOO_MANY.share)) return tooMany;
   const unwritten = new Map([...known].map(([zone, { count }]) => [zone, count]));
+  let asked = 0;
+  scan.scattered = false;
   return {
     candidates: () => fetched(scan, written, Buffer.concat(places), total),
-    absent: { kind: "census", unwritten, list: (wanted) => list(scan, written, wanted, known) },
+    absent: {
+      kind: "census",
+      unwritten,
+      list(wanted) {
+        asked += wanted.length;
+        scan.scattered = asked * 2 > known.size;
+        return list(scan, written, wanted, known);
+      },
+    },
   };
 }

@@ -1,6 +1,6 @@
 // The two ways to stage a snapshot: from every row of the source, or from those that may have changed.
 
-import { IdSet, prefetched } from "../../base/index.js";
+import { allOf, IdSet, prefetched } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import type { Lease } from "../../store/index.js";
 import { versionIdsOf } from "../chunks.js";
@@ -169,10 +169,10 @@ export async function stageChanges(work: Work, source: SourceRead): Promise<Stag
   }
   const { chunkSize } = config.staging;
   const zones = moveEntries && zoneWriter(work, saved?.zones);
-  const chunks = await patchChunks(staging, { removed, removedCount, added }, chunkSize);
+  const patching = patchChunks(staging, { removed, removedCount, added }, chunkSize);
+  await allOf<unknown>([patching, stageDeletions(staging, progress), ...(zones ? [moveEntries(zones)] : [])]);
+  const chunks = await patching;
   progress.update({ chunksStaged: chunks.chunkCount });
-  if (zones) await moveEntries(zones);
-  await stageDeletions(staging, progress);
   staging.totals = { ...staging.totals, ...chunks };
   staging.zones = zones;
   return staging;
