@@ -30,7 +30,7 @@ const SCENARIOS = {
   "group-memory": groupMemory,
 };
 
-const BY_LOG = ["log", "continuous"];
+const BY_LOG = ["log", "continuous", "scale"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,13 +1,14 @@
 import { countBackfill, countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
-import { listPipelines, readPipeline, readSnapshot } from "../history/index.js";
+import { type HowRead, listPipelines, readPipeline, readSnapshot } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { groupHold } from "./groups.js";
-import { readOfRun } from "./reads.js";
+import { readsOf, together } from "./reads.js";
 import { type Run, tableRuns } from "./runs.js";
 import { warningsOf } from "./warnings.js";
 
 /** What a run came to. */
-export async function reportOn(db: Db, run: Run, after = 0) {
+export async function reportOn(db: Db, run: Run, after = 0, reads?: ReadonlyMap<string, HowRead>) {
+  const read = (reads ?? (await readsOf(db, run.id))).get(run.id);
   const groups = await groupsOfRun(db, run.id);
   const snapshot = run.snapshot === null ? undefined : await readSnapshot(db, run.pipelineId, run.snapshot);
   const hold =
@@ -19,7 +20,7 @@ export async function reportOn(db: Db, run: Run, after = 0) {
     status: run.status,
     snapshot: run.snapshot,
     rows: snapshot?.rowCount ?? null,
-    read: await readOfRun(db, run.id),
+    read: together(read ? [read] : []),
     chunksReused: run.progress?.chunksReused ?? 0,
     stats: run.stats,
     columnChanges: run.columnChanges,
@@ -35,6 +36,7 @@ export async function reportOn(db: Db, run: Run, after = 0) {
 /** What a group's run came to, and each of its tables'. What a delivery warned of before the position `after` is left out. */
 export async function reportOnGroup(db: Db, run: Run, after = 0) {
   const [group, runs] = [await readPipeline(db, run.pipelineId), await tableRuns(db, run.id)];
+  const reads = await readsOf(db, run.id);
   const stored = new Map((await listPipelines(db)).map((pipeline) => [pipeline.id, pipeline]));
   const tables = await Promise.all(
     runs.map(async (each) => {
@@ -42,7 +44,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
       // What a table had open when it left the group waits for nobody.
       return {
         pipeline: name,
-        ...(await reportOn(db, each, after)),
+        ...(await reportOn(db, each, after, reads)),
         ...(groupId !== group.id && { held: 0, withheld: 0 }),
       };
     }),
@@ -60,7 +62,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
     status,
     snapshot,
     rows: snapshot === null ? null : sum("rows"),
-    read: await readOfRun(db, id),
+    read: together([...reads.values()]),
     stats,
     held: sum("held"),
     withheld: sum("withheld"),

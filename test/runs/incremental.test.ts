@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { openSource, parsedBatches } from "../../src/connectors/index.js";
 import { listChunks, readErasures } from "../../src/history/index.js";
 import { dryRun } from "../../src/runs/index.js";
 import { renderMetrics } from "../../src/worker/index.js";
@@ -6,7 +7,7 @@ import { eraseKeeping, expectIntact, readmit, stageOnly } from "../audit/support
 import { until } from "../crash/processes.js";
 import { contentsOf } from "../support/answers.js";
 import { createGroup } from "../support/group.js";
-import { createPipeline, stats } from "../support/pipeline.js";
+import { collect, createPipeline, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject, postgresSource } from "../support/project.js";
 import { startReceiver, workOn } from "../worker/support.js";
@@ -104,6 +105,21 @@ describe.skipIf(!hasPostgres)("a Postgres table", () => {
     await once("", /too many transactions/);
     await p.configure({ sourceConfig: { table: `${p.name}_in`, read: "full" } });
     expect((await sync()).read).toMatchObject(because(/read is full/));
+  });
+
+  test("gives no changes that are spelled with a label which was renamed during the read", async () => {
+    const { p, run } = await onTable(
+      "create type #_mood as enum ('calm'); create table # (id int primary key, mood #_mood)",
+    );
+    await run("insert into # values (1, 'calm')");
+    const [{ cursor }] = await project.store
+      .sql`select cursor from rowtrail.read_cursors where pipeline_id = ${await p.id()}`;
+    const options = { declared: new Map(), previous: [], key: [], signal: new AbortController().signal };
+    const read = await openSource(p.config.source).read({ ...options, since: { cursor } });
+    onTestFinished(read.close);
+    await run("alter type #_mood rename value 'calm' to 'still'");
+    const candidates = parsedBatches({ ...read, batches: read.tracking.changes.candidates() });
+    await expect(collect(candidates)).rejects.toMatchObject({ code: "TYPE_CHANGED" });
   });
 
   test("gives the same text for its changes under other session settings", async () => {

@@ -120,6 +120,18 @@ async function standingOfTables(ask: Ask, tables: readonly Table[]): Promise<Sta
   );
 }
 
+const recent = (row: string) =>
+  `${row}.xmax <> 0 AND age(${row}.xmax) BETWEEN -2000000000 AND age(pg_snapshot_xmin(pg_current_snapshot())::xid)`;
+
+/** Values are spelled by the newest catalog, whatever the snapshot. A row of it that has been replaced since shows by whom. */
+export async function typesHaveMoved(ask: Ask): Promise<boolean> {
+  const [[moved] = []] = await ask(`
+    SELECT EXISTS (SELECT FROM pg_enum e WHERE ${recent("e")})
+      OR EXISTS (SELECT FROM pg_class c WHERE relkind = 'c'
+        AND (${recent("c")} OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = c.oid AND ${recent("a")})))`);
+  return moved === "t";
+}
+
 /** It was attached after the table was locked, and looks empty to the snapshot. */
 export const REWRITTEN_MEANWHILE = "a partition was attached and rewritten as the read began";
 

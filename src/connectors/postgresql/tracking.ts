@@ -4,7 +4,7 @@ import { codeOf } from "../../base/index.js";
 import type { Relation, Table } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Reading, Tracked, TrackRequest } from "../database/transfer.js";
-import type { RawRows } from "../tracking.js";
+import type { Changes, RawRows } from "../tracking.js";
 import type { ReadFacts } from "../types.js";
 import { haveAddresses, trailerOf } from "./addresses.js";
 import type { Ask } from "./ask.js";
@@ -14,7 +14,7 @@ import { quote, spellings } from "./dialect.js";
 import { startPosition } from "./position.js";
 import { copied } from "./reading.js";
 import { selectFrom } from "./select.js";
-import { REWRITTEN_MEANWHILE, readStanding, type Standing } from "./standing.js";
+import { REWRITTEN_MEANWHILE, readStanding, type Standing, typesHaveMoved } from "./standing.js";
 import { type OwnStyle, ownStyles } from "./styles.js";
 import { changesSince, cursorOf, type Scan } from "./xmin.js";
 
@@ -26,12 +26,17 @@ export interface Held {
 }
 
 // Rows come in the order stored, and ranges of pages are read as such, whatever the statistics say.
-const STEERING = `SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('enable_tidscan', 'on', true),
-  set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true), set_config('row_security', 'off', true)`;
+const STEERING = [
+  "max_parallel_workers_per_gather = 0",
+  "enable_tidscan = on",
+  "enable_seqscan = off",
+  "jit = off",
+  "row_security = off",
+].map((setting) => `SET LOCAL ${setting}`);
 
 /** A server may keep a function from this user. That is no reason not to read the table. */
-export async function orRefusal<T>(ask: Ask, work: () => Promise<T>): Promise<T | string> {
-  await ask("SAVEPOINT tracking");
+export async function orRefusal<T>(ask: Ask, work: () => Promise<T>, first: string[] = []): Promise<T | string> {
+  await ask([...first, "SAVEPOINT tracking"].join("; "));
   try {
     return await work();
   } catch (error) {
@@ -45,7 +50,24 @@ const movedOn = () =>
   new DatabaseError("DATABASE_BUSY", "the table was replaced as the read began. Run again.", { transient: true });
 
 /** For a table that is locked, in a transaction with one snapshot. */
-export async function trackTable(client: Client, held: Held, given: Table, request: TrackRequest): Promise<Tracked> {
+export async function trackTable(client: Client, held: Held, table: Table, request: TrackRequest): Promise<Tracked> {
+  const tracked = await byMethod(client, held, table, request);
+  const { changes } = tracked.tracking;
+  if (!changes || !table.columns.some(({ custom }) => custom)) return tracked;
+  // A label that is renamed meanwhile would be new in the candidates, and old in the other rows.
+  const candidates: Changes["candidates"] = async function* () {
+    let any = false;
+    for await (const batch of changes.candidates()) {
+      any = true;
+      yield batch;
+    }
+    if (any && (await typesHaveMoved(client.ask)))
+      throw new DatabaseError("TYPE_CHANGED", "a type was altered during the read. Run again.");
+  };
+  return { ...tracked, tracking: { ...tracked.tracking, changes: { ...changes, candidates } } };
+}
+
+async function byMethod(client: Client, held: Held, given: Table, request: TrackRequest): Promise<Tracked> {
   const { ask } = client;
   const { standing, styles, facts } = held;
   if (typeof standing === "string") return { tracking: { reason: standing } };
@@ -73,9 +95,8 @@ export async function trackTable(client: Client, held: Held, given: Table, reque
     yield* (where ? copied(client, await select([where]), trailer) : all).batches;
   }
   const scan: Scan = { ask, relation, standing, table, rows };
-  await ask(STEERING);
   const { cursor } = request;
-  const changes = cursor ? await orRefusal(ask, () => changesSince(cursor, scan)) : undefined;
+  const changes = await orRefusal(ask, async () => (cursor ? changesSince(cursor, scan) : undefined), STEERING);
   return {
     tracking: {
       ...(typeof changes === "string" ? { reason: changes } : { changes }),

@@ -10,6 +10,7 @@ import { type Entries, EntryWriter, loadZones, type ZoneSummary, type ZoneWriter
 
 const ZONES_AT_A_TIME = 100;
 const NONE: Entries = { rowCount: 0, places: Buffer.alloc(0), versionIds: Buffer.alloc(0) };
+const MOST_KEPT_BYTES = 4 * 1024 * 1024;
 const STRANGERS = "the source has rows that were neither written lately nor there before";
 
 function inBatches(zones: readonly number[]): number[][] {
@@ -19,8 +20,8 @@ function inBatches(zones: readonly number[]): number[][] {
   );
 }
 
-/** By zone, the positions of the entries whose rows were written or deleted, and how many rows are left. */
-type Vacated = Map<number, { positions: number[]; left: number }>;
+/** By zone, the positions of the entries whose rows were written or deleted, and how many rows are left. The first few keep their entries. */
+type Vacated = Map<number, { positions: number[]; left: number; entries?: Entries }>;
 
 function isOrdered(addresses: Float64Array): boolean {
   for (let at = 1; at < addresses.length; at++) if ((addresses[at] ?? 0) < (addresses[at - 1] ?? 0)) return false;
@@ -81,12 +82,13 @@ export async function findVacated(history: History, census: Census, known: reado
   }
   const vacated: Vacated = new Map();
   const versions = new IdSet();
-  let unversioned = false;
+  let [unversioned, bytes] = [false, 0];
   const marks = new Uint8Array(ZONE_SIZE);
   for await (const { zones, addresses, stored } of prefetched(listed())) {
     let next = 0;
     for (const zone of zones) {
-      const { places, versionIds } = stored.get(zone) ?? NONE;
+      const entries = stored.get(zone) ?? NONE;
+      const { places, versionIds } = entries;
       const first = next;
       next = mark(marks, addresses, first, zone * ZONE_SIZE);
       const { positions, left } = unmarked(marks, places);
@@ -96,7 +98,13 @@ export async function findVacated(history: History, census: Census, known: reado
         else versions.add(id);
       }
       // A zone that has lost everything needs no list of what.
-      vacated.set(zone, { positions: left === 0 ? [] : positions, left });
+      bytes += places.length + versionIds.length;
+      vacated.set(
+        zone,
+        left === 0
+          ? { positions: [], left, entries: NONE }
+          : { positions, left, ...(bytes < MOST_KEPT_BYTES && { entries }) },
+      );
     }
   }
   return { vacated, versions, unversioned };
@@ -120,12 +128,15 @@ export async function moveEntries(
   writer: ZoneWriter,
   { known, vacated, arrivals }: { known: readonly ZoneSummary[]; vacated: Vacated; arrivals: Map<number, EntryWriter> },
 ): Promise<void> {
-  const kept = new Set(known.flatMap(([zone]) => (vacated.get(zone)?.left === 0 ? [] : zone)));
+  const kept = new Set(known.flatMap(([zone]) => (vacated.get(zone)?.entries ? [] : zone)));
   for (const zones of inBatches([...new Set([...vacated.keys(), ...arrivals.keys()])])) {
     const wanted = zones.filter((zone) => kept.has(zone));
     const stored = wanted.length > 0 ? await loadZones(history, wanted) : undefined;
     for (const zone of zones) {
-      const [old, fresh] = [stored?.get(zone) ?? NONE, arrivals.get(zone)?.finish() ?? NONE];
+      const [old, fresh] = [
+        vacated.get(zone)?.entries ?? stored?.get(zone) ?? NONE,
+        arrivals.get(zone)?.finish() ?? NONE,
+      ];
       const { positions = [], left = old.rowCount } = vacated.get(zone) ?? {};
       const moved = (list: "places" | "versionIds") =>
         new ManifestWriter().addAll(old[list], positions).addAll(fresh[list]).finish();

@@ -8,7 +8,8 @@ import type { Shaped } from "../read/source.js";
 import { readSnapshot } from "../snapshots.js";
 import { createArrivals, findVacated, moveEntries } from "./census.js";
 import type { SavedCursor } from "./cursors.js";
-import { Doubt } from "./doubt.js";
+import { Doubt, REPEATED } from "./doubt.js";
+import type { NewVersions } from "./packed-versions.js";
 import { prepareSlices } from "./prepare.js";
 import { slicesOf } from "./slices.js";
 import { numberRows, type Staging, UNIQUE_VIOLATION } from "./staging.js";
@@ -23,6 +24,8 @@ export interface Absorbed {
   added: number;
   replaced: IdSet;
   replacedCount: number;
+  /** The last few versions, which can go with the chunks. */
+  unwritten: NewVersions[];
   /** For a census: gives the writer the zones that have changed. */
   moveEntries?(writer: ZoneWriter): Promise<void>;
 }
@@ -34,15 +37,15 @@ interface How {
   onRows(rows: number): void;
 }
 
-const REPEATED = "a key seems to be repeated";
-
 /** Few enough to be parsed in place: looking them up takes longer, and starting a thread longer still. */
 const SLICE_ROWS = 500;
+const WORTH_A_COMMIT = 1024 * 1024;
 
 async function diffCandidates(staging: Staging, { read, origins, rows }: Shaped, how: How) {
   const arrivals = createArrivals();
   const [continued, replaced] = [new IdSet(), new IdSet()];
   let [added, replacedCount] = [0, 0];
+  let unwritten: NewVersions[] = [];
   for await (const { prepared } of prepareSlices(staging, slicesOf(read, SLICE_ROWS, how.onRows))) {
     staging.lease.signal.throwIfAborted();
     const numbered = prepared.map((slice) => {
@@ -60,11 +63,13 @@ async function diffCandidates(staging: Staging, { read, origins, rows }: Shaped,
       origins?.stored(slice.ids, arrivals.place);
       return { packed: slice.encoded.packed, versions };
     });
-    if (how.write && numbered.some(({ versions }) => versions.length > 0))
-      await writeVersions(staging.lease, staging.snapshot, ...numbered);
+    if (how.write) unwritten.push(...numbered.filter(({ versions }) => versions.length > 0));
+    if (unwritten.reduce((sum, { packed }) => sum + packed.bytes.length, 0) < WORTH_A_COMMIT) continue;
+    await writeVersions(staging.lease, staging.snapshot, ...unwritten);
+    unwritten = [];
   }
   origins?.finish(arrivals.place);
-  return { absorbed: { rows: rows(), added, replaced, replacedCount }, continued, arrivals: arrivals.zones };
+  return { absorbed: { rows: rows(), added, replaced, replacedCount, unwritten }, continued, arrivals: arrivals.zones };
 }
 
 /** What is left of the versions that have lost their rows, without those that candidates continue. */

@@ -16,16 +16,27 @@ export interface SavedCursor {
   /** The store was loaded from a dump since. */
   moved: boolean;
   zones: ZoneSummary[];
+  /** Of its snapshot. */
+  rowCount: number;
+  chunkCount: number;
+  /** An interrupted attempt has staged something. */
+  leftOver: boolean;
 }
 
 export async function readCursor({ db, pipelineId, newest }: History): Promise<SavedCursor | undefined> {
   if (newest.number === 0) return undefined;
   const [saved] = await db<SavedCursor[]>`
     select snapshot, cursor, terms, full_snapshot, (extract(epoch from now() - full_at) / 3600)::float8 as hours_since_full,
-      stored_in <> tableoid::int8 as moved, (
+      stored_in <> r.tableoid::int8 as moved, row_count, chunk_count,
+      coalesce(
+        (select true from rowtrail.checkpoints where pipeline_id = ${pipelineId} limit 1),
+        (select true from rowtrail.row_versions where pipeline_id = ${pipelineId} and id > ${newest.lastVersion} order by id limit 1),
+        (select true from rowtrail.zones where pipeline_id = ${pipelineId} and snapshot > ${newest.number} limit 1),
+        false) as left_over, (
         select coalesce(json_agg(json_build_array(zone, row_count, checksum)), '[]') from rowtrail.zones
         where pipeline_id = ${pipelineId} and snapshot <= ${newest.number}) as zones
-    from rowtrail.read_cursors where pipeline_id = ${pipelineId}`;
+    from rowtrail.read_cursors r, rowtrail.snapshots s
+    where r.pipeline_id = ${pipelineId} and s.pipeline_id = ${pipelineId} and s.number = ${newest.number}`;
   return saved;
 }
 

@@ -1,13 +1,14 @@
 // The next snapshot's chunks from the previous one's: less the versions that were replaced, and with the new ones at the end.
 
 import { randomBytes } from "node:crypto";
-import { type IdSet, RowtrailError } from "../../base/index.js";
+import { codeOf, type IdSet, RowtrailError } from "../../base/index.js";
 import { json, only, type Transaction } from "../../store/index.js";
 import { withManifests } from "../chunks.js";
 import { eachRun, ManifestWriter, manifestDigest } from "../manifests.js";
-import { Doubt } from "./doubt.js";
-import type { Staging } from "./staging.js";
-import { writeStaged } from "./write.js";
+import { Doubt, REPEATED } from "./doubt.js";
+import type { NewVersions } from "./packed-versions.js";
+import { type Staging, UNIQUE_VIOLATION } from "./staging.js";
+import { copyVersions, writeStaged } from "./write.js";
 
 interface Piece {
   rowCount: number;
@@ -103,18 +104,29 @@ async function requireVersions(tx: Transaction, pipelineId: number, { after, thr
 
 const MOST_BYTES = 2 * 1024 * 1024;
 
-/** Stages the chunks, and counts them and their rows. `removedCount` is the size of `removed`. */
-export async function patchChunks(
-  staging: Staging,
-  { removed, removedCount, added }: { removed: IdSet; removedCount: number; added: Range },
-  chunkSize: number,
-): Promise<{ chunkCount: number; rowCount: number }> {
-  const { lease, history, snapshot } = staging;
+interface Counts {
+  chunkCount: number;
+  rowCount: number;
+}
+
+interface Patch {
+  before: Counts;
+  removed: IdSet;
+  removedCount: number;
+  added: Range;
+  /** The last of the added versions, which aren't in the store yet. */
+  unwritten: readonly NewVersions[];
+}
+
+/** Stages the chunks, and counts them and their rows. */
+export async function patchChunks(staging: Staging, patch: Patch, chunkSize: number): Promise<Counts> {
+  const { before, removed, removedCount, added, unwritten } = patch;
+  const { lease, snapshot } = staging;
   const { pipelineId, number } = snapshot;
-  const before = only(
-    await history.db<{ rowCount: number; chunkCount: number }[]>`
-      select row_count, chunk_count from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = ${number - 1}`,
-  );
+  const written = {
+    ...added,
+    through: added.through - unwritten.reduce((sum, { versions }) => sum + versions.length, 0),
+  };
   if (removedCount === 0 && added.through === added.after) {
     await writeStaged(lease, async (tx) => {
       await Promise.all([
@@ -124,16 +136,18 @@ export async function patchChunks(
            where pipeline_id = ${pipelineId} and snapshot = ${number - 1}`,
       ]);
     });
-    return before;
+    return { chunkCount: before.chunkCount, rowCount: before.rowCount };
   }
   let chunks: { number: number; firstRow: number; rowCount: number; digest: Buffer; manifest?: Buffer }[] = [];
   let [chunkCount, rowCount, bytes] = [0, 0, 0];
   const write = (isLast: boolean) =>
     writeStaged(lease, async (tx) => {
+      if (isLast) await copyVersions(tx, snapshot, unwritten);
       const each = <Name extends keyof (typeof chunks)[number]>(name: Name) => chunks.map((chunk) => chunk[name]);
       const fresh = chunks.filter(({ manifest }) => manifest);
       await Promise.all([
-        markStaged(tx, staging),
+        // Versions show it too.
+        (!isLast || added.through === added.after) && markStaged(tx, staging),
         tx`insert into rowtrail.manifests (pipeline_id, digest, version_ids)
            select ${pipelineId}, * from unnest(${fresh.map(({ digest }) => digest)}::bytea[],
              ${fresh.flatMap(({ manifest }) => manifest ?? [])}::bytea[]) on conflict do nothing`,
@@ -141,7 +155,7 @@ export async function patchChunks(
            select ${pipelineId}, ${number}, * from unnest(
              ${each("number")}::int[], ${each("firstRow")}::int8[], ${each("rowCount")}::int[], ${each("digest")}::bytea[])`,
       ]);
-      if (isLast) await requireVersions(tx, pipelineId, added);
+      if (isLast && written.through > written.after) await requireVersions(tx, pipelineId, written);
       [chunks, bytes] = [[], 0];
     });
   for await (const piece of patched(staging, removed, added, chunkSize)) {
@@ -153,6 +167,6 @@ export async function patchChunks(
   }
   if (rowCount !== before.rowCount - removedCount + added.through - added.after)
     throw new Doubt("the changes don't fit the last snapshot");
-  await write(true);
+  await write(true).catch((error) => Promise.reject(codeOf(error) === UNIQUE_VIOLATION ? new Doubt(REPEATED) : error));
   return { chunkCount, rowCount };
 }

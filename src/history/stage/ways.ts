@@ -22,7 +22,7 @@ import { slicesOf } from "./slices.js";
 import { addDeletions, addSlices, reuseSlice, type Staging } from "./staging.js";
 import { createVersionTally } from "./version-tally.js";
 import { type Checkpoint, discardStaging, hasStagedVersions, readCheckpoints, writeStaged } from "./write.js";
-import { createZoneWriter, type ZoneSummary } from "./zones.js";
+import { createZoneWriter, discardZones, type ZoneSummary } from "./zones.js";
 
 /** Who follows a staging. */
 export interface StagingProgress {
@@ -45,6 +45,8 @@ export interface Work {
   progress: StagingProgress;
   rehearsal: boolean;
 }
+
+const NO_CURSOR = "the last snapshot has no cursor";
 
 function beginStaging({ lease, history, pipeline, erased }: Work, source: SourceRead): Staging {
   const { pipelineId, newest } = history;
@@ -133,12 +135,12 @@ export async function stageAll(work: Work, source: SourceRead, alone: boolean): 
 /** The read has `changes`, or is untouched. */
 async function absorbed({ history, saved, progress }: Work, staging: Staging, write: boolean): Promise<Absorbed> {
   const changes = staging.tracking?.changes;
-  if (!saved) throw new Doubt("there is no cursor");
+  if (!saved) throw new Doubt(NO_CURSOR);
   if (staging.layout !== history.layouts.at(-1)) throw new Doubt("the columns or the key have changed");
   const onRows = (rowsRead: number) => progress.update({ rowsRead });
   if (changes) return absorbChanges(staging, changes, { saved, write, onRows });
   for (const hmac of saved.terms.met) staging.erased.met.add(hmac);
-  return { rows: 0, added: 0, replaced: new IdSet(), replacedCount: 0 };
+  return { rows: 0, added: 0, replaced: new IdSet(), replacedCount: 0, unwritten: [] };
 }
 
 /** What staging the changes would come to. It writes nothing. */
@@ -151,14 +153,16 @@ export async function foresee(work: Work, source: SourceRead): Promise<Outcome> 
 /** An interrupted attempt's changes are few, and are staged again. */
 export async function stageChanges(work: Work, source: SourceRead): Promise<Staging> {
   const { lease, config, history, saved, progress } = work;
+  if (!saved) throw new Doubt(NO_CURSOR);
   const staging = beginStaging(work, source);
   progress.update({ rowsRead: 0, chunksStaged: 0, chunksReused: 0, rowsExpected: null });
-  const [checkpoints, hasVersions] = await Promise.all([
-    readCheckpoints(history.db, history.pipelineId),
-    hasStagedVersions(history),
-  ]);
-  if (checkpoints.length > 0 || hasVersions) await lease.write((tx) => discardStaging(tx, history.pipelineId));
-  const { rows, replaced: removed, replacedCount, moveEntries } = await absorbed(work, staging, true);
+  if (saved.leftOver) {
+    await lease.write(async (tx) => {
+      await discardStaging(tx, history.pipelineId);
+      await discardZones(tx, history.pipelineId, history.newest.number);
+    });
+  }
+  const { rows, replaced: removed, replacedCount, unwritten, moveEntries } = await absorbed(work, staging, true);
   await source.read.close();
   staging.rows = () => rows;
   const added = { after: history.newest.lastVersion, through: staging.totals.lastVersion };
@@ -168,8 +172,8 @@ export async function stageChanges(work: Work, source: SourceRead): Promise<Stag
     removedCount += ids.length;
   }
   const { chunkSize } = config.staging;
-  const zones = moveEntries && zoneWriter(work, saved?.zones);
-  const patching = patchChunks(staging, { removed, removedCount, added }, chunkSize);
+  const zones = moveEntries && zoneWriter(work, saved.zones);
+  const patching = patchChunks(staging, { before: saved, removed, removedCount, added, unwritten }, chunkSize);
   await allOf<unknown>([patching, stageDeletions(staging, progress), ...(zones ? [moveEntries(zones)] : [])]);
   const chunks = await patching;
   progress.update({ chunksStaged: chunks.chunkCount });

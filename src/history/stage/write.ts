@@ -21,7 +21,7 @@ export function writeStaged(lease: Lease, work: (tx: Transaction) => Promise<voi
   });
 }
 
-async function copyVersions(tx: Transaction, snapshot: SnapshotId, all: readonly NewVersions[]): Promise<void> {
+export async function copyVersions(tx: Transaction, snapshot: SnapshotId, all: readonly NewVersions[]): Promise<void> {
   const tuples = all.filter(({ versions }) => versions.length > 0).map((each) => versionTuples(snapshot, each));
   await copyTuples(tx, VERSIONS_TABLE, tuples);
 }

@@ -65,6 +65,11 @@ function insertZones(tx: Transaction, pipelineId: number, snapshot: number, zone
       ${each("checksum")}::int8[], ${each("places")}::bytea[], ${each("versionIds")}::bytea[])`;
 }
 
+/** Removes those that were staged after a snapshot. */
+export async function discardZones(tx: Transaction, pipelineId: number, sealed: number): Promise<void> {
+  await tx`delete from rowtrail.zones where pipeline_id = ${pipelineId} and snapshot > ${sealed}`;
+}
+
 export interface ZoneUpdate {
   /** The zones whose rows of earlier snapshots go. Left out: all. */
   replaced?: number[];
@@ -75,6 +80,7 @@ export interface ZoneUpdate {
 
 export async function saveZones(tx: Transaction, pipelineId: number, snapshot: number, update: ZoneUpdate) {
   const { replaced, staged, rest } = update;
+  if (replaced?.length === 0) return;
   await Promise.all([
     tx`delete from rowtrail.zones where pipeline_id = ${pipelineId} and case when snapshot >= ${snapshot} then ${!staged}
        else ${!replaced} or zone = any(${replaced ?? []}::int8[]) end`.execute(),
@@ -128,8 +134,7 @@ export function createZoneWriter(
       const [zones, first] = [rest, !staged];
       [rest, bytes, staged] = [[], 0, true];
       await write(async (tx) => {
-        if (first)
-          await tx`delete from rowtrail.zones where pipeline_id = ${pipelineId} and snapshot > ${newest.number}`;
+        if (first) await discardZones(tx, pipelineId, newest.number);
         await insertZones(tx, pipelineId, newest.number + 1, zones);
       });
     },
