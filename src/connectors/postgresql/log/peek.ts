@@ -10,7 +10,7 @@ import { lsn } from "./slot.js";
 import type { Snapshot } from "./transactions.js";
 
 /** Past these, reading everything takes less memory, and hardly more time. */
-export const LIMITS = { messages: 2_000_000, keys: 250_000, keyBytes: 16 << 20 };
+export const LIMITS = { messages: 2_000_000, keys: 125_000, keyBytes: 5 << 20 };
 /** Of a longer message, only the start is fetched. A key is rarely behind a large value. */
 const MESSAGE_BYTES = 4 << 20;
 
