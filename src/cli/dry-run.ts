@@ -5,7 +5,7 @@ import { nameInGroup } from "../history/index.js";
 import { type Change, sumStats, totalChanges } from "../rows/index.js";
 import { type DryRun, dryRun, dryRunTables, type WorkOptions } from "../runs/index.js";
 import type { Store } from "../store/index.js";
-import { changeLines } from "./changes.js";
+import { changeLines, columnLines } from "./changes.js";
 import { jsonArray, type ListOptions, openObject, printList } from "./lists.js";
 import { printDetails, tableLines } from "./many-tables.js";
 import { jsonText, print, printJson, stream } from "./output.js";
@@ -20,9 +20,21 @@ async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T
   }
 }
 
-function headOf({ config, rows, stats, held, withheld, gate }: DryRun) {
+function headOf({ config, rows, stats, columnChanges, backfilled, held, withheld, gate }: DryRun) {
   const reasons = gate.verdict === "HELD" ? gate.reasons : [];
-  return { pipeline: config.name, ...NO_RUN, status: "DRY_RUN", rows, stats, held, withheld, reasons, gate };
+  return {
+    pipeline: config.name,
+    ...NO_RUN,
+    status: "DRY_RUN",
+    rows,
+    stats,
+    columnChanges,
+    backfilled,
+    held,
+    withheld,
+    reasons,
+    gate,
+  };
 }
 
 async function* jsonLine(result: DryRun): AsyncGenerator<string> {
@@ -92,7 +104,10 @@ export function showDryRun(
   if (isGroup(config)) return showGroup(store, config, work, options);
   return dryRun(store, config, work, async (result) => {
     if (options.json) return stream(until(work.signal, jsonLine(result)));
-    await print(`${visible(config.name)}: dry run; ${counted(result.rows, "row")}; ${describeStats(result.stats)}`);
+    await print(
+      `${visible(config.name)}: dry run; ${counted(result.rows, "row")}; ${describeStats(result.stats)}`,
+      ...columnLines(result),
+    );
     const listOptions = { ...options, total: totalChanges(result.stats) };
     await printList(until(work.signal, result.changes()), listOptions, ({ change }) => changeLines(change, options));
     if (config.gated || result.gate.verdict === "HELD") await print(...verdictLines(result));

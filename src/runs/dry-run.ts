@@ -3,6 +3,7 @@ import { isGroup, type PipelineConfig } from "../config/index.js";
 import { type DiffDocument, sharingConnections } from "../connectors/index.js";
 import {
   changeRenderer,
+  countBackfill,
   countIn,
   DOCUMENT_VERSION,
   type DocumentLists,
@@ -17,8 +18,17 @@ import {
   readDestination,
   tableName,
 } from "../delivery/index.js";
-import { concealing, discardStaging, findConfigured, historyWith, newPipeline, rowEvents } from "../history/index.js";
+import {
+  concealing,
+  discardStaging,
+  findConfigured,
+  historyWith,
+  layoutAt,
+  newPipeline,
+  rowEvents,
+} from "../history/index.js";
 import type { Change, ChangeKind, ChangeStats } from "../rows/index.js";
+import { type ColumnChange, columnChanges } from "../rows/index.js";
 import { dropLease, only, type Store, type Transaction, withLease } from "../store/index.js";
 import { type Found, findTables } from "./membership.js";
 import { type ProgressTracker, track, type WorkOptions } from "./progress.js";
@@ -26,6 +36,8 @@ import { stageTables } from "./run.js";
 
 interface Foreseen {
   stats: ChangeStats;
+  columnChanges: ColumnChange[];
+  backfilled: number;
   held: number;
   withheld: number;
   gate: { verdict: "APPROVED" | "HELD"; reasons: string[] };
@@ -46,13 +58,25 @@ type Staged = Awaited<ReturnType<typeof stageTables>>[number];
 
 function ownChanges({ history, staged }: Staged): Foreseen {
   const changes = (kinds?: ChangeKind[]) => rowEvents(history, { afterId: staged.afterVersion, kinds });
-  return { stats: staged.stats, held: 0, withheld: 0, gate: { verdict: "APPROVED", reasons: [] }, changes };
+  const before = layoutAt(history, Math.max(1, staged.number - 1));
+  return {
+    stats: staged.stats,
+    columnChanges: columnChanges(before.columns, staged.layout.columns),
+    backfilled: 0,
+    held: 0,
+    withheld: 0,
+    gate: { verdict: "APPROVED", reasons: [] },
+    changes,
+  };
 }
 
 function gatedChanges({ input, groups, held, reasons }: Gated): Foreseen {
   const shown = groups.filter(({ state }) => state !== "WITHHELD");
   return {
     stats: planStats(groups),
+    columnChanges: input.target.columnChanges ?? [],
+    backfilled: countBackfill(groups),
+
     held: countIn(groups, "HELD"),
     withheld: countIn(groups, "WITHHELD"),
     gate: { verdict: held ? "HELD" : "APPROVED", reasons },

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
+import { dryRun } from "../../src/runs/index.js";
 import { createGroup } from "../support/group.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
@@ -18,6 +19,8 @@ afterAll(async () => {
 const run = (sql) => project.database.sql.unsafe(sql);
 const people = (name, count = 200) => numbered(count, (id) => ({ [name]: `p${id}@x.se`, city: `c${id % 7}` }));
 const renamed = (column, renamedFrom, type = "text") => ({ column, renamedFrom, typeBefore: type, typeAfter: type });
+const foreseen = (p) =>
+  dryRun(project.store, p.config, {}, async ({ columnChanges, backfilled }) => ({ columnChanges, backfilled }));
 const HELD_ALONE = { status: "HELD", stats: stats(0, 0, 0) };
 
 describe("a renamed column", () => {
@@ -195,6 +198,8 @@ test("a new column with values is a backfill, and only the other updates count t
   await p.sync(people("mail"));
   const rows = people("mail").map((row) => ({ ...row, tier: 1, ...(row.id === 1 && { city: "new" }) }));
   const columnChanges = [{ column: "tier", typeBefore: null, typeAfter: "integer" }];
+  await p.setSource(rows);
+  expect(await foreseen(p)).toEqual({ columnChanges, backfilled: 199 });
   expect(await p.sync(rows)).toMatchObject({
     status: "SUCCEEDED",
     stats: stats(0, 200, 0),
@@ -208,4 +213,13 @@ test("a new column with values is a backfill, and only the other updates count t
     backfilled: 0,
     reasons: ["200 of 200 rows would be updated (limit 50%)"],
   });
+});
+
+test("a dry run without a destination tells of a rename, and of no columns at first", async () => {
+  const p = await createPipeline(project);
+  await p.setSource(people("mail"));
+  expect(await foreseen(p)).toEqual({ columnChanges: [], backfilled: 0 });
+  await p.sync();
+  await p.setSource(people("email"));
+  expect(await foreseen(p)).toEqual({ columnChanges: [renamed("email", "mail")], backfilled: 0 });
 });
