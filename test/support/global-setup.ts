@@ -27,7 +27,9 @@ async function noteWalLevel(url) {
   const [{ wal_level }] = await sql`show wal_level`.finally(() => sql.end());
   process.env.TEST_WAL_LEVEL = wal_level;
   if (wal_level === "logical") return;
-  console.warn(`Skipping the tests of read: log: TEST_DATABASE_URL has wal_level = ${wal_level}, and they need logical.`);
+  console.warn(
+    `Skipping the tests of read: log: TEST_DATABASE_URL has wal_level = ${wal_level}, and they need logical.`,
+  );
 }
 
 /** Tests connect thousands of times, and checking a SCRAM secret takes as long as the rest of a connection. */

@@ -38,7 +38,7 @@ async function read(cursor = null, changes = {}) {
     stream: (sql) => sent.push(sql.trim()) && [],
   };
   const columns = [sqlColumn("id", given.key, null), sqlColumn("v", given.more, null)];
-  const table = { sql: '[dbo].[t]', columns, primaryKey: ["id"] };
+  const table = { sql: "[dbo].[t]", columns, primaryKey: ["id"] };
   const request = { read: given.read, cursor };
   const { pin, track } = tracking(client);
   await pin("t", request);
@@ -68,8 +68,8 @@ describe("read: tracked, by what a server would answer", () => {
     await collect(changes.candidates());
     await collect(changes.absent.keys());
     expect(sent.slice(-2)).toEqual([
-      'SELECT q.[id] AS c0, q.[v] AS c1 FROM [dbo].[t] AS q WHERE EXISTS (SELECT 1 FROM CHANGETABLE(CHANGES [dbo].[t], 20) AS c WHERE c.[id] = q.[id]) ORDER BY q.[id]',
-      'SELECT c.[id] FROM CHANGETABLE(CHANGES [dbo].[t], 20) AS c',
+      "SELECT q.[id] AS c0, q.[v] AS c1 FROM [dbo].[t] AS q WHERE EXISTS (SELECT 1 FROM CHANGETABLE(CHANGES [dbo].[t], 20) AS c WHERE c.[id] = q.[id]) ORDER BY q.[id]",
+      "SELECT c.[id] FROM CHANGETABLE(CHANGES [dbo].[t], 20) AS c",
     ]);
     expect(next).toMatchObject({ method: "change tracking", version: "25" });
   });
@@ -82,7 +82,7 @@ describe("read: tracked, by what a server would answer", () => {
   test("a rowversion is compared inclusively, and deletes show in a count", async () => {
     const { changes, sent } = await read((await read(null, UNTRACKED)).next, { ...UNTRACKED, floor: "300" });
     await collect(changes.candidates());
-    expect(sent.at(-1)).toContain('WHERE q.[v] >= 0x00000000000000ff ORDER BY');
+    expect(sent.at(-1)).toContain("WHERE q.[v] >= 0x00000000000000ff ORDER BY");
     expect(await changes.absent.count()).toBe(3);
   });
 

@@ -27,11 +27,14 @@ export function openLog(
   async function drop(name: string): Promise<void> {
     await dropSlot(line, name);
     await line.write(({ ask }) => ask(`DROP PUBLICATION IF EXISTS ${name}`));
-    await line.write(({ ask }) => dropGuard(ask, name)).catch((error: unknown) => {
-      if (serverCode(error) !== "42501") throw error;
-      const fault = "the slot and the publication are dropped, and their trigger, which does nothing now, is a superuser's";
-      throw new DatabaseError("DATABASE_REFUSED", `${fault}. As one, run DROP SCHEMA ${name} CASCADE.`);
-    });
+    await line
+      .write(({ ask }) => dropGuard(ask, name))
+      .catch((error: unknown) => {
+        if (serverCode(error) !== "42501") throw error;
+        const fault =
+          "the slot and the publication are dropped, and their trigger, which does nothing now, is a superuser's";
+        throw new DatabaseError("DATABASE_REFUSED", `${fault}. As one, run DROP SCHEMA ${name} CASCADE.`);
+      });
   }
 
   return {
