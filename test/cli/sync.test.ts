@@ -32,6 +32,7 @@ test("a sync delivers, prints its JSON line, and finds a .yml configuration or t
       status: "SUCCEEDED",
       snapshot: 1,
       rows: 3,
+      read: { method: "FULL", rows: 3, reason: "this is the first snapshot" },
       chunksReused: 0,
       stats: { inserts: 3, updates: 0, deletes: 0 },
       held: 0,
