@@ -81,6 +81,14 @@ describe.skipIf(!hasPostgres)("a Postgres table", () => {
     expect((await sync()).read).toMatchObject(because(reason));
   });
 
+  test("may have columns that are named like the parts of our statements", async () => {
+    const columns = ["z", "zone", "q", "s", "count", "age", "c0"].map((name) => `g as ${name}`);
+    const { sync, ids } = await onTable(`create table # as select g as id, ${columns} from generate_series(1, 4) g`);
+    const report = await sync("update # set z = 9 where id = 1; delete from # where id = 2");
+    expect(report).toMatchObject({ read: INCREMENTAL, stats: stats(0, 1, 1) });
+    expect(await ids()).toEqual([1, 3, 4]);
+  });
+
   test("is read whole once when anything but its rows has changed", async () => {
     const { p, sync } = await onTable(`create type #_mood as enum ('calm'); create type #_pair as (mood #_mood);
       create domain #_pairs as #_pair[]; ${filled(2)}; alter table # add pairs #_pairs default '{(calm)}'`);

@@ -69,10 +69,11 @@ async function survey({ ask, relation, table }: Scan, zones: readonly number[], 
   const tid = (zone: string) => `('(' || ${zone} * ${BLOCKS_IN_ZONE} || ',0)')::tid`;
   const tids = (where: string) => `encode(string_agg(tidsend(q.ctid), '') FILTER (WHERE ${where}), 'base64')`;
   const several = positions.size > 1;
+  // Every name is qualified, or a column of the table that has the same name would be taken for it.
   const rows = await ask(`
-    SELECT z, s.* FROM unnest('{${zones}}'::int8[]) AS z, LATERAL (
+    SELECT z.zone, s.* FROM unnest('{${zones}}'::int8[]) AS z (zone), LATERAL (
       SELECT ${several ? "q.tableoid" : "NULL"}, count(*), ${tids(written)}, ${listed ? tids(`NOT ${written}`) : "NULL"}
-      FROM ${rowsOf(relation)} AS q WHERE q.ctid >= ${tid("z")} AND q.ctid < ${tid("(z + 1)")} ${several ? "GROUP BY 1" : ""}) AS s`);
+      FROM ${rowsOf(relation)} AS q WHERE q.ctid >= ${tid("z.zone")} AND q.ctid < ${tid("(z.zone + 1)")} ${several ? "GROUP BY 1" : ""}) AS s`);
   const bytes = (text: string | null | undefined) => Buffer.from(text ?? "", "base64");
   return rows.flatMap(([zone, oid, count, fresh, others]): Zone | [] => {
     const member = several ? positions.get(oid ?? "") : 0;
