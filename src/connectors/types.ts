@@ -120,6 +120,8 @@ export interface WriteShape {
   renames?: Rename[];
   /** The keys that the pipeline had or has at other times. A table of ours that has one as its primary key gets `key`. */
   otherKeys?: string[][];
+  /** `key` is a former one, and means only rows that lack a value in one of these columns. Others may share it by now. */
+  lacking?: string[];
   /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
   readBack?: string[];
   /** The rows go back to how they were found: with their marks, their empty texts, and their values in identity columns. */

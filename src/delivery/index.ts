@@ -66,7 +66,7 @@ export { draftAgainst, isAdopting } from "./planner/from-destination.js";
 export { countChangedColumns, countSelected } from "./plans/counts.js";
 export { type DigestedEntry, entryLine, seenText } from "./plans/digests.js";
 export { createDraft, type Draft, discardDraft, hasDraft } from "./plans/drafts.js";
-export { layoutOfGroup, type PlannedChange, plannedChanges } from "./plans/entries.js";
+export { layoutOfGroup, type PlannedChange, planEntries, plannedChanges } from "./plans/entries.js";
 export { finishDraft } from "./plans/finish.js";
 export {
   countBackfill,

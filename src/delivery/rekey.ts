@@ -9,7 +9,7 @@ import { destinationRows } from "./planner/destination-rows.js";
 import { loadEntryRows, planEntries } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
 import { lacksKey, type Target } from "./target.js";
-import { createWriter } from "./writer.js";
+import { createWriter, type Writer } from "./writer.js";
 
 /** Each such change, as its former key and what it makes of the row. */
 async function* unkeyed(history: History, target: Target, { era }: EraKey, groups: readonly PlanGroup[]) {
@@ -50,6 +50,18 @@ async function isDue(
   return false;
 }
 
+/** Addresses the rows that lack the writer's key. */
+export function byFormerKey(writer: Writer, formerKey: EraKey) {
+  const columns = formerKey.columns.map(({ name, type, inferred, native }) => ({
+    name: writer.writtenName(name) ?? name,
+    type,
+    inferred,
+    native,
+  }));
+  const key = namesOf(columns);
+  return { columns, key, lacking: writer.key.filter((name) => !key.includes(name)) };
+}
+
 /** What has to be written before some groups' changes, if anything. `reading` has the names that the destination has now. */
 export async function firstWrite(
   history: History,
@@ -61,13 +73,8 @@ export async function firstWrite(
   if (!formerKey || !target.exists || shape.keyless || !(await isDue(history, reading, formerKey, groups, signal)))
     return undefined;
   const writer = await createWriter({ transformers }, destination, layout);
-  const former = formerKey.columns.map(({ name, type, inferred, native }) => ({
-    name: writer.writtenName(name) ?? name,
-    type,
-    inferred,
-    native,
-  }));
-  const added = writer.columns.filter(({ name }) => writer.key.includes(name) && !namesOf(former).includes(name));
+  const former = byFormerKey(writer, formerKey);
+  const added = writer.columns.filter(({ name }) => former.lacking.includes(name));
   const pick = rowConverter(writer.columns, added);
   async function* batches(era: EraKey): AsyncGenerator<WriteBatch> {
     for await (const changes of unkeyed(history, target, era, groups)) {
@@ -80,5 +87,5 @@ export async function firstWrite(
     }
   }
   const { owned, renames } = shape;
-  return { columns: [...former, ...added], key: namesOf(former), owned, renames, batches: batches(formerKey) };
+  return { ...former, columns: [...former.columns, ...added], owned, renames, batches: batches(formerKey) };
 }

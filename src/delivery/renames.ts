@@ -13,7 +13,7 @@ export async function pendingRenames(
   signal: AbortSignal,
 ): Promise<Rename[]> {
   const wanted = layout.columns
-    .filter(({ name }) => writer.writtenName(name) === name && !destination.skipColumns.includes(name))
+    .filter(({ name }) => writer.writtenName(name) === name)
     .map((column) => ({ to: column.name, formers: formerNames(column, layout, known) }))
     .filter(({ formers }) => formers.length > 0);
   if (wanted.length === 0) return [];

@@ -122,14 +122,17 @@ export async function openTarget(
 ): Promise<Target> {
   const { created, definition, made } = known;
   const config = followRenames(settings, layout.columns);
-  const destination = outletOf(config);
+  const outlet = outletOf(config);
   // Rows as they were found are written as they are.
   const asTheyAre = !config.destination || layout.firstSnapshot === 0;
   const transformers = { ...config.transformers, ...(asTheyAre && { destination: [], insertion: [], deletion: [] }) };
-  const plain = await createWriter({ transformers }, destination, layout);
-  const described = await destination.describe(signal);
-  const renames = described ? await pendingRenames({ destination, layout, writer: plain }, known, signal) : [];
+  const plain = await createWriter({ transformers }, outlet, layout);
+  const described = await outlet.describe(signal);
+  const renames = described ? await pendingRenames({ destination: outlet, layout, writer: plain }, known, signal) : [];
   const writer = renaming ? plain : beforeRenames(plain, renames);
+  const skipColumns = outlet.skipColumns.map((name) => renames.find(({ to }) => to === name)?.from ?? name);
+  const skipsFormer = !renaming && skipColumns.some((name, at) => name !== outlet.skipColumns[at]);
+  const destination = skipsFormer ? destinationOf(withSettings(config, { skipColumns })) : outlet;
   const delivered = deliveredKey(layout, known);
   const neverUpdated = [...destination.skipColumns, ...(described?.generated ?? [])];
   const isSkipped = (name: string) =>

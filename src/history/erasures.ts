@@ -46,8 +46,8 @@ export function erasuresOf(
   return all.flatMap((hmac) => (hmacs.has(hmac) ? hmac : (successors.get(hmac) ?? []))).concat(respelled);
 }
 
-export function isErased(erased: ErasedKeys, key: string): boolean {
-  return erasuresOf(erased, key).length > 0;
+export function isErased(erased: ErasedKeys, key: string, otherKeys?: readonly string[]): boolean {
+  return erasuresOf(erased, key, otherKeys).length > 0;
 }
 
 /** Like `isErased`, for a row that was read from a table. */

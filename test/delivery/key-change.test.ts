@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { encodeKey } from "../../src/app/index.js";
-import { eraseRow, readmitRow, verify } from "../../src/audit/index.js";
+import { eraseRow, readmitRow, restore, verify } from "../../src/audit/index.js";
 import { keysOfRows } from "../../src/history/index.js";
 import { createGroup } from "../support/group.js";
 import { anyDestination, createPipeline, numbered, stats } from "../support/pipeline.js";
@@ -19,11 +19,11 @@ afterAll(async () => {
 });
 const people = (count = 30) => numbered(count, (id) => ({ no: count + 1 - id, name: `person-${id}` }));
 const keyOf = async (p, value) => encodeKey(await p.history(), { value });
-const erase = async (p, value) =>
+const erase = async (p, value, more) =>
   eraseRow(
     project.store,
     { id: await p.id() },
-    { key: await keyOf(p, value), reason: "asked", by: "test", config: p.config },
+    { key: await keyOf(p, value), reason: "asked", by: "test", config: p.config, ...more },
   );
 const primaryKey = async ({ name }) =>
   (
@@ -90,6 +90,18 @@ describe.each([...new Set(["json", anyDestination])])("a new key, with a %s", (t
     await erase(p, { id: 1, region: "b" });
     expect(await p.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
     expect(sorted(await p.destination())).toEqual(sorted(rows.toSpliced(1, 1)));
+  });
+
+  test("reaches only the row that lacks it by the former key, and erases such a row", async () => {
+    const p = await synced(to, people(3));
+    await p.configure({ key: ["id", "region"] });
+    const inRegion = (region) =>
+      people(3).map((row) => ({ ...row, region, name: row.name + (region === "a" ? "x" : "") }));
+    const held = await p.sync([...inRegion("a"), ...inRegion("b")]);
+    await p.approve(held, { only: { kinds: ["ADD"] } });
+    expect(await erase(p, { id: 1, region: "b" })).toMatchObject({ destinationRows: 1 });
+    expect(await p.approve(held)).toMatchObject({ status: "SUCCEEDED" });
+    expect(sorted(await p.destination())).toEqual(sorted([...inRegion("a"), ...inRegion("b").slice(1)]));
   });
 
   test("keeps erased rows out, also once the former key is gone, and no other row", async () => {
@@ -183,3 +195,66 @@ test.skipIf(!hasPostgres)("a group's table follows its source to a new primary k
   expect(await group.sync()).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 0, 0) });
   await group.close();
 });
+
+test("a rejected update stays withheld when its column becomes the key", async () => {
+  const p = await synced(anyDestination, people(3), {
+    gate: { rules: [{ name: "r", action: "hold", kinds: ["UPDATE"] }] },
+  });
+  await p.reject(await p.sync(people(3).with(0, { ...people(3)[0], no: 99 })));
+  await p.configure({ key: "no" });
+  expect(await p.approve(await p.sync())).toMatchObject({ status: "SUCCEEDED", withheld: 2 });
+  expect(await p.destination()).toEqual(people(3));
+});
+
+test("erasing by a former key reaches a row that came later, and it can be readmitted under the same key of a later era", async () => {
+  const p = await synced("json", people(3));
+  await p.configure({ key: "no" });
+  await p.approve(await p.sync());
+  await p.sync([...people(3), { id: 7, no: 7, name: "later" }, { id: 8, no: 8, name: "moved" }]);
+  await p.sync([...people(3), { id: 9, no: 8, name: "moved" }]);
+  expect(await erase(p, { id: 7 })).toMatchObject({ versions: 2 });
+  expect(await erase(p, { id: 8 })).toMatchObject({ versions: 0, destinationRows: 0 });
+  await p.configure({ key: "id" });
+  await p.approve(await p.sync());
+  await readmitRow(project.store, { id: await p.id() }, { key: await keyOf(p, 7), by: "test" });
+  expect(await p.sync([...people(3), { id: 9, no: 8, name: "moved" }, { id: 7, no: 7 }])).toMatchObject({
+    stats: stats(1, 0, 0),
+  });
+});
+
+test("a restore of the rows as found leaves a kept row out that was erased under a later key", async () => {
+  const p = await createPipeline(project, { to: "json", key: "id" });
+  project.write(`${p.name}_out.json`, JSON.stringify(people(3).slice(0, 1)));
+  await p.sync(people(3));
+  await p.configure({ key: "no" });
+  await p.approve(await p.sync());
+  await erase(p, 1, { keepDestination: true });
+  const { id } = await restore(project.store, p.config, { snapshot: 0, by: "test" });
+  expect((await p.plan({ run: id })).map(({ before }) => before.name)).toEqual(["person-2"]);
+});
+
+test.skipIf(!hasPostgres)(
+  "soft-deleted rows that share the new key, or lack it, stay apart and can be erased",
+  async () => {
+    const p = await createPipeline(project, { to: "table" });
+    const destinationConfig = {
+      table: `${p.name}_out`,
+      soft_delete: true,
+      deleted_field: "gone",
+      deleted_value: "true",
+    };
+    const configure = (key) => p.configure({ key, destinationConfig, gate: { mode: "off" } });
+    const row = (id, no, name = "a") => ({ id, no, name });
+    await configure("id");
+    await p.sync([row(1, 5), row(2, null)]);
+    await p.sync([row(3, 5)]);
+    await configure("no");
+    await p.approve(await p.sync());
+    expect(await p.sync([row(3, 5, "b")])).toMatchObject({ status: "SUCCEEDED" });
+    expect(await erase(p, { id: 2 })).toMatchObject({ destinationRows: 1 });
+    expect(await p.destination()).toEqual([
+      { ...row(1, 5), gone: true },
+      { ...row(3, 5, "b"), gone: false },
+    ]);
+  },
+);

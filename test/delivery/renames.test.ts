@@ -71,6 +71,17 @@ describe("a renamed column", () => {
     expect(await p.destination()).toEqual(people("email").with(0, rows[0]));
   });
 
+  test.skipIf(!hasPostgres)("that updates skip keeps the destination's own values", async () => {
+    const p = await createPipeline(project, { to: "table" });
+    const skipping = (name) => p.configure({ destinationConfig: { table: `${p.name}_out`, skipColumns: [name] } });
+    await skipping("mail");
+    await p.sync(people("mail", 3));
+    await run(`update ${p.name}_out set mail = 'theirs'`);
+    await skipping("email");
+    await p.approve(await p.sync(people("email", 3)));
+    expect(await p.destination()).toEqual(people("email", 3).map((row) => ({ ...row, email: "theirs" })));
+  });
+
   test("that is rejected becomes a new column, and the former one keeps its values", async () => {
     const p = await createPipeline(project, { to: anyDestination });
     await p.sync(people("mail"));

@@ -144,7 +144,9 @@ async function eraseTable(
   const owners = new Set(keys);
   const blanked = everyKey({ keys, linked: new Map([...(taken.linked ?? [])].filter(([, key]) => owners.has(key))) });
   const history = await openHistory(tx, pipelineId);
-  const filled = await filledWithout(history, pipeline, keys);
+  const filled = (await filledWithout(history, pipeline, [...blanked.slice(keys.length), ...keys])).slice(
+    blanked.length - keys.length,
+  );
   const { planEntries, copies, holding, events } = await erasePlansOf(tx, history, { ...taken, keys: blanked });
   const versions = await blankVersionsOf(tx, pipelineId, blanked);
   await blankNotes(tx, notePositions);

@@ -45,18 +45,20 @@ async function tableFor(input: Input, settings: CsvSettings, shape: WriteShape) 
   return { table, added, renames, positionOf };
 }
 
+function valueAt({ decoding }: CsvTable, cells: Row, at: number) {
+  const rule = decoding.rules[at];
+  return rule && typeof cells[at] === "string" ? readCell(rule, cells[at]) : null;
+}
+
 /** A record's key. Undefined if a part of it is NULL: no change can mean that row. */
 function keyReader(
-  { decoding }: CsvTable,
+  table: CsvTable,
   { columns, key }: WriteShape,
   positions: number[],
 ): (cells: Row) => string | undefined {
   const encode = keyEncoder(keyColumnsOf(columns, key), key);
-  const parts = positions.map((at) => ({ rule: decoding.rules[at], at }));
   return (cells) => {
-    const values = parts.map(({ rule, at }) =>
-      rule && typeof cells[at] === "string" ? readCell(rule, cells[at]) : null,
-    );
+    const values = positions.map((at) => valueAt(table, cells, at));
     return values.includes(null) ? undefined : encode(values);
   };
 }
@@ -87,12 +89,14 @@ async function merge(input: Input, output: Output, settings: CsvSettings, shape:
 
   const matcher = changes.matcher();
   const [split, keyOf] = [recordSplitter(decoding), keyReader(table, shape, shape.key.map(positionOf))];
+  const lacking = shape.lacking?.map(positionOf);
   const ending = delimiter.repeat(added.length) + lineEnd;
   for await (const batch of table.records()) {
     eachRecord(input.place, batch, (raw) => {
       const cells = split(raw);
       const key = keyOf(cells);
-      const row = key === undefined ? undefined : matcher.take(key);
+      const isKeyed = lacking?.every((at) => valueAt(table, cells, at) !== null);
+      const row = key === undefined || isKeyed ? undefined : matcher.take(key);
       if (row === undefined) output.write(raw + ending);
       else if (row !== null) writeRow(file, row, cells);
     });

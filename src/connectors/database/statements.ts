@@ -66,9 +66,30 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   // A query may hide marked rows. One is taken for ours unless its primary key shows that it is another's.
   const restOfPrimaryKey = updated.filter((field) => table.primaryKey.includes(field.column.name));
   const ours = inScope && marked ? `(${inScope} OR ${all([marked, equal("s", restOfPrimaryKey)])})` : inScope;
-  const doomed = all([equal("d"), identical("d"), inScope, live]);
+  const lacks =
+    target.lacking && `(${target.lacking.map(({ name }) => `t.${dialect.quote(name)} IS NULL`).join(" OR ")})`;
+  const filled = target.fields.filter(({ column }) => target.lacking?.includes(column));
+  const isFilled = lacks && filled.length > 0 && `(${lacks} OR (${equal("s", filled)}))`;
+  const doomed = all([equal("d"), identical("d"), lacks, inScope, live]);
   const isDoomed = `EXISTS (SELECT 1 FROM ${deletes} WHERE ${doomed})`;
-  const matched = all([equal("s"), ours, seesDoomed && `NOT ${isDoomed}`]);
+  const ownKey = keys.map(own).join(", ");
+  const shared =
+    `SELECT ${keys.map((field) => `${own(field)} AS ${field.staged}`).join(", ")} FROM ${rows} AS t ` +
+    `${inScope ? `WHERE ${inScope}${restOfPrimaryKey.length > 0 ? "" : ` OR ${marked}`} ` : ""}GROUP BY ${ownKey} HAVING COUNT(*) > 1`;
+  const isShared = `EXISTS (SELECT 1 FROM (${shared}) AS twin WHERE ${all(keys.map((field) => `twin.${field.staged} = ${given(field)}`))})`;
+  // A marked row that shares its key is another row, unless the primary key says otherwise.
+  const isTheRow = [
+    live,
+    ...(restOfPrimaryKey.length > 0 ? [`(${equal("s", restOfPrimaryKey)})`] : []),
+    `NOT ${isShared}`,
+  ];
+  const matched = all([
+    equal("s"),
+    isFilled,
+    ours,
+    target.twins && `(${isTheRow.join(" OR ")})`,
+    seesDoomed && `NOT ${isDoomed}`,
+  ]);
   const deleted = all([doomed, spared && `NOT (${spared})`]);
 
   const revive = mark && !updated.some((field) => field.column === mark.column) ? mark : undefined;

@@ -3,7 +3,7 @@ import type { Column } from "../../rows/index.js";
 import type { WriteShape } from "../types.js";
 import { capacityOf, convertible } from "./capacity.js";
 import { named, typeFor, unknownColumn } from "./columns.js";
-import type { Field, Table } from "./relations.js";
+import type { Field, Table, TableColumn } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { shortName } from "./short-names.js";
@@ -20,6 +20,10 @@ export interface TargetTable {
   inserted: Field[];
   updated: Field[];
   mark: Mark | undefined;
+  /** Rows that were marked under a former key may share the present one with other rows. */
+  twins: boolean;
+  /** As in WriteShape. Undefined if every row is meant. */
+  lacking: TableColumn[] | undefined;
   /** For a table without a key: a row's number among equal rows, which is staged and never written. */
   copy: Field | undefined;
   /** The name of one of this table's temporary tables. */
@@ -41,7 +45,7 @@ export function checkNames(shape: WriteShape, settings: TableSettings, table: Ta
     throw new DatabaseError("BAD_CONFIG", `without a key, the query's rows can't be found in the table. ${advice}`);
   }
   const all = [...wantedColumns(shape, settings), ...(table?.columns ?? [])];
-  for (const name of settings.skipColumns) {
+  for (const name of shape.lacking ? [] : settings.skipColumns) {
     if (!all.some((column) => named([column], name))) throw unknownColumn("skipColumns", name, all);
   }
 }
@@ -140,6 +144,9 @@ export function targetOf(
   const inserted = fields.filter((field) => !field.column.generated);
   const updated = inserted.filter((field) => !keys.includes(field) && !skipped.includes(field.column));
   const mark = settings.softDelete && markFor(dialect, table, settings.softDelete);
+  const lacking = shape.lacking?.map((name) => named(table.columns, name));
+  const isUnique =
+    table.primaryKey.length > 0 && table.primaryKey.every((name) => keys.some(({ column }) => column.name === name));
   // A query says for itself whether the rows of children are ours.
   return {
     table: settings.query === undefined ? table : { ...table, only: false },
@@ -148,6 +155,8 @@ export function targetOf(
     inserted,
     updated: shape.keyless ? [] : updated,
     mark,
+    lacking: lacking?.every((column) => column !== undefined) ? lacking : undefined,
+    twins: mark !== undefined && shape.otherKeys !== undefined && !isUnique,
     copy: shape.keyless ? copyField(dialect, shape.columns.length) : undefined,
     temporary: (name) => dialect.temporary(position === 0 ? name : `${name}_of_${position}`),
   };

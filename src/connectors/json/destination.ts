@@ -116,6 +116,7 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
   const members = shape.columns.map(({ name }) => rules.find((rule) => rule.name === name)?.member ?? name);
   const writer = writerOf(input.place, output, shape, members, layout === "lines");
   const keyRules = shape.key.flatMap((name) => rules.filter((rule) => rule.name === name));
+  const lacking = shape.lacking?.map((name) => rules.find((rule) => rule.name === name));
   const encode = keyEncoder(keyColumnsOf(shape.columns, shape.key), shape.key);
   const matcher = changes.matcher();
   for await (const batch of records()) {
@@ -126,7 +127,9 @@ async function merge(input: Input, output: Output, settings: JsonSettings, shape
           ? given
           : Object.fromEntries(Object.entries(given).map(([member, value]) => [renamed.get(member) ?? member, value]));
       const key = rowFromRecord(keyRules, record);
-      const row = key.length < shape.key.length || key.includes(null) ? undefined : matcher.take(encode(key));
+      const isKeyed = lacking?.every((rule) => rule && rowFromRecord([rule], record)[0] !== null);
+      const row =
+        key.length < shape.key.length || key.includes(null) || isKeyed ? undefined : matcher.take(encode(key));
       if (row === undefined) writer.kept(record === given ? text : stringifyJson(record), record);
       else if (row !== null) writer.row(row, record);
     });

@@ -10,6 +10,7 @@ import { readDestination, saveMade, saveWitness } from "../destination-state.js"
 import { eachTable, type Table } from "../each-table.js";
 import { deliveryEvent } from "../events.js";
 import { countIn, groupsOfRun, holdsAnything, openGroups, type PlannedRun } from "../plans/groups.js";
+import { byFormerKey } from "../rekey.js";
 import { destinationOf, storesRows } from "../target.js";
 import { deliverWitnessed, type Sending } from "../witness.js";
 import { batchOf, type ErasedRow, openSearches, type Search, type Wanted } from "./rows.js";
@@ -52,7 +53,15 @@ async function send(lease: Lease, found: readonly Found[]): Promise<void> {
       // What goes with an erased row is as personal as the row.
       keepCascaded: async () => {},
     };
-    return { target, write };
+    const unkeyed = rows.flatMap(({ former, ...row }) => (former ? [{ ...row, deletes: [former] }] : []));
+    if (!target.formerKey || unkeyed.length === 0) return { target, write };
+    const first = {
+      ...write,
+      ...byFormerKey(target.writer, target.formerKey),
+      batches: batchOf(unkeyed),
+      witness: null,
+    };
+    return { target, write: { ...write, first, witness: null } };
   });
   const results = await deliverWitnessed(lease, await allOf(sendings));
   for (const [at, { lease, search }] of found.entries()) {

@@ -3,19 +3,21 @@
 import type { PipelineConfig } from "../../config/index.js";
 import type { Destination, WriteBatch, WriteShape } from "../../connectors/index.js";
 import { erasuresOf, layoutAt, openHistory, type Pipeline, readErasedKeys } from "../../history/index.js";
-import type { Row } from "../../rows/index.js";
+import { keyParts, type Row } from "../../rows/index.js";
 import type { Db } from "../../store/index.js";
 import { readDestination } from "../destination-state.js";
 import type { Wanted as Known } from "../planner/as-written.js";
 import { destinationRows, type SeenRow } from "../planner/destination-rows.js";
 import { deliveredKey } from "../reshaping.js";
-import { markedBeyondQuery, openTarget, type Target, withSettings } from "../target.js";
+import { lacksKey, markedBeyondQuery, openTarget, type Target, withSettings } from "../target.js";
 
 export interface ErasedRow {
   hmac: string;
   /** Its key, as the destination spells it. */
   spelling: string;
   deletes: Row[];
+  /** In their place: its former key, if it lacks the present one. */
+  former?: Row;
 }
 
 /** A destination, opened to delete some erased rows. */
@@ -58,12 +60,17 @@ function searchOf(
   const named = [...target.shape.key, ...target.destination.skipColumns].map((name) => name.toLowerCase());
   const columns = target.shape.columns.filter(({ name }) => named.includes(name.toLowerCase()));
   const rows = () => (target.exists ? destinationRows(target, signal, known) : []);
+  const lacks = lacksKey(target);
   async function find(): Promise<ErasedRow[]> {
     const found: ErasedRow[] = [];
     for await (const batch of rows()) {
       for (const row of batch) {
         const hmac = isWanted(row);
-        if (hmac) found.push({ hmac, spelling: await row.spelling(), deletes: deletesFor(target, row) });
+        if (!hmac) continue;
+        const address = lacks(row.cells)
+          ? { deletes: [], former: keyParts(row.key) }
+          : { deletes: deletesFor(target, row) };
+        found.push({ hmac, spelling: await row.spelling(), ...address });
       }
     }
     return found;

@@ -32,7 +32,10 @@ async function hasStranger(db: Db, pipeline: Pipeline, { target, rows }: Search)
   const erased = await readErasedKeys(db, pipeline);
   for await (const batch of rows()) {
     const keys = batch
-      .filter(({ key, marked, cells }) => !marked && !isErased(erased, key) && !target.writer.spares(cells))
+      .filter(
+        ({ key, otherKeys, marked, cells }) =>
+          !marked && !isErased(erased, key, otherKeys()) && !target.writer.spares(cells),
+      )
       .map(({ key }) => key);
     const known = new Set((await versionsByKey(history, keys, history.newest.number)).keys());
     for await (const entries of open.length > 0 ? planEntries(history, open, { keys }) : []) {

@@ -68,10 +68,11 @@ export interface Reading {
   purged: boolean;
 }
 
-export function duplicateInDestination({ layout }: Target, key: string): RowtrailError {
+export function duplicateInDestination({ layout, rekeying }: Target, key: string): RowtrailError {
   const problem = `The destination has two rows with the key ${describeKeyIn(layout, key)}`;
   const advice = "Delete one of them there, or leave one out with the destination's query.";
-  return new RowtrailError("DUPLICATE_KEY", `${problem}. ${advice}`);
+  const otherwise = rekeying ? " If the source has told them apart, deliver that under the former key first." : "";
+  return new RowtrailError("DUPLICATE_KEY", `${problem}. ${advice}${otherwise}`);
 }
 
 /**

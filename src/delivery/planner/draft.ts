@@ -1,5 +1,5 @@
 import { type IdSet, prefetched } from "../../base/index.js";
-import { type History, keysOfRows, loadData } from "../../history/index.js";
+import { type History, keysAt, keysOfRows, loadData, type Version, versionsByKey } from "../../history/index.js";
 import { bySize, type Lease } from "../../store/index.js";
 import type { Draft, DraftEntry } from "../plans/drafts.js";
 import { loadEntryRows, type PlanEntry, planEntries } from "../plans/entries.js";
@@ -38,10 +38,34 @@ async function openEntries(drafting: Drafting, candidates: Candidate[]): Promise
   for await (const entries of planEntries(history, open, { keys: [...present.keys()], batchSize: present.size + 1 })) {
     for (const entry of entries) {
       const key = present.get(entry.key) ?? entry.key;
-      if (!visited.has(entry.id)) byKey.set(key, { ...entry, key });
+      // Under a new key, one entry can become a delete and an insert.
+      if (!visited.has(entry.id) || key !== entry.key) byKey.set(key, { ...entry, key });
     }
   }
   return byKey;
+}
+
+/** For each row whose open update would now give it another key: the version that it has under that. */
+async function movedRows({ history, open }: Drafting, candidates: Candidate[], entries: Map<string, PlanEntry>) {
+  const { era = 0 } = history.layouts.at(-1) ?? {};
+  const updates = new Set(open.filter(({ kind, snapshot }) => kind === "UPDATE" && snapshot < era).map(({ id }) => id));
+  const leaving = candidates.flatMap(({ key, wanted, seen }) =>
+    !wanted && updates.has(entries.get(key)?.groupId ?? 0)
+      ? (seen?.otherKeys().map((former) => ({ key, former })) ?? [])
+      : [],
+  );
+  if (leaving.length === 0) return new Map<string, Version>();
+  const present = await keysAt(
+    history,
+    leaving.map(({ former }) => former),
+    history.newest.number,
+  );
+  const versions = await versionsByKey(history, [...present.values()], history.newest.number);
+  return new Map(
+    leaving.flatMap(({ key, former }) =>
+      [versions.get(present.get(former) ?? "") ?? []].flat().map((version) => [key, version]),
+    ),
+  );
 }
 
 interface Planned {
@@ -53,7 +77,8 @@ async function* planBatch(drafting: Drafting, candidates: Candidate[]): AsyncGen
   const { history, planKey, visited } = drafting;
   const groups = new Map(drafting.open.map((group) => [group.id, group]));
   const entries = await openEntries(drafting, candidates);
-  const versionsOf = ({ wanted, assumed, given }: Candidate) => [wanted, assumed, given];
+  const moved = await movedRows(drafting, candidates, entries);
+  const versionsOf = ({ key, wanted, assumed, given }: Candidate) => [wanted, assumed, given, moved.get(key)];
   const bytesOf = (candidate: Candidate) =>
     versionsOf(candidate).reduce((sum, version) => sum + (version?.bytes ?? 0), entries.get(candidate.key)?.bytes ?? 0);
   for (const batch of bySize(candidates, bytesOf)) {
@@ -68,7 +93,11 @@ async function* planBatch(drafting: Drafting, candidates: Candidate[]): AsyncGen
     for (const candidate of batch) {
       const entry = entries.get(candidate.key);
       const group = entry && groups.get(entry.groupId);
-      const planned = planKey(candidate, entry && group && { entry, group, ...rowsOf(entry) }, dataOf);
+      const planned = planKey(
+        candidate,
+        entry && group && { entry, group, moved: moved.get(candidate.key), ...rowsOf(entry) },
+        dataOf,
+      );
       if (typeof planned !== "string") added.push(planned);
       if (!entry || visited.has(entry.id)) continue;
       visited.add(entry.id);

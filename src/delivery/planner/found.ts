@@ -92,7 +92,9 @@ export async function* foundCandidates(
     return listed;
   }
   for await (const batch of target.exists ? destinationRows(target, signal, wanted) : []) {
-    const rows = batch.filter(({ key, marked }) => !marked && !isErased(erased, key)).map(asKeyedThen);
+    const rows = batch
+      .filter(({ key, marked, otherKeys }) => !marked && !isErased(erased, key, otherKeys()))
+      .map(asKeyedThen);
     const listed = copy
       ? await findKeptRows(
           lease.db,

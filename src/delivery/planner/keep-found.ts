@@ -80,7 +80,7 @@ export function foundKeeper(lease: Lease, target: Target, erased: ErasedKeys, { 
     add: (seen: readonly SeenRow[]) => live.add(seen.filter(({ marked }) => !marked)),
     async finish(): Promise<number[]> {
       for await (const rows of setAside(signal, target, destination.marked)) {
-        await aside.add(rows.filter(({ key }) => !isErased(erased, key)));
+        await aside.add(rows.filter(({ key, otherKeys }) => !isErased(erased, key, otherKeys())));
       }
       // The other hidden rows may be another pipeline's, whose erasures wouldn't reach this copy.
       for await (const rows of target.exists ? hiddenRows(signal, target) : []) {

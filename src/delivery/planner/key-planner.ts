@@ -27,6 +27,8 @@ import type { Candidate } from "./candidates.js";
 export interface Open extends EntryRows {
   entry: PlanEntry;
   group: PlanGroup;
+  /** The row's version under another key, if the pipeline's key has changed to a column that the entry updates. */
+  moved?: Version;
 }
 
 /** A new entry, nothing to change, or the open entry stays as it is. */
@@ -139,7 +141,8 @@ export function keyPlanner(
         : [];
     });
     const columns = kind === "UPDATE" ? fields.map(({ column }) => column) : null;
-    const sameAfter = open !== undefined && same(open.after && convert(open.after), to);
+    const sameAfter =
+      open !== undefined && same(open.after && convert(open.after), to ?? stored(open.moved)?.cells ?? null);
     if (
       open &&
       sameAfter &&
