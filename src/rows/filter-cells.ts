@@ -35,6 +35,24 @@ export function foldCase(text: string): string {
   return /^[\0-\x7f]*$/.test(text) ? text.toUpperCase() : Array.from(text, foldCharacter).join("");
 }
 
+const ENDLESS = new Map([
+  ["infinity", 1],
+  ["-infinity", -1],
+]);
+
+/** What Postgres has beyond a type's values, each with the side that it lies on. */
+export const BEYOND: Partial<Record<ColumnType, ReadonlyMap<string, number>>> = {
+  date: ENDLESS,
+  timestamp: ENDLESS,
+  timestamptz: ENDLESS,
+  time: new Map([["24:00:00", 1]]),
+  decimal: new Map([
+    ["Infinity", 1],
+    ["-Infinity", -1],
+    ["NaN", Number.NaN],
+  ]),
+};
+
 function misfit({ name, type }: Column, operand: Json): RowtrailError {
   const text = typeof operand === "string" ? operand : stringifyJson(operand);
   return badFilter(
@@ -61,7 +79,7 @@ function oneOf(column: Column, operands: readonly Json[]): CellTest {
       continue;
     }
     const text = textOf(column, operand);
-    const isOdd = inferred === true && !fits(type, text);
+    const isOdd = (inferred === true || BEYOND[type]?.has(text) === true) && !fits(type, text);
     // An inferred type claims nothing about text that doesn't fit it: "007" is not 7.
     const value = isOdd && isNumeric(type) && typeof operand === "string" ? undefined : parseValue(type, text);
     if (value !== undefined) values.add(exactForm(type, value));
@@ -117,13 +135,12 @@ export function compareCells(type: ColumnType, a: string, b: string): number {
   return (isNumeric(type) ? compareDecimals : byCodePoint)(exactForm(type, a), exactForm(type, b));
 }
 
-/** There is no third answer: NULL fails every test but `isNull`, and a cell that doesn't fit its type has no order. */
+/** There is no third answer: NULL fails every test but `isNull`, and a cell that doesn't fit its type has no order, unless it is infinite. */
 export function cellPasses(test: CellTest, type: ColumnType, cell: Cell): boolean {
   if (test.test === "isNull") return test.is === (cell === null);
   if (cell === null) return false;
   if (test.test === "contains") return foldCase(cell).includes(test.text);
   if (test.test === "in") return fits(type, cell) ? test.values.has(exactForm(type, cell)) : test.texts.has(cell);
-  if (!fits(type, cell)) return false;
-  const order = compareCells(type, cell, test.value);
+  const order = fits(type, cell) ? compareCells(type, cell, test.value) : (BEYOND[type]?.get(cell) ?? Number.NaN);
   return order === 0 ? test.test.endsWith("e") : test.test.startsWith("l") ? order < 0 : order > 0;
 }

@@ -17,7 +17,9 @@ test.each([
   ["float", ["1e+21", "5", "NaN", "Infinity", "-Infinity"], "x > 5", ["1e+21", "Infinity"]],
   ["float", ["5", "NaN"], "x = 'NaN'", ["NaN"]],
   ["boolean", ["true", "false", null], "x != true", ["false", null]],
-  ["date", ["2024-02-29", "2024-03-01", "infinity"], "x >= 2024-03-01", ["2024-03-01"]],
+  ["date", ["2024-02-29", "2024-03-01", "infinity"], "x >= 2024-03-01", ["2024-03-01", "infinity"]],
+  ["timestamp", ["-infinity", "infinity"], "x < 2024-03-01 and x = '-infinity'", ["-infinity"]],
+  ["decimal", ["NaN", "Infinity", "-Infinity"], "x > 0", ["Infinity"]],
   ["time", ["09:30:00.000", "09:30:00.001"], "x = 9:30", ["09:30:00.000"]],
   [
     "timestamptz",

@@ -1,5 +1,6 @@
 // A filter's tests in SQL. Cells are compared as text, since a cast would fail on one that doesn't fit its type.
 import {
+  BEYOND,
   type CellTest,
   type ColumnType,
   compareCells,
@@ -129,7 +130,9 @@ function ifFitting(db: Db, cell: Fragment, type: ColumnType, { may, sure }: Verd
 }
 
 function inOrder(db: Db, cell: Fragment, type: ColumnType, order: Order, value: string): Verdict {
-  return ifFitting(db, cell, type, compare(db, cell, type, order, value));
+  const { may, sure } = ifFitting(db, cell, type, compare(db, cell, type, order, value));
+  const beyond = [...(BEYOND[type]?.keys() ?? [])];
+  return { may: beyond.length > 0 ? db`(${may}) or ${cell} = any(${beyond}::text[])` : may, sure };
 }
 
 /** A comparison has many parameters, so a longer list of floats or moments is tested by its ends. */
