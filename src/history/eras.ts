@@ -3,6 +3,7 @@ import {
   type Column,
   describeKey,
   eraOf,
+  identityOf,
   keyColumnsOf,
   keyEncoder,
   keyParts,
@@ -12,6 +13,18 @@ import {
   rowConverter,
 } from "../rows/index.js";
 import { type EraKey, type Layout, namesIn } from "./layouts.js";
+
+const tookName = ({ id }: Column) => id !== undefined && /#\d+$/.test(id);
+
+/** Where a key's columns are among others, or -1. One that took the name of a renamed column is not that column. */
+export function keyPositions(columns: readonly Column[], key: readonly Column[]): number[] {
+  return matchColumns(columns, key).map((at, part) => {
+    const [found, wanted] = [columns[at], key[part]];
+    return found && wanted && (identityOf(found) === identityOf(wanted) || !(tookName(found) || tookName(wanted)))
+      ? at
+      : -1;
+  });
+}
 
 /** Gives a pipeline's layouts, oldest first, their eras. */
 export function withEras(layouts: readonly Layout[]): Layout[] {
@@ -32,7 +45,7 @@ export function withEras(layouts: readonly Layout[]): Layout[] {
   return layouts.map((layout, at) => {
     const others = [...keys].filter(([other]) => other !== eras[at]).reverse();
     const otherKeys = others.map(([other, columns]) => {
-      const positions = matchColumns(layout.columns, columns);
+      const positions = keyPositions(layout.columns, columns);
       return { era: other, columns: columns.map((column, part) => layout.columns[positions[part] ?? -1] ?? column) };
     });
     return { ...layout, era: eras[at], otherKeys };
@@ -56,6 +69,7 @@ export function describeKeyIn(layout: Layout, key: string): string {
 
 /** Gives the key that a row of these columns has in an era, unless it lacks a part of it. */
 export function keyReader(columns: readonly Column[], { era, columns: key }: EraKey): (row: Row) => string | undefined {
+  if (keyPositions(columns, key).includes(-1)) return () => undefined;
   const [pick, encode] = [rowConverter(columns, key), keyEncoder(key, namesOf(key), era)];
   return (row) => {
     const parts = pick(row);

@@ -28,7 +28,7 @@ export {
   VERSION_BLOCK,
   versionDigest,
 } from "./digests.js";
-export { describeKeyIn, keyColumnsIn, keyReader, ownKey } from "./eras.js";
+export { describeKeyIn, keyColumnsIn, keyPositions, keyReader, ownKey } from "./eras.js";
 export {
   anyRowErased,
   blankVersionsOf,

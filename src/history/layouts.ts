@@ -86,7 +86,11 @@ export function inNamesOf(layout: Layout, other: Layout): Layout {
     },
     otherKeys: layout.otherKeys?.map(({ era, columns }) => ({
       era,
-      columns: columns.map((column) => ({ ...column, id: identityOf(column), name: nameOf(column.name) })),
+      columns: columns.map((column) => ({
+        ...column,
+        id: identityOf(column),
+        name: other.columns.find((each) => identityOf(each) === identityOf(column))?.name ?? nameOf(column.name),
+      })),
     })),
   };
 }

@@ -46,7 +46,7 @@ export {
   rowMatcher,
   type Subject,
 } from "./filter.js";
-export { BEYOND, type CellTest, compareCells, foldCase, type Order } from "./filter-cells.js";
+export { BEYOND, type CellTest, cellPasses, compareCells, foldCase, type Order } from "./filter-cells.js";
 export { parseFilter } from "./filter-text.js";
 export {
   byCodePoint,

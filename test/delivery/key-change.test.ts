@@ -104,6 +104,21 @@ describe.each([...new Set(["json", anyDestination])])("a new key, with a %s", (t
     expect(sorted(await p.destination())).toEqual(sorted([...inRegion("a"), ...inRegion("b").slice(1)]));
   });
 
+  test("can take the name of the former one, which is renamed", async () => {
+    const p = await synced(to, people(3));
+    await p.configure({ renamedColumns: { legacy: "id" } });
+    const rows = people(3).map((row) => ({ ...row, legacy: row.id, id: 4 - row.id }));
+    expect(await p.sync(rows)).toMatchObject({ status: "HELD", stats: stats(0, 3, 0), backfilled: 3 });
+    expect(await namesOf(p, 3)).toEqual(["person-1", "person-1"]);
+    expect(await erase(p, 1)).toMatchObject({ versions: 2, destinationRows: 1 });
+    expect(await p.destination()).toEqual(people(3).slice(0, 2));
+    expect(await p.approve(await p.sync())).toMatchObject({ status: "SUCCEEDED" });
+    expect(sorted(await p.destination())).toEqual(sorted(rows.slice(0, 2)));
+    await p.sync([{ ...rows[0], name: "bad" }, rows[1]]);
+    await p.approve({ run: (await restore(project.store, p.config, { snapshot: 1, by: "test" })).id });
+    expect(sorted(await p.destination())).toEqual(sorted(rows.slice(0, 2)));
+  });
+
   test("keeps erased rows out, also once the former key is gone, and no other row", async () => {
     const p = await synced(to);
     await erase(p, 3);

@@ -8,7 +8,7 @@ import {
   type TableRead,
   unpadded,
 } from "../../connectors/index.js";
-import { keyReader, rowNumberer } from "../../history/index.js";
+import { keyPositions, keyReader, rowNumberer } from "../../history/index.js";
 import {
   type Cell,
   type Column,
@@ -126,10 +126,12 @@ export async function* seenRows(
       throw within("destinationTransformers", error);
     });
     const find = finder(transform.columns);
-    const counterpart = ({ name }: Column) =>
-      steps.length > 0
-        ? (find(name) ?? find(writer.writtenName(name)))
-        : (find(writer.writtenName(name)) ?? find(name));
+    // Until it is renamed, the destination has another column under this name.
+    const isTaken = (name: string) => !target.shape.renames && target.renames.some(({ from }) => from === name);
+    const counterpart = ({ name }: Column) => {
+      const [own, written] = [isTaken(name) ? undefined : find(name), find(writer.writtenName(name))];
+      return steps.length > 0 ? (own ?? written) : (written ?? own);
+    };
     const missing = layout.columns.find((column) => layout.key.includes(column.name) && !counterpart(column));
     const isFormerThere = target.formerKey?.columns.every(counterpart);
     if (missing && !numberer && !isFormerThere && read.columns.length > 0) {
@@ -141,10 +143,14 @@ export async function* seenRows(
     }
     const asSource = mapper(transform.columns, layout.columns, counterpart);
     const ownKeyOf = keyEncoder(layout.columns, layout.key, layout.era);
-    const inOtherEras = (layout.otherKeys ?? []).map((key) => {
-      const [parts, keyOf] = [mapper(transform.columns, key.columns, counterpart), keyReader(key.columns, key)];
-      return (row: Row) => keyOf(parts(row)) ?? [];
-    });
+    const isAnother = (column: Column) =>
+      namesOf(layout.columns).includes(column.name) && keyPositions(layout.columns, [column])[0] === -1;
+    const inOtherEras = (layout.otherKeys ?? [])
+      .filter(({ columns }) => !columns.some(isAnother))
+      .map((key) => {
+        const [parts, keyOf] = [mapper(transform.columns, key.columns, counterpart), keyReader(key.columns, key)];
+        return (row: Row) => keyOf(parts(row)) ?? [];
+      });
     const otherKeysOf = (row: Row) => inOtherEras.flatMap((keyOf) => keyOf(row));
     const lacks = lacksKey(target);
     const keyOf = (row: Row, cells = asSource(row)) =>

@@ -3,6 +3,7 @@ import {
   BEYOND,
   type CellTest,
   type ColumnType,
+  cellPasses,
   compareCells,
   fits,
   foldCase,
@@ -131,7 +132,7 @@ function ifFitting(db: Db, cell: Fragment, type: ColumnType, { may, sure }: Verd
 
 function inOrder(db: Db, cell: Fragment, type: ColumnType, order: Order, value: string): Verdict {
   const { may, sure } = ifFitting(db, cell, type, compare(db, cell, type, order, value));
-  const beyond = [...(BEYOND[type]?.keys() ?? [])];
+  const beyond = [...(BEYOND[type]?.keys() ?? [])].filter((each) => cellPasses({ test: order, value }, type, each));
   return { may: beyond.length > 0 ? db`(${may}) or ${cell} = any(${beyond}::text[])` : may, sure };
 }
 

@@ -3,10 +3,10 @@
 
 import { IdSet, quote, RowtrailError } from "../../base/index.js";
 import { parsedBatches } from "../../connectors/index.js";
-import { type Column, createHasher, isRowKey, matchColumns, namesOf, rowConverter } from "../../rows/index.js";
+import { type Column, createHasher, isRowKey, namesOf, rowConverter } from "../../rows/index.js";
 import { bySize, type Db, keysetBatches, type Lease } from "../../store/index.js";
 import { versionIdsOf } from "../chunks.js";
-import { keyReader, ownKey } from "../eras.js";
+import { keyPositions, keyReader, ownKey } from "../eras.js";
 import { readErasures } from "../erasures.js";
 import { type History, layoutAt } from "../history.js";
 import { decodeRow, type Layout } from "../layouts.js";
@@ -23,7 +23,7 @@ interface Link {
 }
 
 const listed = (columns: readonly Column[]) => namesOf(columns).map(quote).join(", ");
-const hasAll = ({ columns }: Layout, key: readonly Column[]) => !matchColumns(columns, key).includes(-1);
+const hasAll = ({ columns }: Layout, key: readonly Column[]) => !keyPositions(columns, key).includes(-1);
 
 function refuse(problem: string): never {
   throw new RowtrailError("KEY_CHANGED", problem);
