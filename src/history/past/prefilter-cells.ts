@@ -1,7 +1,9 @@
 // A filter's tests in SQL. Cells are compared as text, since a cast would fail on one that doesn't fit its type.
 import {
+  BEYOND,
   type CellTest,
   type ColumnType,
+  cellPasses,
   compareCells,
   fits,
   foldCase,
@@ -129,7 +131,9 @@ function ifFitting(db: Db, cell: Fragment, type: ColumnType, { may, sure }: Verd
 }
 
 function inOrder(db: Db, cell: Fragment, type: ColumnType, order: Order, value: string): Verdict {
-  return ifFitting(db, cell, type, compare(db, cell, type, order, value));
+  const { may, sure } = ifFitting(db, cell, type, compare(db, cell, type, order, value));
+  const beyond = [...(BEYOND[type]?.keys() ?? [])].filter((each) => cellPasses({ test: order, value }, type, each));
+  return { may: beyond.length > 0 ? db`(${may}) or ${cell} = any(${beyond}::text[])` : may, sure };
 }
 
 /** A comparison has many parameters, so a longer list of floats or moments is tested by its ends. */
