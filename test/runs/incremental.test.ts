@@ -197,6 +197,15 @@ describe.skipIf(!hasPostgres)("a Postgres table", () => {
     await expectIntact(project, p);
   });
 
+  test("keeps the chunks of wide rows near 4 MB", async () => {
+    const wide = (from, to) => `insert into # select g, repeat('x', 1000000) from generate_series(${from}, ${to}) g`;
+    const { p, sync } = await onTable(`${filled(0)}; ${wide(1, 12)}`);
+    const { snapshot, read } = await sync(`delete from # where id in (2, 7); ${wide(13, 19)}`);
+    expect(read).toMatchObject(INCREMENTAL);
+    const chunks = await listChunks(project.store.sql, { pipelineId: await p.id(), number: snapshot }, 0, 100);
+    expect(chunks.map(({ rowCount }) => rowCount)).toEqual([4, 4, 5, 4]);
+  });
+
   test("keeps its chunks at least half full, and its fingerprints for the next full read", async () => {
     const { p, sync } = await onTable(filled(100), { staging: { chunkSize: 10, retention: 1 } });
     const pipelineId = await p.id();

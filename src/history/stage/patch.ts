@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { codeOf, type IdSet, RowtrailError } from "../../base/index.js";
+import { MAX_BATCH_BYTES } from "../../rows/index.js";
 import { json, only, type Transaction } from "../../store/index.js";
 import { withManifests } from "../chunks.js";
 import { eachRun, ManifestWriter, manifestDigest } from "../manifests.js";
@@ -118,6 +119,20 @@ interface Patch {
   unwritten: readonly NewVersions[];
 }
 
+/** A chunk's bytes aren't known without reading it, so its rows are judged by the newest versions, old and new. */
+async function rowsInAChunk({ history }: Staging, written: Range, { unwritten }: Patch, chunkSize: number) {
+  const { db, pipelineId } = history;
+  const meanThrough = (id: number) => db`(
+    select avg(octet_length(data)) from (select data from rowtrail.row_versions
+      where pipeline_id = ${pipelineId} and id <= ${id} and data is not null order by id desc limit 200) newest)`;
+  const { mean } = only(
+    await db<{ mean: number }[]>`
+      select greatest(${meanThrough(written.after)}, ${meanThrough(written.through)}, 1)::float8 as mean`,
+  );
+  const means = unwritten.map(({ packed }) => packed.bytes.length / packed.ends.length);
+  return Math.min(chunkSize, Math.ceil(MAX_BATCH_BYTES / Math.max(mean, ...means)));
+}
+
 /** Stages the chunks, and counts them and their rows. */
 export async function patchChunks(staging: Staging, patch: Patch, chunkSize: number): Promise<Counts> {
   const { before, removed, removedCount, added, unwritten } = patch;
@@ -158,7 +173,7 @@ export async function patchChunks(staging: Staging, patch: Patch, chunkSize: num
       if (isLast && written.through > written.after) await requireVersions(tx, pipelineId, written);
       [chunks, bytes] = [[], 0];
     });
-  for await (const piece of patched(staging, removed, added, chunkSize)) {
+  for await (const piece of patched(staging, removed, added, await rowsInAChunk(staging, written, patch, chunkSize))) {
     if (bytes > MOST_BYTES) await write(false);
     const content = piece.digest ? { digest: piece.digest } : { ...piece, digest: manifestDigest(piece.manifest) };
     chunks.push({ ...content, number: ++chunkCount, firstRow: rowCount + 1, rowCount: piece.rowCount });
