@@ -9,18 +9,28 @@ import type { Writer } from "./writer.js";
 /** The renames that the destination lacks, in an order in which no name is taken. */
 export async function pendingRenames(
   { destination, layout, writer }: { destination: Destination; layout: Layout; writer: Writer },
-  known: Pick<DestinationState, "deliveredSnapshot" | "settled">,
+  known: Pick<DestinationState, "deliveredSnapshot" | "settled" | "created">,
   signal: AbortSignal,
 ): Promise<Rename[]> {
   const wanted = layout.columns
     .filter(({ name }) => writer.writtenName(name) === name)
-    .map((column) => ({ to: column.name, formers: formerNames(column, layout, known) }))
+    .map((column) => ({ to: column.name, last: column.renamed?.[0], formers: formerNames(column, layout, known) }))
     .filter(({ formers }) => formers.length > 0);
   if (wanted.length === 0) return [];
   const read = await destination.read({ declared: new Map(), previous: [], key: [], whole: true, signal });
   await read.close();
   const present = (read.stored ?? read.columns).map(({ name }) => ({ name, renamed: false }));
   const renames: Rename[] = [];
+  // A dropped column keeps its values in a table of ours, and must make way for one that takes its name.
+  for (const { to, last, formers } of known.created === destination.identity ? wanted : []) {
+    const dropped = !last?.late && !wanted.some((each) => each.formers.includes(to)) && named(present, to);
+    // If a new column has the former name, a delivery that is repeated finds both names too.
+    const isDue = formers.some((name) => named(present, name) && !named(writer.columns, name));
+    const aside = `before_${last?.at}_${to}`;
+    if (!dropped || !isDue || named(present, aside)) continue;
+    renames.push({ from: to, to: aside });
+    Object.assign(dropped, { name: aside, renamed: true });
+  }
   for (let before = -1; before < renames.length; ) {
     before = renames.length;
     for (const { to, formers } of wanted.filter(({ to }) => !named(present, to))) {

@@ -63,7 +63,10 @@ export function reshapingHolds(history: History, layout: Layout, known: Known): 
   const former = deliveredKey(layout, known);
   const rekey = former && {
     column: layout.key.join(", "),
-    reason: `The key has changed from ${listed(namesOf(former.columns))} to ${listed(layout.key)}. To keep the former one, set "key" to it`,
+    reason:
+      listed(namesOf(former.columns)) === listed(layout.key)
+        ? `The key has changed to another column with the name ${listed(layout.key)}`
+        : `The key has changed from ${listed(namesOf(former.columns))} to ${listed(layout.key)}. To keep the former one, set "key" to it`,
     reshapes: keyChangeOf(layout),
   };
   return [...renames, ...(rekey ? [rekey] : [])].filter(({ reshapes }) => verdictOn(known, reshapes) !== true);

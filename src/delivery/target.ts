@@ -4,8 +4,8 @@ import { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import { type Destination, named, openDestination, type Rename, type WriteShape } from "../connectors/index.js";
 import type { Layout } from "../history/index.js";
-import { type EraKey, followRenames } from "../history/index.js";
-import { type ColumnChange, type HashRules, namesOf, type Row, stringifyJson } from "../rows/index.js";
+import { type EraKey, followRenames, keyPositions } from "../history/index.js";
+import { type Column, type ColumnChange, type HashRules, namesOf, type Row, stringifyJson } from "../rows/index.js";
 import { type DestinationState, NOT_CREATED, NOWHERE } from "./destination-state.js";
 import type { PlannedRun } from "./plans/groups.js";
 import { beforeRenames, pendingRenames } from "./renames.js";
@@ -154,6 +154,11 @@ export async function openTarget(
       writer.writtenName(name) === name ? [] : [[name, writer.writtenName(name) ?? null]],
     ),
   );
+  const nameInTable = (column: Column) =>
+    (renaming &&
+      keyPositions(layout.columns, [column])[0] === -1 &&
+      renames.find(({ from }) => from === column.name)?.to) ||
+    (writer.writtenName(column.name) ?? column.name);
   return {
     config,
     destination,
@@ -168,9 +173,7 @@ export async function openTarget(
       keyless: writer.keyless,
       owned,
       renames: renaming && renames.length > 0 ? renames : undefined,
-      otherKeys: layout.otherKeys?.map(({ columns }) =>
-        namesOf(columns).map((name) => writer.writtenName(name) ?? name),
-      ),
+      otherKeys: layout.otherKeys?.map(({ columns }) => columns.map(nameInTable)),
       readBack,
       asFound: layout.firstSnapshot === 0,
       mirror: definition && config.group !== undefined ? { definition, made, renamed } : undefined,

@@ -7,23 +7,16 @@ import {
   keyColumnsOf,
   keyEncoder,
   keyParts,
-  matchColumns,
   namesOf,
   type Row,
   rowConverter,
 } from "../rows/index.js";
 import { type EraKey, type Layout, namesIn } from "./layouts.js";
 
-const tookName = ({ id }: Column) => id !== undefined && /#\d+$/.test(id);
-
-/** Where a key's columns are among others, or -1. One that took the name of a renamed column is not that column. */
+/** Where a key's columns are among others, or -1. Never by name, which may have passed to another column. */
 export function keyPositions(columns: readonly Column[], key: readonly Column[]): number[] {
-  return matchColumns(columns, key).map((at, part) => {
-    const [found, wanted] = [columns[at], key[part]];
-    return found && wanted && (identityOf(found) === identityOf(wanted) || !(tookName(found) || tookName(wanted)))
-      ? at
-      : -1;
-  });
+  const identities = columns.map(identityOf);
+  return key.map((column) => identities.indexOf(identityOf(column)));
 }
 
 /** Gives a pipeline's layouts, oldest first, their eras. */

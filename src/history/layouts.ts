@@ -4,8 +4,8 @@ import { identityOf, isJsonObject, matchColumns } from "../rows/index.js";
 /** A row is stored as a JSON array by slot, so adding or moving a column leaves the stored rows as they are. */
 export interface StoredColumn extends Column {
   slot: number;
-  /** The names that it has had, the latest first, each with the first snapshot that had another. */
-  renamed?: { from: string; at: number }[];
+  /** The names that it has had, the latest first, each with the first snapshot that had another. `late` if syncs had taken it for a new column by then. */
+  renamed?: { from: string; at: number; late?: true }[];
 }
 
 /** The columns, key and hashing rules of every snapshot from `firstSnapshot` until the next layout. */

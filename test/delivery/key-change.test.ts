@@ -119,6 +119,23 @@ describe.each([...new Set(["json", anyDestination])])("a new key, with a %s", (t
     expect(sorted(await p.destination())).toEqual(sorted(rows.slice(0, 2)));
   });
 
+  test("can take the name of the former one, which is dropped and makes way", async () => {
+    const p = await synced(to, people(3));
+    const rows = people(3).map(({ no, name }) => ({ id: no, name }));
+    await p.configure({ key: "no" });
+    await p.approve(await p.sync(people(3).map(({ id, ...row }) => row)));
+    await p.configure({ key: "id", renamedColumns: { id: "no" } });
+    const held = await p.sync([...rows, { id: 9, name: "new" }]);
+    expect(held).toMatchObject({ status: "HELD", stats: stats(1, 0, 0) });
+    expect(await p.approve(held)).toMatchObject({ status: "SUCCEEDED" });
+    expect(await erase(p, 3)).toMatchObject({ destinationRows: 1 });
+    expect(await p.destination()).toMatchObject([
+      { id: 1, name: "person-3", before_3_id: 3 },
+      { id: 2, name: "person-2", before_3_id: 2 },
+      { id: 9, name: "new" },
+    ]);
+  });
+
   test("keeps erased rows out, also once the former key is gone, and no other row", async () => {
     const p = await synced(to);
     await erase(p, 3);

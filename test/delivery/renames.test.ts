@@ -82,6 +82,16 @@ describe("a renamed column", () => {
     expect(await p.destination()).toEqual(people("email", 3).map((row) => ({ ...row, email: "theirs" })));
   });
 
+  test("whose name a new column took is left alone if the destination has both already", async () => {
+    const p = await createPipeline(project, { to: "json" });
+    await p.sync(people("mail", 3));
+    await p.configure({ renamedColumns: { email: "mail" } });
+    const rows = people("email", 3).map((row) => ({ ...row, mail: "post" }));
+    project.write(`${p.name}_out.json`, JSON.stringify(rows));
+    expect(await p.approve(await p.sync(rows))).toMatchObject({ status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual(rows);
+  });
+
   test("that is rejected becomes a new column, and the former one keeps its values", async () => {
     const p = await createPipeline(project, { to: anyDestination });
     await p.sync(people("mail"));

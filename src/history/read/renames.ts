@@ -85,7 +85,10 @@ export function identified(
     const isSame =
       known && lastOfIdentity.get(identityOf(known)) === known && (from !== undefined || !renamedAway.has(name));
     const id = isSame ? identityOf(known) : lastOfIdentity.has(name) ? `${name}#${snapshot}` : name;
-    const renamed = isSame ? [...(from === undefined ? [] : [{ from, at: snapshot }]), ...(known.renamed ?? [])] : [];
+    const late = known && !layouts.at(-1)?.columns.includes(known) ? { late: true as const } : {};
+    const renamed = isSame
+      ? [...(from === undefined ? [] : [{ from, at: snapshot, ...late }]), ...(known.renamed ?? [])]
+      : [];
     return { ...column, id: id === name ? undefined : id, renamed: renamed.length > 0 ? renamed : undefined };
   });
 }
