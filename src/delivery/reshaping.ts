@@ -14,9 +14,16 @@ const verdictOn = ({ settled }: Known, what: string) => settled.find(({ name }) 
 const renameOf = ({ name, renamed }: StoredColumn) => `\nrename ${renamed?.[0]?.at} ${name}`;
 const keyChangeOf = ({ era = 0 }: Layout) => `\nkey ${era}`;
 
+/** Rows can't be found without a rename in the key, in the one that the destination has, or that frees a name for the key. */
+function isNeeded({ name, renamed = [] }: StoredColumn, layout: Layout, known: Known): boolean {
+  const formers = renamed.filter(({ at }) => at > known.deliveredSnapshot).map(({ from }) => from);
+  const delivered = namesOf(deliveredKey(layout, known)?.columns ?? []);
+  return delivered.includes(name) || [name, ...formers].some((each) => layout.key.includes(each));
+}
+
 /** The names that the destination may still have for a column. After a rejection it is a new column there. */
 export function formerNames(column: StoredColumn, layout: Layout, known: Known): string[] {
-  const isRejected = verdictOn(known, renameOf(column)) === false && !layout.key.includes(column.name);
+  const isRejected = verdictOn(known, renameOf(column)) === false && !isNeeded(column, layout, known);
   return isRejected
     ? []
     : (column.renamed ?? []).filter(({ at }) => at > known.deliveredSnapshot).map(({ from }) => from);
@@ -56,7 +63,7 @@ export function reshapingHolds(history: History, layout: Layout, known: Known): 
   const renames = plannedColumnChanges(history, layout, known).flatMap(({ column: name, renamedFrom }) => {
     const column = layout.columns.find((each) => each.name === name);
     if (renamedFrom === undefined || !column) return [];
-    const otherwise = layout.key.includes(name) ? "" : ", and rejecting adds it as a new column";
+    const otherwise = isNeeded(column, layout, known) ? "" : ", and rejecting adds it as a new column";
     const reason = `The column ${quote(renamedFrom)} is now ${quote(name)}. Approving renames it${otherwise}`;
     return [{ column: name, reason, reshapes: renameOf(column) }];
   });

@@ -290,3 +290,14 @@ test.skipIf(!hasPostgres)(
     ]);
   },
 );
+
+test("a rejected rename of the former key is held again along with the new key", async () => {
+  const p = await synced(anyDestination, people(3));
+  await p.configure({ key: "no", renamedColumns: { legacy: "id" } });
+  const rows = people(3).map(({ id, ...row }) => ({ legacy: id, ...row }));
+  await p.reject(await p.sync(rows));
+  const held = await p.sync();
+  expect(held.reasons[0]).toBe('The column "id" is now "legacy". Approving renames it');
+  await p.approve(held);
+  expect(sorted(await p.destination())).toEqual(sorted(rows));
+});
