@@ -35,6 +35,8 @@ test("a sync delivers, prints its JSON line, and finds a .yml configuration or t
       read: { method: "FULL", rows: 3, reason: "this is the first snapshot" },
       chunksReused: 0,
       stats: { inserts: 3, updates: 0, deletes: 0 },
+      columnChanges: [],
+      backfilled: 0,
       held: 0,
       withheld: 0,
       error: null,
@@ -115,7 +117,7 @@ test("bad usage and bad configuration exit 2, and still give a JSON line", async
     status: 2,
     stderr: expect.stringContaining("Did you mean sync?"),
   });
-  expect(await rowtrail(folder, ["compare", "people", "1", "\x1b[2J"])).toMatchObject({
+  expect(await rowtrail(folder, ["pin", "people", "\x1b[2J"])).toMatchObject({
     status: 2,
     stderr: expect.stringContaining("'\\u001b[2J' is invalid"),
   });

@@ -25,6 +25,7 @@ test("a file that names no key and no columns loads, with the defaults", async (
     source: endpoint("src", "src_table"),
     destination: endpoint("dst", "dst_table"),
     declaredTypes: new Map(),
+    renamedColumns: new Map(),
     ignoreColumns: [],
     hashing: { trim: true, precision: null },
     staging: { chunkSize: 5000, retention: 10, keep: null, historyDays: null },

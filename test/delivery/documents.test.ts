@@ -31,7 +31,10 @@ test("diff transformers that name a column which a restored snapshot lacks hold 
   const print = (line) => updates.push(JSON.parse(line).updates);
   await p.sync([{ id: 1, name: "elm", owner: "ann", age: 3 }], { print });
   const { id } = await restore(project.store, p.config, { snapshot: 1, by: "operator" });
-  expect(await p.approve({ run: id }, { print })).toMatchObject({ status: "SUCCEEDED", warnings: [] });
+  expect(await p.approve({ run: id }, { print })).toMatchObject({
+    status: "SUCCEEDED",
+    warnings: [`Snapshot 1 doesn't have the columns "owner", "age", which keep their present values.`],
+  });
   expect((await p.sync(undefined, { print })).warnings).toEqual([]);
   expect(updates).toHaveLength(3);
   expect(updates[1]).toEqual([{ old: { id: 1, name: "elm", mark: null }, new: { id: 1, name: "ash", mark: null } }]);

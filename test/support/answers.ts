@@ -41,7 +41,7 @@ export async function everyAnswer(project, configs, all = false) {
     api: { tokens: [] },
   };
   const server = await createServer(project, config, {
-    limits: { cost: Number.POSITIVE_INFINITY, documentFields: 10_000 },
+    limits: { cost: Number.POSITIVE_INFINITY, documentFields: 10_000, readMilliseconds: 600_000 },
   });
   try {
     if (all)
