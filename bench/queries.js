@@ -68,7 +68,7 @@ function questions(rows, late) {
     [
       "A whole chunk of 5,000 rows",
       60,
-      (n) => `snapshot(number: 30) { chunk(number: ${chunk(n)}) { rows(first: 5000) { nodes { key hash data } } } }`,
+      (n) => `snapshot(number: 1) { chunk(number: ${chunk(n)}) { rows(first: 5000) { nodes { key hash data } } } }`,
       (p) => p.snapshot.chunk.rows.nodes.length === 5_000,
     ],
     ["Stats and first page, neighbours", 100, (n) => comparison(1 + (n % 29), 2 + (n % 29)), fullPage],
@@ -97,7 +97,10 @@ export async function measureQueries(bench, instance) {
     const all = questions(bench.rows, await lateCursor(read));
     const rows = [];
     for (const question of all) rows.push([question[0], await p95(read, question)]);
-    const triggers = setInterval(() => ask('mutation { triggerSync(pipeline: "bench") { run { id } } }'), 1_000);
+    const triggers = setInterval(
+      () => ask('mutation { triggerSync(pipeline: "bench", reconcile: true) { run { id } } }'),
+      1_000,
+    );
     await sleep(2_000);
     for (const [at, question] of all.entries()) rows[at].push(await p95(read, question));
     clearInterval(triggers);

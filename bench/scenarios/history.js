@@ -10,7 +10,7 @@ const megabytes = (bytes) => `${(bytes / 1e6).toFixed(2)} MB`;
 export async function history(bench) {
   const { source, rows } = bench;
   await createTable(source.sql, "source", rows);
-  const instance = await createInstance(bench, { ...PIPELINES.plain, staging: { retention: 100 } });
+  const instance = await createInstance(bench, { ...PIPELINES.plain, staging: { retention: 1_000 } });
   const growth = [];
   let before = { log: 0 };
   async function sync(expected, name) {

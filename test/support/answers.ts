@@ -10,22 +10,35 @@ export const CACHES =
   read_cursors replaced_entries slots timers totals witnesses zones`.split(/\s+/);
 
 /** Each of these is selected whole in its own list, and elsewhere by what names it. */
-const NAMED_BY = { Pipeline: "name", Group: "name", Run: "id", GroupRun: "id", Snapshot: "number", Row: "key" };
-const HOMES = /^(Run|GroupRun|Snapshot|Row)Connection$/;
+const NAMED_BY = {
+  Pipeline: "name",
+  Group: "name",
+  Run: "id",
+  GroupRun: "id",
+  Snapshot: "number",
+  Row: "key",
+  GateDecision: "id",
+};
+const isHome = (type, path) =>
+  type.name === "GateDecision" ? /\.runs\.nodes\.decisions$|^\.decisions\.nodes$/.test(path) : path.endsWith(".nodes");
+/** These only repeat the blame of the changed snapshots' rows. */
+const REPEATED =
+  /^\.(snapshots|changedSnapshots)\.nodes\.chunks\.nodes\.rows\.nodes\.blame$|^\.snapshots\.nodes\.rows\.nodes\.blame$/;
 
 /** Every field that needs no argument. */
-function selectionOf(schema, type, parent) {
+function selectionOf(schema, type, path = "") {
   if (isLeafType(type)) return "";
-  if (parent && NAMED_BY[type.name] && !HOMES.test(parent.name)) return `{ ${NAMED_BY[type.name]} }`;
+  if (path && NAMED_BY[type.name] && !isHome(type, path)) return `{ ${NAMED_BY[type.name]} }`;
   const inherited = (type.getInterfaces()[0] ?? { getFields: () => ({}) }).getFields();
   const fields = Object.values(type.getFields())
     .filter(({ name, args }) => name !== "edges" && !(name in inherited) && !args.some(isRequiredArgument))
+    .filter(({ name }) => !REPEATED.test(`${path}.${name}`))
     .map(({ name, args, type: result }) => {
       const page = args.some((arg) => arg.name === "first") ? "(first: 1000)" : "";
-      return `${name}${page} ${selectionOf(schema, getNamedType(result), type)}`;
+      return `${name}${page} ${selectionOf(schema, getNamedType(result), `${path}.${name}`)}`;
     });
   const kinds = isInterfaceType(type) ? schema.getPossibleTypes(type) : [];
-  return `{ __typename ${[...fields, ...kinds.map((kind) => `... on ${kind.name} ${selectionOf(schema, kind, type)}`)].join(" ")} }`;
+  return `{ __typename ${[...fields, ...kinds.map((kind) => `... on ${kind.name} ${selectionOf(schema, kind, path)}`)].join(" ")} }`;
 }
 
 /** What the API says of configured pipelines, or with `all` of every pipeline and group in the store. */
