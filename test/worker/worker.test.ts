@@ -197,7 +197,9 @@ describe.skipIf(!hasPostgres)("on a Postgres server", () => {
     async function started(pipeline) {
       const run = await until("a queue", () => trigger(own, pipeline).catch(() => false), 20);
       await until("a worker to take the job", async () => {
-        return (await sql`select from rowtrail_jobs.jobs where locked_at is null`).length === 0;
+        // The queue is made in steps, and between two of them it takes jobs but can't list them.
+        const waiting = await sql`select from rowtrail_jobs.jobs where locked_at is null`.catch(() => undefined);
+        return waiting?.length === 0;
       });
       return run;
     }
