@@ -1,6 +1,6 @@
 // `read: tracked`: Change Tracking if it is on for the table, else a rowversion column.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { Relation, SqlColumn, Table } from "../database/relations.js";
 import type { Reading } from "../database/transfer.js";
 import type { Changes, Cursor, Tracking } from "../tracking.js";

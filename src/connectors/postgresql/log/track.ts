@@ -1,7 +1,7 @@
 // Decides whether the log has all that happened to a table between its cursor and the reading snapshot.
 
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Cursor, Tracking } from "../../tracking.js";
 import type { Ask } from "../ask.js";
 import type { Standing, TableStanding } from "../standing.js";
