@@ -7,12 +7,12 @@ import type { Right } from "../database/types.js";
 import type { TableId } from "../definitions.js";
 import type { Ask } from "./ask.js";
 import { quote, spellings } from "./dialect.js";
-import { COLUMNS_OF_TABLES, withParts } from "./parts.js";
+import { COLUMNS_OF_TABLES, typeName, withParts } from "./parts.js";
 import { sequencesOf } from "./sequences.js";
 
 export function sqlColumn([name, native, custom]: Row): SqlColumn {
-  const type = native ?? "text";
-  const capacity = capacityOf("postgresql", type.replace(/^.*\.citext$/, "citext"));
+  const type = typeName(native ?? "text", custom === "t");
+  const capacity = capacityOf("postgresql", type.replace(/^(.*\.)?"?citext"?$/, "citext"));
   return { name: name ?? "", native: type, capacity, custom: custom === "t" };
 }
 

@@ -22,11 +22,16 @@ const typesWithin = (roots: string) => `
       WHEN y.typtype IN ('r', 'm') THEN 'range' END, y.typdelim
   FROM within w JOIN pg_type y ON y.oid = w.type AND y.typtype <> 'd' ORDER BY w.name, w.path`;
 
+/** Under `quote_all_identifiers` the server also quotes built-in types, of which only two need it. */
+export function typeName(formatted: string, custom: boolean): string {
+  return custom ? formatted : formatted.replace(/^"(?!(?:char|bit)")(\w+)"/, "$1");
+}
+
 /** The rows are a tree, with each type before its parts. */
 function treeOf(rows: Row[]): Typed | undefined {
   const branch: Typed[] = [];
   for (const [, depth, name, custom, form, delimiter] of rows) {
-    const native = name ?? "";
+    const native = typeName(name ?? "", custom === "t");
     const parts = form ? { form: form as Parts["form"], of: [], delimiter: delimiter ?? "," } : undefined;
     const capacity = { ...capacityOf("postgresql", native), parts };
     branch.splice(Number(depth), branch.length, { native, capacity, custom: custom === "t" });

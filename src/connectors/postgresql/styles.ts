@@ -20,7 +20,7 @@ export const STYLES: Style[] = [
     name: "extra_float_digits",
     ours: "3",
     alike: /^[1-3]$/,
-    types: /^(real|double precision|point|line|lseg|box|path|polygon|circle)$|\bcube$/,
+    types: /^(real|double precision|point|line|lseg|box|path|polygon|circle)$|\bcube"?$/,
   },
 ];
 

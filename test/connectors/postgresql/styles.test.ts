@@ -13,6 +13,7 @@ describe.skipIf(!POSTGRES.available).each([
       IntervalStyle: "sql_standard",
       bytea_output: "escape",
       extra_float_digits: "0",
+      quote_all_identifiers: "on",
     },
     "06.01.2024",
   ],
