@@ -3,7 +3,7 @@
 import { allOf, RowtrailError } from "../base/index.js";
 import { decisionsOfRuns, distinctReasons, groupsOfRun, isGroupHold } from "../delivery/index.js";
 import { historyEvent, membersOf, type Pipeline, readPipeline } from "../history/index.js";
-import { type ChangeStats, noChanges, STAT_OF, sumChanges } from "../rows/index.js";
+import { type ChangeStats, sumChanges, sumStats } from "../rows/index.js";
 import { type Db, type NewEvent, only, type Transaction } from "../store/index.js";
 import { heldRuns, type Run, tableRuns } from "./runs.js";
 import { runEvent } from "./states.js";
@@ -55,12 +55,11 @@ export async function tableSnapshots(
 export async function groupSealed(
   db: Db,
   { id: runId, pipelineId }: Run,
-  missed: readonly ChangeStats[],
+  missed: readonly { stats: ChangeStats }[],
 ): Promise<NewEvent[]> {
   const number = ((await findGroupSnapshot(db, pipelineId))?.number ?? 0) + 1;
   const about = { pipelineId, runId };
-  const stats = noChanges();
-  for (const each of missed) for (const stat of Object.values(STAT_OF)) stats[stat] += each[stat];
+  const stats = sumStats(missed);
   return [
     runEvent("GroupSealed", about, { number }),
     ...(missed.length > 0 ? [historyEvent("ChangesMissed", about, { snapshot: number, stats })] : []),

@@ -83,7 +83,7 @@ async function takeSnapshot(
     const vanished = found.vanished
       .filter(isPresent)
       .map(({ pipeline: { id } }) => historyEvent("TableVanished", { pipelineId: id, runId: runIds.get(id) }, {}));
-    const missed = tables.flatMap(({ staged }) => staged.missed?.stats ?? []);
+    const missed = tables.flatMap(({ staged }) => staged.missed ?? []);
     return [
       ...(await allOf(sealed)).flat(),
       ...vanished,
