@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { percentile, printTable } from "./measure.js";
 import { PROGRAM } from "./rowtrail.js";
 
-export async function serve({ config, env }) {
-  const child = spawn(process.execPath, [PROGRAM, "serve", "--port", "0", "-c", config], {
+export async function serve({ config, env }, ...flags) {
+  const child = spawn(process.execPath, [PROGRAM, "serve", "--port", "0", ...flags, "-c", config], {
     env: { ...process.env, ...env },
   });
   const url = await new Promise((resolve, reject) => {
@@ -28,7 +28,7 @@ export async function serve({ config, env }) {
     if (errors) throw new Error(JSON.stringify(errors));
     return data;
   }
-  return { url, ask, stop: () => child.kill() && once(child, "exit") };
+  return { url, pid: child.pid, ask, stop: () => child.kill() && once(child, "exit") };
 }
 
 const CHANGES = "nodes { kind key before after fields { column before after } } pageInfo { endCursor }";

@@ -1,11 +1,11 @@
 import { equal } from "node:assert";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "graphql-ws";
 import { WebSocket } from "ws";
 import { median, printTable } from "../measure.js";
-import { added, createInstance, PIPELINES, PROGRAM } from "../rowtrail.js";
+import { serve } from "../queries.js";
+import { added, createInstance, PIPELINES } from "../rowtrail.js";
 import { churn, createTable } from "../workload.js";
 
 const STALLED = 20;
@@ -16,23 +16,10 @@ const SELECTIONS = {
     "cursor at pipeline { name } run { id } decision { decidedBy } change { kind key before after fields { column before after } }",
 };
 
-async function serve({ config, env }) {
-  const child = spawn(process.execPath, [PROGRAM, "serve", "--port", "0", "--no-worker", "-c", config], {
-    env: { ...process.env, ...env },
-  });
-  const url = await new Promise((resolve, reject) => {
-    let output = "";
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.on("data", (data) => {
-        output += data;
-        const address = /127\.0\.0\.1:\d+/.exec(output);
-        if (address) resolve(`ws://${address[0]}/graphql`);
-      });
-    }
-    child.on("exit", () => reject(new Error(`serve ended:\n${output}`)));
-  });
-  const megabytes = () => Math.round(Number(execFileSync("ps", ["-o", "rss=", "-p", String(child.pid)])) / 1024);
-  return { url, megabytes, stop: () => child.kill() && once(child, "exit") };
+async function serveFeed(instance) {
+  const { url, pid, stop } = await serve(instance, "--no-worker");
+  const megabytes = () => Math.round(Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024);
+  return { url: `${url.replace("http", "ws")}/graphql`, megabytes, stop };
 }
 
 /** A graphql-ws client of the feed. `received(count)` gives the time at which it has had that many changes. */
@@ -106,7 +93,7 @@ export async function feed(bench) {
   const instance = await createInstance(bench, PIPELINES.delivered);
   await instance.sync(added(bench.rows));
   await instance.settle();
-  const server = await serve(instance);
+  const server = await serveFeed(instance);
   try {
     await measurePace(bench, instance, server);
     await measureStall(bench, instance, server);
