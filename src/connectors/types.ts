@@ -2,6 +2,7 @@ import type { ConnectorSchemas, DeclaredType, Endpoint } from "../config/index.j
 import type { Cell, ChangeStats, Column, JsonObject, Row } from "../rows/index.js";
 import type { ChangeLog } from "./change-log.js";
 import type { TableDefinition, TableId } from "./definitions.js";
+import type { Stepwise } from "./steps.js";
 import type { RawRows, Since, Tracking } from "./tracking.js";
 
 export type { RawRows };
@@ -242,6 +243,12 @@ export interface Destination {
    * the delivery's own witness (or of the table that it created) plus its writes, and of nobody else's; or else null.
    */
   deliver(delivery: Write): Promise<Witness | null>;
+  /**
+   * For a destination that may have no transactions: how it is written instead, or null if it turns out to have them.
+   * It may connect to find out. While it gives a way, `deliver` is never called, the shape is never `keyless`, and the
+   * destination is read after each delivery, which also renews the witness of one that has `inspect`.
+   */
+  stepwise?(signal: AbortSignal): Promise<Stepwise<WriteShape> | null>;
 }
 
 export interface DiffDocument {

@@ -1,0 +1,59 @@
+// The contract of a destination without transactions. It is written in steps, each of which arrives or doesn't.
+//
+// The engine does the rest. It logs which changes it is about to send and which were taken, goes on past a refused row,
+// and reads the destination to see what has arrived. It sends a step again only after such a read has shown no trace of it.
+
+import type { Row } from "../rows/index.js";
+
+export type Action = "delete" | "update" | "create";
+
+/** One row to write. */
+export interface Step {
+  /** Values of the shape's key columns. */
+  address: Row;
+  /** The whole row, in the shape's columns. Empty for a delete. */
+  row: Row;
+  /** The same when a run sends this step again, and never another step's: an idempotency key. It shows no values. */
+  id: string;
+}
+
+/** A `reason` is a clause for people, such as `the API answered 422 ("no such city")`. It may quote values, but no secret. */
+export type StepOutcome =
+  /** Also for a delete that found no row. */
+  | { state: "done" }
+  /** Nothing was written, and the fault is this row's: also an update that finds no row, and a create that finds one. */
+  | { state: "refused"; reason: string }
+  /** It may have been written. With `running` it may yet be, as after a timeout or a broken connection. */
+  | { state: "unknown"; reason: string; running: boolean };
+
+export interface StepWriter {
+  /**
+   * Gives an outcome for each step, in order. Steps of one call have different addresses, so they may go in any order or
+   * together. An update leaves `skipColumns` alone. With soft delete, a delete marks its row and a create revives a
+   * marked one. Never repeat a create that may have been written: say "unknown".
+   *
+   * Throw for a fault that is no row's own, such as a refused login. That ends the delivery, and says that none of this
+   * call's steps was written, unless the error's code is OUTCOME_UNKNOWN.
+   */
+  write(action: Action, steps: Step[]): Promise<StepOutcome[]>;
+  /** Never throws. */
+  close(): Promise<void>;
+}
+
+/** What a writer is opened for, beside the shape. */
+export interface StepTurn {
+  /** All that it will be asked to do. Deletes come before any update, and updates before creates where that is possible. */
+  actions: Action[];
+  /** Await it last thing before each request leaves, retries too. It is cheap, and throws if this process may no longer write. */
+  confirm(): Promise<void>;
+  signal: AbortSignal;
+}
+
+export interface Stepwise<Shape> {
+  /** The most steps for one call of `write`. */
+  batchSize: number;
+  /** For how long a request may still take effect after its sender has died or stopped waiting. */
+  settleSeconds: number;
+  /** Creates a missing table. Throws, before it writes anything, if it can't do one of the actions. */
+  open(write: Shape & StepTurn): Promise<StepWriter>;
+}
