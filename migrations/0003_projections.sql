@@ -348,6 +348,16 @@ CREATE TABLE "rowtrail"."zones" (
 	CONSTRAINT "zones_pipeline_id_zone_snapshot_pk" PRIMARY KEY("pipeline_id","zone","snapshot")
 );
 --> statement-breakpoint
+CREATE TABLE "rowtrail"."sessions" (
+	"hash" "bytea" PRIMARY KEY NOT NULL,
+	"sealed" text NOT NULL,
+	"started_at" timestamp (3) with time zone NOT NULL,
+	"expires_at" timestamp (3) with time zone NOT NULL,
+	"checked_at" timestamp (3) with time zone NOT NULL,
+	"claimed_until" timestamp (3) with time zone
+);
+--> statement-breakpoint
+CREATE INDEX "sessions_by_expiry" ON "rowtrail"."sessions" USING btree ("expires_at");--> statement-breakpoint
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_snapshot" integer;--> statement-breakpoint
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_number" integer;--> statement-breakpoint
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_ids" "bytea";

@@ -15,7 +15,10 @@ export interface Services {
   store: Store;
   /** For reads, with a limit on statement time. */
   db: Db;
+  /** Replaced by `reconfigure`. An operation keeps the one that it began with. */
   config: Config;
+  /** Has the process read its configuration again. It throws if the file is bad. */
+  reload?(): Promise<unknown>;
   logger: Logger;
   limits: Limits;
   live: Live;
@@ -24,7 +27,7 @@ export interface Services {
   reads: Queue;
   /** Where requests to verify wait for each other. */
   verifications: Queue;
-  /** How many pipelines the store had when the server started. */
+  /** How many pipelines the store had when the server was last configured. */
   pipelineCount: number;
   /** Aborts when the server can wait no longer for mutations. A client that goes away aborts none. */
   stopping: AbortSignal;

@@ -2,6 +2,7 @@ import { type ExecutionArgs, type ExecutionResult, GraphQLError, getOperationAST
 import { createYoga, type GraphQLParams, mapAsyncIterator, type Plugin } from "graphql-yoga";
 import { parseJson, stringifyJson } from "../rows/index.js";
 import type { Logger } from "../worker/index.js";
+import { byPipeline } from "./by-pipeline.js";
 import { type Caller, type Context, createContext, type Services } from "./context.js";
 import { exceededLimit } from "./cost.js";
 import { bodyTooLarge, isPassing, presentError } from "./errors.js";
@@ -15,7 +16,7 @@ import { documentBytes, keptBytes } from "./weights.js";
 const CACHED_QUERIES = 200;
 const LONGEST_CACHED_QUERY = 10_000;
 
-const meteredSchema = metered(schema);
+const meteredSchema = metered(byPipeline(schema));
 
 /** Counts the request, which is kept both as it came and parsed. Gives the refusal if there is no room for it. */
 function unaffordable({ document, contextValue }: ExecutionArgs, logger: Logger): GraphQLError | undefined {

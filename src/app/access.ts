@@ -1,5 +1,5 @@
 import { quote, RowtrailError } from "../base/index.js";
-import type { ApiToken, Config, Role } from "../config/index.js";
+import { type Config, type Grant, PERSON_PREFIX, ROLES, type Role } from "../config/index.js";
 import type { Db, Store } from "../store/index.js";
 
 export type Permission = "READ_ROWS" | "OPERATE" | "DECIDE" | "ADMINISTER";
@@ -12,8 +12,24 @@ export const PERMISSIONS_OF: Record<Role, Permission[]> = {
   admin: ["READ_ROWS", "OPERATE", "DECIDE", "ADMINISTER"],
 };
 
+interface Named {
+  name: string;
+  group?: string | null;
+}
+
 /** Who is asking. */
-export type Viewer = Omit<ApiToken, "token">;
+export interface Viewer extends Grant {
+  /** The same for one token, person or local user, whatever they are called, and for nobody else. */
+  id: string;
+  /** What the log records. */
+  name: string;
+  /** A person's roles, if there are several. `role` is then the highest, and `pipelines` all that any of them sees. */
+  grants?: Grant[];
+  /** The pipeline that is being asked about, if it is known. */
+  on?: Named;
+  /** For a viewer whom `permitted` has cut down: what for, and from what. */
+  cut?: { permission: Permission; whole: Viewer };
+}
 
 /** What every use case starts from. */
 export interface Asker {
@@ -26,27 +42,80 @@ export interface Asker {
   registered?: boolean;
 }
 
-export function may({ role }: Viewer, permission: Permission): boolean {
-  return PERMISSIONS_OF[role].includes(permission);
+/** Someone with one role or several. Each holds only on its own pipelines. */
+export function withGrants({ id, name }: Pick<Viewer, "id" | "name">, given: [Grant, ...Grant[]]): Viewer {
+  const grants = given.map(({ role, pipelines }) => ({ role, pipelines }));
+  const role = ROLES.findLast((each) => grants.some((grant) => grant.role === each)) ?? given[0].role;
+  const named = new Set(grants.flatMap(({ pipelines }) => pipelines ?? []));
+  const pipelines = grants.every((grant) => grant.pipelines) ? [...named] : undefined;
+  return { id, name, role, pipelines, ...(grants.some((grant) => grant.role !== role) && { grants }) };
 }
 
-export function requirePermission(viewer: Viewer, permission: Permission): void {
-  if (may(viewer, permission)) return;
-  const roles = Object.entries(PERMISSIONS_OF).flatMap(([role, granted]) => (granted.includes(permission) ? role : []));
+const grantsOf = (viewer: Viewer): Grant[] => viewer.grants ?? [viewer];
+
+const grantsWith = (viewer: Viewer, permission: Permission) =>
+  grantsOf(viewer).filter(({ role }) => PERMISSIONS_OF[role].includes(permission));
+
+/** Whether some grants together reach all that another does. */
+function reach(grants: Grant[], { pipelines }: Grant): boolean {
+  if (grants.some((grant) => !grant.pipelines)) return true;
+  return pipelines?.every((name) => grants.some((grant) => sees(grant, { name }))) ?? false;
+}
+
+/** On the pipeline that is being asked about, or else on all that the viewer sees. */
+export function may(viewer: Viewer, permission: Permission): boolean {
+  const { grants, role, on } = viewer;
+  if (!grants) return PERMISSIONS_OF[role].includes(permission);
+  const holders = grantsWith(viewer, permission);
+  return on ? holders.some((grant) => sees(grant, on)) : reach(holders, viewer);
+}
+
+/** What the viewer may do on a pipeline, or else on any. */
+export function permissionsOf(viewer: Viewer, on?: Named): Permission[] {
+  return PERMISSIONS_OF.admin.filter((each) => grantsWith(viewer, each).some((grant) => !on || sees(grant, on)));
+}
+
+/** Whether it is the same viewer, who has lost nothing. */
+export function keepsAccess(before: Viewer, now: Viewer): boolean {
+  const isKept = (grant: Grant) =>
+    reach(grantsOf(now), grant) && PERMISSIONS_OF[grant.role].every((each) => reach(grantsWith(now, each), grant));
+  return before.id === now.id && grantsOf(before).every(isKept);
+}
+
+const isPerson = ({ id }: Viewer) => id.startsWith(PERSON_PREFIX);
+
+function forbidden(viewer: Viewer, permission: Permission): RowtrailError {
+  const roles = ROLES.filter((role) => PERMISSIONS_OF[role].includes(permission));
   const choices = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(roles);
-  throw new RowtrailError(
+  const where = viewer.on ? ` on ${quote(viewer.on.name)}` : "";
+  return new RowtrailError(
     "FORBIDDEN",
-    `The role ${viewer.role} may not do this. Use a token with the role ${choices}.`,
+    isPerson(viewer)
+      ? `You may not do this${where}. Ask for the role ${choices}.`
+      : `The role ${viewer.role} may not do this. Use a token with the role ${choices}.`,
   );
 }
 
-interface Named {
-  name: string;
-  group?: string | null;
+export function requirePermission(viewer: Viewer, permission: Permission): void {
+  if (!may(viewer, permission)) throw forbidden(viewer, permission);
+}
+
+/** How a use case starts: the asker, with only the pipelines on which they have a permission. It throws if none. */
+export function permitted<Given extends Pick<Asker, "viewer">>(asker: Given, permission: Permission): Given {
+  const { viewer: whole } = asker;
+  const [first, ...others] = grantsWith(whole, permission);
+  if (!first) throw forbidden(whole, permission);
+  if (!whole.grants) return asker;
+  return { ...asker, viewer: { ...withGrants(whole, [first, ...others]), cut: { permission, whole } } };
+}
+
+/** For a pipeline that wasn't found: someone who sees it in another role is told what they lack instead. */
+export function refuseIfCut({ cut }: Viewer, on: Named | undefined): void {
+  if (cut && on && sees(cut.whole, on)) throw forbidden({ ...cut.whole, on }, cut.permission);
 }
 
 /** A pipeline outside a token's scope is treated as if it didn't exist. A group's name covers its tables. */
-export function sees({ pipelines }: Viewer, { name, group }: Named): boolean {
+export function sees({ pipelines }: Grant, { name, group }: Named): boolean {
   return pipelines?.some((each) => each === name || each === group) ?? true;
 }
 
@@ -60,6 +129,6 @@ export function requireWhole(viewer: Viewer, pipeline: Named): void {
   if (!pipeline.group || seesGroupOf(viewer, pipeline)) return;
   throw new RowtrailError(
     "FORBIDDEN",
-    `This concerns all the tables of a group. Use a token whose pipelines include ${quote(pipeline.group)}.`,
+    `This concerns all the tables of a group. ${isPerson(viewer) ? "Ask for a role" : "Use a token"} whose pipelines include ${quote(pipeline.group)}.`,
   );
 }

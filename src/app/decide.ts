@@ -2,7 +2,7 @@ import { RowtrailError } from "../base/index.js";
 import type { Decision } from "../delivery/index.js";
 import { membersOf, openHistory } from "../history/index.js";
 import { decide, type Run, type WorkOptions } from "../runs/index.js";
-import { type Asker, requirePermission, sees, seesGroupOf } from "./access.js";
+import { type Asker, permitted, sees, seesGroupOf } from "./access.js";
 import { encodeSelection, type GivenSelection } from "./keys.js";
 import { requireTable, storedRun } from "./names.js";
 import { OF_OTHERS } from "./notes.js";
@@ -17,9 +17,9 @@ interface DecideRequest extends Pick<Decision, "verdict" | "comment" | "withNeed
  * Approves or rejects what a run holds: a pipeline's, a group's, or that of one of its tables. Returns the run that had
  * the changes: a later one, if this one was superseded.
  */
-export async function decideRun(asker: Asker, runId: string, request: DecideRequest): Promise<Run> {
+export async function decideRun(caller: Asker, runId: string, request: DecideRequest): Promise<Run> {
+  const asker = permitted(caller, "DECIDE");
   const { viewer, db } = asker;
-  requirePermission(viewer, "DECIDE");
   const run = await storedRun(asker, runId);
   const { pipeline } = run;
   if (request.only?.keys)

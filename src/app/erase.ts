@@ -3,7 +3,7 @@ import { RowtrailError } from "../base/index.js";
 import type { Cascade } from "../connectors/index.js";
 import { openHistory, type Pipeline } from "../history/index.js";
 import type { WorkOptions } from "../runs/index.js";
-import { type Asker, requirePermission, requireWhole } from "./access.js";
+import { type Asker, permitted, requireWhole } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { type KnownPipeline, storedTable } from "./names.js";
 
@@ -23,11 +23,11 @@ interface EraseOptions extends WorkOptions {
 }
 
 export async function eraseByKey(
-  asker: Asker,
+  caller: Asker,
   name: string,
   { dryRun, confirm, onStart, related: wanted, notThrough, ...options }: EraseOptions,
 ): Promise<{ pipeline: Pipeline; erasure: Erased & { cascades?: Cascade[] } }> {
-  requirePermission(asker.viewer, "ADMINISTER");
+  const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
   if (wanted) requireWhole(asker.viewer, pipeline);
   else if (notThrough?.length)
@@ -44,11 +44,11 @@ export async function eraseByKey(
 }
 
 export async function readmitByKey(
-  asker: Asker,
+  caller: Asker,
   name: string,
   options: WorkOptions & { key: GivenKey },
 ): Promise<Pipeline> {
-  requirePermission(asker.viewer, "ADMINISTER");
+  const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
   await readmitRow(asker.store, pipeline, { ...options, key, by: asker.viewer.name });

@@ -1,4 +1,15 @@
-export { type Asker, may, PERMISSIONS_OF, type Permission, requirePermission, sees, type Viewer } from "./access.js";
+export {
+  type Asker,
+  keepsAccess,
+  may,
+  type Permission,
+  permissionsOf,
+  permitted,
+  requirePermission,
+  sees,
+  type Viewer,
+  withGrants,
+} from "./access.js";
 export { decideRun } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { feedCursor, feedPlace } from "./feed.js";

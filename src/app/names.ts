@@ -4,7 +4,7 @@ import { quote, RowtrailError, suggest } from "../base/index.js";
 import { type Config, configOf, isGroup, type PipelineConfig, runnables, runnerOf } from "../config/index.js";
 import { listPipelines, membersOf, nameInGroup, type Pipeline, registerPipeline } from "../history/index.js";
 import { findRun, type Run } from "../runs/index.js";
-import { type Asker, requireWhole, sees } from "./access.js";
+import { type Asker, refuseIfCut, requireWhole, sees } from "./access.js";
 
 /** A pipeline's or a group's record. */
 export interface KnownPipeline extends Pipeline {
@@ -55,6 +55,10 @@ export async function storedPipeline(asker: Asker, name: string, { register = fa
   const seen = stored.filter((each) => sees(asker.viewer, each));
   const pipeline = seen.find((each) => each.name === name) ?? seen.find((each) => each.name === config?.renamedFrom);
   if (pipeline) return withConfig(asker.config, pipeline, stored);
+  refuseIfCut(
+    asker.viewer,
+    stored.find((each) => each.name === name),
+  );
   const waiting =
     config ?? expected.find((each) => mayHaveTable(each, name) && !seen.some(({ group }) => group === each.name));
   if (!waiting) throw noSuchPipeline("There is", name, [...expected, ...seen]);
@@ -111,5 +115,9 @@ export async function storedRun({ viewer, config, db }: Asker, id: string): Prom
   const stored = await listPipelines(db);
   const pipeline = stored.find((each) => each.id === run?.pipelineId && sees(viewer, each));
   if (run && pipeline) return { ...run, pipeline: withConfig(config, pipeline, stored) };
+  refuseIfCut(
+    viewer,
+    stored.find((each) => each.id === run?.pipelineId),
+  );
   throw new RowtrailError("RUN_NOT_FOUND", `There is no run ${quote(id)}. Take an id from Pipeline.runs.`);
 }

@@ -2,7 +2,7 @@
 import { quote, redact } from "../base/index.js";
 import { withoutOtherTables } from "../delivery/index.js";
 import type { Pipeline } from "../history/index.js";
-import { type Asker, may, seesGroupOf, type Viewer } from "./access.js";
+import { type Asker, may, permitted, seesGroupOf, type Viewer } from "./access.js";
 
 export function shownComment({ viewer }: Asker, comment: string | null): string | null {
   return comment !== null && may(viewer, "READ_ROWS") ? comment : null;
@@ -26,9 +26,9 @@ export const OF_OTHERS =
   "The group's run met a fault. The text may be about other tables, so only a token for the group sees it.";
 
 /** A monitor still learns that there was an error, and so does a token for another table of the group. */
-export function shownError({ viewer }: Asker, error: string): string {
-  if (!may(viewer, "READ_ROWS")) return "The text may quote a row, so the role monitor doesn't see it.";
-  return isOfOthers(viewer, error) ? OF_OTHERS : redact(error);
+export function shownError(asker: Asker, error: string): string {
+  if (!may(asker.viewer, "READ_ROWS")) return "The text may quote a row, so the role monitor doesn't see it.";
+  return isOfOthers(permitted(asker, "READ_ROWS").viewer, error) ? OF_OTHERS : redact(error);
 }
 
 export function shownReasons({ viewer }: Asker, pipeline: Pipeline, reasons: string[]): string[] {

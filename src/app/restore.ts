@@ -2,17 +2,17 @@ import { requireRestorable, restore, revert } from "../audit/index.js";
 import { type GivenMoment, numberAt, openHistory } from "../history/index.js";
 import { groupSnapshotAt, type Run, tableRuns, type WorkOptions } from "../runs/index.js";
 import { only } from "../store/index.js";
-import { type Asker, requirePermission } from "./access.js";
+import { type Asker, permitted } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { requireRunner, requireTable, storedPipeline, storedRun } from "./names.js";
 
 /** Plans the destination, or some keys of it, back to a moment, as a held run. 0 is how it was found. */
 export async function restoreSnapshot(
-  asker: Asker,
+  caller: Asker,
   name: string,
   { at, ...given }: WorkOptions & { at: GivenMoment; keys?: GivenKey[] },
 ): Promise<Run> {
-  requirePermission(asker.viewer, "ADMINISTER");
+  const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedPipeline(asker, name);
   const runner = requireRunner(asker, pipeline);
   const { store, db, viewer } = asker;
@@ -29,9 +29,9 @@ export async function restoreSnapshot(
 }
 
 /** Plans to undo what a run delivered, as a held run: a pipeline's, a group's, or one table's part of that. */
-export async function revertRun(asker: Asker, runId: string, options: WorkOptions): Promise<Run> {
+export async function revertRun(caller: Asker, runId: string, options: WorkOptions): Promise<Run> {
+  const asker = permitted(caller, "ADMINISTER");
   const { store, viewer } = asker;
-  requirePermission(viewer, "ADMINISTER");
   const { id, pipeline } = await storedRun(asker, runId);
   const run = await revert(store, requireRunner(asker, pipeline), { ...options, run: id, by: viewer.name });
   return pipeline.groupId === null ? run : only(await tableRuns(store.sql, run.id));

@@ -10,7 +10,7 @@ import {
   type SnapshotId,
 } from "../history/index.js";
 import { applyRetention, groupSnapshotAt, requireTableSnapshots, tableSnapshots } from "../runs/index.js";
-import { type Asker, requirePermission } from "./access.js";
+import { type Asker, permitted } from "./access.js";
 import { storedPipeline } from "./names.js";
 
 async function snapshotsOfGroup(
@@ -29,12 +29,12 @@ async function snapshotsOfGroup(
 
 /** Pins a snapshot, or unpins it with a null label. A group's is those of all its tables. */
 export async function labelSnapshot(
-  asker: Asker,
+  caller: Asker,
   name: string,
   number: number,
   label: string | null,
 ): Promise<Pipeline> {
-  requirePermission(asker.viewer, "OPERATE");
+  const asker = permitted(caller, "OPERATE");
   const pipeline = await storedPipeline(asker, name);
   const snapshots = pipeline.isGroup
     ? await snapshotsOfGroup(asker, pipeline, number, label !== null)
@@ -46,11 +46,11 @@ export async function labelSnapshot(
 
 /** What is left out stays as it is. A group's is set for each of its tables. */
 export async function setRetention(
-  asker: Asker,
+  caller: Asker,
   name: string,
   limits: { snapshots?: number; historyDays?: number | null },
 ): Promise<Pipeline> {
-  requirePermission(asker.viewer, "ADMINISTER");
+  const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedPipeline(asker, name);
   for (const { id } of [pipeline, ...(await membersOf(asker.db, pipeline.id))]) {
     await changeRetention(asker.store.sql, id, { ...limits, by: asker.viewer.name });

@@ -2,7 +2,7 @@
 
 import { relatedRows } from "../audit/index.js";
 import { type History, keysOfRows, listPipelines, type Pipeline } from "../history/index.js";
-import { type Asker, requirePermission, requireWhole, sees } from "./access.js";
+import { type Asker, permitted, refuseIfCut, requireWhole, sees } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { storedPipeline } from "./names.js";
 
@@ -27,12 +27,13 @@ export async function keysOfRow(history: History, given: GivenKey): Promise<stri
 
 /** A row, and the rows of its group that have ever referred to it. */
 export function rowsRelatedTo(
-  { viewer, db }: Asker,
+  asker: Asker,
   pipeline: Pipeline,
   key: string,
   options: Parameters<typeof relatedRows>[3],
 ): ReturnType<typeof relatedRows> {
-  requirePermission(viewer, "READ_ROWS");
+  const { viewer } = permitted(asker, "READ_ROWS");
+  if (!sees(viewer, pipeline)) refuseIfCut(viewer, pipeline);
   requireWhole(viewer, pipeline);
-  return relatedRows(db, pipeline, key, options);
+  return relatedRows(asker.db, pipeline, key, options);
 }

@@ -37,7 +37,7 @@ export async function verifyPipeline(
   const { pipelines, problems } = await inTurn(() => verify(asker.store, { pipeline: pipeline.name, heads, signal }));
   function verificationOf(each: Pipeline, found: typeof problems, tables: Verification[] = []): Verification {
     const message = found[0]?.message ?? null;
-    const problem = message === null || may(asker.viewer, "READ_ROWS") ? message : HIDDEN_PROBLEM;
+    const problem = message === null || may({ ...asker.viewer, on: each }, "READ_ROWS") ? message : HIDDEN_PROBLEM;
     const verified = pipelines.find((done) => done.pipeline === each.name);
     return {
       pipeline: each,

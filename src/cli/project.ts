@@ -35,7 +35,7 @@ async function warnOfHistoryLeftBehind(project: Project): Promise<void> {
 }
 
 export function projectOf(config: Config, store: Store): Project {
-  return { viewer: { name: userName(), role: "admin" }, config, store, db: store.sql };
+  return { viewer: { id: userName(), name: userName(), role: "admin" }, config, store, db: store.sql };
 }
 
 /** Opens the configuration's store for as long as `work` takes. */

@@ -2,7 +2,7 @@ import { unescape as unescapeUrl } from "node:querystring";
 import { rememberSecret } from "../base/index.js";
 import { type ConfigDocument, entriesAt, type Path, valueAt, writtenAt } from "./document.js";
 
-const SECRET_KEY = /^(password|basic_pass|bearer_token|token|secret|webhook)$/;
+const SECRET_KEY = /^(password|basic_pass|bearer_token|token|secret|clientSecret|webhook)$/;
 /** Maps whose keys are the user's own, and the keys in them that look like credentials. */
 const OPEN_MAP = /^(token_body|headers|query|body)$/;
 const SECRET_MEMBER =

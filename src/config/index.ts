@@ -8,14 +8,18 @@ export { httpUrl } from "./parts.js";
 export { CONTINUOUS, isContinuous, readOf, reads, readsLog } from "./reading.js";
 export { matchesTable, namesOneTable, selectsTable } from "./table-patterns.js";
 export {
+  type ApiConfig,
   type ApiToken,
   type Config,
   type ConnectorSchemas,
   type DeclaredType,
   type Endpoint,
+  type Grant,
   type GroupConfig,
   type KeepPolicy,
   type Notice,
+  type OidcConfig,
+  PERSON_PREFIX,
   type PipelineConfig,
   ROLES,
   type Role,

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { transformerSchemas } from "../transformers/index.js";
+import { apiSchema } from "./api.js";
 import { comparisonColumnsSchema } from "./comparison-columns.js";
 import {
   ALIASES,
-  apiSchema,
   diffDestinationSchema,
   diffSchema,
   groupSchema,

@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { counted, quote, RowtrailError, redact, suggest } from "../base/index.js";
 import { isJsonObject, type JsonObject } from "../rows/index.js";
+import { apiSchema } from "./api.js";
 import { check } from "./check.js";
 import { rememberCredentials } from "./credentials.js";
 import { type ConfigDocument, entriesAt, itemPaths, type Path, type Problem, report, valueAt } from "./document.js";
@@ -12,7 +13,7 @@ import { parseConfigText } from "./parse.js";
 import { readPipeline } from "./pipeline.js";
 import { checkReading } from "./reading.js";
 import { checkCron } from "./schedule.js";
-import { ALIASES, apiSchema, rootSchema } from "./schema.js";
+import { ALIASES, rootSchema } from "./schema.js";
 import type { Config, ConnectorSchemas, GroupConfig, PipelineConfig } from "./types.js";
 import { type Environment, fillSourcesFromEnv, fillVariables, withVariablesFile } from "./variables.js";
 
@@ -72,8 +73,8 @@ function checkNames(document: ConfigDocument, pipelines: Map<Path, PipelineConfi
 }
 
 function checkScopes(document: ConfigDocument, names: string[], groups: string[]): void {
-  for (const token of itemPaths(document, ["api", "tokens"])) {
-    for (const path of itemPaths(document, [...token, "pipelines"])) {
+  for (const grant of [...itemPaths(document, ["api", "tokens"]), ...itemPaths(document, ["api", "oidc", "roles"])]) {
+    for (const path of itemPaths(document, [...grant, "pipelines"])) {
       const name = valueAt(document, path);
       if (typeof name !== "string" || names.includes(name) || groups.some((group) => name.startsWith(`${group}.`)))
         continue;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { COLUMN_TYPES } from "../rows/index.js";
 import { gateSchema } from "./gate.js";
-import { columnName, columnNames, httpUrl, name, timezone, uniqueBy } from "./parts.js";
+import { columnName, columnNames, httpUrl, name, timezone } from "./parts.js";
 import { CONTINUOUS } from "./reading.js";
-import { NOTICES, ROLES } from "./types.js";
+import { NOTICES } from "./types.js";
 
 /** A part that is checked on its own, by a connector's or transformer's schema or so that one fault hides no other. */
 const checkedApart = z.unknown().optional();
@@ -137,27 +137,6 @@ export const groupTableSchema = syncSchema.omit({ name: true, tables: true }).ex
   destination: ofTheGroup,
   schedule: ofTheGroup,
   notify: ofTheGroup,
-});
-
-const token = z.strictObject({
-  name: name.describe("Recorded with whatever the token's holder does."),
-  role: z.enum(ROLES),
-  token: z
-    .string()
-    .trim()
-    .min(8, "must have at least 8 characters. Make one with `openssl rand -hex 32`")
-    .regex(/^[!-~]*$/, "must be ASCII without spaces, to fit in a header")
-    .describe("The secret; best read from a variable."),
-  pipelines: z.array(name).min(1).optional().describe("The pipelines and groups that it may see. Default: all."),
-});
-
-export const apiSchema = z.strictObject({
-  tokens: z
-    .array(token)
-    .superRefine(uniqueBy("name", "is also an earlier token's name. Give each token its own"))
-    .superRefine(uniqueBy("token", "is the same as an earlier token. Give each its own secret"))
-    .default([]),
-  publicUrl: httpUrl.optional().describe("Where people reach the dashboard, for links in notifications."),
 });
 
 export const rootSchema = z.strictObject({

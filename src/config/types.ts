@@ -126,12 +126,40 @@ export interface GroupConfig extends Omit<PipelineConfig, "group" | "key" | "def
 export const ROLES = ["monitor", "reader", "operator", "approver", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
-export interface ApiToken {
-  name: string;
+export interface Grant {
   role: Role;
-  token: string;
   /** Left out: all pipelines. A group's name stands for its tables too. */
   pipelines?: string[];
+}
+
+export interface ApiToken extends Grant {
+  name: string;
+  token: string;
+}
+
+/** Starts the name of a person who came through the provider, and no token's. */
+export const PERSON_PREFIX = "sso:";
+
+export interface OidcConfig {
+  issuer: string;
+  clientId: string;
+  clientSecret?: string;
+  cliClientId?: string;
+  audience?: string;
+  roles: (Grant & { claim: string; value: string })[];
+  scopes: string[];
+  subjectClaim: string;
+  nameClaim?: string;
+  sessionHours: number;
+  recheckMinutes: number;
+}
+
+export interface ApiConfig {
+  tokens: ApiToken[];
+  oidc?: OidcConfig;
+  allowedOrigins?: string[];
+  /** Where people reach the dashboard. */
+  publicUrl?: string;
 }
 
 export interface Config {
@@ -144,6 +172,5 @@ export interface Config {
   order: string[];
   /** Also those that no pipeline uses. */
   sources?: Endpoint[];
-  /** `publicUrl` is where people reach the dashboard, for links in notifications. */
-  api: { tokens: ApiToken[]; publicUrl?: string };
+  api: ApiConfig;
 }

@@ -10,7 +10,7 @@ export function servedProject(options) {
   const servers = [];
   const shared = {
     project: undefined,
-    async serve(pipelines, { tokens = [], ...settings } = {}) {
+    async serve(pipelines, { tokens = [], api = {}, ...settings } = {}) {
       const { directory, configPath: path } = shared.project;
       const config = {
         path,
@@ -18,7 +18,7 @@ export function servedProject(options) {
         pipelines: pipelines.map((each) => each.config),
         groups: [],
         order: [],
-        api: { tokens },
+        api: { tokens, ...api },
       };
       servers.push(await createServer(shared.project, config, settings));
       return servers.at(-1);

@@ -24,7 +24,7 @@ afterAll(() => project.close());
 function asker({ config }, viewer = {}) {
   const { store } = project;
   return {
-    viewer: { name: "ann", role: "admin", ...viewer },
+    viewer: { id: "token:ann", name: "ann", role: "admin", ...viewer },
     config: { pipelines: [config], groups: [], order: [] },
     store,
     db: store.sql,

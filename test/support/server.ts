@@ -22,11 +22,12 @@ async function* sentEvents(response) {
   }
 }
 
-/** Clients of a server, with a token or without. Numbers keep all their digits over HTTP. */
-function clientsOf(url, token, cleanups) {
-  const authorization = token && { authorization: `Bearer ${token}` };
+/** Clients of a server, with a token, a session's headers or neither. Numbers keep all their digits over HTTP. */
+function clientsOf(url, credential, cleanups) {
+  const authorization = typeof credential === "string" ? { authorization: `Bearer ${credential}` } : undefined;
+  const session = authorization ? undefined : credential;
   const get = (path, options = {}) =>
-    fetch(url + path, { ...options, headers: { ...authorization, ...options.headers } });
+    fetch(url + path, { ...options, headers: { ...authorization, ...session, ...options.headers } });
   const post = (query, variables, options = {}) =>
     get("/graphql", {
       method: "POST",
@@ -38,8 +39,12 @@ function clientsOf(url, token, cleanups) {
   function socket(options = {}) {
     const client = createClient({
       url: `${url.replace("http", "ws")}/graphql`,
-      webSocketImpl: WebSocket,
-      connectionParams: authorization || undefined,
+      webSocketImpl: class extends WebSocket {
+        constructor(address, protocol) {
+          super(address, protocol, { headers: session });
+        }
+      },
+      connectionParams: authorization,
       retryAttempts: 0,
       ...options,
     });
@@ -84,7 +89,8 @@ export async function createServer(project, config, options = {}) {
     ...server,
     ...clientsOf(server.url, undefined, cleanups),
     log: lines,
-    as: (token) => clientsOf(server.url, token, cleanups),
+    config,
+    as: (credential) => clientsOf(server.url, credential, cleanups),
     /** Closes the server alone, as its clients would see it. */
     stop: server.close,
     async close() {

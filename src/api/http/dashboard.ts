@@ -2,7 +2,9 @@ import { readFile } from "node:fs/promises";
 import type { ServerResponse } from "node:http";
 import { extname, join } from "node:path";
 import { codeOf, RowtrailError } from "../../base/index.js";
+import { publicAddress } from "./address.js";
 import { send } from "./respond.js";
+import type { Site } from "./site.js";
 
 const SHARED_POLICY =
   "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' data:; font-src 'self' data:; " +
@@ -47,17 +49,19 @@ function sendFile(response: ServerResponse, name: string, content: Buffer): void
   send(response, 200, CONTENT_TYPES[extname(name)] ?? "application/octet-stream", content);
 }
 
-export async function servePage(response: ServerResponse, directory: string, page: string): Promise<void> {
-  const content = await readIfThere(join(directory, page));
-  if (content) return sendFile(response, page, content);
+export async function servePage(site: Site, response: ServerResponse, page: string): Promise<void> {
+  const content = await readIfThere(join(site.dashboardDirectory, page));
+  // The build's addresses are relative, and a page is served at any depth.
+  const start = `="${publicAddress(site).prefix.replaceAll("&", "&amp;")}/`;
+  if (content) return sendFile(response, page, Buffer.from(String(content).split('="./').join(start)));
   const message = "The dashboard isn't built. Run `npm run build`. The API works without it: POST to /graphql.\n";
   send(response, 404, "text/plain; charset=utf-8", message);
 }
 
 /** A file of the dashboard, or else its page, which shows the view that the path names. */
-export async function serveDashboard(response: ServerResponse, directory: string, path: string): Promise<void> {
-  const content = BUILT_FILE.test(path) ? await readIfThere(join(directory, path)) : undefined;
+export async function serveDashboard(site: Site, response: ServerResponse, path: string): Promise<void> {
+  const content = BUILT_FILE.test(path) ? await readIfThere(join(site.dashboardDirectory, path)) : undefined;
   if (content) return sendFile(response, path.slice(1), content);
   if (path.startsWith("/assets/")) throw new RowtrailError("NOT_FOUND", "There is no such file. Reload the page.");
-  return servePage(response, directory, "index.html");
+  return servePage(site, response, "index.html");
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline as pipe } from "node:stream/promises";
-import { requirePermission, storedTable, type Viewer } from "../../app/index.js";
+import { permitted, storedTable } from "../../app/index.js";
 import { compareStates, comparisonCsv, type Side, stateAt, stateCsv } from "../../audit/index.js";
 import { codeOf, RowtrailError } from "../../base/index.js";
 import { diffOf, type GivenMoment, openHistory, type Pipeline } from "../../history/index.js";
@@ -9,6 +9,7 @@ import type { Db } from "../../store/index.js";
 import { createContext } from "../context.js";
 import { COMPARISON_PATH, PREVIOUS, STATE_PATH } from "../csv-urls.js";
 import { readMoment, TIME_FORM } from "../moments.js";
+import { requireViewer } from "./callers.js";
 import { goneSignal } from "./respond.js";
 import { type Site, targetOf } from "./site.js";
 
@@ -67,13 +68,9 @@ async function openExport(db: Db, { id, name }: Pipeline, [first, second]: Given
   };
 }
 
-export async function serveExport(
-  { services, takeExport }: Site,
-  viewer: Viewer,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<void> {
-  requirePermission(viewer, "READ_ROWS");
+export async function serveExport(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { services, takeExport } = site;
+  const { viewer } = permitted({ viewer: await requireViewer(site, request, response) }, "READ_ROWS");
   const gone = goneSignal(response);
   takeExport(gone);
   // Not the context's own `db`: an export has no time limit as a whole.

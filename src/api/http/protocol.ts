@@ -1,19 +1,17 @@
 // The graphql-ws protocol, apart from the sockets that carry it.
-import type { IncomingMessage } from "node:http";
 import type { ExecutionArgs, GraphQLError } from "graphql";
 import { MessageType, makeServer } from "graphql-ws";
-import type { Viewer } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import { isJsonObject, parseJson, stringifyJson } from "../../rows/index.js";
+import type { Pass } from "../auth/watch.js";
 import { presentError } from "../errors.js";
 import type { Queue } from "../queue.js";
 import type { Site } from "./site.js";
 
 export interface Peer {
-  request: IncomingMessage;
-  viewer?: Viewer;
-  /** Counts the socket as an open connection, or closes it and gives false. */
-  admit(): boolean;
+  pass?: Pass;
+  /** Authenticates the socket and counts it as an open connection, or closes it and gives false. */
+  enter(authorization: unknown): Promise<boolean>;
   clientReads: Queue;
   /** By id. graphql-ws tells a subscription that its client has left, but not a query. */
   operations: Map<string, AbortController>;
@@ -35,18 +33,14 @@ export function inspected(peer: Peer, text: string): string {
   }
 }
 
-export function createProtocol({ services: { limits, logger }, graphql, authenticate }: Site) {
+export function createProtocol({ services: { limits, logger }, graphql }: Site) {
   type Engine = ReturnType<typeof graphql.getEnveloped>;
   const engineOf = ({ rootValue }: ExecutionArgs) => rootValue as Engine;
   return makeServer<Record<string, unknown> | undefined, Peer>({
-    onConnect({ connectionParams: given, extra }) {
-      extra.viewer = authenticate(given?.authorization ?? given?.Authorization ?? extra.request.headers.authorization);
-      // Only now, so that those without a token can't crowd out those with one.
-      return extra.viewer !== undefined && extra.admit();
-    },
-    async onSubscribe({ extra: { viewer, operations, clientReads }, subscriptions }, id, payload) {
+    onConnect: ({ connectionParams: given, extra }) => extra.enter(given?.authorization ?? given?.Authorization),
+    async onSubscribe({ extra: { pass, operations, clientReads }, subscriptions }, id, payload) {
       try {
-        if (!viewer) throw new Error("an operation arrived before the connection was accepted");
+        if (!pass) throw new Error("an operation arrived before the connection was accepted");
         if (Object.keys(subscriptions).length > limits.subscriptionsPerConnection) {
           throw new RowtrailError(
             "TOO_MANY_SUBSCRIPTIONS",
@@ -55,7 +49,7 @@ export function createProtocol({ services: { limits, logger }, graphql, authenti
         }
         const gone = new AbortController();
         operations.set(id, gone);
-        const engine = graphql.getEnveloped({ viewer, gone: gone.signal, clientReads, params: payload });
+        const engine = graphql.getEnveloped({ viewer: pass.viewer, gone: gone.signal, clientReads, params: payload });
         const document = engine.parse(payload.query);
         const errors: unknown[] = engine.validate(engine.schema, document);
         if (errors.length > 0) return errors.map((error) => presentError(error, logger));

@@ -8,6 +8,7 @@ const STATUS_OF: Record<string, number> = {
   UNKNOWN_COLUMN: 400,
   UNAUTHENTICATED: 401,
   FORBIDDEN: 403,
+  NO_ROLE: 403,
   NOT_FOUND: 404,
   NEEDS_TABLE: 404,
   PIPELINE_NOT_FOUND: 404,
@@ -17,6 +18,7 @@ const STATUS_OF: Record<string, number> = {
   DESTINATION_UNKNOWN: 410,
   BODY_TOO_LARGE: 413,
   UNSUPPORTED_MEDIA_TYPE: 415,
+  PROVIDER_UNAVAILABLE: 503,
   STORE_UNAVAILABLE: 503,
   TOO_MANY_EXPORTS: 503,
   TOO_SLOW: 503,
@@ -33,6 +35,8 @@ export function goneSignal(response: ServerResponse): AbortSignal {
   };
   socket.once("close", leave);
   response.once("close", leave);
+  // The client may have left while it was being authenticated.
+  if (socket.destroyed) leave();
   return gone.signal;
 }
 

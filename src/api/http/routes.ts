@@ -1,15 +1,17 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Viewer } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import { newestPosition } from "../../store/index.js";
 import { renderMetrics } from "../../worker/index.js";
-import type { Services } from "../context.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
+import { dropPrefix } from "./address.js";
+import { admit, requireViewer } from "./callers.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
 import { isExport, serveExport } from "./export.js";
+import { shareWithOrigin, turnedAway } from "./origins.js";
 import { goneSignal, refuse, send, sendJson } from "./respond.js";
-import { type Site, targetOf, turnedAway } from "./site.js";
+import { serveAuthConfig, serveCallback, serveLogin, serveLogout } from "./sign-in.js";
+import { type Site, targetOf } from "./site.js";
 
 const HEALTH_TIMEOUT_MS = 3_000;
 
@@ -21,13 +23,6 @@ const HEADERS = {
   "Cache-Control": "no-store",
 };
 
-function requireViewer({ authenticate }: Site, { headers }: IncomingMessage): Viewer {
-  const viewer = authenticate(headers.authorization);
-  if (viewer) return viewer;
-  const cause = headers.authorization === undefined ? "This needs a token." : "The server doesn't know that token.";
-  throw new RowtrailError("UNAUTHENTICATED", `${cause} Send one of api.tokens as "Authorization: Bearer TOKEN".`);
-}
-
 function requireMethod({ method = "" }: IncomingMessage, response: ServerResponse, allowed: string[]): void {
   if (allowed.includes(method)) return;
   response.setHeader("Allow", allowed.join(", "));
@@ -36,12 +31,11 @@ function requireMethod({ method = "" }: IncomingMessage, response: ServerRespons
 
 async function serveGraphQL(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { method, headers } = request;
-  requireMethod(request, response, ["GET", "POST"]);
   if (method === "GET" && headers.accept?.includes("text/html")) {
-    response.setHeader("Vary", "Accept");
-    return servePage(response, site.dashboardDirectory, GRAPHIQL_PAGE);
+    response.appendHeader("Vary", "Accept");
+    return servePage(site, response, GRAPHIQL_PAGE);
   }
-  const viewer = requireViewer(site, request);
+  const pass = await admit(site, request);
   // A form on another site can post any type but this one without asking first.
   if (method === "POST" && !/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
     throw new RowtrailError("UNSUPPORTED_MEDIA_TYPE", 'Post JSON, with the header "Content-Type: application/json".');
@@ -51,13 +45,18 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
   const gone = goneSignal(response);
   // A result that nobody takes would keep its memory from the others.
   response.setTimeout(stalledExportMilliseconds, () => response.headersSent && response.destroy());
-  const caller = { viewer, gone, keepOpen: () => site.takeConnection(gone) };
+  // Only a subscription is cut when access ends. A mutation that was let in tells how it went.
+  function keepOpen(): void {
+    site.takeConnection(gone);
+    site.auth.watch(pass, gone, () => response.destroy());
+  }
+  const caller = { viewer: pass.viewer, gone, keepOpen };
   await site.graphql.handle(request, response, caller);
 }
 
 /** It needs no token, since probes have none, and so says no more than yes or no. */
-async function serveHealth({ db }: Services, response: ServerResponse): Promise<void> {
-  const answered = newestPosition(db).then(
+async function serveHealth({ services }: Site, _request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const answered = newestPosition(services.db).then(
     () => true,
     () => false,
   );
@@ -65,21 +64,50 @@ async function serveHealth({ db }: Services, response: ServerResponse): Promise<
   sendJson(response, ready ? 200 : 503, { status: ready ? "ok" : "store unavailable" });
 }
 
+async function serveMetrics(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { pipelines } = await requireViewer(site, request, response);
+  const { contentType, body } = await renderMetrics(site.services.store, pipelines);
+  send(response, 200, contentType, body);
+}
+
+interface Route {
+  methods: string[];
+  /** Left out: the route's name is its path. */
+  matches?(path: string): boolean;
+  serve(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void>;
+}
+
+const READ = ["GET", "HEAD"];
+
+/** The first that matches serves. Each has a rule in test/api/rules.ts. */
+export const ROUTES: Record<string, Route> = {
+  "/graphql": { methods: ["GET", "POST"], serve: serveGraphQL },
+  "/health": { methods: READ, serve: serveHealth },
+  "/metrics": { methods: READ, serve: serveMetrics },
+  "/auth/config": { methods: READ, serve: serveAuthConfig },
+  "/auth/login": { methods: ["GET"], serve: serveLogin },
+  "/auth/callback": { methods: ["GET"], serve: serveCallback },
+  "/auth/logout": { methods: ["POST"], serve: serveLogout },
+  exports: { methods: READ, matches: isExport, serve: serveExport },
+  // The pages hold no data, and have to load before they can ask who is there.
+  pages: {
+    methods: READ,
+    matches: () => true,
+    serve: (site, request, response) => serveDashboard(site, response, targetOf(request).path),
+  },
+};
+
 async function route(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { services } = site;
+  dropPrefix(site, request);
   const reason = turnedAway(site, request);
   if (reason) throw new RowtrailError("FORBIDDEN", reason);
+  if (shareWithOrigin(site, request, response)) return;
   const { path } = targetOf(request);
-  if (path === "/graphql") return serveGraphQL(site, request, response);
-  requireMethod(request, response, ["GET", "HEAD"]);
-  if (path === "/health") return serveHealth(services, response);
-  if (path === "/metrics") {
-    const { contentType, body } = await renderMetrics(services.store, requireViewer(site, request).pipelines);
-    return send(response, 200, contentType, body);
+  for (const [name, { methods, matches, serve }] of Object.entries(ROUTES)) {
+    if (!(matches ? matches(path) : path === name)) continue;
+    requireMethod(request, response, methods);
+    return serve(site, request, response);
   }
-  if (isExport(path)) return serveExport(site, requireViewer(site, request), request, response);
-  // The pages hold no data, and have to load before they can ask for a token.
-  return serveDashboard(response, site.dashboardDirectory, path);
 }
 
 export async function handleRequest(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {

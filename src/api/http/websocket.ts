@@ -2,16 +2,20 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { CloseCode, handleProtocols } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
-import { messageOf } from "../../base/index.js";
 import { restoreExactNumbers } from "../../rows/index.js";
 import { refusalOf } from "../errors.js";
 import { createQueue } from "../queue.js";
+import { dropPrefix } from "./address.js";
+import { admit } from "./callers.js";
+import { socketTurnedAway, turnedAway } from "./origins.js";
 import { createProtocol, inspected, type Peer } from "./protocol.js";
-import { type Site, targetOf, turnedAway } from "./site.js";
+import { type Site, targetOf } from "./site.js";
 import { keepAlive, sender } from "./socket.js";
 
 const GOING_AWAY = 1001;
 const TRY_AGAIN_LATER = 1013;
+const LONGEST_REASON = 123;
+const SHUT_OUT = ["UNAUTHENTICATED", "FORBIDDEN", "NO_ROLE"];
 
 /** Serves graphql-ws on /graphql. */
 export function createWebSockets(site: Site) {
@@ -26,35 +30,59 @@ export function createWebSockets(site: Site) {
     keepAlive(socket, request.socket, limits);
     const send = sender(socket, request.socket);
     const gone = new AbortController();
-    function admit(): boolean {
+    // A client can keep a socket half closed for a while, so nothing waits for its answer.
+    function leave(code: number, reason: string): void {
+      if (gone.signal.aborted) return;
+      gone.abort();
+      for (const operation of peer.operations.values()) operation.abort();
+      closed(code, reason).catch(fail);
+    }
+    function shutOut(error: unknown): void {
+      const { code, message } = refusalOf(error, logger);
+      const closeCode = SHUT_OUT.includes(code) ? CloseCode.Forbidden : TRY_AGAIN_LATER;
+      socket.close(closeCode, Buffer.byteLength(message) > LONGEST_REASON ? code : message);
+      leave(closeCode, code);
+    }
+    async function enter(authorization: unknown): Promise<boolean> {
       try {
+        peer.pass = await admit(site, request, authorization);
+        // Only now, so that those without a token can't crowd out those with one.
         site.takeConnection(gone.signal);
+        site.auth.watch(peer.pass, gone.signal, shutOut);
         return true;
       } catch (error) {
-        socket.close(TRY_AGAIN_LATER, messageOf(error));
+        shutOut(error);
         return false;
       }
     }
-    const peer: Peer = { request, admit, clientReads: createQueue(limits.readsPerClient), operations: new Map() };
+    const peer: Peer = { enter, clientReads: createQueue(limits.readsPerClient), operations: new Map() };
     const closed = protocol.opened(
       {
         protocol: socket.protocol,
         send: (message) => send(restoreExactNumbers(message)),
-        close: (code, reason) => socket.close(code, Buffer.byteLength(reason ?? "") > 123 ? undefined : reason),
-        onMessage: (receive) => socket.on("message", (data) => receive(inspected(peer, String(data))).catch(fail)),
+        close: (code, reason) =>
+          socket.close(code, Buffer.byteLength(reason ?? "") > LONGEST_REASON ? undefined : reason),
+        onMessage(receive) {
+          let entered: Promise<void> | undefined;
+          const take = async (text: string) => (gone.signal.aborted ? undefined : receive(inspected(peer, text)));
+          // Some clients subscribe without waiting to be let in, so later messages wait for the first.
+          socket.on("message", (data) => {
+            const taken = (entered ? entered.then(() => take(String(data))) : take(String(data))).catch(fail);
+            if (entered) return;
+            socket.pause();
+            entered = taken.then(() => socket.resume());
+          });
+        },
       },
       peer,
     );
-    socket.once("close", (code, reason) => {
-      gone.abort();
-      for (const operation of peer.operations.values()) operation.abort();
-      closed(code, String(reason)).catch(fail);
-    });
+    socket.once("close", (code, reason) => leave(code, String(reason)));
   }
 
   return {
     upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-      const refusal = turnedAway(site, request);
+      dropPrefix(site, request);
+      const refusal = turnedAway(site, request) ?? socketTurnedAway(site, request);
       if (refusal === undefined && targetOf(request).path === "/graphql") {
         server.handleUpgrade(request, socket, head, accept);
         return;

@@ -1,4 +1,4 @@
-import { feedCursor, feedPlace, keysOfRow, requirePermission, tablePicker } from "../../app/index.js";
+import { feedCursor, feedPlace, keysOfRow, permitted, requirePermission, tablePicker } from "../../app/index.js";
 import { deliveredChanges, deliveredFor, feedStart } from "../../delivery/index.js";
 import { LOG_START, type LogPlace, openHistory, placeAfter } from "../../history/index.js";
 import { newestPosition } from "../../store/index.js";
@@ -85,10 +85,10 @@ builder.subscriptionField("deliveredChanges", (t) =>
     },
     extensions: FEEDS_MANY,
     subscribe: async (_root, args, context): Promise<AsyncIterable<FedChange>> => {
-      requirePermission(context.viewer, "READ_ROWS");
+      const reader = permitted(context, "READ_ROWS");
       const newest = await newestPosition(context.db);
       const after = feedPlace(args.after, newest) ?? placeAfter(newest);
-      const pick = await tablePicker(context, args.pipelines);
+      const pick = await tablePicker(reader, args.pipelines);
       const ids = pick(await context.load.pipelines()).map(({ id }) => id);
       // An event stream can only be cut once it has begun, so an expired cursor is refused here.
       await deliveredChanges(context.db, ids, { after, through: newest, batchSize: 2 }).next();

@@ -1,5 +1,5 @@
 import type { ArgBuilder } from "@pothos/core";
-import { encodeKey, keysOfRow, requirePermission, rowsRelatedTo, tablePicker } from "../../app/index.js";
+import { encodeKey, keysOfRow, permitted, requirePermission, rowsRelatedTo, tablePicker } from "../../app/index.js";
 import { relatedStory } from "../../audit/index.js";
 import { RowtrailError } from "../../base/index.js";
 import {
@@ -102,14 +102,14 @@ builder.queryField("rowEvents", (t) =>
       ...pageArgs(t.arg),
     },
     resolve: async (_root, args, context): EventPage => {
-      requirePermission(context.viewer, "READ_ROWS");
+      const reader = permitted(context, "READ_ROWS");
       const { db } = context;
       const [list, size, through] = ["all row events", pageSize(args.first), await newestPosition(db)];
       // A cursor remembers how far the log had come, so that only pruning since then expires it.
       const [position = 0, id = 0, seen = through] = cursorNumbers(list, args.after, 3);
       const after = { position, id };
       if (seen > through || comparePlaces(after, placeAfter(through)) > 0) throw badCursor();
-      const pick = await tablePicker(context, args.pipelines);
+      const pick = await tablePicker(reader, args.pipelines);
       // A list that was read earlier might lack a table that has sealed something by `through`.
       const pipelineIds = pick(await listPipelines(db)).map((pipeline) => pipeline.id);
       const range = { pipelineIds, after, through, since: args.since ?? undefined, until: args.until ?? undefined };
