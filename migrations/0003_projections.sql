@@ -361,3 +361,11 @@ CREATE INDEX "sessions_by_expiry" ON "rowtrail"."sessions" USING btree ("expires
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_snapshot" integer;--> statement-breakpoint
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_number" integer;--> statement-breakpoint
 ALTER TABLE "rowtrail"."fingerprints" ADD COLUMN "kept_ids" "bytea";
+--> statement-breakpoint
+CREATE TABLE "rowtrail"."reloads" (
+	"id" integer PRIMARY KEY NOT NULL,
+	"count" integer NOT NULL,
+	"requested_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+ALTER TABLE "rowtrail"."cursors" ADD COLUMN "stale" boolean DEFAULT false NOT NULL;

@@ -1,7 +1,15 @@
 // From the name that someone gives to what the configuration and the store have, within that person's scope.
 
 import { quote, RowtrailError, suggest } from "../base/index.js";
-import { type Config, configOf, isGroup, type PipelineConfig, runnables, runnerOf } from "../config/index.js";
+import {
+  type Config,
+  configOf,
+  isGroup,
+  type PipelineConfig,
+  refuseMissing,
+  runnables,
+  runnerOf,
+} from "../config/index.js";
 import { listPipelines, membersOf, nameInGroup, type Pipeline, registerPipeline } from "../history/index.js";
 import { findRun, type Run } from "../runs/index.js";
 import { type Asker, refuseIfCut, requireWhole, sees } from "./access.js";
@@ -102,11 +110,12 @@ export async function tableOfGroup(asker: Asker, group: Pipeline, name: string):
 /** What runs a pipeline, for a viewer who may act on all that this reaches. */
 export function requireRunner({ viewer }: Asker, pipeline: KnownPipeline): PipelineConfig {
   requireWhole(viewer, pipeline);
+  refuseMissing(pipeline.runner ?? {});
   if (pipeline.runner) return pipeline.runner;
   const kind = pipeline.isGroup || pipeline.group ? "group" : "pipeline";
   throw new RowtrailError(
     "NOT_CONFIGURED",
-    `The ${kind} ${quote(pipeline.group ?? pipeline.name)} isn't in this server's configuration. Add it there and restart the server.`,
+    `The ${kind} ${quote(pipeline.group ?? pipeline.name)} isn't in this server's configuration. Add it there and reload it.`,
   );
 }
 

@@ -1,5 +1,13 @@
 import { counted, figure, quote, redact, visible } from "../base/index.js";
-import { type Config, type GroupConfig, isGroup, type PipelineConfig, runnables, runnerOf } from "../config/index.js";
+import {
+  type Config,
+  type GroupConfig,
+  isGroup,
+  type PipelineConfig,
+  refuseMissing,
+  runnables,
+  runnerOf,
+} from "../config/index.js";
 import { concealed, listPipelines, nameInGroup } from "../history/index.js";
 import { isRowKey } from "../rows/index.js";
 import {
@@ -153,6 +161,8 @@ async function checkAll(options: CommonOptions & { offline?: boolean }): Promise
   const config = await openConfig(options);
   const { path, directory, pipelines, groups } = config;
   if (options.offline) {
+    const missing = runnables(config).flatMap((each) => each.missing ?? []);
+    if (missing.length > 0) refuseMissing({ missing });
     const counts = [
       ...(pipelines.length > 0 || groups.length === 0 ? [counted(pipelines.length, "pipeline")] : []),
       ...(groups.length > 0 ? [counted(groups.length, "group")] : []),

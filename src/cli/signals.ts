@@ -1,6 +1,10 @@
+import { on } from "node:events";
 import { constants } from "node:os";
+import { isatty } from "node:tty";
 import { RowtrailError } from "../base/index.js";
 import { note, showStatus } from "./output.js";
+
+const STANDARD_ERROR = 2;
 
 let stopping: AbortController | undefined;
 
@@ -17,6 +21,21 @@ export function stopSignal(): AbortSignal {
 export function stopped(): Promise<void> {
   const signal = stopSignal();
   return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
+}
+
+let hangUps: AsyncIterable<unknown> | undefined;
+
+/** From now on SIGHUP doesn't end the process, unless it means that the terminal has closed. It waits for `onHangUp`. */
+export function keepHangUps(): AsyncIterable<unknown> {
+  if (!hangUps && isatty(STANDARD_ERROR))
+    process.on("SIGHUP", () => isatty(STANDARD_ERROR) || process.exit(128 + constants.signals.SIGHUP));
+  hangUps ??= on(process, "SIGHUP");
+  return hangUps;
+}
+
+/** `reload` reports its own failures. */
+export async function onHangUp(reload: () => Promise<unknown>): Promise<void> {
+  for await (const _ of keepHangUps()) await reload().catch(() => {});
 }
 
 export function handleSignals(): void {

@@ -43,10 +43,11 @@ async function withSlots<T>(
   const [known, pipelines] = [await listSlots(sql), await listPipelines(sql)];
   const ownerOf = (name: string) =>
     pipelines.find(({ id }) => known.some((slot) => slot.name === name && slot.pipelineId === id));
-  const logs = await Promise.all(sourcesOf(project, options).map((source) => openLog(source, stopSignal())));
+  const faults: unknown[] = [];
+  const open = (source: Endpoint) => openLog(source, stopSignal()).catch((error) => void faults.push(error));
+  const logs = (await Promise.all(sourcesOf(project, options).map(open))).filter((log) => log !== undefined);
   try {
     const found: Found[] = [];
-    const faults: unknown[] = [];
     const reached = new Map<string, ChangeLog>();
     for (const log of logs) {
       const { address } = log;

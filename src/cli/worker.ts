@@ -1,13 +1,22 @@
-import { createLogger, startWorker } from "../worker/index.js";
+import { type Config, runnables } from "../config/index.js";
+import { createLogger, registerSchedules, startReloader, startWorker } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { withProject } from "./project.js";
-import { stopped } from "./signals.js";
+import { keepHangUps, onHangUp, stopped } from "./signals.js";
 
 export function worker(options: CommonOptions): Promise<void> {
-  return withProject(options, async (project) => {
+  keepHangUps();
+  return withProject(options, async ({ store, config }) => {
     const stop = stopped();
-    const running = await startWorker({ ...project, logger: createLogger() });
+    const logger = createLogger();
+    const running = await startWorker({ store, config, logger });
+    async function apply(next: Config): Promise<void> {
+      await registerSchedules(store, runnables(next));
+      running.reconfigure(next);
+    }
+    const reloader = startReloader({ store, config, logger, apply });
+    void onHangUp(reloader.reload);
     await stop;
-    await running.stop();
+    await Promise.all([reloader.stop(), running.stop()]);
   });
 }

@@ -17,8 +17,8 @@ export interface Written {
 export interface Problem {
   at: number;
   message: string;
-  /** The file is right, and an environment variable is missing. */
-  unset?: boolean;
+  /** The file is right, and the variable or secret's file of this name is missing. */
+  unset?: { name: string; path: Path };
 }
 
 /** A configuration as plain data that remembers where everything stood, and what is wrong with it so far. */
@@ -27,6 +27,11 @@ export interface ConfigDocument {
   /** For each map and list, its entries in the order written, which objects lose for keys such as 2024. */
   entries: WeakMap<object, Map<string, Written>>;
   problems: Problem[];
+}
+
+/** Whether a path is `outer`, or leads into it. */
+export function isWithin(path: Path, outer: Path): boolean {
+  return outer.every((step, at) => String(step) === String(path[at]));
 }
 
 export function memberOf(parent: Json | undefined, key: PropertyKey): Json | undefined {
@@ -71,12 +76,14 @@ export function itemPaths(document: ConfigDocument, path: Path): Path[] {
 /** The file shows a value there, so a message about a missing one would puzzle without this. */
 function emptyVariable(document: ConfigDocument, path: Path): string {
   const written = writtenAt(document, path);
-  const name = written?.hidden && valueAt(document, path) === "" && /^\$\{(\w+)/.exec(written.text ?? "")?.[1];
+  const name = written?.hidden && valueAt(document, path) === "" && /^\$\{(?!file:)(\w+)/.exec(written.text ?? "")?.[1];
   return name ? ` The environment variable ${name} is empty.` : "";
 }
 
 /** Notes a problem at a scalar, at the key of a map or list, or at the nearest thing around what is missing. */
 export function report(document: ConfigDocument, path: Path, message: string, part: "key" | "value" = "value"): void {
+  // A map or a list can't be judged while a part of it is missing.
+  if (part === "value" && document.problems.some(({ unset }) => unset && isWithin(unset.path, path))) return;
   let at: number | undefined;
   for (let length = path.length; length > 0; length--) {
     const written = writtenAt(document, path.slice(0, length));

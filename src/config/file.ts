@@ -1,51 +1,65 @@
 import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
 import { codeOf, messageOf, RowtrailError } from "../base/index.js";
+import type { ConfigFiles, FileText } from "./types.js";
 
 const MAX_FILE_MEGABYTES = 2;
 const MAX_FILE_BYTES = MAX_FILE_MEGABYTES * 1024 * 1024;
 
 const UNREADABLE: Record<string, string> = {
-  ENOENT: "there is no such file. Name another with -c FILE, or write one with `rowtrail init`.",
-  EISDIR: "this is a folder. Name the configuration file inside it.",
+  ENOENT: "there is no such file.",
+  EISDIR: "this is a folder.",
   EACCES: "this user may not read it. Check the file's permissions.",
 };
 
-function refuse(place: string, reason: string): never {
-  throw new RowtrailError("BAD_CONFIG", `${place}: ${reason}`);
-}
-
-async function readBytes(path: string): Promise<Buffer> {
-  try {
-    // A pipe has no size to ask for, so the limit is on the reading itself.
-    return Buffer.concat(await createReadStream(path, { end: MAX_FILE_BYTES }).toArray());
-  } catch (error) {
-    return refuse(path, UNREADABLE[codeOf(error) ?? ""] ?? `it can't be read (${messageOf(error)}).`);
-  }
-}
+const CONFIG_ADVICE: Record<string, string> = {
+  ENOENT: " Name another with -c FILE, or write one with `rowtrail init`.",
+  EISDIR: " Name the configuration file inside it.",
+  EFBIG: " Keep rows in a Csv or Json source instead.",
+};
 
 const MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
-/** The file's text, without a byte-order mark and with every line end as \n. */
-export async function readConfigText(path: string): Promise<string> {
-  const bytes = await readBytes(path);
-  if (bytes.length > MAX_FILE_BYTES) {
-    refuse(path, `it is larger than ${MAX_FILE_MEGABYTES} MB. Keep rows in a Csv or Json source instead.`);
-  }
+function decoded(bytes: Buffer): FileText {
+  if (bytes.length > MAX_FILE_BYTES) return { code: "EFBIG", reason: `it is larger than ${MAX_FILE_MEGABYTES} MB.` };
   const encoding = MARKS[bytes.toString("hex", 0, 2)] ?? "utf-8";
   const decode = (fatal: boolean) => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/\r\n?/g, "\n");
-  const refuseAt = (text: string, damage: string) =>
-    refuse(
-      placeIn(path, text, text.indexOf(damage)),
-      `this isn't ${encoding.toUpperCase()} text. Save the file as UTF-8.`,
-    );
-  let text: string;
+  const damaged = (text: string, damage: string) => ({
+    code: "EILSEQ",
+    place: placeIn("", text, text.indexOf(damage)),
+    reason: `this isn't ${encoding.toUpperCase()} text. Save the file as UTF-8.`,
+  });
   try {
-    text = decode(true);
+    const text = decode(true);
+    // UTF-16 without its mark passes for UTF-8, with a zero beside each letter.
+    return text.includes("\0") ? damaged(text, "\0") : { text };
   } catch {
-    return refuseAt(decode(false), "\ufffd");
+    return damaged(decode(false), "\ufffd");
   }
-  // UTF-16 without its mark passes for UTF-8, with a zero beside each letter.
-  return text.includes("\0") ? refuseAt(text, "\0") : text;
+}
+
+async function readFromDisk(path: string): Promise<FileText> {
+  try {
+    // A pipe has no size to ask for, so the limit is on the reading itself.
+    return decoded(Buffer.concat(await createReadStream(path, { end: MAX_FILE_BYTES }).toArray()));
+  } catch (error) {
+    const code = codeOf(error) ?? "";
+    return { code, reason: UNREADABLE[code] ?? `it can't be read (${messageOf(error)}).` };
+  }
+}
+
+/** A file's text, without a byte-order mark and with every line end as \n. What `files` has isn't read again. */
+export async function readText(path: string, files: ConfigFiles): Promise<FileText> {
+  const found = files.get(resolve(path)) ?? (await readFromDisk(path));
+  files.set(resolve(path), found);
+  return found;
+}
+
+export async function readConfigText(path: string, files: ConfigFiles = new Map()): Promise<string> {
+  const found = await readText(path, files);
+  if ("text" in found) return found.text;
+  const { code, place = "", reason } = found;
+  throw new RowtrailError("BAD_CONFIG", `${path}${place}: ${reason}${CONFIG_ADVICE[code] ?? ""}`);
 }
 
 /** `file:line:column` of a position in the text. */

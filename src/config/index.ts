@@ -4,6 +4,7 @@ export { configJsonSchema } from "./json-schema.js";
 export { loadConfig } from "./load.js";
 export { configOf, groupNamed, isGroup, runnables, runnerOf } from "./lookup.js";
 export { belongsToGroup, type MemberTable, memberConfig, memberConfigs, memberName } from "./members.js";
+export { describeMissing, refuseMissing } from "./missing.js";
 export { httpUrl } from "./parts.js";
 export { CONTINUOUS, isContinuous, readOf, reads, readsLog } from "./reading.js";
 export { matchesTable, namesOneTable, selectsTable } from "./table-patterns.js";
@@ -11,6 +12,7 @@ export {
   type ApiConfig,
   type ApiToken,
   type Config,
+  type ConfigFiles,
   type ConnectorSchemas,
   type DeclaredType,
   type Endpoint,
@@ -18,6 +20,7 @@ export {
   type GroupConfig,
   type KeepPolicy,
   type Notice,
+  type Notify,
   type OidcConfig,
   PERSON_PREFIX,
   type PipelineConfig,

@@ -4,20 +4,33 @@ import { isJsonObject, type JsonObject } from "../rows/index.js";
 import { apiSchema } from "./api.js";
 import { check } from "./check.js";
 import { rememberCredentials } from "./credentials.js";
-import { type ConfigDocument, entriesAt, itemPaths, type Path, type Problem, report, valueAt } from "./document.js";
+import {
+  type ConfigDocument,
+  entriesAt,
+  itemPaths,
+  type Path,
+  type Problem,
+  report,
+  scalarText,
+  valueAt,
+} from "./document.js";
 import { readSources } from "./endpoints.js";
 import { placeIn, readConfigText } from "./file.js";
 import { readGroup } from "./group.js";
 import { shownAt } from "./issues.js";
+import { partsOf, stoppedPipeline, stopsAll, unsetUnder } from "./missing.js";
 import { parseConfigText } from "./parse.js";
 import { readPipeline } from "./pipeline.js";
 import { checkReading } from "./reading.js";
 import { checkCron } from "./schedule.js";
 import { ALIASES, rootSchema } from "./schema.js";
-import type { Config, ConnectorSchemas, GroupConfig, PipelineConfig } from "./types.js";
+import type { Config, ConfigFiles, ConnectorSchemas, GroupConfig, Missing, PipelineConfig } from "./types.js";
 import { type Environment, fillSourcesFromEnv, fillVariables, withVariablesFile } from "./variables.js";
 
 const MAX_PROBLEMS_SHOWN = 50;
+
+const lineOf = (path: string, text: string, { at, message }: Problem) =>
+  `${placeIn(path, text, at)}: ${redact(message)}`;
 
 function badConfig(path: string, text: string, problems: Problem[]): RowtrailError {
   // An anchor that is used twice has its problems twice.
@@ -25,7 +38,7 @@ function badConfig(path: string, text: string, problems: Problem[]): RowtrailErr
   const lines = distinct
     .sort((a, b) => a.at - b.at)
     .slice(0, MAX_PROBLEMS_SHOWN)
-    .map(({ at, message }) => `${placeIn(path, text, at)}: ${redact(message)}`);
+    .map((problem) => lineOf(path, text, problem));
   if (distinct.length > lines.length) lines.push(`…and ${counted(distinct.length - lines.length, "more problem")}.`);
   return new RowtrailError("BAD_CONFIG", lines.join("\n"));
 }
@@ -87,21 +100,23 @@ function withNeighbours<Entry extends PipelineConfig>(pipeline: Entry, all: read
   const type = pipeline.destination?.type;
   return {
     ...pipeline,
-    neighbours: all.filter((other) => type && other !== pipeline && other.destination?.type === type),
+    neighbours: all.filter((other) => type && other !== pipeline && !other.missing && other.destination?.type === type),
   };
 }
 
 /**
  * Reads a YAML or JSON configuration, or throws BAD_CONFIG with a `file:line:column:` line for each problem.
+ * A pipeline that only lacks a variable or a secret's file comes with `missing`. With the `files` of an earlier result,
+ * it gives that result again, whatever is on the disk by now.
  * Someone who only reads the store may lack the variables, which hold passwords: `toRead` then gives no pipelines.
  */
 export async function loadConfig(
   path: string,
   connectors: Record<string, ConnectorSchemas>,
   env: Environment = process.env,
-  { toRead = false } = {},
+  { toRead = false, files = new Map() }: { toRead?: boolean; files?: ConfigFiles } = {},
 ): Promise<Config> {
-  const text = await readConfigText(path);
+  const text = await readConfigText(path, files);
   const document = parseConfigText(text);
   if (document.problems.length > 0) throw badConfig(path, text, document.problems);
   if (!isJsonObject(document.root)) {
@@ -110,8 +125,8 @@ export async function loadConfig(
   }
   renameAliases(document, document.root);
   const directory = dirname(resolve(path));
-  const variables = await withVariablesFile(directory, env);
-  fillVariables(document, variables);
+  const variables = await withVariablesFile({ env, directory, files });
+  await fillVariables(document, { env: variables, directory, files });
   fillSourcesFromEnv(document, variables);
   rememberCredentials(document);
 
@@ -120,14 +135,27 @@ export async function loadConfig(
   }
   check(document, [], rootSchema);
   const sources = readSources(document, connectors, directory);
+  function missingIn(paths: Path[]): Missing[] | undefined {
+    const found = unsetUnder(document, paths);
+    const missing = found.map((problem) => ({ name: problem.unset?.name ?? "", message: lineOf(path, text, problem) }));
+    return missing.length > 0 ? missing : undefined;
+  }
+  for (const at of itemPaths(document, ["sources"])) {
+    const [source, missing] = [sources.byName.get(scalarText(valueAt(document, [...at, "name"]))), missingIn([at])];
+    if (source && missing) source.missing = missing;
+  }
   const entries = itemPaths(document, ["sync"]);
   const pipelines = new Map<Path, PipelineConfig | GroupConfig>();
   const isGroup = (entry: Path) => valueAt(document, [...entry, "tables"]) !== undefined;
   for (const entry of entries) {
-    const pipeline = await (isGroup(entry) ? readGroup : readPipeline)(document, sources, entry);
-    if (pipeline) pipelines.set(entry, pipeline);
-    if (pipeline) checkReading(document, entry, pipeline);
+    const read = (from: ConfigDocument): Promise<PipelineConfig | GroupConfig | undefined> =>
+      (isGroup(entry) ? readGroup : readPipeline)(from, sources, entry);
+    const whole = await read(document);
     await checkCron(document, [...entry, "schedule", "cron"]);
+    const missing = missingIn(partsOf(document, entry));
+    if (whole && unsetUnder(document, [entry]).length === 0) checkReading(document, entry, whole);
+    const pipeline = missing ? await stoppedPipeline(document, entry, missing, read) : whole;
+    if (pipeline) pipelines.set(entry, pipeline);
   }
   checkNames(document, pipelines);
   const api = check(document, ["api"], apiSchema, {});
@@ -139,13 +167,15 @@ export async function loadConfig(
       names.filter((_name, at) => isGroup(entries[at] ?? [])),
     );
 
-  if (!api || document.problems.length > 0) throw badConfig(path, text, document.problems);
+  const unread = pipelines.size < entries.length;
+  if (!api || unread || document.problems.some(stopsAll)) throw badConfig(path, text, document.problems);
   const all = [...pipelines.values()];
   const alone = all.filter((each) => !("tables" in each));
   const groups = all.filter((each) => "tables" in each);
   const beside = { pipelines: alone, groups: groups.map(({ name }) => name) };
   return {
     path: resolve(path),
+    files,
     directory,
     pipelines: alone.map((each) => withNeighbours(each, alone)),
     groups: groups.map((each) => ({ ...withNeighbours(each, alone), beside })),

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { COLUMN_TYPES } from "../rows/index.js";
 import { gateSchema } from "./gate.js";
-import { columnName, columnNames, httpUrl, name, timezone } from "./parts.js";
+import { notifySchema } from "./notify.js";
+import { columnName, columnNames, name, timezone } from "./parts.js";
 import { CONTINUOUS } from "./reading.js";
-import { NOTICES } from "./types.js";
 
 /** A part that is checked on its own, by a connector's or transformer's schema or so that one fault hides no other. */
 const checkedApart = z.unknown().optional();
@@ -98,10 +98,9 @@ export const syncSchema = z.strictObject({
     )
     .optional()
     .describe("When `rowtrail serve` runs the pipeline: by a cron expression, or continuous with read: log."),
-  notify: z
-    .strictObject({ webhook: httpUrl, on: z.array(z.enum(NOTICES)).default([...NOTICES]) })
+  notify: notifySchema
     .optional()
-    .describe("A webhook to call when a run is held, fails or recovers, or finds changes that were missed."),
+    .describe("A webhook to call when a run is held, fails or recovers, finds missed changes, or is overdue."),
   gate: gateSchema.prefault({}).describe("Which changes wait for a person."),
   sourceTransformers: steps.describe("Applied to the source's rows before they are stored."),
   destinationTransformers: steps.describe("Applied to the destination's rows before they are compared."),

@@ -17,6 +17,19 @@ export interface ConnectorSchemas {
 
 export type EndpointUse = Exclude<keyof ConnectorSchemas, "connection">;
 
+/** A variable that isn't set, or a secret's file that can't be read. */
+export interface Missing {
+  /** The variable's name, or the file's path. */
+  name: string;
+  message: string;
+}
+
+/** A file's text, or why it has none. `place` is `:line:column`. */
+export type FileText = { text: string } | { code: string; reason: string; place?: string };
+
+/** The files that a configuration was made from, by path. The same files give the same configuration. */
+export type ConfigFiles = Map<string, FileText>;
+
 /** An entry of `sources`, with what one pipeline says about it. Both parts passed the connector's schemas. */
 export interface Endpoint {
   name: string;
@@ -26,6 +39,8 @@ export interface Endpoint {
   config: unknown;
   /** The configuration file's folder, which paths are relative to. */
   directory: string;
+  /** It can't be opened until these are there. */
+  missing?: Missing[];
 }
 
 export interface DeclaredType {
@@ -40,11 +55,23 @@ export interface KeepPolicy {
   timezone: string;
 }
 
-export const NOTICES = ["held", "failed", "recovered", "missed"] as const;
+export const NOTICES = ["held", "failed", "recovered", "missed", "stale"] as const;
 export type Notice = (typeof NOTICES)[number];
+
+export const NOTICE_FORMATS = ["json", "slack", "teams"] as const;
+
+export interface Notify {
+  webhook: string;
+  on: Notice[];
+  format: (typeof NOTICE_FORMATS)[number];
+  secret?: string;
+  staleAfterSeconds?: number;
+}
 
 export interface PipelineConfig {
   name: string;
+  /** It can't run until these are there, and its other settings may be defaults that stand in for incomplete ones. */
+  missing?: Missing[];
   renamedFrom?: string;
   /** The name of the group that it is a table of. */
   group?: string;
@@ -74,7 +101,7 @@ export interface PipelineConfig {
   fullReadHours: number | null;
   /** `cron` may be the word `continuous`. */
   schedule?: { cron: string; timezone: string };
-  notify?: { webhook: string; on: Notice[] };
+  notify?: Notify;
   gate: GatePolicy;
   /** It has a destination or gate settings, so its changes pass the gate. */
   gated: boolean;
@@ -164,6 +191,7 @@ export interface ApiConfig {
 
 export interface Config {
   path: string;
+  files?: ConfigFiles;
   directory: string;
   /** Those that stand alone. */
   pipelines: PipelineConfig[];

@@ -1,40 +1,54 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { codeOf, messageOf, quote, RowtrailError } from "../base/index.js";
+import { quote, RowtrailError, rememberSecret } from "../base/index.js";
 import { isJsonObject, type Json } from "../rows/index.js";
 import {
   type ConfigDocument,
   entriesAt,
   memberOf,
   type Path,
+  type Problem,
   scalarText,
   setValueAt,
   valueAt,
+  type Written,
   writtenAt,
 } from "./document.js";
+import { readText } from "./file.js";
 import { parseConfigText } from "./parse.js";
+import type { ConfigFiles } from "./types.js";
 
 export type Environment = Record<string, string | undefined>;
 
 /** Beside the configuration. It isn't `.env`, whose variables are another program's. */
 export const VARIABLES_FILE = ".env.rowtrail";
 
-/** The variables of that file, if there is one, under those of the environment. */
-export async function withVariablesFile(directory: string, env: Environment): Promise<Environment> {
-  const path = join(directory, VARIABLES_FILE);
-  const text = await readFile(path, "utf8").catch((error: unknown) => {
-    // Someone who only reads the store needs no passwords. Anyone else is told which variable is missing.
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "EACCES") return "";
-    throw new RowtrailError("BAD_CONFIG", `${path} can't be read (${messageOf(error)}). Correct or remove it.`);
-  });
-  return { ...parseEnv(text.replace(/^\ufeff/, "")), ...env };
+/** Where values come from. */
+export interface Surroundings {
+  env: Environment;
+  /** The configuration's folder, which paths are relative to. */
+  directory: string;
+  files: ConfigFiles;
 }
 
-const VARIABLE = /(\$?)\$\{([A-Za-z_]\w*)(?::-([^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}/g;
+/** The variables of that file, if there is one, under those of the environment. */
+export async function withVariablesFile({ env, directory, files }: Surroundings): Promise<Environment> {
+  const path = join(directory, VARIABLES_FILE);
+  const found = await readText(path, files);
+  if ("text" in found) return { ...parseEnv(found.text), ...env };
+  // Someone who only reads the store needs no passwords. Anyone else is told which variable is missing.
+  if (found.code === "ENOENT" || found.code === "EACCES") return env;
+  throw new RowtrailError("BAD_CONFIG", `${path}${found.place ?? ""}: ${found.reason} Correct or remove it.`);
+}
+
+/** Stands where a value is missing. */
+export const UNSET = "UNSET_VALUE";
+
+const VARIABLE =
+  /\$?\$\{(?:file:(?![-?])(?<file>[^{}$]+?)|(?<name>[A-Za-z_]\w*))(?::-(?<fallback>[^{}]*(?:\{[^{}]*\}[^{}]*)*))?\}/g;
 
 /** What other tools mean by a variable: `${NAME:?}`, `${NAME-default}`, `${ NAME }`, `${env.NAME}`, `${{ NAME }}`. */
-const OTHER_FORM = /(\$?)\$\{[{ ]*[A-Za-z_][^{}$]*\}/;
+const OTHER_FORM = /\$?\$\{[{ ]*[A-Za-z_][^{}$]*\}|\$?\$\{file:/;
 const ANY_FORM = new RegExp(`${VARIABLE.source}|${OTHER_FORM.source}`, "g");
 
 function variableOf(env: Environment, name: string): string | undefined {
@@ -51,30 +65,71 @@ function belongsToTransformer(document: ConfigDocument, path: Path, whole: strin
   return path.at(-1) === "replace" && new RegExp(`\\(\\?P?<${name}>`).test(pattern);
 }
 
-/** Fills in `${NAME}` and `${NAME:-default}` in every value under `path`. `$${NAME}` stands for the text itself. */
-export function fillVariables(document: ConfigDocument, env: Environment, path: Path = []): void {
+/** A value, or the variable or file that is missing and what to do about it. */
+type Found = string | { name: string; message: string };
+
+function fromVariable(env: Environment, name: string, fallback: string | undefined): Found {
+  const value = fallback === undefined ? variableOf(env, name) : variableOf(env, name) || fallback;
+  const advice = `Set it, give a default with \${${name}:-default}, or write $\${${name}} for the text itself.`;
+  return value ?? { name, message: `the environment variable ${name} isn't set. ${advice}` };
+}
+
+async function fromFile(
+  { directory, files }: Surroundings,
+  file: string,
+  fallback: string | undefined,
+): Promise<Found> {
+  const name = resolve(directory, file.trim());
+  const found = await readText(name, files);
+  // Editors and `echo` end a file with a line break. Spaces may belong to a password.
+  const value = "text" in found ? found.text.replace(/(?<!\n)\n+$/, "") : "";
+  rememberSecret(value);
+  rememberSecret(value.trim());
+  if (value !== "") return value;
+  const absent = "text" in found || found.code === "ENOENT";
+  if (absent && fallback !== undefined) return fallback;
+  const reason = "text" in found ? "it is empty." : found.reason;
+  return { name, message: `the secret in ${name} can't be read: ${reason}${absent ? " Put the secret there." : ""}` };
+}
+
+async function filledIn(
+  document: ConfigDocument,
+  from: Surroundings,
+  path: Path,
+  written: Written,
+  match: RegExpMatchArray,
+) {
+  const [whole] = match;
+  if (belongsToTransformer(document, path, whole)) return whole;
+  if (whole.startsWith("$$")) return whole.slice(1);
+  written.hidden = true;
+  const { name, file, fallback } = match.groups ?? {};
+  const found = file ? await fromFile(from, file, fallback) : name ? fromVariable(from.env, name, fallback) : undefined;
+  if (typeof found === "string") return found;
+  written.faulty = true;
+  const forms = `a variable is written \${NAME}, \${NAME:-default} or \${file:PATH}. For the text itself, double the $.`;
+  document.problems.push({
+    at: written.at,
+    message: found?.message ?? forms,
+    unset: found && { name: found.name, path },
+  });
+  return found ? UNSET : whole;
+}
+
+/** Fills in `${NAME}`, `${NAME:-default}` and `${file:PATH}` in every value under `path`. `$${NAME}` is the text itself. */
+export async function fillVariables(document: ConfigDocument, from: Surroundings, path: Path = []): Promise<void> {
   for (const [key, written] of entriesAt(document, path)) {
     const here = [...path, key];
-    if (written.text === undefined) fillVariables(document, env, here);
+    if (written.text === undefined) await fillVariables(document, from, here);
     if (!written.text?.includes("${")) continue;
-    const filled = written.text.replace(ANY_FORM, (whole, _escape, name?: string, fallback?: string) => {
-      const refuse = (message: string, unset = false) => {
-        written.faulty = true;
-        document.problems.push({ at: written.at, message, unset });
-        return whole;
-      };
-      if (belongsToTransformer(document, here, whole)) return whole;
-      if (whole.startsWith("$$")) return whole.slice(1);
-      written.hidden = true;
-      if (name === undefined) {
-        return refuse(`a variable is written \${NAME} or \${NAME:-default}. For the text itself, double the $.`);
-      }
-      const value = fallback === undefined ? variableOf(env, name) : variableOf(env, name) || fallback;
-      if (value !== undefined) return value;
-      const advice = `Set it, give a default with \${${name}:-default}, or write $\${${name}} for the text itself.`;
-      return refuse(`the environment variable ${name} isn't set. ${advice}`, true);
-    });
-    setValueAt(document, here, filled);
+    const values: string[] = [];
+    for (const match of written.text.matchAll(ANY_FORM))
+      values.push(await filledIn(document, from, here, written, match));
+    setValueAt(
+      document,
+      here,
+      written.text.replace(ANY_FORM, () => values.shift() ?? ""),
+    );
   }
 }
 
@@ -83,7 +138,8 @@ export function fillSourcesFromEnv(document: ConfigDocument, env: Environment): 
   const name = valueAt(document, ["sourcesFromEnv"]);
   const written = writtenAt(document, ["sourcesFromEnv"]);
   if (typeof name !== "string" || !written) return;
-  const problem = (message: string, unset = false) => document.problems.push({ at: written.at, message, unset });
+  const problem = (message: string, unset?: Problem["unset"]) =>
+    document.problems.push({ at: written.at, message, unset });
   if (writtenAt(document, ["sources"])) return void problem("give either sources or sourcesFromEnv, not both.");
 
   function adopt(value: Json, from: ConfigDocument, at: number): void {
@@ -101,7 +157,7 @@ export function fillSourcesFromEnv(document: ConfigDocument, env: Environment): 
   const faulty = inner.problems.length > 0 || !Array.isArray(sources);
   if (!isName) problem("sourcesFromEnv must be the bare name of an environment variable, such as SOURCES.");
   else if (text === undefined)
-    problem(`sourcesFromEnv names the environment variable ${quote(name)}, which isn't set.`, true);
+    problem(`sourcesFromEnv names the environment variable ${quote(name)}, which isn't set.`, { name, path: [] });
   else if (faulty) problem(`the environment variable ${name} must hold a JSON array of {name, type, connection}.`);
   adopt(inner.root, inner, written.at);
   if (Array.isArray(sources) && !document.entries.has(sources)) {

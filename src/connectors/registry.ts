@@ -1,5 +1,6 @@
 import { RowtrailError } from "../base/index.js";
 import type { Endpoint } from "../config/index.js";
+import { refuseMissing } from "../config/index.js";
 import type { ChangeLog } from "./change-log.js";
 import { csv } from "./csv/index.js";
 import { excel } from "./excel/index.js";
@@ -23,30 +24,35 @@ export const connectors: Record<string, Connector> = {
   Static: staticRows,
 };
 
+function connectorOf(endpoint: Endpoint): Connector | undefined {
+  refuseMissing(endpoint);
+  return connectors[endpoint.type];
+}
+
 function unsupported(endpoint: Endpoint, role: string): never {
   throw new RowtrailError("BAD_CONFIG", `${endpoint.name} is of type ${endpoint.type}, which can't be a ${role}.`);
 }
 
 export function openSource(endpoint: Endpoint): Source {
-  return connectors[endpoint.type]?.openSource(endpoint) ?? unsupported(endpoint, "source");
+  return connectorOf(endpoint)?.openSource(endpoint) ?? unsupported(endpoint, "source");
 }
 
 export async function openMoment(endpoint: Endpoint, options: MomentOptions): Promise<Moment> {
-  return connectors[endpoint.type]?.openMoment?.(endpoint, options) ?? unsupported(endpoint, "group's source");
+  return connectorOf(endpoint)?.openMoment?.(endpoint, options) ?? unsupported(endpoint, "group's source");
 }
 
 export const hasLog = ({ type }: Endpoint) => connectors[type]?.openLog !== undefined;
 
 export async function openLog(endpoint: Endpoint, signal: AbortSignal): Promise<ChangeLog> {
-  return connectors[endpoint.type]?.openLog?.(endpoint, signal) ?? unsupported(endpoint, "source with read: log");
+  return connectorOf(endpoint)?.openLog?.(endpoint, signal) ?? unsupported(endpoint, "source with read: log");
 }
 
 export function openDestination(endpoint: Endpoint): Destination {
-  return connectors[endpoint.type]?.openDestination?.(endpoint) ?? unsupported(endpoint, "destination");
+  return connectorOf(endpoint)?.openDestination?.(endpoint) ?? unsupported(endpoint, "destination");
 }
 
 export function openDiffDestination(endpoint: Endpoint): DiffDestination {
-  return connectors[endpoint.type]?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
+  return connectorOf(endpoint)?.openDiffDestination?.(endpoint) ?? unsupported(endpoint, "diff destination");
 }
 
 export async function sameDatabase(first: Endpoint, second: Endpoint, signal: AbortSignal): Promise<boolean> {

@@ -121,7 +121,8 @@ export function editsOf(before: Pipeline, config: PipelineConfig): NewEvent[] {
   requireSameKind(before, config);
   const { name, staging } = config;
   const about = { pipelineId: before.id };
-  const edited = changesOnly(before, configuredSettings(config));
+  // Defaults that stand in for missing values must not shorten what is kept.
+  const edited = config.missing ? {} : changesOnly(before, configuredSettings(config));
   // A value that was set through the API holds until the configured one is edited.
   const snapshots = "configuredRetention" in edited ? staging.retention : before.retention;
   const historyDays = "configuredHistoryDays" in edited ? staging.historyDays : before.historyDays;

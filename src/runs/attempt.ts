@@ -1,5 +1,6 @@
 import { allOf, quote, RowtrailError, within } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
+import { refuseMissing } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
 import { discardDraft, eachTable, groupsOfRun, heldAgain, holdsAnything, openIntents } from "../delivery/index.js";
 import { concealed, discardStaging, membersOf } from "../history/index.js";
@@ -128,6 +129,7 @@ export async function attemptRun(
   const run = await readRun(store.sql, runId);
   const { lease, progress } = track(store, held, run, options);
   try {
+    refuseMissing(config);
     const perform = () => performRun(store, lease, config, run, { ...options, progress });
     const performed = run.attempts > MAX_INTERRUPTIONS ? giveUp() : sharingConnections(perform);
     const holding = await performed.finally(progress.stop);

@@ -1,5 +1,5 @@
 import { counted, quote, RowtrailError } from "../base/index.js";
-import { isGroup, type PipelineConfig } from "../config/index.js";
+import { isGroup, type PipelineConfig, refuseMissing } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
 import {
   type Decision,
@@ -143,6 +143,7 @@ export async function decide(
   if ((decision.comment?.length ?? 0) > MAX_COMMENT_LENGTH) {
     throw new RowtrailError("COMMENT_TOO_LONG", `Shorten the comment to ${counted(MAX_COMMENT_LENGTH, "character")}.`);
   }
+  if (config && decision.verdict === "APPROVED") refuseMissing(config);
   return withLease(store, run.pipelineId, { ...decision, urgent: true }, async (own) => {
     const { db, ownerId } = own;
     const lease = { ...own, pipelineId: ownerId };

@@ -1,5 +1,7 @@
 // The ways in: here and now for the command line, and from the queue for workers.
+
 import type { PipelineConfig } from "../config/index.js";
+import { refuseMissing } from "../config/index.js";
 import { writeDocuments } from "../delivery/index.js";
 import { registerPipeline } from "../history/index.js";
 import { append, type Lease, type Store, stoppedBy, withLease } from "../store/index.js";
@@ -31,6 +33,7 @@ export async function syncNow(
   config: PipelineConfig,
   request: RunRequest & Omit<AttemptOptions, "requeue" | "by">,
 ): Promise<Run> {
+  refuseMissing(config);
   const { id } = await registerPipeline(store.sql, config);
   const options = { ...request, by: request.triggeredBy };
   return withLease(store, id, request, async (lease) => {

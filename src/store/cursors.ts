@@ -22,8 +22,9 @@ const afterCursor = (db: Db) => db`
   and case when e.type in ('GateDecided', 'GroupHeld') then e.data ->> 'newHold' = 'true'
     else e.type in ('RunFinished', 'ChangesMissed') end`;
 
-const hasNews = (db: Db) =>
-  db`coalesce(claimed_until <= now(), true) and exists (select ${afterCursor(db)} ${unmerged(db, "news")})`;
+const unclaimed = (db: Db) => db`coalesce(claimed_until <= now(), true)`;
+const anyNews = (db: Db) => db`exists (select ${afterCursor(db)} ${unmerged(db, "news")})`;
+const hasNews = (db: Db) => db`${unclaimed(db)} and ${anyNews(db)}`;
 
 export async function namesWithNews(db: Db, names: readonly string[]): Promise<string[]> {
   const found = await db<{ name: string }[]>`
@@ -32,12 +33,26 @@ export async function namesWithNews(db: Db, names: readonly string[]): Promise<s
   return found.map(({ name }) => name);
 }
 
-/** Takes the next event that may be worth a notice, and keeps other workers from it for some seconds. */
-export async function claimNews<Event extends object>(db: Db, name: string, seconds: number) {
+async function claim(db: Db, name: string, seconds: number, condition: ReturnType<typeof hasNews>) {
   const [cursor] = await db<NoticeCursor[]>`
     update rowtrail.cursors c set claimed_until = now() + make_interval(secs => ${seconds}), attempts = attempts + 1
-    where pipeline_id = (select id from rowtrail.pipelines where name = ${name}) and ${hasNews(db)}
-    returning pipeline_id, through, failure, attempts`;
+    where pipeline_id = (select id from rowtrail.pipelines where name = ${name}) and ${condition}
+    returning pipeline_id, through, failure, stale, attempts`;
+  return cursor;
+}
+
+/** Takes the turn to announce `stale`, unless that was done or events come first. */
+export function claimStale(db: Db, name: string, seconds: number): Promise<NoticeCursor | undefined> {
+  return claim(db, name, seconds, db`not stale and ${unclaimed(db)} and not ${anyNews(db)}`);
+}
+
+export async function isAnnouncedStale(db: Db, pipelineId: number): Promise<boolean> {
+  return (await db`select from rowtrail.cursors where pipeline_id = ${pipelineId} and stale`).length > 0;
+}
+
+/** Takes the next event that may be worth a notice, and keeps other workers from it for some seconds. */
+export async function claimNews<Event extends object>(db: Db, name: string, seconds: number) {
+  const cursor = await claim(db, name, seconds, hasNews(db));
   if (!cursor) return undefined;
   const [event] = await db<Event[]>`
     select e.* from (select ${cursor.pipelineId}::int as pipeline_id, ${cursor.through}::int8 as through) c,
@@ -45,9 +60,11 @@ export async function claimNews<Event extends object>(db: Db, name: string, seco
   return event && { cursor, event };
 }
 
-export async function advanceNotices(db: Db, cursor: NoticeCursor, through: number, failure: number | null) {
+export async function advanceNotices(db: Db, cursor: NoticeCursor, to: Partial<NoticeCursor>) {
+  const { through, failure, stale } = { ...cursor, ...to };
   await db`
-    update rowtrail.cursors set through = ${through}, failure = ${failure}, attempts = 0, claimed_until = null
+    update rowtrail.cursors set through = ${through}, failure = ${failure}, stale = ${stale},
+      attempts = 0, claimed_until = null
     where pipeline_id = ${cursor.pipelineId} and through = ${cursor.through}`;
 }
 

@@ -7,6 +7,8 @@ export { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "./columns
 export {
   advanceNotices,
   claimNews,
+  claimStale,
+  isAnnouncedStale,
   type NoticeCursor,
   namesWithNews,
   postponeNotices,

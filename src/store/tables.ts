@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { boolean, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { bytea, int8, moment, pipelineId, rowtrail } from "./columns.js";
 
 export const leases = rowtrail.table(
@@ -48,6 +48,8 @@ export const cursors = rowtrail.table("cursors", {
   through: int8("through").notNull(),
   /** The position of the failure that was last announced, until the pipeline recovers. */
   failure: int8("failure"),
+  /** `stale` was announced, and no run has succeeded since. */
+  stale: boolean("stale").notNull().default(false),
   /** How often the next notice was tried, and until when nobody else should try it. */
   attempts: integer("attempts").notNull().default(0),
   claimedUntil: moment("claimed_until"),

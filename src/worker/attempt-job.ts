@@ -1,6 +1,6 @@
 import type { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { readPipeline } from "../history/index.js";
+import { findConfigured, readPipeline } from "../history/index.js";
 import { attemptNextRun, nextRuns, type Progress, type Run, reportOn, reportOnGroup } from "../runs/index.js";
 import { explainStoreError } from "../store/index.js";
 import { refuseToWait, type WorkerContext, withOwnSignal } from "./context.js";
@@ -32,6 +32,8 @@ async function logOutcome({ store }: WorkerContext, logger: Logger, run: Run, er
 /** What a job means: attempt the pipeline's next run, and leave a job for whatever is still unfinished after that. */
 export async function performJob(context: WorkerContext, config: PipelineConfig): Promise<void> {
   const { store, signal } = context;
+  // Another process may have renamed it, and an attempt would make a new pipeline of the old name.
+  if (!(await findConfigured(store.sql, config))) return;
   let logger: Logger | undefined;
   let failure: RowtrailError | undefined;
   const onStart = ({ id, status, attempts, triggeredBy }: Run) => {

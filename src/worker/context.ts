@@ -1,11 +1,12 @@
 import { RowtrailError } from "../base/index.js";
-import { type Config, runnables } from "../config/index.js";
+import { type Config, type PipelineConfig, runnables } from "../config/index.js";
 import type { Store } from "../store/index.js";
 import type { Logger } from "./logger.js";
 
 /** What every duty of a worker needs. */
 export interface WorkerContext {
   store: Store;
+  /** A reload replaces it, so a duty looks here at each turn. */
   config: Config;
   logger: Logger;
   /** Aborts when the worker stops. */
@@ -38,6 +39,10 @@ export async function withOwnSignal<T>(signal: AbortSignal, work: (signal: Abort
   } finally {
     signal.removeEventListener("abort", follow);
   }
+}
+
+export function configured({ config }: WorkerContext, name: string): PipelineConfig | undefined {
+  return [...config.pipelines, ...config.groups].find((each) => each.name === name);
 }
 
 export function namesOf({ config }: WorkerContext): string[] {

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Registry } from "prom-client";
+import { type Config, type PipelineConfig, runnerOf } from "../config/index.js";
 import { pendingDocuments } from "../delivery/index.js";
 import { listPipelines, type Pipeline } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
@@ -7,9 +8,10 @@ import type { Store } from "../store/index.js";
 import { storeTime } from "./timers.js";
 import { readTotals } from "./totals.js";
 
-async function readFacts({ sql }: Store, pipeline: Pipeline) {
+async function readFacts({ sql }: Store, pipeline: Pipeline, runner: PipelineConfig | undefined) {
   return {
     pipeline,
+    runner,
     totals: await readTotals(sql, pipeline.id),
     paused: await isPaused(sql, pipeline.id),
     holds: await readHolds(sql, pipeline),
@@ -27,6 +29,8 @@ interface Metric {
   label?: string;
   /** A group has the metrics of runs and its tables the others, so that a sum counts nothing twice. */
   ofRuns?: boolean;
+  /** A pipeline that has left the configuration keeps its counters and these, and raises no other alert. */
+  lasting?: boolean;
   /** One value, one for each value of `label`, or null for none. */
   read(facts: Awaited<ReturnType<typeof readFacts>>): number | [string, number][] | null;
 }
@@ -131,6 +135,7 @@ const METRICS: Metric[] = [
   },
   {
     name: "retained_wal_bytes",
+    lasting: true,
     ofRuns: true,
     help: "WAL that the source keeps for the replication slot, when a run or worker last looked. Absent without a slot.",
     read: ({ retained }) => (retained.length > 0 ? Math.max(...retained) : null),
@@ -141,22 +146,32 @@ const METRICS: Metric[] = [
     help: "1 while the schedule is paused.",
     read: ({ paused }) => Number(paused),
   },
+  {
+    name: "missing_secret",
+    ofRuns: true,
+    help: "1 for each variable or file that keeps the pipeline from running, as this server finds it.",
+    label: "name",
+    read: ({ runner }) => [...new Set(runner?.missing?.map(({ name }) => name))].map((name) => [name, 1]),
+  },
 ];
 
-/** Prometheus metrics, of all pipelines or the named ones and their tables. They come from the store, so every server gives the same. */
-export async function renderMetrics(store: Store, names?: string[]): Promise<{ contentType: string; body: string }> {
-  const pipelines = (await listPipelines(store.sql)).filter(
-    ({ name, group }) => names?.some((each) => each === name || each === group) ?? true,
-  );
+/** Prometheus metrics, of all pipelines or the named ones and their tables. Servers with one configuration give the same. */
+export async function renderMetrics(
+  store: Store,
+  config: Config,
+  names?: string[],
+): Promise<{ contentType: string; body: string }> {
+  const stored = await listPipelines(store.sql);
+  const pipelines = stored.filter(({ name, group }) => names?.some((each) => each === name || each === group) ?? true);
   const all = [];
-  for (const pipeline of pipelines) all.push(await readFacts(store, pipeline));
+  for (const pipeline of pipelines) all.push(await readFacts(store, pipeline, runnerOf(config, pipeline, stored)));
   const registry = new Registry();
-  for (const { name, help, label, ofRuns, read } of METRICS) {
+  for (const { name, help, label, ofRuns, lasting, read } of METRICS) {
     const labelNames = label ? ["pipeline", label] : ["pipeline"];
     const options = { name: `rowtrail_${name}`, help, labelNames, registers: [registry] };
     const metric = name.endsWith("_total") ? new Counter(options) : new Gauge(options);
     for (const facts of all.filter(({ pipeline }) => (ofRuns ? pipeline.groupId === null : !pipeline.isGroup))) {
-      const values = read(facts);
+      const values = facts.runner || lasting || metric instanceof Counter ? read(facts) : null;
       if (typeof values === "number") metric.labels(facts.pipeline.name).inc(values);
       else for (const [labelled, value] of values ?? []) metric.labels(facts.pipeline.name, labelled).inc(value);
     }

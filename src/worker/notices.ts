@@ -17,12 +17,17 @@ export type NoticeEvent = Extract<
 
 export interface News {
   notice?: Notice;
-  /** The cursor's `failure` from here on. */
+  /** The cursor's `failure` and `stale` from here on. */
   failure: number | null;
+  stale: boolean;
   run: Run;
 }
 
-export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, event: NoticeEvent): Promise<News> {
+async function judgeEvent(
+  db: Db,
+  { pipelineId, failure }: NoticeCursor,
+  event: NoticeEvent,
+): Promise<Omit<News, "stale">> {
   const run = await readRun(db, event.runId ?? "");
   if (event.type === "ChangesMissed") return { notice: "missed", failure, run };
   if (event.type !== "RunFinished") return { notice: "held", failure, run };
@@ -38,47 +43,110 @@ export async function judgeNews(db: Db, { pipelineId, failure }: NoticeCursor, e
   return recovered ? { notice: "recovered", failure: null, run } : { failure, run };
 }
 
-/** Chat tools read `<…>` and `@name` as links and mentions. */
-const plain = (text: string) =>
-  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("@", "@\u200b");
-
-function describeHold({ stats, reasons }: { stats: ChangeStats; reasons: string[] }, isGroup: boolean): string {
-  const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
-  const rowless = isGroup ? "a change of tables or columns" : "a change of columns";
-  const what = totalChanges(stats) === 0 ? rowless : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
-  return [`is held with ${what}`, ...reasons.map((reason) => reason.replace(/\.$/, ""))].join(". ");
+export async function judgeNews(db: Db, cursor: NoticeCursor, event: NoticeEvent): Promise<News> {
+  const news = await judgeEvent(db, cursor, event);
+  const endsSpell = cursor.stale && event.type === "RunFinished" && event.data.status === "SUCCEEDED";
+  if (!endsSpell) return { ...news, stale: cursor.stale };
+  // While a failure stands, it is no recovery yet.
+  return { ...news, notice: news.failure === null ? "recovered" : news.notice, stale: false };
 }
 
-export function noticeBody(
-  pipeline: string,
-  notice: Notice,
-  event: NoticeEvent,
-  run: Run,
-  publicUrl: string,
-  isGroup = false,
-) {
+/** What there is to tell, before it takes a receiver's format. */
+export interface Message {
+  /** What programs read. */
+  facts: {
+    id: string;
+    event: Notice;
+    pipeline: string;
+    group?: string;
+    run: string | null;
+    at: string;
+    snapshot: number | null;
+    reasons: string[];
+    stats: ChangeStats | null;
+    held: number;
+    url: string;
+  };
+  /** What people read: a sentence without its full stop, and more of them. */
+  headline: string;
+  details: string[];
+}
+
+/** Whom a message is about, and where people reach the dashboard. */
+export interface Subject {
+  name: string;
+  isGroup: boolean;
+  publicUrl: string;
+}
+
+function about({ name, isGroup }: Subject) {
+  return { pipeline: name, ...(isGroup && { group: name }) };
+}
+
+function linkTo({ name, isGroup, publicUrl }: Subject, page: string): string {
+  const encoded = encodeURIComponent(name);
+  const path = isGroup ? `?search=${encoded}.${page === "/gate" ? "&show=held" : ""}` : `/${encoded}${page}`;
+  return `${publicUrl.replace(/\/+$/, "")}/pipelines${path}`;
+}
+
+function describeHeld(stats: ChangeStats, isGroup: boolean): string {
+  const kinds = [counted(stats.inserts, "insert"), counted(stats.updates, "update"), counted(stats.deletes, "delete")];
+  const rowless = isGroup ? "a change of tables or columns" : "a change of columns";
+  return totalChanges(stats) === 0 ? rowless : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
+}
+
+export function eventMessage(subject: Subject, notice: Notice, event: NoticeEvent, run: Run): Message {
   const hold = event.type === "GateDecided" || event.type === "GroupHeld" ? event.data : undefined;
   const missed = event.type === "ChangesMissed" ? event.data : undefined;
-  const page = hold ? "gate" : `runs/${run.id}`;
-  const name = encodeURIComponent(pipeline);
-  const path = isGroup ? `?search=${name}.${hold ? "&show=held" : ""}` : `/${name}/${page}`;
-  const url = `${publicUrl.replace(/\/+$/, "")}/pipelines${path}`;
   const failure =
     run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";
   const outcome = missed ? "had missed changes of its source" : notice === "failed" ? failure : "has recovered";
-  const summary = hold ? describeHold(hold, isGroup) : outcome;
   return {
-    id: `${run.id}:${event.position}`,
-    event: notice,
-    pipeline,
-    ...(isGroup && { group: pipeline }),
-    run: run.id,
-    at: event.at.toISOString(),
-    snapshot: run.snapshot,
-    reasons: hold?.reasons ?? (missed ? [describeMissed(missed)] : notice === "failed" ? [`The run ${failure}`] : []),
-    stats: (hold ?? missed)?.stats ?? run.stats,
-    held: hold ? totalChanges(hold.stats) : 0,
-    url,
-    text: `${plain(`Rowtrail: ${pipeline} ${summary}.`)} ${url}`,
+    facts: {
+      id: `${run.id}:${event.position}`,
+      event: notice,
+      ...about(subject),
+      run: run.id,
+      at: event.at.toISOString(),
+      snapshot: run.snapshot,
+      reasons: hold?.reasons ?? (missed ? [describeMissed(missed)] : notice === "failed" ? [`The run ${failure}`] : []),
+      stats: (hold ?? missed)?.stats ?? run.stats,
+      held: hold ? totalChanges(hold.stats) : 0,
+      url: linkTo(subject, hold ? "/gate" : `/runs/${run.id}`),
+    },
+    headline: `${subject.name} ${hold ? `is held with ${describeHeld(hold.stats, subject.isGroup)}` : outcome}`,
+    details: (hold?.reasons ?? []).map((reason) => reason.replace(/\.$/, "")),
+  };
+}
+
+/** A stretch of time without a success. The times are in milliseconds. */
+export interface Spell {
+  pipelineId: number;
+  /** The last success, or else the pipeline's creation. */
+  since: number;
+  hasSucceeded: boolean;
+  staleAt: number;
+}
+
+export function staleMessage(subject: Subject, { pipelineId, since, hasSucceeded, staleAt }: Spell): Message {
+  const time = `${new Date(since).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  const reasons = [
+    hasSucceeded ? `No run has succeeded since ${time}` : `No run has succeeded since it was added, ${time}`,
+  ];
+  return {
+    facts: {
+      id: `stale:${pipelineId}:${since}`,
+      event: "stale",
+      ...about(subject),
+      run: null,
+      at: new Date(staleAt).toISOString(),
+      snapshot: null,
+      reasons,
+      stats: null,
+      held: 0,
+      url: linkTo(subject, ""),
+    },
+    headline: `${subject.name} is stale`,
+    details: reasons,
   };
 }

@@ -1,29 +1,26 @@
 import { EventEmitter } from "node:events";
-import { run, type TaskList, type WorkerEvents } from "graphile-worker";
-import { runnables } from "../config/index.js";
+import { isDeepStrictEqual } from "node:util";
+import { run, type Task, type WorkerEvents } from "graphile-worker";
 import { isPooled, POOLED_POLL_MS } from "../store/index.js";
 import { performJob } from "./attempt-job.js";
-import type { WorkerContext } from "./context.js";
+import { configured, namesOf, type WorkerContext } from "./context.js";
 import { openJobsPool } from "./jobs-pool.js";
 import { queueOptions, taskOf } from "./queue.js";
 
 /**
  * Runs go on when their runner is replaced, so the slots are counted here. A job that finds none free is dropped, and
- * the sweep gives its run another.
+ * the sweep gives its run another. A run keeps the settings that it finds as it starts.
  */
-function tasksOf(context: WorkerContext, slots: number): TaskList {
-  const tasks: TaskList = {};
+function taskMaker(context: WorkerContext, slots: number): (name: string) => Task {
   let busy = 0;
-  for (const pipeline of runnables(context.config)) {
-    const task = taskOf(pipeline.name);
-    tasks[task] = async (_, { job }) => {
-      if (busy === slots) return;
+  return (name) =>
+    async (_, { job }) => {
+      const pipeline = configured(context, name);
+      if (busy === slots || !pipeline) return;
       busy++;
-      await context.spawn(`${task} (job ${job.id})`, () => performJob(context, pipeline));
+      await context.spawn(`${taskOf(name)} (job ${job.id})`, () => performJob(context, pipeline));
       busy--;
     };
-  }
-  return tasks;
 }
 
 /**
@@ -47,17 +44,26 @@ function endOf(events: WorkerEvents): Promise<unknown> {
   });
 }
 
-/** A duty that takes jobs until the worker stops or Graphile Worker's runner fails. Each turn starts a new runner. */
-export function jobTaker(context: WorkerContext, slots: number): () => Promise<void> {
+/**
+ * A duty that takes jobs until the worker stops, Graphile Worker's runner fails, or `reloads` tells of other pipelines.
+ * Each turn starts a new runner.
+ */
+export function jobTaker(
+  context: WorkerContext,
+  slots: number,
+  reloads: EventEmitter,
+): () => Promise<number | undefined> {
   const { store, signal } = context;
-  const taskList = tasksOf(context, slots);
+  const taskFor = taskMaker(context, slots);
   return async () => {
+    const names = namesOf(context);
+    const isOutdated = () => !isDeepStrictEqual(namesOf(context), names);
     const pool = await openJobsPool(store);
     const events: WorkerEvents = new EventEmitter();
     const ended = endOf(events);
     const runner = await run({
       ...(await queueOptions(store, pool)),
-      taskList,
+      taskList: Object.fromEntries(names.map((name) => [taskOf(name), taskFor(name)])),
       events,
       concurrency: slots,
       // Each slot polls by itself.
@@ -73,11 +79,15 @@ export function jobTaker(context: WorkerContext, slots: number): () => Promise<v
     const closed = runner.promise.catch(() => {}).then(() => pool.end());
     const stop = () => void runner.stop().catch(() => {});
     signal.addEventListener("abort", stop);
-    if (signal.aborted) stop();
+    const replace = () => isOutdated() && stop();
+    reloads.on("reload", replace);
+    if (signal.aborted || isOutdated()) stop();
     const failure = await ended;
+    reloads.off("reload", replace);
     signal.removeEventListener("abort", stop);
     stop();
     if (signal.aborted) await closed;
     if (failure) throw failure;
+    return isOutdated() ? 0 : undefined;
   };
 }

@@ -1,7 +1,7 @@
 import { Cron } from "croner";
 import type { PipelineConfig } from "../config/index.js";
 import { CONTINUOUS } from "../config/index.js";
-import { lockPipeline, registerPipeline } from "../history/index.js";
+import { editsOf, listPipelines, lockPipeline, registerPipeline } from "../history/index.js";
 import { isPaused, pauseChanged, queueRun, unfinishedRestore, unfinishedRuns } from "../runs/index.js";
 import { append, lockLog, type Store, type Transaction } from "../store/index.js";
 import { addJob } from "./jobs.js";
@@ -24,11 +24,19 @@ async function planNext(tx: Transaction, pipelineId: number, schedule: string | 
 
 /**
  * Makes the store know these pipelines and their schedules. Workers follow the stored schedule, so while they differ,
- * as in a rolling deployment, the process that started last decides.
+ * as in a rolling deployment, the process that started or reloaded last decides.
  */
 export async function registerSchedules(store: Store, configs: readonly PipelineConfig[]): Promise<void> {
+  // What the store would refuse is found first, so that a bad file changes nothing.
+  const stored = new Map((await listPipelines(store.sql)).map((pipeline) => [pipeline.name, pipeline]));
+  for (const config of configs) {
+    const known = stored.get(config.name) ?? stored.get(config.renamedFrom ?? "");
+    if (known) editsOf(known, config);
+  }
   for (const config of configs) {
     const { id } = await registerPipeline(store.sql, config);
+    // Its schedule may be what is missing, and other workers may have it.
+    if (config.missing && !config.schedule) continue;
     const { cron, timezone } = config.schedule ?? {};
     const schedule = cron === undefined ? null : JSON.stringify({ cron, timezone });
     if ((await readTimer(store.sql, id)).schedule === schedule) continue;

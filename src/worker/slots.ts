@@ -1,12 +1,15 @@
 // Keeps replication slots from harming their sources between runs.
 
 import { quote, RowtrailError } from "../base/index.js";
-import { readsLog, runnables } from "../config/index.js";
+import { type PipelineConfig, readsLog, runnables } from "../config/index.js";
 import { type ChangeLog, hasLog, type LogPlan, openLog } from "../connectors/index.js";
 import { readPipeline } from "../history/index.js";
 import { findSlot, listSlots, measureSlot, type Slot, saveMark, saveRetained, slotName } from "../runs/index.js";
 import { withLease } from "../store/index.js";
 import { refuseToWait, type WorkerContext } from "./context.js";
+
+/** Whether a worker keeps an eye on a pipeline's slot and its log. */
+export const isWatched = (pipeline: PipelineConfig) => readsLog(pipeline) && !pipeline.missing;
 
 /** How much WAL a slot may keep on a server that sets no limit itself. */
 export function mostRetainedBytes(): number {
@@ -53,13 +56,13 @@ export async function passQuiet({ store, signal }: WorkerContext, log: ChangeLog
 export async function limitOtherSlots(context: WorkerContext): Promise<void> {
   const { store, config, signal } = context;
   const slots = await listSlots(store.sql);
-  for (const source of slots.length > 0 ? (config.sources ?? []).filter(hasLog) : []) {
+  for (const source of slots.length > 0 ? (config.sources ?? []).filter((each) => hasLog(each) && !each.missing) : []) {
     const log = await openLog(source, signal);
     try {
       for (const slot of slots.filter(({ address }) => address === log.address)) {
         const pipeline = await readPipeline(store.sql, slot.pipelineId);
         const followed = runnables(config).some(
-          (each) => each.name === pipeline.name && each.source.name === source.name && readsLog(each),
+          (each) => each.name === pipeline.name && each.source.name === source.name && isWatched(each),
         );
         if (followed) continue;
         // One of another name is that of the store which this one was copied from.

@@ -1,4 +1,4 @@
-import { json, text } from "drizzle-orm/pg-core";
+import { integer, json, text } from "drizzle-orm/pg-core";
 import type { HowRead } from "../history/index.js";
 import type { ChangeStats } from "../rows/index.js";
 import type { RunStage, RunStatus } from "../runs/index.js";
@@ -27,6 +27,13 @@ export interface Totals {
   delivered: ChangeStats;
   lastSuccess: number | null;
 }
+
+/** One row. Every server and worker reloads its configuration when the count changes. */
+export const reloads = rowtrail.table("reloads", {
+  id: integer("id").primaryKey(),
+  count: integer("count").notNull(),
+  requestedAt: moment("requested_at").notNull(),
+});
 
 /** When each schedule is next due. A worker that starts sets a missing one from the configuration. */
 export const timers = rowtrail.table("timers", {

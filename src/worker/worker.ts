@@ -1,20 +1,22 @@
-import { setMaxListeners } from "node:events";
+import { EventEmitter, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, quote, RowtrailError } from "../base/index.js";
-import { type Config, readsLog, runnables } from "../config/index.js";
-import { registerPipeline } from "../history/index.js";
+import { type Config, runnables } from "../config/index.js";
+import { listPipelines } from "../history/index.js";
 import { explainStoreError, type Store, type StoreWait, stopNotices } from "../store/index.js";
 import { LEASE_TAKEN, namesOf, type WorkerContext } from "./context.js";
 import type { Logger } from "./logger.js";
 import { prepareQueue } from "./queue.js";
 import { jobTaker } from "./runner.js";
 import { fireSchedules, registerSchedules } from "./schedules.js";
-import { limitOtherSlots, mostRetainedBytes } from "./slots.js";
+import { isWatched, limitOtherSlots, mostRetainedBytes } from "./slots.js";
 import { adoptRuns, documentRetrier, tidy } from "./sweep.js";
 import { logWatcher } from "./watch.js";
-import { announce } from "./webhooks.js";
+import { announcer } from "./webhooks.js";
 
 export interface Worker {
+  /** Runs that are under way finish as they began. It can't fail: call `registerSchedules` first, which can. */
+  reconfigure(config: Config): void;
   /** Hands unfinished runs back to the queue. The caller closes the store afterwards. */
   stop(): Promise<void>;
 }
@@ -43,6 +45,13 @@ function faultLogger(logger: Logger, signal: AbortSignal): (error: unknown) => v
   };
 }
 
+/** So that what happens without a webhook is never announced. One that only lacks a value keeps its place. */
+async function forgetNotices(store: Store, config: Config): Promise<void> {
+  const silent = runnables(config).filter(({ notify, missing }) => !notify && !missing);
+  for (const { id, name } of await listPipelines(store.sql))
+    if (silent.some((each) => each.name === name)) await stopNotices(store.sql, id);
+}
+
 /** Runs queued and scheduled runs, takes over interrupted ones, and calls webhooks, until it is stopped. */
 export async function startWorker(options: { store: Store; config: Config; logger: Logger }): Promise<Worker> {
   const { store, config, logger } = options;
@@ -50,9 +59,7 @@ export async function startWorker(options: { store: Store; config: Config; logge
   mostRetainedBytes();
   await prepareQueue(store);
   await registerSchedules(store, runnables(config));
-  for (const pipeline of runnables(config).filter(({ notify }) => !notify)) {
-    await stopNotices(store.sql, (await registerPipeline(store.sql, pipeline)).id);
-  }
+  await forgetNotices(store, config);
 
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -77,26 +84,49 @@ export async function startWorker(options: { store: Store; config: Config; logge
   const context: WorkerContext = { store, config, logger, signal, spawn };
 
   /** A duty may return the milliseconds after which it wants its next turn, if that is sooner. */
-  const repeat = (name: string, interval: number, duty: () => Promise<unknown>) =>
+  const repeat = (name: string, interval: number, duty: () => Promise<unknown>, until = signal) =>
     spawn(name, async () => {
-      while (!signal.aborted) {
-        const wanted = await duty().catch(logFault);
-        await sleep(Math.min(interval, typeof wanted === "number" ? wanted : interval), undefined, { signal });
+      while (!until.aborted) {
+        const wanted = await duty().catch((error: unknown) => until.aborted || logFault(error));
+        const wait = Math.min(interval, typeof wanted === "number" ? wanted : interval);
+        await sleep(wait, undefined, { signal: until }).catch(() => {});
       }
     });
-  void repeat("jobs", TICK_MS, jobTaker(context, slots));
+  const reloads = new EventEmitter();
+  void repeat("jobs", TICK_MS, jobTaker(context, slots, reloads));
   void repeat("schedules", TICK_MS, () => fireSchedules(store, namesOf(context), logger));
   void repeat("runs", TICK_MS, () => adoptRuns(context));
-  void repeat("notices", TICK_MS, () => announce(context));
+  void repeat("notices", TICK_MS, announcer(context));
   void repeat("documents", 2 * TICK_MS, documentRetrier(context));
   void repeat("tidy", TIDY_MS, () => tidy(context));
   void repeat("slots", TIDY_MS, () => limitOtherSlots(context));
-  for (const pipeline of runnables(config).filter(readsLog)) {
-    let watch: (() => Promise<number>) | undefined;
-    void repeat(`log ${pipeline.name}`, 2 * TICK_MS, async () => {
-      watch ??= await logWatcher(context, pipeline);
-      return watch();
-    });
+
+  // Watchers hold connections and settings, so each configuration has its own.
+  let watching = new AbortController();
+  let generation = 0;
+  signal.addEventListener("abort", () => watching.abort(signal.reason));
+  function watchLogs(): void {
+    watching.abort(new RowtrailError("STOPPED", "The configuration was reloaded."));
+    watching = new AbortController();
+    generation++;
+    const own = { ...context, signal: watching.signal };
+    setMaxListeners(0, own.signal);
+    for (const pipeline of runnables(own.config).filter(isWatched)) {
+      let watch: (() => Promise<number>) | undefined;
+      const duty = async () => {
+        watch ??= await logWatcher(own, pipeline);
+        return watch();
+      };
+      void repeat(`log ${pipeline.name} (${generation})`, 2 * TICK_MS, duty, own.signal);
+    }
+  }
+  watchLogs();
+
+  function reconfigure(next: Config): void {
+    context.config = next;
+    reloads.emit("reload");
+    watchLogs();
+    void spawn(`forget notices (${generation})`, () => forgetNotices(store, next));
   }
   logger.info({ pipelines: runnables(config).length, concurrency: slots }, "Worker started");
 
@@ -107,5 +137,5 @@ export async function startWorker(options: { store: Store; config: Config; logge
     else logger.info("Worker stopped");
   }
   let stopped: Promise<void> | undefined;
-  return { stop: () => (stopped ??= stop()) };
+  return { reconfigure, stop: () => (stopped ??= stop()) };
 }

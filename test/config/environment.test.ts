@@ -33,10 +33,13 @@ describe("a variable", () => {
   });
 
   test.each([
-    ["reconcile: ${UNSET}", "7:16: the environment variable UNSET isn't set."],
-    ["key: ${constructor}", "the environment variable constructor isn't set."],
+    ["name: ${UNSET}", "7:11: the environment variable UNSET isn't set."],
+    ["name: ${constructor}", "the environment variable constructor isn't set."],
     ["key: [${A}]", 'a variable needs quotes: "${NAME}"'],
-    ...["${A:?}", "${A-d}", "${ A }", "${env.A}", "${{ A }}"].map((form) => [`key: ${form}`, "a variable is written"]),
+    ...["${A:?}", "${A-d}", "${ A }", "${env.A}", "${{ A }}", "${file:}", "${file:?}"].map((form) => [
+      `key: ${form}`,
+      "a variable is written",
+    ]),
   ])("%s is refused once", async (line, message) => {
     expect(await problemsOf(withPipeline(line), env)).toEqual([expect.stringContaining(message)]);
   });

@@ -273,7 +273,7 @@ describe.skipIf(!hasPostgres)("a group", () => {
       warnings: [expect.stringMatching(/reading only the changes had missed: 2 updates\. .* those after 1 may lack/)],
     });
     expect(await g.destination("select n from a order by id")).toEqual([[2], [2], [4]]);
-    expect((await renderMetrics(project.store, [g.name])).body).toContain(
+    expect((await renderMetrics(project.store, g.all, [g.name])).body).toContain(
       `missed_changes_total{pipeline="${g.name}.a"} 2`,
     );
     await workOn(project, [g]);

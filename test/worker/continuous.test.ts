@@ -10,7 +10,7 @@ import { byLog, dropSlotsAfterTest, logPipeline, PEOPLE } from "../support/log.j
 import { hasLogical, READ_LOG } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { recordingLogger } from "../support/server.js";
-import { runsOf, workOn } from "./support.js";
+import { configWith, runsOf, workOn } from "./support.js";
 
 describe.skipIf(!hasLogical)(`schedule: continuous, with ${READ_LOG}`, () => {
   let project;
@@ -40,7 +40,7 @@ describe.skipIf(!hasLogical)(`schedule: continuous, with ${READ_LOG}`, () => {
     )[1];
     await until("the slot to pass the other table", async () => (await p.slot()).confirmed > end);
     expect(await p.statuses()).toEqual(["SUCCEEDED"]);
-    expect((await renderMetrics(project.store)).body).toMatch(
+    expect((await renderMetrics(project.store, configWith(project, [p]))).body).toMatch(
       new RegExp(`retained_wal_bytes{pipeline="${p.name}"} \\d+`),
     );
 
@@ -60,6 +60,25 @@ describe.skipIf(!hasLogical)(`schedule: continuous, with ${READ_LOG}`, () => {
     await worker.stop();
     expect(await p.statuses()).toEqual([]);
     expect(await p.after()).toMatchObject(byLog(0, 0, 1));
+  });
+
+  test("a reload starts, changes and stops the watching", async () => {
+    const p = await started({ schedule: undefined });
+    const idle = configWith(project, [p]);
+    const worker = await workOn(project, [p]);
+    await p.reconfigure({ schedule: "continuous" });
+    worker.reconfigure(configWith(project, [p]));
+    await p.run("delete from $t where id = 1");
+    await p.has("SUCCEEDED");
+    await p.reconfigure({ schedule: "continuous", ignoreColumns: ["name"] });
+    worker.reconfigure(configWith(project, [p]));
+    await p.has("SUCCEEDED", "SUCCEEDED");
+    worker.reconfigure(idle);
+    await p.run("delete from $t where id = 2");
+    await sleep(500);
+    await worker.stop();
+    expect(await p.statuses()).toHaveLength(2);
+    expect(worker.logs.filter(({ level }) => level > 30)).toEqual([]);
   });
 
   test("a pause and a hold keep changes waiting, and a decision lets them in", async () => {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { renderMetrics } from "../../src/worker/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
-import { people, runsOf } from "./support.js";
+import { configWith, people, runsOf } from "./support.js";
 
 let project;
 beforeAll(async () => {
@@ -11,8 +11,9 @@ beforeAll(async () => {
 afterAll(() => project.close());
 
 /** A pipeline's samples, such as `runs_total held`. */
-async function samples({ name }) {
-  const { body } = await renderMetrics(project.store, [name]);
+async function samples(pipeline, configured = [pipeline]) {
+  const { name } = pipeline;
+  const { body } = await renderMetrics(project.store, configWith(project, configured), [name]);
   const lines = body.matchAll(/^rowtrail_(\w+)\{pipeline="(\w+)"(?:,\w+="(\w+)")?\} (.+)$/gm);
   return Object.fromEntries(
     [...lines].map(([, metric, pipeline, label, value]) => {
@@ -62,8 +63,18 @@ test("metrics add up what the runs did, and count nothing twice", async () => {
   expect(await samples(pipeline)).toMatchObject(expected);
 });
 
+test("a pipeline that has left the configuration keeps its counters, and raises no alert", async () => {
+  const pipeline = await createPipeline(project, { to: "json" });
+  await pipeline.sync(people(40));
+  await pipeline.sync(people(1));
+  expect(await samples(pipeline)).toMatchObject({ held_runs: 1, seconds_since_last_success: expect.any(Number) });
+  const left = await samples(pipeline, []);
+  expect(left).toHaveProperty("runs_total succeeded", 1);
+  expect(Object.keys(left).filter((name) => !name.includes("_total"))).toEqual([]);
+});
+
 test("metrics are in Prometheus's text format", async () => {
-  const { contentType, body } = await renderMetrics(project.store);
+  const { contentType, body } = await renderMetrics(project.store, configWith(project, []));
   expect(contentType).toMatch(/^text\/plain; version=0\.0\.4/);
   expect(body).toContain("# TYPE rowtrail_runs_total counter\n");
   expect(body).toContain("# TYPE rowtrail_held_runs gauge\n");

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { listRuns, readRun } from "../../src/runs/index.js";
@@ -9,17 +9,19 @@ import { until } from "../crash/processes.js";
 
 export const people = (count) => Array.from({ length: count }, (_, at) => ({ id: at + 1, name: `person ${at + 1}` }));
 
+export const configWith = ({ directory }, pipelines, api = {}) => ({
+  directory,
+  pipelines: pipelines.map(({ config }) => config),
+  groups: [],
+  order: [],
+  api: { tokens: [], ...api },
+});
+
 /** A worker in this process that is configured with these pipelines, and stops when the test ends. */
-export async function workOn({ store, directory }, pipelines, api = {}) {
+export async function workOn(project, pipelines, api = {}) {
   const logs = [];
   const logger = pino({}, { write: (line) => logs.push(JSON.parse(line)) });
-  const config = {
-    directory,
-    pipelines: pipelines.map(({ config }) => config),
-    groups: [],
-    order: [],
-    api: { tokens: [], ...api },
-  };
+  const [{ store }, config] = [project, configWith(project, pipelines, api)];
   const worker = await startWorker({ store, config, logger });
   onTestFinished(worker.stop);
   return { ...worker, logs };
@@ -39,13 +41,13 @@ export function runWhen({ store }, { id }, test) {
 
 export const ended = (project, run) => runWhen(project, run, ({ status }) => !["QUEUED", "RUNNING"].includes(status));
 
-/** A web server that records what is posted to it. `statuses` are its next answers, and 204 comes after them. */
+/** A web server that records what is posted to it. `statuses` are its next answers, each a status or `[status, headers]`, and 204 comes after them. */
 export async function startReceiver(statuses = []) {
   const calls = [];
   const server = createServer(async (request, response) => {
-    const call = { path: request.url, headers: request.headers, body: await json(request), at: Date.now() };
-    calls.push(call);
-    response.writeHead(statuses.shift() ?? 204).end();
+    const raw = await text(request);
+    calls.push({ path: request.url, headers: request.headers, raw, body: JSON.parse(raw), at: Date.now() });
+    response.writeHead(...[statuses.shift() ?? 204].flat()).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());

@@ -66,7 +66,7 @@ async function serveHealth({ services }: Site, _request: IncomingMessage, respon
 
 async function serveMetrics(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { pipelines } = await requireViewer(site, request, response);
-  const { contentType, body } = await renderMetrics(site.services.store, pipelines);
+  const { contentType, body } = await renderMetrics(site.services.store, site.services.config, pipelines);
   send(response, 200, contentType, body);
 }
 

@@ -1,4 +1,5 @@
 import { quote, RowtrailError, within } from "../../base/index.js";
+import { refuseMissing } from "../../config/index.js";
 import { sharingConnections } from "../../connectors/index.js";
 import { deleteErased, type Erasing, openSearches, spellingsAmong, storesRows } from "../../delivery/index.js";
 import { concealed, erasedGone, type Pipeline, readErasures, readPipeline, spelledAs } from "../../history/index.js";
@@ -112,6 +113,7 @@ async function eraseHolding(db: Db, id: number, leaseOf: LeaseOf, request: Erase
  */
 export async function eraseRow(store: Store, { id }: Pick<Pipeline, "id">, request: EraseRequest): Promise<Erased> {
   checkReason(request.reason);
+  if (request.related || !request.keepDestination) refuseMissing(request.config ?? {});
   const { sql } = store;
   const leases = new Map<number, Lease>();
   const ownerIdOf = (pipeline: Pipeline) => pipeline.groupId ?? pipeline.id;

@@ -15,7 +15,7 @@ import {
   storedFormat,
 } from "./tables.js";
 
-const CACHES = ["fingerprints", "totals", "live_progress", "new_keys", "read_cursors", "zones", "sessions"];
+const CACHES = ["fingerprints", "totals", "live_progress", "new_keys", "read_cursors", "reloads", "zones", "sessions"];
 /** Who has a lease means nothing in another store. */
 const LEASE_COLUMNS = ["pipeline_id", "token"];
 const PAGES_AT_A_TIME = 256;
