@@ -14,6 +14,7 @@ import { history } from "./scenarios/history.js";
 import { scale } from "./scenarios/scale.js";
 import { small } from "./scenarios/small.js";
 import { sync } from "./scenarios/sync.js";
+import { workers } from "./scenarios/workers.js";
 
 const SCENARIOS = {
   sync,
@@ -25,6 +26,7 @@ const SCENARIOS = {
   feed,
   small,
   embedded,
+  workers,
   "many-tables": manyTables,
   "group-load": groupLoad,
   "group-memory": groupMemory,

@@ -26,6 +26,7 @@ export {
 } from "./names.js";
 export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
+export { reloadConfiguration } from "./reload.js";
 export { restoreSnapshot, revertRun } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";
 export { keysOfRow, rowsRelatedTo, type TablePicker, tablePicker } from "./story.js";

@@ -1,9 +1,10 @@
 import { startServer } from "../api/index.js";
-import { createLogger, startWorkerThread } from "../worker/index.js";
+import type { Config } from "../config/index.js";
+import { createLogger, type Reloader, startReloader, startWorkerThread } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson } from "./output.js";
 import { type Project, withProject } from "./project.js";
-import { stopped } from "./signals.js";
+import { keepHangUps, onHangUp, stopped } from "./signals.js";
 
 export interface ServeOptions extends CommonOptions {
   port: number;
@@ -11,21 +12,43 @@ export interface ServeOptions extends CommonOptions {
   worker: boolean;
 }
 
-/** Serves until Ctrl-C or SIGTERM. `announce` is told the address once requests are answered. */
+/** Serves until Ctrl-C or SIGTERM, and reloads on SIGHUP. `announce` is told the address once requests are answered. */
 export async function serveProject(
   { config, store }: Project,
   { host, port, worker }: ServeOptions,
   announce: (url: string) => Promise<void>,
 ): Promise<void> {
-  const server = await startServer({ store, config, logger: createLogger(), host, port });
+  const logger = createLogger();
+  // Requests are answered a moment before all is there that a reload has to reach.
+  let provide: (reloader: Reloader) => void = () => {};
+  const ready = new Promise<Reloader>((resolve) => {
+    provide = resolve;
+  });
+  const server = await startServer({
+    store,
+    config,
+    logger,
+    host,
+    port,
+    reload: async () => (await ready).reloadAll(),
+  });
   const stop = stopped();
   try {
     const databaseUrl = store.embedded ? undefined : store.url;
-    const publicUrl = config.api.publicUrl ?? server.url;
-    const thread = worker ? await startWorkerThread({ configPath: config.path, databaseUrl, publicUrl }) : undefined;
+    const thread = worker
+      ? await startWorkerThread({ configPath: config.path, files: config.files, databaseUrl, publicUrl: server.url })
+      : undefined;
+    // Only the server can refuse a configuration, so the two never differ for longer than this takes.
+    async function apply(next: Config): Promise<void> {
+      await server.reconfigure(next);
+      await thread?.reconfigure(next);
+    }
+    const reloader = startReloader({ store, config, logger, apply });
+    provide(reloader);
+    void onHangUp(reloader.reload);
     await announce(server.url);
     await stop;
-    await thread?.stop();
+    await Promise.all([reloader.stop(), thread?.stop()]);
   } finally {
     await server.close();
   }
@@ -37,5 +60,6 @@ export function addressLines(url: string): string[] {
 
 export function serve(options: ServeOptions): Promise<void> {
   const announce = (url: string) => (options.json ? printJson({ url }) : print(...addressLines(url)));
+  keepHangUps();
   return withProject(options, (project) => serveProject(project, options, announce));
 }

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
@@ -57,6 +58,41 @@ export async function startWorkerProcess(project, env) {
   const worker = startCommand(project, ["worker"], env);
   await worker.awaiting("the worker's start", () => worker.stderr.includes("Worker started"));
   return worker;
+}
+
+export async function startServerProcess(project, ...flags) {
+  const server = startCommand(project, ["serve", "--port", "0", "--json", ...flags]);
+  const { url } = await server.awaiting("its address", () => server.results()[0]);
+  /** An operation's data. It throws if there are errors. */
+  async function ask(query, headers = {}) {
+    const request = { method: "POST", headers: { "content-type": "application/json", ...headers } };
+    const response = await fetch(new URL("/graphql", url), { ...request, body: JSON.stringify({ query }) });
+    const { data, errors } = await response.json();
+    if (!data || errors) throw new Error(`${response.status}: ${JSON.stringify(errors)}`);
+    return data;
+  }
+  return Object.assign(server, { url, ask });
+}
+
+/** A REST source that keeps its readers waiting until `release`, so that a run is surely under way. */
+export async function startSlowSource(name, rows) {
+  let release;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  const server = createServer(async (_request, response) => {
+    await released;
+    response.setHeader("content-type", "application/json").end(JSON.stringify(rows));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const settings = { base_url: `http://127.0.0.1:${server.address().port}` };
+  return {
+    source: { name, type: "Rest", connection: { settings } },
+    sourceConfig: { listRequest: { path: "/rows" } },
+    asked: once(server, "request"),
+    release,
+  };
 }
 
 /** Runs `rowtrail sync --json` to its end. */

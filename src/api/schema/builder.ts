@@ -69,6 +69,7 @@ export interface Objects {
   UserError: Refusal;
   RunPayload: { value?: Run; userErrors: Refusal[] };
   PipelinePayload: { value?: Pipeline; erasure?: Erased; userErrors: Refusal[] };
+  ReloadPayload: { value?: string[]; userErrors: Refusal[] };
   Erasure: Erased;
   ErasedTable: ErasedTable;
 }

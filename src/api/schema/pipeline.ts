@@ -1,3 +1,4 @@
+import { describeMissing } from "../../config/index.js";
 import { storageBytes } from "../../history/index.js";
 import { isPaused, listRuns } from "../../runs/index.js";
 import { nextTime } from "../../worker/index.js";
@@ -94,6 +95,14 @@ builder.objectType("Schedule", {
 builder.objectType("PipelineStatus", {
   description: "A pipeline's or a group's health at a glance.",
   fields: (t) => ({
+    configurationError: t.string({
+      nullable: true,
+      description: "Why it can't run: the variables or secrets' files that this server lacks for it. Null if none.",
+      resolve: async (pipeline, _args, context) => {
+        const missing = (await findConfig(context, pipeline))?.missing;
+        return missing && describeMissing(missing);
+      },
+    }),
     lastSuccessAt: t.field({
       type: "DateTime",
       nullable: true,
