@@ -15,6 +15,8 @@ const withoutGraphiqlFonts: Plugin = {
 
 export default defineConfig({
   root: here,
+  // The server puts the public path in the pages, and the files find each other from there.
+  base: "./",
   plugins: [withoutGraphiqlFonts],
   build: {
     outDir: join(here, "../../dist/dashboard"),

@@ -77,5 +77,6 @@ export function followServer(): () => void {
     clearTimeout(retry);
     disconnect();
     connection.set("connecting");
+    liveProgress.set(new Map());
   };
 }

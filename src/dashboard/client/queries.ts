@@ -1,6 +1,6 @@
 import { keepPreviousData, type Query, QueryClient, queryOptions, type UseQueryResult } from "@tanstack/react-query";
 import { useSyncExternalStore } from "react";
-import { toast } from "../ui/toasts.tsx";
+import { clearToasts, toast } from "../ui/toasts.tsx";
 import type { TypedDocumentString } from "./operations.generated.ts";
 import { isOutage, request } from "./request.ts";
 import { credentials } from "./token.ts";
@@ -32,8 +32,11 @@ export const queryClient = new QueryClient({
   },
 });
 
-// One token's answers are not for the next.
-credentials.watch(() => queryClient.clear());
+// One person's answers are not for the next.
+credentials.watch(() => {
+  queryClient.clear();
+  clearToasts();
+});
 
 /** Options for `useQuery`. Add `staleTime: "static"` to those of a query that reads what never changes. */
 export function apiQuery<Result, Variables extends Record<string, unknown>>(

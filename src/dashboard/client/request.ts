@@ -1,7 +1,8 @@
-import { type Client, createClient } from "graphql-ws";
+import { type Client, type ClientOptions, CloseCode, createClient } from "graphql-ws";
+import { BASE } from "./base.ts";
 import { keepDigits } from "./json.ts";
 import type { Refusal, TypedDocumentString } from "./operations.generated.ts";
-import { authorization, credentials } from "./token.ts";
+import { authorization, credentials, startAfresh, thisTurn } from "./token.ts";
 
 export const ENDPOINT = "/graphql";
 
@@ -24,13 +25,19 @@ export function isOutage(error: unknown): boolean {
   return error instanceof ApiError && ["UNREACHABLE", "STORE_UNAVAILABLE", "SHUTTING_DOWN"].includes(error.code);
 }
 
-/** `fetch`, with the token. */
-export async function send(url: string, init: RequestInit = {}): Promise<Response> {
-  const { token } = credentials.get();
-  const response = await fetch(url, { ...init, headers: { ...authorization(), ...init.headers } }).catch(() => {
+/** `fetch` of one of the server's paths, with the token or the session. */
+export async function send(path: string, init: RequestInit = {}): Promise<Response> {
+  const turn = thisTurn();
+  const signal = AbortSignal.any(init.signal ? [turn, init.signal] : [turn]);
+  const headers = { ...authorization(), ...init.headers };
+  const response = await fetch(BASE + path, { ...init, headers, signal }).catch(() => {
     throw new ApiError("UNREACHABLE", "Rowtrail doesn't answer. Check that it is running, and your connection.");
   });
-  if (response.status === 401 && token === credentials.get().token) credentials.set({ token, refused: true });
+  // GraphiQL may have sent a token of its own, which says nothing about the page's.
+  if (headers.authorization !== authorization().authorization) return response;
+  const hasNoRole = response.status === 403 && (await response.clone().text()).includes('"code":"NO_ROLE"');
+  if (!turn.aborted && (response.status === 401 || hasNoRole))
+    startAfresh({ refused: true, ...(hasNoRole && { cause: "NO_ROLE" }) });
   return response;
 }
 
@@ -63,13 +70,29 @@ export function accepted<Payload extends { userErrors: Refusal[] }>(payload: Pay
   return payload;
 }
 
-/** It doesn't reconnect by itself. */
-export function openSocket(connectionParams: Record<string, unknown> = authorization()): Client {
-  return createClient({
-    url: `${location.origin.replace(/^http/, "ws")}${ENDPOINT}`,
-    connectionParams,
+/** It doesn't reconnect by itself. If the server takes back what it was let in with, the page starts afresh. */
+export function openSocket(params: Record<string, unknown> = authorization(), options?: Partial<ClientOptions>): Client {
+  const turn = thisTurn();
+  let wasLetIn = false;
+  const dispose = () => void Promise.resolve(socket.dispose()).catch(() => {});
+  const socket = createClient({
+    url: `${location.origin.replace(/^http/, "ws")}${BASE}${ENDPOINT}`,
+    connectionParams: params,
     jsonMessageReviver: keepDigits,
     retryAttempts: 0,
     keepAlive: 15_000,
+    on: {
+      connected() {
+        wasLetIn = params.authorization === authorization().authorization;
+      },
+      closed(event) {
+        turn.removeEventListener("abort", dispose);
+        if (!wasLetIn || turn.aborted || (event as CloseEvent).code !== CloseCode.Forbidden) return;
+        startAfresh({ cause: credentials.get().token === null ? "ENDED" : undefined });
+      },
+    },
+    ...options,
   });
+  turn.addEventListener("abort", dispose);
+  return socket;
 }

@@ -84,10 +84,11 @@ function historyExample(name: string, keyColumns: string[], firstKey: Json): Exa
 }
 
 /** Queries that run as they are, on this server and with this role. */
-export async function findExamples({ viewer, pipelines }: Session): Promise<Example[]> {
+export async function findExamples(session: Session): Promise<Example[]> {
   const general = [{ query: PIPELINES }, { query: PROGRESS }];
+  const pipelines = session.pipelines.filter(({ permissions }) => permissions.includes("READ_ROWS"));
   const name = (pipelines.find((each) => CUSTOMERS.test(each.name)) ?? pipelines[0])?.name;
-  if (name === undefined || !viewer.permissions.includes("READ_ROWS")) return general;
+  if (name === undefined) return general;
   const { pipeline } = await request(ExampleSubject, { pipeline: name });
   const [firstRow] = pipeline?.snapshot?.rows.nodes ?? [];
   const oldest = (pipeline?.snapshots.nodes ?? []).map(({ number }) => number).reverse();

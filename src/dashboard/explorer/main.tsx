@@ -3,6 +3,8 @@ import "graphiql/style.css";
 import "./explorer.css";
 import { GraphiQL } from "graphiql";
 import { useEffect, useState } from "react";
+import { BASE } from "../client/base.ts";
+import { forgetOthersQueries, watchAccess } from "./access.ts";
 import { Session } from "../client/operations.generated.ts";
 import { request } from "../client/request.ts";
 import { mount } from "../shell/mount.tsx";
@@ -13,10 +15,15 @@ import { fetcher } from "./fetcher.ts";
 
 function Explorer() {
   const [examples, setExamples] = useState<Example[]>();
+  useEffect(watchAccess, []);
   useEffect(() => {
+    document.title = "GraphiQL · Rowtrail";
     // GraphiQL works without examples, and says for itself what is wrong with the server.
     request(Session, {})
-      .then(findExamples)
+      .then((session) => {
+        forgetOthersQueries(session.viewer.id);
+        return findExamples(session);
+      })
       .then(setExamples, () => setExamples([{ query: "" }]));
   }, []);
   if (!examples) return <Skeleton />;
@@ -24,7 +31,7 @@ function Explorer() {
     <div className="explorer">
       <GraphiQL fetcher={fetcher} defaultTabs={examples} forcedTheme={theme.get()} showPersistHeadersSettings={false}>
         <GraphiQL.Logo>
-          <a className="link small" href="/">
+          <a className="link small" href={`${BASE}/`}>
             Dashboard
           </a>
         </GraphiQL.Logo>

@@ -21,7 +21,7 @@ export function SyncButton({ pipeline, primary, reconcile }: SyncProps) {
     mutationFn: async () => accepted((await request(TriggerSync, { pipeline: pipeline.name, reconcile })).triggerSync),
     onSuccess: () => toast(`A sync of ${pipeline.group?.name ?? pipeline.name} is queued.`),
   });
-  if (!useMay("OPERATE") || !pipeline.configured) return null;
+  if (!useMay("OPERATE", pipeline.name) || !pipeline.configured) return null;
   return (
     <Button tone={primary ? "primary" : "plain"} icon="sync" busy={sync.isPending} onClick={() => sync.mutate()}>
       {reconcile ? "Reconcile now" : "Sync now"}

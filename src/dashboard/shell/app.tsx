@@ -12,7 +12,7 @@ import { Toasts } from "../ui/toasts.tsx";
 import { segmentsOf } from "./paths.ts";
 import { usePlace } from "./router.tsx";
 import { TopBar } from "./top-bar.tsx";
-import { Permissions } from "./viewer.ts";
+import { Viewing } from "./viewer.ts";
 
 function Page({ segments }: { segments: string[] | undefined }) {
   const [section = "pipelines", name, ...rest] = segments ?? [""];
@@ -23,6 +23,7 @@ function Page({ segments }: { segments: string[] | undefined }) {
 export function App() {
   const session = useQuery(apiQuery(Session, {}));
   const segments = segmentsOf(usePlace().path);
+  const pipeline = segments?.[0] === "pipelines" ? segments[1] : undefined;
   useEffect(followServer, []);
   const trouble = useOutage();
   const lost = useStore(connection) === "lost";
@@ -32,7 +33,7 @@ export function App() {
         Skip to content
       </a>
       {session.data && (
-        <TopBar session={session.data} pipeline={segments?.[0] === "pipelines" ? segments[1] : undefined} />
+        <TopBar session={session.data} pipeline={pipeline} />
       )}
       {(lost || trouble) && (
         <p className="offline" role="status">
@@ -42,10 +43,10 @@ export function App() {
       )}
       <main id="content" tabIndex={-1}>
         <Loaded query={session}>
-          {({ viewer }) => (
-            <Permissions value={viewer.permissions}>
+          {(data) => (
+            <Viewing value={{ session: data, pipeline }}>
               <Page segments={segments} />
-            </Permissions>
+            </Viewing>
           )}
         </Loaded>
       </main>

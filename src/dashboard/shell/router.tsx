@@ -1,4 +1,5 @@
 import type { ComponentProps, MouseEvent } from "react";
+import { BASE, withoutBase } from "../client/base.ts";
 import { createStore, useStore } from "../client/store.ts";
 
 export type Params = Record<string, string | number | readonly string[] | null | undefined>;
@@ -11,7 +12,7 @@ export interface Place {
 }
 
 const current = (): Place => ({
-  path: location.pathname,
+  path: withoutBase(location.pathname),
   params: new URLSearchParams(location.search),
   trail: history.state?.trail ?? [],
 });
@@ -23,7 +24,7 @@ export const usePlace = (): Place => useStore(place);
 
 export function navigate(to: string, { replace = false, trail = [] as string[] } = {}): void {
   const from = location.pathname;
-  history[replace ? "replaceState" : "pushState"]({ trail }, "", to);
+  history[replace ? "replaceState" : "pushState"]({ trail }, "", BASE + to);
   place.set(current());
   if (location.pathname !== from) scrollTo(0, 0);
 }
@@ -54,5 +55,5 @@ export function Link({ to, ...props }: { to: string } & ComponentProps<"a">) {
     event.preventDefault();
     navigate(to);
   };
-  return <a href={to} onClick={follow} {...props} />;
+  return <a href={BASE + to} onClick={follow} {...props} />;
 }

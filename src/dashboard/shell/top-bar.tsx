@@ -2,7 +2,9 @@ import { connection } from "../client/live.ts";
 import type { Session } from "../client/operations.generated.ts";
 import { ENDPOINT } from "../client/request.ts";
 import { useStore } from "../client/store.ts";
-import { setToken } from "../client/token.ts";
+import { signOut } from "../client/sign-on.ts";
+import { BASE } from "../client/base.ts";
+import { toast } from "../ui/toasts.tsx";
 import logo from "../logo.svg";
 import { Button } from "../ui/button.tsx";
 import { Select } from "../ui/fields.tsx";
@@ -38,7 +40,7 @@ export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: 
         )}
         <span className="push" />
         {live && <span className="connection inline good wide-only">Live</span>}
-        <a className="button quiet" href={ENDPOINT}>
+        <a className="button quiet" href={BASE + ENDPOINT}>
           <Icon name="code" />
           <span className="wide-only">GraphiQL</span>
         </a>
@@ -46,9 +48,9 @@ export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: 
         {viewer.tokensInUse && (
           <>
             <span className="viewer wide-only">
-              {viewer.name} <span className="muted">· {viewer.role}</span>
+              {viewer.name.replace(/^sso:/, "")} <span className="muted">· {viewer.role}</span>
             </span>
-            <Button tone="quiet" icon="leave" label="Sign out" onClick={() => setToken(null)} />
+            <Button tone="quiet" icon="leave" label="Sign out" onClick={() => signOut().catch((error) => toast(error.message, { failed: true }))} />
           </>
         )}
       </div>

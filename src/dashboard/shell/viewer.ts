@@ -1,6 +1,13 @@
 import { createContext, use } from "react";
-import type { Permission } from "../client/operations.generated.ts";
+import type { Permission, Session } from "../client/operations.generated.ts";
 
-export const Permissions = createContext<readonly Permission[]>([]);
+/** Who is looking, and at which pipeline or group. */
+export const Viewing = createContext<{ session?: Session; pipeline?: string }>({});
 
-export const useMay = (permission: Permission): boolean => use(Permissions).includes(permission);
+/** On a pipeline, which is by default the page's. */
+export function useMay(permission: Permission, on?: string): boolean {
+  const { session, pipeline } = use(Viewing);
+  if (!session) return false;
+  const isIt = ({ name }: { name: string }) => name === (on ?? pipeline);
+  return (session.pipelines.find(isIt) ?? session.groups.find(isIt) ?? session.viewer).permissions.includes(permission);
+}

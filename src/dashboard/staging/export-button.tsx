@@ -1,4 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
+import { BASE } from "../client/base.ts";
 import { ApiError, send } from "../client/request.ts";
 import { credentials } from "../client/token.ts";
 import { Button } from "../ui/button.tsx";
@@ -17,7 +18,7 @@ async function download(url: string, fileName: string): Promise<void> {
   }
   if (credentials.get().token === null) {
     await response.body?.cancel();
-    return save(url, fileName);
+    return save(BASE + url, fileName);
   }
   const blob = await response.blob().catch(() => {
     throw new ApiError("EXPORT_FAILED", "The export was cut short, and nothing was saved. Try again.");

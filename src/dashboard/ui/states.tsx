@@ -81,7 +81,7 @@ export function NotFound({ title, children }: { title: string; children?: ReactN
 export function RowsHidden() {
   return (
     <Empty icon="lock" title="Your role doesn't see rows">
-      A monitor sees status and counts. Sign in with another token to see keys and values.
+      A monitor sees status and counts. Keys and values take another role.
     </Empty>
   );
 }

@@ -13,6 +13,8 @@ let lastId = 0;
 
 const dismiss = (id: number) => toasts.set(toasts.get().filter((each) => each.id !== id));
 
+export const clearToasts = () => toasts.set([]);
+
 /** A failure stays until it is dismissed. */
 export function toast(text: string, { failed = false } = {}): void {
   const id = ++lastId;
