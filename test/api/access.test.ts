@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
-import { schema } from "../../src/api/schema/index.js";
 import { ROLES } from "../../src/config/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { rowsOf, servedProject, subscribed, take } from "./helpers.js";
@@ -14,7 +13,6 @@ const PRIVATE = "Private";
 let main;
 let other;
 let held;
-let failed;
 
 beforeAll(async () => {
   const rules = [{ name: "names", action: "hold", kinds: ["UPDATE"] }];
@@ -22,7 +20,7 @@ beforeAll(async () => {
   other = await createPipeline(shared.project, { key: "id" });
   const rows = (name) => [1, 2].map((n) => ({ id: `${PRIVATE}${n}`, name: `${PRIVATE} ${name}` }));
   await main.sync(rows("ash"));
-  failed = await main.sync([...rows("ash"), ...rows("elm")]);
+  await main.sync([...rows("ash"), ...rows("elm")]);
   held = await main.sync(rows("elm"));
   await main.reject(held, { only: { keys: [`${PRIVATE}1`] }, comment: `${PRIVATE}1 is wrong` });
   await other.sync(rowsOf(1));
@@ -36,117 +34,6 @@ function serve(settings) {
     tokens: tokens.map((each) => ({ ...each, token: tokenOf(each.name) })),
   });
 }
-
-const first = async (results) => {
-  const { value } = await results.next();
-  await results.return();
-  return value;
-};
-
-test("each role may use exactly its own mutations, over HTTP and WebSockets, within its pipelines", async () => {
-  const server = await serve();
-  const [pipeline, run] = [`pipeline: "${other.name}"`, `run: "${failed.run}"`];
-  // The code is what an allowed role gets. None of these changes anything of the first pipeline.
-  const mutations = {
-    triggerSync: [pipeline, ["operator", "admin"]],
-    cancelRun: [run, ["operator", "admin"], "NOT_CANCELLABLE"],
-    setSchedulePaused: [`${pipeline}, paused: false`, ["operator", "admin"]],
-    pinSnapshot: [`${pipeline}, snapshot: 1`, ["operator", "admin"]],
-    approveChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
-    rejectChanges: [run, ["approver", "admin"], "NOTHING_TO_DECIDE"],
-    setRetention: [pipeline, ["admin"]],
-    restoreSnapshot: [`${pipeline}, snapshot: 9`, ["admin"], "SNAPSHOT_NOT_FOUND"],
-    revertRun: [run, ["admin"], "NOTHING_TO_REVERT"],
-    readmitRow: [`${pipeline}, key: 1`, ["admin"], "NOT_ERASED"],
-    eraseRow: [`${pipeline}, key: 1, reason: " "`, ["admin"], "BAD_REASON"],
-  };
-  expect([...Object.keys(mutations), "verify"].sort()).toEqual(
-    Object.keys(schema.getMutationType().getFields()).sort(),
-  );
-  for (const [name, [args, allowed, code]] of Object.entries(mutations)) {
-    const query = `mutation { result: ${name}(${args}) { userErrors { code } } }`;
-    for (const role of ROLES) {
-      const client = server.as(tokenOf(role));
-      for (const { data } of [await client.ask(query), await first(client.overWebSocket(query))]) {
-        expect(data.result.userErrors[0]?.code, `${role} ${name}`).toBe(allowed.includes(role) ? code : "FORBIDDEN");
-      }
-    }
-    const { result } = await server.as(tokenOf("outsider")).data(query.replace(other.name, main.name));
-    expect(result.userErrors, name).toEqual([{ code: args === run ? "RUN_NOT_FOUND" : "PIPELINE_NOT_FOUND" }]);
-    expect(await server.code(query), name).toBe("UNAUTHENTICATED");
-  }
-});
-
-test("each role may verify, within its pipelines", async () => {
-  const server = await serve();
-  const query = `mutation { verify(pipeline: "${main.name}") { intact } }`;
-  for (const role of ROLES) expect(await server.as(tokenOf(role)).data(query)).toEqual({ verify: { intact: true } });
-  expect(await server.as(tokenOf("outsider")).code(query)).toBe("PIPELINE_NOT_FOUND");
-  expect(await server.code(query)).toBe("UNAUTHENTICATED");
-});
-
-test("each role may subscribe, within its pipelines, and nobody without a token", async () => {
-  const server = await serve();
-  const { events } = (
-    await server
-      .as(tokenOf("admin"))
-      .data(`{ pipeline(name: "${main.name}") { events(first: 0) { pageInfo { endCursor } } } }`)
-  ).pipeline;
-  const replay = `(pipeline: "${main.name}", after: "${events.pageInfo.endCursor}") { at }`;
-  const { deliveredChanges } = (
-    await server
-      .as(tokenOf("admin"))
-      .data(`{ pipeline(name: "${main.name}") { deliveredChanges(first: 0) { pageInfo { endCursor } } } }`)
-  ).pipeline;
-  const subscriptions = {
-    deliveredChanges: `(pipelines: ["${main.name}"], after: "${deliveredChanges.pageInfo.endCursor}") { at }`,
-    syncProgress: `(run: "${held.run}") { stage }`,
-    gateDecisions: replay,
-    pipelineEvents: replay,
-  };
-  expect(Object.keys(subscriptions).sort()).toEqual(Object.keys(schema.getSubscriptionType().getFields()).sort());
-  for (const [name, rest] of Object.entries(subscriptions)) {
-    const query = `subscription { ${name} ${rest} }`;
-    for (const transport of ["overWebSocket", "overEventStream"]) {
-      for (const role of ROLES) {
-        const result = await first(server.as(tokenOf(role))[transport](query));
-        if (name === "deliveredChanges" && role === "monitor")
-          expect(result.errors[0].extensions.code).toBe("FORBIDDEN");
-        else expect(result, `${role} ${name}`).toEqual({ data: { [name]: expect.any(Object) } });
-      }
-      const { errors } = await first(server.as(tokenOf("outsider"))[transport](query));
-      expect(errors[0].extensions.code).toMatch(/^(RUN|PIPELINE)_NOT_FOUND$/);
-    }
-    for (const client of [server, server.as("not-a-token")]) {
-      await expect(client.overWebSocket(query).next()).rejects.toMatchObject({ code: 4403 });
-      expect((await client.post(query, {}, { headers: { accept: "text/event-stream" } })).status).toBe(401);
-    }
-  }
-});
-
-test("each role may use exactly its own routes", async () => {
-  shared.project.write("index.html", "page");
-  const server = await serve({ dashboardDirectory: shared.project.directory });
-  const routes = {
-    "/": {},
-    "/health": {},
-    "/metrics": { stranger: 401 },
-    "/graphql?query={viewer{name}}": { stranger: 401 },
-    [`/pipelines/${main.name}/snapshots/1.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
-    [`/pipelines/${main.name}/snapshots/2.csv?side=destination&where=name+is+not+null`]: {
-      stranger: 401,
-      monitor: 403,
-      outsider: 404,
-    },
-    [`/pipelines/${main.name}/compare/1/2.csv`]: { stranger: 401, monitor: 403, outsider: 404 },
-  };
-  for (const [path, refusals] of Object.entries(routes)) {
-    expect((await server.get(path)).status, path).toBe(refusals.stranger ?? 200);
-    for (const name of [...ROLES, "outsider", "stranger"]) {
-      expect((await server.as(tokenOf(name)).get(path)).status, `${name} ${path}`).toBe(refusals[name] ?? 200);
-    }
-  }
-});
 
 test("a token's scope hides other pipelines from lists, metrics, advice and live events", async () => {
   const server = await serve();

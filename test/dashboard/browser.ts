@@ -53,7 +53,7 @@ export function dashboardProject() {
     project: undefined,
     /** Runs after the test, in reverse order. */
     defer: (cleanup) => cleanups.unshift(cleanup),
-    async serve(pipelines, { tokens = [], groups = [], ...options } = {}) {
+    async serve(pipelines, { tokens = [], groups = [], api = {}, ...options } = {}) {
       const { directory, configPath: path } = shared.project;
       const config = {
         path,
@@ -61,21 +61,23 @@ export function dashboardProject() {
         pipelines: pipelines.map((each) => each.config),
         groups,
         order: [],
-        api: { tokens },
+        api: { tokens, ...api },
       };
       const server = await createServer(shared.project, config, { dashboardDirectory, ...options });
       shared.defer(server.close);
       return { ...server, config };
     },
+    /** `server.others` are further origins that the page may go to. */
     async open(server, path, role) {
       const context = await browser.newContext({ baseURL: server.url, viewport: { width: 1280, height: 900 } });
       shared.defer(() => context.close());
       context.setDefaultTimeout(PATIENCE);
+      const origins = [server.url, ...(server.others ?? [])];
+      context.on("weberror", (error) => faults.push(error.error().message));
+      context.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
+      context.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
+      context.on("request", (request) => !origins.includes(new URL(request.url()).origin) && faults.push(request.url()));
       const page = await context.newPage();
-      page.on("pageerror", (error) => faults.push(error.message));
-      page.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
-      page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-      page.on("request", (request) => new URL(request.url()).origin !== server.url && faults.push(request.url()));
       await page.goto(path);
       if (role) await signIn(page, `${role}-token`);
       return page;

@@ -374,7 +374,7 @@ export type SetRetention = { setRetention: { userErrors: Array<{ code: string, m
 export type SessionVariables = Exact<{ [key: string]: never; }>;
 
 
-export type Session = { viewer: { name: string, role: string, permissions: Array<Permission>, tokensInUse: boolean }, pipelines: Array<{ name: string }> };
+export type Session = { viewer: { id: string, name: string, role: string, permissions: Array<Permission>, tokensInUse: boolean }, pipelines: Array<{ name: string, permissions: Array<Permission> }>, groups: Array<{ name: string, permissions: Array<Permission> }> };
 
 export type ListedSnapshot = { number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } };
 
@@ -1522,6 +1522,7 @@ export const SetRetention = new TypedDocumentString(`
 export const Session = new TypedDocumentString(`
     query Session {
   viewer {
+    id
     name
     role
     permissions
@@ -1529,6 +1530,11 @@ export const Session = new TypedDocumentString(`
   }
   pipelines {
     name
+    permissions
+  }
+  groups {
+    name
+    permissions
   }
 }
     `) as unknown as TypedDocumentString<Session, SessionVariables>;
