@@ -16,6 +16,7 @@ const PRIVATE = "Private";
 const HOLD_EDITS = { rules: [{ name: "edits", action: "hold", kinds: ["UPDATE"] }] };
 /** A pipeline, a group and one of its tables, each with a run that left nothing to decide or undo. */
 const subjects = [];
+const EVERYWHERE = { name: "" };
 const callers = [];
 let [project, provider, server, admin, other] = [];
 
@@ -59,7 +60,7 @@ function grantLists() {
   return [
     ...ROLES.map((role) => [{ role }]),
     ...[other.name, group, table].map((name) => [on("admin", name)]),
-    [{ role: "monitor" }, on("approver", pipeline), on("operator", pipeline), on("reader", table)],
+    [{ role: "monitor" }, on("approver", pipeline), on("operator", pipeline), on("reader", table), on("admin", other.name)],
     [on("monitor", pipeline), on("approver", group), on("admin", other.name)],
     [on("reader", group), on("admin", table)],
   ];
@@ -113,7 +114,7 @@ const holds = ({ grants }, roles, subject) =>
 
 /** The code with which a caller is refused, if they are. What they can't see doesn't exist. */
 function refusalOf(caller, { roles, args = "", whole }, subject) {
-  if (!holds(caller, roles)) return "FORBIDDEN";
+  if (!holds(caller, roles, subject === EVERYWHERE ? subject : undefined)) return "FORBIDDEN";
   if (!holds(caller, ANYONE, subject)) return args.includes("RUN") ? "RUN_NOT_FOUND" : "PIPELINE_NOT_FOUND";
   return holds(caller, roles, whole && subject.group ? { name: subject.group } : subject) ? undefined : "FORBIDDEN";
 }
@@ -300,7 +301,7 @@ test("each mutation serves exactly its roles, over HTTP and WebSockets", async (
           ...(place === 0 ? [await first(sockets[at].iterate({ query }))] : []),
         ];
         for (const result of results)
-          expect(codeOf(result), `${caller.label} ${query}`).toBe(refusalOf(caller, rule, subject) ?? allowed);
+          expect(codeOf(result), `${caller.label} ${query}`).toBe(refusalOf(caller, rule, subject ?? EVERYWHERE) ?? allowed);
       }
       expect(await server.code(query)).toBe("UNAUTHENTICATED");
     }

@@ -35,7 +35,7 @@ export const FIELDS = {
     "at !changes changesNoLongerKept ?comment cursor decidedBy id pipeline reasons run selection stats verdict",
   DecidedSelection: "column keyCount kinds risks ?rules state",
   PlanSummary: "approved byColumn byKind byRisk byRule delivered held total withheld",
-  PipelineStatus: "held heldSince lastSuccessAt nextRunAt paused withheld",
+  PipelineStatus: "configurationError held heldSince lastSuccessAt nextRunAt paused withheld",
   Retention: "historyDays keep snapshots wouldPurge",
   SyncProgress: "chunksReused chunksStaged rowsExpected rowsRead run stage waitingFor",
   SourceRead: "method reason rows",
@@ -108,6 +108,7 @@ export const RESULT_FIELDS = {
   ErasedTable: "pipeline presentRows rows tableRows through",
   Erasure: "copies destinationRows notes planEntries repeated tables versions warnings",
   PipelinePayload: "erasure group pipeline userErrors",
+  ReloadPayload: "userErrors warnings",
   RunPayload: "groupRun run userErrors",
   UserError: "code message",
   Verification: "head intact pipeline problem tables",
@@ -131,6 +132,8 @@ export const MUTATIONS = {
   revertRun: { roles: ADMINS, args: "run: RUN", whole: true },
   readmitRow: { roles: ADMINS, args: "pipeline: NAME, key: 1" },
   eraseRow: { roles: ADMINS, args: 'pipeline: NAME, key: 1, reason: " "' },
+  // Without arguments, it takes the role on all pipelines.
+  reloadConfiguration: { roles: ADMINS },
 };
 
 export const SUBSCRIPTIONS = {
