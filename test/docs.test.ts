@@ -36,6 +36,7 @@ describe("YAML examples", () => {
     ERP_CONNECTION: "Server=db;Database=erp;User ID=ann;Password=erp-secret",
     HOOK_URL: "https://chat.example/hook",
     REPORTING_TOKEN: "reporting-secret",
+    OIDC_SECRET: "oidc-secret",
     CRM_TOKEN: "crm-secret",
     MASK_SECRET: "a-secret-of-32-characters-or-more",
   };

@@ -125,6 +125,15 @@ test("a sign-in returns only to this server's pages, once, and in the browser th
   }
 });
 
+test("a code from another attempt signs nobody in", async () => {
+  const server = await serve();
+  const [own, other] = [await provider.beginSignIn(server.url, "ann"), await provider.beginSignIn(server.url, "ann")];
+  own.answer.searchParams.set("code", other.answer.searchParams.get("code"));
+  const { headers } = await own.finish();
+  expect(headers.get("location")).toBe(`${server.url}/?sign-in=SIGN_IN_REFUSED`);
+  expect(headers.getSetCookie().join()).not.toContain("rowtrail_session");
+});
+
 test("someone without a role gets no session and no answer, and the log says what they had", async () => {
   const server = await serve();
   await expect(provider.signIn(server.url, "nobody")).rejects.toThrow("?sign-in=NO_ROLE");
@@ -197,6 +206,9 @@ test("without the provider a server starts, serves its tokens and says what is w
   const { headers } = await server.get("/auth/login", { redirect: "manual" });
   expect(headers.get("location")).toBe(`${server.url}/?sign-in=PROVIDER_UNAVAILABLE`);
   provider.isDown = false;
+  expect(await statusOf(server, token)).toBe(200);
+  provider.isDown = true;
+  await server.reconfigure(structuredClone(server.config));
   expect(await statusOf(server, token)).toBe(200);
 });
 

@@ -6,7 +6,7 @@ import type { Db } from "../../store/index.js";
 import type { Logger } from "../../worker/index.js";
 import { accessClaims, uncheckedClaims } from "./access-tokens.js";
 import { personOf } from "./people.js";
-import { createProvider } from "./provider.js";
+import { createProvider, type Provider } from "./provider.js";
 import { createSessionStore } from "./session-store.js";
 import { createSessions } from "./sessions.js";
 import { tokenHolders } from "./tokens.js";
@@ -19,8 +19,8 @@ export const asksWho = ({ tokens, oidc }: ApiConfig): boolean => tokens.length >
 
 export function createAuth(first: ApiConfig, db: Db, logger: Logger) {
   const store = createSessionStore(db);
-  function meansOf({ tokens, oidc }: ApiConfig) {
-    const provider = oidc && createProvider(oidc);
+  function meansOf({ tokens, oidc }: ApiConfig, former?: Provider) {
+    const provider = oidc && createProvider(oidc, former);
     const signOn = provider && { provider, sessions: createSessions(store, provider, logger) };
     return { holderOf: tokenHolders(tokens), signOn };
   }
@@ -51,7 +51,7 @@ export function createAuth(first: ApiConfig, db: Db, logger: Logger) {
     isOpen: () => isOpen,
     signOn: () => means.signOn,
     reconfigure(api: ApiConfig): void {
-      means = meansOf(api);
+      means = meansOf(api, means.signOn?.provider);
       // Removing the last token must shut its holder out, not make everyone an admin.
       isOpen &&= !asksWho(api);
       if (!isOpen && !asksWho(api))

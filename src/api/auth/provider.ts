@@ -79,7 +79,10 @@ export interface Provider {
   reach(): ReturnType<typeof discover>;
 }
 
-export function createProvider(oidc: OidcConfig): Provider {
+/** What `former` has found is kept if it still applies, so that a reload doesn't depend on the provider. */
+export function createProvider(oidc: OidcConfig, former?: Provider): Provider {
+  const isSame = (["issuer", "clientId", "clientSecret"] as const).every((key) => former?.oidc[key] === oidc[key]);
+  if (former && isSame) return { oidc, reach: former.reach };
   let found: ReturnType<typeof discover> | undefined;
   return {
     oidc,
