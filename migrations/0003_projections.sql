@@ -201,6 +201,24 @@ ALTER TABLE rowtrail.erasures ALTER keep DROP DEFAULT, ALTER state DROP DEFAULT;
 
 ALTER TABLE rowtrail.pipelines ADD is_group boolean NOT NULL DEFAULT false, ADD group_id integer, ADD source_table json;
 
+ALTER TABLE rowtrail.plan_groups ADD approvals json NOT NULL DEFAULT '[]';
+ALTER TABLE rowtrail.plans ADD quorum json;
+
+CREATE OR REPLACE VIEW rowtrail.decision_history AS
+SELECT p.name AS pipeline, e.subject AS decision_id, e.run_id, e.at AS decided_at, said ->> 'verdict' AS verdict,
+  said ->> 'decidedBy' AS decided_by, e.note AS comment, said -> 'reasons' AS reasons,
+  (said #>> '{stats,inserts}')::bigint AS inserts, (said #>> '{stats,updates}')::bigint AS updates,
+  (said #>> '{stats,deletes}')::bigint AS deletes, said ->> 'deciderId' AS decider_id,
+  CASE WHEN said ? 'approvals' THEN jsonb_path_query_array(said, '$.approvals[*].name')
+    WHEN by_person THEN jsonb_build_array(said -> 'decidedBy') ELSE '[]' END AS approved_by,
+  CASE WHEN by_person THEN coalesce((said #>> '{quorum,needed}')::integer, 1) END AS approvals_needed,
+  said ? 'pending' AS pending
+FROM rowtrail.events e
+JOIN rowtrail.pipelines p ON p.id = e.pipeline_id
+CROSS JOIN LATERAL rowtrail.readable(e.data::text) AS said
+CROSS JOIN LATERAL (SELECT said ->> 'verdict' = 'APPROVED' AND said ->> 'decidedBy' IS NOT NULL AS by_person) approval
+WHERE e.type = 'GateDecided';
+
 CREATE OR REPLACE VIEW rowtrail.run_history AS
 SELECT p.name AS pipeline, r.id AS run_id, r.status, r.triggered_by, r.queued_at, r.started_at, r.finished_at,
   s.number AS snapshot, s.row_count, CASE WHEN l.reverted_run IS NULL THEN l.restored_snapshot END AS restored_snapshot, r.superseded_by,

@@ -30,6 +30,11 @@ function placeIn(list: string, cursor: string): Place {
   throw badCursor();
 }
 
+/** All the numbers in a cursor, which has at least one; none without a cursor. */
+export function cursorList(list: string, cursor: string | null | undefined): number[] {
+  return cursor === null || cursor === undefined ? [] : cursorNumbers(list, cursor, placeIn(list, cursor).length || 1);
+}
+
 /** The `count` numbers in a cursor; none without a cursor. */
 export function cursorNumbers(list: string, cursor: string | null | undefined, count: number): number[] {
   if (cursor === null || cursor === undefined) return [];

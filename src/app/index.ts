@@ -10,7 +10,7 @@ export {
   type Viewer,
   withGrants,
 } from "./access.js";
-export { decideRun } from "./decide.js";
+export { decideRun, previewRun, withdrawDecision } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { feedCursor, feedPlace } from "./feed.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";

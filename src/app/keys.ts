@@ -11,6 +11,7 @@ export type GivenKey = { text: string } | { value: Json };
 
 export type GivenSelection = Omit<Selection, "keys"> & { keys?: GivenKey[] };
 
+const LONGEST_SEARCH = 200;
 const NEXT_PAIR = /\s*([^=]+?)=("(?:[^"\\]|\\.)*"|[^,]*)(?:,|$)/gy;
 
 /** `org=a,id=42`. A value with a comma in it is written as a JSON string. */
@@ -64,5 +65,7 @@ export function encodeKey(history: History, given: GivenKey, snapshot = history.
 
 /** A restore's changes have the keys of the snapshot that it goes back to. */
 export function encodeSelection(history: History, run: Run, { keys, ...rest }: GivenSelection): Selection {
+  if ((rest.search?.length ?? 0) > LONGEST_SEARCH)
+    throw new RowtrailError("BAD_FILTER", `Search for at most ${LONGEST_SEARCH} characters.`);
   return { keys: keys?.map((key) => encodeKey(history, key, run.restoredSnapshot || undefined)), ...rest };
 }

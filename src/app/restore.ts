@@ -19,12 +19,13 @@ export async function restoreSnapshot(
   if (given.keys) await requireTable(asker, pipeline, "a key belongs to one table, so restore that table");
   const find = pipeline.isGroup ? groupSnapshotAt : numberAt;
   const request = { ...given, snapshot: typeof at === "number" ? at : await find(db, pipeline.id, at) };
-  if (pipeline.isGroup) return restore(store, runner, { ...request, keys: undefined, by: viewer.name });
+  if (pipeline.isGroup)
+    return restore(store, runner, { ...request, keys: undefined, by: viewer.name, byId: viewer.id });
   const keyed = await requireRestorable(db, pipeline.id, request.snapshot);
   const history = await openHistory(db, pipeline.id);
   const keys = request.keys?.map((key) => encodeKey(history, key, keyed.number));
   const table = pipeline.groupId === null ? undefined : pipeline.id;
-  const run = await restore(store, runner, { ...request, keys, table, by: viewer.name });
+  const run = await restore(store, runner, { ...request, keys, table, by: viewer.name, byId: viewer.id });
   return table === undefined ? run : only(await tableRuns(store.sql, run.id));
 }
 
@@ -33,6 +34,11 @@ export async function revertRun(caller: Asker, runId: string, options: WorkOptio
   const asker = permitted(caller, "ADMINISTER");
   const { store, viewer } = asker;
   const { id, pipeline } = await storedRun(asker, runId);
-  const run = await revert(store, requireRunner(asker, pipeline), { ...options, run: id, by: viewer.name });
+  const run = await revert(store, requireRunner(asker, pipeline), {
+    ...options,
+    run: id,
+    by: viewer.name,
+    byId: viewer.id,
+  });
   return pipeline.groupId === null ? run : only(await tableRuns(store.sql, run.id));
 }

@@ -17,11 +17,12 @@ import {
   gateDecided,
   keepCopies,
   NO_PLAN,
+  personOf,
   replayIntent,
   type Table,
   type Target,
 } from "../delivery/index.js";
-import { cascadeHold, type SideEffect } from "../gate/index.js";
+import { cascadeHold, type Person, type SideEffect } from "../gate/index.js";
 import { concealing, type History, registerPipeline } from "../history/index.js";
 import { noChanges, sumChanges } from "../rows/index.js";
 import {
@@ -68,7 +69,13 @@ export interface WayBack {
 
 const heldIn = ({ groups }: Draft) => groups.filter(({ state, count }) => state === "HELD" && count > 0);
 
-async function tableHeld(tx: Transaction, runId: string, plan: TablePlan, cascades: SideEffect[]): Promise<NewEvent[]> {
+async function tableHeld(
+  tx: Transaction,
+  runId: string,
+  plan: TablePlan,
+  author: Person,
+  cascades: SideEffect[],
+): Promise<NewEvent[]> {
   const { pipeline, config, goal, draft, found, warnings } = plan;
   const about = { pipelineId: pipeline.id, runId };
   await plan.confirm(tx);
@@ -90,6 +97,7 @@ async function tableHeld(tx: Transaction, runId: string, plan: TablePlan, cascad
     stats: sumChanges(held),
     groups,
     lastEntry: draft.lastEntry,
+    quorum: { needed: config.gate.approvals ?? 1, author },
     warnings: warnings.map((text) => `${text}.`),
   };
   const restoreIdentity = destinationOf(config).identity;
@@ -104,11 +112,11 @@ async function tableHeld(tx: Transaction, runId: string, plan: TablePlan, cascad
 async function hold(
   tx: Transaction,
   owner: Table,
-  by: string,
+  author: Person,
   { goal, plans }: WayBack,
   cascades: SideEffect[][],
 ): Promise<string> {
-  const { pipelineId } = owner.lease;
+  const [{ pipelineId }, by] = [owner.lease, author.name];
   await lockLog(tx, pipelineId);
   const overtaken = await unfinishedRuns(tx, pipelineId);
   const run = { id: randomUUID(), pipelineId, triggeredBy: by, reconcile: true, attempts: 0, startedAt: null };
@@ -122,7 +130,9 @@ async function hold(
       )
     : [];
   const runIds = grouped ? parts.map((part) => part.run.id) : [run.id];
-  const planned = await allOf(plans.map((plan, at) => tableHeld(tx, runIds[at] ?? "", plan, cascades[at] ?? [])));
+  const planned = await allOf(
+    plans.map((plan, at) => tableHeld(tx, runIds[at] ?? "", plan, author, cascades[at] ?? [])),
+  );
   const whole = { ...NO_PLAN, ...goal, stats: noChanges(), groups: [], lastEntry: 0 };
   await append(tx, [
     await runQueued(tx, about, run),
@@ -143,7 +153,7 @@ async function hold(
 export async function goBack(
   store: Store,
   config: PipelineConfig,
-  request: WorkOptions & { by: string },
+  request: WorkOptions & { by: string; byId?: string },
   plan: (tables: StoredTable[], owner: Table) => Promise<WayBack>,
 ): Promise<Run> {
   if (!config.destination) destinationOf(config);
@@ -161,7 +171,7 @@ export async function goBack(
         way.plans.map((each) => ({ ...each, groups: heldIn(each.draft) })),
         lease.signal,
       );
-      return lease.write((tx) => hold(tx, { lease, config }, request.by, way, cascades));
+      return lease.write((tx) => hold(tx, { lease, config }, personOf(request), way, cascades));
     }
     try {
       return await readRun(

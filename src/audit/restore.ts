@@ -30,6 +30,7 @@ export interface RestoreRequest {
   /** In a group: the id of the one table to restore, whose own snapshot it then is. */
   table?: number;
   by: string;
+  byId?: string;
 }
 
 const reasonFor = (snapshot: number) =>

@@ -94,7 +94,7 @@ async function revertingOf(db: Db, tables: readonly StoredTable[], run: Run): Pr
 export function revert(
   store: Store,
   config: PipelineConfig,
-  request: WorkOptions & { run: string; by: string },
+  request: WorkOptions & { run: string; by: string; byId?: string },
 ): Promise<Run> {
   return goBack(store, config, request, async (tables, { lease }) => {
     const run = await readRun(lease.db, request.run);

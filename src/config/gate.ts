@@ -68,4 +68,15 @@ export const gateSchema: z.ZodType<GatePolicy> = z.strictObject({
   exemptColumns: columnNames.default([]).describe("Columns that may lose their values, or the last digits of them."),
   exemptChecks: z.array(z.enum(CHECKS)).default([]).describe("Checks that never hold this pipeline."),
   rules: rules.default([]).describe("The first rule that matches a change decides it."),
+  approvals: z
+    .number()
+    .int()
+    .min(1)
+    .max(10)
+    .optional()
+    .describe("How many different people must approve a held change. Default: 1."),
+  requireComment: z
+    .boolean()
+    .optional()
+    .describe("Whether each approval and rejection needs a comment. Default: false."),
 });

@@ -1,42 +1,28 @@
-import { randomUUID } from "node:crypto";
+// The events of a person's decision.
+
 import { RowtrailError } from "../base/index.js";
-import { afterDecision, type ColumnHold, columnsAfterRejection } from "../gate/index.js";
-import { commentNote, historyEvent, openHistory, type Pipeline, readPipeline } from "../history/index.js";
-import { sumChanges, totalChanges } from "../rows/index.js";
+import {
+  type Approval,
+  afterDecision,
+  columnsAfterRejection,
+  type SideEffect,
+  seenByAll,
+  withApproval,
+} from "../gate/index.js";
+import { commentNote, historyEvent, type Pipeline, readPipeline } from "../history/index.js";
+import { sumChanges } from "../rows/index.js";
 import { type About, type Db, type NewEvent, type Transaction, unindexed } from "../store/index.js";
 import { baselineChange, readBaseline } from "./baseline.js";
-import { decisionsOfRuns, distinctReasons, gateDecided, shownCascades } from "./decisions.js";
+import { decisionsById, decisionsOfRuns, distinctReasons, gateDecided, shownCascades } from "./decisions.js";
 import { readDestination } from "./destination-state.js";
 import type { RecordedSelection } from "./events.js";
-import { countSelected } from "./plans/counts.js";
 import { entryCondition } from "./plans/entries.js";
-import {
-  countIn,
-  groupsOfRun,
-  type PlanGroup,
-  type PlannedRun,
-  planStats,
-  type Selection,
-  selectGroups,
-  shownGroups,
-} from "./plans/groups.js";
-import { type Part, splitOff } from "./plans/parts.js";
-import { awaitsReshaping } from "./reshaping.js";
+import { countIn, groupsOfRun, type PlanGroup, planStats, type Selection } from "./plans/groups.js";
+import { splitOff } from "./plans/parts.js";
+import { type Decidable, type Decision, isVanished, personOf, type Scope } from "./scope.js";
 
-export interface Decision {
-  verdict: "APPROVED" | "REJECTED";
-  by: string;
-  /** Without it: every change that the run still holds. With it, an approval also reaches withheld changes. */
-  only?: Selection;
-  /** In a group: also approve the changes that these need. */
-  withNeeded?: boolean;
-  /** The ids of the only tables that the person may decide on, or be told of. */
-  within?: readonly number[];
-  comment?: string;
-}
-
-function recorded({ keys, ...rest }: Selection): RecordedSelection {
-  return { ...rest, keyCount: keys?.length };
+function recorded({ keys, search, ...rest }: Selection): RecordedSelection {
+  return { ...rest, keyCount: keys?.length, searched: search === undefined ? undefined : true };
 }
 
 export function nothingToDecide(runId: string, ownerId: string, { only }: Pick<Decision, "only">): RowtrailError {
@@ -46,115 +32,76 @@ export function nothingToDecide(runId: string, ownerId: string, { only }: Pick<D
   return new RowtrailError("NOTHING_TO_DECIDE", `${what} ${advice}`);
 }
 
-/** Those of a run's groups that a decision can reach. */
-export function decidableGroups(
-  shown: readonly PlanGroup[],
-  { verdict, only }: Pick<Decision, "verdict" | "only">,
-): PlanGroup[] {
-  return shown.filter(
-    ({ state }) => state === "HELD" || (verdict === "APPROVED" && only !== undefined && state === "WITHHELD"),
-  );
-}
-
 /** Moves the changes that a decision covers into groups of their own. */
-async function cover(tx: Transaction, about: About, run: PlannedRun, decision: Decision) {
-  const selection = decision.only;
-  const open = decidableGroups(await shownGroups(tx, run), decision);
-  const parts: Part[] = [];
-  for (const group of selectGroups(open, selection ?? {})) {
-    const count = totalChanges(await countSelected(tx, run.pipelineId, [group], selection ?? {}));
-    const where =
-      () => tx`${selection?.keys ? unindexed(tx, "entriesByKey", "e.group_id") : tx`e.group_id`} = ${group.id}
-      and ${entryCondition(tx, run.pipelineId, selection ?? {})}`;
-    parts.push({ group, count, where });
-  }
-  return splitOff(tx, about, parts);
-}
-
-/** A whole decision also covers the column holds, if the run that it is made through showed them all. */
-function showedColumnHolds(run: PlannedRun, owner: PlannedRun): boolean {
-  const shown = ({ reason }: ColumnHold) => run.columnHolds.some((each) => each.reason === reason);
-  return owner.restoredSnapshot === null && owner.columnHolds.every(shown);
-}
-
-async function refuseBeforeReshaping(db: Db, owner: PlannedRun): Promise<void> {
-  const { id, pipelineId, columnHolds } = owner;
-  if (!awaitsReshaping(await openHistory(db, pipelineId), owner, await readDestination(db, pipelineId))) return;
-  const advice =
-    columnHolds.length > 0
-      ? `is held. Review run ${id}, and approve that.`
-      : "was rejected. Sync again, and review that.";
-  throw new RowtrailError(
-    "NEEDS_MORE",
-    `These changes can't be delivered without a renamed column or a new key, which ${advice}`,
+function cover(tx: Transaction, about: About, { parts }: Scope, selection: Selection = {}) {
+  const inGroup = ({ id }: PlanGroup) =>
+    tx`${selection.keys ? unindexed(tx, "entriesByKey", "e.group_id") : tx`e.group_id`} = ${id}
+      and ${entryCondition(tx, about.pipelineId, selection)}`;
+  return splitOff(
+    tx,
+    about,
+    parts.map(({ group, count }) => ({ group, count, where: () => inGroup(group) })),
   );
 }
 
-/**
- * The events of a person's decision, made through `run`, on changes that `owner` has now. There are none if it covers
- * nothing. Needs the pipeline's lock.
- */
-export async function decideChanges(
+/** What one event tells of: changes and column holds that the same people had approved, and that fare alike. */
+interface Share {
+  earlier: Approval[];
+  settled: boolean;
+  groups: PlanGroup[];
+  columns: boolean;
+}
+
+/** Those that are settled come first. `covered` has a group for each of the scope's parts. */
+function sharesOf(scope: Scope, covered: readonly PlanGroup[], approved: boolean): Share[] {
+  const shares = new Map<string, Share>();
+  function shareOf(approvals: Approval[], settled: boolean): Share {
+    const earlier = approved ? approvals : [];
+    const name = JSON.stringify([settled, earlier.map(({ id }) => id)]);
+    const share = shares.get(name) ?? { earlier, settled, groups: [], columns: false };
+    shares.set(name, share);
+    return share;
+  }
+  for (const [at, group] of covered.entries())
+    shareOf(group.approvals, scope.parts[at]?.settled ?? false).groups.push(group);
+  const [fewest] = scope.columnHolds.map(({ approvals = [] }) => approvals).sort((a, b) => a.length - b.length);
+  if (fewest) shareOf(fewest, scope.settlesColumns).columns = true;
+  return [...shares.values()].sort((a, b) => Number(b.settled) - Number(a.settled));
+}
+
+/** What foreign keys would do beyond the plan, as far as this person saw that. */
+export async function seenCascades(db: Db, { run }: Decidable, { shown }: Decision): Promise<SideEffect[]> {
+  const decisions = await decisionsOfRuns(db, [run.id]);
+  return shownCascades(decisions.filter(({ position }) => !shown || position <= shown.position));
+}
+
+/** Releasing changes allows no more cascades than each of their approvers saw. */
+async function allowedCascades(db: Db, seen: SideEffect[], released: readonly PlanGroup[]): Promise<SideEffect[]> {
+  const approvals = released.flatMap(({ kind, approvals }) => (kind === "ADD" ? [] : approvals));
+  if (seen.length === 0 || approvals.length === 0) return seen;
+  const earlier = await decisionsById(db, [...new Set(approvals.map(({ decision }) => decision))]);
+  const people = [...new Set(earlier.map(({ data }) => data.deciderId))];
+  return seenByAll(
+    seen,
+    people.map((id) => earlier.flatMap(({ data }) => (data.deciderId === id ? (data.cascades ?? []) : []))),
+  );
+}
+
+/** The gate counts anew from what people have settled. */
+async function remembered(
   tx: Transaction,
   pipeline: Pipeline,
-  { run, owner }: { run: PlannedRun; owner: PlannedRun },
-  decision: Decision,
-): Promise<{ events: NewEvent[]; stillHeld: boolean; approving: PlanGroup[] }> {
-  const { verdict, only: selection, by } = decision;
-  const approved = verdict === "APPROVED";
-  const about = { pipelineId: pipeline.id, runId: owner.id };
-  // Nothing can be delivered to a table that has vanished.
-  const vanished = owner.columnHolds.some(({ table }) => table);
-  const {
-    groups: covered,
-    rest,
-    events,
-  } = await (vanished ? splitOff(tx, about, []) : cover(tx, about, run, decision));
-  const others = (await groupsOfRun(tx, owner.id))
-    .filter(({ id }) => !covered.some((group) => group.id === id))
-    .map((group) => ({ ...group, ...rest.find(({ id }) => id === group.id) }));
-  const groups = [
-    ...others,
-    ...covered.map((group): PlanGroup => ({ ...group, state: approved ? verdict : "WITHHELD" })),
-  ];
-  // Deciding the last held change by selection leaves nothing that a column hold could still protect.
-  // Nothing can be delivered without a rename or a new key, so any approval takes those along.
-  const reshapes = owner.columnHolds.some((hold) => hold.reshapes);
-  const whole = !selection || (covered.length > 0 && (countIn(groups, "HELD") === 0 || (approved && reshapes)));
-  const releasesColumns = whole && showedColumnHolds(run, owner);
-  const columnHolds = releasesColumns ? owner.columnHolds : [];
-  const stillHeld = (!vanished && countIn(groups, "HELD") > 0) || owner.columnHolds.length > columnHolds.length;
-  const approving = groups.filter(({ state }) => state === "APPROVED");
-  if (covered.length + columnHolds.length === 0) return { events: [], stillHeld, approving };
-
-  if (approved && !vanished && !(reshapes && releasesColumns)) await refuseBeforeReshaping(tx, owner);
-  const note = await commentNote(tx, pipeline.id, decision.comment);
-  events.push(
-    gateDecided({ ...about, subject: randomUUID(), note }, covered, {
-      verdict,
-      decidedBy: by,
-      reasons: distinctReasons([
-        ...columnHolds.map(({ reason }) => reason),
-        ...covered.flatMap(({ reasons }) => reasons),
-      ]),
-      planStats: planStats(groups),
-      releasesColumns,
-      cascades: approved ? shownCascades(await decisionsOfRuns(tx, [run.id])) : [],
-      selection: selection && recorded(selection),
-      through: owner.id === run.id ? undefined : run.id,
-    }),
-  );
-  if (vanished && pipeline.groupId !== null) {
-    events.push(historyEvent("LeftGroup", about, { name: (await readPipeline(tx, pipeline.groupId)).name }));
-  }
-  if (vanished || owner.restoredSnapshot !== null) return { events, stillHeld, approving };
-
+  { run, owner }: Decidable,
+  { columnHolds: covered, settlesColumns }: Scope,
+  { approved, settled, stillHeld }: { approved: boolean; settled: PlanGroup[]; stillHeld: boolean },
+): Promise<NewEvent[]> {
+  const columnHolds = settlesColumns ? covered : [];
   const baseline = await readBaseline(tx, pipeline.id);
   const { plannedSnapshot } = await readDestination(tx, pipeline.id);
   const sawSource = !stillHeld && owner.id === run.id && plannedSnapshot === pipeline.sealedSnapshot;
   const memory = afterDecision(baseline, {
     approved,
-    deletes: sumChanges(covered).deletes > 0,
+    deletes: sumChanges(settled).deletes > 0,
     columns: columnHolds.map(({ column, reshapes }) => reshapes ?? column),
     source: sawSource ? pipeline.sourceMarks : undefined,
   });
@@ -167,6 +114,85 @@ export async function decideChanges(
           planned,
           columnHolds.filter((hold) => !hold.reshapes),
         );
-  const change = baselineChange(about, baseline, { ...memory, ...(releasesColumns && { approvedColumns: accepted }) });
-  return { events: [...change, ...events], stillHeld, approving };
+  const about = { pipelineId: pipeline.id, runId: owner.id };
+  return baselineChange(about, baseline, { ...memory, ...(settlesColumns && { approvedColumns: accepted }) });
+}
+
+export interface Decided {
+  events: NewEvent[];
+  /** Something is released or withheld, and doesn't just wait for more approvals. */
+  settles: boolean;
+  stillHeld: boolean;
+  /** What is approved, or has this approval and waits for more. */
+  approving: PlanGroup[];
+}
+
+/** The events of a decision that covers something. `nextId` names each decision. Needs the pipeline's lock. */
+export async function decideChanges(
+  tx: Transaction,
+  pipeline: Pipeline,
+  table: Decidable,
+  { scope, decision, nextId }: { scope: Scope; decision: Decision; nextId(): string },
+): Promise<Decided> {
+  const { run, owner, quorum } = table;
+  const { verdict, only: selection } = decision;
+  const [approved, person, vanished] = [verdict === "APPROVED", personOf(decision), isVanished(owner)];
+  const about = { pipelineId: pipeline.id, runId: owner.id };
+  const { groups: covered, rest, events } = await cover(tx, about, scope, selection);
+  const shares = sharesOf(scope, covered, approved);
+  const among = (settled: boolean) => shares.flatMap((share) => (share.settled === settled ? share.groups : []));
+  const [settled, waiting] = [among(true), among(false)];
+  const others = (await groupsOfRun(tx, owner.id))
+    .filter(({ id }) => !covered.some((group) => group.id === id))
+    .map((group) => ({ ...group, ...rest.find(({ id }) => id === group.id) }));
+  const groups = [
+    ...others,
+    ...waiting,
+    ...settled.map((group): PlanGroup => ({ ...group, state: approved ? "APPROVED" : "WITHHELD" })),
+  ];
+  const stillHeld =
+    (!vanished && countIn(groups, "HELD") > 0) || (owner.columnHolds.length > 0 && !scope.settlesColumns);
+  const seen = approved ? await seenCascades(tx, table, decision) : [];
+  const allowed = await allowedCascades(tx, seen, settled);
+  const note = await commentNote(tx, pipeline.id, decision.comment);
+
+  const allowing = shares.find((share) => share.settled && share.groups.length > 0);
+  for (const share of shares) {
+    const approval = { ...person, decision: nextId() };
+    const columnHolds = share.columns ? scope.columnHolds : [];
+    const approvedHolds = columnHolds.map((hold) => ({
+      ...hold,
+      approvals: withApproval(hold.approvals ?? [], approval),
+    }));
+    events.push(
+      gateDecided({ ...about, subject: approval.decision, note }, share.groups, {
+        verdict,
+        decidedBy: person.name,
+        deciderId: person.id,
+        reasons: distinctReasons([
+          ...columnHolds.map(({ reason }) => reason),
+          ...share.groups.flatMap(({ reasons }) => reasons),
+        ]),
+        planStats: planStats(groups),
+        releasesColumns: scope.settlesColumns && (share.columns || scope.columnHolds.length === 0),
+        // A delivery adds up what its decisions allow.
+        cascades: share === allowing ? allowed : share.settled ? [] : seen,
+        selection: selection && recorded(selection),
+        through: owner.id === run.id ? undefined : run.id,
+        ...(approved &&
+          quorum.needed + share.earlier.length > 1 && { quorum, approvals: withApproval(share.earlier, approval) }),
+        ...(!share.settled && {
+          pending: true,
+          columnHolds: share.columns ? JSON.stringify(approvedHolds) : undefined,
+        }),
+      }),
+    );
+  }
+  const settles = shares.some((share) => share.settled);
+  if (settles && vanished && pipeline.groupId !== null) {
+    events.push(historyEvent("LeftGroup", about, { name: (await readPipeline(tx, pipeline.groupId)).name }));
+  }
+  if (settles && !vanished && owner.restoredSnapshot === null)
+    events.unshift(...(await remembered(tx, pipeline, table, scope, { approved, settled, stillHeld })));
+  return { events, settles, stillHeld, approving: [...groups.filter(({ state }) => state === "APPROVED"), ...waiting] };
 }

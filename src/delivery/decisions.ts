@@ -1,7 +1,7 @@
 // Decisions as the log has them.
 
 import { randomUUID } from "node:crypto";
-import { cascadeHold, type SideEffect } from "../gate/index.js";
+import { cascadeHold, type SideEffect, withApproval } from "../gate/index.js";
 import { packIds } from "../history/index.js";
 import { sumChanges } from "../rows/index.js";
 import { type About, type Db, eventColumns, type NewEvent, storableText } from "../store/index.js";
@@ -16,6 +16,14 @@ export function distinctReasons(reasons: readonly string[]): string[] {
 
 type Decided = Omit<DeliveryEvents["GateDecided"], "stats" | "covered" | "stillHeld">;
 
+/** The ids of all the decisions on a group so far. */
+export function decisionIdsOf(group: Pick<PlanGroup, "earlierDecisions" | "decisionId" | "approvals">): string[] {
+  return group.earlierDecisions.concat(
+    group.decisionId ?? [],
+    group.approvals.map(({ decision }) => decision),
+  );
+}
+
 /** A decision on exactly these groups. Those that were `heldBefore` are only named: a long hold has thousands. */
 export function gateDecided(
   about: About,
@@ -24,9 +32,10 @@ export function gateDecided(
   heldBefore = (_group: PlanGroup) => false,
 ): NewEvent {
   const stillHeld = packIds(groups.filter(heldBefore).map(({ id }) => id));
+  const given = decided.pending ? decided.approvals?.find(({ decision }) => decision === about.subject) : undefined;
   const covered = groups
     .filter((group) => group.count > 0 && !heldBefore(group))
-    .map(({ id, count, kind, risk, rule, reasons, heldSince, decisionId, earlierDecisions }) => ({
+    .map(({ id, count, kind, risk, rule, reasons, heldSince, decisionId, earlierDecisions, approvals }) => ({
       id,
       count,
       kind,
@@ -34,7 +43,11 @@ export function gateDecided(
       rule,
       reasons,
       heldSince,
-      ...(decisionId !== null && decisionId !== about.subject && { earlier: [...earlierDecisions, decisionId] }),
+      ...(decisionId !== about.subject &&
+        (decisionId !== null || approvals.length > 0) && {
+          earlier: decisionIdsOf({ earlierDecisions, decisionId, approvals }),
+        }),
+      ...(given && { approvals: withApproval(approvals, given) }),
     }));
   const cascades = decided.cascades?.length ? decided.cascades : undefined;
   // An index and queries look into decisions, for which Postgres reads each string as text. Reasons name columns.

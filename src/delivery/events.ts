@@ -1,6 +1,6 @@
 // What can happen to plans, deliveries and copies, and what each event does to this module's projections.
 
-import { NO_MEMORY, type Risk, type Sample, type SideEffect } from "../gate/index.js";
+import { type Approval, NO_MEMORY, type Quorum, type Risk, type Sample, type SideEffect } from "../gate/index.js";
 import { type DocumentPart, unpackIds } from "../history/index.js";
 import type { ChangeKind, ChangeStats, ColumnChange } from "../rows/index.js";
 import {
@@ -59,6 +59,8 @@ export interface RecordedSelection {
   risks?: Risk[];
   rules?: string[];
   column?: string;
+  /** The text that was searched for is a value, so it isn't kept. */
+  searched?: true;
   state?: PlanState;
 }
 
@@ -75,6 +77,8 @@ export type CoveredGroup = Pick<FormedGroup, "id" | "kind" | "risk" | "rule" | "
   count: number;
   /** The decisions on it so far. */
   earlier?: string[];
+  /** Those that it has after a pending approval. */
+  approvals?: Approval[];
 };
 
 type Counts = { id: number; count: number }[];
@@ -97,6 +101,8 @@ export interface DeliveryEvents {
     stats: ChangeStats;
     groups: FormedGroup[];
     carried?: string;
+    /** Those of them that are held for other reasons now. */
+    restated?: { groups: string; reasons: string[] }[];
     /** Write-side filters keep some changes out of it. */
     filtered?: true;
     lastEntry: number;
@@ -114,6 +120,15 @@ export interface DeliveryEvents {
   GateDecided: {
     verdict: GateVerdict;
     decidedBy: string | null;
+    /** The person's stable identity. Absent in events of 1.0.0. */
+    deciderId?: string;
+    /** Where several people must approve: how many, and who has so far, this person too. */
+    quorum?: Quorum;
+    approvals?: Approval[];
+    /** The approval releases nothing yet. */
+    pending?: true;
+    /** The column holds with this approval, if it is pending. As JSON text, since a column's name may hold U+0000. */
+    columnHolds?: string;
     reasons: string[];
     stats: ChangeStats;
     /** Absent in events of 1.0.0. */
@@ -133,6 +148,8 @@ export interface DeliveryEvents {
     /** The superseded run that the decision was made through. */
     through?: string;
   };
+  /** The subject is the id that the decision would have had. */
+  DecisionWithdrawn: { by: string };
   /** Without a destination or a gate, a snapshot's own diff stands in for a delivery. */
   DiffRecorded: Documented & { columnChanges?: ColumnChange[] };
   /** The subject of these three, and of the one above, is the delivery's id. */
@@ -164,7 +181,12 @@ export type DecisionEvent = Logged<Pick<DeliveryEvents, "GateDecided">>;
 function formed({ heldSince, ...row }: FormedGroup, at: Date, position: number): Effect {
   const since = heldSince === null ? at : new Date(heldSince);
   const fresh = { count: row.size, position, deliveryId: null, endedAt: null, blank: false };
-  return group.add({ ...row, ...fresh, heldSince: row.state === "HELD" ? since : null });
+  return group.add({
+    ...row,
+    ...fresh,
+    approvals: row.approvals ?? [],
+    heldSince: row.state === "HELD" ? since : null,
+  });
 }
 
 const counting = (counts: Counts) => counts.map(({ id, count }) => group.set(id, { count }));
@@ -194,15 +216,18 @@ export const NO_PLAN = {
   columnChanges: [],
   warnings: [],
   columnHolds: [],
+  quorum: null,
 };
 
 export const evolveDelivery: Evolve<DeliveryEvents> = {
   DestinationChanged: () => [],
-  PlanMade({ runId, position, at, data: { groups, carried, filtered: _filtered, lastEntry, destination, ...whole } }) {
+  PlanMade({ runId, position, at, data }) {
+    const { groups, carried, restated = [], filtered: _filtered, lastEntry, destination, ...whole } = data;
     return [
-      plan.add({ ...whole, runId: runId ?? "", position }),
+      plan.add({ ...whole, quorum: whole.quorum ?? null, runId: runId ?? "", position }),
       ...groups.map((each) => formed(each, at, position)),
       ...unpackIds(carried).map((id) => group.set(id, { runId: runId ?? "" })),
+      ...restated.flatMap(({ groups, reasons }) => unpackIds(groups).map((id) => group.set(id, { reasons }))),
       knownDestination.set({ lastEntry, ...(destination && { ...destination, gatedRun: runId }) }),
     ];
   },
@@ -231,6 +256,7 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
           earlierDecisions: earlier,
           decisionId,
           byPerson: false,
+          approvals: [],
           risk,
           rule,
           reasons,
@@ -240,14 +266,21 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
     }
     // The policy's groups were formed in the state that it gave them.
     if (decidedBy === null) return [];
+    if (data.pending) {
+      return [
+        ...covered.map(({ id, approvals }) => group.set(id, { approvals })),
+        plan.set(runId, { quorum: data.quorum, columnHolds: data.columnHolds && JSON.parse(data.columnHolds) }),
+      ];
+    }
     const state = verdict === "APPROVED" ? verdict : "WITHHELD";
     return [
       ...covered.map(({ id, earlier }) =>
-        group.set(id, { state, decisionId, earlierDecisions: earlier, byPerson: true }),
+        group.set(id, { state, decisionId, earlierDecisions: earlier, byPerson: true, approvals: [] }),
       ),
       plan.set(runId, { stats: data.planStats, columnHolds: data.releasesColumns ? [] : undefined }),
     ];
   },
+  DecisionWithdrawn: () => [],
   DiffRecorded: (event) => [
     plan.add({
       ...NO_PLAN,

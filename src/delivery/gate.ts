@@ -2,6 +2,7 @@ import type { PipelineConfig } from "../config/index.js";
 import {
   type ApprovedColumn,
   type ColumnHold,
+  currentReasons,
   type GateMemory,
   judgePlan,
   type SideEffect,
@@ -150,8 +151,10 @@ export function verdictOn(
     memory: baseline,
     now: Date.now(),
   });
-  // What was already held keeps the reasons that it was first held for.
-  const groups = [...verdict.tallies.slice(0, plan.draft.groups.length), ...plan.carried];
+  const carried = plan.carried.map((group) =>
+    group.state === "HELD" ? { ...group, reasons: currentReasons(group.reasons, verdict.reasons) } : group,
+  );
+  const groups = [...verdict.tallies.slice(0, plan.draft.groups.length), ...carried];
   const heldGroups = groups.filter(({ state, count }) => state === "HELD" && count > 0);
   const held = heldGroups.length > 0 || verdict.columnHolds.length > 0;
   const heldBefore = (hold: ColumnHold) =>
@@ -177,6 +180,8 @@ export function verdictOn(
     columnHolds: verdict.columnHolds.map((hold) => ({
       ...hold,
       since: heldBefore(hold)?.since ?? new Date().toISOString(),
+      // An approval is of what its giver read.
+      approvals: heldBefore(hold)?.reason === hold.reason ? heldBefore(hold)?.approvals : undefined,
     })),
     columns,
     approvedColumns: verdict.trusted ? columns : baseline.approvedColumns,

@@ -1,3 +1,4 @@
+export { approvalsIn, approversOf, type PartlyApproved, partlyApproved } from "./approvals.js";
 export { readBaseline } from "./baseline.js";
 export { foreseeCascades } from "./cascades.js";
 export {
@@ -10,7 +11,7 @@ export {
   listCopies,
 } from "./copies/read.js";
 export { keepCopies, keptKey, keptLine, pruneCopies } from "./copies/write.js";
-export { type Decision, decideChanges, nothingToDecide } from "./decide.js";
+export { decideChanges, nothingToDecide, seenCascades } from "./decide.js";
 export { countNoLongerKept, coveredGroups, type DecisionFilter, findDecisions } from "./decided.js";
 export {
   decisionsById,
@@ -90,6 +91,16 @@ export { deliveredGroups } from "./revert/delivered.js";
 export { draftRevert } from "./revert/draft.js";
 export { withholdBreaking } from "./revert/links.js";
 export { openRevertView } from "./revert/view.js";
+export {
+  coversAnything,
+  type Decidable,
+  type Decision,
+  isVanished,
+  personOf,
+  type Scope,
+  type Shown,
+  scopeOf,
+} from "./scope.js";
 export { neededKeys } from "./selections.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

@@ -1,7 +1,8 @@
 // What became of the source's changes on their way to the destination.
 
+import type { Approval } from "../gate/index.js";
 import { type History, keysOfRows, versionsWithIds } from "../history/index.js";
-import { decisionsById } from "./decisions.js";
+import { decisionIdsOf, decisionsById } from "./decisions.js";
 import type { DecisionEvent } from "./events.js";
 import type { PlanState } from "./tables.js";
 
@@ -53,6 +54,7 @@ interface Planned extends Omit<Outcome, "id"> {
   key: string;
   snapshot: number;
   earlierDecisions: string[];
+  approvals: Approval[];
   /** A later plan replaced it. */
   ended: boolean;
 }
@@ -63,7 +65,7 @@ async function entriesOf(history: History, eventIds: readonly number[]): Promise
   const spans = await spansOf(history, eventIds);
   const bounds = (pick: (some: Span[]) => number) => [...spans.values()].map(pick);
   const entries = await db<Planned[]>`
-    select wanted.key, g.snapshot, state, decision_id, earlier_decisions, ended_at is not null as ended,
+    select wanted.key, g.snapshot, state, decision_id, earlier_decisions, approvals, ended_at is not null as ended,
       (select delivered_at from rowtrail.deliveries d where d.id = g.delivery_id)
     from unnest(${[...spans.keys()]}::text[], ${bounds((some) => Math.min(...some.map(({ from }) => from)))}::int[],
         ${bounds((some) => Math.max(...some.map(({ until }) => until)))}::int[]) as wanted(key, first, until),
@@ -95,9 +97,7 @@ export async function decisionsOn(
   history: History,
   eventIds: readonly number[],
 ): Promise<{ id: number; decisions: DecisionEvent[] }[]> {
-  const idsOf = (entries: Planned[]) => [
-    ...new Set(entries.flatMap(({ earlierDecisions, decisionId }) => earlierDecisions.concat(decisionId ?? []))),
-  ];
+  const idsOf = (entries: Planned[]) => [...new Set(entries.flatMap(decisionIdsOf))];
   const found = await entriesOf(history, eventIds);
   const all = await decisionsById(history.db, idsOf([...found.values()].flat()));
   const byId = new Map(all.map((decision) => [decision.subject, decision]));

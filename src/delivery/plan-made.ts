@@ -12,12 +12,27 @@ import { findPlan, openGroups, planStats } from "./plans/groups.js";
 import { holdEnded } from "./plans/parts.js";
 import type { PlanState } from "./tables.js";
 
+/** The carried groups whose reasons have changed, by their new ones. */
+function restatedIn({ groups, plan }: Gated) {
+  const were = new Map(plan.carried.map(({ id, reasons }) => [id, JSON.stringify(reasons)]));
+  const alike = new Map<string, { ids: number[]; reasons: string[] }>();
+  for (const { id, reasons, count } of groups) {
+    const now = JSON.stringify(reasons);
+    if (count > 0 && (were.get(id) ?? now) !== now)
+      alike.get(now)?.ids.push(id) ?? alike.set(now, { ids: [id], reasons });
+  }
+  return alike.size > 0
+    ? [...alike.values()].map(({ ids, reasons }) => ({ groups: packIds(ids) ?? "", reasons }))
+    : undefined;
+}
+
 /** The events that make a judged plan the run's. Needs the pipeline's lock. */
 export async function planMade(tx: Transaction, runId: string, gated: Gated): Promise<NewEvent[]> {
   const { pipeline, target, snapshot } = gated.input;
   const { plan, gateOrder, columnHolds, baseline, memory, columns, approvedColumns } = gated;
   const about = { pipelineId: pipeline.id, runId };
   const { insertion, deletion } = target.transformers;
+  const { approvals: needed = 1 } = target.config.gate;
   const decisionIds = { APPROVED: randomUUID(), HELD: randomUUID() };
   const groups = gated.groups.map((group) => ({
     ...group,
@@ -48,6 +63,8 @@ export async function planMade(tx: Transaction, runId: string, gated: Gated): Pr
     deliveryEvent("PlanMade", about, {
       ...NO_PLAN,
       gateOrder,
+      quorum: needed > 1 ? { needed } : null,
+      restated: restatedIn(gated),
       columnHolds,
       columnChanges: target.columnChanges ?? [],
       stats: planStats(groups),
@@ -76,13 +93,14 @@ export const VANISHED =
 export async function vanishingHeld(tx: Transaction, about: About): Promise<NewEvent[]> {
   const known = await readDestination(tx, about.pipelineId);
   const [earlier, open] = [await findPlan(tx, known.gatedRun), await openGroups(tx, about.pipelineId)];
-  const since = earlier?.columnHolds.find(({ table }) => table)?.since;
+  const { since, approvals } = earlier?.columnHolds.find(({ table }) => table) ?? {};
   const { plannedSnapshot, identity, rows, lastEntry } = known;
   return [
     deliveryEvent("PlanMade", about, {
       ...NO_PLAN,
       gateOrder: (earlier?.gateOrder ?? 0) + 1,
-      columnHolds: [{ column: "", table: true, reason: VANISHED, since: since ?? new Date().toISOString() }],
+      columnHolds: [{ column: "", table: true, reason: VANISHED, since: since ?? new Date().toISOString(), approvals }],
+      quorum: earlier?.quorum ?? null,
       stats: planStats(open),
       groups: [],
       carried: packIds(open.map(({ id }) => id)),

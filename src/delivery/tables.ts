@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { Witness } from "../connectors/index.js";
-import type { ApprovedColumn, ColumnHold, GateMemory, Risk, SourceMarks } from "../gate/index.js";
+import type { Approval, ApprovedColumn, ColumnHold, GateMemory, Quorum, Risk, SourceMarks } from "../gate/index.js";
 import type { Layout } from "../history/index.js";
 import type { ChangeKind, ChangeStats, ColumnChange, JsonObject } from "../rows/index.js";
 import { bytea, encodedKey, int8, moment, pipelineId, rowtrail } from "../store/index.js";
@@ -66,6 +66,8 @@ export const plans = rowtrail.table(
     warnings: json("warnings").$type<string[]>().notNull(),
     columnHolds: json("column_holds").$type<ColumnHold[]>().notNull(),
     stats: json("stats").$type<ChangeStats>(),
+    /** Null where one approval is enough, and the plan has no author. */
+    quorum: json("quorum").$type<Quorum>(),
   },
   (table) => [index("plans_by_pipeline").on(table.pipelineId, table.position)],
 );
@@ -94,6 +96,8 @@ export const planGroups = rowtrail.table(
     decisionId: uuid("decision_id"),
     /** The decisions on it before that one, oldest first. */
     earlierDecisions: json("earlier_decisions").$type<string[]>().notNull(),
+    /** Those that it has so far, while it waits for more. */
+    approvals: json("approvals").$type<Approval[]>().notNull().default([]),
     /** Where in the log it was formed. 0 for a group of 1.0.0. */
     position: int8("position").notNull(),
     /** Its updates only fill new columns. */

@@ -20,3 +20,12 @@ export function coveredBy(approved: readonly SideEffect[], effects: readonly Sid
     return rows <= alike.reduce((sum, each) => sum + each.rows, 0);
   });
 }
+
+/** Cuts effects down to what each of some people saw, at one time or another. */
+export function seenByAll(effects: readonly SideEffect[], people: readonly SideEffect[][]): SideEffect[] {
+  return effects.map(({ table, action, rows }) => {
+    const most = (seen: SideEffect[]) =>
+      Math.max(0, ...seen.filter((each) => each.table === table && each.action === action).map((each) => each.rows));
+    return { table, action, rows: Math.min(rows, ...people.map(most)) };
+  });
+}

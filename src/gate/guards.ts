@@ -1,5 +1,6 @@
 import { counted, figure, quote } from "../base/index.js";
 import { matchColumns, ROW_KEY } from "../rows/index.js";
+import type { Approval } from "./approvals.js";
 import type { ApprovedColumn, Filling, GateMemory } from "./memory.js";
 
 export interface ColumnHold {
@@ -11,6 +12,8 @@ export interface ColumnHold {
   table?: true;
   /** For a renamed column or a changed key: what the gate remembers a verdict by. Nothing is delivered before that. */
   reshapes?: string;
+  /** Those that it has so far, where it needs several. */
+  approvals?: Approval[];
 }
 
 /** What it takes to tell whether a column is being emptied. */
@@ -78,4 +81,22 @@ export function columnsAfterRejection(
   const held = ({ name }: ApprovedColumn) => holds.some(({ column }) => column === name);
   const successors = matchColumns(current, approved);
   return [...approved.filter((column, at) => !held(current[successors[at] ?? -1] ?? column)), ...current.filter(held)];
+}
+
+/** What a verdict does about a column hold, in plain words. */
+export function effectOf({ table, reshapes }: ColumnHold, approved: boolean): string {
+  if (table) return "Either way the table leaves its group, and its copy stays as it is";
+  if (reshapes?.startsWith("\nkey")) {
+    return approved
+      ? "The destination's rows are found by the new key from now on"
+      : "Nothing is delivered under the new key, and the next sync asks again";
+  }
+  if (reshapes) {
+    return approved
+      ? "The column is renamed in the destination"
+      : "The column isn't renamed. The next sync adds it as a new column, or asks again if the key needs it";
+  }
+  return approved
+    ? "Later syncs take the column as the source has it now"
+    : "This doesn't stop the change to the column: later syncs take it as the source has it now, and don't ask again";
 }

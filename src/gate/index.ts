@@ -1,7 +1,18 @@
-export { cascadeHold, coveredBy, type SideEffect } from "./cascades.js";
-export { type ColumnHold, columnsAfterRejection } from "./guards.js";
+export {
+  type Approval,
+  hasApproved,
+  isEnough,
+  isExcluded,
+  type Person,
+  type Quorum,
+  quorumOf,
+  withApproval,
+} from "./approvals.js";
+export { cascadeHold, coveredBy, type SideEffect, seenByAll } from "./cascades.js";
+export { type ColumnHold, columnsAfterRejection, effectOf } from "./guards.js";
 export { type ApprovedColumn, afterDecision, type GateMemory, NO_MEMORY, type Sample } from "./memory.js";
 export { CHECKS, type GatePolicy, type Threshold } from "./policy.js";
+export { currentReasons } from "./reasons.js";
 export {
   type Disposition,
   type GatedChange,

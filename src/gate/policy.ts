@@ -32,4 +32,7 @@ export interface GatePolicy {
   exemptColumns: string[];
   exemptChecks: Check[];
   rules: GateRule[];
+  /** How many different people must approve a held change. Left out, one. */
+  approvals?: number;
+  requireComment?: boolean;
 }

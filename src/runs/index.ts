@@ -2,7 +2,9 @@ export { concluded, pipelineError } from "./attempt.js";
 export { type Checked, checkPipeline } from "./check.js";
 export { type CheckedGroup, type CheckedTable, checkGroup } from "./check-group.js";
 export { type CheckedLog, checkLog, unusedSlot } from "./check-log.js";
+export type { DecidedRun } from "./decide.js";
 export { decide } from "./decide.js";
+export { quorumOfRun } from "./decision-parts.js";
 export { discoverGroup } from "./discover.js";
 export { type DryRun, dryRun, dryRunTables } from "./dry-run.js";
 export { measureSlot, planOf } from "./follow.js";
@@ -23,6 +25,7 @@ export {
   nextRuns,
   pipelinesWithLeftovers,
 } from "./outstanding.js";
+export { type Preview, type PreviewPart, previewDecision } from "./preview.js";
 export { track, type WorkOptions } from "./progress.js";
 export { readOfRun, type SourceRead } from "./reads.js";
 export { reportOn, reportOnGroup } from "./report.js";
@@ -72,3 +75,4 @@ export {
   runStarted,
 } from "./transitions.js";
 export { describeMissed, warningsOf, withheldByRevert } from "./warnings.js";
+export { withdraw } from "./withdraw.js";

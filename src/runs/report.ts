@@ -1,10 +1,12 @@
-import { countBackfill, countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
+import { approvalsIn, countBackfill, countIn, decisionsOfRuns, groupsOfRun } from "../delivery/index.js";
 import { type HowRead, listPipelines, readPipeline, readSnapshot } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { groupHold } from "./groups.js";
 import { readsOf, together } from "./reads.js";
 import { type Run, tableRuns } from "./runs.js";
 import { warningsOf } from "./warnings.js";
+
+const ifAny = <Item>(approvals: Item[]): { approvals?: Item[] } => (approvals.length > 0 ? { approvals } : {});
 
 /** What a run came to. */
 export async function reportOn(db: Db, run: Run, after = 0, reads?: ReadonlyMap<string, HowRead>) {
@@ -30,6 +32,7 @@ export async function reportOn(db: Db, run: Run, after = 0, reads?: ReadonlyMap<
     error: run.error,
     reasons: hold?.data.reasons ?? [],
     warnings: await warningsOf(db, run.id, undefined, after),
+    ...ifAny(approvalsIn([{ ...run, groups }])),
   };
 }
 
@@ -68,6 +71,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
     withheld: sum("withheld"),
     error,
     reasons,
+    ...ifAny(tables.flatMap((table) => table.approvals ?? [])),
     tables,
   };
 }

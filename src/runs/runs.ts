@@ -16,7 +16,7 @@ export type Run = typeof runs.$inferSelect &
 const runsWithErrors = (db: Db) => db`
   select r.id, sequence, r.pipeline_id, status, triggered_by, reconcile, queued_at, started_at, finished_at, attempts,
     superseded_by, cancelled_by, parent_id, gate_order, restored_snapshot, restore_identity, coalesce(summed, stats) as stats,
-    coalesce(restores_all, false) as restores_all, coalesce(column_holds, '[]') as column_holds, reverted_run,
+    coalesce(restores_all, false) as restores_all, coalesce(column_holds, '[]') as column_holds, reverted_run, quorum,
     coalesce(column_changes, '[]') as column_changes, coalesce(warnings, '[]') as warnings,
     coalesce(l.progress, r.progress) as progress, coalesce(l.stage_milliseconds, r.stage_milliseconds) as stage_milliseconds,
     case status when 'QUEUED' then 'WAITING' when 'HELD' then 'GATING'
@@ -29,7 +29,7 @@ const runsWithErrors = (db: Db) => db`
       order by position desc limit 1) end as error
   from rowtrail.runs r
   left join lateral (
-    select gate_order, restored_snapshot, restore_identity, restores_all, reverted_run, column_holds, column_changes, warnings, stats
+    select gate_order, restored_snapshot, restore_identity, restores_all, reverted_run, column_holds, column_changes, warnings, stats, quorum
     from rowtrail.plans
     where run_id = r.id ${unmerged(db, "runDetails")}) p on true
   left join lateral (

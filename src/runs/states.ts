@@ -44,6 +44,8 @@ export interface RunEvents {
   GroupSealed: { number: number };
   /** Sums up what the gate holds in a group's tables. */
   GroupHeld: { reasons: string[]; stats: ChangeStats; newHold: boolean };
+  /** Sums up one person's approvals in a group's tables that wait for more. */
+  GroupApproved: { by: string; stats: ChangeStats; given: number; needed: number };
   SchedulePauseChanged: { paused: boolean; by: string };
 }
 
@@ -96,6 +98,7 @@ export const evolveRuns: Evolve<RunEvents> = {
   ],
   GroupSealed: ({ runId, at, data }) => [snapshot.add({ number: data.number, runId: runId ?? "", createdAt: at })],
   GroupHeld: () => [],
+  GroupApproved: () => [],
   SchedulePauseChanged: ({ data }) => [pauseOf.set({ paused: data.paused })],
 };
 

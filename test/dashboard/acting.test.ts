@@ -196,9 +196,9 @@ if (hasPostgres) {
       .getByRole("row", { name: `${g.name}.line` })
       .getByRole("link", { name: /1 change/ })
       .click();
-    await confirm(page, "Approve all", "Approve 1 change", async (dialog) => {
-      await button(dialog, "Approve 1 change").click();
-      await sees(dialog, /without 1 change to "invoice".*Tick the box/);
+    await confirm(page, "Approve all", "Approve 3 changes", async (dialog) => {
+      await sees(dialog.getByRole("list", { name: "Needed changes" }), `${g.name}.invoice 31`);
+      expect(await button(dialog, "Approve 3 changes").isDisabled()).toBe(true);
       await dialog.getByLabel("Also approve the changes that these need").check();
     });
     expect((await g.ids("line")).at(-1)).toBe(31);

@@ -8,13 +8,15 @@ export async function tellOfGroup(load, store, directory) {
   const program = Object.assign({}, ...(await Promise.all(modules.map(load))));
   const path = join(directory, "shop.json");
   const sources = [{ name: "in", type: "Postgresql", connection: { settings: { connection_string: store.url } } }];
-  const sync = [{ name: "shop", source: "in", tables: ["shop.*"], gate: { mode: "manual" } }];
+  const sync = [{ name: "shop", source: "in", tables: ["shop.*"], gate: { mode: "manual", approvals: 2 } }];
   writeFileSync(path, JSON.stringify({ version: "V1", sources, sync }));
   const [config] = (await program.loadConfig(path, program.connectors, {})).groups;
   async function syncAndApprove(statements, comment) {
     await store.sql.unsafe(statements);
     const run = await program.syncNow(store, config, { triggeredBy: "operator", reconcile: false });
-    await program.decide(store, config, run, { verdict: "APPROVED", by: "reviewer", comment });
+    await program.withdraw(store, run, { by: "reviewer" }, "too soon");
+    for (const by of ["reviewer", "colleague"])
+      await program.decide(store, config, run, { verdict: "APPROVED", by, comment });
   }
   await syncAndApprove(
     `create schema shop; create table shop.client (id int primary key, name text);

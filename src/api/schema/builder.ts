@@ -67,7 +67,7 @@ export interface Objects {
   GateDecision: DecisionEvent;
   DecidedSelection: RecordedSelection;
   UserError: Refusal;
-  RunPayload: { value?: Run; userErrors: Refusal[] };
+  RunPayload: { value?: Run & { decisionIds?: string[] }; userErrors: Refusal[] };
   PipelinePayload: { value?: Pipeline; erasure?: Erased; userErrors: Refusal[] };
   ReloadPayload: { value?: string[]; userErrors: Refusal[] };
   Erasure: Erased;

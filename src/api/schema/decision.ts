@@ -1,4 +1,4 @@
-import { decideRun, may, requirePermission, shownComment, tablePicker } from "../../app/index.js";
+import { decideRun, may, requirePermission, shownComment, tablePicker, withdrawDecision } from "../../app/index.js";
 import {
   countNoLongerKept,
   coveredGroups,
@@ -14,12 +14,13 @@ import { findConfig, visibleReasons } from "../lookups.js";
 import { builder, describedEnum } from "./builder.js";
 import { ChangeKindType } from "./change.js";
 import { connectionOf, pageArgs, pageOf, pageSize, rowPage } from "./connections.js";
+import { readShown } from "./decision-preview.js";
 import { mutate, runArg } from "./payloads.js";
 import { ChangeSelection, givenSelection, PlanStateType, RiskType } from "./plan.js";
 import { pipelinesArg } from "./row-event.js";
 
 const GateVerdictType = describedEnum<GateVerdict>("GateVerdict", "What was decided.", {
-  APPROVED: "The changes may be delivered.",
+  APPROVED: "The changes may be delivered, unless the decision is `pending`.",
   HELD: "The changes wait for a person.",
   REJECTED: "The changes are withheld.",
 });
@@ -170,6 +171,10 @@ builder.objectType("DecidedSelection", {
     risks: t.expose("risks", { type: [RiskType], nullable: true, description: "The risks that were picked." }),
     rules: t.exposeStringList("rules", { nullable: true, description: "The rules that were picked." }),
     column: t.exposeString("column", { nullable: true, description: "The column that was picked." }),
+    searched: t.boolean({
+      description: "Whether a search picked them. Its text isn't kept, since it may be a value.",
+      resolve: ({ searched }) => searched === true,
+    }),
     state: t.expose("state", { type: PlanStateType, nullable: true, description: "The state that was picked." }),
   }),
 });
@@ -182,7 +187,13 @@ builder.mutationFields((t) => {
       args: {
         run: runArg(t.arg),
         only: t.arg({ type: ChangeSelection, description: "Without it: every change that the run still holds." }),
-        comment: t.arg.string({ description: "Recorded with the decision." }),
+        comment: t.arg.string({ description: "Recorded with the decision. `gate.requireComment` demands one." }),
+        shown: t.arg.string({
+          description: "A `DecisionPreview.shown`. The decision then covers only what is left of that preview.",
+        }),
+        ticket: t.arg.string({
+          description: "A text of your choice, new for each decision, by which `withdrawDecision` finds it.",
+        }),
         ...(verdict === "APPROVED" && {
           withNeeded: t.arg.boolean({
             description:
@@ -190,21 +201,44 @@ builder.mutationFields((t) => {
           }),
         }),
       },
-      resolve: (_root, { run, only, comment, withNeeded }, context) => {
+      resolve: (_root, { run, only, comment, withNeeded, shown, ticket }, context) => {
         const decision = {
           verdict,
           only: only ? givenSelection(only) : undefined,
           comment: comment || undefined,
           withNeeded: withNeeded === true,
+          ticket: ticket ?? undefined,
         };
-        return mutate(context, () => decideRun(context, run, { ...decision, signal: context.stopping, requeue: true }));
+        return mutate(context, () =>
+          decideRun(context, run, { ...decision, shown: readShown(shown), signal: context.stopping, requeue: true }),
+        );
       },
     });
   return {
     approveChanges: decision(
       "APPROVED",
-      "Approves held changes, and delivers them before it returns; if that fails, the run says why. After a passing fault, or if the server stops, the run is QUEUED and a worker delivers them. With `only` it also reaches withheld changes.",
+      "Approves held changes, and delivers them before it returns; if that fails, the run says why. After a passing fault, or if the server stops, the run is QUEUED and a worker delivers them. With `only` it also reaches withheld changes. Where `gate.approvals` needs more people, nothing is delivered yet, and `decisions` are `pending`.",
     ),
     rejectChanges: decision("REJECTED", "Withholds held changes from the destination."),
+    withdrawDecision: t.field({
+      type: "RunPayload",
+      description:
+        "Withdraws your own approval or rejection that still waits its turn, which is then refused with WITHDRAWN. If it has been made, this is refused with TOO_LATE.",
+      args: {
+        run: runArg(t.arg),
+        ticket: t.arg.string({ required: true, description: "The one that the decision was given." }),
+      },
+      resolve: (_root, { run, ticket }, context) => mutate(context, () => withdrawDecision(context, run, ticket)),
+    }),
   };
 });
+
+builder.objectField("RunPayload", "decisions", (t) =>
+  t.field({
+    type: ["GateDecision"],
+    description:
+      "What `approveChanges` or `rejectChanges` logged: a decision for each table, or several where its changes had different approvals before.",
+    resolve: async ({ value }, _args, { load }) =>
+      (await Promise.all((value?.decisionIds ?? []).map(load.decision))).flatMap((each) => each ?? []),
+  }),
+);

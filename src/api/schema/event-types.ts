@@ -176,6 +176,16 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
     "The policy or a person decided about some changes.",
     (t) => ({ decision: t.field({ type: "GateDecision", description: "The decision.", resolve: (event) => event }) }),
   ],
+  DecisionWithdrawn: ["A person withdrew a decision that was waiting its turn.", (t) => ({ by: by(t) })],
+  GroupApproved: [
+    "A person approved changes in a group's tables, which wait for more people. Each table has the decision itself.",
+    (t) => ({
+      by: by(t),
+      stats: stats(t, "The changes that wait."),
+      given: count(t, "How many approvals those have that lack the most.", ({ data }) => data.given),
+      needed: count(t, "How many those need.", ({ data }) => data.needed),
+    }),
+  ],
   DeliveryStarted: [
     "Approved changes are about to be written.",
     (t) => ({

@@ -50,6 +50,10 @@ export const ChangeSelection = builder.inputType("ChangeSelection", {
     risks: t.field({ type: [RiskType], description: "Changes with these risks." }),
     rules: t.stringList({ description: "Changes that one of these rules decided." }),
     column: t.string({ description: "Updates that change this column." }),
+    search: t.string({
+      description:
+        "Changes whose row has this text in a value, before or after, in any case. Also a whole key of several columns, with | between them.",
+    }),
     state: t.field({
       type: PlanStateType,
       description: "Changes in this state. HELD keeps an approval from reaching withheld changes.",
@@ -66,6 +70,7 @@ export function givenSelection(only: SelectionInput): GivenSelection {
     risks: only.risks ?? undefined,
     rules: only.rules ?? undefined,
     column: only.column ?? undefined,
+    search: only.search || undefined,
     state: only.state ?? undefined,
   };
 }
@@ -103,7 +108,7 @@ export async function reasonsOf(context: Context, run: Run): Promise<string[]> {
   return shownReasons(context, pipeline, distinctReasons(all));
 }
 
-const PlannedChangeConnection = connectionOf("PlannedChange");
+export const PlannedChangeConnection = connectionOf("PlannedChange");
 
 builder.objectFields("Run", (t) => ({
   plan: t.field({
@@ -144,7 +149,7 @@ builder.objectFields("Run", (t) => ({
     args: { only: t.arg({ type: ChangeSelection, required: true, description: "The changes to count." }) },
     extensions: { cost: 1_000 },
     resolve: async (run, { only }, context) => {
-      if (only.keys) requirePermission(context.viewer, "READ_ROWS");
+      if (only.keys || only.search) requirePermission(context.viewer, "READ_ROWS");
       const selection = await readSelection(context, run, only);
       const parts = [run, ...(await context.load.tableRuns(run))];
       const count = async (part: Run) =>
@@ -177,6 +182,11 @@ builder.objectType("PlannedChange", {
       type: "Change",
       description: "What would be written.",
       resolve: (shown) => shown,
+    }),
+    pipeline: t.field({
+      type: "Pipeline",
+      description: "Whose change it is.",
+      resolve: ({ group }, _args, { load }) => load.pipeline(group.pipelineId),
     }),
     state: t.field({ type: PlanStateType, description: "Where it stands.", resolve: ({ group }) => group.state }),
     backfill: t.boolean({ description: "It only fills new columns.", resolve: ({ group }) => group.backfill }),

@@ -157,6 +157,19 @@ builder.objectType("Run", {
       nullable: true,
       description: "When it ended. Null while it is held.",
     }),
+    workMilliseconds: t.float({
+      nullable: true,
+      description:
+        "How long it was worked on, without the waits for its turn and for review. For a table, its group's. Null until known.",
+      resolve: async (run, _args, { load }) => {
+        const spent = Object.values((run.parentId === null ? run : await load.run(run.parentId)).stageMilliseconds);
+        return spent.length > 0 ? spent.reduce((sum, each) => sum + each, 0) : null;
+      },
+    }),
+    cancelledBy: t.exposeString("cancelledBy", {
+      nullable: true,
+      description: "Who cancelled it or, while it is still running, has asked it to stop.",
+    }),
     error: t.string({
       nullable: true,
       description: "Why it failed, or why it waits for another attempt. A monitor gets a fixed text in its place.",

@@ -26,13 +26,15 @@ export type ChangeSelection = {
   risks?: Array<Risk> | null | undefined;
   /** Changes that one of these rules decided. */
   rules?: Array<string> | null | undefined;
+  /** Changes whose row has this text in a value, before or after, in any case. Also a whole key of several columns, with | between them. */
+  search?: string | null | undefined;
   /** Changes in this state. HELD keeps an approval from reaching withheld changes. */
   state?: PlanState | null | undefined;
 };
 
 /** What was decided. */
 export type GateVerdict =
-  /** The changes may be delivered. */
+  /** The changes may be delivered, unless the decision is `pending`. */
   | 'APPROVED'
   /** The changes wait for a person. */
   | 'HELD'
@@ -49,6 +51,13 @@ export type Permission =
   | 'OPERATE'
   /** See keys and values, and the error texts and comments that may quote them. */
   | 'READ_ROWS';
+
+/** What a person can decide. */
+export type PersonVerdict =
+  /** As `approveChanges`. */
+  | 'APPROVED'
+  /** As `rejectChanges`. */
+  | 'REJECTED';
 
 /** Where a planned change stands. */
 export type PlanState =
@@ -191,6 +200,8 @@ export type EventFeed = { pipelineEvents:
     | { pipeline: { name: string, isGroup: boolean } }
     | { pipeline: { name: string, isGroup: boolean } }
     | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
+    | { pipeline: { name: string, isGroup: boolean } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;
@@ -205,7 +216,7 @@ export type ExampleSubjectVariables = Exact<{
 
 export type ExampleSubject = { pipeline: { keyColumns: Array<string>, snapshots: { nodes: Array<{ number: number }> }, snapshot: { rows: { nodes: Array<{ key: Json }> } } | null } | null };
 
-export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null };
+export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, approvedBy: Array<string>, comment: string | null, reasons: Array<string> } | null } | null };
 
 export type RowTimelineVariables = Exact<{
   pipeline: string;
@@ -215,7 +226,7 @@ export type RowTimelineVariables = Exact<{
 }>;
 
 
-export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, approvedBy: Array<string>, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type RowInSnapshotVariables = Exact<{
   pipeline: string;
@@ -267,9 +278,9 @@ export type SetPausedVariables = Exact<{
 
 export type SetPaused = { setSchedulePaused: { userErrors: Array<{ code: string, message: string }> } };
 
-export type Decision = { cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } };
+export type Decision = { cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } };
 
-export type Decided = { run: { id: string, status: RunStatus, error: string | null } | null, userErrors: Array<{ code: string, message: string }> };
+export type Decided = { run: { id: string, status: RunStatus, error: string | null, decisions: Array<{ verdict: GateVerdict, pending: boolean }> } | null, decisions: Array<{ pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null }>, userErrors: Array<{ code: string, message: string }> };
 
 export type GatedRunVariables = Exact<{
   pipeline: string;
@@ -284,7 +295,7 @@ export type DecisionsVariables = Exact<{
 }>;
 
 
-export type Decisions = { pipeline: { decisions: { nodes: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type Decisions = { pipeline: { decisions: { nodes: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type PlanOverviewVariables = Exact<{
   run: string | number;
@@ -292,7 +303,7 @@ export type PlanOverviewVariables = Exact<{
 }>;
 
 
-export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
+export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, approvals: { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
 
 export type PlanPageVariables = Exact<{
   run: string | number;
@@ -301,36 +312,57 @@ export type PlanPageVariables = Exact<{
 }>;
 
 
-export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
-export type CoverageVariables = Exact<{
+export type Standing = { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> };
+
+export type CoveredChanges = { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> };
+
+export type Covered = { shown: string, commentRequired: boolean, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> };
+
+export type PreviewDecisionVariables = Exact<{
   run: string | number;
-  only: ChangeSelection;
+  verdict: PersonVerdict;
+  only?: ChangeSelection | null | undefined;
+  shown?: string | null | undefined;
+  first: number;
 }>;
 
 
-export type Coverage = { run: { status: RunStatus, reasons: Array<string>, takenAlong: Array<string>, planStats: { inserts: number, updates: number, deletes: number } } | null };
+export type PreviewDecision = { run: { status: RunStatus, decisionPreview: { shown: string, commentRequired: boolean, selected: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, needed: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> } } | null };
 
 export type ApproveVariables = Exact<{
   run: string | number;
   only?: ChangeSelection | null | undefined;
   comment?: string | null | undefined;
+  shown?: string | null | undefined;
+  ticket?: string | null | undefined;
   withNeeded?: boolean | null | undefined;
 }>;
 
 
-export type Approve = { decided: { run: { id: string, status: RunStatus, error: string | null } | null, userErrors: Array<{ code: string, message: string }> } };
+export type Approve = { decided: { run: { id: string, status: RunStatus, error: string | null, decisions: Array<{ verdict: GateVerdict, pending: boolean }> } | null, decisions: Array<{ pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null }>, userErrors: Array<{ code: string, message: string }> } };
 
 export type RejectVariables = Exact<{
   run: string | number;
   only?: ChangeSelection | null | undefined;
   comment?: string | null | undefined;
+  shown?: string | null | undefined;
+  ticket?: string | null | undefined;
 }>;
 
 
-export type Reject = { decided: { run: { id: string, status: RunStatus, error: string | null } | null, userErrors: Array<{ code: string, message: string }> } };
+export type Reject = { decided: { run: { id: string, status: RunStatus, error: string | null, decisions: Array<{ verdict: GateVerdict, pending: boolean }> } | null, decisions: Array<{ pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null }>, userErrors: Array<{ code: string, message: string }> } };
 
-export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null };
+export type WithdrawVariables = Exact<{
+  run: string | number;
+  ticket: string;
+}>;
+
+
+export type Withdraw = { withdrawDecision: { userErrors: Array<{ code: string, message: string }> } };
+
+export type ListedRun = { id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null };
 
 export type RunsVariables = Exact<{
   pipeline: string;
@@ -339,14 +371,14 @@ export type RunsVariables = Exact<{
 }>;
 
 
-export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, revertedRun: { id: string } | null, decisions: Array<{ at: string, verdict: GateVerdict }>, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type OneRunVariables = Exact<{
   id: string | number;
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ at: string, verdict: GateVerdict, cursor: string, decidedBy: string | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -542,6 +574,7 @@ export const TimelineEvent = new TypedDocumentString(`
     decision {
       verdict
       decidedBy
+      approvedBy
       comment
       reasons
     }
@@ -670,6 +703,9 @@ export const Decision = new TypedDocumentString(`
   at
   verdict
   decidedBy
+  pending
+  approvedBy
+  approvalsNeeded
   comment
   reasons
   stats {
@@ -696,6 +732,15 @@ export const Decided = new TypedDocumentString(`
     id
     status
     error
+    decisions {
+      verdict
+      pending
+    }
+  }
+  decisions {
+    pending
+    approvedBy
+    approvalsNeeded
   }
   userErrors {
     ...Refusal
@@ -705,6 +750,77 @@ export const Decided = new TypedDocumentString(`
   code
   message
 }`, {"fragmentName":"Decided"}) as unknown as TypedDocumentString<Decided, unknown>;
+export const Standing = new TypedDocumentString(`
+    fragment Standing on Approvals {
+  needed
+  viewerIsAuthor
+  given {
+    approvedBy
+    needed
+    byViewer
+    state
+    columnHolds
+    stats {
+      ...Stats
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}`, {"fragmentName":"Standing"}) as unknown as TypedDocumentString<Standing, unknown>;
+export const CoveredChanges = new TypedDocumentString(`
+    fragment CoveredChanges on PlannedChangeConnection {
+  nodes {
+    pipeline {
+      name
+      keyColumns
+    }
+    change {
+      kind
+      key
+    }
+  }
+}
+    `, {"fragmentName":"CoveredChanges"}) as unknown as TypedDocumentString<CoveredChanges, unknown>;
+export const Covered = new TypedDocumentString(`
+    fragment Covered on DecisionPreview {
+  shown
+  commentRequired
+  refusal {
+    ...Refusal
+  }
+  stats {
+    ...Stats
+  }
+  pending {
+    ...Stats
+  }
+  parts {
+    needed
+    approvalsNeeded
+    reasons
+    cascades
+    stats {
+      ...Stats
+    }
+    columnHolds {
+      reason
+      effect
+      pending
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Refusal on UserError {
+  code
+  message
+}`, {"fragmentName":"Covered"}) as unknown as TypedDocumentString<Covered, unknown>;
 export const ListedRun = new TypedDocumentString(`
     fragment ListedRun on Run {
   id
@@ -720,10 +836,8 @@ export const ListedRun = new TypedDocumentString(`
     id
   }
   reconcile
-  decisions {
-    at
-    verdict
-  }
+  workMilliseconds
+  cancelledBy
   stats {
     ...Stats
   }
@@ -961,6 +1075,7 @@ fragment TimelineEvent on RowEvent {
     decision {
       verdict
       decidedBy
+      approvedBy
       comment
       reasons
     }
@@ -1217,6 +1332,9 @@ fragment Decision on GateDecision {
   at
   verdict
   decidedBy
+  pending
+  approvedBy
+  approvalsNeeded
   comment
   reasons
   stats {
@@ -1241,6 +1359,9 @@ export const PlanOverview = new TypedDocumentString(`
     planStats(only: {state: $state}) {
       ...Stats
     }
+    approvals {
+      ...Standing
+    }
     planSummary {
       byRisk(state: $state) {
         risk
@@ -1261,6 +1382,20 @@ export const PlanOverview = new TypedDocumentString(`
   inserts
   updates
   deletes
+}
+fragment Standing on Approvals {
+  needed
+  viewerIsAuthor
+  given {
+    approvedBy
+    needed
+    byViewer
+    state
+    columnHolds
+    stats {
+      ...Stats
+    }
+  }
 }`) as unknown as TypedDocumentString<PlanOverview, PlanOverviewVariables>;
 export const PlanPage = new TypedDocumentString(`
     query PlanPage($run: ID!, $only: ChangeSelection!, $after: String) {
@@ -1273,6 +1408,7 @@ export const PlanPage = new TypedDocumentString(`
         state
         risk
         reasons
+        approvedBy
         change {
           ...ShownChange
         }
@@ -1307,14 +1443,18 @@ fragment Page on PageInfo {
   hasNextPage
   endCursor
 }`) as unknown as TypedDocumentString<PlanPage, PlanPageVariables>;
-export const Coverage = new TypedDocumentString(`
-    query Coverage($run: ID!, $only: ChangeSelection!) {
+export const PreviewDecision = new TypedDocumentString(`
+    query PreviewDecision($run: ID!, $verdict: PersonVerdict!, $only: ChangeSelection, $shown: String, $first: Int!) {
   run(id: $run) {
     status
-    reasons
-    takenAlong
-    planStats(only: $only) {
-      ...Stats
+    decisionPreview(verdict: $verdict, only: $only, shown: $shown) {
+      ...Covered
+      selected: changes(first: $first) {
+        ...CoveredChanges
+      }
+      needed: changes(needed: true, first: $first) {
+        ...CoveredChanges
+      }
     }
   }
 }
@@ -1322,13 +1462,58 @@ export const Coverage = new TypedDocumentString(`
   inserts
   updates
   deletes
-}`) as unknown as TypedDocumentString<Coverage, CoverageVariables>;
+}
+fragment Refusal on UserError {
+  code
+  message
+}
+fragment CoveredChanges on PlannedChangeConnection {
+  nodes {
+    pipeline {
+      name
+      keyColumns
+    }
+    change {
+      kind
+      key
+    }
+  }
+}
+fragment Covered on DecisionPreview {
+  shown
+  commentRequired
+  refusal {
+    ...Refusal
+  }
+  stats {
+    ...Stats
+  }
+  pending {
+    ...Stats
+  }
+  parts {
+    needed
+    approvalsNeeded
+    reasons
+    cascades
+    stats {
+      ...Stats
+    }
+    columnHolds {
+      reason
+      effect
+      pending
+    }
+  }
+}`) as unknown as TypedDocumentString<PreviewDecision, PreviewDecisionVariables>;
 export const Approve = new TypedDocumentString(`
-    mutation Approve($run: ID!, $only: ChangeSelection, $comment: String, $withNeeded: Boolean) {
+    mutation Approve($run: ID!, $only: ChangeSelection, $comment: String, $shown: String, $ticket: String, $withNeeded: Boolean) {
   decided: approveChanges(
     run: $run
     only: $only
     comment: $comment
+    shown: $shown
+    ticket: $ticket
     withNeeded: $withNeeded
   ) {
     ...Decided
@@ -1343,14 +1528,29 @@ fragment Decided on RunPayload {
     id
     status
     error
+    decisions {
+      verdict
+      pending
+    }
+  }
+  decisions {
+    pending
+    approvedBy
+    approvalsNeeded
   }
   userErrors {
     ...Refusal
   }
 }`) as unknown as TypedDocumentString<Approve, ApproveVariables>;
 export const Reject = new TypedDocumentString(`
-    mutation Reject($run: ID!, $only: ChangeSelection, $comment: String) {
-  decided: rejectChanges(run: $run, only: $only, comment: $comment) {
+    mutation Reject($run: ID!, $only: ChangeSelection, $comment: String, $shown: String, $ticket: String) {
+  decided: rejectChanges(
+    run: $run
+    only: $only
+    comment: $comment
+    shown: $shown
+    ticket: $ticket
+  ) {
     ...Decided
   }
 }
@@ -1363,11 +1563,32 @@ fragment Decided on RunPayload {
     id
     status
     error
+    decisions {
+      verdict
+      pending
+    }
+  }
+  decisions {
+    pending
+    approvedBy
+    approvalsNeeded
   }
   userErrors {
     ...Refusal
   }
 }`) as unknown as TypedDocumentString<Reject, RejectVariables>;
+export const Withdraw = new TypedDocumentString(`
+    mutation Withdraw($run: ID!, $ticket: String!) {
+  withdrawDecision(run: $run, ticket: $ticket) {
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<Withdraw, WithdrawVariables>;
 export const Runs = new TypedDocumentString(`
     query Runs($pipeline: String!, $status: RunStatus, $after: String) {
   pipeline(name: $pipeline) {
@@ -1404,10 +1625,8 @@ fragment ListedRun on Run {
     id
   }
   reconcile
-  decisions {
-    at
-    verdict
-  }
+  workMilliseconds
+  cancelledBy
   stats {
     ...Stats
   }
@@ -1448,6 +1667,9 @@ fragment Decision on GateDecision {
   at
   verdict
   decidedBy
+  pending
+  approvedBy
+  approvalsNeeded
   comment
   reasons
   stats {
@@ -1471,10 +1693,8 @@ fragment ListedRun on Run {
     id
   }
   reconcile
-  decisions {
-    at
-    verdict
-  }
+  workMilliseconds
+  cancelledBy
   stats {
     ...Stats
   }

@@ -8,7 +8,7 @@ import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { STATES, StateBadge } from "../ui/badges.tsx";
-import { shortId } from "../ui/format.ts";
+import { listed, shortId } from "../ui/format.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
@@ -28,7 +28,7 @@ function Outcome({ name, outcome }: { name: string; outcome: TimelineEvent["outc
       </span>
       {decision && (
         <p className="muted">
-          {STATES[decision.verdict].word} by {decision.decidedBy ?? "the policy"}
+          {STATES[decision.verdict].word} by {listed(decision.approvedBy) || (decision.decidedBy ?? "the policy")}
           {decision.comment && <q>{decision.comment}</q>}
         </p>
       )}

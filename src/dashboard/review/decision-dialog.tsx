@@ -1,22 +1,24 @@
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
-import { describeStats, KINDS, totalOf } from "../changes/kinds.tsx";
+import { useRef, useState } from "react";
+import { KINDS, totalOf } from "../changes/kinds.tsx";
 import {
   Approve,
   type ChangeSelection,
-  Coverage,
+  type Covered,
   type Decided,
   type PipelineSummary,
+  PreviewDecision,
   Reject,
+  Withdraw,
 } from "../client/operations.generated.ts";
 import { apiQuery, failureOf } from "../client/queries.ts";
-import { ApiError, accepted, request } from "../client/request.ts";
+import { ApiError, accepted, isOutage, request } from "../client/request.ts";
 import { RISKS } from "../ui/badges.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
 import { counted, listed, shortId } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
 import { toast } from "../ui/toasts.tsx";
-import { Reasons } from "./decisions.tsx";
+import { Coverage } from "./coverage.tsx";
 
 /** A decision that waits for its confirmation. Its run is fixed, whatever is gated meanwhile. */
 export interface Proposal {
@@ -26,17 +28,40 @@ export interface Proposal {
   only: ChangeSelection;
 }
 
+const FIRST_LISTED = 20;
+const MOST_LISTED = 1_000;
+
 function describeScope({ run, scope, only }: Proposal): string {
   const place = only.state === "HELD" ? `that run ${shortId(run)} holds` : "that is withheld";
   if (scope === "all") return `Every change ${place}, on any page and whatever the filters.`;
-  if (scope === "selected") return "Only the rows that you selected.";
+  if (scope === "selected") return "All the rows that you selected, on any page and whatever the filters.";
   const filters = [
     ...KINDS.filter(({ kind }) => only.kinds?.includes(kind)).map(({ stat }) => stat),
     ...(only.risks ?? []).map((risk) => RISKS[risk].word.toLowerCase()),
     ...(only.rules ?? []).map((rule) => `the rule ${rule}`),
     ...(only.column ? [`the column ${only.column}`] : []),
+    ...(only.search ? [`the text "${only.search}"`] : []),
   ];
   return `Every change ${place}, on any page, filtered by ${listed(filters)}.`;
+}
+
+/** What the button will do to the rows. A column hold says that for itself. */
+function describeEffect({ verdict, only }: Proposal, { stats, pending, parts }: Covered, destination: string): string {
+  const [total, waiting] = [totalOf(stats), totalOf(pending)];
+  const needed = Math.max(...parts.map(({ approvalsNeeded }) => approvalsNeeded));
+  const waits = `the approval of ${needed} people, for themselves and for all that they need`;
+  if (verdict === "REJECTED" && only.state === "WITHHELD") return "They stay withheld, and lose the approvals so far.";
+  if (verdict === "REJECTED")
+    return total > 0
+      ? `They are withheld from ${destination}, and nobody is asked again until the source row changes.`
+      : "";
+  if (total === 0) {
+    const isPending = parts.some(({ columnHolds }) => columnHolds.some((hold) => hold.pending));
+    return isPending ? `Nothing changes yet: that takes the approval of ${needed} people.` : "";
+  }
+  if (waiting === 0) return `They are written to ${destination} now.`;
+  if (waiting === total) return `Nothing is delivered yet: they wait for ${waits}.`;
+  return `Written to ${destination} now: ${counted(total - waiting, "change")}. The others wait for ${waits}.`;
 }
 
 /** Why an approval hasn't arrived, if it hasn't. */
@@ -45,8 +70,30 @@ function obstacleOf(run: Decided["run"]): string | null | undefined {
   return run?.status === "CANCELLED" ? "the run was cancelled." : run?.error;
 }
 
-/** How a refusal ends that `withNeeded` answers. It doesn't when a needed change was rejected, or is out of scope. */
-const ADD_NEEDED = /Add --with-needed.*$/;
+function announceApproval({ run, decisions }: Decided, destination: string): void {
+  const [waiting] = decisions.filter(({ pending }) => pending);
+  const count = waiting && `${waiting.approvedBy.length} of ${waiting.approvalsNeeded}`;
+  const obstacle = obstacleOf(run);
+  if (decisions.every(({ pending }) => pending)) toast(`Approved ${count}. Nothing is delivered yet.`);
+  else if (obstacle) toast(`Approved, but not delivered: ${obstacle}`, { failed: true });
+  else if (waiting)
+    toast(`Some changes were delivered to ${destination}. Others are approved ${count}, and still wait.`);
+  else if (run?.decisions.findLast(({ pending }) => !pending)?.verdict === "HELD")
+    toast("Approved, but held again: it would do more than was shown.", { failed: true });
+  else toast(`Approved, and delivered to ${destination}.`);
+}
+
+/** A decision goes on without the page, so leaving the dialog must take it back, or say that it couldn't. */
+async function withdraw(run: string, ticket: string): Promise<void> {
+  try {
+    accepted((await request(Withdraw, { run, ticket })).withdrawDecision);
+    toast("Withdrawn. Nothing was decided.");
+  } catch (error) {
+    const { message } = error as Error;
+    const isLate = error instanceof ApiError && error.code === "TOO_LATE";
+    toast(isLate ? message : `The decision couldn't be withdrawn, and may still be made. ${message}`, { failed: true });
+  }
+}
 
 interface Props {
   pipeline: PipelineSummary;
@@ -56,46 +103,59 @@ interface Props {
 }
 
 export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props) {
-  const { verdict, run, scope, only } = proposal;
-  const live = useQuery(apiQuery(Coverage, { run, only }));
-  // The count falls to nothing as soon as the decision is recorded, while its delivery may take a while.
-  const [confirmed, setConfirmed] = useState<Coverage["run"]>();
-  const [comment, setComment] = useState("");
-  // Offered once the server has said what else is needed.
-  const [withNeeded, setWithNeeded] = useState<boolean>();
+  const { verdict, run, scope } = proposal;
+  // Only a decision without a selection covers the column holds whatever else is held.
+  const whole = scope === "all" && proposal.only.state === "HELD";
+  const only = whole ? null : proposal.only;
+  const [first, setFirst] = useState(Math.min(MOST_LISTED, Math.max(FIRST_LISTED, proposal.only.keys?.length ?? 0)));
+  // From its first answer on, what the dialog covers can only shrink.
+  const [shown, setShown] = useState<string>();
+  const live = useQuery(apiQuery(PreviewDecision, { run, verdict, only, shown, first }));
   const failure = failureOf(live);
-  const covered = confirmed ?? (failure ? undefined : live.data?.run);
+  const latest = failure ? undefined : live.data?.run;
+  if (latest && shown === undefined) setShown(latest.decisionPreview.shown);
+  // The count falls to nothing as soon as the decision is recorded, while its delivery may take a while.
+  const [confirmed, setConfirmed] = useState<{ preview: typeof latest; behindSync: boolean }>();
+  const [comment, setComment] = useState("");
+  const [withNeeded, setWithNeeded] = useState(false);
+  /** Of a decision that was sent and hasn't been answered. */
+  const unanswered = useRef<string>(undefined);
+  const preview = confirmed?.preview ?? latest;
+  const covered = preview?.decisionPreview;
   const approving = verdict === "APPROVED";
   const verb = approving ? "Approve" : "Reject";
   const destination = pipeline.destination?.name ?? "the destination";
-  // Only a decision without a selection also covers the column guards. Any approval covers a rename or a new key.
-  const whole = scope === "all" && only.state === "HELD";
-  const total = covered ? totalOf(covered.planStats) : 0;
-  const reasons = whole ? (covered?.reasons ?? []) : [];
-  const takenAlong = approving && !whole ? (covered?.takenAlong ?? []) : [];
-  const nothing = total + reasons.length === 0;
+  const total = covered ? totalOf(covered.stats) : 0;
+  const nothing = !covered?.parts.length;
+  const needsMore = covered?.parts.some(({ needed }) => needed) ?? false;
   const rowless = pipeline.vanished ? "the table's leaving" : "the changed columns";
   const what = total > 0 ? counted(total, "change") : nothing ? "changes" : rowless;
 
   async function decide(): Promise<void> {
-    setConfirmed(covered);
+    setConfirmed({ preview, behindSync: pipeline.activeRun !== null });
+    unanswered.current ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const variables = { run, only, comment, shown: covered?.shown, ticket: unanswered.current };
     try {
-      const variables = { run, only: whole ? null : only, comment };
       const { decided } = await (approving
         ? request(Approve, { ...variables, withNeeded })
         : request(Reject, variables));
-      const obstacle = obstacleOf(accepted(decided).run);
-      if (pipeline.vanished) toast(`${pipeline.name} has left its group.`);
-      else if (!approving) toast(`Rejected. Nothing was written to ${destination}.`);
-      else if (obstacle) toast(`Approved, but not delivered: ${obstacle}`, { failed: true });
-      else toast(`Approved, and delivered to ${destination}.`);
+      unanswered.current = undefined;
+      const { decisions } = accepted(decided);
+      if (pipeline.vanished && !decisions.some(({ pending }) => pending)) toast(`${pipeline.name} has left its group.`);
+      else if (approving) announceApproval(decided, destination);
+      else toast(`Rejected. Nothing was written to ${destination}.`);
       onDecided();
     } catch (error) {
+      // If only the connection was lost, the decision may still be waiting.
+      if (!isOutage(error)) unanswered.current = undefined;
       setConfirmed(undefined);
-      if (!(error instanceof ApiError && error.code === "NEEDS_MORE" && ADD_NEEDED.test(error.message))) throw error;
-      setWithNeeded(false);
-      throw new ApiError(error.code, error.message.replace(ADD_NEEDED, "Tick the box to approve those too."));
+      throw error;
     }
+  }
+
+  function close(): void {
+    if (unanswered.current !== undefined) void withdraw(run, unanswered.current);
+    onClose();
   }
 
   return (
@@ -103,52 +163,52 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
       title={`${verb} ${what}?`}
       confirm={`${verb} ${what}`}
       tone={approving ? "primary" : "danger"}
-      disabled={nothing}
+      disabled={nothing || (needsMore && !withNeeded) || (covered.commentRequired && comment.trim() === "")}
       onConfirm={decide}
-      onClose={onClose}
+      onClose={close}
     >
       {failure && <Notice tone="bad">{failure.message}</Notice>}
-      {covered?.status === "SUPERSEDED" && (
+      {preview?.status === "SUPERSEDED" && (
         <Notice tone="warn">
-          A newer run has superseded this one. This covers only what you were shown and is still held unchanged.
+          A newer run has superseded this one. This covers only what you were shown and is still unchanged.
         </Notice>
       )}
-      {covered && nothing && <Notice tone="warn">Nothing here is left to decide.</Notice>}
-      <div className="coverage stack tight">
-        <strong>{covered ? describeStats(covered.planStats) : "Counting…"}</strong>
-        <p className="muted">{describeScope(proposal)}</p>
-        <Reasons reasons={reasons} />
-        {total > 0 && takenAlong.length > 0 && (
-          <>
-            <p>No row can be delivered without this, so it is approved too:</p>
-            <Reasons reasons={takenAlong} />
-          </>
-        )}
-      </div>
-      <p>
-        {pipeline.vanished
-          ? "Either way the table leaves its group, and its copy stays as it is."
-          : approving
-            ? `They are written to ${destination} now.`
-            : `They are withheld from ${destination}, and nobody is asked again until the source row changes.`}
-      </p>
+      {covered && nothing && (
+        <Notice tone="warn">{covered.refusal?.message ?? "Nothing here is left to decide."}</Notice>
+      )}
+      {!covered && !failure && <p className="muted">Counting…</p>}
+      {covered && !nothing && (
+        <>
+          <Coverage
+            covered={covered}
+            scope={describeScope(proposal)}
+            withReasons={whole}
+            showMore={first < MOST_LISTED ? () => setFirst(Math.min(MOST_LISTED, first * 10)) : undefined}
+          />
+          <p>{describeEffect(proposal, covered, destination)}</p>
+        </>
+      )}
       <label className="field">
         <span>
-          Comment <span className="muted">(optional, kept in the log)</span>
+          Comment <span className="muted">({covered?.commentRequired ? "required" : "optional"}, kept in the log)</span>
         </span>
         <textarea
           className="input"
           rows={3}
           maxLength={10_000}
+          required={covered?.commentRequired}
           value={comment}
           onChange={(event) => setComment(event.target.value)}
         />
       </label>
-      {withNeeded !== undefined && (
+      {needsMore && (
         <label className="row">
           <input type="checkbox" checked={withNeeded} onChange={(event) => setWithNeeded(event.target.checked)} />
           Also approve the changes that these need
         </label>
+      )}
+      {confirmed?.behindSync && (
+        <Notice tone="info">A sync was under way, so this waits its turn. Until then, Cancel withdraws it.</Notice>
       )}
     </ConfirmDialog>
   );

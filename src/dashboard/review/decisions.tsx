@@ -4,8 +4,8 @@ import { type Decision, Decisions } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
-import { StateBadge } from "../ui/badges.tsx";
-import { shortId } from "../ui/format.ts";
+import { Badge, StateBadge } from "../ui/badges.tsx";
+import { listed, shortId } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
@@ -28,10 +28,16 @@ export function Reasons({ reasons }: { reasons: readonly string[] }) {
 export function DecisionList({ name, decisions }: { name: string; decisions: readonly Decision[] }) {
   return (
     <ol className="records decisions">
-      {decisions.map(({ cursor, at, verdict, decidedBy, comment, reasons, stats, run }) => (
+      {decisions.map(({ cursor, at, verdict, decidedBy, comment, reasons, stats, run, ...approval }) => (
         <li key={cursor}>
           <span>
-            <StateBadge state={verdict} />
+            {approval.pending ? (
+              <Badge tone="info" icon="clock">
+                Approved {approval.approvedBy.length} of {approval.approvalsNeeded}
+              </Badge>
+            ) : (
+              <StateBadge state={verdict} />
+            )}
           </span>
           <span>
             {decidedBy === null ? (
@@ -45,6 +51,7 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
           <StatsSummary stats={stats} />
           <div className="note">
             {comment && <q>{comment}</q>}
+            {approval.approvedBy.length > 1 && <p className="small">Approved by {listed(approval.approvedBy)}</p>}
             {reasons.length > 0 && <p className="muted small">{reasons.join(". ")}</p>}
           </div>
           <Link className="link mono" to={paths.run(name, run.id)}>

@@ -8,7 +8,7 @@ import { columnsOfKey, keyParts } from "../shell/paths.ts";
 import { usePlace } from "../shell/router.tsx";
 import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
 import { Button } from "../ui/button.tsx";
-import { counted, formatCount } from "../ui/format.ts";
+import { counted, formatCount, listed } from "../ui/format.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 
@@ -66,7 +66,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
               before={`Before, in ${pipeline.destination?.name ?? "the destination"}`}
               after="After delivery"
             >
-              {nodes.map(({ change, state, risk, reasons }) => (
+              {nodes.map(({ change, state, risk, reasons, approvedBy }) => (
                 <ChangeItem
                   key={JSON.stringify(change.key)}
                   pipeline={pipeline}
@@ -89,6 +89,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
                   }
                 >
                   {own(reasons) && <p className="muted small">{own(reasons)}</p>}
+                  {approvedBy.length > 0 && <p className="small">Approved so far by {listed(approvedBy)}</p>}
                 </ChangeItem>
               ))}
             </ChangeList>

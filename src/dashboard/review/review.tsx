@@ -6,13 +6,15 @@ import type { Json } from "../client/json.ts";
 import { type ChangeSelection, type PipelineSummary, PlanOverview, type Risk } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
-import { Link, usePlace } from "../shell/router.tsx";
+import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
 import { RISKS } from "../ui/badges.tsx";
 import { Button } from "../ui/button.tsx";
+import { SearchField } from "../ui/fields.tsx";
 import { counted, formatCount, shortId } from "../ui/format.ts";
 import { Loaded, RowsHidden } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
+import { ApprovalsSoFar } from "./approvals.tsx";
 import type { Proposal } from "./decision-dialog.tsx";
 import { Reasons } from "./decisions.tsx";
 import { PlanList } from "./plan-list.tsx";
@@ -29,9 +31,12 @@ function filterIn(params: URLSearchParams): ChangeSelection | undefined {
   const kind = kindIn(params);
   const risk = (Object.keys(RISKS) as Risk[]).find((each) => each === params.get("risk"));
   const [rule, column] = [params.get("rule") || undefined, params.get("column") || undefined];
-  if (!(kind || risk || rule || column)) return undefined;
-  return { kinds: kind && [kind], risks: risk && [risk], rules: rule ? [rule] : undefined, column };
+  const search = params.get("search") || undefined;
+  if (!(kind || risk || rule || column || search)) return undefined;
+  return { kinds: kind && [kind], risks: risk && [risk], rules: rule ? [rule] : undefined, column, search };
 }
+
+const searchFor = (text: string) => setParams({ search: text || null }, { replace: true });
 
 type Shown = NonNullable<PlanOverview["run"]>;
 
@@ -41,7 +46,7 @@ function describeGoal({ snapshotNumber, restoredSnapshot, revertedRun }: Shown):
 }
 
 function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown: Shown }) {
-  const { id, planStats, planSummary, reasons } = shown;
+  const { id, planStats, planSummary, reasons, approvals } = shown;
   const filter = filterIn(usePlace().params);
   const [ticked, setTicked] = useState<ReadonlyMap<string, Json>>(new Map());
   const approveSelected = useRef<HTMLButtonElement>(null);
@@ -50,7 +55,7 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
   const held = state === "HELD";
   const buttons = (scope: Proposal["scope"], only: ChangeSelection) => (
     <div className="row push">
-      {held && (
+      {(held || approvals.given.some((each) => each.state === state)) && (
         <Button icon="ban" onClick={() => propose({ verdict: "REJECTED", run: id, scope, only })}>
           Reject {scope}
         </Button>
@@ -97,6 +102,7 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
                 : "They were rejected, so the destination lacks them. Approving them delivers them after all."}
             </p>
           )}
+          <ApprovalsSoFar standing={approvals} state={state} />
         </div>
         {decides && (total > 0 || columnsOnly) && buttons("all", { state })}
       </div>
@@ -106,6 +112,12 @@ function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown:
             <KindFilter stats={planStats} />
             {readsRows && planSummary && (
               <>
+                <SearchField
+                  label="Search keys and values"
+                  value={filter?.search ?? ""}
+                  maxLength={200}
+                  onSearch={searchFor}
+                />
                 <ParamFilter
                   name="risk"
                   choices={planSummary.byRisk.map(({ risk, count }) => ({

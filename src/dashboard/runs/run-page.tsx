@@ -35,6 +35,7 @@ function RunFacts({ pipeline: { name }, run }: Props) {
         Status: <StateBadge state={run.status} />,
         "Triggered by": `${run.triggeredBy}${run.reconcile ? ", to reconcile" : ""}`,
         [run.startedAt ? "Started" : "Queued"]: <Time at={run.startedAt ?? run.queuedAt} />,
+        "Cancelled by": run.status === "CANCELLED" && run.cancelledBy,
         Took: durationOf(run),
         "Rows read": run.progress.rowsRead > 0 && formatCount(run.progress.rowsRead),
         Sealed: snapshot

@@ -23,12 +23,8 @@ const STATUSES: RunStatus[] = [
 ];
 
 /** A reviewed run ends only once a person decides, and that wait isn't the run's work. */
-export function durationOf({ startedAt, finishedAt, decisions }: ListedRun): string | null {
-  if (!startedAt) return null;
-  const until = (time: string) => formatDuration(Date.parse(time) - Date.parse(startedAt));
-  const held = decisions.find(({ verdict }) => verdict === "HELD");
-  if (held) return `${until(held.at)} until held`;
-  return finishedAt && until(finishedAt);
+export function durationOf({ status, workMilliseconds }: ListedRun): string | null {
+  return workMilliseconds === null || status === "RUNNING" ? null : formatDuration(workMilliseconds);
 }
 
 function describeWork({ restoredSnapshot, revertedRun, snapshotNumber, reconcile, finishedAt }: ListedRun): string {
@@ -56,6 +52,9 @@ function RunItem({ name, run }: { name: string; run: ListedRun }) {
       <span className="muted">
         <Time at={run.startedAt ?? run.queuedAt} />
       </span>
+      {run.status === "CANCELLED" && run.cancelledBy && (
+        <p className="note muted small">Cancelled by {run.cancelledBy}</p>
+      )}
       {run.error && <p className="note toned bad small">{run.error}</p>}
     </li>
   );

@@ -1,7 +1,20 @@
 import { type ChangeStats, sumChanges } from "../../rows/index.js";
 import { type Db, unindexed } from "../../store/index.js";
 import { entryCondition } from "./entries.js";
-import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
+import { type PlanGroup, picksEntries, type Selection, selectGroups } from "./groups.js";
+
+/** How many changes a selection picks in each group that it may reach. */
+export async function countByGroup(db: Db, pipelineId: number, groups: readonly PlanGroup[], selection: Selection) {
+  const selected = selectGroups(groups, selection);
+  if (!picksEntries(selection)) return selected.map((group) => ({ group, count: group.count }));
+  const counts = await db<{ groupId: number; count: number }[]>`
+    select group_id, count(*) from rowtrail.plan_entries e
+    where ${selection.keys ? unindexed(db, "entriesByKey", "e.group_id") : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
+      and ${entryCondition(db, pipelineId, selection)}
+    group by group_id`;
+  const countOf = new Map(counts.map(({ groupId, count }) => [groupId, count]));
+  return selected.map((group) => ({ group, count: countOf.get(group.id) ?? 0 }));
+}
 
 /** Counts the selected changes among some groups. */
 export async function countSelected(
@@ -10,15 +23,8 @@ export async function countSelected(
   groups: readonly PlanGroup[],
   selection: Selection,
 ): Promise<ChangeStats> {
-  const selected = selectGroups(groups, selection);
-  if (!selection.keys && selection.column === undefined) return sumChanges(selected);
-  const counts = await db<{ groupId: number; count: number }[]>`
-    select group_id, count(*) from rowtrail.plan_entries e
-    where ${selection.keys ? unindexed(db, "entriesByKey", "e.group_id") : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
-      and ${entryCondition(db, pipelineId, selection)}
-    group by group_id`;
-  const countOf = new Map(counts.map(({ groupId, count }) => [groupId, count]));
-  return sumChanges(selected.map(({ id, kind }) => ({ kind, count: countOf.get(id) ?? 0 })));
+  const counts = await countByGroup(db, pipelineId, groups, selection);
+  return sumChanges(counts.map(({ group: { kind }, count }) => ({ kind, count })));
 }
 
 /** How many of the groups' updates change each column, most first. */

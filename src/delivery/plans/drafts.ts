@@ -90,6 +90,7 @@ export async function createDraft(
       pipelineId,
       position: 0,
       earlierDecisions: [],
+      approvals: [],
       backfill: false,
       ...of,
       ...traits,

@@ -10,6 +10,7 @@ import {
 import { type Change, createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import { bySize, type Db, keysetBatches, unindexed, unmerged } from "../../store/index.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
+import { hasText } from "./search.js";
 
 export interface PlanEntry {
   groupId: number;
@@ -28,10 +29,11 @@ const entryColumns = (db: Db) =>
   db`e.group_id, e.id, e.key, e.bytes, e.before_version, e.after_version, (e.before_data is not null or e.after_data is not null) as seen, e.columns`;
 
 /** The condition on `e` for the parts of a selection that groups can't answer. */
-export function entryCondition(db: Db, pipelineId: number, { keys, column }: Selection) {
+export function entryCondition(db: Db, pipelineId: number, { keys, column, search }: Selection) {
   // Given both conditions, Postgres would walk the index from the pipeline's first key, once for each wanted key.
   return db`${keys ? db`e.pipeline_id = ${pipelineId} and e.key = any(${keys}::text[])` : db`e.key is not null`}
-    ${column === undefined ? db`` : db`and ${JSON.stringify(column)} = any(e.columns)`}`;
+    ${column === undefined ? db`` : db`and ${JSON.stringify(column)} = any(e.columns)`}
+    ${search ? db`and ${hasText(db, pipelineId, search)}` : db``}`;
 }
 
 export interface EntryFilter extends Selection {

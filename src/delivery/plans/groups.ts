@@ -28,7 +28,14 @@ export interface Selection {
   rules?: string[];
   /** Updates that change this column. */
   column?: string;
+  /** Changes whose key, or a value before or after, has this text in it, in any case. */
+  search?: string;
   state?: PlanState;
+}
+
+/** Whether a selection may take only some of a group's entries. */
+export function picksEntries({ keys, column, search }: Selection = {}): boolean {
+  return keys !== undefined || column !== undefined || search !== undefined;
 }
 
 /** They are few, and an ORDER BY would tempt the planner to walk every group. */

@@ -1,0 +1,74 @@
+import { describeStats, KindBadge, totalOf } from "../changes/kinds.tsx";
+import type { Covered, CoveredChanges } from "../client/operations.generated.ts";
+import { columnsOfKey, keyParts } from "../shell/paths.ts";
+import { Button } from "../ui/button.tsx";
+import { formatCount } from "../ui/format.ts";
+import { Key } from "../values/key.tsx";
+import { Reasons } from "./decisions.tsx";
+
+interface ListProps {
+  label: string;
+  changes: CoveredChanges;
+  total: number;
+  /** Its changes may be of other tables. */
+  named?: boolean;
+  showMore?(): void;
+}
+
+function CoveredList({ label, changes: { nodes }, total, named, showMore }: ListProps) {
+  if (nodes.length === 0) return null;
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
+      <ul className="covered" aria-label={label} tabIndex={0}>
+        {nodes.map(({ pipeline, change }) => {
+          const columns = columnsOfKey(pipeline.keyColumns, change.key);
+          return (
+            <li key={JSON.stringify([pipeline.name, change.key])}>
+              <KindBadge kind={change.kind} /> {named && `${pipeline.name} `}
+              <Key columns={columns} parts={keyParts(columns, change.key)} />
+            </li>
+          );
+        })}
+      </ul>
+      {total > nodes.length && (
+        <p className="row muted">
+          And {formatCount(total - nodes.length)} more. {showMore && <Button onClick={showMore}>List more</Button>}
+        </p>
+      )}
+    </>
+  );
+}
+
+interface Props {
+  covered: Covered & Record<"selected" | "needed", CoveredChanges>;
+  scope: string;
+  /** Say why the changes are held. */
+  withReasons: boolean;
+  showMore?(): void;
+}
+
+/** All that a decision covers. */
+export function Coverage({ covered, scope, withReasons, showMore }: Props) {
+  const { parts } = covered;
+  const needed = parts.reduce((sum, part) => sum + (part.needed ? totalOf(part.stats) : 0), 0);
+  const holds = parts.flatMap(({ columnHolds }) => columnHolds);
+  const reasons = parts.flatMap((part) => [...(withReasons ? part.reasons : []), ...part.cascades]);
+  const total = totalOf(covered.stats);
+  return (
+    <div className="coverage stack tight">
+      {total > 0 && (
+        <>
+          <strong>{describeStats(covered.stats)}</strong>
+          <p className="muted">{scope}</p>
+        </>
+      )}
+      <Reasons reasons={[...new Set(reasons)].filter((text) => !holds.some(({ reason }) => reason === text))} />
+      <CoveredList label="Covered changes" changes={covered.selected} total={total - needed} showMore={showMore} />
+      {needed > 0 && <p>They can't be delivered without these, which go along:</p>}
+      <CoveredList label="Needed changes" changes={covered.needed} total={needed} named showMore={showMore} />
+      {holds.length > 0 && total > 0 && <p>This is decided too:</p>}
+      <Reasons reasons={holds.map(({ reason, effect }) => `${reason}. ${effect}.`)} />
+    </div>
+  );
+}
