@@ -21,14 +21,10 @@ const ROLE_NAMES: Record<EndpointUse, string> = {
   groupDestination: "group's destination",
 };
 
-const OTHER_V1_TYPES = ["mysql", "mongodb", "xml", "itop", "faker"];
-
 function reportUnknownType(document: ConfigDocument, path: Path, type: string, types: string[]): void {
   const advice = suggest(type, types);
   const choices = `The types are ${types.join(", ")}.`;
-  const message = OTHER_V1_TYPES.includes(type.toLowerCase())
-    ? `Rowtrail doesn't support the V1 source type ${quote(type)}. ${choices}`
-    : `there is no source type ${shownAt(document, path)}. ${advice.endsWith("?") ? advice : choices}`;
+  const message = `there is no source type ${shownAt(document, path)}. ${advice.endsWith("?") ? advice : choices}`;
   report(document, path, message);
 }
 

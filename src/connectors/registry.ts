@@ -9,8 +9,9 @@ import { parquet } from "./parquet/index.js";
 import { postgresql } from "./postgresql/index.js";
 import { rest } from "./rest/index.js";
 import { sqlserver } from "./sqlserver/index.js";
-import { staticRows } from "./static/index.js";
+import { faker, staticRows } from "./static/index.js";
 import type { Connector, Destination, DiffDestination, Moment, MomentOptions, Source } from "./types.js";
+import { xml } from "./xml/index.js";
 
 /** Every connector, by its `type` in the configuration. */
 export const connectors: Record<string, Connector> = {
@@ -18,10 +19,12 @@ export const connectors: Record<string, Connector> = {
   Sqlserver: sqlserver,
   Csv: csv,
   Json: json,
+  Xml: xml,
   Excel: excel,
   Parquet: parquet,
   Rest: rest,
   Static: staticRows,
+  Faker: faker,
 };
 
 function connectorOf(endpoint: Endpoint): Connector | undefined {

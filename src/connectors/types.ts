@@ -272,6 +272,8 @@ export interface DiffDestination {
 
 /** Its functions do no I/O, and what they return holds no connection between calls. Drivers load on first use. */
 export interface Connector extends ConnectorSchemas {
+  /** As a destination it is only compared with: what is delivered to it is dropped. */
+  storesNothing?: boolean;
   openSource(endpoint: Endpoint): Source;
   /** For a database. Unlike the others, its result holds connections until it is closed. */
   openMoment?(endpoint: Endpoint, options: MomentOptions): Promise<Moment>;

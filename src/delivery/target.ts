@@ -2,7 +2,14 @@ import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
-import { type Destination, named, openDestination, type Rename, type WriteShape } from "../connectors/index.js";
+import {
+  connectors,
+  type Destination,
+  named,
+  openDestination,
+  type Rename,
+  type WriteShape,
+} from "../connectors/index.js";
 import type { Layout } from "../history/index.js";
 import { type EraKey, followRenames, keyPositions } from "../history/index.js";
 import { type Column, type ColumnChange, type HashRules, namesOf, type Row, stringifyJson } from "../rows/index.js";
@@ -55,9 +62,8 @@ export function destinationOf({ destination }: PipelineConfig): Destination {
   throw new RowtrailError("NO_DESTINATION", "The pipeline has no destination. Add one to its configuration.");
 }
 
-/** A Static destination stores nothing. */
 export function storesRows(config: PipelineConfig): boolean {
-  return config.destination !== undefined && config.destination.type !== "Static";
+  return config.destination !== undefined && !connectors[config.destination.type]?.storesNothing;
 }
 
 export function withSettings(config: PipelineConfig, settings: object): PipelineConfig {

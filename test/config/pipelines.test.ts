@@ -166,9 +166,9 @@ describe("a mistake is named at its line", () => {
   });
 });
 
-test.each(["Mysql", "Mongodb", "Xml", "Itop", "Faker"])("the V1 type %s is refused by name", async (type) => {
-  expect(await problemsOf(withSource(type, "{}"))).toEqual([
-    `3:21: Rowtrail doesn't support the V1 source type "${type}". The types are Postgresql, Sqlserver, Csv, Json, Excel, Parquet, Rest, Static.`,
+test("a type that doesn't exist is refused, with those that do", async () => {
+  expect(await problemsOf(withSource("Oracle", "{}"))).toEqual([
+    expect.stringMatching(/^3:21: there is no source type "Oracle". The types are Postgresql, .*Xml, Excel/),
   ]);
 });
 

@@ -1,15 +1,16 @@
-import { quote, RowtrailError } from "../../base/index.js";
-import { fits, keyColumnsOf, keyEncoder, namesOf, type Row } from "../../rows/index.js";
+import { RowtrailError } from "../../base/index.js";
+import { keyColumnsOf, keyEncoder, namesOf, type Row } from "../../rows/index.js";
 import type { Changes } from "../files/changes.js";
 import { expectationsOf, type FileFormat } from "../files/destination.js";
 import { badFile, type Input } from "../files/input.js";
 import type { Output } from "../files/output.js";
-import { renamesIn } from "../files/renames.js";
+import { refuseNewColumns, refuseRenames, renamesIn } from "../files/renames.js";
 import { eachRecord } from "../files/split.js";
 import type { WriteShape } from "../types.js";
 import { readCell } from "../untyped/cells.js";
+import { reread } from "../untyped/written.js";
 import { recordSplitter } from "./decoder.js";
-import { reread, writeHeader, writeRow, writeRows, writeTitles } from "./output.js";
+import { writeHeader, writeRow, writeRows, writeTitles } from "./output.js";
 import { quotingOf } from "./quoting.js";
 import { type CsvTable, readCsv, surveyFiles } from "./read.js";
 import type { CsvSettings } from "./settings.js";
@@ -25,23 +26,11 @@ async function tableFor(input: Input, settings: CsvSettings, shape: WriteShape) 
     table.decoding.rules.flatMap((rule) => rule?.name ?? []),
     shape,
   );
-  for (const [from, to] of shape.owned ? [] : renames) {
-    const advice = `Rename it in ${input.place} too, and sync again.`;
-    throw new RowtrailError(
-      "UNKNOWN_COLUMN",
-      `the source has renamed the column ${quote(from)} to ${quote(to)}. ${advice}`,
-    );
-  }
   const positionOf = (name: string) =>
     table.decoding.rules.findIndex((rule) => rule && (renames.get(rule.name) ?? rule.name) === name);
   const added = namesOf(shape.columns).filter((name) => positionOf(name) < 0);
-  const refused = shape.owned ? added.filter((name) => !shape.otherKeys && shape.key.includes(name)) : added;
-  if (refused.length > 0) {
-    throw new RowtrailError(
-      "UNKNOWN_COLUMN",
-      `${input.place} has no column ${refused.map(quote).join(", ")}. Add it to the file, or leave it out with frames.drop_columns in insertionTransformers.`,
-    );
-  }
+  refuseRenames(input.place, shape.owned, renames);
+  refuseNewColumns(input.place, shape, added);
   return { table, added, renames, positionOf };
 }
 
@@ -119,7 +108,7 @@ export function csvFormat(settings: CsvSettings): FileFormat {
     encoding,
     emptyAsNull: settings.quotedEmptyIsNull || !quoting.quote || undefined,
     read: async (input, options) => (await readCsv([input], settings, options, "destination"))[0],
-    readsAs: (column, cell) => (fits(column.type, cell) ? cell : reread(column, cell, false, decimal)),
+    readsAs: (column, cell) => reread(column, cell, decimal),
     async check(input, shape) {
       await tableFor(input, settings, shape);
     },

@@ -1,11 +1,11 @@
-import { quote, RowtrailError, within } from "../../base/index.js";
-import { type Cell, type Column, describeKey, fits, isNumeric, type Row } from "../../rows/index.js";
-import { checkRow } from "../files/destination.js";
+import { within } from "../../base/index.js";
+import { type Column, fits, isNumeric, type Row } from "../../rows/index.js";
+import { checkRow, placeOfRow } from "../files/destination.js";
 import { badFile } from "../files/input.js";
 import type { Output } from "../files/output.js";
 import type { WriteShape } from "../types.js";
-import { readCell } from "../untyped/cells.js";
 import type { DecimalMark } from "../untyped/conventions.js";
+import { refuseRespeltKey } from "../untyped/written.js";
 import type { Layout } from "./layout.js";
 import type { RecordWriter } from "./write.js";
 
@@ -22,11 +22,6 @@ export interface CsvOutput {
   fields: { column: Column; at: number; decimal: DecimalMark | undefined }[];
 }
 
-/** Text that doesn't fit its column's type, as it is read back. */
-export function reread({ name, type }: Column, cell: string, key: boolean, decimal: DecimalMark | undefined): Cell {
-  return readCell({ name, type, basis: "inferred", key, lenient: true, decimal }, cell);
-}
-
 function cellFor(
   { place, shape, delimiter }: CsvOutput,
   column: Column,
@@ -35,20 +30,21 @@ function cellFor(
 ) {
   const { name, type } = column;
   if (shape.key.includes(name) && !fits(type, cell)) {
-    const read = reread(column, cell, true, decimal ?? (delimiter === "," ? "." : undefined));
-    if (read === cell) return cell;
-    const fault = `the key ${describeKey([name], [cell])} would be read back as another, ${describeKey([name], [read])}`;
-    throw new RowtrailError("BAD_VALUE", `${place}: ${fault}. Declare it with columns: {${quote(name)}: text}.`);
+    try {
+      refuseRespeltKey(column, cell, decimal ?? (delimiter === "," ? "." : undefined));
+    } catch (error) {
+      throw within(place, error);
+    }
+    return cell;
   }
   return decimal === "," && isNumeric(type) && fits("float", cell) ? cell.replace(".", ",") : cell;
 }
 
-function recordOf({ place, shape: { columns, key }, record }: CsvOutput, row: Row, cells: Row): string {
+function recordOf({ place, shape, record }: CsvOutput, row: Row, cells: Row): string {
   try {
     return record(cells);
   } catch (error) {
-    const keyCells = key.map((name) => row[columns.findIndex((column) => column.name === name)] ?? null);
-    throw within(`${place}, the row with ${describeKey(key, keyCells)}`, error);
+    throw within(placeOfRow(place, shape, row), error);
   }
 }
 

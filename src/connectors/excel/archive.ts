@@ -15,8 +15,15 @@ export interface XmlHandlers {
   close?(name: string): void;
 }
 
+/** A workbook's parts. Those that are put or removed are so only here, until the archive is saved. */
 export interface Archive {
+  place: string;
+  names(): string[];
   has(part: string): boolean;
+  put(part: string, texts: () => AsyncIterable<string> | Iterable<string>): void;
+  remove(part: string): void;
+  bytes(part: string): AsyncGenerator<Buffer>;
+  texts(part: string, maxBytes?: number): AsyncGenerator<string>;
   /** Parses a part, pausing after each piece so that the caller can take what its handlers gathered. */
   stream(part: string, handlers: XmlHandlers, maxBytes?: number): AsyncGenerator<void>;
   /** For a part that is kept in memory, and so has a limit. */
@@ -64,58 +71,107 @@ function parserFor({ open, text, close }: XmlHandlers, onTag: () => void): Saxes
   return parser;
 }
 
-export async function openArchive(input: Input): Promise<Archive> {
-  await refuseOtherKinds(input);
-  const damaged = (error: unknown) =>
-    error instanceof RowtrailError || (error instanceof Error && error.name === "AbortError")
-      ? error
-      : badFile(`${input.place} is damaged or cut off: ${quote(messageOf(error))}. Save it again.`);
-  const entries = new Map<string, yauzl.Entry>();
-  let zip: yauzl.ZipFile;
-  try {
-    zip = await yauzl.fromRandomAccessReaderPromise(new InputReader(input), input.size, { autoClose: false });
-    if (zip.entryCount > MAX_PARTS) throw new Error("too many parts");
-    for await (const entry of zip.eachEntry()) entries.set(entry.fileName.toLowerCase(), entry);
-  } catch (error) {
-    throw damaged(error);
+function damaged(place: string, error: unknown): unknown {
+  if (error instanceof RowtrailError || (error instanceof Error && error.name === "AbortError")) return error;
+  return badFile(`${place} is damaged or cut off: ${quote(messageOf(error))}. Save it again.`);
+}
+
+interface Part {
+  name: string;
+  size?: number;
+  bytes(): AsyncIterable<Buffer>;
+}
+
+/** `parts` are by their names in lower case. */
+export function archiveOf(place: string, parts = new Map<string, Part>()): Archive {
+  async function* bytes(part: string): AsyncGenerator<Buffer> {
+    try {
+      const found = parts.get(part.toLowerCase());
+      if (!found) throw new Error(`${part} is missing`);
+      yield* found.bytes();
+    } catch (error) {
+      throw damaged(place, error);
+    }
   }
 
-  async function* stream(part: string, handlers: XmlHandlers, maxBytes = Infinity): AsyncGenerator<void> {
-    const entry = entries.get(part.toLowerCase());
-    if (!entry) throw damaged(new Error(`${part} is missing`));
-    if (entry.uncompressedSize > maxBytes) {
-      throw badFile(
-        `${input.place}: ${part} unpacks to more than ${maxBytes / 1024 / 1024} MB. Save the sheet as CSV.`,
-      );
+  async function* texts(part: string, maxBytes = Infinity): AsyncGenerator<string> {
+    if ((parts.get(part.toLowerCase())?.size ?? 0) > maxBytes) {
+      throw badFile(`${place}: ${part} unpacks to more than ${maxBytes / 1024 / 1024} MB. Save the sheet as CSV.`);
     }
+    let decoder: InstanceType<typeof TextDecoder> | undefined;
+    try {
+      for await (const block of bytes(part)) {
+        const isFirst = !decoder;
+        decoder ??= new TextDecoder(markOf(block)?.encoding, { fatal: true });
+        const text = decoder.decode(block, { stream: true });
+        // What is put back is UTF-8.
+        yield isFirst ? text.replace(/^(<\?xml[^>]*encoding=["'])UTF-16/i, "$1UTF-8") : text;
+      }
+    } catch (error) {
+      throw damaged(place, error);
+    }
+  }
+
+  async function* stream(part: string, handlers: XmlHandlers, maxBytes?: number): AsyncGenerator<void> {
     let sinceTag = 0;
     const parser = parserFor(handlers, () => {
       sinceTag = 0;
     });
-    let decoder: InstanceType<typeof TextDecoder> | undefined;
-    let checksum = 0;
     try {
-      for await (const block of await zip.openReadStreamPromise(entry)) {
-        decoder ??= new TextDecoder(markOf(block)?.encoding, { fatal: true });
-        checksum = crc32(block, checksum);
-        sinceTag += block.length;
-        if (sinceTag > MAX_ROW_BYTES) throw badFile(`${input.place} has a cell that passes ${ROW_LIMIT}. Shorten it.`);
-        parser.write(decoder.decode(block, { stream: true }));
+      for await (const text of texts(part, maxBytes)) {
+        sinceTag += text.length;
+        if (sinceTag > MAX_ROW_BYTES) throw badFile(`${place} has a cell that passes ${ROW_LIMIT}. Shorten it.`);
+        parser.write(text);
         yield;
       }
       parser.close();
-      // The zip reader checks only sizes, and a flipped bit may leave the XML whole.
-      if (checksum !== entry.crc32) throw new Error(`${part} fails its checksum`);
     } catch (error) {
-      throw damaged(error);
+      throw damaged(place, error);
     }
   }
 
   return {
-    has: (part) => entries.has(part.toLowerCase()),
+    place,
+    names: () => [...parts.values()].map(({ name }) => name),
+    has: (part) => parts.has(part.toLowerCase()),
+    put(part, content) {
+      async function* encoded() {
+        for await (const text of content()) yield Buffer.from(text);
+      }
+      parts.set(part.toLowerCase(), { name: parts.get(part.toLowerCase())?.name ?? part, bytes: encoded });
+    },
+    remove: (part) => void parts.delete(part.toLowerCase()),
+    bytes,
+    texts,
     stream,
     async parse(part, handlers) {
       for await (const _ of stream(part, handlers, MAX_KEPT_BYTES));
     },
   };
+}
+
+async function* unpack(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerator<Buffer> {
+  let checksum = 0;
+  for await (const block of await zip.openReadStreamPromise(entry)) {
+    checksum = crc32(block, checksum);
+    yield block;
+  }
+  // The zip reader checks only sizes, and a flipped bit may leave the XML whole.
+  if (checksum !== entry.crc32) throw new Error(`${entry.fileName} fails its checksum`);
+}
+
+export async function openArchive(input: Input): Promise<Archive> {
+  await refuseOtherKinds(input);
+  const parts = new Map<string, Part>();
+  try {
+    const zip = await yauzl.fromRandomAccessReaderPromise(new InputReader(input), input.size, { autoClose: false });
+    if (zip.entryCount > MAX_PARTS) throw new Error("too many parts");
+    for await (const entry of zip.eachEntry()) {
+      const { fileName: name, uncompressedSize: size } = entry;
+      if (!name.endsWith("/")) parts.set(name.toLowerCase(), { name, size, bytes: () => unpack(zip, entry) });
+    }
+  } catch (error) {
+    throw damaged(input.place, error);
+  }
+  return archiveOf(input.place, parts);
 }

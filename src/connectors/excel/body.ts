@@ -6,7 +6,7 @@ import type { ReadOptions } from "../types.js";
 import { columnLetters, type Merge, mergeFiller, type SheetNotes, type SheetRow, sheetRows } from "./rows.js";
 import type { ExcelSettings } from "./settings.js";
 import { sheetHeader } from "./table.js";
-import { openSheet } from "./workbook.js";
+import { sheetIn, workbookIn } from "./workbook.js";
 
 /** The table on a sheet. */
 export interface Body {
@@ -56,7 +56,7 @@ async function refuseUncalculated({ place, rows }: Body): Promise<void> {
 async function spoolSheet(packed: Input, name: string | undefined, spool: Spool, signal: AbortSignal) {
   const input = await unpacked(packed, signal);
   try {
-    const sheet = await openSheet(input, name);
+    const sheet = await sheetIn(await workbookIn(input), name);
     const notes: SheetNotes = { merges: [], uncalculated: sheet.uncalculated };
     let width = 0;
     for await (const rows of sheetRows(sheet, notes)) {
@@ -78,7 +78,7 @@ export async function openBody(
 ): Promise<Body> {
   const { sheet_name, headerRow, firstRow, footerRows } = settings;
   const from = spool.count();
-  const sheet = await spoolSheet(input, sheet_name?.toString(), spool, options.signal);
+  const sheet = await spoolSheet(input, sheet_name, spool, options.signal);
   const to = spool.count();
   const all = () => spool.replay<SheetRow[]>(JSON.parse, options.signal, from, to);
   const { number, cells, names } = await sheetHeader(

@@ -7,13 +7,14 @@ import type { ReadOptions, TableRead } from "../types.js";
 import { type CellRule, readCell } from "../untyped/cells.js";
 import { looksLikeTotal, totalAdvice } from "../untyped/footer.js";
 import { repeatsHeader } from "../untyped/header.js";
+import { namedTypes } from "../untyped/named-types.js";
 import { knownNames } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
 import { type Survey, surveyColumns } from "../untyped/survey.js";
 import { type Body, openBody } from "./body.js";
 import { withLostFormats } from "./dates.js";
 import type { SheetRow } from "./rows.js";
-import { type ExcelSettings, sheetTypes } from "./settings.js";
+import type { ExcelSettings } from "./settings.js";
 import { textOf, textsOf } from "./table.js";
 
 interface Surveying {
@@ -67,7 +68,7 @@ export function readExcel(
   settings: ExcelSettings,
   given: ReadOptions,
 ): Promise<Parts<TableRead>> {
-  const types = sheetTypes(settings);
+  const types = namedTypes(settings);
   const options = { ...given, declared: new Map([...types, ...given.declared]) };
   return withSpool(async (spool) => {
     const { parts, names } = alignColumns(await eachPart(inputs, (input) => openBody(input, settings, spool, options)));

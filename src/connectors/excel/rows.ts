@@ -2,8 +2,8 @@ import { counted, quote } from "../../base/index.js";
 import { MAX_COLUMNS, MAX_ROW_BYTES } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { ROW_LIMIT } from "../files/split.js";
+import { unescapeUnits } from "../xml/names.js";
 import { numberCell, type SheetCell } from "./formats.js";
-import { unescapeText } from "./strings.js";
 import { isOn, type Sheet } from "./workbook.js";
 
 export interface SheetRow {
@@ -28,7 +28,7 @@ interface OpenCell {
   formula: boolean;
 }
 
-function columnAt(reference: string): number {
+export function columnAt(reference: string): number {
   let column = 0;
   for (let at = 0; reference.charCodeAt(at) >= 65; at++) column = column * 26 + (reference.charCodeAt(at) & 31);
   return column - 1;
@@ -39,14 +39,18 @@ export function columnLetters(column: number): string {
 }
 
 /** Undefined for a value that isn't what its kind says. */
-function cellOf(sheet: Sheet, { t = "n", s = "0" }: Record<string, string>, value: string): SheetCell | undefined {
+export function cellOf(
+  sheet: Sheet,
+  { t = "n", s = "0" }: Record<string, string>,
+  value: string,
+): SheetCell | undefined {
   const text = value.trim();
   if (text === "") return null;
   if (t === "n") return numberCell(text, sheet.formats[Number(s)] ?? "plain", sheet.from1904);
   if (t === "b") return String(text === "1" || text === "true");
   if (t === "d")
     return sheet.formats[Number(s)] === "date" ? text.replace(/T00:00:00(?:\.0+)?Z?$/, "") : text.replace(/Z$/, "");
-  const written = t === "s" ? sheet.sharedString(Number(text)) : unescapeText(text);
+  const written = t === "s" ? sheet.sharedString(Number(text)) : unescapeUnits(text);
   return written === undefined ? undefined : written.trim().replaceAll("\r\n", "\n") || null;
 }
 

@@ -1,34 +1,43 @@
 import * as z from "zod";
-import type { DeclaredType } from "../../config/index.js";
-import { COLUMN_TYPES, type ColumnType } from "../../rows/index.js";
-import { CASTS } from "../../transformers/index.js";
+import type { Endpoint } from "../../config/index.js";
 import { pathSetting } from "../files/location.js";
 import { pickSetting } from "../files/source.js";
 import { fileSourceSettings } from "../files/tracking.js";
 import { conventionSettings, extentSettings } from "../untyped/conventions.js";
-
-/** What `sourceConfig.types` accepts: our names, and V1's. */
-const SHEET_TYPES = new Map<string, DeclaredType>([
-  ...COLUMN_TYPES.map((type): [string, DeclaredType] => [type, { type }]),
-  ...[...CASTS].map(([name, { type }]): [string, DeclaredType] => [name, { type }]),
-  ...Object.entries<ColumnType>({ Date: "date", Datetime: "timestamp", Time: "time", Decimal: "decimal" }).map(
-    ([name, type]): [string, DeclaredType] => [name, { type }],
-  ),
-]);
+import { typesSetting } from "../untyped/named-types.js";
 
 export const excelConnection = z.strictObject({ path: pathSetting, pick: pickSetting, ...conventionSettings });
+
+const sheetName = z.union([z.string(), z.int()]).nullish();
+
 export const excelSource = z.strictObject({
-  sheet_name: z.union([z.string(), z.int()]).optional().describe("Default: the first visible sheet"),
-  types: z
-    .record(z.string(), z.enum([...SHEET_TYPES.keys()]))
-    .optional()
-    .describe("Column types, by Rowtrail's or V1's names"),
+  sheet_name: sheetName.describe("Default: the first visible sheet"),
+  types: typesSetting,
   ...extentSettings,
   ...fileSourceSettings.shape,
 });
 
-export type ExcelSettings = z.infer<typeof excelConnection> & z.infer<typeof excelSource>;
+const SHEET_NAME = /^(?!'|history$)[^\p{Cc}[\]:*?/\\]+(?<!')$/iu;
 
-export function sheetTypes({ types = {} }: ExcelSettings): Map<string, DeclaredType> {
-  return new Map(Object.entries(types).map(([name, type]) => [name, SHEET_TYPES.get(type) ?? { type: "text" }]));
+const writtenName = sheetName.refine(
+  (name) => name == null || (SHEET_NAME.test(String(name)) && String(name).length <= 31),
+  "must have 1 to 31 characters, none of [ ] : * ? / \\, and no apostrophe at either end, and can't be History",
+);
+
+export const excelDestination = z.strictObject({
+  sheet_name: writtenName.describe("It is added if it is missing. Default: the first visible sheet"),
+  types: typesSetting,
+  headerRow: extentSettings.headerRow,
+});
+
+export const excelDiff = z.strictObject({
+  sheet_name: writtenName.describe("Default: the first sheet if it holds diff documents, or else diffs"),
+});
+
+export type ExcelSettings = z.infer<typeof excelConnection> &
+  Omit<z.infer<typeof excelSource>, "sheet_name"> & { sheet_name?: string };
+
+export function excelSettings({ connection, config }: Endpoint): ExcelSettings {
+  const { sheet_name, ...others } = excelSource.parse(config ?? {});
+  return { ...excelConnection.parse(connection), ...others, sheet_name: sheet_name?.toString() };
 }

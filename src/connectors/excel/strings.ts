@@ -1,10 +1,5 @@
+import { unescapeUnits } from "../xml/names.js";
 import type { Archive } from "./archive.js";
-
-/** A workbook writes what XML can't hold, such as a carriage return, as `_x000D_`. */
-export function unescapeText(text: string): string {
-  if (!text.includes("_x")) return text;
-  return text.replace(/_x([0-9a-f]{4})_/gi, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
-}
 
 const PAGE = 1024;
 
@@ -36,7 +31,7 @@ export async function sharedStrings(archive: Archive, part: string | undefined) 
         inText = false;
         if (name === "rPh") phonetic = false;
         if (name !== "si") return;
-        if (page.push(unescapeText(text).replace(/\p{Cs}/gu, "\ufffd")) === PAGE) turnPage();
+        if (page.push(unescapeUnits(text).replace(/\p{Cs}/gu, "\ufffd")) === PAGE) turnPage();
         text = "";
       },
     });

@@ -26,9 +26,12 @@ interface Relation {
   part: string;
 }
 
-async function relationsOf(archive: Archive, owner: string): Promise<Relation[]> {
-  const folder = posix.dirname(owner);
-  const list = posix.join(folder, "_rels", `${posix.basename(owner)}.rels`);
+/** The part that lists what another refers to. */
+export const relationsPart = (owner: string) =>
+  posix.join(posix.dirname(owner), "_rels", `${posix.basename(owner)}.rels`);
+
+export async function relationsOf(archive: Archive, owner: string): Promise<Relation[]> {
+  const [folder, list] = [posix.dirname(owner), relationsPart(owner)];
   const relations: Relation[] = [];
   if (!archive.has(list)) return relations;
   await archive.parse(list, {
@@ -46,21 +49,21 @@ export function isOn(attribute: string | undefined): boolean {
 
 type Listed = { name: string; part: string; visible: boolean };
 
-function choose(place: string, sheets: Listed[], wanted: string | undefined): Listed {
-  const sheet =
-    wanted === undefined
-      ? (sheets.find(({ visible }) => visible) ?? sheets[0])
-      : (sheets.find(({ name }) => name === wanted) ?? sheets.find(({ name }) => foldName(name) === foldName(wanted)));
-  if (sheet) return sheet;
-  if (wanted === undefined) throw badFile(`${place} has no worksheet. Save it again.`);
-  const names = sheets.map(({ name }) => name);
-  throw badFile(`${place} has no sheet named ${quote(wanted)}. ${suggest(wanted, names)}`);
+export interface Workbook extends Pick<Sheet, "archive" | "from1904" | "uncalculated"> {
+  main: string;
+  relations: Relation[];
+  sheets: Listed[];
 }
 
-export async function openSheet(input: Input, wanted: string | undefined): Promise<Sheet> {
-  const archive = await openArchive(input);
+export const partOf = ({ relations }: Workbook, wanted: string) => relations.find(({ kind }) => kind === wanted)?.part;
+
+/** The attribute by which an element refers to a relation. Its prefix is the file's choice. */
+export const relationOf = (attributes: Record<string, string>) =>
+  Object.entries(attributes).find(([name]) => name.endsWith(":id"))?.[1];
+
+export async function openWorkbook(archive: Archive): Promise<Workbook> {
   const main = (await relationsOf(archive, "")).find(({ kind }) => kind === "officeDocument")?.part;
-  if (!main?.endsWith(".xml")) throw badFile(`${input.place} isn't an .xlsx workbook. Save it as one.`);
+  if (!main?.endsWith(".xml")) throw badFile(`${archive.place} isn't an .xlsx workbook. Save it as one.`);
   const relations = await relationsOf(archive, main);
   const sheets: Listed[] = [];
   let [from1904, uncalculated] = [false, false];
@@ -69,16 +72,30 @@ export async function openSheet(input: Input, wanted: string | undefined): Promi
       if (element === "workbookPr") from1904 ||= isOn(attributes.date1904);
       if (element === "calcPr") uncalculated ||= isOn(attributes.fullCalcOnLoad);
       if (element !== "sheet") return;
-      const [, id] = Object.entries(attributes).find(([name]) => name.endsWith(":id")) ?? [];
-      const part = relations.find((relation) => relation.id === id && relation.kind === "worksheet")?.part;
+      const part = relations.find(({ id, kind }) => id === relationOf(attributes) && kind === "worksheet")?.part;
       if (part)
         sheets.push({ name: attributes.name ?? "", part, visible: (attributes.state ?? "visible") === "visible" });
     },
   });
-  const { name, part } = choose(input.place, sheets, wanted);
-  const partOf = (wantedKind: string) => relations.find(({ kind }) => kind === wantedKind)?.part;
+  return { archive, main, relations, sheets, from1904, uncalculated };
+}
+
+export function findSheet({ sheets }: Workbook, wanted: string | undefined): Listed | undefined {
+  if (wanted === undefined) return sheets.find(({ visible }) => visible) ?? sheets[0];
+  return sheets.find(({ name }) => name === wanted) ?? sheets.find(({ name }) => foldName(name) === foldName(wanted));
+}
+
+export async function sheetIn(book: Workbook, wanted: string | undefined): Promise<Sheet> {
+  const { archive, sheets, from1904, uncalculated } = book;
+  const found = findSheet(book, wanted);
+  if (!found) {
+    if (wanted === undefined) throw badFile(`${archive.place} has no worksheet. Save it again.`);
+    const names = sheets.map(({ name }) => name);
+    throw badFile(`${archive.place} has no sheet named ${quote(wanted)}. ${suggest(wanted, names)}`);
+  }
+  const { name, part } = found;
   return {
-    place: `${input.place}, sheet ${quote(name)}`,
+    place: `${archive.place}, sheet ${quote(name)}`,
     alternatives: sheets.flatMap((other) =>
       wanted === undefined && other.visible && other.name !== name ? other.name : [],
     ),
@@ -86,7 +103,9 @@ export async function openSheet(input: Input, wanted: string | undefined): Promi
     part,
     from1904,
     uncalculated,
-    formats: await cellFormats(archive, partOf("styles")),
-    sharedString: await sharedStrings(archive, partOf("sharedStrings")),
+    formats: await cellFormats(archive, partOf(book, "styles")),
+    sharedString: await sharedStrings(archive, partOf(book, "sharedStrings")),
   };
 }
+
+export const workbookIn = async (input: Input) => openWorkbook(await openArchive(input));

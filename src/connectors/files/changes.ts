@@ -8,16 +8,20 @@ export interface Matcher {
   /** What becomes of the file's row with this key: a new row, null to drop it, or undefined to leave it. */
   take(key: string): Row | null | undefined;
   /** The upserts that nothing took. */
-  rest(): AsyncGenerator<Row[]>;
+  rest(): AsyncIterable<Row[]>;
 }
 
 export interface Changes {
   isEmpty: boolean;
   matcher(): Matcher;
+  /** The changes with a key: an upsert's row, or undefined for a delete. */
+  at(key: string): (Row | undefined)[];
 }
 
 /** A key, and its row unless it is deleted. */
 type Entry = [string, Row?];
+
+type Finder = (key: string) => { entry: number; row: Row | undefined }[];
 
 /** The entries are lines of a spool. Memory holds only each one's checksum and end: about 30 bytes a change. */
 interface Entries {
@@ -37,23 +41,31 @@ function slotsFor(checksums: readonly number[]): Uint32Array {
   return slots;
 }
 
-function matcherOf({ spool, checksums, ends }: Entries, signal: AbortSignal): Matcher {
-  const taken = new Uint8Array(checksums.length);
+/** Finds the entries with a key. */
+function finderOf({ spool, checksums, ends }: Entries): Finder {
   let slots: Uint32Array | undefined;
+  return (key) => {
+    slots ??= slotsFor(checksums);
+    const checksum = crc32(key);
+    const found = [];
+    for (let at = checksum % slots.length; slots[at]; at = (at + 1) % slots.length) {
+      const entry = (slots[at] ?? 0) - 1;
+      if (checksums[entry] !== checksum) continue;
+      const [other, row]: Entry = JSON.parse(spool.slice(ends[entry - 1] ?? 0, ends[entry] ?? 0));
+      if (other === key) found.push({ entry, row });
+    }
+    return found;
+  };
+}
+
+function matcherOf({ spool, checksums }: Entries, find: Finder, signal: AbortSignal): Matcher {
+  const taken = new Uint8Array(checksums.length);
   return {
     take(key) {
-      slots ??= slotsFor(checksums);
-      const checksum = crc32(key);
-      let upsert: { entry: number; row: Row } | undefined;
-      for (let at = checksum % slots.length; slots[at]; at = (at + 1) % slots.length) {
-        const entry = (slots[at] ?? 0) - 1;
-        if (checksums[entry] !== checksum) continue;
-        const [found, row]: Entry = JSON.parse(spool.slice(ends[entry - 1] ?? 0, ends[entry] ?? 0));
-        if (found !== key) continue;
-        // A key that is deleted and also upserted loses its row, and gets a new one at the end.
-        if (!row || taken[entry]) return null;
-        upsert = { entry, row };
-      }
+      const found = find(key);
+      // A key that is deleted and also upserted loses its row, and gets a new one at the end.
+      if (found.some(({ entry, row }) => !row || taken[entry])) return null;
+      const upsert = found.at(-1);
       if (upsert) taken[upsert.entry] = 1;
       return upsert?.row;
     },
@@ -86,7 +98,12 @@ export async function withChanges<T>(delivery: Write, use: (changes: Changes) =>
       ];
       if (lines.length > 0) await entries.spool.add(lines.join(""));
     }
-    return await use({ isEmpty: entries.ends.length === 0, matcher: () => matcherOf(entries, signal) });
+    const find = finderOf(entries);
+    return await use({
+      isEmpty: entries.ends.length === 0,
+      matcher: () => matcherOf(entries, find, signal),
+      at: (key) => find(key).map(({ row }) => row),
+    });
   } finally {
     await entries.spool.close();
   }

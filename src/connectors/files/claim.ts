@@ -12,7 +12,7 @@ export interface Draft {
   handle: FileHandle;
 }
 
-/** A draft that has grown this recently is waited for. That only saves work: removing one is always safe. */
+/** A draft that was written this recently is waited for. That only saves work: removing one is always safe. */
 const ACTIVE_MS = 3_000;
 
 const prefixFor = (target: string) => `.${basename(target).slice(0, 60)}.rowtrail-`;
@@ -42,6 +42,12 @@ export async function claimDraft(target: string, mode: number, signal: AbortSign
     throw error;
   }
   return { path, handle };
+}
+
+/** A format may read for long before it writes. Two such writers would keep removing each other's drafts. */
+export async function keepingActive<T>({ handle }: Draft, work: Promise<T>): Promise<T> {
+  const timer = setInterval(() => handle.utimes(new Date(), new Date()).catch(() => {}), ACTIVE_MS / 3);
+  return work.finally(() => clearInterval(timer));
 }
 
 export async function discard({ path, handle }: Draft): Promise<void> {

@@ -3,27 +3,35 @@ import { describeKey, type Row } from "../../rows/index.js";
 import { passesRowLimit } from "../convert.js";
 import type { Destination, ReadOptions, TableRead, Witness, Write, WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
+import { refuseSharedAddresses } from "./addresses.js";
 import { type Changes, withChanges } from "./changes.js";
 import { utf8Blocks } from "./encoding.js";
 import { type Input, usingExisting, withInput } from "./input.js";
 import type { FileLocation } from "./location.js";
 import type { Output } from "./output.js";
 import { expectedBefore } from "./renames.js";
-import { checkWritable, replaceFile } from "./replace.js";
+import { checkWritable, type Replacement, replaceFile } from "./replace.js";
 import { ROW_LIMIT } from "./split.js";
 import { inspectFile } from "./witness.js";
 
-/** What a file's format adds to make it a destination. It is never given a blank file. */
-export interface FileFormat {
-  encoding: string | undefined;
+/** How a format reads and writes a destination. Only `create` is ever given a blank file. */
+export interface FileWriter {
+  /** Whether the file has no table yet. Default: it is all white space. */
+  isBlank?(input: Input): Promise<boolean>;
+  /** As in `inspectFile`. */
+  digest?(input: Input): Promise<string>;
+  encodingOf?: Replacement["encodingOf"];
   read(input: Input, options: ReadOptions): Promise<TableRead>;
-  readsAs: Destination["readsAs"];
-  emptyAsNull?: boolean;
   check(input: Input, shape: WriteShape): Promise<void>;
-  create(output: Output, shape: WriteShape, upserts: AsyncIterable<Row[]>): Promise<void>;
+  create(output: Output, shape: Write, upserts: AsyncIterable<Row[]>, blank: Input | undefined): Promise<void>;
   /** Returns false if the file is right as it is. */
-  merge(input: Input, output: Output, shape: WriteShape, changes: Changes): Promise<boolean>;
+  merge(input: Input, output: Output, shape: Write, changes: Changes): Promise<boolean>;
 }
+
+/** What a file's format adds to make it a destination. One that needs a library loads its writer on first use. */
+export type FileFormat = Pick<Destination, "readsAs" | "emptyAsNull" | "uniqueColumns"> & {
+  encoding: string | undefined;
+} & (FileWriter | { load(): Promise<FileWriter> });
 
 /** A file's values are read as the types that are written to it. */
 export function expectationsOf(shape: WriteShape): Expectations {
@@ -35,41 +43,51 @@ export async function isBlank(input: Input, encoding: string | undefined): Promi
   return true;
 }
 
+/** `orders.csv, the row with id="7"`. */
+export function placeOfRow(place: string, { columns, key }: WriteShape, row: Row): string {
+  const keyCells = key.map((name) => row[columns.findIndex((column) => column.name === name)] ?? null);
+  return `${place}, the row with ${describeKey(key, keyCells)}`;
+}
+
 /** Refuses a row that couldn't be read back as it was given. `text` is the row as it is to be written. */
-export function checkRow(place: string, output: Output, { columns, key }: WriteShape, row: Row, text: string): void {
+export function checkRow(place: string, output: Output, shape: WriteShape, row: Row, text: string): void {
   const tooLong = passesRowLimit(text);
   if (!tooLong && output.holds(text)) return;
-  const keyCells = key.map((name) => row[columns.findIndex((column) => column.name === name)] ?? null);
-  const column = columns.find(({ name }, index) => !output.holds(name + (row[index] ?? "")));
+  const column = shape.columns.find(({ name }, index) => !output.holds(name + (row[index] ?? "")));
   const fault = tooLong
     ? `it passes ${ROW_LIMIT}. Leave out its largest values`
     : `the column ${quote(column?.name ?? "")} has a character that ${output.encoding} can't hold. Correct the value, or change connection.encoding`;
-  throw new RowtrailError("BAD_VALUE", `${place}, the row with ${describeKey(key, keyCells)}: ${fault}.`);
+  throw new RowtrailError("BAD_VALUE", `${placeOfRow(place, shape, row)}: ${fault}.`);
 }
 
 export function fileDestination(file: FileLocation, format: FileFormat): Omit<Destination, "identity"> {
-  const { encoding } = format;
-  const filled = async (input: Input) => !(await isBlank(input, encoding));
+  const { encoding, emptyAsNull, readsAs, uniqueColumns } = format;
+  const load = async () => ("load" in format ? format.load() : format);
+  const filled = async (input: Input) => !(await ((await load()).isBlank?.(input) ?? isBlank(input, encoding)));
+  const inspect = async (input: Input, earlier: Witness | null) => inspectFile(input, earlier, (await load()).digest);
 
   async function deliver(delivery: Write, changes: Changes): Promise<Witness | null> {
+    const writer = await load();
+    if (uniqueColumns) await refuseSharedAddresses(file.place, delivery, changes);
     let witness: Witness | null = null;
     await replaceFile(file, {
       encoding,
+      encodingOf: writer.encodingOf,
       signal: delivery.signal,
       confirm: () => delivery.confirm(),
       async write(existing, output) {
         const merging = existing !== undefined && (await filled(existing));
         const asPlanned = delivery.witness
-          ? existing !== undefined && !(await inspectFile(existing, delivery.witness)).difference
+          ? existing !== undefined && !(await inspect(existing, delivery.witness)).difference
           : !merging;
-        if (!merging) await format.create(output, delivery, changes.matcher().rest());
-        else if (!(await format.merge(existing, output, delivery, changes))) {
+        if (!merging) await writer.create(output, delivery, changes.matcher().rest(), existing);
+        else if (!(await writer.merge(existing, output, delivery, changes))) {
           await delivery.confirm();
           witness = asPlanned ? delivery.witness : null;
           return false;
         }
         await output.flush();
-        witness = asPlanned ? output.witness() : null;
+        witness = asPlanned ? { ...output.witness(), ...(output.digest && { table: output.digest }) } : null;
         return true;
       },
     });
@@ -78,18 +96,19 @@ export function fileDestination(file: FileLocation, format: FileFormat): Omit<De
 
   return {
     skipColumns: [],
-    emptyAsNull: format.emptyAsNull,
-    readsAs: format.readsAs,
+    emptyAsNull,
+    readsAs,
+    uniqueColumns,
     describe: async (signal) => ((await usingExisting(file, signal, filled)) ? { generated: [] } : null),
-    read: (options) => withInput(file, options.signal, (input) => format.read(input, options)),
+    read: (options) => withInput(file, options.signal, async (input) => (await load()).read(input, options)),
     async check(shape, signal) {
       await checkWritable(file);
       await usingExisting(file, signal, async (input) =>
-        (await filled(input)) ? format.check(input, shape) : undefined,
+        (await filled(input)) ? (await load()).check(input, shape) : undefined,
       );
       return [];
     },
-    inspect: (earlier, signal) => withInput(file, signal, (input) => inspectFile(input, earlier).finally(input.close)),
+    inspect: (earlier, signal) => withInput(file, signal, (input) => inspect(input, earlier).finally(input.close)),
     async deliver(delivery) {
       const { first, lock, confirm, signal } = delivery;
       const send = (write: Write) => withChanges(write, (changes) => deliver(write, changes));

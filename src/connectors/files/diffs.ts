@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../rows/index.js";
 import type { DiffDestination, DiffDocument } from "../types.js";
 import { isBlank } from "./destination.js";
 import { utf8Blocks } from "./encoding.js";
@@ -8,6 +9,22 @@ import { checkWritable, replaceFile } from "./replace.js";
 
 /** With `diff.split: false` a document is as large as its run, so the limit for a row doesn't apply. */
 export const DOCUMENT_LIMIT = { maxBytes: 500 * 1024 * 1024 };
+
+/** The columns of a table of documents, in V1's order. */
+export const DOCUMENT_FIELDS = ["uuid", "name", "date", "version", "updates", "inserts", "deletes", "stats"] as const;
+
+export function fieldText(document: DiffDocument, field: keyof DiffDocument): string {
+  const value = document[field];
+  return typeof value === "string" ? value : stringifyJson(value);
+}
+
+/** For a format that needs a library. */
+export function diffsOnFirstUse(load: () => Promise<DiffDestination>): DiffDestination {
+  return {
+    check: async (signal) => (await load()).check(signal),
+    write: async (document, options) => (await load()).write(document, options),
+  };
+}
 
 export interface DiffLayout {
   /** What a new file starts with. */

@@ -13,10 +13,12 @@ export interface Output {
   /** Writes what has gathered, if it is enough to be worth it. */
   drain(): Promise<void>;
   flush(): Promise<void>;
-  /** Passes on UTF-8 that ends between two characters. */
+  /** Passes on UTF-8 that ends between two characters, or any bytes to a file without an encoding. */
   copy(bytes: Buffer): Promise<void>;
   /** Of the bytes that have been flushed. */
   witness(): Witness;
+  /** The format sets it if it has a `digest`: what that would give for the new file. */
+  digest?: string;
 }
 
 const DRAIN_CHARACTERS = 256 * 1024;

@@ -1,3 +1,4 @@
+import { quote, RowtrailError } from "../../base/index.js";
 import type { WriteShape } from "../types.js";
 import type { Expectations } from "../untyped/names.js";
 /** For the names that a file has, the new name of each that a delivery renames. */
@@ -13,4 +14,23 @@ export function expectedBefore(expectations: Expectations, { renames = [] }: Wri
   const formerly = (name: string) => renames.find(({ to }) => to === name)?.from ?? [];
   const former = previous.flatMap((column) => [formerly(column.name)].flat().map((name) => ({ ...column, name })));
   return { ...expectations, previous: [...former, ...previous], key: [...key, ...key.flatMap(formerly)] };
+}
+
+/** The header of a file that Rowtrail didn't make is someone else's to change. */
+export function refuseRenames(place: string, owned: boolean, renames: ReadonlyMap<string, string>): void {
+  for (const [from, to] of owned ? [] : renames) {
+    throw new RowtrailError(
+      "UNKNOWN_COLUMN",
+      `the source has renamed the column ${quote(from)} to ${quote(to)}. Rename it in ${place} too, and sync again.`,
+    );
+  }
+}
+
+export function refuseNewColumns(place: string, { owned, otherKeys, key }: WriteShape, added: readonly string[]): void {
+  const refused = owned ? added.filter((name) => !otherKeys && key.includes(name)) : added;
+  if (refused.length === 0) return;
+  throw new RowtrailError(
+    "UNKNOWN_COLUMN",
+    `${place} has no column ${refused.map(quote).join(", ")}. Add it to the file, or leave it out with frames.drop_columns in insertionTransformers.`,
+  );
 }

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
 import { OUTCOME_UNKNOWN } from "../types.js";
-import { claimDraft, discard } from "./claim.js";
+import { claimDraft, discard, keepingActive } from "./claim.js";
 import { type Input, openExisting } from "./input.js";
 import { type FileLocation, fileError, targetOf, unlessMissing } from "./location.js";
 import { type Output, openOutput } from "./output.js";
@@ -11,6 +11,8 @@ import { isPattern } from "./pattern.js";
 
 export interface Replacement {
   encoding: string | undefined;
+  /** For a format whose files state their own encoding. It takes the place of `encoding` for one that exists. */
+  encodingOf?(existing: Input): Promise<string | undefined>;
   signal: AbortSignal;
   /** Writes the new content, or returns false to leave the file as it is. May be called again. */
   write(existing: Input | undefined, output: Output): Promise<boolean>;
@@ -62,8 +64,9 @@ async function attempt(file: FileLocation, target: string, job: Replacement): Pr
   try {
     const before = await stat(target, { bigint: true }).catch(unlessMissing);
     existing = await openExisting(file, job.signal);
-    const output = await openOutput(draft.handle, existing, job.encoding);
-    if (!(await job.write(existing, output))) return true;
+    const encoding = existing && job.encodingOf ? await job.encodingOf(existing) : job.encoding;
+    const output = await openOutput(draft.handle, existing, encoding);
+    if (!(await keepingActive(draft, job.write(existing, output)))) return true;
     await output.flush();
     if (before) {
       // Only root may give a file away, and for anyone else it becomes theirs.

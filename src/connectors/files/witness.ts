@@ -23,9 +23,18 @@ function differenceFrom(earlier: Witness | null, now: Witness): string | undefin
     : `the file has ${now.size} bytes, and had ${earlier.size}`;
 }
 
-export async function inspectFile(input: Input, earlier: Witness | null): Promise<Inspection> {
+/** `digestOf` is for a file that others write too, such as a workbook. It sums up the table that is ours. */
+export async function inspectFile(
+  input: Input,
+  earlier: Witness | null,
+  digestOf?: (input: Input) => Promise<string>,
+): Promise<Inspection> {
   const maker = witnessMaker();
   for await (const block of input.blocks()) maker.add(block);
   const witness = maker.witness();
-  return { witness, difference: differenceFrom(earlier, witness) };
+  const difference = differenceFrom(earlier, witness);
+  if (!digestOf) return { witness, difference };
+  const table = (!difference && earlier?.table) || (await digestOf(input));
+  const changed = earlier?.table ? "its rows have changed" : difference;
+  return { witness: { ...witness, table }, difference: table === earlier?.table ? undefined : changed };
 }

@@ -11,6 +11,8 @@ export type LineBreaks = { file: string; cells?: string };
 export interface NotedColumn extends Column, Pick<Conventions, "decimal" | "dateOrder">, Spelling {
   /** Some records lack it. */
   sparse?: boolean;
+  /** It is a list, since its XML element has come several times in a row. */
+  repeats?: boolean;
   /** Its type was inferred from cells as people and spreadsheets write them, which state none, as JSON would. */
   fromCells?: boolean;
   lineBreaks?: LineBreaks;

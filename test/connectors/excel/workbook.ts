@@ -30,6 +30,7 @@ export function workbook(sheets, { date1904 = false, level = 6, calculation = ""
     ({ name = "Data", state = "visible" }, at) => `<sheet name="${name}" state="${state}" r:id="s${at}"/>`,
   );
   const parts = {
+    "[Content_Types].xml": "<Types/>",
     "_rels/.rels": relations([["w", "officeDocument", "xl/workbook.xml"]]),
     "xl/workbook.xml": `<x:workbook><x:workbookPr date1904="${date1904}"/><sheets>${listed.join("")}</sheets>${calculation}</x:workbook>`,
     "xl/_rels/workbook.xml.rels": relations([

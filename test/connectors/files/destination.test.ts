@@ -12,6 +12,8 @@ import { dirname, join, relative } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
+import { excel } from "../../../src/connectors/excel/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
 import { createHasher } from "../../../src/rows/index.js";
 import { DEFAULT_RULES } from "../../rows/helpers.js";
@@ -26,6 +28,8 @@ describe.each([
   ["t.csv", csv],
   ["t.json", json],
   ["t.jsonl", json],
+  ["t.xml", xml],
+  ["t.xlsx", excel],
 ])("delivering to %s", (name, connector) => {
   const open = (path = fileWith(name), settings = {}) => ({
     path,
@@ -33,12 +37,16 @@ describe.each([
   });
   const rowsIn = async (destination) => (await readAll(destination, { previous: columns, key: ["id"] })).rows;
 
+  // XML refuses the characters that it can't hold, which has a test of its own.
+  const writable = (rows) =>
+    connector === xml ? rows.map((row) => row.map((cell) => cell?.replace(/[^\t\n\r -\ufffd]/g, "") ?? null)) : rows;
+
   it("leaves exactly the rows that were delivered, however often a delivery is repeated", async () => {
     const keys = fc.constantFrom("a", "A", " a", "", "b|c", "1.1", "1.10", "x\r\ny");
     const histories = anyColumns.chain((columns) =>
       fc.tuple(
         fc.constant(columns),
-        fc.array(fc.tuple(anyRows(columns, keys), fc.uniqueArray(keys)), { maxLength: 3 }),
+        fc.array(fc.tuple(anyRows(columns, keys).map(writable), fc.uniqueArray(keys)), { maxLength: 3 }),
       ),
     );
     await fc.assert(
@@ -131,7 +139,7 @@ describe.each([
     expect([lstatSync(link).isSymbolicLink(), await rowsIn(open(real))]).toEqual([true, [["1", "ash"]]]);
   });
 
-  it("names the key and column of a value that the encoding can't hold", async () => {
+  it.runIf(connector === csv || connector === json)("names the key and column of a value that the encoding can't hold", async () => {
     const destination = open(undefined, { encoding: "windows-1252" });
     await destination.deliver(delivery({ columns }, upsert(["1", "é"])));
     expect(readFileSync(destination.path).includes(0xe9)).toBe(true);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, truncateSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
 import { endpoint, fileWith, readAll, signal } from "./support.js";
 
@@ -19,6 +20,7 @@ const documentWith = (inserts = []) => ({
 describe.each([
   ["diffs.csv", csv, "id,name\n1,ash\n"],
   ["diffs.jsonl", json, '[{"id": 1}]'],
+  ["diffs.xml", xml, "<data><row><id>1</id></row></data>"],
 ])("diff documents in %s", (name, connector, otherContent) => {
   const write = (path, document) => connector.openDiffDestination(endpoint(path)).write(document, { signal });
   async function stored(path, field = "uuid") {

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, wri
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
 import { columnsOf, delivery, endpoint, fileWith, readOptions, signal } from "./support.js";
 
@@ -12,6 +13,7 @@ describe.each([
   ["t.csv", csv, { encoding: "utf-16" }],
   ["t.json", json, {}],
   ["t.jsonl", json, {}],
+  ["t.xml", xml, {}],
 ])("the witness of %s", (name, connector, settings) => {
   async function delivered() {
     const path = fileWith(name);
