@@ -68,6 +68,21 @@ services:
     volumes:
       - sqlserver:/var/opt/mssql
 
+  # A source or destination to try: a replica set of one, at mongodb://127.0.0.1:27017/?directConnection=true.
+  mongodb:
+    profiles: [mongodb]
+    image: mongo:8
+    command: [--replSet, main, --bind_ip_all]
+    ports:
+      - 127.0.0.1:27017:27017
+    volumes:
+      - mongodb:/data/db
+    healthcheck:
+      test: [CMD, mongosh, --quiet, --eval, "try { rs.status() } catch { rs.initiate({_id: 'main', members: [{_id: 0, host: 'mongodb:27017'}]}) }"]
+      interval: 5s
+      retries: 30
+
 volumes:
   store:
+  mongodb:
   sqlserver:

@@ -5,6 +5,7 @@ import type { ChangeLog } from "./change-log.js";
 import { csv } from "./csv/index.js";
 import { excel } from "./excel/index.js";
 import { json } from "./json/index.js";
+import { mongodb } from "./mongodb/index.js";
 import { parquet } from "./parquet/index.js";
 import { postgresql } from "./postgresql/index.js";
 import { rest } from "./rest/index.js";
@@ -17,6 +18,7 @@ import { xml } from "./xml/index.js";
 export const connectors: Record<string, Connector> = {
   Postgresql: postgresql,
   Sqlserver: sqlserver,
+  Mongodb: mongodb,
   Csv: csv,
   Json: json,
   Xml: xml,

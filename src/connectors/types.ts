@@ -22,6 +22,8 @@ export interface ReadOptions {
   confirming?: boolean;
   /** For a destination with a query: give `stored` too. */
   whole?: boolean;
+  /** The rows go to MongoDB or nowhere else, so a source of documents can give tagged columns. See rows/tagged.ts. */
+  tagged?: boolean;
   /** Asks for `tracking`. */
   since?: Since;
   signal: AbortSignal;

@@ -7,7 +7,7 @@ import { type History, inNamesOf, type Layout, layoutAt, namesIn } from "../hist
 import { matchColumns, namesOf } from "../rows/index.js";
 import { firstDelivery } from "./deliveries.js";
 import type { DestinationState } from "./destination-state.js";
-import { foundLayout } from "./planner/found.js";
+import { foundLayout, isInCatalog } from "./planner/found.js";
 import { ownLayout } from "./planner/keep-found.js";
 import { destinationOf, openTarget, type Target } from "./target.js";
 import { createWriter } from "./writer.js";
@@ -53,10 +53,9 @@ export async function ownColumnsNow(
   const target = await openTarget(config, known, deliveredLayout(history, known), signal);
   const had = underWrittenNames(history, target, own).columns;
   const { columns } = await foundLayout(signal, target, undefined);
-  // A file's columns are only those that its rows have now.
   return ownLayout(
     target,
-    had.filter(({ name, native }) => !native || namesOf(columns).includes(name)),
+    had.filter((column) => !isInCatalog(column) || namesOf(columns).includes(column.name)),
   );
 }
 

@@ -4,6 +4,7 @@ import { jsonText, listReader, mapText, textOutput, textReader, textReaders } fr
 import { templateWriter } from "./format.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";
 import { fieldOf, reader, refuseRepeats, transformer, withColumn, withColumns } from "./stage.js";
+import { toObjectId } from "./tagged.js";
 
 const staticField = transformer(z.strictObject({ field: name, value: text }), (config, columns) =>
   withColumn(columns, { name: config.field, type: "text" }, () => config.value),
@@ -128,4 +129,5 @@ export const stringTransformers = {
   ),
   "strings.cast": transformer(z.strictObject(inOut), (config, columns) => mapText(config, columns, (value) => value)),
   "strings.format": format,
+  "strings.to_object_id": toObjectId,
 };

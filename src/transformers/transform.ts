@@ -2,6 +2,7 @@ import { quote, suggest, within } from "../base/index.js";
 import type { Column, Row } from "../rows/index.js";
 import { transformers } from "./registry.js";
 import { invalid, type Stage, type TracedColumn } from "./stage.js";
+import { aroundTags } from "./tagged.js";
 
 export interface TransformerStep {
   transformer: string;
@@ -46,15 +47,17 @@ export async function compileTransform(
   columns: readonly Column[],
 ): Promise<Transform> {
   let traced: TracedColumn[] = columns.map((column) => ({ ...column, origin: column.name, intact: true }));
+  const given = traced;
   const stages: Stage[] = [];
   for (const step of columns.length === 0 ? [] : steps) {
     const stage = await compileStep(step, stages.length + 1, traced);
     stages.push(stage);
     traced = stage.columns;
   }
+  const apply = (rows: Row[]) => stages.reduce((current, stage) => stage.apply(current), rows);
   return {
     columns: traced.map(({ origin: _origin, intact: _intact, unsettled: _unsettled, ...column }) => column),
     traced,
-    apply: (rows) => stages.reduce((current, stage) => stage.apply(current), rows),
+    apply: stages.length > 0 ? aroundTags(given, traced, apply) : apply,
   };
 }

@@ -146,7 +146,7 @@ describe("a mistake is named at its line", () => {
     ["renamedFrom: file", "a pipeline here still has that name"],
     ["diff: {destination: {type: Csv, name: db, config: {table: t}}}", "Make them agree"],
     [step("{transformer: strings.lowercas}"), 'Did you mean "strings.lowercase"?'],
-    [step("{transformer: itop.orgcode}"), "lacks V1's iTop and MongoDB transformers"],
+    [step("{transformer: itop.orgcode}"), "lacks V1's iTop transformers"],
     [step("{transformer: strings.add_prefix, config: {inField: a, prefx: b}}"), 'Did you mean "prefix"?'],
     [step("{transformer: regex.replace, config: {inField: a, query: '(', replace: b}}"), "isn't a valid pattern"],
     ["diff: {transformers: [{transformer: frames.distinct}]}", 'needs the key "columns"'],

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
+import { startMongoServers } from "./mongodb.js";
 
 const tests = join(import.meta.dirname, "..");
 
@@ -17,6 +18,7 @@ export default async function setup() {
   if (!process.env.TEST_DATABASE_URL) provide("TEST_DATABASE_URL", await startPostgres());
   if (process.env.TEST_DATABASE_URL) await noteWalLevel(process.env.TEST_DATABASE_URL);
   if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
+  for (const [variable, server] of await startMongoServers()) provide(variable, server);
   return async () => {
     for (const server of servers) await server.stop();
   };

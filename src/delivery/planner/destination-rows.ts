@@ -14,6 +14,7 @@ import {
   type Column,
   createHasher,
   eraOf,
+  isTagged,
   keyColumnsOf,
   keyEncoder,
   namesOf,
@@ -224,6 +225,7 @@ function comparesMark({ config: { transformers }, layout, rules, destination }: 
 export function readOptionsFor({ writer, whole }: Target, signal: AbortSignal): ReadOptions {
   // An untyped destination is read as what we write, and a value that doesn't fit is drift, not an error.
   const previous = writer.columns.map((column): Column => {
+    if (isTagged(column)) return column;
     const isList = arrayTypeOf(column) && !writer.key.includes(column.name);
     return { name: column.name, type: isList ? "json" : column.type, inferred: true };
   });

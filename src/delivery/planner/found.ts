@@ -4,7 +4,15 @@ import { IdSet, RowtrailError } from "../../base/index.js";
 import { named } from "../../connectors/index.js";
 import type { Disposition, GatedChange } from "../../gate/index.js";
 import { decodeRow, type ErasedKeys, isErased, type Layout, rowEncoder, rowOverhead } from "../../history/index.js";
-import { createHasher, eraOf, namesOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
+import {
+  type Column,
+  createHasher,
+  eraOf,
+  isTagged,
+  namesOf,
+  type TypedRow,
+  typedRowConverter,
+} from "../../rows/index.js";
 import { bySize, type Db, type Lease } from "../../store/index.js";
 import { type Copy, findKeptRows, foundCopy, type ListedRow, listKeptRows, loadKeptRows } from "../copies/read.js";
 import { firstDelivery } from "../deliveries.js";
@@ -26,6 +34,9 @@ export async function requireFound(db: Db, pipelineId: number, { destination }: 
   throw new RowtrailError("SNAPSHOT_NOT_FOUND", `${why} Restore a later snapshot.`);
 }
 
+/** Files and collections have only the columns that their rows have now. */
+export const isInCatalog = (column: Column) => column.native !== undefined && !isTagged(column);
+
 /** The columns that the destination had and still has. One that came later keeps its values. */
 export async function foundLayout(signal: AbortSignal, target: Target, copy: Copy | undefined): Promise<Layout> {
   const had = copy?.layout?.columns;
@@ -35,8 +46,7 @@ export async function foundLayout(signal: AbortSignal, target: Target, copy: Cop
   const columns = read.stored ?? read.columns;
   const has = new Set(namesOf(columns));
   if (has.size === 0) return ownLayout(target, had ?? target.writer.columns);
-  // A file's columns are only those that its rows have now.
-  return ownLayout(target, had?.filter(({ name, native }) => !native || has.has(name)) ?? columns);
+  return ownLayout(target, had?.filter((column) => !isInCatalog(column) || has.has(column.name)) ?? columns);
 }
 
 interface Finding {

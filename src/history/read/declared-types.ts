@@ -8,8 +8,10 @@ import {
   columnIndex,
   convertCell,
   fits,
+  isTagged,
   parseValue,
   type Row,
+  untagged,
 } from "../../rows/index.js";
 import { CASTS, caster, cellValue, jsonCell, reader } from "../../transformers/index.js";
 
@@ -20,6 +22,7 @@ export type Conversion = {
   from: ColumnType;
   inferred: boolean;
   fromCells: boolean;
+  tagged: boolean;
   to: ColumnType;
   cast: string | null;
 };
@@ -57,7 +60,8 @@ export function declareTypes(
     const { type: from, inferred = false, fromCells = false } = column;
     if (from !== wanted.type || inferred) columns[index] = { name, type: wanted.type };
     if (surelyFits(column, wanted)) continue;
-    conversions.push({ index, name, from, inferred, fromCells, to: wanted.type, cast: wanted.cast ?? null });
+    const tagged = isTagged(column);
+    conversions.push({ index, name, from, inferred, fromCells, tagged, to: wanted.type, cast: wanted.cast ?? null });
   }
   return { columns, conversions };
 }
@@ -79,12 +83,22 @@ function losslessly(column: NotedColumn, type: ColumnType): (cell: string) => Ce
   };
 }
 
+/** A value that the declared type leaves as it is keeps its tag. */
+function pastTags(from: ColumnType, to: ColumnType, convert: (cell: string) => Cell): (cell: string) => Cell {
+  return (cell) => {
+    const plain = untagged(from, cell);
+    const converted = plain === null ? null : convert(plain);
+    return from === to && converted === plain ? cell : converted;
+  };
+}
+
 /** Converts a row into a new one, and throws on a value that doesn't fit. */
 export function declaredRowConverter(conversions: readonly Conversion[]): (row: Row) => Row {
   if (conversions.length === 0) return (row) => row;
-  const writes = conversions.map(({ index, name, from, inferred, fromCells, to, cast }) => {
+  const writes = conversions.map(({ index, name, from, inferred, fromCells, tagged, to, cast }) => {
     const column = { name, type: from, inferred, fromCells };
-    return { index, read: reader({ column, index }, cast ? caster(column, cast) : losslessly(column, to)) };
+    const convert = cast ? caster(column, cast) : losslessly(column, to);
+    return { index, read: reader({ column, index }, tagged ? pastTags(from, to, convert) : convert) };
   });
   return (row) => {
     const next = row.slice();

@@ -157,6 +157,7 @@ async function open(config: PipelineConfig, earlier: Earlier, how: How, renames:
         renames,
       ),
     ),
+    tagged: (config.destination?.type ?? "Mongodb") === "Mongodb",
     ...given,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.

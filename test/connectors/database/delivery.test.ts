@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { batchesOf, onEachDatabase, readOptions, rows, rowsOf, signal, startRelay } from "./harness.js";
+import { batchesOf, onEachDatabase, onEachStore, readOptions, rows, rowsOf, signal, startRelay } from "./harness.js";
 
 const PEOPLE = "id:integer name";
 
@@ -18,13 +18,6 @@ onEachDatabase("delivery", (db) => {
       await db.deliver("filled", PEOPLE, { upserts: rows("1,ash 2,elm"), deletes: rows("3") });
       expect(await db.read("filled")).toEqual(rows("1,ash,new 2,elm,mine 4,yew,mine"));
     }
-  });
-
-  test("exactly the named composite keys go", async () => {
-    const shape = { key: ["a", "b"] };
-    await db.deliver("pairs", "a:integer b:integer", { ...shape, upserts: rows("1,1 1,2 2,1 2,2") });
-    await db.deliver("pairs", "a:integer b:integer", { ...shape, deletes: rows("1,2 2,1") });
-    expect(await db.read("pairs")).toEqual(rows("1,1 2,2"));
   });
 
   test("neighbouring large keys, a last decimal place and microseconds all count", async () => {
@@ -71,12 +64,6 @@ onEachDatabase("delivery", (db) => {
       await db.deliver("cased", "id name", { upserts: rows("AB,1"), deletes: rows("ab") });
       expect(await db.read("cased")).toEqual(rows("AB,1"));
     }
-  });
-
-  test("a created table tells keys apart by case", async () => {
-    await db.deliver("exact_keys", "id name", { upserts: rows("ab,1 AB,2") });
-    await db.deliver("exact_keys", "id name", { upserts: rows("Ab,3"), deletes: rows("AB") });
-    expect(await db.read("exact_keys")).toEqual(rows("Ab,3 ab,1"));
   });
 
   test("a new row takes a deleted row's seat, even from an earlier batch; a swap is all or nothing", async () => {
@@ -146,6 +133,21 @@ onEachDatabase("delivery", (db) => {
     expect(read.columns.map(({ name }) => name)).toEqual(["ID", "Name"]);
     expect(await rowsOf(read)).toEqual(rows("1,a"));
   });
+});
+
+onEachStore("delivery without SQL", (db) => {
+  test("exactly the named composite keys go", async () => {
+    const shape = { key: ["a", "b"] };
+    await db.deliver("pairs", "a:integer b:integer", { ...shape, upserts: rows("1,1 1,2 2,1 2,2") });
+    await db.deliver("pairs", "a:integer b:integer", { ...shape, deletes: rows("1,2 2,1") });
+    expect(await db.read("pairs")).toEqual(rows("1,1 2,2"));
+  });
+
+  test("a created table tells keys apart by case", async () => {
+    await db.deliver("exact_keys", "id name", { upserts: rows("ab,1 AB,2") });
+    await db.deliver("exact_keys", "id name", { upserts: rows("Ab,3"), deletes: rows("AB") });
+    expect(await db.read("exact_keys")).toEqual(rows("Ab,3 ab,1"));
+  });
 
   test("nothing is written, not even the table, unless the delivery is confirmed and its batches end well", async () => {
     const lost = new Error("the lease was lost");
@@ -182,7 +184,7 @@ onEachDatabase("delivery", (db) => {
   });
 
   test("an unanswered commit is an unknown outcome, and repeating the delivery leaves each row once", async () => {
-    await db.run("CREATE TABLE unanswered (id int, name varchar(9))");
+    await db.run?.("CREATE TABLE unanswered (id int, name varchar(9))");
     const relay = await startRelay(db);
     const confirm = async () => void Object.assign(relay, { loseNextAnswer: true });
     const first = db.deliver("unanswered", PEOPLE, { upserts: rows("1,a 2,b"), url: relay.url, confirm });

@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { parsedBatches } from "../../../src/connectors/index.js";
+import { mongodb } from "../../../src/connectors/mongodb/index.js";
 import { postgresql } from "../../../src/connectors/postgresql/index.js";
 import { sqlserver } from "../../../src/connectors/sqlserver/index.js";
+import { createMongoDatabase, hasMongo, REPLICA_SET, titleOf } from "../../support/mongodb.js";
 import { createDatabase, hasPostgres } from "../../support/postgres.js";
 import { createSqlServerDatabase, hasSqlServer, SQL_SERVER } from "../../support/sqlserver.js";
 
@@ -94,6 +96,17 @@ export function onEachDatabase(title, suite) {
   for (const system of [POSTGRES, MSSQL]) {
     describe.skipIf(!system.available)(`${title}: ${system.title}`, () => suite(suiteDatabase(system)));
   }
+}
+
+/** For tests that need no SQL, which a MongoDB replica set passes too. There a table is a collection, and `run` is missing. */
+export function onEachStore(title, suite) {
+  onEachDatabase(title, suite);
+  describe.skipIf(!hasMongo(REPLICA_SET))(`${title}: ${titleOf(REPLICA_SET)}`, () => {
+    const db = suiteDatabase({ connector: mongodb, open: () => createMongoDatabase(REPLICA_SET) });
+    const { endpoint } = db;
+    db.endpoint = (collection, url) => endpoint({ collection, projection: { _id: 0 } }, url);
+    suite(db);
+  });
 }
 
 /** A relay in front of the test's database, which counts the bytes it hands back and can drop its connections. */
