@@ -18,7 +18,7 @@ export interface Services {
   /** Replaced by `reconfigure`. An operation keeps the one that it began with. */
   config: Config;
   /** Has the process read its configuration again. It throws if the file is bad. */
-  reload?(): Promise<Config>;
+  reload?(by: string): Promise<Config>;
   logger: Logger;
   limits: Limits;
   live: Live;

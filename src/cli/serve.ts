@@ -30,7 +30,7 @@ export async function serveProject(
     logger,
     host,
     port,
-    reload: async () => (await ready).reloadAll(),
+    reload: async (by) => (await ready).reloadAll(by),
   });
   const stop = stopped();
   try {

@@ -25,10 +25,14 @@ export function stopped(): Promise<void> {
 
 let hangUps: AsyncIterable<unknown> | undefined;
 
+/** By the signal itself, since Node crashes when it exits and can't restore the terminal. */
+function endWithTerminal(): void {
+  if (!isatty(STANDARD_ERROR)) process.removeAllListeners("SIGHUP").kill(process.pid, "SIGHUP");
+}
+
 /** From now on SIGHUP doesn't end the process, unless it means that the terminal has closed. It waits for `onHangUp`. */
 export function keepHangUps(): AsyncIterable<unknown> {
-  if (!hangUps && isatty(STANDARD_ERROR))
-    process.on("SIGHUP", () => isatty(STANDARD_ERROR) || process.exit(128 + constants.signals.SIGHUP));
+  if (!hangUps && isatty(STANDARD_ERROR)) process.on("SIGHUP", endWithTerminal);
   hangUps ??= on(process, "SIGHUP");
   return hangUps;
 }

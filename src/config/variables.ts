@@ -74,6 +74,12 @@ function fromVariable(env: Environment, name: string, fallback: string | undefin
   return value ?? { name, message: `the environment variable ${name} isn't set. ${advice}` };
 }
 
+/** Editors and `echo` end a file with a line break. Spaces on the secret's own line may belong to it. */
+function withoutBlankEnd(text: string): string {
+  const { length } = text.trimEnd();
+  return length === 0 ? "" : text.slice(0, `${text}\n`.indexOf("\n", length));
+}
+
 async function fromFile(
   { directory, files }: Surroundings,
   file: string,
@@ -81,8 +87,7 @@ async function fromFile(
 ): Promise<Found> {
   const name = resolve(directory, file.trim());
   const found = await readText(name, files);
-  // Editors and `echo` end a file with a line break. Spaces may belong to a password.
-  const value = "text" in found ? found.text.replace(/(?<!\n)\n+$/, "") : "";
+  const value = "text" in found ? withoutBlankEnd(found.text) : "";
   rememberSecret(value);
   rememberSecret(value.trim());
   if (value !== "") return value;

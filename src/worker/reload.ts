@@ -14,7 +14,7 @@ export interface Reloader {
   /** This process alone. If it throws, it has logged why, and the old configuration stays. */
   reload(): Promise<Config>;
   /** This process, and if its file is good, every other one of the store. */
-  reloadAll(): Promise<Config>;
+  reloadAll(by: string): Promise<Config>;
   /** Waits for a reload that is under way. */
   stop(): Promise<void>;
 }
@@ -62,18 +62,18 @@ export function startReloader({ store, config, logger, apply }: ReloadOptions): 
     return done;
   }
 
-  async function reload(): Promise<Config> {
+  async function reload(by?: string): Promise<Config> {
     try {
       const next = await loadConfig(config.path, connectors);
       await apply(next);
       const added = next.order.filter((name) => !names.includes(name));
       const removed = names.filter((name) => !next.order.includes(name));
       names = next.order;
-      logger.info({ pipelines: names.length, added, removed }, "Configuration reloaded");
+      logger.info({ pipelines: names.length, added, removed, by }, "Configuration reloaded");
       logMissing(logger, next);
       return next;
     } catch (error) {
-      logger.error({ err: explainStoreError(error) }, "The configuration wasn't reloaded, and the old one stays");
+      logger.error({ err: explainStoreError(error), by }, "The configuration wasn't reloaded, and the old one stays");
       throw error;
     }
   }
@@ -104,9 +104,9 @@ export function startReloader({ store, config, logger, apply }: ReloadOptions): 
   void follow();
   return {
     reload: () => inTurn(reload),
-    reloadAll: () =>
+    reloadAll: (by) =>
       inTurn(async () => {
-        const next = await reload();
+        const next = await reload(by);
         const count = await addRequest(store.sql);
         if (seen === count - 1) seen = count;
         return next;

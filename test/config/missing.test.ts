@@ -13,6 +13,7 @@ describe("a secret's file", () => {
   test.each([
     ["in-file", "in-file"],
     ["in-file\n", "in-file"],
+    ["in-file\n  \n", "in-file"],
     ["\ufeffin-file\r\n\r\n", "in-file"],
     [Buffer.from("\ufeffin-file\r\n", "utf16le"), "in-file"],
     [" $& ${A} #: \n", " $& ${A} #: "],

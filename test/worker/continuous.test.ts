@@ -78,7 +78,7 @@ describe.skipIf(!hasLogical)(`schedule: continuous, with ${READ_LOG}`, () => {
     await sleep(500);
     await worker.stop();
     expect(await p.statuses()).toHaveLength(2);
-    expect(worker.logs.filter(({ level }) => level > 30)).toEqual([]);
+    expect(worker.logs.filter(({ err }) => err)).toEqual([]);
   });
 
   test("a pause and a hold keep changes waiting, and a decision lets them in", async () => {

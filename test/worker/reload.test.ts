@@ -138,6 +138,7 @@ test("the mutation reaches the other servers and workers of the store, and a wor
   project.write(".env.rowtrail", "NO_SUCH_KEY=id\n");
   await reloaded(worker);
   await hasRun(project, "third");
+  expect(reloadsOf(asked)[1].by).toBe("t0");
   const levels = (process) => reloadsOf(process).map(({ level }) => level);
   expect([asked, other, worker].map(levels)).toEqual([["error", "info"], ["info"], ["info", "info"]]);
 });
