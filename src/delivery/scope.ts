@@ -74,7 +74,7 @@ export async function changedAfter(db: Db, groups: readonly PlanGroup[], positio
   const changed = await db<{ id: number }[]>`
     select id from rowtrail.plan_groups g where id = any(${groups.map(({ id }) => id)}::int8[]) and ${position} < greatest(
       (select position from rowtrail.plan_groups root where root.id = g.root_id),
-      (select max(position + 0) from rowtrail.events where subject = g.decision_id))`;
+      (select position from rowtrail.events where subject = g.decision_id limit 1))`;
   return new Set(changed.map(({ id }) => id));
 }
 

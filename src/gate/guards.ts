@@ -98,5 +98,5 @@ export function effectOf({ table, reshapes }: ColumnHold, approved: boolean): st
   }
   return approved
     ? "Later syncs take the column as the source has it now"
-    : "This doesn't stop the change to the column: later syncs take it as the source has it now, and don't ask again";
+    : "This doesn't stop the change to the column: only held rows are withheld, and later syncs go on with the column as the source has it";
 }

@@ -19,8 +19,8 @@ export async function stopNotices(db: Db, pipelineId: number): Promise<void> {
 
 const afterCursor = (db: Db) => db`
   from rowtrail.events e where e.pipeline_id = c.pipeline_id and e.position > c.through
-  and case when e.type in ('GateDecided', 'GroupHeld') then e.data ->> 'newHold' = 'true'
-    else e.type in ('RunFinished', 'ChangesMissed') end`;
+  and case when e.type in ('GateDecided', 'GroupHeld') then 'true' in (e.data ->> 'newHold', e.data ->> 'pending')
+    else e.type in ('RunFinished', 'ChangesMissed', 'GroupApproved') end`;
 
 const unclaimed = (db: Db) => db`coalesce(claimed_until <= now(), true)`;
 const anyNews = (db: Db) => db`exists (select ${afterCursor(db)} ${unmerged(db, "news")})`;

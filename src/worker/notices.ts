@@ -12,7 +12,7 @@ const REMINDER_MS = 23 * 3_600_000;
 
 export type NoticeEvent = Extract<
   PipelineEvent,
-  { type: "GateDecided" | "GroupHeld" | "RunFinished" | "ChangesMissed" }
+  { type: "GateDecided" | "GroupHeld" | "GroupApproved" | "RunFinished" | "ChangesMissed" }
 >;
 
 export interface News {
@@ -65,6 +65,8 @@ export interface Message {
     reasons: string[];
     stats: ChangeStats | null;
     held: number;
+    /** After an approval that waits for more. */
+    approvals?: { by: string; given: number; needed: number };
     url: string;
   };
   /** What people read: a sentence without its full stop, and more of them. */
@@ -95,8 +97,18 @@ function describeHeld(stats: ChangeStats, isGroup: boolean): string {
   return totalChanges(stats) === 0 ? rowless : kinds.filter((kind) => !kind.startsWith("0")).join(", ");
 }
 
+/** An approval that released nothing, if the event is one. */
+function pendingApproval({ type, data }: NoticeEvent) {
+  if (type === "GroupApproved") return { ...data, reasons: [] };
+  if (type !== "GateDecided" || !data.pending) return undefined;
+  const { decidedBy, approvals = [], quorum, stats, reasons } = data;
+  return { by: decidedBy ?? "", given: approvals.length, needed: quorum?.needed ?? 1, stats, reasons };
+}
+
 export function eventMessage(subject: Subject, notice: Notice, event: NoticeEvent, run: Run): Message {
-  const hold = event.type === "GateDecided" || event.type === "GroupHeld" ? event.data : undefined;
+  const pending = pendingApproval(event);
+  const hold = pending ?? (event.type === "GateDecided" || event.type === "GroupHeld" ? event.data : undefined);
+  const soFar = pending ? `: approved ${pending.given} of ${pending.needed} (${pending.by}), nothing delivered yet` : "";
   const missed = event.type === "ChangesMissed" ? event.data : undefined;
   const failure =
     run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";
@@ -112,9 +124,10 @@ export function eventMessage(subject: Subject, notice: Notice, event: NoticeEven
       reasons: hold?.reasons ?? (missed ? [describeMissed(missed)] : notice === "failed" ? [`The run ${failure}`] : []),
       stats: (hold ?? missed)?.stats ?? run.stats,
       held: hold ? totalChanges(hold.stats) : 0,
+      ...(pending && { approvals: { by: pending.by, given: pending.given, needed: pending.needed } }),
       url: linkTo(subject, hold ? "/gate" : `/runs/${run.id}`),
     },
-    headline: `${subject.name} ${hold ? `is held with ${describeHeld(hold.stats, subject.isGroup)}` : outcome}`,
+    headline: `${subject.name} ${hold ? `is held with ${describeHeld(hold.stats, subject.isGroup)}${soFar}` : outcome}`,
     details: (hold?.reasons ?? []).map((reason) => reason.replace(/\.$/, "")),
   };
 }

@@ -35,6 +35,8 @@ async function addPipeline() {
   await pipeline.sync([{ id: PRIVATE }, { id: PRIVATE }]);
   const held = await pipeline.sync(rows("elm", { added: 1 }));
   await pipeline.reject(held, { only: { keys: [2] }, comment: `${PRIVATE} is wrong` });
+  await pipeline.configure({ gate: { ...HOLD_EDITS, approvals: 2 } });
+  await pipeline.approve(held, { only: { keys: [1] } });
   subjects.push({ name: pipeline.name, type: "Pipeline", run });
   return pipeline;
 }
@@ -186,7 +188,7 @@ test("each field gives each caller what its rule says", async () => {
   const untried = Object.entries(FIELDS)
     .filter(([type]) => !["Query", "Viewer", "PipelineEvent"].includes(type) && !isEvent(type))
     .flatMap(([type, fields]) =>
-      marked(fields).flatMap((each) => (each[0] === "!" ? [] : `${type}.${each.replace(/^\W/, "")}`)),
+      marked(fields).flatMap((each) => (/^[!+]/.test(each) ? [] : `${type}.${each.replace(/^\W/, "")}`)),
     )
     .filter((field) => !tried.has(field) && (hasPostgres || !field.startsWith("Group")));
   expect(untried).toEqual([]);
@@ -214,6 +216,19 @@ test("each field with rows is refused to exactly those who may not read that pip
     marked(fields).flatMap((each) => (each[0] === "!" ? `${type}.${each.slice(1)}` : [])),
   );
   expect([...refused].sort()).toEqual(ruled.sort());
+});
+
+test("a decision's preview, with its rows, is for exactly those who may make it", async () => {
+  const ruled = Object.values(FIELDS).flatMap((fields) => marked(fields).filter((each) => each[0] === "+"));
+  expect(ruled).toEqual(["+decisionPreview"]);
+  for (const subject of subjects) {
+    const query = `{ run(id: "${subject.run}") {
+      decisionPreview(verdict: APPROVED) { changes { nodes { change { key } } } } } }`;
+    for (const caller of callers) {
+      const isRefused = holds(caller, ANYONE, subject) && !holds(caller, MUTATIONS.approveChanges.roles, subject);
+      expect(await caller.code(query), `${caller.label} on ${subject.name}`).toBe(isRefused ? "FORBIDDEN" : undefined);
+    }
+  }
 });
 
 test("what is asked of all pipelines has each caller's, and each is told what they may do there", async () => {

@@ -36,7 +36,7 @@ export function selectionsOf(root) {
     const inherited = type.getInterfaces()[0]?.getFields() ?? {};
     const fields = Object.values(type.getFields()).flatMap((field) => {
       const inner = getNamedType(field.type);
-      if (field.name in inherited) return [];
+      if (field.name in inherited || markOf(type.name, field.name) === "+") return [];
       if (markOf(type.name, field.name) !== "!") {
         const within = (text) => around(`${called(field)} { ${text} }`);
         return `${called(field)} ${select(inner, `${path}.${field.name}`, within)}`;
@@ -64,7 +64,7 @@ export function walk(full, other, visit) {
   }
 }
 
-/** The types that can be reached from some without passing a field that is marked `!`. */
+/** The types that can be reached from some without passing a field that is marked `!` or `+`. */
 export function reachableFrom(names) {
   const found = new Set(names);
   for (const name of found) {
@@ -72,7 +72,7 @@ export function reachableFrom(names) {
     if (isLeafType(type)) continue;
     for (const kind of isInterfaceType(type) ? schema.getPossibleTypes(type) : []) found.add(kind.name);
     for (const field of Object.values(type.getFields()))
-      if (markOf(name, field.name) !== "!") found.add(getNamedType(field.type).name);
+      if (!/[!+]/.test(markOf(name, field.name))) found.add(getNamedType(field.type).name);
   }
   return found;
 }

@@ -5,6 +5,7 @@
  *
  *   (none)  Nothing: every role gets the same.
  *   !       Reading rows. Others are refused.
+ *   +       Deciding. Others are refused.
  *   ?       Reading rows, since it is free text. Others get nothing, or a stand-in.
  *   ^       Seeing the whole group. Others get null.
  *   ~       Nothing, but it tells of the viewer.
@@ -18,12 +19,12 @@ export const FIELDS = {
     events gated gatedRun ^group heldRun isGroup keyColumns lastRun name ~permissions retention !rowEvents !rowHistory runs
     schedule snapshot snapshots source state status storageBytes vanished`,
   Group: "activeRun configured events gatedRun heldRun lastRun name ~permissions pipelines runs schedule state status",
-  GroupRun: `?error finishedAt group id progress queuedAt reasons restoredSnapshot revertedRun runs snapshotNumber stats
+  GroupRun: `approvals ?error finishedAt group id progress queuedAt reasons restoredSnapshot revertedRun runs snapshotNumber stats
     status triggeredBy`,
   GroupTableState: "pipeline state",
-  Run: `backfilled columnChanges decisions diffDocuments ?error finishedAt ^groupRun id pipeline !plan planStats planSummary
+  Run: `approvals backfilled cancelledBy columnChanges +decisionPreview decisions diffDocuments ?error finishedAt ^groupRun id pipeline !plan planStats planSummary
     progress queuedAt read reasons reconcile restoredSnapshot revertedRun snapshot snapshotNumber stage startedAt stats
-    status supersededBy takenAlong triggeredBy ?warnings`,
+    status supersededBy takenAlong triggeredBy ?warnings workMilliseconds`,
   Snapshot: `chunk chunkCount chunks columns connectorId createdAt csvUrl diff digest keyColumns ?label number retained
     !row rowCount !rows run stats`,
   TableState: "columns compare csvUrl !row rowCount !rows snapshotNumber",
@@ -31,9 +32,11 @@ export const FIELDS = {
   Comparison: "!changes columnChanges csvUrl stats",
   Copy: "cause keptAt number rowCount !rows run table",
   DiffDocument: "!document part parts stats uuid",
-  GateDecision:
-    "at !changes changesNoLongerKept ?comment cursor decidedBy id pipeline reasons run selection stats verdict",
-  DecidedSelection: "column keyCount kinds risks ?rules state",
+  GateDecision: `approvalsNeeded approvedBy at !changes changesNoLongerKept ?comment cursor decidedBy deciderId id pending
+    pipeline reasons run selection stats verdict`,
+  Approvals: "commentRequired given needed ~viewerIsAuthor",
+  PartialApproval: "approvedBy ~byViewer columnHolds needed state stats",
+  DecidedSelection: "column keyCount kinds risks ?rules searched state",
   PlanSummary: "approved byColumn byKind byRisk byRule delivered held total withheld",
   PipelineStatus: "configurationError held heldSince lastSuccessAt nextRunAt paused withheld",
   Retention: "historyDays keep snapshots wouldPurge",
@@ -55,6 +58,7 @@ export const FIELDS = {
   ChangesMissed: "lastFullSnapshot snapshotNumber stats",
   ColumnsChanged: "changes snapshotNumber",
   CopyKept: "rowCount",
+  DecisionWithdrawn: "by",
   Delivered: "stats",
   DeliveryRolledBack: "certain",
   DeliveryStarted: "documents stats",
@@ -65,6 +69,7 @@ export const FIELDS = {
   DiffWritten: "document",
   ErasedRowsDeleted: "rowCount",
   GateDecided: "decision",
+  GroupApproved: "by given needed stats",
   GroupHeld: "reasons stats",
   GroupSealed: "snapshotNumber",
   HistoryPruned: "before planEntries versions",
@@ -90,15 +95,18 @@ export const FIELDS = {
   SnapshotSealed: "digest rowCount snapshotNumber stats",
 };
 
-/** These have keys or values, so every way to them must lead through a field that is marked `!`. */
+/** These have keys or values, so every way to them must lead through a field that is marked `!` or `+`. */
 export const ROW_FIELDS = {
   CellBlame: "column delivery event",
   Change: "after before beforePruned canonicalAfter canonicalBefore fields hashAfter hashBefore key kind newNames",
+  CoveredColumnHold: "effect pending reason",
+  DecisionPart: "approvalsNeeded cascades columnHolds needed pipeline reasons stats",
+  DecisionPreview: "changes commentRequired parts pending refusal shown stats",
   DeliveredChange: "at change cursor decision pipeline restore run",
   FieldChange: "after before column",
   KeptRow: "values",
   Outcome: "decision deliveredAt state",
-  PlannedChange: "backfill change reasons risk rule state",
+  PlannedChange: "approvedBy backfill change pipeline reasons risk rule state",
   Row: "blame canonical data hash key",
   RowEvent: "at change decisions id outcome pipeline restores run snapshotNumber",
 };
@@ -109,7 +117,7 @@ export const RESULT_FIELDS = {
   Erasure: "copies destinationRows notes planEntries repeated tables versions warnings",
   PipelinePayload: "erasure group pipeline userErrors",
   ReloadPayload: "userErrors warnings",
-  RunPayload: "groupRun run userErrors",
+  RunPayload: "decisions groupRun run userErrors",
   UserError: "code message",
   Verification: "head intact pipeline problem tables",
 };
@@ -127,6 +135,7 @@ export const MUTATIONS = {
   pinSnapshot: { roles: OPERATORS, args: "pipeline: NAME, snapshot: 99" },
   approveChanges: { roles: APPROVERS, args: "run: RUN" },
   rejectChanges: { roles: APPROVERS, args: "run: RUN" },
+  withdrawDecision: { roles: APPROVERS, args: 'run: RUN, ticket: "t"' },
   setRetention: { roles: ADMINS, args: "pipeline: NAME" },
   restoreSnapshot: { roles: ADMINS, args: "pipeline: NAME, snapshot: 99", whole: true },
   revertRun: { roles: ADMINS, args: "run: RUN", whole: true },

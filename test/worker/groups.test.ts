@@ -35,4 +35,9 @@ test.runIf(hasPostgres)("a group's run is logged and announced once, for all its
   expect(calls).toMatchObject([
     { event: "held", group: "shop", run: id, held: 90, url: "http://127.0.0.1:4000/pipelines?search=shop.&show=held" },
   ]);
+
+  await g.configure({ gate: { approvals: 2 } });
+  await g.approve({ run: id });
+  await eventually(() => expect(calls).toHaveLength(2));
+  expect(calls[1]).toMatchObject({ group: "shop", held: 90, approvals: { by: "reviewer", given: 1, needed: 2 } });
 });

@@ -57,6 +57,23 @@ test("a hold is announced once, with reasons, counts and a link, also if no work
   expect(receiver.calls.map(({ body }) => body.held)).toEqual([30, 35]);
 });
 
+test("an approval that waits for another is announced, without its comment", async () => {
+  const { receiver, pipeline } = await notifying();
+  await pipeline.configure({ gate: { approvals: 2 } });
+  await pipeline.sync(people(40));
+  const held = await pipeline.sync(people(10));
+  await pipeline.approve(held, { by: "ana", comment: "person 11 left" });
+  await pipeline.approve(held, { by: "bob" });
+  await workOn(project, [pipeline]);
+  await announced(pipeline);
+  expect(receiver.calls.map(({ body }) => [body.event, body.approvals])).toEqual([
+    ["held", undefined],
+    ["held", { by: "ana", given: 1, needed: 2 }],
+  ]);
+  expect(receiver.calls[1].body.text).toContain("30 deletes: approved 1 of 2 (ana), nothing delivered yet");
+  expect(JSON.stringify(receiver.calls)).not.toContain("person ");
+});
+
 test("failing and recovering are announced once each, in order, and without the error's text", async () => {
   const { receiver, pipeline } = await notifying({ statuses: [500, 302] });
   const failed = await pipeline.sync(TWICE);

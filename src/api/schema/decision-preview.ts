@@ -1,4 +1,4 @@
-import { previewRun, requirePermission } from "../../app/index.js";
+import { previewRun } from "../../app/index.js";
 import {
   distinctReasons,
   layoutOfGroup,
@@ -126,7 +126,6 @@ const DecisionPreview = builder.objectRef<Preview>("DecisionPreview").implement(
         ...pageArgs(t.arg),
       },
       resolve: async ({ parts }, { needed, first, after }, context) => {
-        requirePermission(context.viewer, "READ_ROWS");
         const [size, listed] = [pageSize(first), parts.filter((part) => part.needed === (needed === true))];
         const changes = changesOf(context, listed, cursorNumbers("covered", after, 2), size);
         const page = await rowPage(context, changes, size, (planned) => planned);
