@@ -71,6 +71,11 @@ CREATE TABLE "rowtrail"."witnesses" (
 	"witness" json,
 	"made" json
 );--> statement-breakpoint
+CREATE TABLE "rowtrail"."sendings" (
+	"pipeline_id" integer PRIMARY KEY NOT NULL,
+	"sent_at" timestamp (3) with time zone,
+	"unkept" json
+);--> statement-breakpoint
 CREATE TABLE "rowtrail"."prune_marks" (
 	"pipeline_id" integer PRIMARY KEY NOT NULL,
 	"mark" json NOT NULL

@@ -38,6 +38,7 @@ describe("YAML examples", () => {
     REPORTING_TOKEN: "reporting-secret",
     OIDC_SECRET: "oidc-secret",
     CRM_TOKEN: "crm-secret",
+    ITOP_PASSWORD: "itop-secret",
     MASK_SECRET: "a-secret-of-32-characters-or-more",
   };
 

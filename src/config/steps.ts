@@ -14,9 +14,7 @@ async function readStep(document: ConfigDocument, path: Path): Promise<Transform
   const { transformers } = await import("../transformers/index.js");
   const transformer = Object.hasOwn(transformers, name) ? transformers[name] : undefined;
   if (!transformer) {
-    const advice = /^itop\./.test(name)
-      ? "Rowtrail lacks V1's iTop transformers."
-      : suggest(name, Object.keys(transformers));
+    const advice = suggest(name, Object.keys(transformers));
     const namePath = [...path, "transformer"];
     report(document, namePath, `there is no transformer ${shownAt(document, namePath)}. ${advice}`);
     return undefined;

@@ -4,6 +4,7 @@ import { refuseMissing } from "../config/index.js";
 import type { ChangeLog } from "./change-log.js";
 import { csv } from "./csv/index.js";
 import { excel } from "./excel/index.js";
+import { itop } from "./itop/index.js";
 import { json } from "./json/index.js";
 import { mongodb } from "./mongodb/index.js";
 import { parquet } from "./parquet/index.js";
@@ -25,6 +26,8 @@ export const connectors: Record<string, Connector> = {
   Excel: excel,
   Parquet: parquet,
   Rest: rest,
+  Itop: itop,
+  itop,
   Static: staticRows,
   Faker: faker,
 };

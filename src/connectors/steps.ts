@@ -21,8 +21,11 @@ export interface Step {
 export type StepOutcome =
   /** Also for a delete that found no row. */
   | { state: "done" }
-  /** Nothing was written, and the fault is this row's: also an update that finds no row, and a create that finds one. */
-  | { state: "refused"; reason: string }
+  /**
+   * Nothing was written, and the fault is this row's: also an update that finds no row, and a create that finds one.
+   * With `early`, it may only need other steps to go first, so it is sent again for as long as others get through.
+   */
+  | { state: "refused"; reason: string; early?: boolean }
   /** It may have been written. With `running` it may yet be, as after a timeout or a broken connection. */
   | { state: "unknown"; reason: string; running: boolean };
 
@@ -36,6 +39,8 @@ export interface StepWriter {
    * call's steps was written, unless the error's code is OUTCOME_UNKNOWN.
    */
   write(action: Action, steps: Step[]): Promise<StepOutcome[]>;
+  /** Where an action takes another number of steps in a call than `batchSize`. */
+  batchSizes?: Partial<Record<Action, number>>;
   /** Never throws. */
   close(): Promise<void>;
 }

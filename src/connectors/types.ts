@@ -125,6 +125,8 @@ export interface WriteShape {
   lacking?: string[];
   /** The columns that a later read takes the pipeline's key from, so their values must come back as they went in. */
   readBack?: string[];
+  /** With insertion transformers: the columns that a plan compares. What is made of one that isn't read can go stale. */
+  compared?: string[];
   /** The rows go back to how they were found: with their marks, their empty texts, and their values in identity columns. */
   asFound?: boolean;
 }
@@ -224,6 +226,10 @@ export interface Destination {
   skipColumns: string[];
   /** Empty text is written as NULL. */
   emptyAsNull?: boolean;
+  /** Its columns can't be renamed, so one that the source has renamed is written as a new one. */
+  keepsNames?: boolean;
+  /** Columns that it fills itself, unless the pipeline writes them. A row that is put back may get other values there. */
+  assigned?: string[];
   /** Null when the table doesn't exist yet. */
   describe(signal: AbortSignal): Promise<Described | null>;
   /** Throws if there are rows that `withoutHeirs` leaves out. Call it unless earlier runs left them out too. */

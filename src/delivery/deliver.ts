@@ -1,10 +1,11 @@
 // A delivery's intent is logged before it, and its result after. All of a group's tables go in one transaction.
+// A destination that has none is written by `steps/`.
 
 import { allOf, codeOf } from "../base/index.js";
 import { type Delivered, lagsBehind, OUTCOME_UNKNOWN } from "../connectors/index.js";
 import { causesOf, type History, layoutAt, openHistory, relativesOf } from "../history/index.js";
-import { namesOf, sumChanges } from "../rows/index.js";
-import { type Db, explainStoreError, type Lease, type NewEvent, record, type Transaction } from "../store/index.js";
+import { namesOf } from "../rows/index.js";
+import { explainStoreError, type Lease, type NewEvent, record, type Transaction } from "../store/index.js";
 import { CascadesRefused, cascadeHandlers } from "./cascades.js";
 import { heldAgain } from "./decisions.js";
 import {
@@ -12,7 +13,7 @@ import {
   delivered,
   deliveryStarted,
   hasDelivered,
-  type Intent,
+  intended,
   openIntents,
   rolledBack,
 } from "./deliveries.js";
@@ -25,7 +26,6 @@ import {
   saveMade,
   saveWitness,
 } from "./destination-state.js";
-import { partsOfPlan } from "./documents/stored.js";
 import { eachTable, type Table } from "./each-table.js";
 import { otherAddresses } from "./other-rows.js";
 import {
@@ -38,7 +38,9 @@ import {
 } from "./plans/groups.js";
 import { firstWrite } from "./rekey.js";
 import { awaitsReshaping, deliveredKey } from "./reshaping.js";
-import { openTarget, outletOf, requirePlannedDestination, type Target } from "./target.js";
+import { abandonInterrupted, deliverInSteps, settleInterrupted } from "./steps/deliver.js";
+import { noProgress, readProgress } from "./steps/progress.js";
+import { openTarget, outletOf, requirePlannedDestination, stepwiseOf, type Target } from "./target.js";
 import { deliverWitnessed, type Sending, vouches } from "./witness.js";
 import { writeBatches } from "./write-batches.js";
 
@@ -97,15 +99,24 @@ function sendingOf({ lease, history, known, target, groups, intent, first }: Ope
   return { target, write, unchanged: groups.length === 0 && target.exists && !reshapes };
 }
 
-/** Sends logged intents to the destination. Sending them again is harmless. Gives nothing for a table that it left alone. */
-async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened, Delivered | undefined>> {
-  // The table has come or gone since the plan, or is written in another way: the log won't know what it then has.
+/** A group's tables always share a transaction. */
+async function stepwiseAmong([sole, ...others]: readonly Opened[]) {
+  return sole && others.length === 0 ? stepwiseOf(sole.target, sole.lease.signal) : null;
+}
+
+/** If a table has come or gone since the plan, or is written in another way, the log won't know what it then has. */
+async function forgetUnknown(lease: Lease, tables: readonly Opened[]): Promise<void> {
   const unknown = tables.filter(
     ({ intent, target, known }) => intent && (target.basis !== known.basis || target.renames.length > 0),
   );
   if (unknown.length > 0)
     await lease.write((tx) => allOf(unknown.map((each) => forgetDestination(tx, each.lease.pipelineId))));
   for (const table of unknown) table.known = { ...table.known, basis: null };
+}
+
+/** Sends logged intents to the destination. Sending them again is harmless. Gives nothing for a table that it left alone. */
+async function send(lease: Lease, tables: readonly Opened[]): Promise<Map<Opened, Delivered | undefined>> {
+  await forgetUnknown(lease, tables);
   const written = tables.filter(
     ({ target, intent }) => target.destination.identity !== NOWHERE && (intent || target.exists),
   );
@@ -166,7 +177,11 @@ export async function replayIntent(lease: Lease, tables: readonly Table[]): Prom
   const replayable = tables.filter(
     (table) => intentOf(intents, table)?.destination === outletOf(table.config).identity,
   );
-  if (replayable.length < intents.length) return abandon();
+  const progress = intents[0] && (await readProgress(db, intents[0]));
+  if (replayable.length < intents.length) {
+    const [[table], [intent]] = [tables, intents];
+    return table && intent && progress ? abandonInterrupted(table, intent, progress) : abandon();
+  }
   const opened = await eachTable(tables, async (table) => {
     const intent = intentOf(intents, table);
     return {
@@ -178,6 +193,11 @@ export async function replayIntent(lease: Lease, tables: readonly Table[]): Prom
       intent,
     };
   });
+  const [[sole], stepwise] = [opened, await stepwiseAmong(opened)];
+  if (sole?.intent && (progress || (stepwise && sole.groups.length > 0))) {
+    const stepping = { ...sole, intent: sole.intent, progress: progress ?? noProgress() };
+    return settleInterrupted(stepping, stepwise?.settleSeconds ?? 0);
+  }
   const results = await send(lease, opened).catch(async (error: unknown) => {
     // What the destination refuses for good would block the pipeline for ever.
     if (!signal.aborted && !explainStoreError(error).transient && codeOf(error) !== OUTCOME_UNKNOWN) await abandon();
@@ -215,19 +235,6 @@ export async function dueGroups(
   return due ? plans.map(({ approved }) => approved) : undefined;
 }
 
-async function intended(db: Db, { config, target, groups, snapshot }: Opened): Promise<Intent> {
-  const stats = sumChanges(groups);
-  return {
-    snapshot,
-    destination: target.destination.identity,
-    createsTable: !target.exists,
-    stats,
-    parts: await partsOfPlan(db, groups, stats, config.diff.split),
-    pending: config.diff.destination !== undefined,
-    groups: groups.map(({ id }) => id),
-  };
-}
-
 /** Delivers what is due. Returns the tables that this has left in doubt. */
 export async function deliver<T extends PlannedTable>(
   lease: Lease,
@@ -240,8 +247,11 @@ export async function deliver<T extends PlannedTable>(
     const opened = await open(table, part ? (part.restoredSnapshot ?? part.snapshot) : null, due[at] ?? []);
     const run = opened.waits ? undefined : part;
     if (run) requirePlannedDestination(table.config, opened.known, run);
-    return { opened, run, intent: run && (await intended(db, opened)) };
+    const { snapshot, target, groups } = opened;
+    const to = { snapshot, destination: target.destination.identity, createsTable: !target.exists };
+    return { opened, run, intent: run && (await intended(db, table.config, to, groups)) };
   });
+  const stepwise = await stepwiseAmong(planned.map(({ opened }) => opened));
   await record(lease, async (tx) => {
     const events = planned.map(async ({ opened, run, intent }) => {
       if (!run || !intent) return [];
@@ -257,6 +267,12 @@ export async function deliver<T extends PlannedTable>(
     tables.map((table) => table.lease.pipelineId),
   );
   const opened = planned.map(({ opened }) => ({ ...opened, intent: intentOf(intents, opened) }));
+  const [sole] = opened;
+  if (stepwise && sole?.intent && sole.groups.length > 0) {
+    await forgetUnknown(lease, opened);
+    const stepping = { ...sole, intent: sole.intent, progress: noProgress() };
+    return (await deliverInSteps(stepping, stepwise, sole.first)) ? [] : [...tables];
+  }
   let results: Awaited<ReturnType<typeof send>>;
   try {
     results = await send(lease, opened);
@@ -273,6 +289,8 @@ export async function deliver<T extends PlannedTable>(
     throw error;
   }
   await record(lease, (tx) => arrived(tx, opened, results));
+  // It has just been read, and nothing was written since.
+  if (stepwise && sole && !results.get(sole)) return [];
   const inDoubt = opened.map((table) => table.intent && !vouches((results.get(table) ?? table.known).witness));
   return tables.filter((_, at) => inDoubt[at]);
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { PipelineConfig } from "../config/index.js";
 import type { DocumentPart, History, StagedSnapshot } from "../history/index.js";
-import { columnChanges } from "../rows/index.js";
+import { columnChanges, sumChanges } from "../rows/index.js";
 import { type About, type Db, type NewEvent, only, type Transaction } from "../store/index.js";
 import { discardDraftCopies, keepCopies } from "./copies/write.js";
 import { forgetDestination } from "./destination-state.js";
+import { partsOfPlan } from "./documents/stored.js";
 import { deliveryEvent } from "./events.js";
 import { groupsOfDelivery, type PlanGroup } from "./plans/groups.js";
 import type { deliveries } from "./tables.js";
@@ -47,6 +48,24 @@ export interface Intent extends NewDocuments {
   groups: number[];
 }
 
+export async function intended(
+  db: Db,
+  { diff }: PipelineConfig,
+  { snapshot, destination, createsTable }: Pick<Delivery, "snapshot" | "destination" | "createsTable">,
+  groups: readonly PlanGroup[],
+): Promise<Intent> {
+  const stats = sumChanges(groups);
+  return {
+    snapshot,
+    destination: destination ?? "",
+    createsTable,
+    stats,
+    parts: await partsOfPlan(db, groups, stats, diff.split),
+    pending: diff.destination !== undefined,
+    groups: groups.map(({ id }) => id),
+  };
+}
+
 /** Once it is in the log, whoever comes next can finish the delivery. */
 export async function deliveryStarted(db: Db, about: About, intent: Intent): Promise<NewEvent> {
   return deliveryEvent(
@@ -56,8 +75,20 @@ export async function deliveryStarted(db: Db, about: About, intent: Intent): Pro
   );
 }
 
-const aboutDelivery = ({ id, pipelineId, runId }: Delivery) => ({ pipelineId, runId, subject: id });
+export const aboutDelivery = ({ id, pipelineId, runId }: Delivery) => ({ pipelineId, runId, subject: id });
 const groupIdsOf = async (db: Db, { id }: Delivery) => (await groupsOfDelivery(db, id)).map((group) => group.id);
+
+async function documentIdsOf(db: Db, { id }: Delivery): Promise<string[]> {
+  const documents = await db<{ uuid: string }[]>`select uuid from rowtrail.diff_documents where delivery_id = ${id}`;
+  return documents.map(({ uuid }) => uuid);
+}
+
+/** Makes an open delivery one of just the `part` that has arrived. */
+export async function deliveryNarrowed(db: Db, delivery: Delivery, part: Intent, left: number[]): Promise<NewEvent> {
+  const { stats, parts, pending } = part;
+  const [former, documents] = [await documentIdsOf(db, delivery), parts.map(() => randomUUID())];
+  return deliveryEvent("DeliveryNarrowed", aboutDelivery(delivery), { stats, parts, pending, documents, former, left });
+}
 
 export async function delivered(
   tx: Transaction,
@@ -82,8 +113,7 @@ export async function delivered(
 export async function rolledBack(tx: Transaction, delivery: Delivery, certain: boolean): Promise<NewEvent[]> {
   const { id, pipelineId } = delivery;
   await (certain ? discardDraftCopies(tx, pipelineId, id) : forgetDestination(tx, pipelineId));
-  const documents = await tx<{ uuid: string }[]>`select uuid from rowtrail.diff_documents where delivery_id = ${id}`;
-  const data = { certain, groups: await groupIdsOf(tx, delivery), documents: documents.map(({ uuid }) => uuid) };
+  const data = { certain, groups: await groupIdsOf(tx, delivery), documents: await documentIdsOf(tx, delivery) };
   const about = aboutDelivery(delivery);
   return [...(await keepCopies(tx, about, { deliveryId: id })), deliveryEvent("DeliveryRolledBack", about, data)];
 }

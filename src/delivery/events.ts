@@ -152,8 +152,12 @@ export interface DeliveryEvents {
   DecisionWithdrawn: { by: string };
   /** Without a destination or a gate, a snapshot's own diff stands in for a delivery. */
   DiffRecorded: Documented & { columnChanges?: ColumnChange[] };
-  /** The subject of these three, and of the one above, is the delivery's id. */
+  /** The subject of these five, and of the one above, is the delivery's id. */
   DeliveryStarted: Documented & { destination: string; createsTable: boolean; groups: number[] };
+  /** Without a transaction: the entries that are about to be sent, and what became of earlier ones. Each is a manifest. */
+  ChangesSent: { sending?: string; taken?: string; untaken?: string };
+  /** Only part of it has arrived. The groups that are `left` stay approved, and these documents replace the `former`. */
+  DeliveryNarrowed: Omit<Documented, "snapshot" | "date"> & { left: number[]; former: string[] };
   Delivered: { stats: ChangeStats; groups: number[]; created?: string; warnings?: string[] };
   /** `certain` is false when an earlier attempt may have arrived; the next run then reads the destination. */
   DeliveryRolledBack: { certain: boolean; groups: number[]; documents: string[] };
@@ -197,14 +201,18 @@ function documented(
   event: Logged<Pick<DeliveryEvents, "DiffRecorded" | "DeliveryStarted">>,
   how: Documenting,
 ): Effect[] {
-  const { snapshot, date, stats, documents, parts, pending } = event.data;
+  const { snapshot, date, stats } = event.data;
   const [id, runId] = [event.subject ?? "", event.runId ?? ""];
-  return [
-    delivery.add({ id, runId, snapshot, date, stats, ...how }),
-    ...parts.map((part, at) =>
-      document.add({ ...part, uuid: documents[at] ?? "", deliveryId: id, part: at + 1, parts: parts.length, pending }),
-    ),
-  ];
+  return [delivery.add({ id, runId, snapshot, date, stats, ...how }), ...documentsOf(id, event.data)];
+}
+
+function documentsOf(
+  deliveryId: string,
+  { documents, parts, pending }: Omit<Documented, "snapshot" | "date">,
+): Effect[] {
+  return parts.map((part, at) =>
+    document.add({ ...part, uuid: documents[at] ?? "", deliveryId, part: at + 1, parts: parts.length, pending }),
+  );
 }
 
 export const NO_PLAN = {
@@ -298,6 +306,13 @@ export const evolveDelivery: Evolve<DeliveryEvents> = {
       ...groups.map((id) => group.set(id, { deliveryId: event.subject })),
     ];
   },
+  ChangesSent: () => [],
+  DeliveryNarrowed: ({ subject, data }) => [
+    delivery.set(subject, { stats: data.stats }),
+    ...data.former.map(document.remove),
+    ...documentsOf(subject ?? "", data),
+    ...data.left.map((id) => group.set(id, { deliveryId: null })),
+  ],
   Delivered: ({ subject, at, position, data: { stats, groups, created } }) => [
     delivery.set(subject, { deliveredAt: at, position }),
     ...groups.map((id) => group.set(id, { state: "DELIVERED" })),

@@ -102,5 +102,6 @@ export {
   scopeOf,
 } from "./scope.js";
 export { neededKeys } from "./selections.js";
+export { forgetUnkept } from "./steps/unkept.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

@@ -44,12 +44,13 @@ const UNJUDGED: Disposition = { state: "HELD", risk: "LOW", rule: null, reasons:
  * Reads the destination unless its witness vouches for it. Throws if delivering would overwrite what nobody was shown.
  * Returns the error that the run must end with, rather than succeed, if rows outside its plan have changed.
  * With `related`, changes are about to be delivered that may rest on any of its rows, so it throws for those too.
+ * With `sent`, the changes of the open delivery should be there already.
  */
 export async function recheck(
   lease: Lease,
   config: PipelineConfig,
   run: PlannedRun,
-  { related = false } = {},
+  { related = false, sent = false } = {},
 ): Promise<RowtrailError | undefined> {
   const { db, signal } = lease;
   const pipeline = await readPipeline(db, run.pipelineId);
@@ -84,7 +85,7 @@ export async function recheck(
   }
   // The planner judges again whatever only the policy approved. Here every entry should stay if it can.
   const open = (await groupsOfRun(db, run.id))
-    .filter(({ state }) => state !== "DELIVERED")
+    .filter(({ state, deliveryId }) => state !== "DELIVERED" && !(sent && deliveryId !== null))
     .map((group) => ({ ...group, byPerson: true }));
   const { counts, draft } = differenceCounter(db, run, open);
   // A restore's rows were shown under today's names, and a name that differs would pass for a column that has come.

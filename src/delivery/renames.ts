@@ -16,7 +16,7 @@ export async function pendingRenames(
     .filter(({ name }) => writer.writtenName(name) === name)
     .map((column) => ({ to: column.name, last: column.renamed?.[0], formers: formerNames(column, layout, known) }))
     .filter(({ formers }) => formers.length > 0);
-  if (wanted.length === 0) return [];
+  if (wanted.length === 0 || destination.keepsNames) return [];
   const read = await destination.read({ declared: new Map(), previous: [], key: [], whole: true, signal });
   await read.close();
   const present = (read.stored ?? read.columns).map(({ name }) => ({ name, renamed: false }));

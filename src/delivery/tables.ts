@@ -32,6 +32,17 @@ export const witnesses = rowtrail.table("witnesses", {
   made: json("made").$type<JsonObject>(),
 });
 
+/** Versions that a destination accepted and didn't keep, with the identity and the basis that it had then. */
+export type Unkept = { identity: string; basis: string; unlisted: number[]; altered: number[] };
+
+/** A disposable cache, for a destination without transactions. */
+export const sendings = rowtrail.table("sendings", {
+  pipelineId: pipelineId().primaryKey(),
+  /** When a request last left for it, or was given up. */
+  sentAt: moment("sent_at"),
+  unkept: json("unkept").$type<Unkept>(),
+});
+
 /** What the gate compares a run with. */
 export const baselines = rowtrail.table("baselines", {
   pipelineId: pipelineId().primaryKey(),

@@ -98,6 +98,13 @@ export function outletOf(config: PipelineConfig): Destination {
   return config.destination ? destinationOf(config) : nowhere;
 }
 
+/** How a destination without transactions is written. Null for any other. */
+export async function stepwiseOf({ destination, shape }: Target, signal: AbortSignal) {
+  const stepwise = (await destination.stepwise?.(signal)) ?? null;
+  if (!stepwise || !shape.keyless) return stepwise;
+  throw new RowtrailError("NO_KEY", 'The destination has no transactions, so its rows need a key. Set "key".');
+}
+
 /** Whether the rows of the table's children are left out now, and earlier runs may have taken them for ours. */
 export function mayLoseHeirs({ basis }: Target, known: DestinationState): boolean {
   if (!basis.startsWith(WITHOUT_HEIRS)) return false;
@@ -155,6 +162,9 @@ export async function openTarget(
   const basis = [where, destination.emptyAsNull, columns, rules, writer.key, writeSide, ...reshaped];
   const respelled = (described?.respelled ?? []).map((name) => ({ name }));
   const readBack = writeSide.destination.length > 0 ? [] : layout.key.flatMap((name) => writer.writtenName(name) ?? []);
+  const compared = namesOf(layout.columns).flatMap((name) =>
+    rules.ignored.includes(name) ? [] : (writer.writtenName(name) ?? name),
+  );
   const renamed = Object.fromEntries(
     namesOf(layout.columns).flatMap((name) =>
       writer.writtenName(name) === name ? [] : [[name, writer.writtenName(name) ?? null]],
@@ -181,6 +191,7 @@ export async function openTarget(
       renames: renaming && renames.length > 0 ? renames : undefined,
       otherKeys: layout.otherKeys?.map(({ columns }) => columns.map(nameInTable)),
       readBack,
+      compared: writeSide.insertion.length > 0 && writeSide.destination.length === 0 ? compared : undefined,
       asFound: layout.firstSnapshot === 0,
       mirror: definition && config.group !== undefined ? { definition, made, renamed } : undefined,
     },

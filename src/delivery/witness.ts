@@ -1,7 +1,8 @@
 import { type Delivered, deliverTables, type Inspection, type TableWrite, type Witness } from "../connectors/index.js";
 import { explainStoreError, type Lease } from "../store/index.js";
 import { type DestinationState, NOT_CREATED } from "./destination-state.js";
-import type { Target } from "./target.js";
+import { writeUnplanned } from "./steps/unplanned.js";
+import { stepwiseOf, type Target } from "./target.js";
 
 /** It vouches for nothing any more, and still carries what its connector has learnt about the table. */
 export function doubted(witness: Witness | null): Witness | null {
@@ -43,6 +44,11 @@ export async function deliverWitnessed(
   const [first] = sendings;
   if (!first) return [];
   const { config, destination } = first.target;
+  const stepwise = sendings.length === 1 ? await stepwiseOf(first.target, signal) : null;
+  if (stepwise) {
+    await writeUnplanned(lease, stepwise, first.write);
+    return [{ witness: doubted(first.write.witness), made: null, warnings: [] }];
+  }
   const turn = {
     // Another store may have a group of this name that writes another schema, and its session isn't ours to end.
     lock: ["rowtrail", config.group ?? config.name, config.sharedSchema ?? []].flat().join(" "),

@@ -20,12 +20,19 @@ async function* entriesOf(history: History, groups: readonly PlanGroup[], unrepl
   }
 }
 
-/** What the destination is given for some groups' changes. `unreplaced` leaves out what a draft plan replaces. */
+interface Options {
+  /** Leave out what a draft plan replaces. */
+  unreplaced?: boolean;
+  /** Told each entry's share of a batch, before that is given. */
+  onEntry?(entry: PlanEntry, group: PlanGroup, own: WriteBatch): void;
+}
+
+/** What the destination is given for some groups' changes. */
 export async function* writeBatches(
   history: History,
   target: Target,
   groups: readonly PlanGroup[],
-  { unreplaced = false } = {},
+  { unreplaced = false, onEntry }: Options = {},
 ): AsyncGenerator<WriteBatch> {
   const { layout, destination, transformers } = target;
   const lacks = lacksKey(target);
@@ -53,8 +60,15 @@ export async function* writeBatches(
         } catch (error) {
           throw within(`Writing the key ${describeKeyIn(layout, entry.key)}`, error);
         }
-        const isNew = byId.get(entry.groupId)?.kind === "ADD" || batch.deletes.length > deletes;
-        if (isNew) batch.added += batch.upserts.length - upserts;
+        const group = byId.get(entry.groupId);
+        const added = group?.kind === "ADD" || batch.deletes.length > deletes ? batch.upserts.length - upserts : 0;
+        batch.added += added;
+        if (group)
+          onEntry?.(entry, group, {
+            upserts: batch.upserts.slice(upserts),
+            deletes: batch.deletes.slice(deletes),
+            added,
+          });
       }
       yield batch;
     }

@@ -1,13 +1,14 @@
 // One run, from top to bottom. Each step is committed, and skipped if it is done, so the same function finishes a run
 // that was interrupted, and delivers what a person approved later. A pipeline is a group of one table.
 
-import { allOf } from "../base/index.js";
+import { allOf, codeOf } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
   deleteDueErasures,
   deliver,
   dueGroups,
   eachTable,
+  forgetUnkept,
   type GateInput,
   groupsOfRun,
   heldAgain,
@@ -126,6 +127,7 @@ async function planAndGate(lease: Lease, run: Run, tables: readonly RunTable[]):
       ...verdicts.map((gated) => planMade(tx, runOf.get(gated.input.pipeline.id) ?? "", gated)),
       ...vanished.map(({ pipeline: { id } }) => vanishingHeld(tx, { pipelineId: id, runId: runOf.get(id) })),
     ]);
+    if (run.reconcile) await allOf(inputs.map(({ pipeline }) => forgetUnkept(tx, pipeline.id)));
     await append(tx, events.flat());
     for (const [pipelineId, id] of approvalsStand ? [] : runOf)
       await append(tx, await heldAgain(tx, { id, pipelineId }, { reason: NEEDS_HELD }));
@@ -181,11 +183,17 @@ export async function performRun(
 ): Promise<string[]> {
   if (run.restoredSnapshot === null && run.snapshot === null)
     await followingLog(store, lease, config, () => takeSnapshot(store, lease, config, run, progress));
-  const drift = await gateAndDeliver(lease, config, run, progress);
+  let refusal: unknown;
+  const drift = await gateAndDeliver(lease, config, run, progress).catch((error: unknown) => {
+    // The other rows have arrived, so their documents and erasures are due.
+    if (codeOf(error) !== "ROWS_REFUSED") throw error;
+    refusal = error;
+  });
   const tables = await tablesIn(lease, config, run.id);
   // One at a time, since the tables may share a diff destination.
   for (const table of tables) await writeDocuments(table.lease, table.config, { runId: table.run?.id, print });
   await deleteDueErasures(tables.filter(isPresent));
+  if (refusal) throw refusal;
   await eachTable(tables, ({ pipeline }) => applyRetention(store, pipeline.id));
   const holding = await eachPart(tables, async (_, part) =>
     holdsAnything(part, await groupsOfRun(lease.db, part.id)) ? part.id : undefined,

@@ -1,6 +1,7 @@
 import type { ZodType } from "zod";
 import { columnTransformers } from "./columns.js";
 import { frameTransformers } from "./frames.js";
+import { itopTransformers } from "./itop.js";
 import { maskTransformers } from "./mask.js";
 import { miscTransformers } from "./misc.js";
 import { nestedRowTransformers } from "./nested-rows.js";
@@ -13,6 +14,7 @@ import { structTransformers } from "./structs.js";
 export const transformers: Record<string, Transformer> = {
   ...columnTransformers,
   ...frameTransformers,
+  ...itopTransformers,
   ...maskTransformers,
   ...miscTransformers,
   ...numberTransformers,

@@ -146,7 +146,7 @@ describe("a mistake is named at its line", () => {
     ["renamedFrom: file", "a pipeline here still has that name"],
     ["diff: {destination: {type: Csv, name: db, config: {table: t}}}", "Make them agree"],
     [step("{transformer: strings.lowercas}"), 'Did you mean "strings.lowercase"?'],
-    [step("{transformer: itop.orgcode}"), "lacks V1's iTop transformers"],
+    [step("{transformer: itop.orgcod}"), 'Did you mean "itop.orgcode"?'],
     [step("{transformer: strings.add_prefix, config: {inField: a, prefx: b}}"), 'Did you mean "prefix"?'],
     [step("{transformer: regex.replace, config: {inField: a, query: '(', replace: b}}"), "isn't a valid pattern"],
     ["diff: {transformers: [{transformer: frames.distinct}]}", 'needs the key "columns"'],
@@ -173,8 +173,8 @@ test("a type that doesn't exist is refused, with those that do", async () => {
 });
 
 test("a source that can only be read is no destination", async () => {
-  const text = withSource("Rest", "{settings: {base_url: 'https://api.example'}}", "{listRequest: {}}, destination: a");
-  expect(await problemsOf(text)).toEqual([expect.stringContaining("is of type Rest, which can't be a destination")]);
+  const text = withSource("Parquet", "{path: a.parquet}", "{}, destination: a");
+  expect(await problemsOf(text)).toEqual([expect.stringContaining("is of type Parquet, which can't be a destination")]);
 });
 
 test.each(["0 12 * * 1", "0 12 ? * 1", "*/10 * * * * *", "0 0 12 * * ?", "0 0 12 ? * FRI#3 *", "@daily"])(

@@ -1,6 +1,7 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
 import { shownComment, shownError, shownLabel } from "../../app/index.js";
 import type { EventData, EventType, PipelineEvent } from "../../audit/index.js";
+import { unpackIds } from "../../history/index.js";
 import type { ChangeStats } from "../../rows/index.js";
 import { builder, describedEnum, type Types } from "./builder.js";
 import { RunStatusType } from "./run.js";
@@ -192,6 +193,21 @@ const DEFINITIONS: { [Type in EventType]: Definition<Extract<PipelineEvent, { ty
       stats: stats(t, "The changes."),
       documents: documents(t),
     }),
+  ],
+  ChangesSent: [
+    "How far a delivery to a destination without transactions has come.",
+    (t) => ({
+      sending: count(t, "How many changes are about to be sent.", ({ data }) => unpackIds(data.sending).length),
+      taken: count(
+        t,
+        "How many it has accepted since the last such event.",
+        ({ data }) => unpackIds(data.taken).length,
+      ),
+    }),
+  ],
+  DeliveryNarrowed: [
+    "Only part of a delivery to a destination without transactions has arrived. The rest stays planned.",
+    (t) => ({ stats: stats(t, "The changes that arrived."), documents: documents(t) }),
   ],
   Delivered: ["The destination committed a delivery.", (t) => ({ stats: stats(t, "The changes.") })],
   DeliveryRolledBack: [

@@ -1,6 +1,6 @@
-import { type Json, parseJson, tryJson } from "../../rows/index.js";
+import { type Json, parseJson, stringifyJson, tryJson } from "../../rows/index.js";
 import { markOf } from "../files/encoding.js";
-import { badAnswer, excerpt } from "./errors.js";
+import { badAnswer, excerpt, longExcerpt } from "./errors.js";
 import { memberAt } from "./paths.js";
 import type { HttpAnswer } from "./transport.js";
 
@@ -53,6 +53,16 @@ export function reasonOf(answer: HttpAnswer): string | undefined {
 export function reasonGiven(answer: HttpAnswer): string {
   const reason = reasonOf(answer);
   return reason ? ` (${excerpt(reason)})` : "";
+}
+
+/** The same for a refused row, where the details matter, and are often a map of fields. */
+export function rowReason(answer: HttpAnswer): string {
+  const body = refusalBody(answer);
+  const details = ["errors", "detail", "details"]
+    .map((path) => memberAt(body, path))
+    .find((each) => each && typeof each === "object");
+  const reason = details ? stringifyJson(details) : (reasonOf(answer) ?? (body && stringifyJson(body)));
+  return reason ? ` (${longExcerpt(String(reason))})` : "";
 }
 
 const LINK = /<([^<>]*)>((?:"(?:[^"\\]|\\.)*"|[^,"<])*)/g;

@@ -1,13 +1,14 @@
-import { RowtrailError } from "../../base/index.js";
+import type { RowtrailError } from "../../base/index.js";
 import { isCredentialName } from "../../config/index.js";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../rows/index.js";
 import { reasonGiven } from "./answers.js";
 import { authorize } from "./authentication.js";
 import { requestFailed } from "./errors.js";
-import { encodeParameters, withParameters } from "./parameters.js";
+import { encodeParameters, listUrl, withParameters } from "./parameters.js";
 import { type GuardedRequest, sender, statusText } from "./send.js";
 import { FORM_TYPE, type ListRequest, type Settings } from "./settings.js";
 import { type HeaderMap, type HttpAnswer, openTransport } from "./transport.js";
+import { paced } from "./waiting.js";
 
 /** Which page to ask for: by paging parameters, or by the link that the page before gave. */
 export type Position = JsonObject | URL;
@@ -15,16 +16,9 @@ export type Position = JsonObject | URL;
 /** Sends one list request's pages, with its credentials. */
 export interface Client {
   url: URL;
-  ask(position: Position): Promise<HttpAnswer>;
+  /** An answer with the `expected` status is given as it is, although it is a passing fault. */
+  ask(position: Position, expected?: number): Promise<HttpAnswer>;
   close(): Promise<void>;
-}
-
-function listUrl({ base_url }: Settings, { path, query }: ListRequest): URL {
-  const address = base_url + path;
-  if (URL.canParse(address) && new URL(address).origin === new URL(base_url).origin) {
-    return withParameters(new URL(address), query);
-  }
-  throw new RowtrailError("BAD_CONFIG", "listRequest.path is appended to base_url as it is, so start it with a slash.");
 }
 
 function bodyOf({ body, body_type, method }: ListRequest, paging: JsonObject): string | undefined {
@@ -34,7 +28,7 @@ function bodyOf({ body, body_type, method }: ListRequest, paging: JsonObject): s
   return body_type === FORM_TYPE && isJsonObject(whole) ? encodeParameters(whole) : stringifyJson(whole);
 }
 
-function lowerCased(headers: HeaderMap): HeaderMap {
+export function lowerCased(headers: HeaderMap): HeaderMap {
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 }
 
@@ -58,7 +52,7 @@ export function refusal(answer: HttpAnswer, { url }: Client): RowtrailError {
 
 export function openClient(settings: Settings, list: ListRequest, signal: AbortSignal): Client {
   const url = listUrl(settings, list);
-  const transport = openTransport(settings, signal);
+  const transport = paced(openTransport(settings, signal), settings, signal);
   const send = sender(transport, settings, signal);
   const ownHeaders = { ...lowerCased(settings.headers), ...lowerCased(list.headers) };
   let authorization: HeaderMap | undefined;
@@ -78,13 +72,13 @@ export function openClient(settings: Settings, list: ListRequest, signal: AbortS
     };
   }
 
-  async function ask(position: Position): Promise<HttpAnswer> {
+  async function ask(position: Position, expected?: number): Promise<HttpAnswer> {
     authorization ??= await authorize(settings, send);
-    const answer = await send(requestFor(position));
+    const answer = await send({ ...requestFor(position), expected });
     if (answer.status !== 401 || !settings.authentication?.oauth2 || answer.url.origin !== url.origin) return answer;
     // A long read can outlast its token.
     authorization = await authorize(settings, send);
-    return send(requestFor(position));
+    return send({ ...requestFor(position), expected });
   }
 
   return { url, ask, close: transport.close };

@@ -1,4 +1,4 @@
-import { codeOf, messageOf, quote, RowtrailError, redact } from "../../base/index.js";
+import { codeOf, messageOf, quote, RowtrailError, redact, visible } from "../../base/index.js";
 
 /** The API couldn't be reached, or refused. */
 export function requestFailed(message: string, transient = false): RowtrailError {
@@ -22,6 +22,13 @@ export function shownUrl(url: URL): string {
 /** An API's own words. They may echo a credential, which has to be hidden before shortening cuts it in two. */
 export function excerpt(text: string): string {
   return quote(redact(text.slice(0, 16_384)).replace(/\s+/g, " ").trim());
+}
+
+const LONG_EXCERPT = 300;
+
+export function longExcerpt(text: string): string {
+  const line = redact(text.slice(0, 16_384)).replace(/\s+/g, " ").replaceAll('"', "'").trim();
+  return visible(JSON.stringify(line.length > LONG_EXCERPT ? `${line.slice(0, LONG_EXCERPT)}…` : line));
 }
 
 export function connectionFault(url: URL, error: unknown): RowtrailError {

@@ -7,6 +7,11 @@ import { startPass } from "./pages.js";
 import { fingerprint, rowsSeen } from "./seen.js";
 import type { ListRequest } from "./settings.js";
 
+export interface ListOptions extends Pick<ReadOptions, "key" | "confirming" | "signal"> {
+  /** No second read will confirm what this one lacks. */
+  thorough?: boolean;
+}
+
 /**
  * Reads a list that may change meanwhile. `pages` ends only when the whole list was read, and throws otherwise.
  *
@@ -14,7 +19,7 @@ import type { ListRequest } from "./settings.js";
  * read. Going backwards meets a shifted row twice instead. So a read that confirms absences, or that has seen the list
  * change, goes back through its pages for the rows that it lacks.
  */
-export function readList(client: Client, list: ListRequest, { key, confirming, signal }: ReadOptions) {
+export function readList(client: Client, list: ListRequest, { key, confirming, thorough, signal }: ListOptions) {
   const pass = startPass(client, list, key);
   const visited: { position: Position; number: number }[] = [];
   const seen = rowsSeen(key);
@@ -62,12 +67,23 @@ export function readList(client: Client, list: ListRequest, { key, confirming, s
     }
   }
 
+  /** An API that counts from 1 answers page 0 with nothing, a refusal, or rows that it has given before. */
+  async function refuseSkippedPage(): Promise<void> {
+    const rows = await pass.rowsBeforeStart();
+    if (rows.filter(seen.has).length * 2 >= rows.length) return;
+    number = 1;
+    throw incomplete(
+      "the API counts its pages from 0, so startPage: 1 skips the first. Set pagination.startPage to 0.",
+    );
+  }
+
   const hasChanged = () => hasShifted || pass.hasMoved();
 
   async function* pages(): AsyncGenerator<JsonObject[]> {
     try {
       yield* forwards();
-      if (confirming || hasChanged()) yield* backwards();
+      if (confirming || hasChanged() || (thorough && pass.wasCounted())) yield* backwards();
+      await refuseSkippedPage();
     } catch (error) {
       signal.throwIfAborted();
       throw within(shownUrl(client.url) + (number > 1 ? `, page ${number}` : ""), error);

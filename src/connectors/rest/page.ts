@@ -32,7 +32,7 @@ function totalOf({ headers }: HttpAnswer, body: Json, { totalQuery, totalQueryIn
 /** Some APIs always send the member, and leave it blank: `{code: 0, message: ""}`. */
 const isFilled = (error: Json | undefined) => (isJsonObject(error) ? Object.values(error).some(Boolean) : error);
 
-function reportsError(body: Json, hasRows: boolean): boolean {
+export function reportsError(body: Json, hasRows: boolean): boolean {
   if (["errors.0", "error"].some((path) => isFilled(memberAt(body, path)))) return true;
   // Beside rows, these may be about the rows, as in a list of failed jobs.
   if (hasRows) return false;

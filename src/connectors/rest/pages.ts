@@ -1,5 +1,5 @@
 import { counted, quote } from "../../base/index.js";
-import { type JsonObject, stringifyJson } from "../../rows/index.js";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../rows/index.js";
 import { reasonGiven, reasonOf, refusalBody } from "./answers.js";
 import { type Client, type Position, refusal } from "./client.js";
 import { badAnswer, incomplete } from "./errors.js";
@@ -19,6 +19,8 @@ export interface Pass {
   next(): Promise<{ position: Position; rows: JsonObject[] } | undefined>;
   /** The rows that are at a position by now. */
   rowsAt(position: Position): Promise<JsonObject[]>;
+  /** The rows of page 0, if the pass began at page 1 and no total proves that it was whole. */
+  rowsBeforeStart(): Promise<JsonObject[]>;
   /** Whether the stated total has changed. */
   hasMoved(): boolean;
   /** Whether pages were found by counting, so that a removed row shifts the others from page to page. */
@@ -58,6 +60,15 @@ export function startPass(client: Client, list: ListRequest, key: readonly strin
     if (mayBeEnd(answer)) return [];
     if (!WITH_ROWS.includes(answer.status)) throw refusal(answer, client);
     return readPage(answer, list, tally.isComplete() || tally.hasMoved).rows;
+  }
+
+  async function rowsBeforeStart(): Promise<JsonObject[]> {
+    const { pageQuery = "page" } = paging;
+    if (pager.first instanceof URL || pager.first[pageQuery] !== 1 || tally.isComplete()) return [];
+    // Many APIs make a negative offset of it, and fail.
+    const answer = await client.ask({ ...pager.first, [pageQuery]: 0 }, 500);
+    const rows = WITH_ROWS.includes(answer.status) ? memberAt(refusalBody(answer), list.response.items) : undefined;
+    return Array.isArray(rows) ? rows.filter(isJsonObject) : [];
   }
 
   /** Whether a refusal is the API's way to say that `before` was its last page. */
@@ -146,6 +157,7 @@ export function startPass(client: Client, list: ListRequest, key: readonly strin
   return {
     next,
     rowsAt,
+    rowsBeforeStart,
     hasMoved: () => tally.hasMoved,
     wasCounted: () => isCounted && asked.size > 1 && tally.rows > 0 && !isFirstWhole,
   };

@@ -1,7 +1,9 @@
 import { unescape as unescapeUrl } from "node:querystring";
+import { RowtrailError } from "../../base/index.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../rows/index.js";
+import type { ListRequest, Settings } from "./settings.js";
 
-function encoded(text: string): string {
+export function encoded(text: string): string {
   // A round trip through UTF-8 replaces the lone surrogates that encodeURIComponent throws on.
   return encodeURIComponent(Buffer.from(text).toString());
 }
@@ -24,4 +26,12 @@ export function withParameters(url: URL, parameters: JsonObject): URL {
   const result = new URL(url);
   result.search = [...kept, encodeParameters(parameters)].filter(Boolean).join("&");
   return result;
+}
+
+export function listUrl({ base_url }: Settings, { path, query }: ListRequest): URL {
+  const address = base_url + path;
+  if (URL.canParse(address) && new URL(address).origin === new URL(base_url).origin) {
+    return withParameters(new URL(address), query);
+  }
+  throw new RowtrailError("BAD_CONFIG", "listRequest.path is appended to base_url as it is, so start it with a slash.");
 }

@@ -81,3 +81,9 @@ export function setbackOf({ status, headers, body }: HttpAnswer): Setback | unde
   // A reset that is already due was rounded down, so the usual pause serves better than none.
   return { isRateLimit, waitMs: asked ?? (longest(reached.map(({ resetMs }) => resetMs)) || undefined) };
 }
+
+/** How long until requests remain again, if an answer says that none do. */
+export function spentFor({ headers }: HttpAnswer): number | undefined {
+  const spent = limitsIn(headers).filter(({ remaining }) => remaining !== undefined && remaining < 1);
+  return longest(spent.map(({ resetMs }) => resetMs));
+}

@@ -1,25 +1,24 @@
 import { STATUS_CODES } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { RowtrailError } from "../../base/index.js";
-import { waitReporter } from "../waits.js";
 import { excerpt, requestFailed, shownUrl } from "./errors.js";
 import { type Setback, setbackOf } from "./rate-limits.js";
 import type { Settings } from "./settings.js";
 import { type HeaderMap, type HttpAnswer, type HttpRequest, Silence, type Transport } from "./transport.js";
+import { backoffMs, pause } from "./waiting.js";
 
 /** `credentials` and the body go only to `origin`, wherever redirects and next links lead. */
 export interface GuardedRequest extends HttpRequest {
   origin: string;
   credentials: HeaderMap;
+  /** A status that isn't tried again. */
+  expected?: number;
 }
 
 export type Send = (request: GuardedRequest) => Promise<HttpAnswer>;
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 10;
-const FIRST_BACKOFF_MS = 500;
-const LONGEST_BACKOFF_MS = 30_000;
-const COMMON_HEADERS = { "user-agent": "rowtrail", "accept-encoding": "gzip, br" };
+export const COMMON_HEADERS = { "user-agent": "rowtrail", "accept-encoding": "gzip, br" };
 
 export function statusText({ status }: HttpAnswer): string {
   return `${status} ${STATUS_CODES[status] ?? ""}`.trim();
@@ -58,7 +57,6 @@ async function followRedirects(transport: Transport, request: GuardedRequest): P
 
 /** Follows redirects and retries passing faults. What it returns may still be a refusal. */
 export function sender(transport: Transport, settings: Settings, signal: AbortSignal): Send {
-  const reportWait = waitReporter(signal);
   return async (request) => {
     for (let tries = 1; ; tries++) {
       let fault: string;
@@ -66,7 +64,7 @@ export function sender(transport: Transport, settings: Settings, signal: AbortSi
       try {
         const answer = await followRedirects(transport, request);
         setback = setbackOf(answer);
-        if (!setback) return answer;
+        if (!setback || answer.status === request.expected) return answer;
         const limit = setback.isRateLimit ? ", as its rate limit is reached" : "";
         fault = `${answer.url.host} answered ${statusText(answer)}${limit}. Try again later.`;
       } catch (error) {
@@ -81,15 +79,7 @@ export function sender(transport: Transport, settings: Settings, signal: AbortSi
         const wait = `It asks for a wait of ${Math.ceil(asked / 1_000)} s, which is over maxRetryAfterSeconds.`;
         throw requestFailed(`${fault} ${wait}`, true);
       }
-      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2);
-      const wait = asked ?? backoff;
-      const what = setback?.isRateLimit
-        ? `the rate limit of ${request.url.host}`
-        : `another try at ${request.url.host}`;
-      reportWait(`${what} (${Math.ceil(wait / 1_000)} s)`);
-      await sleep(wait, undefined, { signal })
-        .catch(() => signal.throwIfAborted())
-        .finally(() => reportWait(null));
+      await pause(asked ?? backoffMs(tries), request.url, setback?.isRateLimit ?? false, signal);
     }
   };
 }

@@ -6,11 +6,12 @@ export const JSON_TYPE = "application/json";
 export const FORM_TYPE = "application/x-www-form-urlencoded";
 
 const text = z.string().min(1);
-const unused = z.unknown().optional().describe("Accepted for V1 files; has no effect.");
+export const unused = z.unknown().optional().describe("Accepted for V1 files; has no effect.");
 const headerText = z.string().regex(/^[\t\x20-\x7e]*$/, "must be plain ASCII text on one line");
-const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "isn't a valid header name"), headerText);
+export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "isn't a valid header name"), headerText);
 const parameter = z.union([z.string(), z.number(), z.boolean(), z.instanceof(ExactNumber), z.null()]);
-const parameters = z.record(z.string(), z.union([parameter, z.array(parameter)]));
+export const mark = parameter.optional();
+export const parameters = z.record(z.string(), z.union([parameter, z.array(parameter)]));
 
 function isEncoding(name: string): boolean {
   try {
@@ -53,6 +54,13 @@ const authentication = z
     }
   });
 
+export const settleSeconds = z
+  .number()
+  .min(0)
+  .max(86_400)
+  .default(60)
+  .describe("How long an unanswered write may still take effect. It isn't sent again before.");
+
 export const connectionSchema = z.strictObject({
   settings: z.strictObject({
     base_url: httpUrl.describe("Credentials and headers are sent to this URL's origin only."),
@@ -77,9 +85,16 @@ export const connectionSchema = z.strictObject({
       .default(300)
       .describe("The longest wait for a rate limit or Retry-After."),
     maxResponseMegabytes: z.int().min(1).max(256).default(32).describe("The largest answer, once decompressed."),
-    soft_delete: unused,
-    deleted_field: unused,
-    deleted_value: unused,
+    requestsPerSecond: z.number().positive().optional().describe("The most requests to send in a second."),
+    settleSeconds,
+    idempotencyHeader: z
+      .union([z.string().regex(/^[\w-]+$/, "isn't a valid header name"), z.literal(false)])
+      .default("Idempotency-Key")
+      .describe("The header that names each create, for an API that drops a repeated one."),
+    soft_delete: z.boolean().default(false).describe("As a destination, mark rows instead of deleting them."),
+    deleted_field: text.default("deleted").describe("The member that holds the mark."),
+    deleted_value: mark.describe("The mark. Default: true."),
+    active_value: mark.describe("What a row that returns gets there. Default: false, or null unless the mark is true."),
   }),
 });
 
@@ -137,7 +152,12 @@ const pagination = z
     }
   });
 
-const listRequest = z
+export const returnType = z
+  .string()
+  .regex(/^[\w/.+-]*json$/, "must be a JSON media type")
+  .default(JSON_TYPE);
+
+export const listRequest = z
   .strictObject({
     path: z.string().default("").describe("Appended to base_url as it is."),
     method: z.enum(["GET", "POST", "get", "post"]).default("GET"),
@@ -145,10 +165,7 @@ const listRequest = z
     headers: headers.default({}),
     body: z.unknown().optional(),
     body_type: z.enum([JSON_TYPE, FORM_TYPE]).default(JSON_TYPE),
-    return_type: z
-      .string()
-      .regex(/^[\w/.+-]*json$/, "must be a JSON media type")
-      .default(JSON_TYPE),
+    return_type: returnType,
     response: z
       .strictObject({
         items: z.string().default("").describe("Dotted path to the rows. Default: the answer is the list."),

@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
@@ -13,6 +14,8 @@ export interface HttpRequest {
   method: string;
   headers: HeaderMap;
   body?: string;
+  /** Awaited once there is a connection, and before a byte of the request is on it. */
+  beforeSending?(): Promise<void>;
 }
 
 /** A whole answer, decompressed. Header names are in lower case. */
@@ -114,6 +117,22 @@ async function receive(
   };
 }
 
+/** Undici writes a request's head only with the first piece of a body that it has to ask for. */
+function contentOf({
+  headers,
+  body = "",
+  beforeSending,
+}: HttpRequest): Pick<Dispatcher.RequestOptions, "headers" | "body"> {
+  if (!beforeSending) return { headers, body: body || undefined };
+  const bytes = Buffer.from(body);
+  async function* pieces(): AsyncGenerator<Buffer> {
+    await beforeSending?.();
+    if (bytes.length > 0) yield bytes;
+  }
+  // Its types lack the async iterables that it documents.
+  return { headers: { ...headers, "content-length": String(bytes.length) }, body: pieces() as unknown as Readable };
+}
+
 export function openTransport(settings: Settings, signal: AbortSignal): Transport {
   const seconds = settings.timeoutSeconds ?? SILENCE_SECONDS;
   const reportWait = waitReporter(signal);
@@ -125,7 +144,8 @@ export function openTransport(settings: Settings, signal: AbortSignal): Transpor
     connect: { timeout: Math.ceil(seconds + 1) * 1_000, rejectUnauthorized: !settings.ignore_certificates },
   });
 
-  async function exchange({ url, method, headers, body }: HttpRequest): Promise<HttpAnswer> {
+  async function exchange(request: HttpRequest): Promise<HttpAnswer> {
+    const { url, method } = request;
     signal.throwIfAborted();
     const controller = new AbortController();
     // Undici notices an abort only once it has connected.
@@ -146,7 +166,13 @@ export function openTransport(settings: Settings, signal: AbortSignal): Transpor
     signal.addEventListener("abort", abort);
     try {
       const path = url.pathname + url.search;
-      const sent = agent.request({ origin: url.origin, path, method, headers, body, signal: controller.signal });
+      const sent = agent.request({
+        origin: url.origin,
+        path,
+        method,
+        ...contentOf(request),
+        signal: controller.signal,
+      });
       const received = sent.then((response) => {
         fault = `began to answer, and then gave no whole answer within ${seconds} s of its last sign of life`;
         silence.restart();

@@ -12,14 +12,17 @@ import type { Wanted } from "./as-written.js";
 import { readOptionsFor, type SeenRow, seenRows } from "./destination-rows.js";
 
 /** Rows are compared exactly, in all columns that an update can write. */
-export function ownLayout({ writer, neverUpdated }: Target, columns: readonly Column[]): Layout {
+export function ownLayout({ writer, neverUpdated, destination }: Target, columns: readonly Column[]): Layout {
   const names = namesOf(columns);
   const spelt = (name: string) =>
     names.includes(name) ? name : (names.find((each) => each.toLowerCase() === name.toLowerCase()) ?? name);
   const key = writer.key.map(spelt);
   const own = columns.filter(({ name }) => !ROW_KEY.includes(name));
   // Without a key there are no updates.
-  const ignored = (writer.keyless ? namesOf(own) : neverUpdated.map(spelt)).filter((name) => !key.includes(name));
+  const assigned = destination.assigned?.filter((name) => !namesOf(writer.columns).includes(name)) ?? [];
+  const ignored = (writer.keyless ? namesOf(own) : [...neverUpdated, ...assigned].map(spelt)).filter(
+    (name) => !key.includes(name),
+  );
   return {
     firstSnapshot: 0,
     columns: assignSlots(writer.keyless ? [...own, ...ROW_KEY_COLUMNS] : columns, []),

@@ -176,7 +176,7 @@ export async function makePlan(lease: Lease, planning: Planning): Promise<Plan> 
   const { groups, replaced } = drafted.draft;
   const carried = open.map((group) => ({ ...group, count: group.count - (replaced.get(group.id) ?? 0) }));
   const moved = target.destination.identity !== known.identity;
-  const expected = planning.reconcile || moved || known.basis === null;
+  const expected = planning.reconcile || moved || known.basis === null || !target.destination.inspect;
   // Without an earlier witness there is no news, unless the reading finds something to do.
   const news = !expected && (vouches(known.witness) || groups.length > 0);
   return { ...drafted, open, carried, witness, difference: news ? difference : undefined, adopting };

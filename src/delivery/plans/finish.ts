@@ -1,5 +1,6 @@
-import { RowtrailError } from "../../base/index.js";
+import { allOf, RowtrailError } from "../../base/index.js";
 import { type About, type NewEvent, only, type Transaction } from "../../store/index.js";
+import { hasDelivered } from "../deliveries.js";
 import type { FormedGroup } from "../events.js";
 import { digestOfGroup } from "./digests.js";
 import type { Draft } from "./drafts.js";
@@ -35,7 +36,11 @@ async function retireReplaced(
   }));
   const { groups, events } = await splitOff(tx, about, parts);
   await tx`delete from rowtrail.replaced_entries where pipeline_id = ${about.pipelineId}`;
-  return [...events, ...(await retire(tx, about, groups, groups.filter(isPolicyApproved)))];
+  // What a delivery left behind is all that tells how the destination differed from its snapshot.
+  const approved = groups.filter(isPolicyApproved);
+  const partial = await allOf(approved.map(({ runId }) => hasDelivered(tx, runId)));
+  const forgotten = approved.filter((_, at) => !partial[at]);
+  return [...events, ...(await retire(tx, about, groups, forgotten))];
 }
 
 /** Ends a draft. `judged` are its groups as the plan will have them. Gives them as formed, and the events to go before. */

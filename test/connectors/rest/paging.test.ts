@@ -188,3 +188,18 @@ test("a total that isn't about rows can be ignored", async () => {
   const api = await startApi(() => ({ data: items(0, 2), total: 4990, next: null }));
   expect(await idsOf(readApi(api, inData({ totalQuery: false })))).toEqual(items(0, 2));
 });
+
+test("startPage: 1 fails on an API that counts from 0, however one that counts from 1 answers page 0", async () => {
+  const request = inData({ startPage: 1, pageSize: 2 });
+  const fromZero = await startApi(({ query }) => ({ data: slice(query.page * 2, 2, 5) }));
+  expect((await failureOf(readApi(fromZero, request))).message).toMatch(
+    /counts its pages from 0.*Set pagination.startPage to 0/,
+  );
+  for (const pageZero of [{ data: [] }, { data: items(0, 2) }, { data: items(4, 5) }, 400, 500]) {
+    const api = await startApi(({ query }, response) => {
+      if (query.page !== "0") return { data: slice(query.page * 2 - 2, 2, 5) };
+      return typeof pageZero === "number" ? answer(response, pageZero) : pageZero;
+    });
+    expect(await idsOf(readApi(api, request))).toEqual(items(0, 5));
+  }
+});

@@ -1,0 +1,161 @@
+// Sends a delivery's changes, and goes on past those that are refused.
+
+import { codeOf, IdSet, RowtrailError } from "../../base/index.js";
+import {
+  type Action,
+  OUTCOME_UNKNOWN,
+  type StepOutcome,
+  type StepWriter,
+  type Stepwise,
+  type WriteShape,
+} from "../../connectors/index.js";
+import { record } from "../../store/index.js";
+import type { PlanGroup } from "../plans/groups.js";
+import { ACTIONS, type ActionStep, callsOf, type SteppedChange, steppedChanges } from "./changes.js";
+import type { Failures } from "./failures.js";
+import type { Stepping } from "./look.js";
+import { noteSending, permits } from "./permit.js";
+import { advance, changesSent, idsIn, type News } from "./progress.js";
+
+/** After a crash, this many changes are in doubt at most, unless the destination takes more at once. */
+const LOGGED_AT_A_TIME = 100;
+/** So many unknown outcomes in a row are the destination's fault, and not the rows'. */
+const MOST_UNKNOWN = 25;
+const MOST_UNANSWERED = 5;
+
+export interface Sender {
+  /** Sends the changes that `wanted` picks. Throws a fault that is no row's own. */
+  send(wanted: (change: SteppedChange) => boolean): Promise<void>;
+  /** The changes with an unknown outcome that a read can clear for another try, since they have one step. */
+  repeatable: IdSet;
+  /** Those that may still take effect. */
+  running: IdSet;
+}
+
+export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>, failures: Failures): Sender {
+  const { lease, history, target, groups, intent, progress } = stepping;
+  const confirm = permits(lease);
+  const [repeatable, running] = [new IdSet(), new IdSet()];
+  const streak = { unknown: 0, unanswered: 0 };
+  let unlogged: Omit<News, "sending"> = { taken: [], untaken: [] };
+  let [failed, early] = [new IdSet(), new IdSet()];
+  let written = 0;
+
+  const sizeOf = ({ batchSizes }: StepWriter, action: Action) => batchSizes?.[action] ?? stepwise.batchSize;
+
+  async function log(sending: number[]): Promise<void> {
+    if (sending.length + unlogged.taken.length + unlogged.untaken.length === 0) return;
+    await record(lease, [changesSent(intent, { ...unlogged, sending })]);
+    advance(progress, { sending });
+    unlogged = { taken: [], untaken: [] };
+  }
+
+  function clear(list: keyof typeof unlogged, id: number): void {
+    unlogged[list].push(id);
+    advance(progress, { [list]: [id] });
+  }
+
+  function note({ entry, steps }: SteppedChange, step: ActionStep, outcome: StepOutcome): void {
+    const isUnknown = outcome.state === "unknown";
+    streak.unknown = isUnknown ? streak.unknown + 1 : 0;
+    streak.unanswered = isUnknown && outcome.running ? streak.unanswered + 1 : 0;
+    if (failed.has(entry.id) && !isUnknown) return;
+    if (outcome.state !== "done") {
+      failed.add(entry.id);
+      failures.explain(entry.id, outcome.reason);
+    }
+    if (!isUnknown) clear(outcome.state === "done" && step.id === steps.at(-1)?.id ? "taken" : "untaken", entry.id);
+    if (outcome.state === "done") written++;
+    if (outcome.state === "refused" && outcome.early && steps.length === 1) early.add(entry.id);
+    if (isUnknown && steps.length === 1) repeatable.add(entry.id);
+    if (isUnknown && outcome.running) running.add(entry.id);
+  }
+
+  async function sendLogged(writer: StepWriter, action: Action, changes: SteppedChange[]): Promise<void> {
+    const steps = changes.flatMap((change) =>
+      change.steps.filter((step) => step.action === action).map((step) => ({ ...step, change })),
+    );
+    const waiting = new Set(changes.map(({ entry }) => entry.id));
+    await log([...waiting]);
+    try {
+      for (const call of callsOf(steps, sizeOf(writer, action))) {
+        await confirm();
+        const ids = call.map(({ change }) => change.entry.id);
+        const outcomes = await writer.write(action, call).catch((error: unknown) => {
+          if (lease.signal.aborted || codeOf(error) === OUTCOME_UNKNOWN) {
+            for (const id of ids) if (waiting.delete(id)) running.add(id);
+          }
+          throw error;
+        });
+        for (const [at, step] of call.entries()) {
+          waiting.delete(step.change.entry.id);
+          note(
+            step.change,
+            step,
+            outcomes[at] ?? { state: "unknown", reason: "nothing was said of it", running: true },
+          );
+        }
+        if (ids.some((id) => running.has(id))) await noteSending(lease);
+        const last = outcomes.at(-1);
+        const isDown =
+          streak.unknown >= MOST_UNKNOWN * call.length || streak.unanswered >= MOST_UNANSWERED * call.length;
+        if (last?.state === "unknown" && isDown) {
+          const message = `Sending stopped, since one change after another failed: ${last.reason}. Try again later.`;
+          throw new RowtrailError("REQUEST_FAILED", message, { transient: true });
+        }
+      }
+    } finally {
+      for (const id of waiting) clear("untaken", id);
+    }
+  }
+
+  async function sendPass(
+    writer: StepWriter,
+    due: [Action, PlanGroup[]][],
+    wanted: (change: SteppedChange) => boolean,
+  ) {
+    [failed, early, written] = [new IdSet(), new IdSet(), 0];
+    for (const [action, some] of due) {
+      const size = Math.ceil(LOGGED_AT_A_TIME / sizeOf(writer, action)) * sizeOf(writer, action);
+      const isDue = (change: SteppedChange) =>
+        !failed.has(change.entry.id) && change.steps.some((step) => step.action === action) && wanted(change);
+      for await (const page of steppedChanges(history, target, some)) {
+        const changes = page.filter(isDue);
+        while (changes.length > 0) await sendLogged(writer, action, changes.splice(0, size));
+      }
+    }
+    const again = early;
+    if (written > 0 && idsIn(again).length > 0) await sendPass(writer, due, ({ entry }) => again.has(entry.id));
+  }
+
+  async function send(wanted: (change: SteppedChange) => boolean): Promise<void> {
+    Object.assign(streak, { unknown: 0, unanswered: 0 });
+    // A first pass finds what can't be written at all before anything is.
+    const needs = new Set<string>();
+    const stepless: number[] = [];
+    for await (const changes of steppedChanges(history, target, groups)) {
+      for (const { entry, group, steps } of changes.filter(wanted)) {
+        for (const { action } of steps) needs.add(`${action} ${group.id}`);
+        if (steps.length === 0) stepless.push(entry.id);
+      }
+    }
+    const groupsFor = (action: Action) => groups.filter(({ id }) => needs.has(`${action} ${id}`));
+    const actions = ACTIONS.filter((action) => groupsFor(action).length > 0);
+    const owned = target.shape.owned || intent.createsTable;
+    const writer = await stepwise.open({ ...target.shape, owned, actions, confirm, signal: lease.signal });
+    try {
+      await log(stepless);
+      for (const id of stepless) clear("taken", id);
+      await sendPass(
+        writer,
+        actions.map((action) => [action, groupsFor(action)]),
+        wanted,
+      );
+    } finally {
+      await writer.close();
+      await log([]);
+    }
+  }
+
+  return { send, repeatable, running };
+}
