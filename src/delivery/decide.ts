@@ -4,6 +4,7 @@ import { RowtrailError } from "../base/index.js";
 import {
   type Approval,
   afterDecision,
+  asksAgain,
   columnsAfterRejection,
   type SideEffect,
   seenByAll,
@@ -91,11 +92,11 @@ async function allowedCascades(db: Db, seen: SideEffect[], released: readonly Pl
 async function remembered(
   tx: Transaction,
   pipeline: Pipeline,
-  { run, owner }: Decidable,
+  { run, owner, quorum }: Decidable,
   { columnHolds: covered, settlesColumns }: Scope,
   { approved, settled, stillHeld }: { approved: boolean; settled: PlanGroup[]; stillHeld: boolean },
 ): Promise<NewEvent[]> {
-  const columnHolds = settlesColumns ? covered : [];
+  const columnHolds = settlesColumns ? covered.filter((hold) => approved || !asksAgain(hold, quorum.needed)) : [];
   const baseline = await readBaseline(tx, pipeline.id);
   const { plannedSnapshot } = await readDestination(tx, pipeline.id);
   const sawSource = !stillHeld && owner.id === run.id && plannedSnapshot === pipeline.sealedSnapshot;

@@ -83,8 +83,14 @@ export function columnsAfterRejection(
   return [...approved.filter((column, at) => !held(current[successors[at] ?? -1] ?? column)), ...current.filter(held)];
 }
 
+/** Rejecting a changed column lets it pass as approving does, so one person can't do that where several must approve. */
+export function asksAgain({ table, reshapes }: ColumnHold, approvalsNeeded: number): boolean {
+  return approvalsNeeded > 1 && !table && !reshapes;
+}
+
 /** What a verdict does about a column hold, in plain words. */
-export function effectOf({ table, reshapes }: ColumnHold, approved: boolean): string {
+export function effectOf(hold: ColumnHold, approved: boolean, approvalsNeeded: number): string {
+  const { table, reshapes } = hold;
   if (table) return "Either way the table leaves its group, and its copy stays as it is";
   if (reshapes?.startsWith("\nkey")) {
     return approved
@@ -96,6 +102,7 @@ export function effectOf({ table, reshapes }: ColumnHold, approved: boolean): st
       ? "The column is renamed in the destination"
       : "The column isn't renamed. The next sync adds it as a new column, or asks again if the key needs it";
   }
+  if (!approved && asksAgain(hold, approvalsNeeded)) return "The next sync asks again, unless the source is as it was";
   return approved
     ? "Later syncs take the column as the source has it now"
     : "This doesn't stop the change to the column: only held rows are withheld, and later syncs go on with the column as the source has it";

@@ -9,7 +9,7 @@ export {
   withApproval,
 } from "./approvals.js";
 export { cascadeHold, coveredBy, type SideEffect, seenByAll } from "./cascades.js";
-export { type ColumnHold, columnsAfterRejection, effectOf } from "./guards.js";
+export { asksAgain, type ColumnHold, columnsAfterRejection, effectOf } from "./guards.js";
 export { type ApprovedColumn, afterDecision, type GateMemory, NO_MEMORY, type Sample } from "./memory.js";
 export { CHECKS, type GatePolicy, type Threshold } from "./policy.js";
 export { currentReasons } from "./reasons.js";

@@ -164,10 +164,11 @@ test("one approval doesn't reset what the gate remembers", async () => {
   );
 });
 
-test("a column hold needs two as well, and keeps an approval through a sync", async () => {
+test("a column hold needs two as well, keeps an approval through a sync, and isn't lifted by one rejection", async () => {
   const p = await create();
   await p.sync([{ id: 1, pay: 1, "no\0te": "a" }]);
-  await p.approve(await p.sync(paid(1)), by("ana"));
+  await p.reject(await p.sync(paid(1)), by("ana"));
+  await p.approve(await p.sync(), by("ana"));
   const later = await p.sync();
   expect(later).toMatchObject({ status: "HELD", approvals: [{ approvedBy: ["ana"], columnHolds: 1 }] });
   await refused(p.approve(later, by("ana")), "ALREADY_APPROVED");

@@ -183,3 +183,15 @@ test("a plan is searched by key or by value, before or after, and the log keeps 
   expect((await p.destination()).map(({ name }) => name).slice(2)).toEqual(["annulled", "C:\\new", "gone"]);
   expect(JSON.stringify(await p.events())).not.toContain("annulled");
 });
+
+test("a search finds a key of several columns, and a value that only the destination has", async () => {
+  const p = await createPipeline(shared.project, { key: ["org", "id"], to: "json", gate: { mode: "manual" } });
+  const rows = (name) => [1, 2].map((id) => ({ org: "a", id, name: `${name} ${id}` }));
+  shared.project.write(`${p.name}_out.json`, JSON.stringify(rows("Found")));
+  await p.sync(rows("new"));
+  const server = await shared.serve([p]);
+  for (const [search, id] of Object.entries({ "a|2": 2, "found 1": 1 })) {
+    const { plan } = await read(server, p, `heldRun { plan(only: {search: "${search}"}) { nodes { change { key } } } }`);
+    expect(idsIn(plan)).toEqual([id]);
+  }
+});

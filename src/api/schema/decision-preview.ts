@@ -6,7 +6,7 @@ import {
   plannedChanges,
   type Shown,
 } from "../../delivery/index.js";
-import { type ColumnHold, cascadeHold, effectOf } from "../../gate/index.js";
+import { cascadeHold, effectOf } from "../../gate/index.js";
 import { sumChanges } from "../../rows/index.js";
 import type { Preview, PreviewPart } from "../../runs/index.js";
 import type { Context } from "../context.js";
@@ -37,21 +37,15 @@ function statsOf(parts: readonly PreviewPart[], only: (part: PreviewPart["parts"
 }
 
 const CoveredHold = builder
-  .objectRef<{ hold: ColumnHold; verdict: Verdict; settled: boolean }>("CoveredColumnHold")
+  .objectRef<{ reason: string; effect: string; pending: boolean }>("CoveredColumnHold")
   .implement({
     description: "A hold on a column, the key or a whole table, which a decision covers.",
     fields: (t) => ({
-      reason: t.string({ description: "Why it is held.", resolve: ({ hold }) => hold.reason }),
-      effect: t.string({
-        description: "What this verdict does about it, in plain words.",
-        resolve: ({ hold, verdict }) => effectOf(hold, verdict === "APPROVED"),
-      }),
-      pending: t.boolean({
-        description: "It would still wait for more approvals.",
-        resolve: ({ settled }) => !settled,
-      }),
-    }),
-  });
+      reason: t.exposeString("reason", { description: "Why it is held." }),
+effect: t.exposeString("effect", { description: "What this verdict does about it, in plain words." }),
+pending: t.exposeBoolean("pending", { description: "It would still wait for more approvals." }),
+}),
+});
 
 const DecisionPart = builder.objectRef<PreviewPart & { verdict: Verdict }>("DecisionPart").implement({
   description: "What a decision covers in one table: what was selected there, or what goes along.",
@@ -74,8 +68,8 @@ const DecisionPart = builder.objectRef<PreviewPart & { verdict: Verdict }>("Deci
     columnHolds: t.field({
       type: [CoveredHold],
       description: "The column holds that it decides too.",
-      resolve: ({ columnHolds, verdict, settlesColumns }) =>
-        columnHolds.map((hold) => ({ hold, verdict, settled: settlesColumns })),
+      resolve: ({ columnHolds, verdict, settlesColumns, approvalsNeeded }) =>
+        columnHolds.map((hold) => ({ reason: hold.reason, effect: effectOf(hold, verdict === "APPROVED", approvalsNeeded), pending: !settlesColumns })),
     }),
     cascades: t.stringList({
       description: "What an approval allows the destination's foreign keys to do beyond the plan.",

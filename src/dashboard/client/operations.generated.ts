@@ -309,10 +309,11 @@ export type PlanPageVariables = Exact<{
   run: string | number;
   only: ChangeSelection;
   after?: string | null | undefined;
+  counted: boolean;
 }>;
 
 
-export type PlanPage = { run: { planStats: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats?: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type Standing = { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> };
 
@@ -1398,9 +1399,9 @@ fragment Standing on Approvals {
   }
 }`) as unknown as TypedDocumentString<PlanOverview, PlanOverviewVariables>;
 export const PlanPage = new TypedDocumentString(`
-    query PlanPage($run: ID!, $only: ChangeSelection!, $after: String) {
+    query PlanPage($run: ID!, $only: ChangeSelection!, $after: String, $counted: Boolean!) {
   run(id: $run) {
-    planStats(only: $only) {
+    planStats(only: $only) @include(if: $counted) {
       ...Stats
     }
     plan(only: $only, after: $after) {

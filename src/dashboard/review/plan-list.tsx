@@ -49,10 +49,14 @@ interface Props {
 }
 
 export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
+  const after = usePlace().params.get("after");
+  // A search stops once it has a page, and counting would take it through all the rest.
+  const query = useQuery(apiQuery(PlanPage, { run, only, after, counted: !only.search }));
   return (
-    <Loaded query={useQuery(apiQuery(PlanPage, { run, only, after: usePlace().params.get("after") }))}>
+    <Loaded query={query}>
       {({ run: found }) => {
-        if (!found || totalOf(found.planStats) === 0)
+        const total = found?.planStats && totalOf(found.planStats);
+        if (!found || total === 0 || (after === null && found.plan.nodes.length === 0))
           return <Empty icon="search" title="No change matches these filters" />;
         const { nodes, pageInfo } = found.plan;
         const keys = nodes.map(({ change }) => change.key);
@@ -94,7 +98,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
               ))}
             </ChangeList>
             <Pager pageInfo={pageInfo}>
-              {formatCount(nodes.length)} of {counted(totalOf(found.planStats), "change")}
+              {total ? `${formatCount(nodes.length)} of ${counted(total, "change")}` : `${formatCount(nodes.length)} found on this page`}
             </Pager>
           </>
         );

@@ -17,14 +17,17 @@ const INTO_A_CELL = String.raw`^\[(?:(?:null|"${CHARACTER}*"),)*"${CHARACTER}*`;
 /** A condition on `e`: its row has the text in a cell, before or after, or its key is the text. */
 export function hasText(db: Db, pipelineId: number, text: string) {
   const sought = [...text].map(pattern).join("");
-  // Digits and signs have no case, and looking for them as they are is several times quicker.
-  const [plain = ""] = text.split(/[\p{L}\p{M}\p{Nl}\p{So}]+/u).sort((a, b) => b.length - a.length);
+  // Looking for its longest stretch of ASCII first spares most rows the patterns, which take longer.
+  const [ascii = ""] = text.split(/[^ -~]+/).sort((a, b) => b.length - a.length);
   const isIn = (column: string) => {
     const data = () => db.unsafe(column);
-    return db`(strpos(${data()}, ${stored(plain)}::text) > 0 and ${data()} ~ ${sought}::text and ${data()} ~ ${INTO_A_CELL + sought}::text)`;
+    const folded = /[a-z]/i.test(ascii) ? db`lower(${data()} collate "C")` : data();
+    return db`(strpos(${folded}, ${stored(ascii).toLowerCase()}::text) > 0
+      and ${data()} ~ ${sought}::text and ${data()} ~ ${INTO_A_CELL + sought}::text)`;
   };
   const inVersion = (column: string) => db`(${db.unsafe(column)} is not null and (
     select ${isIn("v.data")} from rowtrail.row_versions v where v.pipeline_id = ${pipelineId} and v.id = ${db.unsafe(column)}))`;
-  return db`(rowtrail.plain_key(e.key) = ${text.includes("|") && !text.includes("\0") ? text : null}::text or ${isIn("e.before_data")} or ${isIn("e.after_data")}
+  const isKey = /^[^\0]*\|[^\0]*$/.test(text) ? db`rowtrail.plain_key(e.key) = ${text}::text` : db`false`;
+  return db`(${isKey} or ${isIn("e.before_data")} or ${isIn("e.after_data")}
     or ${inVersion("e.after_version")} or ${inVersion("e.before_version")})`;
 }
