@@ -35,6 +35,12 @@ function serve(settings) {
   });
 }
 
+test("each role may verify", async () => {
+  const server = await serve();
+  const query = `mutation { verify(pipeline: "${main.name}") { intact } }`;
+  for (const role of ROLES) expect(await server.as(tokenOf(role)).data(query)).toEqual({ verify: { intact: true } });
+});
+
 test("a token's scope hides other pipelines from lists, metrics, advice and live events", async () => {
   const server = await serve();
   const [outsider, admin] = [server.as(tokenOf("outsider")), server.as(tokenOf("admin"))];

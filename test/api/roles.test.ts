@@ -9,8 +9,28 @@ import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { createProvider } from "../support/provider.js";
 import { createServer } from "../support/server.js";
-import { isEvent, isPaging, marked, markOf, reachableFrom, schema, selectionsOf, walk } from "./ruled-fields.js";
-import { ANYONE, FIELDS, MUTATIONS, READERS, RESULT_FIELDS, ROUTE_RULES, ROW_FIELDS, SUBSCRIPTIONS } from "./rules.js";
+import {
+  guardOf,
+  isEvent,
+  isPaging,
+  marked,
+  markOf,
+  reachableFrom,
+  schema,
+  selectionsOf,
+  walk,
+} from "./ruled-fields.js";
+import {
+  ANYONE,
+  FIELDS,
+  GUARDS,
+  MUTATIONS,
+  READERS,
+  RESULT_FIELDS,
+  ROUTE_RULES,
+  ROW_FIELDS,
+  SUBSCRIPTIONS,
+} from "./rules.js";
 
 const PRIVATE = "Private";
 const HOLD_EDITS = { rules: [{ name: "edits", action: "hold", kinds: ["UPDATE"] }] };
@@ -35,8 +55,6 @@ async function addPipeline() {
   await pipeline.sync([{ id: PRIVATE }, { id: PRIVATE }]);
   const held = await pipeline.sync(rows("elm", { added: 1 }));
   await pipeline.reject(held, { only: { keys: [2] }, comment: `${PRIVATE} is wrong` });
-  await pipeline.configure({ gate: { ...HOLD_EDITS, approvals: 2 } });
-  await pipeline.approve(held, { only: { keys: [1] } });
   subjects.push({ name: pipeline.name, type: "Pipeline", run });
   return pipeline;
 }
@@ -44,10 +62,11 @@ async function addPipeline() {
 async function addGroup() {
   const tables = `create table a (id int primary key, name text); create table b (id int primary key);
     insert into a values (1, '${PRIVATE}'); insert into b values (1)`;
-  const group = await createGroup(project, tables, { gate: HOLD_EDITS });
+  const group = await createGroup(project, tables, { gate: { ...HOLD_EDITS, approvals: 2 } });
   await group.sync();
   const quiet = await group.sync();
-  await group.sync(`update a set name = '${PRIVATE} too'`);
+  const held = await group.sync(`update a set name = '${PRIVATE} too'`);
+  await group.approve(held, { byId: "reviewer" });
   subjects.push(
     { name: group.name, type: "Group", run: quiet.run },
     { name: `${group.name}.a`, type: "Pipeline", run: group.of(quiet, "a").run, group: group.name },
@@ -62,7 +81,13 @@ function grantLists() {
   return [
     ...ROLES.map((role) => [{ role }]),
     ...[other.name, group, table].map((name) => [on("admin", name)]),
-    [{ role: "monitor" }, on("approver", pipeline), on("operator", pipeline), on("reader", table), on("admin", other.name)],
+    [
+      { role: "monitor" },
+      on("approver", pipeline),
+      on("operator", pipeline),
+      on("reader", table),
+      on("admin", other.name),
+    ],
     [on("monitor", pipeline), on("approver", group), on("admin", other.name)],
     [on("reader", group), on("admin", table)],
   ];
@@ -105,6 +130,12 @@ afterAll(async () => {
   await server.close();
   await Promise.all([provider.close(), project.close()]);
 });
+
+/** For the long queries, a token and a person with the same role on everything take turns, except in a soak run. */
+const callersOn = (subject) =>
+  callers.filter(
+    (_caller, at) => process.env.PROPERTY_RUNS || at >= 2 * ROLES.length || (at + subjects.indexOf(subject)) % 2 === 1,
+  );
 
 /** Whether one of a caller's grants has one of some roles on a subject, or else anywhere. */
 const holds = ({ grants }, roles, subject) =>
@@ -164,7 +195,7 @@ test("each field gives each caller what its rule says", async () => {
   for (const subject of subjects) {
     const query = `{ it: ${rootOf(subject)} ${selectionsOf(subject.type).open} }`;
     const { it: full } = await admin.data(query);
-    for (const caller of callers) {
+    for (const caller of callersOn(subject)) {
       const { it } = await caller.data(query);
       const label = `${caller.label} on ${subject.name}`;
       expect(it === null, label).toBe(!holds(caller, ANYONE, subject));
@@ -188,13 +219,13 @@ test("each field gives each caller what its rule says", async () => {
   const untried = Object.entries(FIELDS)
     .filter(([type]) => !["Query", "Viewer", "PipelineEvent"].includes(type) && !isEvent(type))
     .flatMap(([type, fields]) =>
-      marked(fields).flatMap((each) => (/^[!+]/.test(each) ? [] : `${type}.${each.replace(/^\W/, "")}`)),
+      marked(fields).flatMap((each) => (each[0] in GUARDS ? [] : `${type}.${each.replace(/^\W/, "")}`)),
     )
-    .filter((field) => !tried.has(field) && (hasPostgres || !field.startsWith("Group")));
+    .filter((field) => !tried.has(field) && (hasPostgres || !/^(Group|PartialApproval)/.test(field)));
   expect(untried).toEqual([]);
 });
 
-test("each field with rows is refused to exactly those who may not read that pipeline's", async () => {
+test("each guarded field is refused to exactly those who lack the role on that pipeline", async () => {
   const refused = new Set(["Query.rowEvents"]);
   for (const subject of subjects) {
     const guarded = [...selectionsOf(subject.type).guarded];
@@ -207,28 +238,15 @@ test("each field with rows is refused to exactly those who may not read that pip
     };
     const ofMonitor = await failures(callers[0]);
     for (const failure of ofMonitor) refused.add(failure.replace(" FORBIDDEN", ""));
-    for (const caller of callers.slice(1)) {
-      const isRefused = holds(caller, ANYONE, subject) && !holds(caller, READERS, subject);
-      expect(await failures(caller), `${caller.label} on ${subject.name}`).toEqual(isRefused ? ofMonitor : []);
+    for (const caller of callersOn(subject).filter((each) => holds(each, ANYONE, subject))) {
+      const isRefused = (failure) => !holds(caller, guardOf(failure.split(" ")[0]), subject);
+      expect(await failures(caller), `${caller.label} on ${subject.name}`).toEqual(ofMonitor.filter(isRefused));
     }
   }
   const ruled = Object.entries(FIELDS).flatMap(([type, fields]) =>
-    marked(fields).flatMap((each) => (each[0] === "!" ? `${type}.${each.slice(1)}` : [])),
+    marked(fields).flatMap((each) => (each[0] in GUARDS ? `${type}.${each.slice(1)}` : [])),
   );
   expect([...refused].sort()).toEqual(ruled.sort());
-});
-
-test("a decision's preview, with its rows, is for exactly those who may make it", async () => {
-  const ruled = Object.values(FIELDS).flatMap((fields) => marked(fields).filter((each) => each[0] === "+"));
-  expect(ruled).toEqual(["+decisionPreview"]);
-  for (const subject of subjects) {
-    const query = `{ run(id: "${subject.run}") {
-      decisionPreview(verdict: APPROVED) { changes { nodes { change { key } } } } } }`;
-    for (const caller of callers) {
-      const isRefused = holds(caller, ANYONE, subject) && !holds(caller, MUTATIONS.approveChanges.roles, subject);
-      expect(await caller.code(query), `${caller.label} on ${subject.name}`).toBe(isRefused ? "FORBIDDEN" : undefined);
-    }
-  }
 });
 
 test("what is asked of all pipelines has each caller's, and each is told what they may do there", async () => {
@@ -316,7 +334,9 @@ test("each mutation serves exactly its roles, over HTTP and WebSockets", async (
           ...(place === 0 ? [await first(sockets[at].iterate({ query }))] : []),
         ];
         for (const result of results)
-          expect(codeOf(result), `${caller.label} ${query}`).toBe(refusalOf(caller, rule, subject ?? EVERYWHERE) ?? allowed);
+          expect(codeOf(result), `${caller.label} ${query}`).toBe(
+            refusalOf(caller, rule, subject ?? EVERYWHERE) ?? allowed,
+          );
       }
       expect(await server.code(query)).toBe("UNAUTHENTICATED");
     }

@@ -1,11 +1,11 @@
 // Queries for every field, made from the schema and the rules.
 import { buildSchema, getNamedType, isInterfaceType, isLeafType, isRequiredArgument } from "graphql";
 import { printedSchema } from "../../src/api/index.js";
-import { FIELDS } from "./rules.js";
+import { FIELDS, GUARDS } from "./rules.js";
 
 export const schema = buildSchema(printedSchema());
 
-const SAMPLES = { from: 1, to: 2, number: 1, key: 1, snapshots: 1, only: "{kinds: [UPDATE]}" };
+const SAMPLES = { from: 1, to: 2, number: 1, key: 1, snapshots: 1, only: "{kinds: [UPDATE]}", verdict: "APPROVED" };
 
 /** Each of these is selected whole in its own list, and elsewhere by what names it. */
 const NAMED_BY = { Pipeline: "name", Group: "name", Run: "id", GroupRun: "id", Snapshot: "number", GateDecision: "id" };
@@ -20,9 +20,12 @@ export function markOf(type, field) {
   return /^\W/.exec(rule ?? "")?.[0] ?? "";
 }
 
-function called({ name, args }) {
+/** The roles that TYPE.FIELD lets through, if it refuses others. */
+export const guardOf = (field) => GUARDS[markOf(...field.split("."))];
+
+function called({ name, args }, first = 200) {
   const given = args.filter(isRequiredArgument).map((arg) => `${arg.name}: ${SAMPLES[arg.name]}`);
-  if (args.some((arg) => arg.name === "first")) given.push("first: 200");
+  if (args.some((arg) => arg.name === "first")) given.push(`first: ${first}`);
   return given.length > 0 ? `${name}(${given})` : name;
 }
 
@@ -36,15 +39,14 @@ export function selectionsOf(root) {
     const inherited = type.getInterfaces()[0]?.getFields() ?? {};
     const fields = Object.values(type.getFields()).flatMap((field) => {
       const inner = getNamedType(field.type);
-      if (field.name in inherited || markOf(type.name, field.name) === "+") return [];
-      if (markOf(type.name, field.name) !== "!") {
-        const within = (text) => around(`${called(field)} { ${text} }`);
+      if (field.name in inherited) return [];
+      if (!guardOf(`${type.name}.${field.name}`)) {
+        const within = around && ((text) => around(`${called(field)} { ${text} }`));
         return `${called(field)} ${select(inner, `${path}.${field.name}`, within)}`;
       }
-      guarded.set(
-        `${type.name}.${field.name}`,
-        around(`${called(field)} ${isLeafType(inner) ? "" : "{ __typename }"}`),
-      );
+      // Whoever is let through must get all that lies behind.
+      const whole = `${called(field, 2)} ${select(inner, `${path}.${field.name}`)}`;
+      if (around) guarded.set(`${type.name}.${field.name}`, around(whole));
       return [];
     });
     const kinds = (isInterfaceType(type) ? schema.getPossibleTypes(type) : []).map(
@@ -64,7 +66,7 @@ export function walk(full, other, visit) {
   }
 }
 
-/** The types that can be reached from some without passing a field that is marked `!` or `+`. */
+/** The types that can be reached from some without passing a field that refuses some roles. */
 export function reachableFrom(names) {
   const found = new Set(names);
   for (const name of found) {
@@ -72,7 +74,7 @@ export function reachableFrom(names) {
     if (isLeafType(type)) continue;
     for (const kind of isInterfaceType(type) ? schema.getPossibleTypes(type) : []) found.add(kind.name);
     for (const field of Object.values(type.getFields()))
-      if (!/[!+]/.test(markOf(name, field.name))) found.add(getNamedType(field.type).name);
+      if (!guardOf(`${name}.${field.name}`)) found.add(getNamedType(field.type).name);
   }
   return found;
 }

@@ -5,7 +5,7 @@
  *
  *   (none)  Nothing: every role gets the same.
  *   !       Reading rows. Others are refused.
- *   +       Deciding. Others are refused.
+ *   $       Deciding. Others are refused.
  *   ?       Reading rows, since it is free text. Others get nothing, or a stand-in.
  *   ^       Seeing the whole group. Others get null.
  *   ~       Nothing, but it tells of the viewer.
@@ -22,9 +22,9 @@ export const FIELDS = {
   GroupRun: `approvals ?error finishedAt group id progress queuedAt reasons restoredSnapshot revertedRun runs snapshotNumber stats
     status triggeredBy`,
   GroupTableState: "pipeline state",
-  Run: `approvals backfilled cancelledBy columnChanges +decisionPreview decisions diffDocuments ?error finishedAt ^groupRun id pipeline !plan planStats planSummary
-    progress queuedAt read reasons reconcile restoredSnapshot revertedRun snapshot snapshotNumber stage startedAt stats
-    status supersededBy takenAlong triggeredBy ?warnings workMilliseconds`,
+  Run: `approvals backfilled cancelledBy columnChanges $decisionPreview decisions diffDocuments ?error finishedAt ^groupRun
+    id pipeline !plan planStats planSummary progress queuedAt read reasons reconcile restoredSnapshot revertedRun snapshot
+    snapshotNumber stage startedAt stats status supersededBy takenAlong triggeredBy ?warnings workMilliseconds`,
   Snapshot: `chunk chunkCount chunks columns connectorId createdAt csvUrl diff digest keyColumns ?label number retained
     !row rowCount !rows run stats`,
   TableState: "columns compare csvUrl !row rowCount !rows snapshotNumber",
@@ -56,10 +56,12 @@ export const FIELDS = {
 
   PipelineEvent: "at cursor hash pipeline run",
   ChangesMissed: "lastFullSnapshot snapshotNumber stats",
+  ChangesSent: "sending taken",
   ColumnsChanged: "changes snapshotNumber",
   CopyKept: "rowCount",
   DecisionWithdrawn: "by",
   Delivered: "stats",
+  DeliveryNarrowed: "documents stats",
   DeliveryRolledBack: "certain",
   DeliveryStarted: "documents stats",
   DestinationChanged: "sign",
@@ -95,7 +97,7 @@ export const FIELDS = {
   SnapshotSealed: "digest rowCount snapshotNumber stats",
 };
 
-/** These have keys or values, so every way to them must lead through a field that is marked `!` or `+`. */
+/** These have keys or values, or lead to them, so every way to them must pass a field that is marked `!` or `$`. */
 export const ROW_FIELDS = {
   CellBlame: "column delivery event",
   Change: "after before beforePruned canonicalAfter canonicalBefore fields hashAfter hashBefore key kind newNames",
@@ -126,16 +128,19 @@ export const ANYONE = ["monitor", "reader", "operator", "approver", "admin"];
 export const READERS = ANYONE.slice(1);
 const [OPERATORS, APPROVERS, ADMINS] = [["operator", "admin"], ["approver", "admin"], ["admin"]];
 
+/** The marks that refuse, and whom they let through. */
+export const GUARDS = { "!": READERS, $: APPROVERS };
+
 /** The roles, arguments that change nothing of note, and whether a table's takes the role on its whole group. */
 export const MUTATIONS = {
-  verify: { roles: ANYONE, args: "pipeline: NAME" },
+  verify: { roles: ANYONE, args: 'pipeline: NAME, head: "x"' },
   triggerSync: { roles: OPERATORS, args: "pipeline: NAME", whole: true },
   cancelRun: { roles: OPERATORS, args: "run: RUN", whole: true },
   setSchedulePaused: { roles: OPERATORS, args: "pipeline: NAME, paused: false", whole: true },
   pinSnapshot: { roles: OPERATORS, args: "pipeline: NAME, snapshot: 99" },
   approveChanges: { roles: APPROVERS, args: "run: RUN" },
   rejectChanges: { roles: APPROVERS, args: "run: RUN" },
-  withdrawDecision: { roles: APPROVERS, args: 'run: RUN, ticket: "t"' },
+  withdrawDecision: { roles: APPROVERS, args: 'run: RUN, ticket: "a"' },
   setRetention: { roles: ADMINS, args: "pipeline: NAME" },
   restoreSnapshot: { roles: ADMINS, args: "pipeline: NAME, snapshot: 99", whole: true },
   revertRun: { roles: ADMINS, args: "run: RUN", whole: true },

@@ -76,7 +76,10 @@ export function dashboardProject() {
       context.on("weberror", (error) => faults.push(error.error().message));
       context.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
       context.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
-      context.on("request", (request) => !origins.includes(new URL(request.url()).origin) && faults.push(request.url()));
+      context.on(
+        "request",
+        (request) => !origins.includes(new URL(request.url()).origin) && faults.push(request.url()),
+      );
       const page = await context.newPage();
       await page.goto(path);
       if (role) await signIn(page, `${role}-token`);

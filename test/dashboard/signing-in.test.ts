@@ -35,8 +35,16 @@ async function startProxy() {
   }).on("upgrade", (incoming, socket) => {
     const { host, port, path, headers } = passed(incoming);
     const onward = connect(port, host);
-    onward.write(`GET ${path} HTTP/1.1\r\n${Object.entries(headers).map((pair) => `${pair.join(": ")}\r\n`).join("")}\r\n`);
-    for (const [from, to] of [[socket, onward], [onward, socket]]) from.on("error", () => to.destroy()).pipe(to);
+    onward.write(
+      `GET ${path} HTTP/1.1\r\n${Object.entries(headers)
+        .map((pair) => `${pair.join(": ")}\r\n`)
+        .join("")}\r\n`,
+    );
+    for (const [from, to] of [
+      [socket, onward],
+      [onward, socket],
+    ])
+      from.on("error", () => to.destroy()).pipe(to);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   shared.defer(() => server.close().closeAllConnections());
@@ -103,7 +111,10 @@ browserTest("behind a proxy, two people sign in and approve what a separate work
   const gate = { approvals: 2, rules: [{ name: "edits", action: "hold", kinds: ["UPDATE"] }] };
   const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate });
   await pipeline.sync(rowsOf(2));
-  shared.project.write(`${pipeline.name}_in.json`, JSON.stringify(rowsOf(2, (id) => (id === 2 ? { name: "oak" } : {}))));
+  shared.project.write(
+    `${pipeline.name}_in.json`,
+    JSON.stringify(rowsOf(2, (id) => (id === 2 ? { name: "oak" } : {}))),
+  );
   const names = async () => (await pipeline.destination()).map(({ name }) => name);
   const proxy = await startProxy();
   const oidc = provider.settings();
@@ -139,7 +150,8 @@ browserTest("behind a proxy, two people sign in and approve what a separate work
   await sees(ann, "Nothing waits for review");
   expect(await names()).toEqual(["row 1", "oak"]);
   const past = ann.getByRole("region", { name: "Past decisions" }).getByRole("listitem");
-  for (const person of ["ann", "bo"]) await texts(past).toContainEqual(expect.stringContaining(`sso:${person}@example.com`));
+  for (const person of ["ann", "bo"])
+    await texts(past).toContainEqual(expect.stringContaining(`sso:${person}@example.com`));
 
   await ann.getByRole("link", { name: "Staging" }).click();
   const [download] = await Promise.all([ann.waitForEvent("download"), button(ann, "Export CSV").click()]);

@@ -42,10 +42,10 @@ const CoveredHold = builder
     description: "A hold on a column, the key or a whole table, which a decision covers.",
     fields: (t) => ({
       reason: t.exposeString("reason", { description: "Why it is held." }),
-effect: t.exposeString("effect", { description: "What this verdict does about it, in plain words." }),
-pending: t.exposeBoolean("pending", { description: "It would still wait for more approvals." }),
-}),
-});
+      effect: t.exposeString("effect", { description: "What this verdict does about it, in plain words." }),
+      pending: t.exposeBoolean("pending", { description: "It would still wait for more approvals." }),
+    }),
+  });
 
 const DecisionPart = builder.objectRef<PreviewPart & { verdict: Verdict }>("DecisionPart").implement({
   description: "What a decision covers in one table: what was selected there, or what goes along.",
@@ -69,7 +69,11 @@ const DecisionPart = builder.objectRef<PreviewPart & { verdict: Verdict }>("Deci
       type: [CoveredHold],
       description: "The column holds that it decides too.",
       resolve: ({ columnHolds, verdict, settlesColumns, approvalsNeeded }) =>
-        columnHolds.map((hold) => ({ reason: hold.reason, effect: effectOf(hold, verdict === "APPROVED", approvalsNeeded), pending: !settlesColumns })),
+        columnHolds.map((hold) => ({
+          reason: hold.reason,
+          effect: effectOf(hold, verdict === "APPROVED", approvalsNeeded),
+          pending: !settlesColumns,
+        })),
     }),
     cascades: t.stringList({
       description: "What an approval allows the destination's foreign keys to do beyond the plan.",

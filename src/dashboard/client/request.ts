@@ -71,7 +71,10 @@ export function accepted<Payload extends { userErrors: Refusal[] }>(payload: Pay
 }
 
 /** It doesn't reconnect by itself. If the server takes back what it was let in with, the page starts afresh. */
-export function openSocket(params: Record<string, unknown> = authorization(), options?: Partial<ClientOptions>): Client {
+export function openSocket(
+  params: Record<string, unknown> = authorization(),
+  options?: Partial<ClientOptions>,
+): Client {
   const turn = thisTurn();
   let wasLetIn = false;
   const dispose = () => void Promise.resolve(socket.dispose()).catch(() => {});

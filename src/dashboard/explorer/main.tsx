@@ -4,12 +4,12 @@ import "./explorer.css";
 import { GraphiQL } from "graphiql";
 import { useEffect, useState } from "react";
 import { BASE } from "../client/base.ts";
-import { forgetOthersQueries, watchAccess } from "./access.ts";
 import { Session } from "../client/operations.generated.ts";
 import { request } from "../client/request.ts";
 import { mount } from "../shell/mount.tsx";
 import { theme } from "../shell/theme.ts";
 import { Skeleton } from "../ui/states.tsx";
+import { forgetOthersQueries, watchAccess } from "./access.ts";
 import { type Example, findExamples } from "./examples.ts";
 import { fetcher } from "./fetcher.ts";
 

@@ -32,9 +32,7 @@ export function App() {
       <a className="button skip" href="#content">
         Skip to content
       </a>
-      {session.data && (
-        <TopBar session={session.data} pipeline={pipeline} />
-      )}
+      {session.data && <TopBar session={session.data} pipeline={pipeline} />}
       {(lost || trouble) && (
         <p className="offline" role="status">
           <Icon name="spinner" />

@@ -1,14 +1,14 @@
+import { BASE } from "../client/base.ts";
 import { connection } from "../client/live.ts";
 import type { Session } from "../client/operations.generated.ts";
 import { ENDPOINT } from "../client/request.ts";
-import { useStore } from "../client/store.ts";
 import { signOut } from "../client/sign-on.ts";
-import { BASE } from "../client/base.ts";
-import { toast } from "../ui/toasts.tsx";
+import { useStore } from "../client/store.ts";
 import logo from "../logo.svg";
 import { Button } from "../ui/button.tsx";
 import { Select } from "../ui/fields.tsx";
 import { Icon } from "../ui/icon.tsx";
+import { toast } from "../ui/toasts.tsx";
 import { paths } from "./paths.ts";
 import { Link, navigate } from "./router.tsx";
 import { nextTheme, theme } from "./theme.ts";
@@ -50,7 +50,12 @@ export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: 
             <span className="viewer wide-only">
               {viewer.name.replace(/^sso:/, "")} <span className="muted">· {viewer.role}</span>
             </span>
-            <Button tone="quiet" icon="leave" label="Sign out" onClick={() => signOut().catch((error) => toast(error.message, { failed: true }))} />
+            <Button
+              tone="quiet"
+              icon="leave"
+              label="Sign out"
+              onClick={() => signOut().catch((error) => toast(error.message, { failed: true }))}
+            />
           </>
         )}
       </div>
