@@ -41,6 +41,12 @@ CREATE TABLE "rowtrail"."draft_groups" (
 	"id" bigint NOT NULL,
 	CONSTRAINT "draft_groups_pipeline_id_id_pk" PRIMARY KEY("pipeline_id","id")
 );--> statement-breakpoint
+CREATE TABLE "rowtrail"."implied_entries" (
+	"group_id" bigint NOT NULL,
+	"last_id" bigint NOT NULL,
+	"pipeline_id" integer PRIMARY KEY NOT NULL,
+	"overhead" integer NOT NULL
+);--> statement-breakpoint
 CREATE TABLE "rowtrail"."kept_rows" (
 	"copy_id" bigint NOT NULL,
 	"number" bigint NOT NULL,

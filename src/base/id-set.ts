@@ -40,6 +40,12 @@ export class IdSet {
     return ((this.#pageOf(id)[wordOf(id)] ?? 0) & bitOf(id)) !== 0;
   }
 
+  size(): number {
+    let size = 0;
+    for (const page of this.#pages.values()) for (let bits of page) for (; bits !== 0; bits &= bits - 1) size++;
+    return size;
+  }
+
   /** Visits those of a run of ids that are in the set, in order. */
   eachAmong(first: number, length: number, visit: (id: number) => void): void {
     for (let id = first, left = length; left > 0; ) {

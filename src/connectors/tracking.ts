@@ -60,8 +60,11 @@ export const ZONE_SIZE = 65_536;
  */
 export interface Census {
   kind: "census";
-  /** How many rows aren't candidates, by zone. A zone without any may be left out. */
-  unwritten: ReadonlyMap<number, number>;
+  /**
+   * Asked once the candidates have ended: how many rows aren't among them, by zone. A zone without any may be left out.
+   * Or why the candidates were broken off, in the words of `Tracking.reason`.
+   */
+  unwritten(): ReadonlyMap<number, number> | string;
   /** The addresses of those rows in some zones, in any order. Asked once the candidates have ended. */
   list(zones: readonly number[]): Promise<Float64Array>;
 }

@@ -13,6 +13,7 @@ import {
 import { spansOf } from "./outcomes.js";
 import { plannedChanges } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
+import { everyEntry } from "./plans/implied.js";
 
 /** A delivered change without its rows. Its id is a plan entry's, or without a group a version's. */
 export interface Sent extends LogPlace {
@@ -37,7 +38,7 @@ export function sentFor(history: History, keys: readonly string[], range: RowRan
     where v.pipeline_id = ${pipelineId} and v.key = any(${keys}::text[]) and kind <> 'R' and snapshot <= ${newest.number}`;
   const read = (last: LogPlace | undefined, limit: number) => db<Sent[]>`
     select * from (
-      select d.position, e.id, d.id as delivery_id, e.group_id, g.restore, e.key, e.after_version from rowtrail.plan_entries e,
+      select d.position, e.id, d.id as delivery_id, e.group_id, g.restore, e.key, e.after_version from ${everyEntry(db, pipelineId, "key")} e,
         lateral (
           select delivery_id, restore, state, snapshot from rowtrail.plan_groups g where g.id = e.group_id limit 1) g,
         lateral (select id, position from rowtrail.deliveries d where d.id = g.delivery_id limit 1) d

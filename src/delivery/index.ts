@@ -82,6 +82,7 @@ export {
   selectGroups,
   shownGroups,
 } from "./plans/groups.js";
+export { everyEntry } from "./plans/implied.js";
 export { expiredGroups, type Horizon, pruneGroups } from "./plans/prune.js";
 export { recheck } from "./recheck.js";
 export { deliveredKey } from "./reshaping.js";

@@ -4,6 +4,7 @@ import type { Approval } from "../gate/index.js";
 import { type History, keysOfRows, versionsWithIds } from "../history/index.js";
 import { decisionIdsOf, decisionsById } from "./decisions.js";
 import type { DecisionEvent } from "./events.js";
+import { everyEntry } from "./plans/implied.js";
 import type { PlanState } from "./tables.js";
 
 export interface Outcome {
@@ -70,7 +71,7 @@ async function entriesOf(history: History, eventIds: readonly number[]): Promise
     from unnest(${[...spans.keys()]}::text[], ${bounds((some) => Math.min(...some.map(({ from }) => from)))}::int[],
         ${bounds((some) => Math.max(...some.map(({ until }) => until)))}::int[]) as wanted(key, first, until),
       lateral (
-        select id, group_id from rowtrail.plan_entries e
+        select id, group_id from ${everyEntry(db, pipelineId, "key")} e
         where pipeline_id = ${pipelineId} and e.key = wanted.key collate "C" order by id) e,
       lateral (select * from rowtrail.plan_groups g where g.id = e.group_id limit 1) g
     where not restore and g.snapshot >= wanted.first and g.snapshot < wanted.until

@@ -3,6 +3,7 @@
 import { allOf, RowtrailError } from "../base/index.js";
 import { type Db, unindexed, unmerged } from "../store/index.js";
 import type { PlanGroup, PlannedRun } from "./plans/groups.js";
+import { everyEntry } from "./plans/implied.js";
 
 /** The groups that restores have written since a run was planned. */
 async function restoredSince(db: Db, { id, pipelineId }: PlannedRun): Promise<number[]> {
@@ -37,7 +38,7 @@ export async function refuseRestoredKeys(db: Db, run: PlannedRun, groups: readon
   const restored = await restoredSince(db, run);
   if (restored.length === 0) return;
   const found = await db`
-    select from rowtrail.plan_entries e
+    select from ${everyEntry(db, run.pipelineId, "id")} e
     where group_id = any(${groups.map(({ id }) => id)}::int8[]) and exists (
       select from rowtrail.plan_entries other
       where other.pipeline_id = ${run.pipelineId} and other.key = e.key and ${unindexed(db, "entriesOfRestore", "other.group_id")} = any(${restored}::int8[]) ${unmerged(db, "entriesOfRestore")})

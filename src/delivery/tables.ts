@@ -168,6 +168,15 @@ export const planEntries = rowtrail.table(
   ],
 );
 
+/** Stands for a group's entries 1 to `lastId`, which add the versions of the same ids. Read both with `everyEntry`. */
+export const impliedEntries = rowtrail.table("implied_entries", {
+  groupId: int8("group_id").notNull(),
+  lastId: int8("last_id").notNull(),
+  pipelineId: pipelineId().primaryKey(),
+  /** What an entry's `bytes` have beyond its version's. */
+  overhead: integer("overhead").notNull(),
+});
+
 /** The groups of a plan that no event has made yet. */
 export const draftGroups = rowtrail.table(
   "draft_groups",

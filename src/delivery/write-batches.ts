@@ -1,11 +1,12 @@
 import { ahead, within } from "../base/index.js";
 import type { WriteBatch } from "../connectors/index.js";
 import type { History } from "../history/index.js";
-import { describeKeyIn } from "../history/index.js";
-import { typedRowConverter } from "../rows/index.js";
+import { decodeRow, describeKeyIn, layoutAt, smallRowsBetween } from "../history/index.js";
+import { keyEncoder, sumChanges, totalChanges, typedRowConverter } from "../rows/index.js";
 import { bySize, explainStoreError } from "../store/index.js";
-import { loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
+import { type EntryFilter, type EntryRows, loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
+import { findImplied } from "./plans/implied.js";
 import type { Target } from "./target.js";
 import { lacksKey } from "./target.js";
 import { createWriter } from "./writer.js";
@@ -13,10 +14,52 @@ import { createWriter } from "./writer.js";
 /** Few enough that their strings are gone by the next collection, instead of being copied by it. */
 const BATCH_ROWS = 2_000;
 
-async function* entriesOf(history: History, groups: readonly PlanGroup[], unreplaced: boolean) {
-  const filter = { batchSize: BATCH_ROWS, largestBatch: BATCH_ROWS, unreplaced };
-  for (const group of groups) {
-    for await (const entries of planEntries(history, [group], filter)) yield* bySize(entries, ({ bytes }) => bytes);
+/** A change to write. An implied one needs no entry. */
+interface Loaded extends EntryRows {
+  group: PlanGroup;
+  entry?: PlanEntry;
+}
+
+type Load = () => Promise<Loaded[]>;
+
+/** The loads of a group's changes, each of a bounded size. An update's before is left out unless it is `needed`. */
+async function* entryLoads(
+  history: History,
+  group: PlanGroup,
+  filter: EntryFilter,
+  needed: boolean,
+): AsyncGenerator<Load> {
+  async function load(batch: PlanEntry[]): Promise<Loaded[]> {
+    const entries = batch.map((entry) =>
+      entry.afterVersion === null || needed ? entry : { ...entry, beforeVersion: null, seen: false },
+    );
+    const rowsOf = await loadEntryRows(history, new Map([[group.id, group]]), entries);
+    return entries.map((entry) => {
+      const { before, after } = rowsOf(entry);
+      // Without its after, an update would be taken for a delete.
+      if (entry.afterVersion !== null && !after) throw new Error(`version ${entry.afterVersion} of a plan is gone`);
+      return { group, entry, before, after };
+    });
+  }
+  for await (const entries of planEntries(history, [group], {
+    ...filter,
+    batchSize: BATCH_ROWS,
+    largestBatch: BATCH_ROWS,
+  }))
+    for (const batch of bySize(entries, ({ bytes }) => bytes)) yield () => load(batch);
+}
+
+/** The same for implied entries, which needn't be listed while their rows are small. */
+async function* impliedLoads(history: History, group: PlanGroup, lastId: number): AsyncGenerator<Load> {
+  const layout = layoutAt(history, group.snapshot);
+  async function* ranges() {
+    for (let afterId = 0; afterId < lastId; afterId += BATCH_ROWS)
+      yield { afterId, throughId: Math.min(lastId, afterId + BATCH_ROWS) };
+  }
+  const fetched = ahead(ranges(), 2, async (range) => ({ range, rows: await smallRowsBetween(history, range) }));
+  for await (const { range, rows } of fetched) {
+    if (!rows) return yield* entryLoads(history, group, { afterId: range.afterId }, false);
+    yield async () => rows.map((data) => ({ group, before: null, after: decodeRow(layout, data) }));
   }
 }
 
@@ -38,32 +81,35 @@ export async function* writeBatches(
   const lacks = lacksKey(target);
   const writer = await createWriter({ transformers }, destination, layout);
   const convert = typedRowConverter(layout.columns);
-  const byId = new Map(groups.map((group) => [group.id, group]));
-  const needed = (entry: PlanEntry) =>
-    entry.afterVersion === null || writer.addressCanChange ? entry : { ...entry, beforeVersion: null, seen: false };
-  async function load(batch: PlanEntry[]) {
-    const entries = batch.map(needed);
-    return { entries, rowsOf: await loadEntryRows(history, byId, entries) };
+  const keyOf = ({ entry, after }: Loaded) =>
+    entry?.key ?? keyEncoder(after?.columns ?? [], layoutAt(history, 1).key)(after?.cells ?? []);
+  async function* loads(): AsyncGenerator<Load> {
+    for (const group of groups) {
+      const implied = !unreplaced && !onEntry && (await findImplied(history.db, group));
+      yield* implied
+        ? impliedLoads(history, group, implied.lastId)
+        : entryLoads(history, group, { unreplaced }, writer.addressCanChange);
+    }
   }
+  let loaded = 0;
   try {
-    for await (const { entries, rowsOf } of ahead(entriesOf(history, groups, unreplaced), 2, load)) {
+    for await (const changes of ahead(loads(), 2, (load) => load())) {
+      loaded += changes.length;
       const batch: Required<WriteBatch> = { upserts: [], deletes: [], added: 0 };
-      for (const entry of entries) {
-        const { before, after } = rowsOf(entry);
-        // Without its after, an update would be taken for a delete.
-        if (entry.afterVersion !== null && !after) throw new Error(`version ${entry.afterVersion} of a plan is gone`);
-        const [upserts, deletes] = [batch.upserts.length, batch.deletes.length];
+      for (const change of changes) {
+        const { group, entry, before, after } = change;
+        const upserts = batch.upserts.length;
+        const deletes = batch.deletes.length;
         try {
           // A row that lacks the key has been dealt with by its former one.
           const was = before && convert(before);
           writer.add(batch, was && lacks(was) ? null : was, after && convert(after));
         } catch (error) {
-          throw within(`Writing the key ${describeKeyIn(layout, entry.key)}`, error);
+          throw within(`Writing the key ${describeKeyIn(layout, keyOf(change))}`, error);
         }
-        const group = byId.get(entry.groupId);
-        const added = group?.kind === "ADD" || batch.deletes.length > deletes ? batch.upserts.length - upserts : 0;
+        const added = group.kind === "ADD" || batch.deletes.length > deletes ? batch.upserts.length - upserts : 0;
         batch.added += added;
-        if (group)
+        if (entry)
           onEntry?.(entry, group, {
             upserts: batch.upserts.slice(upserts),
             deletes: batch.deletes.slice(deletes),
@@ -72,6 +118,7 @@ export async function* writeBatches(
       }
       yield batch;
     }
+    if (!unreplaced && loaded < totalChanges(sumChanges(groups))) throw new Error("some changes of a plan are gone");
   } catch (error) {
     // The connector would take a failure of the store for one of its own.
     throw explainStoreError(error);

@@ -3,13 +3,8 @@ import type { ChangeStats } from "../rows/index.js";
 import type { Layout } from "./layouts.js";
 
 /** `data` is JSON and has no line break, so the three parts can't run into each other. */
-export function versionDigest(
-  saltHex: string,
-  data: string | null,
-  key: string,
-  encoding: "hex" | "binary" = "hex",
-): string {
-  return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`, encoding);
+export function versionDigest(saltHex: string, data: string | null, key: string): string {
+  return hash("sha256", `${saltHex}\n${data ?? ""}\n${key}`);
 }
 
 /** In hex. How events of format 1 name an erased key. */

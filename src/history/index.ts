@@ -154,6 +154,7 @@ export {
   type DataOf,
   type KeyedRow,
   loadData,
+  smallRowsBetween,
   type Version,
   versionColumns,
   versionsById,

@@ -99,12 +99,18 @@ export function sameLayout(a: Layout, b: Layout): boolean {
   return JSON.stringify([a.columns, a.key, a.rules]) === JSON.stringify([b.columns, b.key, b.rules]);
 }
 
-export function rowEncoder(columns: readonly StoredColumn[]): (row: Row) => string {
+/** For each slot, the index of its column. An unused slot's is past the last. */
+export function indexesBySlot(columns: readonly StoredColumn[]): number[] {
   const width = Math.max(0, ...columns.map((column) => column.slot + 1));
   const indexes = Array.from({ length: width }, () => columns.length);
   for (const [index, { slot }] of columns.entries()) indexes[slot] = index;
+  return indexes;
+}
+
+export function rowEncoder(columns: readonly StoredColumn[]): (row: Row) => string {
+  const indexes = indexesBySlot(columns);
   return (row) => {
-    let length = width;
+    let length = indexes.length;
     while (length > 0 && (row[indexes[length - 1] ?? 0] ?? null) === null) length--;
     // JSON.stringify takes a slow path for an array that came from `map`.
     const slots: Cell[] = [];

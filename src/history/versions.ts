@@ -1,6 +1,6 @@
 import type { ChangeKind, TypedRow } from "../rows/index.js";
 import { eraOf } from "../rows/index.js";
-import { bySize, type Db, keysetBatches } from "../store/index.js";
+import { bySize, type Db, keysetBatches, only } from "../store/index.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow } from "./layouts.js";
 import type { VersionKind } from "./tables.js";
@@ -55,6 +55,21 @@ export async function versionsById({ db, pipelineId }: History, ids: readonly nu
   const versions = await db<Version[]>`select ${versionColumns(db)} from ${versionsWithIds(db, pipelineId, ids)}`;
   for (const version of versions) byId.set(version.id, version);
   return byId;
+}
+
+/** The stored rows of a range of ids, less the blanked. Undefined if one is large. As one text they spare the driver much work. */
+export async function smallRowsBetween(
+  { db, pipelineId }: History,
+  { afterId, throughId }: { afterId: number; throughId: number },
+): Promise<string[] | undefined> {
+  const { lines } = only(
+    await db<{ lines: string }[]>`
+      select array_to_string(array(
+        select case when octet_length(data) <= ${INLINE_BYTES} then data else '-' end from rowtrail.row_versions
+        where pipeline_id = ${pipelineId} and id > ${afterId} and id <= ${throughId} and data is not null order by id), chr(10)) as lines`,
+  );
+  const rows = lines === "" ? [] : lines.split("\n");
+  return rows.includes("-") ? undefined : rows;
 }
 
 /** The version that each key has in a snapshot. A key that the snapshot lacks is left out. */

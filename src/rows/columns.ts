@@ -47,7 +47,9 @@ export interface ColumnChange {
 
 /** Neither NULL nor blank. Most cells show it by their first character. */
 export function hasValue(cell: Cell | undefined): boolean {
-  return typeof cell === "string" && ((cell > "!" && cell < "\x7f") || cell.trim() !== "");
+  if (!cell) return false;
+  const first = cell.charCodeAt(0);
+  return (first > 32 && first < 127) || cell.trim() !== "";
 }
 
 export function namesOf(columns: readonly Column[]): string[] {

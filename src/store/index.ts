@@ -75,7 +75,7 @@ export {
 } from "./projections.js";
 export { CONNECT_SECONDS, scout, storeParameters } from "./server.js";
 export { type StoreWait, watchConnection } from "./silence.js";
-export type { Db, Sql, Transaction } from "./sql.js";
+export type { Db, Fragment, Sql, Transaction } from "./sql.js";
 export {
   json,
   only,

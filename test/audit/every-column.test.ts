@@ -13,6 +13,7 @@ let tables;
 let putBack;
 
 // A destination is adopted, a plan is partly approved, a key is erased, and a restore waits for review.
+// Another pipeline has only a first load.
 beforeAll(async () => {
   project = await createProject();
   p = await createPipeline(project, { to: "json", gate: HOLD_PAY });
@@ -24,6 +25,7 @@ beforeAll(async () => {
   const { id: runId, pipelineId } = await restore(project.store, p.config, { snapshot: 0, by: "test" });
   // A real group would take a database, and give only this one table more.
   await project.store.sql.begin((tx) => append(tx, [runEvent("GroupSealed", { pipelineId, runId }, { number: 1 })]));
+  await (await createPipeline(project, { to: "json" })).sync(paid(0));
   await expectIntact(project);
   putBack = await saveTables(project);
   tables = (await listTables(project.store.sql)).filter(({ name }) => !CACHES.includes(name));
@@ -64,8 +66,8 @@ test("verify finds an edit to any column of any table but the caches", async () 
       if (results.includes(false) || !results.includes(true)) missed.push(`${table}.${column.name}`);
     }
   }
-  // It is an estimate that sizes batches, and nothing shows it.
-  expect(missed).toEqual(["plan_entries.bytes"]);
+  // They are estimates that size batches, and nothing shows them.
+  expect(missed).toEqual(["implied_entries.overhead", "plan_entries.bytes"]);
 });
 
 test("verify finds a deleted row and an inserted one in each of them", async () => {
@@ -95,7 +97,9 @@ test("verify finds a snapshot that is given to a run under a pipeline that isn't
 describe("a rebuild", () => {
   const read = async () => ({ ...(await contentsOf(project.store)), answers: await everyAnswer(project, [p.config]) });
   const each = (names, statement) => tamperWith(project, names.map(statement).join(";"));
-  const RECORDS = "chunks events kept_rows layouts manifests plan_entries row_versions snapshots".split(" ");
+  const RECORDS = "chunks events implied_entries kept_rows layouts manifests plan_entries row_versions snapshots".split(
+    " ",
+  );
   const projections = () => tables.filter(({ name }) => !RECORDS.includes(name));
   let before;
   beforeAll(async () => {
@@ -107,7 +111,7 @@ describe("a rebuild", () => {
     expect(before.answers[0].runs.nodes[0]).toMatchObject({ plan: { nodes: [{ state: "HELD" }, { state: "HELD" }] } });
     await each([...projections().map(({ name }) => name), ...CACHES], (name) => `delete from ${name}`);
     expect((await verify(project.store)).ok).toBe(false);
-    expect(await rebuildStore(project.store)).toEqual({ pipelines: 1, events: before.events.length });
+    expect(await rebuildStore(project.store)).toEqual({ pipelines: 2, events: before.events.length });
     expect(await read()).toEqual(before);
     await expectIntact(project);
     await p.reject({ run: before.answers[0].runs.nodes[0].id });

@@ -60,6 +60,18 @@ describe.skipIf(!hasPostgres)("a Postgres table", () => {
     await expectIntact(embedded, p);
   });
 
+  test("gives its changes while it is scanned, and is read in full once they turn out to be many", async () => {
+    // A row to a page, so that the scan takes several steps.
+    const spread = "create table # (id int primary key, v text, pad char(420) default '') with (fillfactor = 10)";
+    const { p, sync } = await onTable(`${spread}; insert into # select g, 'a' from generate_series(1, 2600) g`);
+    const few = await sync("update # set v = 'b' where id % 3 = 0; delete from # where id in (1, 2600)");
+    expect(few).toMatchObject({ read: { ...INCREMENTAL, rows: 866 }, stats: stats(0, 866, 2) });
+    const many = await sync(`update # set v = 'c' where id <= 700; alter table # set (fillfactor = 100);
+      insert into # select g, 'a', null from generate_series(3001, 23000) g`);
+    expect(many).toMatchObject({ read: because(/so many/), stats: stats(20_000, 699, 0) });
+    await expectIntact(project, p);
+  });
+
   test.each([
     ["a view", "create view # as select 1 as id", {}, /is a view/],
     ["a query", "select", { sourceConfig: { query: "select 1 as id" } }, /is a query/],

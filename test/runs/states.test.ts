@@ -90,7 +90,7 @@ test.skipIf(!hasPostgres)("a plan that fails to deliver again and again is store
       sizes.push(size);
     }
   });
-  expect(sizes).toMatchObject(Array(3).fill({ entries: 2_000, groups: 2 }));
+  expect(sizes).toMatchObject(Array(3).fill({ entries: 1_999, groups: 2 }));
   // That is less than 2 bytes for each of its changes.
   expect(sizes[2].logged - sizes[1].logged).toBeLessThan(4_000);
   expect((await p.sync()).status).toBe("SUCCEEDED");

@@ -1,5 +1,5 @@
 // Each group's digest covers the entries that it was formed with, which are now its own and its descendants'.
-import { type DigestedEntry, entryLine, type PlanGroup, seenText } from "../../delivery/index.js";
+import { type DigestedEntry, entryLine, everyEntry, type PlanGroup, seenText } from "../../delivery/index.js";
 import { createLineDigest, versionDigest } from "../../history/index.js";
 import { MAX_BATCH_BYTES } from "../../rows/index.js";
 import { type Db, keysetBatches } from "../../store/index.js";
@@ -19,7 +19,7 @@ interface StoredEntry extends DigestedEntry {
 const FAMILIES_AT_A_TIME = 200;
 const ENTRIES_AT_A_TIME = 5_000;
 
-function readEntries(db: Db, groupIds: readonly number[], after: number): Promise<StoredEntry[]> {
+function readEntries(db: Db, pipelineId: number, groupIds: readonly number[], after: number): Promise<StoredEntry[]> {
   return db<StoredEntry[]>`
     select id, group_id, pipeline_id, key, before_version, after_version, before_data, after_data, columns,
       encode(salt, 'hex') as salt, encode(digest, 'hex') as digest
@@ -27,8 +27,14 @@ function readEntries(db: Db, groupIds: readonly number[], after: number): Promis
       select *, sum(coalesce(octet_length(before_data), 0) + coalesce(octet_length(after_data), 0))
         over (order by id groups between unbounded preceding and 1 preceding) as earlier
       from (
-        select e.* from unnest(${groupIds}::int8[]) as wanted(id), lateral (
-          select * from rowtrail.plan_entries where group_id = wanted.id and id > ${after} order by id limit ${ENTRIES_AT_A_TIME}) e
+        select e.* from unnest(${groupIds}::int8[]) as wanted(id), lateral ${everyEntry(
+          db,
+          pipelineId,
+          "id",
+          (entries) => db`
+          select id, group_id, pipeline_id, key, before_version, after_version, before_data, after_data, columns, salt, digest
+          from ${entries} e where group_id = wanted.id and id > ${after} order by id limit ${ENTRIES_AT_A_TIME}`,
+        )} e
         order by e.id fetch first (${ENTRIES_AT_A_TIME}::int) rows with ties) e) e
     where coalesce(earlier, 0) < ${MAX_BATCH_BYTES} order by id`;
 }
@@ -54,7 +60,7 @@ async function checkFamilies(db: Db, ledger: Ledger, rootIds: readonly number[],
 
   for (let after = Number.MIN_SAFE_INTEGER; ; ) {
     signal?.throwIfAborted();
-    const entries = await readEntries(db, [...tallies.keys()], after);
+    const entries = await readEntries(db, ledger.pipelineId, [...tallies.keys()], after);
     for (const entry of entries) {
       const own = tallies.get(entry.groupId);
       if (!own) continue;

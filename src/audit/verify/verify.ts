@@ -92,9 +92,14 @@ async function verifyPipeline(sql: Sql, ledger: Ledger, name: string, signal?: A
   };
 }
 
+/** A run finds its snapshot by its own id alone, and a new pipeline would take implied entries for its own. */
+const RECORDS = [
+  { table: "snapshots", noun: "snapshot", owner: "pipelineId" },
+  { table: "implied_entries", noun: "planned change", owner: "pipelineId" },
+];
+
 async function checkStrays(sql: Sql): Promise<void> {
-  // A run finds its snapshot by its own id alone.
-  for (const projection of [...PROJECTIONS, { table: "snapshots", noun: "snapshot", owner: "pipelineId" }]) {
+  for (const projection of [...PROJECTIONS, ...RECORDS]) {
     if (await hasStrayRows(sql, projection)) throw new Finding(`${aOrAn(projection.noun)} of no pipeline was inserted`);
   }
 }

@@ -184,12 +184,13 @@ export async function stage(
     counts.upserts += rows.length;
     counts.added += batch.added ?? 0;
     counts.deletes += gone.length;
+    const send = direct
+      ? direct(table.sql, fields, rows, keyOfUpsert)
+      : () => session.load(upserts, upserted, rows, keyOfUpsert);
     await loading;
     if (gone.length > 0) await session.load(deletes, deleted, gone, (row) => keyText(work, row)).done;
     if (rows.length === 0) continue;
-    const { sent, done } = direct
-      ? direct(table.sql, fields, rows, keyOfUpsert)
-      : session.load(upserts, upserted, rows, keyOfUpsert);
+    const { sent, done } = send();
     loading = done;
     // Fitting the next batch keeps this thread too busy to send this one.
     await Promise.race([sent, done]);

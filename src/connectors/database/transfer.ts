@@ -61,8 +61,8 @@ export interface Loader {
   createStage(name: string, fields: Field[], keys?: Field[]): Promise<void>;
   /** Rows hold one fitted cell for each field. `keyOf` describes a row, for messages. */
   load(stage: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
-  /** Like `load`, straight into a table that this transaction created. */
-  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading;
+  /** Like `load`, straight into a table that this transaction created. Only the result uses the session. */
+  loadNew?(table: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): () => Loading;
   /** Readies a filled temporary table for joins on these columns. */
   prepareJoins?(stage: string, columns: string[], indexed: boolean): Promise<void>;
   /** Finds a staged value that its column would alter in a way that only the server knows. */

@@ -8,12 +8,19 @@ import { conversion, dialect, quote, travelsAs } from "./dialect.js";
 import { explain, fieldOf } from "./errors.js";
 import { withOurStyles } from "./styles.js";
 
-function copyIn(client: Client, into: string, fields: Field[], rows: Row[], keyOf: (row: Row) => string): Loading {
+function copyIn(
+  client: Client,
+  into: string,
+  fields: Field[],
+  rows: Row[],
+  keyOf: (row: Row) => string,
+  text = copyText(fields, rows),
+): Loading {
   let onSent = () => {};
   const sent = new Promise<void>((resolve) => {
     onSent = resolve;
   });
-  const done = client.copyIn(`COPY ${into}`, copyText(fields, rows), onSent).catch((error: unknown) => {
+  const done = client.copyIn(`COPY ${into}`, text, onSent).catch((error: unknown) => {
     const [, line, name] = /COPY .*?, line (\d+)(?:, column (.*?): )?/.exec(fieldOf(error, "where") ?? "") ?? [];
     const row = rows[Number(line) - 1];
     const column = fields.find((field) => field.staged === name)?.column.name ?? name;
@@ -35,7 +42,10 @@ export function loader(client: Client): Loader {
       await ask(dialect.createTemporary(name, definitions));
     },
     load: (stage, fields, rows, keyOf) => copyIn(client, `${stage} FROM STDIN`, fields, rows, keyOf),
-    loadNew: (table, fields, rows, keyOf) => copyIn(client, `${table} FROM STDIN (FREEZE)`, fields, rows, keyOf),
+    loadNew(table, fields, rows, keyOf) {
+      const text = copyText(fields, rows);
+      return () => copyIn(client, `${table} FROM STDIN (FREEZE)`, fields, rows, keyOf, text);
+    },
     async prepareJoins(stage, columns, indexed) {
       if (indexed) await ask(`CREATE INDEX ON ${stage} (${columns.join(", ")})`);
       await ask(`ANALYZE ${stage} (${columns.join(", ")})`);

@@ -23,7 +23,9 @@ export interface Scan {
 const MOST_TRANSACTIONS = 1_500_000_000n;
 /** Past this share, or this many, it is quicker to fingerprint every row than to look the written ones up. */
 const TOO_MANY = { share: 0.25, from: 20_000, rows: 1_000_000 };
-const ZONES_AT_A_TIME = 256;
+const QUICKER = "so many rows were written that this is quicker";
+const ZONES_AT_A_TIME = 64;
+const WORTH_A_FETCH = 500;
 const ROWS_AT_A_TIME = 20_000;
 /** The places of 4,000,000 rows. */
 const MOST_LISTED_BYTES = 24_000_000;
@@ -133,30 +135,44 @@ export async function changesSince(cursor: Cursor, scan: Scan): Promise<Changes 
   const known = new Map<number, Zone>();
   const places: Buffer[] = [];
   let [total, candidates, listedBytes] = [0, 0, 0];
-  const tooMany = "so many rows were written that this is quicker";
+  let waiting = 0;
   // If most zones had to be listed last time they likely will be again, and doing that now spares a second scan.
   const listAll = cursor.scattered === true || (cursor.scattered === undefined && scan.table.rows < LISTED_UNTRIED);
-  while (zones.length > 0) {
-    const listed = listAll && listedBytes < MOST_LISTED_BYTES;
-    for (const each of await survey(scan, zones.splice(0, zonesAtATime(scan)), written, listed)) {
-      const fresh = each.written.length / TID_BYTES;
-      if (each.count > fresh) known.set(each.zone, { ...each, count: each.count - fresh });
-      if (fresh > 0) places.push(each.written);
-      total += each.count;
-      candidates += fresh;
-      listedBytes += each.unwritten?.length ?? 0;
+  const areTooMany = () =>
+    candidates >
+    (zones.length > 0 ? TOO_MANY.rows : Math.min(TOO_MANY.rows, Math.max(TOO_MANY.from, total * TOO_MANY.share)));
+  // While they are few, the reader works on those found so far as the scan goes on.
+  const areWorthFetching = () =>
+    scan.table.members.length === 1 && waiting >= WORTH_A_FETCH && candidates <= TOO_MANY.from;
+  async function scanOn(): Promise<void> {
+    while (zones.length > 0 && !areTooMany() && !areWorthFetching()) {
+      const listed = listAll && listedBytes < MOST_LISTED_BYTES;
+      for (const each of await survey(scan, zones.splice(0, zonesAtATime(scan)), written, listed)) {
+        const fresh = each.written.length / TID_BYTES;
+        if (each.count > fresh) known.set(each.zone, { ...each, count: each.count - fresh });
+        if (fresh > 0) places.push(each.written);
+        total += each.count;
+        candidates += fresh;
+        waiting += fresh;
+        listedBytes += each.unwritten?.length ?? 0;
+      }
     }
-    if (candidates > TOO_MANY.rows) return tooMany;
   }
-  if (candidates > Math.max(TOO_MANY.from, total * TOO_MANY.share)) return tooMany;
-  const unwritten = new Map([...known].map(([zone, { count }]) => [zone, count]));
+  await scanOn();
+  if (areTooMany()) return QUICKER;
+
   let asked = 0;
   scan.scattered = false;
   return {
-    candidates: () => fetched(scan, written, Buffer.concat(places), total),
+    async *candidates() {
+      for (await scanOn(); places.length > 0 && !areTooMany(); await scanOn()) {
+        waiting = 0;
+        yield* fetched(scan, written, Buffer.concat(places.splice(0)), total);
+      }
+    },
     absent: {
       kind: "census",
-      unwritten,
+      unwritten: () => (areTooMany() ? QUICKER : new Map([...known].map(([zone, { count }]) => [zone, count]))),
       list(wanted) {
         asked += wanted.length;
         scan.scattered = asked * 2 > known.size;

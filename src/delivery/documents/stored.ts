@@ -5,16 +5,36 @@ import {
   MAX_DOCUMENT_CHANGES,
   rowEvents,
 } from "../../history/index.js";
-import { type Change, type ChangeStats, totalChanges } from "../../rows/index.js";
+import { type Change, type ChangeStats, noChanges, totalChanges } from "../../rows/index.js";
 import { type Db, only } from "../../store/index.js";
 import { plannedChanges } from "../plans/entries.js";
 import { groupsOfDelivery, type PlanGroup } from "../plans/groups.js";
+import { everyEntry, findImplied } from "../plans/implied.js";
 import type { diffDocuments } from "../tables.js";
+
+/** Implied entries have no gaps in their ids, so while rows are small one pass will do. */
+async function impliedParts(db: Db, group: PlanGroup): Promise<DocumentPart[] | undefined> {
+  const implied = await findImplied(db, group);
+  if (implied?.lastId !== group.count) return undefined;
+  const { lastId, overhead } = implied;
+  const large = await db`
+    select from rowtrail.row_versions where pipeline_id = ${group.pipelineId} and id <= ${lastId}
+    group by (id - 1) / ${MAX_DOCUMENT_CHANGES} having sum(octet_length(data) + ${overhead}::int) > ${MAX_DOCUMENT_BYTES} limit 1`;
+  if (large.length > 0) return undefined;
+  return Array.from({ length: Math.ceil(lastId / MAX_DOCUMENT_CHANGES) }, (_, at) => {
+    const afterId = at * MAX_DOCUMENT_CHANGES;
+    const inserts = Math.min(MAX_DOCUMENT_CHANGES, lastId - afterId);
+    return { afterId, lastId: afterId + inserts, stats: { ...noChanges(), inserts } };
+  });
+}
 
 /** Splits a delivery's entries into documents. */
 export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: ChangeStats, splits: boolean) {
   const whole: DocumentPart = { afterId: 0, lastId: Number.MAX_SAFE_INTEGER, stats };
   const [ids, kinds] = [groups.map(({ id }) => id), groups.map(({ kind }) => kind)];
+  const pipelineId = groups[0]?.pipelineId ?? 0;
+  const implied = splits && groups.length === 1 && (await impliedParts(db, only(groups)));
+  if (implied) return implied;
   const parts: DocumentPart[] = [];
   for (let left = splits ? totalChanges(stats) : 0, afterId = 0; left > 0; ) {
     const { lastId, ...counts } = only(
@@ -22,9 +42,14 @@ export async function partsOfPlan(db: Db, groups: readonly PlanGroup[], stats: C
         select max(id) as last_id, count(*) filter (where kind = 'ADD') as inserts,
           count(*) filter (where kind = 'UPDATE') as updates, count(*) filter (where kind = 'DELETE') as deletes
         from (select *, sum(bytes) over (order by id rows unbounded preceding) as total from (
-          select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral (
-            select id, bytes from rowtrail.plan_entries where group_id = g.id and id > ${afterId} and key is not null
-            order by id limit ${MAX_DOCUMENT_CHANGES}) e
+          select e.id, g.kind, e.bytes from unnest(${ids}::int8[], ${kinds}::text[]) as g(id, kind), lateral ${everyEntry(
+            db,
+            pipelineId,
+            "id",
+            (entries) => db`
+            select id, bytes from ${entries} e where group_id = g.id and id > ${afterId} and key is not null
+            order by id limit ${MAX_DOCUMENT_CHANGES}`,
+          )} e
           order by e.id limit ${MAX_DOCUMENT_CHANGES}) c) c
         where total = bytes or total <= ${MAX_DOCUMENT_BYTES}`,
     );

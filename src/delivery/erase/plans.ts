@@ -7,6 +7,7 @@ import { readDestination } from "../destination-state.js";
 import { deliveryEvent } from "../events.js";
 import { discardDraft } from "../plans/drafts.js";
 import type { PlanGroup } from "../plans/groups.js";
+import { everyEntry } from "../plans/implied.js";
 import { holdEnded } from "../plans/parts.js";
 
 /** A shorter text may be in another table's row by chance, and a number always may. */
@@ -33,7 +34,7 @@ function copiesOf(db: Db, pipelineId: number, { keys, strays }: Erasable) {
 export async function countPlansOf(db: Db, pipelineId: number, erasable: Erasable) {
   return only(
     await db<{ planEntries: number; copies: number }[]>`
-      select (select count(*) from rowtrail.plan_entries
+      select (select count(*) from ${everyEntry(db, pipelineId, "key")} e
           where pipeline_id = ${pipelineId} and key = any(${erasable.keys}::text[])) as plan_entries,
         (select count(*) from rowtrail.kept_rows where ${copiesOf(db, pipelineId, erasable)}) as copies`,
   );
@@ -67,7 +68,7 @@ export async function erasePlansOf(tx: Transaction, history: History, erasable: 
   const known = await readDestination(tx, pipelineId);
   const ofKeys = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
   const entries = await tx<{ id: number; groupId: number; key: string }[]>`
-    select id, group_id, key from rowtrail.plan_entries where ${ofKeys()}`;
+    select id, group_id, key from ${everyEntry(tx, pipelineId, "key")} e where ${ofKeys()}`;
   await tx`update rowtrail.plan_entries set key = null, before_data = null, after_data = null, salt = null where ${ofKeys()}`;
   const copies = await tx<{ id: number; numbers: number[]; keys: (string | null)[] }[]>`
     select copy_id as id, json_agg(number) as numbers, json_agg(key) as keys from rowtrail.kept_rows

@@ -1,4 +1,5 @@
 // How a destination differs between two times. Only keys that the source changed, or that a plan set apart, can.
+
 import {
   type ComparedChange,
   createDiffer,
@@ -12,6 +13,7 @@ import {
   type SnapshotRow,
 } from "../../history/index.js";
 import { bySize, keysetBatches, unindexed } from "../../store/index.js";
+import { everyEntry } from "../plans/implied.js";
 import { checkKnown, overlayGroups, type PastDestination } from "./anchor.js";
 import { destinationRowsByKey } from "./rows.js";
 
@@ -55,7 +57,7 @@ async function firstEntries(
   const found = await db<{ key: string; id: number | null }[]>`
     with groups as (select array(${groupsOf(history, span)}) as ids)
     select wanted.key, (
-      select min(e.id) from rowtrail.plan_entries e where e.pipeline_id = ${pipelineId} and e.key = wanted.key collate "C"
+      select min(e.id) from ${everyEntry(db, pipelineId, "key")} e where e.pipeline_id = ${pipelineId} and e.key = wanted.key collate "C"
         and ${unindexed(db, "entriesByKey", "e.group_id")} = any(ids)) as id
     from groups, unnest(${[...chains.values()].flat()}::text[]) as wanted(key) where ids <> '{}'`;
   const firsts = new Map(found.map(({ key, id }) => [key, id]));
@@ -64,7 +66,7 @@ async function firstEntries(
 
 /** Each row that may differ, once. */
 async function* candidates(history: History, span: DestinationSpan, scan: Scan): AsyncGenerator<Candidate[]> {
-  const { db } = history;
+  const { db, pipelineId } = history;
   const { afterId = 0 } = scan;
   const ends = [span.older?.snapshot ?? { number: 0, lastVersion: 0 }, span.newer.snapshot] as const;
   const [from, to] = ends[0].number <= ends[1].number ? ends : [ends[1], ends[0]];
@@ -79,9 +81,14 @@ async function* candidates(history: History, span: DestinationSpan, scan: Scan):
       .map(({ id, key, before, after }) => ({ id, key, bytes: (before?.bytes ?? 0) + (after?.bytes ?? 0) }));
   }
   const read = (last: Candidate | undefined, limit: number) => db<Candidate[]>`
-    select e.* from (${groupsOf(history, span)}) g, lateral (
-      select id, key, bytes from rowtrail.plan_entries
-      where group_id = g.id and id > ${last?.id ?? Math.max(0, afterId - FIRST_ENTRY)} and key is not null order by id limit ${limit}) e
+    select e.* from (${groupsOf(history, span)}) g, lateral ${everyEntry(
+      db,
+      pipelineId,
+      "id",
+      (entries) => db`
+      select id, key, bytes from ${entries} e
+      where group_id = g.id and id > ${last?.id ?? Math.max(0, afterId - FIRST_ENTRY)} and key is not null order by id limit ${limit}`,
+    )} e
     order by e.id limit ${limit}`;
   for await (const entries of keysetBatches(read, scan.batchSize)) {
     scan.signal?.throwIfAborted();

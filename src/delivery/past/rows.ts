@@ -1,4 +1,5 @@
 // A past destination's rows, by key.
+
 import { RowtrailError } from "../../base/index.js";
 import {
   type History,
@@ -16,6 +17,7 @@ import { createHasher, matchColumns, type Row, type TypedRow, typedRowConverter 
 import { bySize, unindexed } from "../../store/index.js";
 import { loadEntryRows, type PlanEntry } from "../plans/entries.js";
 import type { PlanGroup } from "../plans/groups.js";
+import { everyEntry } from "../plans/implied.js";
 import { overlayGroups, type PastDestination } from "./anchor.js";
 
 /** `differs` is false for the last change that had been delivered for a key. */
@@ -24,7 +26,7 @@ type Entry = PlanEntry & { differs: boolean };
 function entriesOf({ db, pipelineId }: History, past: PastDestination, keys: readonly string[]): Promise<Entry[]> {
   const ofKey = () => db`
     e.group_id, e.id, e.key, e.bytes, e.before_version, e.after_version, (e.before_data is not null or e.after_data is not null) as seen
-    from rowtrail.plan_entries e where e.pipeline_id = ${pipelineId} and e.key = wanted.key collate "C"`;
+    from ${everyEntry(db, pipelineId, "key")} e where e.pipeline_id = ${pipelineId} and e.key = wanted.key collate "C"`;
   return db<Entry[]>`
     with overlay as (select array(select id from (${overlayGroups(db, past)}) g) as ids)
     select e.* from overlay, unnest(${keys}::text[]) as wanted(key), lateral (

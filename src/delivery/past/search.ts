@@ -1,4 +1,5 @@
 // Lists and counts a past destination's rows, in the order of their keys.
+
 import {
   candidateKeys,
   countUnerased,
@@ -13,6 +14,7 @@ import {
 import { byCodePoint, rowMatcher, sumChanges } from "../../rows/index.js";
 import { only } from "../../store/index.js";
 import type { PlanGroup } from "../plans/groups.js";
+import { everyEntry } from "../plans/implied.js";
 import { checkKnown, overlayGroups, type PastDestination } from "./anchor.js";
 import { destinationRowsByKey } from "./rows.js";
 
@@ -36,7 +38,7 @@ async function* overlayKeys(
   if (few) {
     const found = await db<{ key: string }[]>`
       select distinct key from (${overlayGroups(db, past)}) g, lateral (
-        select key, ${plain} as plain from rowtrail.plan_entries where group_id = g.id order by id) e
+        select key, ${plain} as plain from ${everyEntry(db, pipelineId, "id")} e where group_id = g.id order by id) e
       where key is not null and (g.restore or not plain) ${afterKey === undefined ? db`` : db`and key > ${afterKey}`} order by key`;
     return yield found.map(({ key }) => key);
   }
@@ -47,8 +49,15 @@ async function* overlayKeys(
     const { keys, last }: { keys: string[]; last: string | null } = only(
       await db<{ keys: string[]; last: string | null }[]>`
         select coalesce(json_agg(key order by key) filter (where wanted), '[]') as keys, max(key) as last from (
-          select key, bool_or(${among(true)} or (${among(false)} and not ${plain})) as wanted from rowtrail.plan_entries
-          where pipeline_id = ${pipelineId} and ${after === undefined ? db`key >= ''` : db`key > ${after}`}
+          select key, bool_or(wanted) as wanted from ${everyEntry(
+            db,
+            pipelineId,
+            "key",
+            (entries) => db`
+            select key, bool_or(${among(true)} or (${among(false)} and not ${plain})) as wanted from ${entries} e
+            where pipeline_id = ${pipelineId} and ${after === undefined ? db`key >= ''` : db`key > ${after}`}
+            group by key order by key limit ${FEW_KEYS}`,
+          )} e
           group by key order by key limit ${FEW_KEYS}) e`,
     );
     if (last === null) return;

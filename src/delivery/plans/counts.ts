@@ -2,13 +2,14 @@ import { type ChangeStats, sumChanges } from "../../rows/index.js";
 import { type Db, unindexed } from "../../store/index.js";
 import { entryCondition } from "./entries.js";
 import { type PlanGroup, picksEntries, type Selection, selectGroups } from "./groups.js";
+import { everyEntry } from "./implied.js";
 
 /** How many changes a selection picks in each group that it may reach. */
 export async function countByGroup(db: Db, pipelineId: number, groups: readonly PlanGroup[], selection: Selection) {
   const selected = selectGroups(groups, selection);
   if (!picksEntries(selection)) return selected.map((group) => ({ group, count: group.count }));
   const counts = await db<{ groupId: number; count: number }[]>`
-    select group_id, count(*) from rowtrail.plan_entries e
+    select group_id, count(*) from ${everyEntry(db, pipelineId, selection.keys ? "key" : "id")} e
     where ${selection.keys ? unindexed(db, "entriesByKey", "e.group_id") : db`e.group_id`} = any(${selected.map(({ id }) => id)}::int8[])
       and ${entryCondition(db, pipelineId, selection)}
     group by group_id`;

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { ahead, type IdSet } from "../../base/index.js";
 import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
 import { type Db, type Lease, only, type Transaction, unmerged } from "../../store/index.js";
@@ -5,6 +6,7 @@ import { discardDraftCopies } from "../copies/write.js";
 import { type DigestedEntry, entryLine, seenText } from "./digests.js";
 import type { PlanEntry } from "./entries.js";
 import type { PlanGroup } from "./groups.js";
+import { imply, spellOut } from "./implied.js";
 
 /** What the entries of a group share. */
 export type GroupTraits = Pick<
@@ -163,8 +165,22 @@ export async function createDraft(
     return planned;
   }
 
+  async function addImplied(traits: GroupTraits, lastId: number, overhead: number): Promise<boolean> {
+    if (lastId === 0) return false;
+    const group = await createGroup(traits);
+    if (!(await lease.write((tx) => imply(tx, pipelineId, { groupId: group.id, lastId, overhead })))) return false;
+    draft.lastEntry = lastId;
+    for (let id = 1; id <= lastId; id++) {
+      count(group, { id, beforeVersion: null, afterVersion: id, digest: null, columns: null });
+      // The lease has to be renewed meanwhile.
+      if (id % ADDITIONS_AT_A_TIME === 0) await setImmediate();
+    }
+    return true;
+  }
+
   // That is all the store's work, so two of its connections share it.
   async function addVersions(traits: GroupTraits, versions: IdSet, overhead: number): Promise<void> {
+    if (of.snapshot === 1 && draft.lastEntry === 0 && (await addImplied(traits, versions.size(), overhead))) return;
     async function* placed() {
       for (const ids of versions.batches(ADDITIONS_AT_A_TIME)) {
         const group = byTraits.get(JSON.stringify(traits)) ?? (await createGroup(traits));
@@ -189,10 +205,10 @@ export async function createDraft(
     const from = only(draft.groups.filter(({ id }) => id === groupId));
     const { state, kind, risk, rule, reasons, heldSince, decisionId, byPerson, backfill } = { ...from, ...changes };
     const to = await createGroup({ state, kind, risk, rule, reasons, heldSince, decisionId, byPerson, backfill });
-    await lease.write(
-      (tx) =>
-        tx`update rowtrail.plan_entries set group_id = ${to.id} where group_id = ${groupId} and id = any(${entryIds}::int8[])`,
-    );
+    await lease.write(async (tx) => {
+      await spellOut(tx, from);
+      await tx`update rowtrail.plan_entries set group_id = ${to.id} where group_id = ${groupId} and id = any(${entryIds}::int8[])`;
+    });
     from.count -= entryIds.length;
     to.count = entryIds.length;
     for (const { id } of [from, to]) draft.digests.delete(id);
@@ -228,7 +244,8 @@ export function hasDraft(db: Db, pipelineId: number | ReturnType<Db["unsafe"]>) 
 
 export async function discardDraft(tx: Transaction, pipelineId: number): Promise<void> {
   await Promise.all([
-    tx`with drafts as (delete from rowtrail.draft_groups where pipeline_id = ${pipelineId} returning id)
+    tx`with drafts as (delete from rowtrail.draft_groups where pipeline_id = ${pipelineId} returning id),
+         implied as (delete from rowtrail.implied_entries where pipeline_id = ${pipelineId} and group_id = any(array(select id from drafts)))
        delete from rowtrail.plan_entries where group_id = any(array(select id from drafts))`,
     tx`delete from rowtrail.replaced_entries where pipeline_id = ${pipelineId}`,
     discardDraftCopies(tx, pipelineId, null),

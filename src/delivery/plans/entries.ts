@@ -10,6 +10,7 @@ import {
 import { type Change, createHasher, keyColumnsOf, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import { bySize, type Db, keysetBatches, unindexed, unmerged } from "../../store/index.js";
 import { type PlanGroup, type Selection, selectGroups } from "./groups.js";
+import { everyEntry } from "./implied.js";
 import { hasText } from "./search.js";
 
 export interface PlanEntry {
@@ -64,15 +65,20 @@ export function planEntries(
   const read = (last: PlanEntry | undefined, limit: number) =>
     filter.keys
       ? db<PlanEntry[]>`
-          select ${entryColumns(db)} from rowtrail.plan_entries e
+          select ${entryColumns(db)} from ${everyEntry(db, pipelineId, "key")} e
           where ${wanted()} and ${unindexed(db, "entriesByKey", "e.group_id")} = any(${groupIds}::int8[])
             and ${unindexed(db, "entriesByKey", "e.id")} > ${last?.id ?? afterId} and ${unindexed(db, "entriesByKey", "e.id")} <= ${throughId}
           order by e.id limit ${limit}`
       : db<PlanEntry[]>`
-          select e.* from unnest(${groupIds}::int8[]) as wanted(id), lateral (
-            select ${entryColumns(db)} from rowtrail.plan_entries e
+          select e.* from unnest(${groupIds}::int8[]) as wanted(id), lateral ${everyEntry(
+            db,
+            pipelineId,
+            "id",
+            (entries) => db`
+            select ${entryColumns(db)} from ${entries} e
             where e.group_id = wanted.id and e.id > ${last?.id ?? afterId} and e.id <= ${throughId} and ${wanted()}
-            order by e.id limit ${limit}) e
+            order by e.id limit ${limit}`,
+          )} e
           order by e.id limit ${limit}`;
   return keysetBatches(read, filter.batchSize, filter.largestBatch);
 }
@@ -202,7 +208,7 @@ export async function lastDelivered(
   if (keys.length === 0) return new Map();
   const rows = await db<{ key: string; afterVersion: number }[]>`
     select e.* from unnest(${keys}::text[]) as wanted(key), lateral (
-      select key, after_version from rowtrail.plan_entries e
+      select key, after_version from ${everyEntry(db, pipelineId, "key")} e
       where pipeline_id = ${pipelineId} and e.key = wanted.key collate "C"
         and (select state from rowtrail.plan_groups g where g.id = e.group_id) = 'DELIVERED'
       order by id desc limit 1) e

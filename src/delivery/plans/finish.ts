@@ -9,9 +9,11 @@ import { asFormed, retire, splitOff } from "./parts.js";
 
 /** The last of a draft's writes are only reported as committed, so a crash of the store can take them back. */
 async function requireWhole(tx: Transaction, pipelineId: number, draft: Draft): Promise<void> {
+  const ids = draft.groups.map(({ id }) => id);
   const { entries, replaced } = only(
     await tx<{ entries: number; replaced: number }[]>`
-      select (select count(*) from rowtrail.plan_entries where group_id = any(${draft.groups.map(({ id }) => id)}::int8[])) as entries,
+      select (select count(*) from rowtrail.plan_entries where group_id = any(${ids}::int8[]))
+          + coalesce((select last_id from rowtrail.implied_entries where pipeline_id = ${pipelineId} and group_id = any(${ids}::int8[])), 0) as entries,
         (select count(*) from rowtrail.replaced_entries where pipeline_id = ${pipelineId}) as replaced`,
   );
   const sum = (counts: Iterable<number>) => [...counts].reduce((total, count) => total + count, 0);

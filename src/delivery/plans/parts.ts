@@ -6,6 +6,7 @@ import { type DeliveryEvents, deliveryEvent, type FormedGroup } from "../events.
 import type { PlanState } from "../tables.js";
 import { digestOfGroup } from "./digests.js";
 import type { PlanGroup } from "./groups.js";
+import { spellOut } from "./implied.js";
 
 export function asFormed(group: PlanGroup): FormedGroup {
   const {
@@ -37,6 +38,7 @@ export async function splitOff(tx: Transaction, about: About, parts: readonly Pa
       continue;
     }
     const id = await nextId(tx, "plan_groups");
+    await spellOut(tx, group);
     await tx`update rowtrail.plan_entries e set group_id = ${id} where ${where()}`;
     const part = { ...group, id, parentId: group.id, count, ...(await digestOfGroup(tx, id)) };
     groups.push(part);
@@ -66,6 +68,7 @@ export async function retire(
   const blanked = [...going].filter((id) => !deleted.has(id));
   await Promise.all([
     tx`delete from rowtrail.plan_entries where group_id = any(${[...deleted]}::int8[])`,
+    tx`delete from rowtrail.implied_entries where pipeline_id = ${about.pipelineId} and group_id = any(${[...deleted]}::int8[])`,
     tx`update rowtrail.plan_entries set key = null, before_data = null, after_data = null, salt = null
        where group_id = any(${blanked}::int8[])`,
   ]);

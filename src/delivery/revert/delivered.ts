@@ -5,13 +5,14 @@ import { totalChanges } from "../../rows/index.js";
 import { type Db, only } from "../../store/index.js";
 import type { Delivery } from "../deliveries.js";
 import { groupsOfRun, type PlanGroup } from "../plans/groups.js";
+import { everyEntry } from "../plans/implied.js";
 
 /** Pruning deletes or blanks whole groups. An erasure leaves its entries in theirs. */
 async function isPruned(db: Db, { id, pipelineId, stats, deliveredAt }: Delivery): Promise<boolean> {
   const { entries } = only(
     await db<{ entries: number | null }[]>`
       select case when history_since > ${deliveredAt} then (
-        select count(*) from rowtrail.plan_entries
+        select count(*) from ${everyEntry(db, pipelineId, "id")} e
         where group_id = any(array(select id from rowtrail.plan_groups where delivery_id = ${id} and not blank))) end as entries
       from rowtrail.sources where pipeline_id = ${pipelineId}`,
   );

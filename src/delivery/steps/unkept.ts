@@ -5,6 +5,7 @@ import { type History, versionsById } from "../../history/index.js";
 import { type Db, json, type Transaction } from "../../store/index.js";
 import type { PlanEntry } from "../plans/entries.js";
 import { openGroups } from "../plans/groups.js";
+import { everyEntry } from "../plans/implied.js";
 import type { Unkept } from "../tables.js";
 import type { Target } from "../target.js";
 
@@ -44,7 +45,7 @@ export async function saveUnkept(tx: Transaction, history: History, target: Targ
     select wanted.id from unnest(${all}::int8[]) as wanted(id), lateral (
       select key from rowtrail.row_versions v where pipeline_id = ${pipelineId} and v.id = wanted.id limit 1) v
     where ${open}::int8[] && array(
-      select group_id from rowtrail.plan_entries e where pipeline_id = ${pipelineId} and e.key = v.key)`;
+      select group_id from ${everyEntry(tx, pipelineId, "key")} e where pipeline_id = ${pipelineId} and e.key = v.key)`;
   const kept = new Set(planned.map(({ id }) => id));
   const merged = (list: keyof UnkeptVersions) => [
     ...new Set([...earlier[list].filter((id) => kept.has(id)), ...found[list]]),

@@ -1,12 +1,13 @@
 // The keys that a snapshot may have a matching row for. They come in byte order, which no purge can disturb.
+
 import { ahead } from "../../base/index.js";
 import { type BoundFilter, byCodePoint, eraPrefix } from "../../rows/index.js";
-import { only } from "../../store/index.js";
+import { type Fragment, only } from "../../store/index.js";
 import { type History, layoutAt } from "../history.js";
 import { readSnapshot } from "../snapshots.js";
 import { readReach } from "./moments.js";
 import { prefilter, unprepared } from "./prefilter.js";
-import type { Fragment } from "./prefilter-cells.js";
+
 import { needsLater } from "./versions.js";
 
 export interface KeySearch {

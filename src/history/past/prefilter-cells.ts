@@ -1,4 +1,5 @@
 // A filter's tests in SQL. Cells are compared as text, since a cast would fail on one that doesn't fit its type.
+
 import {
   BEYOND,
   type CellTest,
@@ -10,9 +11,7 @@ import {
   type Order,
   shortestDecimal,
 } from "../../rows/index.js";
-import type { Db } from "../../store/index.js";
-
-export type Fragment = ReturnType<Db["unsafe"]>;
+import type { Db, Fragment } from "../../store/index.js";
 
 /** `may` is true for every cell that passes, and `sure` only for such cells. Neither is ever NULL. */
 export interface Verdict {

@@ -1,8 +1,9 @@
 // Lets the store leave out versions that surely fail a filter. Whatever it lets through still gets the exact test.
+
 import { type BoundFilter, type Condition, placeOf, type Subject } from "../../rows/index.js";
-import type { Db } from "../../store/index.js";
+import type { Db, Fragment } from "../../store/index.js";
 import type { History } from "../history.js";
-import { type Fragment, joined, SPELT_ONE_WAY, type Verdict, verdictOn } from "./prefilter-cells.js";
+import { joined, SPELT_ONE_WAY, type Verdict, verdictOn } from "./prefilter-cells.js";
 
 // Stored text spells control characters as \u escapes, so no cell that is read here can be one of these.
 const UNKNOWN = "\x01";

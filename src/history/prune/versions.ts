@@ -57,6 +57,8 @@ export async function blankSuperseded(
     cross join lateral (
       select key from rowtrail.row_versions v where pipeline_id = ${pipelineId} and v.id = c.id and salt is not null ${unmerged(tx, "keyOfSuperseded")}) v
     left join lateral (
+      select group_id from rowtrail.implied_entries where pipeline_id = ${pipelineId} and c.id <= last_id
+      union all
       select group_id from rowtrail.plan_entries e
       where pipeline_id = ${pipelineId} and e.key = v.key and c.id in (before_version, after_version) limit 1) e on true`;
   const free = candidates.filter(({ groupId }) => groupId === null);

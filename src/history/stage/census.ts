@@ -71,9 +71,11 @@ function idsAt(manifest: Buffer, positions: readonly number[]): number[] {
 
 /** `versions` are those of the vacated entries. `unversioned` says that one of them had none. */
 export async function findVacated(history: History, census: Census, known: readonly ZoneSummary[]) {
+  const unwritten = census.unwritten();
+  if (typeof unwritten === "string") throw new Doubt(unwritten);
   const had = new Map(known.map(([zone, rows]) => [zone, rows]));
-  for (const [zone, rows] of census.unwritten) if (rows > (had.get(zone) ?? 0)) throw new Doubt(STRANGERS);
-  const shrunk = known.flatMap(([zone, rows]) => ((census.unwritten.get(zone) ?? 0) < rows ? zone : []));
+  for (const [zone, rows] of unwritten) if (rows > (had.get(zone) ?? 0)) throw new Doubt(STRANGERS);
+  const shrunk = known.flatMap(([zone, rows]) => ((unwritten.get(zone) ?? 0) < rows ? zone : []));
   async function* listed() {
     for (const zones of inBatches(shrunk)) {
       const [addresses, stored] = await Promise.all([census.list(zones), loadZones(history, zones)]);
@@ -92,7 +94,7 @@ export async function findVacated(history: History, census: Census, known: reado
       const first = next;
       next = mark(marks, addresses, first, zone * ZONE_SIZE);
       const { positions, left } = unmarked(marks, places);
-      if (left !== next - first || left !== (census.unwritten.get(zone) ?? 0)) throw new Doubt(STRANGERS);
+      if (left !== next - first || left !== (unwritten.get(zone) ?? 0)) throw new Doubt(STRANGERS);
       for (const id of idsAt(versionIds, positions)) {
         if (id === 0) unversioned = true;
         else versions.add(id);

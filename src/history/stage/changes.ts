@@ -39,7 +39,7 @@ interface How {
 
 /** Few enough to be parsed in place: looking them up takes longer, and starting a thread longer still. */
 const SLICE_ROWS = 500;
-const WORTH_A_COMMIT = 1024 * 1024;
+const WORTH_A_COMMIT = 256 * 1024;
 
 async function diffCandidates(staging: Staging, { read, origins, rows }: Shaped, how: How) {
   const arrivals = createArrivals();

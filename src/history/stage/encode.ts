@@ -5,7 +5,7 @@ import { type Decoder, type DecoderSpec, loadDecoder, type RawRows, rawRowText }
 import { hasValue, keyEncoder, parseJson } from "../../rows/index.js";
 import { otherKeysReader } from "../eras.js";
 import { type ErasedKeys, meetsErased } from "../erasures.js";
-import { type Layout, rowEncoder } from "../layouts.js";
+import type { Layout } from "../layouts.js";
 import { createPacker, type PackedVersions } from "./packed-versions.js";
 
 export interface Encoding {
@@ -43,9 +43,9 @@ async function decoderOf({ decoder }: Encoding): Promise<Decoder> {
 export async function encode(encoding: Encoding): Promise<Encoded | EncodingFailure> {
   const { columns, key: keyNames, era } = encoding.layout;
   const decode = await decoderOf(encoding);
-  const [textOf, keyOf, dataOf] = [rawRowText(encoding.rows), keyEncoder(columns, keyNames, era), rowEncoder(columns)];
+  const [textOf, keyOf] = [rawRowText(encoding.rows), keyEncoder(columns, keyNames, era)];
   const counts = new Uint32Array(columns.length);
-  const packer = createPacker(encoding.indexes.length, encoding.rows.bytes.length);
+  const packer = createPacker(encoding.indexes.length, encoding.rows.bytes.length, columns);
   const indexes: number[] = [];
   const erased = { ...encoding.erased, met: new Set<string>(), later: new Map<string, string>() };
   const otherKeysOf = otherKeysReader(columns, encoding.layout);
@@ -58,7 +58,7 @@ export async function encode(encoding: Encoding): Promise<Encoded | EncodingFail
       for (let column = 0; column < counts.length; column++) {
         if (hasValue(row[column])) counts[column] = (counts[column] ?? 0) + 1;
       }
-      packer.add(key, dataOf(row));
+      packer.add(key, row);
       indexes.push(index);
     } catch (error) {
       return { index, code: codeOf(error) ?? "UNEXPECTED", message: messageOf(error) };

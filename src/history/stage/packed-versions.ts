@@ -1,11 +1,13 @@
-import { randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
+import type { Row } from "../../rows/index.js";
 import { SALT_BYTES } from "../../store/index.js";
 import type { SnapshotId } from "../chunks.js";
-import { versionDigest } from "../digests.js";
+import type { StoredColumn } from "../layouts.js";
 import type { VersionKind } from "../tables.js";
+import { rowWriter } from "./row-bytes.js";
 
 /**
- * Salted and digested rows, as the last four fields (key, data, salt, digest) of binary COPY tuples. Worker threads
+ * Salted and digested rows, as the last four fields (digest, salt, data, key) of binary COPY tuples. Worker threads
  * make them; ids and kinds are known only later.
  */
 export interface PackedVersions {
@@ -29,45 +31,53 @@ export interface NewVersions {
 }
 
 export const VERSIONS_TABLE =
-  "rowtrail.row_versions (id, previous_id, pipeline_id, snapshot, kind, key, data, salt, digest)";
+  "rowtrail.row_versions (id, previous_id, pipeline_id, snapshot, kind, digest, salt, data, key)";
 
 export const DIGEST_BYTES = 32;
-const FIXED_BYTES = 4 * 4 + SALT_BYTES + DIGEST_BYTES;
+const SALT_FIELD = 4 + DIGEST_BYTES;
+const DATA_FIELD = SALT_FIELD + 4 + SALT_BYTES;
+const FIXED_BYTES = DATA_FIELD + 4 + 4;
+const LINE_BREAK = 10;
 const LONGEST_HEAD = 2 + 12 + 12 + 8 + 8 + 5;
 
 const view = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 /** Packs up to `count` rows as they come, so that their strings die young. `bytes` is about how much text they have. */
-export function createPacker(count: number, bytes: number) {
+export function createPacker(count: number, bytes: number, columns: readonly StoredColumn[] = []) {
   let buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * bytes) + count * (FIXED_BYTES + 16));
   const ends = new Uint32Array(count);
   const salts = randomBytes(count * SALT_BYTES);
-  const saltsHex = salts.toString("hex");
+  const saltsHex = Buffer.from(salts.toString("hex"));
+  const { write, mostBytes } = rowWriter(columns);
   let [at, index] = [0, 0];
-  function endField(length: number): void {
-    buffer.writeInt32BE(length, at);
-    at += 4 + Math.max(0, length);
-  }
-  function makeRoom(key: string, data: string): void {
-    if (at + FIXED_BYTES + 3 * (key.length + data.length) <= buffer.length) return;
-    const needed = at + FIXED_BYTES + Buffer.byteLength(key) + Buffer.byteLength(data);
-    if (needed <= buffer.length) return;
+  function makeRoom(most: number): void {
+    if (at + most <= buffer.length) return;
     const full = buffer;
-    buffer = Buffer.allocUnsafeSlow(Math.max(needed, Math.ceil(1.5 * full.length)));
+    buffer = Buffer.allocUnsafeSlow(Math.max(at + most, Math.ceil(1.5 * full.length)));
     full.copy(buffer, 0, 0, at);
   }
   return {
-    add(key: string, data: string | null): void {
+    add(key: string, row: Row | null): void {
+      makeRoom(FIXED_BYTES + 3 * key.length + (row ? mostBytes(row) : 0));
       const salt = index * SALT_BYTES;
-      makeRoom(key, data ?? "");
-      endField(buffer.write(key, at + 4));
-      endField(data === null ? -1 : buffer.write(data, at + 4));
-      for (let byte = 0; byte < SALT_BYTES; byte++) buffer[at + 4 + byte] = salts[salt + byte] ?? 0;
-      endField(SALT_BYTES);
+      const start = at + DATA_FIELD + 4;
+      const end = row ? write(row, buffer, start) : start;
+      // The text of `versionDigest` is laid around the data, where the other fields then go.
+      const first = start - 1 - 2 * SALT_BYTES;
+      for (let byte = 0; byte < 2 * SALT_BYTES; byte++) buffer[first + byte] = saltsHex[2 * salt + byte] ?? 0;
+      buffer[start - 1] = buffer[end] = LINE_BREAK;
+      const keyBytes = buffer.write(key, end + 1);
       // A digest that comes as a string takes half the time of one that comes as a Buffer.
-      const digest = versionDigest(saltsHex.slice(2 * salt, 2 * (salt + SALT_BYTES)), data, key, "binary");
+      const digest = hash("sha256", new Uint8Array(buffer.buffer, first, end + 1 + keyBytes - first), "binary");
+
+      buffer.writeInt32BE(DIGEST_BYTES, at);
       for (let byte = 0; byte < DIGEST_BYTES; byte++) buffer[at + 4 + byte] = digest.charCodeAt(byte);
-      endField(DIGEST_BYTES);
+      buffer.writeInt32BE(SALT_BYTES, at + SALT_FIELD);
+      for (let byte = 0; byte < SALT_BYTES; byte++) buffer[at + SALT_FIELD + 4 + byte] = salts[salt + byte] ?? 0;
+      buffer.writeInt32BE(row ? end - start : -1, at + DATA_FIELD);
+      for (let byte = keyBytes; byte > 0; byte--) buffer[end + 3 + byte] = buffer[end + byte] ?? 0;
+      buffer.writeInt32BE(keyBytes, end);
+      at = end + 4 + keyBytes;
       ends[index++] = at;
     },
     finish: (): PackedVersions => ({ bytes: buffer.subarray(0, at), ends: ends.subarray(0, index) }),
@@ -76,14 +86,15 @@ export function createPacker(count: number, bytes: number) {
 
 export function unpacker({ bytes, ends }: PackedVersions) {
   const buffer = view(bytes);
-  const text = (at: number) => buffer.toString("utf8", at + 4, at + 4 + buffer.readInt32BE(at));
+  const numbers = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const text = (at: number) => buffer.toString("utf8", at + 4, at + 4 + numbers.getInt32(at));
   const start = (index: number) => (index === 0 ? 0 : (ends[index - 1] ?? 0));
-  const dataAt = (index: number) => start(index) + 4 + buffer.readInt32BE(start(index));
+  const dataBytes = (index: number) => Math.max(0, numbers.getInt32(start(index) + DATA_FIELD));
   return {
-    key: (index: number) => text(start(index)),
-    data: (index: number) => text(dataAt(index)),
-    dataBytes: (index: number) => Math.max(0, buffer.readInt32BE(dataAt(index))),
-    digestAt: (index: number) => (ends[index] ?? 0) - DIGEST_BYTES,
+    key: (index: number) => text(start(index) + DATA_FIELD + 4 + dataBytes(index)),
+    data: (index: number) => text(start(index) + DATA_FIELD),
+    dataBytes,
+    digestAt: (index: number) => start(index) + 4,
   };
 }
 

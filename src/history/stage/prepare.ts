@@ -124,10 +124,10 @@ async function* recognized(
   }
 }
 
-/** A group is full at about a chunk's worth of rows to look up, or at what memory should hold. */
+/** A group is full at enough rows to look up that round trips don't count, or at what memory should hold. */
 function weightOf(item: Recognized | ReusedSlice): number {
   if (!("misses" in item)) return 1;
-  return Math.max(item.misses.length / 5_000, item.missed.bytes.length / MAX_BATCH_BYTES, 1 / 100);
+  return Math.max(item.misses.length / 1_500, item.missed.bytes.length / MAX_BATCH_BYTES, 1 / 100);
 }
 
 /**

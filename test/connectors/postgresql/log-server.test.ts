@@ -34,7 +34,7 @@ describe.skipIf(!programs)(
       await vi.waitFor(() => database.sql`select`, 20_000);
     }
 
-    test("says what to set and to grant, and a worker or run frees the writers of a table that lost its key", async () => {
+    test("says what to set and to grant, and publishes no table whose writers could then fail", async () => {
       await database.sql.unsafe("create role reader login password 'reader-password'; create role app");
       const p = await pipeline({ url: cluster.url.replace(/postgres:\w+@/, "reader:reader-password@") });
       await p.run("alter table $t owner to app; grant select on $t to reader");
@@ -45,10 +45,20 @@ describe.skipIf(!programs)(
         const { message } = await checked(p).catch((error) => error);
         await p.run(/Run ((?:ALTER ROLE|GRANT) [^.]*)\./.exec(message)[1]);
       }
-      expect((await checked(p)).warnings.join()).toMatch(/max_slot_wal_keep_size.*primary key is dropped/);
+      await expect(checked(p)).rejects.toThrow(/REPLICA IDENTITY FULL. Or have a superuser/);
+      const { error } = await p.sync();
+      expect(await p.run("select from pg_publication")).toHaveLength(0);
+      await database.sql.unsafe(/with: (.*);/.exec(error)[1]);
+      expect((await checked(p)).warnings).toEqual([expect.stringMatching(/max_slot_wal_keep_size/)]);
       await p.started();
       expect(await p.after("delete from $t where id = 1")).toMatchObject(byLog(0, 0, 1));
+      await p.run(
+        "alter table $t drop constraint $t_pkey; delete from $t where id = 3; alter table $t add primary key (id)",
+      );
+      expect(await p.after()).toMatchObject({ method: "FULL", deletes: 1 });
 
+      // Should someone drop the trigger, a run or a worker still frees the writers.
+      await p.run(`drop event trigger ${await p.slotName()}`);
       await p.run("alter table $t drop constraint $t_pkey");
       await expect(p.run("delete from $t where id = 2")).rejects.toThrow(/replica identity/);
       expect((await p.sync()).read).toMatchObject(inFull(/no replica identity/));

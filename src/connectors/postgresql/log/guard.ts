@@ -18,8 +18,8 @@ const COMMANDS = ["INDEX", "TYPE", "DOMAIN", "COLLATION", "EXTENSION", "FUNCTION
   .map((kind) => `'DROP ${kind}'`)
   .concat("'ALTER TABLE'");
 
-/** Takes the table out in the very transaction that drops its key. Only a superuser may make an event trigger. */
-export async function createGuard(ask: Ask, name: string): Promise<void> {
+/** They take the table out in the very transaction that drops its key. Only a superuser may make an event trigger. */
+export function guardStatements(name: string): string[] {
   const body = `
     DECLARE lost text;
     BEGIN
@@ -30,20 +30,26 @@ export async function createGuard(ask: Ask, name: string): Promise<void> {
       RAISE WARNING 'Rowtrail could not take a table out of the publication ${name}: %', SQLERRM;
     END`;
   // Whoever owned the schema could replace a function that runs with our rights, so an existing one is never used.
-  await dropGuard(ask, name);
-  await ask(`CREATE SCHEMA ${name}`);
-  await ask(
+  return [
+    ...dropStatements(name),
+    `CREATE SCHEMA ${name}`,
     `CREATE FUNCTION ${name}.guard() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
      SET search_path = pg_catalog, pg_temp SET jit = off AS ${literal(body)}`,
-  );
-  await ask(
     `CREATE EVENT TRIGGER ${name} ON ddl_command_end WHEN TAG IN (${COMMANDS}) EXECUTE FUNCTION ${name}.guard()`,
-  );
-  await ask(`ALTER EVENT TRIGGER ${name} ENABLE ALWAYS`);
+    `ALTER EVENT TRIGGER ${name} ENABLE ALWAYS`,
+  ];
+}
+
+const dropStatements = (name: string) => [
+  `DROP EVENT TRIGGER IF EXISTS ${name}`,
+  `DROP FUNCTION IF EXISTS ${name}.guard()`,
+  `DROP SCHEMA IF EXISTS ${name}`,
+];
+
+export async function createGuard(ask: Ask, name: string): Promise<void> {
+  for (const statement of guardStatements(name)) await ask(statement);
 }
 
 export async function dropGuard(ask: Ask, name: string): Promise<void> {
-  await ask(`DROP EVENT TRIGGER IF EXISTS ${name}`);
-  await ask(`DROP FUNCTION IF EXISTS ${name}.guard()`);
-  await ask(`DROP SCHEMA IF EXISTS ${name}`);
+  for (const statement of dropStatements(name)) await ask(statement);
 }

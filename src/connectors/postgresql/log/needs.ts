@@ -1,9 +1,12 @@
 // What following a plan would take, and whether the server and the user allow it. Changes nothing.
 
+import { counted } from "../../../base/index.js";
 import type { LogPlan } from "../../change-log.js";
 import { DatabaseError } from "../../database/sessions.js";
+
 import type { Ask } from "../ask.js";
-import { type Planned, readPlanned, whyUnpublished } from "./catalog.js";
+import { type Leaf, type Planned, readPlanned, whyUnpublished } from "./catalog.js";
+import { guardStatements } from "./guard.js";
 import { differences, readPublication } from "./publication.js";
 import { readPositions } from "./slot.js";
 
@@ -13,11 +16,22 @@ SELECT quote_ident(current_user), quote_ident(current_database()), current_setti
   u.rolsuper, u.rolreplication OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'USAGE')),
   has_database_privilege(current_database(), 'CREATE'),
   (SELECT count(*) FROM pg_replication_slots) < current_setting('max_replication_slots')::int,
-  current_setting('max_slot_wal_keep_size') <> '-1', EXISTS (SELECT FROM pg_event_trigger WHERE evtname = $1)
+  current_setting('max_slot_wal_keep_size') <> '-1', EXISTS (SELECT FROM pg_event_trigger WHERE evtname = $1 AND evtenabled = 'A')
 FROM pg_roles u WHERE u.rolname = current_user`;
 
 const refusal = (message: string) => new DatabaseError("DATABASE_REFUSED", message);
 const OR_DEFAULT = "Or remove read: log from sourceConfig: the default needs only SELECT.";
+
+/** Without a trigger, a migration that drops a published table's key would make the application's writes fail. */
+function unguardedRefusal(name: string, exposed: readonly Leaf[]) {
+  const others = exposed.length > 1 ? `, and the same for ${counted(exposed.length - 1, "other table")}` : "";
+  const statements = guardStatements(name).join("; ").replace(/\s+/g, " ");
+  return refusal(
+    "once a table is published, dropping its primary key would make its updates and deletes fail. " +
+      `Run ALTER TABLE ${exposed[0]?.sql} REPLICA IDENTITY FULL${others}. Or have a superuser add a trigger that prevents it, ` +
+      (name ? `with: ${statements};` : "with the statements that the first sync prints."),
+  );
+}
 
 /** Throws what would stop it. */
 export async function readNeeds(ask: Ask, plan: LogPlan) {
@@ -58,8 +72,10 @@ export async function readNeeds(ask: Ask, plan: LogPlan) {
       'Raise max_replication_slots and restart it, or drop one that isn\'t used: "rowtrail slots" lists ours.';
     throw refusal(`the server has no replication slot to spare. ${advice}`);
   }
+  const exposed = superuser || guarded ? [] : planned.leaves.filter(({ wholeIdentity }) => !wholeIdentity);
+  if (exposed.length > 0) throw unguardedRefusal(name, exposed);
   const newGuard = wanted && superuser && !guarded;
-  return { planned, slot, newPublication, changes, newSlot, newGuard, limited, unguarded: !superuser && !guarded };
+  return { planned, slot, newPublication, changes, newSlot, newGuard, limited };
 }
 
 function tableWarnings({ tables }: Planned): string[] {
@@ -71,7 +87,7 @@ function tableWarnings({ tables }: Planned): string[] {
 }
 
 export async function checkLog(ask: Ask, plan: LogPlan): Promise<string[]> {
-  const { planned, slot, limited, unguarded } = await readNeeds(ask, plan);
+  const { planned, slot, limited } = await readNeeds(ask, plan);
   const warnings = tableWarnings(planned);
   if (slot === "invalid")
     warnings.push("The server has given its slot up. The next run makes another, and reads everything.");
@@ -79,13 +95,6 @@ export async function checkLog(ask: Ask, plan: LogPlan): Promise<string[]> {
     warnings.push(
       "The server keeps WAL for a slot without limit, so its disk can fill while Rowtrail doesn't run. " +
         "Run ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'; SELECT pg_reload_conf().",
-    );
-  }
-  if (unguarded && planned.leaves.some(({ wholeIdentity }) => !wholeIdentity)) {
-    warnings.push(
-      "If a published table's primary key is dropped, Postgres refuses its updates and deletes until a worker or the " +
-        "next run takes it out of the publication. After the first sync, sync once as a superuser, which adds a trigger that does so at once, " +
-        "or set REPLICA IDENTITY FULL before such a migration.",
     );
   }
   return warnings;
