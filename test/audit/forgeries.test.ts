@@ -36,7 +36,10 @@ const last = (type) => log.findLast((event) => event.type === type);
 /** The digest of the entries that a group and its parts now have, by the formula in docs/audit.md. */
 async function digestNow(groupId) {
   const entries = await project.store.sql`
-    select e.* from rowtrail.plan_entries e join rowtrail.plan_groups g on g.id = e.group_id
+    select e.* from (
+      select group_id, id, before_version, after_version, digest, columns from rowtrail.plan_entries
+      union all select group_id, id, null, id, null, null from rowtrail.implied_entries, generate_series(1, last_id) id
+    ) e join rowtrail.plan_groups g on g.id = e.group_id
     where ${groupId} in (g.id, g.parent_id) order by e.id`;
   const lines = entries.map(({ id, beforeVersion, afterVersion, digest, columns }) =>
     [

@@ -89,7 +89,7 @@ export async function lagBehind(project, rows) {
   const tables = await listTables(project.store.sql);
   const each = (statement) => tables.map(statement).join(";");
   const oldest = ({ name, columns }) =>
-    `select * from all_${name} order by ${columns.some((column) => column.name === "pipeline_id") ? "pipeline_id" : "id"}, ctid`;
+    `select * from all_${name} order by ${[...["pipeline_id", "id"].filter((each) => columns.some((column) => column.name === each)).slice(0, 1), "ctid"]}`;
   await tamperWith(
     project,
     `${each(({ name }) => `alter table ${name} set (autovacuum_enabled = false)`)};
