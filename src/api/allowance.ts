@@ -76,7 +76,7 @@ export function createAllowance({ readMilliseconds }: Limits, account: Account, 
  * The store for as long as an allowance lasts. Statements that are under way then are cancelled if `cancels`: on the
  * embedded store reads share connections with writes, which a cancel request could hit.
  */
-export function readsWithin(allowance: Allowance, db: Db, cancels: boolean): Db {
+export function readsWithin(allowance: Pick<Allowance, "signal">, db: Db, cancels: boolean): Db {
   return new Proxy(db, {
     apply(target, self, args) {
       const signal = allowance.signal();

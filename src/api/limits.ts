@@ -28,6 +28,10 @@ export const LIMITS = {
   exports: 32,
   /** How long an export or a result waits for a client that takes nothing, before its place goes to another. */
   stalledExportMilliseconds: 300_000,
+  /** How often a command that waits is sent a sign of life, so that no proxy takes its connection for idle. */
+  heartbeatMilliseconds: 5_000,
+  /** How long a command's run waits for a worker before the command says so. */
+  workerMilliseconds: 10_000,
   /** Events that may wait for one subscriber. */
   backlog: 10_000,
 };

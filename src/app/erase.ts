@@ -5,7 +5,7 @@ import { openHistory, type Pipeline } from "../history/index.js";
 import type { WorkOptions } from "../runs/index.js";
 import { type Asker, permitted, requireWhole } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
-import { type KnownPipeline, storedTable } from "./names.js";
+import { storedTable } from "./names.js";
 
 interface EraseOptions extends WorkOptions {
   key: GivenKey;
@@ -16,31 +16,38 @@ interface EraseOptions extends WorkOptions {
   notThrough?: string[];
   /** Only tells what would be removed, and what would go with it in the destination. */
   dryRun?: boolean;
-  /** Is told what the store has of the key, before anything is erased. */
-  confirm?(found: Erased, pipeline: KnownPipeline): Promise<boolean>;
-  /** Called once the erasure begins, for options that mustn't apply while a person is asked. */
-  onStart?(): WorkOptions;
+  /** The related rows that a person has agreed to. */
+  agreed?: { pipeline: string; rows: number }[];
 }
 
-export async function eraseByKey(
-  caller: Asker,
-  name: string,
-  { dryRun, confirm, onStart, related: wanted, notThrough, ...options }: EraseOptions,
-): Promise<{ pipeline: Pipeline; erasure: Erased & { cascades?: Cascade[] } }> {
+async function requestOf(caller: Asker, name: string, given: EraseOptions) {
+  const { dryRun: _dryRun, related: wanted, notThrough, agreed, ...options } = given;
   const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
   if (wanted) requireWhole(asker.viewer, pipeline);
   else if (notThrough?.length)
     throw new RowtrailError("BAD_USAGE", "--not-through (notThrough) goes with --related (related).");
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
-  const related = wanted ? { config: asker.config, notThrough } : undefined;
-  const request = { ...options, key, related, config: pipeline.config, by: asker.viewer.name };
-  if (dryRun) return { pipeline, erasure: await previewErasure(asker.store, pipeline, request) };
+  const related = wanted ? { config: asker.config, notThrough, agreed } : undefined;
+  return { pipeline, request: { ...options, key, related, config: pipeline.config, by: asker.viewer.name } };
+}
+
+/** What the store has of the key, before anything is erased. */
+export async function erasableInStore(asker: Asker, name: string, options: EraseOptions) {
+  const { pipeline, request } = await requestOf(asker, name, options);
   checkReason(request.reason);
-  const shown = confirm && (await previewInStore(asker.store, pipeline, request));
-  if (shown && !(await confirm(shown, pipeline))) throw new RowtrailError("CANCELLED", "Nothing was erased.");
-  const agreed = { related: related && { ...related, agreed: shown?.tables } };
-  return { pipeline, erasure: await eraseRow(asker.store, pipeline, { ...request, ...agreed, ...onStart?.() }) };
+  return { pipeline, found: await previewInStore(asker.store, pipeline, request) };
+}
+
+export async function eraseByKey(
+  asker: Asker,
+  name: string,
+  options: EraseOptions,
+): Promise<{ pipeline: Pipeline; erasure: Erased & { cascades?: Cascade[] } }> {
+  const { pipeline, request } = await requestOf(asker, name, options);
+  if (options.dryRun) return { pipeline, erasure: await previewErasure(asker.store, pipeline, request) };
+  checkReason(request.reason);
+  return { pipeline, erasure: await eraseRow(asker.store, pipeline, request) };
 }
 
 export async function readmitByKey(

@@ -11,18 +11,56 @@ export {
   withGrants,
 } from "./access.js";
 export { decideRun, previewRun, withdrawDecision } from "./decide.js";
+export { USE_CASES } from "./cases/all.js";
+export { askBlame } from "./cases/blame.js";
+export { askChanges, askDelivered, awaitArrival } from "./cases/changes.js";
+export { askComparison, askComparisonCsv } from "./cases/compare.js";
+export { askDecidedChanges, askDecisions } from "./cases/decisions.js";
+export { type Rehearsal, rehearseSync } from "./cases/dry-run.js";
+export { askErasable, eraseKey, readmitKey } from "./cases/erase.js";
+export { askHistory } from "./cases/history.js";
+export type { FilterOptions, SelectionOptions, SideOptions } from "./cases/inputs.js";
+export { askCopies, askCopy, askRuns, askSnapshots } from "./cases/records.js";
+export { type RunReport, reportFor, type TableReport } from "./cases/report.js";
+export { askRunToRevert, planRestore, planRevert } from "./cases/restore.js";
+export { askReview, type TableReview } from "./cases/review.js";
+export { askCsv, askRowCount, askRows } from "./cases/rows.js";
+export { setLabel, setPaused } from "./cases/settings.js";
+export { askRunnables, awaitRun, cancelSync, checkTableNames, startSync } from "./cases/sync.js";
+export type { ToldDecision, ToldDelivery, ToldEvent } from "./cases/told.js";
+export {
+  type AnswerOf,
+  admitted,
+  type Call,
+  type ItemOf,
+  inputOf,
+  type UseCase,
+  type Watching,
+  WithNextStep,
+} from "./cases/use-case.js";
+export { askRunToDecide, giveVerdict } from "./cases/verdict.js";
+export { verifyLog } from "./cases/verify.js";
+export { askViewer } from "./cases/viewer.js";
+export {
+  isCompatible,
+  lineOf,
+  readLine,
+  type Sent,
+  TOLD,
+  USE_CASE_PATH,
+  VERSION_HEADER,
+  WIRE_TYPE,
+} from "./cases/wire.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { feedCursor, feedPlace } from "./feed.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";
 export {
-  configuredPipeline,
   type KnownPipeline,
-  refuseUnknownTable,
   requireTable,
+  runnerNamed,
   storedPipeline,
   storedRun,
   storedTable,
-  tableOfGroup,
 } from "./names.js";
 export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
@@ -30,5 +68,4 @@ export { reloadConfiguration } from "./reload.js";
 export { restoreSnapshot, revertRun } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";
 export { keysOfRow, rowsRelatedTo, type TablePicker, tablePicker } from "./story.js";
-export { syncPipeline } from "./sync.js";
 export { type Verification, verifyPipeline } from "./verify.js";

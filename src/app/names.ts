@@ -31,7 +31,7 @@ function noSuchPipeline(start: string, name: string, choices: readonly { name: s
   return new RowtrailError("PIPELINE_NOT_FOUND", `${start} no pipeline named ${quote(name)}. ${advice}${more}`);
 }
 
-export function configInScope({ viewer, config }: Asker): Config {
+export function configInScope({ viewer, config }: Pick<Asker, "viewer" | "config">): Config {
   const seen = <T extends PipelineConfig>(all: T[]) => all.filter((each) => sees(viewer, each));
   return { ...config, pipelines: seen(config.pipelines), groups: seen(config.groups) };
 }
@@ -39,17 +39,23 @@ export function configInScope({ viewer, config }: Asker): Config {
 const mayHaveTable = (config: PipelineConfig, name: string) => isGroup(config) && name.startsWith(`${config.name}.`);
 
 /** What runs under a name: for a table, its group. It needs no store, so a mistyped name is refused before one is opened. */
-export function configuredPipeline(config: Config, name: string): PipelineConfig {
-  const all = runnables(config);
+export function runnerNamed(asker: Pick<Asker, "viewer" | "config">, name: string): PipelineConfig {
+  const all = runnables(configInScope(asker));
   const found = all.find((each) => each.name === name) ?? all.find((each) => mayHaveTable(each, name));
   if (found) return found;
+  const group = asker.config.groups.find((each) => mayHaveTable(each, name));
+  refuseIfCut(
+    asker.viewer,
+    group ? { name, group: group.name } : runnables(asker.config).find((each) => each.name === name),
+  );
+  if (group && sees(asker.viewer, { name })) requireWhole(asker.viewer, { name, group: group.name });
   throw noSuchPipeline("The configuration has", name, all);
 }
 
 /** Refuses a table's name that its group doesn't have, once that can be told. */
-export async function refuseUnknownTable({ config, db }: Asker, name: string): Promise<void> {
-  const { name: group } = configuredPipeline(config, name);
-  const tables = group === name ? [] : (await listPipelines(db)).filter((each) => each.group === group);
+export async function refuseUnknownTable(asker: Asker, name: string): Promise<void> {
+  const { name: group } = runnerNamed(asker, name);
+  const tables = group === name ? [] : (await listPipelines(asker.db)).filter((each) => each.group === group);
   if (tables.length === 0 || tables.some((each) => each.name === name)) return;
   throw noSuchPipeline("There is", name, tables, ` A new table joins when ${quote(group)} is synced.`);
 }

@@ -13,7 +13,8 @@ export interface Verification {
   tables: Verification[];
 }
 
-const HIDDEN_PROBLEM = "The log isn't as it was written. The text may quote a key, so the role monitor doesn't see it.";
+export const HIDDEN_PROBLEM =
+  "The log isn't as it was written. The text may quote a key, so the role monitor doesn't see it.";
 
 interface VerifyOptions {
   /** A hash from earlier, which the log must still have. */

@@ -1,148 +1,69 @@
-import { storedPipeline } from "../app/index.js";
-import {
-  compareStates,
-  comparisonCsv,
-  groupStateAt,
-  type Side,
-  type StateComparison,
-  stateAt,
-  stateChanges,
-  stateStats,
-  type TableState,
-} from "../audit/index.js";
+import { type AnswerOf, askComparison, askComparisonCsv, type FilterOptions, type SideOptions } from "../app/index.js";
+import type { Side } from "../audit/index.js";
 import { visible } from "../base/index.js";
-import {
-  type ComparedChange,
-  type ComparisonFilter,
-  comparedColumns,
-  type GivenMoment,
-  type History,
-  nameInGroup,
-  openHistory,
-  type Pipeline,
-  sideMatcher,
-} from "../history/index.js";
-import { changeToJson, sumStats, totalChanges } from "../rows/index.js";
-import type { Db } from "../store/index.js";
+import { type GivenMoment, nameInGroup } from "../history/index.js";
+import { type Change, changeToJson, sumStats, totalChanges } from "../rows/index.js";
 import { changeLines, columnChangeLine } from "./changes.js";
 import { badUsage } from "./exit.js";
 import { printCsv } from "./export.js";
-import { changeFilter, type FilterOptions, rowFilter } from "./filters.js";
-import { batchSizeOf, jsonWithChanges, type ListOptions, printList } from "./lists.js";
+import { jsonWithChanges, type ListOptions, listing, printList } from "./lists.js";
 import { printDetails, tableLines } from "./many-tables.js";
 import { print, printJson, stream } from "./output.js";
-import { withProjectToRead } from "./project.js";
+import { withAnswer } from "./service.js";
 import { describeStats } from "./summaries.js";
 
-type CompareOptions = ListOptions &
-  FilterOptions & { side?: Side; csv?: boolean; raw?: boolean; whereBefore?: string; whereAfter?: string };
+type CompareOptions = ListOptions & FilterOptions & SideOptions & { side?: Side; csv?: boolean; raw?: boolean };
+type Comparison = AnswerOf<typeof askComparison>;
+type Compared = Comparison["tables"][number];
 
-function filterOf(histories: History | History[], options: CompareOptions): ComparisonFilter {
-  const sides = { whereBefore: rowFilter(options.whereBefore), whereAfter: rowFilter(options.whereAfter) };
-  if (!Array.isArray(histories)) sideMatcher(histories, sides);
-  else if (sides.whereBefore || sides.whereAfter)
-    throw badUsage("A filter on rows belongs to one table. Compare that, as GROUP.TABLE.");
-  return { ...changeFilter(histories, options), ...sides };
+function totalOf({ stats }: Compared["head"], { kind, column, whereBefore, whereAfter }: CompareOptions) {
+  return (kind ?? column ?? whereBefore ?? whereAfter) === undefined ? totalChanges(stats) : undefined;
 }
 
-const isFiltered = ({ kind, column, whereBefore, whereAfter }: CompareOptions) =>
-  (kind ?? column ?? whereBefore ?? whereAfter) !== undefined;
-
-function title(name: string, from: number, to: number, { side }: CompareOptions): string {
+function title(name: string, { from, to }: { from: number; to: number }, { side }: CompareOptions): string {
   return `${visible(name)}, ${side === "DESTINATION" ? "the destination at " : ""}snapshot ${from} → ${to}`;
 }
 
-async function headOf(
-  pipeline: string,
-  comparison: StateComparison,
-  from: TableState | undefined,
-  to: TableState | undefined,
-) {
-  const numbers = { pipeline, from: from?.snapshot.number ?? 0, to: to?.snapshot.number ?? 0 };
-  return { ...numbers, stats: await stateStats(comparison), columnChanges: comparedColumns(comparison) };
-}
-
-async function compareGroup(
-  db: Db,
-  group: Pipeline,
-  moments: [GivenMoment, GivenMoment],
-  options: CompareOptions,
-): Promise<void> {
-  const { side = "SOURCE", raw = false } = options;
-  const [before, after] = [
-    await groupStateAt(db, group.id, moments[0], side),
-    await groupStateAt(db, group.id, moments[1], side),
-  ];
-  const [from, to] = [before.number, after.number];
-  const compared = [];
-  for (const { pipeline, state } of after.tables) {
-    const earlier = before.tables.find((each) => each.pipeline.id === pipeline.id)?.state;
-    if (!earlier && !state) continue;
-    const comparison = compareStates(await openHistory(db, pipeline.id), earlier, state);
-    compared.push({ name: pipeline.name, comparison, earlier, state });
-  }
-  const filter = filterOf(
-    compared.map(({ comparison }) => comparison.history),
-    options,
-  );
-  if (options.csv) return printCsv(comparisonCsv(compared, { ...filter, raw }));
-  const tables = [];
-  for (const { name, comparison, earlier, state } of compared)
-    tables.push({ head: await headOf(name, comparison, earlier, state), comparison });
-  const changesOf = (comparison: StateComparison, list: ListOptions) =>
-    stateChanges(comparison, { ...filter, batchSize: batchSizeOf(list) });
+async function printGroup(group: NonNullable<Comparison["group"]>, tables: Compared[], options: CompareOptions) {
   const heads = tables.map(({ head }) => head);
   const stats = sumStats(heads);
-  if (options.json) {
-    for (const { head, comparison } of tables)
-      await stream(
-        jsonWithChanges(head, changesOf(comparison, options), options, ({ change }) => changeToJson(change)),
-      );
-    return printJson({ group: group.name, from, to, stats, tables: heads });
-  }
+  if (options.json) return printJson({ ...group, stats, tables: heads });
   const changed = tables.filter(({ head }) => totalChanges(head.stats) + head.columnChanges.length > 0);
   const rows = changed.map(({ head }) => {
     const columns =
       head.from === 0 || head.to === 0
-        ? [`not in snapshot ${head.from === 0 ? from : to}`]
+        ? [`not in snapshot ${head.from === 0 ? group.from : group.to}`]
         : head.columnChanges.map(columnChangeLine);
     return [visible(nameInGroup({ name: head.pipeline })), [describeStats(head.stats), ...columns].join("; ")];
   });
-  await print(`${title(group.name, from, to, options)}: ${describeStats(stats)}`, ...tableLines(rows, options));
-  const details = changed.map(({ head, comparison }) => ({
+  await print(`${title(group.group, group, options)}: ${describeStats(stats)}`, ...tableLines(rows, options));
+  const details = changed.map(({ head, changes }) => ({
     name: head.pipeline,
-    total: isFiltered(options) ? undefined : totalChanges(head.stats),
-    changes: (list: ListOptions) => changesOf(comparison, list),
-    lines: ({ change }: ComparedChange) => changeLines(change, options),
+    total: totalOf(head, options),
+    changes,
+    lines: (change: Change) => changeLines(change, options),
   }));
   if ((await printDetails(details, options)) === 0 && totalChanges(stats) > 0) await print("None of them matches.");
+}
+
+async function printTable({ head, changes }: Compared, options: CompareOptions): Promise<void> {
+  const { pipeline, stats, columnChanges } = head;
+  await print(`${title(pipeline, head, options)}: ${describeStats(stats)}`, ...columnChanges.map(columnChangeLine));
+  const total = totalOf(head, options);
+  const shown = await printList(changes, { ...options, total }, (change) => changeLines(change, options));
+  if (shown === 0 && totalChanges(stats) > 0) await print("None of them matches.");
 }
 
 export function compare(pipeline: string, from: GivenMoment, to: GivenMoment, options: CompareOptions): Promise<void> {
   if (options.csv && (options.json || options.limit !== undefined))
     throw badUsage("--csv prints all changes, so leave out --json and --limit.");
-  return withProjectToRead(options, async (project) => {
-    const { sql } = project.store;
-    const { side = "SOURCE", raw = false } = options;
-    const stored = await storedPipeline(project, pipeline);
-    if (stored.isGroup) return compareGroup(sql, stored, [from, to], options);
-    const [first, second] = [await stateAt(sql, stored.id, from, side), await stateAt(sql, stored.id, to, side)];
-    const history = await openHistory(sql, stored.id);
-    const comparison = compareStates(history, first, second);
-    const filter = filterOf(history, options);
-    if (options.csv) return printCsv(comparisonCsv([{ name: pipeline, comparison }], { ...filter, raw }));
-    const head = await headOf(pipeline, comparison, first, second);
-    const { stats, columnChanges } = head;
-    const changes = stateChanges(comparison, { ...filter, batchSize: batchSizeOf(options) });
-    if (options.json) {
-      return stream(jsonWithChanges(head, changes, options, ({ change }) => changeToJson(change)));
+  const input = { ...listing(options), pipeline, from, to };
+  if (options.csv) return withAnswer(options, askComparisonCsv, input, printCsv);
+  return withAnswer(options, askComparison, input, async ({ group, tables }) => {
+    for (const table of tables) {
+      if (options.json) await stream(jsonWithChanges(table.head, table.changes, options, changeToJson));
+      else if (!group) await printTable(table, options);
     }
-    await print(
-      `${title(pipeline, head.from, head.to, options)}: ${describeStats(stats)}`,
-      ...columnChanges.map(columnChangeLine),
-    );
-    const total = isFiltered(options) ? undefined : totalChanges(stats);
-    const shown = await printList(changes, { ...options, total }, ({ change }) => changeLines(change, options));
-    if (shown === 0 && totalChanges(stats) > 0) await print("None of them matches.");
+    if (group) await printGroup(group, tables, options);
   });
 }

@@ -1,22 +1,13 @@
-import { tablePicker } from "../app/index.js";
+import { type AnswerOf, askDecidedChanges, askDecisions, type ItemOf } from "../app/index.js";
 import { counted, visible } from "../base/index.js";
-import {
-  countNoLongerKept,
-  coveredGroups,
-  type DecisionEvent,
-  type DecisionFilter,
-  findDecisions,
-  plannedChanges,
-} from "../delivery/index.js";
-import { listPipelines, openHistory } from "../history/index.js";
-import { changeToJson, totalChanges } from "../rows/index.js";
-import { type Db, keysetBatches } from "../store/index.js";
+import type { DecisionFilter } from "../delivery/index.js";
+import { type Change, changeToJson, totalChanges } from "../rows/index.js";
 import { changeLines } from "./changes.js";
 import { badUsage } from "./exit.js";
-import { batchSizeOf, jsonWithChanges, type ListOptions, limitOf, moreLine, printList, printNewest } from "./lists.js";
+import { jsonWithChanges, type ListOptions, limitOf, listing, moreLine, printList, printNewest } from "./lists.js";
 import { print, stream } from "./output.js";
-import { withProjectToRead } from "./project.js";
-import { decisionToJson, describeDecider } from "./row-events.js";
+import { describeDecider } from "./row-events.js";
+import { withAnswer } from "./service.js";
 import { describeStats } from "./summaries.js";
 import { colours, time } from "./text.js";
 
@@ -24,7 +15,7 @@ interface DecisionsOptions extends ListOptions, DecisionFilter {
   changes?: boolean;
 }
 
-type Named = DecisionEvent & { pipeline: string };
+type Listed = ItemOf<AnswerOf<typeof askDecisions>>;
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const NONE = "There are no such decisions.";
@@ -34,64 +25,49 @@ const VERDICTS = {
   REJECTED: colours.red("rejected"),
 };
 
-function toJson(decision: Named) {
-  const { pipeline, runId: run, data } = decision;
-  return { pipeline, run, ...decisionToJson(decision), reasons: data.reasons, stats: data.stats };
-}
-
-const cells = ({ subject, at, pipeline, data, note }: Named) => [
-  subject ?? "",
+const cells = ({ id, at, pipeline, verdict, decidedBy, stats, comment }: Listed) => [
+  id ?? "",
   time(at),
   visible(pipeline),
-  VERDICTS[data.verdict],
-  data.decidedBy === null ? colours.dim("policy") : visible(data.decidedBy),
-  describeStats(data.stats),
-  visible(note === null ? "" : JSON.stringify(note)),
+  VERDICTS[verdict],
+  decidedBy === null ? colours.dim("policy") : visible(decidedBy),
+  describeStats(stats),
+  visible(comment === null ? "" : JSON.stringify(comment)),
 ];
 
-async function printWithChanges(db: Db, decision: Named, options: ListOptions): Promise<void> {
-  const { pipeline, pipelineId, subject, runId, data } = decision;
-  const groups = await coveredGroups(db, decision);
-  const changes = plannedChanges(await openHistory(db, pipelineId), groups, { batchSize: batchSizeOf(options) });
-  const gone = countNoLongerKept(decision, groups);
-  if (options.json) {
-    const head = { ...toJson(decision), changesNoLongerKept: gone };
-    return stream(jsonWithChanges(head, changes, options, ({ change }) => changeToJson(change)));
-  }
-  const when = data.decidedBy === null ? ` at ${time(decision.at)}` : "";
+async function printWithChanges(
+  head: Listed & { changesNoLongerKept: number },
+  changes: AsyncIterable<Change[]>,
+  options: ListOptions,
+): Promise<void> {
+  if (options.json) return stream(jsonWithChanges(head, changes, options, changeToJson));
+  const { pipeline, id, run, stats, changesNoLongerKept: gone } = head;
+  const when = head.decidedBy === null ? ` at ${time(head.at)}` : "";
   await print(
-    `${colours.bold(visible(pipeline))}: ${describeStats(data.stats)} ${VERDICTS[data.verdict]} by ${describeDecider(decision)}${when}`,
-    colours.dim(`decision ${subject}, run ${runId}`),
-    ...data.reasons.map((reason) => `  ${visible(reason)}`),
+    `${colours.bold(visible(pipeline))}: ${describeStats(stats)} ${VERDICTS[head.verdict]} by ${describeDecider(head)}${when}`,
+    colours.dim(`decision ${id}, run ${run}`),
+    ...head.reasons.map((reason) => `  ${visible(reason)}`),
   );
-  const total = totalChanges(data.stats) - gone;
-  await printList(changes, { ...options, total }, ({ change }) => changeLines(change, options));
+  await printList(changes, { ...options, total: totalChanges(stats) - gone }, (change) => changeLines(change, options));
   await print(...(gone > 0 ? [colours.dim(`No longer kept: ${counted(gone, "change")}.`)] : []), "");
 }
 
-export function decisions(names: string[], options: DecisionsOptions): Promise<void> {
+export function decisions(pipelines: string[], options: DecisionsOptions): Promise<void> {
   if (options.id !== undefined && !UUID.test(options.id))
     throw badUsage("Give --id a decision's id, as this command lists them.");
-  return withProjectToRead(options, async (project) => {
-    const { db } = project;
-    const pick = await tablePicker(project, names.length > 0 ? names : undefined);
-    const nameOf = new Map(pick(await listPipelines(db)).map(({ id, name }) => [id, name]));
-    async function read(last: Named | undefined, limit: number): Promise<Named[]> {
-      const found = await findDecisions(db, [...nameOf.keys()], { ...options, before: last?.position, limit });
-      return found.map((decision) => ({ ...decision, pipeline: nameOf.get(decision.pipelineId) ?? "" }));
-    }
-    const batches = keysetBatches(read, Math.min(batchSizeOf(options), 100), 100);
-    if (!options.changes) {
-      const headings = ["Decision", "When", "Pipeline", "Verdict", "By", "Changes", "Comment"];
-      return printNewest(batches, options, { headings, cells, toJson, none: NONE });
-    }
+  const input = { ...listing(options), pipelines };
+  if (!options.changes) {
+    const headings = ["Decision", "When", "Pipeline", "Verdict", "By", "Changes", "Comment"];
+    return withAnswer(options, askDecisions, input, (found) =>
+      printNewest(found, options, { headings, cells, none: NONE }),
+    );
+  }
+  return withAnswer(options, askDecidedChanges, input, async (found) => {
     let shown = 0;
-    for await (const batch of batches) {
-      for (const decision of batch) {
-        if (shown === limitOf(options)) return options.json ? undefined : print(moreLine(shown, undefined, "newest"));
-        await printWithChanges(db, decision, options);
-        shown++;
-      }
+    for await (const { head, changes } of found) {
+      if (shown === limitOf(options)) return options.json ? undefined : print(moreLine(shown, undefined, "newest"));
+      await printWithChanges(head, changes, options);
+      shown++;
     }
     if (shown === 0 && !options.json) await print(NONE);
   });

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { configuredPipeline } from "../app/index.js";
+import { reportFor, runnerNamed } from "../app/index.js";
 import { messageOf, packageRoot, RowtrailError } from "../base/index.js";
 import { nameInGroup, openHistory, rowEvents } from "../history/index.js";
 import { requireTableSnapshots, syncNow } from "../runs/index.js";
@@ -12,7 +12,7 @@ import { printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print, showStatus } from "./output.js";
 import { openConfig, type Project, projectOf } from "./project.js";
-import { reportRun } from "./run-report.js";
+import { printReport } from "./run-report.js";
 import { addressLines, type ServeOptions, serveProject } from "./serve.js";
 import { table } from "./table.js";
 import { colours } from "./text.js";
@@ -52,14 +52,15 @@ async function prepareFolder(): Promise<void> {
   }
 }
 
-async function syncDay({ config, db, store }: Project, shop: Sql, day: number): Promise<void> {
+async function syncDay(project: Project, shop: Sql, day: number): Promise<void> {
+  const { db, store } = project;
   await print("", colours.bold(`Day ${day}: ${DAYS[day - 1]}`));
   await shop.unsafe(example(`day-${day}.sql`));
   const request = { ...workOptions(GROUP, OPTIONS), triggeredBy: userName(), reconcile: false };
-  const run = await syncNow(store, configuredPipeline(config, GROUP), request);
+  const run = await syncNow(store, runnerNamed(project, GROUP), request);
   if (run.snapshot === null || run.error !== null)
     throw new RowtrailError("DEMO_FAILED", run.error ?? "The demo was stopped.");
-  await reportRun(db, GROUP, run, OPTIONS);
+  await printReport(GROUP, await reportFor(project, run), OPTIONS);
   if (day === 1 || run.status === "HELD") return;
   for (const { pipeline, snapshot } of await requireTableSnapshots(db, run.pipelineId, run.snapshot)) {
     const changes = rowEvents(await openHistory(db, pipeline.id), { afterId: snapshot?.afterVersion });

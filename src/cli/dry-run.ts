@@ -1,60 +1,49 @@
+import { type Rehearsal, rehearseSync, type Watching } from "../app/index.js";
 import { counted, visible } from "../base/index.js";
-import { isGroup, type PipelineConfig } from "../config/index.js";
 import { distinctReasons, isGroupHold, VANISHED } from "../delivery/index.js";
 import { nameInGroup } from "../history/index.js";
 import { type Change, sumStats, totalChanges } from "../rows/index.js";
-import { type DryRun, dryRun, dryRunTables, type WorkOptions } from "../runs/index.js";
-import type { Store } from "../store/index.js";
 import { changeLines, columnLines } from "./changes.js";
-import { jsonArray, type ListOptions, openObject, printList } from "./lists.js";
+import { jsonArray, type ListOptions, listing, openObject, printList } from "./lists.js";
 import { printDetails, tableLines } from "./many-tables.js";
 import { jsonText, print, printJson, stream } from "./output.js";
 import { changedTableRows, NO_GROUP_RUN, NO_RUN } from "./run-report.js";
+import type { Service } from "./service.js";
 import { describeStats } from "./summaries.js";
 import { colours } from "./text.js";
 
-async function* until<T>(signal: AbortSignal | undefined, items: AsyncIterable<T>): AsyncGenerator<T> {
-  for await (const item of items) {
-    signal?.throwIfAborted();
-    yield item;
-  }
-}
+type Table = Rehearsal["tables"][number];
+type Head = ReturnType<typeof headOf>;
 
-function headOf({ config, rows, stats, columnChanges, backfilled, held, withheld, gate }: DryRun) {
-  const reasons = gate.verdict === "HELD" ? gate.reasons : [];
+function headOf({ pipeline, facts, gate }: Table) {
   return {
-    pipeline: config.name,
+    pipeline,
     ...NO_RUN,
     status: "DRY_RUN",
-    rows,
-    stats,
-    columnChanges,
-    backfilled,
-    held,
-    withheld,
-    reasons,
+    ...facts,
+    reasons: gate.verdict === "HELD" ? gate.reasons : [],
     gate,
   };
 }
 
-async function* jsonLine(result: DryRun): AsyncGenerator<string> {
-  const { stats } = result;
-  yield `${openObject(headOf(result))},"diff":${openObject(result.documentHead)}`;
-  for (const list of ["updates", "inserts", "deletes"] as const) {
-    yield `,"${list}":`;
-    yield* jsonArray<unknown>(result.documentList(list), (row) => row);
+async function* jsonLine(table: Table): AsyncGenerator<string> {
+  const { stats } = table.facts;
+  yield `${openObject(headOf(table))},"diff":${openObject(table.documentHead)}`;
+  for (const [name, list] of Object.entries(table.documentLists)) {
+    yield `,"${name}":`;
+    yield* jsonArray(list, (rows) => visible(rows.join(",")));
   }
   yield `,"stats":${jsonText({ updates: stats.updates, inserts: stats.inserts, deletes: stats.deletes })}}}\n`;
 }
 
-function verdictLines({ gate, held, withheld }: Pick<DryRun, "gate" | "held" | "withheld">): string[] {
+function verdictLines({ gate, held, withheld }: Pick<Head, "gate" | "held" | "withheld">): string[] {
   const earlier = withheld > 0 ? [`Rejected earlier, and still withheld: ${counted(withheld, "change")}.`] : [];
   if (gate.verdict === "APPROVED") return [colours.green("The gate would hold nothing."), ...earlier];
   const verdict = colours.yellow(`The gate would hold ${held > 0 ? counted(held, "change") : "the run"}:`);
   return [verdict, ...gate.reasons.map((reason) => `  ${visible(reason)}`), ...earlier];
 }
 
-function summed(group: string, results: DryRun[], vanished: string[]) {
+function summed(group: string, { tables: results, vanished }: Rehearsal) {
   const tables = results.map(headOf);
   const sum = (name: "rows" | "held" | "withheld") => tables.reduce((total, each) => total + each[name], 0);
   const reasons = distinctReasons(
@@ -65,51 +54,47 @@ function summed(group: string, results: DryRun[], vanished: string[]) {
     ),
   );
   const holds = vanished.length > 0 || tables.some(({ gate }) => gate.verdict === "HELD");
-  const gate: DryRun["gate"] = { verdict: holds ? "HELD" : "APPROVED", reasons };
+  const gate: Head["gate"] = { verdict: holds ? "HELD" : "APPROVED", reasons };
   const counts = { rows: sum("rows"), stats: sumStats(tables), held: sum("held"), withheld: sum("withheld") };
   return { group, ...NO_GROUP_RUN, status: "DRY_RUN", ...counts, reasons, gate, tables };
 }
 
-function showGroup(store: Store, config: PipelineConfig, work: WorkOptions, options: ListOptions): Promise<void> {
-  return dryRunTables(store, config, work, async (results, vanished) => {
-    const whole = summed(config.name, results, vanished);
-    if (options.json) {
-      for (const result of results) await stream(until(work.signal, jsonLine(result)));
-      return printJson(whole);
-    }
-    await print(
-      `${visible(config.name)}: dry run; ${counted(results.length, "table")}, ${counted(whole.rows, "row")}; ${describeStats(whole.stats)}`,
-      ...tableLines(changedTableRows(whole.tables), options),
-    );
-    const details = results
-      .filter(({ stats }) => totalChanges(stats) > 0)
-      .map((result) => ({
-        name: result.config.name,
-        total: totalChanges(result.stats),
-        changes: () => until(work.signal, result.changes()),
-        lines: ({ change }: { change: Change }) => changeLines(change, options),
-      }));
-    await printDetails(details, options);
-    if (config.gated || whole.gate.verdict === "HELD") await print("", ...verdictLines(whole));
-  });
+async function printGroup(name: string, rehearsal: Rehearsal, options: ListOptions): Promise<void> {
+  const { tables, gated } = rehearsal;
+  const whole = summed(name, rehearsal);
+  if (options.json) return printJson(whole);
+  await print(
+    `${visible(name)}: dry run; ${counted(tables.length, "table")}, ${counted(whole.rows, "row")}; ${describeStats(whole.stats)}`,
+    ...tableLines(changedTableRows(whole.tables), options),
+  );
+  const details = tables.map(({ pipeline, facts, changes }) => ({
+    name: pipeline,
+    total: totalChanges(facts.stats),
+    changes,
+    lines: (change: Change) => changeLines(change, options),
+  }));
+  await printDetails(
+    details.filter(({ total }) => total > 0),
+    options,
+  );
+  if (gated || whole.gate.verdict === "HELD") await print("", ...verdictLines(whole));
+}
+
+async function printTable({ pipeline, facts, gate, changes }: Table, gated: boolean, options: ListOptions) {
+  const { rows, stats } = facts;
+  await print(`${visible(pipeline)}: dry run; ${counted(rows, "row")}; ${describeStats(stats)}`, ...columnLines(facts));
+  await printList(changes, { ...options, total: totalChanges(stats) }, (change) => changeLines(change, options));
+  if (gated || gate.verdict === "HELD") await print(...verdictLines({ ...facts, gate }));
 }
 
 /** Shows what a sync would do. */
-export function showDryRun(
-  store: Store,
-  config: PipelineConfig,
-  work: WorkOptions & { reconcile: boolean },
-  options: ListOptions,
-): Promise<void> {
-  if (isGroup(config)) return showGroup(store, config, work, options);
-  return dryRun(store, config, work, async (result) => {
-    if (options.json) return stream(until(work.signal, jsonLine(result)));
-    await print(
-      `${visible(config.name)}: dry run; ${counted(result.rows, "row")}; ${describeStats(result.stats)}`,
-      ...columnLines(result),
-    );
-    const listOptions = { ...options, total: totalChanges(result.stats) };
-    await printList(until(work.signal, result.changes()), listOptions, ({ change }) => changeLines(change, options));
-    if (config.gated || result.gate.verdict === "HELD") await print(...verdictLines(result));
-  });
+export function showDryRun({ read }: Service, pipeline: string, work: Watching, options: ListOptions): Promise<void> {
+  async function show(rehearsal: Rehearsal): Promise<void> {
+    for (const table of rehearsal.tables) {
+      if (options.json) await stream(jsonLine(table));
+      else if (!rehearsal.isGroup) await printTable(table, rehearsal.gated, options);
+    }
+    if (rehearsal.isGroup) await printGroup(pipeline, rehearsal, options);
+  }
+  return read(rehearseSync, { ...listing(options), pipeline, document: options.json }, show, work);
 }

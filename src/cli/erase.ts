@@ -1,11 +1,11 @@
-import { eraseByKey, type KnownPipeline } from "../app/index.js";
+import { type AnswerOf, askErasable, eraseKey } from "../app/index.js";
 import type { Erased, Erasure } from "../audit/index.js";
-import { counted, figure, visible } from "../base/index.js";
+import { counted, figure, RowtrailError, visible } from "../base/index.js";
 import { canAsk, confirmed } from "./confirm.js";
 import { warn } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { note, print, printJson } from "./output.js";
-import { withProject } from "./project.js";
+import { withService } from "./service.js";
 import { table } from "./table.js";
 import { workOptions } from "./work.js";
 
@@ -47,36 +47,34 @@ function inDestination({ destinationRows, tables }: Erased, { keepDestination, d
   return [`${dryRun ? "Would delete" : "Deleted"} ${counted(destinationRows, "row")} in the destination.`];
 }
 
-export function erase(name: string, text: string, options: EraseOptions): Promise<void> {
-  return withProject(options, async (project) => {
-    const { reason, keepDestination, dryRun, related, notThrough } = options;
-    let asked = false;
-    const ask = (found: Erased, { config }: KnownPipeline) => {
-      asked = true;
-      const rows = found.tables?.reduce((sum, each) => sum + each.rows, 0) ?? 1;
-      const also =
-        config?.destination && !keepDestination
-          ? `, and delete ${rows > 1 ? "them" : "its row"} in the destination`
-          : "";
-      note([`${visible(name)}: ${inStore(found, false)}`, ...relatedLines(found)].join("\n"));
-      for (const warning of found.warnings ?? []) warn(warning);
-      return confirmed(`Erase ${rows > 1 ? `these ${figure(rows)} rows` : "the key"} for good${also}?`);
-    };
-    const confirm = options.yes || !canAsk() ? undefined : ask;
-    const request = { key: { text }, reason, keepDestination, dryRun, related, notThrough, confirm };
+/** Asks a person, and gives what they have agreed to. */
+async function agreedTo(name: string, { found, hasDestination }: AnswerOf<typeof askErasable>, options: EraseOptions) {
+  const rows = found.tables?.reduce((sum, each) => sum + each.rows, 0) ?? 1;
+  const also =
+    hasDestination && !options.keepDestination
+      ? `, and delete ${rows > 1 ? "them" : "its row"} in the destination`
+      : "";
+  note([`${visible(name)}: ${inStore(found, false)}`, ...relatedLines(found)].join("\n"));
+  for (const warning of found.warnings ?? []) warn(warning);
+  if (await confirmed(`Erase ${rows > 1 ? `these ${figure(rows)} rows` : "the key"} for good${also}?`))
+    return found.tables;
+  throw new RowtrailError("CANCELLED", "Nothing was erased.");
+}
+
+export function erase(name: string, key: string, options: EraseOptions): Promise<void> {
+  return withService(options, async ({ ask }) => {
+    const { dryRun, related } = options;
+    const request = { ...options, pipeline: name, key };
+    const asks = !dryRun && !options.yes && canAsk();
+    const agreed = asks ? await agreedTo(name, await ask(askErasable, request), options) : undefined;
     // Until the erasure begins, Ctrl-C ends the command at once.
-    const { pipeline, erasure } = await eraseByKey(project, name, {
-      ...request,
-      onStart: () => workOptions(name, options),
-    });
-    for (const warning of asked ? [] : (erasure.warnings ?? [])) warn(warning);
+    const { erasure, inGroup } = await ask(eraseKey, { ...request, agreed }, dryRun ? {} : workOptions(name, options));
+    for (const warning of asks ? [] : (erasure.warnings ?? [])) warn(warning);
     if (options.json) return printJson({ pipeline: name, ...(dryRun && { dryRun }), ...erasure });
     return print(
       `${visible(name)}: ${inStore(erasure, !dryRun)}`,
       ...relatedLines(erasure),
-      ...(pipeline.group !== null && !related
-        ? ["Rows that refer to it keep their history, unless you add --related."]
-        : []),
+      ...(inGroup && !related ? ["Rows that refer to it keep their history, unless you add --related."] : []),
       ...inDestination(erasure, options),
       ...(erasure.cascades ?? []).map(
         ({ rows, table, action }) => `${counted(rows, "row")} of ${visible(table)} would be ${action} with it.`,

@@ -17,13 +17,13 @@ export function limitOf({ limit, json }: ListOptions): number {
   return limit ?? (json ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT);
 }
 
-/** How many items to ask the store for first: one more than is shown tells whether there are more. */
-export function batchSizeOf(options: ListOptions): number {
-  return Math.min(limitOf(options) + 1, 1000);
+/** The options as a use case takes them, to which no limit means all. */
+export function listing<Options extends ListOptions>(options: Options): Options {
+  return { ...options, limit: Number.isFinite(limitOf(options)) ? limitOf(options) : undefined };
 }
 
 /** The first `limit` items. `shown` and `hasMore` are known once `batches` has been read. */
-function firstItems<T>(source: AsyncIterable<T[]>, limit: number) {
+export function firstItems<T>(source: AsyncIterable<T[]>, limit: number) {
   const list = { shown: 0, hasMore: false, batches: take() };
   async function* take(): AsyncGenerator<T[]> {
     for await (const batch of source) {
@@ -63,12 +63,16 @@ export function openObject(members: object): string {
   return jsonText(members).slice(0, -1);
 }
 
-export async function* jsonArray<T>(batches: AsyncIterable<T[]>, toJson: (item: T) => unknown): AsyncGenerator<string> {
+/** `membersOf` gives a batch's JSON, without the brackets. */
+export async function* jsonArray<T>(
+  batches: AsyncIterable<T[]>,
+  membersOf: (batch: T[]) => string,
+): AsyncGenerator<string> {
   let separator = "";
   yield "[";
   for await (const batch of batches) {
     if (batch.length === 0) continue;
-    yield separator + jsonText(batch.map(toJson)).slice(1, -1);
+    yield separator + membersOf(batch);
     separator = ",";
   }
   yield "]";
@@ -83,7 +87,7 @@ export async function* jsonWithChanges<T>(
 ): AsyncGenerator<string> {
   const list = firstItems(source, limitOf(options));
   yield `${openObject(head)},"changes":`;
-  yield* jsonArray(list.batches, toJson);
+  yield* jsonArray(list.batches, (batch) => jsonText(batch.map((item) => toJson(item))).slice(1, -1));
   yield `,"hasMore":${list.hasMore}}\n`;
 }
 
@@ -91,10 +95,10 @@ export async function* jsonWithChanges<T>(
 export async function printNewest<T>(
   source: AsyncIterable<T[]>,
   options: ListOptions,
-  view: { headings: string[]; cells(item: T): string[]; toJson(item: T): unknown; none: string },
+  view: { headings: string[]; cells(item: T): string[]; toJson?(item: T): unknown; none: string },
 ): Promise<void> {
   const list = firstItems(source, limitOf(options));
-  if (options.json) return stream(linesOf(list.batches, (item) => [jsonText(view.toJson(item))]));
+  if (options.json) return stream(linesOf(list.batches, (item) => [jsonText(view.toJson?.(item) ?? item)]));
   const rows = [view.headings.map(colours.dim)];
   for await (const batch of list.batches) rows.push(...batch.map(view.cells));
   await print(list.shown === 0 ? view.none : table(rows).join("\n"));

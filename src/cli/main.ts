@@ -2,7 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { redact, version } from "../base/index.js";
 import { RUN_STATUSES } from "../runs/index.js";
-import { configOption, declare } from "./declare.js";
+import { configOption, declare, serverOption } from "./declare.js";
 import { EXIT, reportError } from "./exit.js";
 import {
   KEY_FORMS,
@@ -26,6 +26,8 @@ const load = {
   sync: async () => (await import("./sync.js")).sync,
   serve: async () => (await import("./serve.js")).serve,
   worker: async () => (await import("./worker.js")).worker,
+  login: async () => (await import("./remote/login.js")).login,
+  logout: async () => (await import("./remote/login.js")).logout,
   pause: async () => (await import("./pause.js")).pause,
   resume: async () => (await import("./pause.js")).resume,
   slots: async () => (await import("./slots.js")).slots,
@@ -59,6 +61,7 @@ const program = new Command("rowtrail")
   .description("Syncs tables and remembers every change.")
   .version(version)
   .addOption(configOption())
+  .addOption(serverOption())
   .enablePositionalOptions()
   .exitOverride()
   .configureOutput({ outputError: (message, write) => write(visibleLines(redact(message))) })
@@ -69,17 +72,24 @@ const program = new Command("rowtrail")
   );
 
 const command = declare.bind(undefined, program);
+const LOCAL = { where: "local" } as const;
+const STARTS = { where: "starts" } as const;
 const snapshotNumber = wholeNumber(1);
 
 program.commandsGroup("Getting started:");
-command("init", "write a starter configuration, with sample data or for a database", load.init)
+command("init", "write a starter configuration, with sample data or for a database", load.init, STARTS)
   .option("--from <url>", "sync all the tables of this Postgres or SQL Server database")
   .option("--to <url>", "and copy them to this one");
-withAddress(command("demo", "sync a few days of a small shop, and serve it", load.demo, { json: false }));
-command("check", "test the configuration, connections, keys and types", load.check).option(
+withAddress(command("demo", "sync a few days of a small shop, and serve it", load.demo, { ...STARTS, json: false }));
+command("check", "test the configuration, connections, keys and types", load.check, LOCAL).option(
   "--offline",
   "validate the file only",
 );
+command("login", "sign in to a server, and keep that for later commands", load.login).option(
+  "--token",
+  "read a token from a hidden prompt or standard input, although the server has single sign-on",
+);
+command("logout", "forget a server's sign-in", load.logout);
 
 program.commandsGroup("Running:");
 withChangeList(
@@ -87,15 +97,18 @@ withChangeList(
     .option("--reconcile", "read the whole source and destination, and check the shortcuts")
     .option("--dry-run", "show the changes and the gate's verdict, and keep nothing"),
 );
-withAddress(command("serve", "serve the API and dashboard, and run schedules", load.serve));
-command("worker", "run queued and scheduled syncs", load.worker, { json: false });
+withAddress(command("serve", "serve the API and dashboard, and run schedules", load.serve, STARTS));
+command("worker", "run queued and scheduled syncs", load.worker, { ...STARTS, json: false });
 command("pause <pipeline>", "pause a pipeline's schedule", load.pause);
 command("resume <pipeline>", "resume a pipeline's schedule", load.resume);
 const FROM = ["--from <url>", "look in this Postgres database, instead of the configuration's"] as const;
-command("slots", "list replication slots, and the WAL that they keep", load.slots).option(...FROM);
-command("drop-slot <name>", "drop a slot and its publication, by its name or its pipeline's", load.dropSlot).option(
-  ...FROM,
-);
+command("slots", "list replication slots, and the WAL that they keep", load.slots, LOCAL).option(...FROM);
+command(
+  "drop-slot <name>",
+  "drop a slot and its publication, by its name or its pipeline's",
+  load.dropSlot,
+  LOCAL,
+).option(...FROM);
 
 program.commandsGroup("Reading:");
 withLimit(command("runs <pipeline>", "list runs, newest first", load.runs)).option(
@@ -196,10 +209,10 @@ command("erase <pipeline>", "remove a row from the store and the destination", l
   .option("-y, --yes", "don't ask on a terminal");
 command("readmit <pipeline>", "let an erased key be synced again", load.readmit).argument("<key>", KEY_FORMS);
 const store = program.command("store").description("back up, move or rebuild the store");
-store.addOption(configOption()).enablePositionalOptions();
-declare(store, "export <file>", "write the whole log to a file", load.storeExport);
-declare(store, "import <file>", "fill an empty store from a file", load.storeImport);
-declare(store, "rebuild", "make everything that follows from the log anew", load.storeRebuild);
+store.addOption(configOption()).addOption(serverOption().hideHelp()).enablePositionalOptions();
+declare(store, "export <file>", "write the whole log to a file", load.storeExport, LOCAL);
+declare(store, "import <file>", "fill an empty store from a file", load.storeImport, LOCAL);
+declare(store, "rebuild", "make everything that follows from the log anew", load.storeRebuild, LOCAL);
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;

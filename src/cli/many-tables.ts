@@ -22,7 +22,7 @@ export function tableLines(rows: string[][], { limit }: ListOptions, seeAll = "S
 
 interface Detail<T> {
   name: string;
-  changes(options: ListOptions): AsyncIterable<T[]>;
+  changes: AsyncIterable<T[]>;
   lines(item: T): string[];
   total?: number;
 }
@@ -37,7 +37,7 @@ export async function printDetails<T>(tables: readonly Detail<T>[], given: ListO
       break;
     }
     let first = true;
-    changes += await printList(detail.changes(options), { ...options, total }, (item) => {
+    changes += await printList(detail.changes, { ...options, total }, (item) => {
       const head = first ? ["", colours.bold(visible(name))] : [];
       first = false;
       return [...head, ...lines(item)];

@@ -6,7 +6,11 @@ function shellWord(word: string): string {
 }
 
 /** A command that the user can type next, as they started this one. */
-export function nextCommand({ config }: CommonOptions, ...words: (string | number)[]): string {
+export function nextCommand({ config, server }: CommonOptions, ...words: (string | number)[]): string {
   const program = process.env.npm_execpath ? "npx rowtrail" : "rowtrail";
-  return [program, ...[...words.map(String), ...(config === undefined ? [] : ["-c", config])].map(shellWord)].join(" ");
+  const where = [
+    ...(config === undefined ? [] : ["-c", config]),
+    ...(server === undefined ? [] : ["--server", server]),
+  ];
+  return [program, ...[...words.map(String), ...where].map(shellWord)].join(" ");
 }

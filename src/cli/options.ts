@@ -6,7 +6,13 @@ import type { GivenMoment } from "../history/index.js";
 export interface CommonOptions {
   /** `-c FILE` */
   config?: string;
+  server?: string;
   json?: boolean;
+}
+
+/** The server to go through, if any. Naming a configuration outranks the environment. */
+export function serverOf({ config, server }: CommonOptions): string | undefined {
+  return server ?? (config === undefined ? process.env.ROWTRAIL_URL || undefined : undefined);
 }
 
 export function configPath({ config }: CommonOptions): string {

@@ -21,6 +21,9 @@ export function write(text: string): Promise<void> {
   });
 }
 
+/** False once nobody takes the output any more. */
+export const hasReader = () => !outputError;
+
 /** Prints lines of a result. Users' text in them must have passed through `visible`. */
 export function print(...lines: string[]): Promise<void> {
   return write(lines.map((line) => `${line}\n`).join(""));

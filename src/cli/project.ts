@@ -1,7 +1,7 @@
 // What most commands start from: the configuration and the store.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Asker } from "../app/index.js";
+import type { Asker, Viewer } from "../app/index.js";
 import { type Config, loadConfig } from "../config/index.js";
 import { connectors } from "../connectors/index.js";
 import { listPipelines } from "../history/index.js";
@@ -14,8 +14,9 @@ import { userName } from "./user.js";
 /** Whoever can run a command can reach the store, and so is an admin. */
 export type Project = Asker;
 
-export function openConfig(options: CommonOptions): Promise<Config> {
-  return loadConfig(configPath(options), connectors);
+/** A command that only reads the store works without the configuration's environment variables. */
+export function openConfig(options: CommonOptions, { toRead = false } = {}): Promise<Config> {
+  return loadConfig(configPath(options), connectors, process.env, { toRead });
 }
 
 /** The folder of an embedded store that DATABASE_URL keeps from being used. */
@@ -34,16 +35,16 @@ async function warnOfHistoryLeftBehind(project: Project): Promise<void> {
   );
 }
 
+export const localViewer = (): Viewer => ({ id: userName(), name: userName(), role: "admin" });
+
 export function projectOf(config: Config, store: Store): Project {
-  return { viewer: { id: userName(), name: userName(), role: "admin" }, config, store, db: store.sql };
+  return { viewer: localViewer(), config, store, db: store.sql };
 }
 
-/** Opens the configuration's store for as long as `work` takes. */
-export async function withStore<T>(
-  config: Config,
-  work: (project: Project) => Promise<T>,
-  { importing = false, ...options }: Partial<StoreOptions> & { importing?: boolean } = {},
-): Promise<T> {
+type Opening = Partial<StoreOptions> & { importing?: boolean };
+
+/** Opens the configuration's store, which the caller closes. */
+export async function openProject(config: Config, { importing = false, ...options }: Opening = {}): Promise<Project> {
   const store = await openStore({
     databaseUrl: process.env.DATABASE_URL,
     directory: config.directory,
@@ -54,17 +55,27 @@ export async function withStore<T>(
   try {
     showStatus("");
     if (!importing) await warnOfHistoryLeftBehind(project);
+    return project;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+/** The same for as long as `work` takes. */
+export async function withStore<T>(
+  config: Config,
+  work: (project: Project) => Promise<T>,
+  opening?: Opening,
+): Promise<T> {
+  const project = await openProject(config, opening);
+  try {
     return await work(project);
   } finally {
-    await store.close();
+    await project.store.close();
   }
 }
 
 export async function withProject<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
   return withStore(await openConfig(options), work);
-}
-
-/** For a command that only reads the store, and so works without the configuration's environment variables. */
-export async function withProjectToRead<T>(options: CommonOptions, work: (project: Project) => Promise<T>): Promise<T> {
-  return withStore(await loadConfig(configPath(options), connectors, process.env, { toRead: true }), work);
 }

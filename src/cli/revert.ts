@@ -1,50 +1,38 @@
-import { revertRun } from "../app/index.js";
+import { type AnswerOf, askRunToRevert, planRevert } from "../app/index.js";
 import { counted, visible } from "../base/index.js";
-import { countIn, groupsOfRun, plannedChanges, selectGroups } from "../delivery/index.js";
-import { openHistory, readPipeline } from "../history/index.js";
-import { pipelineError, type Run, tableRuns } from "../runs/index.js";
-import type { Db } from "../store/index.js";
 import { changeLines } from "./changes.js";
 import type { ExitStatus } from "./exit.js";
-import { batchSizeOf, type ListOptions, printList } from "./lists.js";
+import { type ListOptions, listing, printList } from "./lists.js";
 import { nextCommand } from "./next-command.js";
 import { print } from "./output.js";
-import { withProject } from "./project.js";
-import { pausedLines, reportRun } from "./run-report.js";
+import { pausedLines, printReport } from "./run-report.js";
+import { withService } from "./service.js";
 import { colours } from "./text.js";
-import { runById } from "./typed-run.js";
 import { workOptions } from "./work.js";
 
-/** Lists the rows of one table that a revert leaves as they are. Returns how many there are. */
-async function printWithheld(db: Db, run: Run, options: ListOptions): Promise<number> {
-  const groups = selectGroups(await groupsOfRun(db, run.id), { state: "WITHHELD" });
-  const total = countIn(groups, "WITHHELD");
-  if (total === 0) return 0;
-  const [{ name }, history] = [await readPipeline(db, run.pipelineId), await openHistory(db, run.pipelineId)];
-  await print("", `${visible(name)}: ${counted(total, "row")} can't be put back without losing something later:`);
-  const changes = plannedChanges(history, groups, { batchSize: batchSizeOf(options) });
-  await printList(changes, { ...options, total }, ({ change, group }) =>
-    changeLines(change, { full: options.full, remark: colours.dim(visible(group.reasons.join(". "))) }),
-  );
-  return total;
+type Planned = AnswerOf<typeof planRevert>;
+
+/** Lists the rows that a revert leaves as they are. */
+async function printWithheld({ run, withheld }: Planned, options: ListOptions): Promise<void> {
+  for (const { pipeline, total, changes } of withheld) {
+    await print("", `${visible(pipeline)}: ${counted(total, "row")} can't be put back without losing something later:`);
+    await printList(changes, { ...options, total }, ({ change, reasons }) =>
+      changeLines(change, { full: options.full, remark: colours.dim(visible(reasons.join(". "))) }),
+    );
+  }
+  const approve = nextCommand(options, "approve", run, "--withheld");
+  await print("", `These are withheld. To put them back all the same, or some with --key: ${approve}`);
 }
 
-export function revert(id: string, options: ListOptions): Promise<ExitStatus> {
-  return withProject(options, async (project) => {
-    const db = project.store.sql;
-    const { pipeline, id: reverted } = await runById(project, id, options, "runs");
-    const run = await revertRun(project, reverted, workOptions(pipeline.name, options)).catch((error) => {
-      throw pipelineError(pipeline, error);
-    });
-    const status = await reportRun(db, pipeline.name, run, options);
-    let withheld = 0;
-    for (const part of options.json ? [] : [run, ...(await tableRuns(db, run.id))])
-      withheld += await printWithheld(db, part, options);
-    if (withheld > 0) {
-      const approve = nextCommand(options, "approve", run.id, "--withheld");
-      await print("", `These are withheld. To put them back all the same, or some with --key: ${approve}`);
+export function revert(typed: string, options: ListOptions): Promise<ExitStatus> {
+  return withService(options, async ({ ask, read }) => {
+    const { run, pipeline } = await ask(askRunToRevert, { run: typed });
+    async function show(planned: Planned): Promise<ExitStatus> {
+      const status = await printReport(pipeline, planned.report, options);
+      if (!options.json && planned.withheld.length > 0) await printWithheld(planned, options);
+      await print(...pausedLines(planned.paused, options));
+      return status;
     }
-    await print(...(await pausedLines(db, pipeline, options)));
-    return status;
+    return read(planRevert, { ...listing(options), run }, show, workOptions(pipeline, options));
   });
 }

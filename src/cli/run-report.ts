@@ -1,12 +1,10 @@
 // What a run came to, for people and as a line of JSON.
 
+import type { TableReport as Report, RunReport } from "../app/index.js";
 import { counted, figure, visible } from "../base/index.js";
-import { isGroup, type PipelineConfig } from "../config/index.js";
 import { isGroupHold } from "../delivery/index.js";
-import { nameInGroup, type Pipeline, readPipeline } from "../history/index.js";
+import { nameInGroup } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
-import { isPaused, type Run, reportOn, reportOnGroup, wholeRun } from "../runs/index.js";
-import type { Db } from "../store/index.js";
 import { columnLines } from "./changes.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError } from "./exit.js";
 import type { ListOptions } from "./lists.js";
@@ -16,12 +14,10 @@ import type { CommonOptions } from "./options.js";
 import { jsonText, print, printJson } from "./output.js";
 import { describeStats, describeStatus } from "./summaries.js";
 
-type Report = Awaited<ReturnType<typeof reportOn>>;
-type GroupReport = Awaited<ReturnType<typeof reportOnGroup>>;
-
-function exitStatusOf({ status, error }: Report | GroupReport): ExitStatus {
+function exitStatusOf({ status, error }: RunReport): ExitStatus {
   if (error !== null) return EXIT.failed;
-  if (status === "HELD") return EXIT.held;
+  // What a superseded run held is with a later one, and this one never delivered it.
+  if (status === "HELD" || status === "SUPERSEDED") return EXIT.held;
   return ["SUCCEEDED", "REJECTED"].includes(status) ? EXIT.done : EXIT.failed;
 }
 
@@ -44,7 +40,7 @@ export function changedTableRows(
     .map((each) => [visible(nameInGroup({ name: each.pipeline })), changeFacts(each).join("; ")]);
 }
 
-function reportLines(name: string, report: Report | GroupReport, options: ListOptions): string[] {
+function reportLines(name: string, report: RunReport, options: ListOptions): string[] {
   const { status, snapshot, rows, reasons } = report;
   const tables = "tables" in report ? report.tables : undefined;
   const read = `snapshot ${snapshot}, ${tables ? `${counted(tables.length, "table")}, ` : ""}${counted(rows ?? 0, "row")}`;
@@ -63,33 +59,21 @@ function reportLines(name: string, report: Report | GroupReport, options: ListOp
   return [...head, ...reasons.map((reason) => `  ${visible(reason)}`), `  Review it with: ${review}`];
 }
 
-/**
- * Shows how a run ended, and gives the exit status that this calls for. A table's run is shown as its group's. With
- * `failed: false`, an error that the run had earlier is left out.
- */
-export async function reportRun(
-  db: Db,
-  name: string,
-  given: Run,
-  options: ListOptions,
-  { failed = true, after = 0 } = {},
-) {
-  const run = { ...(await wholeRun(db, given)), ...(!failed && { error: null }) };
-  const { isGroup: grouped } = await readPipeline(db, run.pipelineId);
-  const report = await (grouped ? reportOnGroup(db, run, after) : reportOn(db, run));
+/** Shows how a run ended, and gives the exit status that this calls for. */
+export async function printReport(name: string, report: RunReport, options: ListOptions): Promise<ExitStatus> {
   const tables = "tables" in report ? report.tables : [{ pipeline: name, ...report }];
-  if (options.json) await print(...[...tables, ...(grouped ? [report] : [])].map(jsonText));
+  if (options.json) await print(...[...tables, ...("group" in report ? [report] : [])].map(jsonText));
   else await print(...reportLines("group" in report ? report.group : name, report, options));
   warnOfTables(tables);
   if (report.error !== null) complain(report.error);
   return exitStatusOf(report);
 }
 
-/** A restore pauses the schedule, and deciding it resumes nothing. */
-export async function pausedLines(db: Db, pipeline: Pipeline, options: CommonOptions): Promise<string[]> {
-  if (options.json || !(await isPaused(db, pipeline.groupId ?? pipeline.id))) return [];
-  const resume = nextCommand(options, "resume", pipeline.group ?? pipeline.name);
-  return [`The schedule is paused. Once the source is right, resume it with: ${resume}`];
+export function pausedLines(paused: string | undefined, options: CommonOptions): string[] {
+  if (options.json || paused === undefined) return [];
+  return [
+    `The schedule is paused. Once the source is right, resume it with: ${nextCommand(options, "resume", paused)}`,
+  ];
 }
 
 /** The JSON line of a pipeline that has no run. */
@@ -119,15 +103,18 @@ const {
 } = NO_RUN;
 export const NO_GROUP_RUN = { ...SUMMED, tables: [] };
 
-/** Reports an error that left these without a run. Null stands for those whose names aren't known. */
-export async function reportNoRun(wanted: (PipelineConfig | string | null)[], error: unknown, { json }: CommonOptions) {
-  for (const each of json ? wanted : []) {
-    const name = each === null || typeof each === "string" ? each : each.name;
-    const grouped = each !== null && typeof each !== "string" && isGroup(each);
-    await printJson({
-      ...(grouped ? { group: name, ...NO_GROUP_RUN } : { pipeline: name, ...NO_RUN }),
-      error: errorText(error),
-    });
+/** What was to be synced. A null name stands for those whose names aren't known. */
+export interface Wanted {
+  name: string | null;
+  isGroup?: boolean;
+  run?: string;
+}
+
+/** Reports an error that left these without a run, or without word of how theirs ended. */
+export async function reportNoRun(wanted: Wanted[], error: unknown, { json }: CommonOptions): Promise<ExitStatus> {
+  for (const { name, isGroup, run = null } of json ? wanted : []) {
+    const line = isGroup ? { group: name, ...NO_GROUP_RUN } : { pipeline: name, ...NO_RUN };
+    await printJson({ ...line, run, error: errorText(error) });
   }
   return reportError(error);
 }

@@ -1,48 +1,38 @@
-import { storedPipeline } from "../app/index.js";
+import { type AnswerOf, askRuns, type ItemOf } from "../app/index.js";
 import { visible } from "../base/index.js";
-import { listRuns, type Run, type RunStatus, restoredBy } from "../runs/index.js";
-import { keysetBatches } from "../store/index.js";
-import { batchSizeOf, type ListOptions, printNewest } from "./lists.js";
-import { withProjectToRead } from "./project.js";
+import type { RunStatus } from "../runs/index.js";
+import { type ListOptions, listing, printNewest } from "./lists.js";
+import { withAnswer } from "./service.js";
 import { describeStats, describeStatus } from "./summaries.js";
 import { colours, time } from "./text.js";
 
-function toJson(run: Run) {
-  const { id, status, triggeredBy, queuedAt, startedAt, finishedAt, snapshot, revertedRun } = run;
-  const goal = { snapshot, restoredSnapshot: restoredBy(run), revertedRun };
-  const ending = { stats: run.stats, supersededBy: run.supersededBy, error: run.error };
-  return { run: id, status, triggeredBy, queuedAt, startedAt, finishedAt, ...goal, ...ending };
-}
+type Listed = ItemOf<AnswerOf<typeof askRuns>>;
 
-function describeWork({ snapshot, restoredSnapshot, revertedRun }: Run): string {
+function describeWork({ snapshot, restoredSnapshot, revertedRun }: Listed): string {
   if (revertedRun !== null) return `reverts run ${revertedRun.slice(0, 8)}`;
   return restoredSnapshot === null ? String(snapshot ?? "") : `restores ${restoredSnapshot}`;
 }
 
-function cells(run: Run) {
-  const { id, status, triggeredBy, queuedAt, startedAt, stats, error, progress } = run;
-  const waiting =
-    status === "RUNNING" && progress?.waitingFor ? visible(`waiting for ${progress.waitingFor}`) : undefined;
+function cells(listed: Listed) {
+  const { run, status, triggeredBy, queuedAt, startedAt, stats, error, waitingFor } = listed;
+  const waiting = waitingFor ? visible(`waiting for ${waitingFor}`) : undefined;
   return [
-    id,
+    run,
     time(startedAt ?? queuedAt),
     describeStatus(status),
-    describeWork(run),
+    describeWork(listed),
     visible(triggeredBy),
     error === null ? (waiting ?? (stats ? describeStats(stats) : "")) : colours.red(visible(error)),
   ];
 }
 
-export function runs(name: string, options: ListOptions & { status?: RunStatus }): Promise<void> {
-  return withProjectToRead(options, async (project) => {
-    const { id } = await storedPipeline(project, name);
-    const read = (last: Run | undefined, limit: number) =>
-      listRuns(project.store.sql, id, { status: options.status, before: last?.sequence, limit });
-    await printNewest(keysetBatches(read, batchSizeOf(options)), options, {
+export function runs(pipeline: string, options: ListOptions & { status?: RunStatus }): Promise<void> {
+  return withAnswer(options, askRuns, { ...listing(options), pipeline }, (found) =>
+    printNewest(found, options, {
       headings: ["Run", "Started", "Status", "Snapshot", "By", "Result"],
       cells,
-      toJson,
+      toJson: ({ waitingFor: _, ...run }) => run,
       none: "There are no such runs.",
-    });
-  });
+    }),
+  );
 }

@@ -4,7 +4,7 @@ import { exportStore, importStore } from "../store/index.js";
 import { forgetTotals } from "../worker/index.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { openConfig, type Project, unusedStore, withProjectToRead, withStore } from "./project.js";
+import { openConfig, type Project, unusedStore, withStore } from "./project.js";
 import { stopSignal } from "./signals.js";
 
 /** Two stores that deliver to one destination each miss what the other wrote. */
@@ -38,8 +38,8 @@ function transfer(move: typeof exportStore, words: { doing: string; done: string
 export const storeExport = transfer(exportStore, { doing: "exporting", done: "Exported", preposition: "to" });
 export const storeImport = transfer(importStore, { doing: "importing", done: "Imported", preposition: "from" });
 
-export function storeRebuild(options: CommonOptions): Promise<void> {
-  return withProjectToRead(options, async ({ store }) => {
+export async function storeRebuild(options: CommonOptions): Promise<void> {
+  return withStore(await openConfig(options, { toRead: true }), async ({ store }) => {
     showStatus("rebuilding…");
     const rebuilt = await rebuildStore(store, stopSignal());
     await forgetTotals(store.sql);

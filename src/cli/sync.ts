@@ -1,10 +1,10 @@
-import { configuredPipeline, refuseUnknownTable, syncPipeline } from "../app/index.js";
-import { type PipelineConfig, runnables } from "../config/index.js";
+import { askRunnables, awaitRun, cancelSync, checkTableNames, startSync } from "../app/index.js";
+import { codeOf, quote, RowtrailError } from "../base/index.js";
 import { pipelineError } from "../runs/index.js";
-import { EXIT, type ExitStatus, worst } from "./exit.js";
+import { EXIT, type ExitStatus, errorText, worst } from "./exit.js";
 import type { ListOptions } from "./lists.js";
-import { openConfig, type Project, withStore } from "./project.js";
-import { reportNoRun, reportRun } from "./run-report.js";
+import { printReport, reportNoRun, type Wanted } from "./run-report.js";
+import { type Service, withService } from "./service.js";
 import { workOptions } from "./work.js";
 
 interface SyncOptions extends ListOptions {
@@ -12,32 +12,64 @@ interface SyncOptions extends ListOptions {
   reconcile?: boolean;
 }
 
-async function syncAndReport(project: Project, config: PipelineConfig, options: SyncOptions): Promise<ExitStatus> {
-  const work = { ...workOptions(config.name, options), reconcile: options.reconcile ?? false };
+/** Reports a run once it has ended. Ctrl-C cancels it, and that is then what is reported. */
+async function reportEnd({ read, ask, persist }: Service, name: string, run: string, options: SyncOptions) {
+  const { signal, ...work } = workOptions(name, options);
+  let printedBefore = 0;
+  const report = (until?: AbortSignal) =>
+    read(
+      awaitRun,
+      { run },
+      async ({ report, printed }) => {
+        let at = 0;
+        for await (const line of printed ?? []) {
+          if (++at > printedBefore) await work.print(line);
+          printedBefore = Math.max(at, printedBefore);
+        }
+        return printReport(name, report, options);
+      },
+      { ...work, signal: until },
+    );
   try {
-    work.signal?.throwIfAborted();
-    if (options.dryRun) {
-      await (await import("./dry-run.js")).showDryRun(project.store, config, work, options);
-      return EXIT.done;
-    }
-    const run = await syncPipeline(project, config.name, work);
-    return await reportRun(project.db, config.name, run, options);
+    return await persist(() => report(signal), signal);
   } catch (error) {
-    return reportNoRun([config], pipelineError(config, error), options);
+    if (!signal.aborted) throw error;
+    await ask(cancelSync, { run }).catch((refusal) => {
+      if (codeOf(refusal) !== "NOT_CANCELLABLE") throw refusal;
+    });
+    return report();
   }
 }
 
-export async function sync(names: string[], options: SyncOptions): Promise<ExitStatus> {
-  const statuses: ExitStatus[] = [];
-  let wanted: (PipelineConfig | string | null)[] = names.length > 0 ? [...new Set(names)] : [null];
+async function syncAndReport(service: Service, wanted: Wanted & { name: string }, options: SyncOptions) {
+  const { name } = wanted;
+  const work = workOptions(name, options);
+  let run: string | undefined;
   try {
-    const config = await openConfig(options);
-    const named = [...new Set(names.map((name) => configuredPipeline(config, name)))];
-    const pipelines = named.length > 0 ? named : runnables(config);
-    wanted = pipelines;
-    await withStore(config, async (project) => {
-      for (const name of names) await refuseUnknownTable(project, name);
-      for (const pipeline of pipelines) statuses.push(await syncAndReport(project, pipeline, options));
+    if (work.signal.aborted) throw pipelineError(wanted, work.signal.reason);
+    if (options.dryRun) {
+      await (await import("./dry-run.js")).showDryRun(service, name, work, options);
+      return EXIT.done;
+    }
+    const start = () => service.ask(startSync, { ...options, pipeline: name }, { ...work, finishes: true });
+    run = await service.persist(start, work.signal);
+    return await reportEnd(service, name, run, options);
+  } catch (error) {
+    if (run === undefined) return reportNoRun([wanted], error, options);
+    const unknown = `How run ${run} of ${quote(name)} ends isn't known, and it may go on. ${errorText(error)}`;
+    return reportNoRun([{ ...wanted, run }], new RowtrailError("OUTCOME_UNKNOWN", unknown), options);
+  }
+}
+
+export async function sync(pipelines: string[], options: SyncOptions): Promise<ExitStatus> {
+  const statuses: ExitStatus[] = [];
+  let wanted: Wanted[] = pipelines.length > 0 ? [...new Set(pipelines)].map((name) => ({ name })) : [{ name: null }];
+  try {
+    await withService(options, async (service) => {
+      const runnables = await service.ask(askRunnables, { pipelines });
+      wanted = runnables;
+      await service.persist(() => service.ask(checkTableNames, { pipelines }));
+      for (const each of runnables) statuses.push(await syncAndReport(service, each, options));
     });
   } catch (error) {
     statuses.push(await reportNoRun(wanted.slice(statuses.length), error, options));

@@ -1,10 +1,10 @@
-import { storedPipeline } from "../app/index.js";
-import { readHeads, type Verified, verify as verifyStore } from "../audit/index.js";
+import { verifyLog } from "../app/index.js";
+import { readHeads, type Verified } from "../audit/index.js";
 import { counted, visible } from "../base/index.js";
 import { EXIT, type ExitStatus } from "./exit.js";
 import type { CommonOptions } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { withProjectToRead } from "./project.js";
+import { withService } from "./service.js";
 import { colours, time } from "./text.js";
 
 function linesOf({ pipeline, head, events, snapshots, versions, erasures, upgradedAt }: Verified): string[] {
@@ -24,12 +24,9 @@ function linesOf({ pipeline, head, events, snapshots, versions, erasures, upgrad
 }
 
 export function verify(name: string | undefined, options: CommonOptions & { head?: string[] }): Promise<ExitStatus> {
-  return withProjectToRead(options, async (project) => {
-    const result = await verifyStore(project.store, {
-      pipeline: name === undefined ? undefined : (await storedPipeline(project, name)).name,
-      heads: (await Promise.all((options.head ?? []).map(readHeads))).flat(),
-      onPipeline: (pipeline) => showStatus(`${visible(pipeline)}: verifying…`),
-    });
+  return withService(options, async ({ ask }) => {
+    const heads = (await Promise.all((options.head ?? []).map(readHeads))).flat();
+    const result = await ask(verifyLog, { pipeline: name, heads }, { onStatus: (text) => showStatus(visible(text)) });
     const lines = [
       ...result.pipelines.flatMap(linesOf),
       ...result.problems.map(({ message }) => `${colours.red("not intact:")} ${visible(message)}`),

@@ -1,5 +1,6 @@
-import { figure, visible } from "../base/index.js";
-import type { Progress, RunStage, WorkOptions } from "../runs/index.js";
+import type { Watching } from "../app/index.js";
+import { figure, redact, visible } from "../base/index.js";
+import type { Progress, RunStage } from "../runs/index.js";
 import type { CommonOptions } from "./options.js";
 import { note, print, showStatus } from "./output.js";
 import { stopSignal } from "./signals.js";
@@ -27,7 +28,7 @@ export function progressLine(name: string, progress: Progress & { stage: RunStag
 }
 
 /** How work on a pipeline meets the terminal: its progress, Ctrl-C, and what a Static diff destination prints. */
-export function workOptions(name: string, { json }: CommonOptions): WorkOptions {
+export function workOptions(name: string, { json }: CommonOptions) {
   let drawn: { stage?: RunStage; at: number } = { at: 0 };
   let waited: string | null = null;
   return {
@@ -42,6 +43,7 @@ export function workOptions(name: string, { json }: CommonOptions): WorkOptions 
       showStatus(progressLine(name, progress));
     },
     onWait: () => note(`${visible(name)}: waiting for another process that is working on it`),
+    onNotice: (text) => note(visible(`${name}: ${redact(text)}`)),
     print: (line) => (json ? note : print)(visible(line)),
-  };
+  } satisfies Watching;
 }

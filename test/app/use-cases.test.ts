@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import {
+  askErasable,
   decideRun,
   eraseByKey,
   labelSnapshot,
@@ -10,7 +11,6 @@ import {
   setRetention,
   stopRun,
   storedPipeline,
-  syncPipeline,
 } from "../../src/app/index.js";
 import { createPipeline, numbered } from "../support/pipeline.js";
 import { createProject } from "../support/project.js";
@@ -39,7 +39,6 @@ async function synced() {
 const key = { text: "1" };
 /** Each with the roles that come nearest to being allowed, and what is said of a name outside the scope. */
 const USE_CASES = [
-  [["approver"], "PIPELINE_NOT_FOUND", (who, { name }) => syncPipeline(who, name, { reconcile: false })],
   [["approver"], "PIPELINE_NOT_FOUND", (who, { name }) => queueSync(who, name, { reconcile: false })],
   [["approver"], "PIPELINE_NOT_FOUND", (who, { name }) => pauseSchedule(who, name, true)],
   [["approver"], "PIPELINE_NOT_FOUND", (who, { name }) => labelSnapshot(who, name, 1, "kept")],
@@ -80,19 +79,9 @@ test("a pipeline that hasn't run can be paused, but a server doesn't bring back 
   expect(await pipeline.events(["SchedulePauseChanged"])).toMatchObject([{ data: { paused: true, by: "ann" } }]);
 });
 
-test("an erasure that isn't confirmed doesn't begin", async () => {
+test("asking what a person would agree to erase erases nothing", async () => {
   const pipeline = await synced();
-  const calls = [];
-  const confirm = async ({ versions }) => {
-    calls.push(versions);
-    return false;
-  };
-  const erasing = eraseByKey(asker(pipeline), pipeline.name, {
-    key,
-    reason: "asked",
-    confirm,
-    onStart: () => calls.push("start"),
-  });
-  await expect(erasing).rejects.toMatchObject({ code: "CANCELLED" });
-  expect([calls, await pipeline.rows(), await pipeline.destination()]).toEqual([[1], numbered(2), numbered(2)]);
+  const request = { pipeline: pipeline.name, key: "1", reason: "asked" };
+  const { found } = await askErasable.open(asker(pipeline), request, async (answer) => answer);
+  expect([found.versions, await pipeline.rows(), await pipeline.destination()]).toEqual([1, numbered(2), numbered(2)]);
 });

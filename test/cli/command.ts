@@ -11,7 +11,7 @@ import { createProject, fileSource } from "../support/project.js";
 export const MAIN = join(process.env.ROWTRAIL_BUILD, "cli/main.js");
 
 /** What decides colours and the program's name must not depend on how the tests were started. */
-const PLAIN = { NO_COLOR: "", FORCE_COLOR: "", npm_execpath: "" };
+const PLAIN = { NO_COLOR: "", FORCE_COLOR: "", npm_execpath: "", ROWTRAIL_URL: "", ROWTRAIL_TOKEN: "" };
 
 export const TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true" };
 

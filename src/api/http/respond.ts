@@ -1,8 +1,10 @@
-import type { ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { RowtrailError } from "../../base/index.js";
 import type { Refusal } from "../errors.js";
 
 const STATUS_OF: Record<string, number> = {
   BAD_REQUEST: 400,
+  WRONG_VERSION: 400,
   BAD_FILTER: 400,
   FILTER_TOO_LARGE: 400,
   UNKNOWN_COLUMN: 400,
@@ -20,9 +22,17 @@ const STATUS_OF: Record<string, number> = {
   UNSUPPORTED_MEDIA_TYPE: 415,
   PROVIDER_UNAVAILABLE: 503,
   STORE_UNAVAILABLE: 503,
+  SHUTTING_DOWN: 503,
+  TOO_MANY_CONNECTIONS: 503,
   TOO_MANY_EXPORTS: 503,
   TOO_SLOW: 503,
 };
+
+/** A form on another site can post any type but this one without asking first. */
+export function requireJson({ headers }: IncomingMessage): void {
+  if (/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) return;
+  throw new RowtrailError("UNSUPPORTED_MEDIA_TYPE", 'Post JSON, with the header "Content-Type: application/json".');
+}
 
 /** Aborts once the response is complete, or its client has left. */
 export function goneSignal(response: ServerResponse): AbortSignal {

@@ -6,10 +6,11 @@ import { renderMetrics } from "../../worker/index.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
 import { dropPrefix } from "./address.js";
 import { admit, requireViewer } from "./callers.js";
+import { isCommand, serveCommand } from "./commands.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
 import { isExport, serveExport } from "./export.js";
 import { shareWithOrigin, turnedAway } from "./origins.js";
-import { goneSignal, refuse, send, sendJson } from "./respond.js";
+import { goneSignal, refuse, requireJson, send, sendJson } from "./respond.js";
 import { serveAuthConfig, serveCallback, serveLogin, serveLogout } from "./sign-in.js";
 import { type Site, targetOf } from "./site.js";
 
@@ -36,10 +37,7 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
     return servePage(site, response, GRAPHIQL_PAGE);
   }
   const pass = await admit(site, request);
-  // A form on another site can post any type but this one without asking first.
-  if (method === "POST" && !/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")) {
-    throw new RowtrailError("UNSUPPORTED_MEDIA_TYPE", 'Post JSON, with the header "Content-Type: application/json".');
-  }
+  if (method === "POST") requireJson(request);
   const { bodyBytes, stalledExportMilliseconds } = site.services.limits;
   if (Number(headers["content-length"]) > bodyBytes) throw bodyTooLarge(bodyBytes);
   const gone = goneSignal(response);
@@ -88,6 +86,7 @@ export const ROUTES: Record<string, Route> = {
   "/auth/login": { methods: ["GET"], serve: serveLogin },
   "/auth/callback": { methods: ["GET"], serve: serveCallback },
   "/auth/logout": { methods: ["POST"], serve: serveLogout },
+  commands: { methods: ["POST"], matches: isCommand, serve: serveCommand },
   exports: { methods: READ, matches: isExport, serve: serveExport },
   // The pages hold no data, and have to load before they can ask who is there.
   pages: {

@@ -75,7 +75,10 @@ async function askSpellings(db: Db, table: RelatedRows, signal: AbortSignal): Pr
   }
 }
 
-function refuseMore(agreed: readonly ErasedTable[] | undefined, tables: readonly ErasedTable[] = []): void {
+function refuseMore(
+  agreed: readonly Pick<ErasedTable, "pipeline" | "rows">[] | undefined,
+  tables: readonly ErasedTable[] = [],
+): void {
   const grown =
     agreed &&
     tables.find(({ pipeline, rows }) => rows > (agreed.find((each) => each.pipeline === pipeline)?.rows ?? 0));

@@ -30,7 +30,7 @@ export interface EraseRequest extends ErasureRequest, Waiting {
     config: Config;
     notThrough?: readonly string[];
     /** What a person has agreed to. If there is more by now, nothing is erased. */
-    agreed?: readonly ErasedTable[];
+    agreed?: readonly Pick<ErasedTable, "pipeline" | "rows">[];
   };
 }
 

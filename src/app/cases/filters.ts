@@ -1,31 +1,20 @@
-// The options that pick changes. A name that can't match is an error, so that a typo never reads as "no changes".
+// What picks changes. A name that can't match is an error, so that a typo never reads as "no changes".
 
-import type { GivenSelection } from "../app/index.js";
-import { quote, suggest } from "../base/index.js";
-import type { PlanGroup } from "../delivery/index.js";
-import type { Risk } from "../gate/index.js";
-import type { ChangeFilter, History } from "../history/index.js";
-import { type ChangeKind, namesOf, parseFilter, type RowFilter } from "../rows/index.js";
-import { badUsage } from "./exit.js";
-
-export interface FilterOptions {
-  kind?: ChangeKind[];
-  column?: string;
-}
+import { quote, suggest } from "../../base/index.js";
+import type { PlanGroup } from "../../delivery/index.js";
+import type { ChangeFilter, History } from "../../history/index.js";
+import { namesOf, parseFilter, type RowFilter } from "../../rows/index.js";
+import type { GivenSelection } from "../keys.js";
+import type { FilterOptions, SelectionOptions, SideOptions } from "./inputs.js";
+import { badUsage } from "./use-case.js";
 
 /** A filter as it was typed. */
 export function rowFilter(text: string | undefined): RowFilter | undefined {
   return text === undefined ? undefined : parseFilter(text);
 }
 
-export interface SelectionOptions extends FilterOptions {
-  /** In a group. */
-  table?: string;
-  key?: string[];
-  risk?: Risk[];
-  rule?: string[];
-  /** Rejected changes, instead of held ones. */
-  withheld?: boolean;
+export function rowFilters({ whereBefore, whereAfter }: SideOptions) {
+  return { whereBefore: rowFilter(whereBefore), whereAfter: rowFilter(whereAfter) };
 }
 
 /** For a group, it takes the histories of all the tables. */
@@ -55,16 +44,4 @@ export function selection(
   const keys = key?.map((text) => ({ text }));
   const selected = { keys, kinds: kind, risks: risk, rules: rule, column: changeFilter(history, options).column };
   return withheld || Object.values(selected).some((part) => part !== undefined) ? selected : undefined;
-}
-
-/** The same selection, as the words of another command. */
-export function selectionWords({ key = [], kind, risk, rule = [], column, withheld }: SelectionOptions): string[] {
-  return [
-    ...(withheld ? ["--withheld"] : []),
-    ...key.flatMap((text) => ["--key", text]),
-    ...(kind ? ["--kind", kind.join(",").toLowerCase()] : []),
-    ...(risk ? ["--risk", risk.join(",").toLowerCase()] : []),
-    ...rule.flatMap((name) => ["--rule", name]),
-    ...(column === undefined ? [] : ["--column", column]),
-  ];
 }

@@ -1,0 +1,56 @@
+import { askBlame } from "./blame.js";
+import { askChanges, askDelivered, awaitArrival } from "./changes.js";
+import { askComparison, askComparisonCsv } from "./compare.js";
+import { askDecidedChanges, askDecisions } from "./decisions.js";
+import { rehearseSync } from "./dry-run.js";
+import { askErasable, eraseKey, readmitKey } from "./erase.js";
+import { askHistory } from "./history.js";
+import { askCopies, askCopy, askRuns, askSnapshots } from "./records.js";
+import { askRunToRevert, planRestore, planRevert } from "./restore.js";
+import { askReview } from "./review.js";
+import { askCsv, askRowCount, askRows } from "./rows.js";
+import { setLabel, setPaused } from "./settings.js";
+import { askRunnables, awaitRun, cancelSync, checkTableNames, startSync } from "./sync.js";
+import type { UseCase } from "./use-case.js";
+import { askRunToDecide, giveVerdict } from "./verdict.js";
+import { verifyLog } from "./verify.js";
+import { askViewer } from "./viewer.js";
+
+/** All that a server answers. */
+export const USE_CASES: readonly UseCase[] = [
+  askBlame,
+  askChanges,
+  askDelivered,
+  awaitArrival,
+  askComparison,
+  askComparisonCsv,
+  askDecidedChanges,
+  askDecisions,
+  rehearseSync,
+  askErasable,
+  eraseKey,
+  readmitKey,
+  askHistory,
+  askCopies,
+  askCopy,
+  askRuns,
+  askSnapshots,
+  askRunToRevert,
+  planRestore,
+  planRevert,
+  askReview,
+  askCsv,
+  askRowCount,
+  askRows,
+  setLabel,
+  setPaused,
+  askRunnables,
+  awaitRun,
+  cancelSync,
+  checkTableNames,
+  startSync,
+  askRunToDecide,
+  giveVerdict,
+  verifyLog,
+  askViewer,
+];

@@ -1,0 +1,23 @@
+import type { UseCase } from "../app/index.js";
+import type { Config } from "../config/index.js";
+import type { CommonOptions } from "./options.js";
+import { localViewer, openConfig, openProject, type Project } from "./project.js";
+import type { Way } from "./service.js";
+
+const onlyReads = ({ needs }: UseCase) => needs === "NOTHING" || needs === "READ_ROWS";
+
+/** Answers in this process. The configuration and the store are opened when they are first needed. */
+export function openLocal(options: CommonOptions): Way {
+  let config: Config | undefined;
+  let project: Project | undefined;
+  return {
+    async open(useCase, input, use, { finishes: _, ...watching }) {
+      config ??= await openConfig(options, { toRead: onlyReads(useCase) });
+      if (useCase.withoutStore) return use(useCase.withoutStore({ viewer: localViewer(), config }, input));
+      project ??= await openProject(config);
+      return useCase.open({ ...project, watching }, input, use);
+    },
+    persist: (attempt) => attempt(),
+    close: async () => project?.store.close(),
+  };
+}
