@@ -10,22 +10,24 @@ export {
   type Viewer,
   withGrants,
 } from "./access.js";
-export { decideRun, previewRun, withdrawDecision } from "./decide.js";
 export { USE_CASES } from "./cases/all.js";
 export { askBlame } from "./cases/blame.js";
 export { askChanges, askDelivered, awaitArrival } from "./cases/changes.js";
 export { askComparison, askComparisonCsv } from "./cases/compare.js";
+export { askCopies, askCopy } from "./cases/copies.js";
 export { askDecidedChanges, askDecisions } from "./cases/decisions.js";
 export { type Rehearsal, rehearseSync } from "./cases/dry-run.js";
 export { askErasable, eraseKey, readmitKey } from "./cases/erase.js";
 export { askHistory } from "./cases/history.js";
 export type { FilterOptions, SelectionOptions, SideOptions } from "./cases/inputs.js";
-export { askCopies, askCopy, askRuns, askSnapshots } from "./cases/records.js";
+export { setPaused } from "./cases/pause.js";
+export { setLabel } from "./cases/pin.js";
 export { type RunReport, reportFor, type TableReport } from "./cases/report.js";
 export { askRunToRevert, planRestore, planRevert } from "./cases/restore.js";
 export { askReview, type TableReview } from "./cases/review.js";
 export { askCsv, askRowCount, askRows } from "./cases/rows.js";
-export { setLabel, setPaused } from "./cases/settings.js";
+export { askRuns } from "./cases/runs.js";
+export { askSnapshots } from "./cases/snapshots.js";
 export { askRunnables, awaitRun, cancelSync, checkTableNames, startSync } from "./cases/sync.js";
 export type { ToldDecision, ToldDelivery, ToldEvent } from "./cases/told.js";
 export {
@@ -51,6 +53,7 @@ export {
   VERSION_HEADER,
   WIRE_TYPE,
 } from "./cases/wire.js";
+export { decideRun, previewRun, withdrawDecision } from "./decide.js";
 export { eraseByKey, readmitByKey } from "./erase.js";
 export { feedCursor, feedPlace } from "./feed.js";
 export { encodeKey, encodeSelection, type GivenSelection, parseKey } from "./keys.js";

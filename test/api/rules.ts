@@ -167,6 +167,8 @@ export const ROUTE_RULES = {
   "/auth/callback": { status: 303 },
   // Asked with GET, so that no session ends. ending.test.ts posts.
   "/auth/logout": { status: 405 },
+  // Asked with GET. Each use case has a rule in test/cli/remote-access.test.ts.
+  commands: { status: 405, paths: ["/commands/runs"] },
   exports: {
     roles: READERS,
     paths: [

@@ -12,6 +12,7 @@ export const count = z
   .max(2 ** 31 - 1);
 /** Left out, it means all. */
 export const limit = count.min(1).optional();
+export const listing = z.object({ pipeline: text, limit });
 export const side = z.enum(["SOURCE", "DESTINATION"]).optional();
 
 const time = z

@@ -10,7 +10,6 @@ import { isUnfinished, NO_PROGRESS, pipelineError, type Run, readRun, syncNow, t
 import { isLeaseFree } from "../../store/index.js";
 import { type Asker, requireWhole, sees } from "../access.js";
 import { configInScope, refuseUnknownTable, runnerNamed, storedRun } from "../names.js";
-import { queueSync, stopRun } from "../queue.js";
 import { flag, text, texts } from "./inputs.js";
 import { reportFor } from "./report.js";
 import { type Call, defineCase } from "./use-case.js";
@@ -19,6 +18,9 @@ const FIRST_LOOK_MS = 50;
 const SLOWEST_LOOK_MS = 500;
 /** The longest that a worker waits before it tries a run again. */
 const LONGEST_BACKOFF_MS = 130_000;
+
+/** Only a server needs it, and a local sync starts sooner without. */
+const queue = () => import("../queue.js");
 
 const names = z.object({ pipelines: texts });
 
@@ -54,7 +56,7 @@ export const startSync = defineCase(
   async (call, { pipeline, reconcile = false }) => {
     const config = runnerNamed(call, pipeline);
     const starting = call.server
-      ? queueSync(call, config.name, { reconcile })
+      ? (await queue()).queueSync(call, config.name, { reconcile })
       : syncNow(call.store, config, { ...call.watching, reconcile, triggeredBy: call.viewer.name });
     const { id } = await starting.catch((error) => {
       throw pipelineError(config, error);
@@ -115,5 +117,7 @@ export const awaitRun = defineCase(
 
 export const cancelSync = defineCase(
   { name: "cancel", needs: "OPERATE", kind: "work", input: oneRun },
-  async (call, { run }) => void (await stopRun(call, run)),
+  async (call, { run }) => {
+    await (await queue()).stopRun(call, run);
+  },
 );

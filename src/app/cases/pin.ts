@@ -1,19 +1,9 @@
-// Pauses and pins.
 import * as z from "zod";
 import { findSnapshot } from "../../history/index.js";
 import { retainedGroupSnapshots } from "../../runs/index.js";
-import { pauseSchedule } from "../queue.js";
 import { labelSnapshot } from "../retention.js";
 import { count, text } from "./inputs.js";
 import { defineCase } from "./use-case.js";
-
-export const setPaused = defineCase(
-  { name: "pause", needs: "OPERATE", kind: "work", input: z.object({ pipeline: text, paused: z.boolean() }) },
-  async (call, { pipeline, paused }) => {
-    const { runner, isGroup, group } = await pauseSchedule(call, pipeline, paused);
-    return { isGroup, group, hasSchedule: Boolean(runner?.schedule) };
-  },
-);
 
 const input = z.object({ pipeline: text, number: count, label: text.nullable() });
 
