@@ -53,7 +53,8 @@ export { type DeliveredChange, deliveredChanges, type FeedRange, feedStart, hasA
 export { deliveriesOfCells } from "./feed-blame.js";
 export { deliveredFor, restoresAfter } from "./feed-rows.js";
 export { type Gated, type GateInput, isGated, shownExemption } from "./gate.js";
-export { isGroupHold, judge, NEEDS_HELD, withoutOtherTables } from "./judge.js";
+export { isGroupHold, withoutOtherTables } from "./group-reasons.js";
+export { judge, NEEDS_HELD } from "./judge.js";
 export { refuseSharedRows } from "./neighbours.js";
 export { decisionsOn, type Outcome, outcomesOf } from "./outcomes.js";
 export { checkKnown, destinationAt, type PastDestination } from "./past/anchor.js";

@@ -8,21 +8,12 @@ import { foreseeCascades } from "./cascades.js";
 import { type Dependent, follow, type Linked, linkTables, orphansAmong } from "./dependencies.js";
 import { eachTable, tableName } from "./each-table.js";
 import { type Drafted, draftTable, type Gated, type GateInput, undecided, verdictOn } from "./gate.js";
+import { HOLDS_GROUP } from "./group-reasons.js";
 import type { Draft } from "./plans/drafts.js";
 import type { PlanState } from "./tables.js";
 import type { Target } from "./target.js";
 
 const HOLDS_NAMED = 3;
-const HOLDS_GROUP = " holds the whole group";
-
-/** A reason that only points at another table. */
-export const isGroupHold = (reason: string) => reason.endsWith(HOLDS_GROUP);
-
-/** A reason, for someone who may not know the group's other tables. */
-export function withoutOtherTables(reason: string): string {
-  if (isGroupHold(reason)) return `Another table${HOLDS_GROUP}`;
-  return reason.replace(/^(It needs a change to|It refers to an erased row of) ".*"/s, "$1 a table of the group");
-}
 
 export const NEEDS_HELD = "Approved changes need others that have been held since";
 
