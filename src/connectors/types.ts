@@ -224,6 +224,8 @@ export interface Destination {
   uniqueColumns?: string[];
   /** Written on insert, and never updated. */
   skipColumns: string[];
+  /** It writes tagged columns as their tags say. Any other is given plain values. */
+  takesTags?: boolean;
   /** Empty text is written as NULL. */
   emptyAsNull?: boolean;
   /** Its columns can't be renamed, so one that the source has renamed is written as a new one. */

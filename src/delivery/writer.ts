@@ -14,7 +14,7 @@ import {
   type Row,
   rowConverter,
 } from "../rows/index.js";
-import { compileTransform, type TracedColumn, type Transform } from "../transformers/index.js";
+import { compileTransform, type TracedColumn, type Transform, withoutTags } from "../transformers/index.js";
 
 /**
  * Turns a snapshot's rows into what the destination is given, through the insertion and deletion transformers.
@@ -44,10 +44,17 @@ export interface Writer {
 
 type Steps = Pick<PipelineConfig, "transformers">;
 
-async function compileFor(hook: "insertion" | "deletion", config: Steps, layout: Layout): Promise<Transform> {
+async function compileFor(
+  hook: "insertion" | "deletion",
+  config: Steps,
+  layout: Layout,
+  { takesTags }: Destination,
+): Promise<Transform> {
   const columns = layout.columns.map(({ slot: _slot, id: _id, renamed: _renamed, ...column }) => column);
   try {
-    return await compileTransform(config.transformers[hook], columns);
+    const transform = await compileTransform(config.transformers[hook], columns);
+    // A snapshot may be from before the pipeline had this destination.
+    return takesTags ? transform : withoutTags(transform);
   } catch (error) {
     throw within(`${hook}Transformers`, error);
   }
@@ -93,9 +100,9 @@ function keyChecker(
 }
 
 async function keyedWriter(config: Steps, destination: Destination, layout: Layout): Promise<Writer> {
-  const insertion = await compileFor("insertion", config, layout);
-  const earlierInsertion = await compileFor("insertion", config, layout);
-  const deletion = await compileFor("deletion", config, layout);
+  const insertion = await compileFor("insertion", config, layout, destination);
+  const earlierInsertion = await compileFor("insertion", config, layout, destination);
+  const deletion = await compileFor("deletion", config, layout, destination);
   const { columns, traced } = insertion;
   const names = new Map([
     ...traced.flatMap(({ name, origin }) => (origin === undefined ? [[name, name] as const] : [])),

@@ -2,7 +2,7 @@
 // tagged column, a value that isn't of the column's own kind is wrapped with its type: {"$long":5}, {"$null":null}.
 // So is each such value inside JSON, where an object whose first name starts with $ gets one more.
 
-import type { Cell, Column, ColumnType } from "./columns.js";
+import type { Cell, Column, ColumnType, Row } from "./columns.js";
 import { parseValue } from "./values.js";
 
 /** The `native.system` of a tagged column. */
@@ -37,4 +37,8 @@ export function untagged(type: ColumnType, cell: Cell): Cell {
   if (plain === "null") return null;
   if (type === "json") return plain;
   return plain[0] === '"' ? JSON.parse(plain) : type === "decimal" ? (parseValue(type, plain) ?? plain) : plain;
+}
+
+export function untaggedRow(columns: readonly Column[], row: Row): Row {
+  return columns.map((column, at) => (isTagged(column) ? untagged(column.type, row[at] ?? null) : (row[at] ?? null)));
 }

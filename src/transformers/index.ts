@@ -4,4 +4,4 @@ export { OQL_NAME, oqlText, parseRelation, type Relation, relationQuery } from "
 export { transformerSchemas, transformers } from "./registry.js";
 export { firstSightings } from "./seen.js";
 export { reader, type TracedColumn } from "./stage.js";
-export { compileTransform, type Transform, type TransformerStep } from "./transform.js";
+export { compileTransform, type Transform, type TransformerStep, withoutTags } from "./transform.js";

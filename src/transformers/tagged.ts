@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { quote } from "../base/index.js";
-import { isTagged, type Row, TAGGED, tagOf, untagged } from "../rows/index.js";
+import { isTagged, type Row, TAGGED, tagOf, untaggedRow } from "../rows/index.js";
 import { textOutput } from "./cells.js";
 import { inOut } from "./settings.js";
 import { badValue, fieldOf, type TracedColumn, transformer, withColumns } from "./stage.js";
@@ -14,10 +14,8 @@ export function aroundTags(before: readonly TracedColumn[], after: readonly Trac
   const sources = after.map((column) =>
     isTagged(column) ? before.findIndex(({ native }) => native === column.native) : -1,
   );
-  const plain = (row: Row) =>
-    before.map((column, at) => (isTagged(column) ? untagged(column.type, row[at] ?? null) : (row[at] ?? null)));
   const tagged = (row: Row, result: Row) => sources.map((from, at) => (from < 0 ? result[at] : row[from]) ?? null);
-  return (rows) => rows.flatMap((row) => apply([plain(row)]).map((result) => tagged(row, result)));
+  return (rows) => rows.flatMap((row) => apply([untaggedRow(before, row)]).map((result) => tagged(row, result)));
 }
 
 function objectId(text: string): string {

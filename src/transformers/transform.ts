@@ -1,5 +1,6 @@
 import { quote, suggest, within } from "../base/index.js";
 import type { Column, Row } from "../rows/index.js";
+import { isTagged, untaggedRow } from "../rows/index.js";
 import { transformers } from "./registry.js";
 import { invalid, type Stage, type TracedColumn } from "./stage.js";
 import { aroundTags } from "./tagged.js";
@@ -38,6 +39,18 @@ async function compileStep(step: TransformerStep, position: number, columns: Tra
         throw within(place, error);
       }
     },
+  };
+}
+
+/** The same, giving plain values for tagged columns. */
+export function withoutTags(transform: Transform): Transform {
+  const { columns, traced, apply } = transform;
+  if (!columns.some(isTagged)) return transform;
+  const plain = <C extends Column>(column: C): C => (isTagged(column) ? { ...column, native: undefined } : column);
+  return {
+    columns: columns.map(plain),
+    traced: traced.map(plain),
+    apply: (rows) => apply(rows).map((row) => untaggedRow(columns, row)),
   };
 }
 

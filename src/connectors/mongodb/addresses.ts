@@ -9,7 +9,7 @@ import { arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { WriteShape } from "../types.js";
 import { cellReader, cellWriter, readsAs, spellingsOf } from "./cells.js";
 import { PRIMARY, type Reshaping } from "./collection.js";
-import { fieldsOf, MISSING, rawBatches, type Value } from "./decode.js";
+import { fieldsOf, MISSING, RAW, rawBatches, type Value } from "./decode.js";
 import { fieldName } from "./encode.js";
 import { fieldNamed, filterToBson, isPlainName } from "./filter.js";
 import type { Driver } from "./server.js";
@@ -104,7 +104,7 @@ export async function* candidates(
   );
   const filter = { $and: [filterToBson(driver, settings.filter), ...conditions] };
   const options = session ? { session } : ({ ...PRIMARY, readConcern: { level: "local" } } as const);
-  const cursor = db.collection(settings.collection).find(filter, { ...options, batchSize: 5_000, raw: true });
+  const cursor = db.collection(settings.collection).find(filter, { ...options, ...RAW });
   for await (const batch of rawBatches(server, cursor)) {
     for (const bytes of batch) {
       const stored = new Map(fieldsOf(driver, bytes));

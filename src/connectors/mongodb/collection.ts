@@ -1,6 +1,6 @@
 // What a collection is, and what is done to it as a whole.
 
-import type { ClientSession, Document } from "mongodb";
+import type { ClientSession, CollationOptions, Document } from "mongodb";
 import { quote, suggest } from "../../base/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { WriteShape } from "../types.js";
@@ -18,7 +18,7 @@ export interface Found {
   /** `collection`, `capped collection`, `view` or `timeseries`. */
   type: string;
   uuid: string;
-  collation: Document | undefined;
+  collation: CollationOptions | undefined;
 }
 
 async function listed({ db, ask }: Server, filter: Document): Promise<Document[]> {

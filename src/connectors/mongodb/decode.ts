@@ -127,7 +127,10 @@ export function fieldsOf(driver: Driver, bytes: Buffer, offset = 0): Fields {
   return fields;
 }
 
-/** The documents of a cursor that was opened with `raw`, an answer of the server at a time. */
+/** Left to itself, the server answers with 16 MB of documents, however small they are. */
+export const RAW = { raw: true, batchSize: 2_000 };
+
+/** The documents of a cursor that was opened with `RAW`, an answer of the server at a time. */
 export async function* rawBatches({ ask }: Server, cursor: AbstractCursor): AsyncGenerator<Buffer[]> {
   while (await ask(cursor.hasNext())) yield cursor.readBufferedDocuments();
 }

@@ -31,6 +31,7 @@ interface Delivering {
   spool: Spool;
   pieces: Piece[];
   found: Found | undefined;
+  created: boolean;
   /** Undefined if no witness can come of it. */
   onServer: boolean | undefined;
   othersChecked: boolean;
@@ -64,9 +65,9 @@ async function takeTurn(server: Server, mark: string, { confirm, signal }: Write
 }
 
 async function writePiece(delivering: Delivering, piece: Piece, session: ClientSession, progress: Progress) {
-  const { server, settings, spool, write, found, onServer } = delivering;
+  const { server, settings, spool, write, found, created, onServer } = delivering;
   const { fields } = piece;
-  const work = { server, settings, session, fields, shape: piece.write, collation: found?.collation };
+  const work = { server, settings, session, fields, shape: piece.write, collation: found?.collation, created };
   const { action, rows, added } = await load(spool, piece, write.signal);
   const refuse: Refuse = (at, error) => {
     throw aboutRow(fields, action === "delete" ? (rows[at] ?? []) : addressIn(fields, rows[at] ?? []), error);
@@ -169,7 +170,17 @@ export function deliver(place: Place, settings: CollectionSettings, write: Write
       ? collectionWitness.safeParse(renames.length > 0 ? null : write.witness).data
       : { onServer: await hashesOnServer(server), rows: 0, sum: "0" };
     const onServer = earlier?.onServer;
-    const delivering = { server, settings, write, spool, pieces, found, onServer, othersChecked: false };
+    const delivering = {
+      server,
+      settings,
+      write,
+      spool,
+      pieces,
+      found,
+      created: !found,
+      onServer,
+      othersChecked: false,
+    };
     const { rows, sum } = await writeAll(delivering);
     const collection = delivering.found?.uuid ?? "";
     return earlier

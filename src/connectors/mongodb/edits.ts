@@ -1,5 +1,6 @@
 // What a batch of rows takes: which documents to delete, which fields to change, and which documents to insert.
 
+import type { CollationOptions } from "mongodb";
 import { quote } from "../../base/index.js";
 import { exactForm, isTagged, type Row, stringifyJson } from "../../rows/index.js";
 import { DatabaseError } from "../database/sessions.js";
@@ -17,7 +18,9 @@ const COMMAND_BYTES = MAX_DOCUMENT_BYTES / 2;
 export interface Work extends Reshaping {
   shape: WriteShape;
   fields: Fields;
-  collation: object | undefined;
+  collation: CollationOptions | undefined;
+  /** This delivery created the collection, so there is nothing to look up. */
+  created?: boolean;
 }
 
 /** Told of a row that can't be written, by its place in the batch. It may throw. */
@@ -91,7 +94,7 @@ async function strays({ server: { db, driver, ask }, settings, collation }: Work
   for (const lot of lotsOf(doubtful)) {
     const $documents = { $literal: lot.map(({ filtered = [] }, at) => new Map([...filtered, [number, at]])) };
     const pipeline = [{ $documents }, { $match: filterToBson(driver, settings.filter) }, { $project: { [number]: 1 } }];
-    const options = { ...PRIMARY, ...(collation && { collation: collation as { locale: string } }) };
+    const options = { ...PRIMARY, collation };
     for (const selected of await ask(db.aggregate(pipeline, options).toArray())) {
       const edit = lot[selected[number]];
       if (edit) left.delete(edit);
@@ -136,7 +139,9 @@ export async function planEdits(
       places.set(addressText(fields, address), at);
     });
   }
-  for await (const [address, stored] of searched.length > 0 ? candidates(work, fields, searched) : []) {
+  for await (const [address, stored] of searched.length > 0 && !work.created
+    ? candidates(work, fields, searched)
+    : []) {
     const at = places.get(address);
     if (at === undefined || refused.has(at)) continue;
     if (shape.lacking?.some((name) => isNothing(stored.get(name) ?? MISSING)) === false) continue;

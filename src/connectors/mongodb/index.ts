@@ -60,6 +60,7 @@ function openDestination(endpoint: Endpoint): Destination {
     readBasis: isEmpty(projection) ? undefined : stringifyJson(projection),
     uniqueColumns: uniqueFields.length > 0 ? uniqueFields : undefined,
     skipColumns,
+    takesTags: true,
     readsAs,
     describe: (signal) =>
       withServer(place, signal, async (server) =>

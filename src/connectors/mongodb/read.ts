@@ -10,7 +10,7 @@ import { type Spool, withSpool } from "../spool.js";
 import type { ReadFacts, ReadOptions, TableRead } from "../types.js";
 import { cellReader } from "./cells.js";
 import { existingCollection, PRIMARY } from "./collection.js";
-import { type Fields, fieldsOf, isNothing, MISSING, nested, rawBatches, type Value } from "./decode.js";
+import { type Fields, fieldsOf, isNothing, MISSING, nested, RAW, rawBatches, type Value } from "./decode.js";
 import { jsonToBson } from "./encode.js";
 import { filterToBson, settingToBson } from "./filter.js";
 import { type Place, type Server, withServer } from "./server.js";
@@ -47,7 +47,7 @@ function find({ server: { db, driver }, settings, isSource }: Reading, more: Doc
   const filter = { $and: [filterToBson(driver, settings.filter), ...more] };
   return db
     .collection(settings.collection)
-    .find(filter, { ...options, ...(isSource ? { projection } : PRIMARY), raw: true });
+    .find(filter, { ...options, ...(isSource ? { projection } : PRIMARY), ...RAW });
 }
 
 /** Without a snapshot, a key can pass to another document during the read. Gives the ids of those that lost theirs. */

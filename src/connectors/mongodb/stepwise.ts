@@ -35,8 +35,9 @@ export function inSteps(place: Place, settings: CollectionSettings): Stepwise<Wr
         close: server.close,
         async write(action, steps) {
           const outcomes = steps.map((): StepOutcome => ({ state: "done" }));
-          const refuse: Refuse = (at, { message }) => {
-            outcomes[at] = { state: "refused", reason: message.replace(/\.$/, "") };
+          const refuse: Refuse = (at, { message, code }) => {
+            // A later step may free the unique value.
+            outcomes[at] = { state: "refused", reason: message.replace(/\.$/, ""), early: code === "KEY_COLLISION" };
           };
           let sent = false;
           try {

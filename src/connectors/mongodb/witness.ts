@@ -9,7 +9,7 @@ import { plainDecimal } from "../../rows/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Inspection, Witness } from "../types.js";
 import { existingCollection, PRIMARY } from "./collection.js";
-import { rawBatches } from "./decode.js";
+import { RAW, rawBatches } from "./decode.js";
 import { filterToBson } from "./filter.js";
 import type { Server } from "./server.js";
 import type { CollectionSettings } from "./settings.js";
@@ -59,7 +59,7 @@ export function tallier(server: Server, settings: CollectionSettings, onServer: 
       if (!groups.some(({ _id }) => _id)) return tally;
       ours.push({ $expr: IS_LARGE });
     }
-    for await (const batch of rawBatches(server, collection.find({ $and: ours }, { ...options, raw: true }))) {
+    for await (const batch of rawBatches(server, collection.find({ $and: ours }, { ...options, ...RAW }))) {
       tally.rows += batch.length;
       for (const bytes of batch) tally.sum += hash("sha256", bytes, "buffer").readBigInt64LE();
     }

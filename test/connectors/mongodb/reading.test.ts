@@ -8,7 +8,8 @@ import { readOptions, rowsOf, startRelay } from "../database/harness.js";
 import { on, onBoth } from "./support.js";
 
 /** More than the server's first answer holds. */
-const many = (m) => m.collection(numbered(300, (id) => ({ _id: id, n: 0 })));
+const MANY = 2_100;
+const many = (m) => m.collection(numbered(MANY, (id) => ({ _id: id, n: 0 })));
 
 /** Reads, and does something after the first answer. */
 async function readAround(source, meanwhile, options = {}) {
@@ -35,9 +36,9 @@ on(REPLICA_SET, "reading", (m) => {
     const from = await many(m);
     const { rows, facts } = await readAround(m.source({ collection: from.collectionName }), async () => {
       await from.updateMany({}, { $set: { n: 1 } });
-      await from.deleteOne({ _id: 300 });
+      await from.deleteOne({ _id: MANY });
     });
-    expect(rows.map(([, , n]) => n)).toEqual(Array(300).fill("0"));
+    expect(rows.map(([, , n]) => n)).toEqual(Array(MANY).fill("0"));
     expect(facts).toEqual({ position: { lineage: expect.any(String), order: expect.stringMatching(/^\d{10,}$/) } });
   });
 
@@ -109,10 +110,10 @@ on(STANDALONE, "reading", (m) => {
     async function move() {
       await from.updateMany({ _id: { $lt: 50 } }, { $set: { n: 9 } });
       await from.deleteOne({ id: 1 });
-      await from.insertOne({ _id: 301, id: 1, n: 5 });
+      await from.insertOne({ _id: MANY + 1, id: 1, n: 5 });
     }
     const { rows, facts } = await readAround(source, move, { key: ["id"], confirming: true });
-    expect(rows.map(([, id]) => Number(id)).sort((a, b) => a - b)).toEqual(numbered(300).map(({ id }) => id));
+    expect(rows.map(([, id]) => Number(id)).sort((a, b) => a - b)).toEqual(numbered(MANY).map(({ id }) => id));
     expect(facts).toEqual({ mayMiss: true });
   });
 

@@ -223,11 +223,33 @@ on(REPLICA_SET, "between MongoDB and the others", (m) => {
     expect((await p.sync([{ _id: OTHER, boss: "ann" }])).error).toContain('"ann" isn\'t an ObjectId');
   });
 
+  test("a destination that came later is given plain values of earlier snapshots too", async () => {
+    const from = await m.collection([
+      { _id: 1, n: 1, doc: { id: new ObjectId(HEX) } },
+      { _id: 2, n: 2n },
+    ]);
+    const p = await m.pipeline({ from, to: "json", destination: undefined });
+    await p.sync();
+    await from.deleteMany({});
+    await p.configure({ destination: "out" });
+    await p.sync();
+    expect(await m.restore(p, 1)).toMatchObject(done(2, 0, 0));
+    const rows = (await p.destination()).sort((a, b) => a._id - b._id);
+    expect(rows).toEqual([
+      { _id: 1, n: 1, doc: { id: HEX } },
+      { _id: 2, n: 2, doc: null },
+    ]);
+  });
+
   test("text finds the ObjectId or the number that reads as it", async () => {
     const to = await m.collection([new ObjectId(HEX), 7, 8].map((_id) => ({ _id, name: "old" })));
     const p = await m.pipeline({ to, key: "_id" });
     expect(await p.sync([HEX, "7"].map((_id) => ({ _id, name: "new" })))).toMatchObject(done(0, 2, 1));
     expect(await to.distinct("_id")).toEqual([7, new ObjectId(HEX)]);
     expect(await withoutIds(to)).toEqual([{ name: "new" }, { name: "new" }]);
+    expect(await m.restore(p, 0)).toMatchObject(done(1, 2, 0));
+    expect(await to.find().sort({ _id: 1 }).toArray()).toEqual(
+      [7, 8, new ObjectId(HEX)].map((_id) => ({ _id, name: "old" })),
+    );
   });
 });
