@@ -73,6 +73,11 @@ function keyReader({ columns, lists }: XmlTable, shape: WriteShape): (row: XmlEl
 async function rewrite(given: XmlFile, output: Output, shape: WriteShape, matcher: Matcher): Promise<void> {
   const { file, table } = await tableFor(given, shape, output.holds);
   const { settings } = file;
+  const names = [settings.xpath, settings.root_name, settings.row_name].join("");
+  if (!output.holds(names))
+    throw badFile(
+      `${file.place}: ${output.encoding} can't hold the names of its elements. Change connection.encoding.`,
+    );
   const steps = stepsIn(file);
   // Without rows to go by, the elements on the way to them may be missing too.
   const missing = table.last ? [] : steps.slice(table.holder.reached, -1);
