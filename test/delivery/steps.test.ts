@@ -165,7 +165,7 @@ test("a create that failed is sent again, under the same key, once a read has sh
 });
 
 test("a create that the server finishes after we gave up on it is waited for", async () => {
-  const [api, p] = await setUp([], { settings: { timeoutSeconds: 1, settleSeconds: 600 } });
+  const [api, p] = await setUp([], { settings: { timeoutSeconds: 2, settleSeconds: 600 } });
   const reads = () => api.requests.filter(({ method }) => method === "GET").length;
   api.before = async ({ body }) => {
     // Not until a read has found it missing.

@@ -3,6 +3,7 @@ import { quote, RowtrailError } from "../../base/index.js";
 import type { Endpoint } from "../../config/index.js";
 import { namesOf } from "../../rows/index.js";
 import { inStepsOnly } from "../listed.js";
+import { settleSecondsOf } from "../rest/settings.js";
 import type { Connector, Destination, ReadOptions, WriteShape } from "../types.js";
 import { configSchema, connectionSchema, type Itop, readColumns, readItop, serviceUrl } from "./settings.js";
 import { isNoObject } from "./values.js";
@@ -51,7 +52,7 @@ function openDestination(endpoint: Endpoint): Destination {
     check: async (shape) => check(itop, shape),
     ...inStepsOnly({
       batchSize: 1,
-      settleSeconds: settings.settleSeconds,
+      settleSeconds: settleSecondsOf(settings),
       open: async (write) => (await import("./writer.js")).openWriter(itop, write),
     }),
   };

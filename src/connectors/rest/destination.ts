@@ -3,6 +3,7 @@ import { stringifyJson } from "../../rows/index.js";
 import { inStepsOnly } from "../listed.js";
 import type { Destination, ReadOptions } from "../types.js";
 import { assignedColumns, faultOf, identityOf, readOutlet } from "./outlet.js";
+import { settleSecondsOf } from "./settings.js";
 
 export function openDestination(endpoint: Endpoint): Destination {
   const outlet = readOutlet(endpoint);
@@ -28,7 +29,7 @@ export function openDestination(endpoint: Endpoint): Destination {
     ],
     ...inStepsOnly({
       batchSize: 1,
-      settleSeconds: settings.settleSeconds,
+      settleSeconds: settleSecondsOf(settings),
       open: async (write) => (await import("./writer.js")).openWriter(outlet, write),
     }),
   };

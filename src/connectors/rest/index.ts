@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Connector } from "../types.js";
 import { openDestination } from "./destination.js";
 import { connectionSchema, sourceSchema } from "./settings.js";
@@ -11,5 +12,8 @@ export const rest: Connector = {
     read: async (options) => (await import("./read.js")).readRest(endpoint, options),
   }),
   openDestination,
-  sharesRows: async (first, second) => openDestination(first).identity === openDestination(second).identity,
+  // Under other credentials, one address may list another account's rows.
+  sharesRows: async (first, second) =>
+    isDeepStrictEqual(first.connection, second.connection) &&
+    openDestination(first).identity === openDestination(second).identity,
 };

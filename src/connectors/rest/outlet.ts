@@ -52,6 +52,7 @@ export function identityOf({ settings, config: { listRequest } }: Outlet): strin
   const open = (members: [string, Json][]) => members.filter(([name]) => !isCredentialName(name));
   const body = (listRequest.body ?? null) as Json;
   const scope = [
+    open(Object.entries({ ...settings.headers, ...listRequest.headers }).sort()),
     open([...url.searchParams].sort()),
     isJsonObject(body) ? Object.fromEntries(open(Object.entries(body))) : body,
   ];

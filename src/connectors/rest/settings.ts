@@ -58,8 +58,12 @@ export const settleSeconds = z
   .number()
   .min(0)
   .max(86_400)
-  .default(60)
-  .describe("How long an unanswered write may still take effect. It isn't sent again before.");
+  .optional()
+  .describe("How long an unanswered write may still take effect. Default: 60, or timeoutSeconds if that is more.");
+
+export function settleSecondsOf(settings: { settleSeconds?: number; timeoutSeconds?: number }): number {
+  return settings.settleSeconds ?? Math.max(60, settings.timeoutSeconds ?? 0);
+}
 
 export const connectionSchema = z.strictObject({
   settings: z.strictObject({

@@ -2,6 +2,7 @@
 
 import { RowtrailError } from "../../base/index.js";
 import type { StepOutcome, StepTurn } from "../steps.js";
+import { rowReason } from "./answers.js";
 import { requestFailed, shownUrl } from "./errors.js";
 import { setbackOf } from "./rate-limits.js";
 import { COMMON_HEADERS, followed, statusText } from "./send.js";
@@ -71,7 +72,10 @@ export function writeSender(
       if (result && "state" in result && result.silent) return result;
       if (result && "state" in result) doubt = result;
       else if (result && result.status >= 500) {
-        doubt = unknown(`the API answered ${statusText(result)}`, doubt?.running || !ENDED.includes(result.status));
+        doubt = unknown(
+          `the API answered ${statusText(result)}${rowReason(result)}`,
+          doubt?.running || !ENDED.includes(result.status),
+        );
       } else if (result && !setback) return result;
       else if (result && (isLast || isTooLong) && !doubt) {
         const limit = setback?.isRateLimit ? ", as its rate limit is reached" : "";

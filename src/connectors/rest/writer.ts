@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { codeOf, messageOf, within } from "../../base/index.js";
+import { tryJson } from "../../rows/index.js";
 import { DONE, indexRecords, type Listed, refused } from "../listed.js";
 import type { Action, Step, StepOutcome, StepTurn, StepWriter } from "../steps.js";
 import type { WriteShape } from "../types.js";
@@ -38,11 +39,12 @@ function needsRecords(outlet: Outlet, { actions, key, lacking }: WriteShape & St
 const rowsAtOnce = (request: WriteRequest | null | undefined) =>
   request?.body_options?.accepts_multiple ? request.body_options.batchSize : 1;
 
-function outcomeOf(answer: HttpAnswer, setting: string): StepOutcome {
+function outcomeOf(answer: HttpAnswer, setting: string, sent: string | undefined): StepOutcome {
   const { status } = answer;
   const said = () => `the API answered ${statusText(answer)}${rowReason(answer)}`;
-  // A record may have such a member as its data, so only a read can tell.
-  if (status < 300) return reportsError(refusalBody(answer), false) ? unknown(said(), false) : DONE;
+  // The answer may only echo a row that has such a member as its data.
+  const complains = () => reportsError(refusalBody(answer), false) && !reportsError(tryJson(sent ?? "") ?? null, false);
+  if (status < 300) return complains() ? refused(said()) : DONE;
   if (status === 303) return DONE;
   if (status < 400) return unknown(said(), false);
   if (status === 401) throw requestFailed(`${said()}. Check authentication, and that it may write.`);
@@ -84,7 +86,7 @@ export async function openWriter(outlet: Outlet, write: WriteShape & StepTurn): 
       authorization = await authorize(settings, ask);
       answer = await attempt();
     }
-    return "state" in answer ? answer : outcomeOf(answer, setting);
+    return "state" in answer ? answer : outcomeOf(answer, setting, body);
   }
 
   /** Items of one action that go by one request. */

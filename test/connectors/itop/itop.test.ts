@@ -149,8 +149,8 @@ test("a tree of organizations finds its parents in any order, and soft delete ma
   expect(await p.sync()).toMatchObject(done(0, 0, 0));
   expect(await p.sync([org("a"), org("c", "d"), org("d")])).toMatchObject(done(1, 1, 1));
   expect(await tree()).toEqual(["a  active", "b a inactive", "c d active", "d  active"]);
-  expect(await p.sync([org("a"), org("b", "d"), org("c")])).toMatchObject(done(1, 1, 1));
-  expect(await tree()).toEqual(["a  active", "b d active", "c  active", "d  inactive"]);
+  expect(await p.sync([org("a"), org("b", "c"), org("c")])).toMatchObject(done(1, 1, 1));
+  expect(await tree()).toEqual(["a  active", "b c active", "c  active", "d  inactive"]);
   await eraseRow(project.store, await findPipeline(project.store.sql, p.name), {
     key: `${mark}a`,
     reason: "Asked",

@@ -167,3 +167,11 @@ test("a write follows 307 within the origin, and no redirect to another", async 
   expect((await p.sync(rows("ab"))).error).toMatch(/rows aren't sent on/);
   expect([api.rows(), other.requests]).toEqual([rows("a"), []]);
 });
+
+test("200 with an error in its body is a refusal, unless it echoes the row", async () => {
+  const [api, p] = await setUp();
+  api.before = ({ body }) => body?.code === "a" && { status: 200, body: { success: false, message: "too short" } };
+  const source = rows("ab").map((row) => ({ ...row, status: row.code === "b" ? "failed" : "fine" }));
+  expect((await p.sync(source)).error).toMatch(/1 of 2 changes.* code="a": the API answered 200 OK \("too short"\)/);
+  expect(api.writes()).toHaveLength(2);
+});
