@@ -14,9 +14,14 @@ type DecideOptions = CommonOptions & SelectionOptions & { comment?: string; with
 type Verdict = "APPROVED" | "REJECTED";
 
 function decidedLine(verdict: Verdict, { decided, movedTo }: AnswerOf<typeof giveVerdict>): string {
-  const { stats, vanished, tables } = decided;
+  const { stats, vanished, tables, waiting, settles } = decided;
   const what = totalChanges(stats) > 0 ? describeStats(stats) : vanished ? "no rows" : "the change of columns";
   const where = `${tables > 1 ? ` in ${tables} tables` : ""}${movedTo ? `, which had moved on to run ${movedTo}` : ""}`;
+  if (waiting) {
+    const count = `${waiting.given} of ${waiting.needed}`;
+    if (!settles) return `Approved ${what}${where}, ${count}. Nothing is delivered yet.`;
+    return `Approved ${what}${where}. Some of that is approved ${count}, and isn't delivered yet.`;
+  }
   const left = vanished ? " What is gone from the source has left the group." : "";
   return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.${left}`;
 }
@@ -28,6 +33,8 @@ function decide(verdict: Verdict, typed: string, options: DecideOptions): Promis
     if (!options.json) await print(decidedLine(verdict, done));
     const status = await printReport(pipeline, done.report, options);
     await print(...pausedLines(done.paused, options));
+    // Withheld changes that wait for another person are in no held run.
+    if (done.decided.waiting && status === EXIT.done) return EXIT.held;
     return verdict === "REJECTED" && status === EXIT.failed ? EXIT.done : status;
   });
 }

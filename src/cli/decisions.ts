@@ -25,11 +25,11 @@ const VERDICTS = {
   REJECTED: colours.red("rejected"),
 };
 
-const cells = ({ id, at, pipeline, verdict, decidedBy, stats, comment }: Listed) => [
+const cells = ({ id, at, pipeline, verdict, decidedBy, stats, comment, approvedBy, approvalsNeeded }: Listed) => [
   id ?? "",
   time(at),
   visible(pipeline),
-  VERDICTS[verdict],
+  VERDICTS[verdict] + (approvedBy ? ` ${approvedBy.length} of ${approvalsNeeded}` : ""),
   decidedBy === null ? colours.dim("policy") : visible(decidedBy),
   describeStats(stats),
   visible(comment === null ? "" : JSON.stringify(comment)),

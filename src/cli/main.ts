@@ -166,7 +166,10 @@ withChangeList(withSelection(command("review <pipeline>", "show what is held", l
 withDecision(command("approve <run>", "deliver what a run holds, or a group", load.approve))
   .option("--withheld", "deliver rejected changes instead")
   .option("--with-needed", "in a group, also deliver the changes that these need");
-withDecision(command("reject <run>", "withhold what a run holds, or a group", load.reject));
+withDecision(command("reject <run>", "withhold what a run holds, or a group", load.reject)).option(
+  "--withheld",
+  "take away the approvals that rejected changes have so far",
+);
 
 program.commandsGroup("Audit:");
 withPeriod(

@@ -2,6 +2,7 @@ import { type AnswerOf, askReview, type ItemOf, type SelectionOptions, type Tabl
 import { counted, visible } from "../base/index.js";
 import { nameInGroup } from "../history/index.js";
 import { changeToJson, sumChanges } from "../rows/index.js";
+import { approvalLines } from "./approvals.js";
 import { changeLines, columnLines } from "./changes.js";
 import { jsonWithChanges, type ListOptions, listing, printList } from "./lists.js";
 import { printDetails, tableLines } from "./many-tables.js";
@@ -15,7 +16,7 @@ import { colours, time } from "./text.js";
 type ReviewOptions = ListOptions & SelectionOptions;
 type Review = AnswerOf<typeof askReview>;
 type OfTable = Extract<Review, { isGroup: false }>;
-type Counts = Pick<TableReview["head"], "run" | "withheld" | "heldSince">;
+type Counts = Pick<TableReview["head"], "run" | "withheld" | "heldSince" | "approvalsNeeded" | "approvals">;
 type Planned = ItemOf<TableReview["changes"]>;
 
 const RISK_COLOURS = { HIGH: colours.red, MEDIUM: colours.yellow, LOW: colours.dim };
@@ -32,6 +33,10 @@ function titleLines(name: string, counts: Counts, what: string, reasons: string[
   return [
     `${visible(name)}: run ${counts.run} ${withheld ? "withholds" : "holds"} ${what}${since}`,
     ...reasons.map((reason) => `  ${colours.bold(visible(reason))}`),
+    ...(counts.approvalsNeeded
+      ? [`  Each change needs the approval of ${counts.approvalsNeeded} different people`]
+      : []),
+    ...approvalLines(counts),
   ];
 }
 
@@ -44,8 +49,13 @@ function summaryLines(head: TableReview["head"]): string[] {
   return [...columnLines(head).map((line) => `  ${line}`), ...table(counts), ...(counts.length > 0 ? [""] : [])];
 }
 
-function plannedLines({ change, judged: { risk, reasons } }: Planned, said: string[], { full }: ReviewOptions) {
+function plannedLines(
+  { change, judged: { risk, reasons, approvedBy } }: Planned,
+  said: string[],
+  { full }: ReviewOptions,
+) {
   const own = reasons.filter((reason) => !said.includes(reason)).map((reason) => colours.dim(visible(reason)));
+  if (approvedBy) own.push(`approved so far by ${visible(approvedBy.join(", "))}`);
   return changeLines(change, { full, remark: [RISK_COLOURS[risk](`${risk.toLowerCase()} risk`), ...own].join("  ") });
 }
 
@@ -61,11 +71,17 @@ function selectionWords({ key = [], kind, risk, rule = [], column, withheld }: S
   ];
 }
 
-function nextLines(run: string, selected: boolean, shown: number, options: ReviewOptions, picks = ""): string[] {
+function nextLines(
+  { run, approvalsNeeded }: Counts,
+  selected: boolean,
+  shown: number,
+  options: ReviewOptions,
+  picks = "",
+): string[] {
   if (selected && shown === 0) return ["None of them matches."];
-  const command = (verb: string) => nextCommand(options, verb, run, ...selectionWords(options));
+  const command = (verb: string) => nextCommand(options, verb, run ?? "", ...selectionWords(options));
   const what = selected ? "all that match" : "all";
-  const rows = [[`To deliver ${what}:`, command("approve")]];
+  const rows = [[`To ${approvalsNeeded ? "approve" : "deliver"} ${what}:`, command("approve")]];
   if (!options.withheld) rows.push([`To withhold ${what}:`, command("reject")]);
   const hint = `Add --comment TEXT to say why. Pick some with ${picks}--key, --kind, --risk, --rule or --column.`;
   return ["", ...table(rows), colours.dim(hint)];
@@ -98,7 +114,7 @@ async function printTable(typed: string, review: OfTable, options: ReviewOptions
   await print(...titleLines(name, head, describeHeld(review.table), common, options), ...summaryLines(head));
   const shown = await printList(changes, { ...options, total }, (change) => plannedLines(change, common, options));
   await print(
-    ...nextLines(head.run, review.selected, shown, options),
+    ...nextLines(head, review.selected, shown, options),
     ...(review.group === null ? [] : [`See the whole group with: ${nextCommand(options, "review", review.group)}`]),
     ...retypedLines(review),
     ...withheldLines(name, head, options),
@@ -124,10 +140,7 @@ async function printGroup({ head, tables, selected }: Exclude<Review, OfTable>, 
     lines: (change: Planned) => plannedLines(change, common, options),
   }));
   const shown = await printDetails(details, options);
-  await print(
-    ...nextLines(head.run, selected, shown, options, "--table, "),
-    ...withheldLines(head.group, head, options),
-  );
+  await print(...nextLines(head, selected, shown, options, "--table, "), ...withheldLines(head.group, head, options));
 }
 
 export function review(pipeline: string, options: ReviewOptions): Promise<void> {

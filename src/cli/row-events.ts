@@ -13,7 +13,11 @@ export function eventToJson({ snapshot, at, run, change, outcome, decisions }: T
 /** Who decided, when and why. */
 export function describeDecider(decision: ToldDecision | null | undefined): string {
   const by = decision?.decidedBy ? `${visible(decision.decidedBy)} at ${time(decision.at)}` : "the gate's policy";
-  return by + (decision?.comment ? `: ${visible(JSON.stringify(decision.comment))}` : "");
+  const { approvedBy = [], approvalsNeeded, pending } = decision ?? {};
+  const count = approvalsNeeded
+    ? ` (${approvedBy.length} of ${approvalsNeeded}: ${visible(approvedBy.join(", "))}${pending ? "; released nothing" : ""})`
+    : "";
+  return by + count + (decision?.comment ? `: ${visible(JSON.stringify(decision.comment))}` : "");
 }
 
 function describeOutcome({ state, deliveredAt, decision }: NonNullable<ToldEvent["outcome"]>): string {

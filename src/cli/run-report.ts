@@ -5,6 +5,7 @@ import { counted, figure, visible } from "../base/index.js";
 import { isGroupHold } from "../delivery/index.js";
 import { nameInGroup } from "../history/index.js";
 import { totalChanges } from "../rows/index.js";
+import { approvalLines } from "./approvals.js";
 import { columnLines } from "./changes.js";
 import { complain, EXIT, type ExitStatus, errorText, reportError } from "./exit.js";
 import type { ListOptions } from "./lists.js";
@@ -54,9 +55,14 @@ function reportLines(name: string, report: RunReport, options: ListOptions): str
         )
       : columnLines(report).map((line) => `  ${line}`)),
   ];
-  if (status !== "HELD") return head;
+  if (status !== "HELD") return [...head, ...approvalLines(report)];
   const review = nextCommand(options, "review", name);
-  return [...head, ...reasons.map((reason) => `  ${visible(reason)}`), `  Review it with: ${review}`];
+  return [
+    ...head,
+    ...reasons.map((reason) => `  ${visible(reason)}`),
+    ...approvalLines(report),
+    `  Review it with: ${review}`,
+  ];
 }
 
 /** Shows how a run ended, and gives the exit status that this calls for. */

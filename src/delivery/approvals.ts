@@ -1,7 +1,7 @@
 // What has some of its approvals, and waits for more.
 
 import type { Approval, ColumnHold } from "../gate/index.js";
-import { type ChangeStats, sumChanges } from "../rows/index.js";
+import { type ChangeStats, sumChanges, sumStats } from "../rows/index.js";
 import type { DeliveryEvents } from "./events.js";
 import type { PlanGroup, PlannedRun } from "./plans/groups.js";
 
@@ -39,15 +39,25 @@ export function approversOf({ verdict, decidedBy, approvals }: DeliveryEvents["G
   return approvals?.map(({ name }) => name) ?? (verdict === "APPROVED" && decidedBy !== null ? [decidedBy] : []);
 }
 
-/** The same as reports have it, by what the log knows of the number needed. */
+/** The same as a member of a report, if there are any, by what the log knows of the number needed. */
 export function approvalsIn(
   plans: readonly (Pick<PlannedRun, "columnHolds" | "quorum"> & { groups: readonly PlanGroup[] })[],
 ) {
-  return partlyApproved(plans.map((plan) => ({ ...plan, needed: plan.quorum?.needed ?? 1 }))).map(
+  const approvals = partlyApproved(plans.map((plan) => ({ ...plan, needed: plan.quorum?.needed ?? 1 }))).map(
     ({ approvals, columns, ...rest }) => ({
       approvedBy: approvals.map(({ name }) => name),
       ...rest,
       columnHolds: columns,
     }),
   );
+  return { ...(approvals.length > 0 && { approvals }) };
+}
+
+/** Sums up the pending ones among one person's decisions. The numbers are those of the changes that lack the most. */
+export function waitingAmong(decisions: readonly DeliveryEvents["GateDecided"][]) {
+  const pending = decisions.filter((each) => each.pending);
+  const [furthest] = pending
+    .map(({ approvals = [], quorum }) => ({ given: approvals.length, needed: quorum?.needed ?? 1 }))
+    .sort((a, b) => a.given - a.needed - (b.given - b.needed));
+  return furthest && { by: pending[0]?.decidedBy ?? "", stats: sumStats(pending), ...furthest };
 }

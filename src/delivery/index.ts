@@ -1,4 +1,4 @@
-export { approvalsIn, approversOf, type PartlyApproved, partlyApproved } from "./approvals.js";
+export { approvalsIn, approversOf, type PartlyApproved, partlyApproved, waitingAmong } from "./approvals.js";
 export { readBaseline } from "./baseline.js";
 export { foreseeCascades } from "./cascades.js";
 export {

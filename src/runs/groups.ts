@@ -1,7 +1,14 @@
 // What a group's run has beyond its tables' runs.
 
 import { allOf, RowtrailError } from "../base/index.js";
-import { type DecisionEvent, decisionsOfRuns, distinctReasons, groupsOfRun, isGroupHold } from "../delivery/index.js";
+import {
+  type DecisionEvent,
+  decisionsOfRuns,
+  distinctReasons,
+  groupsOfRun,
+  isGroupHold,
+  waitingAmong,
+} from "../delivery/index.js";
 import { historyEvent, membersOf, type Pipeline, readPipeline } from "../history/index.js";
 import { type ChangeStats, sumChanges, sumStats } from "../rows/index.js";
 import { type Db, type NewEvent, only, type Transaction } from "../store/index.js";
@@ -126,15 +133,8 @@ export async function groupHeld(
 
 /** The event that sums up those of a person's decisions that wait for more approvals, for the group's webhook. */
 export function groupApproved({ id, pipelineId }: Run, decisions: readonly DecisionEvent[]): NewEvent[] {
-  const pending = decisions.flatMap(({ data }) => (data.pending ? data : []));
-  const counts = pending.map(({ approvals = [], quorum }) => ({
-    given: approvals.length,
-    needed: quorum?.needed ?? 1,
-  }));
-  const [furthest] = counts.sort((a, b) => a.given - a.needed - (b.given - b.needed));
-  if (!furthest) return [];
-  const data = { by: pending[0]?.decidedBy ?? "", stats: sumStats(pending), ...furthest };
-  return [runEvent("GroupApproved", { pipelineId, runId: id }, data)];
+  const waiting = waitingAmong(decisions.map(({ data }) => data));
+  return waiting ? [runEvent("GroupApproved", { pipelineId, runId: id }, waiting)] : [];
 }
 
 /** Ends the syncs that were held before this one was gated. `runOf` has its tables' runs. */

@@ -6,8 +6,6 @@ import { readsOf, together } from "./reads.js";
 import { type Run, tableRuns } from "./runs.js";
 import { warningsOf } from "./warnings.js";
 
-const ifAny = <Item>(approvals: Item[]): { approvals?: Item[] } => (approvals.length > 0 ? { approvals } : {});
-
 /** What a run came to. */
 export async function reportOn(db: Db, run: Run, after = 0, reads?: ReadonlyMap<string, HowRead>) {
   const read = (reads ?? (await readsOf(db, run.id))).get(run.id);
@@ -32,7 +30,7 @@ export async function reportOn(db: Db, run: Run, after = 0, reads?: ReadonlyMap<
     error: run.error,
     reasons: hold?.data.reasons ?? [],
     warnings: await warningsOf(db, run.id, undefined, after),
-    ...ifAny(approvalsIn([{ ...run, groups }])),
+    ...approvalsIn([{ ...run, groups }]),
   };
 }
 
@@ -59,6 +57,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
     runs.filter(({ status }) => status === "HELD"),
   );
   const { id, status, snapshot, stats, error } = run;
+  const approvals = tables.flatMap((table) => table.approvals ?? []);
   return {
     group: group.name,
     run: id,
@@ -71,7 +70,7 @@ export async function reportOnGroup(db: Db, run: Run, after = 0) {
     withheld: sum("withheld"),
     error,
     reasons,
-    ...ifAny(tables.flatMap((table) => table.approvals ?? [])),
+    ...(approvals.length > 0 && { approvals }),
     tables,
   };
 }

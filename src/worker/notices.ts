@@ -3,6 +3,7 @@
 import { type PipelineEvent, readEvents } from "../audit/index.js";
 import { counted } from "../base/index.js";
 import type { Notice } from "../config/index.js";
+import { waitingAmong } from "../delivery/index.js";
 import { type ChangeStats, totalChanges } from "../rows/index.js";
 import { describeMissed, type Run, readRun } from "../runs/index.js";
 import type { Db, NoticeCursor } from "../store/index.js";
@@ -100,15 +101,16 @@ function describeHeld(stats: ChangeStats, isGroup: boolean): string {
 /** An approval that released nothing, if the event is one. */
 function pendingApproval({ type, data }: NoticeEvent) {
   if (type === "GroupApproved") return { ...data, reasons: [] };
-  if (type !== "GateDecided" || !data.pending) return undefined;
-  const { decidedBy, approvals = [], quorum, stats, reasons } = data;
-  return { by: decidedBy ?? "", given: approvals.length, needed: quorum?.needed ?? 1, stats, reasons };
+  const waiting = type === "GateDecided" ? waitingAmong([data]) : undefined;
+  return waiting && { ...waiting, reasons: "reasons" in data ? data.reasons : [] };
 }
 
 export function eventMessage(subject: Subject, notice: Notice, event: NoticeEvent, run: Run): Message {
   const pending = pendingApproval(event);
   const hold = pending ?? (event.type === "GateDecided" || event.type === "GroupHeld" ? event.data : undefined);
-  const soFar = pending ? `: approved ${pending.given} of ${pending.needed} (${pending.by}), nothing delivered yet` : "";
+  const soFar = pending
+    ? `: approved ${pending.given} of ${pending.needed} (${pending.by}), nothing delivered yet`
+    : "";
   const missed = event.type === "ChangesMissed" ? event.data : undefined;
   const failure =
     run.snapshot === null ? "failed before it had read its source" : "failed after it had read its source";

@@ -1,6 +1,8 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { isPaused } from "../../src/runs/index.js";
+import { loadConfig } from "../../src/config/index.js";
+import { connectors } from "../../src/connectors/index.js";
+import { decide, isPaused } from "../../src/runs/index.js";
 import { fileSource } from "../support/project.js";
 import { forThisTest, peopleProject, rowtrail } from "./command.js";
 
@@ -150,4 +152,38 @@ test("review says how to undo a type that was inferred from a bad file", async (
     sync: [{ name: "people", source: "in", destination: "out", key: "id", columns: { pay: "integer" } }],
   });
   expect((await rowtrail(project, "sync")).stdout).toBe("people: succeeded; snapshot 5, 1 row; no changes\n");
+});
+
+test("an approval that waits for another says so everywhere, and exits as held", async () => {
+  const gate = { maxDeletes: 0, approvals: 2, requireComment: true };
+  const project = await forThisTest(peopleProject({ gate }));
+  await project.sync([row(1, 1), row(2, 1), row(3, 1)]);
+  const run = await project.sync([row(1, 1)]);
+  const { pipelines } = await loadConfig(project.configPath, connectors, {});
+  const asBob = (verdict, only) =>
+    decide(project.store, pipelines[0], run, { verdict, only, by: "bob", comment: "Ok" });
+  expect(await rowtrail(project, `approve ${run.id}`)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("--comment"),
+  });
+  const soFar = `  Approved 1 of 2 (${USER}), and not delivered yet: 2 deletes\n`;
+  const first = await rowtrail(project, `approve ${run.id} --comment Fine`);
+  expect(first).toMatchObject({
+    status: 3,
+    stdout: expect.stringMatching(/^Approved 2 deletes, 1 of 2. Nothing is delivered yet.\n/),
+  });
+  expect(first.stdout).toContain(soFar);
+  expect((await rowtrail(project, "review people")).stdout).toContain(
+    `needs the approval of 2 different people\n${soFar}`,
+  );
+
+  await asBob("REJECTED");
+  expect((await rowtrail(project, `approve ${run.id} --withheld --comment Still`)).status).toBe(3);
+  const undone = await rowtrail(project, `reject ${run.id} --withheld --key 2 --comment No --json`);
+  expect(undone.lines()[0].approvals).toMatchObject([{ approvedBy: [USER], needed: 2, stats: { deletes: 1 } }]);
+  expect(project.copy()).toHaveLength(3);
+  await asBob("APPROVED", { keys: ["3"] });
+  expect(project.copy()).toHaveLength(2);
+  const { stdout } = await rowtrail(project, "decisions --verdict approved");
+  expect(stdout.match(/approved \d of 2/g)).toEqual(["approved 2 of 2", "approved 1 of 2", "approved 1 of 2"]);
 });

@@ -1,6 +1,8 @@
 // What the gate holds or withholds, of a pipeline or of a group.
+
 import * as z from "zod";
 import {
+  approvalsIn,
   type Baseline,
   countBackfill,
   decisionsOfRuns,
@@ -86,7 +88,17 @@ function countsOf({ held, withheld, heldSince }: Holds, run: Run | undefined, re
   return { run: run?.id ?? null, held, withheld, heldSince, reasons, summary: summaryOf(groups) };
 }
 
-function shownTable(call: Call, review: Review, only: Selection | undefined, { limit }: Input, advice: string[] = []) {
+/** Where several people must approve: how many, and who has so far. */
+function approvalsOf(reviews: readonly Review[], { withheld }: Input) {
+  const plans = reviews.flatMap(({ run, groups }) =>
+    run ? { ...run, groups, ...(withheld && { columnHolds: [] }) } : [],
+  );
+  const approvalsNeeded = Math.max(1, ...plans.map(({ quorum }) => quorum?.needed ?? 1));
+  return { ...(approvalsNeeded > 1 && { approvalsNeeded }), ...approvalsIn(plans) };
+}
+
+function shownTable(call: Call, review: Review, only: Selection | undefined, options: Input, advice: string[] = []) {
+  const { limit } = options;
   const { pipeline, holds, run, groups, history } = review;
   const shown = (reasons: string[]) => shownReasons(call, pipeline, reasons);
   async function* riskiestFirst() {
@@ -97,6 +109,7 @@ function shownTable(call: Call, review: Review, only: Selection | undefined, { l
     head: {
       pipeline: pipeline.name,
       ...countsOf(holds, run, shown(review.reasons), groups),
+      ...approvalsOf([review], options),
       columnChanges: run?.columnChanges ?? [],
       backfilled: countBackfill(groups),
     },
@@ -105,9 +118,15 @@ function shownTable(call: Call, review: Review, only: Selection | undefined, { l
     common: shown([...commonReasons(groups, review.ofRun), ...advice]),
     /** How many are selected, if that is known without reading them. */
     total: only?.keys || only?.column ? undefined : totalChanges(sumChanges(selectGroups(groups, only ?? {}))),
-    changes: listOf(riskiestFirst(), limit, ({ change, group: { state, risk, rule, reasons } }) => ({
+    changes: listOf(riskiestFirst(), limit, ({ change, group: { state, risk, rule, reasons, approvals } }) => ({
       change,
-      judged: { state, risk, rule, reasons: shown(reasons) },
+      judged: {
+        state,
+        risk,
+        rule,
+        reasons: shown(reasons),
+        ...(approvals.length > 0 && { approvedBy: approvals.map(({ name }) => name) }),
+      },
     })),
   };
 }
@@ -151,7 +170,7 @@ async function reviewGroup(call: Call, group: Pipeline, options: Input) {
   return {
     isGroup: true as const,
     selected: only !== undefined,
-    head: { group: group.name, ...countsOf(holds, run, reasons, groups) },
+    head: { group: group.name, ...countsOf(holds, run, reasons, groups), ...approvalsOf(tables, options) },
     tables: tables.map((each) => shownTable(call, each, only, options)),
   };
 }

@@ -1,6 +1,7 @@
 // The source's changes with what became of them, and delivered changes with who let them through.
 
 import {
+  approversOf,
   type DecisionEvent,
   type DeliveredChange,
   decisionsById,
@@ -14,7 +15,12 @@ import type { Db } from "../../store/index.js";
 import { feedCursor } from "../feed.js";
 
 export function toldDecision({ subject, data, at, note }: DecisionEvent) {
-  return { verdict: data.verdict, decidedBy: data.decidedBy, at, comment: note, id: subject };
+  const several = data.quorum && {
+    approvedBy: approversOf(data),
+    approvalsNeeded: data.quorum.needed,
+    pending: data.pending === true,
+  };
+  return { verdict: data.verdict, decidedBy: data.decidedBy, at, comment: note, id: subject, ...several };
 }
 
 export type ToldDecision = ReturnType<typeof toldDecision>;
@@ -48,7 +54,11 @@ export function byHistory<T extends { history: History }>(items: readonly T[]): 
 
 function toldOutcome({ state, deliveredAt, decisionId }: Outcome, decisions: ToldDecision[]) {
   // A hold that goes on in a later plan stands under its first decision.
-  return { state, deliveredAt, decision: decisions.find(({ id }) => id === decisionId) ?? decisions.at(-1) ?? null };
+  return {
+    state,
+    deliveredAt,
+    decision: decisions.find(({ id }) => id === decisionId) ?? decisions.findLast(({ pending }) => !pending) ?? null,
+  };
 }
 
 export async function withOutcomes<T extends RowEvent & { history: History }>(

@@ -1,7 +1,8 @@
 // Approving and rejecting.
+
 import * as z from "zod";
 import { codeOf, quote, RowtrailError } from "../../base/index.js";
-import { decisionsOfRuns, shownGroups, VANISHED } from "../../delivery/index.js";
+import { decisionsById, shownGroups, VANISHED, waitingAmong } from "../../delivery/index.js";
 import { findPipeline, openHistory, type Pipeline } from "../../history/index.js";
 import { sumStats } from "../../rows/index.js";
 import { pipelineError, type Run, readHolds, tableRuns, wholeRun } from "../../runs/index.js";
@@ -58,15 +59,15 @@ async function selectionIn(db: Db, run: Run & { pipeline: Pipeline }, options: S
   return selection(histories, (await Promise.all(parts.map((part) => shownGroups(db, part)))).flat(), options);
 }
 
-/** Sums up the decisions that the viewer made `after` a position of the log. */
-async function decidedSince({ store: { sql }, viewer }: Call, owner: Run, after: number) {
-  const ids = [owner, ...(await tableRuns(sql, owner.parentId ?? owner.id))].map(({ id }) => id);
-  const made = (await decisionsOfRuns(sql, ids)).filter(
-    ({ position, data }) => position > after && data.decidedBy === viewer.name,
-  );
+/** Sums up what a decision logged. */
+async function summed(db: Db, ids: readonly string[]) {
+  const made = await decisionsById(db, ids);
+  const all = made.map(({ data }) => data);
   return {
-    stats: sumStats([...new Map(made.map(({ position, data }) => [position, data])).values()]),
-    vanished: made.some(({ data }) => data.reasons.includes(VANISHED)),
+    stats: sumStats(all),
+    settles: all.some(({ pending }) => !pending),
+    waiting: waitingAmong(all),
+    vanished: all.some(({ reasons }) => reasons.includes(VANISHED)),
     tables: new Set(made.map(({ pipelineId }) => pipelineId)).size,
   };
 }
@@ -110,12 +111,13 @@ export const giveVerdict = defineCase(
     }).catch(async (error) => {
       throw await withNextStep(db, pipeline, error, given);
     });
+    const decided = await summed(db, owner.decisionIds);
     const isRestored = run.restoredSnapshot !== null && (await wholeRun(db, owner)).status !== "HELD";
     return {
-      decided: await decidedSince(call, owner, before),
+      decided,
       movedTo: owner.id === run.id ? undefined : owner.id,
-      // An earlier failure of the run is no failure of a rejection, which delivers nothing.
-      report: await reportFor(call, owner, { failed: verdict === "APPROVED", after: before }),
+      // An earlier failure of the run is no failure of a decision that delivers nothing.
+      report: await reportFor(call, owner, { failed: verdict === "APPROVED" && decided.settles, after: before }),
       paused: isRestored ? await pausedName(call, pipeline) : undefined,
     };
   },
