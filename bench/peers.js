@@ -1,6 +1,7 @@
 // What Rowtrail is measured against.
 import { spawnSync } from "node:child_process";
-import { timed } from "./measure.js";
+import { fileURLToPath } from "node:url";
+import { expectCounts, timed } from "./measure.js";
 import { COLUMNS, tableLike } from "./workload.js";
 
 export const psql = (url, command, options) =>
@@ -55,4 +56,18 @@ export const hasDuckDb = spawnSync("duckdb", ["--version"]).status === 0;
 export async function duckDb(newer, older) {
   const query = `select ${COUNTS} from (${changedKeys(`read_csv('${newer}')`, `read_csv('${older}')`)})`;
   return counted(await timed("duckdb", ["-list", "-noheader", "-c", query]));
+}
+
+export const hasDlt = spawnSync("python3", ["-c", "import dlt"]).status === 0;
+
+/** It reports no changes, so its copy is compared with the source. */
+export async function dlt({ source: { url, sql }, directory }) {
+  const script = fileURLToPath(new URL("./mirror.py", import.meta.url));
+  const run = await timed("python3", [script, url, directory], { env: { RUNTIME__DLTHUB_TELEMETRY: "false" } });
+  const copy = `select ${COLUMNS} from by_dlt.source`;
+  const [found] = await sql.unsafe(`select ${COUNTS} from (${changedKeys("source", `(${copy})`)}) changed`).values();
+  expectCounts("A comparison with dlt's copy", found.map(Number), { ...[0, 0, 0] });
+  await sql`drop schema by_dlt cascade`;
+  await sql`checkpoint`;
+  return run;
 }

@@ -1,5 +1,5 @@
 import { expectCounts, printTimes, record } from "../measure.js";
-import { pipedCopy } from "../peers.js";
+import { dlt, hasDlt, pipedCopy } from "../peers.js";
 import { added, createInstance, PIPELINES } from "../rowtrail.js";
 import { createTable } from "../workload.js";
 
@@ -12,6 +12,7 @@ export async function firstLoad(bench) {
     const piped = await pipedCopy(source);
     expectCounts("The piped COPY", piped.stats, added(rows));
     record(runs, "COPY piped into an empty table with a primary key", piped);
+    if (hasDlt) record(runs, "dlt, which keeps no history, and does the same for each later sync", await dlt(bench));
     for (const [name, pipeline] of [
       ["Rowtrail", PIPELINES.plain],
       ["Rowtrail, with delivery to Postgres", PIPELINES.delivered],
