@@ -82,7 +82,20 @@ services:
       interval: 5s
       retries: 30
 
+  # The same for MySQL.
+  mariadb:
+    profiles: [mysql]
+    image: mariadb:10.11
+    environment:
+      MARIADB_ROOT_PASSWORD: ${MARIADB_ROOT_PASSWORD:-rowtrail}
+      MARIADB_DATABASE: shop
+    ports:
+      - 127.0.0.1:3306:3306
+    volumes:
+      - mariadb:/var/lib/mysql
+
 volumes:
   store:
+  mariadb:
   mongodb:
   sqlserver:

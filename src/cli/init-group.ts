@@ -1,8 +1,17 @@
 // `init --from URL [--to URL]`: a group with all the tables of a database.
+
 import { parseEnv } from "node:util";
 import { RowtrailError } from "../base/index.js";
 import { type Endpoint, rememberPasswordsIn, VARIABLES_FILE } from "../config/index.js";
-import { addressOf, openMoment, openSource, sameDatabase, serverOf, type TableId } from "../connectors/index.js";
+import {
+  addressOf,
+  mysqlServerOf,
+  openMoment,
+  openSource,
+  sameDatabase,
+  serverOf,
+  type TableId,
+} from "../connectors/index.js";
 import { badUsage } from "./exit.js";
 
 /** What goes into the files. */
@@ -20,11 +29,13 @@ interface Side {
 
 function typeOf(url: string, flag: string): string {
   if (/^(jdbc:)?postgres/i.test(url)) return "Postgresql";
+  if (/^(jdbc:)?(mysql|mariadb)[\w+]*:/i.test(url)) return "Mysql";
   if (/^(jdbc:)?(mssql|sqlserver)|(^|;)\s*(server|data source|database|initial catalog)\s*=/i.test(url))
     return "Sqlserver";
   if (/(^|\s)(host|dbname|service)\s*=/.test(url)) return "Postgresql";
-  const forms = 'postgres://user:password@host/database, or "Server=host;Database=…;User ID=…;Password=…"';
-  throw badUsage(`${flag} takes the address of a Postgres or SQL Server database: ${forms}.`);
+  const forms =
+    'postgres://user:password@host/database, mysql://user:password@host/database, or "Server=host;Database=…;User ID=…;Password=…"';
+  throw badUsage(`${flag} takes the address of a Postgres, MySQL or SQL Server database: ${forms}.`);
 }
 
 function sideOf(name: string, flag: string, given: string, directory: string): Side {
@@ -51,7 +62,8 @@ function variableLine({ variable, url }: Side): string {
 
 function groupNameOf({ url, endpoint }: Side): string {
   const settings = { connection_string: url };
-  const { label } = endpoint.type === "Postgresql" ? addressOf(settings, endpoint.directory) : serverOf(settings);
+  const labelled = { Postgresql: addressOf, Mysql: mysqlServerOf }[endpoint.type] ?? serverOf;
+  const { label } = labelled(settings, endpoint.directory);
   return /\/([\p{L}\p{N}_-]+)[^/]*$/u.exec(label.replace(/\?.*/s, ""))?.[1] ?? "database";
 }
 

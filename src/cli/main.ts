@@ -78,7 +78,7 @@ const snapshotNumber = wholeNumber(1);
 
 program.commandsGroup("Getting started:");
 command("init", "write a starter configuration, with sample data or for a database", load.init, STARTS)
-  .option("--from <url>", "sync all the tables of this Postgres or SQL Server database")
+  .option("--from <url>", "sync all the tables of this Postgres, MySQL or SQL Server database")
   .option("--to <url>", "and copy them to this one");
 withAddress(command("demo", "sync a few days of a small shop, and serve it", load.demo, { ...STARTS, json: false }));
 command("check", "test the configuration, connections, keys and types", load.check, LOCAL).option(

@@ -40,12 +40,13 @@ function overridesFor({ tables }: GroupConfig, table: TableName): TableOverrides
 }
 
 /** Spelled as a person would, so that a pipeline that is taken into a group keeps its destination's identity. */
-function destinationTable({ schema, table: given }: JsonObject, table: TableName): string {
+function destinationTable({ source }: GroupConfig, { schema, table: given }: JsonObject, table: TableName): string {
   const name = given === undefined ? plainPart(table.name) : scalarText(given);
   if (tableNameParts(name).length > 1) return name;
   if (schema !== undefined) return `${plainPart(scalarText(schema))}.${name}`;
-  // Each kind of database has its own name for the usual schema.
-  return table.inDefaultSchema && /^(public|dbo)$/.test(table.schema) ? name : `${plainPart(table.schema)}.${name}`;
+  // Each kind of database has its own name for the usual schema, and in MySQL that is the database's.
+  const isUsual = source.type === "Mysql" || /^(public|dbo)$/.test(table.schema);
+  return table.inDefaultSchema && isUsual ? name : `${plainPart(table.schema)}.${name}`;
 }
 
 /** The pipelines whose history a table may take over: it under a former name or group, else a separate pipeline. */
@@ -93,7 +94,7 @@ export function memberConfig(group: GroupConfig, table: MemberTable, stored: rea
     source: { ...group.source, config: { ...merged("sourceConfig", settingsOf(group.source)), table: sourceTable } },
     destination: group.destination && {
       ...group.destination,
-      config: { ...written, table: destinationTable(destinationSettings, table) },
+      config: { ...written, table: destinationTable(group, destinationSettings, table) },
     },
     defaultKey: table.key === null ? [...ROW_KEY] : table.key && [...table.key],
     optionalColumns: inherited.flat(),
@@ -128,7 +129,7 @@ function isOwnTable(group: GroupConfig, table: TableName, local: readonly string
       const { schema = shared, table: given } = overrides?.destinationConfig ?? {};
       if (given === undefined) return isIn(schema) && matchesPart(pattern.name, table.name);
       const own = { schema: pattern.schema?.text ?? "public", name: "", inDefaultSchema: !pattern.schema };
-      return names(destinationTable({ table: given, ...(schema !== undefined && { schema }) }, own), table);
+      return names(destinationTable(group, { table: given, ...(schema !== undefined && { schema }) }, own), table);
     })
   );
 }

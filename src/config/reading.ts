@@ -28,6 +28,8 @@ export function checkReading(document: ConfigDocument, path: Path, config: Pipel
       "sourceConfig",
       "read: log is for Postgres. For Change Tracking or a rowversion column, write read: tracked.",
     );
+  if (type === "Mysql" && (readsLog(config) || reads(config, "tracked")))
+    refuse("sourceConfig", "MySQL's tables are read in full. Remove read.");
   if (type === "Postgresql" && reads(config, "tracked"))
     refuse("sourceConfig", "read: tracked is for SQL Server. Remove it, or write read: log.");
   if (type === "Postgresql" && readsLog(config) && isJsonObject(settings) && settings.query !== undefined)

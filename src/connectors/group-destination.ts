@@ -24,7 +24,7 @@ function inOneDatabase<T extends { destination: Destination }>(tables: readonly 
   const members = tables.map((each) => {
     const [table, { identity }] = [tableOf(each.destination), each.destination];
     if (table && table.database.address === database?.address) return { ...each, settings: table.settings };
-    const advice = "Give the group one Postgres or SQL Server destination.";
+    const advice = "Give the group one Postgres, SQL Server or MySQL destination.";
     throw new RowtrailError("BAD_CONFIG", `${identity} can't share a transaction with the other tables. ${advice}`);
   });
   return { database, members };

@@ -12,6 +12,7 @@ export { causeOf, DatabaseError } from "./database/sessions.js";
 export { failOnSilence, TIMING } from "./database/silence.js";
 export type { TableDefinition, TableId } from "./definitions.js";
 export { cascadesOf, deliverTables, type GroupTable, lagsBehind, linksAmong } from "./group-destination.js";
+export { mysqlServerOf } from "./mysql/connection.js";
 export { parentsFirst, type TableLink } from "./order.js";
 export { type Backend, OWN_BACKEND, probeSession } from "./postgresql/activity.js";
 export { openClient } from "./postgresql/client.js";

@@ -7,6 +7,7 @@ import { excel } from "./excel/index.js";
 import { itop } from "./itop/index.js";
 import { json } from "./json/index.js";
 import { mongodb } from "./mongodb/index.js";
+import { mysql } from "./mysql/index.js";
 import { parquet } from "./parquet/index.js";
 import { postgresql } from "./postgresql/index.js";
 import { rest } from "./rest/index.js";
@@ -19,6 +20,7 @@ import { xml } from "./xml/index.js";
 export const connectors: Record<string, Connector> = {
   Postgresql: postgresql,
   Sqlserver: sqlserver,
+  Mysql: mysql,
   Mongodb: mongodb,
   Csv: csv,
   Json: json,

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { loadConfig } from "../../src/config/index.js";
 import { connectors } from "../../src/connectors/index.js";
+import { createMysqlDatabase, hasMysql } from "../support/mysql.js";
 import { createDatabase, hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { rowtrail } from "./command.js";
@@ -47,6 +48,24 @@ describe.skipIf(!hasPostgres)("init --from", () => {
     expect(again.stderr).toContain("init never overwrites");
   });
 
+  test.runIf(hasMysql)("takes a MySQL database, and none of the server's others", async () => {
+    const [from, to] = [await createMysqlDatabase(), await createMysqlDatabase()];
+    onTestFinished(() => Promise.all([from.drop(), to.drop()]));
+    await from.run("CREATE TABLE tree (id int PRIMARY KEY); INSERT INTO tree VALUES (7)");
+    await to.run("CREATE TABLE other (id int PRIMARY KEY)");
+    const { run } = inFolder("mysql");
+    await run(
+      "init",
+      "--from",
+      from.url.replace("mysql:", "mysql+pymysql:"),
+      "--to",
+      to.url.replace("mysql:", "mariadb:"),
+    );
+    expect(await run("check")).toMatchObject({ status: 0, stderr: "" });
+    expect(await run("sync")).toMatchObject({ status: 0, stdout: expect.stringContaining("1 table, 1 row; 1 insert") });
+    expect(await to.run("SELECT * FROM tree")).toEqual([[7]]);
+  });
+
   test("gives copies within one database a schema of their own", async () => {
     const { run, group } = inFolder("one");
     await run("init", "--from", warehouse.url, "--to", `${warehouse.url}?schema=public`);
@@ -67,7 +86,7 @@ describe.skipIf(!hasPostgres)("init --from", () => {
 
   test.each([
     ["--to", "postgres://db/app", "--to needs --from"],
-    ["--from", "mysql://db/app", "--from takes the address of a Postgres or SQL Server database"],
+    ["--from", "oracle://db/app", "--from takes the address of a Postgres, MySQL or SQL Server database"],
   ])("refuses %s %s", async (flag, url, message) => {
     expect(await inFolder("none").run("init", flag, url)).toMatchObject({
       status: 2,

@@ -169,7 +169,7 @@ test.each([
   ["tables: [a]\n  - {source: prod, tables: [a]}", 'needs the key "name"'],
   [
     "tables: [a]\n  - {name: b, source: file, tables: [a]}",
-    "can't be a group's source. Use one of Postgresql, Sqlserver.",
+    "can't be a group's source. Use one of Postgresql, Sqlserver, Mysql.",
   ],
 ])("%s is one problem", async (lines, message) => {
   expect(await problemsOf(withGroup(lines))).toEqual([expect.stringContaining(message)]);

@@ -4,6 +4,9 @@ import { connect, createServer } from "node:net";
 /** Postgres's CommandComplete message for a commit. */
 const COMMITTED = Buffer.from("C\0\0\0\x0bCOMMIT\0", "latin1");
 
+/** MySQL's answers don't say what they answer, so it is the client's statement that shows a commit. */
+const asksToCommit = (bytes) => bytes.length < 16 && bytes.toString("latin1").endsWith("COMMIT");
+
 /** A TCP proxy in front of a test database. `url` reaches that database through it. */
 export async function startProxy(databaseUrl) {
   const target = new URL(databaseUrl);
@@ -26,16 +29,20 @@ export async function startProxy(databaseUrl) {
         other.end(() => other.destroy());
       });
     }
+    let committing = false;
+    if (target.protocol === "mysql:") client.on("data", (bytes) => (committing = asksToCommit(bytes)));
     client.pipe(upstream);
     upstream.on("data", async (bytes) => {
-      if (trap && bytes.includes(COMMITTED) && --trap.left === 0) {
+      const committed = committing || bytes.includes(COMMITTED);
+      committing = false;
+      if (trap && committed && --trap.left === 0) {
         const { action } = trap;
         trap = undefined;
         upstream.pause();
         await action();
         upstream.resume();
       }
-      if (watcher && bytes.includes(COMMITTED)) {
+      if (watcher && committed) {
         upstream.pause();
         await watcher();
         upstream.resume();

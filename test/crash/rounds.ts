@@ -40,16 +40,16 @@ export function seededRandom(seed) {
 }
 
 /** A new store and a pair of pipelines, on which `play` runs rounds. The first round is the first load. */
-export async function openArena(random, { embedded }) {
+export async function openArena(random, { embedded, mysql }) {
   const project = await createProject({ embedded });
   onTestFinished(() => project.close());
   const { store } = project;
-  const proxies = { database: await startProxy(project.database.url) };
+  const proxies = { database: await startProxy((mysql ?? project.database).url) };
   if (!embedded) proxies.store = await startProxy(project.storeUrl);
   onTestFinished(() => Promise.all(Object.values(proxies).map((proxy) => proxy.close())));
   const env = { DATABASE_URL: proxies.store?.url ?? "", ROWTRAIL_LEASE_SECONDS: "3" };
-  const shape = random.pick(SHAPES);
-  const twins = await createTwins(project, { ...shape, databaseUrl: proxies.database.url });
+  const shape = random.pick(mysql ? SHAPES.filter((each) => !("to" in each)) : SHAPES);
+  const twins = await createTwins(project, { ...shape, mysql, databaseUrl: proxies.database.url });
   const { id } = await registerPipeline(store.sql, twins.disturbed.config);
   await prepareQueue(store);
   let onProgress = () => {};

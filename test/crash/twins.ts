@@ -1,6 +1,7 @@
 // Two pipelines with one source. One is disturbed, and must end up like the other.
 import { expect } from "vitest";
 import { verify } from "../../src/audit/index.js";
+import { parseValue } from "../../src/rows/index.js";
 import { createPipeline } from "../support/pipeline.js";
 import { postgresSource } from "../support/project.js";
 
@@ -18,11 +19,22 @@ function resultOf({ type, data }) {
   return { type, ...rest, changes, read: rest.read?.method, source: { ...source, sourceMarks: undefined } };
 }
 
-async function stateOf(project, pipeline, diffTable) {
+/** The rows of a table of MySQL, which holds both the destinations and the documents of its twins. */
+async function fromMysql({ run }, table, order) {
+  const names = (await run(`SHOW COLUMNS FROM ${table}`)).map(([name]) => name);
+  const cellOf = (cell, at) =>
+    names[at] === "uuid" ? parseValue("uuid", cell) : /^[[{]/.test(cell) ? JSON.parse(cell) : cell;
+  const rows = await run(`SELECT * FROM ${table} ORDER BY ${order}`);
+  return rows.map((row) => Object.fromEntries(row.map((cell, at) => [names[at], cellOf(cell, at)])));
+}
+
+async function stateOf(project, pipeline, diffTable, mysql) {
   const { sql } = project.store;
   const id = await pipeline.id();
   const byId = (rows) => rows.toSorted((a, b) => (a.new ?? a).id - (b.new ?? b).id);
-  const documents = await project.database.sql.unsafe(`select * from ${diffTable} order by date, stats::text`);
+  const documents = mysql
+    ? await fromMysql(mysql, diffTable, "date, stats")
+    : await project.database.sql.unsafe(`select * from ${diffTable} order by date, stats::text`);
   // A document that was put off is written after its run has ended, so these events have no fixed place.
   const written = (await pipeline.events(["DiffWritten"])).map(({ data }) => data.document);
   expect(written.sort()).toEqual(documents.map(({ uuid }) => uuid).sort());
@@ -56,21 +68,27 @@ async function stateOf(project, pipeline, diffTable) {
   };
 }
 
-/** `databaseUrl` is how the disturbed one, which rowtrail.yaml then describes, reaches the project's database. */
-export async function createTwins(project, { databaseUrl = project.database.url, rows = 2000, ...settings } = {}) {
+/** `databaseUrl` is how the disturbed one, which rowtrail.yaml then describes, reaches the project's database, or
+ * else `mysql`, to which both then write. */
+export async function createTwins(
+  project,
+  { mysql, databaseUrl = (mysql ?? project.database).url, rows = 2000, ...settings } = {},
+) {
   const { sql } = project.database;
   const source = `source_${++pairs}`;
   const everyRow = pairs % 2 === 0;
+  const type = mysql ? "Mysql" : "Postgresql";
   const create = (url, table) =>
     createPipeline(
-      { ...project, database: { sql, url } },
+      { ...project, database: { sql, url: mysql ? project.database.url : url } },
       {
         from: "table",
         to: "table",
         // Every other pair reads all rows each time, so that both ways are disturbed.
         sourceConfig: { table: source, ...(everyRow && { read: "full" }) },
-        sources: [postgresSource("diffs", url)],
-        diff: { destination: { type: "Postgresql", name: "diffs", config: { table } } },
+        sources: [{ ...postgresSource("diffs", url), type }],
+        ...(mysql && { destination: "diffs" }),
+        diff: { destination: { type, name: "diffs", config: { table } } },
         // Up to 100 small chunks are committed together, and staging should take several commits.
         staging: { chunkSize: 6, retention: 3 },
         ...settings,
@@ -80,8 +98,10 @@ export async function createTwins(project, { databaseUrl = project.database.url,
   const insert = (first, last) =>
     sql.unsafe(`insert into ${source} select n, md5(n::text), n / 7.0 from generate_series(${first}, ${last}) n`);
   await insert(1, rows);
-  const calm = await create(project.database.url, `${source}_calm_diffs`);
+  const calm = await create((mysql ?? project.database).url, `${source}_calm_diffs`);
   const disturbed = await create(databaseUrl, `${source}_diffs`);
+  for (const each of mysql ? [calm, disturbed] : [])
+    each.destination = () => fromMysql(mysql, `${each.name}_out`, "id");
   const sealed = async (pipeline) => (await pipeline.history()).newest.number;
   let lastId = rows;
   return {
@@ -106,8 +126,8 @@ export async function createTwins(project, { databaseUrl = project.database.url,
       // The next `rowtrail sync` finishes an interrupted run, and then makes its own.
       if ((await calm.id().catch(() => undefined)) === undefined) await calm.sync();
       while ((await sealed(calm)) < (await sealed(disturbed))) await calm.sync();
-      const actual = await stateOf(project, disturbed, `${source}_diffs`);
-      const expected = await stateOf(project, calm, `${source}_calm_diffs`);
+      const actual = await stateOf(project, disturbed, `${source}_diffs`, mysql);
+      const expected = await stateOf(project, calm, `${source}_calm_diffs`, mysql);
       for (const state of failedRuns ? [actual, expected] : []) {
         state.events = state.events.filter(({ type }) => type === "SnapshotSealed");
         state.documents = state.documents.filter(({ stats }) => stats.inserts + stats.updates + stats.deletes > 0);

@@ -4,6 +4,7 @@ import { verify } from "../../src/audit/index.js";
 import { layoutAt, openHistory, requireSnapshot, rowsInOrder } from "../../src/history/index.js";
 import { tableSnapshots } from "../../src/runs/index.js";
 import { createGroup } from "../support/group.js";
+import { createMysqlDatabase, hasMysql, MYSQL_SERVER } from "../support/mysql.js";
 import { collect } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -83,6 +84,14 @@ describe.skipIf(!hasPostgres)("a dozen related tables under a busy writer", { ti
 
   test("stay exact with the default gate, whose holds are approved", () =>
     expectExactCopies({ runs: runsOr(2), leastHolds: 1 }));
+
+  describe.skipIf(!hasMysql)(MYSQL_SERVER, () => {
+    test("stay exact from and to it", async () => {
+      const databases = { from: await createMysqlDatabase(), to: await createMysqlDatabase() };
+      for (const { drop } of Object.values(databases)) onTestFinished(drop);
+      await expectExactCopies({ runs: runsOr(2), settings: UNGATED, databases });
+    });
+  });
 
   describe.skipIf(!hasSqlServer)(SQL_SERVER, () => {
     test.each([["from"], ["to"], ["from and to"]])("stay exact %s it", async (ends) => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
+import { hasMariadbPrograms, startMariadb } from "./mariadb-server.js";
 import { startMongoServers } from "./mongodb.js";
 
 const tests = join(import.meta.dirname, "..");
@@ -19,6 +20,7 @@ export default async function setup() {
   if (process.env.TEST_DATABASE_URL) await noteWalLevel(process.env.TEST_DATABASE_URL);
   if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
   for (const [variable, server] of await startMongoServers()) provide(variable, server);
+  if (!process.env.TEST_MYSQL_URL) provide("TEST_MYSQL_URL", await startMysql());
   return async () => {
     for (const server of servers) await server.stop();
   };
@@ -55,6 +57,11 @@ function startPostgres() {
     "Tests use the embedded store: TEST_DATABASE_URL is not set, Postgres 15+ is not installed and Docker is not running." +
       `\nThat skips the tests of Postgres sources and destinations, and of races between connections, in:${affected.join("")}`,
   );
+}
+
+function startMysql() {
+  if (hasMariadbPrograms) return startMariadb();
+  console.warn("Skipping the tests on MySQL: TEST_MYSQL_URL is not set and MariaDB is not installed.");
 }
 
 async function startSqlServer() {

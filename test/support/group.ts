@@ -7,14 +7,14 @@ let groups = 0;
 
 /**
  * A new group in a project, from an empty database to another, and short ways to run and read it. `given` may have a
- * SQL Server database as `from` or `to`.
+ * SQL Server or MySQL database as `from` or `to`.
  */
 export async function createGroup(project, schema, settings = {}, given = {}) {
   const name = `g${++groups}`;
   const [from, to] = [given.from ?? (await project.borrowDatabase()), given.to ?? (await project.borrowDatabase())];
   const { store } = project;
   const runIn = (database) => database.run ?? ((text) => database.sql.unsafe(text).values());
-  const endpoint = (id, { url, sql }) => ({ ...postgresSource(id, url), ...(!sql && { type: "Sqlserver" }) });
+  const endpoint = (id, { url, sql, type = "Sqlserver" }) => ({ ...postgresSource(id, url), ...(!sql && { type }) });
   const report = async (run) => reportOnGroup(store.sql, await wholeRun(store.sql, run));
   const decideOn =
     (verdict) =>

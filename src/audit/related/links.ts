@@ -122,6 +122,7 @@ function linksOf(tables: readonly Searched[]): Link[] {
       const name = `${shownName(child)}.${columns.join("+")}`;
       const folds =
         system === "sqlserver" ||
+        system === "mysql" ||
         columns.some((each) => /citext/.test(JSON.stringify(named(columnsOf(child), each)?.native ?? "")));
       return placed(id).map((parent) => ({ name, child, parent, columns, parentColumns, folds, ...fresh() }));
     });

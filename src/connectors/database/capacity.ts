@@ -1,6 +1,9 @@
 import type { Column, ColumnType } from "../../rows/index.js";
 
-export type System = "postgresql" | "sqlserver";
+export type System = "postgresql" | "sqlserver" | "mysql";
+
+/** An index holds 3,072 bytes, and a character may take four. */
+export const MYSQL_KEY_LENGTH = 768;
 
 /** What a database type can hold. A limit that is left out doesn't exist. */
 export interface Capacity {
@@ -23,6 +26,8 @@ export interface Capacity {
   opaque?: boolean;
   /** `length` counts bytes of UTF-8. */
   inBytes?: boolean;
+  /** A document's numbers are kept as doubles, or as 64-bit integers. */
+  doubles?: boolean;
   /** The values within an opaque one. */
   parts?: Parts;
 }
@@ -50,6 +55,16 @@ function signed(bits: number): Capacity {
   return { type: "integer", range: [String(-limit), String(limit - 1n)], whole: String(limit).length, scale: 0 };
 }
 
+function unsigned(bits: number): Capacity {
+  const most = String(2n ** BigInt(bits) - 1n);
+  return { type: "integer", range: ["0", most], whole: most.length, scale: 0 };
+}
+
+/** The narrowest of the usual signed integers that holds a range. */
+export function integerBits([, most]: readonly [string, string]): 16 | 32 | 64 | undefined {
+  return ([16, 32, 64] as const).find((bits) => BigInt(most) < 2n ** BigInt(bits - 1));
+}
+
 type Rule = (first: number | undefined, second: number | undefined) => Capacity;
 
 const decimal: Rule = (precision, scale = 0) =>
@@ -67,7 +82,46 @@ const COMMON: Record<string, Rule> = {
   json: () => ({ type: "json" }),
 };
 
+const MYSQL_INTEGERS = Object.entries({ tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 });
+const MYSQL_SIZES = Object.entries({ tiny: 2 ** 8 - 1, "": 2 ** 16 - 1, medium: 2 ** 24 - 1, long: undefined });
+/** Their bytes are a reference system and then well-known binary, or a vector's floats. */
+const MYSQL_BYTES = /^(geom\w+|(multi)?(point|linestring|polygon)|vector)\b/;
+
+const MYSQL: Record<string, Rule> = {
+  ...Object.fromEntries(MYSQL_INTEGERS.map(([name, bits]) => [name, () => signed(bits)])),
+  ...Object.fromEntries(MYSQL_INTEGERS.map(([name, bits]) => [`${name} unsigned`, () => unsigned(bits)])),
+  ...Object.fromEntries(
+    MYSQL_SIZES.map(([size, length]) => [`${size}text`, () => ({ type: "text", length, inBytes: true })]),
+  ),
+  ...Object.fromEntries(
+    MYSQL_SIZES.map(([size, length]) => [`${size}blob`, () => ({ type: "binary", length, inBytes: true })]),
+  ),
+  tinyint: (width) => (width === 1 ? { type: "boolean" } : signed(8)),
+  bit: (bits = 1) => (bits === 1 ? { type: "boolean" } : unsigned(bits)),
+  year: () => ({ type: "integer", range: ["0", "2155"], whole: 4, scale: 0 }),
+  decimal,
+  "decimal unsigned": (precision = 10, scale = 0) => ({
+    ...decimal(precision, scale),
+    range: ["0", "9".repeat(precision)],
+  }),
+  float: () => ({ type: "float", single: true }),
+  "float unsigned": () => ({ type: "float", single: true }),
+  double: () => ({ type: "float" }),
+  "double unsigned": () => ({ type: "float" }),
+  char: padded,
+  varchar: varying,
+  binary: (length) => ({ type: "binary", length, padded: true }),
+  varbinary: (length) => ({ type: "binary", length }),
+  date: () => ({ type: "date" }),
+  time: (scale = 0) => ({ type: "time", scale }),
+  datetime: (scale = 0) => ({ type: "timestamp", scale }),
+  timestamp: (scale = 0) => ({ type: "timestamptz", scale }),
+  json: () => ({ type: "json", doubles: true }),
+  uuid: () => ({ type: "uuid" }),
+};
+
 const RULES: Record<System, Record<string, Rule>> = {
+  mysql: MYSQL,
   postgresql: {
     ...COMMON,
     integer: () => signed(32),
@@ -156,6 +210,9 @@ function partsOf(native: string): Parts | undefined {
 }
 
 export function capacityOf(system: System, native: string): Capacity {
+  if (system === "mysql" && /^(enum|set)\(/.test(native))
+    return { type: "text", length: native[0] === "e" ? 255 : undefined };
+  if (system === "mysql" && MYSQL_BYTES.test(native)) return { type: "binary" };
   const name = baseName(native);
   const [first, second] = /\((\d+)(?:, ?(-?\d+))?\)/.exec(native)?.slice(1) ?? [];
   const rule = Object.hasOwn(RULES[system], name) ? RULES[system][name] : undefined;
@@ -165,7 +222,7 @@ export function capacityOf(system: System, native: string): Capacity {
 
 /** What a source column may hold: its database's limits if they are known, or else anything of its type. */
 export function sourceCapacity({ type, native }: Column): Capacity {
-  const known = native?.system === "postgresql" || native?.system === "sqlserver";
+  const known = native && Object.hasOwn(RULES, native.system);
   const capacity = known ? capacityOf(native.system as System, native.type) : undefined;
   return capacity?.type === type ? capacity : { type };
 }
@@ -174,6 +231,9 @@ export function sourceCapacity({ type, native }: Column): Capacity {
 const BIGINT_DIGITS = 19;
 
 const atMost = (inner: number | undefined, outer: number | undefined) => (inner ?? Infinity) <= (outer ?? Infinity);
+
+const holdsRange = (outer: Capacity["range"], inner: Capacity["range"]) =>
+  !outer || !inner || (BigInt(outer[0]) <= BigInt(inner[0]) && BigInt(inner[1]) <= BigInt(outer[1]));
 
 /** Whether every value of `inner` is sure to fit `outer`. */
 export function covers(outer: Capacity, inner: Capacity): boolean {
@@ -186,6 +246,7 @@ export function covers(outer: Capacity, inner: Capacity): boolean {
     atMost(inner.whole ?? (inner.type === "integer" ? BIGINT_DIGITS : undefined), outer.whole) &&
     atMost(inner.type === "integer" ? 0 : inner.scale, outer.scale) &&
     (!outer.single || inner.single === true) &&
+    (outer.type !== "integer" || holdsRange(outer.range, inner.range)) &&
     (!outer.opaque || inner.opaque === true) &&
     (!outer.ticks || outer.ticks.step === inner.ticks?.step)
   );

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from "node:util";
+import { codeOf } from "../../base/index.js";
 import { rowToJson } from "../../rows/index.js";
 import { parsedBatches } from "../batches.js";
 import type { Cascade, TableWrite, WriteBatch, WriteShape } from "../types.js";
@@ -87,7 +89,14 @@ export async function admitCascades(part: Part, delivery: TableWrite, keys: Fore
         );
     }
   }
-  return { cascades, exposed: await exposed() };
+  /** For when a commit has freed the rows since. */
+  async function lockAgain(): Promise<void> {
+    if (isDeepStrictEqual((await findCascades(part, keys, parts, true)).cascades, cascades)) return;
+    throw new DatabaseError("DATABASE_BUSY", "rows that the delivery would cascade to have changed. Run again.", {
+      transient: true,
+    });
+  }
+  return { cascades, exposed: await exposed(), lockAgain };
 }
 
 export interface Foreseen extends Member {
@@ -119,8 +128,9 @@ export function previewCascades(database: Database, tables: Foreseen[], signal: 
       const softDelete = settings.softDelete && named(table.columns, settings.softDelete.field) && settings.softDelete;
       if (shape.keyless && !shape.key.every((name) => named(table.columns, name))) return;
       const target = targetOf(dialect, table, shape, { ...settings, softDelete }, at);
-      const room = follower.roomIn(at, table);
-      const work = { ...target, session, dialect, settings, created: false, direct: false, room };
+      const trial = dialect.definitionsCommit;
+      const room = trial ? undefined : follower.roomIn(at, table);
+      const work = { ...target, session, dialect, settings, created: false, direct: false, room, trial };
       changing.push({ work, storage: await session.storageOf(table), plan: { ...shape, batches }, at });
     });
     const keys = (await keysTo(changing)).filter(
@@ -134,8 +144,11 @@ export function previewCascades(database: Database, tables: Foreseen[], signal: 
       if (!isChild && actingOn(whole, storage, keys).length === 0) continue;
       const work = narrowed(whole, storage, keys);
       await inTurn([work], async () => {
-        const counts = await stage(work, plan, signal);
-        if (counts.upserts + counts.deletes > 0) parts.set(await openPart(work, counts, storage), at);
+        const counts = await stage(work, plan, signal).catch((error) => {
+          // The delivery will make room for the value, and then hold the run if there are cascades.
+          if (!(work.trial && plan.owned && codeOf(error) === "VALUE_DOES_NOT_FIT")) throw error;
+        });
+        if (counts && counts.upserts + counts.deletes > 0) parts.set(await openPart(work, counts, storage), at);
       });
     }
     await inTurn([...parts.keys()], async (part) => {

@@ -7,7 +7,7 @@ import { deriveQuery } from "./read.js";
 import { isTraceable } from "./scope.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
-import { checkNames, columnsToAdd, createTable, type TargetTable, targetOf } from "./target.js";
+import { checkNames, columnsToAdd, createTable, newColumns, type TargetTable, targetOf } from "./target.js";
 import type { Dialect, Right, Session } from "./types.js";
 
 function requireFillable({ table, inserted, mark }: TargetTable, shape: WriteShape): void {
@@ -55,9 +55,11 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
   if (!table) {
     // Spelling the statement is what finds names that the database can't take.
     const lacksSchema = shape.mirror && (await session.missingSchema(settings.table));
-    createTable(dialect, lacksSchema ? settings.table : await session.nameForNew(settings.table), shape, settings);
+    const name = lacksSchema ? settings.table : await session.nameForNew(settings.table);
+    createTable(dialect, name, newColumns(dialect, shape, settings));
     return [];
   }
+  await session.admit?.(table);
   const additions = columnsToAdd(dialect, table, shape, settings);
   const softDelete = additions.length === 0 ? settings.softDelete : undefined;
   // A new key may be among the columns that are still to be added, and without a key they all tell rows apart.

@@ -51,7 +51,9 @@ async function findAmong(work: Work, owned: boolean, addresses: AsyncIterable<Ro
 /** `added` is how many upserts the plan took for new rows. */
 export async function refuseCollisions(work: Work, statements: Statements, delivery: TableWrite, added: number) {
   const { session, keys } = work;
-  const [first, second] = await session.run(statements.findTwins);
+  // Naming them opens the staged rows twice, for which MySQL has to copy them.
+  const hasTwins = (await session.run(statements.hasTwins)).length > 0;
+  const [first, second] = hasTwins ? await session.run(statements.findTwins) : [];
   if (first && second) throw collision(keyText(work, first), keyText(work, second));
   const [clash] = statements.findClash ? await session.run(statements.findClash) : [];
   if (clash) throw collision(keyText(work, clash), keyText(work, clash.slice(keys.length)), IF_REPLACING);

@@ -1,6 +1,15 @@
 import { quote, suggest } from "../../base/index.js";
 import { type Column, fits } from "../../rows/index.js";
-import { baseName, type Capacity, capacityOf, covers, sourceCapacity, type Typed, union } from "./capacity.js";
+import {
+  baseName,
+  type Capacity,
+  capacityOf,
+  covers,
+  MYSQL_KEY_LENGTH,
+  sourceCapacity,
+  type Typed,
+  union,
+} from "./capacity.js";
 import { digitsOf, fitter } from "./fit.js";
 import type { Field } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
@@ -69,6 +78,18 @@ function looserTypes({ source, column: { native, capacity, custom } }: Field): s
   );
 }
 
+/** A column that an index may have stays short enough for it, and a moment that no TIMESTAMP holds is kept in UTC. */
+function mysqlSteps({ source, column: { capacity } }: Field, both: Capacity | undefined, isKey: boolean) {
+  const { type, length } = capacity;
+  const isIndexed = isKey || (length !== undefined && sourceCapacity(source).length === undefined);
+  if (type === "timestamptz") return [both, { type: "timestamp", scale: 6 } as const];
+  if (type === "timestamp" && source.type === "timestamptz") return [{ type, scale: 6 }];
+  const longest = { type, length: MYSQL_KEY_LENGTH };
+  if (!isIndexed || (type !== "text" && type !== "binary"))
+    return [both, ...(isKey ? [{ ...longest, type: "text" as const }] : [])];
+  return both?.length === undefined ? [longest, both] : [both, longest];
+}
+
 /** A type that holds both what the field's column can and this cell. Text is the last resort. */
 export function widerType(dialect: Dialect, field: Field, cell: string, isKey: boolean) {
   const { system } = dialect;
@@ -78,7 +99,11 @@ export function widerType(dialect: Dialect, field: Field, cell: string, isKey: b
     "string";
   const looser = system === "postgresql" && column.capacity.opaque ? looserTypes(field).find(holds) : undefined;
   if (looser) return looser;
+  // A foreign key wants one type at both its ends, and each end follows its source.
+  const declared = system === "mysql" && source.type === "integer" ? typeFor(dialect, source, isKey) : undefined;
+  if (declared && holds(declared) && covers(capacityOf(system, declared), column.capacity)) return declared;
   const wanted = [union(column.capacity, needs(source, cell))];
+  if (system === "mysql") wanted.splice(0, 1, ...mysqlSteps(field, wanted[0], isKey));
   if (column.capacity.type !== "binary") wanted.push({ type: "text" });
   return wanted
     .flatMap((capacity) => (capacity ? dialect.spell(capacity, isKey) : []))

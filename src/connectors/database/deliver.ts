@@ -1,13 +1,16 @@
+import { codeOf } from "../../base/index.js";
 import type { Delivered, TableWrite, Turn, Witness } from "../types.js";
-import { followSource } from "./follow.js";
+import { OUTCOME_UNKNOWN } from "../types.js";
+import { named } from "./columns.js";
+import { type Follower, followSource } from "./follow.js";
 import { merge, type Staged } from "./merge.js";
 import { inTurn, type Member, withTables } from "./parts.js";
 import type { Table } from "./relations.js";
 import { renameColumns, withKeyFollowed } from "./reshape.js";
-import { DatabaseError } from "./sessions.js";
+import { causeOf, DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { stage, type Work } from "./staging.js";
-import { addPrimaryKey, checkNames, columnsToAdd, createTable, type Needs, targetOf } from "./target.js";
+import { addPrimaryKey, checkNames, columnsToAdd, createTable, type Needs, newColumns, targetOf } from "./target.js";
 import type { Database, Dialect, Session } from "./types.js";
 import { witnessOfNew } from "./witness.js";
 
@@ -30,32 +33,35 @@ export interface Delivering {
 /** Creates the table or adds its missing columns, where that is allowed. */
 async function prepareTable(session: Session, dialect: Dialect, { settings, shape }: Member, needs: Needs) {
   const earlier = await session.describe(settings.table);
+  if (earlier) await session.admit?.(earlier);
   const renamed = earlier && (await renameColumns(session, dialect, earlier, shape));
   const found = renamed ? await session.describe(settings.table) : earlier;
   checkNames(shape, settings, found);
   const schema = !found && shape.mirror && (await session.missingSchema(settings.table));
   if (schema) await schema.create();
   const name = found?.sql ?? (await session.nameForNew(settings.table));
-  const statements = found
-    ? columnsToAdd(dialect, found, shape, settings)
-    : [createTable(dialect, name, shape, settings, needs)];
+  const statements = found ? columnsToAdd(dialect, found, shape, settings) : [];
+  if (!found) {
+    const columns = newColumns(dialect, shape, settings, needs);
+    const key = shape.keyless ? [] : shape.key.map((each) => named(columns, each)?.name ?? each);
+    await (session.createTable?.(name, columns, key) ?? session.run(createTable(dialect, name, columns)));
+  }
   for (const statement of statements) await session.run(statement);
   return { table: found && statements.length === 0 ? found : await describeCreated(session, name), created: !found };
 }
 
-async function writeTables(
+/** One table's part, with what is known of it before its rows are staged. */
+type Writing = Member & { shape: TableWrite; unchanged?: boolean };
+
+/** Writes the rows, after the changes of definitions that they need. Gives each table's work and witness. */
+async function writeRows(
   session: Session,
   dialect: Dialect,
-  tables: Delivering[],
-  { signal, keepsLinks }: Turn,
-  offset = 0,
+  members: Writing[],
+  follower: Follower,
+  signal: AbortSignal,
+  offset: number,
 ) {
-  const members = tables.map(({ settings, write, unchanged }) => ({
-    settings: write.asFound ? { ...settings, emptyAsNull: false } : settings,
-    shape: write,
-    unchanged,
-  }));
-  const follower = followSource(session, dialect, members);
   const works = new Map<number, Work>();
   await inTurn(members, async (member, at) => {
     const { settings, shape, unchanged } = member;
@@ -83,32 +89,75 @@ async function writeTables(
   const witnesses: (Witness | null)[] = [];
   await inTurn(members, async ({ settings, shape }, at) => {
     const work = works.get(at);
-    if (work?.created && !work.copy) await session.run(addPrimaryKey(dialect, work.table, shape.key));
+    if (work?.created && !work.copy && !session.createTable)
+      await session.run(addPrimaryKey(dialect, work.table, shape.key));
     const label = merged?.reached.size && (work?.table ?? (await session.describe(settings.table)))?.label;
     const after = work && merged?.witnesses.has(work) ? merged.witnesses.get(work) : shape.witness;
     witnesses.push(label && merged?.reached.has(label) ? null : (after ?? null));
   });
-  const built = await follower.build(keepsLinks);
-  const results: Delivered[] = [];
-  await inTurn(members, async (_member, at) => {
-    const [work, { retyped, ...rest }] = [works.get(at), built(at)];
-    const witness = work?.created ? await witnessOfNew(work) : retyped ? null : (witnesses[at] ?? null);
-    results.push({ witness, ...rest });
-  });
-  return results;
+  return { works, witnesses };
 }
 
-/** Writes all the tables in one transaction. */
+async function commit(session: Session, { confirm, signal }: Turn): Promise<void> {
+  await confirm();
+  signal.throwIfAborted();
+  await session.commit();
+}
+
+/** Where definitions commit, it commits the rows before it makes the constraints. */
+async function writeTables(session: Session, dialect: Dialect, tables: Delivering[], turn: Turn, offset = 0) {
+  const members = tables.map(({ settings, write, unchanged }) => ({
+    settings: write.asFound ? { ...settings, emptyAsNull: false } : settings,
+    shape: write,
+    unchanged,
+  }));
+  const follower = followSource(session, dialect, members);
+  const ofNew = new Map<number, Witness | null>();
+  const witnessNew = (works: Map<number, Work>) =>
+    inTurn(members, async (_member, at) => {
+      const work = works.get(at);
+      if (work?.created) ofNew.set(at, await witnessOfNew(work));
+    });
+  let written: Awaited<ReturnType<typeof writeRows>>;
+  try {
+    written = await writeRows(session, dialect, members, follower, turn.signal, offset);
+    if (dialect.definitionsCommit) {
+      if (turn.keepsLinks) await follower.requireLinks();
+      await witnessNew(written.works);
+      await commit(session, turn);
+    }
+  } catch (error) {
+    // If this fails too, the next delivery does it.
+    if (dialect.definitionsCommit) await follower.putBack().catch(() => {});
+    throw error;
+  }
+  const built = await follower.build(turn.keepsLinks && !dialect.definitionsCommit);
+  if (!dialect.definitionsCommit) await witnessNew(written.works);
+  return members.map((_member, at): Delivered => {
+    const { retyped, ...rest } = built(at);
+    return { witness: (ofNew.has(at) ? ofNew.get(at) : retyped ? null : written.witnesses[at]) ?? null, ...rest };
+  });
+}
+
+/** Any other error would say that nothing was written. */
+function unfinished(error: unknown): DatabaseError {
+  const message = `rows were committed, and then the delivery failed (${causeOf(error)}). The next run finishes it.`;
+  return new DatabaseError(OUTCOME_UNKNOWN, message, { transient: true, cause: error });
+}
+
+/** Writes the rows of all the tables in one transaction. */
 export function deliver(database: Database, tables: Delivering[], turn: Turn) {
-  const { lock, confirm, signal } = turn;
-  return withTables(database, "write", tables, signal, async (session): Promise<Delivered[]> => {
-    await session.lock(lock, confirm);
-    const firsts = tables.flatMap(({ settings, write }) => (write.first ? [{ settings, write: write.first }] : []));
-    if (firsts.length > 0) await writeTables(session, database.dialect, firsts, turn, tables.length);
-    const results = await writeTables(session, database.dialect, tables, turn);
-    await confirm();
-    signal.throwIfAborted();
-    await session.commit();
-    return results;
+  const { dialect } = database;
+  return withTables(database, "write", tables, turn.signal, async (session): Promise<Delivered[]> => {
+    await session.lock(turn.lock, turn.confirm);
+    try {
+      const firsts = tables.flatMap(({ settings, write }) => (write.first ? [{ settings, write: write.first }] : []));
+      if (firsts.length > 0) await writeTables(session, dialect, firsts, turn, tables.length);
+      const results = await writeTables(session, dialect, tables, turn);
+      if (!dialect.definitionsCommit) await commit(session, turn);
+      return results;
+    } catch (error) {
+      throw session.hasWritten?.() && codeOf(error) !== OUTCOME_UNKNOWN ? unfinished(error) : error;
+    }
   });
 }

@@ -15,8 +15,16 @@ const NAMES = [...PLAIN, ...NESTED];
 
 const LAYOUT: Record<System, { uuid: string; text: string; date: string; json: string }> = {
   postgresql: { uuid: "uuid", text: "varchar(255)", date: "timestamp", json: "jsonb" },
+  mysql: {
+    uuid: "char(32)",
+    text: "varchar(255) CHARACTER SET utf8mb4",
+    date: "datetime(6)",
+    json: "longtext CHARACTER SET utf8mb4",
+  },
   sqlserver: { uuid: "uniqueidentifier", text: "nvarchar(max)", date: "datetime2(6)", json: "nvarchar(max)" },
 };
+
+const LONGEST_TEXT = { postgresql: "text", sqlserver: "nvarchar(max)", mysql: "longtext" };
 
 function createStatement({ dialect }: Database, table: string): string {
   const { uuid, text, date, json } = LAYOUT[dialect.system];
@@ -48,13 +56,23 @@ function placeOfNul({ updates, inserts, deletes }: DiffDocument): string {
   return "";
 }
 
+/** An old layout's datetime takes fewer digits. The document's date is Rowtrail's own, not a source's value. */
+function dateFor(system: System, { native, capacity }: TableColumn, date: string): string {
+  if (system !== "mysql") return /^(small)?datetime$/.test(native) ? date.slice(0, 23) : date;
+  return date.slice(0, 20 + (capacity.scale ?? 6)).replace(/\.$/, "") + (capacity.type === "timestamptz" ? "Z" : "");
+}
+
 function cellsOf(system: System, columns: TableColumn[], document: DiffDocument): string[] {
   return columns.map((column, at) => {
     const name = NAMES[at] ?? "uuid";
     const value = document[name];
-    // An old layout's datetime takes three digits; the document's date is Rowtrail's own, not a source's value.
-    if (name === "date") return /^(small)?datetime$/.test(column.native) ? document.date.slice(0, 23) : document.date;
-    const narrow = system === "sqlserver" && ["varchar", "text"].includes(baseName(column.native));
+
+    if (name === "date") return dateFor(system, column, document.date);
+    if (name === "uuid" && column.capacity.length === 32) return document.uuid.replaceAll("-", "");
+    const narrow =
+      system === "mysql"
+        ? !/^(utf8mb4|$)/.test(column.collation ?? "")
+        : system === "sqlserver" && ["varchar", "text"].includes(baseName(column.native));
     const text = typeof value === "string" ? value : narrow ? asciiJson(stringifyJson(value)) : stringifyJson(value);
     const type = column.capacity.type;
     const fitted = fitter({ name, type }, column, { system, verbatim: false })(text);
@@ -62,14 +80,14 @@ function cellsOf(system: System, columns: TableColumn[], document: DiffDocument)
     throw new DatabaseError(
       "VALUE_DOES_NOT_FIT",
       `the column ${quote(column.name)} (${column.native}) can't take the diff document: its ${name} ${fitted.reason}.` +
-        `${fitted.hopeless ? placeOfNul(document) : ""} Change the column to ${system === "sqlserver" ? "nvarchar(max)" : "text"}.`,
+        `${fitted.hopeless ? placeOfNul(document) : ""} Change the column to ${LONGEST_TEXT[system]}.`,
     );
   });
 }
 
 export function diffDestination(database: Database, name: string): DiffDestination {
   async function created(session: Session): Promise<Table> {
-    const table = await session.nameForNew(name);
+    const table = await session.nameForNew(name, true);
     await session.run(createStatement(database, table));
     return describeCreated(session, table);
   }
@@ -77,7 +95,7 @@ export function diffDestination(database: Database, name: string): DiffDestinati
     check: (signal) =>
       withSession(database, "read", name, signal, async (session) => {
         const table = await session.describe(name);
-        if (!table) return void (await session.nameForNew(name));
+        if (!table) return void (await session.nameForNew(name, true));
         layoutOf(table);
         await session.requireRights(table, ["SELECT", "INSERT"], []);
       }),

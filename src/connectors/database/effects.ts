@@ -114,7 +114,8 @@ export async function traceEffects(part: Part, keys: ForeignKey[], parts: Part[]
         throw blocked(key.child, `the view doesn't show ${quote(parent)}, which they refer to. Add that column to it`);
       });
       await session.run(dialect.createTemporary(found, [...definitions, "step int NULL"]));
-      await session.run(`CREATE INDEX ${found.replace(/^.*[.#]/, "")}_steps ON ${found} (step)`);
+      if (dialect.definitionsCommit) await session.prepareJoins?.(found, ["step"], true);
+      else await session.run(`CREATE INDEX ${found.replace(/^.*[.#]/, "")}_steps ON ${found} (step)`);
       effects.set(name, effect);
     }
     const step = steps.length;

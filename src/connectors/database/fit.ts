@@ -13,6 +13,7 @@ import {
 import { LONE_SURROGATE } from "../files/encoding.js";
 import { arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { Capacity, System, Typed } from "./capacity.js";
+import { mysqlLimit, takenByMysql } from "./fit-mysql.js";
 import { type Misfit, opaqueFitter } from "./fit-opaque.js";
 
 type Limit = (text: string) => string | undefined;
@@ -63,13 +64,13 @@ function lengthLimit({ type, length, padded, inBytes }: Capacity, system: System
   if (length === undefined) return undefined;
   if (type === "binary" || inBytes) {
     return (text) => {
-      const bytes = Buffer.byteLength(text, inBytes ? "utf8" : "base64");
+      const bytes = Buffer.byteLength(text, type === "binary" ? "base64" : "utf8");
       return bytes > length || (padded && bytes < length) ? `is ${counted(bytes, "byte")} long` : undefined;
     };
   }
   return (text) => {
-    // Postgres counts code points, and SQL Server UTF-16 units.
-    const used = text.length > length && system === "postgresql" ? [...text].length : text.length;
+    // SQL Server counts UTF-16 units, and the others code points.
+    const used = text.length > length && system !== "sqlserver" ? [...text].length : text.length;
     return used > length ? `is ${counted(used, "character")} long` : undefined;
   };
 }
@@ -116,6 +117,11 @@ function unstorable(text: string, native: string): Misfit | undefined {
   return { reason: "contains half of a surrogate pair, which Postgres can't store", hopeless: true };
 }
 
+function halfCharacter(text: string): Misfit | undefined {
+  if (!SUSPECT.test(text) || !LONE_SURROGATE.test(text)) return undefined;
+  return { reason: "contains half of a surrogate pair, which MySQL can't store", hopeless: true };
+}
+
 /** A cell of one type as a cell of another; undefined if that would lose anything. */
 function converted(cell: string, source: Column, { type }: Capacity, verbatim: boolean): string | undefined {
   const from = fits(source.type, cell) ? source.type : "text";
@@ -146,6 +152,8 @@ export function fitter(
   const plain = (part: Typed) => fitter({ name: source.name, type: "text" }, part, { system, verbatim: false });
   const parsed = system === "postgresql" && capacity.opaque ? opaqueFitter(source, target, plain) : undefined;
   const array = type === "json" ? arrayTypeOf(source) : undefined;
+  const isTaken = system === "mysql" ? takenByMysql(source, target, verbatim) : undefined;
+  const further = system === "mysql" ? mysqlLimit(target) : undefined;
   return (cell) => {
     const given = parsed ? parsed(cell) : array && listOf(cell, array);
     if (typeof given === "object") return given;
@@ -153,12 +161,12 @@ export function fitter(
     if (given === undefined && type !== "text" && (type !== source.type || !(usual?.test(cell) || fits(type, cell)))) {
       if (keepsSpecials && POSTGRES_SPECIALS.test(cell)) return cell;
       if (keepsEndless && ENDLESS.test(cell)) return cell;
-      text = converted(cell, source, capacity, verbatim);
+      text = isTaken?.(cell) ? cell : converted(cell, source, capacity, verbatim);
       if (text === undefined) return { reason: `isn't exactly a value of type ${type}` };
     }
-    const fault = screened ? unstorable(text, native) : undefined;
+    const fault = screened ? unstorable(text, native) : system === "mysql" ? halfCharacter(text) : undefined;
     if (fault) return fault;
-    const reason = limit?.(text);
+    const reason = limit?.(text) ?? further?.(text);
     return reason === undefined ? text : { reason };
   };
 }

@@ -1,5 +1,6 @@
 // Keeps the constraints of Rowtrail's own tables in step with their sources. They never block a row: one that is in the
 // way is dropped, and made again before the commit if the rows then satisfy it.
+
 import { randomBytes } from "node:crypto";
 import { quote, type RowtrailError } from "../../base/index.js";
 import type { WriteShape } from "../types.js";
@@ -15,11 +16,11 @@ import {
   type Wanted,
   wantedOf,
 } from "./mirror.js";
+import { brokenLink, orphansOf } from "./orphans.js";
 import { inTurn, type Member } from "./parts.js";
 import { existingTable } from "./read.js";
 import type { Table, TableColumn } from "./relations.js";
-import { columnsOfRule, OUR_NAME, type Present } from "./rules.js";
-import { DatabaseError } from "./sessions.js";
+import { columnsOfRule, dropPresent, OUR_NAME, type Present } from "./rules.js";
 import type { Room } from "./staging.js";
 import type { Needs } from "./target.js";
 import type { Dialect, Session } from "./types.js";
@@ -47,6 +48,7 @@ const idIn = ({ name }: Present) => OUR_NAME.exec(name)?.[1];
 export function followSource(session: Session, dialect: Dialect, members: readonly Member[]) {
   const tables = new Map<number, Table>();
   const created = new Set<number>();
+  const dropped = new Set<string>();
   const definitionOf = indexableColumns(dialect, members);
   let followed: Followed[] = [];
   let present: Present[] = [];
@@ -95,10 +97,11 @@ export function followSource(session: Session, dialect: Dialect, members: readon
   async function drop(which: (constraint: Present) => boolean): Promise<void> {
     const going = present.filter(which).sort((a, b) => Number(!a.parent) - Number(!b.parent));
     for (const constraint of going) {
-      const error = await session.attempt(async () => void (await session.run(constraint.drop)));
+      const error = await session.attempt(() => dropPresent(session, constraint));
       if (error && !constraint.name.startsWith("rowtrail_unique")) throw error;
       if (error) continue;
       present = present.filter((other) => other !== constraint);
+      dropped.add(`${constraint.table} ${idIn(constraint)}`);
       for (const each of followed) each.due ||= constraint.table === each.id;
     }
   }
@@ -119,7 +122,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
   async function setNullable(each: Followed, column: TableColumn, nullable: boolean): Promise<void> {
     const statement = session.setNullable?.(await tableOf(each), column, nullable);
     if (!statement) return;
-    if (dialect.system === "sqlserver") await dropAround(each);
+    if (dialect.system !== "postgresql") await dropAround(each);
     const error = await session.attempt(async () => void (await session.run(statement)));
     if (error && nullable) throw error;
     if (!error) column.nullable = nullable;
@@ -218,6 +221,38 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     if (reason !== undefined) each.unmet.set(constraint, reason);
   }
 
+  /** Foreign keys come last, since they rest on the others. */
+  async function addAll(isDue: (each: Followed, constraint: Constraint) => boolean = () => true): Promise<void> {
+    for (const links of [false, true]) {
+      await inTurn(followed, async (each) => {
+        for (const constraint of each.wanted.constraints) {
+          if ((constraint.rule.kind === "link") === links && isDue(each, constraint)) await add(each, constraint);
+        }
+      });
+    }
+  }
+
+  /** Where no rollback does it: puts back what gave way to a delivery that has failed. */
+  async function putBack(): Promise<void> {
+    if (dropped.size === 0) return;
+    await session.rollback();
+    await addAll((each, { id }) => dropped.has(`${each.id} ${id}`));
+  }
+
+  /** Where foreign keys are made after the commit: throws what `build` would with `keepsLinks`. */
+  async function requireLinks(): Promise<void> {
+    for (const each of followed) {
+      for (const link of each.wanted.constraints) {
+        const parent = followedAt(link.parent?.at);
+        if (link.rule.kind !== "link" || !parent || !(each.due || parent.due)) continue;
+        if (!isMissing(each, link) || each.made.unmet.includes(link.id)) continue;
+        const table = await tableOf(each);
+        const search = orphansOf(dialect, table, link.rule, await tableOf(parent));
+        if ((await session.run(search)).length > 0) throw brokenLink(table, link);
+      }
+    }
+  }
+
   /** Adds what is missing, and gives what became of each table. */
   async function build(keepsLinks = false) {
     await dropUnwanted();
@@ -225,18 +260,10 @@ export function followSource(session: Session, dialect: Dialect, members: readon
       followed.filter(({ due }) => due),
       prepareColumns,
     );
-    for (const links of [false, true]) {
-      await inTurn(followed, async (each) => {
-        for (const constraint of each.wanted.constraints) {
-          if ((constraint.rule.kind === "link") === links) await add(each, constraint);
-        }
-      });
-    }
+    await addAll();
     for (const { at, unmet, made } of keepsLinks ? followed : []) {
       const link = [...unmet.keys()].find(({ id, rule }) => rule.kind === "link" && !made.unmet.includes(id));
-      if (!link) continue;
-      const fault = `rows of ${tables.get(at)?.label} would break the source's ${link.label}, so nothing was delivered`;
-      throw new DatabaseError("CONSTRAINT_VIOLATED", `${fault}. Reject this, and restore the whole group.`);
+      if (link) throw brokenLink(tables.get(at), link);
     }
     return (at: number) => {
       const [each, table] = [followedAt(at), tables.get(at)];
@@ -298,7 +325,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     const links = all.filter(({ parent }) => name.startsWith("rowtrail_unique") && parent === blamed[0]?.table);
     const dropping = (going: Present[]) =>
       session.attempt(async () => {
-        for (const { drop } of going) await session.run(drop);
+        for (const each of going) await dropPresent(session, each);
       });
     return blamed.length > 0 && !((await dropping(blamed)) && (await dropping([...links, ...blamed])));
   }
@@ -317,7 +344,7 @@ export function followSource(session: Session, dialect: Dialect, members: readon
     return blamed.some((each) => !present.includes(each));
   }
 
-  return { needsOf, roomIn, dropOutdated, indexChildren, giveWay, build };
+  return { needsOf, roomIn, dropOutdated, indexChildren, giveWay, putBack, requireLinks, build };
 }
 
 export type Follower = ReturnType<typeof followSource>;

@@ -11,6 +11,8 @@ export interface Tally {
   /** How many such rows there will be. */
   expected: number;
   isReached(): Promise<boolean>;
+  /** Comes before the statement that deletes. */
+  thinOut(): Promise<void>;
   statements(fitting?: Fitting): Statements;
 }
 
@@ -51,13 +53,15 @@ export async function openTally(work: Work, copy: Field): Promise<Tally> {
     expected = added + (await count(`SELECT SUM(kept) FROM ${tally}`));
   }
 
+  const surplus = (where: string) => ({ table, digest: stored("t"), digestOf: stored, tally, where });
+
   function statements({ spared }: Fitting = {}): Statements {
     const usual = statementsFor(dialect, work);
     const where = all([isTallied(stored("t"), "y.kept < y.had"), spared && `NOT (${spared})`]);
     return {
       ...usual,
       conditions: { ...usual.conditions, isDoomed: isTallied(stored("t"), "y.kept = 0"), isUpserted: () => "(1 = 0)" },
-      delete: session.removeSurplus({ table, digest: stored("t"), tally, where }),
+      delete: session.removeSurplus(surplus(where)),
       insert: insertWhere(dialect, work, isNew),
     };
   }
@@ -65,6 +69,7 @@ export async function openTally(work: Work, copy: Field): Promise<Tally> {
   return {
     isTouched: (alias) => isTallied(stored(alias)),
     expected,
+    thinOut: async () => session.thinOut?.(surplus("1 = 1")),
     isReached: async () => (await count(`SELECT COUNT(*) ${touched}`)) === expected,
     statements,
   };

@@ -84,10 +84,16 @@ interface Writing {
   apart: Set<Part>;
   /** The parts in which nothing sees or alters a write. */
   plain: Part[];
+  /** Takes the locks that dropping a constraint has freed. */
+  lockAgain: (() => Promise<void>)[];
 }
 
 /** Writes, and writes again for as long as what stood in the way can be moved. */
-async function writeAll(session: Session, { parts, keys, apart, plain }: Writing, follower: Follower): Promise<void> {
+async function writeAll(
+  session: Session,
+  { parts, keys, apart, plain, lockAgain }: Writing,
+  follower: Follower,
+): Promise<void> {
   const parking: string[] = [];
   let duplicate: RowtrailError | undefined;
   for (;;) {
@@ -98,7 +104,10 @@ async function writeAll(session: Session, { parts, keys, apart, plain }: Writing
       await session.settle?.();
     });
     if (!error) return;
-    if (await follower.giveWay(error)) continue;
+    if (await follower.giveWay(error)) {
+      for (const lock of lockAgain) await lock();
+      continue;
+    }
     if (codeOf(error.cause) === TRIGGER_WENT_FIRST && apart.size < parts.length) {
       for (const part of parts) apart.add(part);
       continue;
@@ -119,9 +128,11 @@ export async function merge(session: Session, tables: Staged[], follower: Follow
 
   const interceptors = new Map(parts.map((part): [Part, Interceptor[]] => [part, []]));
   const [apart, reached] = [new Set<Part>(), new Set<string>()];
+  const lockAgain: Writing["lockAgain"] = [];
   await inTurn(jobs, async ({ part, work, write }) => {
     if (work.created) return;
-    const { cascades, exposed } = await admitCascades(part, write, keys, parts);
+    const { cascades, exposed, lockAgain: lock } = await admitCascades(part, write, keys, parts);
+    if (work.dialect.definitionsCommit) lockAgain.push(lock);
     for (const { table, own } of cascades) reached.add(own ? work.table.label : table);
     for (const { part: child, key } of exposed) {
       apart.add(child);
@@ -149,7 +160,7 @@ export async function merge(session: Session, tables: Staged[], follower: Follow
   });
 
   const plain = parts.filter((part) => !part.work.created && interceptors.get(part)?.length === 0);
-  await writeAll(session, { parts, keys, apart, plain }, follower);
+  await writeAll(session, { parts, keys, apart, plain, lockAgain }, follower);
   await inTurn(endings, ({ end }) => end());
   return { witnesses, reached };
 }

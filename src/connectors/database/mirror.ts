@@ -183,14 +183,14 @@ export function wantedOf(system: System, members: readonly Member[]): (Wanted | 
 }
 
 /**
- * SQL Server indexes no text of any length, compares text without case unless told otherwise, and wants the same type at
- * both ends of a foreign key. Gives the definitions of the columns that this affects.
+ * SQL Server and MySQL index no text of any length, and want the same type at both ends of a foreign key. SQL Server
+ * also compares text without case unless told otherwise. Gives the definitions of the columns that this affects.
  */
 export function indexableColumns(dialect: Dialect, members: readonly Member[]) {
-  const links = dialect.system === "sqlserver" ? sourceLinks(members) : [];
+  const links = dialect.system === "postgresql" ? [] : sourceLinks(members);
   function definitionOf(at: number, column: Column, depth = 0): string | undefined {
     const shape = members[at]?.shape;
-    if (dialect.system !== "sqlserver" || !shape?.mirror || column.type === "json") return undefined;
+    if (dialect.system === "postgresql" || !shape?.mirror || column.type === "json") return undefined;
     const link = links.find(({ child, columns }) => child === at && columns.includes(column.name));
     const name = link?.parentColumns[link.columns.indexOf(column.name)] ?? "";
     const referred = link && named(members[link.parent]?.shape.columns ?? [], name);
@@ -203,8 +203,10 @@ export function indexableColumns(dialect: Dialect, members: readonly Member[]) {
     const within = indexes.filter(({ columns }) => has(columns.map(({ name }) => name)));
     if (within.length === 0 && !has(primaryKey)) return undefined;
     const usual = typeFor(dialect, column, false);
-    const native = usual.endsWith("(max)") ? typeFor(dialect, column, true) : usual;
-    return dialect.define(native, has(primaryKey) || within.some(({ unique }) => unique));
+    const isUnique = has(primaryKey) || within.some(({ unique }) => unique);
+    // MySQL can index the beginning of a text.
+    const isTooLong = dialect.system === "mysql" ? isUnique && /text|blob/.test(usual) : usual.endsWith("(max)");
+    return dialect.define(isTooLong ? typeFor(dialect, column, true) : usual, isUnique);
   }
   return (at: number, column: Column) => definitionOf(at, column);
 }

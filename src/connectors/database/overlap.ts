@@ -23,12 +23,15 @@ interface Found extends Claim {
   relation?: Relation;
 }
 
+const OWN_DATABASE = { postgresql: "current_database", sqlserver: "DB_NAME", mysql: "DATABASE" };
+
 const HASH: SqlColumn = { name: "h", native: "bigint", capacity: { type: "integer" } };
 
 /** The parts of a table's name that can't be spelled in two ways: its own, and its database's if that is given. */
 function plainNames({ database, settings }: Claim, name = settings.table): (string | undefined)[] {
-  const [table, , home = { text: database.address.replace(/\?schema=.*|^[^?]*\//g, "") }] =
-    tableNameParts(name).reverse();
+  const [table, schema, catalog] = tableNameParts(name).reverse();
+  const given = database.dialect.system === "mysql" ? schema : catalog;
+  const home = given ?? { text: database.address.replace(/\?schema=.*|^[^?]*\//g, "") };
   return [table?.text.toLowerCase(), home.text.toLowerCase() || undefined];
 }
 
@@ -72,7 +75,7 @@ async function hashesOf({ session, database }: Found, table: Table, relation: Re
   const shown = columns.map((column) => named(relation.columns, column.name) ?? column);
   const narrow = { sql: `(SELECT ${list.join(", ")} FROM ${relation.sql} AS q)`, columns: shown };
   const { rowHash } = await session.fingerprint(table, narrow);
-  const sql = `(SELECT CAST(${rowHash} AS bigint) AS h FROM ${narrow.sql} AS q)`;
+  const sql = `(SELECT CAST(${rowHash} AS ${database.dialect.system === "mysql" ? "SIGNED" : "bigint"}) AS h FROM ${narrow.sql} AS q)`;
   const { batches, decoder } = await session.stream({ sql, prelude: relation.prelude, columns: [HASH] });
   const parts: Buffer[] = [];
   for await (const rows of parsedBatches({
@@ -160,10 +163,8 @@ export function isOneDatabase(first: Database, second: Database, signal: AbortSi
   async function holding(database: Database, then: (locked: boolean) => Promise<boolean> | boolean): Promise<boolean> {
     const { session, close, finish, explain } = await openSession(database, "read", "the tables", signal);
     try {
-      // Babelfish's databases share their locks.
-      const [name] = await session.run(
-        `SELECT ${database.dialect.system === "sqlserver" ? "DB_NAME" : "current_database"}()`,
-      );
+      // The databases of MySQL and of Babelfish share their locks.
+      const [name] = await session.run(`SELECT ${OWN_DATABASE[database.dialect.system]}()`);
       const result = await then(await session.tryLock(`${probe} ${name}`, "any"));
       await finish();
       return result;

@@ -1,24 +1,28 @@
 // Rows that swap unique values, or one that takes the value of a row which can only be deleted after it, have no order.
 // The row that holds the value first gets one that no row has, and then its own new value, or its delete.
+
 import { named } from "./columns.js";
 import type { Part } from "./parts.js";
 import type { Field } from "./relations.js";
-import { all, rowsOf } from "./sql.js";
+import { all, rowsOf, settable } from "./sql.js";
 import { UPSERTS } from "./staging.js";
 
 /** Enough random digits that no two rows get the same. */
 const DIGITS = 12;
+
+/** Each is taken for a UUID. MySQL's own end in the same digits every time. */
+const RANDOM = { postgresql: "gen_random_uuid()", sqlserver: "NEWID()", mysql: "LEFT(SHA2(UUID(), 256), 32)" };
 
 /** A value of the field, for the row `t`, that no row has or is to get. */
 async function spareValue({ work }: Part, field: Field, isLinked: boolean): Promise<string | undefined> {
   const { session, dialect, table } = work;
   const { name, nullable, capacity } = field.column;
   const own = `t.${dialect.quote(name)}`;
-  const isPostgres = dialect.system === "postgresql";
+
   // SQL Server takes two NULLs for equal.
-  if (nullable && (isPostgres || isLinked)) return "NULL";
+  if (nullable && (dialect.system !== "sqlserver" || isLinked)) return "NULL";
   if (isLinked || capacity.opaque) return undefined;
-  const random = isPostgres ? "gen_random_uuid()" : "NEWID()";
+  const random = RANDOM[dialect.system];
   if (capacity.type === "uuid") return random;
   if (capacity.type === "text") {
     // The old value follows, since a check may look for something in it.
@@ -48,7 +52,7 @@ export async function parkingOf(part: Part, inSteps: boolean): Promise<string[]>
       const wanted = among(fields).map((each) => `t.${dialect.quote(each.column.name)} = ${dialect.staged("o", each)}`);
       // In one statement, the deletes come first anyway.
       const leaving = [isUpserted(changing.map(differs).join(" OR ")), ...(mark || !inSteps ? [] : [isDoomed])];
-      const assignment = `${dialect.quote(field.column.name)} = ${value}`;
+      const assignment = `${settable(dialect, field.column.name)} = ${value}`;
       const on = all([...wanted, `(${leaving.join(" OR ")})`]);
       statements.push(dialect.update(rowsOf(table), assignment, `${work.temporary(UPSERTS)} AS o`, on));
       break;

@@ -27,6 +27,10 @@ export interface TableColumn extends SqlColumn {
   concealed?: boolean;
   /** It is on Babelfish, which speaks T-SQL and stores as Postgres does. */
   babelfish?: boolean;
+  /** An update that doesn't set it gives it the time. */
+  stampsUpdates?: boolean;
+  /** The end of its definition, which MySQL forgets unless a change of type repeats it. */
+  attributes?: string;
 }
 
 export interface Table {
@@ -37,8 +41,17 @@ export interface Table {
   columns: TableColumn[];
   primaryKey: string[];
   hasTriggers: boolean;
+  /** It may have some that this user can't see. */
+  hidesTriggers?: boolean;
   /** Other tables inherit from it, and their rows are their own. */
   only?: boolean;
+}
+
+/** A column of a table that is to be created. */
+export interface NewColumn {
+  name: string;
+  definition: string;
+  nulls: "NULL" | "NOT NULL";
 }
 
 /** Something to select from. */
@@ -67,6 +80,8 @@ export interface Field {
 export interface Surplus {
   table: Table;
   digest: string;
+  /** The same for the table under another name. */
+  digestOf(alias: string): string;
   /** A temporary table with `digest`, and `kept` for how many stay. */
   tally: string;
   where: string;

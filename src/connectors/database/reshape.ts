@@ -4,6 +4,7 @@ import type { WriteShape } from "../types.js";
 import { named } from "./columns.js";
 import { madeOf } from "./mirror.js";
 import type { Table } from "./relations.js";
+import { dropPresent } from "./rules.js";
 import { DatabaseError } from "./sessions.js";
 import { shortName } from "./short-names.js";
 import type { Dialect, Session } from "./types.js";
@@ -30,11 +31,12 @@ export async function renameColumns(
       `the source has renamed a column, and Rowtrail alters only tables that it created. Run ${statements.join("; ")}; and sync again.`,
     );
   }
-  if (dialect.system === "sqlserver" && shape.mirror) {
-    // It renames no column that a check or a filtered index names. They are made again before the commit.
+  if (dialect.system !== "postgresql" && shape.mirror) {
+    // They rename no column that a check or a filtered index names. Those are made again by the delivery.
     const [id] = await session.idsOf([table.sql]);
     const ours = (await session.ourConstraints(table.sql)).filter((each) => each.table === id && !each.parent);
-    for (const { name, drop } of ours) if (!name.startsWith("rowtrail_unique")) await session.run(drop);
+    const inTheWay = dialect.system === "mysql" ? /^rowtrail_check/ : /^rowtrail_(?!unique)/;
+    for (const each of ours) if (inTheWay.test(each.name)) await dropPresent(session, each);
   }
   for (const statement of statements) await session.run(statement);
   return true;

@@ -35,7 +35,12 @@ export interface Present {
   /** As `idsOf` gives them. Only a foreign key has a parent. */
   table: string;
   parent: string | undefined;
-  drop: string;
+  /** A statement, or else steps that depend on what else the table has by then. */
+  drop: string | (() => Promise<void>);
+}
+
+export async function dropPresent({ run }: { run(sql: string): Promise<unknown> }, { drop }: Present): Promise<void> {
+  await (typeof drop === "string" ? run(drop) : drop());
 }
 
 /** The parts of a session that change a table's definition. */

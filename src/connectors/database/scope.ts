@@ -47,6 +47,7 @@ function tellingColumns({ dialect, table, keys }: Work, relation: Relation): Tab
 function shownFor({ dialect }: Work, relation: Relation, column: TableColumn): string {
   const found = named(relation.columns, column.name) ?? column;
   const selected = `q.${dialect.quote(found.name)}`;
+  if (dialect.comparable) return dialect.comparable(selected, found, column);
   const cast = column.capacity.type === "text" ? dialect.asText(selected) : `CAST(${selected} AS ${column.native})`;
   return (found.capacity.type === column.capacity.type ? selected : cast) + collate(column);
 }

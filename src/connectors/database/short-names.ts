@@ -4,6 +4,7 @@ import type { System } from "./capacity.js";
 
 const LIMITS = {
   postgresql: { most: 63, sizeOf: (text: string) => Buffer.byteLength(text) },
+  mysql: { most: 64, sizeOf: (text: string) => text.length },
   sqlserver: { most: 128, sizeOf: (text: string) => text.length },
 };
 const DIGEST_LENGTH = 8;
@@ -28,5 +29,10 @@ export function shortName(system: System, name: string): string {
 /** What a table may call a column: our short names, and then what Postgres leaves of a long one in a user's own SQL. */
 export function shortNames(name: string): string[] {
   if (Buffer.byteLength(name) <= LIMITS.postgresql.most) return [];
-  return [shortName("postgresql", name), shortName("sqlserver", name), start("postgresql", name, 0)];
+  return [
+    shortName("postgresql", name),
+    shortName("sqlserver", name),
+    shortName("mysql", name),
+    start("postgresql", name, 0),
+  ];
 }

@@ -22,6 +22,8 @@ export interface Work extends TargetTable {
   direct: boolean;
   /** Where Rowtrail's own constraints must make room for a value. */
   room?: Room;
+  /** Nothing is committed, so the table can't be changed where that would commit. */
+  trial?: boolean;
 }
 
 export interface Room {
@@ -155,7 +157,7 @@ export async function stage(
     if (misfit === IS_NULL && work.room?.isRequired(field.column)) return work.room.allowNull(field.column);
     const isKey = keys.includes(field);
     const cell = row[field.index] ?? "";
-    const native = owned && !misfit.hopeless && widerType(dialect, field, cell, isKey && !work.copy);
+    const native = owned && !work.trial && !misfit.hopeless && widerType(dialect, field, cell, isKey && !work.copy);
     if (!native) throw refuse(work, refusal);
     await work.room?.beforeWidening();
     await session.widen(table, field, native, direct ? [] : isKey ? [upserts, deletes] : [upserts], isKey);

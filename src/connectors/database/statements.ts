@@ -1,5 +1,5 @@
 import type { Field } from "./relations.js";
-import { all, rowsOf } from "./sql.js";
+import { all, rowsOf, settable } from "./sql.js";
 import { DELETES, UPSERTS } from "./staging.js";
 import type { TargetTable } from "./target.js";
 import type { Dialect } from "./types.js";
@@ -41,8 +41,8 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   const rows = rowsOf(table);
   const upserts = `${target.temporary(UPSERTS)} AS s`;
   const deletes = `${target.temporary(DELETES)} AS d`;
-  const name = (field: Field) => dialect.quote(field.column.name);
-  const own = (field: Field) => `t.${name(field)}`;
+  const name = ({ column }: Pick<Field, "column">) => settable(dialect, column.name);
+  const own = (field: Field) => `t.${dialect.quote(field.column.name)}`;
   const given = (field: Field, alias = "s") => dialect.staged(alias, field);
   const assign = (field: Field) => `${name(field)} = ${given(field)}`;
   const differs = (field: Field) =>
@@ -95,6 +95,8 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   const revive = mark && !updated.some((field) => field.column === mark.column) ? mark : undefined;
   const links = updated.filter((field) => late.includes(field) && !field.column.identity);
   const plain = updated.filter((field) => !late.includes(field) && !field.column.identity);
+  // An update that follows the one of these columns must not give them the time.
+  const unstamped = plain.filter(({ column }) => column.stampsUpdates).map(assign);
   const counters = updated.filter((field) => field.column.identity);
   const update = (assignments: string[], on: string) =>
     assignments.length > 0 ? [dialect.update(rows, assignments.join(", "), upserts, on)] : [];
@@ -111,6 +113,7 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
       sameKey: all([equal("s"), identical("s")]),
       unrevived: revive && marked,
     },
+    hasTwins: dialect.selectFirst(1, `1 AS found FROM ${upserts} GROUP BY ${groupedKey} HAVING COUNT(*) > 1`),
     /** Two staged keys that the table takes for one. */
     findTwins: dialect.selectFirst(
       2,
@@ -150,14 +153,17 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
       dialect.update(rows, `${name(field)} = NULL`, deletes, all([doomed, `${own(field)} IS NOT NULL`])),
     ),
     delete: mark
-      ? dialect.update(rows, `${dialect.quote(mark.column.name)} = ${mark.deleted}`, deletes, deleted)
+      ? dialect.update(rows, `${name(mark)} = ${mark.deleted}`, deletes, deleted)
       : dialect.delete(rows, deletes, deleted),
     /** A marked row may come back with its key spelled differently. */
     respell: mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : [],
     update: update(plain.map(assign), matched),
-    revive: revive ? update([`${dialect.quote(revive.column.name)} = ${revive.active}`], all([matched, marked])) : [],
+    revive: revive ? update([`${name(revive)} = ${revive.active}`, ...unstamped], all([matched, marked])) : [],
     insert: insertWhere(dialect, target, `NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${matched})`, blank),
-    link: update(links.map(assign), all([matched, `(${links.map(differs).join(" OR ")})`])),
+    link: update(
+      links.length > 0 ? [...links.map(assign), ...unstamped] : [],
+      all([matched, `(${links.map(differs).join(" OR ")})`]),
+    ),
   };
 }
 

@@ -3,7 +3,7 @@ import type { Column } from "../../rows/index.js";
 import type { WriteShape } from "../types.js";
 import { capacityOf, convertible } from "./capacity.js";
 import { named, typeFor, unknownColumn } from "./columns.js";
-import type { Field, Table, TableColumn } from "./relations.js";
+import type { Field, NewColumn, Table, TableColumn } from "./relations.js";
 import { DatabaseError } from "./sessions.js";
 import type { TableSettings } from "./settings.js";
 import { shortName } from "./short-names.js";
@@ -53,14 +53,17 @@ export function checkNames(shape: WriteShape, settings: TableSettings, table: Ta
 /** What a new column needs for the constraints that it is going to get. */
 export type Needs = (column: Column) => { definition?: string; required?: boolean };
 
-/** Without its primary key, which is quicker to add after the rows. */
-export function createTable(dialect: Dialect, name: string, shape: WriteShape, settings: TableSettings, needs?: Needs) {
-  const definitions = wantedColumns(shape, settings).map((column) => {
+export function newColumns(dialect: Dialect, shape: WriteShape, settings: TableSettings, needs?: Needs): NewColumn[] {
+  return wantedColumns(shape, settings).map((column) => {
     const isKey = !shape.keyless && shape.key.some((key) => named(shape.columns, key) === column);
     const { definition = dialect.define(typeFor(dialect, column, isKey), isKey), required } = needs?.(column) ?? {};
-    const nulls = isKey || required ? "NOT NULL" : "NULL";
-    return `${dialect.quote(shortName(dialect.system, column.name))} ${definition} ${nulls}`;
+    return { name: shortName(dialect.system, column.name), definition, nulls: isKey || required ? "NOT NULL" : "NULL" };
   });
+}
+
+/** Without its primary key, which is quicker to add after the rows. */
+export function createTable(dialect: Dialect, name: string, columns: NewColumn[]): string {
+  const definitions = columns.map(({ name, definition, nulls }) => `${dialect.quote(name)} ${definition} ${nulls}`);
   return `CREATE TABLE ${name} (${definitions.join(", ")})`;
 }
 
@@ -113,10 +116,12 @@ function requireConvertible(dialect: Dialect, table: Table, { source, column }: 
   );
 }
 
+export const COPY_NUMBER = "copy_number";
+
 function copyField({ system }: Dialect, index: number): Field {
   const flags = { nullable: false, hasDefault: false, generated: false, identity: false, selfReference: false };
   const column = { name: "copy", native: "bigint", capacity: capacityOf(system, "bigint"), ...flags };
-  return { source: { name: "copy", type: "integer" }, index, column, staged: "copy_number" };
+  return { source: { name: "copy", type: "integer" }, index, column, staged: COPY_NUMBER };
 }
 
 /** `position` is the table's among those of its delivery. */

@@ -5,7 +5,7 @@ import type { MomentOptions } from "../types.js";
 import type { OnWait } from "../waits.js";
 import type { Capacity, System } from "./capacity.js";
 import type { References } from "./references.js";
-import type { Field, Relation, SqlColumn, Surplus, Table, TableColumn } from "./relations.js";
+import type { Field, NewColumn, Relation, SqlColumn, Surplus, Table, TableColumn } from "./relations.js";
 import type { Constraints } from "./rules.js";
 import type { Loader, Reading } from "./transfer.js";
 
@@ -32,6 +32,10 @@ export interface Interceptor {
 /** One database's way of spelling things. Pure. */
 export interface Dialect {
   system: System;
+  /** Changing a table's definition commits. So that is done before the first row is written, or after the last is committed. */
+  definitionsCommit?: boolean;
+  /** A foreign key is checked after each row, and not at the end of its statement. */
+  checksEachRow?: boolean;
   quote(name: string): string;
   boolean(value: boolean): string;
   temporary(name: string): string;
@@ -47,6 +51,8 @@ export interface Dialect {
   alterColumn(table: string, column: TableColumn, native: string): string;
   /** A field of a temporary table, as a value for its column. */
   staged(alias: string, field: Field): string;
+  /** A value of one column, such that it compares as the values of another do. Without this, it is cast and collated. */
+  comparable?(value: string, from: SqlColumn, to: SqlColumn): string;
   /** A condition: two texts are the same character for character. */
   identical(column: SqlColumn, a: string, b: string): string;
   sameText(a: string, b: string): string;
@@ -72,8 +78,12 @@ export interface Session extends Reading, Loader, References, Constraints {
   /** Runs a statement that holds a user's query, which may write nothing but temporary tables. */
   runGuarded(sql: string): Promise<Row[]>;
   describe(table: string): Promise<Table | null>;
-  /** The quoted name that a new table would get. Throws if it can't be created. */
-  nameForNew(table: string): Promise<string>;
+  /** The quoted name that a new table would get. Throws if it can't be created, and be altered unless it is `appendOnly`. */
+  nameForNew(table: string, appendOnly?: boolean): Promise<string>;
+  /** Where definitions commit: makes a table with its primary key. Other sessions find it missing until `commit`. */
+  createTable?(name: string, columns: NewColumn[], key: string[]): Promise<void>;
+  /** Comes before a table is written. Throws if a write to it couldn't be rolled back. */
+  admit?(table: Table): Promise<void>;
   tableNames(): Promise<string[]>;
   /** Throws unless the user has these rights, and those that writing the fields takes. */
   requireRights(table: Table, rights: Right[], fields: Field[]): Promise<void>;
@@ -95,10 +105,14 @@ export interface Session extends Reading, Loader, References, Constraints {
   /** A digest of a row's values, which is the same for equal rows only: 1.0 equals 1.00, and NULL equals NULL. */
   digest(cells: { column: SqlColumn; value: string }[]): string;
   removeSurplus(surplus: Surplus): string;
+  /** Where that statement can only delete all of some equal rows: deletes those of which others stay. */
+  thinOut?(surplus: Surplus): Promise<void>;
   /** Inserts a row of text unless its first column's value is there already. */
   insertIfAbsent(table: Table, columns: TableColumn[], row: string[]): Promise<void>;
   /** Throws OUTCOME_UNKNOWN if the server doesn't answer. */
   commit(): Promise<void>;
+  /** Where a session goes on after `commit`: whether one has changed rows, or made a table. */
+  hasWritten?(): boolean;
   /** Ends the transaction and keeps the connection, until `begin` starts another of the same mode. */
   rollback(): Promise<void>;
   begin(onWait?: OnWait): Promise<void>;

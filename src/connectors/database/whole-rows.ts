@@ -27,7 +27,7 @@ export async function withStoredColumns(
   const of = (alias: string, { name }: SqlColumn) => `${alias}.${dialect.quote(name)}`;
   const same = pairs.map(({ own, shown }) =>
     own.capacity.type === shown.capacity.type
-      ? `${of("t", own)} = ${of("q", shown)}${collate(own)}`
+      ? `${of("t", own)} = ${dialect.comparable?.(of("q", shown), shown, own) ?? of("q", shown) + collate(own)}`
       : dialect.sameText(dialect.asText(of("t", own)), dialect.asText(of("q", shown))),
   );
   const { sql, prelude = "" } = relation;

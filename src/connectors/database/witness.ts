@@ -77,7 +77,7 @@ export async function inspectTable(
   if (!ours) return { witness: {}, difference: "the query selects neither deleted_field nor the primary key" };
   const witness = await ours.summarize();
   const known = tableWitness.safeParse(earlier).data;
-  const stamped = table.hasTriggers ? known?.stamped : undefined;
+  const stamped = table.hasTriggers || table.hidesTriggers ? known?.stamped : undefined;
   const unstamped = known?.stamped && !stamped ? "the trigger that stamped its rows is gone" : undefined;
   return {
     witness: withStamps(witness, stamped ?? []),

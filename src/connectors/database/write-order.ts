@@ -79,7 +79,8 @@ function isReferred({ key, child, parent }: Link, rows: string): string | undefi
   if (referring.length + referred.length < 2 * key.columns.length) return undefined;
   const list = referring.map((name, at) => `t.${name} AS k${at}`).join(", ");
   const same = all(referred.map((name, at) => `c.k${at} = t.${name}`));
-  return `EXISTS (SELECT 1 FROM (SELECT ${list} FROM ${rowsOf(child.work.table)} AS t WHERE ${rows}) AS c WHERE ${same})`;
+  // Without DISTINCT, MySQL refuses to read a table that the statement writes.
+  return `EXISTS (SELECT 1 FROM (SELECT DISTINCT ${list} FROM ${rowsOf(child.work.table)} AS t WHERE ${rows}) AS c WHERE ${same})`;
 }
 
 /** A condition on the link's parent, as `t`: a row that is going to refer to another still refers to it. */
@@ -109,8 +110,9 @@ async function fitLinks(parts: Part[], links: Link[]) {
     const rewritten = nullable.length > 0 && (await isRewritten(link));
     if (!fitting || (parts.indexOf(parent) < parts.indexOf(child) && !rewritten)) continue;
     fitting.late.push(...fields);
-    // Rows of one table can refer to each other within one statement.
-    if (parts.indexOf(parent) > parts.indexOf(child)) fitting.blank.push(...nullable);
+    // Rows of one table can refer to each other within one statement, unless each is checked as it is written.
+    const isLater = parent === child ? child.work.dialect.checksEachRow : parts.indexOf(parent) > parts.indexOf(child);
+    if (isLater) fitting.blank.push(...nullable);
     if (!rewritten && !removes(parent)) continue;
     fitting.loosened.push(...nullable);
     if (nullable.length === fields.length) loose.add(link);
@@ -132,6 +134,7 @@ async function writeInSteps(parts: Part[], links: Link[]): Promise<void> {
   });
   await inTurn(parts.toReversed(), async (part) => {
     if (part.counts.deletes === 0) return;
+    await part.tally?.thinOut();
     const incoming = links.filter((link) => link.parent === part && removes(part));
     const left = incoming.flatMap((link) => (!loose.has(link) && isBeingLeft(link)) || []);
     let waits = incoming.some(({ child }) => waiting.has(child));

@@ -1,5 +1,6 @@
 import { quote as quoted, tableNameParts } from "../../base/index.js";
 import type { Capacity } from "../database/capacity.js";
+import { integerBits } from "../database/capacity.js";
 import type { SqlColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Dialect } from "../database/types.js";
@@ -15,14 +16,14 @@ export function quote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
-function spell({ type, length, whole, scale, single, range }: Capacity): string {
+function spell({ type, length, whole, scale, single, range, inBytes }: Capacity): string {
   switch (type) {
     case "text":
-      return length === undefined ? "text" : `character varying(${length})`;
+      return length === undefined || inBytes ? "text" : `character varying(${length})`;
     case "integer":
       if (whole === undefined) return "bigint";
       if (!range) return whole <= 18 ? "bigint" : "numeric";
-      return whole <= 5 ? "smallint" : whole <= 10 ? "integer" : "bigint";
+      return { 16: "smallint", 32: "integer", 64: "bigint", 0: `numeric(${whole},0)` }[integerBits(range) ?? 0];
     case "decimal":
       return whole === undefined || scale === undefined || whole + scale > 1000
         ? "numeric"

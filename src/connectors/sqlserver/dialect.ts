@@ -1,5 +1,5 @@
 import { quote as quoted, tableNameParts } from "../../base/index.js";
-import { baseName, type Capacity, capacityOf } from "../database/capacity.js";
+import { baseName, type Capacity, capacityOf, integerBits } from "../database/capacity.js";
 import type { Field, SqlColumn, TableColumn } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Dialect } from "../database/types.js";
@@ -48,7 +48,7 @@ function spell({ type, length, whole, scale, single, range }: Capacity, isKey: b
     case "integer":
       if (whole === undefined) return "bigint";
       if (!range) return whole <= 18 ? "bigint" : decimal(MAX_PRECISION, 0);
-      return whole <= 5 ? "smallint" : whole <= 10 ? "int" : "bigint";
+      return { 16: "smallint", 32: "int", 64: "bigint", 0: decimal(whole, 0) }[integerBits(range) ?? 0];
     case "decimal":
       return decimal(whole, scale);
     case "float":

@@ -10,7 +10,7 @@ import { causesOf, splitAtServerWords } from "./server-words.js";
 
 /** These are about which columns there are. A file's header may be a row; a database's can't. */
 const LISTS_COLUMNS = ["UNKNOWN_COLUMN", "NO_KEY"];
-const DATABASES = ["Postgresql", "Sqlserver"];
+const DATABASES = ["Postgresql", "Sqlserver", "Mysql"];
 
 function concealedText(config: PipelineConfig, privacy: Privacy, error: RowtrailError): string {
   const causes = causesOf(error);

@@ -36,7 +36,7 @@ onEachDatabase("cascades", (db) => {
       CREATE TABLE sale (id int PRIMARY KEY, shop int REFERENCES shop (id) ON DELETE CASCADE, Total decimal(6,2));
       CREATE TABLE line (id int, sale int REFERENCES sale (id) ON DELETE CASCADE);
       CREATE TABLE note (id int, sale int REFERENCES sale (id) ON DELETE SET NULL);
-      CREATE TABLE clerk (id int, shop int DEFAULT 2 REFERENCES shop (id) ON DELETE SET DEFAULT);
+      CREATE TABLE clerk (id int, shop int DEFAULT 2 REFERENCES shop (id) ON DELETE SET ${db.pick("DEFAULT", "DEFAULT", "NULL")});
       INSERT INTO shop VALUES (1), (2), (3); INSERT INTO sale VALUES (10, 1, 1.25), (11, 1, NULL), (12, 2, 3);
       INSERT INTO line VALUES (1, 10), (1, 10), (2, 11), (3, 12); INSERT INTO note VALUES (1, 11), (2, 12);
       INSERT INTO clerk VALUES (1, 1)`);

@@ -11,8 +11,8 @@ onEachDatabase("columns and values", (db) => {
   };
 
   test("a value is never cut or rounded: the error names its key and column, and nothing is written", async () => {
-    await db.run(`CREATE TABLE tight (id int PRIMARY KEY, name varchar(3), price decimal(5,2), n smallint, r real,
-      at ${db.pick("timestamp(3)", "datetime2(3)")}, day date)`);
+    await db.run(`CREATE TABLE tight (id int PRIMARY KEY, name varchar(3), price decimal(5,2), n smallint, r ${db.pick("real", "real", "float")},
+      at ${db.pick("timestamp(3)", "datetime2(3)", "datetime(3)")}, day date)`);
     const misfits = [
       ["name", "text", "abcd", "4 characters"],
       ["name", "text", "abc ", "4 characters"],
@@ -105,7 +105,7 @@ onEachDatabase("columns and values", (db) => {
 
   test("our own table widens when a later delivery first brings more digits of a second than it keeps", async () => {
     const columns = "id:integer at:timestamp";
-    const finer = `2024-01-05T09:30:00.${db.pick("1234567", "12345678")}`;
+    const finer = `2024-01-05T09:30:00.${db.pick("1234567", "12345678", "1234567")}`;
     await db.deliver("finer", columns, { upserts: rows("1,2024-01-05T09:30:00.5000000") });
     await db.deliver("finer", columns, { upserts: rows(`2,${finer}`), owned: true });
     expect(await db.read("finer")).toEqual([
@@ -128,10 +128,10 @@ onEachDatabase("columns and values", (db) => {
 
   const UUID = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11";
   test.each([
-    ["uuid", db.pick("uuid", "uniqueidentifier"), UUID, UUID.toLowerCase()],
+    ...(db.pick(true, true, false) ? [["uuid", db.pick("uuid", "uniqueidentifier"), UUID, UUID.toLowerCase()]] : []),
     ["integer", "int", "+9", "9"],
     ["decimal", "decimal(5,2)", "1.5", "1.50"],
-    ["timestamp", db.pick("timestamp", "datetime2(0)"), "2024-01-05T09:30:00.0", "2024-01-05T09:30:00"],
+    ["timestamp", db.pick("timestamp", "datetime2(0)", "datetime"), "2024-01-05T09:30:00.0", "2024-01-05T09:30:00"],
     ["text", "char(4)", "a ", "a"],
   ])(
     "a text key that a %s column would give back in another spelling is refused",

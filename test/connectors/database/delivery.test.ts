@@ -32,8 +32,9 @@ onEachDatabase("delivery", (db) => {
   });
 
   test("awkward names and values stay names and values", async () => {
-    await db.run('CREATE SCHEMA "Sales Data"');
-    const table = '"Sales Data"."order"';
+    const schema = db.schema("Sales Data");
+    await db.run(`CREATE SCHEMA "${schema}"`);
+    const table = `"${schema}"."order"`;
     const columns = 'id a]b"c';
     const text = "'); DROP TABLE x; --\t\\.\r\n\\N $1 @p0 😀";
     await db.deliver(table, columns, {
@@ -43,7 +44,7 @@ onEachDatabase("delivery", (db) => {
       ],
     });
     await db.deliver(table, columns, { upserts: [["O'Neil", text]], deletes: [["O'Hara"]] });
-    const read = await db.source("[Sales Data].[order]").read(readOptions);
+    const read = await db.source(`[${schema}].[order]`).read(readOptions);
     expect(read.columns.map(({ name }) => name)).toEqual(["id", 'a]b"c']);
     expect(await rowsOf(read)).toEqual([["O'Neil", text]]);
   });
@@ -53,6 +54,7 @@ onEachDatabase("delivery", (db) => {
       db.pick(
         "CREATE EXTENSION citext; CREATE TABLE cased (id citext PRIMARY KEY, name text)",
         "CREATE TABLE cased (id nvarchar(9) COLLATE Latin1_General_CI_AS PRIMARY KEY, name nvarchar(9))",
+        "CREATE TABLE cased (id varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, name varchar(9))",
       ),
     );
     const collision = { code: "KEY_COLLISION", message: expect.stringMatching(/(?=.*id="ab").*id="AB"/) };
@@ -93,6 +95,7 @@ onEachDatabase("delivery", (db) => {
         `CREATE TABLE counted (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int,
            twice int GENERATED ALWAYS AS (n * 2) STORED, stamp bytea GENERATED ALWAYS AS (int4send(n)) STORED)`,
         "CREATE TABLE counted (id int IDENTITY PRIMARY KEY, n int, twice AS (n * 2) PERSISTED, stamp rowversion)",
+        "CREATE TABLE counted (id int AUTO_INCREMENT PRIMARY KEY, n int, twice int AS (n * 2) STORED, stamp binary(4) AS (n))",
       ),
     );
     const columns = "id:integer n:integer twice:integer stamp:binary";
@@ -102,6 +105,8 @@ onEachDatabase("delivery", (db) => {
     await db.run("INSERT INTO counted (n) VALUES (5)");
     expect(await db.read({ query: "SELECT id, n, twice FROM counted" })).toEqual(rows("40,3,6 90,2,4 91,5,10"));
 
+    // An AUTO_INCREMENT column can be updated.
+    if (db.pick(false, false, true)) return;
     const byNumber = { key: ["n"], upserts: rows("41,3,0,AAAA") };
     await expect(db.deliver("counted", columns, byNumber)).rejects.toThrow(/n="3".*identity column "id".*skipColumns/);
   });

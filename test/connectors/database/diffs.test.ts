@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { ExactNumber, parseJson } from "../../../src/rows/index.js";
+import { ExactNumber, parseJson, parseValue } from "../../../src/rows/index.js";
 import { onEachDatabase, signal } from "./harness.js";
 
 const options = { signal, print: () => {} };
@@ -23,7 +23,7 @@ onEachDatabase("diff documents", (db) => {
   async function stored(table) {
     return (await db.read(table)).map(([uuid, name, date, version, ...nested]) => {
       const [updates, inserts, deletes, stats] = nested.map(parseJson);
-      return { uuid, name, date, version, updates, inserts, deletes, stats };
+      return { uuid: parseValue("uuid", uuid), name, date, version, updates, inserts, deletes, stats };
     });
   }
 
@@ -42,13 +42,16 @@ onEachDatabase("diff documents", (db) => {
     const [uuid, text, date, json] = db.pick(
       ["uuid", "varchar(255)", "timestamp", "jsonb"],
       ["uniqueidentifier", "varchar(max)", "datetime", "varchar(max)"],
+      ["char(32)", "varchar(255)", "datetime", "text CHARACTER SET latin1"],
     );
     await db.run(`CREATE TABLE v1 (uuid ${uuid} PRIMARY KEY, name ${text}, date ${date}, version ${text},
       updates ${json}, inserts ${json}, deletes ${json}, stats ${json})`);
     const document = documentWith();
     await db.diffs("v1").check(signal);
     await db.diffs("v1").write(document, options);
-    expect(await stored("v1")).toEqual([{ ...document, date: db.pick(document.date, "2026-01-05T09:30:00.123") }]);
+    expect(await stored("v1")).toEqual([
+      { ...document, date: db.pick(document.date, "2026-01-05T09:30:00.123", "2026-01-05T09:30:00") },
+    ]);
   });
 
   test("a table of another layout is refused", async () => {

@@ -35,7 +35,8 @@ onEachDatabase("related tables", (db) => {
     expect(
       await db
         .run(
-          "SELECT COUNT(*) FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME = 'fresh' UNION ALL SELECT COUNT(*) FROM nest",
+          `SELECT COUNT(*) FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME = 'fresh' AND TABLE_SCHEMA = '${db.pick("public", "dbo", db.name)}'
+UNION ALL SELECT COUNT(*) FROM nest`,
         )
         .then(String),
     ).toBe("0,0");

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { parentsFirst } from "../../../src/connectors/index.js";
 import { dumpShop, SHOP, shopSchema, shopWriter } from "../../support/shop.js";
 import { testGroup } from "./group.js";
-import { MSSQL, POSTGRES, suiteDatabase } from "./harness.js";
+import { MSSQL, MYSQL, POSTGRES, suiteDatabase } from "./harness.js";
 
 const SEED = Number(process.env.PROPERTY_SEED ?? 17);
 const ROUNDS = Number(process.env.PROPERTY_RUNS ?? 4);
@@ -15,6 +15,8 @@ describe.each([
   [POSTGRES, MSSQL, "created"],
   [POSTGRES, MSSQL, ""],
   [MSSQL, POSTGRES, "created"],
+  [POSTGRES, MYSQL, ""],
+  [MYSQL, MYSQL, "created"],
 ])("a shop", (source, destination, tables, ruled = "") => {
   const owned = tables === "created";
   const title = `from ${source.title} into ${owned ? "new tables" : `the user's tables ${tables} ${ruled}`} of ${destination.title}`;
@@ -26,7 +28,7 @@ describe.each([
       if (!owned) await to.run(shopSchema(tables));
       // Such a table can't be written in one statement with the others.
       if (ruled) await to.run("CREATE RULE told AS ON INSERT TO store DO ALSO NOTIFY stores");
-      const schema = owned ? "copy" : undefined;
+      const schema = owned ? to.schema("copy") : undefined;
       const [group, writer] = [testGroup(from, to, { schema, owned }), shopWriter(from.run, SEED)];
       await writer.fill();
       await writer.change(20);

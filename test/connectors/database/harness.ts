@@ -3,9 +3,11 @@ import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { parsedBatches } from "../../../src/connectors/index.js";
 import { mongodb } from "../../../src/connectors/mongodb/index.js";
+import { mysql } from "../../../src/connectors/mysql/index.js";
 import { postgresql } from "../../../src/connectors/postgresql/index.js";
 import { sqlserver } from "../../../src/connectors/sqlserver/index.js";
 import { createMongoDatabase, hasMongo, REPLICA_SET, titleOf } from "../../support/mongodb.js";
+import { createMysqlDatabase, hasMysql, MYSQL_SERVER } from "../../support/mysql.js";
 import { createDatabase, hasPostgres } from "../../support/postgres.js";
 import { createSqlServerDatabase, hasSqlServer, SQL_SERVER } from "../../support/sqlserver.js";
 
@@ -48,12 +50,17 @@ async function openSqlServer() {
 export const POSTGRES = { title: "Postgres", available: hasPostgres, connector: postgresql, open: openPostgres };
 export const MSSQL = { title: SQL_SERVER, available: hasSqlServer, connector: sqlserver, open: openSqlServer };
 
+export const MYSQL = { title: MYSQL_SERVER, available: hasMysql, connector: mysql, open: createMysqlDatabase };
+export const SYSTEMS = [POSTGRES, MSSQL, MYSQL];
+
 /** A database for the surrounding suite, and shorthands for using its connector. */
 export function suiteDatabase(system) {
   const { connector } = system;
   const db = {
-    /** The first for Postgres, the second for SQL Server. */
-    pick: (...choices) => choices[system === POSTGRES ? 0 : 1],
+    /** The first for Postgres, the second for SQL Server, and the last for MySQL. */
+    pick: (...choices) => choices[Math.min(system === POSTGRES ? 0 : system === MYSQL ? 2 : 1, choices.length - 1)],
+    /** A name for a further schema. MySQL's are databases, which all tests share. */
+    schema: (name) => (system === MYSQL ? `${db.name}_${name}` : name),
     endpoint: (config, url = db.url) => ({
       name: "db",
       type: "",
@@ -93,7 +100,7 @@ export function suiteDatabase(system) {
 }
 
 export function onEachDatabase(title, suite) {
-  for (const system of [POSTGRES, MSSQL]) {
+  for (const system of SYSTEMS) {
     describe.skipIf(!system.available)(`${title}: ${system.title}`, () => suite(suiteDatabase(system)));
   }
 }

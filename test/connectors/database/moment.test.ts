@@ -20,7 +20,7 @@ afterEach(() => Promise.all(opened.splice(0).map((moment) => moment.close())));
 
 /** The tables whose names start with `prefix`. */
 async function momentOf(db, prefix, url = db.url, more = {}) {
-  const endpoint = { ...db.endpoint({}, url), type: db.pick("Postgresql", "Sqlserver") };
+  const endpoint = { ...db.endpoint({}, url), type: db.pick("Postgresql", "Sqlserver", "Mysql") };
   const moment = await openMoment(endpoint, { wanted: ({ name }) => name.startsWith(prefix), signal, ...more });
   opened.push(moment);
   const open = (table) => moment.source({ table }).read(readOptions);
@@ -32,7 +32,7 @@ const namesIn = ({ tables }) => tables.map(({ schema, name }) => `${schema}.${na
 onEachDatabase("a moment", (db) => {
   const allow = `IF (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()) = 0
     EXEC ('ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON')`;
-  beforeAll(() => db.run(db.pick("SELECT", allow)));
+  beforeAll(() => db.run(db.pick("SELECT", allow, "DO 0")));
 
   test("every read sees it, however many there are and whatever is written meanwhile", async () => {
     const names = ["a1", "a2", "a3", "a4", "a5", "a6"];
@@ -50,9 +50,9 @@ onEachDatabase("a moment", (db) => {
 
   test("a read is like one of the table alone", async () => {
     await db.run(
-      `CREATE TABLE b (id int PRIMARY KEY, price decimal(8,2), code char(4), at ${db.pick("timestamptz", "datetimeoffset")})`,
+      `CREATE TABLE b (id int PRIMARY KEY, price decimal(8,2), code char(4), at ${db.pick("timestamptz", "datetimeoffset", "timestamp NULL")})`,
     );
-    await db.run("INSERT INTO b VALUES (1, 1.50, 'ab', '2024-01-02 03:04:05 +02:00')");
+    await db.run(`INSERT INTO b VALUES (1, 1.50, 'ab', '2024-01-02 03:04:05${db.pick(" +02:00", " +02:00", "")}')`);
     const [shared, alone] = [await (await momentOf(db, "b")).open("b"), await db.source("b").read(readOptions)];
     expect(await rowsOf(shared)).toEqual(await rowsOf(alone));
     for (const part of ["place", "columns", "primaryKey", "decoder"]) expect(shared[part]).toEqual(alone[part]);
@@ -60,7 +60,8 @@ onEachDatabase("a moment", (db) => {
     expect(shared.facts().position?.lineage).toBe(alone.facts().position?.lineage);
   });
 
-  test("it gives keys, indexes, checks and foreign keys", async () => {
+  // MySQL has no schemas, included columns or partial indexes, and so a test of its own.
+  test.runIf(db.pick(true, true, false))("it gives keys, indexes, checks and foreign keys", async () => {
     await db.run("CREATE SCHEMA sales");
     await db.run(
       `CREATE TABLE sales."c.Parent" ("Id" int PRIMARY KEY, n int CONSTRAINT positive CHECK (n > 0), code int CONSTRAINT once UNIQUE)`,
@@ -142,8 +143,8 @@ onEachDatabase("a moment", (db) => {
   });
 
   test("a database is told from another on its server", async () => {
-    const at = (name, url) => ({ ...db.endpoint({}, url), name, type: db.pick("Postgresql", "Sqlserver") });
-    const other = db.pick(process.env.TEST_DATABASE_URL, process.env.TEST_MSSQL_URL);
+    const at = (name, url) => ({ ...db.endpoint({}, url), name, type: db.pick("Postgresql", "Sqlserver", "Mysql") });
+    const other = db.pick(process.env.TEST_DATABASE_URL, process.env.TEST_MSSQL_URL, process.env.TEST_MYSQL_URL);
     const answers = await sharingConnections(async () => [
       await sameDatabase(at("a", db.url), at("b", db.url), signal),
       await sameDatabase(at("a", db.url), at("c", other), signal),
@@ -153,7 +154,7 @@ onEachDatabase("a moment", (db) => {
 
   test("shared connections give each call the present state", async () => {
     await db.run("CREATE TABLE f (id int PRIMARY KEY)");
-    const backend = `SELECT ${db.pick("pg_backend_pid()", "@@SPID")} AS pid, COUNT(*) AS n FROM f`;
+    const backend = `SELECT ${db.pick("pg_backend_pid()", "@@SPID", "CONNECTION_ID()")} AS pid, COUNT(*) AS n FROM f`;
     const seen = await sharingConnections(async () => {
       const [first] = await db.read({ query: backend });
       await db.run("INSERT INTO f VALUES (1); ALTER TABLE f ADD n int");

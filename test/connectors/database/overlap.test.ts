@@ -1,9 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { MSSQL, onEachDatabase, POSTGRES, signal, startRelay } from "./harness.js";
+import { onEachDatabase, SYSTEMS, signal, startRelay } from "./harness.js";
 
 onEachDatabase("two destinations that share rows", (db) => {
-  const { connector } = db.pick(POSTGRES, MSSQL);
-  const schema = db.pick("public", "dbo");
+  const { connector } = db.pick(...SYSTEMS);
   const shares = (first, second, url) => connector.sharesRows(db.endpoint(first), db.endpoint(second, url), signal);
   const where = (filter, columns = "*") => ({
     table: "shared",
@@ -11,6 +10,7 @@ onEachDatabase("two destinations that share rows", (db) => {
   });
 
   test("one table is known by any spelling and address, before it exists and after", async () => {
+    const schema = db.pick("public", "dbo", db.name);
     const relay = await startRelay(db);
     onTestFinished(relay.stop);
     expect(await shares("shared", "other", relay.url)).toBe(false);
@@ -19,8 +19,8 @@ onEachDatabase("two destinations that share rows", (db) => {
     await db.run(`CREATE TABLE shared (tenant int, id int, name varchar(9), PRIMARY KEY (tenant, id));
       INSERT INTO shared VALUES (1, 1, 'ash'), (2, 1, 'ash'), (2, 2, 'elm')`);
     expect(await shares(where("tenant = 9"), `"${schema}".SHARED`, relay.url)).toBe(true);
-    await db.run("CREATE SCHEMA elsewhere");
-    expect(await shares("shared", "elsewhere.shared")).toBe(false);
+    await db.run(`CREATE SCHEMA ${db.schema("elsewhere")}`);
+    expect(await shares("shared", `${db.schema("elsewhere")}.shared`)).toBe(false);
     relay.stop();
     expect(await shares("shared", "shared", relay.url)).toBe(false);
   });

@@ -3,11 +3,11 @@ import { beforeAll, expect, test } from "vitest";
 import { onEachDatabase, readOptions, rowsOf, startRelay } from "./harness.js";
 
 onEachDatabase("reading", (db) => {
-  const DIGITS = "(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))";
+  const DIGITS = `(${[..."0123456789"].map((digit) => `SELECT ${digit} AS n`).join(" UNION ALL ")})`;
   /** 100,000 rows and 50 MB or more: far more than socket buffers hold. */
   const large = () => ({
-    query: `SELECT a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n AS id, ${db.pick("repeat", "REPLICATE")}('x', 500) AS pad
-      FROM ${[..."abcde"].map((name) => `${DIGITS} AS ${name} (n)`).join(" CROSS JOIN ")}`,
+    query: `SELECT a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n AS id, ${db.pick("repeat", "REPLICATE", "REPEAT")}('x', 500) AS pad
+      FROM ${[..."abcde"].map((name) => `${DIGITS} AS ${name}`).join(" CROSS JOIN ")}`,
   });
 
   beforeAll(async () => {
@@ -17,7 +17,7 @@ onEachDatabase("reading", (db) => {
 
   test("a table gives its columns, its primary key in order, and NULL apart from text", async () => {
     const read = await db.source("bins").read(readOptions);
-    expect(read.place).toBe(db.pick("table public.bins", "table dbo.bins"));
+    expect(read.place).toBe(db.pick("table public.bins", "table dbo.bins", `table ${db.name}.bins`));
     expect(read.primaryKey).toEqual(["shop", "bin"]);
     expect(read.columns.map(({ name, type, native }) => [name, type, native.type])).toEqual([
       ["note", "text", db.pick("character varying(20)", "varchar(20)")],
@@ -48,7 +48,7 @@ onEachDatabase("reading", (db) => {
     ];
     for (const query of queries) {
       await db.read({ query }).catch((error) => expect(error.message).toMatch(/^the query in db/));
-      expect(await db.run("SELECT CAST(COUNT(*) AS int) FROM bins")).toEqual([[4]]);
+      expect(await db.run("SELECT COUNT(*) FROM bins").then(String)).toBe("4");
     }
   });
 
@@ -74,8 +74,9 @@ onEachDatabase("reading", (db) => {
   });
 
   test("an error after the first rows fails the read", async () => {
-    const query = `SELECT id, 1 / (id - 50000) AS ratio FROM (${large().query}) AS many`;
-    await expect(db.read({ query })).rejects.toThrow(/by zero/i);
+    const failing = db.pick("1 / (id - 50000)", "1 / (id - 50000)", "EXP(1000 * (id = 50000))");
+    const query = `SELECT id, ${failing} AS ratio FROM (${large().query}) AS many`;
+    await expect(db.read({ query })).rejects.toThrow(/by zero|out of range/i);
   });
 
   test("cancelling or closing ends a read that has only begun, and never as if it were whole", async () => {
@@ -105,6 +106,7 @@ onEachDatabase("reading", (db) => {
     const url = db.pick(
       () => Object.assign(new URL(db.url), { username: "nobody", password: "hunter2hunter2" }).href,
       () => `${db.url};User ID=nobody;Password=hunter2hunter2`,
+      () => Object.assign(new URL(db.url), { username: "nobody", password: "hunter2hunter2" }).href,
     )();
     const error = await db
       .source("bins", url)

@@ -42,7 +42,7 @@ onEachDatabase("which rows are ours", (db) => {
 
   test("a soft-deleted row is marked once, isn't ours, and is revived", async () => {
     await db.run(
-      `CREATE TABLE stamped (id int PRIMARY KEY, name varchar(9), gone ${db.pick("timestamp", "datetime2(6)")})`,
+      `CREATE TABLE stamped (id int PRIMARY KEY, name varchar(9), gone ${db.pick("timestamp", "datetime2(6)", "datetime(6)")})`,
     );
     const config = { table: "stamped", soft_delete: true, deleted_field: "gone", deleted_value: "CURRENT_TIMESTAMP" };
     await db.deliver(config, PEOPLE, { upserts: rows("1,a 2,b") });

@@ -20,7 +20,7 @@ function followed() {
 
 onEachDatabase("waiting for a database", (db) => {
   // Babelfish takes real seconds over a probe. A lock and a slow statement both outlast the 35 seconds of silence.
-  const secondMs = db.pick(80, 1000);
+  const secondMs = db.pick(80, 1000, 120);
   const slowSeconds = (41 * secondMs) / 1000;
   beforeAll(() => void Object.assign(TIMING, { secondMs, lockMs: 44 * secondMs }));
 
@@ -96,7 +96,9 @@ onEachDatabase("waiting for a database", (db) => {
 
     test("a live statement may be silent for longer, and so may its caller", async (context) => {
       await create("slow");
-      const [[babelfish]] = await db.run(db.pick("SELECT 0", "SELECT CAST(SERVERPROPERTY('Babelfish') AS int)"));
+      const [[babelfish]] = await db.run(
+        db.pick("SELECT 0", "SELECT CAST(SERVERPROPERTY('Babelfish') AS int)", "SELECT 0"),
+      );
       await db.run(
         db.pick(
           `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(${slowSeconds}); RETURN NULL; END';
@@ -106,6 +108,7 @@ onEachDatabase("waiting for a database", (db) => {
               ? `DECLARE @n int; SELECT @n = COUNT(*) FROM pg_catalog.pg_sleep(${slowSeconds})`
               : `WAITFOR DELAY '00:00:${slowSeconds}'`
           }`,
+          `CREATE TRIGGER dawdle AFTER INSERT ON slow FOR EACH ROW DO SLEEP(${slowSeconds})`,
         ),
       );
       await create("paused");

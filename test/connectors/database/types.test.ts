@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { exactForm, rowConverter } from "../../../src/rows/index.js";
-import { MSSQL, POSTGRES, readOptions, rowsOf, sorted, suiteDatabase } from "./harness.js";
+import { MSSQL, MYSQL, POSTGRES, readOptions, rowsOf, SYSTEMS, sorted, suiteDatabase } from "./harness.js";
 
 const UUID = "0a1b2c3d-0000-4000-8000-00000000abcd";
 const LONG = "é😀".repeat(3000);
@@ -113,12 +113,66 @@ const SAMPLES = new Map([
       ["xml", "text", "N'<a>榆</a>'", "<a>榆</a>"],
     ],
   ],
+  [
+    MYSQL,
+    [
+      ["tinyint", "integer", "-128", "-128", "127", "127"],
+      ["smallint unsigned", "integer", "65535", "65535"],
+      ["mediumint(5) zerofill", "integer", "42", "42", "0", "0"],
+      ["int unsigned", "integer", "4294967295", "4294967295"],
+      ["bigint", "integer", "-9223372036854775808", "-9223372036854775808", "9007199254740993", "9007199254740993"],
+      ["bigint unsigned", "integer", "18446744073709551615", "18446744073709551615", "0", "0"],
+      ["bit(64)", "integer", "18446744073709551614", "18446744073709551614", "b'101'", "5"],
+      ["year", "integer", "2155", "2155", "0", "0"],
+      [
+        "decimal(38,10)",
+        "decimal",
+        "1234567890123456789012345678.0123456789",
+        "1234567890123456789012345678.0123456789",
+        "-0.5",
+        "-0.5",
+      ],
+      ["float", "float", "1.2345678", "1.2345678", "-3.4e38", "-3.4e+38"],
+      ["float(7,3)", "float", "1.1", "1.1"],
+      ["double", "float", "0.30000000000000004", "0.30000000000000004", "1e-300", "1e-300"],
+      ["boolean", "boolean", "1", "true", "0", "false"],
+      ["bit", "boolean", "1", "true", "0", "false"],
+      ["mediumtext", "text", `'${LONG}'`, LONG, "''", ""],
+      ["varchar(4)", "text", "' a  '", " a  ", "'😀😀😀😀'", "😀😀😀😀"],
+      ["varchar(4) CHARACTER SET latin1", "text", "'åäö€'", "åäö€"],
+      ["char(5)", "text", "'ab'", "ab"],
+      ["enum('2', '1', 'it''s (😀)')", "text", "'1'", "1", "3", "it's (😀)"],
+      ["set('b', 'a')", "text", "'a,b'", "b,a", "''", ""],
+      ["date", "date", "'0001-01-01'", "0001-01-01", "'9999-12-31'", "9999-12-31"],
+      ["time(6)", "time", "'23:59:59.999999'", "23:59:59.999999", "'00:00:00'", "00:00:00"],
+      ["datetime(6)", "timestamp", "'2024-03-31 02:30:00.000001'", "2024-03-31T02:30:00.000001"],
+      [
+        "timestamp(6)",
+        "timestamptz",
+        "'2038-01-19 03:14:07.999999'",
+        "2038-01-19T03:14:07.999999Z",
+        "'1970-01-01 00:00:01'",
+        "1970-01-01T00:00:01Z",
+      ],
+      ["blob", "binary", "0x00ff5c00", "AP9cAA==", "''", ""],
+      ["binary(2)", "binary", "0x0100", "AQA="],
+      ["point", "binary", "POINT(1, 2)", "AAAAAAEBAAAAAAAAAAAA8D8AAAAAAAAAQA=="],
+      [
+        "json",
+        "json",
+        "JSON_OBJECT('é \"', JSON_ARRAY(8.533e68, 18446744073709551615))",
+        '{"é \\"":[8.533e68,18446744073709551615]}',
+        "'null'",
+        "null",
+      ],
+    ],
+  ],
 ]);
 
 const exactly = (columns, rows) =>
   sorted(rows.map((row) => row.map((cell, at) => (cell === null ? null : exactForm(columns[at].type, cell)))));
 
-for (const from of [POSTGRES, MSSQL]) {
+for (const from of SYSTEMS) {
   describe.skipIf(!from.available)(`every common type, from ${from.title}`, () => {
     const source = suiteDatabase(from);
     const samples = SAMPLES.get(from);
@@ -166,7 +220,7 @@ for (const from of [POSTGRES, MSSQL]) {
       await expectDelivered(source, "same_types");
     });
 
-    for (const to of [POSTGRES, MSSQL]) {
+    for (const to of SYSTEMS) {
       describe.skipIf(!to.available)(`to ${to.title}`, () => {
         const destination = to === from ? source : suiteDatabase(to);
         test("is inserted and updated exactly in a created table", () => expectDelivered(destination, "created"));

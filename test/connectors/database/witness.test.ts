@@ -39,7 +39,12 @@ onEachDatabase("the witness", (db) => {
       "rows of the table were written by others",
     ],
     ["ALTER TABLE @ DROP COLUMN name", "the table's definition has changed"],
-    ["SELECT * INTO @_old FROM @; DROP TABLE @; SELECT * INTO @ FROM @_old", "the table was replaced"],
+    db.pick(true, true, false)
+      ? ["SELECT * INTO @_old FROM @; DROP TABLE @; SELECT * INTO @ FROM @_old", "the table was replaced"]
+      : [
+          "RENAME TABLE @ TO @_old; CREATE TABLE @ SELECT * FROM @_old; UPDATE @ SET id = -id",
+          "rows of the table were written by others",
+        ],
   ])("notices %s", async (edit, difference) => {
     const table = await filled();
     const witness = await witnessOf(table);
