@@ -88,6 +88,7 @@ const TYPES = {
   Excel: { connections: [{ path: "a.xlsx" }], source: sheet, destinations: [sheet], diff: {} },
   Xml: { connections: [file, { settings: file }], source: elements, destinations: [elements], diff: {} },
   Postgresql: { connections: databases("postgresql://a:b@db/app", "postgresql+psycopg://a:b@db/app"), ...sql },
+  Mysql: { connections: databases("mysql://a:b@db/app", "mysql+pymysql://a:b@db/app"), ...sql },
   Sqlserver: {
     connections: databases("mssql://a:b@db/app", "mssql+pyodbc://a:b@db/app?driver=ODBC+Driver+18+for+SQL+Server"),
     ...sql,
