@@ -74,6 +74,16 @@ export {
 } from "./keys.js";
 export { MAX_BATCH_BYTES, MAX_COLUMNS, MAX_ROW_BYTES } from "./limits.js";
 export { equalityColumns, isRowKey, ROW_KEY, ROW_KEY_COLUMNS, rowHasher } from "./row-key.js";
-export { isTagged, looksTagged, TAGGED, tagOf, untagged, untaggedJson, untaggedRow, withTag } from "./tagged.js";
+export {
+  isTagged,
+  looksTagged,
+  plainCell,
+  TAGGED,
+  tagOf,
+  untagged,
+  untaggedJson,
+  untaggedRow,
+  withTag,
+} from "./tagged.js";
 export { isDate, isTime, isTimestamp, parseMoment, parseTime } from "./times.js";
 export { cellToJson, convertCell, fits, parseValue, rowConverter, rowToJson, typedRowConverter } from "./values.js";

@@ -39,6 +39,7 @@ export function untagged(type: ColumnType, cell: Cell): Cell {
   return plain[0] === '"' ? JSON.parse(plain) : type === "decimal" ? (parseValue(type, plain) ?? plain) : plain;
 }
 
-export function untaggedRow(columns: readonly Column[], row: Row): Row {
-  return columns.map((column, at) => (isTagged(column) ? untagged(column.type, row[at] ?? null) : (row[at] ?? null)));
-}
+export const plainCell = (column: Column, cell: Cell = null) => (isTagged(column) ? untagged(column.type, cell) : cell);
+
+export const untaggedRow = (columns: readonly Column[], row: Row): Row =>
+  columns.map((column, at) => plainCell(column, row[at]));

@@ -75,7 +75,7 @@ function typeUnder(kind: string, { type, inferred }: Column, cell: string): stri
   return kind === "objectId" && !/^[0-9a-f]{24}$/.test(cell) ? "string" : kind;
 }
 
-function plainCell(type: ColumnType, value: Value): Cell {
+function asPlain(type: ColumnType, value: Value): Cell {
   if (isNothing(value)) return null;
   if (type === "json" || isNested(value)) return untaggedJson(nested(value));
   const { text } = value;
@@ -85,7 +85,7 @@ function plainCell(type: ColumnType, value: Value): Cell {
 }
 
 export function cellReader(column: Column): (value: Value) => Cell {
-  if (!isTagged(column)) return (value) => plainCell(column.type, value);
+  if (!isTagged(column)) return (value) => asPlain(column.type, value);
   const [kind, nothing] = [kindOf(column), nothingOf(column)];
   return (value) => {
     const { type, text } = value;

@@ -13,6 +13,7 @@ import {
   type ChangeKind,
   createHasher,
   namesOf,
+  plainCell,
   type Row,
   type TypedRow,
   typedRowConverter,
@@ -137,7 +138,14 @@ export function keyPlanner(
     const fields = (real.length > 0 ? real : differing).flatMap((index) => {
       const column = layout.columns[index];
       return column
-        ? [{ column: column.name, type: column.type, before: from?.[index] ?? null, after: to?.[index] ?? null }]
+        ? [
+            {
+              column: column.name,
+              type: column.type,
+              before: plainCell(column, from?.[index]),
+              after: plainCell(column, to?.[index]),
+            },
+          ]
         : [];
     });
     const columns = kind === "UPDATE" ? fields.map(({ column }) => column) : null;

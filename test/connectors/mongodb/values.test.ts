@@ -241,6 +241,17 @@ on(REPLICA_SET, "between MongoDB and the others", (m) => {
     ]);
   });
 
+  test("the gate sees the number inside a tag", async () => {
+    const from = await m.collection([{ _id: 1, n: 100 }]);
+    const rules = [{ name: "jump", action: "hold", changedByMoreThan: "50%" }];
+    const p = await m.pipeline({ from, to: m.fresh(), gate: { rules } });
+    await p.sync();
+    await from.updateOne({}, { $set: { n: 101n } });
+    expect(await p.sync()).toMatchObject(done(0, 1, 0));
+    await from.updateOne({}, { $set: { n: 900n } });
+    expect((await p.sync()).status).toBe("HELD");
+  });
+
   test("text finds the ObjectId or the number that reads as it", async () => {
     const to = await m.collection([new ObjectId(HEX), 7, 8].map((_id) => ({ _id, name: "old" })));
     const p = await m.pipeline({ to, key: "_id" });
