@@ -2,7 +2,7 @@ import type { UseCase } from "../app/index.js";
 import type { Config } from "../config/index.js";
 import type { CommonOptions } from "./options.js";
 import { localViewer, openConfig, openProject, type Project } from "./project.js";
-import type { Way } from "./service.js";
+import type { Way } from "./way.js";
 
 const onlyReads = ({ needs }: UseCase) => needs === "NOTHING" || needs === "READ_ROWS";
 

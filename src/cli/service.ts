@@ -1,27 +1,10 @@
 // Where a command gets its answers: from the store that the configuration names, or from a server.
-import { inputOf, type UseCase, type Watching, WithNextStep } from "../app/index.js";
+import { inputOf, type UseCase, WithNextStep } from "../app/index.js";
 import { RowtrailError } from "../base/index.js";
 import { openLocal } from "./local.js";
 import { nextCommand } from "./next-command.js";
 import { type CommonOptions, serverOf } from "./options.js";
-
-export interface Asking extends Watching {
-  /** A server's answer is awaited even after the signal, since it says what there is to stop. */
-  finishes?: boolean;
-}
-
-/** One of the two ways. */
-export interface Way {
-  open<Input, Answer, T>(
-    useCase: UseCase<Input, Answer>,
-    input: Input,
-    use: (answer: Answer) => Promise<T>,
-    asking: Asking,
-  ): Promise<T>;
-  /** For what is harmless to repeat: tries again while a server that has answered before is away. */
-  persist<T>(attempt: () => Promise<T>, signal?: AbortSignal): Promise<T>;
-  close(): Promise<void>;
-}
+import type { Asking, Way } from "./way.js";
 
 function serviceOf(way: Way, options: CommonOptions) {
   /** Gives the answer to `use`, which takes its lists in their order. It may leave any, or the rest of one. */

@@ -67,17 +67,17 @@ const outcome = ({ status, stdout, stderr }) => ({ status, stdout, stderr });
 
 const READING = [
   "runs people --limit 2",
-  "snapshots people --changed --json",
-  "rows people --at 2 --where id>25 --side destination",
+  "+snapshots people --changed --json",
+  "+rows people --at 2 --where id>25 --side destination",
   "history people 99",
-  "blame people 1",
+  "+blame people 1",
   "changes people --json",
-  "compare people 1 3 --limit 3",
+  "+compare people 1 3 --limit 3",
   "export people",
   "review people --kind update",
   "decisions people --changes --limit 2",
-  "copies people",
-  "verify people",
+  "+copies people",
+  "+verify people",
   "!approve people",
   ...[
     "runs people --json",
@@ -162,14 +162,14 @@ test("commands that change things do the same to one pipeline here as to its twi
   await both("+reject RUN --key 1 --comment no", 3);
   await both("approve RUN --comment yes", 0);
   await both("+approve RUN", 1);
-  await both("revert RUN --json", 3);
-  await both("reject RUN", 0);
+  await both("+revert RUN --json", 3);
+  await both("+reject RUN", 0);
   await both("+restore NAME 1 --key 2 --json", 3);
   await both("+approve RUN", 0);
   for (const line of [
     "+resume NAME",
-    "pause NAME",
-    "pin NAME 1",
+    "+pause NAME",
+    "+pin NAME 1",
     "+unpin NAME 1",
     "erase NAME 3 --reason asked",
     "+readmit NAME 3",

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { USE_CASE_PATH, type UseCase, VERSION_HEADER, WIRE_TYPE } from "../../app/index.js";
 import { messageOf, RowtrailError, version } from "../../base/index.js";
 import { warn } from "../exit.js";
-import type { Way } from "../service.js";
+import type { Way } from "../way.js";
 import { causeOf, request, requirePrivate, serverAddress } from "./address.js";
 import { readAnswer, wholeLines } from "./answer.js";
 import { refusalIn } from "./refusal.js";
