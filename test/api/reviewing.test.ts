@@ -191,7 +191,11 @@ test("a search finds a key of several columns, and a value that only the destina
   await p.sync(rows("new"));
   const server = await shared.serve([p]);
   for (const [search, id] of Object.entries({ "a|2": 2, "found 1": 1 })) {
-    const { plan } = await read(server, p, `heldRun { plan(only: {search: "${search}"}) { nodes { change { key } } } }`);
+    const { plan } = await read(
+      server,
+      p,
+      `heldRun { plan(only: {search: "${search}"}) { nodes { change { key } } } }`,
+    );
     expect(idsIn(plan)).toEqual([id]);
   }
 });

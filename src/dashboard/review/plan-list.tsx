@@ -98,7 +98,9 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
               ))}
             </ChangeList>
             <Pager pageInfo={pageInfo}>
-              {total ? `${formatCount(nodes.length)} of ${counted(total, "change")}` : `${formatCount(nodes.length)} found on this page`}
+              {total
+                ? `${formatCount(nodes.length)} of ${counted(total, "change")}`
+                : `${formatCount(nodes.length)} found on this page`}
             </Pager>
           </>
         );
