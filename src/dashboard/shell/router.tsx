@@ -42,7 +42,7 @@ export function withParams(path: string, changes: Params, base?: URLSearchParams
 /** Changes some parameters of this view, and goes back to its first page. */
 export function setParams(changes: Params, options?: Parameters<typeof navigate>[1]): void {
   const { path, params } = place.get();
-  navigate(withParams(path, { after: null, ...changes }, params), options);
+  navigate(withParams(path, { after: null, afterAt: null, ...changes }, params), options);
 }
 
 function isPlainClick(event: MouseEvent): boolean {
