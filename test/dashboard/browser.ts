@@ -8,6 +8,7 @@ import { createProject } from "../support/project.js";
 import { createServer } from "../support/server.js";
 
 const PATIENCE = 30_000;
+export const WIDE = { width: 1280, height: 900 };
 
 const executablePath = (process.env.PATH ?? "")
   .split(delimiter)
@@ -69,7 +70,7 @@ export function dashboardProject() {
     },
     /** `server.others` are further origins that the page may go to. */
     async open(server, path, role) {
-      const context = await browser.newContext({ baseURL: server.url, viewport: { width: 1280, height: 900 } });
+      const context = await browser.newContext({ baseURL: server.url, viewport: WIDE, reducedMotion: "reduce" });
       shared.defer(() => context.close());
       context.setDefaultTimeout(PATIENCE);
       const origins = [server.url, ...(server.others ?? [])];

@@ -38,15 +38,19 @@ credentials.watch(() => {
   clearToasts();
 });
 
-/** Options for `useQuery`. Add `staleTime: "static"` to those of a query that reads what never changes. */
+/**
+ * Options for `useQuery`. Add `staleTime: "static"` to those of a query that reads what never changes. It is fetched again
+ * at each event of the pipelines or groups that it is `about`: by default its `pipeline` variable, or else any.
+ */
 export function apiQuery<Result, Variables extends Record<string, unknown>>(
   operation: TypedDocumentString<Result, Variables>,
   variables: NoInfer<Variables>,
+  about = typeof variables.pipeline === "string" ? [variables.pipeline] : undefined,
 ) {
   return queryOptions({
     queryKey: [operation.toString(), variables],
     queryFn: ({ signal }) => request(operation, variables, signal),
-    meta: { pipeline: variables.pipeline },
+    meta: { about },
   });
 }
 
@@ -63,10 +67,14 @@ async function invalidateInTurn(query: Query): Promise<void> {
   await queryClient.invalidateQueries({ queryKey: query.queryKey, exact: true });
 }
 
+/** What happens to a group shows on its tables' pages, and the reverse. */
+const areRelated = (a: string, b: string) => a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
+
 /** Tells the open queries that a pipeline, or any, may have changed. */
 export function refresh(pipeline?: string): void {
   for (const query of queryClient.getQueryCache().getAll()) {
-    if (!pipeline || !query.meta?.pipeline || query.meta.pipeline === pipeline) invalidateInTurn(query);
+    const about = query.meta?.about;
+    if (!pipeline || !Array.isArray(about) || about.some((name) => areRelated(name, pipeline))) invalidateInTurn(query);
   }
 }
 

@@ -1,10 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
-import { StatsSummary } from "../changes/kinds.tsx";
 import { type Decision, Decisions } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { Badge, StateBadge } from "../ui/badges.tsx";
+import { Counts } from "../ui/counts.tsx";
 import { listed, shortId } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Pager } from "../ui/pager.tsx";
@@ -48,7 +48,7 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
               </>
             )}
           </span>
-          <StatsSummary stats={stats} />
+          <Counts stats={stats} none="No rows" />
           <div className="note">
             {comment && <q>{comment}</q>}
             {approval.approvedBy.length > 1 && <p className="small">Approved by {listed(approval.approvedBy)}</p>}

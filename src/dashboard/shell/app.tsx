@@ -23,7 +23,7 @@ function Page({ segments }: { segments: string[] | undefined }) {
 export function App() {
   const session = useQuery(apiQuery(Session, {}));
   const segments = segmentsOf(usePlace().path);
-  const pipeline = segments?.[0] === "pipelines" ? segments[1] : undefined;
+  const pipeline = segments?.[0] === "pipelines" || segments?.[0] === "groups" ? segments[1] : undefined;
   useEffect(followServer, []);
   const trouble = useOutage();
   const lost = useStore(connection) === "lost";
@@ -32,7 +32,7 @@ export function App() {
       <a className="button skip" href="#content">
         Skip to content
       </a>
-      {session.data && <TopBar session={session.data} pipeline={pipeline} />}
+      {session.data && <TopBar session={session.data} />}
       {(lost || trouble) && (
         <p className="offline" role="status">
           <Icon name="spinner" />

@@ -3,6 +3,8 @@ import { withParams } from "./router.tsx";
 
 const pipeline = (name: string) => `/pipelines/${encodeURIComponent(name)}`;
 
+const group = (name: string) => `/groups/${encodeURIComponent(name)}`;
+
 export const keyParts = (keyColumns: readonly string[], key: Json): string[] =>
   keyColumns.map((column) => textOf(fieldOf(key, column) ?? null));
 
@@ -31,6 +33,13 @@ export const paths = {
   runs: (name: string) => `${pipeline(name)}/runs`,
   run: (name: string, id: string) => `${pipeline(name)}/runs/${id}`,
   settings: (name: string) => `${pipeline(name)}/settings`,
+};
+
+export const groupPaths = {
+  tables: group,
+  gate: (name: string) => `${group(name)}/gate`,
+  runs: (name: string) => `${group(name)}/runs`,
+  run: (name: string, id: string) => `${group(name)}/runs/${id}`,
 };
 
 /** A path's decoded segments; undefined if it isn't valid. */

@@ -6,16 +6,18 @@ import { signOut } from "../client/sign-on.ts";
 import { useStore } from "../client/store.ts";
 import logo from "../logo.svg";
 import { Button } from "../ui/button.tsx";
-import { Select } from "../ui/fields.tsx";
 import { Icon } from "../ui/icon.tsx";
 import { toast } from "../ui/toasts.tsx";
-import { paths } from "./paths.ts";
-import { Link, navigate } from "./router.tsx";
+import { Link, usePlace } from "./router.tsx";
 import { nextTheme, theme } from "./theme.ts";
 
 const THEME_ICONS = { system: "system", light: "sun", dark: "moon" } as const;
 
-export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: Session; pipeline?: string }) {
+/** `under` has the first segments of a section's paths. */
+const SECTIONS = [{ label: "Pipelines", to: "/", under: ["", "pipelines", "groups"] }];
+
+export function TopBar({ session: { viewer } }: { session: Session }) {
+  const [, section = ""] = usePlace().path.split("/");
   const live = useStore(connection) === "live";
   const chosen = useStore(theme);
   return (
@@ -23,21 +25,15 @@ export function TopBar({ session: { viewer, pipelines }, pipeline }: { session: 
       <div className="page">
         <Link to="/" className="brand">
           <img src={logo} alt="" width={22} height={22} />
-          <span className={pipeline && "wide-only"}>Rowtrail</span>
+          <span className="wide-only">Rowtrail</span>
         </Link>
-        {pipeline !== undefined && (
-          <>
-            <span className="slash" aria-hidden="true">
-              /
-            </span>
-            <Select
-              label="Pipeline"
-              value={pipeline}
-              choices={pipelines.map(({ name }) => ({ value: name, label: name }))}
-              onChange={(name) => navigate(paths.staging(name))}
-            />
-          </>
-        )}
+        <nav className="sections" aria-label="Sections">
+          {SECTIONS.map(({ label, to, under }) => (
+            <Link key={to} to={to} aria-current={under.includes(section) || undefined}>
+              {label}
+            </Link>
+          ))}
+        </nav>
         <span className="push" />
         {live && <span className="connection inline good wide-only">Live</span>}
         <a className="button quiet" href={BASE + ENDPOINT}>

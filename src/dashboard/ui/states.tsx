@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { failureOf, refresh } from "../client/queries.ts";
 import { Button, LinkButton } from "./button.tsx";
 import { Icon, type IconName } from "./icon.tsx";
+import { ROLES_WITH } from "./roles.tsx";
 
 const NOTICE_ICONS = { info: "info", warn: "alert", bad: "failed" } as const;
 
@@ -22,7 +23,7 @@ export function Empty(props: { icon: IconName; title: string; action?: ReactNode
       <span className="empty-icon">
         <Icon name={props.icon} />
       </span>
-      <h3>{props.title}</h3>
+      <h2>{props.title}</h2>
       {props.children && <p>{props.children}</p>}
       {props.action}
     </div>
@@ -81,7 +82,7 @@ export function NotFound({ title, children }: { title: string; children?: ReactN
 export function RowsHidden() {
   return (
     <Empty icon="lock" title="Your role doesn't see rows">
-      A monitor sees status and counts. Keys and values take another role.
+      You see status and counts here. Keys and values need the role {ROLES_WITH.READ_ROWS}.
     </Empty>
   );
 }
