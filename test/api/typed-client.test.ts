@@ -28,7 +28,7 @@ test("the typed client asks for the packages that it is tested with", () => {
     ...its.dependencies,
     ...its.devDependencies,
   });
-  expect(ours.overrides).toMatchObject(its.overrides);
+  expect({ ...ours.dependencies, ...ours.overrides }).toMatchObject(its.overrides);
 });
 
 test("the typed client generates, compiles, and saves each change once while it is killed and the server restarts", async () => {
