@@ -103,7 +103,9 @@ function ask(who, name, more = {}, { url } = server, use = whole) {
   const key = ["history", "blame", "erasable", "erase", "readmit"].includes(name) ? VALUE : undefined;
   const way = openRemote(url, (address) => givenBearer(address, who.includes(".") ? who : tokenOf(who), "It"));
   const verdict = name === "verdict" ? "REJECTED" : undefined;
-  return way.open(useCase, { ...input, key, verdict, ...more }, use, {}).catch(({ code, message }) => ({ code, message }));
+  return way
+    .open(useCase, { ...input, key, verdict, ...more }, use, {})
+    .catch(({ code, message }) => ({ code, message }));
 }
 
 const post = (to, name, body, headers = {}) =>
