@@ -2,7 +2,8 @@ import { listTables } from "../../src/store/index.js";
 
 /** Saves all that the store has of one pipeline. The function that it gives puts that back, as pg_restore would. */
 export async function dumpPipeline({ sql }, id) {
-  const tables = (await listTables(sql)).map(({ name }) => ({
+  const isOwned = ({ name, columns }) => name === "pipelines" || columns.some((each) => each.name === "pipeline_id");
+  const tables = (await listTables(sql)).filter(isOwned).map(({ name }) => ({
     name: `rowtrail.${name}`,
     ours: `${name === "pipelines" ? "id" : "pipeline_id"} = ${id}`,
   }));
