@@ -2,7 +2,7 @@
 import type { Row } from "../../rows/index.js";
 import type { TableWrite } from "../types.js";
 import { DatabaseError } from "./sessions.js";
-import { all, rowsOf } from "./sql.js";
+import { all } from "./sql.js";
 import { fitKeys, keyText, UPSERTS, type Work } from "./staging.js";
 import type { Statements } from "./statements.js";
 
@@ -19,11 +19,11 @@ function collision(first: string, second: string, more = ""): DatabaseError {
 
 /** Whether at least this many upserts will find no row, once the deletes are done. */
 async function areNew(work: Work, { conditions }: Statements, added: number) {
-  const { session, table, mark } = work;
+  const { session, mark } = work;
   async function lack(condition?: string): Promise<boolean> {
-    const found = all([conditions.matched, mark && `NOT ${mark.isMarked("t")}`, condition]);
+    const found = all([mark && `NOT ${mark.isMarked("t")}`, condition]);
     const [[rows] = []] = await session.run(
-      `SELECT COUNT(*) FROM ${work.temporary(UPSERTS)} AS s WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${found})`,
+      `SELECT COUNT(*) FROM ${work.temporary(UPSERTS)} AS s WHERE ${conditions.isUnmatched(found)}`,
     );
     return Number(rows) >= added;
   }

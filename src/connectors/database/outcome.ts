@@ -86,7 +86,7 @@ export async function watchOutcome(part: Part, interceptors: Interceptor[]): Pro
     const stays = `NOT EXISTS (SELECT 1 FROM ${upserts} WHERE ${sameKey})`;
     const kept = `${work.temporary(DELETES)} AS d JOIN ${rowsOf(table)} AS t ON ${doomed} WHERE ${stays}`;
     await refuse("DELETE", "d", kept, "", work.mark ? "" : ", or set soft_delete if rows are to be marked");
-    await refuse("INSERT", "s", `${upserts} WHERE NOT EXISTS (SELECT 1 FROM ${rowsOf(table)} AS t WHERE ${matched})`);
+    await refuse("INSERT", "s", `${upserts} WHERE ${conditions.isUnmatched()}`);
     if (conditions.unrevived) await refuse("UPDATE", "s", `${written} WHERE ${conditions.unrevived}`);
     if (compared.length === 0) return { asGiven: true, stamped: [] };
     const [wrong = []] = await session.run(

@@ -90,6 +90,16 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
     target.twins && `(${isTheRow.join(" OR ")})`,
     seesDoomed && `NOT ${isDoomed}`,
   ]);
+  /** A condition on `s`: it has no row that meets this one too. */
+  function isUnmatched(condition?: string): string {
+    const where = all([matched, condition]);
+    const isIndexed = keys.some(({ column }) => column.name === table.primaryKey[0]);
+    if (dialect.system !== "mysql" || isIndexed) return `NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${where})`;
+    // Without an index, MariaDB would scan the table for each upsert. It indexes a subquery's result if that is short.
+    const isSized = ({ column }: Field) => ["text", "binary", "json"].includes(column.capacity.type);
+    const key = keys.map((field) => (isSized(field) ? `UNHEX(SHA2(${given(field)}, 256))` : given(field))).join(", ");
+    return `(${key}) NOT IN (SELECT ${key} FROM ${upserts} JOIN ${rows} AS t ON ${where})`;
+  }
   const deleted = all([doomed, spared && `NOT (${spared})`]);
 
   const revive = mark && !updated.some((field) => field.column === mark.column) ? mark : undefined;
@@ -105,6 +115,7 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   return {
     conditions: {
       matched,
+      isUnmatched,
       doomed,
       differs,
       /** These two are on `t` alone. */
@@ -159,7 +170,7 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
     respell: mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : [],
     update: update(plain.map(assign), matched),
     revive: revive ? update([`${name(revive)} = ${revive.active}`, ...unstamped], all([matched, marked])) : [],
-    insert: insertWhere(dialect, target, `NOT EXISTS (SELECT 1 FROM ${rows} AS t WHERE ${matched})`, blank),
+    insert: insertWhere(dialect, target, isUnmatched(), blank),
     link: update(
       links.length > 0 ? [...links.map(assign), ...unstamped] : [],
       all([matched, `(${links.map(differs).join(" OR ")})`]),
