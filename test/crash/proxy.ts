@@ -54,6 +54,8 @@ export async function startProxy(databaseUrl) {
   const url = new URL(databaseUrl);
   url.host = `127.0.0.1:${server.address().port}`;
 
+  // The proxy has to read the statements.
+  if (target.protocol === "mysql:") url.search = "sslmode=disable&allowPublicKeyRetrieval=true";
   const cut = () => {
     down = true;
     for (const socket of sockets) socket.destroy();

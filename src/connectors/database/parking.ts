@@ -6,6 +6,7 @@ import type { Part } from "./parts.js";
 import type { Field } from "./relations.js";
 import { all, rowsOf, settable } from "./sql.js";
 import { UPSERTS } from "./staging.js";
+import { keepingKey } from "./statements.js";
 
 /** Enough random digits that no two rows get the same. */
 const DIGITS = 12;
@@ -52,7 +53,7 @@ export async function parkingOf(part: Part, inSteps: boolean): Promise<string[]>
       const wanted = among(fields).map((each) => `t.${dialect.quote(each.column.name)} = ${dialect.staged("o", each)}`);
       // In one statement, the deletes come first anyway.
       const leaving = [isUpserted(changing.map(differs).join(" OR ")), ...(mark || !inSteps ? [] : [isDoomed])];
-      const assignment = `${settable(dialect, field.column.name)} = ${value}`;
+      const assignment = keepingKey(dialect, work, `${settable(dialect, field.column.name)} = ${value}`);
       const on = all([...wanted, `(${leaving.join(" OR ")})`]);
       statements.push(dialect.update(rowsOf(table), assignment, `${work.temporary(UPSERTS)} AS o`, on));
       break;

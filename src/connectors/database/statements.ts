@@ -18,6 +18,12 @@ export interface Fitting {
   seesDoomed?: boolean;
 }
 
+/** Assignments for `t`, and those that keep an update from putting the time into its key. */
+export function keepingKey(dialect: Dialect, { keys }: TargetTable, ...assignments: string[]): string {
+  const stamped = keys.filter(({ column }) => column.stampsUpdates).map(({ column }) => settable(dialect, column.name));
+  return [...assignments, ...stamped.map((name) => `${name} = ${name}`)].join(", ");
+}
+
 /** Inserts the upserts, as `s`, that meet a condition. */
 export function insertWhere(dialect: Dialect, target: TargetTable, condition: string, blank: Field[] = []): string {
   const { table, inserted, mark } = target;
@@ -109,7 +115,7 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
   const unstamped = plain.filter(({ column }) => column.stampsUpdates).map(assign);
   const counters = updated.filter((field) => field.column.identity);
   const update = (assignments: string[], on: string) =>
-    assignments.length > 0 ? [dialect.update(rows, assignments.join(", "), upserts, on)] : [];
+    assignments.length > 0 ? [dialect.update(rows, keepingKey(dialect, target, ...assignments), upserts, on)] : [];
   const groupedKey = keys.map((field) => given(field)).join(", ");
 
   return {
@@ -161,10 +167,15 @@ export function statementsFor(dialect: Dialect, target: TargetTable, inScope?: s
     ),
     /** Rows that are deleted after their parents let go of them too. */
     unlinkDoomed: blank.map((field) =>
-      dialect.update(rows, `${name(field)} = NULL`, deletes, all([doomed, `${own(field)} IS NOT NULL`])),
+      dialect.update(
+        rows,
+        keepingKey(dialect, target, `${name(field)} = NULL`),
+        deletes,
+        all([doomed, `${own(field)} IS NOT NULL`]),
+      ),
     ),
     delete: mark
-      ? dialect.update(rows, `${name(mark)} = ${mark.deleted}`, deletes, deleted)
+      ? dialect.update(rows, keepingKey(dialect, target, `${name(mark)} = ${mark.deleted}`), deletes, deleted)
       : dialect.delete(rows, deletes, deleted),
     /** A marked row may come back with its key spelled differently. */
     respell: mark ? update(spelled.map(assign), all([matched, `NOT (${identical("s", spelled)})`])) : [],

@@ -117,6 +117,13 @@ describe.skipIf(!MYSQL.available)(`writing to ${MYSQL.title}`, () => {
     expect([await db.read("staff"), await db.read("desk")]).toEqual([rows(`1,2,${at},5,9 2,1,${at},6,-`), rows("1")]);
   });
 
+  test("an update doesn't stamp a key", async () => {
+    await db.run("CREATE TABLE series (id timestamp ON UPDATE CURRENT_TIMESTAMP PRIMARY KEY, name text)");
+    const at = "2020-01-01T00:00:00+00:00";
+    for (const name of ["a", "b"]) await db.deliver("series", "id:timestamptz name", { upserts: [[at, name]] });
+    expect(await db.read("series")).toEqual([[at, "b"]]);
+  });
+
   test("a table without transactions can be read, and is written only once it has them", async () => {
     await db.run(
       "CREATE TABLE legacy (id int PRIMARY KEY, name text) ENGINE = MyISAM; CREATE VIEW over_legacy AS SELECT * FROM legacy",
