@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { typeFor } from "../../../src/connectors/database/columns.js";
 import { tableSettings } from "../../../src/connectors/database/settings.js";
 import { statementsFor } from "../../../src/connectors/database/statements.js";
-import { createTable, targetOf } from "../../../src/connectors/database/target.js";
+import { createTable, newColumns, targetOf } from "../../../src/connectors/database/target.js";
 import { dialect as postgres } from "../../../src/connectors/postgresql/dialect.js";
 import { asTransactSql } from "../../../src/connectors/sqlserver/babelfish-sql.js";
 import { sqlColumn } from "../../../src/connectors/sqlserver/columns.js";
@@ -70,7 +70,7 @@ describe("generated T-SQL", () => {
 
   test("creates a table whose text keys fit an index and differ by case", () => {
     const shape = { columns: columnsOf("id a]b:boolean"), key: ["id"], owned: true };
-    expect(createTable(dialect, "[dbo].[t]", shape, tableSettings({ table: "t" }))).toBe(
+    expect(createTable(dialect, "[dbo].[t]", newColumns(dialect, shape, tableSettings({ table: "t" })))).toBe(
       'CREATE TABLE [dbo].[t] ([id] nvarchar(450) COLLATE Latin1_General_BIN2 NOT NULL, "a]b" bit NULL)',
     );
   });
