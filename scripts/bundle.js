@@ -1,31 +1,31 @@
-// Bundles the program. Node takes longer to find and link hundreds of small modules than a small sync takes to run.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative, sep } from "node:path";
+// Bundles the program as one script, with its bytecode. Otherwise Node takes longer to load and compile it than a small
+// sync takes to run.
+import { execFileSync } from "node:child_process";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, posix, relative, sep } from "node:path";
 import { build } from "esbuild";
 import { readJson, root } from "./project.js";
 
 const source = join(root, "src");
 
-/** The modules that are found by URL rather than imported. Each keeps the path that it has under src/. */
-export const ENTRY_POINTS = [
+/** The modules that are found by URL rather than imported. Each has a file at the path that it has under src/. */
+const IN_THE_SCRIPT = [
   "cli/main",
   "connectors/csv/decoder",
   "connectors/json/decoder",
   "connectors/postgresql/decoder",
   "worker/thread-main",
-  "store/embedded/initdb",
-  "store/embedded/owner",
   "history/read/declared-decoder",
   "history/stage/encode-thread",
 ];
-
-/** CommonJS libraries require Node's own modules. */
-const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
+/** The embedded store's own process and thread need none of the rest. */
+const APART = ["store/embedded/initdb", "store/embedded/owner"];
+export const ENTRY_POINTS = [...IN_THE_SCRIPT, ...APART];
 
 const NAMED = /(?:import|export) \{([^}]*)\} from "(\.[^"]*)";/g;
 const namesIn = (list) => list.split(",").map((name) => name.trim());
 
-/** Imports past a module's index.ts. Chunks are cut by what imports reach, so each command would load whole modules. */
+/** Imports past a module's index.ts. Otherwise each command would run the top of every file of a module. */
 function pastIndexes(path, text) {
   return text.replace(NAMED, (statement, list, from) => {
     const index = join(dirname(path), from).replace(/\.js$/, ".ts");
@@ -39,21 +39,21 @@ function pastIndexes(path, text) {
   });
 }
 
-/** Code that has moved into chunks/ still sees the `import.meta.url` of a file of its own. */
+/** Code in the script still sees the `import.meta.url` of a file of its own. */
 function withOwnUrl(path, text) {
   const own = relative(source, path).replaceAll(sep, "/").replace(/\.ts$/, ".js");
-  return text.replaceAll("import.meta.url", String.raw`import.meta.url.replace(/\/chunks\/[^/]+$/, "/${own}")`);
+  return text.replaceAll("import.meta.url", `new URL("${own}", programUrl).href`);
 }
 
-const ourSource = {
+const ourSource = (edit) => ({
   name: "our-source",
   setup(bundler) {
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
-      contents: withOwnUrl(path, pastIndexes(path, readFileSync(path, "utf8"))),
+      contents: edit(path, pastIndexes(path, readFileSync(path, "utf8"))),
       loader: "ts",
     }));
   },
-};
+});
 
 /** The licence of each library that has code in the bundle. */
 function notices(inputs) {
@@ -66,27 +66,53 @@ function notices(inputs) {
   });
 }
 
-/**
- * Our `dependencies` are left out, and any other library goes in. Entry points share chunks, so a thread has one copy
- * of each module.
- */
+/** Our `dependencies` are left out, and any other library goes in. */
+const common = () => ({
+  absWorkingDir: root,
+  bundle: true,
+  platform: "node",
+  target: "node20.19",
+  external: Object.keys(readJson("package.json").dependencies),
+  metafile: true,
+  logLevel: "warning",
+});
+
+async function buildScript(outdir) {
+  const entries = IN_THE_SCRIPT.map((name) => `"${name}": () => require("./${name}.ts")`);
+  const { outputFiles, metafile } = await build({
+    ...common(),
+    stdin: { contents: `export const entries = { ${entries} };`, resolveDir: source },
+    format: "cjs",
+    plugins: [ourSource(withOwnUrl)],
+    write: false,
+  });
+  // A script that comes from bytecode can't import, so load.js does that for it.
+  const code = outputFiles[0].text.replace(/(?<![\w$.])import\(/g, "importModule(");
+  writeFileSync(join(outdir, "program.cjs"), `(function (module, require, importModule, programUrl) {"use strict";${code}\n})`);
+  execFileSync(process.execPath, [join(root, "scripts/bytecode.js"), join(outdir, "program.cjs")]);
+  copyFileSync(join(root, "scripts/load.js"), join(outdir, "load.js"));
+  for (const name of IN_THE_SCRIPT) {
+    mkdirSync(join(outdir, dirname(name)), { recursive: true });
+    const lines = [
+      "#!/usr/bin/env node",
+      `import { entries } from "${posix.relative(posix.dirname(name), "load.js")}";`,
+      `const { default: main, createDecoder } = entries["${name}"]();`,
+      "export { main as default, createDecoder };",
+    ];
+    writeFileSync(join(outdir, `${name}.js`), `${lines.join("\n")}\n`);
+  }
+  return metafile;
+}
+
 export async function bundle(outdir) {
-  const { metafile } = await build({
-    absWorkingDir: root,
-    entryPoints: ENTRY_POINTS.map((name) => join(source, `${name}.ts`)),
+  const apart = await build({
+    ...common(),
+    entryPoints: APART.map((name) => join(source, `${name}.ts`)),
     outbase: source,
     outdir,
-    chunkNames: "chunks/[name]-[hash]",
-    bundle: true,
-    splitting: true,
     format: "esm",
-    platform: "node",
-    target: "node20.19",
-    external: Object.keys(readJson("package.json").dependencies),
-    banner: { js: REQUIRE },
-    plugins: [ourSource],
-    metafile: true,
-    logLevel: "warning",
+    plugins: [ourSource((_path, text) => text)],
   });
-  writeFileSync(join(outdir, "licenses.txt"), notices(Object.keys(metafile.inputs)).join(`\n${"-".repeat(80)}\n\n`));
+  const inputs = Object.keys({ ...apart.metafile.inputs, ...(await buildScript(outdir)).inputs });
+  writeFileSync(join(outdir, "licenses.txt"), notices(inputs).join(`\n${"-".repeat(80)}\n\n`));
 }

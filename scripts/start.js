@@ -7,7 +7,7 @@ function isBuilt() {
   const builtAt = statSync(BUILD_STAMP).mtimeMs;
   // Folders count too: deleting a file changes its folder's time.
   const sources = readdirSync(join(root, "src"), { recursive: true }).map((path) => join("src", path));
-  const inputs = ["src", ...sources, "scripts/bundle.js", "tsconfig.json", "package-lock.json"];
+  const inputs = ["src", ...sources, "scripts", "tsconfig.json", "package-lock.json"];
   return inputs.every((path) => statSync(join(root, path)).mtimeMs <= builtAt);
 }
 

@@ -224,7 +224,10 @@ function fail(error: unknown): void {
 
 handleSignals();
 process.on("uncaughtException", (error) => process.exit(reportError(error)));
-await program.parseAsync().catch(fail);
-await flush().catch(fail);
-// A driver's idle socket or timer must not keep a finished command alive.
-process.exit();
+program
+  .parseAsync()
+  .catch(fail)
+  .then(flush)
+  .catch(fail)
+  // A driver's idle socket or timer must not keep a finished command alive.
+  .then(() => process.exit());

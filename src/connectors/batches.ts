@@ -5,7 +5,9 @@ import type { DecoderSpec, RawRows, TableRead } from "./types.js";
 export type Decoder = (raw: string) => Row;
 
 export async function loadDecoder(spec: DecoderSpec): Promise<Decoder> {
-  const module: { createDecoder(settings: DecoderSpec["settings"]): Decoder } = await import(spec.module);
+  const module: { createDecoder(settings: DecoderSpec["settings"]): Decoder | Promise<Decoder> } = await import(
+    spec.module
+  );
   return module.createDecoder(spec.settings);
 }
 

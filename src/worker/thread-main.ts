@@ -31,10 +31,11 @@ async function work(port: MessagePort, { configPath, files, databaseUrl, publicU
 }
 
 if (parentPort) {
-  await work(parentPort, workerData).catch((error: unknown) => {
-    const { code, message } = explainStoreError(error);
-    parentPort?.postMessage({ failure: { code, message } } satisfies ThreadReport);
-  });
-  // On a thread, this ends only the thread.
-  process.exit();
+  work(parentPort, workerData)
+    .catch((error: unknown) => {
+      const { code, message } = explainStoreError(error);
+      parentPort?.postMessage({ failure: { code, message } } satisfies ThreadReport);
+    })
+    // On a thread, this ends only the thread.
+    .then(() => process.exit());
 }

@@ -34,8 +34,8 @@ function reshaped(
 
 function convertingDecoder({ module, settings }: DecoderSpec, conversions: Conversion[]): DecoderSpec {
   const url = new URL("./declared-decoder.js", import.meta.url);
-  url.searchParams.set("wraps", module);
-  return { module: url.href, settings: { inner: settings, conversions } };
+
+  return { module: url.href, settings: { inner: { module, settings }, conversions } };
 }
 
 function declaredOnly(read: TableRead, options: ReadOptions): TableRead {
