@@ -3,8 +3,16 @@
 import { RowtrailError } from "../base/index.js";
 import { type Cascade, cascadesOf, named, type Write } from "../connectors/index.js";
 import { cascadeHold, coveredBy, type SideEffect } from "../gate/index.js";
-import { type ErasedKeys, type History, isErased, layoutAt, readErasedKeys, readPipeline } from "../history/index.js";
-import { type JsonObject, keyColumnsOf, keyFromInput, stringifyJson } from "../rows/index.js";
+import {
+  type ErasedKeys,
+  type History,
+  isErased,
+  layoutAt,
+  ownKey,
+  readErasedKeys,
+  readPipeline,
+} from "../history/index.js";
+import { type JsonObject, keyFromInput, stringifyJson } from "../rows/index.js";
 import { explainStoreError, type Lease } from "../store/index.js";
 import { type CopyWriter, startCopy } from "./copies/write.js";
 import { decisionsById } from "./decisions.js";
@@ -60,23 +68,21 @@ export class CascadesRefused extends RowtrailError {
   }
 }
 
-/** Gives the key of a row of the destination's own table, by which an erasure finds its copy. */
-function copiedKeyReader(history: History, { layout, writer }: Target): (row: JsonObject) => string | null {
-  const { columns, key, era } = layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : layout;
-  const keyColumns = keyColumnsOf(columns, key);
+/** Gives the keys that a row of the destination's own table has in each era, the present first. An erasure goes by them. */
+function copiedKeysReader(history: History, { layout: written, writer }: Target): (row: JsonObject) => string[] {
+  const layout = written.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : written;
+  const keys = [ownKey(layout), ...(layout.otherKeys ?? [])];
   return (row) => {
     const cells = Object.entries(row).map(([name, cell]) => ({ name, cell }));
-    const cellNamed = (name: string) => named(cells, name)?.cell;
-    try {
-      return keyFromInput(
-        keyColumns,
-        Object.fromEntries(key.map((name) => [name, cellNamed(writer.writtenName(name) ?? name) ?? null])),
-        era,
-      );
-    } catch {
-      // It isn't one of the pipeline's rows.
-      return null;
-    }
+    const cellFor = (name: string) => named(cells, writer.writtenName(name) ?? name)?.cell ?? null;
+    return keys.flatMap(({ columns, era }) => {
+      try {
+        return keyFromInput(columns, Object.fromEntries(columns.map(({ name }) => [name, cellFor(name)])), era);
+      } catch {
+        // It lacks that key, or isn't one of the pipeline's rows.
+        return [];
+      }
+    });
   };
 }
 
@@ -88,7 +94,7 @@ export function cascadeHandlers(
   groups: readonly PlanGroup[],
 ): Pick<Write, "allowCascades" | "keepCascaded"> {
   const copies = new Map<string, CopyWriter>();
-  const keyOf = copiedKeyReader(history, target);
+  const keysOf = copiedKeysReader(history, target);
   let erasedKeys: ErasedKeys | undefined;
   async function allow(cascades: Cascade[]): Promise<void> {
     const ids = groups.flatMap(({ byPerson, decisionId }) => (byPerson && decisionId) || []);
@@ -111,8 +117,11 @@ export function cascadeHandlers(
     copies.set(name, copy);
     erasedKeys ??= await readErasedKeys(lease.db, await readPipeline(lease.db, lease.pipelineId));
     const erased = erasedKeys;
-    const kept = rows.map((row) => ({ key: own ? keyOf(row) : null, data: stringifyJson(row) }));
-    await copy.add(kept.filter(({ key }) => key === null || !isErased(erased, key)));
+    const kept = rows.flatMap((row) => {
+      const [key = null, ...others] = own ? keysOf(row) : [];
+      return key !== null && isErased(erased, key, others) ? [] : { key, data: stringifyJson(row) };
+    });
+    await copy.add(kept);
   }
   // The connector would take a failure of the store for one of its own.
   const explained = (error: unknown) => Promise.reject(explainStoreError(error));

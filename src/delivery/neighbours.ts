@@ -36,14 +36,27 @@ async function overlap(one: Writing, other: Writing, signal: AbortSignal, aliase
   return filters(one) && filters(other) ? filtersOverlap(one, other, signal) : true;
 }
 
-/** Each of two pipelines that take the same rows for theirs would delete what the other delivers. */
-export async function refuseSharedRows(config: PipelineConfig, signal: AbortSignal): Promise<void> {
+/**
+ * Each of two pipelines that take the same rows for theirs would delete what the other delivers. Returns whether every
+ * question was answered. A destination that is away stops no snapshot, but `beforeWriting` a passing fault is thrown.
+ */
+export async function refuseSharedRows(
+  config: PipelineConfig,
+  signal: AbortSignal,
+  { beforeWriting = false } = {},
+): Promise<boolean> {
   const { destination, neighbours } = config;
+  let answered = true;
+  // A lasting fault is reported by the pipeline that it belongs to, when that writes.
+  function unanswered(error: unknown): false {
+    if (beforeWriting && error instanceof RowtrailError && error.transient) throw error;
+    answered = false;
+    return false;
+  }
   // Asking about every neighbour would cost each run two connections for each. So a view's pipeline does the asking.
-  const aliased = !!destination && neighbours.length > 0 && (await isAlias(destination, signal).catch(() => false));
+  const aliased = !!destination && neighbours.length > 0 && (await isAlias(destination, signal).catch(unanswered));
   for (const other of neighbours) {
-    // A destination that can't be asked is reported by the pipeline that it belongs to, when that writes.
-    if (!(await overlap(config, other, signal, aliased).catch(() => false))) continue;
+    if (!(await overlap(config, other, signal, aliased).catch(unanswered))) continue;
     throw new RowtrailError(
       "SHARED_ROWS",
       `It writes the same rows as pipeline ${quote(other.name)}, so each would undo the other's work. ` +
@@ -51,4 +64,5 @@ export async function refuseSharedRows(config: PipelineConfig, signal: AbortSign
     );
   }
   signal.throwIfAborted();
+  return answered;
 }

@@ -1,6 +1,6 @@
 // For each cell of a row, the change that gave it its value. It is found by walking the row's versions backwards.
 
-import { type Column, createHasher, matchColumns, rowConverter, type TypedRow } from "../rows/index.js";
+import { type Column, createHasher, identityOf, matchColumns, rowConverter, type TypedRow } from "../rows/index.js";
 import { bySize, keysetBatches } from "../store/index.js";
 import { createDiffer } from "./differ.js";
 import { type History, layoutAt } from "./history.js";
@@ -46,11 +46,24 @@ async function* versionsBack(history: History, id: number): AsyncGenerator<Store
   }
 }
 
+/** Where the `shown` columns are in a layout, or -1. One that took a renamed column's name doesn't take its past. */
+function positionsIn({ layouts }: History, { columns }: Layout, shown: readonly Column[]): number[] {
+  const identities = new Set(shown.map(identityOf));
+  const wasRenamed = (column: Column) =>
+    layouts.some((layout) =>
+      layout.columns.some((each) => identityOf(each) === identityOf(column) && each.name !== column.name),
+    );
+  return matchColumns(columns, shown).map((at) => {
+    const column = columns[at];
+    return column && (identities.has(identityOf(column)) || !wasRenamed(column)) ? at : -1;
+  });
+}
+
 /** Tells which of the `shown` columns differ between the rows of two layouts. Ignored ones count too. */
-function comparer(shown: readonly Column[], older: Layout, newer: Layout) {
+function comparer(history: History, shown: readonly Column[], older: Layout, newer: Layout) {
   const hasher = createHasher(newer.columns, { ...newer.rules, ignored: [] });
   const convert = rowConverter(older.columns, newer.columns);
-  const [was, is] = [matchColumns(older.columns, shown), matchColumns(newer.columns, shown)];
+  const [was, is] = [positionsIn(history, older, shown), positionsIn(history, newer, shown)];
   return (before: TypedRow, after: TypedRow) => {
     const differing = new Set(hasher.differing(convert(before.cells), after.cells));
     const names = [...differing].map((at) => newer.columns[at]?.name ?? "");
@@ -95,7 +108,7 @@ export async function blameRow(
     if (version) {
       const [older, newer] = [layoutBefore(history, previous, version), layoutAt(history, version.snapshot)];
       if (pair?.older !== older || pair.newer !== newer)
-        pair = { older, newer, compare: comparer(columns, older, newer) };
+        pair = { older, newer, compare: comparer(history, columns, older, newer) };
       const { names, differs } = pair.compare(decodeRow(older, previous.data), decodeRow(newer, version.data));
       const given = cells.filter(({ event }, at) => !event && differs(at));
       const event = given.length > 0 ? eventOf(history, previous, version, names) : null;

@@ -52,21 +52,21 @@ import { refuseDuringRestore } from "./transitions.js";
 export function stageTables(tables: readonly FoundTable[], progress: ProgressTracker, wishes: ReadWishes) {
   return eachTable(tables, async (table) => {
     const { lease, config, pipeline, at } = table;
-    await refuseSharedRows(config, lease.signal);
+    const apart = await refuseSharedRows(config, lease.signal);
     const history = await openHistory(lease.db, pipeline.id);
     const staged = await stage(lease, config, pipeline, history, progress.ofTable(pipeline.id), at, wishes);
-    return { ...table, history, staged, gated: await isGated(lease.db, config, pipeline, staged.layout) };
+    return { ...table, history, staged, apart, gated: await isGated(lease.db, config, pipeline, staged.layout) };
   });
 }
 
-/** What the source did: all tables at one moment, sealed in one transaction. */
+/** What the source did: all tables at one moment, sealed in one transaction. Gives the ids of those known to share no rows. */
 async function takeSnapshot(
   store: Store,
   lease: Lease,
   config: PipelineConfig,
   run: Run,
   progress: ProgressTracker,
-): Promise<void> {
+): Promise<number[]> {
   const { db, signal } = lease;
   await refuseDuringRestore(db, run.pipelineId);
   if (isGroup(config)) await progress.enter("STAGING");
@@ -96,23 +96,30 @@ async function takeSnapshot(
     await staged.sealed?.().catch(() => {});
     if (staged.read.method === "FULL") await tidyFingerprints(db, staged.pipelineId, staged.number);
   });
+  return tables.flatMap(({ apart, pipeline }) => (apart ? pipeline.id : []));
 }
 
-async function gateInput(table: RunTable, reconcile: boolean): Promise<GateInput> {
+async function gateInput(table: RunTable, reconcile: boolean, apart: readonly number[]): Promise<GateInput> {
   const { lease, config, pipeline } = table;
   const { db, pipelineId, signal } = lease;
   const [history, known] = await Promise.all([openHistory(db, pipelineId), readDestination(db, pipelineId)]);
   const snapshot = { ...pipeline, ...(await readSnapshot(db, pipelineId, history.newest.number)) };
   const target = await openTarget(config, known, layoutAt(history, snapshot.number), signal);
+  if (!apart.includes(pipeline.id)) await refuseSharedRows(config, signal, { beforeWriting: true });
   return { lease, config, history, pipeline, known, target, reconcile, snapshot };
 }
 
 /** What the destination needs: plans the newest snapshots, lets the gate decide, and takes over from held runs. */
-async function planAndGate(lease: Lease, run: Run, tables: readonly RunTable[]): Promise<Map<number, Target>> {
+async function planAndGate(
+  lease: Lease,
+  run: Run,
+  tables: readonly RunTable[],
+  apart: readonly number[],
+): Promise<Map<number, Target>> {
   const { db, signal } = lease;
   await refuseDuringRestore(db, run.pipelineId);
   const vanished = tables.filter((table) => !isPresent(table));
-  const inputs = await eachTable(tables.filter(isPresent), (table) => gateInput(table, run.reconcile));
+  const inputs = await eachTable(tables.filter(isPresent), (table) => gateInput(table, run.reconcile, apart));
   const { verdicts, approvalsStand } = await judge(
     inputs,
     vanished.map(({ config }) => tableName(config)),
@@ -144,6 +151,7 @@ async function gateAndDeliver(
   config: PipelineConfig,
   run: Run,
   progress: ProgressTracker,
+  apart: readonly number[],
 ): Promise<Error | undefined> {
   const gatedTables = async () => (await tablesIn(lease, config, run.id)).filter((table) => !hasOwnDiff(table));
   const rechecked = async (tables: readonly RunTable[], related = false) =>
@@ -155,7 +163,7 @@ async function gateAndDeliver(
   let drift: Error | undefined;
   if (unplanned.length > 0) {
     await progress.enter("GATING");
-    const targets = await planAndGate(lease, run, unplanned);
+    const targets = await planAndGate(lease, run, unplanned, apart);
     tables = (await gatedTables()).map((table) => ({ ...table, target: targets.get(table.pipeline.id) }));
   } else {
     const related = isGroup(config) && (await dueGroups(tables.filter(isPresent), true)) !== undefined;
@@ -181,10 +189,13 @@ export async function performRun(
   run: Run,
   { progress, print }: { progress: ProgressTracker } & Pick<WorkOptions, "print">,
 ): Promise<string[]> {
+  let apart: number[] = [];
   if (run.restoredSnapshot === null && run.snapshot === null)
-    await followingLog(store, lease, config, () => takeSnapshot(store, lease, config, run, progress));
+    await followingLog(store, lease, config, async () => {
+      apart = await takeSnapshot(store, lease, config, run, progress);
+    });
   let refusal: unknown;
-  const drift = await gateAndDeliver(lease, config, run, progress).catch((error: unknown) => {
+  const drift = await gateAndDeliver(lease, config, run, progress, apart).catch((error: unknown) => {
     // The other rows have arrived, so their documents and erasures are due.
     if (codeOf(error) !== "ROWS_REFUSED") throw error;
     refusal = error;

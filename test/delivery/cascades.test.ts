@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { restore, verify } from "../../src/audit/index.js";
 import { keptRowJson, keptRows, listCopies } from "../../src/delivery/index.js";
 import { applyRetention, dryRun } from "../../src/runs/index.js";
+import { eraseKeeping } from "../audit/support.js";
 import { collect, createPipeline, numbered } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
@@ -56,6 +57,21 @@ describe.runIf(hasPostgres)("a delete that cascades", () => {
     expect(await kept()).toMatchObject([{ rows: [chain[3]] }]);
     expect(await p.sync([...chain.slice(0, 2), { id: 4, parent: 2 }])).toMatchObject({ status: "SUCCEEDED" });
     expect(await p.destination()).toHaveLength(3);
+  });
+
+  test("keeps no copy of a row that was erased under a former key", async () => {
+    p = await createPipeline(project, { to: "table", gate: { mode: "off" } });
+    await run(`create table @_out (id int primary key, code text unique not null,
+      parent int references @_out on delete set null)`);
+    const rows = numbered(4, (id) => ({ code: `c${id}`, parent: id === 4 ? 3 : null }));
+    await p.sync(rows);
+    await eraseKeeping(project, p, 4);
+    await p.configure({ key: "code" });
+    await p.approve(await p.sync(rows.map((row) => (row.id === 4 ? { ...row, code: "other" } : row))));
+    const report = await p.sync([rows[0], rows[1], { ...rows[3], code: "other", parent: null }]);
+    expect(report).toMatchObject({ error: null, status: "SUCCEEDED" });
+    expect(await p.destination()).toEqual([rows[0], rows[1], { ...rows[3], parent: null }]);
+    expect((await kept()).flatMap((copy) => copy.rows)).toEqual([]);
   });
 
   test.each([

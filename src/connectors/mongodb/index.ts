@@ -84,7 +84,8 @@ async function sharesRows(first: Endpoint, second: Endpoint, signal: AbortSignal
     withServer(placeOf(endpoint), signal, async (server) => (await findCollection(server, one.collection))?.uuid);
   if (pathOf(first) !== pathOf(second)) {
     const id = await idOf(first);
-    if (!id || id !== (await idOf(second))) return false;
+    // A pipeline that can't reach its collection writes nothing, and mustn't stop the other.
+    if (!id || id !== (await idOf(second).catch(() => undefined))) return false;
   }
   if (isEmpty(one.filter) || isEmpty(other.filter) || stringifyJson(one.filter) === stringifyJson(other.filter))
     return true;

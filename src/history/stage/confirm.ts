@@ -1,8 +1,9 @@
 // A source that can miss a row must miss it again before its absence counts.
 
+import { quote, RowtrailError } from "../../base/index.js";
 import type { PipelineConfig } from "../../config/index.js";
 import { openDestination, parsedBatches, type TableRead } from "../../connectors/index.js";
-import { keyEncoder, type Row, rowConverter } from "../../rows/index.js";
+import { keyEncoder, matchColumns, type Row, rowConverter } from "../../rows/index.js";
 import { meetsErased, readErasures } from "../erasures.js";
 import { readSource } from "../read/source.js";
 import { versionsById, versionsByKey } from "../versions.js";
@@ -25,6 +26,18 @@ async function absentKeys({ history, layout, unseen }: Staging): Promise<Set<str
   return keys;
 }
 
+/** The snapshot's columns came from the first read, which can't know of one that only a missed row has. */
+function refuseLostValues(read: TableRead, { layout }: Staging, rows: readonly Row[]): void {
+  const positions = matchColumns(layout.columns, read.columns);
+  const lost = read.columns.find((_, at) => positions[at] === -1 && rows.some((row) => (row[at] ?? null) !== null));
+  if (!lost) return;
+  throw new RowtrailError(
+    "SOURCE_CHANGED",
+    `${read.place} changed while it was read, and a row that was missed has the column ${quote(lost.name)}, which no other has. Sync again.`,
+    { transient: true },
+  );
+}
+
 /** The rows of another read that the snapshot lacks so far, in its columns. */
 async function* missedRows(staging: Staging, read: TableRead, among: Set<string> | undefined): AsyncGenerator<Row[]> {
   const { history, layout, snapshot, unseen, erased } = staging;
@@ -34,14 +47,16 @@ async function* missedRows(staging: Staging, read: TableRead, among: Set<string>
   ];
   const given = new Set<string>();
   for await (const batch of parsedBatches(read)) {
-    const keyed = new Map(batch.map(convert).map((row) => [keyOf(row), row]));
+    const keyed = new Map(batch.map((row) => [keyOf(convert(row)), row]));
     const keys = [...keyed.keys()].filter(
       (key) => !meetsErased(erased, key) && (among?.has(key) ?? true) && !given.has(key),
     );
     const versions = await versionsByKey(history, keys, snapshot.number);
     const missed = keys.filter((key) => !versions.has(key) || unseen.has(versions.get(key)?.id ?? 0));
     for (const key of missed) given.add(key);
-    yield missed.flatMap((key) => [keyed.get(key) ?? []]);
+    const rows = missed.map((key) => keyed.get(key) ?? []);
+    refuseLostValues(read, staging, rows);
+    yield rows.map(convert);
   }
 }
 
