@@ -1,7 +1,7 @@
 // What was delivered for some keys. It is found through the keys, however many deliveries there were.
 
 import { type History, LOG_START, type LogPlace, rowEvents } from "../history/index.js";
-import { keysetBatches } from "../store/index.js";
+import { anyPipeline, keysetBatches } from "../store/index.js";
 import {
   type Arrival,
   arrivalColumns,
@@ -35,7 +35,7 @@ export function sentFor(history: History, keys: readonly string[], range: RowRan
     select d.position, v.id, d.id, null, false, v.key, case when kind <> 'D' then v.id end from rowtrail.row_versions v,
       lateral (select run_id from rowtrail.snapshots where pipeline_id = ${pipelineId} and number = v.snapshot limit 1) s,
       lateral (select id, position from rowtrail.deliveries where run_id = s.run_id and destination is null limit 1) d
-    where v.pipeline_id = ${pipelineId} and v.key = any(${keys}::text[]) and kind <> 'R' and snapshot <= ${newest.number}`;
+    where v.pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = any(${keys}::text[]) and kind <> 'R' and snapshot <= ${newest.number}`;
   const read = (last: LogPlace | undefined, limit: number) => db<Sent[]>`
     select * from (
       select d.position, e.id, d.id as delivery_id, e.group_id, g.restore, e.key, e.after_version from ${everyEntry(db, pipelineId, "key")} e,

@@ -2,6 +2,7 @@
 
 import type { Approval } from "../gate/index.js";
 import { type History, keysOfRows, versionsWithIds } from "../history/index.js";
+import { anyPipeline } from "../store/index.js";
 import { decisionIdsOf, decisionsById } from "./decisions.js";
 import type { DecisionEvent } from "./events.js";
 import { everyEntry } from "./plans/implied.js";
@@ -27,7 +28,7 @@ const NEVER = 2 ** 31 - 1;
 /** The snapshot of the first change to the key `v.key` after `v.snapshot`. */
 const nextChange = ({ db, pipelineId }: History) => db`coalesce((
   select snapshot from rowtrail.row_versions w
-  where pipeline_id = ${pipelineId} and w.key = v.key collate "C" and w.snapshot > v.snapshot and kind <> 'R'
+  where pipeline_id = ${anyPipeline(db, pipelineId)} and w.key = v.key collate "C" and w.snapshot > v.snapshot and kind <> 'R'
   order by snapshot limit 1), ${NEVER})`;
 
 /** The spans of some row events, under each key that their rows have had. A restatement has none. */

@@ -1,7 +1,7 @@
 // Finds versions by their values. Postgres looks at the stored text, so that only likely rows are sent and parsed.
 
 import type { ColumnType } from "../rows/index.js";
-import { bySize, type Db, json, keysetBatches } from "../store/index.js";
+import { anyPipeline, bySize, type Db, json, keysetBatches } from "../store/index.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow, type Layout, type StoredColumn } from "./layouts.js";
 import { readSnapshot } from "./snapshots.js";
@@ -103,7 +103,7 @@ export async function* versionRowsOf(history: History, keys: readonly string[]):
     const read = (last: Version | undefined, limit: number) => db<Version[]>`
       select v.* from unnest(${keys.slice(at, at + KEYS_AT_A_TIME)}::text[]) as wanted(key), lateral (
         select ${versionColumns(db)} from rowtrail.row_versions v
-        where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" and snapshot <= ${newest.number} order by snapshot) v
+        where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" and snapshot <= ${newest.number} order by snapshot) v
       where v.id > ${last?.id ?? 0} order by v.id limit ${limit}`;
     yield* rowsOf(history, keysetBatches(read));
   }

@@ -9,7 +9,7 @@ import {
   noChanges,
   STAT_OF,
 } from "../rows/index.js";
-import { bySize, type Db, keysetBatches, only, unmerged } from "../store/index.js";
+import { anyPipeline, bySize, type Db, keysetBatches, only, unmerged } from "../store/index.js";
 import { type ChangeFilter, createDiffer, passes } from "./differ.js";
 import { type Boundary, type History, layoutAt } from "./history.js";
 import { keysAt } from "./keys.js";
@@ -126,7 +126,7 @@ export async function* pairsBetween(
   }
   const standIns = await mayShowLater(history, older, newer);
   const ofKey = () =>
-    db`select snapshot from rowtrail.row_versions w where w.pipeline_id = ${pipelineId} and w.key = v.key`;
+    db`select snapshot from rowtrail.row_versions w where w.pipeline_id = ${anyPipeline(db, pipelineId)} and w.key = v.key`;
   const isLast = () => db`v.snapshot = (${ofKey()} and w.snapshot <= ${newer.number} order by snapshot desc limit 1)`;
   const starts = history.layouts.map(({ firstSnapshot }) => firstSnapshot);
   // A purge may blank other restatements at any time, so a row keeps its place only by one of these.

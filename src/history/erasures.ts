@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { allowRemoval, changesOnly, type Db, type NewEvent, type Transaction } from "../store/index.js";
+import { allowRemoval, anyPipeline, changesOnly, type Db, type NewEvent, type Transaction } from "../store/index.js";
 import { type HistoryEvents, historyEvent } from "./events.js";
 import type { Pipeline } from "./pipelines.js";
 import { forgetCursor } from "./stage/cursors.js";
@@ -133,7 +133,7 @@ export async function blankVersionsOf(tx: Transaction, pipelineId: number, keys:
   await tx`delete from rowtrail.fingerprints where pipeline_id = ${pipelineId}`;
   await forgetCursor(tx, pipelineId);
   await allowRemoval(tx);
-  const wanted = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
+  const wanted = () => tx`pipeline_id = ${anyPipeline(tx, pipelineId)} and key = any(${keys}::text[])`;
   const versions = await tx<{ id: number; key: string }[]>`select id, key from rowtrail.row_versions where ${wanted()}`;
   await tx`update rowtrail.row_versions set key = null, data = null, salt = null where ${wanted()}`;
   return versions;

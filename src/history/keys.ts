@@ -1,6 +1,7 @@
 // Follows rows across changes of the key.
 
 import { eraOf } from "../rows/index.js";
+import { anyPipeline } from "../store/index.js";
 import type { History } from "./history.js";
 import { layoutAt } from "./history.js";
 
@@ -11,7 +12,7 @@ const earlierKeys = ({ db, pipelineId }: History, keys: string[]) => db<Link[]>`
   with recursive back as (
     select wanted.key, null::text collate "C" as linked, v.previous_id from unnest(${keys}::text[]) as wanted(key), lateral (
       select previous_id from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" order by snapshot limit 1) v
+      where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" order by snapshot limit 1) v
     union all
     select back.key, v.key, v.previous_id from back, lateral (
       select key, previous_id from rowtrail.row_versions v where pipeline_id = ${pipelineId} and id = back.previous_id limit 1) v
@@ -21,9 +22,9 @@ const earlierKeys = ({ db, pipelineId }: History, keys: string[]) => db<Link[]>`
 const laterKeys = ({ db, pipelineId, newest }: History, keys: string[]) => db<Link[]>`
   select wanted.key, next.key as linked from unnest(${keys}::text[]) as wanted(key), lateral (
     select id from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" order by snapshot desc limit 1) last, lateral (
+    where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" order by snapshot desc limit 1) last, lateral (
     select key, snapshot from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and previous_id = last.id and ascii(key) = 92 limit 1) next
+    where pipeline_id = ${anyPipeline(db, pipelineId)} and previous_id = last.id and ascii(key) = 92 limit 1) next
   where next.snapshot <= ${newest.number}`;
 
 /** For each key, all keys that its row has had, in any era, oldest first. */

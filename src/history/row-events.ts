@@ -1,6 +1,6 @@
 import { ahead } from "../base/index.js";
 import { CHANGE_KINDS, type Change, type RowFilter, rowMatcher } from "../rows/index.js";
-import { bySize, keysetBatches } from "../store/index.js";
+import { anyPipeline, bySize, keysetBatches } from "../store/index.js";
 import { type ChangeFilter, createDiffer, type Differ, passes } from "./differ.js";
 import { keyColumnsIn } from "./eras.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
@@ -108,7 +108,7 @@ async function* changedVersions(history: History, filter: RowEventFilter): Async
     return;
   }
   const inRange = (last: Version | undefined) => db`
-    pipeline_id = ${pipelineId} and v.id > ${last?.id ?? afterId} and v.id <= ${throughId} and kind = any(${letters}::text[])`;
+    pipeline_id = ${anyPipeline(db, pipelineId)} and v.id > ${last?.id ?? afterId} and v.id <= ${throughId} and kind = any(${letters}::text[])`;
   const read = (last: Version | undefined, limit: number) =>
     keys
       ? db<Keyed[]>`

@@ -1,6 +1,7 @@
 // One row's story: its changes under every key that it has had, and the values that it lost with a column.
 
 import { type Change, type Column, matchColumns, type TypedRow } from "../rows/index.js";
+import { anyPipeline } from "../store/index.js";
 import { passes } from "./differ.js";
 import { keyColumnsIn } from "./eras.js";
 import { type History, layoutAt } from "./history.js";
@@ -54,7 +55,7 @@ async function versionsAtDrops(history: History, keys: readonly string[], filter
   if (drops.length === 0) return [];
   const versions = await db<Version[]>`
     select ${versionColumns(db)} from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and key = any(${keys}::text[]) and kind in ('U', 'R')
+    where pipeline_id = ${anyPipeline(db, pipelineId)} and key = any(${keys}::text[]) and kind in ('U', 'R')
       and snapshot = any(${drops.map(({ firstSnapshot }) => firstSnapshot)}::int[])`;
   const { afterId = 0, throughId = newest.lastVersion } = filter;
   return versions.filter(({ id }) => id > afterId && id <= throughId).sort((a, b) => a.id - b.id);

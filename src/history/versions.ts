@@ -1,6 +1,6 @@
 import type { ChangeKind, TypedRow } from "../rows/index.js";
 import { eraOf } from "../rows/index.js";
-import { bySize, type Db, keysetBatches, only } from "../store/index.js";
+import { anyPipeline, bySize, type Db, keysetBatches, only } from "../store/index.js";
 import { type History, layoutAt, placesBytes } from "./history.js";
 import { decodeRow } from "./layouts.js";
 import type { VersionKind } from "./tables.js";
@@ -85,7 +85,7 @@ export async function versionsByKey(
   const versions = await db<(Version & { key: string })[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select ${versionColumns(db)} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" and snapshot <= ${snapshot}
+      where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" and snapshot <= ${snapshot}
       order by snapshot desc limit 1) v
     where v.kind <> 'D'`;
   for (const version of versions) byKey.set(version.key, version);

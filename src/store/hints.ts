@@ -40,3 +40,11 @@ export function unmerged(db: Db, hint: Hint) {
 export function unindexed(db: Db, hint: Hint, column: string) {
   return db.unsafe(`${column} + 0 /* ${hint} */`);
 }
+
+/**
+ * A pipeline's id, for a lookup of its versions by key. Statistics that don't know the pipeline yet give it one row, and
+ * the primary key then seems as good a way to that. Given like this, it is taken for a pipeline of average size.
+ */
+export function anyPipeline(db: Db, pipelineId: number) {
+  return db`(select ${pipelineId}::int)`;
+}

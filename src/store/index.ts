@@ -37,7 +37,7 @@ export {
   selectEvents,
   storableText,
 } from "./events.js";
-export { unindexed, unmerged } from "./hints.js";
+export { anyPipeline, unindexed, unmerged } from "./hints.js";
 export {
   dropLease,
   isLeaseFree,

@@ -1,8 +1,13 @@
+import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { root } from "../../scripts/project.js";
+import { verify } from "../../src/audit/index.js";
 import { HINTS } from "../../src/store/hints.js";
+import { erase } from "../audit/support.js";
+import { everyAnswer } from "../support/answers.js";
+import { createPipeline, numbered } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { lagBehind, lookupsOf, plansOf, statementsOfWork } from "./lagging-store.js";
@@ -51,5 +56,30 @@ describe.skipIf(!hasPostgres)("on a store whose statistics lag", () => {
     for (const plan of await plansOf(project.store, counting, "analyze, buffers,")) {
       expect(plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]).toBeLessThan(20);
     }
+  });
+
+  test("a new pipeline's versions are found by key, although that index is deeper than the one by id", async () => {
+    const { sql } = project.store;
+    await (await createPipeline(project)).sync(numbered(400, () => ({ id: randomBytes(400).toString("base64") })));
+    await sql`analyze rowtrail.row_versions`;
+    const p = await createPipeline(project, { to: "json" });
+    const sent = new Map();
+    sql.options.debug = (_connection, text, values, types) => sent.set(text, { text, values, types });
+    await p.sync(numbered(3, (id) => ({ code: `c${id}`, v: 1 })));
+    await p.configure({ key: "code" });
+    await p.approve(await p.sync(numbered(3, (id) => ({ code: `c${id}`, v: id }))));
+    await everyAnswer(project, [p.config]);
+    await erase(project, p, "c2");
+    await verify(project.store);
+    sql.options.debug = false;
+    const sifts = ({ "Index Name": index, "Index Cond": lookup = "", Filter: filter = "", Plans: children = [] }) =>
+      (index === "row_versions_pipeline_id_id_pk" && !/\bid [=<>]/.test(lookup) && /\bkey [=>]/.test(filter)) ||
+      children.some(sifts);
+    const sifting = [];
+    for (const statement of sent.values()) {
+      if (/^(?!copy).*row_versions/s.test(statement.text) && (await plansOf(project.store, statement)).some(sifts))
+        sifting.push(statement.text);
+    }
+    expect(sifting).toEqual([]);
   });
 });

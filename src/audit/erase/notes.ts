@@ -1,6 +1,6 @@
 import { type History, loadData, type Mentions, slotsOf, type Version, versionColumns } from "../../history/index.js";
 import { MAX_BATCH_BYTES } from "../../rows/index.js";
-import { bySize, type Db, keysetBatches } from "../../store/index.js";
+import { anyPipeline, bySize, type Db, keysetBatches } from "../../store/index.js";
 
 const KEYS_AT_A_TIME = 1_000;
 
@@ -8,7 +8,7 @@ async function* storedRows(history: History, keys: readonly string[]): AsyncGene
   const { db, pipelineId } = history;
   const read = (last: Version | undefined, limit: number) => db<Version[]>`
     select ${versionColumns(db)} from rowtrail.row_versions v
-    where pipeline_id = ${pipelineId} and key = any(${keys}::text[])
+    where pipeline_id = ${anyPipeline(db, pipelineId)} and key = any(${keys}::text[])
       ${last ? db`and key >= ${last.key} and (key > ${last.key} or snapshot < ${last.snapshot})` : db``}
     order by key, snapshot desc limit ${limit}`;
   for await (const versions of keysetBatches(read)) {

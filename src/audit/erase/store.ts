@@ -34,7 +34,17 @@ import {
 } from "../../history/index.js";
 import { hasValue } from "../../rows/index.js";
 import { readRun, runFinished, tableRuns, wholeRun } from "../../runs/index.js";
-import { append, blankNotes, bySize, type Db, type Lease, lockLog, only, type Transaction } from "../../store/index.js";
+import {
+  anyPipeline,
+  append,
+  blankNotes,
+  bySize,
+  type Db,
+  type Lease,
+  lockLog,
+  only,
+  type Transaction,
+} from "../../store/index.js";
 import { addValuesOf, notesMentioning } from "./notes.js";
 
 export interface ErasureRequest {
@@ -191,7 +201,7 @@ export async function countErasable(db: Db, tables: readonly Taken[]): Promise<E
     const { versions } = only(
       await db<{ versions: number }[]>`
         select count(*) as versions from rowtrail.row_versions
-        where pipeline_id = ${pipeline.id} and key = any(${everyKey(taken)}::text[]) and snapshot <= ${pipeline.sealedSnapshot}`,
+        where pipeline_id = ${anyPipeline(db, pipeline.id)} and key = any(${everyKey(taken)}::text[]) and snapshot <= ${pipeline.sealedSnapshot}`,
     );
     const repeated = keys[0] !== undefined && isErased(await readErasedKeys(db, pipeline), keys[0]);
     return {

@@ -1,5 +1,5 @@
 import { type History, keysOfRows, openHistory } from "../../history/index.js";
-import { type Db, unindexed, unmerged } from "../../store/index.js";
+import { anyPipeline, type Db, unindexed, unmerged } from "../../store/index.js";
 import { Finding } from "./finding.js";
 
 const ENTRIES_AT_A_TIME = 5_000;
@@ -35,7 +35,7 @@ function doubtedEntries({ db, pipelineId, layouts }: History, keys: Sql) {
             and ${eraOfEntry(db)} = (${eras}::int[])[width_bucket(g.snapshot, ${eras}::int[])] then wanted.id end
             and not coalesce(g.restore and e.after_version = (
               select case when kind = 'R' then id end from rowtrail.row_versions v
-              where v.pipeline_id = ${pipelineId} and v.key = e.key and v.snapshot > g.snapshot order by snapshot limit 1), false)
+              where v.pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = e.key and v.snapshot > g.snapshot order by snapshot limit 1), false)
           or e.after_data is not null and g.snapshot <> 0 end
         or num_nonnulls(e.after_version, e.after_data) <> (g.kind <> 'DELETE')::int
         or num_nonnulls(e.before_version, e.before_data) <> (g.kind <> 'ADD')::int
@@ -46,7 +46,7 @@ function doubtedEntries({ db, pipelineId, layouts }: History, keys: Sql) {
         from rowtrail.plan_groups g where g.id = e.group_id and ${unindexed(db, "groupOfEntry", "g.pipeline_id")} = e.pipeline_id ${unmerged(db, "groupOfEntry")}) g on true
       left join lateral (
         select id, kind from rowtrail.row_versions v
-        where v.pipeline_id = ${pipelineId} and v.key = e.key and v.snapshot <= g.snapshot order by snapshot desc limit 1) wanted on true
+        where v.pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = e.key and v.snapshot <= g.snapshot order by snapshot desc limit 1) wanted on true
       left join lateral (
         select case when kind <> 'D' then key end as key from rowtrail.row_versions v
         where v.pipeline_id = ${pipelineId} and v.id = e.before_version limit 1) before on true

@@ -14,7 +14,7 @@ import {
   versionsAt,
 } from "../../history/index.js";
 import { createHasher, matchColumns, type Row, type TypedRow, typedRowConverter } from "../../rows/index.js";
-import { bySize, unindexed } from "../../store/index.js";
+import { anyPipeline, bySize, unindexed } from "../../store/index.js";
 import { loadEntryRows, type PlanEntry } from "../plans/entries.js";
 import type { PlanGroup } from "../plans/groups.js";
 import { everyEntry } from "../plans/implied.js";
@@ -45,7 +45,7 @@ async function lastChanges({ db, pipelineId }: History, keys: readonly string[],
   return db<Version[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select ${versionColumns(db)} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" and snapshot <= ${snapshot} and kind <> 'R'
+      where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" and snapshot <= ${snapshot} and kind <> 'R'
       order by snapshot desc limit 1) v`;
 }
 

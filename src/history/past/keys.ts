@@ -2,7 +2,7 @@
 
 import { ahead } from "../../base/index.js";
 import { type BoundFilter, byCodePoint, eraPrefix } from "../../rows/index.js";
-import { type Fragment, only } from "../../store/index.js";
+import { anyPipeline, type Fragment, only } from "../../store/index.js";
 import { type History, layoutAt } from "../history.js";
 import { readSnapshot } from "../snapshots.js";
 import { readReach } from "./moments.js";
@@ -52,7 +52,7 @@ function conditions({ history, snapshot, filter, anyVersion }: Search) {
     ? db`null`
     : db`(
     select true from rowtrail.row_versions w
-    where w.pipeline_id = ${pipelineId} and w.key = v.key and w.snapshot > v.snapshot and w.snapshot <= ${snapshot}
+    where w.pipeline_id = ${anyPipeline(db, pipelineId)} and w.key = v.key and w.snapshot > v.snapshot and w.snapshot <= ${snapshot}
       and (w.kind <> 'R' or w.snapshot = any(${layouts.map(({ firstSnapshot }) => firstSnapshot)}::int[])) limit 1)`;
   return {
     versions:
@@ -83,7 +83,7 @@ async function walk(search: Search, afterKey: string | undefined, length: number
   const { db, pipelineId } = search.history;
   const { versions, mayShow } = conditions(search);
   const stretch = db`
-    where pipeline_id = ${pipelineId} and ${keyRange(search, afterKey)} and snapshot <= ${await lastShowing(search)} order by v.key`;
+    where pipeline_id = ${anyPipeline(db, pipelineId)} and ${keyRange(search, afterKey)} and snapshot <= ${await lastShowing(search)} order by v.key`;
   const query = db<{ keys: string[]; last: string | null; count: number }[]>`
     select coalesce(json_agg(distinct v.key) filter (where ${mayShow}), '[]') as keys, max(v.key) as last, count(*)
     from (${versions(stretch, length)}) v`;

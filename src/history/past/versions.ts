@@ -1,6 +1,8 @@
 // A snapshot's versions, also once it is purged. Purging blanks restatements, and a neighbour with the same canonical
 // hash then stands in: the version before, or if pruning may have taken that, the restatement after.
+
 import { eraOf, type Row, rowConverter } from "../../rows/index.js";
+import { anyPipeline } from "../../store/index.js";
 import type { History } from "../history.js";
 import { decodeRow, type Layout, rowEncoder } from "../layouts.js";
 import { type DataOf, type Version, versionColumns, versionsByKey } from "../versions.js";
@@ -16,11 +18,11 @@ function laterStandIns({ db, pipelineId }: History, keys: readonly string[], sna
   return db<(Version & { key: string })[]>`
     select v.* from unnest(${keys}::text[]) as wanted(key), lateral (
       select ${versionColumns(db)} from rowtrail.row_versions v
-      where pipeline_id = ${pipelineId} and v.key = wanted.key collate "C" and snapshot > ${snapshot} and snapshot <= ${reach.newest}
+      where pipeline_id = ${anyPipeline(db, pipelineId)} and v.key = wanted.key collate "C" and snapshot > ${snapshot} and snapshot <= ${reach.newest}
       order by snapshot limit 1) v
     where v.kind = 'R' and coalesce((
       select id <> v.previous_id and id <= ${reach.prunedThrough} from rowtrail.row_versions
-      where pipeline_id = ${pipelineId} and key = wanted.key collate "C" and snapshot <= ${snapshot}
+      where pipeline_id = ${anyPipeline(db, pipelineId)} and key = wanted.key collate "C" and snapshot <= ${snapshot}
       order by snapshot desc limit 1), true)`;
 }
 

@@ -1,4 +1,4 @@
-import { type Db, type Transaction, unmerged } from "../../store/index.js";
+import { anyPipeline, type Db, type Transaction, unmerged } from "../../store/index.js";
 import type { Obstacle, VersionKind } from "../tables.js";
 
 export interface Sweep {
@@ -39,7 +39,7 @@ async function loneDeletes(tx: Transaction, { pipelineId, horizon, needed }: Swe
       select id, kind, bool_and(kind = 'D' and snapshot <> all(${needed}::int[])) over (partition by key order by snapshot) as lone
       from unnest(${keys}::text[]) as wanted(wanted_key), lateral (
         select id, key, kind, snapshot from rowtrail.row_versions
-        where pipeline_id = ${pipelineId} and key = wanted_key collate "C" and snapshot <= ${horizon} ${unmerged(tx, "versionsOfKey")}) v
+        where pipeline_id = ${anyPipeline(tx, pipelineId)} and key = wanted_key collate "C" and snapshot <= ${horizon} ${unmerged(tx, "versionsOfKey")}) v
       where id <> all(${going}::int8[])) v
     where lone`;
 }
