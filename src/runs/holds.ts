@@ -1,5 +1,5 @@
 import { countIn, groupsOfRun, openGroups, readDestination } from "../delivery/index.js";
-import { membersOf, type Pipeline } from "../history/index.js";
+import type { Pipeline } from "../history/index.js";
 import type { Db } from "../store/index.js";
 import { pendingRestore, type Run, readRun, tableRuns, wholeRun } from "./runs.js";
 
@@ -15,10 +15,21 @@ export interface Holds {
   heldSince: Date | null;
 }
 
+/** The pipelines that have undelivered changes or a column hold, by name: of one group, or all. Others hold nothing. */
+export async function openHolds(db: Db, groupId?: number) {
+  return db<{ id: number; groupId: number | null; held: boolean }[]>`
+    select p.id, p.group_id, bool_or(held) as held from rowtrail.pipelines p join (
+      select pipeline_id, state = 'HELD' as held from rowtrail.plan_groups where state <> 'DELIVERED' and ended_at is null
+      union all
+      select d.pipeline_id, true from rowtrail.destinations d join rowtrail.plans on run_id = gated_run
+      where column_holds::text <> '[]') waiting on pipeline_id = p.id
+    ${groupId === undefined ? db`` : db`where p.group_id = ${groupId}`} group by p.id order by p.name`;
+}
+
 /** A group's are its tables' together, under its own runs. */
 export async function readHolds(db: Db, pipeline: Pick<Pipeline, "id"> & { isGroup?: boolean }): Promise<Holds> {
   if (!pipeline.isGroup) return tableHolds(db, pipeline);
-  const all = await Promise.all((await membersOf(db, pipeline.id)).map((member) => tableHolds(db, member)));
+  const all = await Promise.all((await openHolds(db, pipeline.id)).map((member) => tableHolds(db, member)));
   const held = all.flatMap(({ heldRun }) => heldRun ?? []);
   const first = held.find(({ restoredSnapshot }) => restoredSnapshot !== null) ?? held[0];
   const times = all.flatMap(({ heldSince }) => heldSince?.getTime() ?? []);

@@ -16,7 +16,7 @@ export {
   retainedGroupSnapshots,
 } from "./group-snapshots.js";
 export { findGroupSnapshot, groupHold, tableSnapshots } from "./groups.js";
-export { type Holds, readHolds } from "./holds.js";
+export { type Holds, openHolds, readHolds } from "./holds.js";
 export { isPresent, type StoredTable, tablesOf } from "./members.js";
 export {
   discardLeftovers,
@@ -33,6 +33,7 @@ export { applyRetention } from "./retention.js";
 export {
   findRun,
   isUnfinished,
+  lastFailed,
   listRuns,
   NO_PROGRESS,
   pendingRestore,

@@ -75,6 +75,14 @@ export async function listRuns(
     order by sequence desc limit ${limit}`;
 }
 
+/** The ids of the pipelines and groups whose newest run failed. */
+export async function lastFailed(db: Db): Promise<number[]> {
+  const found = await db<{ id: number }[]>`
+    select id from rowtrail.pipelines p
+    where (select status from rowtrail.runs where pipeline_id = p.id order by sequence desc limit 1) = 'FAILED'`;
+  return found.map(({ id }) => id);
+}
+
 /** The runs that are queued or running, oldest first: of one pipeline, or of all. */
 export async function unfinishedRuns(db: Db, pipelineId?: number): Promise<Run[]> {
   const found = await db<Run[]>`

@@ -18,9 +18,11 @@ export const FIELDS = {
   Pipeline: `activeRun changedSnapshots chunkSize compare configured copies copy decisions !deliveredChanges destination
     events gated gatedRun ^group heldRun isGroup keyColumns lastRun name ~permissions retention !rowEvents !rowHistory runs
     schedule snapshot snapshots source state status storageBytes vanished`,
-  Group: "activeRun configured events gatedRun heldRun lastRun name ~permissions pipelines runs schedule state status",
-  GroupRun: `approvals ?error finishedAt group id progress queuedAt reasons restoredSnapshot revertedRun runs snapshotNumber stats
-    status triggeredBy`,
+  Group: `activeRun configured destination events gatedRun heldRun lastRun name ~permissions pipelines references runs
+    schedule source state status`,
+  TableReference: "child columns parent parentColumns",
+  GroupRun: `approvals cancelledBy ?error finishedAt group id progress queuedAt reasons reconcile restoredSnapshot revertedRun
+    runs snapshotNumber startedAt stats status triggeredBy workMilliseconds`,
   GroupTableState: "pipeline state",
   Run: `approvals backfilled cancelledBy columnChanges $decisionPreview decisions diffDocuments ?error finishedAt ^groupRun
     id pipeline !plan planStats planSummary progress queuedAt read reasons reconcile restoredSnapshot revertedRun snapshot

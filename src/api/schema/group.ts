@@ -1,6 +1,6 @@
 import { shownError } from "../../app/index.js";
 import { listRuns, restoredBy } from "../../runs/index.js";
-import { LISTS_GROUPS, LISTS_PIPELINES, READS_STORE } from "../cost.js";
+import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
 import {
   findConfig,
   findSchedule,
@@ -13,17 +13,11 @@ import {
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs } from "./connections.js";
 import { reasonsOf } from "./plan.js";
-import { activeRun, RunStatusType, runPage } from "./run.js";
+import { activeRun, RunStatusType, runPage, workOf } from "./run.js";
 
 const GroupRunConnection = connectionOf("GroupRun");
 
 builder.queryFields((t) => ({
-  groups: t.field({
-    type: ["Group"],
-    description: "The groups that the token may see, by name. Those that left the configuration are included.",
-    extensions: LISTS_GROUPS,
-    resolve: (_root, _args, context) => visibleGroups(context),
-  }),
   group: t.field({
     type: "Group",
     nullable: true,
@@ -73,6 +67,18 @@ builder.objectType("Group", {
       extensions: LISTS_PIPELINES,
       resolve: async ({ id }, _args, context) =>
         (await visiblePipelines(context)).filter(({ groupId }) => groupId === id),
+    }),
+    source: t.field({
+      type: "Endpoint",
+      nullable: true,
+      description: "What it reads. Null if it isn't configured.",
+      resolve: async (group, _args, context) => (await findConfig(context, group))?.source,
+    }),
+    destination: t.field({
+      type: "Endpoint",
+      nullable: true,
+      description: "What it delivers to, if anything.",
+      resolve: async (group, _args, context) => (await findConfig(context, group))?.destination,
     }),
     schedule: t.field({
       type: "Schedule",
@@ -138,6 +144,19 @@ builder.objectType("GroupRun", {
       description: "A token's name, the command line's user, or the schedule.",
     }),
     queuedAt: t.expose("queuedAt", { type: "DateTime", description: "When it was asked for." }),
+    startedAt: t.expose("startedAt", { type: "DateTime", nullable: true, description: "When work on it began." }),
+    workMilliseconds: t.float({
+      nullable: true,
+      description: "How long it was worked on, without the waits for its turn and for review. Null until known.",
+      resolve: workOf,
+    }),
+    reconcile: t.exposeBoolean("reconcile", {
+      description: "Whether it was asked to read the whole source and destination.",
+    }),
+    cancelledBy: t.exposeString("cancelledBy", {
+      nullable: true,
+      description: "Who cancelled it or, while it is still running, has asked it to stop.",
+    }),
     finishedAt: t.expose("finishedAt", {
       type: "DateTime",
       nullable: true,

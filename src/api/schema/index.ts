@@ -5,6 +5,8 @@ import "./filter.js";
 import "./viewer.js";
 import "./pipeline.js";
 import "./group.js";
+import "./listing.js";
+import "./references.js";
 import "./state.js";
 import "./retention.js";
 import "./snapshot.js";

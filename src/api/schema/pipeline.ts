@@ -2,18 +2,11 @@ import { describeMissing } from "../../config/index.js";
 import { storageBytes } from "../../history/index.js";
 import { isPaused, listRuns } from "../../runs/index.js";
 import { nextTime } from "../../worker/index.js";
-import { LISTS_PIPELINES, READS_STORE } from "../cost.js";
+import { READS_STORE } from "../cost.js";
 import { findConfig, findSchedule, visiblePipelines } from "../lookups.js";
 import { builder } from "./builder.js";
 
 builder.queryFields((t) => ({
-  pipelines: t.field({
-    type: ["Pipeline"],
-    description:
-      "The pipelines that the token may see, by name, with the tables of groups. Those that left the configuration are included.",
-    extensions: LISTS_PIPELINES,
-    resolve: (_root, _args, context) => visiblePipelines(context),
-  }),
   pipeline: t.field({
     type: "Pipeline",
     nullable: true,

@@ -77,6 +77,11 @@ export async function activeRun({ db }: Context, { id }: Pipeline): Promise<Run 
   return runs.find(({ status }) => status === "RUNNING") ?? runs[0];
 }
 
+export function workOf({ stageMilliseconds }: Run): number | null {
+  const spent = Object.values(stageMilliseconds);
+  return spent.length > 0 ? spent.reduce((sum, each) => sum + each, 0) : null;
+}
+
 builder.queryField("run", (t) =>
   t.field({
     type: "Run",
@@ -161,10 +166,7 @@ builder.objectType("Run", {
       nullable: true,
       description:
         "How long it was worked on, without the waits for its turn and for review. For a table, its group's. Null until known.",
-      resolve: async (run, _args, { load }) => {
-        const spent = Object.values((run.parentId === null ? run : await load.run(run.parentId)).stageMilliseconds);
-        return spent.length > 0 ? spent.reduce((sum, each) => sum + each, 0) : null;
-      },
+      resolve: async (run, _args, { load }) => workOf(run.parentId === null ? run : await load.run(run.parentId)),
     }),
     cancelledBy: t.exposeString("cancelledBy", {
       nullable: true,

@@ -7,6 +7,9 @@ const RETRY_MILLISECONDS = { first: 500, longest: 5_000 };
 /** A connection that a sleeping laptop or a proxy dropped says nothing, so pings find out. */
 const PONG_MILLISECONDS = 10_000;
 
+/** Events after which there are other pipelines, or other groups of them. */
+const CHANGES_THE_LIST = ["PipelineCreated", "PipelineRenamed", "JoinedGroup", "LeftGroup"];
+
 export const connection = createStore<"connecting" | "live" | "lost">("connecting");
 
 /** Of the runs that are queued or running, by id. */
@@ -60,9 +63,8 @@ export function followServer(): () => void {
       {
         ...ending,
         next({ data }) {
-          const pipeline = data?.pipelineEvents.pipeline;
-          // What happens to a group shows on its tables' pages.
-          refresh(pipeline?.isGroup ? undefined : pipeline?.name);
+          const event = data?.pipelineEvents;
+          refresh(!event || CHANGES_THE_LIST.includes(event.__typename) ? undefined : event.pipeline.name);
         },
       },
     );

@@ -70,6 +70,15 @@ export type PlanState =
   /** A person rejected it. Nobody is asked again until the source row changes. */
   | 'WITHHELD';
 
+/** How a source was read. */
+export type ReadMethod =
+  /** Every row. */
+  | 'FULL'
+  /** Only the rows that may have changed, or none of a file that is untouched. */
+  | 'INCREMENTAL'
+  /** Only the rows that the database's log names. */
+  | 'LOG';
+
 /** How closely a change deserves a look. */
 export type Risk =
   /** A rule, limit or guard caught it. */
@@ -154,54 +163,56 @@ export type EventFeedVariables = Exact<{ [key: string]: never; }>;
 
 
 export type EventFeed = { pipelineEvents:
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
-    | { pipeline: { name: string, isGroup: boolean } }
+    | { __typename: 'BaselineChanged', pipeline: { name: string } }
+    | { __typename: 'ChangesMissed', pipeline: { name: string } }
+    | { __typename: 'ChangesRetired', pipeline: { name: string } }
+    | { __typename: 'ChangesSent', pipeline: { name: string } }
+    | { __typename: 'ColumnsChanged', pipeline: { name: string } }
+    | { __typename: 'CopiesDeleted', pipeline: { name: string } }
+    | { __typename: 'CopyKept', pipeline: { name: string } }
+    | { __typename: 'DecisionWithdrawn', pipeline: { name: string } }
+    | { __typename: 'Delivered', pipeline: { name: string } }
+    | { __typename: 'DeliveryNarrowed', pipeline: { name: string } }
+    | { __typename: 'DeliveryRolledBack', pipeline: { name: string } }
+    | { __typename: 'DeliveryStarted', pipeline: { name: string } }
+    | { __typename: 'DestinationChanged', pipeline: { name: string } }
+    | { __typename: 'DiffDeferred', pipeline: { name: string } }
+    | { __typename: 'DiffRecorded', pipeline: { name: string } }
+    | { __typename: 'DiffSkipped', pipeline: { name: string } }
+    | { __typename: 'DiffWritten', pipeline: { name: string } }
+    | { __typename: 'ErasedRowsDeleted', pipeline: { name: string } }
+    | { __typename: 'ErasuresChanged', pipeline: { name: string } }
+    | { __typename: 'GateDecided', pipeline: { name: string } }
+    | { __typename: 'GroupApproved', pipeline: { name: string } }
+    | { __typename: 'GroupHeld', pipeline: { name: string } }
+    | { __typename: 'GroupSealed', pipeline: { name: string } }
+    | { __typename: 'HistoryPruned', pipeline: { name: string } }
+    | { __typename: 'HoldEnded', pipeline: { name: string } }
+    | { __typename: 'JoinedGroup', pipeline: { name: string } }
+    | { __typename: 'LeftGroup', pipeline: { name: string } }
+    | { __typename: 'NotesErased', pipeline: { name: string } }
+    | { __typename: 'PipelineCreated', pipeline: { name: string } }
+    | { __typename: 'PipelineRenamed', pipeline: { name: string } }
+    | { __typename: 'PlanMade', pipeline: { name: string } }
+    | { __typename: 'PlanSplit', pipeline: { name: string } }
+    | { __typename: 'PlansErased', pipeline: { name: string } }
+    | { __typename: 'RetentionChanged', pipeline: { name: string } }
+    | { __typename: 'RowErased', pipeline: { name: string } }
+    | { __typename: 'RowReadmitted', pipeline: { name: string } }
+    | { __typename: 'RunCancelRequested', pipeline: { name: string } }
+    | { __typename: 'RunFinished', pipeline: { name: string } }
+    | { __typename: 'RunQueued', pipeline: { name: string } }
+    | { __typename: 'RunReconcileRequested', pipeline: { name: string } }
+    | { __typename: 'RunRequeued', pipeline: { name: string } }
+    | { __typename: 'RunStarted', pipeline: { name: string } }
+    | { __typename: 'RunTakenOver', pipeline: { name: string } }
+    | { __typename: 'SchedulePauseChanged', pipeline: { name: string } }
+    | { __typename: 'SettingsChanged', pipeline: { name: string } }
+    | { __typename: 'SnapshotPinned', pipeline: { name: string } }
+    | { __typename: 'SnapshotPurged', pipeline: { name: string } }
+    | { __typename: 'SnapshotSealed', pipeline: { name: string } }
+    | { __typename: 'TableVanished', pipeline: { name: string } }
+    | { __typename: 'Upgraded', pipeline: { name: string } }
    };
 
 export type ProgressFeedVariables = Exact<{ [key: string]: never; }>;
@@ -215,6 +226,51 @@ export type ExampleSubjectVariables = Exact<{
 
 
 export type ExampleSubject = { pipeline: { keyColumns: Array<string>, snapshots: { nodes: Array<{ number: number }> }, snapshot: { rows: { nodes: Array<{ key: Json }> } } | null } | null };
+
+export type GroupSummary = { name: string, configured: boolean, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null };
+
+export type OneGroupVariables = Exact<{
+  pipeline: string;
+}>;
+
+
+export type OneGroup = { group: { name: string, configured: boolean, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null } | null };
+
+export type ReferencesVariables = Exact<{
+  pipeline: string;
+}>;
+
+
+export type References = { group: { references: Array<{ child: string, columns: Array<string>, parent: string, parentColumns: Array<string> }> } | null };
+
+export type TablesVariables = Exact<{
+  names: Array<string> | string;
+}>;
+
+
+export type Tables = { pipelines: Array<{ name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }> };
+
+export type TableRunsVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type TableRuns = { run: { groupRun: { runs: Array<{ id: string, status: RunStatus, pipeline: { name: string }, stats: { inserts: number, updates: number, deletes: number } | null }> } | null } | null };
+
+export type TablePlansVariables = Exact<{
+  run: string | number;
+  state: PlanState;
+}>;
+
+
+export type TablePlans = { run: { groupRun: { runs: Array<{ id: string, status: RunStatus, pipeline: { name: string }, planSummary: { byKind: Array<{ kind: ChangeKind, count: number }> } | null }> } | null } | null };
+
+export type TablePlanVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type TablePlan = { run: { reasons: Array<string>, takenAlong: Array<string>, backfilled: number, approvals: { needed: number }, pipeline: { name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
 
 export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, approvedBy: Array<string>, comment: string | null, reasons: Array<string> } | null } | null };
 
@@ -239,21 +295,30 @@ export type RowInSnapshot = { pipeline: { snapshot: { number: number, columns: A
 
 export type ActiveRun = { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } };
 
-export type PipelineSummary = { name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null };
+export type Status = { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number };
+
+export type PipelineSummary = { name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null };
 
 export type ChartedRun = { id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null };
 
-export type OverviewVariables = Exact<{ [key: string]: never; }>;
+export type TroublesVariables = Exact<{ [key: string]: never; }>;
 
 
-export type Overview = { groups: Array<{ name: string, configured: boolean, pipelines: Array<{ name: string }>, lastRun: { status: RunStatus, error: string | null } | null }>, pipelines: Array<{ name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, runs: { nodes: Array<{ id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null }> }, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }> };
+export type Troubles = { held: Array<{ name: string }>, heldGroups: Array<{ name: string }>, failing: Array<{ name: string }>, failingGroups: Array<{ name: string }> };
+
+export type OverviewVariables = Exact<{
+  names: Array<string> | string;
+}>;
+
+
+export type Overview = { groups: Array<{ name: string, configured: boolean, runs: { nodes: Array<{ id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null }> }, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }>, pipelines: Array<{ name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, runs: { nodes: Array<{ id: string, status: RunStatus, queuedAt: string, stats: { inserts: number, updates: number, deletes: number } | null }> }, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }> };
 
 export type OnePipelineVariables = Exact<{
   pipeline: string;
 }>;
 
 
-export type OnePipeline = { pipeline: { name: string, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null } | null };
+export type OnePipeline = { pipeline: { name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null } | null };
 
 export type TriggerSyncVariables = Exact<{
   pipeline: string;
@@ -278,7 +343,7 @@ export type SetPausedVariables = Exact<{
 
 export type SetPaused = { setSchedulePaused: { userErrors: Array<{ code: string, message: string }> } };
 
-export type Decision = { cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } };
+export type Decision = { cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } };
 
 export type Decided = { run: { id: string, status: RunStatus, error: string | null, decisions: Array<{ verdict: GateVerdict, pending: boolean }> } | null, decisions: Array<{ pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null }>, userErrors: Array<{ code: string, message: string }> };
 
@@ -287,7 +352,7 @@ export type GatedRunVariables = Exact<{
 }>;
 
 
-export type GatedRun = { pipeline: { gatedRun: { id: string } | null } | null };
+export type GatedRun = { pipeline: { gatedRun: { id: string } | null } | null, group: { gatedRun: { id: string } | null } | null };
 
 export type DecisionsVariables = Exact<{
   pipeline: string;
@@ -295,7 +360,9 @@ export type DecisionsVariables = Exact<{
 }>;
 
 
-export type Decisions = { pipeline: { decisions: { nodes: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type Decisions = { decisions: { nodes: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+
+export type Reshaping = { takenAlong: Array<string>, backfilled: number, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> };
 
 export type PlanOverviewVariables = Exact<{
   run: string | number;
@@ -303,11 +370,27 @@ export type PlanOverviewVariables = Exact<{
 }>;
 
 
-export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, approvals: { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }>, byColumn: Array<{ column: string, count: number }> } | null } | null };
+export type PlanOverview = { run: { id: string, status: RunStatus, queuedAt: string, reasons: Array<string>, snapshotNumber: number | null, restoredSnapshot: number | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string } | null, planStats: { inserts: number, updates: number, deletes: number }, approvals: { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> }, planSummary: { byRisk: Array<{ risk: Risk, count: number }>, byRule: Array<{ rule: string, count: number }> } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
+
+export type HoldReasonsVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type HoldReasons = { run: { reasons: Array<string> } | null };
+
+export type PlanColumnsVariables = Exact<{
+  run: string | number;
+  state: PlanState;
+}>;
+
+
+export type PlanColumns = { run: { planSummary: { byColumn: Array<{ column: string, count: number }> } | null } | null };
 
 export type PlanPageVariables = Exact<{
   run: string | number;
   only: ChangeSelection;
+  first?: number | null | undefined;
   after?: string | null | undefined;
   counted: boolean;
 }>;
@@ -319,7 +402,7 @@ export type Standing = { needed: number, viewerIsAuthor: boolean, given: Array<{
 
 export type CoveredChanges = { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> };
 
-export type Covered = { shown: string, commentRequired: boolean, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> };
+export type Covered = { shown: string, commentRequired: boolean, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, pipeline: { name: string }, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> };
 
 export type PreviewDecisionVariables = Exact<{
   run: string | number;
@@ -330,7 +413,7 @@ export type PreviewDecisionVariables = Exact<{
 }>;
 
 
-export type PreviewDecision = { run: { status: RunStatus, decisionPreview: { shown: string, commentRequired: boolean, selected: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, needed: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> } } | null };
+export type PreviewDecision = { run: { status: RunStatus, decisionPreview: { shown: string, commentRequired: boolean, selected: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, needed: { nodes: Array<{ pipeline: { name: string, keyColumns: Array<string> }, change: { kind: ChangeKind, key: Json } }> }, refusal: { code: string, message: string } | null, stats: { inserts: number, updates: number, deletes: number }, pending: { inserts: number, updates: number, deletes: number }, parts: Array<{ needed: boolean, approvalsNeeded: number, reasons: Array<string>, cascades: Array<string>, pipeline: { name: string }, stats: { inserts: number, updates: number, deletes: number }, columnHolds: Array<{ reason: string, effect: string, pending: boolean }> }> } } | null };
 
 export type ApproveVariables = Exact<{
   run: string | number;
@@ -374,12 +457,21 @@ export type RunsVariables = Exact<{
 
 export type Runs = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
+export type GroupRunsVariables = Exact<{
+  pipeline: string;
+  status?: RunStatus | null | undefined;
+  after?: string | null | undefined;
+}>;
+
+
+export type GroupRuns = { pipeline: { runs: { nodes: Array<{ id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+
 export type OneRunVariables = Exact<{
   id: string | number;
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, planSummary: { total: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string } }>, revertedRun: { id: string } | null, stats: { inserts: number, updates: number, deletes: number } | null } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string, pipeline: { name: string, isGroup: boolean } } | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, read: { method: ReadMethod, rows: number, reason: string | null } | null, groupRun: { id: string } | null, planSummary: { total: number, held: number, withheld: number, approved: number, delivered: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, stats: { inserts: number, updates: number, deletes: number } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -407,7 +499,7 @@ export type SetRetention = { setRetention: { userErrors: Array<{ code: string, m
 export type SessionVariables = Exact<{ [key: string]: never; }>;
 
 
-export type Session = { viewer: { id: string, name: string, role: string, permissions: Array<Permission>, tokensInUse: boolean }, pipelines: Array<{ name: string, permissions: Array<Permission> }>, groups: Array<{ name: string, permissions: Array<Permission> }> };
+export type Session = { viewer: { id: string, name: string, role: string, permissions: Array<Permission>, tokensInUse: boolean }, pipelines: Array<{ name: string, permissions: Array<Permission>, group: { name: string } | null }>, groups: Array<{ name: string, permissions: Array<Permission> }> };
 
 export type ListedSnapshot = { number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } };
 
@@ -557,6 +649,83 @@ fragment Page on PageInfo {
   hasNextPage
   endCursor
 }`, {"fragmentName":"ChangePage"}) as unknown as TypedDocumentString<ChangePage, unknown>;
+export const Status = new TypedDocumentString(`
+    fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}
+    `, {"fragmentName":"Status"}) as unknown as TypedDocumentString<Status, unknown>;
+export const Progress = new TypedDocumentString(`
+    fragment Progress on SyncProgress {
+  stage
+  rowsRead
+  rowsExpected
+  chunksStaged
+  chunksReused
+  waitingFor
+}
+    `, {"fragmentName":"Progress"}) as unknown as TypedDocumentString<Progress, unknown>;
+export const GroupSummary = new TypedDocumentString(`
+    fragment GroupSummary on Group {
+  name
+  configured
+  source {
+    name
+    type
+  }
+  destination {
+    name
+    type
+  }
+  schedule {
+    cron
+    timezone
+  }
+  status {
+    ...Status
+  }
+  lastRun {
+    id
+    status
+    queuedAt
+    finishedAt
+    error
+  }
+  activeRun {
+    id
+    status
+    error
+    progress {
+      ...Progress
+    }
+  }
+  heldRun {
+    id
+    restoredSnapshot
+  }
+}
+    fragment Progress on SyncProgress {
+  stage
+  rowsRead
+  rowsExpected
+  chunksStaged
+  chunksReused
+  waitingFor
+}
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}`, {"fragmentName":"GroupSummary"}) as unknown as TypedDocumentString<GroupSummary, unknown>;
 export const TimelineEvent = new TypedDocumentString(`
     fragment TimelineEvent on RowEvent {
   id
@@ -596,16 +765,6 @@ export const TimelineEvent = new TypedDocumentString(`
   hashBefore
   hashAfter
 }`, {"fragmentName":"TimelineEvent"}) as unknown as TypedDocumentString<TimelineEvent, unknown>;
-export const Progress = new TypedDocumentString(`
-    fragment Progress on SyncProgress {
-  stage
-  rowsRead
-  rowsExpected
-  chunksStaged
-  chunksReused
-  waitingFor
-}
-    `, {"fragmentName":"Progress"}) as unknown as TypedDocumentString<Progress, unknown>;
 export const ActiveRun = new TypedDocumentString(`
     fragment ActiveRun on Run {
   id
@@ -626,6 +785,7 @@ export const ActiveRun = new TypedDocumentString(`
 export const PipelineSummary = new TypedDocumentString(`
     fragment PipelineSummary on Pipeline {
   name
+  isGroup
   configured
   gated
   vanished
@@ -646,12 +806,7 @@ export const PipelineSummary = new TypedDocumentString(`
     timezone
   }
   status {
-    lastSuccessAt
-    nextRunAt
-    paused
-    heldSince
-    held
-    withheld
+    ...Status
   }
   lastRun {
     id
@@ -683,6 +838,15 @@ fragment ActiveRun on Run {
   progress {
     ...Progress
   }
+}
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
 }`, {"fragmentName":"PipelineSummary"}) as unknown as TypedDocumentString<PipelineSummary, unknown>;
 export const ChartedRun = new TypedDocumentString(`
     fragment ChartedRun on Run {
@@ -714,6 +878,9 @@ export const Decision = new TypedDocumentString(`
   }
   run {
     id
+  }
+  pipeline {
+    name
   }
 }
     fragment Stats on ChangeStats {
@@ -751,6 +918,18 @@ export const Decided = new TypedDocumentString(`
   code
   message
 }`, {"fragmentName":"Decided"}) as unknown as TypedDocumentString<Decided, unknown>;
+export const Reshaping = new TypedDocumentString(`
+    fragment Reshaping on Run {
+  takenAlong
+  backfilled
+  columnChanges {
+    column
+    renamedFrom
+    typeBefore
+    typeAfter
+  }
+}
+    `, {"fragmentName":"Reshaping"}) as unknown as TypedDocumentString<Reshaping, unknown>;
 export const Standing = new TypedDocumentString(`
     fragment Standing on Approvals {
   needed
@@ -799,6 +978,9 @@ export const Covered = new TypedDocumentString(`
     ...Stats
   }
   parts {
+    pipeline {
+      name
+    }
     needed
     approvalsNeeded
     reasons
@@ -983,9 +1165,9 @@ fragment Page on PageInfo {
 export const EventFeed = new TypedDocumentString(`
     subscription EventFeed {
   pipelineEvents {
+    __typename
     pipeline {
       name
-      isGroup
     }
   }
 }
@@ -1027,6 +1209,281 @@ export const ExampleSubject = new TypedDocumentString(`
   }
 }
     `) as unknown as TypedDocumentString<ExampleSubject, ExampleSubjectVariables>;
+export const OneGroup = new TypedDocumentString(`
+    query OneGroup($pipeline: String!) {
+  group(name: $pipeline) {
+    ...GroupSummary
+  }
+}
+    fragment Progress on SyncProgress {
+  stage
+  rowsRead
+  rowsExpected
+  chunksStaged
+  chunksReused
+  waitingFor
+}
+fragment GroupSummary on Group {
+  name
+  configured
+  source {
+    name
+    type
+  }
+  destination {
+    name
+    type
+  }
+  schedule {
+    cron
+    timezone
+  }
+  status {
+    ...Status
+  }
+  lastRun {
+    id
+    status
+    queuedAt
+    finishedAt
+    error
+  }
+  activeRun {
+    id
+    status
+    error
+    progress {
+      ...Progress
+    }
+  }
+  heldRun {
+    id
+    restoredSnapshot
+  }
+}
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}`) as unknown as TypedDocumentString<OneGroup, OneGroupVariables>;
+export const References = new TypedDocumentString(`
+    query References($pipeline: String!) {
+  group(name: $pipeline) {
+    references {
+      child
+      columns
+      parent
+      parentColumns
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<References, ReferencesVariables>;
+export const Tables = new TypedDocumentString(`
+    query Tables($names: [String!]!) {
+  pipelines(names: $names) {
+    ...PipelineSummary
+  }
+}
+    fragment Progress on SyncProgress {
+  stage
+  rowsRead
+  rowsExpected
+  chunksStaged
+  chunksReused
+  waitingFor
+}
+fragment ActiveRun on Run {
+  id
+  status
+  error
+  progress {
+    ...Progress
+  }
+}
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}
+fragment PipelineSummary on Pipeline {
+  name
+  isGroup
+  configured
+  gated
+  vanished
+  group {
+    name
+  }
+  keyColumns
+  source {
+    name
+    type
+  }
+  destination {
+    name
+    type
+  }
+  schedule {
+    cron
+    timezone
+  }
+  status {
+    ...Status
+  }
+  lastRun {
+    id
+    status
+    queuedAt
+    finishedAt
+    error
+  }
+  activeRun {
+    ...ActiveRun
+  }
+  heldRun {
+    id
+    restoredSnapshot
+  }
+}`) as unknown as TypedDocumentString<Tables, TablesVariables>;
+export const TableRuns = new TypedDocumentString(`
+    query TableRuns($run: ID!) {
+  run(id: $run) {
+    groupRun {
+      runs {
+        id
+        status
+        pipeline {
+          name
+        }
+        stats {
+          ...Stats
+        }
+      }
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}`) as unknown as TypedDocumentString<TableRuns, TableRunsVariables>;
+export const TablePlans = new TypedDocumentString(`
+    query TablePlans($run: ID!, $state: PlanState!) {
+  run(id: $run) {
+    groupRun {
+      runs {
+        id
+        status
+        pipeline {
+          name
+        }
+        planSummary {
+          byKind(state: $state) {
+            kind
+            count
+          }
+        }
+      }
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<TablePlans, TablePlansVariables>;
+export const TablePlan = new TypedDocumentString(`
+    query TablePlan($run: ID!) {
+  run(id: $run) {
+    reasons
+    ...Reshaping
+    approvals {
+      needed
+    }
+    pipeline {
+      ...PipelineSummary
+    }
+  }
+}
+    fragment Progress on SyncProgress {
+  stage
+  rowsRead
+  rowsExpected
+  chunksStaged
+  chunksReused
+  waitingFor
+}
+fragment ActiveRun on Run {
+  id
+  status
+  error
+  progress {
+    ...Progress
+  }
+}
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}
+fragment PipelineSummary on Pipeline {
+  name
+  isGroup
+  configured
+  gated
+  vanished
+  group {
+    name
+  }
+  keyColumns
+  source {
+    name
+    type
+  }
+  destination {
+    name
+    type
+  }
+  schedule {
+    cron
+    timezone
+  }
+  status {
+    ...Status
+  }
+  lastRun {
+    id
+    status
+    queuedAt
+    finishedAt
+    error
+  }
+  activeRun {
+    ...ActiveRun
+  }
+  heldRun {
+    id
+    restoredSnapshot
+  }
+}
+fragment Reshaping on Run {
+  takenAlong
+  backfilled
+  columnChanges {
+    column
+    renamedFrom
+    typeBefore
+    typeAfter
+  }
+}`) as unknown as TypedDocumentString<TablePlan, TablePlanVariables>;
 export const RowTimeline = new TypedDocumentString(`
     query RowTimeline($pipeline: String!, $key: RowKey!, $column: String, $after: String) {
   pipeline(name: $pipeline) {
@@ -1100,20 +1557,38 @@ export const RowInSnapshot = new TypedDocumentString(`
   }
 }
     `) as unknown as TypedDocumentString<RowInSnapshot, RowInSnapshotVariables>;
-export const Overview = new TypedDocumentString(`
-    query Overview {
-  groups {
+export const Troubles = new TypedDocumentString(`
+    query Troubles {
+  held: pipelines(trouble: HELD) {
     name
-    configured
-    pipelines {
-      name
-    }
-    lastRun {
-      status
-      error
+  }
+  heldGroups: groups(trouble: HELD) {
+    name
+  }
+  failing: pipelines(trouble: FAILING) {
+    name
+  }
+  failingGroups: groups(trouble: FAILING) {
+    name
+  }
+}
+    `) as unknown as TypedDocumentString<Troubles, TroublesVariables>;
+export const Overview = new TypedDocumentString(`
+    query Overview($names: [String!]!) {
+  groups(names: $names) {
+    ...GroupSummary
+    runs(first: 20) {
+      nodes {
+        id
+        status
+        queuedAt
+        stats {
+          ...Stats
+        }
+      }
     }
   }
-  pipelines {
+  pipelines(names: $names) {
     ...PipelineSummary
     runs(first: 20) {
       nodes {
@@ -1135,6 +1610,44 @@ fragment Progress on SyncProgress {
   chunksReused
   waitingFor
 }
+fragment GroupSummary on Group {
+  name
+  configured
+  source {
+    name
+    type
+  }
+  destination {
+    name
+    type
+  }
+  schedule {
+    cron
+    timezone
+  }
+  status {
+    ...Status
+  }
+  lastRun {
+    id
+    status
+    queuedAt
+    finishedAt
+    error
+  }
+  activeRun {
+    id
+    status
+    error
+    progress {
+      ...Progress
+    }
+  }
+  heldRun {
+    id
+    restoredSnapshot
+  }
+}
 fragment ActiveRun on Run {
   id
   status
@@ -1143,8 +1656,18 @@ fragment ActiveRun on Run {
     ...Progress
   }
 }
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}
 fragment PipelineSummary on Pipeline {
   name
+  isGroup
   configured
   gated
   vanished
@@ -1165,12 +1688,7 @@ fragment PipelineSummary on Pipeline {
     timezone
   }
   status {
-    lastSuccessAt
-    nextRunAt
-    paused
-    heldSince
-    held
-    withheld
+    ...Status
   }
   lastRun {
     id
@@ -1217,8 +1735,18 @@ fragment ActiveRun on Run {
     ...Progress
   }
 }
+fragment Status on PipelineStatus {
+  configurationError
+  lastSuccessAt
+  nextRunAt
+  paused
+  heldSince
+  held
+  withheld
+}
 fragment PipelineSummary on Pipeline {
   name
+  isGroup
   configured
   gated
   vanished
@@ -1239,12 +1767,7 @@ fragment PipelineSummary on Pipeline {
     timezone
   }
   status {
-    lastSuccessAt
-    nextRunAt
-    paused
-    heldSince
-    held
-    withheld
+    ...Status
   }
   lastRun {
     id
@@ -1304,18 +1827,21 @@ export const GatedRun = new TypedDocumentString(`
       id
     }
   }
+  group(name: $pipeline) {
+    gatedRun {
+      id
+    }
+  }
 }
     `) as unknown as TypedDocumentString<GatedRun, GatedRunVariables>;
 export const Decisions = new TypedDocumentString(`
     query Decisions($pipeline: String!, $after: String) {
-  pipeline(name: $pipeline) {
-    decisions(first: 10, after: $after) {
-      nodes {
-        ...Decision
-      }
-      pageInfo {
-        ...Page
-      }
+  decisions(pipelines: [$pipeline], first: 10, after: $after) {
+    nodes {
+      ...Decision
+    }
+    pageInfo {
+      ...Page
     }
   }
 }
@@ -1344,6 +1870,9 @@ fragment Decision on GateDecision {
   run {
     id
   }
+  pipeline {
+    name
+  }
 }`) as unknown as TypedDocumentString<Decisions, DecisionsVariables>;
 export const PlanOverview = new TypedDocumentString(`
     query PlanOverview($run: ID!, $state: PlanState!) {
@@ -1352,6 +1881,7 @@ export const PlanOverview = new TypedDocumentString(`
     status
     queuedAt
     reasons
+    ...Reshaping
     snapshotNumber
     restoredSnapshot
     revertedRun {
@@ -1372,10 +1902,6 @@ export const PlanOverview = new TypedDocumentString(`
         rule
         count
       }
-      byColumn(state: $state) {
-        column
-        count
-      }
     }
   }
 }
@@ -1383,6 +1909,16 @@ export const PlanOverview = new TypedDocumentString(`
   inserts
   updates
   deletes
+}
+fragment Reshaping on Run {
+  takenAlong
+  backfilled
+  columnChanges {
+    column
+    renamedFrom
+    typeBefore
+    typeAfter
+  }
 }
 fragment Standing on Approvals {
   needed
@@ -1398,13 +1934,32 @@ fragment Standing on Approvals {
     }
   }
 }`) as unknown as TypedDocumentString<PlanOverview, PlanOverviewVariables>;
+export const HoldReasons = new TypedDocumentString(`
+    query HoldReasons($run: ID!) {
+  run(id: $run) {
+    reasons
+  }
+}
+    `) as unknown as TypedDocumentString<HoldReasons, HoldReasonsVariables>;
+export const PlanColumns = new TypedDocumentString(`
+    query PlanColumns($run: ID!, $state: PlanState!) {
+  run(id: $run) {
+    planSummary {
+      byColumn(state: $state) {
+        column
+        count
+      }
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<PlanColumns, PlanColumnsVariables>;
 export const PlanPage = new TypedDocumentString(`
-    query PlanPage($run: ID!, $only: ChangeSelection!, $after: String, $counted: Boolean!) {
+    query PlanPage($run: ID!, $only: ChangeSelection!, $first: Int, $after: String, $counted: Boolean!) {
   run(id: $run) {
     planStats(only: $only) @include(if: $counted) {
       ...Stats
     }
-    plan(only: $only, after: $after) {
+    plan(only: $only, first: $first, after: $after) {
       nodes {
         state
         risk
@@ -1493,6 +2048,9 @@ fragment Covered on DecisionPreview {
     ...Stats
   }
   parts {
+    pipeline {
+      name
+    }
     needed
     approvalsNeeded
     reasons
@@ -1632,10 +2190,55 @@ fragment ListedRun on Run {
     ...Stats
   }
 }`) as unknown as TypedDocumentString<Runs, RunsVariables>;
+export const GroupRuns = new TypedDocumentString(`
+    query GroupRuns($pipeline: String!, $status: RunStatus, $after: String) {
+  pipeline: group(name: $pipeline) {
+    runs(status: $status, first: 25, after: $after) {
+      nodes {
+        id
+        status
+        triggeredBy
+        queuedAt
+        startedAt
+        finishedAt
+        error
+        snapshotNumber
+        restoredSnapshot
+        revertedRun {
+          id
+        }
+        reconcile
+        workMilliseconds
+        cancelledBy
+        stats {
+          ...Stats
+        }
+      }
+      pageInfo {
+        ...Page
+      }
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}`) as unknown as TypedDocumentString<GroupRuns, GroupRunsVariables>;
 export const OneRun = new TypedDocumentString(`
     query OneRun($id: ID!) {
   run(id: $id) {
     ...ListedRun
+    revertedRun {
+      pipeline {
+        name
+        isGroup
+      }
+    }
     reasons
     warnings
     pipeline {
@@ -1650,8 +2253,21 @@ export const OneRun = new TypedDocumentString(`
     progress {
       rowsRead
     }
+    read {
+      method
+      rows
+      reason
+    }
+    groupRun {
+      id
+    }
+    ...Reshaping
     planSummary {
       total
+      held
+      withheld
+      approved
+      delivered
     }
     decisions {
       ...Decision
@@ -1678,6 +2294,19 @@ fragment Decision on GateDecision {
   }
   run {
     id
+  }
+  pipeline {
+    name
+  }
+}
+fragment Reshaping on Run {
+  takenAlong
+  backfilled
+  columnChanges {
+    column
+    renamedFrom
+    typeBefore
+    typeAfter
   }
 }
 fragment ListedRun on Run {
@@ -1752,6 +2381,9 @@ export const Session = new TypedDocumentString(`
   pipelines {
     name
     permissions
+    group {
+      name
+    }
   }
   groups {
     name

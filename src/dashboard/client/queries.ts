@@ -1,6 +1,6 @@
 import { keepPreviousData, type Query, QueryClient, queryOptions, type UseQueryResult } from "@tanstack/react-query";
 import { useSyncExternalStore } from "react";
-import { clearToasts, toast } from "../ui/toasts.tsx";
+import { clearToasts, dismissFailures, toast } from "../ui/toasts.tsx";
 import type { TypedDocumentString } from "./operations.generated.ts";
 import { isOutage, request } from "./request.ts";
 import { credentials } from "./token.ts";
@@ -26,6 +26,7 @@ export const queryClient = new QueryClient({
     },
     mutations: {
       networkMode: "always",
+      onMutate: dismissFailures,
       onError: (error) => toast(error.message, { failed: true }),
       onSettled: () => refresh(),
     },
@@ -55,16 +56,20 @@ export function apiQuery<Result, Variables extends Record<string, unknown>>(
 }
 
 const due = new WeakSet<Query>();
+const took = new WeakMap<Query, number>();
 
 /** A fetch under way may have missed the change, and cancelling it at each event would starve it. So it ends first. */
 async function invalidateInTurn(query: Query): Promise<void> {
   if (due.has(query)) return;
   due.add(query);
   await query.promise?.catch(() => {});
-  if (Date.now() - query.state.dataUpdatedAt < SETTLE_MILLISECONDS)
-    await new Promise((resolve) => setTimeout(resolve, SETTLE_MILLISECONDS));
+  // A slow one rests for as long as it took, so that an open page can't keep the server busy.
+  const rest = Math.min(Math.max(took.get(query) ?? 0, SETTLE_MILLISECONDS), RETRY_MILLISECONDS);
+  if (Date.now() - query.state.dataUpdatedAt < rest) await new Promise((resolve) => setTimeout(resolve, rest));
   due.delete(query);
+  const start = Date.now();
   await queryClient.invalidateQueries({ queryKey: query.queryKey, exact: true });
+  took.set(query, Date.now() - start);
 }
 
 /** What happens to a group shows on its tables' pages, and the reverse. */

@@ -1,17 +1,20 @@
 import { useMutation } from "@tanstack/react-query";
-import { CancelRun, type PipelineSummary, SetPaused, TriggerSync } from "../client/operations.generated.ts";
+import { CancelRun, SetPaused, TriggerSync } from "../client/operations.generated.ts";
+import { refresh } from "../client/queries.ts";
 import { accepted, request } from "../client/request.ts";
 import { useMay } from "../shell/viewer.ts";
 import { Button } from "../ui/button.tsx";
+import { NeedsRole } from "../ui/roles.tsx";
 import { toast } from "../ui/toasts.tsx";
+import type { Subject } from "./status.tsx";
 
-interface Props {
-  pipeline: PipelineSummary;
+/** A table is run with its whole group, so that takes a role on the group. */
+export function useMayRun({ name, group }: Subject): boolean {
+  return useMay("OPERATE", group?.name ?? name);
 }
 
 interface SyncProps {
-  /** A pipeline, or a group. */
-  pipeline: Pick<PipelineSummary, "name" | "configured"> & Partial<Pick<PipelineSummary, "group">>;
+  pipeline: Subject;
   primary?: boolean;
   reconcile?: boolean;
 }
@@ -20,8 +23,9 @@ export function SyncButton({ pipeline, primary, reconcile }: SyncProps) {
   const sync = useMutation({
     mutationFn: async () => accepted((await request(TriggerSync, { pipeline: pipeline.name, reconcile })).triggerSync),
     onSuccess: () => toast(`A sync of ${pipeline.group?.name ?? pipeline.name} is queued.`),
+    onSettled: () => refresh(pipeline.name),
   });
-  if (!useMay("OPERATE", pipeline.name) || !pipeline.configured) return null;
+  if (!useMayRun(pipeline) || !pipeline.configured || pipeline.status.configurationError) return null;
   return (
     <Button tone={primary ? "primary" : "plain"} icon="sync" busy={sync.isPending} onClick={() => sync.mutate()}>
       {reconcile ? "Reconcile now" : "Sync now"}
@@ -29,16 +33,26 @@ export function SyncButton({ pipeline, primary, reconcile }: SyncProps) {
   );
 }
 
-export function PauseButton({ pipeline: { name, schedule, status } }: Props) {
+function PauseButton({ pipeline: { name, schedule, status } }: { pipeline: Subject }) {
   const toggle = useMutation({
     mutationFn: async () =>
       accepted((await request(SetPaused, { pipeline: name, paused: !status.paused })).setSchedulePaused),
   });
-  if (!useMay("OPERATE") || !(schedule || status.paused)) return null;
+  if (!schedule) return null;
   return (
     <Button icon={status.paused ? "play" : "pause"} busy={toggle.isPending} onClick={() => toggle.mutate()}>
       {status.paused ? "Resume schedule" : "Pause schedule"}
     </Button>
+  );
+}
+
+export function RunControls({ pipeline, primary }: SyncProps) {
+  if (!useMayRun(pipeline)) return <NeedsRole permission="OPERATE" doing="Syncing" on={pipeline.group?.name} />;
+  return (
+    <>
+      <PauseButton pipeline={pipeline} />
+      <SyncButton pipeline={pipeline} primary={primary} />
+    </>
   );
 }
 
@@ -47,7 +61,7 @@ export function CancelButton({ run }: { run: string }) {
     mutationFn: async () => accepted((await request(CancelRun, { run })).cancelRun),
     onSuccess: () => toast("The run was asked to stop."),
   });
-  if (!useMay("OPERATE")) return null;
+  if (!useMay("OPERATE")) return <NeedsRole permission="OPERATE" doing="Cancelling" />;
   return (
     <Button icon="close" busy={cancel.isPending} onClick={() => cancel.mutate()}>
       Cancel run

@@ -3,23 +3,18 @@ import type { ReactNode } from "react";
 import { ComparePage } from "../changes/compare-page.tsx";
 import { OnePipeline, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { GroupPage } from "../groups/group-page.tsx";
 import { HistoryPage } from "../history/history-page.tsx";
 import { GatePage } from "../review/gate-page.tsx";
 import { RunPage } from "../runs/run-page.tsx";
 import { RunsPage } from "../runs/runs-page.tsx";
 import { SettingsPage } from "../settings/settings-page.tsx";
 import { paths } from "../shell/paths.ts";
-import { Link } from "../shell/router.tsx";
-import { useTitle } from "../shell/title.ts";
-import { useMay } from "../shell/viewer.ts";
+import { useListed, useMay } from "../shell/viewer.ts";
 import { StagingPage } from "../staging/staging-page.tsx";
-import { LinkButton } from "../ui/button.tsx";
-import { formatCount, positiveInteger } from "../ui/format.ts";
-import { Loaded, NotFound, Notice } from "../ui/states.tsx";
-import { RelativeTime } from "../ui/time.tsx";
-import { PauseButton, SyncButton } from "./actions.tsx";
-import { ProgressCard } from "./progress.tsx";
-import { Health, isFailing, Route } from "./status.tsx";
+import { positiveInteger } from "../ui/format.ts";
+import { Loaded, NotFound } from "../ui/states.tsx";
+import { SubjectFrame } from "./subject-frame.tsx";
 
 const TABS = { staging: "Staging", history: "Row history", gate: "Safety Gate", runs: "Runs", settings: "Settings" };
 type Tab = keyof typeof TABS;
@@ -40,82 +35,32 @@ function viewOf(pipeline: PipelineSummary, segments: string[]): [Tab | undefined
   return [undefined, <NotFound key="none" title="There is no such page" />];
 }
 
-function Tabs({ pipeline: { name, heldRun, status }, current }: { pipeline: PipelineSummary; current?: Tab }) {
-  const readsRows = useMay("READ_ROWS");
-  const tabs = (Object.keys(TABS) as Tab[]).filter((tab) => tab !== "history" || readsRows);
-  return (
-    <nav className="tabs" aria-label="Views">
-      {tabs.map((tab) => (
-        <Link key={tab} to={paths[tab](name)} aria-current={tab === current ? "page" : undefined}>
-          {TABS[tab]}
-          {tab === "gate" && heldRun && (
-            <span className="badge warn">{status.held > 0 ? formatCount(status.held) : "!"}</span>
-          )}
-        </Link>
-      ))}
-    </nav>
-  );
-}
-
 function Pipeline({ pipeline, segments }: { pipeline: PipelineSummary; segments: string[] }) {
-  const { name, lastRun, activeRun, status } = pipeline;
-  const [tab, view] = viewOf(pipeline, segments);
-  useTitle(tab ? TABS[tab] : "Not found", name);
+  const [current, view] = viewOf(pipeline, segments);
+  const readsRows = useMay("READ_ROWS");
+  const tabs = (Object.keys(TABS) as Tab[])
+    .filter((tab) => tab !== "history" || readsRows)
+    .map((tab) => ({ label: TABS[tab], to: paths[tab](pipeline.name), current: tab === current }));
   return (
-    <>
-      <div className="masthead">
-        <div className="page">
-          <div className="title">
-            <div className="stack tight">
-              <div className="row">
-                <h1>{name}</h1>
-                <Health pipeline={pipeline} />
-              </div>
-              <p className="row muted meta">
-                <Route pipeline={pipeline} />
-                {lastRun && (
-                  <span>
-                    Last run <RelativeTime at={lastRun.finishedAt ?? lastRun.queuedAt} />
-                  </span>
-                )}
-                {status.paused && <span>Schedule paused</span>}
-                {status.nextRunAt && (
-                  <span>
-                    Next run <RelativeTime at={status.nextRunAt} />
-                  </span>
-                )}
-              </p>
-            </div>
-            <div className="row">
-              <PauseButton pipeline={pipeline} />
-              <SyncButton pipeline={pipeline} primary={tab !== "gate"} />
-            </div>
-          </div>
-          <Tabs pipeline={pipeline} current={tab} />
-        </div>
-      </div>
-      <div className="page content stack">
-        {activeRun && <ProgressCard run={activeRun} />}
-        {lastRun && isFailing(pipeline) && tab !== "runs" && (
-          <Notice tone="bad" action={<LinkButton to={paths.run(name, lastRun.id)}>See the run</LinkButton>}>
-            <strong>The last run failed.</strong> {lastRun.error}
-          </Notice>
-        )}
-        {view}
-      </div>
-    </>
+    <SubjectFrame subject={pipeline} tabs={tabs}>
+      {view}
+    </SubjectFrame>
   );
 }
 
 export function PipelinePage({ name, segments }: { name: string; segments: string[] }) {
+  const query = useQuery(apiQuery(OnePipeline, { pipeline: name }));
+  // Webhooks and older links give a group's name where a pipeline's goes.
+  const isGroup = useListed().groups.some((group) => group.name === name);
+  if (isGroup) return <GroupPage name={name} segments={segments} />;
   return (
-    <Loaded query={useQuery(apiQuery(OnePipeline, { pipeline: name }))}>
+    <Loaded query={query}>
       {({ pipeline }) =>
         pipeline ? (
           <Pipeline pipeline={pipeline} segments={segments} />
         ) : (
           <NotFound title={`There is no pipeline named ${name}`}>
-            It may have been renamed, or be outside your token's scope.
+            It may have been renamed, or be outside what you may see.
           </NotFound>
         )
       }

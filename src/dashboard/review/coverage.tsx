@@ -2,7 +2,8 @@ import { describeStats, KindBadge, totalOf } from "../changes/kinds.tsx";
 import type { Covered, CoveredChanges } from "../client/operations.generated.ts";
 import { columnsOfKey, keyParts } from "../shell/paths.ts";
 import { Button } from "../ui/button.tsx";
-import { formatCount } from "../ui/format.ts";
+import { Counts } from "../ui/counts.tsx";
+import { formatCount, nameInGroup } from "../ui/format.ts";
 import { Key } from "../values/key.tsx";
 import { Reasons } from "./decisions.tsx";
 
@@ -25,7 +26,7 @@ function CoveredList({ label, changes: { nodes }, total, named, showMore }: List
           const columns = columnsOfKey(pipeline.keyColumns, change.key);
           return (
             <li key={JSON.stringify([pipeline.name, change.key])}>
-              <KindBadge kind={change.kind} /> {named && `${pipeline.name} `}
+              <KindBadge kind={change.kind} /> {named && `${nameInGroup(pipeline.name)} `}
               <Key columns={columns} parts={keyParts(columns, change.key)} />
             </li>
           );
@@ -45,15 +46,26 @@ interface Props {
   scope: string;
   /** Say why the changes are held. */
   withReasons: boolean;
+  /** The page is a group's, so a change's table isn't evident. */
+  inGroup: boolean;
   showMore?(): void;
 }
 
 /** All that a decision covers. */
-export function Coverage({ covered, scope, withReasons, showMore }: Props) {
+export function Coverage({ covered, scope, withReasons, inGroup, showMore }: Props) {
   const { parts } = covered;
   const needed = parts.reduce((sum, part) => sum + (part.needed ? totalOf(part.stats) : 0), 0);
-  const holds = parts.flatMap(({ columnHolds }) => columnHolds);
-  const reasons = parts.flatMap((part) => [...(withReasons ? part.reasons : []), ...part.cascades]);
+  const spans = inGroup || new Set(parts.map(({ pipeline }) => pipeline.name)).size > 1;
+  const said = ({ pipeline }: (typeof parts)[number], text: string) =>
+    spans ? `${nameInGroup(pipeline.name)}: ${text}` : text;
+  const holds = parts.flatMap((part) =>
+    part.columnHolds.map(({ reason, effect }) => said(part, `${reason}. ${effect}.`)),
+  );
+  const reasons = (withReasons ? parts : []).flatMap(({ reasons, columnHolds }) =>
+    reasons.filter((text) => !columnHolds.some(({ reason }) => reason === text)),
+  );
+  const cascades = parts.flatMap(({ cascades }) => cascades);
+  const tables = spans ? parts.filter((part) => !part.needed && totalOf(part.stats) > 0) : [];
   const total = totalOf(covered.stats);
   return (
     <div className="coverage stack tight">
@@ -63,12 +75,28 @@ export function Coverage({ covered, scope, withReasons, showMore }: Props) {
           <p className="muted">{scope}</p>
         </>
       )}
-      <Reasons reasons={[...new Set(reasons)].filter((text) => !holds.some(({ reason }) => reason === text))} />
-      <CoveredList label="Covered changes" changes={covered.selected} total={total - needed} showMore={showMore} />
+      {tables.length > 1 && (
+        <ul aria-label="Covered tables">
+          {tables.map(({ pipeline, stats }) => (
+            <li key={pipeline.name}>
+              {nameInGroup(pipeline.name)}: <Counts stats={stats} />
+            </li>
+          ))}
+        </ul>
+      )}
+      <Reasons reasons={[...new Set(reasons)].filter((text) => !cascades.includes(text))} />
+      <Reasons reasons={[...new Set(cascades)]} whole />
+      <CoveredList
+        label="Covered changes"
+        changes={covered.selected}
+        total={total - needed}
+        named={spans}
+        showMore={showMore}
+      />
       {needed > 0 && <p>They can't be delivered without these, which go along:</p>}
       <CoveredList label="Needed changes" changes={covered.needed} total={needed} named showMore={showMore} />
       {holds.length > 0 && total > 0 && <p>This is decided too:</p>}
-      <Reasons reasons={holds.map(({ reason, effect }) => `${reason}. ${effect}.`)} />
+      <Reasons reasons={holds} whole />
     </div>
   );
 }

@@ -1,23 +1,24 @@
 import { useQuery } from "@tanstack/react-query";
-import { useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { KINDS, totalOf } from "../changes/kinds.tsx";
 import {
   Approve,
   type ChangeSelection,
   type Covered,
   type Decided,
-  type PipelineSummary,
   PreviewDecision,
   Reject,
   Withdraw,
 } from "../client/operations.generated.ts";
 import { apiQuery, failureOf } from "../client/queries.ts";
 import { ApiError, accepted, isOutage, request } from "../client/request.ts";
+import type { Subject } from "../pipelines/status.tsx";
 import { RISKS } from "../ui/badges.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
-import { counted, listed, shortId } from "../ui/format.ts";
+import { counted, listed, nameInGroup, shortId } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
 import { toast } from "../ui/toasts.tsx";
+import type { Rowless } from "./column-changes.tsx";
 import { Coverage } from "./coverage.tsx";
 
 /** A decision that waits for its confirmation. Its run is fixed, whatever is gated meanwhile. */
@@ -26,13 +27,18 @@ export interface Proposal {
   run: string;
   scope: "all" | "filtered" | "selected";
   only: ChangeSelection;
+  /** The table that it is confined to, on a group's page. */
+  table?: string;
+  /** What it decides if it covers no row. */
+  rowless: Rowless;
 }
 
 const FIRST_LISTED = 20;
 const MOST_LISTED = 1_000;
 
-function describeScope({ run, scope, only }: Proposal): string {
-  const place = only.state === "HELD" ? `that run ${shortId(run)} holds` : "that is withheld";
+function describeScope({ run, scope, only, table }: Proposal): string {
+  const where = table === undefined ? `run ${shortId(run)}` : nameInGroup(table);
+  const place = only.state === "HELD" ? `held in ${where}` : `that is withheld${table ? ` in ${where}` : ""}`;
   if (scope === "all") return `Every change ${place}, on any page and whatever the filters.`;
   if (scope === "selected") return "All the rows that you selected, on any page and whatever the filters.";
   const filters = [
@@ -96,7 +102,7 @@ async function withdraw(run: string, ticket: string): Promise<void> {
 }
 
 interface Props {
-  pipeline: PipelineSummary;
+  pipeline: Subject;
   proposal: Proposal;
   onDecided(): void;
   onClose(): void;
@@ -110,7 +116,9 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   const [first, setFirst] = useState(Math.min(MOST_LISTED, Math.max(FIRST_LISTED, proposal.only.keys?.length ?? 0)));
   // From its first answer on, what the dialog covers can only shrink.
   const [shown, setShown] = useState<string>();
-  const live = useQuery(apiQuery(PreviewDecision, { run, verdict, only, shown, first }));
+  const live = useQuery(
+    apiQuery(PreviewDecision, { run, verdict, only, shown, first }, [pipeline.group?.name ?? pipeline.name]),
+  );
   const failure = failureOf(live);
   const latest = failure ? undefined : live.data?.run;
   if (latest && shown === undefined) setShown(latest.decisionPreview.shown);
@@ -128,8 +136,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   const total = covered ? totalOf(covered.stats) : 0;
   const nothing = !covered?.parts.length;
   const needsMore = covered?.parts.some(({ needed }) => needed) ?? false;
-  const rowless = pipeline.vanished ? "the table's leaving" : "the changed columns";
-  const what = total > 0 ? counted(total, "change") : nothing ? "changes" : rowless;
+  const what = total > 0 ? counted(total, "change") : nothing ? "changes" : proposal.rowless.noun;
 
   async function decide(): Promise<void> {
     setConfirmed({ preview, behindSync: pipeline.activeRun !== null });
@@ -141,9 +148,12 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
         : request(Reject, variables));
       unanswered.current = undefined;
       const { decisions } = accepted(decided);
-      if (pipeline.vanished && !decisions.some(({ pending }) => pending)) toast(`${pipeline.name} has left its group.`);
+      const effects = covered?.parts.flatMap(({ columnHolds }) => columnHolds.map(({ effect }) => `${effect}.`));
+      const [effect = ""] = new Set(effects).size === 1 ? (effects ?? []) : [];
+      if (proposal.rowless.leaves && !decisions.some(({ pending }) => pending))
+        toast(`${proposal.table ?? pipeline.name} has left its group.`);
       else if (approving) announceApproval(decided, destination);
-      else toast(`Rejected. Nothing was written to ${destination}.`);
+      else toast(`Rejected. ${total > 0 ? `No row was written to ${destination}. ` : ""}${effect}`);
       onDecided();
     } catch (error) {
       // If only the connection was lost, the decision may still be waiting.
@@ -153,10 +163,13 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
     }
   }
 
-  function close(): void {
-    if (unanswered.current !== undefined) void withdraw(run, unanswered.current);
-    onClose();
-  }
+  // However the dialog goes: by Cancel, by Escape, or by the browser's Back.
+  useEffect(
+    () => () => {
+      if (unanswered.current !== undefined) void withdraw(run, unanswered.current);
+    },
+    [run],
+  );
 
   return (
     <ConfirmDialog
@@ -165,7 +178,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
       tone={approving ? "primary" : "danger"}
       disabled={nothing || (needsMore && !withNeeded) || (covered.commentRequired && comment.trim() === "")}
       onConfirm={decide}
-      onClose={close}
+      onClose={onClose}
     >
       {failure && <Notice tone="bad">{failure.message}</Notice>}
       {preview?.status === "SUPERSEDED" && (
@@ -183,6 +196,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
             covered={covered}
             scope={describeScope(proposal)}
             withReasons={whole}
+            inGroup={pipeline.isGroup}
             showMore={first < MOST_LISTED ? () => setFirst(Math.min(MOST_LISTED, first * 10)) : undefined}
           />
           <p>{describeEffect(proposal, covered, destination)}</p>

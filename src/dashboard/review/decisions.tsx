@@ -1,34 +1,56 @@
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { type Decision, Decisions } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { Badge, StateBadge } from "../ui/badges.tsx";
+import { Card } from "../ui/card.tsx";
 import { Counts } from "../ui/counts.tsx";
-import { listed, shortId } from "../ui/format.ts";
+import { listed, nameInGroup, shortId } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
 
-export function Reasons({ reasons }: { reasons: readonly string[] }) {
+const FIRST_REASONS = 6;
+
+export function Reasons({
+  reasons,
+  whole,
+  label = "Reasons",
+}: {
+  reasons: readonly string[];
+  whole?: boolean;
+  label?: string;
+}) {
+  const [opened, setOpened] = useState(false);
   if (reasons.length === 0) return null;
+  const shown = whole || opened ? reasons : reasons.slice(0, FIRST_REASONS);
   return (
-    <ul className="reasons" aria-label="Reasons">
-      {reasons.map((reason) => (
+    <ul className="reasons" aria-label={label}>
+      {shown.map((reason) => (
         <li key={reason}>
           <Icon name="alert" />
           {reason}
         </li>
       ))}
+      {shown.length < reasons.length && (
+        <li>
+          <button type="button" className="link" onClick={() => setOpened(true)}>
+            Show all {reasons.length}
+          </button>
+        </li>
+      )}
     </ul>
   );
 }
 
+/** `name` is the page's pipeline or group. */
 export function DecisionList({ name, decisions }: { name: string; decisions: readonly Decision[] }) {
   return (
     <ol className="records decisions">
-      {decisions.map(({ cursor, at, verdict, decidedBy, comment, reasons, stats, run, ...approval }) => (
+      {decisions.map(({ cursor, at, verdict, decidedBy, comment, reasons, stats, run, pipeline, ...approval }) => (
         <li key={cursor}>
           <span>
             {approval.pending ? (
@@ -48,13 +70,21 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
               </>
             )}
           </span>
-          <Counts stats={stats} none="No rows" />
+          <span>
+            <Counts stats={stats} none="No rows" />
+            {pipeline.name !== name && (
+              <>
+                {" "}
+                in <strong>{nameInGroup(pipeline.name)}</strong>
+              </>
+            )}
+          </span>
           <div className="note">
             {comment && <q>{comment}</q>}
             {approval.approvedBy.length > 1 && <p className="small">Approved by {listed(approval.approvedBy)}</p>}
             {reasons.length > 0 && <p className="muted small">{reasons.join(". ")}</p>}
           </div>
-          <Link className="link mono" to={paths.run(name, run.id)}>
+          <Link className="link mono" to={paths.run(pipeline.name, run.id)}>
             <span className="unshown">Run </span>
             {shortId(run.id)}
           </Link>
@@ -70,22 +100,19 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
 export function PastDecisions({ name }: { name: string }) {
   const query = useQuery(apiQuery(Decisions, { pipeline: name, after: usePlace().params.get("earlier") }));
   return (
-    <section className="card" aria-label="Past decisions">
-      <div className="card-head">
-        <h2>Past decisions</h2>
-      </div>
+    <Card title="Past decisions">
       <Loaded query={query}>
-        {({ pipeline }) =>
-          pipeline?.decisions.nodes.length ? (
+        {({ decisions: { nodes, pageInfo } }) =>
+          nodes.length > 0 ? (
             <>
-              <DecisionList name={name} decisions={pipeline.decisions.nodes} />
-              <Pager pageInfo={pipeline.decisions.pageInfo} param="earlier" />
+              <DecisionList name={name} decisions={nodes} />
+              <Pager pageInfo={pageInfo} param="earlier" shown={nodes.length} noun="decision" />
             </>
           ) : (
             <p className="card-body muted">None yet.</p>
           )
         }
       </Loaded>
-    </section>
+    </Card>
   );
 }

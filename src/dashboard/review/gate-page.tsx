@@ -2,16 +2,18 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { GatedRun, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { paths } from "../shell/paths.ts";
+import type { Subject } from "../pipelines/status.tsx";
+import { pathsOf } from "../shell/paths.ts";
 import { navigate, usePlace, withParams } from "../shell/router.tsx";
 import { Button } from "../ui/button.tsx";
 import { Segments } from "../ui/fields.tsx";
-import { Empty, Notice } from "../ui/states.tsx";
+import { Empty, Loaded, Notice, Skeleton } from "../ui/states.tsx";
 import { DecisionDialog, type Proposal } from "./decision-dialog.tsx";
 import { PastDecisions } from "./decisions.tsx";
 import { Review } from "./review.tsx";
+import { type Reviewed, setTicks, tickedRun } from "./ticks.ts";
 
-function NothingToReview({ pipeline, state }: { pipeline: PipelineSummary; state: "HELD" | "WITHHELD" }) {
+function NothingToReview({ pipeline, state }: { pipeline: PipelineSummary | Subject; state: Reviewed }) {
   const text = {
     HELD: "When a sync looks risky, its changes wait here for a person.",
     WITHHELD: "A rejected change stays here until the source row changes again.",
@@ -19,31 +21,39 @@ function NothingToReview({ pipeline, state }: { pipeline: PipelineSummary; state
   return (
     <section className="card">
       <Empty icon="shield" title={state === "HELD" ? "Nothing waits for review" : "Nothing is withheld"}>
-        {pipeline.gated ? text[state] : "This pipeline has neither a destination nor gate settings."}
+        {"gated" in pipeline && !pipeline.gated
+          ? "This pipeline has neither a destination nor gate settings."
+          : text[state]}
       </Empty>
     </section>
   );
 }
 
-export function GatePage({ pipeline }: { pipeline: PipelineSummary }) {
+export function GatePage({ pipeline }: { pipeline: PipelineSummary | Subject }) {
   const { name, heldRun, status } = pipeline;
   const state = usePlace().params.get("state") === "WITHHELD" ? "WITHHELD" : "HELD";
-  const gatedRun = useQuery(apiQuery(GatedRun, { pipeline: name })).data?.pipeline?.gatedRun;
+  const gated = useQuery({ ...apiQuery(GatedRun, { pipeline: name }), enabled: state === "WITHHELD" });
+  const gatedRun = (gated.data?.pipeline ?? gated.data?.group)?.gatedRun;
   const [proposal, setProposal] = useState<Proposal>();
-  const [decisionsMade, setDecisionsMade] = useState(0);
   // The run that the reviewer is reading stays on the page, so that a decision never covers what they haven't seen.
-  const [reading, setReading] = useState(heldRun?.id);
+  const [reading, setReading] = useState(tickedRun(name) ?? heldRun?.id);
   if ((reading === undefined) !== (heldRun === null)) setReading(heldRun?.id);
   const run = state === "HELD" ? reading : status.withheld > 0 ? gatedRun?.id : undefined;
-  const show = (next: string) => navigate(withParams(paths.gate(name), { state: next === "HELD" ? null : next }));
-  const showNewest = () => {
+  const show = (next: string) =>
+    navigate(withParams(pathsOf(pipeline).gate(name), { state: next === "HELD" ? null : next }));
+  function readNewest(): void {
+    if (reading === undefined || reading === heldRun?.id) return;
+    setTicks(name, "HELD", reading);
     setReading(heldRun?.id);
+  }
+  const showNewest = () => {
+    readNewest();
     show("HELD");
   };
   return (
     <>
       {(status.withheld > 0 || state === "WITHHELD") && (
-        <div>
+        <div className="row">
           <Segments
             label="Changes"
             value={state}
@@ -63,10 +73,13 @@ export function GatePage({ pipeline }: { pipeline: PipelineSummary }) {
       )}
       {run ? (
         <Review
-          key={`${state === "HELD" ? run : state} ${decisionsMade}`}
+          key={state === "HELD" ? run : state}
           {...{ pipeline, run, state }}
           propose={setProposal}
+          onSpent={readNewest}
         />
+      ) : state === "WITHHELD" && status.withheld > 0 ? (
+        <Loaded query={gated}>{() => <Skeleton />}</Loaded>
       ) : (
         <NothingToReview pipeline={pipeline} state={state} />
       )}
@@ -76,8 +89,8 @@ export function GatePage({ pipeline }: { pipeline: PipelineSummary }) {
           pipeline={pipeline}
           proposal={proposal}
           onDecided={() => {
-            setDecisionsMade(decisionsMade + 1);
-            if (proposal.scope === "all") setReading(heldRun?.id);
+            setTicks(name, state, proposal.run);
+            if (proposal.scope === "all" && !proposal.table) readNewest();
           }}
           onClose={() => setProposal(undefined)}
         />

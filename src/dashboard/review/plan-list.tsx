@@ -5,17 +5,17 @@ import type { Json } from "../client/json.ts";
 import { type ChangeSelection, type PipelineSummary, PlanPage } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { columnsOfKey, keyParts } from "../shell/paths.ts";
-import { usePlace } from "../shell/router.tsx";
+import { usePlace, withParams } from "../shell/router.tsx";
 import { Badge, RISKS, StateBadge } from "../ui/badges.tsx";
-import { Button } from "../ui/button.tsx";
-import { counted, formatCount, listed } from "../ui/format.ts";
-import { Pager } from "../ui/pager.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
+import { Button, LinkButton } from "../ui/button.tsx";
+import { listed } from "../ui/format.ts";
+import { Pager, useNearestPage } from "../ui/pager.tsx";
+import { Empty, Loaded, Skeleton } from "../ui/states.tsx";
+import type { Ticked } from "./ticks.ts";
 
-interface Ticks {
-  /** Keys, by their JSON text. */
-  ticked: ReadonlyMap<string, Json>;
-  setTicked(ticked: ReadonlyMap<string, Json>): void;
+export interface Ticks {
+  ticked: Ticked;
+  setTicked(ticked: Ticked): void;
   /** Moves the focus to the buttons that decide the ticked rows, which follow the whole list. */
   skipToDecision(): void;
 }
@@ -32,7 +32,14 @@ function Tick({ ticked, setTicked, skipToDecision, keys, label }: Ticks & { keys
   const checked = keys.every((key) => ticked.has(JSON.stringify(key)));
   return (
     <span className="tick-box">
-      <input type="checkbox" aria-label={label} checked={checked} onChange={(event) => toggle(event.target.checked)} />
+      <label>
+        <input
+          type="checkbox"
+          aria-label={label}
+          checked={checked}
+          onChange={(event) => toggle(event.target.checked)}
+        />
+      </label>
       {checked && <Button onClick={skipToDecision}>Skip to Approve selected</Button>}
     </span>
   );
@@ -46,18 +53,31 @@ interface Props {
   ticks?: Ticks;
   /** The reasons shown above the list. One that every change has isn't repeated under each. */
   said?: readonly string[];
+  /** Shows only so many, and no pages. */
+  sample?: number;
 }
 
-export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
-  const after = usePlace().params.get("after");
+export function NoMatch() {
+  const { path, params } = usePlace();
+  const action = <LinkButton to={withParams(path, { state: params.get("state") })}>Clear the filters</LinkButton>;
+  return <Empty icon="search" title="No change matches these filters" action={action} />;
+}
+
+export function PlanList({ pipeline, run, only, ticks, said = [], sample }: Props) {
+  const cursor = usePlace().params.get("after");
+  const after = sample ? null : cursor;
   // A search stops once it has a page, and counting would take it through all the rest.
-  const query = useQuery(apiQuery(PlanPage, { run, only, after, counted: !only.search }));
+  const variables = { run, only, first: sample, after, counted: !only.search && !sample };
+  const query = useQuery(apiQuery(PlanPage, variables, [pipeline.name]));
+  useNearestPage(!sample && !query.isPlaceholderData && query.data?.run?.plan.nodes.length === 0);
   return (
     <Loaded query={query}>
       {({ run: found }) => {
         const total = found?.planStats && totalOf(found.planStats);
-        if (!found || total === 0 || (after === null && found.plan.nodes.length === 0))
-          return <Empty icon="search" title="No change matches these filters" />;
+        if (!found?.plan.nodes.length) {
+          if (sample) return <p className="card-body muted">No change here matches these filters.</p>;
+          return after === null ? <NoMatch /> : <Skeleton />;
+        }
         const { nodes, pageInfo } = found.plan;
         const keys = nodes.map(({ change }) => change.key);
         const shared = said.filter((reason) => nodes.every(({ reasons }) => reasons.includes(reason)));
@@ -85,8 +105,12 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
                     )
                   }
                   badge={
-                    only.state ? (
+                    only.state === "HELD" || only.state === "WITHHELD" ? (
                       <Badge tone={RISKS[risk].tone}>{RISKS[risk].word}</Badge>
+                    ) : state === "APPROVED" ? (
+                      <Badge tone="warn" icon="clock">
+                        Not delivered
+                      </Badge>
                     ) : (
                       <StateBadge state={state} />
                     )
@@ -97,11 +121,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [] }: Props) {
                 </ChangeItem>
               ))}
             </ChangeList>
-            <Pager pageInfo={pageInfo}>
-              {total
-                ? `${formatCount(nodes.length)} of ${counted(total, "change")}`
-                : `${formatCount(nodes.length)} found on this page`}
-            </Pager>
+            {!sample && <Pager pageInfo={pageInfo} shown={nodes.length} total={total} noun="change" />}
           </>
         );
       }}

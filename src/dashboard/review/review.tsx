@@ -1,177 +1,163 @@
 import { useQuery } from "@tanstack/react-query";
-import { useRef, useState } from "react";
-import { KindFilter, ParamFilter } from "../changes/filters.tsx";
-import { kindIn, totalOf } from "../changes/kinds.tsx";
-import type { Json } from "../client/json.ts";
-import { type ChangeSelection, type PipelineSummary, PlanOverview, type Risk } from "../client/operations.generated.ts";
+import { useEffect, useRef } from "react";
+import { totalOf } from "../changes/kinds.tsx";
+import {
+  type ChangeSelection,
+  HoldReasons,
+  type PipelineSummary,
+  PlanOverview,
+} from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { paths } from "../shell/paths.ts";
-import { Link, setParams, usePlace } from "../shell/router.tsx";
+import { TablePlanList } from "../groups/table-plans.tsx";
+import type { Subject } from "../pipelines/status.tsx";
+import { groupPaths, pathsOf } from "../shell/paths.ts";
+import { Link, withParams } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
-import { RISKS } from "../ui/badges.tsx";
 import { Button } from "../ui/button.tsx";
-import { SearchField } from "../ui/fields.tsx";
 import { counted, formatCount, shortId } from "../ui/format.ts";
+import { NeedsRole } from "../ui/roles.tsx";
 import { Loaded, RowsHidden } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { ApprovalsSoFar } from "./approvals.tsx";
+import { ColumnChanges, rowlessOf } from "./column-changes.tsx";
 import type { Proposal } from "./decision-dialog.tsx";
 import { Reasons } from "./decisions.tsx";
+import { PlanFilters, type ShownRun, useFilter } from "./plan-filters.tsx";
 import { PlanList } from "./plan-list.tsx";
+import { type Reviewed, setTicks, type Ticked, useTicks } from "./ticks.ts";
+import { VerdictButtons } from "./verdict-buttons.tsx";
 
 interface Props {
-  pipeline: PipelineSummary;
+  pipeline: PipelineSummary | Subject;
   run: string;
-  state: "HELD" | "WITHHELD";
+  state: Reviewed;
   propose(proposal: Proposal): void;
+  /** The run has been superseded, and nothing of it is left to decide. */
+  onSpent(): void;
 }
 
-/** Undefined when the URL has no filter. */
-function filterIn(params: URLSearchParams): ChangeSelection | undefined {
-  const kind = kindIn(params);
-  const risk = (Object.keys(RISKS) as Risk[]).find((each) => each === params.get("risk"));
-  const [rule, column] = [params.get("rule") || undefined, params.get("column") || undefined];
-  const search = params.get("search") || undefined;
-  if (!(kind || risk || rule || column || search)) return undefined;
-  return { kinds: kind && [kind], risks: risk && [risk], rules: rule ? [rule] : undefined, column, search };
-}
-
-const searchFor = (text: string) => setParams({ search: text || null }, { replace: true });
-
-type Shown = NonNullable<PlanOverview["run"]>;
-
-function describeGoal({ snapshotNumber, restoredSnapshot, revertedRun }: Shown): string {
+function describeGoal({ snapshotNumber, restoredSnapshot, revertedRun }: ShownRun): string {
   if (revertedRun) return `reverts run ${shortId(revertedRun.id)}`;
-  return restoredSnapshot === null ? `snapshot ${snapshotNumber}` : `restore to snapshot ${restoredSnapshot}`;
+  if (restoredSnapshot === 0) return "restore to how the destination was found";
+  if (restoredSnapshot !== null) return `restore to snapshot ${restoredSnapshot}`;
+  return snapshotNumber === null ? "no snapshot" : `snapshot ${snapshotNumber}`;
 }
 
-function Plan({ pipeline, shown, state, propose }: Omit<Props, "run"> & { shown: Shown }) {
-  const { id, planStats, planSummary, reasons, approvals } = shown;
-  const filter = filterIn(usePlace().params);
-  const [ticked, setTicked] = useState<ReadonlyMap<string, Json>>(new Map());
+/** The newest run's, since those of one that it has superseded may no longer be true. */
+function useCurrentReasons({ name, heldRun }: Subject, shown: ShownRun, held: boolean): readonly string[] {
+  const isOvertaken = held && heldRun !== null && heldRun.id !== shown.id;
+  const newest = useQuery({ ...apiQuery(HoldReasons, { run: heldRun?.id ?? "" }, [name]), enabled: isOvertaken });
+  return isOvertaken ? (newest.data?.run?.reasons ?? []) : held ? shown.reasons : [];
+}
+
+function Origin({ pipeline, shown, state }: { pipeline: Subject; shown: ShownRun; state: Reviewed }) {
+  if (state === "HELD") {
+    return (
+      <p className="muted">
+        Run{" "}
+        <Link className="link mono" to={pathsOf(pipeline).run(pipeline.name, shown.id)}>
+          {shortId(shown.id)}
+        </Link>{" "}
+        · {describeGoal(shown)} · <RelativeTime at={shown.queuedAt} />
+      </p>
+    );
+  }
+  return (
+    <p className="muted">
+      {shown.revertedRun
+        ? `The revert of run ${shortId(shown.revertedRun.id)} leaves these rows as they are. Approving puts them back all the same.`
+        : "They were rejected, so the destination lacks them. Approving them delivers them after all."}
+    </p>
+  );
+}
+
+function Plan({ pipeline, shown, state, propose }: Omit<Props, "run" | "onSpent"> & { shown: ShownRun }) {
+  const { id: run, planStats, approvals } = shown;
+  const { name, group, isGroup } = pipeline;
+  const held = state === "HELD";
+  const filter = useFilter(isGroup);
+  const ticked = useTicks(name, state, run);
+  const reasons = useCurrentReasons(pipeline, shown, held);
   const approveSelected = useRef<HTMLButtonElement>(null);
   const [decides, readsRows] = [useMay("DECIDE"), useMay("READ_ROWS")];
   const total = totalOf(planStats);
-  const held = state === "HELD";
+  const rowless = rowlessOf(shown, pipeline);
+  const isRowless = held && total === 0 && shown.reasons.length > 0;
+  const rejects = held ? !isRowless || rowless.rejects : approvals.given.some((each) => each.state === state);
+  const only = { state, ...filter };
+  const setTicked = (next?: Ticked) => setTicks(name, state, run, next);
   const buttons = (scope: Proposal["scope"], only: ChangeSelection) => (
-    <div className="row push">
-      {(held || approvals.given.some((each) => each.state === state)) && (
-        <Button icon="ban" onClick={() => propose({ verdict: "REJECTED", run: id, scope, only })}>
-          Reject {scope}
-        </Button>
-      )}
-      <Button
-        ref={scope === "selected" ? approveSelected : undefined}
-        icon="check"
-        tone={scope === "all" && (filter || ticked.size > 0) ? "plain" : "primary"}
-        onClick={() => propose({ verdict: "APPROVED", run: id, scope, only })}
-      >
-        Approve {scope}
-      </Button>
-    </div>
+    <VerdictButtons
+      what={scope}
+      proposal={{ run, scope, only, rowless }}
+      primary={scope !== "all" || !(filter || ticked.size > 0)}
+      approveRef={scope === "selected" ? approveSelected : undefined}
+      {...{ rejects, propose }}
+    />
   );
-  const rowless = pipeline.vanished ? "The table is gone from the source" : "The source's columns changed";
-  const columnsOnly = held && total === 0 && reasons.length > 0;
   return (
     <>
       <div className="card-head review">
         <div className="stack tight">
-          <h2>{columnsOnly ? rowless : `${counted(total, "change")} ${held ? "held for review" : "withheld"}`}</h2>
-          {held ? (
-            <>
-              <p className="muted">
-                Run{" "}
-                <Link className="link mono" to={paths.run(pipeline.name, id)}>
-                  {shortId(id)}
-                </Link>{" "}
-                · {describeGoal(shown)} · <RelativeTime at={shown.queuedAt} />
-              </p>
-              <Reasons reasons={reasons} />
-              {pipeline.group && (
-                <p>
-                  <Link className="link" to={paths.heldTables(pipeline.group.name)}>
-                    All held tables of {pipeline.group.name}
-                  </Link>
-                </p>
-              )}
-            </>
-          ) : (
-            <p className="muted">
-              {shown.revertedRun
-                ? `The revert of run ${shortId(shown.revertedRun.id)} leaves these rows as they are. Approving puts them back all the same.`
-                : "They were rejected, so the destination lacks them. Approving them delivers them after all."}
+          <h2>
+            {isRowless ? rowless.heading : `${counted(total, "change")} ${held ? "held for review" : "withheld"}`}
+          </h2>
+          <Origin {...{ pipeline, shown, state }} />
+          <Reasons reasons={reasons} />
+          {held && !isGroup && <ColumnChanges run={shown} />}
+          {isRowless && rowless.otherwise && <p>{rowless.otherwise}</p>}
+          {group && (
+            <p>
+              <Link className="link" to={withParams(groupPaths.gate(group.name), { state: held ? null : state })}>
+                Review all tables of {group.name} together
+              </Link>
             </p>
           )}
           <ApprovalsSoFar standing={approvals} state={state} />
         </div>
-        {decides && (total > 0 || columnsOnly) && buttons("all", { state })}
+        {(total > 0 || isRowless) &&
+          (decides ? buttons("all", { state }) : <NeedsRole permission="DECIDE" doing="Approving or rejecting" />)}
       </div>
       {total > 0 && (
-        <>
-          <div className="toolbar">
-            <KindFilter stats={planStats} />
-            {readsRows && planSummary && (
-              <>
-                <SearchField
-                  label="Search keys and values"
-                  value={filter?.search ?? ""}
-                  maxLength={200}
-                  onSearch={searchFor}
-                />
-                <ParamFilter
-                  name="risk"
-                  choices={planSummary.byRisk.map(({ risk, count }) => ({
-                    value: risk,
-                    label: RISKS[risk].word,
-                    count,
-                  }))}
-                />
-                <ParamFilter
-                  name="rule"
-                  choices={planSummary.byRule.map(({ rule, count }) => ({ value: rule, label: rule, count }))}
-                />
-                <ParamFilter
-                  name="column"
-                  choices={planSummary.byColumn.map(({ column, count }) => ({ value: column, label: column, count }))}
-                />
-              </>
-            )}
-            {decides && filter && ticked.size === 0 && buttons("filtered", { state, ...filter })}
-          </div>
-          {readsRows ? (
-            <PlanList
-              pipeline={pipeline}
-              run={id}
-              only={{ state, ...filter }}
-              said={held ? reasons : []}
-              ticks={
-                decides ? { ticked, setTicked, skipToDecision: () => approveSelected.current?.focus() } : undefined
-              }
-            />
-          ) : (
-            <RowsHidden />
-          )}
-          {ticked.size > 0 && (
-            <div className="selection">
-              <strong>{formatCount(ticked.size)} selected</strong>
-              <Button tone="quiet" onClick={() => setTicked(new Map())}>
-                Clear
-              </Button>
-              {buttons("selected", { state, keys: [...ticked.values()] })}
-            </div>
-          )}
-        </>
+        <div className="toolbar filters">
+          <PlanFilters {...{ shown, state, isGroup }} />
+          {decides && filter && ticked.size === 0 && buttons("filtered", only)}
+        </div>
+      )}
+      {!("keyColumns" in pipeline) ? (
+        <TablePlanList group={name} {...{ run, only, propose }} />
+      ) : total === 0 ? null : readsRows ? (
+        <PlanList
+          {...{ pipeline, run, only }}
+          said={reasons}
+          ticks={decides ? { ticked, setTicked, skipToDecision: () => approveSelected.current?.focus() } : undefined}
+        />
+      ) : (
+        <RowsHidden />
+      )}
+      {total > 0 && ticked.size > 0 && (
+        <div className="selection">
+          <strong>{formatCount(ticked.size)} selected</strong>
+          <Button tone="quiet" onClick={() => setTicked()}>
+            Clear
+          </Button>
+          {buttons("selected", { state, keys: [...ticked.values()] })}
+        </div>
       )}
     </>
   );
 }
 
-export function Review({ run, ...props }: Props) {
+export function Review({ run, onSpent, ...props }: Props) {
+  const query = useQuery(apiQuery(PlanOverview, { run, state: props.state }, [props.pipeline.name]));
+  const found = query.data?.run;
+  const isSpent = props.state === "HELD" && found && found.status !== "HELD" && totalOf(found.planStats) === 0;
+  useEffect(() => {
+    if (isSpent) onSpent();
+  }, [isSpent, onSpent]);
   return (
     <section className="card" aria-label="Review">
-      <Loaded query={useQuery(apiQuery(PlanOverview, { run, state: props.state }))}>
-        {({ run: shown }) => shown && <Plan shown={shown} {...props} />}
-      </Loaded>
+      <Loaded query={query}>{({ run: shown }) => shown && <Plan shown={shown} {...props} />}</Loaded>
     </section>
   );
 }

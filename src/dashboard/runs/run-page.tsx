@@ -1,29 +1,49 @@
 import { useQuery } from "@tanstack/react-query";
-import { StatsSummary } from "../changes/kinds.tsx";
 import { OneRun, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { TableRunList } from "../groups/table-runs.tsx";
 import { CancelButton } from "../pipelines/actions.tsx";
-import { DecisionList } from "../review/decisions.tsx";
-import { PlanList } from "../review/plan-list.tsx";
-import { paths } from "../shell/paths.ts";
+import type { Subject } from "../pipelines/status.tsx";
+import { ColumnChanges } from "../review/column-changes.tsx";
+import { DecisionList, Reasons } from "../review/decisions.tsx";
+import { groupPaths, paths, pathsOf } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
-import { useMay } from "../shell/viewer.ts";
 import { StateBadge } from "../ui/badges.tsx";
 import { LinkButton } from "../ui/button.tsx";
+import { Card } from "../ui/card.tsx";
+import { Counts } from "../ui/counts.tsx";
 import { Crumbs } from "../ui/crumbs.tsx";
 import { Facts } from "../ui/facts.tsx";
-import { formatCount, shortId } from "../ui/format.ts";
+import { counted, shortId } from "../ui/format.ts";
 import { Loaded, NotFound, Notice } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
+import { RunPlan } from "./run-plan.tsx";
 import { durationOf } from "./runs-page.tsx";
 
 interface Props {
-  pipeline: PipelineSummary;
+  pipeline: PipelineSummary | Subject;
   run: NonNullable<OneRun["run"]>;
 }
 
-function RunFacts({ pipeline: { name }, run }: Props) {
-  const { snapshot, snapshotNumber, supersededBy, revertedRun } = run;
+const READS = {
+  FULL: "Every row",
+  INCREMENTAL: "Only what may have changed",
+  LOG: "Only what the database's log names",
+};
+
+function HowItRead({ read: { method, rows, reason } }: { read: NonNullable<Props["run"]["read"]> }) {
+  return (
+    <>
+      {READS[method]}: {counted(rows, "row")}
+      {reason && <span className="aside">{reason}</span>}
+    </>
+  );
+}
+
+function RunFacts({ pipeline, run }: Props) {
+  const { name, group, isGroup } = pipeline;
+  const { snapshot, snapshotNumber, supersededBy, revertedRun, groupRun } = run;
+
   const link = (to: string, text: string) => (
     <Link className="link" to={to}>
       {text}
@@ -37,17 +57,30 @@ function RunFacts({ pipeline: { name }, run }: Props) {
         [run.startedAt ? "Started" : "Queued"]: <Time at={run.startedAt ?? run.queuedAt} />,
         "Cancelled by": run.status === "CANCELLED" && run.cancelledBy,
         Took: durationOf(run),
-        "Rows read": run.progress.rowsRead > 0 && formatCount(run.progress.rowsRead),
+        Read: run.read ? (
+          <HowItRead read={run.read} />
+        ) : (
+          run.progress.rowsRead > 0 && counted(run.progress.rowsRead, "row")
+        ),
         Sealed: snapshot
           ? link(paths.snapshot(name, snapshot.number), `Snapshot ${snapshot.number}`)
-          : snapshotNumber && `Snapshot ${snapshotNumber}, since purged`,
+          : snapshotNumber && `Snapshot ${snapshotNumber}${isGroup ? "" : ", since purged"}`,
         Restores:
           run.restoredSnapshot === 0
             ? "The destination as it was found"
             : run.restoredSnapshot && `Snapshot ${run.restoredSnapshot}`,
-        Reverts: revertedRun && link(paths.run(name, revertedRun.id), `Run ${shortId(revertedRun.id)}`),
-        Changes: run.stats && <StatsSummary stats={run.stats} />,
-        "Superseded by": supersededBy && link(paths.run(name, supersededBy.id), shortId(supersededBy.id)),
+        Reverts:
+          revertedRun &&
+          link(
+            pathsOf(revertedRun.pipeline).run(revertedRun.pipeline.name, revertedRun.id),
+            `Run ${shortId(revertedRun.id)}`,
+          ),
+        Changes: run.stats && <Counts stats={run.stats} />,
+        "Superseded by": supersededBy && link(pathsOf(pipeline).run(name, supersededBy.id), shortId(supersededBy.id)),
+        "Part of":
+          group &&
+          groupRun &&
+          link(groupPaths.run(group.name, groupRun.id), `${group.name}, run ${shortId(groupRun.id)}`),
         Id: <span className="mono">{run.id}</span>,
       }}
     />
@@ -56,11 +89,11 @@ function RunFacts({ pipeline: { name }, run }: Props) {
 
 function Run({ pipeline, run }: Props) {
   const { name } = pipeline;
-  const readsRows = useMay("READ_ROWS");
+  const isHeld = run.id === pipeline.heldRun?.id;
   return (
     <div className="stack">
       <div className="row">
-        <Crumbs parent="Runs" to={paths.runs(name)}>
+        <Crumbs parent="Runs" to={pathsOf(pipeline).runs(name)}>
           Run <span className="mono">{shortId(run.id)}</span>
         </Crumbs>
         <span className="push" />
@@ -72,44 +105,44 @@ function Run({ pipeline, run }: Props) {
         )}
       </div>
       {run.error && <Notice tone="bad">{run.error}</Notice>}
-      {run.warnings.length > 0 && <Notice tone="warn">{run.warnings.join("\n")}</Notice>}
-      {run.reasons.length > 0 && (
-        <Notice tone="warn" action={<LinkButton to={paths.gate(name)}>Open the Safety Gate</LinkButton>}>
-          {run.reasons.join("\n")}
+      {isHeld && (
+        <Notice tone="warn" action={<LinkButton to={pathsOf(pipeline).gate(name)}>Open the Safety Gate</LinkButton>}>
+          <strong>It waits for review.</strong> {run.reasons.join("\n")}
         </Notice>
       )}
-      <section className="card card-body">
-        <RunFacts pipeline={pipeline} run={run} />
-      </section>
-      {run.decisions.length > 0 && (
-        <section className="card">
-          <div className="card-head">
-            <h2>Decisions</h2>
+      {run.warnings.length > 0 && (
+        <Card title="Warnings" hint="The run went on">
+          <div className="card-body">
+            <Reasons label="Warnings" reasons={[...new Set(run.warnings)]} />
           </div>
-          <DecisionList name={name} decisions={run.decisions} />
-        </section>
+        </Card>
       )}
-      {readsRows && (run.planSummary?.total ?? 0) > 0 && (
-        <section className="card">
-          <div className="card-head">
-            <h2>Plan</h2>
-            <span className="muted">What the destination needed</span>
-          </div>
-          <PlanList pipeline={pipeline} run={run.id} only={{}} said={run.reasons} />
-        </section>
+      <section className="card card-body stack">
+        <RunFacts pipeline={pipeline} run={run} />
+        <ColumnChanges run={isHeld ? run : { ...run, takenAlong: [] }} />
+      </section>
+      {"keyColumns" in pipeline ? (
+        <RunPlan pipeline={pipeline} run={run} />
+      ) : (
+        <TableRunList group={name} run={run.id} />
+      )}
+      {run.decisions.length > 0 && (
+        <Card title="Decisions">
+          <DecisionList name={name} decisions={run.decisions} />
+        </Card>
       )}
     </div>
   );
 }
 
-export function RunPage({ pipeline, id }: { pipeline: PipelineSummary; id: string }) {
+export function RunPage({ pipeline, id }: { pipeline: PipelineSummary | Subject; id: string }) {
   return (
-    <Loaded query={useQuery(apiQuery(OneRun, { id }))}>
+    <Loaded query={useQuery(apiQuery(OneRun, { id }, [pipeline.name]))}>
       {({ run }) =>
         run?.pipeline.name === pipeline.name ? (
           <Run pipeline={pipeline} run={run} />
         ) : (
-          <NotFound title="This pipeline has no such run" />
+          <NotFound title={`${pipeline.name} has no such run`} />
         )
       }
     </Loaded>

@@ -1,11 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { ParamFilter } from "../changes/filters.tsx";
-import { StatsSummary } from "../changes/kinds.tsx";
-import { type ListedRun, type PipelineSummary, type RunStatus, Runs } from "../client/operations.generated.ts";
+import { GroupRuns, type ListedRun, type RunStatus, Runs } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { paths } from "../shell/paths.ts";
+import type { Subject } from "../pipelines/status.tsx";
+import { pathsOf } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { STATES, StateBadge } from "../ui/badges.tsx";
+import { Card } from "../ui/card.tsx";
+import { Counts } from "../ui/counts.tsx";
 import { formatDuration, shortId } from "../ui/format.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
@@ -35,18 +37,18 @@ function describeWork({ restoredSnapshot, revertedRun, snapshotNumber, reconcile
   return `Snapshot ${snapshotNumber}${reconcile ? ", reconciled" : ""}`;
 }
 
-function RunItem({ name, run }: { name: string; run: ListedRun }) {
+function RunItem({ subject, run }: { subject: Subject; run: ListedRun }) {
   return (
     <li>
       <span>
         <StateBadge state={run.status} />
       </span>
-      <Link className="link mono" to={paths.run(name, run.id)}>
+      <Link className="link mono" to={pathsOf(subject).run(subject.name, run.id)}>
         <span className="unshown">Run </span>
         {shortId(run.id)}
       </Link>
       <span>{describeWork(run)}</span>
-      <span>{run.stats && <StatsSummary stats={run.stats} />}</span>
+      <span>{run.stats && <Counts stats={run.stats} />}</span>
       <span className="muted">by {run.triggeredBy}</span>
       <span className="muted number">{durationOf(run)}</span>
       <span className="muted">
@@ -60,33 +62,33 @@ function RunItem({ name, run }: { name: string; run: ListedRun }) {
   );
 }
 
-export function RunsPage({ pipeline: { name } }: { pipeline: PipelineSummary }) {
+export function RunsPage({ pipeline: subject }: { pipeline: Subject }) {
   const { params } = usePlace();
   const status = STATUSES.find((each) => each === params.get("status"));
-  const query = useQuery(apiQuery(Runs, { pipeline: name, status, after: params.get("after") }));
+  const query = useQuery(
+    apiQuery(subject.isGroup ? GroupRuns : Runs, { pipeline: subject.name, status, after: params.get("after") }),
+  );
   return (
-    <section className="card" aria-label="Runs">
-      <div className="card-head">
-        <h2>Runs</h2>
-        <span className="push" />
-        <ParamFilter name="status" choices={STATUSES.map((value) => ({ value, label: STATES[value].word }))} />
-      </div>
+    <Card
+      title="Runs"
+      actions={<ParamFilter name="status" choices={STATUSES.map((value) => ({ value, label: STATES[value].word }))} />}
+    >
       <Loaded query={query}>
         {({ pipeline }) =>
           pipeline?.runs.nodes.length ? (
             <>
               <ol className="records runs">
                 {pipeline.runs.nodes.map((run) => (
-                  <RunItem key={run.id} name={name} run={run} />
+                  <RunItem key={run.id} subject={subject} run={run} />
                 ))}
               </ol>
-              <Pager pageInfo={pipeline.runs.pageInfo} />
+              <Pager pageInfo={pipeline.runs.pageInfo} shown={pipeline.runs.nodes.length} noun="run" />
             </>
           ) : (
             <Empty icon="sync" title={status ? "No run has this status" : "No runs yet"} />
           )
         }
       </Loaded>
-    </section>
+    </Card>
   );
 }

@@ -4,6 +4,7 @@ import { connection, followServer } from "../client/live.ts";
 import { Session } from "../client/operations.generated.ts";
 import { apiQuery, useOutage } from "../client/queries.ts";
 import { useStore } from "../client/store.ts";
+import { GroupPage } from "../groups/group-page.tsx";
 import { OverviewPage } from "../pipelines/overview.tsx";
 import { PipelinePage } from "../pipelines/pipeline-page.tsx";
 import { Icon } from "../ui/icon.tsx";
@@ -16,12 +17,13 @@ import { Viewing } from "./viewer.ts";
 
 function Page({ segments }: { segments: string[] | undefined }) {
   const [section = "pipelines", name, ...rest] = segments ?? [""];
+  if (section === "groups" && name !== undefined) return <GroupPage key={name} name={name} segments={rest} />;
   if (section !== "pipelines") return <NotFound title="There is no such page" />;
   return name === undefined ? <OverviewPage /> : <PipelinePage key={name} name={name} segments={rest} />;
 }
 
 export function App() {
-  const session = useQuery(apiQuery(Session, {}));
+  const session = useQuery(apiQuery(Session, {}, []));
   const segments = segmentsOf(usePlace().path);
   const pipeline = segments?.[0] === "pipelines" || segments?.[0] === "groups" ? segments[1] : undefined;
   useEffect(followServer, []);

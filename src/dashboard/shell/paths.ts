@@ -29,18 +29,21 @@ export const paths = {
   history: (name: string, key?: readonly string[], snapshot?: number, by?: readonly string[]) =>
     withParams(`${pipeline(name)}/history`, { key, snapshot, by }),
   gate: (name: string) => `${pipeline(name)}/gate`,
-  heldTables: (group: string) => withParams("/pipelines", { search: `${group}.`, show: "held" }),
   runs: (name: string) => `${pipeline(name)}/runs`,
   run: (name: string, id: string) => `${pipeline(name)}/runs/${id}`,
   settings: (name: string) => `${pipeline(name)}/settings`,
 };
 
 export const groupPaths = {
-  tables: group,
+  home: group,
   gate: (name: string) => `${group(name)}/gate`,
   runs: (name: string) => `${group(name)}/runs`,
   run: (name: string, id: string) => `${group(name)}/runs/${id}`,
 };
+
+/** The views that pipelines and groups both have. */
+export const pathsOf = ({ isGroup }: { isGroup: boolean }): typeof groupPaths =>
+  isGroup ? groupPaths : { home: pipeline, gate: paths.gate, runs: paths.runs, run: paths.run };
 
 /** A path's decoded segments; undefined if it isn't valid. */
 export function segmentsOf(path: string): string[] | undefined {

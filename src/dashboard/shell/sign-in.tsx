@@ -22,6 +22,7 @@ function TokenForm({ refused, alone }: { refused: boolean; alone: boolean }) {
   const [typed, setTyped] = useState("");
   const [remember, setRemember] = useState(false);
   const [unfit, setUnfit] = useState(false);
+  const isRefused = unfit || (refused && typed === "");
   return (
     <form
       className="stack"
@@ -32,11 +33,8 @@ function TokenForm({ refused, alone }: { refused: boolean; alone: boolean }) {
         else setUnfit(true);
       }}
     >
-      <p className="muted">
-        {alone ? "This server needs" : "Or use"} one of the tokens under <code>api.tokens</code> in{" "}
-        {alone ? "its" : "the"} configuration.
-      </p>
-      {(refused || unfit) && <Notice tone="bad">That token wasn't accepted. Check it, and try again.</Notice>}
+      {!alone && <p className="or">or</p>}
+      {isRefused && <Notice tone="bad">That token wasn't accepted. Check it, and try again.</Notice>}
       <label className="field">
         Token
         <input
@@ -47,9 +45,15 @@ function TokenForm({ refused, alone }: { refused: boolean; alone: boolean }) {
           // biome-ignore lint/a11y/noAutofocus: the page is this field
           autoFocus={alone}
           value={typed}
-          onChange={(event) => setTyped(event.target.value)}
+          onChange={(event) => {
+            setTyped(event.target.value);
+            setUnfit(false);
+          }}
         />
       </label>
+      <p className="muted small">
+        Whoever runs Rowtrail has the tokens, under <code>api.tokens</code> in its configuration.
+      </p>
       <label className="inline">
         <input type="checkbox" checked={remember} onChange={(event) => setRemember(event.target.checked)} />
         Remember on this device
@@ -72,7 +76,10 @@ function SignIn({ wrongToken, cause }: { wrongToken: boolean; cause?: string }) 
     <main>
       <div className="card sign-in stack">
         <img src={logo} alt="" width={32} height={32} />
-        <h1>Sign in to Rowtrail</h1>
+        <div className="stack tight">
+          <h1>Sign in to Rowtrail</h1>
+          <p className="muted">See what your syncs changed, and review what they hold.</p>
+        </div>
         {cause && <Notice tone={cause === "ENDED" ? "info" : "bad"}>{CAUSES.get(cause) ?? OTHER_CAUSE}</Notice>}
         {oidc && (
           <Button tone="primary" autoFocus onClick={() => signOn(oidc.loginUrl, hasNoRole)}>

@@ -4,6 +4,11 @@ import type { Permission, Session } from "../client/operations.generated.ts";
 /** Who is looking, and at which pipeline or group. */
 export const Viewing = createContext<{ session?: Session; pipeline?: string }>({});
 
+/** The pipelines and groups that the viewer sees. */
+export function useListed(): Pick<Session, "pipelines" | "groups"> {
+  return use(Viewing).session ?? { pipelines: [], groups: [] };
+}
+
 /** On a pipeline, which is by default the page's. */
 export function useMay(permission: Permission, on?: string): boolean {
   const { session, pipeline } = use(Viewing);

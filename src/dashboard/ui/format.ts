@@ -35,6 +35,9 @@ export function formatTime(iso: string): string {
 
 export const listed = (items: readonly string[]): string => new Intl.ListFormat("en-GB").format(items);
 
+/** A table's name without its group's, which has no dot. */
+export const nameInGroup = (name: string): string => name.slice(name.indexOf(".") + 1);
+
 export const shortId = (id: string): string => id.slice(0, 8);
 
 /** The number that a piece of a URL or a form spells, if GraphQL's Int can hold it. */

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { setParams, usePlace } from "../shell/router.tsx";
 import { Button } from "./button.tsx";
 import { counted, formatCount, positiveInteger } from "./format.ts";
@@ -27,7 +27,20 @@ function describe(before: number | undefined, more: boolean, { shown, total, nou
   // The list may have shrunk since the earlier pages were counted.
   const last = more ? Math.min(before + shown, total ?? Number.POSITIVE_INFINITY) : (total ?? before + shown);
   const range = `${formatCount(Math.max(last - shown, 0) + 1)}–${formatCount(last)}`;
-  return more && !total ? `${noun.replace(/^./, (first) => first.toUpperCase())}s ${range}` : `${range} of ${counted(total ?? last, noun)}`;
+  return more && !total
+    ? `${noun.replace(/^./, (first) => first.toUpperCase())}s ${range}`
+    : `${range} of ${counted(total ?? last, noun)}`;
+}
+
+/** Goes back a page whenever the main list's is empty, as the last one is once all on it is decided. */
+export function useNearestPage(isEmpty: boolean): void {
+  const { params, trail } = usePlace();
+  useEffect(() => {
+    if (!isEmpty || !params.has("after")) return;
+    const earlier = trail[0] === "after" ? trail.slice(1) : [];
+    const [at, to] = (earlier.pop() ?? "").split(" ");
+    setParams({ after: to || null, afterAt: (to && at) || null }, { replace: true, trail: ["after", ...earlier] });
+  }, [isEmpty, params, trail]);
 }
 
 /** Cursors only lead forward, so the way back is the trail of those that the reader came through. */
@@ -66,7 +79,8 @@ export function Pager({ pageInfo, param = "after", children, ...position }: Prop
           <Button
             disabled={!pageInfo.hasNextPage}
             onClick={({ currentTarget }) => {
-              if (pageInfo.endCursor !== cursor) turn(currentTarget, next, [...mine, `${before ?? ""} ${cursor ?? ""}`]);
+              if (pageInfo.endCursor !== cursor)
+                turn(currentTarget, next, [...mine, `${before ?? ""} ${cursor ?? ""}`]);
             }}
           >
             Next

@@ -1,4 +1,6 @@
+import { useEffect } from "react";
 import { createStore, useStore } from "../client/store.ts";
+import { usePlace } from "../shell/router.tsx";
 import { Button } from "./button.tsx";
 import { Icon } from "./icon.tsx";
 
@@ -15,7 +17,9 @@ const dismiss = (id: number) => toasts.set(toasts.get().filter((each) => each.id
 
 export const clearToasts = () => toasts.set([]);
 
-/** A failure stays until it is dismissed. */
+export const dismissFailures = () => toasts.set(toasts.get().filter(({ failed }) => !failed));
+
+/** A failure stays until it is dismissed, something else is tried, or the reader goes to another view. */
 export function toast(text: string, { failed = false } = {}): void {
   const id = ++lastId;
   toasts.set([...toasts.get().slice(-2), { id, text, failed }]);
@@ -23,6 +27,9 @@ export function toast(text: string, { failed = false } = {}): void {
 }
 
 export function Toasts() {
+  const { path } = usePlace();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it is for each change of the path
+  useEffect(() => dismissFailures, [path]);
   return (
     <div className="toasts" role="status">
       {useStore(toasts).map(({ id, text, failed }) => (
