@@ -4,7 +4,7 @@ import { attemptNextRun } from "../../src/runs/index.js";
 import { startWorker } from "../../src/worker/index.js";
 import { rowsOf } from "../api/helpers.js";
 import { createGroup } from "../support/group.js";
-import { createPipeline } from "../support/pipeline.js";
+import { anyDestination, createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
 import { recordingLogger } from "../support/server.js";
 import { HOLDING_CUSTOMERS, newCustomer, SMALL_SHOP } from "../support/small-shop.js";
@@ -15,16 +15,16 @@ const HOLD_EDITS = { rules: [{ name: "edits", action: "hold", kinds: ["UPDATE", 
 const namesIn = async (pipeline) => (await pipeline.destination()).map(({ name }) => name);
 
 /** Presses a button, and then the one that confirms it in the dialog. */
-async function confirm(page, first, second, whileOpen = async (_dialog) => {}) {
-  await button(page, first).click();
-  const dialog = page.getByRole("dialog");
+async function confirm(scope, first, second, whileOpen = async (_dialog) => {}) {
+  await button(scope, first).click();
+  const dialog = button(scope, first).page().getByRole("dialog");
   await whileOpen(dialog);
   await button(dialog, second).click();
   await dialog.waitFor({ state: "hidden" });
 }
 
 browserTest("a reason that holds the whole plan is said once, and not under each change", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: { maxDeletes: 1 } });
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id", gate: { maxDeletes: 1 } });
   await pipeline.sync(rowsOf(4));
   const { reasons } = await pipeline.sync(rowsOf(1));
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
@@ -35,7 +35,7 @@ browserTest("a reason that holds the whole plan is said once, and not under each
 });
 
 browserTest("held changes arrive live, and are decided by selection, by filter and all at once", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: HOLD_EDITS });
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id", gate: HOLD_EDITS });
   await pipeline.sync(rowsOf(4));
   const server = await shared.serve([pipeline], { tokens: TOKENS });
   const page = await shared.open(server, `/pipelines/${pipeline.name}/gate`, "approver");
@@ -51,10 +51,10 @@ browserTest("held changes arrive live, and are decided by selection, by filter a
   await confirm(page, "Reject selected", "Reject 1 change", (dialog) =>
     dialog.getByLabel("Comment").fill("Still a customer"),
   );
-  await sees(
-    page.getByRole("region", { name: "Past decisions" }).getByRole("listitem").filter({ hasText: "approver-1" }),
-    "Still a customer",
-  );
+  const past = page.getByRole("region", { name: "Past decisions" }).getByRole("listitem");
+  await texts(past.filter({ hasText: "approver-1" })).toEqual([
+    expect.stringMatching(/^Rejectedby approver-11 delete Still a customer/),
+  ]);
 
   await button(page, "Deletes 1").click();
   await changedKeys(page).toEqual(["2"]);
@@ -72,7 +72,7 @@ browserTest("held changes arrive live, and are decided by selection, by filter a
 });
 
 browserTest("approving a run that is superseded meanwhile delivers only what the reviewer saw", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: HOLD_EDITS });
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id", gate: HOLD_EDITS });
   const named = (...names) => rowsOf(3, (id) => ({ name: names[id - 1] }));
   await pipeline.sync(named("a", "b", "c"));
   await pipeline.sync(named("seen", "seen", "c"));
@@ -88,17 +88,25 @@ browserTest("approving a run that is superseded meanwhile delivers only what the
   await texts(page.locator(".is")).toEqual(["unseen", "unseen"]);
 });
 
-browserTest("a dropped column is approved although no row changed", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
+browserTest("a dropped column is approved although no row changed, and can't be rejected", async () => {
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id" });
   await pipeline.sync(rowsOf(2, () => ({ size: 1 })));
   await pipeline.sync(rowsOf(2));
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
+  await sees(page.getByRole("list", { name: "Changes to columns" }), "Dropped size");
+  // Rejecting would let the column go just the same.
+  await sees(page, "Rowtrail can't undo that");
+  expect(await button(page, /^Reject/).count()).toBe(0);
   await confirm(page, "Approve all", "Approve the changed columns", (dialog) => sees(dialog, '"size" is gone'));
   expect((await pipeline.holds()).heldRun).toBeUndefined();
 });
 
 browserTest("retention asks before it purges and spares a pinned snapshot, which can be restored", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", schedule: { cron: "0 0 1 1 *" } });
+  const pipeline = await createPipeline(shared.project, {
+    to: anyDestination,
+    key: "id",
+    schedule: { cron: "0 0 1 1 *" },
+  });
   for (const name of ["a", "b", "c", "d"]) await pipeline.sync([{ id: 1, name }]);
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/snapshots/1`);
   const listed = () => texts(page.getByRole("region", { name: "Snapshots" }).locator("strong"));
@@ -183,37 +191,51 @@ browserTest("the page keeps what it shows while the server is away, and catches 
 });
 
 if (hasPostgres) {
-  browserTest("a group's table is synced, approved with what it needs, and restored", async () => {
+  browserTest("a group is synced, and reviewed a table at a time with what that needs, and all at once", async () => {
     const g = await createGroup(shared.project, SMALL_SHOP);
     shared.defer(g.close);
-    const page = await shared.open(await shared.serve([], { groups: [g.config] }), `/pipelines?search=${g.name}.`);
-    await button(page.getByRole("status").filter({ hasText: "has no tables" }), "Sync now").click();
+    const page = await shared.open(await shared.serve([], { groups: [g.config] }), `/?search=${g.name}`);
+    await button(page.getByRole("row").filter({ hasText: "Its first sync finds its tables" }), "Sync now").click();
     await sees(page, `A sync of ${g.name} is queued.`);
     await attemptNextRun(shared.project.store, g.config);
     await g.configure(HOLDING_CUSTOMERS);
-    await g.sync(newCustomer(31));
-    await page
-      .getByRole("row", { name: `${g.name}.line` })
-      .getByRole("link", { name: /1 change/ })
-      .click();
-    await confirm(page, "Approve all", "Approve 3 changes", async (dialog) => {
-      await sees(dialog.getByRole("list", { name: "Needed changes" }), `${g.name}.invoice 31`);
-      expect(await button(dialog, "Approve 3 changes").isDisabled()).toBe(true);
-      await dialog.getByLabel("Also approve the changes that these need").check();
-    });
+    await g.sync(`${newCustomer(31)}; ${newCustomer(32)}; insert into customer values (33, 'c33')`);
+    await page.getByRole("link", { name: /^7 changes/ }).click();
+    const review = page.getByRole("region", { name: "Review" });
+    await texts(review.getByRole("heading", { level: 3 })).toEqual(["customer", "invoice", "line"]);
+    await sees(review.getByRole("region", { name: "line" }), "Its rows may need the inserts in invoice.");
+    await page.getByLabel("Search keys and values").fill("31");
+    await texts(review.locator(".change a")).toEqual(["31", "31", "31"]);
+    await confirm(
+      review.getByRole("region", { name: "line" }),
+      "Approve table",
+      "Approve 3 changes",
+      async (dialog) => {
+        await sees(dialog.getByRole("list", { name: "Needed changes" }), "invoice 31");
+        expect(await button(dialog, "Approve 3 changes").isDisabled()).toBe(true);
+        await dialog.getByLabel("Also approve the changes that these need").check();
+      },
+    );
     expect((await g.ids("line")).at(-1)).toBe(31);
+    await confirm(page, "Approve all", "Approve 4 changes", (dialog) =>
+      texts(dialog.getByRole("list", { name: "Covered tables" }).getByRole("listitem")).toSatisfy(
+        (lines) => lines.toSorted().join("") === "customer: 2 inserts invoice: 1 insert line: 1 insert ",
+      ),
+    );
+    expect([(await g.ids("customer")).at(-1), (await g.ids("line")).at(-1)]).toEqual([33, 32]);
 
     await page.goto(`/pipelines/${g.name}.line/snapshots/1`);
     await confirm(page, "Restore", "Plan the restore");
-    await confirm(page, "Approve all", "Approve 1 change");
+    await confirm(page, "Approve all", "Approve 2 changes");
     expect((await g.ids("line")).at(-1)).toBe(30);
-    await button(page, "Resume schedule").click();
-    await page.getByText("Schedule paused").waitFor({ state: "hidden" });
+    // The restore has paused a schedule that the group doesn't have.
+    await sees(page, "Healthy");
+    expect(await page.getByText(/Schedule paused|Resume schedule/).count()).toBe(0);
   });
 }
 
 browserTest("a rename goes along with any approval, and earlier keys and a revert are shown as they are", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id" });
   await pipeline.sync(rowsOf(2));
   await pipeline.configure({ key: "no", renamedColumns: { no: "id", title: "name" } });
   const { run } = await pipeline.sync([
@@ -223,6 +245,10 @@ browserTest("a rename goes along with any approval, and earlier keys and a rever
   const server = await shared.serve([pipeline]);
   const home = `/pipelines/${pipeline.name}`;
   const page = await shared.open(server, `${home}/gate`);
+  await texts(page.getByRole("list", { name: "Changes to columns" }).getByRole("listitem")).toEqual([
+    expect.stringMatching(/^Renamed id +to no/),
+    expect.stringMatching(/^Renamed name +to title/),
+  ]);
   await page.getByLabel("Select 1").check();
   await confirm(page, "Approve selected", "Approve 1 change", (dialog) =>
     sees(dialog, 'The column "name" is now "title"'),

@@ -10,9 +10,9 @@ import { createServer } from "../support/server.js";
 const PATIENCE = 30_000;
 export const WIDE = { width: 1280, height: 900 };
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
+/** The headless shell is the same engine without a browser's windows around it, and much cheaper for each page. */
+const executablePath = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+  .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
   .find(existsSync);
 
 export const browserTest = executablePath

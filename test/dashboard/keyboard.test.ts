@@ -1,13 +1,13 @@
 import { expect } from "vitest";
 import { rowsOf } from "../api/helpers.js";
-import { createPipeline } from "../support/pipeline.js";
+import { anyDestination, createPipeline } from "../support/pipeline.js";
 import { browserTest, button, dashboardProject, sees, texts } from "./browser.js";
 
 const shared = dashboardProject();
 const hasFocus = (locator) => locator.and(locator.page().locator(":focus")).waitFor();
 
 browserTest("ticked rows are approved from where they were ticked, and Tab then goes on from the review", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id", gate: { mode: "manual" } });
+  const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id", gate: { mode: "manual" } });
   await pipeline.sync(rowsOf(30));
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/gate`);
   await button(page, "Inserts 30").waitFor();
@@ -21,12 +21,10 @@ browserTest("ticked rows are approved from where they were ticked, and Tab then 
   await sees(page, "29 changes held for review");
   expect(await pipeline.destination()).toEqual([{ id: 2, name: "row 2" }]);
   await hasFocus(page.locator(".page.content"));
-  const first = page.getByRole("region", { name: "Review" }).getByRole("link").first();
   await page.getByRole("link", { name: "Safety Gate 29" }).waitFor();
   await page.getByRole("region", { name: "Sync in progress" }).waitFor({ state: "hidden" });
-  await first.waitFor();
   await page.keyboard.press("Tab");
-  await hasFocus(first);
+  await hasFocus(page.getByRole("region", { name: "Review" }).getByRole("link").first());
 });
 
 browserTest("the focus stays on a control that is used up, and in a field that is submitted", async () => {

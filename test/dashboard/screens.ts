@@ -11,7 +11,8 @@ export const PHONE = { width: 390, height: 844 };
 /** Waits until nothing on the page is loading. */
 export const settled = (page) =>
   page.waitForFunction(
-    () => document.querySelector("h1, .graphiql-container") && !document.querySelector(".skeleton, [aria-busy=true]"),
+    () =>
+      document.querySelector("h1, h2, .graphiql-container") && !document.querySelector(".skeleton, [aria-busy=true]"),
   );
 
 async function axeFaults(page, runOnly) {

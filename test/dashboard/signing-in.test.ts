@@ -15,7 +15,11 @@ const PREFIX = "/tools/rowtrail";
 let provider;
 
 beforeAll(async () => {
-  provider = await createProvider({ ann: { groups: ["approver", "operator"] }, bo: { groups: ["shop"] }, cy: {} });
+  provider = await createProvider({
+    ann: { groups: ["approver", "operator"] },
+    bo: { groups: ["shop", "reader"] },
+    cy: {},
+  });
 });
 afterAll(() => provider.close());
 
@@ -116,6 +120,9 @@ browserTest("behind a proxy, two people sign in and approve what a separate work
     JSON.stringify(rowsOf(2, (id) => (id === 2 ? { name: "oak" } : {}))),
   );
   const names = async () => (await pipeline.destination()).map(({ name }) => name);
+  const other = await createPipeline(shared.project, { to: "json", key: "id", gate: { mode: "manual" } });
+  await other.sync(rowsOf(1));
+  await pipeline.configure();
   const proxy = await startProxy();
   const oidc = provider.settings();
   oidc.roles.push({ claim: "groups", value: "shop", role: "approver", pipelines: [pipeline.name] });
@@ -147,11 +154,16 @@ browserTest("behind a proxy, two people sign in and approve what a separate work
   await signOn(bo, "bo");
   await approve(bo);
   expect(await button(bo, "Sync now").count()).toBe(0);
+  await sees(bo, "Syncing needs the role operator or admin.");
   await sees(ann, "Nothing waits for review");
   expect(await names()).toEqual(["row 1", "oak"]);
   const past = ann.getByRole("region", { name: "Past decisions" }).getByRole("listitem");
   for (const person of ["ann", "bo"])
     await texts(past).toContainEqual(expect.stringContaining(`sso:${person}@example.com`));
+
+  await bo.goto(`${PREFIX}/pipelines/${other.name}/gate`);
+  await sees(bo, `Approving or rejecting needs the role approver or admin on ${other.name}.`);
+  expect(await button(bo, /^Approve/).count()).toBe(0);
 
   await ann.getByRole("link", { name: "Staging" }).click();
   const [download] = await Promise.all([ann.waitForEvent("download"), button(ann, "Export CSV").click()]);

@@ -50,7 +50,7 @@ function Pipeline({ pipeline, segments }: { pipeline: PipelineSummary; segments:
 
 export function PipelinePage({ name, segments }: { name: string; segments: string[] }) {
   const query = useQuery(apiQuery(OnePipeline, { pipeline: name }));
-  // Webhooks and older links give a group's name where a pipeline's goes.
+  // A webhook's link gives a group's name where a pipeline's goes.
   const isGroup = useListed().groups.some((group) => group.name === name);
   if (isGroup) return <GroupPage name={name} segments={segments} />;
   return (

@@ -73,9 +73,12 @@ export function Loaded<Result>({
 
 export function NotFound({ title, children }: { title: string; children?: ReactNode }) {
   return (
-    <Empty icon="search" title={title} action={<LinkButton to="/">All pipelines</LinkButton>}>
-      {children}
-    </Empty>
+    <>
+      <h1 className="unshown">Not found</h1>
+      <Empty icon="search" title={title} action={<LinkButton to="/">All pipelines</LinkButton>}>
+        {children}
+      </Empty>
+    </>
   );
 }
 
