@@ -1,5 +1,7 @@
 import { quote, RowtrailError } from "../base/index.js";
 import { type Config, type Grant, PERSON_PREFIX, ROLES, type Role } from "../config/index.js";
+import type { Decider } from "../delivery/index.js";
+import type { Person } from "../gate/index.js";
 import type { Db, Store } from "../store/index.js";
 
 export type Permission = "READ_ROWS" | "OPERATE" | "DECIDE" | "ADMINISTER";
@@ -18,7 +20,7 @@ interface Named {
 }
 
 /** Who is asking. */
-export interface Viewer extends Grant {
+export interface Viewer extends Grant, Pick<Person, "pairwise"> {
   /** The same for one token, person or local user, whatever they are called, and for nobody else. */
   id: string;
   /** What the log records. */
@@ -42,13 +44,17 @@ export interface Asker {
   registered?: boolean;
 }
 
+export function deciderOf({ viewer: { id, name, pairwise } }: Asker): Decider {
+  return { by: name, byId: id, pairwise };
+}
+
 /** Someone with one role or several. Each holds only on its own pipelines. */
-export function withGrants({ id, name }: Pick<Viewer, "id" | "name">, given: [Grant, ...Grant[]]): Viewer {
+export function withGrants({ id, name, pairwise }: Person, given: [Grant, ...Grant[]]): Viewer {
   const grants = given.map(({ role, pipelines }) => ({ role, pipelines }));
   const role = ROLES.findLast((each) => grants.some((grant) => grant.role === each)) ?? given[0].role;
   const named = new Set(grants.flatMap(({ pipelines }) => pipelines ?? []));
   const pipelines = grants.every((grant) => grant.pipelines) ? [...named] : undefined;
-  return { id, name, role, pipelines, ...(grants.some((grant) => grant.role !== role) && { grants }) };
+  return { id, name, pairwise, role, pipelines, ...(grants.some((grant) => grant.role !== role) && { grants }) };
 }
 
 const grantsOf = (viewer: Viewer): Grant[] => viewer.grants ?? [viewer];

@@ -11,7 +11,7 @@ import {
   type WorkOptions,
   withdraw,
 } from "../runs/index.js";
-import { type Asker, permitted, sees, seesGroupOf } from "./access.js";
+import { type Asker, deciderOf, permitted, sees, seesGroupOf } from "./access.js";
 import { encodeSelection, type GivenSelection } from "./keys.js";
 import { requireTable, storedRun } from "./names.js";
 import { OF_OTHERS } from "./notes.js";
@@ -26,8 +26,6 @@ interface DecideRequest extends Proposal, Pick<Decision, "comment" | "withNeeded
   /** Any text, by which the same person can withdraw the decision while it waits its turn. */
   ticket?: string;
 }
-
-const deciderOf = ({ viewer }: Asker) => ({ by: viewer.name, byId: viewer.id });
 
 /** Gives `work` the proposal as the asker's decision, within the asker's scope. */
 async function asDecision<Result>(

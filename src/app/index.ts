@@ -13,6 +13,7 @@ export {
 export { USE_CASES } from "./cases/all.js";
 export { askBlame } from "./cases/blame.js";
 export { askChanges, askDelivered, awaitArrival } from "./cases/changes.js";
+export { askCheckable, type CheckedFacts, checkRunnable, checkStore } from "./cases/check.js";
 export { askComparison, askComparisonCsv } from "./cases/compare.js";
 export { askCopies, askCopy } from "./cases/copies.js";
 export { askDecidedChanges, askDecisions } from "./cases/decisions.js";
@@ -40,7 +41,7 @@ export {
   type Watching,
   WithNextStep,
 } from "./cases/use-case.js";
-export { askRunToDecide, giveVerdict } from "./cases/verdict.js";
+export { askRunToDecide, giveVerdict, withdrawVerdict } from "./cases/verdict.js";
 export { verifyLog } from "./cases/verify.js";
 export { askViewer } from "./cases/viewer.js";
 export {
@@ -65,7 +66,7 @@ export {
   storedRun,
   storedTable,
 } from "./names.js";
-export { shownComment, shownError, shownLabel, shownReasons } from "./notes.js";
+export { shownComment, shownError, shownLabel, shownMissing, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
 export { reloadConfiguration } from "./reload.js";
 export { restoreSnapshot, revertRun } from "./restore.js";

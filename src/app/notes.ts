@@ -1,5 +1,7 @@
 // Error texts, comments, labels and reasons for erasing are free text, which may quote a row.
+
 import { quote, redact } from "../base/index.js";
+import { describeMissing, type Missing } from "../config/index.js";
 import { withoutOtherTables } from "../delivery/index.js";
 import type { Pipeline } from "../history/index.js";
 import { type Asker, may, permitted, seesGroupOf, type Viewer } from "./access.js";
@@ -29,6 +31,11 @@ export const OF_OTHERS =
 export function shownError(asker: Asker, error: string): string {
   if (!may(asker.viewer, "READ_ROWS")) return "The text may quote a row, so the role monitor doesn't see it.";
   return isOfOthers(permitted(asker, "READ_ROWS").viewer, error) ? OF_OTHERS : redact(error);
+}
+
+/** Where the configuration and its secrets lie is for those who see error texts. */
+export function shownMissing({ viewer }: Asker, missing: readonly Missing[]): string {
+  return may(viewer, "READ_ROWS") ? describeMissing(missing) : "A variable or a secret's file is missing.";
 }
 
 export function shownReasons({ viewer }: Asker, pipeline: Pipeline, reasons: string[]): string[] {

@@ -6,6 +6,7 @@ import { isGroup, type PipelineConfig } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
 import {
   countIn,
+  type Decider,
   type DeliveryEvents,
   type Draft,
   deliveryEvent,
@@ -153,7 +154,7 @@ async function hold(
 export async function goBack(
   store: Store,
   config: PipelineConfig,
-  request: WorkOptions & { by: string; byId?: string },
+  request: WorkOptions & Decider,
   plan: (tables: StoredTable[], owner: Table) => Promise<WayBack>,
 ): Promise<Run> {
   if (!config.destination) destinationOf(config);

@@ -2,6 +2,7 @@ import { IdSet, RowtrailError } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
   createDraft,
+  type Decider,
   destinationOf,
   draftAgainst,
   eachTable,
@@ -22,15 +23,13 @@ import { type Run, type StoredTable, tableSnapshots, type WorkOptions } from "..
 import type { Db, Store } from "../store/index.js";
 import { type Goal, goBack, type TablePlan } from "./going-back.js";
 
-export interface RestoreRequest {
+export interface RestoreRequest extends Decider {
   /** 0 is the destination as it was before the first delivery. */
   snapshot: number;
   /** Encoded keys, of any era. Without them, the whole destination. */
   keys?: readonly string[];
   /** In a group: the id of the one table to restore, whose own snapshot it then is. */
   table?: number;
-  by: string;
-  byId?: string;
 }
 
 const reasonFor = (snapshot: number) =>

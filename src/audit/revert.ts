@@ -2,6 +2,7 @@ import { quote, RowtrailError } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import {
   createDraft,
+  type Decider,
   deliveredGroups,
   destinationOf,
   draftRevert,
@@ -94,7 +95,7 @@ async function revertingOf(db: Db, tables: readonly StoredTable[], run: Run): Pr
 export function revert(
   store: Store,
   config: PipelineConfig,
-  request: WorkOptions & { run: string; by: string; byId?: string },
+  request: WorkOptions & Decider & { run: string },
 ): Promise<Run> {
   return goBack(store, config, request, async (tables, { lease }) => {
     const run = await readRun(lease.db, request.run);

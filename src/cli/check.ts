@@ -1,155 +1,89 @@
-import { counted, figure, quote, redact, visible } from "../base/index.js";
-import {
-  type Config,
-  type GroupConfig,
-  isGroup,
-  type PipelineConfig,
-  refuseMissing,
-  runnables,
-  runnerOf,
-} from "../config/index.js";
-import { concealed, listPipelines, nameInGroup } from "../history/index.js";
+import { type AnswerOf, askCheckable, type CheckedFacts, checkRunnable, checkStore } from "../app/index.js";
+import { counted, figure, quote, RowtrailError, visible } from "../base/index.js";
+import { nameInGroup } from "../history/index.js";
 import { isRowKey } from "../rows/index.js";
-import {
-  type Checked,
-  type CheckedGroup,
-  type CheckedLog,
-  type CheckedTable,
-  checkGroup,
-  checkLog,
-  checkPipeline,
-  listSlots,
-  pipelineError,
-  unusedSlot,
-} from "../runs/index.js";
-import { openExistingStore, type Store } from "../store/index.js";
 import { EXIT, type ExitStatus, errorText, reportError, warn, worst } from "./exit.js";
 import { warnOfTables } from "./many-tables.js";
-import type { CommonOptions } from "./options.js";
+import { type CommonOptions, serverOf } from "./options.js";
 import { print, printJson, showStatus } from "./output.js";
-import { openConfig } from "./project.js";
+import { type Service, withService } from "./service.js";
 import { table } from "./table.js";
 import { byteSize, colours } from "./text.js";
 
+type CheckOptions = CommonOptions & { offline?: boolean };
+type Found = AnswerOf<typeof checkRunnable>;
+type OfPipeline = Extract<Found, { facts: CheckedFacts }>;
+type OfGroup = Extract<Found, { tables: unknown[] }>;
+type Checkable = AnswerOf<typeof askCheckable>;
+
 const NOTHING_SEEN = { key: null, columns: null, destinationExists: null, warnings: [], error: null };
+const NO_TABLES = { tables: [], warnings: [], error: null };
 
-function toJson({ source, destinationExists, warnings }: Checked) {
-  const columns = source?.layout.columns.map(({ name, type }) => ({ name, type })) ?? null;
-  return { key: source?.layout.key ?? null, columns, destinationExists: destinationExists ?? null, warnings };
-}
+const toJson = ({ place: _place, ...facts }: CheckedFacts) => ({ ...NOTHING_SEEN, ...facts });
+const errorOf = ({ code, message }: { code: string; message: string }) => new RowtrailError(code, message);
 
-function sourceLines({ source }: Checked): string[] {
-  if (!source) return ["  source       will be created"];
-  const { place, layout } = source;
+const destinationOf = ({ destinationExists: exists }: CheckedFacts) =>
+  exists === null ? "none" : exists ? "exists" : "will be created";
+
+function sourceLines({ place, key, columns }: CheckedFacts): string[] {
+  if (place === undefined || !key || !columns) return ["  source       will be created"];
   return [
-    `  source       ${visible(redact(place))}`,
-    `  key          ${visible(layout.key.join(", "))}`,
-    `  columns      ${visible(layout.columns.map((column) => `${column.name} (${column.type})`).join(", "))}`,
+    `  source       ${visible(place)}`,
+    `  key          ${visible(key.join(", "))}`,
+    `  columns      ${visible(columns.map((column) => `${column.name} (${column.type})`).join(", "))}`,
   ];
 }
 
-function checkedLines(name: string, checked: Checked): string[] {
-  const { destinationExists } = checked;
-  const destination = destinationExists ? "exists" : "will be created";
-  return [
-    `${visible(name)}: ${colours.green("ok")}`,
-    ...sourceLines(checked),
-    `  destination  ${destinationExists === undefined ? "none" : destination}`,
-  ];
-}
-
-function slotLines({ slot }: CheckedLog): string[] {
+function slotLines(slot: OfPipeline["slot"]): string[] {
   if (!slot) return [];
   const { name, retainedBytes: bytes } = slot;
   return [`  slot         ${bytes === null ? "will be created" : `${name} keeps ${byteSize(bytes)} of WAL`}`];
 }
 
-/** Those of pipelines that have left the configuration. */
-async function warnOfUnusedSlots({ sql }: Store, config: Config): Promise<void> {
-  const pipelines = await listPipelines(sql);
-  for (const slot of await listSlots(sql)) {
-    const pipeline = pipelines.find(({ id }) => id === slot.pipelineId);
-    if (pipeline && !runnerOf(config, pipeline, pipelines))
-      warn(`Pipeline ${quote(pipeline.name)}: Its ${unusedSlot(slot)}`);
-  }
-}
+const lineOf = (name: string | null, isGroup: boolean, ok: boolean) =>
+  isGroup ? { group: name, ok, ...NO_TABLES } : { pipeline: name, ok, ...NOTHING_SEEN };
 
-async function reportFailure(pipeline: string | null, error: unknown, { json }: CommonOptions): Promise<ExitStatus> {
-  if (json) await printJson({ pipeline, ok: false, ...NOTHING_SEEN, error: errorText(error) });
+async function reportFailure(error: unknown, { json }: CommonOptions, name: string | null = null, isGroup = false) {
+  if (json) await printJson({ ...lineOf(name, isGroup, false), error: errorText(error) });
   return reportError(error);
 }
 
-async function checkOne(
-  store: Store | undefined,
-  config: PipelineConfig,
-  all: readonly PipelineConfig[],
-  options: CommonOptions,
-): Promise<ExitStatus> {
-  const { name } = config;
-  const db = store?.sql;
-  try {
-    showStatus(`${visible(name)}: checking…`);
-    const checked = await checkPipeline(db, config, all, new AbortController().signal);
-    const log = await checkLog(store, config, new AbortController().signal);
-    checked.warnings.push(...log.warnings);
-    const slot = log.slot && { slot: log.slot };
-    if (options.json) await printJson({ pipeline: name, ok: true, ...NOTHING_SEEN, ...toJson(checked), ...slot });
-    else await print(...checkedLines(name, checked), ...slotLines(log));
-    for (const warning of checked.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
-    return EXIT.done;
-  } catch (error) {
-    return reportFailure(name, pipelineError(config, await concealed(db, config, error)), options);
+async function reportPipeline(name: string, { facts, slot }: OfPipeline, { json }: CommonOptions) {
+  if (json) await printJson({ pipeline: name, ok: true, ...toJson(facts), ...(slot && { slot }) });
+  else {
+    const head = `${visible(name)}: ${colours.green("ok")}`;
+    await print(head, ...sourceLines(facts), `  destination  ${destinationOf(facts)}`, ...slotLines(slot));
   }
+  for (const warning of facts.warnings) warn(`Pipeline ${quote(name)}: ${warning}`);
+  return EXIT.done;
 }
 
-function tableCells({ config, parents, checked }: CheckedTable): string[] {
-  const name = visible(nameInGroup(config));
+function tableCells({ pipeline, parents, facts }: OfGroup["tables"][number]): string[] {
+  const name = visible(nameInGroup({ name: pipeline }));
   const refers = visible(parents.map((parent) => nameInGroup({ name: parent })).join(", "));
-  if (!checked) return [name, colours.red("failed"), "", refers];
-  const { source, destinationExists: exists } = checked;
-  const key = isRowKey(source?.layout.key) ? "(whole row)" : visible(source?.layout.key.join(", ") ?? "");
-  return [name, key, exists === undefined ? "none" : exists ? "exists" : "will be created", refers];
+  if (!facts) return [name, colours.red("failed"), "", refers];
+  const key = isRowKey(facts.key ?? undefined) ? "(whole row)" : visible(facts.key?.join(", ") ?? "");
+  return [name, key, destinationOf(facts), refers];
 }
 
-async function checkTables(store: Store | undefined, group: GroupConfig, options: CommonOptions): Promise<ExitStatus> {
-  const { name } = group;
-  const db = store?.sql;
-  const explained = async (config: PipelineConfig, error: unknown) =>
-    pipelineError(config, await concealed(db, config, error));
-  showStatus(`${visible(name)}: checking…`);
-  let found: CheckedGroup;
-  let log: CheckedLog;
-  try {
-    found = await checkGroup(db, group, new AbortController().signal);
-    log = await checkLog(store, group, new AbortController().signal);
-  } catch (thrown) {
-    const error = await explained(group, thrown);
-    if (options.json) await printJson({ group: name, ok: false, tables: [], warnings: [], error: errorText(error) });
-    return reportError(error);
-  }
-  const { tables } = found;
-  const warnings = [...found.warnings, ...log.warnings];
-  const errors = await Promise.all(
-    tables.map(({ config, checked, error }) => (checked ? null : explained(config, error))),
-  );
-  const failed = errors.filter((error) => error !== null);
-  const lines = tables.map(({ config, parents, checked }, at) => ({
-    pipeline: config.name,
-    ok: checked !== undefined,
-    ...NOTHING_SEEN,
-    ...(checked ? toJson(checked) : { error: errorText(errors[at]) }),
+async function reportGroup(name: string, { tables, warnings, slot }: OfGroup, { json }: CommonOptions) {
+  const failed = tables.flatMap(({ fault }) => (fault ? errorOf(fault) : []));
+  const lines = tables.map(({ pipeline, parents, facts, fault }) => ({
+    pipeline,
+    ok: facts !== undefined,
+    ...(facts ? toJson(facts) : { ...NOTHING_SEEN, error: fault?.message }),
     parents,
   }));
-  if (options.json) {
+  if (json) {
     const whole = { group: name, ok: failed.length === 0, tables: lines, warnings, error: null };
-    for (const line of [...lines, { ...whole, ...(log.slot && { slot: log.slot }) }]) await printJson(line);
+    for (const line of [...lines, { ...whole, ...(slot && { slot }) }]) await printJson(line);
   } else {
     const verdict = failed.length > 0 ? colours.red(`${figure(failed.length)} failed`) : colours.green("ok");
     const rows = table([["Table", "Key", "Destination", "Refers to"].map(colours.dim), ...tables.map(tableCells)]);
     await print(
       `${visible(name)}: ${verdict}; ${counted(tables.length, "table")}, in the order that they are written`,
       ...rows.map((row) => `  ${row}`),
-      ...slotLines(log),
+      ...slotLines(slot),
     );
   }
   for (const warning of warnings) warn(`Group ${quote(name)}: ${warning}`);
@@ -157,43 +91,45 @@ async function checkTables(store: Store | undefined, group: GroupConfig, options
   return worst(failed.map(reportError));
 }
 
-async function checkAll(options: CommonOptions & { offline?: boolean }): Promise<ExitStatus> {
-  const config = await openConfig(options);
-  const { path, directory, pipelines, groups } = config;
-  if (options.offline) {
-    const missing = runnables(config).flatMap((each) => each.missing ?? []);
-    if (missing.length > 0) refuseMissing({ missing });
-    const counts = [
-      ...(pipelines.length > 0 || groups.length === 0 ? [counted(pipelines.length, "pipeline")] : []),
-      ...(groups.length > 0 ? [counted(groups.length, "group")] : []),
-    ];
-    if (!options.json) await print(`${visible(path)} is valid, and has ${counts.join(" and ")}.`);
-    for (const each of options.json ? runnables(config) : []) {
-      const { name } = each;
-      await printJson(
-        isGroup(each)
-          ? { group: name, ok: true, tables: [], warnings: [], error: null }
-          : { pipeline: name, ok: true, ...NOTHING_SEEN },
-      );
-    }
-    return EXIT.done;
+async function checkOne({ ask }: Service, { name, isGroup }: Checkable["runnables"][number], options: CommonOptions) {
+  showStatus(`${visible(name)}: checking…`);
+  try {
+    const found = await ask(checkRunnable, { pipeline: name });
+    if ("fault" in found) throw errorOf(found.fault);
+    return await ("tables" in found ? reportGroup(name, found, options) : reportPipeline(name, found, options));
+  } catch (error) {
+    return reportFailure(error, options, name, isGroup);
   }
+}
+
+async function reportValid({ path = "", runnables }: Checkable, options: CommonOptions): Promise<ExitStatus> {
+  const groups = runnables.filter(({ isGroup }) => isGroup).length;
+  const pipelines = runnables.length - groups;
+  const counts = [
+    ...(pipelines > 0 || groups === 0 ? [counted(pipelines, "pipeline")] : []),
+    ...(groups > 0 ? [counted(groups, "group")] : []),
+  ];
+  // A server's file may have changed since.
+  const what = serverOf(options) === undefined ? visible(path) : "The configuration that the server has loaded";
+  if (!options.json) await print(`${what} is valid, and has ${counts.join(" and ")}.`);
+  else for (const { name, isGroup } of runnables) await printJson(lineOf(name, isGroup, true));
+  return EXIT.done;
+}
+
+async function checkAll(service: Service, pipelines: string[], options: CheckOptions): Promise<ExitStatus> {
+  const checkable = await service.ask(askCheckable, { ...options, pipelines });
+  if (options.offline) return reportValid(checkable, options);
   const statuses: ExitStatus[] = [];
-  // Sources and destinations are worth checking while the store is away, too.
-  const store = await openExistingStore({ databaseUrl: process.env.DATABASE_URL, directory }).catch(async (error) => {
-    statuses.push(await reportFailure(null, error, options));
-    return undefined;
+  const warnings = await service.ask(checkStore, {}).catch(async (error) => {
+    statuses.push(await reportFailure(error, options));
+    return [];
   });
-  for (const each of runnables(config)) {
-    statuses.push(
-      await (isGroup(each) ? checkTables(store, each, options) : checkOne(store, each, pipelines, options)),
-    );
-  }
-  if (store) await warnOfUnusedSlots(store, config);
-  await store?.close();
+  for (const each of checkable.runnables) statuses.push(await checkOne(service, each, options));
+  for (const warning of pipelines.length > 0 ? [] : warnings) warn(warning);
   return worst(statuses);
 }
 
-export function check(options: CommonOptions & { offline?: boolean }): Promise<ExitStatus> {
-  return checkAll(options).catch((error) => reportFailure(null, error, options));
+export function check(pipelines: string[], options: CheckOptions): Promise<ExitStatus> {
+  const checking = withService(options, (service) => checkAll(service, pipelines, options));
+  return checking.catch((error) => reportFailure(error, options));
 }

@@ -1,12 +1,15 @@
 // The commands approve and reject.
 
-import { type AnswerOf, askRunToDecide, giveVerdict, type SelectionOptions } from "../app/index.js";
+import { randomUUID } from "node:crypto";
+import { type AnswerOf, askRunToDecide, giveVerdict, type SelectionOptions, withdrawVerdict } from "../app/index.js";
+import { codeOf, messageOf, RowtrailError } from "../base/index.js";
 import { totalChanges } from "../rows/index.js";
-import { EXIT, type ExitStatus } from "./exit.js";
-import type { CommonOptions } from "./options.js";
+import { EXIT, type ExitStatus, errorText } from "./exit.js";
+import { type CommonOptions, serverOf } from "./options.js";
 import { print } from "./output.js";
 import { pausedLines, printReport } from "./run-report.js";
-import { withService } from "./service.js";
+import { type Service, withService } from "./service.js";
+import { stopSignal } from "./signals.js";
 import { describeStats } from "./summaries.js";
 import { workOptions } from "./work.js";
 
@@ -26,10 +29,30 @@ function decidedLine(verdict: Verdict, { decided, movedTo }: AnswerOf<typeof giv
   return `${verdict === "APPROVED" ? "Approved" : "Rejected"} ${what}${where}.${left}`;
 }
 
+/** A server may not have heard that its client is gone, so a decision that has no answer is taken back. */
+async function takeBack({ ask, persist }: Service, run: string, ticket: string, why: string): Promise<RowtrailError> {
+  const see = '"runs" and "review" show what came of it.';
+  const outcome = await persist(() => ask(withdrawVerdict, { run, ticket }), stopSignal()).then(
+    () => "Nothing was decided.",
+    (error) =>
+      codeOf(error) === "TOO_LATE"
+        ? `The decision had been made, and a worker delivers what it released. ${see}`
+        : `The decision couldn't be withdrawn, and may yet be made. ${see} ${errorText(error)}`,
+  );
+  return new RowtrailError("CANCELLED", `${why} ${outcome}`);
+}
+
 function decide(verdict: Verdict, typed: string, options: DecideOptions): Promise<ExitStatus> {
-  return withService(options, async ({ ask }) => {
+  return withService(options, async (service) => {
+    const { ask } = service;
     const { run, pipeline } = await ask(askRunToDecide, { ...options, run: typed });
-    const done = await ask(giveVerdict, { ...options, run, verdict }, workOptions(pipeline, options));
+    const work = workOptions(pipeline, options);
+    const ticket = serverOf(options) === undefined ? undefined : randomUUID();
+    const done = await ask(giveVerdict, { ...options, run, verdict, ticket }, work).catch(async (error) => {
+      if (!ticket || !(work.signal.aborted || codeOf(error) === "SERVER_AWAY")) throw error;
+      const why = work.signal.aborted ? messageOf(work.signal.reason) : "The server's answer didn't arrive.";
+      throw await takeBack(service, run, ticket, why);
+    });
     if (!options.json) await print(decidedLine(verdict, done));
     const status = await printReport(pipeline, done.report, options);
     await print(...pausedLines(done.paused, options));

@@ -1,5 +1,6 @@
 import type { UseCase } from "../app/index.js";
 import type { Config } from "../config/index.js";
+import { openExistingStore, type Store } from "../store/index.js";
 import type { CommonOptions } from "./options.js";
 import { localViewer, openConfig, openProject, type Project } from "./project.js";
 import type { Way } from "./way.js";
@@ -10,14 +11,19 @@ const onlyReads = ({ needs }: UseCase) => needs === "NOTHING" || needs === "READ
 export function openLocal(options: CommonOptions): Way {
   let config: Config | undefined;
   let project: Project | undefined;
+  let existing: Promise<Store | undefined> | undefined;
   return {
     async open(useCase, input, use, { finishes: _, ...watching }) {
       config ??= await openConfig(options, { toRead: onlyReads(useCase) });
       if (useCase.withoutStore) return use(useCase.withoutStore({ viewer: localViewer(), config }, input));
+      if (useCase.withAnyStore) {
+        existing ??= openExistingStore({ databaseUrl: process.env.DATABASE_URL, directory: config.directory });
+        return use(await useCase.withAnyStore({ viewer: localViewer(), config, watching }, input, existing));
+      }
       project ??= await openProject(config);
       return useCase.open({ ...project, watching }, input, use);
     },
     persist: (attempt) => attempt(),
-    close: async () => project?.store.close(),
+    close: async () => (project?.store ?? (await existing?.catch(() => undefined)))?.close(),
   };
 }

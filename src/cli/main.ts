@@ -81,7 +81,7 @@ command("init", "write a starter configuration, with sample data or for a databa
   .option("--from <url>", "sync all the tables of this Postgres, MySQL or SQL Server database")
   .option("--to <url>", "and copy them to this one");
 withAddress(command("demo", "sync a few days of a small shop, and serve it", load.demo, { ...STARTS, json: false }));
-command("check", "test the configuration, connections, keys and types", load.check, LOCAL).option(
+command("check [pipeline...]", "test the configuration, connections, keys and types", load.check).option(
   "--offline",
   "validate the file only",
 );

@@ -26,7 +26,9 @@ async function reportEnd({ read, ask, persist }: Service, name: string, run: str
           if (++at > printedBefore) await work.print(line);
           printedBefore = Math.max(at, printedBefore);
         }
-        return printReport(name, report, options);
+        const status = await printReport(name, report, options);
+        // The run was held, and someone has rejected it since.
+        return report.status === "REJECTED" ? EXIT.held : status;
       },
       { ...work, signal: until },
     );

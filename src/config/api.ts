@@ -48,7 +48,9 @@ const oidc = z.strictObject({
     .refine((scopes) => scopes.includes("openid"), "must include openid")
     .default(["openid", "profile", "email", "offline_access"])
     .describe("What to ask the provider for."),
-  subjectClaim: text.default("sub").describe("The claim that is the same for one person in all clients."),
+  subjectClaim: text
+    .optional()
+    .describe("A claim that is the same for one person in all clients. Default: sub, or Entra ID's oid."),
   nameClaim: text
     .optional()
     .describe("A claim that people can't choose, to record them by. Default: a verified email."),

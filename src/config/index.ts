@@ -19,6 +19,7 @@ export {
   type Grant,
   type GroupConfig,
   type KeepPolicy,
+  type Missing,
   type Notice,
   type Notify,
   type OidcConfig,

@@ -175,7 +175,7 @@ export interface OidcConfig {
   audience?: string;
   roles: (Grant & { claim: string; value: string })[];
   scopes: string[];
-  subjectClaim: string;
+  subjectClaim?: string;
   nameClaim?: string;
   sessionHours: number;
   recheckMinutes: number;

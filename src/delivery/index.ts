@@ -93,6 +93,7 @@ export { deliveredGroups } from "./revert/delivered.js";
 export { draftRevert } from "./revert/draft.js";
 export { withholdBreaking } from "./revert/links.js";
 export { openRevertView } from "./revert/view.js";
+export type { Decider } from "./scope.js";
 export {
   coversAnything,
   type Decidable,

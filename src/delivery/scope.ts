@@ -33,11 +33,15 @@ export interface Shown {
   columns: number[];
 }
 
-export interface Decision {
-  verdict: "APPROVED" | "REJECTED";
+/** Who decides, or asks for a restore. */
+export interface Decider extends Pick<Person, "pairwise"> {
   by: string;
   /** The person's stable identity. Without it, the name is. */
   byId?: string;
+}
+
+export interface Decision extends Decider {
+  verdict: "APPROVED" | "REJECTED";
   /** Without it: every change that the run still holds. With it, an approval also reaches withheld changes. */
   only?: Selection;
   /** In a group: also approve the changes that these need. */
@@ -49,7 +53,9 @@ export interface Decision {
   shown?: Shown;
 }
 
-export const personOf = ({ by, byId = by }: Pick<Decision, "by" | "byId">): Person => ({ id: byId, name: by });
+export function personOf({ by, byId = by, pairwise }: Decider): Person {
+  return { id: byId, name: by, ...(pairwise && { pairwise }) };
+}
 
 /** A table's plan: the run that a decision is made through, and the one that has the changes now. */
 export interface Decidable {

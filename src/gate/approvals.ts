@@ -6,7 +6,12 @@ export interface Person {
   /** Stays the same when the name changes. */
   id: string;
   name: string;
+  /** Set if the provider may give them another id in another client: theirs, and whether it vouches for the name. */
+  pairwise?: { client: string; named: boolean };
 }
+
+/** Whoever uses a server without tokens, and so anyone on its machine. */
+export const ANYONE_HERE = "local";
 
 /** One person's approval of something that waits for more. */
 export interface Approval extends Person {
@@ -28,15 +33,30 @@ export function quorumOf(policy: GatePolicy | undefined, planned: Quorum | null)
 
 /** An id starts with the way that its person came in: a token, sign-on or the command line. */
 const wayIn = ({ id }: Person) => /^\w+:/.exec(id)?.[0];
-const plainName = ({ name }: Person) =>
+
+/** A name that someone chose counts too, since that can only make two people one. */
+const fullName = ({ name }: Person) =>
   name
-    .replace(/^(cli|sso):|(?<=.)@.*/g, "")
+    .replace(/^sso:.*? \(unverified: (.*)\)$/, "$1")
+    .replace(/^(cli|sso):/, "")
     .normalize("NFKC")
     .toLowerCase();
 
-/** One person may come in several ways, so the token "ana" counts as one with the account ana and with ana@example.com. */
+const shortName = (person: Person) => fullName(person).replace(/(?<=.)@.*/, "");
+
+const mayBeAccountOf = (anyone: Person, other: Person) => anyone.id === ANYONE_HERE && wayIn(other) === "cli:";
+
+function mayShareSignOn({ pairwise: a }: Person, { pairwise: b }: Person): boolean {
+  return a !== undefined && b !== undefined && a.client !== b.client && !(a.named && b.named);
+}
+
+/**
+ * Two count as one unless they can be told apart. One person may come in several ways, so the token "ana" counts as
+ * one with the account ana and with ana@example.com.
+ */
 export function isSamePerson(a: Person, b: Person): boolean {
-  return wayIn(a) === wayIn(b) ? a.id === b.id : plainName(a) === plainName(b);
+  if (wayIn(a) !== wayIn(b)) return shortName(a) === shortName(b) || mayBeAccountOf(a, b) || mayBeAccountOf(b, a);
+  return a.id === b.id || fullName(a) === fullName(b) || mayShareSignOn(a, b);
 }
 
 export function hasApproved(approvals: readonly Approval[], person: Person): boolean {

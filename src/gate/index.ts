@@ -1,4 +1,5 @@
 export {
+  ANYONE_HERE,
   type Approval,
   hasApproved,
   isEnough,

@@ -128,7 +128,7 @@ export async function decide(
       const shown = through.pipelineId === whole.pipelineId ? whole : owner;
       if (!decided)
         throw results.some(({ repeats }) => repeats)
-          ? alreadyApproved()
+          ? alreadyApproved(decision)
           : nothingToDecide(through.id, shown.id, decision);
       const settles = results.some((each) => each.settles);
       const summary = whole.id === owner.id ? [] : groupApproved(whole, await decisionsById(tx, decisionIds));

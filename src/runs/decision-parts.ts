@@ -3,7 +3,7 @@
 import { RowtrailError } from "../base/index.js";
 import { isGroup, type PipelineConfig } from "../config/index.js";
 import { sharingConnections } from "../connectors/index.js";
-import { type Decision, neededKeys, readDestination, type Selection } from "../delivery/index.js";
+import { type Decider, type Decision, neededKeys, readDestination, type Selection } from "../delivery/index.js";
 import { type Quorum, quorumOf } from "../gate/index.js";
 import { concealing, membersOf, readPipeline } from "../history/index.js";
 import type { Db, Lease } from "../store/index.js";
@@ -87,9 +87,10 @@ export function partsOf(lease: Lease, config: PipelineConfig | undefined, run: R
   return config ? concealing(lease.db, config, work) : work();
 }
 
-export function alreadyApproved(): RowtrailError {
+export function alreadyApproved({ pairwise }: Decider): RowtrailError {
+  const advice = pairwise ? " If it was someone else, an admin can set api.oidc.subjectClaim to tell you apart." : "";
   return new RowtrailError(
     "ALREADY_APPROVED",
-    "You have already approved this, or someone of your name has, and nothing of it is delivered yet. It waits for another person: ask one to review it.",
+    `You have already approved this, or someone who can't be told from you has, and nothing of it is delivered yet. It waits for another person: ask one to review it.${advice}`,
   );
 }

@@ -86,7 +86,7 @@ export async function previewDecision(
         cascades: given.verdict === "APPROVED" && earlier.length === 0 ? await seenCascades(db, table, decision) : [],
       });
     }
-    return repeats && preview.parts.length === 0 ? { ...preview, refusal: alreadyApproved() } : preview;
+    return repeats && preview.parts.length === 0 ? { ...preview, refusal: alreadyApproved(decision) } : preview;
   } catch (error) {
     if (error instanceof RowtrailError && REFUSALS.includes(error.code))
       return { ...preview, parts: [], refusal: error };

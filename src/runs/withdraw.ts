@@ -3,12 +3,10 @@
 
 import { createHash } from "node:crypto";
 import { RowtrailError } from "../base/index.js";
-import { type Decision, deliveryEvent, personOf } from "../delivery/index.js";
+import { type Decider, deliveryEvent, personOf } from "../delivery/index.js";
 import { append, type Db, type Lease, lockLog, type Store, withLease } from "../store/index.js";
 import type { WorkOptions } from "./progress.js";
 import type { Run } from "./runs.js";
-
-type Decider = Pick<Decision, "by" | "byId">;
 
 const LOOK_EVERY_MS = 300;
 

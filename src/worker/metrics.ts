@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { Counter, Gauge, Registry } from "prom-client";
 import { type Config, type PipelineConfig, runnerOf } from "../config/index.js";
 import { pendingDocuments } from "../delivery/index.js";
@@ -151,7 +152,7 @@ const METRICS: Metric[] = [
     ofRuns: true,
     help: "1 for each variable or file that keeps the pipeline from running, as this server finds it.",
     label: "name",
-    read: ({ runner }) => [...new Set(runner?.missing?.map(({ name }) => name))].map((name) => [name, 1]),
+    read: ({ runner }) => [...new Set(runner?.missing?.map(({ name }) => basename(name)))].map((name) => [name, 1]),
   },
 ];
 

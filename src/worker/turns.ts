@@ -1,9 +1,11 @@
 // When a continuous schedule may queue its next run. It is all in the store, so that workers agree.
 
+import { isContinuous, type PipelineConfig, runnables } from "../config/index.js";
 import { TIMING } from "../connectors/index.js";
-import { lockPipeline } from "../history/index.js";
+import { findConfigured, lockPipeline } from "../history/index.js";
 import { findSlot, isPaused, queueRun, recentRuns, type SlotId, unfinishedRestore } from "../runs/index.js";
-import type { Db, Store } from "../store/index.js";
+import type { Db, Store, Transaction } from "../store/index.js";
+import type { WorkerContext } from "./context.js";
 import { addJob } from "./jobs.js";
 import { taskOf } from "./queue.js";
 
@@ -46,4 +48,35 @@ export function takeTurn({ sql }: Store, pipelineId: number, id: SlotId, seen: T
     await addJob(tx, taskOf(name));
     return queueRun(tx, pipelineId, { triggeredBy: "schedule", reconcile: false });
   });
+}
+
+/** Seldom, since another worker may have the secret, and do these runs well. */
+const WHILE_STOPPED_MS = 3_600_000;
+
+/**
+ * A duty. A continuous pipeline that lacks a secret can't watch its source, so it gets a run that fails, and so tells
+ * someone: at once, and then hourly.
+ */
+export function stoppedRunner(context: WorkerContext): () => Promise<void> {
+  const { sql } = context.store;
+  const lookedAt = new WeakMap<PipelineConfig, number>();
+  return async () => {
+    for (const config of runnables(context.config).filter((each) => each.missing && isContinuous(each))) {
+      const looked = lookedAt.get(config);
+      if (looked !== undefined && Date.now() - looked < WHILE_STOPPED_MS) continue;
+      const pipeline = await findConfigured(sql, config);
+      if (pipeline && (await sql.begin((tx) => queueToFail(tx, pipeline.id)))) lookedAt.set(config, Date.now());
+    }
+  };
+}
+
+/** Returns false if it is too soon to tell whether one is needed. */
+async function queueToFail(tx: Transaction, pipelineId: number): Promise<boolean> {
+  const { name } = await lockPipeline(tx, pipelineId);
+  const { runs, busy } = await recentRuns(tx, pipelineId);
+  if (busy || (await isPaused(tx, pipelineId)) || (await unfinishedRestore(tx, pipelineId))) return false;
+  if (runs[0]?.status === "FAILED" && runs[0].ageMs < WHILE_STOPPED_MS / 2) return true;
+  await addJob(tx, taskOf(name));
+  await queueRun(tx, pipelineId, { triggeredBy: "schedule", reconcile: false });
+  return true;
 }

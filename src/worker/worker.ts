@@ -11,6 +11,7 @@ import { jobTaker } from "./runner.js";
 import { fireSchedules, registerSchedules } from "./schedules.js";
 import { isWatched, limitOtherSlots, mostRetainedBytes } from "./slots.js";
 import { adoptRuns, documentRetrier, tidy } from "./sweep.js";
+import { stoppedRunner } from "./turns.js";
 import { logWatcher } from "./watch.js";
 import { announcer } from "./webhooks.js";
 
@@ -95,6 +96,7 @@ export async function startWorker(options: { store: Store; config: Config; logge
   const reloads = new EventEmitter();
   void repeat("jobs", TICK_MS, jobTaker(context, slots, reloads));
   void repeat("schedules", TICK_MS, () => fireSchedules(store, namesOf(context), logger));
+  void repeat("stopped", TICK_MS, stoppedRunner(context));
   void repeat("runs", TICK_MS, () => adoptRuns(context));
   void repeat("notices", TICK_MS, announcer(context));
   void repeat("documents", 2 * TICK_MS, documentRetrier(context));

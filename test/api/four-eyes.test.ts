@@ -1,10 +1,15 @@
-import { afterAll, describe, expect, test } from "vitest";
+import { join } from "node:path";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { rebuildStore, restore, revert } from "../../src/audit/index.js";
+import { decide, readRun } from "../../src/runs/index.js";
+import { exportStore, importStore } from "../../src/store/index.js";
 import { erase, expectIntact, HOLD_PAY } from "../audit/support.js";
 import { contentsOf } from "../support/answers.js";
 import { createGroup } from "../support/group.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
+import { createProject } from "../support/project.js";
+import { createProvider } from "../support/provider.js";
 import { HOLDING_CUSTOMERS, newCustomer, SMALL_SHOP } from "../support/small-shop.js";
 import { servedProject } from "./helpers.js";
 import { paid, read, verdicts } from "./story-helpers.js";
@@ -29,7 +34,7 @@ test("two different people must approve, and the API, the log and the views say 
   const tokens = ["ana", "bob"].map((name) => ({ name, role: "approver", token: `${name}-s3cret-t0ken` }));
   const server = await shared.serve([p], { tokens });
   const [ana, bob] = tokens.map(({ token }) => server.as(token));
-  const decide = async (client, comment, verb = "approve") =>
+  const ask = async (client, comment, verb = "approve") =>
     (
       await client.data(
         `mutation ($comment: String) { made: ${verb}Changes(run: "${held.run}", comment: $comment) {
@@ -39,8 +44,8 @@ test("two different people must approve, and the API, the log and the views say 
       )
     ).made;
   for (const verb of ["approve", "reject"])
-    expect((await decide(ana, " ", verb)).userErrors).toEqual([{ code: "COMMENT_REQUIRED" }]);
-  expect(await decide(ana, "Looks right")).toEqual({
+    expect((await ask(ana, " ", verb)).userErrors).toEqual([{ code: "COMMENT_REQUIRED" }]);
+  expect(await ask(ana, "Looks right")).toEqual({
     userErrors: [],
     decisions: [{ pending: true, approvedBy: ["ana"], approvalsNeeded: 2, deciderId: "token:ana" }],
     run: {
@@ -49,9 +54,9 @@ test("two different people must approve, and the API, the log and the views say 
       plan: { nodes: Array(3).fill({ approvedBy: ["ana"] }) },
     },
   });
-  expect((await decide(ana, "Really")).userErrors).toEqual([{ code: "ALREADY_APPROVED" }]);
+  expect((await ask(ana, "Really")).userErrors).toEqual([{ code: "ALREADY_APPROVED" }]);
   expect(await pays(p)).toEqual([1, 1, 1]);
-  expect(await decide(bob, "Agreed")).toMatchObject({
+  expect(await ask(bob, "Agreed")).toMatchObject({
     decisions: [{ pending: false, approvedBy: ["ana", "bob"] }],
     run: { status: "SUCCEEDED", approvals: { given: [] } },
   });
@@ -123,16 +128,51 @@ test("a higher setting counts at once, a lower one from the next sync, and neith
   expect(await pays(p)).toEqual([2, 2, 2]);
 });
 
-test("one person counts once, whichever way they come in, and two of one name count twice", async () => {
-  const { p, held } = await holding();
+test("one person counts once, whichever way they come in, and two who can be told apart count twice", async () => {
+  const { p, held } = await holding({ ...TWO, approvals: 3 });
   await p.approve(held, by("sso:Ana@example.com", { byId: "sso:issuer#1" }));
+  await p.approve(held, by("cli:root", { byId: "cli:root" }));
   for (const [name, byId] of [
     ["ana", "token:ana"],
     ["cli:ana", "cli:ana"],
     ["sso:Ana Married", "sso:issuer#1"],
+    ["sso:ana@example.com", "sso:issuer#2"],
+    ["sso:3 (unverified: ana@example.com)", "sso:issuer#3"],
+    ["sso:4 (unverified: root)", "sso:issuer#4"],
+    ["local", "local"],
   ])
     await refused(p.approve(held, by(name, { byId })), "ALREADY_APPROVED");
-  expect((await p.approve(held, by("sso:Ana@example.com", { byId: "sso:issuer#2" }))).status).toBe("SUCCEEDED");
+  expect((await p.approve(held, by("sso:ana@example.org", { byId: "sso:issuer#5" }))).status).toBe("SUCCEEDED");
+});
+
+test("where each client may get another subject, two count only if they can be told apart", async () => {
+  const provider = await createProvider({ ann: { groups: ["admin"] } }, { pairwise: true });
+  onTestFinished(provider.close);
+  const { p, held } = await holding();
+  const server = await shared.serve([p], { api: { oidc: provider.settings() } });
+  const signed = (claims) => provider.sign({ groups: ["admin"], azp: "command-line", ...claims });
+  const ask = async (credential, mutation) =>
+    (await server.as(await credential).data(`mutation { it: ${mutation} { userErrors { code } run { id status } } }`))
+      .it;
+  const approve = async (credential, run = held.run) => {
+    const made = await ask(credential, `approveChanges(run: "${run}")`);
+    return made.userErrors[0]?.code ?? made.run.status;
+  };
+  const session = await provider.signIn(server.url, "ann");
+  const verified = (email) => ({ sub: "another", email, email_verified: true });
+  expect(await approve(session)).toBe("HELD");
+  for (const claims of [{ sub: "another" }, verified("ann@example.com")])
+    expect(await approve(signed(claims))).toBe("ALREADY_APPROVED");
+  expect(await approve(signed(verified("bob@example.com")))).toBe("SUCCEEDED");
+
+  const { run } = await ask(session, `restoreSnapshot(pipeline: "${p.name}", snapshot: 1)`);
+  expect(await approve(signed({ sub: "another" }), run.id)).toBe("OWN_RESTORE");
+  const entra = (oid, azp) => approve(signed({ tid: "t", oid, azp, sub: `${oid} at ${azp}` }), run.id);
+  expect([await entra("bob", "one"), await entra("bob", "two"), await entra("cy", "two")]).toEqual([
+    "HELD",
+    "ALREADY_APPROVED",
+    "SUCCEEDED",
+  ]);
 });
 
 test("the author of a restore or a revert isn't one of the two, also with the gate off", async () => {
@@ -240,4 +280,17 @@ test("all of that verifies, and is rebuilt from the log as it is", async () => {
   const before = await contentsOf(shared.project.store);
   await rebuildStore(shared.project.store);
   expect(await contentsOf(shared.project.store)).toEqual(before);
+});
+
+test("a backup keeps the approvals so far", async () => {
+  const { p, held } = await holding();
+  await p.approve(held, by("ana"));
+  const [path, copy] = [join(shared.project.directory, "backup"), await createProject()];
+  onTestFinished(copy.close);
+  await exportStore(shared.project.store, path);
+  await importStore(copy.store, path);
+  const run = await readRun(copy.store.sql, held.run);
+  const approve = (name) => decide(copy.store, p.config, run, { verdict: "APPROVED", by: name });
+  await refused(approve("ana"), "ALREADY_APPROVED");
+  expect([(await approve("bob")).status, await pays(p)]).toEqual(["SUCCEEDED", [2, 2, 2]]);
 });

@@ -40,7 +40,7 @@ export const FIELDS = {
   PartialApproval: "approvedBy ~byViewer columnHolds needed state stats",
   DecidedSelection: "column keyCount kinds risks ?rules searched state",
   PlanSummary: "approved byColumn byKind byRisk byRule delivered held total withheld",
-  PipelineStatus: "configurationError held heldSince lastSuccessAt nextRunAt paused withheld",
+  PipelineStatus: "?configurationError held heldSince lastSuccessAt nextRunAt paused withheld",
   Retention: "historyDays keep snapshots wouldPurge",
   SyncProgress: "chunksReused chunksStaged rowsExpected rowsRead run stage waitingFor",
   SourceRead: "method reason rows",

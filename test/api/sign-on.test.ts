@@ -303,7 +303,7 @@ test("the settings have defaults, and refuse what would be unsafe", async () => 
   const oidc = { issuer: "https://id.example", clientId: "c", roles: [{ value: 7, role: "reader", pipelines: ["a"] }] };
   const load = async (api) => (await shared.project.configure({ ...base, api })).api;
   expect(await load({ oidc, allowedOrigins: ["https://Tools.example:443/"] })).toMatchObject({
-    oidc: { roles: [{ claim: "groups", value: "7" }], sessionHours: 8, recheckMinutes: 5, subjectClaim: "sub" },
+    oidc: { roles: [{ claim: "groups", value: "7" }], sessionHours: 8, recheckMinutes: 5 },
     allowedOrigins: ["https://tools.example"],
   });
   for (const [api, problem] of [

@@ -38,6 +38,7 @@ beforeAll(async () => {
     api: { tokens: [grant("admin")] },
   });
   const sync = (runnable) => syncNow(project.store, runnable, { triggeredBy: "test", reconcile: false });
+  setRows("twin.json", 1);
   project.write("people_out.json", '[{"id": 1, "name": "found", "pay": 1}]');
   for (const [pay, count] of [
     [1, 28],
@@ -76,6 +77,8 @@ const READING = [
   "export people",
   "review people --kind update",
   "decisions people --changes --limit 2",
+  "check",
+  "+check people --json",
   "+copies people",
   "+verify people",
   "!approve people",
@@ -112,6 +115,7 @@ const READING = [
 
 const OF_GROUPS = [
   "review shop",
+  "+check shop --json",
   "+review shop --json",
   "+review shop --table line",
   "+compare shop 1 2",
@@ -154,7 +158,6 @@ test("commands that change things do the same to one pipeline here as to its twi
     if (line.includes("--json")) [runs.here, runs.there] = ended.map((each) => each.lines()[0].run ?? undefined);
     return local;
   }
-  setRows("twin.json", 1);
   expect((await both("sync NAME", 0)).stdout).toContain("12345678901234567890.1");
   setRows("twin.json", 2);
   await both("+sync NAME --dry-run --json", 0);

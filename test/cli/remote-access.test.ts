@@ -7,10 +7,11 @@ import { tamperWith } from "../audit/support.js";
 import { createGroup } from "../support/group.js";
 import { createPipeline } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
-import { createProject } from "../support/project.js";
+import { createProject, fileSource, postgresSource } from "../support/project.js";
 import { createProvider } from "../support/provider.js";
 import { createServer } from "../support/server.js";
 import { newCustomer, SMALL_SHOP } from "../support/small-shop.js";
+import { closedPort } from "./command.js";
 import { grant, tokenOf } from "./served.js";
 
 const VALUE = "Lovelace";
@@ -39,15 +40,27 @@ const RULES = {
     ].map((name) => [name, READERS]),
   ),
   ...Object.fromEntries(
-    ["runnables", "table-names", "run", "dry-run", "cancel", "pause", "pin", "sync"].map((name) => [name, OPERATORS]),
+    [
+      "runnables",
+      "table-names",
+      "run",
+      "dry-run",
+      "cancel",
+      "pause",
+      "pin",
+      "checkable",
+      "check",
+      "check-store",
+      "sync",
+    ].map((name) => [name, OPERATORS]),
   ),
-  ...Object.fromEntries(["run-to-decide", "verdict"].map((name) => [name, APPROVERS])),
+  ...Object.fromEntries(["run-to-decide", "verdict", "withdraw"].map((name) => [name, APPROVERS])),
   ...Object.fromEntries(
     ["run-to-revert", "erasable", "revert", "restore", "erase", "readmit"].map((name) => [name, ["admin"]]),
   ),
 };
 /** They name no pipeline, and tell of none. */
-const WITHOUT_SCOPE = ["viewer", "arrival"];
+const WITHOUT_SCOPE = ["viewer", "arrival", "check-store"];
 
 let [project, pipeline, config, server, input] = [];
 
@@ -76,7 +89,7 @@ beforeAll(async () => {
   const { run } = await pipeline.sync([{ id: VALUE, pay: 3 }]);
   const { name } = pipeline;
   input = { pipeline: name, pipelines: [name], run, from: 1, to: 2, at: 1, number: 1, copy: 1, through: 0, heads: [] };
-  Object.assign(input, { label: VALUE, paused: true, reason: "asked" });
+  Object.assign(input, { label: VALUE, paused: true, reason: "asked", ticket: "a" });
   config = configOf([pipeline], {
     tokens: [...ROLES.map((role) => grant(role)), grant("outsider", "admin", ["other"])],
   });
@@ -209,6 +222,48 @@ test.skipIf(!hasPostgres)("a token for one table decides it, and learns nothing 
     expect(await ask("clerk", asked, about, to), asked).toMatchObject({ code: "FORBIDDEN" });
   expect(await ask("clerk", "history", { ...about, key: "1", related: true }, to)).toMatchObject({ code: "FORBIDDEN" });
   expect((await ask("clerk", "run-to-decide", { run: group.name }, to)).message).toMatch(/^There is no run/);
+});
+
+test("check tells an operator of no secret, no path of the server's and no pipeline of others", async () => {
+  project.write("a.json", '[{"id": 1}]');
+  project.write("password", "hunter-two");
+  const password = `\${file:password}`;
+  const sources = ["a", "b"].map((name) => fileSource(name, `${project.directory}/${name}.json`));
+  const names = ["fed", "plain", "away", "stopped"];
+  const to = await serve(
+    await project.configure({
+      sources: [
+        ...sources,
+        postgresSource("db", `postgres://${password}:${password}@127.0.0.1:${await closedPort()}/${password}`),
+        postgresSource("lacking", `\${file:absent}`),
+      ],
+      sync: [
+        { name: "theirs", source: "a", destination: "b" },
+        { name: "fed", source: "b" },
+        { name: "plain", source: "a" },
+        { name: "away", source: "db", sourceConfig: { table: "t" } },
+        { name: "stopped", source: "lacking", sourceConfig: { table: "t" } },
+      ],
+      api: { tokens: [grant("admin"), grant("operator", "operator", names)] },
+    }),
+  );
+  const checked = async (who) => [
+    ...(await Promise.all(names.map((pipeline) => ask(who, "check", { pipeline }, to)))),
+    await ask(who, "checkable", { pipelines: [], offline: true }, to),
+  ];
+  const [whole, shown] = [JSON.stringify(await checked("admin")), await checked("operator")];
+  expect(shown).toMatchObject([
+    { facts: { warnings: [expect.stringContaining("doesn't exist until")] } },
+    { facts: { place: "a", key: ["id"] } },
+    { fault: {} },
+    { fault: { code: "BAD_CONFIG" } },
+    { code: "BAD_CONFIG" },
+  ]);
+  for (const hidden of [project.directory, "theirs"]) {
+    expect(whole).toContain(hidden);
+    expect(JSON.stringify(shown)).not.toContain(hidden);
+  }
+  expect(whole).not.toContain("hunter");
 });
 
 test("bad requests are refused, and a client of another release is told which to install", async () => {

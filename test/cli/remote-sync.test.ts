@@ -1,3 +1,5 @@
+import { PassThrough } from "node:stream";
+import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { listRuns, queueRun, readRun, runStarted } from "../../src/runs/index.js";
 import { append, withLease } from "../../src/store/index.js";
@@ -20,7 +22,7 @@ async function serve() {
 }
 
 beforeEach(async () => {
-  pipeline = await createPipeline(project, { key: "id", to: "json" });
+  pipeline = await createPipeline(project, { key: "id", to: "json", gate: { maxDeletes: 0 } });
   await pipeline.sync(numbered(2));
   const { configPath: path, directory } = project;
   config = { path, directory, pipelines: [pipeline.config], groups: [], order: [], api: { tokens: [grant("admin")] } };
@@ -85,6 +87,36 @@ test("Ctrl-C stops work that waits on the server", async () => {
   });
   await pipeline.sync();
   expect(await pipeline.events(["RowErased"])).toEqual([]);
+});
+
+test("Ctrl-C withdraws an approval that waits, although the server hasn't heard that its client left", async () => {
+  const held = await pipeline.sync(numbered(1));
+  proxy.lingers = true;
+  let answer;
+  await withLease(project.store, await pipeline.id(), {}, async () => {
+    proxy.pass = (from, to) => {
+      if (from.req.path.endsWith("/verdict"))
+        answer = text(from.on("data", (bytes) => to.write(bytes)).pipe(new PassThrough()));
+      else from.pipe(to);
+    };
+    const approving = remote(`approve ${held.run}`);
+    await approving.sees(/waiting for another process/, "stderr");
+    expect(await approving.stop("SIGINT")).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("Stopped by SIGINT. Nothing was decided."),
+    });
+  });
+  expect(await answer).toContain("WITHDRAWN");
+  expect(await pipeline.destination()).toHaveLength(2);
+});
+
+test("a sync whose run was held is no success, although someone has rejected it before the answer came", async () => {
+  proxy.pass = async (from, to) => {
+    if (from.req.path.endsWith("/sync")) await pipeline.reject(await pipeline.sync(numbered(1)));
+    from.pipe(to);
+  };
+  const { status, lines } = await remote(`sync ${pipeline.name} --json`).ended;
+  expect([status, lines()]).toMatchObject([3, [{ status: "REJECTED", withheld: 1 }]]);
 });
 
 test("an answer that ends early is a failure, also when its connection closes in good order", async () => {

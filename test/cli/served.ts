@@ -34,7 +34,7 @@ export async function startProxy(target) {
     outgoing.on("error", () =>
       response.headersSent ? response.destroy() : response.writeHead(502).end("Bad gateway"),
     );
-    response.on("close", () => outgoing.destroy());
+    response.on("close", () => proxy.lingers || outgoing.destroy());
     incoming.pipe(outgoing);
   };
   const { server, port } = await listen(createServer(handle));
@@ -44,6 +44,8 @@ export async function startProxy(target) {
     paths: [],
     /** Set it to do something else with a response's body than to pass it on. */
     pass: undefined,
+    /** Set it to keep a request open after its client has left. */
+    lingers: false,
     cut: () => server.closeAllConnections(),
     close: () => server.close().closeAllConnections(),
   };

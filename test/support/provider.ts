@@ -132,7 +132,7 @@ async function interact(provider, request, response) {
  * recorded as sso:ann@example.com. An access token is a JWT if it is asked for with `resource`. Refresh tokens are good
  * for one use.
  */
-export async function createProvider(people = {}) {
+export async function createProvider(people = {}, { pairwise = false } = {}) {
   let keys = [newKey()];
   let handle;
   let provider;
@@ -148,7 +148,10 @@ export async function createProvider(people = {}) {
     (await fetch(issuer + path, { method: "POST", body: new URLSearchParams(fields) })).json();
 
   function start() {
-    provider = new Provider(issuer, configuration(self, keys));
+    provider = new Provider(issuer, {
+      ...configuration(self, keys),
+      ...(pairwise && { subjectTypes: ["public", "pairwise"] }),
+    });
     // Servers under test have ports that nobody knows beforehand.
     provider.Client.prototype.redirectUriAllowed = (uri) => uri.endsWith("/auth/callback");
     handle = provider.callback();
@@ -171,7 +174,6 @@ export async function createProvider(people = {}) {
       audience: AUDIENCE,
       roles: ROLES.map((role) => ({ claim: "groups", value: role, role })),
       scopes: SCOPES,
-      subjectClaim: "sub",
       sessionHours: 8,
       recheckMinutes: 5,
       ...changes,

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { findPipeline } from "../../src/history/index.js";
 import { listRuns } from "../../src/runs/index.js";
@@ -59,7 +59,7 @@ test("SIGHUP gives the API and its worker a good file, and keeps a bad one from 
   expect(pipeline.status.configurationError).toContain(`the secret in ${url} can't be read`);
   expect(server.logs()).toContainEqual(expect.objectContaining({ level: "error", pipeline: "stopped" }));
   await ended(project, (await trigger("removed")).run);
-  expect(await metrics()).toContain(`rowtrail_missing_secret{pipeline="stopped",name="${url}"} 1`);
+  expect(await metrics()).toContain(`rowtrail_missing_secret{pipeline="stopped",name="${basename(url)}"} 1`);
   expect(await metrics()).toContain('rowtrail_seconds_since_last_success{pipeline="removed"}');
 
   const { run: underWay } = await trigger("kept");

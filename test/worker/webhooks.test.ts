@@ -5,8 +5,8 @@ import { eventMessage, judgeNews } from "../../src/worker/notices.js";
 import { askedWait } from "../../src/worker/post.js";
 import { until } from "../crash/processes.js";
 import { createPipeline } from "../support/pipeline.js";
-import { createProject } from "../support/project.js";
-import { configWith, people, startReceiver, workOn } from "./support.js";
+import { createProject, postgresSource } from "../support/project.js";
+import { configWith, people, runsOf, startReceiver, workOn } from "./support.js";
 
 let project;
 beforeAll(async () => {
@@ -263,4 +263,21 @@ describe("in a chat", () => {
     expect(receiver.calls[0].body.blocks[0].text.text).toBe(`${pipeline.name} is held with 30 deletes`);
     expect(receiver.calls[0].raw).not.toContain("person ");
   });
+});
+
+test("a continuous pipeline that lacks a secret says once that it fails, however many workers have it", async () => {
+  const receiver = await startReceiver();
+  const stopped = await createPipeline(project, {
+    sources: [postgresSource("log", `\${file:absent}`)],
+    source: "log",
+    sourceConfig: { table: "t", read: "log" },
+    schedule: "continuous",
+    notify: { webhook: `http://${receiver.host}/` },
+  });
+  await Promise.all([workOn(project, [stopped]), workOn(project, [stopped])]);
+  await until("the notice", () => receiver.calls.length > 0);
+  expect(receiver.events()).toEqual(["failed"]);
+  expect(await runsOf(project, stopped)).toMatchObject([
+    { status: "FAILED", error: expect.stringContaining("absent") },
+  ]);
 });

@@ -46,10 +46,11 @@ export async function accessClaims({ oidc, reach }: Provider, token: string, sai
   const { issuer, audience } = oidc;
   if (audience === undefined) throw refused("This server takes none until api.oidc.audience is set.");
   if (!isForThisApi(oidc, said)) throw refused(`Get one from ${issuer} for the audience ${audience}.`);
-  const verified = await (await reach()).verify(token, audience).catch((error: unknown) => {
+  const { verify, traits } = await reach();
+  const verified = await verify(token, audience).catch((error: unknown) => {
     throw error instanceof RowtrailError ? error : refused(reasonOf(error));
   });
   if (!isAccessToken(oidc, verified)) throw refused("It is an ID token, or of another kind. Send the access token.");
   if ("cnf" in verified.payload) throw refused("It is bound to a key or a certificate. Get a plain bearer token.");
-  return verified.payload;
+  return { ...verified.payload, ...traits };
 }

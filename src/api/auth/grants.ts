@@ -84,15 +84,15 @@ async function userInfo(provider: Provider, tokens: Tokens): Promise<Claims> {
 /** All that the provider says of the person now. Providers differ in where they put roles. */
 export async function claimsOf(provider: Provider, tokens: Tokens): Promise<Claims> {
   const { oidc } = provider;
-  const { verify, metadata } = await provider.reach();
+  const { verify, metadata, traits } = await provider.reach();
   try {
     const identity = tokens.id_token ? (await verify(tokens.id_token, oidc.clientId)).payload : {};
     const said = await uncheckedClaims(tokens.access_token);
     if (!said || !isForThisApi(oidc, said))
-      return { ...(await userInfo(provider, tokens)), ...identity, iss: metadata.issuer };
+      return { ...(await userInfo(provider, tokens)), ...identity, ...traits, iss: metadata.issuer };
     const access = await accessClaims(provider, tokens.access_token, said);
     // Some providers' two tokens have different subjects. One person must be the same here and on the command line.
-    return { ...access, ...identity, sub: access.sub ?? identity.sub };
+    return { ...access, ...identity, ...traits, sub: access.sub ?? identity.sub };
   } catch (error) {
     if (error instanceof RowtrailError && error.transient) throw error;
     throw new RowtrailError("SIGN_IN_REFUSED", `The provider's tokens didn't pass the checks: ${messageOf(error)}`);

@@ -1,7 +1,9 @@
 // Who is asking: a token's holder, a person, or this machine.
+
 import type { Viewer } from "../../app/index.js";
 import { RowtrailError } from "../../base/index.js";
 import type { ApiConfig } from "../../config/index.js";
+import { ANYONE_HERE } from "../../gate/index.js";
 import type { Db } from "../../store/index.js";
 import type { Logger } from "../../worker/index.js";
 import { accessClaims, uncheckedClaims } from "./access-tokens.js";
@@ -13,7 +15,7 @@ import { tokenHolders } from "./tokens.js";
 import { type Credential, createWatch } from "./watch.js";
 
 /** Without tokens or a provider, only this machine can connect, and it may do everything. */
-export const LOCAL: Viewer = { id: "local", name: "local", role: "admin" };
+export const LOCAL: Viewer = { id: ANYONE_HERE, name: "local", role: "admin" };
 
 export const asksWho = ({ tokens, oidc }: ApiConfig): boolean => tokens.length > 0 || oidc !== undefined;
 

@@ -5,6 +5,9 @@ import { type OidcConfig, PERSON_PREFIX } from "../../config/index.js";
 
 export type Claims = Record<string, unknown>;
 
+/** Ours, beside the provider's claims: it is able to give one person another `sub` in each client. */
+export const MAY_BE_PAIRWISE = "rowtrail:pairwise";
+
 const LONGEST_NAME = 255;
 
 const isMap = (value: unknown): value is Claims => typeof value === "object" && value !== null && !Array.isArray(value);
@@ -40,9 +43,13 @@ function legible(name: string): string {
   return name.slice(0, LONGEST_NAME).replace(/\p{C}|[^\S ]|^ | $/gu, spelled);
 }
 
+function trustedName(oidc: OidcConfig, claims: Claims): string | undefined {
+  return (oidc.nameClaim && textAt(claims, oidc.nameClaim)) ?? trustedEmail(oidc, claims);
+}
+
 /** A name that the person could have chosen never stands alone, or first. */
 function nameOf(oidc: OidcConfig, claims: Claims, subject: string): string {
-  const trusted = (oidc.nameClaim && textAt(claims, oidc.nameClaim)) ?? trustedEmail(oidc, claims);
+  const trusted = trustedName(oidc, claims);
   if (trusted) return legible(trusted);
   const chosen = textAt(claims, "preferred_username") ?? textAt(claims, "name") ?? textAt(claims, "email");
   return chosen && chosen !== subject ? `${legible(subject)} (unverified: ${legible(chosen)})` : legible(subject);
@@ -53,16 +60,29 @@ export function roleClaims(oidc: OidcConfig, claims: Claims): Record<string, str
   return Object.fromEntries(oidc.roles.map(({ claim }) => [claim, valuesOf(oidc, claims, claim)]));
 }
 
+/** Entra ID's `sub` differs between applications, and its `oid` doesn't. */
+function subjectClaimOf({ subjectClaim }: OidcConfig, claims: Claims): string {
+  return subjectClaim ?? (textAt(claims, "tid") && textAt(claims, "oid") ? "oid" : "sub");
+}
+
+function pairwiseOf(oidc: OidcConfig, claims: Claims): Viewer["pairwise"] {
+  if (!claims[MAY_BE_PAIRWISE] || oidc.subjectClaim || subjectClaimOf(oidc, claims) !== "sub") return undefined;
+  const client = claims.azp ?? claims.client_id ?? claims.appid ?? claims.cid ?? claims.aud;
+  return { client: legible(String(client)), named: trustedName(oidc, claims) !== undefined };
+}
+
 /** Throws NO_ROLE for someone whom no rule matches. */
 export function personOf(oidc: OidcConfig, claims: Claims): Viewer {
-  const subject = textAt(claims, oidc.subjectClaim);
+  const subjectClaim = subjectClaimOf(oidc, claims);
+  const subject = textAt(claims, subjectClaim);
   if (subject === undefined) {
-    const message = `The provider's token has no claim ${quote(oidc.subjectClaim)}. Check api.oidc.subjectClaim.`;
+    const message = `The provider's token has no claim ${quote(subjectClaim)}. Check api.oidc.subjectClaim.`;
     throw new RowtrailError("UNAUTHENTICATED", message);
   }
   const name = PERSON_PREFIX + nameOf(oidc, claims, subject);
   const values = roleClaims(oidc, claims);
   const [first, ...others] = oidc.roles.filter(({ claim, value }) => values[claim]?.includes(value));
-  if (first) return withGrants({ id: `${PERSON_PREFIX}${claims.iss}#${subject}`, name }, [first, ...others]);
+  const person = { id: `${PERSON_PREFIX}${claims.iss}#${subject}`, name, pairwise: pairwiseOf(oidc, claims) };
+  if (first) return withGrants(person, [first, ...others]);
   throw new RowtrailError("NO_ROLE", `${quote(name)} has no role here. Ask for one that api.oidc.roles gives.`);
 }

@@ -1,9 +1,11 @@
 // Finding the provider, and checking what it has signed.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JWTVerifyGetKey } from "jose";
 import type { ClientAuth } from "openid-client";
 import { codeOf, messageOf, RowtrailError } from "../../base/index.js";
 import type { OidcConfig } from "../../config/index.js";
+import { MAY_BE_PAIRWISE } from "./people.js";
 
 const TIMEOUT_MS = 5_000;
 /** A key that the provider withdraws is trusted for this long at most. */
@@ -61,6 +63,8 @@ async function discover(oidc: OidcConfig) {
     openid,
     client,
     metadata,
+    /** What goes with the claims of each of its people. */
+    traits: { [MAY_BE_PAIRWISE]: metadata.subject_types_supported?.includes("pairwise") === true },
     /** Throws jose's errors for a bad token. */
     verify: (token: string, audience: string) =>
       jose.jwtVerify(token, keyOf, {

@@ -1,4 +1,4 @@
-import { describeMissing } from "../../config/index.js";
+import { shownMissing } from "../../app/index.js";
 import { storageBytes } from "../../history/index.js";
 import { isPaused, listRuns } from "../../runs/index.js";
 import { nextTime } from "../../worker/index.js";
@@ -90,10 +90,11 @@ builder.objectType("PipelineStatus", {
   fields: (t) => ({
     configurationError: t.string({
       nullable: true,
-      description: "Why it can't run: the variables or secrets' files that this server lacks for it. Null if none.",
+      description:
+        "Why it can't run: the variables or secrets' files that this server lacks for it. A monitor isn't told which. Null if none.",
       resolve: async (pipeline, _args, context) => {
         const missing = (await findConfig(context, pipeline))?.missing;
-        return missing && describeMissing(missing);
+        return missing && shownMissing(context, missing);
       },
     }),
     lastSuccessAt: t.field({

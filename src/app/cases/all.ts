@@ -1,5 +1,6 @@
 import { askBlame } from "./blame.js";
 import { askChanges, askDelivered, awaitArrival } from "./changes.js";
+import { askCheckable, checkRunnable, checkStore } from "./check.js";
 import { askComparison, askComparisonCsv } from "./compare.js";
 import { askCopies, askCopy } from "./copies.js";
 import { askDecidedChanges, askDecisions } from "./decisions.js";
@@ -15,7 +16,7 @@ import { askRuns } from "./runs.js";
 import { askSnapshots } from "./snapshots.js";
 import { askRunnables, awaitRun, cancelSync, checkTableNames, startSync } from "./sync.js";
 import type { UseCase } from "./use-case.js";
-import { askRunToDecide, giveVerdict } from "./verdict.js";
+import { askRunToDecide, giveVerdict, withdrawVerdict } from "./verdict.js";
 import { verifyLog } from "./verify.js";
 import { askViewer } from "./viewer.js";
 
@@ -54,6 +55,10 @@ export const USE_CASES: readonly UseCase[] = [
   startSync,
   askRunToDecide,
   giveVerdict,
+  withdrawVerdict,
+  askCheckable,
+  checkRunnable,
+  checkStore,
   verifyLog,
   askViewer,
 ];

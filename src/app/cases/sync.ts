@@ -1,8 +1,9 @@
 // A sync is started, and then awaited. In a command's own process the first does it all, and on a server a worker does.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { RowtrailError } from "../../base/index.js";
-import { configOf, isGroup, runnables } from "../../config/index.js";
+import { configOf, isGroup, type PipelineConfig, runnables } from "../../config/index.js";
 import { documentsOfRuns, renderDocument } from "../../delivery/index.js";
 import { listPipelines } from "../../history/index.js";
 import { stringifyJson } from "../../rows/index.js";
@@ -24,7 +25,8 @@ const queue = () => import("../queue.js");
 
 const names = z.object({ pipelines: texts });
 
-function wanted(asker: Pick<Asker, "viewer" | "config">, { pipelines }: z.output<typeof names>) {
+/** What runs under some names, in order. No names means all. */
+export function runnablesNamed(asker: Pick<Asker, "viewer" | "config">, pipelines: string[]): PipelineConfig[] {
   const named = [...new Set(pipelines.map((name) => runnerNamed(asker, name)))];
   const all = named.length > 0 ? named : runnables(configInScope(asker));
   if (all.length === 0 && asker.viewer.pipelines)
@@ -32,10 +34,14 @@ function wanted(asker: Pick<Asker, "viewer" | "config">, { pipelines }: z.output
       "FORBIDDEN",
       "There is nothing that you may sync. Use a token for a pipeline or a whole group.",
     );
-  return all.map((config) => ({ name: config.name, isGroup: isGroup(config) }));
+  return all;
 }
 
-/** What runs under some names, in order. No names means all. */
+export const nameAndKind = (config: PipelineConfig) => ({ name: config.name, isGroup: isGroup(config) });
+
+const wanted = (asker: Pick<Asker, "viewer" | "config">, { pipelines }: z.output<typeof names>) =>
+  runnablesNamed(asker, pipelines).map(nameAndKind);
+
 export const askRunnables = {
   ...defineCase({ name: "runnables", needs: "OPERATE", kind: "read", input: names }, async (call, input) =>
     wanted(call, input),

@@ -1,9 +1,11 @@
 // A use case is what a command asks, in its own process or of a server. Its answer is plain data for the viewer's eyes,
 // and so never has a record or a configuration in it. Whatever may be long is a list, which is read as it is taken.
+
 import type * as z from "zod";
 import { RowtrailError } from "../../base/index.js";
 import type { Pipeline } from "../../history/index.js";
 import type { WorkOptions } from "../../runs/index.js";
+import type { Store } from "../../store/index.js";
 import { type Asker, type Permission, permitted, seesGroupOf } from "../access.js";
 
 /** How whoever waits for an answer stops the work, and hears how it goes. */
@@ -25,6 +27,8 @@ export interface Call extends Asker {
   };
 }
 
+export type StorelessCall = Pick<Call, "viewer" | "config" | "watching">;
+
 interface Rules<Schema> {
   name: string;
   /** What the role must have. The pipelines of the input are looked up within the viewer's scope. */
@@ -39,6 +43,8 @@ export interface UseCase<Input = unknown, Answer = unknown> extends Rules<z.ZodT
   open<T>(call: Call, input: Input, use: (answer: Answer) => Promise<T>): Promise<T>;
   /** For one that can be answered before a store is opened. */
   withoutStore?(asker: Pick<Asker, "viewer" | "config">, input: Input): Answer;
+  /** For one that creates no store. `store` is undefined if there is none yet, and fails if it is away. */
+  withAnyStore?(asker: StorelessCall, input: Input, store: Promise<Store | undefined>): Promise<Answer>;
 }
 
 export type AnswerOf<Case> = Case extends UseCase<infer _Input, infer Answer> ? Answer : never;

@@ -8,7 +8,7 @@ import { sumStats } from "../../rows/index.js";
 import { pipelineError, type Run, readHolds, tableRuns, wholeRun } from "../../runs/index.js";
 import { type Db, newestPosition } from "../../store/index.js";
 import { sees } from "../access.js";
-import { decideRun } from "../decide.js";
+import { decideRun, withdrawDecision } from "../decide.js";
 import { requireTable, storedRun, tableOfGroup } from "../names.js";
 import { selection } from "./filters.js";
 import { flag, type SelectionOptions, selecting, text } from "./inputs.js";
@@ -88,12 +88,13 @@ const input = z.object({
   ...ofRun,
   comment: text.optional(),
   withNeeded: flag,
+  ticket: text.optional(),
 });
 
 export const giveVerdict = defineCase(
   { name: "verdict", needs: "DECIDE", kind: "work", input },
   async (call, given) => {
-    const { verdict, withNeeded, comment } = given;
+    const { verdict, withNeeded, comment, ticket } = given;
     const db = call.store.sql;
     const run = await storedRun(call, given.run);
     const { pipeline } = run;
@@ -107,6 +108,7 @@ export const giveVerdict = defineCase(
       only: only && { ...only, state: given.withheld ? "WITHHELD" : "HELD" },
       withNeeded,
       comment,
+      ticket,
       requeue: call.server !== undefined,
     }).catch(async (error) => {
       throw await withNextStep(db, pipeline, error, given);
@@ -120,5 +122,13 @@ export const giveVerdict = defineCase(
       report: await reportFor(call, owner, { failed: verdict === "APPROVED" && decided.settles, after: before }),
       paused: isRestored ? await pausedName(call, pipeline) : undefined,
     };
+  },
+);
+
+/** Makes sure that a verdict with this ticket is never given. It fails if that has been. */
+export const withdrawVerdict = defineCase(
+  { name: "withdraw", needs: "DECIDE", kind: "work", input: z.object({ run: text, ticket: text }) },
+  async (call, { run, ticket }) => {
+    await withdrawDecision(call, run, ticket);
   },
 );
