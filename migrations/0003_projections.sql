@@ -82,6 +82,13 @@ CREATE TABLE "rowtrail"."sendings" (
 	"sent_at" timestamp (3) with time zone,
 	"unkept" json
 );--> statement-breakpoint
+CREATE TABLE "rowtrail"."refusals" (
+	"pipeline_id" integer NOT NULL,
+	"entry_id" bigint NOT NULL,
+	"run_id" uuid NOT NULL,
+	"reason" text NOT NULL,
+	CONSTRAINT "refusals_pipeline_id_entry_id_pk" PRIMARY KEY("pipeline_id","entry_id")
+);--> statement-breakpoint
 CREATE TABLE "rowtrail"."prune_marks" (
 	"pipeline_id" integer PRIMARY KEY NOT NULL,
 	"mark" json NOT NULL

@@ -5,6 +5,7 @@ import {
   decisionsOn,
   documentsOfRuns,
   outcomesOf,
+  refusalsOf,
   restoresAfter,
   shownGroups,
 } from "../delivery/index.js";
@@ -73,6 +74,12 @@ export function createLoaders(db: Db) {
       ({ eventId }) => [eventId],
     ),
   );
+  const refusals = remembered(Number, (pipelineId: number) =>
+    batched(
+      async (ids: readonly number[]) => refusalsOf(db, pipelineId, ids),
+      ({ entryId }) => [entryId],
+    ),
+  );
   const histories = new DataLoader<number, History>((ids) => Promise.all(ids.map((id) => openHistory(db, id))));
   return {
     pipelines,
@@ -87,6 +94,7 @@ export function createLoaders(db: Db) {
     snapshot: async (pipelineId: number, number: number) =>
       present(await snapshots(pipelineId).one(number), `snapshot ${number}`),
     outcome: (pipelineId: number, eventId: number) => outcomes(pipelineId).one(eventId),
+    refusal: async (pipelineId: number, entryId: number) => (await refusals(pipelineId).one(entryId))?.reason,
     decisionsOnEvent: async (pipelineId: number, eventId: number) =>
       (await decisionsOnEvents(pipelineId).one(eventId))?.decisions ?? [],
     restoresAfterEvent: (pipelineId: number, eventId: number) => restores(pipelineId).all(eventId),

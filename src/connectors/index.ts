@@ -46,7 +46,7 @@ export {
 } from "./registry.js";
 export { type Spool, withSpool } from "./spool.js";
 export { serverOf } from "./sqlserver/connection.js";
-export type { Action, Step, StepOutcome, StepWriter, Stepwise } from "./steps.js";
+export type { Action, Step, StepOutcome, StepTurn, StepWriter, Stepwise } from "./steps.js";
 export { type Census, type Changes, type Cursor, type Since, type Tracking, ZONE_SIZE } from "./tracking.js";
 export {
   type Cascade,

@@ -11,7 +11,7 @@ import {
   stringifyJson,
 } from "../rows/index.js";
 import { withSpool } from "./spool.js";
-import type { Action, StepOutcome, Stepwise } from "./steps.js";
+import type { Action, Step, StepOutcome, Stepwise } from "./steps.js";
 import type { Destination, WriteShape } from "./types.js";
 import { cellFromJson } from "./untyped/record-types.js";
 
@@ -26,11 +26,13 @@ export interface Listing {
   isMarked(record: JsonObject): boolean;
 }
 
+type Addressed = Pick<Step, "address" | "former">;
+
 export interface Listed {
   /** The records that a step is to write, or its outcome if there is nothing to send. A create has one only to revive. */
-  find(action: Action, address: Row): JsonObject[] | StepOutcome;
+  find(action: Action, step: Addressed): JsonObject[] | StepOutcome;
   /** Tell it of each step that was written, or may have been. */
-  wrote(action: Action, address: Row): void;
+  wrote(action: Action, step: Addressed): void;
   close(): Promise<void>;
 }
 
@@ -64,10 +66,10 @@ export function indexRecords(
     }
     const written = new Map<string, Action>();
 
-    function find(action: Action, address: Row): JsonObject[] | StepOutcome {
+    function at(action: Action, address: Row): JsonObject[] | StepOutcome {
       const digest = digestOf(address);
       const records = (places.get(digest) ?? []).map(
-        (at) => parseJson(spool.slice(ends[at - 1] ?? 0, ends[at] ?? 0)) as JsonObject,
+        (place) => parseJson(spool.slice(ends[place - 1] ?? 0, ends[place] ?? 0)) as JsonObject,
       );
       const last = written.get(digest);
       const live = last === "delete" ? [] : records.filter((record) => !isMarked(record));
@@ -84,7 +86,19 @@ export function indexRecords(
         : refused("the destination no longer lists the row");
     }
 
-    return { find, wrote: (action, address) => void written.set(digestOf(address), action), close: spool.close };
+    function find(action: Action, { address, former }: Addressed): JsonObject[] | StepOutcome {
+      if (!former || digestOf(former) === digestOf(address) || Array.isArray(at("create", address)))
+        return at(action, former ?? address);
+      const reason = "another row has its new key values. If two rows swap theirs, give one a spare value for a sync";
+      return { state: "refused", reason, early: true };
+    }
+
+    function wrote(action: Action, { address, former }: Addressed): void {
+      if (former) written.set(digestOf(former), "delete");
+      written.set(digestOf(address), former ? "create" : action);
+    }
+
+    return { find, wrote, close: spool.close };
   });
 }
 

@@ -177,7 +177,7 @@ export interface TableWrite extends WriteShape {
   /** Call it before writing if there are cascades, with their rows locked. It throws if they aren't allowed. */
   allowCascades(cascades: Cascade[]): Promise<void>;
   /** Then call it with all of those rows as they are, whole, a batch at a time. Values are typed as in the API. */
-  keepCascaded(cascade: Cascade, rows: JsonObject[]): Promise<void>;
+  keepCascaded(cascade: Pick<Cascade, "table" | "own" | "action">, rows: JsonObject[]): Promise<void>;
 }
 
 /** What makes a delivery the only one that writes. */

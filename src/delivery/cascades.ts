@@ -103,7 +103,10 @@ export function cascadeHandlers(
     if (!unguarded && !coveredBy(approved, unintended(cascades)))
       throw new CascadesRefused(lease.pipelineId, unintended(cascades));
   }
-  async function keep({ table, action, own }: Cascade, rows: JsonObject[]): Promise<void> {
+  async function keep(
+    { table, action, own }: Pick<Cascade, "table" | "own" | "action">,
+    rows: JsonObject[],
+  ): Promise<void> {
     const name = `${action} ${table}`;
     const copy =
       copies.get(name) ??

@@ -105,6 +105,7 @@ export {
   scopeOf,
 } from "./scope.js";
 export { neededKeys } from "./selections.js";
-export { forgetUnkept } from "./steps/unkept.js";
+export { countRefusals, refusalsOf } from "./steps/refusals.js";
+export { forgetOutdated } from "./steps/unkept.js";
 export type { CopyCause, PlanState } from "./tables.js";
 export { destinationOf, openTarget, requirePlannedDestination, storesRows, type Target } from "./target.js";

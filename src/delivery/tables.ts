@@ -43,6 +43,18 @@ export const sendings = rowtrail.table("sendings", {
   unkept: json("unkept").$type<Unkept>(),
 });
 
+/** A disposable cache: why such a destination didn't take a change of the last delivery. */
+export const refusals = rowtrail.table(
+  "refusals",
+  {
+    pipelineId: pipelineId(),
+    entryId: int8("entry_id").notNull(),
+    runId: uuid("run_id").notNull(),
+    reason: text("reason").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.entryId] })],
+);
+
 /** What the gate compares a run with. */
 export const baselines = rowtrail.table("baselines", {
   pipelineId: pipelineId().primaryKey(),

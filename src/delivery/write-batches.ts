@@ -2,7 +2,7 @@ import { ahead, within } from "../base/index.js";
 import type { WriteBatch } from "../connectors/index.js";
 import type { History } from "../history/index.js";
 import { decodeRow, describeKeyIn, layoutAt, smallRowsBetween } from "../history/index.js";
-import { keyEncoder, sumChanges, totalChanges, typedRowConverter } from "../rows/index.js";
+import { keyEncoder, sumChanges, type TypedRow, totalChanges, typedRowConverter } from "../rows/index.js";
 import { bySize, explainStoreError } from "../store/index.js";
 import { type EntryFilter, type EntryRows, loadEntryRows, type PlanEntry, planEntries } from "./plans/entries.js";
 import type { PlanGroup } from "./plans/groups.js";
@@ -67,7 +67,7 @@ interface Options {
   /** Leave out what a draft plan replaces. */
   unreplaced?: boolean;
   /** Told each entry's share of a batch, before that is given. */
-  onEntry?(entry: PlanEntry, group: PlanGroup, own: WriteBatch): void;
+  onEntry?(entry: PlanEntry, group: PlanGroup, own: WriteBatch, before: TypedRow | null): void;
 }
 
 /** What the destination is given for some groups' changes. */
@@ -110,11 +110,16 @@ export async function* writeBatches(
         const added = group.kind === "ADD" || batch.deletes.length > deletes ? batch.upserts.length - upserts : 0;
         batch.added += added;
         if (entry)
-          onEntry?.(entry, group, {
-            upserts: batch.upserts.slice(upserts),
-            deletes: batch.deletes.slice(deletes),
-            added,
-          });
+          onEntry?.(
+            entry,
+            group,
+            {
+              upserts: batch.upserts.slice(upserts),
+              deletes: batch.deletes.slice(deletes),
+              added,
+            },
+            before,
+          );
       }
       yield batch;
     }

@@ -16,7 +16,7 @@ export {
   directed,
   pairsBetween,
 } from "./comparisons.js";
-export { concealed, concealing } from "./conceal/conceal.js";
+export { concealed, concealing, valueHider } from "./conceal/conceal.js";
 export { causesOf } from "./conceal/server-words.js";
 export { type ChangeFilter, createDiffer, passes } from "./differ.js";
 export {

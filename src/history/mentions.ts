@@ -1,3 +1,4 @@
+import { unescape as unescapeUrl } from "node:querystring";
 import { type Cell, isJsonObject, type Json, keyParts, parseJson, stringifyJson } from "../rows/index.js";
 
 /** Messages shorten what they quote, so a long value is recognised by its start. */
@@ -26,10 +27,10 @@ function unescaped(text: string): string {
   );
 }
 
-/** As it stands, and without the escapes of JSON (a quoted message is escaped twice), SQL and CSV. */
+/** As it stands, and without the escapes of JSON (a quoted message is escaped twice), SQL, CSV and URLs. */
 function readings(text: string): Set<string> {
   const once = unescaped(text);
-  return new Set([text, once, unescaped(once), once.replace(/(["'])\1/g, "$1")]);
+  return new Set([text, once, unescaped(once), once.replace(/(["'])\1/g, "$1"), unescapeUrl(once)]);
 }
 
 function leavesOf(value: Json): string[] {

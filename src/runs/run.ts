@@ -8,7 +8,7 @@ import {
   deliver,
   dueGroups,
   eachTable,
-  forgetUnkept,
+  forgetOutdated,
   type GateInput,
   groupsOfRun,
   heldAgain,
@@ -134,8 +134,8 @@ async function planAndGate(
       ...verdicts.map((gated) => planMade(tx, runOf.get(gated.input.pipeline.id) ?? "", gated)),
       ...vanished.map(({ pipeline: { id } }) => vanishingHeld(tx, { pipelineId: id, runId: runOf.get(id) })),
     ]);
-    if (run.reconcile) await allOf(inputs.map(({ pipeline }) => forgetUnkept(tx, pipeline.id)));
     await append(tx, events.flat());
+    await forgetOutdated(tx, inputs, run.reconcile);
     for (const [pipelineId, id] of approvalsStand ? [] : runOf)
       await append(tx, await heldAgain(tx, { id, pipelineId }, { reason: NEEDS_HELD }));
   });

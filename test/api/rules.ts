@@ -25,7 +25,7 @@ export const FIELDS = {
     runs snapshotNumber startedAt stats status triggeredBy workMilliseconds`,
   GroupTableState: "pipeline state",
   Run: `approvals backfilled cancelledBy columnChanges $decisionPreview decisions diffDocuments ?error finishedAt ^groupRun
-    id pipeline !plan planStats planSummary progress queuedAt read reasons reconcile restoredSnapshot revertedRun snapshot
+    id pipeline !plan planStats planSummary progress queuedAt read reasons reconcile refused restoredSnapshot revertedRun snapshot
     snapshotNumber stage startedAt stats status supersededBy takenAlong triggeredBy ?warnings workMilliseconds`,
   Snapshot: `chunk chunkCount chunks columns connectorId createdAt csvUrl diff digest keyColumns ?label number retained
     !row rowCount !rows run stats`,
@@ -110,7 +110,7 @@ export const ROW_FIELDS = {
   FieldChange: "after before column",
   KeptRow: "values",
   Outcome: "decision deliveredAt state",
-  PlannedChange: "approvedBy backfill change pipeline reasons risk rule state",
+  PlannedChange: "approvedBy backfill change pipeline reasons refusal risk rule state",
   Row: "blame canonical data hash key",
   RowEvent: "at change decisions id outcome pipeline restores run snapshotNumber",
 };

@@ -209,7 +209,7 @@ test.each([
   const source = [...rows("a", "FIRST"), ...rows("b")];
   for (const _run of [1, 2, 3])
     expect((await p.sync(source)).error).toMatch(/code="b": .*another value in column "name"/);
-  expect(api.writes()).toHaveLength(2);
+  expect(api.writes().map(({ method }) => method)).toEqual(["POST", "POST", "PATCH"]);
   api.keep = (row) => row;
   expect(await p.sync(source, { reconcile: true })).toMatchObject({ status: "SUCCEEDED", stats: stats(0, 1, 0) });
 });

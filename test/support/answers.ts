@@ -7,7 +7,7 @@ import { createServer } from "./server.js";
 /** No event gives these: caches, and the state of work that is under way. docs/audit.md lists them. */
 export const CACHES =
   `checkpoints cursors draft_copies draft_groups fingerprints leases live_progress new_keys prune_marks
-  read_cursors reloads replaced_entries sendings sessions slots timers totals witnesses zones`.split(/\s+/);
+  read_cursors refusals reloads replaced_entries sendings sessions slots timers totals witnesses zones`.split(/\s+/);
 
 /** Each of these is selected whole in its own list, and elsewhere by what names it. */
 const NAMED_BY = {

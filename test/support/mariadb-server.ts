@@ -20,6 +20,8 @@ export async function startMariadb(settings = [], env = {}) {
   const common = [
     "--no-defaults",
     `--datadir=${join(folder, "data")}`,
+    // A server that starts deletes the temporary tables that it finds, another's too.
+    `--tmpdir=${folder}`,
     `--user=${userInfo().username}`,
     "--innodb-log-file-size=32M",
     "--innodb-flush-log-at-trx-commit=0",

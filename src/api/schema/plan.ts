@@ -7,6 +7,7 @@ import {
 } from "../../app/index.js";
 import {
   countBackfill,
+  countRefusals,
   countSelected,
   distinctReasons,
   layoutOfGroup,
@@ -118,9 +119,10 @@ builder.objectFields("Run", (t) => ({
     args: {
       state: t.arg({ type: PlanStateType, description: "Only changes in this state." }),
       only: t.arg({ type: ChangeSelection, description: "Only these changes, as a decision would pick them." }),
+      refused: t.arg.boolean({ description: "Only changes that have a `refusal`." }),
       ...pageArgs(t.arg),
     },
-    resolve: async (run, { state, only, first, after }, context) => {
+    resolve: async (run, { state, only, refused, first, after }, context) => {
       requirePermission(context.viewer, "READ_ROWS");
       await requireTable(
         context,
@@ -135,7 +137,12 @@ builder.objectFields("Run", (t) => ({
         run.pipelineId,
         Math.max(0, ...groups.map(({ snapshot }) => snapshot)),
       );
-      const changes = plannedChanges(history, groups, { ...selection, afterId, batchSize: size + 1 });
+      const changes = plannedChanges(history, groups, {
+        ...selection,
+        refused: refused ?? false,
+        afterId,
+        batchSize: size + 1,
+      });
       const page = await rowPage(context, changes, size, (planned) => ({
         ...planned,
         layout: layoutOfGroup(history, planned.group),
@@ -156,6 +163,11 @@ builder.objectFields("Run", (t) => ({
         countSelected(context.db, part.pipelineId, await context.load.plan(part), selection);
       return sumStats(await Promise.all(parts.map(async (part) => ({ stats: await count(part) }))));
     },
+  }),
+  refused: t.int({
+    description: "How many changes of `plan` have a `refusal`.",
+    extensions: READS_STORE,
+    resolve: (run, _args, { db }) => countRefusals(db, run),
   }),
   columnChanges: t.field({
     type: ["ColumnChange"],
@@ -189,6 +201,12 @@ builder.objectType("PlannedChange", {
       resolve: ({ group }, _args, { load }) => load.pipeline(group.pipelineId),
     }),
     state: t.field({ type: PlanStateType, description: "Where it stands.", resolve: ({ group }) => group.state }),
+    refusal: t.string({
+      nullable: true,
+      description:
+        "Why a destination without transactions didn't take it as planned. Kept until the pipeline's next plan, delivery or erasure.",
+      resolve: ({ id, group }, _args, { load }) => load.refusal(group.pipelineId, id),
+    }),
     backfill: t.boolean({ description: "It only fills new columns.", resolve: ({ group }) => group.backfill }),
     risk: t.field({
       type: RiskType,

@@ -52,6 +52,7 @@ function openDestination(endpoint: Endpoint): Destination {
     check: async (shape) => check(itop, shape),
     ...inStepsOnly({
       batchSize: 1,
+      moves: true,
       settleSeconds: settleSecondsOf(settings),
       open: async (write) => (await import("./writer.js")).openWriter(itop, write),
     }),

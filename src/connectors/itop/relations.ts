@@ -29,7 +29,7 @@ async function resolveAlike(client: Client, alike: [string, Relation][], ids: Ma
   }
 }
 
-export function relationRespeller(settings: Settings, signal: AbortSignal): Respell {
+export function relationRespeller(settings: Settings, signal: AbortSignal, { changing = false } = {}): Respell {
   const ids = new Map<string, Cell>();
   return async (cells) => {
     if (ids.size > MOST_REMEMBERED) ids.clear();
@@ -55,7 +55,8 @@ export function relationRespeller(settings: Settings, signal: AbortSignal): Resp
         await client.close();
       }
     }
-    for (const [query, id] of found) ids.set(query, id);
+    // An object that isn't there yet may be created by the same delivery.
+    for (const [query, id] of found) if (id !== null || !changing) ids.set(query, id);
     return cells.map((cell) => found.get(cell) ?? null);
   };
 }

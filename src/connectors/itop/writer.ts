@@ -1,18 +1,18 @@
-import { counted, quote } from "../../base/index.js";
-import { type Json, type JsonObject, stringifyJson } from "../../rows/index.js";
+import { quote } from "../../base/index.js";
+import { type Json, type JsonObject, type Row, stringifyJson } from "../../rows/index.js";
 import { parseRelation } from "../../transformers/index.js";
 import { DONE, indexRecords, refused } from "../listed.js";
 import type { Action, Step, StepOutcome, StepTurn, StepWriter } from "../steps.js";
 import type { WriteShape } from "../types.js";
 import { openClient, type Result, refuseBadRequest, UNAUTHORIZED } from "./client.js";
 import { isMarked, objectPages } from "./objects.js";
+import { relationRespeller } from "./relations.js";
+import { removeObject } from "./remove.js";
 import { type Itop, writtenColumns } from "./settings.js";
-import { heldValue, mayBeKey, sentValue } from "./values.js";
+import { heldValue, isNoObject, mayBeKey, sentValue } from "./values.js";
 
 /** Shown in each object's history. */
 const COMMENT = "Synchronized by Rowtrail";
-/** In a deletion's plan, higher codes are of the objects that depend on the one that was named. */
-const OWN_ISSUE = 1;
 
 function fieldsOf(itop: Itop, { columns }: WriteShape, { row }: Step): JsonObject {
   const written = [...writtenColumns(itop), itop.soft?.field];
@@ -57,6 +57,7 @@ export async function openWriter(itop: Itop, write: WriteShape & StepTurn): Prom
     await client.close();
     throw error;
   });
+  const idsOf = relationRespeller(itop.settings, write.signal, { changing: true });
   const about = { class: config.datamodel, comment: COMMENT };
 
   async function update(id: Json | undefined, fields: JsonObject): Promise<StepOutcome> {
@@ -88,29 +89,24 @@ export async function openWriter(itop: Itop, write: WriteShape & StepTurn): Prom
     return outcomeOf(result, "create");
   }
 
-  /** iTop deletes and unlinks what depends on an object, and no copy is kept of that. */
-  async function remove(id: string): Promise<StepOutcome> {
-    const operation = { operation: "core/delete", ...about, key: id };
-    const trial = await client.ask({ ...operation, simulate: true });
-    const others = trial.objects.filter((each) => trial.code !== 0 || !config.cascades.includes(each.class));
-    const own = trial.objects.find((each) => each.id === id && each.code <= OWN_ISSUE);
-    const classes = others.filter((each) => each !== own).map((each) => each.class);
-    const list = [...new Set(classes)]
-      .slice(0, 5)
-      .map((name) => `${counted(classes.filter((each) => each === name).length, "object")} of ${name}`);
-    if (list.length > 0) {
-      const reason =
-        trial.code === 0
-          ? `iTop would also delete or change ${list.join(" and ")}. To allow that, list the class under cascades in destinationConfig`
-          : `iTop won't delete it because of ${list.join(" and ")}. Delete or move those first, or use soft_delete`;
-      return { state: "refused", reason, early: true };
-    }
-    const result = trial.code === 0 ? await client.write(operation, write) : trial;
+  async function remove(key: string): Promise<StepOutcome> {
+    const result = await removeObject(client, itop, { operation: "core/delete", ...about, key }, write);
     return "state" in result ? result : outcomeOf(result, "delete");
   }
 
+  /** An external key that helps to tell objects apart is listed as an id, whichever way it is written. */
+  async function asListed(address: Row): Promise<Row> {
+    const cells: Row = [];
+    for (const [at, name] of write.key.entries()) {
+      const cell = address[at] ?? null;
+      const [id] = cell !== null && mayBeKey(itop, name) && parseRelation(cell) ? await idsOf([cell]) : [];
+      cells.push(isNoObject(itop, name, cell) ? null : (id ?? cell));
+    }
+    return cells;
+  }
+
   function writeStep(action: Action, step: Step): Promise<StepOutcome> | StepOutcome {
-    const found = listed.find(action, step.address);
+    const found = listed.find(action, step);
     if (!Array.isArray(found)) return found;
     const [object, ...others] = found;
     if (others.length > 0) return refused("iTop has several objects with these unique_columns");
@@ -132,10 +128,12 @@ export async function openWriter(itop: Itop, write: WriteShape & StepTurn): Prom
   }
 
   return {
-    async write(action, [step]) {
-      if (!step) return [];
+    async write(action, [given]) {
+      if (!given) return [];
+      const { address, former } = given;
+      const step = { ...given, address: await asListed(address), former: former && (await asListed(former)) };
       const outcome = await writeStep(action, step);
-      if (outcome.state !== "refused") listed.wrote(action, step.address);
+      if (outcome.state !== "refused") listed.wrote(action, step);
       return [outcome];
     },
     close: async () => void (await Promise.all([listed.close(), client.close()])),

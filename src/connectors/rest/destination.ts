@@ -3,6 +3,7 @@ import { stringifyJson } from "../../rows/index.js";
 import { inStepsOnly } from "../listed.js";
 import type { Destination, ReadOptions } from "../types.js";
 import { assignedColumns, faultOf, identityOf, readOutlet } from "./outlet.js";
+import { placeholdersOf } from "./placeholders.js";
 import { settleSecondsOf } from "./settings.js";
 
 export function openDestination(endpoint: Endpoint): Destination {
@@ -29,6 +30,8 @@ export function openDestination(endpoint: Endpoint): Destination {
     ],
     ...inStepsOnly({
       batchSize: 1,
+      // A request that names its row in the body alone may name it by the very values that change.
+      moves: config.updateRequest != null && placeholdersOf({ ...config.updateRequest, body: null }).length > 0,
       settleSeconds: settleSecondsOf(settings),
       open: async (write) => (await import("./writer.js")).openWriter(outlet, write),
     }),

@@ -26,7 +26,8 @@ export function placeholdersOf({ path, query, body }: WriteRequest): string[] {
   return [...[path, ...textsIn(query)].flatMap(namesIn), ...textsIn(body).flatMap((text) => wholeName(text) ?? [])];
 }
 
-function textOf(name: string, values: Values): string {
+/** Throws UNSENDABLE if the row has none. */
+export function textOf(name: string, values: Values): string {
   const value = values(name) ?? "";
   if (value !== "") return typeof value === "string" ? value : stringifyJson(value);
   throw new RowtrailError(UNSENDABLE, `the request needs a value in column ${quote(name)}, and the row has none`);

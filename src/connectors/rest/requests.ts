@@ -7,7 +7,7 @@ import type { WriteShape } from "../types.js";
 import { bodyText, nested, nestedPatch, withRows } from "./bodies.js";
 import { assignedColumns, isMarked, type Outlet } from "./outlet.js";
 import { memberAt } from "./paths.js";
-import { filledBody, filledUrl, placeholdersOf, type Values } from "./placeholders.js";
+import { filledBody, filledUrl, placeholdersOf, textOf, type Values } from "./placeholders.js";
 import type { WriteRequest } from "./write-settings.js";
 
 /** A step, with the record that the API lists for it. */
@@ -62,11 +62,13 @@ export function requestFor(outlet: Outlet, request: WriteRequest, shape: WriteSh
   const own = first ? ownValues(shape, first.step) : new Map<string, Json>();
   // The record says where the row is now.
   const values: Values = (name) => (first?.record ? valueIn(first.record, name) : own.get(name));
-  const around = filledBody(request, (name) =>
-    first?.action !== "delete" && !assignedColumns(outlet).includes(name) && own.has(name)
-      ? own.get(name)
-      : values(name),
-  );
+  const around = filledBody(request, (name) => {
+    if (first?.action !== "delete")
+      return !assignedColumns(outlet).includes(name) && own.has(name) ? own.get(name) : values(name);
+    // To a server, a delete that names no row may mean them all.
+    if (!outlet.soft) textOf(name, values);
+    return values(name);
+  });
   const isBare =
     first?.action === "delete" && !outlet.soft && !request.body_options && placeholdersOf(request).length > 0;
   const body = isBare

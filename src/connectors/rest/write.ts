@@ -3,9 +3,9 @@
 import { RowtrailError } from "../../base/index.js";
 import type { StepOutcome, StepTurn } from "../steps.js";
 import { rowReason } from "./answers.js";
-import { requestFailed, shownUrl } from "./errors.js";
+import { longExcerpt, requestFailed, shownUrl } from "./errors.js";
 import { setbackOf } from "./rate-limits.js";
-import { COMMON_HEADERS, followed, statusText } from "./send.js";
+import { COMMON_HEADERS, statusText } from "./send.js";
 import type { Settings } from "./settings.js";
 import { type HttpAnswer, type HttpRequest, Silence, type Transport } from "./transport.js";
 import { backoffMs, pause } from "./waiting.js";
@@ -45,11 +45,12 @@ export function writeSender(
         return { ...unknown(reason, error.transient), silent: error instanceof Silence };
       });
       if ("state" in answer || ![301, 307, 308].includes(answer.status) || !answer.headers.location) return answer;
-      const next = followed(answer.headers.location, url);
+      const next = URL.canParse(answer.headers.location, url.href) ? new URL(answer.headers.location, url) : undefined;
       // Only 307 and 308 promise that nothing was done, and that the same request is wanted there.
-      if (answer.status === 301 || next.origin !== url.origin || redirects === MAX_REDIRECTS) {
+      if (answer.status === 301 || next?.origin !== url.origin || redirects === MAX_REDIRECTS) {
+        // The address may have the row's key in it, so it is quoted as a value is.
         throw requestFailed(
-          `the API points to ${shownUrl(next)}, and rows aren't sent on. If that is right, put it in the configuration.`,
+          `the API points to ${next ? longExcerpt(shownUrl(next)) : "no HTTP address"}, and rows aren't sent on. If that is right, put it in the configuration.`,
         );
       }
       url = next;
@@ -76,8 +77,10 @@ export function writeSender(
           `the API answered ${statusText(result)}${rowReason(result)}`,
           doubt?.running || !ENDED.includes(result.status),
         );
-      } else if (result && !setback) return result;
-      else if (result && (isLast || isTooLong) && !doubt) {
+      } else if (result && !setback) {
+        // A repeat may be refused just because the first try was written.
+        return doubt && result.status >= 400 ? doubt : result;
+      } else if (result && (isLast || isTooLong) && !doubt) {
         const limit = setback?.isRateLimit ? ", as its rate limit is reached" : "";
         const wait = isTooLong
           ? ` It asks for a wait of ${Math.ceil(asked / 1_000)} s, which is over maxRetryAfterSeconds.`

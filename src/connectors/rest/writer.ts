@@ -44,8 +44,9 @@ function outcomeOf(answer: HttpAnswer, setting: string, sent: string | undefined
   const said = () => `the API answered ${statusText(answer)}${rowReason(answer)}`;
   // The answer may only echo a row that has such a member as its data.
   const complains = () => reportsError(refusalBody(answer), false) && !reportsError(tryJson(sent ?? "") ?? null, false);
-  if (status < 300) return complains() ? refused(said()) : DONE;
-  if (status === 303) return DONE;
+  if (status < 300 && complains()) return refused(said());
+  if (status === 202 || status === 303) return { state: "done", queued: true };
+  if (status < 300) return DONE;
   if (status < 400) return unknown(said(), false);
   if (status === 401) throw requestFailed(`${said()}. Check authentication, and that it may write.`);
   if (status === 405 || status === 415)
@@ -57,7 +58,7 @@ export async function openWriter(outlet: Outlet, write: WriteShape & StepTurn): 
   const { settings, config } = outlet;
   const { actions, signal } = write;
   refuseFaults(outlet, actions, write);
-  const listed = needsRecords(outlet, write) ? await listRecords(outlet, write, signal) : undefined;
+  let listed = needsRecords(outlet, write) ? await listRecords(outlet, write, signal) : undefined;
   const transport = paced(openTransport(settings, signal), settings, signal, true);
   const [ask, sendWrite] = [sender(transport, settings, signal), writeSender(transport, settings, write)];
   let authorization: HeaderMap | undefined;
@@ -100,7 +101,7 @@ export async function openWriter(outlet: Outlet, write: WriteShape & StepTurn): 
       for (const { action, step } of some) {
         const earlier = told.get(step);
         if (!earlier || earlier.state === "done") told.set(step, outcome);
-        if (outcome.state !== "refused") listed?.wrote(action, step.address);
+        if (outcome.state !== "refused") listed?.wrote(action, step);
       }
     };
     if (!request)
@@ -118,13 +119,14 @@ export async function openWriter(outlet: Outlet, write: WriteShape & StepTurn): 
         tell(some, outcome);
         continue;
       }
-      // One row mustn't keep out the others. The API may have created those before it.
+      // One row mustn't keep out the others. The API may have created those before it, which only a read can show.
+      if (setting === "createRequest") {
+        tell(some, { ...unknown(outcome.reason, false), alone: true });
+        continue;
+      }
       for (const item of some) told.set(item.step, unknown(outcome.reason, false));
-      const now = setting === "createRequest" ? await listRecords(outlet, write, signal) : undefined;
-      const isThere = some.map(({ step }) => now !== undefined && !Array.isArray(now.find("create", step.address)));
-      await now?.close();
-      for (const [index, item] of some.entries()) {
-        const own = isThere[index] ? DONE : await outcomeFor([item]);
+      for (const item of some) {
+        const own = await outcomeFor([item]);
         told.delete(item.step);
         tell([item], own);
       }
@@ -134,9 +136,10 @@ export async function openWriter(outlet: Outlet, write: WriteShape & StepTurn): 
   let fault: { error: unknown } | undefined;
   async function writeSteps(action: Action, steps: Step[]): Promise<StepOutcome[]> {
     if (fault) throw fault.error;
+    if (steps.some(({ former }) => former)) listed ??= await listRecords(outlet, write, signal);
     const told = new Map<Step, StepOutcome>();
     const items = steps.flatMap((step): Item[] => {
-      const found = listed?.find(action, step.address) ?? [];
+      const found = listed?.find(action, step) ?? [];
       if (Array.isArray(found))
         return (found.length > 0 ? found : [undefined]).map((record) => ({ action, step, record }));
       told.set(step, found);

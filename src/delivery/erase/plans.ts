@@ -9,6 +9,7 @@ import { discardDraft } from "../plans/drafts.js";
 import type { PlanGroup } from "../plans/groups.js";
 import { everyEntry } from "../plans/implied.js";
 import { holdEnded } from "../plans/parts.js";
+import { forgetRefusals } from "../steps/refusals.js";
 
 /** A shorter text may be in another table's row by chance, and a number always may. */
 const DISTINCTIVE_LENGTH = 8;
@@ -65,6 +66,7 @@ export async function erasePlansOf(tx: Transaction, history: History, erasable: 
   const { pipelineId } = history;
   const { keys } = erasable;
   await discardDraft(tx, pipelineId);
+  await forgetRefusals(tx, [pipelineId]);
   const known = await readDestination(tx, pipelineId);
   const ofKeys = () => tx`pipeline_id = ${pipelineId} and key = any(${keys}::text[])`;
   const entries = await tx<{ id: number; groupId: number; key: string }[]>`

@@ -45,6 +45,8 @@ export interface EntryFilter extends Selection {
   largestBatch?: number;
   /** Leave out what a draft plan replaces. */
   unreplaced?: boolean;
+  /** Only those that the last delivery has a refusal for. */
+  refused?: boolean;
 }
 
 /** The entries of some groups, in the order they were planned. */
@@ -60,6 +62,10 @@ export function planEntries(
       filter.unreplaced
         ? db`and not exists (select from rowtrail.replaced_entries r
           where r.pipeline_id = ${pipelineId} and r.group_id = e.group_id and r.entry_id = e.id ${unmerged(db, "replacedEntry")})`
+        : db``
+    } ${
+      filter.refused
+        ? db`and (select true from rowtrail.refusals f where f.pipeline_id = ${pipelineId} and f.entry_id = e.id)`
         : db``
     }`;
   const read = (last: PlanEntry | undefined, limit: number) =>

@@ -3,22 +3,25 @@
 import { hash, randomUUID } from "node:crypto";
 import type { Action, Step, WriteBatch, WriteShape } from "../../connectors/index.js";
 import type { History } from "../../history/index.js";
-import { namesOf, type Row } from "../../rows/index.js";
+import { namesOf, type Row, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import type { PlanEntry } from "../plans/entries.js";
 import type { PlanGroup } from "../plans/groups.js";
 import type { Target } from "../target.js";
 import { writeBatches } from "../write-batches.js";
+import { createWriter } from "../writer.js";
 
 /** In the order in which they are written. */
 export const ACTIONS: Action[] = ["delete", "update", "create"];
 
 export type ActionStep = Step & { action: Action };
 
-/** Mostly one step. An update that gives its row another address is a delete and a create. */
+/** One step, unless an update gives its row another address and the destination can't move rows. */
 export interface SteppedChange {
   entry: PlanEntry;
   group: PlanGroup;
   steps: ActionStep[];
+  /** Then: the creates that put the row back, if its delete is written and its create refused. */
+  undo: ActionStep[];
 }
 
 export function stepsOf(
@@ -38,10 +41,22 @@ export function stepsOf(
   ].map((step, at): ActionStep => ({ ...step, id: hash("sha256", `${seed} ${at}`).slice(0, 32) }));
 }
 
-export async function* steppedChanges(history: History, target: Target, groups: readonly PlanGroup[]) {
+export async function* steppedChanges(history: History, target: Target, groups: readonly PlanGroup[], moves = false) {
+  const { shape, layout } = target;
+  const [{ wrote }, convert] = [
+    await createWriter(target, target.destination, layout),
+    typedRowConverter(layout.columns),
+  ];
   const changes: SteppedChange[] = [];
-  function onEntry(entry: PlanEntry, group: PlanGroup, own: WriteBatch): void {
-    changes.push({ entry, group, steps: stepsOf(target.shape, own, `${group.runId} ${entry.id}`) });
+  function onEntry(entry: PlanEntry, group: PlanGroup, own: WriteBatch, before: TypedRow | null): void {
+    const seed = `${group.runId} ${entry.id}`;
+    const change: SteppedChange = { entry, group, steps: stepsOf(shape, own, seed), undo: [] };
+    const [old, made, ...more] = change.steps;
+    if (before && old?.action === "delete" && made?.action === "create" && more.length === 0) {
+      if (moves) change.steps = [{ ...made, action: "update", former: old.address }];
+      else change.undo = stepsOf(shape, { deletes: [], upserts: wrote(convert(before)), added: 1 }, `${seed} back`);
+    }
+    changes.push(change);
   }
   for await (const _batch of writeBatches(history, target, groups, { onEntry })) yield changes.splice(0);
 }

@@ -4,6 +4,7 @@
 import type { IdSet } from "../../base/index.js";
 import { sumChanges, totalChanges } from "../../rows/index.js";
 import { append, only, type Transaction } from "../../store/index.js";
+import { keepCopies } from "../copies/write.js";
 import {
   aboutDelivery,
   delivered,
@@ -68,6 +69,12 @@ export async function closePart(
   const leftIds = left.groups.map(({ id }) => id);
   const kept = (await groupsOfDelivery(tx, intent.id)).filter(({ id }) => !leftIds.includes(id));
   const intentFor = (part: readonly PlanGroup[]) => intended(tx, config, intent, part);
+  // What is in doubt may have cascaded.
+  if (doubted?.size())
+    await append(
+      tx,
+      await keepCopies(tx, { pipelineId: intent.pipelineId, runId: intent.runId }, { deliveryId: intent.id }),
+    );
   if (kept.length === 0) await append(tx, await rolledBack(tx, intent, !abandoned));
   else if (totalChanges(sumChanges(kept)) === totalChanges(intent.stats)) await closeWhole(tx, closing, kept);
   else {

@@ -1,8 +1,8 @@
 // A delivery to a destination without transactions: send, read what has arrived, and log just that.
 
-import { counted, figure, IdSet, quote, RowtrailError } from "../../base/index.js";
+import { counted, figure, IdSet, RowtrailError } from "../../base/index.js";
 import type { Stepwise, TableWrite, WriteShape } from "../../connectors/index.js";
-import { describeKeyIn, layoutAt, openHistory } from "../../history/index.js";
+import { openHistory } from "../../history/index.js";
 import { totalChanges } from "../../rows/index.js";
 import { explainStoreError, lockLog } from "../../store/index.js";
 import type { Delivery } from "../deliveries.js";
@@ -14,10 +14,11 @@ import { recheck } from "../recheck.js";
 import { doubted } from "../witness.js";
 import type { SteppedChange } from "./changes.js";
 import { closePart, closeWhole } from "./close.js";
-import { createFailures, type Failures } from "./failures.js";
+import { createFailures } from "./failures.js";
 import { lookUntilSettled, type Sight, type Stepping } from "./look.js";
-import { timeToSettle } from "./permit.js";
 import { idsIn, type Progress } from "./progress.js";
+import { forgetRefusals } from "./refusals.js";
+import { review, unkeptReason } from "./review.js";
 import { createSender } from "./send.js";
 import { saveUnkept, type UnkeptVersions, unkeptTest } from "./unkept.js";
 import { writeUnplanned } from "./unplanned.js";
@@ -25,70 +26,35 @@ import { writeUnplanned } from "./unplanned.js";
 /** How often a run sends a change whose outcome was unknown, and of which a read then showed no trace. */
 const MOST_SENDINGS = 3;
 
-function unkeptReason(how: keyof UnkeptVersions, columns: readonly string[]): string {
-  const again = "It isn't sent again until you sync with --reconcile";
-  if (how === "unlisted") {
-    return `the destination accepted the row, and doesn't list it. Check which rows it lists, and that it keeps the key as it is given. ${again}`;
-  }
-  const where = columns.length > 0 ? ` in ${columns.map((name) => `column ${quote(name)}`).join(", ")}` : "";
-  return (
-    `the destination accepted the row, and shows another value${where}. Write the value as it keeps it, with ` +
-    `insertionTransformers, or leave the column out of updates. ${again}, or the row changes`
-  );
+function without(ids: readonly number[], others: IdSet): IdSet {
+  const set = new IdSet();
+  for (const id of ids) if (!others.has(id)) set.add(id);
+  return set;
 }
 
-/** Goes through what didn't arrive as planned. Gives what mustn't be sent again. */
-async function review({ history, groups, progress, target }: Stepping, sight: Sight, failures: Failures) {
-  const unkept: UnkeptVersions = { unlisted: [], altered: [] };
-  const keyed = target.layout.firstSnapshot === 0 ? layoutAt(history, history.newest.number) : target.layout;
-  for (const group of groups) {
-    for await (const entries of planEntries(history, [group])) {
-      for (const { id, key, afterVersion } of entries) {
-        const [isAltered, isTaken] = [sight.altered.has(id), progress.taken.has(id)];
-        if (sight.arrived.has(id) && !isAltered) continue;
-        let reason = failures.reasonOf(id);
-        if (isTaken && group.kind === "DELETE") reason = "the destination accepted the delete, and still lists the row";
-        else if (isTaken || isAltered) {
-          const how = group.kind === "ADD" && !isAltered ? "unlisted" : "altered";
-          if (afterVersion !== null) unkept[how].push(afterVersion);
-          reason = unkeptReason(how, sight.columns.get(id) ?? []);
-        }
-        if (reason !== undefined || progress.sent.has(id)) {
-          failures.add(describeKeyIn(keyed, key), reason, progress.doubted.has(id) && !isAltered);
-        }
-      }
-    }
-  }
-  return unkept;
-}
-
-async function settled(stepping: Stepping, running: IdSet, settleSeconds: number): Promise<Sight> {
-  const { db, pipelineId } = stepping.lease;
-  return lookUntilSettled(stepping, {
-    running,
-    settleSeconds,
-    waitMs: await timeToSettle(db, pipelineId, settleSeconds),
-  });
-}
+const mayYetShow = ({ progress }: Stepping, arrived: IdSet) =>
+  without([...idsIn(progress.taken), ...idsIn(progress.doubted)], arrived);
 
 async function close(stepping: Stepping, unkept: UnkeptVersions, part: Parameters<typeof closePart>[2]): Promise<void> {
-  const { lease, history, target } = stepping;
+  const { lease, history, target, groups } = stepping;
   await lease.write(async (tx) => {
     await lockLog(tx, lease.pipelineId);
-    await saveUnkept(tx, history, target, unkept);
+    await saveUnkept(tx, history, target, { ...unkept, groups });
     await closePart(tx, stepping, part);
   });
 }
 
-/** Without a read, the destination's word has to do. A row that it took is still never created again. */
-async function closeUnread(stepping: Stepping): Promise<void> {
+/** Without a read, the destination's word has to do, but not its promise. A row that it took is never created again. */
+async function closeUnread(stepping: Stepping, queued: IdSet): Promise<IdSet> {
   const { history, groups, progress } = stepping;
   const unlisted: number[] = [];
   for await (const entries of planEntries(history, groups, { kinds: ["ADD"] })) {
     for (const { id, afterVersion } of entries)
       if (afterVersion !== null && progress.taken.has(id)) unlisted.push(afterVersion);
   }
-  await close(stepping, { unlisted, altered: [] }, { arrived: progress.taken, doubted: progress.doubted });
+  const arrived = without(idsIn(progress.taken), queued);
+  await close(stepping, { unlisted, altered: [] }, { arrived, doubted: mayYetShow(stepping, arrived) });
+  return arrived;
 }
 
 /** If all was taken, one read shows both that it has arrived and that nothing else has changed. */
@@ -116,22 +82,25 @@ export async function deliverInSteps(
   first: (WriteShape & Pick<TableWrite, "batches">) | undefined,
 ): Promise<boolean> {
   const { lease, history, known, target, groups, intent, progress } = stepping;
-  const failures = createFailures();
-  const { send, repeatable, running } = createSender(stepping, stepwise, failures);
+  const failures = await createFailures(stepping);
+  const { send, alongWith, repeatable, running, queued } = createSender(stepping, stepwise, failures);
   const wasUnkept = await unkeptTest(history, target);
   function isWorthSending({ entry, group }: SteppedChange): boolean {
-    const how = group.restore ? undefined : wasUnkept(entry, group.kind === "ADD");
+    const how = group.restore && group.kind !== "ADD" ? undefined : wasUnkept(entry, group.kind === "ADD");
     if (how) failures.explain(entry.id, unkeptReason(how, changedColumnsOf(entry)));
     return !how;
   }
 
-  await lease.write((tx) => saveWitness(tx, lease.pipelineId, doubted(known.witness)));
+  await lease.write(async (tx) => {
+    await saveWitness(tx, lease.pipelineId, doubted(known.witness));
+    await forgetRefusals(tx, [lease.pipelineId]);
+  });
   let fault: unknown;
   const noting = (sending: Promise<void>) =>
     sending.catch((error: unknown) => {
       fault = error;
     });
-  if (first) await noting(writeUnplanned(lease, stepwise, first));
+  if (first) await noting(alongWith((turn) => writeUnplanned(lease, stepwise, { ...first, ...turn })));
   if (!fault) await noting(send(isWorthSending));
 
   let sight: Sight = { arrived: new IdSet(), altered: new IdSet(), columns: new Map() };
@@ -139,23 +108,23 @@ export async function deliverInSteps(
     if (!fault && (await isProven(stepping))) {
       await lease.write(async (tx) => {
         await lockLog(tx, lease.pipelineId);
-        await saveUnkept(tx, history, target, { unlisted: [], altered: [] });
         await closeWhole(tx, stepping, groups);
       });
       return true;
     }
     for (let sendings = 1; idsIn(progress.sent).length > 0; sendings++) {
-      sight = await settled(stepping, running, stepwise.settleSeconds);
+      sight = await lookUntilSettled(stepping, running, stepwise.settleSeconds);
       const again = new Set(idsIn(repeatable).filter((id) => !sight.arrived.has(id)));
       if (fault || again.size === 0 || sendings === MOST_SENDINGS) break;
       for (const id of again) for (const set of [repeatable, running]) set.delete(id);
       await noting(send(({ entry }) => again.has(entry.id)));
     }
   } catch (error) {
-    await closeUnread(stepping);
-    throw stoppedBy(fault ?? error, stepping, progress.taken);
+    throw stoppedBy(fault ?? error, stepping, await closeUnread(stepping, queued));
   }
-  await close(stepping, await review(stepping, sight, failures), sight);
+  // The next run looks once more for what is late, so that the log has it. A restore is held again instead.
+  const late = groups.some(({ restore }) => restore) ? undefined : mayYetShow(stepping, sight.arrived);
+  await close(stepping, await review(stepping, sight, failures), { ...sight, doubted: late });
   const refused = failures.error(totalChanges(intent.stats));
   if (fault) throw stoppedBy(fault, stepping, sight.arrived, refused);
   if (refused) throw refused;
@@ -164,9 +133,10 @@ export async function deliverInSteps(
 
 /** Logs what an interrupted delivery brought about. It sends nothing: the rest is still approved, and checked again. */
 export async function settleInterrupted(stepping: Stepping, settleSeconds: number): Promise<void> {
-  const sight = await settled(stepping, stepping.progress.doubted, settleSeconds);
+  const sight = await lookUntilSettled(stepping, stepping.progress.doubted, settleSeconds);
+  await stepping.lease.write((tx) => forgetRefusals(tx, [stepping.lease.pipelineId]));
   // A row that differs by now may have been edited since.
-  const { unlisted } = await review(stepping, sight, createFailures());
+  const { unlisted } = await review(stepping, sight, await createFailures(stepping));
   await close(stepping, { unlisted, altered: [] }, sight);
 }
 

@@ -15,6 +15,7 @@ import type { PlanGroup } from "../plans/groups.js";
 import { restoredLayout } from "../restored-layout.js";
 import { isReadable } from "../snapshot-rows.js";
 import { openTarget, type Target } from "../target.js";
+import { timeToSettle } from "./permit.js";
 import { idsIn, type Progress } from "./progress.js";
 
 /** A delivery that goes in steps. */
@@ -36,8 +37,6 @@ export interface Sight {
   columns: Map<number, string[]>;
 }
 
-/** A list may lag behind its writes. */
-const LAG_MS = 10_000;
 const FIRST_PAUSE_MS = 500;
 const MOST_EXPLAINED = 1_000;
 
@@ -108,11 +107,13 @@ async function look(stepping: Stepping): Promise<Sight> {
   return sight;
 }
 
-/** Reads the destination until it shows the `running` changes and those that it took, or they have had their time. */
-export async function lookUntilSettled(
-  stepping: Stepping,
-  { running, waitMs, settleSeconds }: { running: IdSet; waitMs: number; settleSeconds: number },
-): Promise<Sight> {
+/**
+ * Reads the destination until it shows all that it may have written, or that has had its time. A list may lag behind
+ * its writes, so a change whose request has ended gets that time too.
+ */
+export async function lookUntilSettled(stepping: Stepping, running: IdSet, settleSeconds: number): Promise<Sight> {
+  const { taken, doubted } = stepping.progress;
+  const waits = await timeToSettle(stepping.lease.db, stepping.lease.pipelineId, settleSeconds);
   const { signal } = stepping.lease;
   const reportWait = waitReporter(signal);
   const start = performance.now();
@@ -120,14 +121,12 @@ export async function lookUntilSettled(
     const began = performance.now() - start;
     const sight = await look(stepping);
     const lacking = (ids: IdSet) => idsIn(ids).filter((id) => !sight.arrived.has(id)).length;
-    const [unanswered, unlisted] = [lacking(running), lacking(stepping.progress.taken)];
-    const until = Math.max(unanswered > 0 ? waitMs : 0, unlisted > 0 ? Math.min(LAG_MS, settleSeconds * 1_000) : 0);
+    const unseen = lacking(taken) + lacking(doubted);
+    const until = lacking(running) > 0 ? waits.running : unseen > 0 ? waits.ended : 0;
     // Only a read that began afterwards shows that a request came to nothing.
     if (began >= until) return sight;
     const left = Math.max(0, until - (performance.now() - start));
-    reportWait(
-      `${counted(unanswered + unlisted, "change")} to show in the destination (${Math.ceil(left / 1_000)} s at most)`,
-    );
+    reportWait(`${counted(unseen, "change")} to show in the destination (${Math.ceil(left / 1_000)} s at most)`);
     await sleep(Math.min(pause, Math.ceil(left) + 1), undefined, { signal })
       .catch(() => signal.throwIfAborted())
       .finally(() => reportWait(null));

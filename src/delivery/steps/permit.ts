@@ -31,11 +31,12 @@ export function permits(lease: Lease): () => Promise<void> {
   };
 }
 
-/** For how many more milliseconds a request of the pipeline may take effect. */
-export async function timeToSettle(db: Db, pipelineId: number, settleSeconds: number): Promise<number> {
+/** For how many more milliseconds a request of the pipeline may come to show: one that has ended, and any. */
+export async function timeToSettle(db: Db, pipelineId: number, settleSeconds: number) {
   const { since } = only(
     await db<{ since: number | null }[]>`
       select (select extract(epoch from now() - sent_at)::float8 from rowtrail.sendings where pipeline_id = ${pipelineId}) as since`,
   );
-  return (settleSeconds - Math.max(0, since ?? 0)) * 1_000 + PERMIT_MS;
+  const ended = (settleSeconds - Math.max(0, since ?? 0)) * 1_000;
+  return { ended, running: ended + PERMIT_MS };
 }

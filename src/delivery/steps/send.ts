@@ -5,11 +5,14 @@ import {
   type Action,
   OUTCOME_UNKNOWN,
   type StepOutcome,
+  type StepTurn,
   type StepWriter,
   type Stepwise,
   type WriteShape,
 } from "../../connectors/index.js";
-import { record } from "../../store/index.js";
+import { explainStoreError, record } from "../../store/index.js";
+import { cascadeHandlers } from "../cascades.js";
+import { planEntries } from "../plans/entries.js";
 import type { PlanGroup } from "../plans/groups.js";
 import { ACTIONS, type ActionStep, callsOf, type SteppedChange, steppedChanges } from "./changes.js";
 import type { Failures } from "./failures.js";
@@ -22,10 +25,15 @@ const LOGGED_AT_A_TIME = 100;
 /** So many unknown outcomes in a row are the destination's fault, and not the rows'. */
 const MOST_UNKNOWN = 25;
 const MOST_UNANSWERED = 5;
+const UNSAID: StepOutcome = { state: "unknown", reason: "nothing was said of it", running: true };
 
 export interface Sender {
   /** Sends the changes that `wanted` picks. Throws a fault that is no row's own. */
   send(wanted: (change: SteppedChange) => boolean): Promise<void>;
+  /** Does an unplanned write that may bring about any of the updates and deletes, and logs them as sent. */
+  alongWith(write: (turn: Pick<StepTurn, "keepCascaded">) => Promise<void>): Promise<void>;
+  /** The changes that the destination has only promised to write. */
+  queued: IdSet;
   /** The changes with an unknown outcome that a read can clear for another try, since they have one step. */
   repeatable: IdSet;
   /** Those that may still take effect. */
@@ -35,15 +43,20 @@ export interface Sender {
 export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>, failures: Failures): Sender {
   const { lease, history, target, groups, intent, progress } = stepping;
   const confirm = permits(lease);
-  const [repeatable, running] = [new IdSet(), new IdSet()];
+  const { keepCascaded } = cascadeHandlers(lease, history, target, intent, groups);
+  const [repeatable, running, queued] = [new IdSet(), new IdSet(), new IdSet()];
+  const alone = { wanted: false, now: false };
   const streak = { unknown: 0, unanswered: 0 };
   let unlogged: Omit<News, "sending"> = { taken: [], untaken: [] };
   let [failed, early] = [new IdSet(), new IdSet()];
   let written = 0;
 
-  const sizeOf = ({ batchSizes }: StepWriter, action: Action) => batchSizes?.[action] ?? stepwise.batchSize;
+  const sizeOf = ({ batchSizes }: StepWriter, action: Action) =>
+    alone.now && action === "create" ? 1 : (batchSizes?.[action] ?? stepwise.batchSize);
+  const changesOf = (some: readonly PlanGroup[]) => steppedChanges(history, target, some, stepwise.moves);
 
   async function log(sending: number[]): Promise<void> {
+    await failures.save();
     if (sending.length + unlogged.taken.length + unlogged.untaken.length === 0) return;
     await record(lease, [changesSent(intent, { ...unlogged, sending })]);
     advance(progress, { sending });
@@ -57,18 +70,35 @@ export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>,
 
   function note({ entry, steps }: SteppedChange, step: ActionStep, outcome: StepOutcome): void {
     const isUnknown = outcome.state === "unknown";
-    streak.unknown = isUnknown ? streak.unknown + 1 : 0;
-    streak.unanswered = isUnknown && outcome.running ? streak.unanswered + 1 : 0;
     if (failed.has(entry.id) && !isUnknown) return;
-    if (outcome.state !== "done") {
-      failed.add(entry.id);
-      failures.explain(entry.id, outcome.reason);
-    }
+    if (outcome.state !== "done") failed.add(entry.id);
+    else if (outcome.queued) queued.add(entry.id);
+    failures.explain(entry.id, outcome.state === "done" ? null : outcome.reason);
     if (!isUnknown) clear(outcome.state === "done" && step.id === steps.at(-1)?.id ? "taken" : "untaken", entry.id);
     if (outcome.state === "done") written++;
     if (outcome.state === "refused" && outcome.early && steps.length === 1) early.add(entry.id);
     if (isUnknown && steps.length === 1) repeatable.add(entry.id);
     if (isUnknown && outcome.running) running.add(entry.id);
+    if (isUnknown && outcome.alone) alone.wanted = true;
+  }
+
+  /** Throws once too many calls in a row have had no clear outcome. */
+  function watch(outcomes: StepOutcome[]): void {
+    const last = outcomes.at(-1);
+    const unclear = last?.state === "unknown" && !last.alone ? last : undefined;
+    streak.unknown = unclear ? streak.unknown + 1 : 0;
+    streak.unanswered = unclear?.running ? streak.unanswered + 1 : 0;
+    if (!unclear || (streak.unknown < MOST_UNKNOWN && streak.unanswered < MOST_UNANSWERED)) return;
+    const message = `Sending stopped, since one change after another failed: ${unclear.reason}. Try again later.`;
+    throw new RowtrailError("REQUEST_FAILED", message, { transient: true });
+  }
+
+  async function putBack(writer: StepWriter, { undo }: SteppedChange, refusal: string): Promise<StepOutcome> {
+    await confirm();
+    const outcomes = await writer.write("create", undo).catch(() => [UNSAID]);
+    const failure = outcomes.find((outcome) => outcome.state !== "done");
+    if (!failure) return { state: "refused", reason: refusal };
+    return { ...failure, reason: `${refusal}. It was deleted at its former address, and may be missing now` };
   }
 
   async function sendLogged(writer: StepWriter, action: Action, changes: SteppedChange[]): Promise<void> {
@@ -89,20 +119,12 @@ export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>,
         });
         for (const [at, step] of call.entries()) {
           waiting.delete(step.change.entry.id);
-          note(
-            step.change,
-            step,
-            outcomes[at] ?? { state: "unknown", reason: "nothing was said of it", running: true },
-          );
+          const outcome = outcomes[at] ?? UNSAID;
+          const isLost = action === "create" && outcome.state === "refused" && step.change.undo.length > 0;
+          note(step.change, step, isLost ? await putBack(writer, step.change, outcome.reason) : outcome);
         }
         if (ids.some((id) => running.has(id))) await noteSending(lease);
-        const last = outcomes.at(-1);
-        const isDown =
-          streak.unknown >= MOST_UNKNOWN * call.length || streak.unanswered >= MOST_UNANSWERED * call.length;
-        if (last?.state === "unknown" && isDown) {
-          const message = `Sending stopped, since one change after another failed: ${last.reason}. Try again later.`;
-          throw new RowtrailError("REQUEST_FAILED", message, { transient: true });
-        }
+        watch(outcomes);
       }
     } finally {
       for (const id of waiting) clear("untaken", id);
@@ -119,7 +141,7 @@ export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>,
       const size = Math.ceil(LOGGED_AT_A_TIME / sizeOf(writer, action)) * sizeOf(writer, action);
       const isDue = (change: SteppedChange) =>
         !failed.has(change.entry.id) && change.steps.some((step) => step.action === action) && wanted(change);
-      for await (const page of steppedChanges(history, target, some)) {
+      for await (const page of changesOf(some)) {
         const changes = page.filter(isDue);
         while (changes.length > 0) await sendLogged(writer, action, changes.splice(0, size));
       }
@@ -130,19 +152,28 @@ export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>,
 
   async function send(wanted: (change: SteppedChange) => boolean): Promise<void> {
     Object.assign(streak, { unknown: 0, unanswered: 0 });
+    alone.now = alone.wanted;
     // A first pass finds what can't be written at all before anything is.
     const needs = new Set<string>();
     const stepless: number[] = [];
-    for await (const changes of steppedChanges(history, target, groups)) {
+    for await (const changes of changesOf(groups)) {
       for (const { entry, group, steps } of changes.filter(wanted)) {
         for (const { action } of steps) needs.add(`${action} ${group.id}`);
         if (steps.length === 0) stepless.push(entry.id);
       }
+      await failures.save();
     }
     const groupsFor = (action: Action) => groups.filter(({ id }) => needs.has(`${action} ${id}`));
     const actions = ACTIONS.filter((action) => groupsFor(action).length > 0);
     const owned = target.shape.owned || intent.createsTable;
-    const writer = await stepwise.open({ ...target.shape, owned, actions, confirm, signal: lease.signal });
+    const writer = await stepwise.open({
+      ...target.shape,
+      owned,
+      actions,
+      confirm,
+      keepCascaded,
+      signal: lease.signal,
+    });
     try {
       await log(stepless);
       for (const id of stepless) clear("taken", id);
@@ -154,8 +185,26 @@ export function createSender(stepping: Stepping, stepwise: Stepwise<WriteShape>,
     } finally {
       await writer.close();
       await log([]);
+      // A list's time to show a write runs from the answer.
+      if (actions.length > 0) await noteSending(lease);
     }
   }
 
-  return { send, repeatable, running };
+  async function alongWith(write: Parameters<Sender["alongWith"]>[0]): Promise<void> {
+    const pages = () => planEntries(history, groups, { kinds: ["UPDATE", "DELETE"] });
+    for await (const entries of pages()) await log(entries.map(({ id }) => id));
+    async function settle(): Promise<void> {
+      for await (const entries of pages()) {
+        for (const { id } of entries) clear("untaken", id);
+        await log([]);
+      }
+    }
+    await write({ keepCascaded }).catch(async (error: unknown) => {
+      if (!lease.signal.aborted && !explainStoreError(error).transient) await settle();
+      throw error;
+    });
+    await settle();
+  }
+
+  return { send, alongWith, repeatable, running, queued };
 }

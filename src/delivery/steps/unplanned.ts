@@ -1,7 +1,7 @@
 // Writes that aren't planned changes, and are harmless to repeat: an erased row's delete, a new key, an empty table.
 
 import { RowtrailError } from "../../base/index.js";
-import type { Stepwise, TableWrite, WriteShape } from "../../connectors/index.js";
+import type { StepTurn, Stepwise, TableWrite, WriteShape } from "../../connectors/index.js";
 import type { Lease } from "../../store/index.js";
 import { ACTIONS, type ActionStep, callsOf, stepsOf } from "./changes.js";
 import { permits } from "./permit.js";
@@ -10,7 +10,7 @@ import { permits } from "./permit.js";
 export async function writeUnplanned(
   lease: Lease,
   stepwise: Stepwise<WriteShape>,
-  write: WriteShape & Pick<TableWrite, "batches" | "first">,
+  write: WriteShape & Pick<TableWrite, "batches" | "first"> & Pick<StepTurn, "keepCascaded">,
 ): Promise<void> {
   if (write.first) await writeUnplanned(lease, stepwise, write.first);
   const turn = { confirm: permits(lease), signal: lease.signal };

@@ -53,6 +53,12 @@ export async function concealed(db: Db | undefined, config: PipelineConfig, thro
   });
 }
 
+/** The same for other texts that quote values as errors do. */
+export async function valueHider(db: Db, config: PipelineConfig): Promise<(text: string) => string> {
+  const privacy = await privacyOf(db, config);
+  return (text) => (privacy ? withoutQuotedValues(text, { ...privacy, trustsColumns: true }) : text);
+}
+
 /** Does work whose errors go to a person rather than into a run. */
 export async function concealing<T>(db: Db | undefined, config: PipelineConfig, work: () => Promise<T>): Promise<T> {
   try {

@@ -173,9 +173,34 @@ test("a delete that takes other objects along needs cascades, and an adopted cla
   );
   await p.configure({ destinationConfig: { ...config, cascades: ["lnkContactToFunctionalCI"] } });
   expect(await p.sync()).toMatchObject(done(0, 0, 1));
+  const copies = await project.store.sql`
+    select place, data::json ->> 'functionalci_id' as server from rowtrail.copies c join rowtrail.kept_rows on copy_id = id
+    where c.pipeline_id = ${await p.id()} and cause = 'DELETED'`;
+  expect([...copies]).toEqual([{ place: "lnkContactToFunctionalCI", server: functionalci_id }]);
   const { id: run } = await restore(project.store, p.config, { snapshot: 0, by: "test" });
   expect(await p.approve({ run })).toMatchObject(done(1, 0, 1));
   expect(await servers("nb_u")).toEqual([{ name: "a", nb_u: "2" }]);
+});
+
+test("an object whose unique_columns change, a relation among them, stays the same object", async () => {
+  const { name, config, servers } = await serversOfNewOrganization({
+    unique_columns: ["name", "org_id"],
+    comparison_columns: ["description"],
+    link_columns: ["organization_name"],
+  });
+  const p = await toItop(config, {
+    key: "description",
+    insertionTransformers: [relation("org_id", "organization_name", "name")],
+  });
+  const rows = (...names) => names.map((own, at) => ({ description: `row ${at}`, name: own, organization_name: name }));
+  expect(await p.sync(rows("a", "b", "z"))).toMatchObject(done(3, 0, 0));
+  const [first, second] = (await servers("id")).map(({ id }) => id);
+  expect(await p.sync(rows("b", "c"))).toMatchObject(done(0, 2, 1));
+  expect((await p.sync(rows("c", "c"))).error).toMatch(/another row has its new key values/);
+  expect(await servers("id")).toEqual([
+    { name: "b", id: first },
+    { name: "c", id: second },
+  ]);
 });
 
 test("as a source it gives the named attributes, typed and keyed, and says what is wrong", async () => {

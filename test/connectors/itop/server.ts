@@ -69,7 +69,10 @@ export async function startItop() {
     const nameAt = (id) => objects.find((each) => each.id === id)?.name ?? "";
     const entries = list.map((each) => {
       const fields = Object.fromEntries(
-        wanted.split(",").map((name) => [name, each[name] ?? nameAt(each[NAMES[name]])]),
+        (wanted === "*" ? Object.keys(CLASSES[each.class]) : wanted.split(",")).map((name) => [
+          name,
+          each[name] ?? nameAt(each[NAMES[name]]),
+        ]),
       );
       return [
         `${each.class}::${each.id}`,
@@ -93,7 +96,9 @@ export async function startItop() {
   function operate({ operation, class: type, key, fields, output_fields: wanted, comment, ...more }) {
     if (operation === "core/check_credentials") return { authorized: more.password === LOGIN.password };
     if (!CLASSES[type]) throw new Error(`class: '${type}' is not a valid class'`);
-    const unknown = wanted?.split(",").find((name) => name !== "id" && !CLASSES[type][name] && !NAMES[name]);
+    const unknown = wanted
+      ?.split(",")
+      .find((name) => name !== "id" && name !== "*" && !CLASSES[type][name] && !NAMES[name]);
     if (unknown) throw new Error(`output_fields: invalid attribute code '${unknown}'`);
     const found = key === undefined ? [] : select(type, key);
     if (operation === "core/get") return { message: `Found: ${found.length}`, objects: shown(found, wanted) };

@@ -94,7 +94,7 @@ test("when a list of rows is refused halfway, the rest go one by one, and none t
     return path === "/bulk" && { status: 200 };
   };
   expect((await p.sync(rows("abcdef"))).error).toMatch(/1 of 6 changes.* code="c": .*'name':\['is taken'\]/);
-  expect(api.writes().map(({ body }) => body.rows.map(({ code }) => code).join(""))).toEqual(["abcd", "c", "d", "ef"]);
+  expect(api.writes().map(({ body }) => body.rows.map(({ code }) => code).join(""))).toEqual(["abcd", "ef", "c", "d"]);
   expect(api.rows()).toEqual(rows("abdef"));
 });
 
