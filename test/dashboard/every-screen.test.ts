@@ -109,17 +109,17 @@ browserTest(
     if (g) {
       await go(`/groups/${g.name}`);
       await texts(page.getByRole("row", { name: /^invoice/ }).locator(".relatives")).toEqual([
-        "customer by customer ",
+        "customer through customer ",
         "line ",
       ]);
       await screen("group", "One review covers all the tables");
       await link("Review").click();
-      await screen("group-review", "Select rows in line");
+      await screen("group-review", "Open line");
       await tab("Runs");
       await link(`Run ${g.report.run.slice(0, 8)}`).click();
-      await screen("group-run", "Each has its own plan");
+      await screen("group-run", "The destination may have changed");
       await link("invoice").click();
-      await sees(page.getByRole("list", { name: "Warnings" }), "The destination may have changed");
+      await sees(page.getByRole("region", { name: "Warnings" }), "The destination may have changed");
     }
 
     await go("/pipelines/none");
@@ -127,7 +127,10 @@ browserTest(
     await checkScreen(page, "not-found");
     await link("GraphiQL").click();
     await sees(page, "What happened to");
-    await checkScreen(page, "graphiql");
+    // GraphiQL's own markup: a tab has a button to close it, and an editor is scrolled and folded through its text field.
+    await checkScreen(page, "graphiql", {
+      except: /^nested-interactive: .*graphiql-tab|CodeMirror-(scroll|foldgutter)/,
+    });
   },
   300_000,
 );

@@ -15,7 +15,7 @@ export const settled = (page) =>
       document.querySelector("h1, h2, .graphiql-container") && !document.querySelector(".skeleton, [aria-busy=true]"),
   );
 
-async function axeFaults(page, runOnly) {
+async function axeFaults(page, runOnly = undefined) {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(AXE);
   return page.evaluate(async (runOnly) => {
     const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
@@ -61,7 +61,7 @@ function keyboardFaults() {
  * Checks what the page shows now, wide and light and then on a phone in the dark. With SCREENSHOTS set to a folder, it
  * leaves a picture of each there.
  */
-export async function checkScreen(page, name) {
+export async function checkScreen(page, name, { except = /^$/ } = {}) {
   async function picture(kind) {
     const { SCREENSHOTS } = process.env;
     if (!SCREENSHOTS) return;
@@ -77,5 +77,10 @@ export async function checkScreen(page, name) {
   faults.push(...(await page.evaluate(phoneFaults)));
   await picture("phone");
   await Promise.all([page.setViewportSize(WIDE), page.emulateMedia({ colorScheme: "light" })]);
-  expect.soft(faults, name).toEqual([]);
+  expect
+    .soft(
+      faults.filter((fault) => !except.test(fault)),
+      name,
+    )
+    .toEqual([]);
 }

@@ -252,10 +252,11 @@ export type Tables = { pipelines: Array<{ name: string, isGroup: boolean, config
 
 export type TableRunsVariables = Exact<{
   run: string | number;
+  warned: boolean;
 }>;
 
 
-export type TableRuns = { run: { groupRun: { runs: Array<{ id: string, status: RunStatus, pipeline: { name: string }, stats: { inserts: number, updates: number, deletes: number } | null }> } | null } | null };
+export type TableRuns = { run: { groupRun: { runs: Array<{ id: string, status: RunStatus, warnings?: Array<string>, pipeline: { name: string }, stats: { inserts: number, updates: number, deletes: number } | null }> } | null } | null };
 
 export type TablePlansVariables = Exact<{
   run: string | number;
@@ -1354,7 +1355,7 @@ fragment PipelineSummary on Pipeline {
   }
 }`) as unknown as TypedDocumentString<Tables, TablesVariables>;
 export const TableRuns = new TypedDocumentString(`
-    query TableRuns($run: ID!) {
+    query TableRuns($run: ID!, $warned: Boolean!) {
   run(id: $run) {
     groupRun {
       runs {
@@ -1363,6 +1364,7 @@ export const TableRuns = new TypedDocumentString(`
         pipeline {
           name
         }
+        warnings @include(if: $warned)
         stats {
           ...Stats
         }

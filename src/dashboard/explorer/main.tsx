@@ -26,9 +26,19 @@ function Explorer() {
       })
       .then(setExamples, () => setExamples([{ query: "" }]));
   }, []);
+  useEffect(() => {
+    // GraphiQL names the sections around its editors, and not the fields that are typed in.
+    const observer = new MutationObserver(() => {
+      for (const field of document.querySelectorAll(".CodeMirror textarea:not([aria-label])"))
+        field.ariaLabel = field.closest("[aria-label]")?.ariaLabel ?? "Editor";
+    });
+    observer.observe(document.body, { childList: true, subtree: true });
+    return () => observer.disconnect();
+  }, []);
   if (!examples) return <Skeleton />;
   return (
-    <div className="explorer">
+    <main className="explorer">
+      <h1 className="unshown">GraphiQL</h1>
       <GraphiQL fetcher={fetcher} defaultTabs={examples} forcedTheme={theme.get()} showPersistHeadersSettings={false}>
         <GraphiQL.Logo>
           <a className="link small" href={`${BASE}/`}>
@@ -36,7 +46,7 @@ function Explorer() {
           </a>
         </GraphiQL.Logo>
       </GraphiQL>
-    </div>
+    </main>
   );
 }
 

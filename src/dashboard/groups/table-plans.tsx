@@ -77,19 +77,17 @@ function TableSection({ part, needs, only, propose }: Props & { part: Part; need
                   {needs && <p className="muted small">{needs}</p>}
                   {only.state === "HELD" && <ColumnChanges run={found} />}
                 </div>
-                {decides && <VerdictButtons what="table" {...{ proposal, rejects, propose }} />}
               </div>
               {total > 0 && readsRows && (
-                <>
-                  <PlanList pipeline={found.pipeline} run={run} only={only} said={found.reasons} sample={SAMPLE} />
-                  <footer className="pager">
-                    <Link className="link" to={own}>
-                      {total > SAMPLE && !only.search ? `See all ${counted(total, "change")}` : "Select rows"} in{" "}
-                      {nameInGroup(name)}
-                    </Link>
-                  </footer>
-                </>
+                <PlanList pipeline={found.pipeline} run={run} only={only} said={found.reasons} sample={SAMPLE} />
               )}
+              <footer className="pager">
+                <Link className="link" to={own}>
+                  {total > SAMPLE && !only.search ? `See all ${counted(total, "change")} in` : "Open"}{" "}
+                  {nameInGroup(name)}
+                </Link>
+                {decides && <VerdictButtons what="table" {...{ proposal, rejects, propose }} />}
+              </footer>
             </>
           );
         }}

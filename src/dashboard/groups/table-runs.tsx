@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { totalOf } from "../changes/kinds.tsx";
 import { TableRuns } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { Reasons } from "../review/decisions.tsx";
 import { paths } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { StateBadge } from "../ui/badges.tsx";
@@ -12,11 +13,13 @@ import { usePaged } from "../ui/paged.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
 
-/** Each table's part of a group's run, those with most changes first. */
+/** Each table's part of a group's run, first those with warnings, and then those with most changes. */
 export function TableRunList({ group, run }: { group: string; run: string }) {
-  const query = useQuery(apiQuery(TableRuns, { run }, [group]));
+  const query = useQuery(apiQuery(TableRuns, { run, warned: true }, [group]));
   const parts = (query.data?.run?.groupRun?.runs ?? []).toSorted(
-    (a, b) => (b.stats ? totalOf(b.stats) : 0) - (a.stats ? totalOf(a.stats) : 0),
+    (a, b) =>
+      (b.warnings?.length ?? 0) - (a.warnings?.length ?? 0) ||
+      (b.stats ? totalOf(b.stats) : 0) - (a.stats ? totalOf(a.stats) : 0),
   );
   const { items, pager } = usePaged(parts, 25);
   return (
@@ -28,7 +31,7 @@ export function TableRunList({ group, run }: { group: string; run: string }) {
           ) : (
             <>
               <ol className="records parts">
-                {items.map(({ id, status, pipeline, stats }) => (
+                {items.map(({ id, status, pipeline, stats, warnings = [] }) => (
                   <li key={id}>
                     <span>
                       <StateBadge state={status} />
@@ -37,6 +40,9 @@ export function TableRunList({ group, run }: { group: string; run: string }) {
                       {nameInGroup(pipeline.name)}
                     </Link>
                     <span>{stats && <Counts stats={stats} />}</span>
+                    <div className="note">
+                      <Reasons label="Warnings" reasons={[...new Set(warnings)]} />
+                    </div>
                   </li>
                 ))}
               </ol>

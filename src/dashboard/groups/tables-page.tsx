@@ -19,7 +19,7 @@ import { parentsFirst, type Reference, useReferences } from "./references.ts";
 type Part = NonNullable<NonNullable<TableRuns["run"]>["groupRun"]>["runs"][number];
 
 const PAGE_SIZE = 25;
-const HEADINGS = ["Table", "Health", "To review", "In the last run", "Refers to", "Referred to by"];
+const HEADINGS = ["Table", "Health", "To review", "In the last run", "Depends on", "Needed by"];
 
 function Relatives({ references, end }: { references: Reference[]; end: "child" | "parent" }) {
   if (references.length === 0) return <span className="muted">None</span>;
@@ -31,7 +31,7 @@ function Relatives({ references, end }: { references: Reference[]; end: "child" 
             {nameInGroup(name)}
           </Link>{" "}
           {end === "parent" && (
-            <span className="muted small">by {keys.map(({ columns }) => columns.join(" + ")).join(", ")} </span>
+            <span className="muted small">through {keys.map(({ columns }) => columns.join(" + ")).join(", ")} </span>
           )}
         </span>
       ))}
@@ -63,10 +63,10 @@ function TableRow({ table, part, references }: { table: PipelineSummary; part?: 
           <span className="muted">{part ? "Not known" : "Not part of it"}</span>
         )}
       </td>
-      <td data-label="Refers to">
+      <td data-label="Depends on">
         <Relatives references={references.filter(({ child }) => child === name)} end="parent" />
       </td>
-      <td data-label="Referred to by">
+      <td data-label="Needed by">
         <Relatives references={references.filter(({ parent }) => parent === name)} end="child" />
       </td>
     </tr>
@@ -96,8 +96,7 @@ function TableList({ names, parts, references }: { names: string[]; parts: Part[
             </tbody>
           </table>
           <Pager {...pager} noun="table">
-            {references.length > 0 &&
-              "A table follows those that it refers to. A new row needs the rows that it refers to."}
+            {references.length > 0 && "A row is delivered only with or after the rows that it depends on."}
           </Pager>
         </>
       )}
@@ -109,7 +108,7 @@ const searchNames = (text: string) => setParams({ search: text || null }, { repl
 
 function AllTables({ group, all, references }: { group: Subject; all: string[]; references: Reference[] }) {
   const { params } = usePlace();
-  const options = apiQuery(TableRuns, { run: group.lastRun?.id ?? "" }, [group.name]);
+  const options = apiQuery(TableRuns, { run: group.lastRun?.id ?? "", warned: false }, [group.name]);
   const query = useQuery(group.lastRun ? options : { ...options, queryFn: skipToken });
   const parts = query.data?.run?.groupRun?.runs ?? [];
   const changed = new Set(parts.filter(({ stats }) => stats && totalOf(stats) > 0).map((part) => part.pipeline.name));

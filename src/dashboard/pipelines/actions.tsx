@@ -41,7 +41,7 @@ function PauseButton({ pipeline: { name, schedule, status } }: { pipeline: Subje
   if (!schedule) return null;
   return (
     <Button icon={status.paused ? "play" : "pause"} busy={toggle.isPending} onClick={() => toggle.mutate()}>
-      {status.paused ? "Resume schedule" : "Pause schedule"}
+      <span className="wide-only">{status.paused ? "Resume schedule" : "Pause schedule"}</span>
     </Button>
   );
 }

@@ -6,7 +6,7 @@ import { Notice } from "../ui/states.tsx";
 function describeGiven({ approvedBy, needed, byViewer, stats, columnHolds }: Standing["given"][number]): string {
   const what = [
     ...(totalOf(stats) > 0 ? [describeStats(stats)] : []),
-    ...(columnHolds > 0 ? [counted(columnHolds, "column hold")] : []),
+    ...(columnHolds > 0 ? [`the change to ${counted(columnHolds, "column")}`] : []),
   ];
   const next =
     approvedBy.length >= needed

@@ -59,7 +59,7 @@ export function Coverage({ covered, scope, withReasons, inGroup, showMore }: Pro
   const said = ({ pipeline }: (typeof parts)[number], text: string) =>
     spans ? `${nameInGroup(pipeline.name)}: ${text}` : text;
   const holds = parts.flatMap((part) =>
-    part.columnHolds.map(({ reason, effect }) => said(part, `${reason}. ${effect}.`)),
+    part.columnHolds.map(({ reason, effect }) => said(part, `${reason.split(". Approving renames")[0]}. ${effect}.`)),
   );
   const reasons = (withReasons ? parts : []).flatMap(({ reasons, columnHolds }) =>
     reasons.filter((text) => !columnHolds.some(({ reason }) => reason === text)),

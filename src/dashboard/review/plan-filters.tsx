@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { KindFilter, ParamFilter } from "../changes/filters.tsx";
-import { kindIn } from "../changes/kinds.tsx";
+import { kindIn, totalOf } from "../changes/kinds.tsx";
 import { type ChangeSelection, PlanColumns, type PlanOverview, type Risk } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { setParams, usePlace } from "../shell/router.tsx";
@@ -29,7 +29,10 @@ function TableFilters({ shown: { id, planStats, planSummary }, state }: { shown:
   const options = apiQuery(PlanColumns, { run: id, state });
   const queryKey = [...options.queryKey, String(planStats.updates)];
   const byColumn = useQuery({ ...options, queryKey, staleTime: "static" }).data?.run?.planSummary?.byColumn ?? [];
-  const { byRisk = [], byRule = [] } = planSummary ?? {};
+  // A filter that every change passes would only take room.
+  const telling = <Choice extends { count: number }>(all: Choice[] = []) =>
+    all.every(({ count }) => count === totalOf(planStats)) ? [] : all;
+  const [byRisk, byRule] = [telling(planSummary?.byRisk), telling(planSummary?.byRule)];
   return (
     <>
       <ParamFilter

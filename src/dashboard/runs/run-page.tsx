@@ -35,7 +35,7 @@ function HowItRead({ read: { method, rows, reason } }: { read: NonNullable<Props
   return (
     <>
       {READS[method]}: {counted(rows, "row")}
-      {reason && <span className="aside">{reason}</span>}
+      {reason && <span className="aside">Because {reason}</span>}
     </>
   );
 }
@@ -75,7 +75,9 @@ function RunFacts({ pipeline, run }: Props) {
             pathsOf(revertedRun.pipeline).run(revertedRun.pipeline.name, revertedRun.id),
             `Run ${shortId(revertedRun.id)}`,
           ),
-        Changes: run.stats && <Counts stats={run.stats} />,
+        Changes: run.stats && (
+          <Counts stats={run.stats} none={run.status === "REJECTED" ? "None delivered" : undefined} />
+        ),
         "Superseded by": supersededBy && link(pathsOf(pipeline).run(name, supersededBy.id), shortId(supersededBy.id)),
         "Part of":
           group &&
@@ -107,7 +109,9 @@ function Run({ pipeline, run }: Props) {
       {run.error && <Notice tone="bad">{run.error}</Notice>}
       {isHeld && (
         <Notice tone="warn" action={<LinkButton to={pathsOf(pipeline).gate(name)}>Open the Safety Gate</LinkButton>}>
-          <strong>It waits for review.</strong> {run.reasons.join("\n")}
+          <strong>It waits for review.</strong>
+          {run.reasons.slice(0, 6).map((reason) => `\n${reason}`)}
+          {run.reasons.length > 6 && `\nAnd ${run.reasons.length - 6} more reasons.`}
         </Notice>
       )}
       {run.warnings.length > 0 && (

@@ -48,7 +48,9 @@ function RunItem({ subject, run }: { subject: Subject; run: ListedRun }) {
         {shortId(run.id)}
       </Link>
       <span>{describeWork(run)}</span>
-      <span>{run.stats && <Counts stats={run.stats} />}</span>
+      <span>
+        {run.stats && <Counts stats={run.stats} none={run.status === "REJECTED" ? "Nothing delivered" : undefined} />}
+      </span>
       <span className="muted">by {run.triggeredBy}</span>
       <span className="muted number">{durationOf(run)}</span>
       <span className="muted">

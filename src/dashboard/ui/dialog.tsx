@@ -18,7 +18,12 @@ interface Props {
 export function ConfirmDialog({ title, confirm, tone = "primary", disabled, children, ...on }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // The question is read first. A phone's keyboard would cover it, so only a field that must be filled takes the focus.
+    const find = (selector: string) => dialog.current?.querySelector<HTMLElement>(selector);
+    (find("input:required") ?? find("h2"))?.focus();
+  }, []);
   const close = () => dialog.current?.close();
   // Its error is shown below, and not as a toast.
   const action = useMutation({ mutationFn: on.onConfirm, onSuccess: close, onError: undefined });
@@ -31,7 +36,9 @@ export function ConfirmDialog({ title, confirm, tone = "primary", disabled, chil
         }}
       >
         <div className="dialog-body">
-          <h2 id={titleId}>{title}</h2>
+          <h2 id={titleId} tabIndex={-1}>
+            {title}
+          </h2>
           {children}
           {action.error && <Notice tone="bad">{action.error.message}</Notice>}
         </div>
