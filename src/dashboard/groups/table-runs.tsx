@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { totalOf } from "../changes/kinds.tsx";
 import { TableRuns } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
-import { Reasons } from "../review/decisions.tsx";
+import { Reasons } from "../review/reasons.tsx";
 import { paths } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { StateBadge } from "../ui/badges.tsx";

@@ -5,7 +5,7 @@ import { Button } from "../ui/button.tsx";
 import { Counts } from "../ui/counts.tsx";
 import { formatCount, nameInGroup } from "../ui/format.ts";
 import { Key } from "../values/key.tsx";
-import { Reasons } from "./decisions.tsx";
+import { Reasons } from "./reasons.tsx";
 
 interface ListProps {
   label: string;
@@ -61,7 +61,7 @@ export function Coverage({ covered, scope, withReasons, inGroup, showMore }: Pro
   const holds = parts.flatMap((part) =>
     part.columnHolds.map(({ reason, effect }) => said(part, `${reason.split(". Approving renames")[0]}. ${effect}.`)),
   );
-  const reasons = (withReasons ? parts : []).flatMap(({ reasons, columnHolds }) =>
+  const reasons = (withReasons && !spans ? parts : []).flatMap(({ reasons, columnHolds }) =>
     reasons.filter((text) => !columnHolds.some(({ reason }) => reason === text)),
   );
   const cascades = parts.flatMap(({ cascades }) => cascades);

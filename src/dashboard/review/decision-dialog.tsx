@@ -65,7 +65,8 @@ function describeEffect({ verdict, only }: Proposal, { stats, pending, parts }: 
     const isPending = parts.some(({ columnHolds }) => columnHolds.some((hold) => hold.pending));
     return isPending ? `Nothing changes yet: that takes the approval of ${needed} people.` : "";
   }
-  if (waiting === 0) return `They are written to ${destination} now.`;
+  const losing = stats.deletes > 0 ? `, which deletes ${counted(stats.deletes, "row")} there` : "";
+  if (waiting === 0) return `${total === 1 ? "It is" : "They are"} written to ${destination} now${losing}.`;
   if (waiting === total) return `Nothing is delivered yet: they wait for ${waits}.`;
   return `Written to ${destination} now: ${counted(total - waiting, "change")}. The others wait for ${waits}.`;
 }
@@ -138,6 +139,8 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
   const needsMore = covered?.parts.some(({ needed }) => needed) ?? false;
   const what = total > 0 ? counted(total, "change") : nothing ? "changes" : proposal.rowless.noun;
 
+  const effect = covered && !nothing && describeEffect(proposal, covered, destination);
+
   async function decide(): Promise<void> {
     setConfirmed({ preview, behindSync: pipeline.activeRun !== null });
     unanswered.current ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -149,11 +152,11 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
       unanswered.current = undefined;
       const { decisions } = accepted(decided);
       const effects = covered?.parts.flatMap(({ columnHolds }) => columnHolds.map(({ effect }) => `${effect}.`));
-      const [effect = ""] = new Set(effects).size === 1 ? (effects ?? []) : [];
+      const [onColumns = ""] = new Set(effects).size === 1 ? (effects ?? []) : [];
       if (proposal.rowless.leaves && !decisions.some(({ pending }) => pending))
         toast(`${proposal.table ?? pipeline.name} has left its group.`);
       else if (approving) announceApproval(decided, destination);
-      else toast(`Rejected. ${total > 0 ? `No row was written to ${destination}. ` : ""}${effect}`);
+      else toast(`Rejected. ${total > 0 ? `No row was written to ${destination}. ` : ""}${onColumns}`);
       onDecided();
     } catch (error) {
       // If only the connection was lost, the decision may still be waiting.
@@ -192,6 +195,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
       {!covered && !failure && <p className="muted">Counting…</p>}
       {covered && !nothing && (
         <>
+          {effect && <p>{effect}</p>}
           <Coverage
             covered={covered}
             scope={describeScope(proposal)}
@@ -199,7 +203,6 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
             inGroup={pipeline.isGroup}
             showMore={first < MOST_LISTED ? () => setFirst(Math.min(MOST_LISTED, first * 10)) : undefined}
           />
-          <p>{describeEffect(proposal, covered, destination)}</p>
         </>
       )}
       <label className="field">

@@ -1,5 +1,4 @@
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { type Decision, Decisions } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
@@ -8,43 +7,10 @@ import { Badge, StateBadge } from "../ui/badges.tsx";
 import { Card } from "../ui/card.tsx";
 import { Counts } from "../ui/counts.tsx";
 import { listed, nameInGroup, shortId } from "../ui/format.ts";
-import { Icon } from "../ui/icon.tsx";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
-
-const FIRST_REASONS = 6;
-
-export function Reasons({
-  reasons,
-  whole,
-  label = "Reasons",
-}: {
-  reasons: readonly string[];
-  whole?: boolean;
-  label?: string;
-}) {
-  const [opened, setOpened] = useState(false);
-  if (reasons.length === 0) return null;
-  const shown = whole || opened ? reasons : reasons.slice(0, FIRST_REASONS);
-  return (
-    <ul className="reasons" aria-label={label}>
-      {shown.map((reason) => (
-        <li key={reason}>
-          <Icon name="alert" />
-          {reason}
-        </li>
-      ))}
-      {shown.length < reasons.length && (
-        <li>
-          <button type="button" className="link" onClick={() => setOpened(true)}>
-            Show all {reasons.length}
-          </button>
-        </li>
-      )}
-    </ul>
-  );
-}
+import { isAdvice } from "./reasons.tsx";
 
 /** `name` is the page's pipeline or group. */
 export function DecisionList({ name, decisions }: { name: string; decisions: readonly Decision[] }) {
@@ -82,7 +48,9 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
           <div className="note">
             {comment && <q>{comment}</q>}
             {approval.approvedBy.length > 1 && <p className="small">Approved by {listed(approval.approvedBy)}</p>}
-            {reasons.length > 0 && <p className="muted small">{reasons.join(". ")}</p>}
+            {reasons.length > 0 && (
+              <p className="muted small">{reasons.filter((each) => !isAdvice(each)).join(". ")}</p>
+            )}
           </div>
           <Link className="link mono" to={paths.run(pipeline.name, run.id)}>
             <span className="unshown">Run </span>

@@ -21,9 +21,9 @@ import { RelativeTime } from "../ui/time.tsx";
 import { ApprovalsSoFar } from "./approvals.tsx";
 import { ColumnChanges, rowlessOf } from "./column-changes.tsx";
 import type { Proposal } from "./decision-dialog.tsx";
-import { Reasons } from "./decisions.tsx";
 import { PlanFilters, type ShownRun, useFilter } from "./plan-filters.tsx";
 import { PlanList } from "./plan-list.tsx";
+import { Reasons } from "./reasons.tsx";
 import { type Reviewed, setTicks, type Ticked, useTicks } from "./ticks.ts";
 import { VerdictButtons } from "./verdict-buttons.tsx";
 

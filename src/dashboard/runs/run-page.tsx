@@ -5,7 +5,8 @@ import { TableRunList } from "../groups/table-runs.tsx";
 import { CancelButton } from "../pipelines/actions.tsx";
 import type { Subject } from "../pipelines/status.tsx";
 import { ColumnChanges } from "../review/column-changes.tsx";
-import { DecisionList, Reasons } from "../review/decisions.tsx";
+import { DecisionList } from "../review/decisions.tsx";
+import { Reasons } from "../review/reasons.tsx";
 import { groupPaths, paths, pathsOf } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { StateBadge } from "../ui/badges.tsx";
@@ -110,8 +111,7 @@ function Run({ pipeline, run }: Props) {
       {isHeld && (
         <Notice tone="warn" action={<LinkButton to={pathsOf(pipeline).gate(name)}>Open the Safety Gate</LinkButton>}>
           <strong>It waits for review.</strong>
-          {run.reasons.slice(0, 6).map((reason) => `\n${reason}`)}
-          {run.reasons.length > 6 && `\nAnd ${run.reasons.length - 6} more reasons.`}
+          <Reasons reasons={run.reasons} />
         </Notice>
       )}
       {run.warnings.length > 0 && (
