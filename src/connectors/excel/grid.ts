@@ -28,7 +28,10 @@ export const emptyRow = (number: number, element: XmlElement): GridRow => ({
   formulas: new Map(),
 });
 
-function rowIn(sheet: Sheet, element: XmlElement, last: number): GridRow {
+/** A formula in one cell, whose results fill a range. */
+type Spill = Range & { formula: XmlElement };
+
+function rowIn(sheet: Sheet, element: XmlElement, last: number, spills: Spill[]): GridRow {
   const row = emptyRow(Number(element.attributes.r ?? last + 1), element);
   const damaged = (where: string) => badFile(`${sheet.place}: ${where} is damaged. Save the workbook again.`);
   if (!(row.number > last)) throw damaged(`the row after row ${last}`);
@@ -36,7 +39,9 @@ function rowIn(sheet: Sheet, element: XmlElement, last: number): GridRow {
   for (const cell of childrenOf(element, "c")) {
     column = cell.attributes.r ? columnAt(cell.attributes.r) : column + 1;
     row.cells.set(column, cell);
-    const [formula] = childrenOf(cell, "f");
+    const [formula = spills.find((range) => covers(range, row.number, column))?.formula] = childrenOf(cell, "f");
+    const { t, ref } = childrenOf(cell, "f")[0]?.attributes ?? {};
+    if (formula && ref && t !== "shared") spills.push({ ...rangeOf(ref), formula });
     const value = formula ? undefined : valueIn(sheet, cell);
     if (value === null) throw damaged(`cell ${columnLetters(column)}${row.number}`);
     if (value) row.values.set(column, value);
@@ -48,12 +53,13 @@ function rowIn(sheet: Sheet, element: XmlElement, last: number): GridRow {
 /** Each row is a piece, and so is each section before and after them. */
 export async function* sheetPieces(sheet: Sheet): AsyncGenerator<{ piece: Piece; row?: GridRow }[]> {
   const isWhole = ({ local }: XmlElement, depth: number) => (depth === 1 ? local !== "sheetData" : depth === 2);
-  let last = 0;
+  let [last, spills]: [number, Spill[]] = [0, []];
   for await (const pieces of cut(sheet.place, sheet.archive.texts(sheet.part), isWhole, PART_LIMITS)) {
     yield pieces.map((piece) => {
       if (piece.kind !== "whole" || piece.element.local !== "row") return { piece };
-      const row = rowIn(sheet, piece.element, last);
+      const row = rowIn(sheet, piece.element, last, spills);
       last = row.number;
+      if (spills.length > 0) spills = spills.filter(({ bottom }) => bottom > last);
       return { piece, row };
     });
   }
@@ -76,8 +82,14 @@ export function valueDigest(): { add(row: GridRow): void; finish(): string } {
   };
 }
 
-/** `B2:D9`, or one cell. Columns count from 0. */
-export function rangeOf(reference = ""): { top: number; bottom: number; left: number; right: number } {
+/** Columns count from 0. */
+export type Range = Record<"top" | "bottom" | "left" | "right", number>;
+
+export const covers = ({ top, bottom, left, right }: Range, row: number, column: number) =>
+  top <= row && row <= bottom && left <= column && column <= right;
+
+/** `B2:D9`, or one cell. */
+export function rangeOf(reference = ""): Range {
   const [first = "", last = first] = reference.split(":");
   const rowOf = (cell: string) => Number(cell.replace(/\D/g, ""));
   return { top: rowOf(first), bottom: rowOf(last), left: columnAt(first), right: columnAt(last) };

@@ -17,8 +17,10 @@ export interface Layout {
   columns: (Column & { at: number })[];
   /** The first column past all that is in use. */
   width: number;
+  /** A column without a heading, and not next to one, holds something that only stands beside the rows. */
+  isInTable(column: number): boolean;
   isRow(row: GridRow): boolean;
-  /** Something is tied to where rows are, so they mustn't move: a formula, a comment, a picture, merged cells. */
+  /** Something is tied to where rows are, so they mustn't move: a formula, a comment, a picture, merged cells, or cells beside them. */
   pinned: boolean;
   /** The cells below the header that are merged. */
   merged: string[];
@@ -90,24 +92,26 @@ export async function layoutOf(
   const namesFor = (width?: number) =>
     headerNames(textsIn(heading, width), `${sheet.place}, row ${header}`, expectations);
   const key = expectations.key.map((name) => namesFor().indexOf(name));
+  const isInTable = (at: number) => !heading || [at - 1, at, at + 1].some((near) => heading.values.has(near));
   const isRow = ({ number, values }: GridRow) =>
     number > header &&
-    ([...values.values()].some(({ text }) => text.trim() !== "") ||
+    ([...values].some(([at, { text }]) => isInTable(at) && text.trim() !== "") ||
       (key.length > 0 && key.every((at) => values.has(at))));
 
   const types = new Map<number, ColumnType>([...(heading?.values.keys() ?? [])].map((at) => [at, "text"]));
   const sections = new Map<string, XmlElement[]>();
   let [last, beforeLast]: (GridRow | undefined)[] = [];
-  let [count, width, hasFormulas] = [0, widthOf(types.keys()), false];
+  let [count, width, isTied] = [0, widthOf(types.keys()), false];
   for await (const pieces of sheetPieces(sheet)) {
     for (const { piece, row } of pieces) {
       if (!row && piece.kind === "whole") sections.set(piece.element.local, childrenOf(piece.element));
       if (!row || row.number < header) continue;
       width = Math.max(width, widthOf(row.values.keys()), heading ? widthOf(row.formulas.keys()) : 0);
-      hasFormulas ||= row.formulas.size > 0;
+      isTied ||= row.formulas.size > 0 || ![...row.values.keys()].every(isInTable);
       if (!isRow(row)) continue;
       [count, beforeLast, last] = [count + 1, last, row];
-      for (const [at, { type }] of row.values) if ((types.get(at) ?? "text") === "text") types.set(at, type);
+      for (const [at, { type }] of row.values)
+        if (isInTable(at) && (types.get(at) ?? "text") === "text") types.set(at, type);
     }
   }
   const merged = (sections.get("mergeCells") ?? [])
@@ -128,8 +132,9 @@ export async function layoutOf(
       types.has(at) ? [{ name, at, type: types.get(at) ?? "text" }] : [],
     ),
     width,
+    isInTable,
     isRow,
-    pinned: pinned || hasFormulas || merged.length > 0,
+    pinned: pinned || isTied || merged.length > 0,
     merged,
     tables,
     styleOf,

@@ -121,7 +121,7 @@ export async function withStyles(book: Workbook): Promise<Workbook> {
 /** What the workbook's elements are called that come before `calcPr`, from `sheets` on. */
 const BEFORE_CALCULATION = ["sheets", "functionGroups", "externalReferences", "definedNames"];
 
-/** Formulas have their old results until a spreadsheet program is asked to work them out. */
+/** Excel works formulas out on opening only if it is asked to. */
 export function askForCalculation({ archive, main }: Workbook): Promise<void> {
   return editPart(archive, main, (root) => {
     const [found] = childrenOf(root, "calcPr");
@@ -133,13 +133,17 @@ export function askForCalculation({ archive, main }: Workbook): Promise<void> {
   });
 }
 
+/** Takes a part out, with its type and its owner's relation to it. */
+export async function dropPart(archive: Archive, owner: string, { id, part }: { id: string; part: string }) {
+  archive.remove(part);
+  const names = ({ attributes: { Id, PartName } }: XmlElement) => Id === id || PartName === `/${part}`;
+  for (const list of [TYPES, relationsPart(owner)]) await editPart(archive, list, (root) => dropChildren(root, names));
+}
+
 /** Excel takes a chain with a cell that has lost its formula for damage, and makes a missing one anew. */
 export async function dropCalculationChain({ archive, main, relations }: Workbook): Promise<void> {
   const chain = relations.find(({ kind }) => kind === "calcChain");
-  if (!chain) return;
-  archive.remove(chain.part);
-  const isChain = ({ attributes: { Id, PartName } }: XmlElement) => Id === chain.id || PartName === `/${chain.part}`;
-  for (const part of [TYPES, relationsPart(main)]) await editPart(archive, part, (root) => dropChildren(root, isChain));
+  if (chain) await dropPart(archive, main, chain);
 }
 
 export async function save(archive: Archive, output: Output): Promise<void> {

@@ -13,6 +13,7 @@ import { sharedFormulas } from "./formulas.js";
 import { emptyRow, type GridRow, sheetPieces, valueDigest } from "./grid.js";
 import type { Layout } from "./layout.js";
 import { askForCalculation, dropCalculationChain, editPart, save } from "./parts.js";
+import { forgetResults } from "./results.js";
 import { columnLetters } from "./rows.js";
 import { openStyles } from "./styles.js";
 import { fitRange, followLinks, forgetTexts, type Moves } from "./tidy.js";
@@ -93,8 +94,8 @@ async function rowsWriter(job: Job, output: Output, spool: Spool) {
     if (row.number === layout.header) putHeadings(row);
     if (given) fill(row, given);
     if (given === null) {
-      formulas.lose(row);
-      for (const at of row.cells.keys()) cells.empty(row, at);
+      const staying = formulas.lose(row, layout.isInTable);
+      for (const at of row.cells.keys()) if (layout.isInTable(at) && !staying.has(at)) cells.empty(row, at);
     }
     if (given === null && !layout.pinned) moves.closed.push(row.number);
     else emit(row, row.number - moves.closed.length, given ?? undefined);
@@ -167,6 +168,7 @@ async function rewriteSheet(job: Job, output: Output, spool: Spool): Promise<voi
   });
 
   for (const table of layout.tables) await editPart(book.archive, table, (root) => fitRange(root, moves));
+  await forgetResults(book, sheet, { spool, released: lost.texts, signal });
   await forgetTexts(book, lost.texts, spool, signal);
   if (lost.formulas) await dropCalculationChain(book);
   await askForCalculation(book);

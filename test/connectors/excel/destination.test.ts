@@ -12,10 +12,13 @@ const columns = columnsOf({ id: "integer", name: "text" });
 const SHEET = "xl/worksheets/0.xml";
 const HEADER = ["id", "name"];
 
-const partsOf = (bytes) => Object.fromEntries(Object.entries(unzipSync(bytes)).map(([name, data]) => [name, strFromU8(data)]));
+const partsOf = (bytes) =>
+  Object.fromEntries(Object.entries(unzipSync(bytes)).map(([name, data]) => [name, strFromU8(data)]));
 function edited(bytes, edit) {
   const parts = partsOf(bytes);
-  return zipSync(Object.fromEntries(Object.entries({ ...parts, ...edit(parts) }).map(([name, text]) => [name, strToU8(text)])));
+  return zipSync(
+    Object.fromEntries(Object.entries({ ...parts, ...edit(parts) }).map(([name, text]) => [name, strToU8(text)])),
+  );
 }
 
 function open(path = fileWith("t.xlsx"), config = {}) {
@@ -68,7 +71,8 @@ describe("values", () => {
     expect(parts()["xl/styles.xml"]).toContain('quotePrefix="1"');
   });
 
-  const python = (code, ...args) => spawnSync("/usr/bin/python3", ["-c", `import json, openpyxl, sys\n${code}`, ...args]);
+  const python = (code, ...args) =>
+    spawnSync("/usr/bin/python3", ["-c", `import json, openpyxl, sys\n${code}`, ...args]);
   it("are what openpyxl finds", async ({ skip }) => {
     const { path } = await withValues();
     const { stdout, stderr, error } = python(
@@ -114,7 +118,10 @@ describe("an adopted workbook", () => {
     const day = { xml: `s="${STYLE.date}"><v>46053</v>` };
     const rows = [["Staff"], [], ["ID", "own", "Name"], [1, day, "a"], [2, day, "b"], [3, day, "c"]];
     const sheets = [{ rows }, { name: "Sums", rows: [[formula("SUM(Data!A:A)")]] }];
-    const bytes = edited(workbook(sheets), () => ({ "xl/vbaProject.bin": "macros", "xl/charts/chart1.xml": "<chart/>" }));
+    const bytes = edited(workbook(sheets), () => ({
+      "xl/vbaProject.bin": "macros",
+      "xl/charts/chart1.xml": "<chart/>",
+    }));
     const file = adopt(bytes);
     const upserts = [
       ["3", "C"],
@@ -128,7 +135,8 @@ describe("an adopted workbook", () => {
     ]);
     const [before, after] = [partsOf(bytes), file.parts()];
     const changed = Object.keys(before).filter((name) => before[name] !== after[name]);
-    expect(changed.sort()).toEqual(["xl/sharedStrings.xml", "xl/workbook.xml", SHEET]);
+    expect(changed.sort()).toEqual(["xl/sharedStrings.xml", "xl/workbook.xml", SHEET, "xl/worksheets/1.xml"]);
+    expect(after["xl/worksheets/1.xml"]).toBe(before["xl/worksheets/1.xml"].replace("<v>9</v>", ""));
     expect(after[SHEET].match(/<row r="\d+"/g).join("")).toBe([1, 2, 3, 4, 5, 6].map((n) => `<row r="${n}"`).join(""));
     expect(after["xl/workbook.xml"]).toContain('fullCalcOnLoad="1"');
   });
@@ -140,12 +148,17 @@ describe("an adopted workbook", () => {
     const file = adopt(
       edited(workbook(sheets), (parts) => ({
         [SHEET]: parts[SHEET].replace("</worksheet>", `${links}$&`),
-        "xl/worksheets/_rels/0.xml.rels": '<R><Relationship Id="a" Target="mailto:secret"/><Relationship Id="c" Target="c"/></R>',
+        "xl/worksheets/_rels/0.xml.rels":
+          '<R><Relationship Id="a" Target="mailto:secret"/><Relationship Id="c" Target="c"/></R>',
       })),
     );
     await file.deliver({ deletes: [["1"], ["2"]] });
     const all = Object.values(file.parts()).join("");
-    expect([all.includes("secret"), all.includes("<t>shared</t>"), await file.rows()]).toEqual([false, true, [["3", "c"]]]);
+    expect([all.includes("secret"), all.includes("<t>shared</t>"), await file.rows()]).toEqual([
+      false,
+      true,
+      [["3", "c"]],
+    ]);
     expect(all).toContain('<hyperlinks><hyperlink ref="B2" r:id="c"/></hyperlinks>');
   });
 
@@ -165,6 +178,67 @@ describe("an adopted workbook", () => {
     ]);
     expect(file.parts()[SHEET]).toMatch(/r="C3" ><f>A3\*\$A\$2<.*r="A4"><v>3<.*<f>A4\*2</);
     await expect(file.deliver({ upserts: [["4", "d"]] })).rejects.toThrow("would overwrite the formula in B5");
+  });
+
+  it("keeps what only stands beside a deleted row", async () => {
+    const rows = [
+      [...HEADER, "own"],
+      [1, "a", formula("SUM(A2:A9)"), "note", null, "Total", formula("A2")],
+      [2, "b", formula('HYPERLINK("mailto:b")')],
+      [null, null, null, null, null, "Rate"],
+    ];
+    const file = adopt(workbook([{ rows }]));
+    await file.deliver({ upserts: [["3", "c"]], deletes: [["1"], ["2"]] });
+    expect(await file.rows()).toEqual([["3", "c", null]]);
+    const all = Object.values(file.parts()).join("");
+    expect(all.match(/(?<=<f>)[^<]+|note|Total|Rate/g).sort()).toEqual(["A2", "Rate", "SUM(A2:A9)", "Total"]);
+    expect(file.parts()[SHEET]).toMatch(/r="A4"><v>3<.*r="F4"/);
+  });
+
+  it("forgets what was worked out from the sheet, and nothing else", async () => {
+    const result = (text, attributes = "") => ({ xml: `t="str"><f${attributes}>${text}</f><v>secret</v>` });
+    const relation = (kind, target) => `<Relationship Id="p" Type="x/${kind}" Target="${target}"/>`;
+    const series = (cells, value) => `<ref><f>${cells}</f><strCache><pt><v>${value}</v></pt></strCache></ref>`;
+    const sheets = [
+      { rows: [HEADER, [1, "secret"], [2, "kept"]] },
+      {
+        name: "It's",
+        rows: [[result("UNIQUE(Names)", ' t="array" ref="A1:A2"'), 5], [{ xml: 't="str"><v>secret</v>' }]],
+      },
+      { name: "Far", rows: [[result("'It''s'!A1")]] },
+      { name: "Any", rows: [[result("INDIRECT(B1)")]] },
+      { name: "Apart", rows: [[formula('B1&amp;"Data!A1"')]] },
+      { name: "Pivot", rows: [["Title"], ["secret"]] },
+    ];
+    const items = '<s v="secret"/><s v="Kept"/>';
+    const fields = [items, '<n v="2"/><n v="77"/>'].map(
+      (list, at) => `<cacheField><sharedItems${at ? ' maxValue="77"' : ""}>${list}</sharedItems></cacheField>`,
+    );
+    const names = '<definedNames><definedName name="Names">Data!$B:$B</definedName></definedNames>';
+    const bytes = edited(workbook(sheets, { calculation: names }), (parts) => ({
+      "xl/charts/chart1.xml": `<chart>${series("Data!$B$2", "secret")}${series("Apart!$A$1", 9)}</chart>`,
+      "xl/_rels/workbook.xml.rels": parts["xl/_rels/workbook.xml.rels"].replace(
+        "</",
+        `${relation("pivotCacheDefinition", "c.xml")}</`,
+      ),
+      "xl/c.xml": `<c r:id="p"><worksheetSource sheet="Data"/><cacheFields>${fields.join("")}</cacheFields></c>`,
+      "xl/_rels/c.xml.rels": `<R>${relation("pivotCacheRecords", "r.xml")}</R>`,
+      "xl/r.xml": `<r>${items}</r>`,
+      "xl/worksheets/_rels/5.xml.rels": `<R>${relation("pivotTable", "../t.xml")}</R>`,
+      "xl/t.xml": '<t><location ref="A2:B9"/></t>',
+      "xl/_rels/t.xml.rels": `<R>${relation("pivotCacheDefinition", "c.xml")}</R>`,
+    }));
+    const file = adopt(bytes);
+    await file.deliver({ deletes: [["1"]] });
+    const [before, after] = [partsOf(bytes), file.parts()];
+    expect(Object.keys(after).filter((name) => after[name].includes("secret"))).toEqual([]);
+    expect(after["xl/worksheets/4.xml"]).toBe(before["xl/worksheets/4.xml"]);
+    expect(after["xl/worksheets/1.xml"]).toMatch(/<f t="array" ref="A1:A2">UNIQUE\(Names\)<.*<v>5</);
+    expect(after["xl/sharedStrings.xml"]).toContain("Title");
+    expect(after["xl/charts/chart1.xml"]).toBe(`<chart><ref><f>Data!$B$2</f></ref>${series("Apart!$A$1", 9)}</chart>`);
+    expect(after["xl/c.xml"]).toMatch(
+      /^<c saveData="0" refreshOnLoad="1".*"\(gone 1\)".*"Kept".*maxValue="2"><n v="2"\/><n v="1"/,
+    );
   });
 
   it("has its table and its filter follow the rows", async () => {
@@ -210,15 +284,22 @@ describe("two sheets of one workbook", () => {
       ["1", "=a", "6", "c"],
     ]);
     expect((await one.destination.inspect(witness, signal)).difference).toBeUndefined();
-    const retype = (parts) => Object.fromEntries(Object.entries(parts).map(([name, text]) => [name, text.replace(">b<", ">B<")]));
+    const retype = (parts) =>
+      Object.fromEntries(Object.entries(parts).map(([name, text]) => [name, text.replace(">b<", ">B<")]));
     writeFileSync(path, edited(readFileSync(path), retype));
     expect((await one.destination.inspect(witness, signal)).difference).toBe("its rows have changed");
   });
 
   it("share no rows, unless they are one", async () => {
     const path = fileWith("t.xlsx", workbook([{ name: "First", rows: [] }]));
-    const shares = (...names) => excel.sharesRows(...names.map((sheet_name) => endpoint(path, {}, { sheet_name })), signal);
-    const pairs = [["a", "b"], ["a", "A"], [undefined, "first"], [undefined, "b"]];
+    const shares = (...names) =>
+      excel.sharesRows(...names.map((sheet_name) => endpoint(path, {}, { sheet_name })), signal);
+    const pairs = [
+      ["a", "b"],
+      ["a", "A"],
+      [undefined, "first"],
+      [undefined, "b"],
+    ];
     expect(await Promise.all(pairs.map((pair) => shares(...pair)))).toEqual([false, true, true, false]);
   });
 });
@@ -228,7 +309,8 @@ describe("diff documents", () => {
     ...{ name: "=orders", date: "2026-01-05T09:30:00.123456", uuid: randomUUID(), version: "1.0.0" },
     ...{ updates: [], inserts, deletes: [], stats: { inserts: inserts.length } },
   });
-  const write = (path, document, config?) => excel.openDiffDestination(endpoint(path, {}, config)).write(document, { signal });
+  const write = (path, document, config?) =>
+    excel.openDiffDestination(endpoint(path, {}, config)).write(document, { signal });
 
   it("are stored once, beside other sheets, and a long one goes on in further rows", async () => {
     const path = fileWith("t.xlsx", workbook([{ rows: [HEADER] }]));

@@ -17,7 +17,7 @@ const relations = (list) =>
  * The bytes of a workbook. A cell is null, a number, a boolean, a text, `{shared}` with a shared string's XML,
  * or `{xml}` with a cell's attributes and content.
  */
-export function workbook(sheets, { date1904 = false, level = 6, calculation = "" } = {}) {
+export function workbook(sheets, { date1904 = false, level = 1, calculation = "" } = {}) {
   const strings = [];
   function cellXml(cell) {
     if (typeof cell === "number") return `><v>${cell}</v>`;
