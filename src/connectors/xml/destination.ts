@@ -44,7 +44,7 @@ async function tableFor(given: XmlFile, shape: WriteShape, holds: Output["holds"
   }));
   function prepare(row: XmlElement): void {
     for (const { field, local } of renames) {
-      const named = fieldsOf(row, found.lists).get(field);
+      const named = fieldsOf(row, found.naming).get(field);
       if (named) rename(named, local, found.indent);
     }
   }
@@ -58,12 +58,12 @@ async function tableFor(given: XmlFile, shape: WriteShape, holds: Output["holds"
 }
 
 /** A row's key. Undefined if no change can mean that row. */
-function keyReader({ columns, lists }: XmlTable, shape: WriteShape): (row: XmlElement) => string | undefined {
+function keyReader({ columns, naming }: XmlTable, shape: WriteShape): (row: XmlElement) => string | undefined {
   const encode = keyEncoder(keyColumnsOf(shape.columns, shape.key), shape.key);
   const find = (name: string) => columns.find((column) => column.name === name);
   const [key, lacking] = [shape.key.map(find), shape.lacking?.map(find)];
   return (row) => {
-    const fields = fieldsOf(row, lists);
+    const fields = fieldsOf(row, naming);
     const cells = key.map((column) => (column ? cellIn(fields, column) : null));
     const isKeyed = lacking?.every((column) => column && cellIn(fields, column) !== null);
     return cells.includes(null) || isKeyed ? undefined : encode(cells);
@@ -145,13 +145,13 @@ export function xmlWriter(settings: XmlSettings): FileWriter {
     isBlank: async (input) => isBlank(input, await encodingOf(input, encoding)),
     async read(input, options) {
       const file = fileOf(input);
-      const { columns, lists, count } = await surveyTable(file, options);
+      const { columns, naming, count } = await surveyTable(file, options);
       async function* elements() {
         for await (const pieces of piecesOf(file))
           yield pieces.flatMap((each) => (each.kind === "whole" ? each.element : []));
       }
       function toRows(element: XmlElement): Row[] {
-        const fields = fieldsOf(element, lists);
+        const fields = fieldsOf(element, naming);
         return [columns.map((column) => cellIn(fields, column))];
       }
       return {

@@ -22,10 +22,12 @@ function attributeName({ scope }: XmlElement, name: string): Name {
   return { name, uri: (name.includes(":") && scope.get(prefixOf(name))) || "" };
 }
 
-/** The attributes that are data, and don't just tell a parser how to read it. */
-export function dataAttributes(element: XmlElement): Name[] {
+/** The attributes that are data, and don't just tell a parser how to read it. The xsi:type of a row says what it is. */
+export function dataAttributes(element: XmlElement, isRow = false): Name[] {
   const names = Object.keys(element.attributes).filter((name) => !isDeclaration(name) && name !== "xml:space");
-  return names.map((name) => attributeName(element, name)).filter(({ uri }) => uri !== XSI);
+  return names
+    .map((name) => attributeName(element, name))
+    .filter(({ name, uri }) => uri !== XSI || (isRow && localOf(name) === "type"));
 }
 
 export const nilOf = (element: XmlElement) =>
@@ -41,11 +43,40 @@ function textOf(element: XmlElement, hasChildren: boolean): Cell {
 
 const nameOf = ({ name }: Name) => unescapeUnits(localOf(name));
 
-/** Names go without their prefix, unless only that tells two apart. */
-function byName<T extends Name>(all: readonly T[]): Map<string, T[]> {
+/** What one row has shown of a field, and so holds for all. */
+export interface Naming {
+  /** The fields that take their elements whole. */
+  lists: Set<string>;
+  /** Those that keep their prefix or their "@". */
+  marked: Set<string>;
+}
+
+const isMarked = (name: string) => /[:@]/.test(name);
+
+export const namingOf = (lists: Iterable<string>, known: readonly string[]): Naming => ({
+  lists: new Set(lists),
+  marked: new Set(known.filter(isMarked)),
+});
+
+/** Adds what the rows have shown. True if they have to be read again for that. */
+export function learn({ lists, marked }: Naming, seen: ReadonlyMap<string, Seen>): boolean {
+  const before = lists.size + marked.size;
+  for (const [name, { repeats }] of seen) {
+    if (repeats) lists.add(name);
+    if (isMarked(name)) marked.add(name);
+  }
+  return lists.size + marked.size > before;
+}
+
+/** Names go without their prefix, unless only that tells two apart, or `keepsPrefix` says so. */
+function byName<T extends Name>(all: readonly T[], keepsPrefix?: (name: string) => boolean): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   const add = (name: string, each: T) => groups.get(name)?.push(each) ?? groups.set(name, [each]);
-  for (const each of all) add(nameOf(each), each);
+  for (const each of all)
+    add(
+      each.name.includes(":") && keepsPrefix?.(unescapeUnits(each.name)) ? unescapeUnits(each.name) : nameOf(each),
+      each,
+    );
   if (groups.size === all.length) return groups;
   for (const [name, group] of [...groups]) {
     if (group.every(({ uri }) => uri === group[0]?.uri)) continue;
@@ -71,21 +102,27 @@ export function jsonOf(element: XmlElement): Json {
 }
 
 /** An element that comes several times is one field, and so is one that `lists` names. */
-export function fieldsOf(row: XmlElement, lists: ReadonlySet<string>): Map<string, Field> {
+export function fieldsOf(row: XmlElement, { lists, marked }: Naming): Map<string, Field> {
   const fields = new Map<string, Field>();
   function add(name: string, field: Field): void {
     if (fields.has(name)) throw badFile(`the row has two values for the column ${quote(name)}. Rename one.`);
     fields.set(name, field);
   }
   function visit(element: XmlElement, path: XmlElement[], own: string | undefined): void {
-    const children = byName(childrenOf(element));
+    const start = own === undefined ? "" : `${own}.`;
+    const keepsPrefix = (name: string) =>
+      marked.has(start + name) || [...marked].some((each) => each.startsWith(`${start}${name}.`));
+    const children = byName(childrenOf(element), keepsPrefix);
     const text = textOf(element, children.size > 0);
     if (text !== null && (own !== undefined || text.trim() !== "")) add(own ?? nameOf(element), { path, text });
     else if (own !== undefined && children.size === 0) add(own, { path, text });
-    const start = own === undefined ? "" : `${own}.`;
-    for (const [name, [attribute]] of byName(dataAttributes(element))) {
+    for (const [name, [attribute]] of byName(dataAttributes(element, own === undefined), keepsPrefix)) {
       const text = element.attributes[attribute?.name ?? ""] ?? "";
-      add(`${start}${children.has(name) ? "@" : ""}${name}`, { path, attribute, text });
+      add(`${start}${children.has(name) || marked.has(`${start}@${name}`) ? "@" : ""}${name}`, {
+        path,
+        attribute,
+        text,
+      });
     }
     for (const [name, list] of children) {
       const [first = element] = list;

@@ -11,7 +11,7 @@ import { namedTypes } from "../untyped/named-types.js";
 import { checkColumnCount, type Expectations, foldName, knownNames, respell } from "../untyped/names.js";
 import { columnOf } from "../untyped/rules.js";
 import { surveyColumns } from "../untyped/survey.js";
-import { columnNames, fieldsOf, jsonOf, noteField, type Seen } from "./fields.js";
+import { columnNames, fieldsOf, jsonOf, learn, type Naming, namingOf, noteField, type Seen } from "./fields.js";
 import { sourceRows } from "./rows.js";
 import type { XmlSettings } from "./settings.js";
 import { textsOf } from "./text.js";
@@ -27,12 +27,7 @@ interface Gathered {
   nested?: string;
 }
 
-async function gather(
-  inputs: Parts<Input>,
-  settings: XmlSettings,
-  lists: Set<string>,
-  spool: Spool,
-): Promise<Gathered> {
+async function gather(inputs: Parts<Input>, settings: XmlSettings, naming: Naming, spool: Spool): Promise<Gathered> {
   const seen = new Map<string, Seen>();
   let [total, nested]: [number, string?] = [0];
   const parts = await eachPart(inputs, async (input) => {
@@ -41,7 +36,7 @@ async function gather(
       total += rows.length;
       const spooled = rows.map((row): Spooled => {
         try {
-          return [...fieldsOf(row, lists)].map(([name, field]) => {
+          return [...fieldsOf(row, naming)].map(([name, field]) => {
             checkColumnCount(seen.set(name, noteField(seen.get(name), field)).size);
             const list = field.list?.map(jsonOf);
             if (list?.some(isJsonObject)) nested ??= `./${field.path.map(({ name }) => name).join("/")}`;
@@ -79,14 +74,13 @@ export function readXml(packed: Parts<Input>, settings: XmlSettings, given: Read
       ...Object.entries(settings.types ?? {}).flatMap(([name, type]) => (/^(?:List|Array)$/.test(type) ? name : [])),
       ...namesOf(previous.filter(({ repeats }) => repeats)),
     ]);
-    let gathered = await gather(inputs, settings, lists, spool);
-    // An element that repeats in one row is a list in all.
-    const late = [...gathered.seen].filter(([name, { repeats }]) => repeats && !lists.has(name));
-    for (const [name] of late) lists.add(name);
-    if (late.length > 0) gathered = await gather(inputs, settings, lists, spool);
+    const known = knownNames(options);
+    const naming = namingOf(lists, known);
+    let gathered = await gather(inputs, settings, naming, spool);
+    while (learn(naming, gathered.seen)) gathered = await gather(inputs, settings, naming, spool);
+
     const { seen, count, parts } = gathered;
 
-    const known = knownNames(options);
     const found = columnNames(seen, known);
     const spelt = respell(found, known);
     if (settings.xpath === undefined) refuseWrapper(gathered, spelt, options);
@@ -94,7 +88,7 @@ export function readXml(packed: Parts<Input>, settings: XmlSettings, given: Read
     const emptied = previous.filter(({ name, sparse }) => sparse && count > 0 && !spelt.includes(name));
     const names = [...spelt, ...namesOf(emptied)];
     const positions = new Map(found.map((name, at) => [name, at]));
-    const isList = (at: number) => lists.has(found[at] ?? names[at] ?? "");
+    const isList = (at: number) => naming.lists.has(found[at] ?? names[at] ?? "");
 
     const replay = ({ from, to }: Gathered["parts"][0]) => spool.replay<Spooled[]>(JSON.parse, signal, from, to);
     // XML Schema writes numbers with a point, as a file with commas between its cells does.

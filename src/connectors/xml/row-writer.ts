@@ -62,7 +62,7 @@ function isRight(slot: Slot, field: Field | undefined, cell: Cell): boolean {
 
 /** Gives the markup of an element, new or not, once it has a row's values. Those that it has already aren't touched. */
 export function rowWriter(place: string, table: XmlTable, shape: WriteShape, output: Output) {
-  const { lists, indent } = table;
+  const { naming, indent } = table;
   const slots = slotsOf(table, shape, output);
 
   function put(slot: Slot, element: XmlElement, found: Field | undefined, cell: Cell): void {
@@ -73,18 +73,18 @@ export function rowWriter(place: string, table: XmlTable, shape: WriteShape, out
     // A list is written as elements only where the file has it so, and only if it comes back the same.
     if (Array.isArray(items)) {
       setList(field, items, indent, (name) => escapeName(name, output.holds));
-      const written = fieldsOf(element, lists).get(slot.field);
+      const written = fieldsOf(element, naming).get(slot.field);
       if (written && (!isRight(slot, written, cell) || NOT_XML.test(markup(element)))) setField(written, cell);
     } else setField(field, cell);
   }
 
   function fill(element: XmlElement, row: Row, isNew: boolean): void {
-    const before = fieldsOf(element, lists);
+    const before = fieldsOf(element, naming);
     for (const slot of slots) {
       const [cell, field] = [row[slot.at] ?? null, before.get(slot.field)];
       if (!isRight(slot, field, cell) || (isNew && !slot.sparse)) put(slot, element, field, cell);
     }
-    const after = fieldsOf(element, lists);
+    const after = fieldsOf(element, naming);
     const lost = slots.find((slot) => !isRight(slot, after.get(slot.field), row[slot.at] ?? null));
     if (lost)
       throw badValue(lost.name, "wouldn't come back as it is from where this file has it. Write it under another name");

@@ -1,13 +1,25 @@
 // What a destination's file is like: where its rows are, and how they hold their columns.
+
 import { within } from "../../base/index.js";
-import { type Cell, type Column, fits, stringifyJson } from "../../rows/index.js";
+import { type Cell, type Column, fits, namesOf, stringifyJson } from "../../rows/index.js";
 import { badFile } from "../files/input.js";
 import { namedTypes } from "../untyped/named-types.js";
 import { checkColumnCount, type Expectations, knownNames, respell } from "../untyped/names.js";
 import { reread } from "../untyped/written.js";
 import { type Indent, type Place, placeOf } from "./edit.js";
 import type { Name, XmlElement } from "./elements.js";
-import { columnNames, type Field, fieldsOf, isPlain, jsonOf, noteField, type Seen } from "./fields.js";
+import {
+  columnNames,
+  type Field,
+  fieldsOf,
+  isPlain,
+  jsonOf,
+  learn,
+  type Naming,
+  namingOf,
+  noteField,
+  type Seen,
+} from "./fields.js";
 import type { Piece } from "./parse.js";
 import { type Step, stepsOf } from "./path.js";
 import { cutAtRows, type Texts } from "./rows.js";
@@ -30,8 +42,7 @@ export interface XmlColumn extends Column, Seen {
 
 export interface XmlTable {
   columns: XmlColumn[];
-  /** The fields that take their elements whole. */
-  lists: Set<string>;
+  naming: Naming;
   count: number;
   indent: Indent;
   /** New rows go after the last one. Without any, they go in the element that most of the steps lead to. */
@@ -82,10 +93,10 @@ function indentOf(before: string, { content: [first] }: XmlElement): Indent {
   return { row, level: row && inner.startsWith(row) ? inner.slice(row.length) : undefined };
 }
 
-async function look(file: XmlFile, lists: Set<string>) {
+async function look(file: XmlFile, naming: Naming) {
   const [seen, places] = [new Map<string, Seen>(), new Map<string, Place>()];
   const table: Omit<XmlTable, "columns"> = {
-    lists,
+    naming,
     count: 0,
     indent: { row: "\n  ", level: "  " },
     holder: { number: 1, reached: 0, depth: 0 },
@@ -99,7 +110,7 @@ async function look(file: XmlFile, lists: Set<string>) {
     if (++number === 1 || reached > table.holder.reached) table.holder = { number, reached, depth };
   }
   function note(row: XmlElement): void {
-    for (const [name, field] of fieldsOf(row, lists)) {
+    for (const [name, field] of fieldsOf(row, naming)) {
       checkColumnCount(seen.set(name, noteField(seen.get(name), field)).size);
       if (!places.has(name)) places.set(name, placeOf(field));
     }
@@ -119,12 +130,10 @@ async function look(file: XmlFile, lists: Set<string>) {
 /** A column that we write is read as its type, and the file's own as text. */
 export async function surveyTable(file: XmlFile, expectations: Expectations): Promise<XmlTable> {
   const { previous, key } = expectations;
-  const lists = new Set(previous.flatMap(({ name, type }) => (type === "json" ? name : [])));
-  let { table, seen, places } = await look(file, lists);
-  const late = [...seen].filter(([name, { repeats }]) => repeats && !lists.has(name));
-  for (const [name] of late) lists.add(name);
-  if (late.length > 0) ({ table, seen, places } = await look(file, lists));
   const known = knownNames(expectations);
+  const naming = namingOf(namesOf(previous.filter(({ type }) => type === "json")), known);
+  let { table, seen, places } = await look(file, naming);
+  while (learn(naming, seen)) ({ table, seen, places } = await look(file, naming));
   const fields = columnNames(seen, known);
   const types = namedTypes(file.settings);
   const columns = respell(fields, known).flatMap((name, at): XmlColumn[] => {

@@ -13,9 +13,19 @@ async function records(...given) {
   return rows.map((row) => rowToJson(columns, row));
 }
 
-const idsOf = async (content, xpath, namespaces?) => (await records(content, { xpath, namespaces })).map(({ id }) => id);
+const idsOf = async (content, xpath, namespaces?) =>
+  (await records(content, { xpath, namespaces })).map(({ id }) => id);
 
 describe("columns", () => {
+  it("have one name in all rows, and in later runs", async () => {
+    const file = (rows) => `<r xmlns:a="urn:a" xmlns:i="http://www.w3.org/2001/XMLSchema-instance">${rows}</r>`;
+    const lone = '<x id="2" i:type="Cat"><a:link>d</a:link></x>';
+    const { columns, rows } = await read(file(`<x id="1"><id>a</id><link>b</link><a:link>c</a:link></x>${lone}`));
+    const expected = { "@id": 2, id: null, link: null, "a:link": "d", type: "Cat" };
+    expect(rowToJson(columns, rows[1])).toEqual(expected);
+    expect(await records(file(lone), {}, { previous: columns })).toEqual([expected]);
+  });
+
   it("are a row's attributes and children, with inferred types and exact values", async () => {
     const { types, rows } = await read(`<?xml version="1.0"?><!-- c --><root>
       <row id="9007199254740993"><zip>007</zip><price>1.250</price><on>2026-01-31</on><note><![CDATA[a <b> & ]]>c<!-- x -->&#13;
@@ -48,7 +58,9 @@ d</note></row>
 
   it("stay as the last run had them, when a list has one element or a column no value", async () => {
     const { columns } = await read('<r><x id="1"><t>a</t><t>b</t><n>5</n></x><x id="2"/></r>');
-    expect(await records('<r><x id="1"><t>a</t></x></r>', {}, { previous: columns })).toEqual([{ id: 1, t: ["a"], n: null }]);
+    expect(await records('<r><x id="1"><t>a</t></x></r>', {}, { previous: columns })).toEqual([
+      { id: 1, t: ["a"], n: null },
+    ]);
   });
 
   it("take their types from types", async () => {
@@ -152,11 +164,17 @@ describe("entities", () => {
 
   it("in another file are never read", async () => {
     const other = fileWith("other.txt", "text");
-    await expect(read(using(`<!ENTITY a SYSTEM "${other}">`, "&a;"))).rejects.toThrow("no other file or address is read");
+    await expect(read(using(`<!ENTITY a SYSTEM "${other}">`, "&a;"))).rejects.toThrow(
+      "no other file or address is read",
+    );
   });
 
   it.each([
-    [`<!ENTITY e0 "ha">${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `<!ENTITY e${n} "${`&e${n - 1};`.repeat(10)}">`).join("")}`, "&e9;", "past 1,000,000"],
+    [
+      `<!ENTITY e0 "ha">${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `<!ENTITY e${n} "${`&e${n - 1};`.repeat(10)}">`).join("")}`,
+      "&e9;",
+      "past 1,000,000",
+    ],
     [`<!ENTITY a "${"x".repeat(10_000)}">`, "&a;".repeat(1000), "10 times as long"],
     ['<!ENTITY a "&a;">', "&a;", "refers to itself"],
     ['<!ENTITY a "<b/>">', "&a;", "holds markup"],
