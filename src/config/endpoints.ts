@@ -21,6 +21,12 @@ const ROLE_NAMES: Record<EndpointUse, string> = {
   groupDestination: "group's destination",
 };
 
+/** Without their other spellings. */
+function typesOf(connectors: Connectors): string[] {
+  const all = Object.values(connectors);
+  return Object.entries(connectors).flatMap(([type, connector], at) => (all.indexOf(connector) === at ? type : []));
+}
+
 function reportUnknownType(document: ConfigDocument, path: Path, type: string, types: string[]): void {
   const advice = suggest(type, types);
   const choices = `The types are ${types.join(", ")}.`;
@@ -35,7 +41,7 @@ export function readSources(document: ConfigDocument, connectors: Connectors, di
     const [name, type] = [valueAt(document, [...path, "name"]), valueAt(document, [...path, "type"])];
     const connector = typeof type === "string" && Object.hasOwn(connectors, type) ? connectors[type] : undefined;
     if (connector) check(document, [...path, "connection"], connector.connection);
-    else if (typeof type === "string") reportUnknownType(document, [...path, "type"], type, Object.keys(connectors));
+    else if (typeof type === "string") reportUnknownType(document, [...path, "type"], type, typesOf(connectors));
     if (typeof name !== "string") continue;
     if (byName.has(name)) {
       report(document, [...path, "name"], `two sources are named ${shownAt(document, [...path, "name"])}. Rename one.`);
@@ -64,7 +70,7 @@ export function readEndpoint(
   if (!source) return undefined;
   const schema = connectors[source.type]?.[use];
   if (!schema) {
-    const able = Object.keys(connectors).filter((type) => connectors[type]?.[use]);
+    const able = typesOf(connectors).filter((type) => connectors[type]?.[use]);
     const fault = `is of type ${source.type}, which can't be a ${ROLE_NAMES[use]}`;
     report(document, namePath, `${shownAt(document, namePath)} ${fault}. Use one of ${able.join(", ")}.`);
     return undefined;

@@ -168,7 +168,9 @@ describe("a mistake is named at its line", () => {
 
 test("a type that doesn't exist is refused, with those that do", async () => {
   expect(await problemsOf(withSource("Oracle", "{}"))).toEqual([
-    expect.stringMatching(/^3:21: there is no source type "Oracle". The types are Postgresql, .*Xml, Excel/),
+    expect.stringMatching(
+      /^3:21: there is no source type "Oracle". The types are Postgresql, .*Xml, Excel.*Itop, Static/,
+    ),
   ]);
 });
 
