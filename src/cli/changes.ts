@@ -1,7 +1,7 @@
 // A change for people, field by field.
 
 import { counted, visible } from "../base/index.js";
-import { beforeInNewNames, type Change, type ColumnChange, keyParts } from "../rows/index.js";
+import { beforeInNewNames, type Change, type ColumnChange, keyParts, shownSides } from "../rows/index.js";
 import { colours } from "./text.js";
 import { showValue, startOfDifference, type Value, valuesOf } from "./values.js";
 
@@ -24,7 +24,8 @@ export function showKey({ key, keyColumns }: Pick<Change, "key" | "keyColumns">)
 }
 
 function updateLines(change: Change, names: string[], full: boolean): string[] {
-  const [before, after] = [valuesOf(beforeInNewNames(change)), valuesOf(change.after)];
+  const [earlier, later] = shownSides(beforeInNewNames(change), change.after);
+  const [before, after] = [valuesOf(earlier), valuesOf(later)];
   const nameWidth = Math.min(WIDEST_NAME, Math.max(...names.map((name) => visible(name).length)));
   return names.flatMap((name) => {
     const [was, is] = [before.get(name) ?? NULL, after.get(name) ?? NULL];
@@ -37,7 +38,7 @@ function updateLines(change: Change, names: string[], full: boolean): string[] {
 }
 
 function rowLines(change: Change, names: string[], full: boolean): string[] {
-  const values = valuesOf(change.after ?? change.before);
+  const values = valuesOf(shownSides(change.after ?? change.before, null)[0]);
   const paint = change.after ? green : red;
   const lines: string[][] = [];
   let room = 0;

@@ -66,6 +66,7 @@ export {
   type Source,
   type TableRead,
   type TableWrite,
+  TOO_LARGE_TO_COMMIT,
   type Witness,
   type Write,
   type WriteBatch,

@@ -206,6 +206,9 @@ export interface Delivered {
 /** The error code for a commit that was sent and not answered. Any other error means that nothing was written. */
 export const OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN";
 
+/** The error code for a delivery that one transaction can't hold. See `Destination.whenTooLarge`. */
+export const TOO_LARGE_TO_COMMIT = "TOO_LARGE_TO_COMMIT";
+
 export interface Described {
   primaryKey?: string[];
   /** These columns are the destination's own, and never written. */
@@ -259,6 +262,8 @@ export interface Destination {
    * destination is read after each delivery, which also renews the witness of one that has `inspect`.
    */
   stepwise?(signal: AbortSignal): Promise<Stepwise<WriteShape> | null>;
+  /** How a delivery is written after `deliver` has given it up with TOO_LARGE_TO_COMMIT. */
+  whenTooLarge?: Stepwise<WriteShape>;
 }
 
 export interface DiffDocument {

@@ -2,7 +2,14 @@
 // A destination that has none is written by `steps/`.
 
 import { allOf, codeOf } from "../base/index.js";
-import { type Delivered, lagsBehind, OUTCOME_UNKNOWN } from "../connectors/index.js";
+import {
+  type Delivered,
+  lagsBehind,
+  OUTCOME_UNKNOWN,
+  type Stepwise,
+  TOO_LARGE_TO_COMMIT,
+  type WriteShape,
+} from "../connectors/index.js";
 import { causesOf, type History, layoutAt, openHistory, relativesOf } from "../history/index.js";
 import { namesOf } from "../rows/index.js";
 import { explainStoreError, type Lease, type NewEvent, record, type Transaction } from "../store/index.js";
@@ -36,7 +43,7 @@ import {
   type PlanGroup,
   type PlannedRun,
 } from "./plans/groups.js";
-import { firstWrite } from "./rekey.js";
+import { type FirstWrite, firstWrite } from "./rekey.js";
 import { awaitsReshaping, deliveredKey } from "./reshaping.js";
 import { abandonInterrupted, deliverInSteps, settleInterrupted } from "./steps/deliver.js";
 import { noProgress, readProgress } from "./steps/progress.js";
@@ -53,7 +60,7 @@ interface Opened extends Table {
   snapshot: number;
   intent?: Delivery;
   /** What has to be written before the rest. */
-  first?: Awaited<ReturnType<typeof firstWrite>>;
+  first?: FirstWrite;
 }
 
 async function open(
@@ -86,7 +93,7 @@ function sendingOf({ lease, history, known, target, groups, intent, first }: Ope
   const handlers = cascadeHandlers(lease, history, target, intent, groups);
   const write: Sending["write"] = {
     ...target.shape,
-    ...(first && { first: { ...first, witness: null, ...handlers }, renames: undefined }),
+    ...(first && { first: { ...first, batches: first.batches(), witness: null, ...handlers }, renames: undefined }),
     owned: target.shape.owned || intent?.createsTable === true,
     batches: writeBatches(history, target, groups),
     others: () => otherAddresses(history, target, intent?.snapshot ?? known.plannedSnapshot, groups),
@@ -102,6 +109,14 @@ function sendingOf({ lease, history, known, target, groups, intent, first }: Ope
 /** A group's tables always share a transaction. */
 async function stepwiseAmong([sole, ...others]: readonly Opened[]) {
   return sole && others.length === 0 ? stepwiseOf(sole.target, sole.lease.signal) : null;
+}
+
+/** A sole table as if it had no transactions, if the error says that one can't hold its delivery. */
+function inSteps([sole, ...others]: readonly Opened[], error: unknown): Opened | undefined {
+  const whenTooLarge = sole?.target.destination.whenTooLarge;
+  if (!sole || !whenTooLarge || others.length > 0 || codeOf(error) !== TOO_LARGE_TO_COMMIT) return undefined;
+  const destination = { ...sole.target.destination, stepwise: async () => whenTooLarge };
+  return { ...sole, target: { ...sole.target, destination } };
 }
 
 /** If a table has come or gone since the plan, or is written in another way, the log won't know what it then has. */
@@ -157,6 +172,36 @@ async function arrived(
   return events.flat();
 }
 
+/** Writes logged intents, and logs what arrived. Says of each table whether it is left in doubt. */
+async function write(
+  lease: Lease,
+  tables: readonly Opened[],
+  stepwise: Stepwise<WriteShape> | null,
+  onFailure: (error: unknown) => Promise<void>,
+): Promise<boolean[]> {
+  const [sole] = tables;
+  if (stepwise && sole?.intent && sole.groups.length > 0) {
+    await forgetUnknown(lease, tables);
+    const stepping = { ...sole, intent: sole.intent, progress: noProgress() };
+    return [
+      !(await deliverInSteps(stepping, stepwise, sole.first && { ...sole.first, batches: sole.first.batches() })),
+    ];
+  }
+  let results: Awaited<ReturnType<typeof send>>;
+  try {
+    results = await send(lease, tables);
+  } catch (error) {
+    const large = inSteps(tables, error);
+    if (large) return write(lease, [large], await stepwiseAmong([large]), onFailure);
+    await onFailure(error);
+    return [];
+  }
+  await record(lease, (tx) => arrived(tx, tables, results));
+  // It has just been read, and nothing was written since.
+  if (stepwise && sole && !results.get(sole)) return [];
+  return tables.map((table) => table.intent !== undefined && !vouches((results.get(table) ?? table.known).witness));
+}
+
 export async function allRolledBack(
   tx: Transaction,
   intents: readonly Delivery[],
@@ -196,14 +241,13 @@ export async function replayIntent(lease: Lease, tables: readonly Table[]): Prom
   const [[sole], stepwise] = [opened, await stepwiseAmong(opened)];
   if (sole?.intent && (progress || (stepwise && sole.groups.length > 0))) {
     const stepping = { ...sole, intent: sole.intent, progress: progress ?? noProgress() };
-    return settleInterrupted(stepping, stepwise?.settleSeconds ?? 0);
+    return settleInterrupted(stepping, (stepwise ?? sole.target.destination.whenTooLarge)?.settleSeconds ?? 0);
   }
-  const results = await send(lease, opened).catch(async (error: unknown) => {
+  await write(lease, opened, stepwise, async (error) => {
     // What the destination refuses for good would block the pipeline for ever.
     if (!signal.aborted && !explainStoreError(error).transient && codeOf(error) !== OUTCOME_UNKNOWN) await abandon();
     throw error;
   });
-  await record(lease, (tx) => arrived(tx, opened, results));
 }
 
 /** A table with its part in a run, if it has one, and the target that it was just planned for. */
@@ -267,16 +311,7 @@ export async function deliver<T extends PlannedTable>(
     tables.map((table) => table.lease.pipelineId),
   );
   const opened = planned.map(({ opened }) => ({ ...opened, intent: intentOf(intents, opened) }));
-  const [sole] = opened;
-  if (stepwise && sole?.intent && sole.groups.length > 0) {
-    await forgetUnknown(lease, opened);
-    const stepping = { ...sole, intent: sole.intent, progress: noProgress() };
-    return (await deliverInSteps(stepping, stepwise, sole.first)) ? [] : [...tables];
-  }
-  let results: Awaited<ReturnType<typeof send>>;
-  try {
-    results = await send(lease, opened);
-  } catch (error) {
+  const inDoubt = await write(lease, opened, stepwise, async (error) => {
     if (codeOf(error) === OUTCOME_UNKNOWN) throw error;
     const refused = causesOf(explainStoreError(error)).find((cause) => cause instanceof CascadesRefused);
     await record(lease, async (tx) => {
@@ -285,12 +320,7 @@ export async function deliver<T extends PlannedTable>(
         : [];
       return [...(await allRolledBack(tx, intents, true)), ...(await allOf(held)).flat()];
     });
-    if (refused) return [];
-    throw error;
-  }
-  await record(lease, (tx) => arrived(tx, opened, results));
-  // It has just been read, and nothing was written since.
-  if (stepwise && sole && !results.get(sole)) return [];
-  const inDoubt = opened.map((table) => table.intent && !vouches((results.get(table) ?? table.known).witness));
+    if (!refused) throw error;
+  });
   return tables.filter((_, at) => inDoubt[at]);
 }

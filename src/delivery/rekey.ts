@@ -1,7 +1,7 @@
 // A destination's row may lack a new key, which is in a new column or was NULL. Such a row is first reached by its
 // former key, to get the new one or to be deleted.
 
-import type { TableWrite, WriteBatch, WriteShape } from "../connectors/index.js";
+import type { WriteBatch, WriteShape } from "../connectors/index.js";
 import { type EraKey, type History, keysOfRows } from "../history/index.js";
 import { eraOf, keyParts, namesOf, rowConverter, typedRowConverter } from "../rows/index.js";
 import { bySize } from "../store/index.js";
@@ -62,13 +62,15 @@ export function byFormerKey(writer: Writer, formerKey: EraKey) {
   return { columns, key, lacking: writer.key.filter((name) => !key.includes(name)) };
 }
 
+export type FirstWrite = WriteShape & { batches(): AsyncIterable<WriteBatch> };
+
 /** What has to be written before some groups' changes, if anything. `reading` has the names that the destination has now. */
 export async function firstWrite(
   history: History,
   { target, reading }: { target: Target; reading: Target },
   groups: readonly PlanGroup[],
   signal: AbortSignal,
-): Promise<(WriteShape & Pick<TableWrite, "batches">) | undefined> {
+): Promise<FirstWrite | undefined> {
   const { formerKey, shape, layout, destination, transformers } = target;
   if (!formerKey || !target.exists || shape.keyless || !(await isDue(history, reading, formerKey, groups, signal)))
     return undefined;
@@ -87,5 +89,5 @@ export async function firstWrite(
     }
   }
   const { owned, renames } = shape;
-  return { ...former, columns: [...former.columns, ...added], owned, renames, batches: batches(formerKey) };
+  return { ...former, columns: [...former.columns, ...added], owned, renames, batches: () => batches(formerKey) };
 }

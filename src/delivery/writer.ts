@@ -9,6 +9,7 @@ import {
   equalityColumns,
   exactForm,
   isRowKey,
+  isTagged,
   namesOf,
   ROW_KEY,
   type Row,
@@ -136,7 +137,11 @@ async function keyedWriter(config: Steps, destination: Destination, layout: Layo
   }
   const addressesOf = deletedAddresses();
   // A row as it was found is planned by the pipeline's key, though its layout's key is the address.
-  const addressCanChange = !intact || layout.firstSnapshot === 0 || origins.some((name) => !layout.key.includes(name));
+  const addressCanChange =
+    !intact ||
+    address.some(isTagged) ||
+    layout.firstSnapshot === 0 ||
+    origins.some((name) => !layout.key.includes(name));
 
   const requireSameKey = keyChecker(config, layout, traced, names);
 

@@ -1,4 +1,12 @@
-import { type Change, createHasher, keyColumnsOf, rowConverter } from "../rows/index.js";
+import {
+  type Change,
+  createHasher,
+  isTagged,
+  keyColumnsOf,
+  matchColumns,
+  plainColumn,
+  rowConverter,
+} from "../rows/index.js";
 import { keyColumnsIn } from "./eras.js";
 import { decodeRow, type Layout } from "./layouts.js";
 
@@ -8,12 +16,15 @@ export type Differ = (key: string, before: string | null, after: string | null) 
 /** Compares under the newer layout's columns and rules, so a change of configuration makes no phantom updates. */
 export function createDiffer(older: Layout, newer: Layout): Differ {
   const hasher = createHasher(newer.columns, newer.rules);
-  const convert = rowConverter(older.columns, newer.columns);
+  // A column that has only now got tags had values of those types before.
+  const earlier = matchColumns(older.columns, newer.columns).map((at) => older.columns[at]);
+  const compared = newer.columns.map((column, at) => (isTagged(earlier[at] ?? column) ? column : plainColumn(column)));
+  const [convert, alike] = [rowConverter(older.columns, compared), rowConverter(newer.columns, compared)];
   const keyColumns = keyColumnsOf(newer.columns, newer.key);
   return (key, beforeData, afterData) => {
     const before = beforeData === null ? null : decodeRow(older, beforeData);
     const after = afterData === null ? null : decodeRow(newer, afterData);
-    const differing = hasher.differing(before && convert(before.cells), after?.cells ?? null);
+    const differing = hasher.differing(before && convert(before.cells), after && alike(after.cells));
     if (before ? after && differing.length === 0 : !after) return undefined;
     const kind = before ? (after ? "UPDATE" : "DELETE") : "ADD";
     const columns = differing.map((index) => newer.columns[index]?.name ?? "");

@@ -2,6 +2,7 @@ import type { Column, Row } from "./columns.js";
 import { matchColumns, namesOf } from "./columns.js";
 import type { Json, JsonObject } from "./json.js";
 import { keyToJson } from "./keys.js";
+import { isTagged, untaggedRow } from "./tagged.js";
 import { cellToJson, rowToJson } from "./values.js";
 
 export const CHANGE_KINDS = ["ADD", "UPDATE", "DELETE"] as const;
@@ -76,6 +77,19 @@ export function beforeInNewNames({ before, after }: Pick<Change, "before" | "aft
   return { columns, cells: before.cells };
 }
 
+/** Two sides of a change, to be shown field by field. They keep only the tags that alone tell two values apart. */
+export function shownSides(before: TypedRow | null, after: TypedRow | null): [TypedRow | null, TypedRow | null] {
+  if (!before?.columns.some(isTagged) && !after?.columns.some(isTagged)) return [before, after];
+  const plain = (row: TypedRow | null) => row && { ...row, cells: [...untaggedRow(row.columns, row.cells)] };
+  const [was, is] = [plain(before), plain(after)];
+  if (!before || !after || !was || !is) return [was, is];
+  for (const [at, place] of matchColumns(before.columns, after.columns).entries()) {
+    const [old = null, now = null] = [before.cells[place], after.cells[at]];
+    if (place >= 0 && old !== now && was.cells[place] === is.cells[at]) [was.cells[place], is.cells[at]] = [old, now];
+  }
+  return [was, is];
+}
+
 function fieldOf(row: TypedRow | null, name: string): Json {
   const index = row?.columns.findIndex((column) => column.name === name) ?? -1;
   const column = row?.columns[index];
@@ -83,13 +97,13 @@ function fieldOf(row: TypedRow | null, name: string): Json {
 }
 
 export function changeToJson({ kind, key, keyColumns, before, after, columns, beforePruned }: Change): ChangeJson {
-  const earlier = beforeInNewNames({ before, after });
+  const [earlier, later] = shownSides(beforeInNewNames({ before, after }), after);
   return {
     kind,
     key: keyToJson(keyColumns, key),
     before: before && rowToJson(before.columns, before.cells),
     after: after && rowToJson(after.columns, after.cells),
-    fields: columns.map((column) => ({ column, before: fieldOf(earlier, column), after: fieldOf(after, column) })),
+    fields: columns.map((column) => ({ column, before: fieldOf(earlier, column), after: fieldOf(later, column) })),
     beforePruned,
   };
 }

@@ -4,6 +4,7 @@ import type { TypedRow } from "./changes.js";
 import { type Cell, type Column, matchColumns } from "./columns.js";
 import { badFilter, type CellTest, cellPasses, cellTests, OPERATORS } from "./filter-cells.js";
 import { isJsonObject, type Json } from "./json.js";
+import { isTagged, plainCell, plainColumn } from "./tagged.js";
 import { convertCell } from "./values.js";
 
 /** A column with its tests, all of which must hold, or a combination of filters. `bindFilter` checks its shape. */
@@ -37,6 +38,13 @@ export function tooDeep(): RowtrailError {
   return tooLarge(`is nested more than ${FILTER_LIMITS.depth} deep. Flatten it`);
 }
 
+/** A column as filters see it. A field of documents that began with whole numbers may have any by now. */
+export function filteredAs(column: Column): Column {
+  return isTagged(column) && column.type === "integer"
+    ? { ...plainColumn(column), type: "decimal" }
+    : plainColumn(column);
+}
+
 /** Refuses a filter that is malformed, too large, or doesn't fit the columns that `find` gives. */
 export function bindFilter(filter: RowFilter, find: (name: string) => Subject): BoundFilter {
   const subjects: Subject[] = [];
@@ -53,7 +61,10 @@ export function bindFilter(filter: RowFilter, find: (name: string) => Subject): 
     const found = find(name);
     if (!subjects.some(({ column }) => column === found.column)) subjects.push(found);
     const subject = subjects.findIndex(({ column }) => column === found.column);
-    return operators.map((operator) => ({ ...cellTests(found.column, operator, given[operator] ?? null), subject }));
+    return operators.map((operator) => ({
+      ...cellTests(filteredAs(found.column), operator, given[operator] ?? null),
+      subject,
+    }));
   }
 
   function list(given: Json, member: string, depth: number): Condition[] {
@@ -81,25 +92,27 @@ export function bindFilter(filter: RowFilter, find: (name: string) => Subject): 
   return { condition: bind(filter, 1), subjects };
 }
 
-function holds(condition: Condition, subjects: readonly Subject[], cells: readonly Cell[]): boolean {
-  if ("all" in condition) return condition.all.every((each) => holds(each, subjects, cells));
-  if ("any" in condition) return condition.any.some((each) => holds(each, subjects, cells));
-  if ("not" in condition) return !holds(condition.not, subjects, cells);
-  return cellPasses(condition, subjects[condition.subject]?.column.type ?? "text", cells[condition.subject] ?? null);
+function holds(condition: Condition, columns: readonly Column[], cells: readonly Cell[]): boolean {
+  if ("all" in condition) return condition.all.every((each) => holds(each, columns, cells));
+  if ("any" in condition) return condition.any.some((each) => holds(each, columns, cells));
+  if ("not" in condition) return !holds(condition.not, columns, cells);
+  return cellPasses(condition, columns[condition.subject]?.type ?? "text", cells[condition.subject] ?? null);
 }
 
 /** Tests rows of any layout. A column that a row lacks is NULL, and a row that is missing matches nothing. */
 export function rowMatcher({ subjects, condition }: BoundFilter): (row: TypedRow | null) => boolean {
   const places = new Map<readonly Column[], number[]>();
+  const tested = subjects.map(({ column }) => filteredAs(column));
   return (row) => {
     if (!row) return false;
     const found = places.get(row.columns) ?? subjects.map((subject) => placeOf(subject, row.columns));
     places.set(row.columns, found);
-    const cells = subjects.map(({ column }, at) => {
+    const cells = tested.map((column, at) => {
       const index = found[at] ?? -1;
-      return convertCell(row.cells[index] ?? null, row.columns[index]?.type ?? column.type, column);
+      const own = row.columns[index] ?? column;
+      return convertCell(plainCell(own, row.cells[index]), own.type, column);
     });
-    return holds(condition, subjects, cells);
+    return holds(condition, tested, cells);
   };
 }
 

@@ -3,6 +3,7 @@ import { exactForm } from "./canonical.js";
 import { type Column, columnIndex, type Row } from "./columns.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "./json.js";
 import { MAX_KEY_BYTES } from "./limits.js";
+import { isTagged, plainColumn, untagged } from "./tagged.js";
 import { convertCell, fits, rowToJson } from "./values.js";
 
 // An encoded key is its values joined by "|". A backslash escapes "\" and "|", and spells what Postgres text can't
@@ -50,11 +51,15 @@ export function keyColumnsOf<C extends Column>(columns: readonly C[], key: reado
 /** Gives a row's encoded key, and refuses one that is NULL or too long. */
 export function keyEncoder(columns: readonly Column[], key: readonly string[], era = 0): (row: Row) => string {
   const prefix = eraPrefix(era);
-  const parts = keyColumnsOf(columns, key).map((column) => ({ ...column, index: columns.indexOf(column) }));
+  const parts = keyColumnsOf(columns, key).map((column) => ({
+    ...column,
+    index: columns.indexOf(column),
+    tagged: isTagged(column),
+  }));
   return (row) => {
     let encoded: string | undefined;
-    for (const { name, type, index } of parts) {
-      const cell = row[index] ?? null;
+    for (const { name, type, index, tagged } of parts) {
+      const cell = tagged ? untagged(type, row[index] ?? null) : (row[index] ?? null);
       if (cell === null) {
         throw new RowtrailError(
           "NULL_KEY",
@@ -75,7 +80,7 @@ export function keyEncoder(columns: readonly Column[], key: readonly string[], e
 }
 
 export function keyToJson(keyColumns: readonly Column[], key: string): JsonObject {
-  return rowToJson(keyColumns, keyParts(key));
+  return rowToJson(keyColumns.map(plainColumn), keyParts(key));
 }
 
 /** A key inside a message: `org="a", id="42"`. */
@@ -86,7 +91,8 @@ export function describeKey(names: readonly string[], values: readonly (string |
 }
 
 /** Encodes a key as a user gives it: a value (42 or "42"), or an object of the key columns. */
-export function keyFromInput(keyColumns: readonly Column[], input: Json, era = 0): string {
+export function keyFromInput(columns: readonly Column[], input: Json, era = 0): string {
+  const keyColumns = columns.map(plainColumn);
   const names = keyColumns.map((column) => column.name);
   const given = isJsonObject(input) ? input : names.length === 1 ? { [names[0] ?? ""]: input } : {};
   const row = keyColumns.map((column) => {

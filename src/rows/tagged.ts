@@ -1,9 +1,10 @@
 // A field of documents can hold values of several types, and be null or missing, which a cell alone can't say. In a
 // tagged column, a value that isn't of the column's own kind is wrapped with its type: {"$long":5}, {"$null":null}.
 // So is each such value inside JSON, where an object whose first name starts with $ gets one more.
+// Tags are for storing and writing. Keys, filters and all that is shown have the plain values.
 
 import type { Cell, Column, ColumnType, Row } from "./columns.js";
-import { parseValue } from "./values.js";
+import { plainDecimal } from "./decimals.js";
 
 /** The `native.system` of a tagged column. */
 export const TAGGED = "mongodb";
@@ -36,10 +37,14 @@ export function untagged(type: ColumnType, cell: Cell): Cell {
   const plain = untaggedJson(json);
   if (plain === "null") return null;
   if (type === "json") return plain;
-  return plain[0] === '"' ? JSON.parse(plain) : type === "decimal" ? (parseValue(type, plain) ?? plain) : plain;
+  return plain[0] === '"' ? JSON.parse(plain) : type === "decimal" ? (plainDecimal(plain) ?? plain) : plain;
 }
+
+/** The column of a tagged one's plain values, not all of which fit its type. */
+export const plainColumn = <C extends Column>(column: C): C =>
+  isTagged(column) ? { ...column, native: undefined, inferred: true } : column;
 
 export const plainCell = (column: Column, cell: Cell = null) => (isTagged(column) ? untagged(column.type, cell) : cell);
 
 export const untaggedRow = (columns: readonly Column[], row: Row): Row =>
-  columns.map((column, at) => plainCell(column, row[at]));
+  columns.some(isTagged) ? columns.map((column, at) => plainCell(column, row[at])) : row;

@@ -1,6 +1,7 @@
 import { type Cell, type Column, type ColumnType, isNumeric, matchColumns, type Row } from "./columns.js";
 import { plainDecimal, shortestDecimal } from "./decimals.js";
 import { type Json, type JsonObject, parseJson, stringifyJson, tryJson } from "./json.js";
+import { isTagged, plainCell, untagged } from "./tagged.js";
 import { isDate, isTime, isTimestamp, isTimestampWithOffset, parseMoment, parseTime, utcClock } from "./times.js";
 
 const INTEGER = /^(?:0|-?[1-9]\d*)$/;
@@ -99,13 +100,16 @@ export function rowConverter(from: readonly Column[], to: readonly Column[]): (r
   const positions = matchColumns(from, to);
   const moves = to.map((column, at) => {
     const index = positions[at] ?? -1;
-    return { column, index, type: from[index]?.type ?? column.type };
+    const own = from[index] ?? column;
+    return { column, index, type: own.type, untags: isTagged(own) && !isTagged(column) };
   });
-  if (from.length === to.length && moves.every((move, at) => move.index === at && move.type === move.column.type)) {
-    return (row) => row;
-  }
+  const stay = moves.every(({ column, index, type, untags }, at) => index === at && type === column.type && !untags);
+  if (from.length === to.length && stay) return (row) => row;
   return (row) =>
-    moves.map(({ column, index, type }) => (index < 0 ? null : convertCell(row[index] ?? null, type, column)));
+    moves.map(({ column, index, type, untags }) => {
+      const cell = index < 0 ? null : (row[index] ?? null);
+      return convertCell(untags ? untagged(type, cell) : cell, type, column);
+    });
 }
 
 /** A cell as the API and the diff document show it. */
@@ -130,8 +134,9 @@ export function cellToJson(type: ColumnType, cell: Cell): Json {
 export function rowToJson(columns: readonly Column[], row: Row): JsonObject {
   const object: JsonObject = {};
   let index = 0;
-  for (const { name, type } of columns) {
-    const value = cellToJson(type, row[index++] ?? null);
+  for (const column of columns) {
+    const { name, type } = column;
+    const value = cellToJson(type, plainCell(column, row[index++]));
     // Object.fromEntries would spare this case, and take three times as long.
     if (name === "__proto__")
       Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });

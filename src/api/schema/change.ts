@@ -7,6 +7,7 @@ import {
   type Json,
   keyToJson,
   rowToJson,
+  shownSides,
   type TypedRow,
 } from "../../rows/index.js";
 import { builder, describedEnum, type Types } from "./builder.js";
@@ -21,6 +22,14 @@ export const ChangeKindType = describedEnum<ChangeKind>("ChangeKind", "What happ
 const rowJson = (row: TypedRow | null) => row && rowToJson(row.columns, row.cells);
 
 const places = new WeakMap<TypedRow["columns"], Map<string, number>>();
+
+const sides = new WeakMap<object, ReturnType<typeof shownSides>>();
+
+function sidesOf(change: { before: TypedRow | null; after: TypedRow | null }) {
+  const found = sides.get(change) ?? shownSides(change.before, change.after);
+  sides.set(change, found);
+  return found;
+}
 
 function cellJson(row: TypedRow | null, name: string): Json {
   if (!row) return null;
@@ -110,13 +119,13 @@ builder.objectType("FieldChange", {
       type: "JSON",
       nullable: true,
       description: "Its value before.",
-      resolve: ({ change, column }) => cellJson(change.before, column),
+      resolve: ({ change, column }) => cellJson(sidesOf(change)[0], column),
     }),
     after: t.field({
       type: "JSON",
       nullable: true,
       description: "Its value after.",
-      resolve: ({ change, column }) => cellJson(change.after, column),
+      resolve: ({ change, column }) => cellJson(sidesOf(change)[1], column),
     }),
   }),
 });

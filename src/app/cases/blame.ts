@@ -2,6 +2,7 @@ import * as z from "zod";
 import { quote, RowtrailError } from "../../base/index.js";
 import { deliveriesOfCells } from "../../delivery/index.js";
 import { blameRow, keyColumnsIn, keysAt, openHistory, rowsByKey, snapshotAt } from "../../history/index.js";
+import { plainCell } from "../../rows/index.js";
 import { firstPage } from "../../store/index.js";
 import { encodeKey } from "../keys.js";
 import { storedTable } from "../names.js";
@@ -34,7 +35,7 @@ export const askBlame = defineCase({ name: "blame", needs: "READ_ROWS", kind: "r
   const deliveries = await withApprovals(db, [...new Set(arrived.flatMap((each) => each ?? []))]);
   const cells = blamed.map(({ column, event }, at) => ({
     column,
-    cell: row.cells[at] ?? null,
+    cell: plainCell(column, row.cells[at]),
     event: event ? events.get(event.id) : undefined,
     delivery: arrived[at] ? deliveries.get(arrived[at]) : undefined,
   }));

@@ -1,7 +1,9 @@
 // A table at any moment.
+
 import * as z from "zod";
 import { countStateRows, stateAt, stateCsv, stateRows } from "../../audit/index.js";
 import { filterOn, layoutAt, openHistory } from "../../history/index.js";
+import { untaggedRow } from "../../rows/index.js";
 import { requirePermission } from "../access.js";
 import { storedTable } from "../names.js";
 import { rowFilter } from "./filters.js";
@@ -28,7 +30,11 @@ export const askRows = defineCase(
   async (call, input) => {
     const { where, state, history, layout, when } = await openTable(call, input);
     const rows = stateRows(history, state, { where, batchSize: input.limit && batchSizeOf(input.limit) });
-    return { when, columns: layout.columns, rows: listOf(rows, input.limit, ({ cells }) => cells) };
+    return {
+      when,
+      columns: layout.columns,
+      rows: listOf(rows, input.limit, ({ cells }) => untaggedRow(layout.columns, cells)),
+    };
   },
 );
 

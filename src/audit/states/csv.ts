@@ -1,4 +1,5 @@
 // States and comparisons as CSV, a piece at a time. Unless `raw`, text that a spreadsheet would run as a formula is defused.
+
 import { csvLine, defuseFormulas } from "../../connectors/index.js";
 import { type ComparisonFilter, filterOn, type History, layoutAt } from "../../history/index.js";
 import {
@@ -11,7 +12,9 @@ import {
   namesOf,
   type Row,
   type RowFilter,
+  shownSides,
   type TypedRow,
+  untaggedRow,
 } from "../../rows/index.js";
 import { type StateComparison, stateChanges } from "./compare.js";
 import { stateRows, type TableState } from "./states.js";
@@ -28,7 +31,7 @@ export function stateCsv(
   async function* pieces() {
     yield csvLine(safe(namesOf(layout.columns)));
     for await (const rows of stateRows(history, state, { where }))
-      yield rows.map(({ cells }) => csvLine(safe(cells))).join("");
+      yield rows.map(({ cells }) => csvLine(safe(untaggedRow(layout.columns, cells)))).join("");
   }
   return pieces();
 }
@@ -74,9 +77,8 @@ export async function* comparisonCsv(
     function linesOf(change: Change): string[] {
       const start = [text(name), text(change.kind), keyValue(change)];
       if (change.columns.length === 0) return [line([...start, text(null), text(null), text(null)])];
-      return change.columns.map((column) =>
-        line([...start, text(column), find(change.before, column), find(change.after, column)]),
-      );
+      const [before, after] = shownSides(change.before, change.after);
+      return change.columns.map((column) => line([...start, text(column), find(before, column), find(after, column)]));
     }
     for await (const batch of stateChanges(comparison, filter)) {
       // Each line repeats the key, so a batch of wide rows could be far longer as text.

@@ -3,7 +3,7 @@
 
 import type { Document } from "mongodb";
 import { quote } from "../../base/index.js";
-import { type Cell, type Column, describeKey, exactForm, type Row } from "../../rows/index.js";
+import { type Cell, type Column, describeKey, exactForm, plainColumn, type Row } from "../../rows/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import { arrayTypeOf, listOf } from "../postgresql/lists.js";
 import type { WriteShape } from "../types.js";
@@ -32,11 +32,13 @@ export interface Fields {
 
 export type Stored = Map<string, Value>;
 
-export function fieldsFor(driver: Driver, { columns, key, keyless }: WriteShape): Fields {
+export function fieldsFor(driver: Driver, { columns, key, keyless, lacking }: WriteShape): Fields {
   if (keyless) throw new DatabaseError("NO_KEY", 'documents are found by a key. Set "key" for the pipeline.');
   const all = columns.map((given, at): Field => {
     const array = key.includes(given.name) ? undefined : arrayTypeOf(given);
-    const column: Column = array ? { name: given.name, type: "json" } : given;
+    // A former key is known only by its plain values.
+    const usual = lacking && key.includes(given.name) ? plainColumn(given) : given;
+    const column: Column = array ? { name: given.name, type: "json" } : usual;
     const [write, listed] = [cellWriter(driver, column), (cell: string) => (array && listOf(cell, array)) ?? cell];
     fieldName(column.name);
     return {
@@ -88,20 +90,17 @@ function isAmong({ BSONRegExp }: Driver, name: string, values: unknown[]): Docum
   return { $expr: { $in: [fieldNamed(name), { $literal: values }] } };
 }
 
-/** Gives those of our documents that may have these values, each with the text of its address. */
+/** Gives those of our documents that may have these values, or else all, each with the text of its address. */
 export async function* candidates(
   { server, settings, session }: Reshaping,
   fields: Fields,
-  searched: readonly unknown[][][],
+  searched?: readonly unknown[][][],
 ): AsyncGenerator<[string, Stored]> {
   const { driver, db } = server;
-  const conditions = fields.keys.map(({ column }, at) =>
-    isAmong(
-      driver,
-      column.name,
-      searched.flatMap((values) => values[at] ?? []),
-    ),
-  );
+  const conditions = fields.keys.flatMap(({ column }, at) => {
+    const wanted = searched?.flatMap((values) => values[at] ?? []);
+    return wanted ? isAmong(driver, column.name, wanted) : [];
+  });
   const filter = { $and: [filterToBson(driver, settings.filter), ...conditions] };
   const options = session ? { session } : ({ ...PRIMARY, readConcern: { level: "local" } } as const);
   const cursor = db.collection(settings.collection).find(filter, { ...options, ...RAW });

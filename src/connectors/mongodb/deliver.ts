@@ -1,13 +1,13 @@
-// On a replica set a delivery is one transaction, unless it passes the server's limits on their time and size.
+// On a replica set a delivery is one transaction. One that passes the server's limits is given up whole.
 
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClientSession } from "mongodb";
-import { codeOf, counted } from "../../base/index.js";
-import { causeOf, DatabaseError, outcomeUnknown } from "../database/sessions.js";
+import { codeOf } from "../../base/index.js";
+import { outcomeUnknown } from "../database/sessions.js";
 import { TIMING } from "../database/silence.js";
 import { type Spool, withSpool } from "../spool.js";
-import { OUTCOME_UNKNOWN, type Witness, type Write } from "../types.js";
+import type { Witness, Write } from "../types.js";
 import { waitReporter } from "../waits.js";
 import { aboutRow, addressIn, fieldsFor } from "./addresses.js";
 import { createCollection, DURABLE, type Found, findWritable, followKey, PRIMARY, renameFields } from "./collection.js";
@@ -16,11 +16,9 @@ import { serverCode, TOO_LARGE_FOR_CACHE } from "./errors.js";
 import { send } from "./send.js";
 import { currentOps, type Place, type Server, withServer } from "./server.js";
 import type { CollectionSettings } from "./settings.js";
-import { load, type Piece, refuseTaken, stage } from "./staging.js";
+import { load, type Piece, refuseTaken, stage, TRANSACTION, tooLarge } from "./staging.js";
 import { collectionWitness, hashesOnServer, type Tally, tallier } from "./witness.js";
 
-/** A transaction takes no further batch past these. By default the server ends one after 60 seconds. Tests lower them. */
-export const TRANSACTION = { seconds: 30, edits: 100_000, bytes: 64 * 1024 * 1024 };
 const ATTEMPTS = 5;
 const LOCK_PATIENCE_SECONDS = 3;
 
@@ -31,17 +29,9 @@ interface Delivering {
   spool: Spool;
   pieces: Piece[];
   found: Found | undefined;
-  created: boolean;
   /** Undefined if no witness can come of it. */
   onServer: boolean | undefined;
   othersChecked: boolean;
-}
-
-/** What one transaction has done so far. */
-interface Progress extends Tally {
-  pieces: number;
-  edits: number;
-  bytes: number;
 }
 
 /** MongoDB has no locks to take. A transaction with our mark is an earlier delivery's, whose process has lost the lease. */
@@ -64,15 +54,15 @@ async function takeTurn(server: Server, mark: string, { confirm, signal }: Write
   }
 }
 
-async function writePiece(delivering: Delivering, piece: Piece, session: ClientSession, progress: Progress) {
-  const { server, settings, spool, write, found, created, onServer } = delivering;
+async function writePiece(delivering: Delivering, piece: Piece, session: ClientSession, tally: Tally) {
+  const { server, settings, spool, write, found, onServer } = delivering;
   const { fields } = piece;
-  const work = { server, settings, session, fields, shape: piece.write, collation: found?.collation, created };
+  const work = { server, settings, session, fields, shape: piece.write, collation: found?.collation, created: !found };
   const { action, rows, added } = await load(spool, piece, write.signal);
   const refuse: Refuse = (at, error) => {
     throw aboutRow(fields, action === "delete" ? (rows[at] ?? []) : addressIn(fields, rows[at] ?? []), error);
   };
-  const planned = await planEdits(work, action, rows, refuse);
+  const planned = await planEdits(work, action, rows, refuse, added);
   if (rows.length - planned.found < added && !delivering.othersChecked) {
     await refuseTaken(spool, delivering.pieces, write.signal);
     delivering.othersChecked = true;
@@ -81,29 +71,26 @@ async function writePiece(delivering: Delivering, piece: Piece, session: ClientS
     const ids = planned.edits.flatMap(({ action, id }) => (action === without ? [] : [id]));
     if (onServer === undefined || ids.length === 0) return;
     const { rows, sum } = await tallier(server, settings, onServer, session)({ _id: { $in: ids } });
-    progress.rows += sign * rows;
-    progress.sum += BigInt(sign) * sum;
+    tally.rows += sign * rows;
+    tally.sum += BigInt(sign) * sum;
   }
   await account(-1, "create");
   await send(work, planned.edits, refuse);
   await account(1, "delete");
-  progress.pieces++;
-  progress.edits += planned.edits.length;
-  for (const { bytes } of planned.edits) progress.bytes += bytes;
 }
 
-/** Writes as many of these pieces as fit one transaction. */
-async function transact(delivering: Delivering, pieces: readonly Piece[], progress: Progress): Promise<void> {
-  const { server, settings, write } = delivering;
+/** Gives what the transaction has added to the witness. */
+async function transact(delivering: Delivering): Promise<Tally> {
+  const { server, settings, write, pieces } = delivering;
+  const tally = { rows: 0, sum: 0n };
   const session = server.client.startSession();
   session.startTransaction({ ...PRIMARY, readConcern: { level: "local" }, writeConcern: DURABLE });
   const deadline = performance.now() + TRANSACTION.seconds * 1000;
   try {
     if (!delivering.found) await createCollection({ server, settings, session }, write.key);
     for (const piece of pieces) {
-      await writePiece(delivering, piece, session, progress);
-      if (progress.edits >= TRANSACTION.edits || progress.bytes >= TRANSACTION.bytes || performance.now() > deadline)
-        break;
+      if (performance.now() > deadline) throw tooLarge();
+      await writePiece(delivering, piece, session, tally);
     }
     await write.confirm();
     write.signal.throwIfAborted();
@@ -115,40 +102,21 @@ async function transact(delivering: Delivering, pieces: readonly Piece[], progre
     const labels: string[] = error?.cause?.errorLabels ?? [];
     throw labels.includes("TransientTransactionError") ? error : outcomeUnknown(error?.cause ?? error);
   });
+  return tally;
 }
 
-/** Gives what all the transactions have added to the witness. */
-async function writeAll(delivering: Delivering): Promise<Tally> {
-  const { server, settings, write, pieces } = delivering;
-  const total = { rows: 0, sum: 0n };
-  let [done, written, most, attempt] = [0, 0, pieces.length, 1];
-  try {
-    do {
-      const progress = { rows: 0, sum: 0n, pieces: 0, edits: 0, bytes: 0 };
-      try {
-        await transact(delivering, pieces.slice(done, done + most), progress);
-      } catch (error) {
-        const isTooLarge = serverCode(error) === TOO_LARGE_FOR_CACHE && progress.pieces > 0;
-        if (!isTooLarge && (codeOf(error) !== "DATABASE_BUSY" || attempt === ATTEMPTS)) throw error;
-        // A conflict that comes back may be the server's way of saying that its cache or its time is full.
-        if (isTooLarge || (attempt > 2 && progress.pieces > 1)) most = Math.ceil(progress.pieces / 2);
-        if (!isTooLarge) await sleep((attempt++ * TIMING.secondMs) / 2);
-        continue;
-      }
-      [done, written, attempt] = [done + progress.pieces, written + progress.edits, 1];
-      total.rows += progress.rows;
-      total.sum += progress.sum;
-      delivering.found ??= await findWritable(server, settings.collection).catch((error) =>
-        Promise.reject(outcomeUnknown(error)),
-      );
-    } while (done < pieces.length || !delivering.found);
-  } catch (error) {
-    if (written === 0 || codeOf(error) === OUTCOME_UNKNOWN) throw error;
-    const cause = causeOf(write.signal.aborted ? write.signal.reason : error);
-    const message = `the delivery is too large for one transaction, and stopped after ${counted(written, "change")}: ${cause}. The next run goes on from there.`;
-    throw new DatabaseError(OUTCOME_UNKNOWN, message, { transient: true, cause: error });
+async function pastConflicts(delivering: Delivering): Promise<Tally> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await transact(delivering);
+    } catch (error) {
+      if (serverCode(error) === TOO_LARGE_FOR_CACHE) throw tooLarge(error);
+      if (codeOf(error) !== "DATABASE_BUSY" || attempt === ATTEMPTS) throw error;
+      // A conflict that comes back may be the server's way of saying that its cache or its time is full.
+      if (attempt > 2 && delivering.pieces.length > 2) throw tooLarge(error);
+      await sleep((attempt * TIMING.secondMs) / 2);
+    }
   }
-  return total;
 }
 
 export function deliver(place: Place, settings: CollectionSettings, write: Write): Promise<Witness | null> {
@@ -177,12 +145,14 @@ export function deliver(place: Place, settings: CollectionSettings, write: Write
       spool,
       pieces,
       found,
-      created: !found,
       onServer,
       othersChecked: false,
     };
-    const { rows, sum } = await writeAll(delivering);
-    const collection = delivering.found?.uuid ?? "";
+    const { rows, sum } = await pastConflicts(delivering);
+    const written =
+      found ??
+      (await findWritable(server, settings.collection).catch((error) => Promise.reject(outcomeUnknown(error))));
+    const collection = written?.uuid ?? "";
     return earlier
       ? { collection, ...earlier, rows: earlier.rows + rows, sum: String(BigInt(earlier.sum) + sum) }
       : null;

@@ -105,13 +105,14 @@ async function strays({ server: { db, driver, ask }, settings, collation }: Work
 
 /**
  * Looks the rows up, which for a delete are addresses. An upsert is an update or a create, whichever it takes.
- * `found` is how many have a document.
+ * `added` is how many should have no document, and `found` how many have one.
  */
 export async function planEdits(
   work: Work,
   action: Action | "upsert",
   rows: readonly Row[],
   refuse: Refuse,
+  added = action === "create" ? rows.length : 0,
 ): Promise<{ edits: Edit[]; found: number }> {
   const { server, fields, shape } = work;
   const [edits, editOf] = [new Map<number, Edit>(), editor(work)];
@@ -139,12 +140,22 @@ export async function planEdits(
       places.set(addressText(fields, address), at);
     });
   }
-  for await (const [address, stored] of searched.length > 0 && !work.created
-    ? candidates(work, fields, searched)
-    : []) {
-    const at = places.get(address);
-    if (at === undefined || refused.has(at)) continue;
-    if (shape.lacking?.some((name) => isNothing(stored.get(name) ?? MISSING)) === false) continue;
+  async function* documents(): AsyncGenerator<[number, Stored]> {
+    const unmet = new Map(places);
+    for await (const [address, stored] of candidates(work, fields, searched)) {
+      const at = places.get(address);
+      unmet.delete(address);
+      if (at !== undefined) yield [at, stored];
+    }
+    if (unmet.size <= added) return;
+    // The server can't be asked for all that reads as an address, such as a document with its fields in another order.
+    for await (const [address, stored] of candidates(work, fields)) {
+      const at = unmet.get(address);
+      if (at !== undefined) yield [at, stored];
+    }
+  }
+  for await (const [at, stored] of searched.length > 0 && !work.created ? documents() : []) {
+    if (refused.has(at) || shape.lacking?.some((name) => isNothing(stored.get(name) ?? MISSING)) === false) continue;
     attempt(at, () => {
       const names = shape.key.map(quote).join(", ");
       if (found.has(at))

@@ -55,6 +55,7 @@ async function check(server: Server, settings: CollectionSettings, shape: WriteS
 function openDestination(endpoint: Endpoint): Destination {
   const [place, settings] = [placeOf(endpoint), collectionSettings(endpoint.config)];
   const { collection, filter, projection, uniqueFields, skipColumns } = settings;
+  let replicated: boolean | undefined;
   return {
     identity: `mongodb ${pathOf(endpoint)}${isEmpty(filter) ? "" : ` ${stringifyJson(filter)}`}`,
     readBasis: isEmpty(projection) ? undefined : stringifyJson(projection),
@@ -63,17 +64,20 @@ function openDestination(endpoint: Endpoint): Destination {
     takesTags: true,
     readsAs,
     describe: (signal) =>
-      withServer(place, signal, async (server) =>
-        (await findWritable(server, collection))
-          ? { ...(uniqueFields.length > 0 && { primaryKey: uniqueFields }), generated: [] }
-          : null,
-      ),
+      withServer(place, signal, async (server) => {
+        replicated = server.replicated;
+        const found = await findWritable(server, collection);
+        return found ? { ...(uniqueFields.length > 0 && { primaryKey: uniqueFields }), generated: [] } : null;
+      }),
     read: (options) => readCollection(place, settings, options, "destination"),
     check: (shape, signal) => withServer(place, signal, (server) => check(server, settings, shape)),
     inspect: (earlier, signal) => withServer(place, signal, (server) => inspect(server, settings, earlier)),
     deliver: (write) => deliver(place, settings, write),
-    stepwise: (signal) =>
-      withServer(place, signal, async ({ replicated }) => (replicated ? null : inSteps(place, settings))),
+    async stepwise(signal) {
+      replicated ??= await withServer(place, signal, async (server) => server.replicated);
+      return replicated ? null : inSteps(place, settings);
+    },
+    whenTooLarge: inSteps(place, settings),
   };
 }
 

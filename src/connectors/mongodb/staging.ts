@@ -4,7 +4,7 @@ import type { Row } from "../../rows/index.js";
 import { firstSightings } from "../../transformers/index.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Spool } from "../spool.js";
-import type { TableWrite } from "../types.js";
+import { type TableWrite, TOO_LARGE_TO_COMMIT } from "../types.js";
 import { aboutRow, addressIn, addressText, type Fields } from "./addresses.js";
 
 /** Rows of one kind, and for upserts how many of them the plan took for new. */
@@ -21,6 +21,12 @@ export interface Piece {
   index: number;
 }
 
+/** A transaction takes no further batch past these. By default the server ends one after 60 seconds. Tests lower them. */
+export const TRANSACTION = { seconds: 30, rows: 100_000, characters: 64 * 1024 * 1024 };
+
+export const tooLarge = (cause?: unknown) =>
+  new DatabaseError(TOO_LARGE_TO_COMMIT, "the changes don't fit one transaction. Make fewer at a time.", { cause });
+
 const collision = (message: string) =>
   new DatabaseError("KEY_COLLISION", `${message} List more uniqueFields, or correct the source.`);
 
@@ -28,10 +34,14 @@ const collision = (message: string) =>
 export async function stage(spool: Spool, write: TableWrite, fields: Fields): Promise<Piece[]> {
   const pieces = { delete: [] as Piece[], upsert: [] as Piece[] };
   const isNew = firstSightings();
+  let [rows, characters] = [0, 0];
   async function keep(batch: Batch): Promise<void> {
     if (batch.rows.length === 0) return;
+    if (rows >= TRANSACTION.rows || characters >= TRANSACTION.characters) throw tooLarge();
+    const text = JSON.stringify(batch);
+    [rows, characters] = [rows + batch.rows.length, characters + text.length];
     pieces[batch.action].push({ write, fields, index: spool.count() });
-    await spool.add(JSON.stringify(batch));
+    await spool.add(text);
   }
   for await (const { upserts, deletes, added = 0 } of write.batches) {
     for (const row of upserts) {

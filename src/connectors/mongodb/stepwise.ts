@@ -1,4 +1,4 @@
-// A standalone server has no transactions, so each document is a step of its own.
+// On a standalone server, and in a delivery that is too large for a transaction, each document is a step of its own.
 
 import { causeOf, DatabaseError } from "../database/sessions.js";
 import type { StepOutcome, Stepwise } from "../steps.js";

@@ -62,7 +62,9 @@ function finder(columns: readonly Column[]): (name: string | undefined) => Colum
 function mapper(from: readonly Column[], to: readonly Column[], counterpart: (column: Column) => Column | undefined) {
   const pairs = to.flatMap((column) => {
     const other = counterpart(column);
-    return other ? [{ index: from.indexOf(other), column: { ...other, name: column.name, id: column.id } }] : [];
+    // A tag stays, since it shows that a value isn't of the type that is written.
+    const alike = { name: column.name, id: column.id, native: undefined };
+    return other ? [{ index: from.indexOf(other), column: { ...other, ...alike } }] : [];
   });
   const convert = rowConverter(
     pairs.map(({ column }) => column),
@@ -86,9 +88,12 @@ function writtenComparer(
   const columns = writer.columns.map((column) => ({ ...(find(column.name) ?? column), name: column.name }));
   const written = (name: string) => writer.writtenName(name) ?? [];
   const { precision } = rules;
+  // A key of another type takes a new row, and no update.
+  const replaced = namesOf(columns.filter((column) => isTagged(column) && writer.key.includes(column.name)));
+  const unwritten = neverUpdated.filter((name) => !replaced.includes(name));
   const hasher = createHasher(columns, {
     trim: rules.trim,
-    ignored: [...layout.rules.ignored.flatMap(written), ...neverUpdated, ...stamped],
+    ignored: [...layout.rules.ignored.flatMap(written), ...unwritten, ...stamped],
     precision:
       precision === null || typeof precision === "number"
         ? precision
@@ -109,7 +114,7 @@ function writtenComparer(
 
 function explain(place: string, error: unknown): RowtrailError {
   if (codeOf(error) !== "NULL_KEY") return within(place, error);
-  const advice = "Give it a key there, delete it, or leave it out with the destination's query.";
+  const advice = "Give it a key there, delete it, or leave it out with the destination's query, filter or xpath.";
   return new RowtrailError("NULL_KEY", `${place}: this row of the destination has NULL in a key column. ${advice}`);
 }
 

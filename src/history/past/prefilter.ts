@@ -1,6 +1,6 @@
 // Lets the store leave out versions that surely fail a filter. Whatever it lets through still gets the exact test.
 
-import { type BoundFilter, type Condition, placeOf, type Subject } from "../../rows/index.js";
+import { type BoundFilter, type Condition, filteredAs, isTagged, placeOf, type Subject } from "../../rows/index.js";
 import type { Db, Fragment } from "../../store/index.js";
 import type { History } from "../history.js";
 import { joined, SPELT_ONE_WAY, type Verdict, verdictOn } from "./prefilter-cells.js";
@@ -8,6 +8,7 @@ import { joined, SPELT_ONE_WAY, type Verdict, verdictOn } from "./prefilter-cell
 // Stored text spells control characters as \u escapes, so no cell that is read here can be one of these.
 const UNKNOWN = "\x01";
 const NO_VALUE = "\x02";
+const STORED_TAG = '{\\"$';
 
 /**
  * A slot of `v.data`. Parsing JSON is slow, so text without escapes is cut at its quotes. In `v.quoted` each ",null" has
@@ -26,8 +27,12 @@ function slotOf(db: Db, slot: number): Fragment {
     else ${parsed()} end`;
 }
 
+const everTagged = ({ layouts }: History, subject: Subject) =>
+  layouts.some(({ columns }) => isTagged(columns[placeOf(subject, columns)] ?? {}));
+
 /** A subject's cell in `v`, whatever layout that was stored under. It is unknown where it would have to be converted. */
-function cellOf({ db, layouts }: History, subject: Subject): Fragment {
+function cellOf(history: History, subject: Subject): Fragment {
+  const { db, layouts } = history;
   const stored = layouts.map(({ columns }) => columns[placeOf(subject, columns)]);
   const home = layouts.findIndex(({ columns }) => columns === subject.among);
   const { slot, type } = stored[home] ?? {};
@@ -36,16 +41,20 @@ function cellOf({ db, layouts }: History, subject: Subject): Fragment {
     stored.slice(Math.min(at, home), Math.max(at, home) + 1).every((each) => each?.slot === slot && each.type === type);
   const numbers = (wanted: (at: number) => boolean) => layouts.flatMap((_, at) => (wanted(at) ? at + 1 : []));
   const [lacking, converted] = [numbers((at) => !stored[at]), numbers((at) => !!stored[at] && !unchanged(at))];
-  if (lacking.length + converted.length === 0) return slotOf(db, slot);
+  const cell = everTagged(history, subject)
+    ? db`case when strpos(v.data, ${STORED_TAG}::text) > 0 then ${UNKNOWN}::text else ${slotOf(db, slot)} end`
+    : slotOf(db, slot);
+  if (lacking.length + converted.length === 0) return cell;
   const under = (some: number[]) =>
     db`width_bucket(v.snapshot, ${layouts.map(({ firstSnapshot }) => firstSnapshot)}::int[]) = any(${some}::int[])`;
-  return db`case when ${under(lacking)} then null when ${under(converted)} then ${UNKNOWN}::text else ${slotOf(db, slot)} end`;
+  return db`case when ${under(lacking)} then null when ${under(converted)} then ${UNKNOWN}::text else ${cell} end`;
 }
 
 const MOST_SOUGHT = 3;
 
 /** A condition on `data`: it has a value that the filter can't do without. That is quicker than finding a cell. */
-function screen({ db, layouts }: History, { subjects, condition }: BoundFilter): Fragment {
+function screen(history: History, { subjects, condition }: BoundFilter): Fragment {
+  const { db, layouts } = history;
   const required = (part: Condition): Condition[] => ("all" in part ? part.all.flatMap(required) : [part]);
   for (const part of required(condition)) {
     const subject = "test" in part && subjects[part.subject];
@@ -53,7 +62,7 @@ function screen({ db, layouts }: History, { subjects, condition }: BoundFilter):
     const values = [...part.values, ...part.texts];
     const { type } = subject.column;
     const isRetyped = layouts.some(({ columns }) => (columns[placeOf(subject, columns)]?.type ?? type) !== type);
-    if (isRetyped || values.length > MOST_SOUGHT) continue;
+    if (isRetyped || everTagged(history, subject) || values.length > MOST_SOUGHT) continue;
     return joined(
       db,
       "or",
@@ -74,12 +83,13 @@ export function prefilter(history: History, filter: BoundFilter): Prefilter {
   const { subjects, condition } = filter;
   const { db } = history;
   const cell = (at: number) => db.unsafe(`cell_${at}`);
+  const types = subjects.map(({ column }) => filteredAs(column).type);
   function verdict(part: Condition): Verdict {
     if ("not" in part) {
       const { may, sure } = verdict(part.not);
       return { may: db`(not ${sure})`, sure: db`(not ${may})` };
     }
-    if ("test" in part) return verdictOn(db, cell(part.subject), subjects[part.subject]?.column.type ?? "text", part);
+    if ("test" in part) return verdictOn(db, cell(part.subject), types[part.subject] ?? "text", part);
     const [word, parts] =
       "all" in part ? (["and", part.all.map(verdict)] as const) : (["or", part.any.map(verdict)] as const);
     return {

@@ -8,7 +8,7 @@ import {
   type TableRead,
   type Tracking,
 } from "../../connectors/index.js";
-import { type Column, isRowKey, MAX_COLUMNS, namesOf } from "../../rows/index.js";
+import { type Column, isRowKey, isTagged, MAX_COLUMNS, namesOf } from "../../rows/index.js";
 import type { TransformerStep } from "../../transformers/index.js";
 import { withEras } from "../eras.js";
 import type { History } from "../history.js";
@@ -157,7 +157,9 @@ async function open(config: PipelineConfig, earlier: Earlier, how: How, renames:
         renames,
       ),
     ),
-    tagged: (config.destination?.type ?? "Mongodb") === "Mongodb",
+    tagged: config.destination
+      ? config.destination.type === "Mongodb"
+      : !previous || earlier.sourceColumns.some(isTagged),
     ...given,
   };
   // Types are declared for what the transformers give. Text is the only one that can't refuse what they are given.

@@ -1,14 +1,19 @@
 import { Double, ObjectId } from "mongodb";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { followWaits, TIMING } from "../../../src/connectors/index.js";
+import { RAW } from "../../../src/connectors/mongodb/decode.js";
 import { REPLICA_SET, STANDALONE } from "../../support/mongodb.js";
 import { numbered, stats } from "../../support/pipeline.js";
 import { startSilentProxy } from "../../support/silent-proxy.js";
 import { readOptions, rowsOf, startRelay } from "../database/harness.js";
 import { on, onBoth } from "./support.js";
 
+const { batchSize } = RAW;
+beforeAll(() => void Object.assign(RAW, { batchSize: 100 }));
+afterAll(() => void Object.assign(RAW, { batchSize }));
+
 /** More than the server's first answer holds. */
-const MANY = 2_100;
+const MANY = 110;
 const many = (m) => m.collection(numbered(MANY, (id) => ({ _id: id, n: 0 })));
 
 /** Reads, and does something after the first answer. */

@@ -8,7 +8,11 @@ import { createProject } from "../../support/project.js";
 
 let collections = 0;
 
-/** A project and a database for the surrounding suite. */
+/** A file's suites share a project, and a database on each server. */
+let project;
+const databases = new Map();
+afterAll(() => Promise.all([project?.close(), ...[...databases.values()].map(({ drop }) => drop())]));
+
 function suite(server) {
   const m = {
     endpoint: (config, url = m.url) => ({ ...mongoSource("db", url), config, directory: "." }),
@@ -39,8 +43,11 @@ function suite(server) {
       return report.status === "HELD" ? pipeline.approve(report) : report;
     },
   };
-  beforeAll(async () => void Object.assign(m, await createMongoDatabase(server), { project: await createProject() }));
-  afterAll(() => Promise.all([m.drop?.(), m.project?.close()]));
+  beforeAll(async () => {
+    project ??= await createProject();
+    if (!databases.has(server)) databases.set(server, await createMongoDatabase(server));
+    Object.assign(m, databases.get(server), { project });
+  });
   return m;
 }
 

@@ -1,7 +1,10 @@
 import * as bson from "mongodb";
 import { expect, test } from "vitest";
+import { encodeKey } from "../../../src/app/index.js";
+import { eraseRow, stateAt, stateCsv, stateRows } from "../../../src/audit/index.js";
+import { parseFilter } from "../../../src/rows/index.js";
 import { REPLICA_SET } from "../../support/mongodb.js";
-import { stats } from "../../support/pipeline.js";
+import { collect, stats } from "../../support/pipeline.js";
 import { hasPostgres } from "../../support/postgres.js";
 import { exactly, on, onBoth, withoutIds } from "./support.js";
 
@@ -88,7 +91,7 @@ onBoth("from MongoDB to MongoDB", (m) => {
   });
 
   test("keys and names that look like operators, patterns or paths are neither", async () => {
-    const keys = [{ $ne: 0 }, new bson.BSONRegExp(".*"), "$k", [1, 2], 1, new Double(1), Long.fromInt(1), "1"];
+    const keys = [{ $ne: 0 }, new bson.BSONRegExp(".*"), "$k", [1, 2], 2, new Double(1), Long.fromInt(3), "1"];
     const from = await m.collection(keys.map((k, _id) => ({ _id, k, "a.b": 1, $set: { $inc: 1 }, a: { b: 0 } })));
     const to = await m.collection();
     const p = await m.pipeline({ from, to, key: "k" });
@@ -97,7 +100,8 @@ onBoth("from MongoDB to MongoDB", (m) => {
     await from.updateOne({ _id: 5 }, [
       { $replaceWith: { $literal: { _id: 5, k: new Double(1), "a.b": "$a", a: { b: 0 } } } },
     ]);
-    expect(await p.sync()).toMatchObject(done(0, 1, 3));
+    await from.updateOne({ _id: 6 }, { $set: { k: 3 } });
+    expect(await p.sync()).toMatchObject(done(0, 2, 3));
     expect(await exactly(to)).toEqual(await exactly(from));
   });
 });
@@ -239,6 +243,69 @@ on(REPLICA_SET, "between MongoDB and the others", (m) => {
       { _id: 1, n: 1, doc: { id: HEX } },
       { _id: 2, n: 2, doc: null },
     ]);
+  });
+
+  const MIXED = [
+    { _id: 1, n: 1, doc: { id: new ObjectId(HEX), $long: 5 }, note: "a" },
+    { _id: 2, n: 7n, doc: { $long: 5 }, note: '{"$long":5}' },
+    { _id: 3n, n: 2, doc: null, note: null },
+    { _id: new ObjectId(HEX), n: 3 },
+  ];
+  const PLAIN = [
+    { _id: 1, n: 1, doc: { id: HEX, $long: 5 }, note: "a" },
+    { _id: 2, n: 7, doc: { $long: 5 }, note: '{"$long":5}' },
+    { _id: 3, n: 2, doc: null, note: null },
+    { _id: HEX, n: 3, doc: null, note: null },
+  ];
+
+  test("rows, filters, exports, diff documents and keys have plain values", async () => {
+    const [from, to] = [await m.collection(MIXED), m.fresh()];
+    const p = await m.pipeline({ from, to });
+    const first = await p.sync();
+    expect(await p.rows(1)).toEqual(PLAIN);
+    expect((await p.documents(first))[0].inserts).toEqual(PLAIN);
+
+    await from.updateOne({ _id: 1 }, { $set: { n: 5.5 } });
+    await from.deleteOne({ _id: 2 });
+    await from.insertOne({ ...MIXED[1], _id: 2n });
+    expect(await p.sync()).toMatchObject(done(0, 2, 0));
+    expect(await exactly(to)).toEqual(await exactly(from));
+    expect((await p.changes(2)).flatMap(({ fields }) => fields)).toEqual([
+      { column: "n", before: 1, after: "5.5" },
+      { column: "_id", before: 2, after: '{"$long":2}' },
+    ]);
+
+    const { store } = m.project;
+    const [history, state] = [await p.history(), await stateAt(store.sql, await p.id(), undefined, "SOURCE")];
+    const keys = async (text) =>
+      (await collect(stateRows(history, state, { where: parseFilter(text) }))).map(({ key }) => key).join();
+    const filters = ["n > 5", "n = 7", "note is null", `_id = '${HEX}'`, "doc contains 'objectId'"];
+    expect(await Promise.all(filters.map(keys))).toEqual(["1,2", "2", `3,${HEX}`, HEX, ""]);
+    const csv = await collect(stateCsv(history, state, { raw: true }));
+    expect(csv.join("").split(/\r?\n/)).toEqual(expect.arrayContaining(["3,2,,", `${HEX},3,,`]));
+
+    for (const text of ["3", HEX])
+      await eraseRow(
+        store,
+        { id: await p.id() },
+        { key: encodeKey(history, { text }), by: "test", reason: "asked", config: p.config },
+      );
+    expect(await to.distinct("_id")).toEqual([1, 2]);
+    expect(await p.sync()).toMatchObject(done(0, 0, 0));
+  });
+
+  test("adding, changing or removing the destination changes no row", async () => {
+    const [from, to] = [await m.collection(MIXED), m.fresh()];
+    const p = await m.pipeline({ from, to: "json", destination: undefined });
+    await p.sync();
+    const mongo = { destination: "mongo", destinationConfig: { collection: to.collectionName } };
+    for (const settings of [{ destination: "out" }, {}, mongo]) {
+      await p.configure(settings);
+      const report = await p.sync();
+      expect(report.status === "HELD" ? await p.approve(report) : report).toMatchObject({ status: "SUCCEEDED" });
+    }
+    expect(await p.rowEvents()).toHaveLength(MIXED.length);
+    expect(await exactly(to)).toEqual(await exactly(from));
   });
 
   test("the gate sees the number inside a tag", async () => {

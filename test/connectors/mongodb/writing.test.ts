@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { Decimal128, Double, GridFSBucket } from "mongodb";
+import { Binary, Decimal128, Double, GridFSBucket } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import { TIMING } from "../../../src/connectors/index.js";
-import { TRANSACTION } from "../../../src/connectors/mongodb/deliver.js";
 import { mongodb } from "../../../src/connectors/mongodb/index.js";
 import { withServer } from "../../../src/connectors/mongodb/server.js";
 import { collectionSettings } from "../../../src/connectors/mongodb/settings.js";
+import { TRANSACTION } from "../../../src/connectors/mongodb/staging.js";
 import { tallier } from "../../../src/connectors/mongodb/witness.js";
 import { ExactNumber } from "../../../src/rows/index.js";
 import { REPLICA_SET, STANDALONE } from "../../support/mongodb.js";
@@ -118,19 +118,45 @@ on(REPLICA_SET, "transactions", (m) => {
     expect(await to.countDocuments()).toBe(0);
   });
 
-  test("one that is too large goes in parts, says so if it stops, and can be repeated", async () => {
+  function limit(lower) {
     const limits = { ...TRANSACTION };
     onTestFinished(() => void Object.assign(TRANSACTION, limits));
-    TRANSACTION.edits = 1;
+    Object.assign(TRANSACTION, lower);
+  }
+
+  test.each(["rows", "characters", "seconds"])("one that passes the limit on %s writes nothing", async (name) => {
+    limit({ [name]: name === "seconds" ? 0 : 1 });
+    const to = m.fresh();
+    await expect(deliver(to, ["1,ash", "2,elm"])).rejects.toMatchObject({ code: "TOO_LARGE_TO_COMMIT" });
+    expect(await m.mongo.listCollections({ name: to.collectionName }).toArray()).toEqual([]);
+  });
+
+  test("it then goes in steps, and what arrives is logged, also if a row is refused", async () => {
+    limit({ seconds: 0 });
     const to = await m.collection([], VALIDATED);
-    await expect(deliver(to, ["1,ash", "2,bad"])).rejects.toMatchObject({
-      code: "OUTCOME_UNKNOWN",
-      message: expect.stringMatching(/stopped after 1 change: the row id="2"/),
-    });
-    await expect(deliver(to, ["1,ash", "2,bad"])).rejects.toMatchObject({ code: "CONSTRAINT_VIOLATED" });
-    const witness = await deliver(to, ["1,ash", "2,elm", "3,oak"], { witness: (await inspect(to, null)).witness });
-    expect(await withoutIds(to)).toEqual(named("ash", "elm", "oak"));
-    expect(await inspect(to, witness)).toEqual({ witness });
+    const p = await m.pipeline({ to, key: "id" });
+    const failed = await p.sync(named("ash", "bad", "oak"));
+    expect(failed.error).toMatch(/1 of 3 changes didn't arrive.*id="2".*failed validation/s);
+    const arrived = named("ash", "bad", "oak").filter(({ id }) => id !== 2);
+    expect(await withoutIds(to)).toEqual(arrived);
+    expect(await p.documents(failed)).toMatchObject([{ inserts: arrived }]);
+    expect(await p.sync(named("ash", "elm", "oak"))).toMatchObject(done(1, 0, 0));
+
+    await p.configure({ key: "code" });
+    const rekeyed = named("ash", "elm", "oak").map((row) => ({ ...row, code: `c${row.id}` }));
+    const report = await p.sync(rekeyed);
+    expect(report.status === "HELD" ? await p.approve(report) : report).toMatchObject({ status: "SUCCEEDED" });
+    expect(await withoutIds(to)).toEqual(rekeyed);
+    expect(await p.sync()).toMatchObject({ ...done(0, 0, 0), warnings: [] });
+  });
+
+  test("a document is found by what it reads as, even if no query says that", async () => {
+    const to = await m.collection([{ _id: new Binary(Buffer.from("ab"), 3) }, { _id: { b: 1, a: 2 }, name: "old" }]);
+    const write = (columns, batch) =>
+      deliver(to, [], { columns: columnsOf(columns), key: ["_id"], batches: batchesOf({ upserts: [], ...batch }) });
+    await write("_id", { deletes: [["YWI="]] });
+    await write("_id:json name", { upserts: [['{"a":2,"b":1}', "new"]] });
+    expect(await to.find().toArray()).toEqual([{ _id: { b: 1, a: 2 }, name: "new" }]);
   });
 
   test("the transaction of a process that has lost its lease is ended", async () => {
