@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { rowsOf } from "../api/helpers.js";
 import { createPipeline } from "../support/pipeline.js";
+import { startItemsApi, toItems } from "../support/rest-api.js";
 import { browserTest, button, changedKeys, dashboardProject, sees, signIn, TOKENS, texts } from "./browser.js";
 
 const shared = dashboardProject();
@@ -33,6 +34,15 @@ browserTest("a snapshot is paged by chunk, searched by key from the keyboard, an
   await sees(page, "No key in this snapshot starts with “x”");
   const { text } = await exported(page);
   expect(text.trim().split(/\r?\n/)).toEqual(["id,name", ...rowsOf(130).map(({ id, name }) => `${id},${name}`)]);
+});
+
+browserTest("a run's page says why the destination refused each row", async () => {
+  const api = await startItemsApi();
+  api.before = ({ body }) => body?.code === "b" && { status: 422, body: { message: "no such city" } };
+  const pipeline = await createPipeline(shared.project, toItems(api));
+  const { run } = await pipeline.sync([{ code: "a" }, { code: "b" }]);
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/runs/${run}`);
+  await sees(page, 'Not delivered as planned: the API answered 422 Unprocessable Entity ("no such city").');
 });
 
 browserTest("an export that is refused says why", async () => {

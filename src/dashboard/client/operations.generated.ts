@@ -397,7 +397,7 @@ export type PlanPageVariables = Exact<{
 }>;
 
 
-export type PlanPage = { run: { planStats?: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats?: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, refusal: string | null, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type Standing = { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> };
 
@@ -472,7 +472,7 @@ export type OneRunVariables = Exact<{
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string, pipeline: { name: string, isGroup: boolean } } | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, read: { method: ReadMethod, rows: number, reason: string | null } | null, groupRun: { id: string } | null, planSummary: { total: number, held: number, withheld: number, approved: number, delivered: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, stats: { inserts: number, updates: number, deletes: number } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, refused: number, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string, pipeline: { name: string, isGroup: boolean } } | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, read: { method: ReadMethod, rows: number, reason: string | null } | null, groupRun: { id: string } | null, planSummary: { total: number, held: number, withheld: number, approved: number, delivered: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, stats: { inserts: number, updates: number, deletes: number } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -1966,6 +1966,7 @@ export const PlanPage = new TypedDocumentString(`
         state
         risk
         reasons
+        refusal
         approvedBy
         change {
           ...ShownChange
@@ -2243,6 +2244,7 @@ export const OneRun = new TypedDocumentString(`
     }
     reasons
     warnings
+    refused
     pipeline {
       name
     }

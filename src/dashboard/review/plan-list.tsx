@@ -90,7 +90,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [], sample }: Prop
               before={`Before, in ${pipeline.destination?.name ?? "the destination"}`}
               after="After delivery"
             >
-              {nodes.map(({ change, state, risk, reasons, approvedBy }) => (
+              {nodes.map(({ change, state, risk, reasons, refusal, approvedBy }) => (
                 <ChangeItem
                   key={JSON.stringify(change.key)}
                   pipeline={pipeline}
@@ -117,6 +117,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [], sample }: Prop
                   }
                 >
                   {own(reasons) && <p className="muted small">{own(reasons)}</p>}
+                  {refusal && <p className="small">Not delivered as planned: {refusal}.</p>}
                   {approvedBy.length > 0 && <p className="small">Approved so far by {listed(approvedBy)}</p>}
                 </ChangeItem>
               ))}

@@ -39,7 +39,8 @@ export function RunPlan({ pipeline, run }: { pipeline: PipelineSummary; run: Non
               <strong>
                 {pipeline.destination?.name ?? "The destination"} didn't take {counted(missing, "change")}.
               </strong>{" "}
-              The error above says why. The next sync tries again.
+              {run.refused > 0 && readsRows ? "Each refused row says why." : "The error above says why."} The next sync
+              tries again.
             </p>
           )}
         </div>
