@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { describeStats, KindBadge, totalOf } from "../changes/kinds.tsx";
 import type { Covered, CoveredChanges } from "../client/operations.generated.ts";
 import { columnsOfKey, keyParts } from "../shell/paths.ts";
@@ -6,6 +7,15 @@ import { Counts } from "../ui/counts.tsx";
 import { formatCount, nameInGroup } from "../ui/format.ts";
 import { Key } from "../values/key.tsx";
 import { Reasons } from "./reasons.tsx";
+
+function Scrolling({ label, children }: { label: string; children: ReactNode }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+    <ul className="covered" aria-label={label} tabIndex={0}>
+      {children}
+    </ul>
+  );
+}
 
 interface ListProps {
   label: string;
@@ -20,8 +30,7 @@ function CoveredList({ label, changes: { nodes }, total, named, showMore }: List
   if (nodes.length === 0) return null;
   return (
     <>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
-      <ul className="covered" aria-label={label} tabIndex={0}>
+<Scrolling label={label}>
         {nodes.map(({ pipeline, change }) => {
           const columns = columnsOfKey(pipeline.keyColumns, change.key);
           return (
@@ -31,7 +40,7 @@ function CoveredList({ label, changes: { nodes }, total, named, showMore }: List
             </li>
           );
         })}
-      </ul>
+</Scrolling>
       {total > nodes.length && (
         <p className="row muted">
           And {formatCount(total - nodes.length)} more. {showMore && <Button onClick={showMore}>List more</Button>}
@@ -76,13 +85,13 @@ export function Coverage({ covered, scope, withReasons, inGroup, showMore }: Pro
         </>
       )}
       {tables.length > 1 && (
-        <ul aria-label="Covered tables">
+        <Scrolling label="Covered tables">
           {tables.map(({ pipeline, stats }) => (
             <li key={pipeline.name}>
               {nameInGroup(pipeline.name)}: <Counts stats={stats} />
             </li>
           ))}
-        </ul>
+        </Scrolling>
       )}
       <Reasons reasons={[...new Set(reasons)].filter((text) => !cascades.includes(text))} />
       <Reasons reasons={[...new Set(cascades)]} whole />
