@@ -25,5 +25,7 @@ export function parentsFirst<Table>(
     }
     return depths.get(name) ?? 0;
   }
-  return tables.toSorted((a, b) => depthOf(nameOf(a)) - depthOf(nameOf(b)) || nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
+  return tables.toSorted(
+    (a, b) => depthOf(nameOf(a)) - depthOf(nameOf(b)) || nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }),
+  );
 }

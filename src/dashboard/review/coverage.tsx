@@ -30,7 +30,7 @@ function CoveredList({ label, changes: { nodes }, total, named, showMore }: List
   if (nodes.length === 0) return null;
   return (
     <>
-<Scrolling label={label}>
+      <Scrolling label={label}>
         {nodes.map(({ pipeline, change }) => {
           const columns = columnsOfKey(pipeline.keyColumns, change.key);
           return (
@@ -40,7 +40,7 @@ function CoveredList({ label, changes: { nodes }, total, named, showMore }: List
             </li>
           );
         })}
-</Scrolling>
+      </Scrolling>
       {total > nodes.length && (
         <p className="row muted">
           And {formatCount(total - nodes.length)} more. {showMore && <Button onClick={showMore}>List more</Button>}

@@ -15,7 +15,7 @@ interface Props {
 
 export function VerdictButtons({ what, proposal, rejects, primary, approveRef, propose }: Props) {
   return (
-    <div className="row push verdicts">
+    <div className="row push verdict-buttons">
       {rejects && (
         <Button icon="ban" onClick={() => propose({ ...proposal, verdict: "REJECTED" })}>
           Reject {what}
