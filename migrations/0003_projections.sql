@@ -361,6 +361,7 @@ CREATE INDEX "plan_groups_by_person" ON "rowtrail"."plan_groups" USING btree ("p
 CREATE INDEX "row_versions_rekeyed" ON "rowtrail"."row_versions" USING btree ("pipeline_id","previous_id") WHERE ascii(key) = 92;--> statement-breakpoint
 CREATE INDEX "row_versions_by_later_key" ON "rowtrail"."row_versions" USING btree ("pipeline_id",rowtrail.plain_key(key)) WHERE ascii(key) = 92;--> statement-breakpoint
 CREATE INDEX "snapshots_by_time" ON "rowtrail"."snapshots" USING btree ("pipeline_id","created_at");--> statement-breakpoint
+CREATE INDEX "events_of_erasures" ON "rowtrail"."events" USING btree ("pipeline_id","position") WHERE type = 'RowErased';--> statement-breakpoint
 CREATE INDEX "events_by_type" ON "rowtrail"."events" USING btree ("type","position") WHERE type in ('GateDecided', 'SnapshotSealed');
 --> statement-breakpoint
 CREATE TABLE "rowtrail"."read_cursors" (

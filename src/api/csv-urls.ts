@@ -1,6 +1,8 @@
 // The paths that stream CSV. Each goes on giving the same rows, whatever is synced later.
+
 import type { StateComparison, TableState } from "../audit/index.js";
 import { RowtrailError } from "../base/index.js";
+import type { ChangeFilter, SideFilters } from "../history/index.js";
 import { type RowFilter, stringifyJson } from "../rows/index.js";
 
 export const STATE_PATH = /^\/pipelines\/([^/]+)\/snapshots\/([^/]+)\.csv$/;
@@ -12,11 +14,18 @@ export const PREVIOUS = -1;
 /** Servers and proxies refuse longer ones. */
 const LONGEST_QUERY = 8_000;
 
-function url(name: string, path: string, onDestination: boolean, where?: RowFilter): string {
+type CsvFilter = ChangeFilter & SideFilters & { where?: RowFilter };
+
+function url(name: string, path: string, onDestination: boolean, filter: CsvFilter): string {
+  const { kinds, column, ...wheres } = filter;
   const query = String(
     new URLSearchParams({
       ...(onDestination && { side: "destination" }),
-      ...(where && { where: stringifyJson(where) }),
+      ...(kinds && { kinds: kinds.join() }),
+      ...(column !== undefined && { column }),
+      ...Object.fromEntries(
+        Object.entries(wheres).flatMap(([name, where]) => (where ? [[name, stringifyJson(where)]] : [])),
+      ),
     }),
   );
   if (query.length > LONGEST_QUERY)
@@ -28,13 +37,19 @@ function url(name: string, path: string, onDestination: boolean, where?: RowFilt
 }
 
 export function stateUrl(name: string, { snapshot, destination }: TableState, where?: RowFilter): string {
-  return url(name, `snapshots/${destination?.at.toISOString() ?? snapshot.number}`, destination !== undefined, where);
+  return url(name, `snapshots/${destination?.at.toISOString() ?? snapshot.number}`, destination !== undefined, {
+    where,
+  });
 }
 
 /** 0 stands for no rows. */
-export function comparisonUrl(name: string, { older, newer, reversed, states, destination }: StateComparison): string {
+export function comparisonUrl(
+  name: string,
+  { older, newer, reversed, states, destination }: StateComparison,
+  filter: ChangeFilter & SideFilters,
+): string {
   const ends = destination
     ? [destination.older?.at.toISOString() ?? 0, destination.newer.at.toISOString()]
     : [states ? older.number : PREVIOUS, newer.number];
-  return url(name, `compare/${(reversed ? ends.reverse() : ends).join("/")}`, destination !== undefined);
+  return url(name, `compare/${(reversed ? ends.reverse() : ends).join("/")}`, destination !== undefined, filter);
 }

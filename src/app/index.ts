@@ -69,7 +69,7 @@ export {
 export { shownComment, shownError, shownLabel, shownMissing, shownReasons } from "./notes.js";
 export { pauseSchedule, queueSync, stopRun } from "./queue.js";
 export { reloadConfiguration } from "./reload.js";
-export { restoreSnapshot, revertRun } from "./restore.js";
+export { previewRevertOf, restoreSnapshot, revertRun } from "./restore.js";
 export { labelSnapshot, setRetention } from "./retention.js";
 export { keysOfRow, rowsRelatedTo, type TablePicker, tablePicker } from "./story.js";
 export { type Verification, verifyPipeline } from "./verify.js";

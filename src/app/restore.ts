@@ -1,4 +1,4 @@
-import { requireRestorable, restore, revert } from "../audit/index.js";
+import { previewRevert, type RevertedTable, requireRestorable, restore, revert } from "../audit/index.js";
 import { type GivenMoment, numberAt, openHistory } from "../history/index.js";
 import { groupSnapshotAt, type Run, tableRuns, type WorkOptions } from "../runs/index.js";
 import { only } from "../store/index.js";
@@ -39,4 +39,14 @@ export async function revertRun(caller: Asker, runId: string, options: WorkOptio
     ...deciderOf(asker),
   });
   return pipeline.groupId === null ? run : only(await tableRuns(store.sql, run.id));
+}
+
+export async function previewRevertOf(
+  caller: Asker,
+  runId: string,
+  options: WorkOptions & { examples: number },
+): Promise<RevertedTable[]> {
+  const asker = permitted(caller, "ADMINISTER");
+  const { id, pipeline } = await storedRun(asker, runId);
+  return previewRevert(asker.store, requireRunner(asker, pipeline), { ...options, run: id });
 }

@@ -150,19 +150,34 @@ async function hold(
   return run.id;
 }
 
-/** Holds what `plan` drafts for a pipeline's or a group's tables, once no delivery's outcome is unknown. */
-export async function goBack(
+type Planner = (tables: StoredTable[], owner: Table) => Promise<WayBack>;
+
+/** Holds what `plan` drafts. */
+export function goBack(
   store: Store,
   config: PipelineConfig,
   request: WorkOptions & Decider,
-  plan: (tables: StoredTable[], owner: Table) => Promise<WayBack>,
+  plan: Planner,
 ): Promise<Run> {
+  return withDraft(store, config, request, plan, async (way, cascades, owner) =>
+    readRun(store.sql, await owner.lease.write((tx) => hold(tx, owner, personOf(request), way, cascades))),
+  );
+}
+
+/** Drafts for a pipeline's or a group's tables, once no delivery's outcome is unknown. What `use` doesn't keep is discarded. */
+export async function withDraft<Result>(
+  store: Store,
+  config: PipelineConfig,
+  request: WorkOptions,
+  plan: Planner,
+  use: (way: WayBack, cascades: SideEffect[][], owner: Table) => Promise<Result>,
+): Promise<Result> {
   if (!config.destination) destinationOf(config);
   const { id } = await registerPipeline(store.sql, config);
   return withLease(store, id, { ...request, urgent: true }, async (held) => {
     const { lease, progress } = track(store, held, undefined, request);
     let tables: StoredTable[] = [];
-    async function work(): Promise<string> {
+    async function work(): Promise<Result> {
       tables = (await tablesOf(lease, config)).filter(isPresent);
       await refuseDuringRestore(store.sql, id);
       await progress.enter("GATING");
@@ -172,13 +187,10 @@ export async function goBack(
         way.plans.map((each) => ({ ...each, groups: heldIn(each.draft) })),
         lease.signal,
       );
-      return lease.write((tx) => hold(tx, { lease, config }, personOf(request), way, cascades));
+      return use(way, cascades, { lease, config });
     }
     try {
-      return await readRun(
-        store.sql,
-        await concealing(store.sql, config, () => (isGroup(config) ? sharingConnections(work) : work())),
-      );
+      return await concealing(store.sql, config, () => (isGroup(config) ? sharingConnections(work) : work()));
     } finally {
       await progress.stop();
       await lease.write((tx) => allOf(tables.map(({ pipeline }) => discardDraft(tx, pipeline.id))));

@@ -5,7 +5,7 @@ export type { Erasure } from "./erase/store.js";
 export { EVENT_TYPES, type EventData, type EventType, type PipelineEvent, readEvents } from "./events.js";
 export { rebuildStore } from "./rebuild.js";
 export { requireRestorable, restore } from "./restore.js";
-export { revert } from "./revert.js";
+export { previewRevert, type RevertedTable, revert } from "./revert.js";
 export { compareStates, type StateComparison, stateChanges, stateStats } from "./states/compare.js";
 export { comparisonCsv, stateCsv } from "./states/csv.js";
 export {

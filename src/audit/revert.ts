@@ -7,17 +7,24 @@ import {
   destinationOf,
   draftRevert,
   eachTable,
+  layoutOfGroup,
   openRevertView,
   ownColumnsNow,
   type PlanGroup,
+  type PlannedChange,
+  type PlanState,
+  plannedChanges,
   readDestination,
+  type Table,
   withholdBreaking,
 } from "../delivery/index.js";
-import { openHistory, readErasedKeys, readPipeline } from "../history/index.js";
-import { totalChanges } from "../rows/index.js";
+import { cascadeHold, type SideEffect } from "../gate/index.js";
+import { type Layout, openHistory, type Pipeline, readErasedKeys, readPipeline } from "../history/index.js";
+import { type ChangeStats, sumChanges, totalChanges } from "../rows/index.js";
 import { type Run, readRun, type StoredTable, tableRuns, type WorkOptions } from "../runs/index.js";
 import type { Db, Store } from "../store/index.js";
-import { goBack, type TablePlan } from "./going-back.js";
+import { firstPage } from "../store/index.js";
+import { goBack, type TablePlan, type WayBack, withDraft } from "./going-back.js";
 
 /** A table, its part in the run, and what that delivered. */
 interface Reverting extends StoredTable {
@@ -88,17 +95,9 @@ async function revertingOf(db: Db, tables: readonly StoredTable[], run: Run): Pr
   );
 }
 
-/**
- * Plans to undo what a run delivered and to keep what came later, as a held run, and pauses the schedule. For a table's
- * part in a group's run, `config` is the group's.
- */
-export function revert(
-  store: Store,
-  config: PipelineConfig,
-  request: WorkOptions & Decider & { run: string },
-): Promise<Run> {
-  return goBack(store, config, request, async (tables, { lease }) => {
-    const run = await readRun(lease.db, request.run);
+function wayBack(config: PipelineConfig, runId: string) {
+  return async (tables: StoredTable[], { lease }: Table): Promise<WayBack> => {
+    const run = await readRun(lease.db, runId);
     const reason = `It reverts run ${run.id}, and a revert is always reviewed`;
     const plans = await eachTable(await revertingOf(lease.db, tables, run), (table) => planRevert(table, reason));
     if (isGroup(config)) {
@@ -109,5 +108,58 @@ export function revert(
       await withholdBreaking(all, lease.signal);
     }
     return { goal: { restoredSnapshot: 0, restoresAll: false, revertedRun: run.id }, plans };
-  });
+  };
+}
+
+/**
+ * Plans to undo what a run delivered and to keep what came later, as a held run, and pauses the schedule. For a table's
+ * part in a group's run, `config` is the group's.
+ */
+export function revert(
+  store: Store,
+  config: PipelineConfig,
+  request: WorkOptions & Decider & { run: string },
+): Promise<Run> {
+  return goBack(store, config, request, wayBack(config, request.run));
+}
+
+export interface RevertedTable {
+  pipeline: Pipeline;
+  held: ChangeStats;
+  withheld: ChangeStats;
+  warnings: string[];
+  examples: (PlannedChange & { layout: Layout })[];
+}
+
+async function previewOf(plan: TablePlan, cascades: SideEffect[], examples: number): Promise<RevertedTable> {
+  const { pipeline, history, draft, warnings } = plan;
+  const inState = (state: PlanState) => draft.groups.filter((group) => group.state === state && group.count > 0);
+  const firstOf = async (groups: PlanGroup[]) =>
+    groups.length === 0
+      ? []
+      : (await firstPage(plannedChanges(history, groups, { batchSize: examples + 1 }), examples)).items;
+  const [held, withheld] = [inState("HELD"), inState("WITHHELD")];
+  return {
+    pipeline,
+    held: sumChanges(held),
+    withheld: sumChanges(withheld),
+    warnings: [...warnings, ...cascades.map((each) => cascadeHold(each).reason)],
+    examples: [...(await firstOf(held)), ...(await firstOf(withheld))].map((planned) => ({
+      ...planned,
+      layout: layoutOfGroup(history, planned.group),
+    })),
+  };
+}
+
+/** What `revert` would plan now. */
+export function previewRevert(
+  store: Store,
+  config: PipelineConfig,
+  request: WorkOptions & { run: string; examples: number },
+): Promise<RevertedTable[]> {
+  return withDraft(store, config, request, wayBack(config, request.run), ({ plans }, cascades) =>
+    eachTable(plans, (plan) =>
+      previewOf(plan, cascades[plans.indexOf(plan)] ?? [], Math.ceil(request.examples / plans.length)),
+    ),
+  );
 }

@@ -10,6 +10,8 @@ export interface DecisionFilter {
   id?: string;
   /** A person's name. */
   by?: string;
+  /** False for the policy's alone. */
+  byPerson?: boolean;
   verdict?: GateVerdict;
   since?: Date;
   until?: Date;
@@ -19,7 +21,7 @@ export interface DecisionFilter {
 export async function findDecisions(
   db: Db,
   pipelineIds: readonly number[],
-  { id, by, verdict, since, until, before, limit }: DecisionFilter & { before?: number; limit: number },
+  { id, by, byPerson, verdict, since, until, before, limit }: DecisionFilter & { before?: number; limit: number },
 ): Promise<DecisionEvent[]> {
   return db<DecisionEvent[]>`
     select ${eventColumns(db)} from rowtrail.events
@@ -27,6 +29,7 @@ export async function findDecisions(
       ${before === undefined ? db`` : db`and position < ${before}`} ${id === undefined ? db`` : db`and subject = ${id}`}
       ${since ? db`and at >= ${since}` : db``} ${until ? db`and at <= ${until}` : db``}
       ${by === undefined ? db`` : db`and data ->> 'decidedBy' = ${storableText(by)}`}
+      ${byPerson === undefined ? db`` : db`and (data ->> 'decidedBy' is not null) = ${byPerson}`}
       ${verdict ? db`and data ->> 'verdict' = ${verdict}` : db``}
     order by position desc limit ${limit}`;
 }

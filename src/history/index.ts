@@ -29,6 +29,7 @@ export {
   versionDigest,
 } from "./digests.js";
 export { describeKeyIn, keyColumnsIn, keyPositions, keyReader, ownKey } from "./eras.js";
+export { erasedChanges, lastErasure } from "./erased.js";
 export {
   anyRowErased,
   blankVersionsOf,

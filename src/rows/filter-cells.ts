@@ -6,7 +6,7 @@ import { byCodePoint, canonicalJson, ExactNumber, type Json, stringifyJson, tryJ
 import { utcClock } from "./times.js";
 import { fits, parseValue } from "./values.js";
 
-export const OPERATORS = ["eq", "in", "lt", "lte", "gt", "gte", "contains", "isNull"] as const;
+export const OPERATORS = ["eq", "in", "lt", "lte", "gt", "gte", "contains", "startsWith", "isNull"] as const;
 
 export type Order = "lt" | "lte" | "gt" | "gte";
 
@@ -15,8 +15,8 @@ export type CellTest =
   | { test: "in"; values: ReadonlySet<string>; texts: ReadonlySet<string> }
   /** The value fits the type. */
   | { test: Order; value: string }
-  /** The text is folded. */
-  | { test: "contains"; text: string }
+  /** The text is folded. With `start`, the cell must begin with that, in its own case. */
+  | { test: "contains"; text: string; start?: string }
   | { test: "isNull"; is: boolean };
 
 export function badFilter(message: string): RowtrailError {
@@ -107,6 +107,9 @@ export function cellTests(column: Column, operator: (typeof OPERATORS)[number], 
     case "contains":
       if (typeof operand !== "string") throw takes("text");
       return { test: operator, text: foldCase(operand) };
+    case "startsWith":
+      if (typeof operand !== "string") throw takes("text");
+      return { test: "contains", text: foldCase(operand), start: operand };
     default: {
       if (type === "json" || type === "binary")
         throw badFilter(`The column ${quote(name)} has the type ${type}, which has no order. Test it for equality.`);
@@ -139,7 +142,8 @@ export function compareCells(type: ColumnType, a: string, b: string): number {
 export function cellPasses(test: CellTest, type: ColumnType, cell: Cell): boolean {
   if (test.test === "isNull") return test.is === (cell === null);
   if (cell === null) return false;
-  if (test.test === "contains") return foldCase(cell).includes(test.text);
+  if (test.test === "contains")
+    return test.start === undefined ? foldCase(cell).includes(test.text) : cell.startsWith(test.start);
   if (test.test === "in") return fits(type, cell) ? test.values.has(exactForm(type, cell)) : test.texts.has(cell);
   const order = fits(type, cell) ? compareCells(type, cell, test.value) : (BEYOND[type]?.get(cell) ?? Number.NaN);
   return order === 0 ? test.test.endsWith("e") : test.test.startsWith("l") ? order < 0 : order > 0;

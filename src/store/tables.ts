@@ -37,6 +37,7 @@ export const events = rowtrail.table(
     index("events_by_pipeline").on(table.pipelineId, table.position),
     index("events_by_run").on(table.runId, table.position),
     index("events_by_type").on(table.type, table.position).where(sql`type in ('GateDecided', 'SnapshotSealed')`),
+    index("events_of_erasures").on(table.pipelineId, table.position).where(sql`type = 'RowErased'`),
     index("events_by_subject").on(table.subject).where(sql`subject is not null`),
     index("events_by_superseded_run").on(sql`(data ->> 'through')`).where(sql`type = 'GateDecided'`),
   ],

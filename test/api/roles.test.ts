@@ -183,10 +183,12 @@ test("every field and route has a rule in rules.ts, and rows lie only behind tho
     });
   expect(present.sort()).toEqual(ruled.sort());
   expect(Object.keys(ROUTES).sort()).toEqual(Object.keys(ROUTE_RULES).sort());
-  const followed = Object.values(schema.getSubscriptionType().getFields())
-    .filter(({ name }) => SUBSCRIPTIONS[name].roles === ANYONE)
-    .map(({ type }) => getNamedType(type).name);
-  expect([...reachableFrom(["Query", "Mutation", ...followed])].filter((type) => type in ROW_FIELDS)).toEqual([]);
+  const openIn = (root, rules) =>
+    Object.values(root.getFields())
+      .filter(({ name }) => rules[name].roles.some((role) => !READERS.includes(role)))
+      .map(({ type }) => getNamedType(type).name);
+  const open = [...openIn(schema.getSubscriptionType(), SUBSCRIPTIONS), ...openIn(schema.getMutationType(), MUTATIONS)];
+  expect([...reachableFrom(["Query", ...open])].filter((type) => type in ROW_FIELDS)).toEqual([]);
   expect([...reachableFrom(["Query", "Subscription"])].filter((type) => type in RESULT_FIELDS)).toEqual([]);
 });
 

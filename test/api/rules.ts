@@ -15,7 +15,7 @@
 export const FIELDS = {
   Query: "decisions group groups pipeline pipelines !rowEvents run ~viewer",
   Viewer: "~id ~name ~permissions ~role ~tokensInUse",
-  Pipeline: `activeRun changedSnapshots chunkSize compare configured copies copy decisions !deliveredChanges destination
+  Pipeline: `activeRun allColumns lastErasedAt changedSnapshots chunkSize compare configured copies copy decisions !deliveredChanges destination
     events gated gatedRun ^group heldRun isGroup keyColumns lastRun name ~permissions retention !rowEvents !rowHistory runs
     schedule snapshot snapshots source state status storageBytes vanished`,
   Group: `activeRun configured destination events gatedRun heldRun lastRun name ~permissions pipelines references runs
@@ -29,9 +29,9 @@ export const FIELDS = {
     snapshotNumber stage startedAt stats status supersededBy takenAlong triggeredBy ?warnings workMilliseconds`,
   Snapshot: `chunk chunkCount chunks columns connectorId createdAt csvUrl diff digest keyColumns ?label number retained
     !row rowCount !rows run stats`,
-  TableState: "columns compare csvUrl !row rowCount !rows snapshotNumber",
-  Chunk: "digest firstRow lastRow number rowCount !rows",
-  Comparison: "!changes columnChanges csvUrl stats",
+  TableState: "columns compare csvUrl revision !row rowCount !rows snapshot snapshotNumber",
+  Chunk: "cursor digest firstRow lastRow number rowCount !rows",
+  Comparison: "!changes columnChanges csvUrl erased stats",
   Copy: "cause keptAt number rowCount !rows run table",
   DiffDocument: "!document part parts stats uuid",
   GateDecision: `approvalsNeeded approvedBy at !changes changesNoLongerKept ?comment cursor decidedBy deciderId id pending
@@ -99,10 +99,11 @@ export const FIELDS = {
   SnapshotSealed: "digest rowCount snapshotNumber stats",
 };
 
-/** These have keys or values, or lead to them, so every way to them must pass a field that is marked `!` or `$`. */
+/** These have keys or values, or lead to them, so every way to them must pass a mark `!` or `$`, or take a role that reads rows. */
 export const ROW_FIELDS = {
   CellBlame: "column delivery event",
-  Change: "after before beforePruned canonicalAfter canonicalBefore fields hashAfter hashBefore key kind newNames",
+  Change:
+    "after before beforePruned canonicalAfter canonicalBefore columns fields hashAfter hashBefore key kind newNames",
   CoveredColumnHold: "effect pending reason",
   DecisionPart: "approvalsNeeded cascades columnHolds needed pipeline reasons stats",
   DecisionPreview: "changes commentRequired parts pending refusal shown stats",
@@ -118,9 +119,11 @@ export const ROW_FIELDS = {
 /** Only a mutation gives these, so they take what it takes. */
 export const RESULT_FIELDS = {
   ErasedTable: "pipeline presentRows rows tableRows through",
-  Erasure: "copies destinationRows notes planEntries repeated tables versions warnings",
+  Erasure: "cascades copies destinationRows notes planEntries repeated tables versions warnings",
   PipelinePayload: "erasure group pipeline userErrors",
   ReloadPayload: "userErrors warnings",
+  RevertedTable: "examples held pipeline warnings withheld",
+  RevertPreview: "tables userErrors",
   RunPayload: "decisions groupRun run userErrors",
   UserError: "code message",
   Verification: "head intact pipeline problem tables",
@@ -145,6 +148,7 @@ export const MUTATIONS = {
   withdrawDecision: { roles: APPROVERS, args: 'run: RUN, ticket: "a"' },
   setRetention: { roles: ADMINS, args: "pipeline: NAME" },
   restoreSnapshot: { roles: ADMINS, args: "pipeline: NAME, snapshot: 99", whole: true },
+  previewRevert: { roles: ADMINS, args: "run: RUN", whole: true },
   revertRun: { roles: ADMINS, args: "run: RUN", whole: true },
   readmitRow: { roles: ADMINS, args: "pipeline: NAME, key: 1" },
   eraseRow: { roles: ADMINS, args: 'pipeline: NAME, key: 1, reason: " "' },

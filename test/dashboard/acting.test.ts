@@ -109,7 +109,7 @@ browserTest("retention asks before it purges and spares a pinned snapshot, which
   });
   for (const name of ["a", "b", "c", "d"]) await pipeline.sync([{ id: 1, name }]);
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/snapshots/1`);
-  const listed = () => texts(page.getByRole("region", { name: "Snapshots" }).locator("strong"));
+  const listed = () => texts(page.getByRole("region", { name: "Timeline" }).locator("strong"));
   await confirm(page, "Pin", "Pin", (dialog) => dialog.getByLabel("Label").fill("Audit"));
   await page.getByRole("link", { name: "Settings" }).click();
   await sees(page, /^About [\d.]+ k?B$/);
@@ -123,6 +123,7 @@ browserTest("retention asks before it purges and spares a pinned snapshot, which
   expect((await pipeline.events(["SnapshotPurged"])).length).toBe(0);
   await confirm(page, "Save", "Purge, and keep 2");
   await page.getByRole("link", { name: "Staging" }).click();
+  await page.getByLabel("Snapshots to list").selectOption("retained");
   await listed().toEqual(["Snapshot 4", "Snapshot 3", "Snapshot 1"]);
 
   await page.getByRole("link", { name: "Audit" }).click();

@@ -1,39 +1,68 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { rowsOf } from "../api/helpers.js";
-import { createPipeline } from "../support/pipeline.js";
+import { anyDestination, createPipeline, numbered } from "../support/pipeline.js";
 import { startItemsApi, toItems } from "../support/rest-api.js";
 import { browserTest, button, changedKeys, dashboardProject, sees, signIn, TOKENS, texts } from "./browser.js";
+import { checkScreen } from "./screens.js";
 
 const shared = dashboardProject();
 const keysIn = (page) => texts(page.getByRole("region", { name: "Rows" }).locator("tbody th"));
 const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => String(from + index));
+const dialogOf = (page) => page.getByRole("dialog");
+const hasFocus = (locator) => locator.and(locator.page().locator(":focus")).waitFor();
 
-async function exported(page) {
-  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export CSV").click()]);
+async function exported(page, form = "Exact") {
+  await button(page, "Export CSV").click();
+  await dialogOf(page)
+    .getByRole("radio", { name: new RegExp(`^${form}`) })
+    .check();
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export").click()]);
+  await dialogOf(page).waitFor({ state: "hidden" });
   return { name: download.suggestedFilename(), text: readFileSync(await download.path(), "utf8") };
 }
 
-browserTest("a snapshot is paged by chunk, searched by key from the keyboard, and exported", async () => {
+async function addFilter(page, column, test, value, side) {
+  await button(page, "Filter by value").click();
+  const dialog = dialogOf(page);
+  if (side) await dialog.getByLabel("Side of the change").selectOption(side);
+  await dialog.getByLabel("Column").selectOption(column);
+  await dialog.getByLabel("Test").selectOption({ label: test });
+  await dialog.getByRole("textbox").fill(value);
+  await page.keyboard.press("Enter");
+}
+
+browserTest("a table is paged past its chunks' ends with its position, and searched from the keyboard", async () => {
   const pipeline = await createPipeline(shared.project, { key: "id", staging: { chunkSize: 120 } });
-  await pipeline.sync(rowsOf(130));
-  const server = await shared.serve([pipeline]);
-  const page = await shared.open(server, "/");
-  await page.getByRole("link", { name: pipeline.name, exact: true }).click();
-  await keysIn(page).toEqual(numbers(1, 100));
-  await button(page, "Next").click();
-  await keysIn(page).toEqual(numbers(101, 120));
-  await button(page, "Next chunk").click();
-  await keysIn(page).toEqual(numbers(121, 130));
-  await page.keyboard.press("/");
-  await page.keyboard.type("13");
-  await keysIn(page).toEqual(["13", "130"]);
+  await pipeline.sync(rowsOf(230));
+  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}`);
+  await sees(page, "1–100 of 230 rows");
+  await button(page, "Next").press("Enter");
+  await keysIn(page).toEqual(numbers(101, 200));
+  await button(page, "Next").press("Enter");
+  await sees(page, "201–230 of 230 rows");
+  await hasFocus(page.getByRole("button", { name: "Next", exact: true, disabled: true }));
+  await button(page, "Previous").click();
   await page.reload();
-  await keysIn(page).toEqual(["13", "130"]);
-  await page.getByLabel("Search keys").fill("x");
-  await sees(page, "No key in this snapshot starts with “x”");
+  await sees(page, "101–200 of 230 rows");
+  const chunk = page.getByLabel("Go to chunk");
+  await chunk.fill("9");
+  await chunk.press("Enter");
+  await sees(page, "121–220 of 230 rows");
+  await keysIn(page).toEqual(numbers(121, 220));
+  await hasFocus(chunk);
+  await chunk.blur();
+  await page.keyboard.press("/");
+  await page.keyboard.type("23");
+  await keysIn(page).toEqual(["23", "230"]);
+  await page.reload();
+  await keysIn(page).toEqual(["23", "230"]);
+  await page.getByLabel("Search by id").fill("x");
+  await sees(page, "No row matches");
+  await page.getByLabel("Search by id").fill("");
+  await sees(page, "1–100 of 230 rows");
   const { text } = await exported(page);
-  expect(text.trim().split(/\r?\n/)).toEqual(["id,name", ...rowsOf(130).map(({ id, name }) => `${id},${name}`)]);
+  expect(text.trim().split("\n")).toEqual(["id,name", ...rowsOf(230).map(({ id, name }) => `${id},${name}`)]);
 });
 
 browserTest("a run's page says why the destination refused each row", async () => {
@@ -51,40 +80,168 @@ browserTest("an export that is refused says why", async () => {
   const server = await shared.serve([pipeline], { limits: { exports: 0 } });
   const page = await shared.open(server, `/pipelines/${pipeline.name}`);
   await button(page, "Export CSV").click();
+  await button(page, "Export").click();
   await sees(page, "Nothing was exported. The server is at its limit of 0 exports");
 });
 
-browserTest("two snapshots are compared and filtered, and a row's timeline explains its changes", async () => {
-  const pipeline = await createPipeline(shared.project, { to: "json", key: "id" });
-  const row = (id, name, note) => ({ id, name, note });
-  await pipeline.sync([row(1, "ash", null), row(2, "elm", "a"), row(3, "fir", "a")]);
-  await pipeline.sync([row(1, "ash", ""), row(2, "oak", "a"), row(3, "fir", "a")]);
-  await pipeline.sync([row(1, "ash  ", "NULL"), row(2, "oak", "a"), row(4, "box", "a")]);
-  const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}`);
-  await page.getByLabel("Compare snapshot 1").check();
-  await page.getByLabel("Compare snapshot 3").check();
-  await button(page, "Compare 1 and 3").click();
-  await changedKeys(page).toSatisfy((keys) => keys.toSorted().join() === "1,2,3,4");
-  await button(page, "Updates 2").click();
-  await page.getByLabel("Filter by column").selectOption("name");
-  await changedKeys(page).toEqual(["2"]);
-  await texts(page.locator(".was, .is")).toEqual(["elm", "oak"]);
-  await page.getByLabel("Filter by column").selectOption("note");
-  await page.getByRole("link", { name: "1", exact: true }).click();
+browserTest("awkward keys and columns are found, told apart, kept in order, and exported in either form", async () => {
+  const pipeline = await createPipeline(shared.project, { from: "csv", key: ["org", "id"] });
+  const long = (middle) => `https://example.org/${"archive/".repeat(20)}${middle}${"/section".repeat(6)}`;
+  const wide = numbered(55).map(({ id }) => `column_${id}`);
+  const csv = (phone, { dropped = false } = {}) =>
+    [
+      ["org", "id", "phone", "2024", "7", ...wide, "fax"],
+      ['"a|b"', "c", phone, phone, phone, ...wide, "f1"],
+      ["a", '"b|c"', "-5", "Malmö", "x", ...wide, "f2"],
+      ...["one", "two"].map((middle) => ["z", long(middle), "x", "x", "x", ...wide, "f3"]),
+    ]
+      .map((cells) => `${(dropped ? cells.slice(0, -1) : cells).join()}\n`)
+      .join("");
+  await pipeline.sync(csv("+46 1"));
+  await pipeline.sync(csv("+46 2"));
+  await pipeline.sync(csv("+46 2", { dropped: true }));
+  const server = await shared.serve([pipeline]);
+  const home = `/pipelines/${pipeline.name}`;
+  const page = await shared.open(server, `${home}/snapshots/1`);
+  await sees(page, "4 rows");
+  await checkScreen(page, "table-awkward");
+  expect((await exported(page, "Exact")).text).toBe(csv("+46 1"));
+  const defused = csv("'+46 1").replace(",-5,", ",'-5,");
+  expect((await exported(page, "For spreadsheets")).text).toBe(`\ufeff${defused}`);
+  const plain = await server.get(`${home}/snapshots/1.csv`);
+  expect(Buffer.from(await plain.arrayBuffer()).toString()).toBe(defused);
 
-  const timeline = page.getByRole("region", { name: "Timeline" });
-  await page.getByRole("heading", { name: "Timeline" }).waitFor();
-  await timeline.getByLabel("Filter by column").selectOption("note");
-  // NULL to empty text, and empty text to the text NULL: only the last is no token.
-  await texts(timeline.locator(".was, .is")).toEqual(["NULL", "empty", "empty", "NULL"]);
-  await texts(timeline.locator(".token")).toEqual(["NULL", "empty", "empty"]);
-  await texts(timeline.locator(".outcome")).toEqual(Array(2).fill("DeliveredApproved by the policy"));
-  const stored = page.getByRole("region", { name: "The row in a snapshot" });
-  await stored.getByRole("img", { name: "2 spaces" }).waitFor();
-  await texts(stored.locator(".canonical dd")).toEqual([
-    "id=1|name=ash|note=NULL",
-    expect.stringMatching(/^[0-9a-f]{64}$/),
-  ]);
+  await page.getByLabel("Search by org").fill("z");
+  await keysIn(page).toEqual(["one", "two"].map((middle) => `z|https://…archive/${middle}/section…/section`));
+  await page.getByLabel("Search by org").fill("a|b");
+  await keysIn(page).toEqual(["a|b|c"]);
+  await page.getByLabel("Search by org").fill("");
+  await page.getByLabel("Search by id").fill("b|c");
+  await sees(page, "Malmö");
+  await keysIn(page).toEqual(["a|b|c"]);
+  await page.goto(`${home}?search=a|b`);
+  await sees(page, "Malmö");
+  await keysIn(page).toEqual(["a|b|c"]);
+
+  await page.goto(`${home}/compare?to=1`);
+  await changedKeys(page).toContain(`z|${long("two")}`);
+  await page.goto(`${home}/compare?from=1&to=3`);
+  await texts(page.locator("tr.changed > th")).toEqual(["phone", "2024", "7"]);
+  await addFilter(page, "fax", "is", "f2", "whereBefore");
+  await sees(page, "No change matches");
+  await button(page, /^Remove the filter/).click();
+  await page.getByRole("list", { name: "Changes" }).getByRole("link").click();
+  await page.getByLabel("Filter by column").selectOption("fax");
+  await sees(page.getByRole("region", { name: "Timeline" }), "f1");
+  await texts(page.locator(".timeline strong")).toEqual(["Snapshot 1"]);
+  await checkScreen(page, "row-awkward");
+});
+
+browserTest(
+  "a table is read at any moment and on either side, compared, filtered, and explained row by row",
+  async () => {
+    const gate = { rules: [{ name: "deletes", action: "hold", kinds: ["DELETE"] }] };
+    const pipeline = await createPipeline(shared.project, {
+      to: anyDestination,
+      key: "id",
+      gate,
+      staging: { retention: 2 },
+    });
+    const row = (id, name, note) => ({ id, name, note });
+    await pipeline.sync([row(1, "ash", null), row(2, "elm", "a"), row(3, "fir", "a")]);
+    await pipeline.sync([row(1, "ash", ""), row(2, "oak", "a"), row(3, "fir", "a")]);
+    await pipeline.sync([row(1, "ash  ", "NULL"), row(2, "oak", "a"), row(4, "box", "a")]);
+    const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}`);
+    await keysIn(page).toEqual(["1", "2", "4"]);
+    await addFilter(page, "note", "is", "a");
+    await keysIn(page).toEqual(["2", "4"]);
+    await button(page, "Destination").click();
+    await page.reload();
+    await keysIn(page).toEqual(["2", "3", "4"]);
+    expect((await exported(page)).text).toBe("id,name,note\n2,oak,a\n3,fir,a\n4,box,a\n");
+    await button(page, "Source").click();
+    await page.getByRole("link", { name: /Snapshot 1/ }).click();
+    await sees(page, "Purged, and read from history");
+    await keysIn(page).toEqual(["2", "3"]);
+    await page.getByLabel("Moment").selectOption({ label: "A time…" });
+    await dialogOf(page).getByLabel("Time").fill("2001-01-01T00:00");
+    await button(page, "Show").click();
+    await sees(page, "The pipeline had no snapshot by 20");
+    await page.getByLabel("Moment").selectOption("3");
+
+    await button(page, "Changes").click();
+    await page.getByLabel("From").selectOption("1");
+    await changedKeys(page).toSatisfy((keys) => keys.toSorted().join() === "1,2,3,4");
+    await checkScreen(page, "comparison");
+    await button(page, "Updates 2").click();
+    await addFilter(page, "name", "starts with", "el", "whereBefore");
+    await page.reload();
+    await texts(page.locator(".was, .is")).toEqual(["elm", "oak"]);
+    expect((await exported(page)).text).toBe(
+      `pipeline,change,key,column,before,after\n${pipeline.name},UPDATE,2,name,elm,oak\n`,
+    );
+    await button(page, /^Remove the filter/).click();
+    await page.getByLabel("Filter by column").selectOption("note");
+    await page.getByRole("link", { name: "1", exact: true }).click();
+
+    const values = page.getByRole("region", { name: "Values" });
+    await values.getByRole("img", { name: "2 spaces" }).waitFor();
+    await texts(values.locator(".canonical dd")).toEqual([
+      "id=1|name=ash|note=NULL",
+      expect.stringMatching(/^[0-9a-f]{64}$/),
+    ]);
+    await texts(values.locator(".cells a")).toEqual(["Snapshot 1", expect.any(String), "Snapshot 3"]);
+    const timeline = page.getByRole("region", { name: "Timeline" });
+    await timeline.getByLabel("Filter by column").selectOption("note");
+    // NULL to empty text, and empty text to the text NULL: only the last is no token.
+    await texts(timeline.locator(".was, .is")).toEqual(["NULL", "empty", "empty", "NULL"]);
+    await texts(timeline.locator(".token")).toEqual(["NULL", "empty", "empty"]);
+    await texts(timeline.locator(".outcome")).toEqual(
+      Array(2).fill(expect.stringMatching(/^Approvedby the policy, .*Delivered/)),
+    );
+  },
+);
+
+browserTest("nothing is purged without a true list, by retention or by unpinning", async () => {
+  const pipeline = await createPipeline(shared.project, { key: "id", staging: { retention: 3 } });
+  await pipeline.sync([{ id: 1, name: "a" }]);
+  const home = `/pipelines/${pipeline.name}`;
+  const page = await shared.open(await shared.serve([pipeline]), home);
+  await button(page, "Pin").click();
+  await dialogOf(page).getByLabel("Label").fill("Audit");
+  await page.keyboard.press("Enter");
+  await button(page, "Unpin").waitFor();
+  for (const name of ["b", "c", "d"]) await pipeline.sync([{ id: 1, name }]);
+  const listed = () => texts(dialogOf(page).getByRole("listitem"));
+  const purged = async () => (await pipeline.events(["SnapshotPurged"])).length;
+
+  await page.getByRole("link", { name: "Settings" }).click();
+  const failing = (route) =>
+    route.request().postData().includes("query WouldPurge")
+      ? route.fulfill({ json: { errors: [{ message: "Too slow." }] } })
+      : route.continue();
+  await page.route("**/graphql", failing);
+  await page.getByLabel("Number of snapshots", { exact: true }).fill("2");
+  await sees(page, "What saving would purge isn't known. Too slow.");
+  await button(page, "Save").click();
+  await sees(dialogOf(page), "so it can't be confirmed");
+  expect(await button(page, "Keep 2").isDisabled()).toBe(true);
+  await page.unroute("**/graphql", failing);
+  await button(page, "Try again").click();
+  await listed().toEqual([expect.stringMatching(/^Snapshot 2 /)]);
+  expect(await purged()).toBe(0);
+  await button(page, "Purge, and keep 2").click();
+  await sees(page, "keeps its newest 2 snapshots");
+
+  await page.goto(`${home}/snapshots/1?list=retained`);
+  const retained = () => texts(page.getByRole("region", { name: "Timeline" }).locator("strong"));
+  await retained().toEqual(["Snapshot 4", "Snapshot 3", "Snapshot 1"]);
+  await button(page, "Unpin").click();
+  await listed().toEqual([expect.stringMatching(/^Snapshot 1 /)]);
+  await checkScreen(page, "unpin");
+  await button(page, "Unpin, and purge 1 snapshot").click();
+  await retained().toEqual(["Snapshot 4", "Snapshot 3"]);
+  expect(await purged()).toBe(2);
 });
 
 browserTest("markup in a key, a cell or a column's name stays text, and long numbers keep their digits", async () => {
@@ -101,7 +258,7 @@ browserTest("markup in a key, a cell or a column's name stays text, and long num
   };
   await showsText(page.getByRole("region", { name: "Rows" }));
   await page.getByRole("link", { name: key }).click();
-  await showsText(page.getByRole("region", { name: "The row in a snapshot" }));
+  await showsText(page.getByRole("region", { name: "Values" }));
   await page.getByRole("link", { name: "Safety Gate" }).click();
   await showsText(page.getByRole("region", { name: "Review" }));
   await page.getByLabel(`Select ${key}`).check();
@@ -119,7 +276,7 @@ browserTest("a change that arrives during a fetch is shown after it, with every 
   let release;
   const fetched = new Promise((resolve) => {
     page.route("**/graphql", async (route) => {
-      if (release || !route.request().postData().includes("query RowInSnapshot")) return route.continue();
+      if (release || !route.request().postData().includes("query RowAt")) return route.continue();
       const response = await route.fetch();
       release = () => route.fulfill({ response });
       resolve();
@@ -132,7 +289,7 @@ browserTest("a change that arrives during a fetch is shown after it, with every 
   await sync(5);
   await sees(page, "9007199254740995");
   await release();
-  const stored = page.getByRole("region", { name: "The row in a snapshot" }).getByRole("definition");
+  const stored = page.getByRole("region", { name: "Values" }).getByRole("definition");
   await texts(stored).toContain('{"n":9007199254740995}');
 });
 
@@ -148,6 +305,7 @@ browserTest("a token is asked for and used for exports, and a role sees only wha
   await button(page, "Sign out").click();
   await signIn(page, "reader-token");
   await offered().toEqual(["Export CSV"]);
+  await sees(page, "Restoring needs the role admin");
   expect(await exported(page)).toEqual({
     name: `${pipeline.name}-1.csv`,
     text: expect.stringMatching(/id,name\r?\n1,row 1\r?\n$/),

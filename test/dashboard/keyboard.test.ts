@@ -32,18 +32,17 @@ browserTest("the focus stays on a control that is used up, and in a field that i
   await pipeline.sync(rowsOf(112));
   const page = await shared.open(await shared.serve([pipeline]), `/pipelines/${pipeline.name}/snapshots/1`);
   await button(page, "Next").press("Enter");
-  await sees(page, "10 rows from chunk 1");
+  await sees(page, "101–112 of 112 rows");
   await hasFocus(page.getByRole("button", { name: "Next", exact: true, disabled: true }));
   const lastPage = page.url();
   await page.keyboard.press("Enter");
   expect(page.url()).toBe(lastPage);
 
-  const chunk = page.getByRole("textbox", { name: "Chunk" });
+  const chunk = page.getByRole("textbox", { name: "Go to chunk" });
   await chunk.fill("9");
   await chunk.press("Enter");
-  await sees(page, "2 rows from chunk 2");
+  await sees(page, "111–112 of 112 rows");
   await hasFocus(chunk);
-  expect(await chunk.inputValue()).toBe("2");
 
   await page.getByRole("link", { name: "111" }).press("Enter");
   await hasFocus(page.locator(".page.content"));

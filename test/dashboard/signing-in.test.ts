@@ -166,7 +166,8 @@ browserTest("behind a proxy, two people sign in and approve what a separate work
   expect(await button(bo, /^Approve/).count()).toBe(0);
 
   await ann.getByRole("link", { name: "Staging" }).click();
-  const [download] = await Promise.all([ann.waitForEvent("download"), button(ann, "Export CSV").click()]);
+  await button(ann, "Export CSV").click();
+  const [download] = await Promise.all([ann.waitForEvent("download"), button(ann, "Export").click()]);
   expect(await text(await download.createReadStream())).toContain("2,oak");
   const explorer = await explorerTab(ann, `${PREFIX}/graphql`);
   await button(ann, "Sign out").click();

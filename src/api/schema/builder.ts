@@ -1,7 +1,15 @@
 import SchemaBuilder from "@pothos/core";
 import type { Verification, Viewer } from "../../app/index.js";
-import type { Erased, ErasedTable, PipelineEvent, StateComparison, TableState } from "../../audit/index.js";
+import type {
+  Erased,
+  ErasedTable,
+  PipelineEvent,
+  RevertedTable,
+  StateComparison,
+  TableState,
+} from "../../audit/index.js";
 import type { Endpoint, KeepPolicy, PipelineConfig } from "../../config/index.js";
+import type { Cascade } from "../../connectors/index.js";
 import type {
   CountedCopy,
   DecisionEvent,
@@ -68,9 +76,11 @@ export interface Objects {
   DecidedSelection: RecordedSelection;
   UserError: Refusal;
   RunPayload: { value?: Run & { decisionIds?: string[] }; userErrors: Refusal[] };
-  PipelinePayload: { value?: Pipeline; erasure?: Erased; userErrors: Refusal[] };
+  PipelinePayload: { value?: Pipeline; erasure?: Objects["Erasure"]; userErrors: Refusal[] };
   ReloadPayload: { value?: string[]; userErrors: Refusal[] };
-  Erasure: Erased;
+  RevertPreview: { value?: RevertedTable[]; userErrors: Refusal[] };
+  RevertedTable: RevertedTable;
+  Erasure: Erased & { cascades?: Cascade[] };
   ErasedTable: ErasedTable;
 }
 

@@ -6,6 +6,7 @@ import {
   cellToJson,
   type Json,
   keyToJson,
+  namesOf,
   rowToJson,
   shownSides,
   type TypedRow,
@@ -90,6 +91,13 @@ builder.objectType("Change", {
         },
         type: ["FieldChange"],
         description: "The fields whose canonical values differ. For an ADD or DELETE, those that have a value.",
+      }),
+      columns: t.stringList({
+        resolve: ({ change }) => [
+          ...new Set([change.after, beforeInNewNames(change)].flatMap((row) => namesOf(row?.columns ?? []))),
+        ],
+        description:
+          "The names in `after` in the table's order, and then those that only `before` has. JavaScript doesn't keep the order of an object's members.",
       }),
       beforePruned: t.boolean({
         resolve: ({ change }) => change.beforePruned,

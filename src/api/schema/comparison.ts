@@ -1,7 +1,8 @@
 import { requirePermission } from "../../app/index.js";
 import { compareStates, reachOf, stateAt, stateChanges, stateStats } from "../../audit/index.js";
-import { comparedColumns, diffOf, layoutAt } from "../../history/index.js";
-import { READS_ROWS } from "../cost.js";
+import { comparedColumns, diffOf, erasedChanges, layoutAt } from "../../history/index.js";
+import { noChanges } from "../../rows/index.js";
+import { READS_ROWS, READS_STORE } from "../cost.js";
 import { comparisonUrl } from "../csv-urls.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder, type ShownChange } from "./builder.js";
@@ -48,6 +49,17 @@ builder.objectType("Comparison", {
       extensions: READS_ROWS,
       resolve: (comparison, _args, { allowance }) => stateStats(comparison, allowance.signal()),
     }),
+    erased: t.field({
+      type: "ChangeStats",
+      description:
+        "Those of `stats` that `changes` lacks since their rows were erased. Only neighbouring snapshots count them.",
+      extensions: READS_STORE,
+      resolve: async ({ older, newer, reversed, destination }, _args, { db }) => {
+        if (destination || newer.number !== older.number + 1) return noChanges();
+        const { inserts, updates, deletes } = await erasedChanges(db, newer);
+        return reversed ? { inserts: deletes, updates, deletes: inserts } : { inserts, updates, deletes };
+      },
+    }),
     columnChanges: t.field({
       type: ["ColumnChange"],
       description: "The columns that were added, dropped, renamed or retyped.",
@@ -56,8 +68,12 @@ builder.objectType("Comparison", {
     csvUrl: t.string({
       description:
         "The path on this server that streams it as CSV, a line for each field that differs. It needs the same token.",
-      resolve: async (comparison, _args, { load }) =>
-        comparisonUrl((await load.pipeline(comparison.history.pipelineId)).name, comparison),
+      args: { ...changeFilterArgs(t.arg), ...sideFilterArgs(t.arg) },
+      resolve: async (comparison, args, { load }) =>
+        comparisonUrl((await load.pipeline(comparison.history.pipelineId)).name, comparison, {
+          ...changeFilter(args),
+          ...sideFilters(args),
+        }),
     }),
     changes: t.field({
       type: ChangeConnection,

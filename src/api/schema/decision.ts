@@ -8,6 +8,7 @@ import {
   layoutOfGroup,
   plannedChanges,
 } from "../../delivery/index.js";
+import { fits } from "../../rows/index.js";
 import { READS_STORE } from "../cost.js";
 import { cursorNumber, EVENT_LIST, eventCursor, writeCursor } from "../cursors.js";
 import { findConfig, visibleReasons } from "../lookups.js";
@@ -47,6 +48,8 @@ builder.queryField("decisions", (t) =>
     args: {
       pipelines: pipelinesArg(t.arg),
       by: t.arg.string({ description: "Only this person's, as `decidedBy` has the name." }),
+      byPerson: t.arg.boolean({ description: "True for people's decisions alone, and false for the policy's." }),
+      id: t.arg.id({ description: "Only the decision with this id." }),
       verdict: t.arg({ type: GateVerdictType, description: "Only those with this verdict." }),
       since: t.arg({ type: "DateTime", description: "Only those made at or after this time." }),
       until: t.arg({ type: "DateTime", description: "Only those made at or before this time." }),
@@ -54,10 +57,13 @@ builder.queryField("decisions", (t) =>
     },
     resolve: async (_root, args, context) => {
       const size = pageSize(args.first);
+      if (typeof args.id === "string" && !fits("uuid", args.id)) return { ...pageOf([], size), cursorOf: eventCursor };
       const pick = await tablePicker(context, args.pipelines);
       const ids = pick(await context.load.pipelines()).map(({ id }) => id);
       const decisions = await findDecisions(context.db, ids, {
         by: args.by ?? undefined,
+        byPerson: args.byPerson ?? undefined,
+        id: args.id ?? undefined,
         verdict: args.verdict ?? undefined,
         since: args.since ?? undefined,
         until: args.until ?? undefined,

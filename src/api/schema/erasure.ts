@@ -1,5 +1,6 @@
 import { eraseByKey, readmitByKey } from "../../app/index.js";
 import type { Erased } from "../../audit/index.js";
+import { counted } from "../../base/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";
 
@@ -20,6 +21,11 @@ builder.objectType("Erasure", {
       description: "With `related`: the tables that have rows to erase, the named one first.",
       resolve: ({ tables }) => tables ?? [],
     }),
+    cascades: t.stringList({
+      description: "In a dry run: what the destination's foreign keys would do besides, as `cascades` allows.",
+      resolve: ({ cascades = [] }) =>
+        cascades.map(({ table, action, rows }) => `${counted(rows, "row")} of ${table} ${action}`),
+    }),
     warnings: t.stringList({
       description: "With `related`: why it may take more than was meant, or less.",
       resolve: ({ warnings }) => warnings ?? [],
@@ -35,6 +41,14 @@ builder.objectType("ErasedTable", {
     presentRows: t.exposeInt("presentRows", { description: "How many of them the newest snapshot has." }),
     tableRows: t.exposeInt("tableRows", { description: "How many rows that snapshot has in all." }),
     through: t.exposeStringList("through", { description: "The foreign keys that led to them, as TABLE.COLUMN." }),
+  }),
+});
+
+const AgreedRows = builder.inputType("AgreedRows", {
+  description: "One of a dry run's `Erasure.tables`.",
+  fields: (t) => ({
+    pipeline: t.string({ required: true, description: "The table's name." }),
+    rows: t.int({ required: true, description: "How many of its rows may be erased." }),
   }),
 });
 
@@ -56,6 +70,10 @@ builder.mutationFields((t) => ({
           "In a group, also erase the rows that have ever referred to it, at any depth. Try it with `dryRun` first.",
       }),
       notThrough: t.arg.stringList({ description: "Foreign keys that `related` isn't to follow, as TABLE.COLUMN." }),
+      agreed: t.arg({
+        type: [AgreedRows],
+        description: "With `related`: what a dry run showed. If there is more by now, nothing is erased.",
+      }),
       dryRun: t.arg.boolean({ description: "Change nothing, and only fill in `erasure`." }),
     },
     resolve: async (_root, args, context) => {
@@ -67,6 +85,7 @@ builder.mutationFields((t) => ({
           keepDestination: args.keepDestination ?? false,
           related: args.related ?? false,
           notThrough: args.notThrough ?? undefined,
+          agreed: args.agreed ?? undefined,
           dryRun: args.dryRun ?? false,
           signal: context.stopping,
         });

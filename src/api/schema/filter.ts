@@ -20,6 +20,7 @@ reference.implement({
       gt: value("Greater than this."),
       gte: value("At least this."),
       contains: t.string({ description: "Text, in any case." }),
+      startsWith: t.string({ description: "Text, in this very case." }),
       isNull: t.boolean({ description: "Whether it is NULL." }),
       and: t.field({ type: [reference], description: "All of these." }),
       or: t.field({ type: [reference], description: "Any of these." }),

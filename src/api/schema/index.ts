@@ -29,6 +29,7 @@ import "./event.js";
 import "./event-types.js";
 import "./erasure.js";
 import "./operations.js";
+import "./revert-preview.js";
 import "./reload.js";
 import "./verification.js";
 import "./subscriptions.js";

@@ -20,12 +20,18 @@ builder.objectType("Retention", {
     }),
     wouldPurge: t.field({
       type: ["Snapshot"],
-      description: "The snapshots that `setRetention` would purge with this number, oldest first.",
-      args: { snapshots: t.arg.int({ required: true, description: "The number to try." }) },
+      description: "The snapshots that `setRetention` or unpinning would purge, oldest first.",
+      args: {
+        snapshots: t.arg.int({ description: "The number to try. Default: the present one." }),
+        unpinning: t.arg.int({ description: "The number of a snapshot to take as unpinned." }),
+      },
       extensions: READS_STORE,
-      resolve: async ({ id, keep }, { snapshots }, { db }) => {
+      resolve: async ({ id, keep, retention }, args, { db }) => {
+        const snapshots = args.snapshots ?? retention;
         if (snapshots < 1) throw new RowtrailError("BAD_RETENTION", "Keep at least 1 snapshot.");
-        return pastRetention(await retainedSnapshots(db, id), { retention: snapshots, keep });
+        const retained = await retainedSnapshots(db, id);
+        const tried = retained.map((each) => (each.number === args.unpinning ? { ...each, label: null } : each));
+        return pastRetention(tried, { retention: snapshots, keep });
       },
     }),
   }),

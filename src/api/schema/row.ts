@@ -25,7 +25,8 @@ interface Paging {
   after: string | null | undefined;
 }
 
-const inOrderList = ({ pipelineId, number }: Snapshot) => `rows ${pipelineId} ${number}`;
+export const inOrderList = ({ pipelineId, number }: Pick<Snapshot, "pipelineId" | "number">) =>
+  `rows ${pipelineId} ${number}`;
 
 async function inOrder(
   context: Context,

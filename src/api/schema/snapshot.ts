@@ -2,6 +2,7 @@ import { shownLabel } from "../../app/index.js";
 import {
   changedSnapshots,
   findSnapshot,
+  lastErasure,
   layoutAt,
   listChunks,
   retainedSnapshots,
@@ -14,6 +15,7 @@ import { stateUrl } from "../csv-urls.js";
 import { cursorNumber, writeCursor } from "../cursors.js";
 import { builder } from "./builder.js";
 import { connectionOf, pageArgs, pageOf, pageSize } from "./connections.js";
+import { inOrderList } from "./row.js";
 
 const SnapshotConnection = connectionOf("Snapshot");
 const ChunkConnection = connectionOf("Chunk");
@@ -32,6 +34,23 @@ builder.objectFields("Pipeline", (t) => ({
       const snapshots = await retainedSnapshots(db, id, { before: cursorNumber(list, after), limit: size + 1 });
       return { ...pageOf(snapshots, size), cursorOf: ({ number }: Snapshot) => writeCursor(list, number) };
     },
+  }),
+  allColumns: t.field({
+    type: ["Column"],
+    description: "Its columns, and after them the names that it had before a drop or a rename, with their last types.",
+    resolve: async ({ id }, _args, { load }) => {
+      const byName = new Map<string, Column>();
+      for (const column of (await load.history(id)).layouts.toReversed().flatMap(({ columns }) => columns))
+        if (!byName.has(column.name)) byName.set(column.name, column);
+      return [...byName.values()];
+    },
+  }),
+  lastErasedAt: t.field({
+    type: "DateTime",
+    nullable: true,
+    description: "When a row was last erased, if one ever was.",
+    extensions: READS_STORE,
+    resolve: async ({ id }, _args, { db }) => (await lastErasure(db, id))?.at,
   }),
   changedSnapshots: t.field({
     type: SnapshotConnection,
@@ -130,6 +149,11 @@ builder.objectType("Chunk", {
   fields: (t) => ({
     number: t.exposeInt("number", { description: "Counts from 1 within the snapshot." }),
     firstRow: t.exposeInt("firstRow", { description: "The place of its first row in the snapshot, counting from 1." }),
+    cursor: t.string({
+      description: "Pass it as `after` to its snapshot's `rows`, to read from its first row on and past its last.",
+      resolve: ({ pipelineId, snapshot, firstRow }) =>
+        writeCursor(inOrderList({ pipelineId, number: snapshot }), firstRow - 1),
+    }),
     lastRow: t.int({
       description: "The place of its last row.",
       resolve: ({ firstRow, rowCount }) => firstRow + rowCount - 1,

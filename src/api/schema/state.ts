@@ -1,6 +1,6 @@
 import { requirePermission } from "../../app/index.js";
 import { compareStates, countStateRows, groupStateAt, reachOf, stateAt, stateInGroup } from "../../audit/index.js";
-import { filterOn, type GivenMoment, layoutAt } from "../../history/index.js";
+import { filterOn, type GivenMoment, lastErasure, layoutAt } from "../../history/index.js";
 import { groupSnapshotAt } from "../../runs/index.js";
 import type { Context } from "../context.js";
 import { LISTS_PIPELINES, READS_ROWS, READS_STORE } from "../cost.js";
@@ -76,6 +76,19 @@ builder.objectType("TableState", {
       snapshotNumber: t.int({
         description: "The number of the table's own snapshot. For the destination, the one that gives its columns.",
         resolve: ({ snapshot }) => snapshot.number,
+      }),
+      snapshot: t.expose("snapshot", { type: "Snapshot", description: "That snapshot, retained or purged." }),
+      revision: t.string({
+        description: "While this stays the same, so do its rows, and a client needn't read them again.",
+        extensions: READS_STORE,
+        resolve: async ({ snapshot: { pipelineId, number, retained }, destination }, _args, { db }) =>
+          [
+            number,
+            retained,
+            destination?.at.getTime(),
+            destination?.position,
+            (await lastErasure(db, pipelineId))?.position,
+          ].join(),
       }),
       columns: t.field({
         type: ["Column"],

@@ -1,9 +1,7 @@
 import { GraphQLError } from "graphql";
 import { verifyPipeline } from "../../app/index.js";
-import { RowtrailError } from "../../base/index.js";
-import type { Context } from "../context.js";
 import { builder } from "./builder.js";
-import { mutate, pipelineArg } from "./payloads.js";
+import { mutate, pipelineArg, whileWanted } from "./payloads.js";
 
 builder.objectType("Verification", {
   description: "Whether a pipeline's log is as it was written.",
@@ -26,20 +24,6 @@ builder.objectType("Verification", {
     }),
   }),
 });
-
-/** Runs work with a signal that aborts when the client leaves or the server stops. */
-async function whileWanted<T>({ gone, stopping }: Context, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const wanted = new AbortController();
-  const stop = () =>
-    wanted.abort(stopping.reason ?? new RowtrailError("ABANDONED", "The client no longer waits for the result."));
-  for (const signal of [gone, stopping]) signal.addEventListener("abort", stop);
-  try {
-    if (gone.aborted) stop();
-    return await work(wanted.signal);
-  } finally {
-    for (const signal of [gone, stopping]) signal.removeEventListener("abort", stop);
-  }
-}
 
 builder.mutationField("verify", (t) =>
   t.field({

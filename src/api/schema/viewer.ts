@@ -7,7 +7,7 @@ const PermissionType = describedEnum<Permission>("Permission", "What a role may 
   READ_ROWS: "See keys and values, and the error texts and comments that may quote them.",
   OPERATE: "triggerSync, cancelRun, setSchedulePaused and pinSnapshot.",
   DECIDE: "approveChanges and rejectChanges.",
-  ADMINISTER: "setRetention, restoreSnapshot, revertRun, eraseRow and readmitRow.",
+  ADMINISTER: "setRetention, restoreSnapshot, previewRevert, revertRun, eraseRow and readmitRow.",
 });
 
 builder.objectType("Viewer", {

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import type { Json } from "../client/json.ts";
 import type { PipelineSummary, ShownChange } from "../client/operations.generated.ts";
 import { columnsOfKey, earlierKey, keyParts, paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
@@ -30,8 +31,24 @@ export function ChangeList({ subject, before, after, children }: ListProps) {
   );
 }
 
+type Keyed = Pick<PipelineSummary, "name" | "keyColumns">;
+
+export function KeyLink({ pipeline: { name, keyColumns }, rowKey }: { pipeline: Keyed; rowKey: Json }) {
+  const columns = columnsOfKey(keyColumns, rowKey);
+  const parts = keyParts(columns, rowKey);
+  return (
+    <Link
+      className="link"
+      to={paths.history(name, parts, undefined, earlierKey(keyColumns, columns))}
+      title="Why did this row change?"
+    >
+      <Key columns={columns} parts={parts} />
+    </Link>
+  );
+}
+
 interface ItemProps {
-  pipeline: PipelineSummary;
+  pipeline: Keyed;
   change: ShownChange;
   checkbox?: ReactNode;
   badge?: ReactNode;
@@ -39,10 +56,7 @@ interface ItemProps {
   children?: ReactNode;
 }
 
-export function ChangeItem({ pipeline: { name, keyColumns }, change, checkbox, badge, children }: ItemProps) {
-  const columns = columnsOfKey(keyColumns, change.key);
-  const parts = keyParts(columns, change.key);
-  const history = paths.history(name, parts, undefined, earlierKey(keyColumns, columns));
+export function ChangeItem({ pipeline, change, checkbox, badge, children }: ItemProps) {
   return (
     <li className="change">
       <div className="subject">
@@ -50,9 +64,7 @@ export function ChangeItem({ pipeline: { name, keyColumns }, change, checkbox, b
         <div>
           <div className="row">
             <KindBadge kind={change.kind} />
-            <Link className="link" to={history} title="Why did this row change?">
-              <Key columns={columns} parts={parts} />
-            </Link>
+            <KeyLink pipeline={pipeline} rowKey={change.key} />
             {badge && <span className="push">{badge}</span>}
           </div>
           {children}

@@ -8,8 +8,6 @@ import { Canonical } from "./canonical.tsx";
 /** How many fields a change shows before it is opened. */
 const SHOWN = { UPDATE: 12, ADD: 3, DELETE: 3 };
 
-const namesIn = (row: Json): string[] => (isObject(row) ? Object.keys(row) : []);
-
 /** A renamed column is one line. The name of a column that is gone may be another's now, and that one wins. */
 function beforeInNewNames({ before, newNames }: ShownChange): Json {
   if (!isObject(before) || !isObject(newNames)) return before;
@@ -42,7 +40,7 @@ export function FieldDiff({ change, focus }: { change: ShownChange; focus?: stri
   const before = beforeInNewNames(change);
   const [whole, setWhole] = useState(false);
   const [hashed, setHashed] = useState(false);
-  const all = [...new Set([...namesIn(after), ...namesIn(before)])];
+  const all = change.columns;
   const changed = new Set(kind === "UPDATE" ? change.fields.map(({ column }) => column) : all);
   const telling = all.filter((column) => (changed.has(column) || beforePruned) && fieldOf(key, column) === undefined);
   const brief = (telling.length > 0 ? telling : all).filter((column, index) => index < SHOWN[kind] || column === focus);

@@ -5,6 +5,14 @@ type Exact<T extends { [key: string]: unknown }> = { [K in keyof T]: T[K] };
 export type Incremental<T> = T | { [P in keyof T]?: P extends ' $fragmentName' | '__typename' ? T[P] : never };
 import type { Json } from './json.ts';
 import type { DocumentTypeDecoration } from '@graphql-typed-document-node/core';
+/** One of a dry run's `Erasure.tables`. */
+export type AgreedRows = {
+  /** The table's name. */
+  pipeline: string;
+  /** How many of its rows may be erased. */
+  rows: number;
+};
+
 /** What happened to a key. */
 export type ChangeKind =
   /** The row is new. */
@@ -43,7 +51,7 @@ export type GateVerdict =
 
 /** What a role may do beyond seeing status and counts. */
 export type Permission =
-  /** setRetention, restoreSnapshot, revertRun, eraseRow and readmitRow. */
+  /** setRetention, restoreSnapshot, previewRevert, revertRun, eraseRow and readmitRow. */
   | 'ADMINISTER'
   /** approveChanges and rejectChanges. */
   | 'DECIDE'
@@ -88,6 +96,36 @@ export type Risk =
   /** A delete, a number that moves by more than half, or an update that restores. */
   | 'MEDIUM';
 
+/** A column with its tests, all of which must hold, or a combination of filters. Values compare exactly, by the column's type. NULL fails every test but `isNull`, and so passes its `not`. */
+export type RowFilter = {
+  /** All of these. */
+  and?: Array<RowFilter> | null | undefined;
+  /** The column's name, now or before it was renamed. */
+  column?: string | null | undefined;
+  /** Text, in any case. */
+  contains?: string | null | undefined;
+  /** Equal to this. To find NULL, use `isNull`. */
+  eq?: Json | null | undefined;
+  /** Greater than this. */
+  gt?: Json | null | undefined;
+  /** At least this. */
+  gte?: Json | null | undefined;
+  /** Equal to one of these. */
+  in?: Array<Json> | null | undefined;
+  /** Whether it is NULL. */
+  isNull?: boolean | null | undefined;
+  /** Less than this. */
+  lt?: Json | null | undefined;
+  /** At most this. */
+  lte?: Json | null | undefined;
+  /** Whatever this doesn't match. */
+  not?: RowFilter | null | undefined;
+  /** Any of these. */
+  or?: Array<RowFilter> | null | undefined;
+  /** Text, in this very case. */
+  startsWith?: string | null | undefined;
+};
+
 /** What a run is doing. */
 export type RunStage =
   /** Writing to the destination. */
@@ -122,34 +160,106 @@ export type RunStatus =
   /** A newer run took over what it held. */
   | 'SUPERSEDED';
 
-export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
+/** Whose rows are meant. */
+export type Side =
+  /** What the destination had: without held and withheld changes, and with restores. */
+  | 'DESTINATION'
+  /** What the source had. */
+  | 'SOURCE';
 
-export type ComparisonSummary = { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> };
+export type ListedDecision = { id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, stats: { inserts: number, updates: number, deletes: number } };
 
-export type ChangePage = { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
-
-export type ComparedVariables = Exact<{
-  pipeline: string;
-  from: number;
-  to: number;
-  own: boolean;
-}>;
-
-
-export type Compared = { pipeline: { compare?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> }, snapshot: { columns: Array<{ name: string }>, diff?: { stats: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } } | null } | null };
-
-export type ComparedChangesVariables = Exact<{
-  pipeline: string;
-  from: number;
-  to: number;
-  own: boolean;
-  kinds?: Array<ChangeKind> | ChangeKind | null | undefined;
-  column?: string | null | undefined;
+export type AllDecisionsVariables = Exact<{
+  pipelines?: Array<string> | string | null | undefined;
+  verdict?: GateVerdict | null | undefined;
+  byPerson?: boolean | null | undefined;
+  by?: string | null | undefined;
+  since?: string | null | undefined;
+  until?: string | null | undefined;
   after?: string | null | undefined;
 }>;
 
 
-export type ComparedChanges = { pipeline: { compare?: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }, snapshot?: { diff: { changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null } | null };
+export type AllDecisions = { decisions: { nodes: Array<{ id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+
+export type OneDecisionVariables = Exact<{
+  id: string | number;
+}>;
+
+
+export type OneDecision = { decisions: { nodes: Array<{ id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, run: { id: string }, pipeline: { lastErasedAt: string | null, name: string, keyColumns: Array<string> }, stats: { inserts: number, updates: number, deletes: number } }> } };
+
+export type DecidedChangesVariables = Exact<{
+  id: string | number;
+  after?: string | null | undefined;
+}>;
+
+
+export type DecidedChanges = { decisions: { nodes: Array<{ changesNoLongerKept: number, changes: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } }> } };
+
+export type VerifiableVariables = Exact<{ [key: string]: never; }>;
+
+
+export type Verifiable = { groups: Array<{ name: string }>, pipelines: Array<{ name: string, group: { name: string } | null }> };
+
+export type Verified = { intact: boolean, head: string | null, problem: string | null, pipeline: { name: string } };
+
+export type VerifyVariables = Exact<{
+  pipeline: string;
+  head?: string | null | undefined;
+}>;
+
+
+export type Verify = { verify: { intact: boolean, head: string | null, problem: string | null, tables: Array<{ intact: boolean, head: string | null, problem: string | null, pipeline: { name: string } }>, pipeline: { name: string } } };
+
+export type ErasureCounts = { versions: number, planEntries: number, notes: number, copies: number, repeated: boolean, destinationRows: number | null, cascades: Array<string>, warnings: Array<string>, tables: Array<{ pipeline: string, rows: number, presentRows: number, tableRows: number, through: Array<string> }> };
+
+export type EraseVariables = Exact<{
+  pipeline: string;
+  key: Json;
+  reason: string;
+  keepDestination: boolean;
+  related: boolean;
+  notThrough?: Array<string> | string | null | undefined;
+  agreed?: Array<AgreedRows> | AgreedRows | null | undefined;
+  dryRun?: boolean | null | undefined;
+}>;
+
+
+export type Erase = { eraseRow: { erasure: { versions: number, planEntries: number, notes: number, copies: number, repeated: boolean, destinationRows: number | null, cascades: Array<string>, warnings: Array<string>, tables: Array<{ pipeline: string, rows: number, presentRows: number, tableRows: number, through: Array<string> }> } | null, userErrors: Array<{ code: string, message: string }> } };
+
+export type ReadmitVariables = Exact<{
+  pipeline: string;
+  key: Json;
+}>;
+
+
+export type Readmit = { readmitRow: { userErrors: Array<{ code: string, message: string }> } };
+
+export type RunToRevertVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type RunToRevert = { run: { id: string, triggeredBy: string, queuedAt: string, pipeline: { name: string, isGroup: boolean, lastErasedAt: string | null }, groupRun: { id: string, group: { name: string } } | null } | null };
+
+export type TableReverted = { warnings: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, held: { inserts: number, updates: number, deletes: number }, withheld: { inserts: number, updates: number, deletes: number }, examples: Array<{ state: PlanState, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }> };
+
+export type PreviewRevertVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type PreviewRevert = { previewRevert: { tables: Array<{ warnings: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, held: { inserts: number, updates: number, deletes: number }, withheld: { inserts: number, updates: number, deletes: number }, examples: Array<{ state: PlanState, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }> }>, userErrors: Array<{ code: string, message: string }> } };
+
+export type RevertVariables = Exact<{
+  run: string | number;
+}>;
+
+
+export type Revert = { revertRun: { run: { id: string, status: RunStatus } | null, userErrors: Array<{ code: string, message: string }> } };
+
+export type ShownChange = { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> };
 
 export type Stats = { inserts: number, updates: number, deletes: number };
 
@@ -273,26 +383,41 @@ export type TablePlanVariables = Exact<{
 
 export type TablePlan = { run: { reasons: Array<string>, takenAlong: Array<string>, backfilled: number, approvals: { needed: number }, pipeline: { name: string, isGroup: boolean, configured: boolean, gated: boolean, vanished: boolean, keyColumns: Array<string>, group: { name: string } | null, source: { name: string, type: string } | null, destination: { name: string, type: string } | null, schedule: { cron: string, timezone: string } | null, status: { configurationError: string | null, lastSuccessAt: string | null, nextRunAt: string | null, paused: boolean, heldSince: string | null, held: number, withheld: number }, lastRun: { id: string, status: RunStatus, queuedAt: string, finishedAt: string | null, error: string | null } | null, activeRun: { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } } | null, heldRun: { id: string, restoredSnapshot: number | null } | null }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
 
-export type TimelineEvent = { id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, approvedBy: Array<string>, comment: string | null, reasons: Array<string> } | null } | null };
+export type Verdict = { id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> };
+
+export type Written = { cursor: string, at: string, restore: boolean, run: { id: string, triggeredBy: string, revertedRun: { id: string } | null }, decision: { id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> } | null };
+
+export type TimelineEvent = { id: string, at: string, snapshotNumber: number, pipeline: { name: string, keyColumns: Array<string> }, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null } | null, decisions: Array<{ id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> }>, restores: Array<{ cursor: string, at: string, restore: boolean, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, run: { id: string, triggeredBy: string, revertedRun: { id: string } | null }, decision: { id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> } | null }> };
 
 export type RowTimelineVariables = Exact<{
   pipeline: string;
   key: Json;
   column?: string | null | undefined;
+  related?: boolean | null | undefined;
   after?: string | null | undefined;
 }>;
 
 
-export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null, decision: { verdict: GateVerdict, decidedBy: string | null, approvedBy: Array<string>, comment: string | null, reasons: Array<string> } | null } | null }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type RowTimeline = { pipeline: { rowHistory: { nodes: Array<{ id: string, at: string, snapshotNumber: number, pipeline: { name: string, keyColumns: Array<string> }, run: { id: string, triggeredBy: string }, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, outcome: { state: PlanState, deliveredAt: string | null } | null, decisions: Array<{ id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> }>, restores: Array<{ cursor: string, at: string, restore: boolean, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }, run: { id: string, triggeredBy: string, revertedRun: { id: string } | null }, decision: { id: string, at: string, verdict: GateVerdict, pending: boolean, decidedBy: string | null, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string> } | null }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
-export type RowInSnapshotVariables = Exact<{
-  pipeline: string;
-  key: Json;
-  number?: number | null | undefined;
+export type GroupRevisionVariables = Exact<{
+  group: string;
 }>;
 
 
-export type RowInSnapshot = { pipeline: { snapshot: { number: number, columns: Array<{ name: string }>, row: { key: Json, data: Json, hash: string, canonical: string } | null } | null } | null };
+export type GroupRevision = { group: { lastRun: { id: string, finishedAt: string | null } | null, status: { held: number, withheld: number }, pipelines: Array<{ lastErasedAt: string | null }> } | null };
+
+export type Blame = { column: string, event: { at: string, snapshotNumber: number } | null, delivery: { decision: { decidedBy: string | null, approvedBy: Array<string> } | null } | null };
+
+export type RowAtVariables = Exact<{
+  pipeline: string;
+  key: Json;
+  at?: string | number | null | undefined;
+  side: Side;
+}>;
+
+
+export type RowAt = { pipeline: { allColumns: Array<{ name: string, type: string }>, state: { revision: string, snapshotNumber: number, columns: Array<{ name: string, type: string }>, row: { data: Json, hash: string, canonical: string, blame: Array<{ column: string, event: { at: string, snapshotNumber: number } | null, delivery: { decision: { decidedBy: string | null, approvedBy: Array<string> } | null } | null }> } | null } } | null };
 
 export type ActiveRun = { id: string, status: RunStatus, error: string | null, progress: { stage: RunStage, rowsRead: number, rowsExpected: number | null, chunksStaged: number, chunksReused: number, waitingFor: string | null } };
 
@@ -397,7 +522,7 @@ export type PlanPageVariables = Exact<{
 }>;
 
 
-export type PlanPage = { run: { planStats?: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, refusal: string | null, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+export type PlanPage = { run: { planStats?: { inserts: number, updates: number, deletes: number }, plan: { nodes: Array<{ state: PlanState, risk: Risk, reasons: Array<string>, refusal: string | null, approvedBy: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
 export type Standing = { needed: number, viewerIsAuthor: boolean, given: Array<{ approvedBy: Array<string>, needed: number, byViewer: boolean, state: PlanState, columnHolds: number, stats: { inserts: number, updates: number, deletes: number } }> };
 
@@ -472,7 +597,7 @@ export type OneRunVariables = Exact<{
 }>;
 
 
-export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, refused: number, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string, pipeline: { name: string, isGroup: boolean } } | null, pipeline: { name: string }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, read: { method: ReadMethod, rows: number, reason: string | null } | null, groupRun: { id: string } | null, planSummary: { total: number, held: number, withheld: number, approved: number, delivered: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, stats: { inserts: number, updates: number, deletes: number } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
+export type OneRun = { run: { reasons: Array<string>, warnings: Array<string>, refused: number, id: string, status: RunStatus, triggeredBy: string, queuedAt: string, startedAt: string | null, finishedAt: string | null, error: string | null, snapshotNumber: number | null, restoredSnapshot: number | null, reconcile: boolean, workMilliseconds: number | null, cancelledBy: string | null, takenAlong: Array<string>, backfilled: number, revertedRun: { id: string, pipeline: { name: string, isGroup: boolean } } | null, pipeline: { name: string, isGroup: boolean }, snapshot: { number: number } | null, supersededBy: { id: string } | null, progress: { rowsRead: number }, read: { method: ReadMethod, rows: number, reason: string | null } | null, groupRun: { id: string } | null, planSummary: { total: number, held: number, withheld: number, approved: number, delivered: number } | null, decisions: Array<{ cursor: string, at: string, verdict: GateVerdict, decidedBy: string | null, pending: boolean, approvedBy: Array<string>, approvalsNeeded: number | null, comment: string | null, reasons: Array<string>, stats: { inserts: number, updates: number, deletes: number }, run: { id: string }, pipeline: { name: string } }>, stats: { inserts: number, updates: number, deletes: number } | null, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }> } | null };
 
 export type SettingsVariables = Exact<{
   pipeline: string;
@@ -483,11 +608,12 @@ export type Settings = { pipeline: { chunkSize: number, storageBytes: number, re
 
 export type WouldPurgeVariables = Exact<{
   pipeline: string;
-  snapshots: number;
+  snapshots?: number | null | undefined;
+  unpinning?: number | null | undefined;
 }>;
 
 
-export type WouldPurge = { pipeline: { retention: { wouldPurge: Array<{ number: number, createdAt: string }> } } | null };
+export type WouldPurge = { pipeline: { retention: { historyDays: number | null, wouldPurge: Array<{ number: number, createdAt: string }> } } | null };
 
 export type SetRetentionVariables = Exact<{
   pipeline: string;
@@ -502,40 +628,100 @@ export type SessionVariables = Exact<{ [key: string]: never; }>;
 
 export type Session = { viewer: { id: string, name: string, role: string, permissions: Array<Permission>, tokensInUse: boolean }, pipelines: Array<{ name: string, permissions: Array<Permission>, group: { name: string } | null }>, groups: Array<{ name: string, permissions: Array<Permission> }> };
 
-export type ListedSnapshot = { number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } };
+export type ListedSnapshot = { number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } };
 
-export type SnapshotDetail = { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } };
+export type SnapshotPage = { nodes: Array<{ number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } };
 
-export type RowPage = { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } };
+export type TypedColumn = { name: string, type: string };
 
-export type StagingVariables = Exact<{
+export type ShownState = { revision: string, columns: Array<{ name: string, type: string }>, snapshot: { rowCount: number, chunkCount: number, keyColumns: Array<string>, number: number, createdAt: string, label: string | null, retained: boolean, run: { id: string }, stats: { inserts: number, updates: number, deletes: number } } };
+
+export type TableTimelineVariables = Exact<{
   pipeline: string;
-  number?: number | null | undefined;
+  retained: boolean;
   older?: string | null | undefined;
 }>;
 
 
-export type Staging = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, snapshot: { csvUrl: string, keyColumns: Array<string>, number: number, createdAt: string, rowCount: number, chunkCount: number, label: string | null, run: { id: string }, columns: Array<{ name: string, type: string }>, stats: { inserts: number, updates: number, deletes: number } } | null } | null };
+export type TableTimeline = { pipeline: { snapshots?: { nodes: Array<{ number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, changedSnapshots?: { nodes: Array<{ number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
 
-export type SnapshotRowsVariables = Exact<{
+export type MomentChoicesVariables = Exact<{
   pipeline: string;
-  number: number;
-  chunk: number;
-  search?: string | null | undefined;
-  searching: boolean;
+}>;
+
+
+export type MomentChoices = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, changedSnapshots: { nodes: Array<{ number: number, createdAt: string, label: string | null, retained: boolean, stats: { inserts: number, updates: number, deletes: number } }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null };
+
+export type TableAtVariables = Exact<{
+  pipeline: string;
+  at?: string | number | null | undefined;
+  side: Side;
+}>;
+
+
+export type TableAt = { pipeline: { allColumns: Array<{ name: string, type: string }>, state: { revision: string, columns: Array<{ name: string, type: string }>, snapshot: { rowCount: number, chunkCount: number, keyColumns: Array<string>, number: number, createdAt: string, label: string | null, retained: boolean, run: { id: string }, stats: { inserts: number, updates: number, deletes: number } } } } | null };
+
+export type TableRowsVariables = Exact<{
+  pipeline: string;
+  at?: string | number | null | undefined;
+  side: Side;
+  where?: RowFilter | null | undefined;
   first: number;
   after?: string | null | undefined;
 }>;
 
 
-export type SnapshotRows = { pipeline: { snapshot: { columns: Array<{ name: string, type: string }>, rows?: { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } }, chunk?: { number: number, firstRow: number, lastRow: number, rows: { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } | null } | null } | null };
+export type TableRows = { pipeline: { state: { columns: Array<{ name: string, type: string }>, snapshot: { keyColumns: Array<string> }, rows: { nodes: Array<{ key: Json, data: Json }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } | null };
 
-export type SnapshotChoicesVariables = Exact<{
+export type TableCountVariables = Exact<{
   pipeline: string;
+  at?: string | number | null | undefined;
+  side: Side;
+  where?: RowFilter | null | undefined;
 }>;
 
 
-export type SnapshotChoices = { pipeline: { snapshots: { nodes: Array<{ number: number, createdAt: string, label: string | null }> } } | null };
+export type TableCount = { pipeline: { state: { rowCount: number } } | null };
+
+export type TableCsvVariables = Exact<{
+  pipeline: string;
+  at?: string | number | null | undefined;
+  side: Side;
+  where?: RowFilter | null | undefined;
+}>;
+
+
+export type TableCsv = { pipeline: { state: { csvUrl: string } } | null };
+
+export type ChunkStartVariables = Exact<{
+  pipeline: string;
+  number: number;
+  chunk: number;
+}>;
+
+
+export type ChunkStart = { pipeline: { snapshot: { chunk: { firstRow: number, cursor: string } | null } | null } | null };
+
+export type ComparedParts = { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+
+export type ComparedVariables = Exact<{
+  pipeline: string;
+  from: string | number;
+  to: string | number;
+  side: Side;
+  own: boolean;
+  counts?: boolean | null | undefined;
+  changes?: boolean | null | undefined;
+  csv?: boolean | null | undefined;
+  kinds?: Array<ChangeKind> | ChangeKind | null | undefined;
+  column?: string | null | undefined;
+  whereBefore?: RowFilter | null | undefined;
+  whereAfter?: RowFilter | null | undefined;
+  after?: string | null | undefined;
+}>;
+
+
+export type Compared = { pipeline: { from?: { compare: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } }, to?: { snapshot: { diff: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } } } | null };
 
 export type PinSnapshotVariables = Exact<{
   pipeline: string;
@@ -573,6 +759,19 @@ export class TypedDocumentString<TResult, TVariables>
     return this.value;
   }
 }
+export const Verdict = new TypedDocumentString(`
+    fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}
+    `, {"fragmentName":"Verdict"}) as unknown as TypedDocumentString<Verdict, unknown>;
 export const Stats = new TypedDocumentString(`
     fragment Stats on ChangeStats {
   inserts
@@ -580,23 +779,62 @@ export const Stats = new TypedDocumentString(`
   deletes
 }
     `, {"fragmentName":"Stats"}) as unknown as TypedDocumentString<Stats, unknown>;
-export const ComparisonSummary = new TypedDocumentString(`
-    fragment ComparisonSummary on Comparison {
+export const ListedDecision = new TypedDocumentString(`
+    fragment ListedDecision on GateDecision {
+  ...Verdict
+  pipeline {
+    name
+    keyColumns
+  }
   stats {
     ...Stats
-  }
-  columnChanges {
-    column
-    renamedFrom
-    typeBefore
-    typeAfter
   }
 }
     fragment Stats on ChangeStats {
   inserts
   updates
   deletes
-}`, {"fragmentName":"ComparisonSummary"}) as unknown as TypedDocumentString<ComparisonSummary, unknown>;
+}
+fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}`, {"fragmentName":"ListedDecision"}) as unknown as TypedDocumentString<ListedDecision, unknown>;
+export const Verified = new TypedDocumentString(`
+    fragment Verified on Verification {
+  pipeline {
+    name
+  }
+  intact
+  head
+  problem
+}
+    `, {"fragmentName":"Verified"}) as unknown as TypedDocumentString<Verified, unknown>;
+export const ErasureCounts = new TypedDocumentString(`
+    fragment ErasureCounts on Erasure {
+  versions
+  planEntries
+  notes
+  copies
+  repeated
+  destinationRows
+  cascades
+  warnings
+  tables {
+    pipeline
+    rows
+    presentRows
+    tableRows
+    through
+  }
+}
+    `, {"fragmentName":"ErasureCounts"}) as unknown as TypedDocumentString<ErasureCounts, unknown>;
 export const ShownChange = new TypedDocumentString(`
     fragment ShownChange on Change {
   kind
@@ -605,6 +843,7 @@ export const ShownChange = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -614,20 +853,24 @@ export const ShownChange = new TypedDocumentString(`
   hashAfter
 }
     `, {"fragmentName":"ShownChange"}) as unknown as TypedDocumentString<ShownChange, unknown>;
-export const Page = new TypedDocumentString(`
-    fragment Page on PageInfo {
-  hasNextPage
-  endCursor
-}
-    `, {"fragmentName":"Page"}) as unknown as TypedDocumentString<Page, unknown>;
-export const ChangePage = new TypedDocumentString(`
-    fragment ChangePage on Comparison {
-  changes(kinds: $kinds, column: $column, after: $after) {
-    nodes {
+export const TableReverted = new TypedDocumentString(`
+    fragment TableReverted on RevertedTable {
+  pipeline {
+    name
+    keyColumns
+  }
+  held {
+    ...Stats
+  }
+  withheld {
+    ...Stats
+  }
+  warnings
+  examples {
+    state
+    reasons
+    change {
       ...ShownChange
-    }
-    pageInfo {
-      ...Page
     }
   }
 }
@@ -638,6 +881,7 @@ export const ChangePage = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -646,10 +890,11 @@ export const ChangePage = new TypedDocumentString(`
   hashBefore
   hashAfter
 }
-fragment Page on PageInfo {
-  hasNextPage
-  endCursor
-}`, {"fragmentName":"ChangePage"}) as unknown as TypedDocumentString<ChangePage, unknown>;
+fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}`, {"fragmentName":"TableReverted"}) as unknown as TypedDocumentString<TableReverted, unknown>;
 export const Status = new TypedDocumentString(`
     fragment Status on PipelineStatus {
   configurationError
@@ -727,11 +972,42 @@ fragment Status on PipelineStatus {
   held
   withheld
 }`, {"fragmentName":"GroupSummary"}) as unknown as TypedDocumentString<GroupSummary, unknown>;
+export const Written = new TypedDocumentString(`
+    fragment Written on DeliveredChange {
+  cursor
+  at
+  restore
+  run {
+    id
+    triggeredBy
+    revertedRun {
+      id
+    }
+  }
+  decision {
+    ...Verdict
+  }
+}
+    fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}`, {"fragmentName":"Written"}) as unknown as TypedDocumentString<Written, unknown>;
 export const TimelineEvent = new TypedDocumentString(`
     fragment TimelineEvent on RowEvent {
   id
   at
   snapshotNumber
+  pipeline {
+    name
+    keyColumns
+  }
   run {
     id
     triggeredBy
@@ -742,12 +1018,14 @@ export const TimelineEvent = new TypedDocumentString(`
   outcome {
     state
     deliveredAt
-    decision {
-      verdict
-      decidedBy
-      approvedBy
-      comment
-      reasons
+  }
+  decisions {
+    ...Verdict
+  }
+  restores {
+    ...Written
+    change {
+      ...ShownChange
     }
   }
 }
@@ -758,6 +1036,7 @@ export const TimelineEvent = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -765,7 +1044,48 @@ export const TimelineEvent = new TypedDocumentString(`
   canonicalAfter
   hashBefore
   hashAfter
+}
+fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}
+fragment Written on DeliveredChange {
+  cursor
+  at
+  restore
+  run {
+    id
+    triggeredBy
+    revertedRun {
+      id
+    }
+  }
+  decision {
+    ...Verdict
+  }
 }`, {"fragmentName":"TimelineEvent"}) as unknown as TypedDocumentString<TimelineEvent, unknown>;
+export const Blame = new TypedDocumentString(`
+    fragment Blame on CellBlame {
+  column
+  event {
+    at
+    snapshotNumber
+  }
+  delivery {
+    decision {
+      decidedBy
+      approvedBy
+    }
+  }
+}
+    `, {"fragmentName":"Blame"}) as unknown as TypedDocumentString<Blame, unknown>;
 export const ActiveRun = new TypedDocumentString(`
     fragment ActiveRun on Run {
   id
@@ -1035,9 +1355,8 @@ export const ListedSnapshot = new TypedDocumentString(`
     fragment ListedSnapshot on Snapshot {
   number
   createdAt
-  rowCount
-  chunkCount
   label
+  retained
   stats {
     ...Stats
   }
@@ -1047,17 +1366,59 @@ export const ListedSnapshot = new TypedDocumentString(`
   updates
   deletes
 }`, {"fragmentName":"ListedSnapshot"}) as unknown as TypedDocumentString<ListedSnapshot, unknown>;
-export const SnapshotDetail = new TypedDocumentString(`
-    fragment SnapshotDetail on Snapshot {
-  ...ListedSnapshot
-  csvUrl
-  keyColumns
-  run {
-    id
+export const Page = new TypedDocumentString(`
+    fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}
+    `, {"fragmentName":"Page"}) as unknown as TypedDocumentString<Page, unknown>;
+export const SnapshotPage = new TypedDocumentString(`
+    fragment SnapshotPage on SnapshotConnection {
+  nodes {
+    ...ListedSnapshot
   }
+  pageInfo {
+    ...Page
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}
+fragment ListedSnapshot on Snapshot {
+  number
+  createdAt
+  label
+  retained
+  stats {
+    ...Stats
+  }
+}`, {"fragmentName":"SnapshotPage"}) as unknown as TypedDocumentString<SnapshotPage, unknown>;
+export const TypedColumn = new TypedDocumentString(`
+    fragment TypedColumn on Column {
+  name
+  type
+}
+    `, {"fragmentName":"TypedColumn"}) as unknown as TypedDocumentString<TypedColumn, unknown>;
+export const ShownState = new TypedDocumentString(`
+    fragment ShownState on TableState {
+  revision
   columns {
-    name
-    type
+    ...TypedColumn
+  }
+  snapshot {
+    ...ListedSnapshot
+    rowCount
+    chunkCount
+    keyColumns
+    run {
+      id
+    }
   }
 }
     fragment Stats on ChangeStats {
@@ -1068,68 +1429,178 @@ export const SnapshotDetail = new TypedDocumentString(`
 fragment ListedSnapshot on Snapshot {
   number
   createdAt
-  rowCount
-  chunkCount
   label
+  retained
   stats {
     ...Stats
   }
-}`, {"fragmentName":"SnapshotDetail"}) as unknown as TypedDocumentString<SnapshotDetail, unknown>;
-export const RowPage = new TypedDocumentString(`
-    fragment RowPage on RowConnection {
-  nodes {
-    key
-    data
-  }
-  pageInfo {
-    ...Page
-  }
 }
-    fragment Page on PageInfo {
-  hasNextPage
-  endCursor
-}`, {"fragmentName":"RowPage"}) as unknown as TypedDocumentString<RowPage, unknown>;
-export const Compared = new TypedDocumentString(`
-    query Compared($pipeline: String!, $from: Int!, $to: Int!, $own: Boolean!) {
-  pipeline(name: $pipeline) {
-    compare(from: $from, to: $to) @skip(if: $own) {
-      ...ComparisonSummary
-    }
-    snapshot(number: $to) {
-      columns {
-        name
-      }
-      diff @include(if: $own) {
-        ...ComparisonSummary
-      }
-    }
-  }
-}
-    fragment ComparisonSummary on Comparison {
-  stats {
+fragment TypedColumn on Column {
+  name
+  type
+}`, {"fragmentName":"ShownState"}) as unknown as TypedDocumentString<ShownState, unknown>;
+export const ComparedParts = new TypedDocumentString(`
+    fragment ComparedParts on Comparison {
+  stats @include(if: $counts) {
     ...Stats
   }
-  columnChanges {
+  erased @include(if: $counts) {
+    ...Stats
+  }
+  columnChanges @include(if: $counts) {
     column
     renamedFrom
     typeBefore
     typeAfter
+  }
+  csvUrl(
+    kinds: $kinds
+    column: $column
+    whereBefore: $whereBefore
+    whereAfter: $whereAfter
+  ) @include(if: $csv)
+  changes(
+    kinds: $kinds
+    column: $column
+    whereBefore: $whereBefore
+    whereAfter: $whereAfter
+    after: $after
+  ) @include(if: $changes) {
+    nodes {
+      ...ShownChange
+    }
+    pageInfo {
+      ...Page
+    }
+  }
+}
+    fragment ShownChange on Change {
+  kind
+  key
+  before
+  after
+  beforePruned
+  newNames
+  columns
+  fields {
+    column
+  }
+  canonicalBefore
+  canonicalAfter
+  hashBefore
+  hashAfter
+}
+fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}`, {"fragmentName":"ComparedParts"}) as unknown as TypedDocumentString<ComparedParts, unknown>;
+export const AllDecisions = new TypedDocumentString(`
+    query AllDecisions($pipelines: [String!], $verdict: GateVerdict, $byPerson: Boolean, $by: String, $since: DateTime, $until: DateTime, $after: String) {
+  decisions(
+    pipelines: $pipelines
+    verdict: $verdict
+    byPerson: $byPerson
+    by: $by
+    since: $since
+    until: $until
+    first: 25
+    after: $after
+  ) {
+    nodes {
+      ...ListedDecision
+    }
+    pageInfo {
+      ...Page
+    }
+  }
+}
+    fragment ListedDecision on GateDecision {
+  ...Verdict
+  pipeline {
+    name
+    keyColumns
+  }
+  stats {
+    ...Stats
   }
 }
 fragment Stats on ChangeStats {
   inserts
   updates
   deletes
-}`) as unknown as TypedDocumentString<Compared, ComparedVariables>;
-export const ComparedChanges = new TypedDocumentString(`
-    query ComparedChanges($pipeline: String!, $from: Int!, $to: Int!, $own: Boolean!, $kinds: [ChangeKind!], $column: String, $after: String) {
-  pipeline(name: $pipeline) {
-    compare(from: $from, to: $to) @skip(if: $own) {
-      ...ChangePage
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}
+fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}`) as unknown as TypedDocumentString<AllDecisions, AllDecisionsVariables>;
+export const OneDecision = new TypedDocumentString(`
+    query OneDecision($id: ID!) {
+  decisions(id: $id, first: 1) {
+    nodes {
+      ...ListedDecision
+      run {
+        id
+      }
+      pipeline {
+        lastErasedAt
+      }
     }
-    snapshot(number: $to) @include(if: $own) {
-      diff {
-        ...ChangePage
+  }
+}
+    fragment ListedDecision on GateDecision {
+  ...Verdict
+  pipeline {
+    name
+    keyColumns
+  }
+  stats {
+    ...Stats
+  }
+}
+fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}`) as unknown as TypedDocumentString<OneDecision, OneDecisionVariables>;
+export const DecidedChanges = new TypedDocumentString(`
+    query DecidedChanges($id: ID!, $after: String) {
+  decisions(id: $id, first: 1) {
+    nodes {
+      changesNoLongerKept
+      changes(after: $after) {
+        nodes {
+          ...ShownChange
+        }
+        pageInfo {
+          ...Page
+        }
       }
     }
   }
@@ -1141,6 +1612,7 @@ export const ComparedChanges = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -1149,20 +1621,185 @@ export const ComparedChanges = new TypedDocumentString(`
   hashBefore
   hashAfter
 }
-fragment ChangePage on Comparison {
-  changes(kinds: $kinds, column: $column, after: $after) {
-    nodes {
-      ...ShownChange
-    }
-    pageInfo {
-      ...Page
-    }
-  }
-}
 fragment Page on PageInfo {
   hasNextPage
   endCursor
-}`) as unknown as TypedDocumentString<ComparedChanges, ComparedChangesVariables>;
+}`) as unknown as TypedDocumentString<DecidedChanges, DecidedChangesVariables>;
+export const Verifiable = new TypedDocumentString(`
+    query Verifiable {
+  groups {
+    name
+  }
+  pipelines {
+    name
+    group {
+      name
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<Verifiable, VerifiableVariables>;
+export const Verify = new TypedDocumentString(`
+    mutation Verify($pipeline: String!, $head: String) {
+  verify(pipeline: $pipeline, head: $head) {
+    ...Verified
+    tables {
+      ...Verified
+    }
+  }
+}
+    fragment Verified on Verification {
+  pipeline {
+    name
+  }
+  intact
+  head
+  problem
+}`) as unknown as TypedDocumentString<Verify, VerifyVariables>;
+export const Erase = new TypedDocumentString(`
+    mutation Erase($pipeline: String!, $key: RowKey!, $reason: String!, $keepDestination: Boolean!, $related: Boolean!, $notThrough: [String!], $agreed: [AgreedRows!], $dryRun: Boolean) {
+  eraseRow(
+    pipeline: $pipeline
+    key: $key
+    reason: $reason
+    keepDestination: $keepDestination
+    related: $related
+    notThrough: $notThrough
+    agreed: $agreed
+    dryRun: $dryRun
+  ) {
+    erasure {
+      ...ErasureCounts
+    }
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment ErasureCounts on Erasure {
+  versions
+  planEntries
+  notes
+  copies
+  repeated
+  destinationRows
+  cascades
+  warnings
+  tables {
+    pipeline
+    rows
+    presentRows
+    tableRows
+    through
+  }
+}
+fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<Erase, EraseVariables>;
+export const Readmit = new TypedDocumentString(`
+    mutation Readmit($pipeline: String!, $key: RowKey!) {
+  readmitRow(pipeline: $pipeline, key: $key) {
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<Readmit, ReadmitVariables>;
+export const RunToRevert = new TypedDocumentString(`
+    query RunToRevert($run: ID!) {
+  run(id: $run) {
+    id
+    triggeredBy
+    queuedAt
+    pipeline {
+      name
+      isGroup
+      lastErasedAt
+    }
+    groupRun {
+      id
+      group {
+        name
+      }
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<RunToRevert, RunToRevertVariables>;
+export const PreviewRevert = new TypedDocumentString(`
+    mutation PreviewRevert($run: ID!) {
+  previewRevert(run: $run, examples: 25) {
+    tables {
+      ...TableReverted
+    }
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment TableReverted on RevertedTable {
+  pipeline {
+    name
+    keyColumns
+  }
+  held {
+    ...Stats
+  }
+  withheld {
+    ...Stats
+  }
+  warnings
+  examples {
+    state
+    reasons
+    change {
+      ...ShownChange
+    }
+  }
+}
+fragment ShownChange on Change {
+  kind
+  key
+  before
+  after
+  beforePruned
+  newNames
+  columns
+  fields {
+    column
+  }
+  canonicalBefore
+  canonicalAfter
+  hashBefore
+  hashAfter
+}
+fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<PreviewRevert, PreviewRevertVariables>;
+export const Revert = new TypedDocumentString(`
+    mutation Revert($run: ID!) {
+  revertRun(run: $run) {
+    run {
+      id
+      status
+    }
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<Revert, RevertVariables>;
 export const EventFeed = new TypedDocumentString(`
     subscription EventFeed {
   pipelineEvents {
@@ -1487,9 +2124,15 @@ fragment Reshaping on Run {
   }
 }`) as unknown as TypedDocumentString<TablePlan, TablePlanVariables>;
 export const RowTimeline = new TypedDocumentString(`
-    query RowTimeline($pipeline: String!, $key: RowKey!, $column: String, $after: String) {
+    query RowTimeline($pipeline: String!, $key: RowKey!, $column: String, $related: Boolean, $after: String) {
   pipeline(name: $pipeline) {
-    rowHistory(key: $key, column: $column, after: $after) {
+    rowHistory(
+      key: $key
+      column: $column
+      related: $related
+      first: 25
+      after: $after
+    ) {
       nodes {
         ...TimelineEvent
       }
@@ -1506,6 +2149,7 @@ export const RowTimeline = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -1518,10 +2162,40 @@ fragment Page on PageInfo {
   hasNextPage
   endCursor
 }
+fragment Verdict on GateDecision {
+  id
+  at
+  verdict
+  pending
+  decidedBy
+  approvedBy
+  approvalsNeeded
+  comment
+  reasons
+}
+fragment Written on DeliveredChange {
+  cursor
+  at
+  restore
+  run {
+    id
+    triggeredBy
+    revertedRun {
+      id
+    }
+  }
+  decision {
+    ...Verdict
+  }
+}
 fragment TimelineEvent on RowEvent {
   id
   at
   snapshotNumber
+  pipeline {
+    name
+    keyColumns
+  }
   run {
     id
     triggeredBy
@@ -1532,33 +2206,74 @@ fragment TimelineEvent on RowEvent {
   outcome {
     state
     deliveredAt
-    decision {
-      verdict
-      decidedBy
-      approvedBy
-      comment
-      reasons
+  }
+  decisions {
+    ...Verdict
+  }
+  restores {
+    ...Written
+    change {
+      ...ShownChange
     }
   }
 }`) as unknown as TypedDocumentString<RowTimeline, RowTimelineVariables>;
-export const RowInSnapshot = new TypedDocumentString(`
-    query RowInSnapshot($pipeline: String!, $key: RowKey!, $number: Int) {
+export const GroupRevision = new TypedDocumentString(`
+    query GroupRevision($group: String!) {
+  group(name: $group) {
+    lastRun {
+      id
+      finishedAt
+    }
+    status {
+      held
+      withheld
+    }
+    pipelines {
+      lastErasedAt
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<GroupRevision, GroupRevisionVariables>;
+export const RowAt = new TypedDocumentString(`
+    query RowAt($pipeline: String!, $key: RowKey!, $at: Moment, $side: Side!) {
   pipeline(name: $pipeline) {
-    snapshot(number: $number) {
-      number
+    allColumns {
+      ...TypedColumn
+    }
+    state(at: $at, side: $side) {
+      revision
+      snapshotNumber
       columns {
-        name
+        ...TypedColumn
       }
       row(key: $key) {
-        key
         data
         hash
         canonical
+        blame {
+          ...Blame
+        }
       }
     }
   }
 }
-    `) as unknown as TypedDocumentString<RowInSnapshot, RowInSnapshotVariables>;
+    fragment Blame on CellBlame {
+  column
+  event {
+    at
+    snapshotNumber
+  }
+  delivery {
+    decision {
+      decidedBy
+      approvedBy
+    }
+  }
+}
+fragment TypedColumn on Column {
+  name
+  type
+}`) as unknown as TypedDocumentString<RowAt, RowAtVariables>;
 export const Troubles = new TypedDocumentString(`
     query Troubles {
   held: pipelines(trouble: HELD) {
@@ -1985,6 +2700,7 @@ export const PlanPage = new TypedDocumentString(`
   after
   beforePruned
   newNames
+  columns
   fields {
     column
   }
@@ -2247,6 +2963,7 @@ export const OneRun = new TypedDocumentString(`
     refused
     pipeline {
       name
+      isGroup
     }
     snapshot {
       number
@@ -2350,10 +3067,11 @@ export const Settings = new TypedDocumentString(`
 }
     `) as unknown as TypedDocumentString<Settings, SettingsVariables>;
 export const WouldPurge = new TypedDocumentString(`
-    query WouldPurge($pipeline: String!, $snapshots: Int!) {
+    query WouldPurge($pipeline: String!, $snapshots: Int, $unpinning: Int) {
   pipeline(name: $pipeline) {
     retention {
-      wouldPurge(snapshots: $snapshots) {
+      historyDays
+      wouldPurge(snapshots: $snapshots, unpinning: $unpinning) {
         number
         createdAt
       }
@@ -2395,19 +3113,14 @@ export const Session = new TypedDocumentString(`
   }
 }
     `) as unknown as TypedDocumentString<Session, SessionVariables>;
-export const Staging = new TypedDocumentString(`
-    query Staging($pipeline: String!, $number: Int, $older: String) {
+export const TableTimeline = new TypedDocumentString(`
+    query TableTimeline($pipeline: String!, $retained: Boolean!, $older: String) {
   pipeline(name: $pipeline) {
-    snapshots(first: 30, after: $older) {
-      nodes {
-        ...ListedSnapshot
-      }
-      pageInfo {
-        ...Page
-      }
+    snapshots(first: 30, after: $older) @include(if: $retained) {
+      ...SnapshotPage
     }
-    snapshot(number: $number) {
-      ...SnapshotDetail
+    changedSnapshots(first: 30, after: $older) @skip(if: $retained) {
+      ...SnapshotPage
     }
   }
 }
@@ -2423,42 +3136,118 @@ fragment Page on PageInfo {
 fragment ListedSnapshot on Snapshot {
   number
   createdAt
-  rowCount
-  chunkCount
   label
+  retained
   stats {
     ...Stats
   }
 }
-fragment SnapshotDetail on Snapshot {
-  ...ListedSnapshot
-  csvUrl
-  keyColumns
-  run {
-    id
+fragment SnapshotPage on SnapshotConnection {
+  nodes {
+    ...ListedSnapshot
   }
-  columns {
-    name
-    type
+  pageInfo {
+    ...Page
   }
-}`) as unknown as TypedDocumentString<Staging, StagingVariables>;
-export const SnapshotRows = new TypedDocumentString(`
-    query SnapshotRows($pipeline: String!, $number: Int!, $chunk: Int!, $search: String, $searching: Boolean!, $first: Int!, $after: String) {
+}`) as unknown as TypedDocumentString<TableTimeline, TableTimelineVariables>;
+export const MomentChoices = new TypedDocumentString(`
+    query MomentChoices($pipeline: String!) {
   pipeline(name: $pipeline) {
-    snapshot(number: $number) {
+    snapshots(first: 100) {
+      ...SnapshotPage
+    }
+    changedSnapshots(first: 100) {
+      ...SnapshotPage
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}
+fragment ListedSnapshot on Snapshot {
+  number
+  createdAt
+  label
+  retained
+  stats {
+    ...Stats
+  }
+}
+fragment SnapshotPage on SnapshotConnection {
+  nodes {
+    ...ListedSnapshot
+  }
+  pageInfo {
+    ...Page
+  }
+}`) as unknown as TypedDocumentString<MomentChoices, MomentChoicesVariables>;
+export const TableAt = new TypedDocumentString(`
+    query TableAt($pipeline: String!, $at: Moment, $side: Side!) {
+  pipeline(name: $pipeline) {
+    allColumns {
+      ...TypedColumn
+    }
+    state(at: $at, side: $side) {
+      ...ShownState
+    }
+  }
+}
+    fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment ListedSnapshot on Snapshot {
+  number
+  createdAt
+  label
+  retained
+  stats {
+    ...Stats
+  }
+}
+fragment TypedColumn on Column {
+  name
+  type
+}
+fragment ShownState on TableState {
+  revision
+  columns {
+    ...TypedColumn
+  }
+  snapshot {
+    ...ListedSnapshot
+    rowCount
+    chunkCount
+    keyColumns
+    run {
+      id
+    }
+  }
+}`) as unknown as TypedDocumentString<TableAt, TableAtVariables>;
+export const TableRows = new TypedDocumentString(`
+    query TableRows($pipeline: String!, $at: Moment, $side: Side!, $where: RowFilter, $first: Int!, $after: String) {
+  pipeline(name: $pipeline) {
+    state(at: $at, side: $side) {
       columns {
-        name
-        type
+        ...TypedColumn
       }
-      rows(keyPrefix: $search, first: $first, after: $after) @include(if: $searching) {
-        ...RowPage
+      snapshot {
+        keyColumns
       }
-      chunk(number: $chunk) @skip(if: $searching) {
-        number
-        firstRow
-        lastRow
-        rows(first: $first, after: $after) {
-          ...RowPage
+      rows(where: $where, first: $first, after: $after) {
+        nodes {
+          key
+          data
+        }
+        pageInfo {
+          ...Page
         }
       }
     }
@@ -2468,28 +3257,116 @@ export const SnapshotRows = new TypedDocumentString(`
   hasNextPage
   endCursor
 }
-fragment RowPage on RowConnection {
-  nodes {
-    key
-    data
-  }
-  pageInfo {
-    ...Page
-  }
-}`) as unknown as TypedDocumentString<SnapshotRows, SnapshotRowsVariables>;
-export const SnapshotChoices = new TypedDocumentString(`
-    query SnapshotChoices($pipeline: String!) {
+fragment TypedColumn on Column {
+  name
+  type
+}`) as unknown as TypedDocumentString<TableRows, TableRowsVariables>;
+export const TableCount = new TypedDocumentString(`
+    query TableCount($pipeline: String!, $at: Moment, $side: Side!, $where: RowFilter) {
   pipeline(name: $pipeline) {
-    snapshots(first: 1000) {
-      nodes {
-        number
-        createdAt
-        label
+    state(at: $at, side: $side) {
+      rowCount(where: $where)
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<TableCount, TableCountVariables>;
+export const TableCsv = new TypedDocumentString(`
+    query TableCsv($pipeline: String!, $at: Moment, $side: Side!, $where: RowFilter) {
+  pipeline(name: $pipeline) {
+    state(at: $at, side: $side) {
+      csvUrl(where: $where)
+    }
+  }
+}
+    `) as unknown as TypedDocumentString<TableCsv, TableCsvVariables>;
+export const ChunkStart = new TypedDocumentString(`
+    query ChunkStart($pipeline: String!, $number: Int!, $chunk: Int!) {
+  pipeline(name: $pipeline) {
+    snapshot(number: $number) {
+      chunk(number: $chunk) {
+        firstRow
+        cursor
       }
     }
   }
 }
-    `) as unknown as TypedDocumentString<SnapshotChoices, SnapshotChoicesVariables>;
+    `) as unknown as TypedDocumentString<ChunkStart, ChunkStartVariables>;
+export const Compared = new TypedDocumentString(`
+    query Compared($pipeline: String!, $from: Moment!, $to: Moment!, $side: Side!, $own: Boolean!, $counts: Boolean = false, $changes: Boolean = false, $csv: Boolean = false, $kinds: [ChangeKind!], $column: String, $whereBefore: RowFilter, $whereAfter: RowFilter, $after: String) {
+  pipeline(name: $pipeline) {
+    from: state(at: $from, side: $side) @skip(if: $own) {
+      compare(to: $to) {
+        ...ComparedParts
+      }
+    }
+    to: state(at: $to) @include(if: $own) {
+      snapshot {
+        diff {
+          ...ComparedParts
+        }
+      }
+    }
+  }
+}
+    fragment ShownChange on Change {
+  kind
+  key
+  before
+  after
+  beforePruned
+  newNames
+  columns
+  fields {
+    column
+  }
+  canonicalBefore
+  canonicalAfter
+  hashBefore
+  hashAfter
+}
+fragment Stats on ChangeStats {
+  inserts
+  updates
+  deletes
+}
+fragment Page on PageInfo {
+  hasNextPage
+  endCursor
+}
+fragment ComparedParts on Comparison {
+  stats @include(if: $counts) {
+    ...Stats
+  }
+  erased @include(if: $counts) {
+    ...Stats
+  }
+  columnChanges @include(if: $counts) {
+    column
+    renamedFrom
+    typeBefore
+    typeAfter
+  }
+  csvUrl(
+    kinds: $kinds
+    column: $column
+    whereBefore: $whereBefore
+    whereAfter: $whereAfter
+  ) @include(if: $csv)
+  changes(
+    kinds: $kinds
+    column: $column
+    whereBefore: $whereBefore
+    whereAfter: $whereAfter
+    after: $after
+  ) @include(if: $changes) {
+    nodes {
+      ...ShownChange
+    }
+    pageInfo {
+      ...Page
+    }
+  }
+}`) as unknown as TypedDocumentString<Compared, ComparedVariables>;
 export const PinSnapshot = new TypedDocumentString(`
     mutation PinSnapshot($pipeline: String!, $snapshot: Int!, $label: String) {
   pinSnapshot(pipeline: $pipeline, snapshot: $snapshot, label: $label) {

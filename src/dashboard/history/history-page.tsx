@@ -1,19 +1,18 @@
-import { type UseQueryResult, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useLayoutEffect, useRef } from "react";
-import { Canonical } from "../changes/canonical.tsx";
-import { fieldOf, type JsonObject } from "../client/json.ts";
-import { type PipelineSummary, RowInSnapshot } from "../client/operations.generated.ts";
+import { type PipelineSummary, RowAt } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { paths } from "../shell/paths.ts";
-import { navigate, setParams, usePlace } from "../shell/router.tsx";
+import { navigate, usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
-import { RestoreButton } from "../staging/snapshot-actions.tsx";
-import { SnapshotSelect } from "../staging/snapshot-select.tsx";
-import { Button } from "../ui/button.tsx";
-import { positiveInteger } from "../ui/format.ts";
-import { Empty, Loaded, RowsHidden } from "../ui/states.tsx";
+import { momentIn, sideIn } from "../table/moments.tsx";
+import { columnChoices } from "../table/value-filters.tsx";
+import { Button, LinkButton } from "../ui/button.tsx";
+import { Allowed } from "../ui/roles.tsx";
+import { Empty, RowsHidden } from "../ui/states.tsx";
 import { Key } from "../values/key.tsx";
-import { Value } from "../values/value.tsx";
+import { Cells } from "./cells.tsx";
+import { type RowKey, useRowKey } from "./row-key.ts";
 import { Timeline } from "./timeline.tsx";
 
 interface Props {
@@ -39,7 +38,13 @@ function KeyForm({ pipeline: { name, keyColumns }, parts }: Props) {
       {keyColumns.map((column, index) => (
         <label key={column} className="inline">
           <span className="muted">{column}</span>
-          <input className="input mono" name="key" spellCheck={false} defaultValue={parts[index]} />
+          <input
+            className="input mono"
+            name="key"
+            spellCheck={false}
+            autoCapitalize="none"
+            defaultValue={parts[index]}
+          />
         </label>
       ))}
       <Button type="submit" icon="search">
@@ -49,98 +54,43 @@ function KeyForm({ pipeline: { name, keyColumns }, parts }: Props) {
   );
 }
 
-/** The row as one snapshot stores it. Beside its canonical string, this explains an update that didn't happen. */
-function StoredRow({
-  pipeline,
-  rowKey,
-  query,
-}: {
-  pipeline: PipelineSummary;
-  rowKey: JsonObject;
-  query: UseQueryResult<RowInSnapshot>;
-}) {
-  const chosen = positiveInteger(usePlace().params.get("snapshot"));
-  const number = chosen ?? query.data?.pipeline?.snapshot?.number;
-  return (
-    <section className="card" aria-label="The row in a snapshot">
-      {number !== undefined && (
-        <div className="card-head">
-          <SnapshotSelect
-            pipeline={pipeline.name}
-            label="Snapshot"
-            value={number}
-            onChange={(snapshot) => setParams({ snapshot })}
-          />
-          <span className="push" />
-          <RestoreButton pipeline={pipeline} snapshot={number} rowKey={rowKey} />
-        </div>
-      )}
-      <Loaded query={query}>
-        {({ pipeline: found }) => {
-          if (!found?.snapshot) return <Empty icon="layers" title="That snapshot isn't retained" />;
-          const { row, columns } = found.snapshot;
-          if (!row) return <Empty icon="search" title={`Snapshot ${found.snapshot.number} has no row with this key`} />;
-          return (
-            <div className="card-body stack">
-              <div className="stack tight">
-                <Canonical hash={row.hash} canonical={row.canonical} />
-                <p className="muted small">
-                  A row changes when this string does. It leaves out NULLs, ignored columns and, by default, spaces
-                  around text.
-                </p>
-              </div>
-              <dl className="stored">
-                {columns.map(({ name }) => (
-                  <div key={name}>
-                    <dt>{name}</dt>
-                    <dd className="mono">
-                      <Value value={fieldOf(row.data, name)} />
-                    </dd>
-                  </div>
-                ))}
-              </dl>
-            </div>
-          );
-        }}
-      </Loaded>
-    </section>
-  );
-}
-
-function RowHistory({ pipeline, parts, columns }: Props & { columns: string[] }) {
-  const { name } = pipeline;
-  const key = Object.fromEntries(columns.map((column, index) => [column, parts[index] ?? ""]));
-  const stored = useQuery(
-    apiQuery(RowInSnapshot, {
-      pipeline: name,
-      key,
-      number: positiveInteger(usePlace().params.get("snapshot")),
-    }),
-  );
+function Row({ pipeline, rowKey }: { pipeline: PipelineSummary; rowKey: RowKey }) {
+  const { params } = usePlace();
+  const moment = { at: momentIn(params.get("snapshot")), side: sideIn(params) };
+  const query = useQuery(apiQuery(RowAt, { pipeline: pipeline.name, key: rowKey.value, ...moment }));
+  const found = query.data?.pipeline;
   return (
     <div className="history">
-      <Timeline pipeline={pipeline} rowKey={key} columns={stored.data?.pipeline?.snapshot?.columns ?? []} />
-      <StoredRow pipeline={pipeline} rowKey={key} query={stored} />
+      <Cells pipeline={pipeline} rowKey={rowKey} query={query} />
+      <Timeline
+        pipeline={pipeline}
+        rowKey={rowKey}
+        columns={columnChoices(found?.state.columns ?? [], found?.allColumns)}
+      />
     </div>
   );
 }
 
 export function HistoryPage({ pipeline }: { pipeline: PipelineSummary }) {
   const { params } = usePlace();
-  const [parts, earlier] = [params.getAll("key"), params.getAll("by")];
-  const columns = earlier.length > 0 ? earlier : pipeline.keyColumns;
+  const rowKey = useRowKey(pipeline);
   const readsRows = useMay("READ_ROWS");
   const keyed = pipeline.keyColumns.length > 0;
-  if (readsRows && keyed && parts.length === columns.length) {
+  if (readsRows && keyed && rowKey) {
     return (
       <>
-        <div className="row spread">
+        <div className="row row-head">
           <h2 className="crumbs">
-            Row <Key columns={columns} parts={parts} />
+            Row <Key {...rowKey} />
           </h2>
-          <KeyForm pipeline={pipeline} parts={earlier.length > 0 ? [] : parts} />
+          <KeyForm pipeline={pipeline} parts={rowKey.by ? [] : rowKey.parts} />
+          <Allowed permission="ADMINISTER" doing="Erasing">
+            <LinkButton icon="erase" to={paths.erase(pipeline.name, rowKey.parts, rowKey.by)}>
+              Erase…
+            </LinkButton>
+          </Allowed>
         </div>
-        <RowHistory key={JSON.stringify([columns, parts])} pipeline={pipeline} parts={parts} columns={columns} />
+        <Row key={JSON.stringify(rowKey)} pipeline={pipeline} rowKey={rowKey} />
       </>
     );
   }
@@ -150,7 +100,7 @@ export function HistoryPage({ pipeline }: { pipeline: PipelineSummary }) {
         <Empty
           icon="history"
           title="Why did this row change?"
-          action={keyed && <KeyForm pipeline={pipeline} parts={parts} />}
+          action={keyed && <KeyForm pipeline={pipeline} parts={params.getAll("key")} />}
         >
           {keyed
             ? "Give a row's key to see each change to it, the run that saw it, and what the gate decided."

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { ComparePage } from "../changes/compare-page.tsx";
+import { ErasePage } from "../audit/erase-page.tsx";
 import { OnePipeline, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { GroupPage } from "../groups/group-page.tsx";
@@ -11,7 +11,7 @@ import { RunsPage } from "../runs/runs-page.tsx";
 import { SettingsPage } from "../settings/settings-page.tsx";
 import { paths } from "../shell/paths.ts";
 import { useListed, useMay } from "../shell/viewer.ts";
-import { StagingPage } from "../staging/staging-page.tsx";
+import { TablePage } from "../table/table-page.tsx";
 import { positiveInteger } from "../ui/format.ts";
 import { Loaded, NotFound } from "../ui/states.tsx";
 import { SubjectFrame } from "./subject-frame.tsx";
@@ -25,8 +25,9 @@ function viewOf(pipeline: PipelineSummary, segments: string[]): [Tab | undefined
   const number = positiveInteger(id);
   const shape = [section, ...segments.slice(1).map(() => "*")].join("/");
   if (shape === "" || (shape === "snapshots/*" && number))
-    return ["staging", <StagingPage key="staging" {...{ pipeline, number }} />];
-  if (shape === "compare") return ["staging", <ComparePage key="compare" pipeline={pipeline} />];
+    return ["staging", <TablePage key="table" showing="rows" {...{ pipeline, number }} />];
+  if (shape === "compare") return ["staging", <TablePage key="table" showing="changes" pipeline={pipeline} />];
+  if (shape === "erase") return ["history", <ErasePage key="erase" pipeline={pipeline} />];
   if (shape === "history") return ["history", <HistoryPage key="history" pipeline={pipeline} />];
   if (shape === "gate") return ["gate", <GatePage key="gate" pipeline={pipeline} />];
   if (shape === "runs") return ["runs", <RunsPage key="runs" pipeline={pipeline} />];

@@ -1,4 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
+import { RevertButton } from "../audit/revert-page.tsx";
+import { totalOf } from "../changes/kinds.tsx";
 import { OneRun, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { TableRunList } from "../groups/table-runs.tsx";
@@ -90,6 +92,12 @@ function RunFacts({ pipeline, run }: Props) {
   );
 }
 
+/** A group's run has no plan of its own, and the preview says if its tables delivered nothing. */
+function hasDelivered({ planSummary, pipeline, stats, status }: Props["run"]): boolean {
+  if (!pipeline.isGroup) return (planSummary?.delivered ?? 0) > 0;
+  return stats !== null && totalOf(stats) > 0 && status !== "QUEUED" && status !== "RUNNING";
+}
+
 function Run({ pipeline, run }: Props) {
   const { name } = pipeline;
   const isHeld = run.id === pipeline.heldRun?.id;
@@ -106,6 +114,7 @@ function Run({ pipeline, run }: Props) {
             What the source changed
           </LinkButton>
         )}
+        {hasDelivered(run) && <RevertButton run={run.id} pipeline={name} />}
       </div>
       {run.error && <Notice tone="bad">{run.error}</Notice>}
       {isHeld && (

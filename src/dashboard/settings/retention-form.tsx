@@ -5,18 +5,16 @@ import { apiQuery } from "../client/queries.ts";
 import { accepted, request } from "../client/request.ts";
 import { useMay } from "../shell/viewer.ts";
 import { Button } from "../ui/button.tsx";
-import { ConfirmDialog } from "../ui/dialog.tsx";
 import { counted, positiveInteger } from "../ui/format.ts";
-import { Time } from "../ui/time.tsx";
+import { Allowed } from "../ui/roles.tsx";
 import { toast } from "../ui/toasts.tsx";
+import { PurgeDialog, purgedIn } from "./purge-dialog.tsx";
 
 const PRESETS = [
   { count: 5, use: "Frequent syncs, low cost" },
   { count: 10, use: "Default" },
   { count: 30, use: "Audits" },
 ];
-
-const purgedIn = (data: WouldPurge | undefined) => data?.pipeline?.retention.wouldPurge ?? [];
 
 export function RetentionForm({ name, current }: { name: string; current: number }) {
   const [preset, setPreset] = useState(PRESETS.find(({ count }) => count === current)?.count);
@@ -27,7 +25,7 @@ export function RetentionForm({ name, current }: { name: string; current: number
   const wanted = preset ?? positiveInteger(typed);
   const variables = { pipeline: name, snapshots: wanted ?? current };
   const preview = useQuery({ ...apiQuery(WouldPurge, variables), placeholderData: undefined });
-  const purged = purgedIn(preview.data);
+  const purged = preview.error ? [] : purgedIn(preview.data);
 
   async function save(): Promise<void> {
     accepted((await request(SetRetention, variables)).setRetention);
@@ -36,14 +34,16 @@ export function RetentionForm({ name, current }: { name: string; current: number
 
   async function saveOrAsk(): Promise<void> {
     // Asked afresh: the preview may still be on its way, or a sync may just have sealed another snapshot.
-    if (purgedIn(await request(WouldPurge, variables)).length > 0) setAsking(true);
+    const fresh = await request(WouldPurge, variables).catch(() => undefined);
+    if (!fresh || purgedIn(fresh).length > 0) setAsking(true);
     else await save();
   }
 
   function consequence(): string {
     if (wanted === undefined) return "Give a whole number, 1 or more.";
     if (wanted === current) return `${name} keeps its newest ${counted(current, "snapshot")}.`;
-    if (!preview.data) return "";
+    if (preview.error) return `What saving would purge isn't known. ${preview.error.message}`;
+    if (!preview.data) return "Finding out what saving would purge…";
     return purged.length > 0 ? `Saving purges ${counted(purged.length, "snapshot")}.` : "Saving purges nothing now.";
   }
 
@@ -95,10 +95,10 @@ export function RetentionForm({ name, current }: { name: string; current: number
           )}
         </div>
         <footer className="pager">
-          <span className={purged.length > 0 ? "toned warn" : "muted"} role="status">
+          <span className={purged.length > 0 || preview.error ? "toned warn" : "muted"} role="status">
             {consequence()}
           </span>
-          {administers && (
+          <Allowed permission="ADMINISTER" doing="Changing it">
             <Button
               type="submit"
               tone="primary"
@@ -107,33 +107,17 @@ export function RetentionForm({ name, current }: { name: string; current: number
             >
               Save
             </Button>
-          )}
+          </Allowed>
         </footer>
       </form>
       {asking && (
-        <ConfirmDialog
-          title={`Purge ${counted(purged.length, "snapshot")}?`}
-          confirm={`Purge, and keep ${variables.snapshots}`}
-          tone="danger"
-          disabled={purged.length === 0}
+        <PurgeDialog
+          title={`Keep ${counted(variables.snapshots, "snapshot")}?`}
+          confirm={(count) => `${count > 0 ? "Purge, and keep" : "Keep"} ${variables.snapshots}`}
+          change={variables}
           onConfirm={save}
           onClose={() => setAsking(false)}
-        >
-          <p>
-            These can then no longer be opened, compared, exported or restored, and that can't be undone. Each row's
-            history stays.
-          </p>
-          <ul className="coverage purged scroller">
-            {purged.map(({ number, createdAt }) => (
-              <li key={number}>
-                Snapshot {number}{" "}
-                <span className="muted">
-                  <Time at={createdAt} />
-                </span>
-              </li>
-            ))}
-          </ul>
-        </ConfirmDialog>
+        />
       )}
     </section>
   );

@@ -3,15 +3,15 @@ import { type PipelineSummary, Settings } from "../client/operations.generated.t
 import { apiQuery } from "../client/queries.ts";
 import { SyncButton } from "../pipelines/actions.tsx";
 import { NextRun } from "../pipelines/status.tsx";
-import { useMay } from "../shell/viewer.ts";
 import { Facts } from "../ui/facts.tsx";
 import { counted, formatBytes } from "../ui/format.ts";
+import { Allowed } from "../ui/roles.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { RetentionForm } from "./retention-form.tsx";
 
 function Configuration({ pipeline }: { pipeline: PipelineSummary }) {
   const { source, destination, keyColumns, schedule } = pipeline;
-  const reconciles = useMay("OPERATE") && destination !== null;
+  const reconciles = destination !== null && pipeline.configured;
   return (
     <div className="card">
       <div className="card-body">
@@ -35,7 +35,9 @@ function Configuration({ pipeline }: { pipeline: PipelineSummary }) {
           <span className="muted">
             Every sync notices edits in the destination. Reconciling reads it even if nothing shows one.
           </span>
-          <SyncButton pipeline={pipeline} reconcile />
+          <Allowed permission="OPERATE" doing="Reconciling">
+            <SyncButton pipeline={pipeline} reconcile />
+          </Allowed>
         </footer>
       )}
     </div>

@@ -1,5 +1,9 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
+import { DecisionPage } from "../audit/decision-page.tsx";
+import { DecisionsPage } from "../audit/decisions-page.tsx";
+import { RevertPage } from "../audit/revert-page.tsx";
+import { VerifyPage } from "../audit/verify-page.tsx";
 import { connection, followServer } from "../client/live.ts";
 import { Session } from "../client/operations.generated.ts";
 import { apiQuery, useOutage } from "../client/queries.ts";
@@ -18,6 +22,10 @@ import { Viewing } from "./viewer.ts";
 function Page({ segments }: { segments: string[] | undefined }) {
   const [section = "pipelines", name, ...rest] = segments ?? [""];
   if (section === "groups" && name !== undefined) return <GroupPage key={name} name={name} segments={rest} />;
+  if (section === "decisions" && rest.length === 0)
+    return name ? <DecisionPage key={name} id={name} /> : <DecisionsPage />;
+  if (section === "verify" && name === undefined) return <VerifyPage />;
+  if (section === "revert" && name && rest.length === 0) return <RevertPage key={name} id={name} />;
   if (section !== "pipelines") return <NotFound title="There is no such page" />;
   return name === undefined ? <OverviewPage /> : <PipelinePage key={name} name={name} segments={rest} />;
 }

@@ -26,8 +26,18 @@ export const paths = {
   /** Against the snapshot before it, which may be purged. */
   diff: (name: string, to: number) => withParams(`${pipeline(name)}/compare`, { to }),
   /** A key is one parameter for each key column, in their order. `by` names the columns of an earlier key. */
-  history: (name: string, key?: readonly string[], snapshot?: number, by?: readonly string[]) =>
-    withParams(`${pipeline(name)}/history`, { key, snapshot, by }),
+  history: (
+    name: string,
+    key?: readonly string[],
+    snapshot?: number | string,
+    by?: readonly string[],
+    side?: string | null,
+  ) => withParams(`${pipeline(name)}/history`, { key, snapshot, by, side }),
+  erase: (name: string, key?: readonly string[], by?: readonly string[]) =>
+    withParams(`${pipeline(name)}/erase`, { key, by }),
+  decisions: (name?: string) => withParams("/decisions", { pipeline: name }),
+  decision: (id: string) => `/decisions/${id}`,
+  revert: (run: string) => `/revert/${run}`,
   gate: (name: string) => `${pipeline(name)}/gate`,
   runs: (name: string) => `${pipeline(name)}/runs`,
   run: (name: string, id: string) => `${pipeline(name)}/runs/${id}`,

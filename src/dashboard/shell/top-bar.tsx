@@ -14,7 +14,11 @@ import { nextTheme, theme } from "./theme.ts";
 const THEME_ICONS = { system: "system", light: "sun", dark: "moon" } as const;
 
 /** `under` has the first segments of a section's paths. */
-const SECTIONS = [{ label: "Pipelines", to: "/", under: ["", "pipelines", "groups"] }];
+const SECTIONS = [
+  { label: "Pipelines", to: "/", under: ["", "pipelines", "groups", "revert"] },
+  { label: "Decisions", to: "/decisions", under: ["decisions"] },
+  { label: "Verify", to: "/verify", under: ["verify"] },
+];
 
 export function TopBar({ session: { viewer } }: { session: Session }) {
   const [, section = ""] = usePlace().path.split("/");

@@ -4,7 +4,7 @@ import { counted } from "../ui/format.ts";
 import { differingRange, type Piece, piecesOf, type Range } from "./pieces.ts";
 
 /** How much of a text is shown before the reader asks for more. */
-const LIMITS = { cell: 120, field: 240, block: 1_200 };
+const LIMITS = { cell: 120, field: 240, block: 1_200, whole: Number.POSITIVE_INFINITY };
 const CONTEXT = 60;
 
 function render({ at, text, kind, name }: Piece): ReactNode {

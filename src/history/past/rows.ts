@@ -1,6 +1,7 @@
 // The rows of any snapshot that history covers, in the order of their keys.
+
 import { IdSet, prefetched } from "../../base/index.js";
-import { escapeKeyPart, type RowFilter, rowMatcher } from "../../rows/index.js";
+import { type BoundFilter, escapeKeyPart, type RowFilter, rowMatcher } from "../../rows/index.js";
 import { only, selectEvents } from "../../store/index.js";
 import { versionIdsOf } from "../chunks.js";
 import { type History, layoutAt } from "../history.js";
@@ -18,6 +19,17 @@ export interface RowSearch extends Omit<KeySearch, "filter" | "prefix" | "anyVer
   prefix?: string;
 }
 
+/** What a filter demands that the key starts with, so that the index of keys finds it. Other types respell a key. */
+function keyStart({ condition, subjects }: BoundFilter, [first]: readonly string[]): string[] {
+  return ("all" in condition ? condition.all : [condition])
+    .flatMap((test) => {
+      const column = "subject" in test ? subjects[test.subject]?.column : undefined;
+      const isFirst = column !== undefined && column.name === first && ["text", "integer"].includes(column.type);
+      return isFirst && "start" in test ? (test.start ?? []) : [];
+    })
+    .slice(0, 1);
+}
+
 /** Throws if pruning overtakes the snapshot before the end. */
 export async function* rowsAt(
   history: History,
@@ -28,9 +40,8 @@ export async function* rowsAt(
   const layout = layoutAt(history, snapshot);
   const filter = search.where && filterOn(history, search.where, layout);
   const matches = filter && rowMatcher(filter);
-  const prefix = (layout.key.length > 1 ? search.prefix?.split("|") : [search.prefix ?? ""])
-    ?.map(escapeKeyPart)
-    .join("|");
+  const given = layout.key.length > 1 ? search.prefix?.split("|") : [search.prefix ?? ""];
+  const prefix = (search.prefix ? given : filter && keyStart(filter, layout.key))?.map(escapeKeyPart).join("|");
   for await (const keys of candidateKeys(history, snapshot, { ...search, filter, prefix })) {
     for await (const rows of rowsByKey(history, snapshot, keys)) {
       await checkCovered(db, pipelineId, snapshot);
