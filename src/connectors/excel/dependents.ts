@@ -9,6 +9,8 @@ const PLAIN = String.raw`[^\s'"!(),;:=<>&+\-*/^%{}[\]@#$]+`;
 /** Text, a sheet or a range of sheets before its "!", or a word. */
 const TOKEN = new RegExp(`"[^"]*"|'((?:[^']|'')+)'!|(${PLAIN}(?::${PLAIN})?)!|(${PLAIN})`, "g");
 
+const ROWS = /^\$?[A-Z]{1,3}\$?(\d+)(?::\$?[A-Z]{1,3}\$?(\d+))?/;
+
 const sheetName = (name: string) => `${name.toLowerCase()}!`;
 
 /** The sheets that a formula names, and its words, which may be tables or defined names. All in lower case. */
@@ -52,6 +54,25 @@ export async function eachElement(
     },
   });
   for await (const _ of stream);
+}
+
+/** Whether a formula or a name means particular rows below a sheet's header, and so would mean others if they moved. */
+export async function namesRows({ archive, main, sheets }: Workbook, part: string, header: number): Promise<boolean> {
+  const own = sheetName(sheets.find((sheet) => sheet.part === part)?.name ?? "");
+  let found = false;
+  function look(_: unknown, formula: string): void {
+    for (const { 0: token, index } of formula.matchAll(TOKEN)) {
+      if (!token.endsWith("!") || namesIn(token).next().value !== own) continue;
+      const [, top, bottom = top] = ROWS.exec(formula.slice(index + token.length)) ?? [];
+      found ||= Number(top) > header + (top === bottom ? 0 : 1);
+    }
+  }
+  // Excel's own names, such as the filter's, aren't about any row.
+  await eachElement(archive, main, "definedName", ({ name }, text) => name?.startsWith("_xlnm") || look(name, text));
+  for (const other of sheets)
+    if (other.part !== part && (await hasFormulas(archive, other.part)))
+      await eachElement(archive, other.part, "f", look);
+  return found;
 }
 
 export interface Pivot {

@@ -8,6 +8,7 @@ import { refuseNewColumns, refuseRenames, renamesIn } from "../files/renames.js"
 import type { WriteShape } from "../types.js";
 import { namedTypes } from "../untyped/named-types.js";
 import { checkColumnCount } from "../untyped/names.js";
+import { namesRows } from "./dependents.js";
 import { type GridRow, gridRows, rangeOf, valueDigest } from "./grid.js";
 import { layoutOf, topRows } from "./layout.js";
 import { addSheet, newWorkbook, withStyles } from "./parts.js";
@@ -113,6 +114,7 @@ export function excelWriter(settings: ExcelSettings): FileWriter {
     async merge(input, output, delivery, changes) {
       const [table, matcher] = [await tableFor(input, settings, delivery), changes.matcher()];
       if (changes.isEmpty && table.headings.length === 0) return false;
+      table.layout.pinned ||= await namesRows(table.book, table.sheet.part, table.layout.header);
       await rewrite({ ...table, take: taker(table, matcher), rest: matcher.rest, signal: delivery.signal }, output);
       return true;
     },

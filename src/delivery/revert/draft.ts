@@ -12,7 +12,7 @@ import {
   namesIn,
   versionsById,
 } from "../../history/index.js";
-import { type ChangeKind, eraOf, keyEncoder, keyParts, namesOf, type Row } from "../../rows/index.js";
+import { type ChangeKind, eraOf, keyEncoder, keyParts, namesOf, type Row, untaggedRow } from "../../rows/index.js";
 import { bySize } from "../../store/index.js";
 import { duplicateInDestination } from "../planner/candidates.js";
 import type { SeenRow } from "../planner/destination-rows.js";
@@ -98,7 +98,11 @@ function matchDrafter({ view, groups, draft, reason, signal }: Reverting, left: 
   function underKey({ key, entry }: Match, cells: Row): Row {
     if (key === entry.key) return cells;
     const parts = keyParts(key);
-    return cells.map((cell, at) => parts[places.indexOf(at)] ?? cell);
+    const plain = untaggedRow(columns, cells);
+    return cells.map((cell, at) => {
+      const part = parts[places.indexOf(at)];
+      return part === undefined || part === plain[at] ? cell : part;
+    });
   }
 
   return async (matches: readonly Match[]): Promise<void> => {

@@ -180,6 +180,16 @@ describe("an adopted workbook", () => {
     await expect(file.deliver({ upserts: [["4", "d"]] })).rejects.toThrow("would overwrite the formula in B5");
   });
 
+  it.each([
+    ["'data'!$B$3", 3],
+    ["SUM(Data!A3:A9)", 3],
+    ['SUM(Data!A2:A9,Data!B1,B3)&amp;"Data!B3"', 2],
+  ])("moves no row that another sheet means (%s)", async (text, number) => {
+    const file = adopt(workbook([{ rows: [HEADER, [1, "a"], [2, "b"]] }, { name: "Other", rows: [[formula(text)]] }]));
+    await file.deliver({ deletes: [["1"]] });
+    expect(file.parts()[SHEET]).toMatch(new RegExp(`r="A${number}" ?><v>2<`));
+  });
+
   it("keeps what only stands beside a deleted row", async () => {
     const rows = [
       [...HEADER, "own"],

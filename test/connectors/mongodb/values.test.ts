@@ -306,6 +306,12 @@ on(REPLICA_SET, "between MongoDB and the others", (m) => {
     }
     expect(await p.rowEvents()).toHaveLength(MIXED.length);
     expect(await exactly(to)).toEqual(await exactly(from));
+
+    // A new key reaches each document by its former one, whatever that one's type.
+    await from.updateMany({}, [{ $set: { code: { $toString: "$_id" } } }]);
+    await p.configure({ ...mongo, key: "code" });
+    expect(await p.approve(await p.sync())).toMatchObject(done(0, MIXED.length, 0));
+    expect(await exactly(to)).toEqual(await exactly(from));
   });
 
   test("the gate sees the number inside a tag", async () => {
