@@ -138,6 +138,14 @@ test("a key in an address that the API points to doesn't outlive its erasure", a
   expect(JSON.stringify(await contentsOf(project.store))).not.toContain("example.org");
 });
 
+test("an erasure waits for a list that still shows the row", async () => {
+  const [api, p] = await setUp({ settings: { settleSeconds: 600 } });
+  await p.sync(rows("ab"));
+  const stale = { status: 200, body: { data: [...api.records] } };
+  api.before = () => api.requests.at(-2).method === "DELETE" && stale;
+  expect(await erase(p, "a")).toMatchObject({ destinationRows: 1 });
+});
+
 test("a delete whose body would name no row isn't sent", async () => {
   const deleteRequest = { path: "/purge", method: "POST", body: { where: { uid: "{uid}" } } };
   const [api, p] = await setUp({ requests: { deleteRequest } }, rows("ab"));

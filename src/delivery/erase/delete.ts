@@ -11,7 +11,8 @@ import { eachTable, type Table } from "../each-table.js";
 import { deliveryEvent } from "../events.js";
 import { countIn, groupsOfRun, holdsAnything, openGroups, type PlannedRun } from "../plans/groups.js";
 import { byFormerKey } from "../rekey.js";
-import { destinationOf, storesRows } from "../target.js";
+import { readPatiently } from "../steps/patience.js";
+import { destinationOf, stepwiseOf, storesRows } from "../target.js";
 import { deliverWitnessed, type Sending } from "../witness.js";
 import { batchOf, type ErasedRow, openSearches, type Search, type Wanted } from "./rows.js";
 import { inDoubt, rememberSpellings } from "./spelling.js";
@@ -128,8 +129,11 @@ async function deleteInTable({ lease, config, wanted, runId }: Erasing): Promise
       const problem = "the pipeline has never delivered to this destination, so the row there may be somebody else's";
       throw new RowtrailError("DESTINATION_CHANGED", `${problem}. Sync it, and approve the run if it is held.`);
     }
-    refusal = (await sendAll(lease, search, found)) ?? refusal;
-    const still = await search.find();
+    const refused = await sendAll(lease, search, found);
+    refusal = refused ?? refusal;
+    // A list may lag behind a delete.
+    const until = refused ? 0 : ((await stepwiseOf(search.target, signal))?.settleSeconds ?? 0) * 1_000;
+    const still = await readPatiently(signal, search.find, ({ length }) => ({ count: length, until }));
     left.push(...still);
     rows += found.length - still.length;
   }

@@ -1,8 +1,6 @@
 // What has arrived is what a read shows, whatever the destination answered.
 
-import { setTimeout as sleep } from "node:timers/promises";
-import { counted, IdSet } from "../../base/index.js";
-import { waitReporter } from "../../connectors/index.js";
+import { IdSet } from "../../base/index.js";
 import type { History } from "../../history/index.js";
 import { createHasher, type TypedRow, typedRowConverter } from "../../rows/index.js";
 import { bySize } from "../../store/index.js";
@@ -15,6 +13,7 @@ import type { PlanGroup } from "../plans/groups.js";
 import { restoredLayout } from "../restored-layout.js";
 import { isReadable } from "../snapshot-rows.js";
 import { openTarget, type Target } from "../target.js";
+import { readPatiently } from "./patience.js";
 import { timeToSettle } from "./permit.js";
 import { idsIn, type Progress } from "./progress.js";
 
@@ -37,7 +36,6 @@ export interface Sight {
   columns: Map<number, string[]>;
 }
 
-const FIRST_PAUSE_MS = 500;
 const MOST_EXPLAINED = 1_000;
 
 /** Opens the destination anew, since the delivery may have created it, and tells where a row isn't a planned one. */
@@ -114,21 +112,12 @@ async function look(stepping: Stepping): Promise<Sight> {
 export async function lookUntilSettled(stepping: Stepping, running: IdSet, settleSeconds: number): Promise<Sight> {
   const { taken, doubted } = stepping.progress;
   const waits = await timeToSettle(stepping.lease.db, stepping.lease.pipelineId, settleSeconds);
-  const { signal } = stepping.lease;
-  const reportWait = waitReporter(signal);
-  const start = performance.now();
-  for (let pause = FIRST_PAUSE_MS; ; pause *= 2) {
-    const began = performance.now() - start;
-    const sight = await look(stepping);
-    const lacking = (ids: IdSet) => idsIn(ids).filter((id) => !sight.arrived.has(id)).length;
-    const unseen = lacking(taken) + lacking(doubted);
-    const until = lacking(running) > 0 ? waits.running : unseen > 0 ? waits.ended : 0;
-    // Only a read that began afterwards shows that a request came to nothing.
-    if (began >= until) return sight;
-    const left = Math.max(0, until - (performance.now() - start));
-    reportWait(`${counted(unseen, "change")} to show in the destination (${Math.ceil(left / 1_000)} s at most)`);
-    await sleep(Math.min(pause, Math.ceil(left) + 1), undefined, { signal })
-      .catch(() => signal.throwIfAborted())
-      .finally(() => reportWait(null));
-  }
+  return readPatiently(
+    stepping.lease.signal,
+    () => look(stepping),
+    ({ arrived }) => {
+      const lacking = (ids: IdSet) => idsIn(ids).filter((id) => !arrived.has(id)).length;
+      return { count: lacking(taken) + lacking(doubted), until: lacking(running) > 0 ? waits.running : waits.ended };
+    },
+  );
 }
