@@ -42,6 +42,7 @@ export interface Caller {
   gone: AbortSignal;
   /** For operations that share a connection, and so their turns to read. */
   clientReads?: Queue;
+  confirm?: Asker["confirm"];
 }
 
 export interface Context extends Services, Asker, Pick<Caller, "gone"> {
@@ -67,6 +68,7 @@ export function createContext(services: Services, caller: Caller): Context {
     ...services,
     ...fresh(),
     viewer,
+    confirm: caller.confirm,
     gone,
     registered: true,
     account,

@@ -14,7 +14,6 @@ import { schema } from "./schema/index.js";
 import { documentBytes, keptBytes } from "./weights.js";
 
 const CACHED_QUERIES = 200;
-const LONGEST_CACHED_QUERY = 10_000;
 
 const meteredSchema = metered(byPipeline(schema));
 
@@ -129,13 +128,13 @@ const presentedErrors = (logger: Logger): Plugin => ({
 });
 
 /** Yoga's own cache counts entries, so a thousand queries of some megabytes each would all stay in memory. */
-function shortQueryCache<T>() {
+function shortQueryCache<T>({ cachedQueryCharacters }: Limits) {
   const entries = new Map<string, T>();
   return {
     get: (query: string) => entries.get(query),
     set(query: string, value: T): void {
       if (entries.size >= CACHED_QUERIES) entries.clear();
-      if (query.length <= LONGEST_CACHED_QUERY) entries.set(query, value);
+      if (query.length <= cachedQueryCharacters) entries.set(query, value);
     },
   };
 }
@@ -146,7 +145,7 @@ export function createGraphQL(services: Services) {
   return createYoga<Caller>({
     schema: meteredSchema,
     context: (caller) => createContext(services, caller),
-    parserAndValidationCache: { documentCache: shortQueryCache(), errorCache: shortQueryCache() },
+    parserAndValidationCache: { documentCache: shortQueryCache(limits), errorCache: shortQueryCache(limits) },
     plugins: [
       withinLimits(services),
       boundedQueries(logger),

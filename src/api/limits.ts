@@ -8,6 +8,8 @@ export const LIMITS = {
   /** Lexical tokens and written fields of a document, which bound the time to parse and validate it. */
   documentTokens: 50_000,
   documentFields: 1_000,
+  /** A longer query is parsed and validated each time. */
+  cachedQueryCharacters: 10_000,
   depth: 20,
   aliases: 100,
   aliasLength: 200,

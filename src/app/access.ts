@@ -42,7 +42,12 @@ export interface Asker {
   db: Db;
   /** A server registers its pipelines when it starts, so one that the store lacks has been renamed by another process. */
   registered?: boolean;
+  /** On a server: throws if the viewer has lost any access since, and else gives the configuration as it is now. */
+  confirm?(): Promise<Config>;
 }
+
+/** Work may wait long for its turn, and isn't begun for someone whose access has ended by then. */
+export const whileAllowed = ({ confirm }: Asker) => ({ onTurn: async () => void (await confirm?.()) });
 
 export function deciderOf({ viewer: { id, name, pairwise } }: Asker): Decider {
   return { by: name, byId: id, pairwise };

@@ -1,4 +1,4 @@
-import { RowtrailError } from "../base/index.js";
+import { codeOf, RowtrailError } from "../base/index.js";
 import type { PipelineConfig } from "../config/index.js";
 import type { Decision } from "../delivery/index.js";
 import { membersOf, openHistory } from "../history/index.js";
@@ -54,10 +54,20 @@ async function asDecision<Result>(
  * Approves or rejects what a run holds: a pipeline's, a group's, or that of one of its tables. Returns the run that had
  * the changes: a later one, if this one was superseded.
  */
-export function decideRun(asker: Asker, runId: string, { only, ...request }: DecideRequest): Promise<DecidedRun> {
-  return asDecision(asker, runId, { ...request, only }, (config, run, decision) =>
-    decide(asker.store, config, run, { ...request, ...decision }),
-  );
+export async function decideRun(asker: Asker, runId: string, given: DecideRequest): Promise<DecidedRun> {
+  const { only: _only, ...request } = given;
+  let { config } = asker;
+  // The gate's settings count as they are when the decision is made, so one that waited through a reload starts anew.
+  async function onTurn(): Promise<void> {
+    config = (await asker.confirm?.()) ?? config;
+    if (config !== asker.config) throw new RowtrailError("RELOADED", "The configuration was reloaded.");
+  }
+  return asDecision(asker, runId, given, (runner, run, decision) =>
+    decide(asker.store, runner, run, { ...request, ...decision, onTurn }),
+  ).catch((error) => {
+    if (codeOf(error) !== "RELOADED") throw error;
+    return decideRun({ ...asker, config }, runId, given);
+  });
 }
 
 export function previewRun(asker: Asker, runId: string, request: Proposal & { signal: AbortSignal }): Promise<Preview> {

@@ -3,7 +3,7 @@ import { RowtrailError } from "../base/index.js";
 import type { Cascade } from "../connectors/index.js";
 import { openHistory, type Pipeline } from "../history/index.js";
 import type { WorkOptions } from "../runs/index.js";
-import { type Asker, permitted, requireWhole } from "./access.js";
+import { type Asker, permitted, requireWhole, whileAllowed } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { storedTable } from "./names.js";
 
@@ -29,7 +29,10 @@ async function requestOf(caller: Asker, name: string, given: EraseOptions) {
     throw new RowtrailError("BAD_USAGE", "--not-through (notThrough) goes with --related (related).");
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
   const related = wanted ? { config: asker.config, notThrough, agreed } : undefined;
-  return { pipeline, request: { ...options, key, related, config: pipeline.config, by: asker.viewer.name } };
+  return {
+    pipeline,
+    request: { ...options, ...whileAllowed(asker), key, related, config: pipeline.config, by: asker.viewer.name },
+  };
 }
 
 /** What the store has of the key, before anything is erased. */
@@ -58,6 +61,6 @@ export async function readmitByKey(
   const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
-  await readmitRow(asker.store, pipeline, { ...options, key, by: asker.viewer.name });
+  await readmitRow(asker.store, pipeline, { ...options, ...whileAllowed(asker), key, by: asker.viewer.name });
   return pipeline;
 }

@@ -2,7 +2,7 @@ import { previewRevert, type RevertedTable, requireRestorable, restore, revert }
 import { type GivenMoment, numberAt, openHistory } from "../history/index.js";
 import { groupSnapshotAt, type Run, tableRuns, type WorkOptions } from "../runs/index.js";
 import { only } from "../store/index.js";
-import { type Asker, deciderOf, permitted } from "./access.js";
+import { type Asker, deciderOf, permitted, whileAllowed } from "./access.js";
 import { encodeKey, type GivenKey } from "./keys.js";
 import { requireRunner, requireTable, storedPipeline, storedRun } from "./names.js";
 
@@ -18,7 +18,11 @@ export async function restoreSnapshot(
   const { store, db } = asker;
   if (given.keys) await requireTable(asker, pipeline, "a key belongs to one table, so restore that table");
   const find = pipeline.isGroup ? groupSnapshotAt : numberAt;
-  const request = { ...given, snapshot: typeof at === "number" ? at : await find(db, pipeline.id, at) };
+  const request = {
+    ...given,
+    ...whileAllowed(asker),
+    snapshot: typeof at === "number" ? at : await find(db, pipeline.id, at),
+  };
   if (pipeline.isGroup) return restore(store, runner, { ...request, keys: undefined, ...deciderOf(asker) });
   const keyed = await requireRestorable(db, pipeline.id, request.snapshot);
   const history = await openHistory(db, pipeline.id);
@@ -35,6 +39,7 @@ export async function revertRun(caller: Asker, runId: string, options: WorkOptio
   const { id, pipeline } = await storedRun(asker, runId);
   const run = await revert(store, requireRunner(asker, pipeline), {
     ...options,
+    ...whileAllowed(asker),
     run: id,
     ...deciderOf(asker),
   });

@@ -119,6 +119,8 @@ export interface WorkOptions {
   onProgress?(progress: Progress & { stage: RunStage }): void;
   /** Called once if another process has the pipeline. It may throw to give up. */
   onWait?(): void;
+  /** Called when that wait has ended, before any work. It may throw too. */
+  onTurn?(): Promise<void>;
   /** Where a Static diff destination prints. */
   print?(line: string): void;
 }

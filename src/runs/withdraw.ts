@@ -50,7 +50,7 @@ export function inTurn<T>(
   // Looking only shortens the wait, so a look that fails is no matter.
   const looks = id === undefined ? undefined : setInterval(() => look().catch(() => {}), LOOK_EVERY_MS);
   const signal = AbortSignal.any([waiting.signal, ...(options.signal ? [options.signal] : [])]);
-  return withLease(store, pipelineId, { onWait: options.onWait, signal, urgent: true }, (lease) => {
+  return withLease(store, pipelineId, { ...options, signal, urgent: true }, (lease) => {
     clearInterval(looks);
     return work(lease);
   }).finally(() => clearInterval(looks));

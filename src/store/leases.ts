@@ -26,6 +26,8 @@ export interface LeaseOptions {
   urgent?: boolean;
   /** Called once if the lease is taken. It may throw to give up. */
   onWait?(): void;
+  /** Called when a wait has ended, before any work. It may throw to give up. */
+  onTurn?(): Promise<void>;
 }
 
 export const LEASE_LOST = "LEASE_LOST";
@@ -128,10 +130,16 @@ export async function withLease<T>(
   const { sql } = store;
   const owner = async () => only(await sql<{ id: number }[]>`select ${ownerOf(sql, pipelineId)} as id`).id;
   const ownerId = await owner();
-  const done = await holding(store, ownerId, options, async (lease) =>
+  let waited = false;
+  function onWait(): void {
+    waited = true;
+    options.onWait?.();
+  }
+  const done = await holding(store, ownerId, { ...options, onWait }, async (lease) => {
+    if (waited) await options.onTurn?.();
     // It may have joined or left a group during the wait.
-    (await owner()) === ownerId ? { result: await work({ ...lease, pipelineId }) } : undefined,
-  );
+    return (await owner()) === ownerId ? { result: await work({ ...lease, pipelineId }) } : undefined;
+  });
   return done ? done.result : withLease(store, pipelineId, options, work);
 }
 

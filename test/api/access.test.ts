@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { request } from "node:http";
-import { beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { ROLES } from "../../src/config/index.js";
 import { createPipeline } from "../support/pipeline.js";
+import { createServer } from "../support/server.js";
+import { configWith } from "../worker/support.js";
 import { rowsOf, servedProject, subscribed, take } from "./helpers.js";
 
 const shared = servedProject();
@@ -13,6 +15,7 @@ const PRIVATE = "Private";
 let main;
 let other;
 let held;
+let server;
 
 beforeAll(async () => {
   const rules = [{ name: "names", action: "hold", kinds: ["UPDATE"] }];
@@ -24,25 +27,19 @@ beforeAll(async () => {
   held = await main.sync(rows("elm"));
   await main.reject(held, { only: { keys: [`${PRIVATE}1`] }, comment: `${PRIVATE}1 is wrong` });
   await other.sync(rowsOf(1));
-});
-
-function serve(settings) {
   const outsider = { name: "outsider", role: "admin", pipelines: [other.name] };
-  const tokens = [...ROLES.map((role) => ({ name: role, role })), outsider];
-  return shared.serve([main, other], {
-    ...settings,
-    tokens: tokens.map((each) => ({ ...each, token: tokenOf(each.name) })),
-  });
-}
+  const grants = [...ROLES.map((role) => ({ name: role, role })), outsider];
+  const tokens = grants.map((each) => ({ ...each, token: tokenOf(each.name) }));
+  server = await createServer(shared.project, configWith(shared.project, [main, other], { tokens }));
+});
+afterAll(() => server.close());
 
 test("each role may verify", async () => {
-  const server = await serve();
   const query = `mutation { verify(pipeline: "${main.name}") { intact } }`;
   for (const role of ROLES) expect(await server.as(tokenOf(role)).data(query)).toEqual({ verify: { intact: true } });
 });
 
 test("a token's scope hides other pipelines from lists, metrics, advice and live events", async () => {
-  const server = await serve();
   const [outsider, admin] = [server.as(tokenOf("outsider")), server.as(tokenOf("admin"))];
   expect(
     await outsider.data(`{ pipelines { name } pipeline(name: "${main.name}") { name } run(id: "${held.run}") { id } }`),
@@ -64,7 +61,6 @@ test("a token's scope hides other pipelines from lists, metrics, advice and live
 });
 
 test("what is asked of all pipelines at once has only those of the token, and no rows for a monitor", async () => {
-  const server = await serve();
   const [outsider, reader, monitor] = ["outsider", "reader", "monitor"].map((name) => server.as(tokenOf(name)));
   const namesIn = async (client, list) =>
     new Set(
@@ -90,7 +86,6 @@ test("what is asked of all pipelines at once has only those of the token, and no
 });
 
 test("a monitor sees status and counts, and never a key or a value", async () => {
-  const server = await serve();
   const ask = (role, fields) => server.as(tokenOf(role)).ask(`{ pipeline(name: "${main.name}") { ${fields} } }`);
   const rows = "{ nodes { key data } }";
   for (const fields of [
@@ -139,7 +134,6 @@ test("a monitor sees status and counts, and never a key or a value", async () =>
 });
 
 test("a monitor may count a past table, and can't test a value or a label through it", async () => {
-  const server = await serve();
   const on = (fields) => `{ pipeline(name: "${main.name}") { ${fields} } }`;
   const [monitor, reader] = ["monitor", "reader"].map((role) => server.as(tokenOf(role)));
   const shown = await monitor.data(
@@ -167,7 +161,7 @@ test("a monitor may count a past table, and can't test a value or a label throug
 
 test("the viewer says who is asking and what they may do", async () => {
   const query = "{ viewer { name role permissions tokensInUse } }";
-  expect((await (await serve()).as(tokenOf("approver")).data(query)).viewer).toEqual({
+  expect((await server.as(tokenOf("approver")).data(query)).viewer).toEqual({
     name: "approver",
     role: "approver",
     permissions: ["READ_ROWS", "DECIDE"],
@@ -194,7 +188,7 @@ function upgradeWith(server, headers) {
 }
 
 test("without tokens, only this machine's names and the server's own pages are answered", async () => {
-  const [open, guarded] = [await shared.serve([main]), await serve()];
+  const open = await shared.serve([main]);
   for (const [headers, status] of [
     [{}, 200],
     [{ origin: open.url }, 200],
@@ -211,7 +205,7 @@ test("without tokens, only this machine's names and the server's own pages are a
       status,
     ]);
   }
-  expect(await statusWith(guarded, { host: "rowtrail.example", authorization: `Bearer ${tokenOf("reader")}` })).toBe(
+  expect(await statusWith(server, { host: "rowtrail.example", authorization: `Bearer ${tokenOf("reader")}` })).toBe(
     200,
   );
 });

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { rebuildStore, restore, revert } from "../../src/audit/index.js";
 import { decide, readRun } from "../../src/runs/index.js";
-import { exportStore, importStore } from "../../src/store/index.js";
+import { exportStore, importStore, withLease } from "../../src/store/index.js";
 import { erase, expectIntact, HOLD_PAY } from "../audit/support.js";
 import { contentsOf } from "../support/answers.js";
 import { createGroup } from "../support/group.js";
@@ -125,6 +125,41 @@ test("a higher setting counts at once, a lower one from the next sync, and neith
   const later = await p.sync();
   expect([later.status, await pays(p)]).toEqual(["HELD", [1, 1, 1]]);
   await p.approve(later, by("ana"));
+  expect(await pays(p)).toEqual([2, 2, 2]);
+});
+
+test("what waits its turn meets the settings and the access that hold by then", async () => {
+  const { p, held } = await holding(HOLD_PAY);
+  const tokens = ["ana", "bob"].map((name) => ({ name, role: "admin", token: `${name}-s3cret-t0ken` }));
+  const server = await shared.serve([p], { tokens });
+  const ask = ({ token }, mutation) => server.as(token).data(`mutation { it: ${mutation} { userErrors { code } } }`);
+  const approval = `approveChanges(run: "${held.run}")`;
+  const { store } = shared.project;
+  /** Does something once the mutation waits for the pipeline, and gives its refusal. */
+  async function waiting(token, mutation, meanwhile) {
+    const id = await p.id();
+    const [asked] = await withLease(store, id, {}, async () => {
+      const asking = ask(token, mutation);
+      const wanted = () => store.sql`select from rowtrail.leases where pipeline_id = ${id} and wanted_until > now()`;
+      await vi.waitUntil(async () => (await wanted()).length > 0, { timeout: 60_000 });
+      await server.reconfigure({ ...server.config, ...meanwhile });
+      return [asking];
+    });
+    return (await asked).it.userErrors[0]?.code;
+  }
+  const on = `pipeline: "${p.name}"`;
+  for (const mutation of [
+    approval,
+    `eraseRow(${on}, key: 1, reason: "asked")`,
+    `restoreSnapshot(${on}, snapshot: 1)`,
+  ]) {
+    expect(await waiting(tokens[1], mutation, { api: { tokens: [tokens[0]] } }), mutation).toBe("UNAUTHENTICATED");
+    await server.reconfigure(server.config);
+  }
+  await p.configure({ gate: TWO });
+  expect(await waiting(tokens[0], approval, { pipelines: [p.config] })).toBeUndefined();
+  expect(await pays(p)).toEqual([1, 1, 1]);
+  await ask(tokens[1], approval);
   expect(await pays(p)).toEqual([2, 2, 2]);
 });
 

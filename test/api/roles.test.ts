@@ -110,7 +110,10 @@ beforeAll(async () => {
   server = await createServer(
     project,
     { path, directory, pipelines: [pipeline.config, other.config], groups, order: [], api },
-    { dashboardDirectory: directory, limits: { cost: Number.POSITIVE_INFINITY, documentFields: 10_000 } },
+    {
+      dashboardDirectory: directory,
+      limits: { cost: Number.POSITIVE_INFINITY, documentFields: 10_000, cachedQueryCharacters: 1e6 },
+    },
   );
   for (const [at, { grants, name, token }] of lists.entries()) {
     const add = (kind, credential) =>
@@ -323,22 +326,30 @@ test("each subscription serves exactly its roles, over WebSockets and server-sen
 
 test("each mutation serves exactly its roles, over HTTP and WebSockets", async () => {
   const sockets = callers.map((caller) => caller.socket({ lazy: false }));
-  const codeOf = ({ data, errors }) => errors?.[0].extensions.code ?? data.it.userErrors?.[0]?.code ?? "DONE";
-  for (const [name, rule] of Object.entries(MUTATIONS)) {
-    const selection = name === "verify" ? "intact" : "userErrors { code }";
-    for (const [place, subject] of (rule.args ? subjects : [undefined]).entries()) {
-      const query = `mutation { it: ${name}${rule.args ? `(${filled(rule.args, subject)})` : ""} { ${selection} } }`;
-      const allowed = codeOf(await admin.ask(query));
-      expect(allowed, query).not.toMatch(/FORBIDDEN|(PIPELINE|RUN)_NOT_FOUND|BAD_REQUEST|GRAPHQL|INTERNAL/);
+  // They share a request, apart from the one whose refusal would take the others' results with it.
+  const { verify, ...others } = MUTATIONS;
+  for (const batch of [{ verify }, others]) {
+    for (const [place, subject] of subjects.entries()) {
+      const rules = Object.entries(batch).filter(([, { args }]) => args || place === 0);
+      const fields = rules.map(([name, { args }]) => {
+        const selection = name === "verify" ? "intact" : "userErrors { code }";
+        return `${name}${args ? `(${filled(args, subject)})` : ""} { ${selection} }`;
+      });
+      const query = `mutation { ${fields.join(" ")} }`;
+      const codesOf = ({ data, errors }) =>
+        rules.map(([name]) => `${name} ${errors?.[0].extensions.code ?? data[name].userErrors?.[0]?.code ?? "DONE"}`);
+      const allowed = codesOf(await admin.ask(query));
+      expect(`${allowed}`).not.toMatch(/FORBIDDEN|(PIPELINE|RUN)_NOT_FOUND|BAD_REQUEST|GRAPHQL|INTERNAL/);
       for (const [at, caller] of callers.entries()) {
+        const expected = rules.map(([name, rule], index) => {
+          const refusal = refusalOf(caller, rule, rule.args ? subject : EVERYWHERE);
+          return refusal ? `${name} ${refusal}` : allowed[index];
+        });
         const results = [
           await caller.ask(query),
           ...(place === 0 ? [await first(sockets[at].iterate({ query }))] : []),
         ];
-        for (const result of results)
-          expect(codeOf(result), `${caller.label} ${query}`).toBe(
-            refusalOf(caller, rule, subject ?? EVERYWHERE) ?? allowed,
-          );
+        for (const result of results) expect(codesOf(result), `${caller.label} on ${subject.name}`).toEqual(expected);
       }
       expect(await server.code(query)).toBe("UNAUTHENTICATED");
     }

@@ -14,11 +14,14 @@ export const isPaging = (type) => /(Connection|Edge)$/.test(type);
 export const isEvent = (type) => schema.getType(type).getInterfaces()[0]?.name === "PipelineEvent";
 export const marked = (fields = "") => fields.split(/\s+/).filter(Boolean);
 
+const MARKS = new Map(
+  Object.entries(FIELDS).flatMap(([type, fields]) =>
+    marked(fields).map((rule) => [`${type}.${rule.replace(/^\W/, "")}`, /^\W/.exec(rule)?.[0]]),
+  ),
+);
+
 /** "", or one of the marks in rules.ts. */
-export function markOf(type, field) {
-  const rule = marked(FIELDS[type]).find((each) => each.replace(/^\W/, "") === field);
-  return /^\W/.exec(rule ?? "")?.[0] ?? "";
-}
+export const markOf = (type, field) => MARKS.get(`${type}.${field}`) ?? "";
 
 /** The roles that TYPE.FIELD lets through, if it refuses others. */
 export const guardOf = (field) => GUARDS[markOf(...field.split("."))];

@@ -287,21 +287,27 @@ test("bad requests are refused, and a client of another release is told which to
 
 test("a reader that stalls has a place among the exports until it is cut, and so does one whose token is removed", async () => {
   const large = await createPipeline(project, { key: "id" });
-  await large.sync(Array.from({ length: 24 }, (_, id) => ({ id, text: String(id).padEnd(1_000_000, "x") })));
+  await large.sync(Array.from({ length: 12 }, (_, id) => ({ id, text: String(id).padEnd(1_000_000, "x") })));
   const about = { pipeline: large.name };
   const tokens = [grant("admin"), grant("reader")];
   const to = await serve(configOf([large], { tokens }), { exports: 1 });
   const removed = await ask("reader", "csv", about, to, async (pieces) => {
     expect(await ask("admin", "runs", about, to)).toMatchObject({ code: "TOO_MANY_EXPORTS" });
     await to.reconfigure(configOf([large], { tokens: tokens.slice(0, 1) }));
-    await vi.waitUntil(async () => Array.isArray(await ask("admin", "runs", about, to)), { timeout: 20_000 });
+    await vi.waitUntil(async () => Array.isArray(await ask("admin", "runs", about, to)), {
+      timeout: 20_000,
+      interval: 250,
+    });
     return whole(pieces);
   });
   expect(removed).toMatchObject({ code: "SERVER_AWAY" });
 
   const strict = await serve(configOf([large], { tokens }), { exports: 1, stalledExportMilliseconds: 200 });
   const stalled = await ask("reader", "csv", about, strict, async (pieces) => {
-    await vi.waitUntil(async () => Array.isArray(await ask("admin", "runs", about, strict)), { timeout: 20_000 });
+    await vi.waitUntil(async () => Array.isArray(await ask("admin", "runs", about, strict)), {
+      timeout: 20_000,
+      interval: 250,
+    });
     return whole(pieces);
   });
   expect(stalled.message).toContain("was lost before the answer was complete");

@@ -8,7 +8,7 @@ import { createProject } from "../support/project.js";
 import { createServer } from "../support/server.js";
 import { elsewhere, grant, startProxy, tokenOf, workerFor } from "./served.js";
 
-const limits = { workerMilliseconds: 100, heartbeatMilliseconds: 20 };
+const limits = { workerMilliseconds: 100, heartbeatMilliseconds: 150 };
 let [project, pipeline, config, server, proxy, remote] = [];
 
 beforeAll(async () => {

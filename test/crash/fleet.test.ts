@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "graphql-ws";
 import { expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
@@ -82,7 +83,7 @@ test.skipIf(!hasPostgres)(
     ]);
     const session = await provider.signIn(first.url, "ann");
     const subscribers = Array.from({ length: SUBSCRIBERS }, (_, at) =>
-      subscribe(at % 2 ? [first, second] : [second], session, at < 20 ? undefined : NAMES[(at >> 1) % NAMES.length]),
+      subscribe(at % 2 ? [first, second] : [second], session, at < 4 ? undefined : NAMES[(at >> 1) % NAMES.length]),
     );
     await until("the subscribers", () => subscribers.every(({ connected }) => connected));
 
@@ -92,6 +93,7 @@ test.skipIf(!hasPostgres)(
       until(
         "the runs",
         async () => {
+          await sleep(400);
           const waiting = await sql`select from rowtrail.timers where next_run_at < now() + interval '1 day'`;
           return waiting.length === 0 && (await unfinishedRuns(sql)).length === 0;
         },

@@ -62,6 +62,10 @@ export function createWatch(identify: (credential: Credential) => Promise<Viewer
       open.add(watched);
       gone.addEventListener("abort", () => open.delete(watched), { once: true });
     },
+    /** Throws unless the pass still gives all that it gave. */
+    async confirm({ credential, viewer }: Pass): Promise<void> {
+      if (!keepsAccess(viewer, await identify(credential))) throw narrowed();
+    },
     recheck: () => recheckAll(),
     stop: () => clearInterval(timer),
   };

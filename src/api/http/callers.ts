@@ -42,3 +42,8 @@ export async function requireViewer(site: Site, request: IncomingMessage, respon
   site.auth.watch(pass, goneSignal(response), () => response.destroy());
   return pass.viewer;
 }
+
+/** Who a pass stands for, and a way for work that has waited to ask again. */
+export function callerOf({ auth, services }: Site, pass: Pass) {
+  return { viewer: pass.viewer, confirm: () => auth.confirm(pass).then(() => services.config) };
+}

@@ -1,4 +1,5 @@
 // Answers the command line: runs a use case for the viewer, and sends what comes of it as app/cases/wire.ts says.
+
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import {
@@ -16,7 +17,7 @@ import { codeOf, quote, RowtrailError, version } from "../../base/index.js";
 import { readsWithin } from "../allowance.js";
 import type { Services } from "../context.js";
 import { bodyTooLarge, isPassing, refusalOf, tooSlow } from "../errors.js";
-import { admit } from "./callers.js";
+import { admit, callerOf } from "./callers.js";
 import { openReply } from "./command-reply.js";
 import { goneSignal, requireJson } from "./respond.js";
 import { type Site, targetOf } from "./site.js";
@@ -104,6 +105,7 @@ export async function serveCommand(site: Site, request: IncomingMessage, respons
   // Work that was let in tells how it went.
   if (useCase.kind !== "work") endWithAccess();
   const call: Call = {
+    ...callerOf(site, pass),
     viewer,
     config,
     store,

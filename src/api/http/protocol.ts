@@ -1,4 +1,5 @@
 // The graphql-ws protocol, apart from the sockets that carry it.
+
 import type { ExecutionArgs, GraphQLError } from "graphql";
 import { MessageType, makeServer } from "graphql-ws";
 import { RowtrailError } from "../../base/index.js";
@@ -6,6 +7,7 @@ import { isJsonObject, parseJson, stringifyJson } from "../../rows/index.js";
 import type { Pass } from "../auth/watch.js";
 import { presentError } from "../errors.js";
 import type { Queue } from "../queue.js";
+import { callerOf } from "./callers.js";
 import type { Site } from "./site.js";
 
 export interface Peer {
@@ -33,7 +35,9 @@ export function inspected(peer: Peer, text: string): string {
   }
 }
 
-export function createProtocol({ services: { limits, logger }, graphql }: Site) {
+export function createProtocol(site: Site) {
+  const { graphql } = site;
+  const { limits, logger } = site.services;
   type Engine = ReturnType<typeof graphql.getEnveloped>;
   const engineOf = ({ rootValue }: ExecutionArgs) => rootValue as Engine;
   return makeServer<Record<string, unknown> | undefined, Peer>({
@@ -49,7 +53,12 @@ export function createProtocol({ services: { limits, logger }, graphql }: Site) 
         }
         const gone = new AbortController();
         operations.set(id, gone);
-        const engine = graphql.getEnveloped({ viewer: pass.viewer, gone: gone.signal, clientReads, params: payload });
+        const engine = graphql.getEnveloped({
+          ...callerOf(site, pass),
+          gone: gone.signal,
+          clientReads,
+          params: payload,
+        });
         const document = engine.parse(payload.query);
         const errors: unknown[] = engine.validate(engine.schema, document);
         if (errors.length > 0) return errors.map((error) => presentError(error, logger));

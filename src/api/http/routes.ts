@@ -5,7 +5,7 @@ import { newestPosition } from "../../store/index.js";
 import { renderMetrics } from "../../worker/index.js";
 import { bodyTooLarge, refusalOf } from "../errors.js";
 import { dropPrefix } from "./address.js";
-import { admit, requireViewer } from "./callers.js";
+import { admit, callerOf, requireViewer } from "./callers.js";
 import { isCommand, serveCommand } from "./commands.js";
 import { GRAPHIQL_PAGE, STRICT_POLICY, serveDashboard, servePage } from "./dashboard.js";
 import { isExport, serveExport } from "./export.js";
@@ -48,7 +48,7 @@ async function serveGraphQL(site: Site, request: IncomingMessage, response: Serv
     site.takeConnection(gone);
     site.auth.watch(pass, gone, () => response.destroy());
   }
-  const caller = { viewer: pass.viewer, gone, keepOpen };
+  const caller = { ...callerOf(site, pass), gone, keepOpen };
   await site.graphql.handle(request, response, caller);
 }
 

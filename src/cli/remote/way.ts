@@ -1,7 +1,8 @@
 // Asks a server.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { USE_CASE_PATH, type UseCase, VERSION_HEADER, WIRE_TYPE } from "../../app/index.js";
-import { messageOf, RowtrailError, version } from "../../base/index.js";
+import { codeOf, messageOf, RowtrailError, version } from "../../base/index.js";
 import { warn } from "../exit.js";
 import type { Way } from "../way.js";
 import { causeOf, request, requirePrivate, serverAddress } from "./address.js";
@@ -78,9 +79,14 @@ export function openRemote(given: string, bearerOf = bearerFor): Way {
         if (value === "") heardAt = Date.now();
         return value;
       }
-      const answer = await readAnswer(nextLine, watching);
+      const answered = await readAnswer(nextLine, watching).then(
+        (answer) => ({ answer }),
+        (error) => (codeOf(error) === "UNAUTHENTICATED" ? undefined : Promise.reject(error)),
+      );
       heardAt = Date.now();
-      return await use(answer as Parameters<typeof use>[0]);
+      // The token expired while the work waited its turn, so nothing is done. It is renewed, or refused at once.
+      if (!answered) return await open(useCase, input, use, { signal, finishes, ...watching });
+      return await use(answered.answer as Parameters<typeof use>[0]);
     } finally {
       stopping?.removeEventListener("abort", hangUp);
       hangUp();
