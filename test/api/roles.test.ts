@@ -60,7 +60,7 @@ async function addPipeline() {
 }
 
 async function addGroup() {
-  const tables = `create table a (id int primary key, name text); create table b (id int primary key);
+  const tables = `create table a (id int primary key, name text); create table b (id int primary key references a);
     insert into a values (1, '${PRIVATE}'); insert into b values (1)`;
   const group = await createGroup(project, tables, { gate: { ...HOLD_EDITS, approvals: 2 } });
   await group.sync();

@@ -3,6 +3,7 @@ import * as app from "../../src/app/index.js";
 import { version } from "../../src/base/index.js";
 import { givenBearer } from "../../src/cli/remote/tokens.js";
 import { openRemote } from "../../src/cli/remote/way.js";
+import { withLease } from "../../src/store/index.js";
 import { tamperWith } from "../audit/support.js";
 import { createGroup } from "../support/group.js";
 import { createPipeline } from "../support/pipeline.js";
@@ -264,6 +265,22 @@ test("check tells an operator of no secret, no path of the server's and no pipel
     expect(JSON.stringify(shown)).not.toContain(hidden);
   }
   expect(whole).not.toContain("hunter");
+});
+
+test("work whose token ends while it waits is asked again with the renewed one", async () => {
+  const to = await serve(configOf([pipeline], { tokens: [grant("early", "admin")] }));
+  let holder = "early";
+  const way = openRemote(to.url, () => ({ token: async () => tokenOf(holder), refused: (_token, error) => error }));
+  const [asked] = await withLease(project.store, await pipeline.id(), {}, async () => {
+    const onWait = vi.fn();
+    const asking = way.open(app.eraseKey, { ...input, key: "nobody", keepDestination: true }, whole, { onWait });
+    await vi.waitUntil(() => onWait.mock.calls.length > 0, { timeout: 60_000 });
+    holder = "later";
+    await to.reconfigure(configOf([pipeline], { tokens: [grant(holder, "admin")] }));
+    return [asking];
+  });
+  await asked;
+  expect(await pipeline.events(["RowErased"])).toMatchObject([{ data: { by: "later" } }]);
 });
 
 test("bad requests are refused, and a client of another release is told which to install", async () => {
