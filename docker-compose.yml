@@ -1,4 +1,4 @@
-# The store, the API and a worker. docs/operations.md says how to start it.
+# The store, the API and a worker. docs/reference/operations.md says how to start it.
 name: rowtrail
 
 x-rowtrail: &rowtrail

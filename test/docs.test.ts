@@ -14,7 +14,7 @@ import { postgresSource } from "./support/project.js";
 
 const FENCE = /^```(\w*)\n(.*?)^```$/gms;
 const read = (path) => readFileSync(join(root, path), "utf8");
-const manual = readdirSync(join(root, "docs")).filter((name) => name.endsWith(".md"));
+const manual = readdirSync(join(root, "docs"), { recursive: true }).filter((name) => name.endsWith(".md"));
 const pages = ["README.md", ...manual.map((name) => `docs/${name}`)];
 
 function blocksOf(language) {
@@ -70,7 +70,7 @@ describe("GraphQL examples", () => {
   });
 
   test("those of the API's page run, in order, and find something", async () => {
-    const examples = blocksOf("graphql").filter(({ page }) => page === "docs/api.md");
+    const examples = blocksOf("graphql").filter(({ page }) => page === "docs/reference/api.md");
     const gate = { rules: [{ name: "credit", action: "hold", kinds: ["UPDATE"], columns: ["credit"] }] };
     const pipeline = await createPipeline(shared.project, { name: "customers", key: "id", to: "json", gate });
     await pipeline.sync(rowsOf(50, () => ({ credit: 1 })));
@@ -121,8 +121,9 @@ describe("links", () => {
     expect(linksOf(page).filter((link) => !resolves(link))).toEqual([]);
   });
 
-  test("the README leads to every page", () => {
-    const linked = linksOf("README.md").map(({ file }) => file);
-    expect(pages.filter((page) => !linked.includes(page))).toEqual(["README.md"]);
+  test("the README or the manual's index leads to every page", () => {
+    const indexes = pages.filter((page) => page.endsWith("README.md"));
+    const linked = ["README.md", ...indexes.flatMap(linksOf).map(({ file }) => file)];
+    expect(pages.filter((page) => !linked.includes(page))).toEqual([]);
   });
 });

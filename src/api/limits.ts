@@ -2,7 +2,7 @@ export const DEFAULT_PAGE_SIZE = 50;
 export const MAX_PAGE_SIZE = 1_000;
 export const MAX_CHUNK_PAGE_SIZE = 5_000;
 
-/** What clients may ask of the server. docs/api.md states them. */
+/** What clients may ask of the server. docs/reference/api.md states them. */
 export const LIMITS = {
   bodyBytes: 4 * 1024 * 1024,
   /** Lexical tokens and written fields of a document, which bound the time to parse and validate it. */

@@ -33,7 +33,10 @@ describe.each([
   {
     type: "Excel",
     found: workbook([{ rows: [Object.keys(FOUND[0]), ...FOUND.map(Object.values)] }]),
-    textOf: (bytes) => Object.values(unzipSync(bytes)).map((part) => strFromU8(part)).join(""),
+    textOf: (bytes) =>
+      Object.values(unzipSync(bytes))
+        .map((part) => strFromU8(part))
+        .join(""),
   },
 ])("a destination of type $type", ({ type, found, textOf }) => {
   async function pipelineTo(name) {
@@ -86,12 +89,17 @@ test("two pipelines and their diff documents share a workbook, and neither takes
     ...{ name: `sheet_${name}`, source: "in", destination: "book", destinationConfig: { sheet_name: name } },
     diff: { destination: { name: "book" } },
   }));
-  const sources = [fileSource("in", "sheets.json"), { name: "book", type: "Excel", connection: { path: "sheets.xlsx" } }];
+  const sources = [
+    fileSource("in", "sheets.json"),
+    { name: "book", type: "Excel", connection: { path: "sheets.xlsx" } },
+  ];
   const { pipelines } = await project.configure({ sources, sync });
   const { store } = project;
   for (const ids of [[1], [1, 2]]) {
     project.write("sheets.json", JSON.stringify(ids.map((id) => ({ id }))));
-    const runs = await Promise.all(pipelines.map((each) => syncNow(store, each, { triggeredBy: "test", reconcile: false })));
+    const runs = await Promise.all(
+      pipelines.map((each) => syncNow(store, each, { triggeredBy: "test", reconcile: false })),
+    );
     for (const run of runs) expect(await reportOn(store.sql, run)).toMatchObject({ ...QUIET, stats: stats(1, 0, 0) });
   }
   const count = async (sheet_name) =>

@@ -90,7 +90,7 @@ test.skipIf(!hasPostgres)(
   async () => {
     const { sql } = project.store;
     const role = `reporting_${randomBytes(4).toString("hex")}`;
-    const manual = readFileSync(new URL("../../docs/audit.md", import.meta.url), "utf8");
+    const manual = readFileSync(new URL("../../docs/reference/audit.md", import.meta.url), "utf8");
     const [grant, example] = [...manual.matchAll(/```sql\n(.*?)```/gs)].map(([, code]) => code);
     const p = await createPipeline(project, { name: "customers" });
     for (const plan of ["basic", "gold"]) await p.sync([{ id: 42, plan }]);

@@ -4,7 +4,7 @@ import { printedSchema } from "../../src/api/index.js";
 import { listTables } from "../../src/store/index.js";
 import { createServer } from "./server.js";
 
-/** No event gives these: caches, and the state of work that is under way. docs/audit.md lists them. */
+/** No event gives these: caches, and the state of work that is under way. docs/reference/audit.md lists them. */
 export const CACHES =
   `checkpoints cursors draft_copies draft_groups fingerprints leases live_progress new_keys prune_marks
   read_cursors refusals reloads replaced_entries sendings sessions slots timers totals witnesses zones`.split(/\s+/);
