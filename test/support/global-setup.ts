@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
@@ -8,8 +8,15 @@ import { startMongoServers } from "./mongodb.js";
 
 const tests = join(import.meta.dirname, "..");
 
+/** What the path or the text of a test file has if it uses that server. */
+const ON_MYSQL = /\/mysql\/|\/mysql\.js|\b(MYSQL|SYSTEMS|onEachDatabase|onEachStore)\b/;
+const ON_MONGODB = /\/mongodb\/|\/mongodb\.js|\bonEachStore\b/;
+
 /** Finds the servers that tests need, and says which tests go without. */
-export default async function setup() {
+export default async function setup({ vitest }) {
+  const isNeeded = (sign) =>
+    vitest.config.watch ||
+    vitest.state.getPaths().some((path) => sign.test(relative(tests, path) + readFileSync(path, "utf8")));
   const servers = [];
   const provide = (variable, server) => {
     if (!server) return;
@@ -19,8 +26,8 @@ export default async function setup() {
   if (!process.env.TEST_DATABASE_URL) provide("TEST_DATABASE_URL", await startPostgres());
   if (process.env.TEST_DATABASE_URL) await noteWalLevel(process.env.TEST_DATABASE_URL);
   if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
-  for (const [variable, server] of await startMongoServers()) provide(variable, server);
-  if (!process.env.TEST_MYSQL_URL) provide("TEST_MYSQL_URL", await startMysql());
+  if (isNeeded(ON_MONGODB)) for (const [variable, server] of await startMongoServers()) provide(variable, server);
+  if (!process.env.TEST_MYSQL_URL && isNeeded(ON_MYSQL)) provide("TEST_MYSQL_URL", await startMysql());
   return async () => {
     for (const server of servers) await server.stop();
   };

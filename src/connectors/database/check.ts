@@ -59,7 +59,7 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
     createTable(dialect, name, newColumns(dialect, shape, settings));
     return [];
   }
-  await session.admit?.(table);
+  await session.admit?.(table, !shape.keyless && !shape.mirror);
   const additions = columnsToAdd(dialect, table, shape, settings);
   const softDelete = additions.length === 0 ? settings.softDelete : undefined;
   // A new key may be among the columns that are still to be added, and without a key they all tell rows apart.
@@ -82,6 +82,8 @@ export async function checkTable(session: Session, dialect: Dialect, settings: T
       `The query on ${table.label} doesn't select its primary key, so a new row can replace one outside the query.`,
     );
   }
+  const unseen = dialect.system === "mysql" && (await session.storageOf(table)).unseen;
+  if (unseen) warnings.push(`Deletes and updates in ${table.label} that could cascade will fail, since ${unseen}.`);
   for (const name of settings.cascades) {
     if (!(await session.describe(name))) warnings.push(`cascades names ${quote(name)}, and there is no such table.`);
   }

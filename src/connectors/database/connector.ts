@@ -17,6 +17,7 @@ import { reusing } from "./reuse.js";
 import { withSession } from "./sessions.js";
 import { destinationSettings, diffSettings, type TableSettings, tableSettings } from "./settings.js";
 import { sourceSettings, tableSource } from "./source.js";
+import { inSteps } from "./stepwise.js";
 import type { Database } from "./types.js";
 import { inspectTable } from "./witness.js";
 
@@ -75,6 +76,12 @@ function destination(database: Database, config: unknown): TableDestination {
         lock: `${write.lock} ${table}`,
       });
       return delivered?.witness ?? null;
+    },
+    async stepwise(signal) {
+      const isLoose =
+        dialect.hasLooseTables &&
+        (await withSession(database, "read", table, signal, async (session) => session.lacksTransactions?.(table)));
+      return isLoose ? inSteps(database, settings) : null;
     },
   };
 }

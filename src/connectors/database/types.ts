@@ -36,6 +36,8 @@ export interface Dialect {
   definitionsCommit?: boolean;
   /** A foreign key is checked after each row, and not at the end of its statement. */
   checksEachRow?: boolean;
+  /** A table may be one without transactions. */
+  hasLooseTables?: boolean;
   quote(name: string): string;
   boolean(value: boolean): string;
   temporary(name: string): string;
@@ -82,8 +84,9 @@ export interface Session extends Reading, Loader, References, Constraints {
   nameForNew(table: string, appendOnly?: boolean): Promise<string>;
   /** Where definitions commit: makes a table with its primary key. Other sessions find it missing until `commit`. */
   createTable?(name: string, columns: NewColumn[], key: string[]): Promise<void>;
-  /** Comes before a table is written. Throws if a write to it couldn't be rolled back. */
-  admit?(table: Table): Promise<void>;
+  /** Comes before a table is written. Throws if a write to it couldn't be rolled back, unless it goes `inSteps`. */
+  admit?(table: Table, inSteps?: boolean): Promise<void>;
+  lacksTransactions?(table: string): Promise<boolean>;
   tableNames(): Promise<string[]>;
   /** Throws unless the user has these rights, and those that writing the fields takes. */
   requireRights(table: Table, rights: Right[], fields: Field[]): Promise<void>;

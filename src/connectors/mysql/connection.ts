@@ -12,6 +12,10 @@ const settingsSchema = z.strictObject({
   ...serverSettings,
   sslmode: z.enum(SSL_MODES).optional().describe("Default: prefer, or verify-ca if there is an ssl_ca"),
   ssl_ca: filled.optional().describe("The file of the authority that signed the server's certificate"),
+  no_hidden_foreign_keys: z
+    .boolean()
+    .optional()
+    .describe("No database that this user can't see has foreign keys to the tables that are written"),
 });
 type Settings = z.infer<typeof settingsSchema>;
 
@@ -27,6 +31,7 @@ export interface Server {
   /** `ca`, `cert` and `key` are paths. */
   tls: { mode: SslMode; ca?: string; cert?: string; key?: string; passphrase?: string };
   allowPublicKeyRetrieval: boolean;
+  noHiddenKeys: boolean;
   /** These two have no secrets. The label ends with the database. */
   place: string;
   label: string;
@@ -70,10 +75,18 @@ function decoded(text: string | undefined): string | undefined {
   }
 }
 
+/** SQLAlchemy lets a password hold / and ?. Taken as it stands, its end would be shown as a database or a parameter. */
+function withPasswordEncoded(url: string): string {
+  const [, start, password = "", rest] = /^([^/]*\/\/[^:/?@[]*:)(.*)(@[^@]*)$/s.exec(url) ?? [];
+  // The @ may be in a parameter's value instead.
+  const isParameter = /^(.*@[^/?]*|\d+)(\/[^?]*)?\?(.*&)?(user(name)?|password|ssl\w*|\w*socket\w*)=/is.test(password);
+  return start && !isParameter ? `${start}${password.replace(/[/?]/g, encodeURIComponent)}${rest}` : url;
+}
+
 function partsOf(url: string): Map<string, string | undefined> {
-  const [whole, user, password, address, host, port, database, query = ""] = URL_PARTS.exec(url.trim()) ?? [];
-  if (!whole)
-    throw bad("Write the connection string as mysql://user:password@host:3306/database, and percent-encode / and ?.");
+  const [whole, user, password, address, host, port, database, query = ""] =
+    URL_PARTS.exec(withPasswordEncoded(url.trim())) ?? [];
+  if (!whole) throw bad("Write the connection string as mysql://user:password@host:3306/database.");
   rememberSecret(password);
   const parts = new Map(Object.entries({ user, password, host: address ?? host, port, database }));
   for (const [name, value] of parts) parts.set(name, decoded(value));
@@ -119,7 +132,7 @@ function sslModeOf(parts: Map<string, string | undefined>): SslMode {
 }
 
 export function mysqlServerOf(settings: Settings, directory = "."): Server {
-  const { connection_string: url, username, port: given, sslmode, ssl_ca, ...rest } = settings;
+  const { connection_string: url, username, port: given, sslmode, ssl_ca, no_hidden_foreign_keys, ...rest } = settings;
   const parts = url ? partsOf(url) : new Map(Object.entries({ ...rest, user: username, port: given?.toString() }));
   if (sslmode) parts.set("sslmode", sslmode);
   if (ssl_ca) parts.set("sslca", ssl_ca);
@@ -144,6 +157,7 @@ export function mysqlServerOf(settings: Settings, directory = "."): Server {
     connectSeconds: whole("connect_timeout", parts.get("connecttimeout"), 86_400) || 15,
     tls: { mode: sslModeOf(parts), ca, cert, key, passphrase },
     allowPublicKeyRetrieval: flag(parts, "allowpublickeyretrieval") ?? false,
+    noHiddenKeys: no_hidden_foreign_keys ?? false,
     place,
     label: `${place}/${database}`,
   };

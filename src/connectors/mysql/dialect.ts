@@ -74,6 +74,7 @@ export const dialect: Dialect = {
   system: "mysql",
   definitionsCommit: true,
   checksEachRow: true,
+  hasLooseTables: true,
   quote,
   boolean: (value) => (value ? "1" : "0"),
   temporary: (name) => `${name}_temporary`,

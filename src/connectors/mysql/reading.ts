@@ -1,9 +1,14 @@
 import type { FieldPacket } from "mysql2";
+import { quote as quoted } from "../../base/index.js";
+import type { Relation } from "../database/relations.js";
 import { DatabaseError } from "../database/sessions.js";
 import type { Reading } from "../database/transfer.js";
+import type { ReadFacts } from "../types.js";
 import { describeTable, estimateRows, findTable, sqlColumn } from "./catalog.js";
 import type { Client } from "./client.js";
 import { quote } from "./names.js";
+import { startPosition } from "./position.js";
+import type { Stillness } from "./stillness.js";
 import type { Transaction } from "./transaction.js";
 import { exactly, rowReader } from "./values.js";
 
@@ -54,17 +59,41 @@ function keepingOrder(query: string): string {
   return isSorted ? `${query}\nLIMIT 18446744073709551615` : query;
 }
 
-/** A function's result that is too long becomes NULL or is cut, with only one of these warnings. */
-const TOO_LONG = ["1260", "1301"];
+const CUT_VALUE = ["cut a value short", "Raise its max_allowed_packet, or select a shorter value"];
+/** By the number of the warning that is the only sign: a result that is too long, or a query that has hit a limit. */
+const SHORTFALLS: Record<string, string[]> = {
+  1260: CUT_VALUE,
+  1301: CUT_VALUE,
+  1931: ["stopped the query early", "Raise that limit"],
+};
 
-async function refuseCutValues({ ask }: Client): Promise<void> {
-  const warning = (await ask("SHOW WARNINGS")).find(([, number]) => TOO_LONG.includes(number ?? ""));
-  if (!warning) return;
-  const fault = `the server cut a value short (${warning[2]})`;
-  throw new DatabaseError("BAD_QUERY", `${fault}. Raise its max_allowed_packet, or select a shorter value.`);
+async function refuseShortfall({ ask }: Client): Promise<void> {
+  for (const [, number, text] of await ask("SHOW WARNINGS")) {
+    const [fault, advice] = SHORTFALLS[number ?? ""] ?? [];
+    if (fault) throw new DatabaseError("BAD_QUERY", `the server ${fault} (${text}). ${advice}.`);
+  }
 }
 
-export function reading(client: Client, { temporaries }: Transaction): Reading {
+/** In these, every byte that can be stored means a character. */
+const COMPLETE = /^(utf|ucs2|latin1_)/;
+
+/** The server would give a question mark for a byte that means nothing in its column's character set. */
+async function refuseStrayBytes({ ask }: Client, verb: string, { sql, columns }: Relation): Promise<void> {
+  for (const { name, collation } of columns) {
+    if (!collation || COMPLETE.test(collation)) continue;
+    const converted = `CAST(CONVERT(REPLACE(q.${quote(name)}, '?', '') USING utf8mb4) AS BINARY)`;
+    if ((await ask(`${verb} 1 FROM ${sql} AS q WHERE INSTR(${converted}, '?') LIMIT 1`)).length === 0) continue;
+    const fault = `the column ${quoted(name)} holds bytes that aren't text in ${collation.replace(/_.*/, "")}`;
+    const advice = `Correct them; or, if they are UTF-8, select CONVERT(CAST(${quote(name)} AS BINARY) USING utf8mb4) in a query`;
+    throw new DatabaseError("BAD_QUERY", `${fault}. ${advice}.`);
+  }
+}
+
+/** What a group's reads share. */
+export type Held = Pick<Stillness, "select" | "confirm"> & Pick<ReadFacts, "position">;
+
+export function reading(client: Client, { temporaries }: Transaction, held?: Held): Reading {
+  const verb = held?.select ?? "SELECT";
   return {
     async current(table) {
       // From here on it can't be altered. This also fails if the catalog has hidden a column from this user.
@@ -74,17 +103,24 @@ export function reading(client: Client, { temporaries }: Transaction): Reading {
     },
     async derive(query) {
       const sql = `(${client.mode === "read" ? keepingOrder(query) : query}\n)`;
-      const { fields } = await client.send(`SELECT * FROM ${sql} AS q LIMIT 0`);
+      const { fields } = await client.send(`${verb} * FROM ${sql} AS q LIMIT 0`);
       return { sql, columns: fields.map((field) => sqlColumn(client, field.name, nativeOf(field))) };
     },
-    async stream({ sql, columns }, where) {
+    async stream(relation, where, request) {
+      const { sql, columns } = relation;
       const list = columns.map((column) => exactly(`q.${quote(column.name)}`, column)).join(", ");
-      const select = await temporaries.openOnce(`SELECT ${list} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`);
+      const select = await temporaries.openOnce(`${verb} ${list} FROM ${sql} AS q${where ? ` WHERE ${where}` : ""}`);
+      const facts: ReadFacts = { position: held?.position };
       async function* batches() {
+        const position = !held && request?.side === "source" ? await startPosition(client) : undefined;
+        if (request?.side === "source") await refuseStrayBytes(client, verb, relation);
         yield* client.stream(select, rowReader(columns));
-        await refuseCutValues(client);
+        await refuseShortfall(client);
+        await held?.confirm(relation);
+        if (position) facts.position = await position();
       }
-      return { batches: batches(), rowsExpected: sql.startsWith("`") ? await estimateRows(client, sql) : undefined };
+      const rowsExpected = sql.startsWith("`") ? await estimateRows(client, sql) : undefined;
+      return { batches: batches(), rowsExpected, facts: () => facts };
     },
   };
 }

@@ -7,6 +7,8 @@ import type { Interceptor, Right } from "../database/types.js";
 import type { ReferentialAction, TableId } from "../definitions.js";
 import { createTextOf, findTable, isTable, type Listed, listTables, NOT_THE_SERVERS, triggersOf } from "./catalog.js";
 import type { Client } from "./client.js";
+import type { Index } from "./create-text.js";
+import { provesNoneHidden } from "./hidden-keys.js";
 import { idOf, NAME, namesIn, sqlOf } from "./names.js";
 import type { Rights } from "./rights.js";
 
@@ -33,7 +35,9 @@ async function tablesUnder(client: Client, found: Listed): Promise<{ tables: Lis
   return { tables: [...tables.values()], hidden: tables.size === 0 ? found : undefined };
 }
 
-export function references(client: Client, rights: Rights) {
+const areLoose = (tables: Listed[]) => tables.length > 0 && tables.every(({ hasTransactions }) => !hasTransactions);
+
+export function references(client: Client, rights: Rights, noHiddenKeys = false) {
   async function under(table: Table) {
     const found = await findTable(client, table.sql);
     return { found, ...(found ? await tablesUnder(client, found) : { tables: [] }) };
@@ -86,6 +90,21 @@ export function references(client: Client, rights: Rights) {
     return keys;
   }
 
+  /** Why this user may not see all the foreign keys to these tables, and what to do. */
+  async function unseenOf(tables: Listed[], direct: boolean): Promise<string | undefined> {
+    for (const table of tables.filter(({ hasTransactions }) => hasTransactions)) {
+      const grant = await rights.toSeeAll(table.schema);
+      if (grant) return `this user may not see every foreign key to the table. Run ${grant}`;
+      const everywhere = noHiddenKeys ? undefined : await rights.toSeeServer();
+      if (!everywhere || (await provesNoneHidden(client, table, direct, referencesTo))) continue;
+      return (
+        `this user may not see the foreign keys of other databases. Run ${everywhere}, which shows no rows; ` +
+        "or, if none of them refers to this one, set no_hidden_foreign_keys: true in connection.settings"
+      );
+    }
+    return undefined;
+  }
+
   const parts: References = {
     referencesTo,
     async idsOf(tables) {
@@ -96,13 +115,14 @@ export function references(client: Client, rights: Rights) {
     async storageOf(table) {
       const { found, tables } = await under(table);
       const [first] = tables;
-      const grant = first && (await rights.toSeeAll(first.schema));
-      const indexes = grant ? (await createTextOf(client, first)).indexes : [];
+      const unseen = await unseenOf(tables, !found?.isView);
+      const indexes: Index[] = [];
+      for (const each of unseen ? tables : []) indexes.push(...(await createTextOf(client, each)).indexes);
       return {
         members: tables.map(idOf),
         isView: found?.isView ?? false,
         base: found?.isView && first && tables.length === 1 ? sqlOf(first) : undefined,
-        unseen: grant && `this user may not see every foreign key to the table. Run ${grant}`,
+        unseen,
         referable: indexes.flatMap(({ columns }) => columns),
       };
     },
@@ -111,7 +131,12 @@ export function references(client: Client, rights: Rights) {
   return {
     ...parts,
 
-    async requireTransactions(table: Table): Promise<void> {
+    async lacksTransactions(name: string): Promise<boolean> {
+      const found = await findTable(client, name);
+      return found !== undefined && areLoose((await tablesUnder(client, found)).tables);
+    },
+
+    async requireUndoable(table: Table, inSteps: boolean): Promise<void> {
       const { tables, hidden } = await under(table);
       if (hidden) {
         const fault = `this user may not see what lies under the view ${hidden.schema}.${hidden.name}`;
@@ -119,9 +144,10 @@ export function references(client: Client, rights: Rights) {
         throw new DatabaseError("DATABASE_REFUSED", `${fault}. Run ${grant}; or name the table.`);
       }
       const loose = tables.find(({ hasTransactions }) => !hasTransactions);
-      if (!loose) return;
-      const fault = `${loose.engine} has no transactions, so a delivery that fails would leave half of its rows`;
-      throw new DatabaseError("DATABASE_REFUSED", `${fault}. Run ALTER TABLE ${sqlOf(loose)} ENGINE = InnoDB.`);
+      if (!loose || (inSteps && areLoose(tables))) return;
+      const fault = `${loose.engine} has no transactions, so it can't be written as one with other tables, or without a key`;
+      const advice = `Run ALTER TABLE ${sqlOf(loose)} ENGINE = InnoDB; or give that table a pipeline of its own, with a key`;
+      throw new DatabaseError("DATABASE_REFUSED", `${fault}. ${advice}.`);
     },
 
     async interceptors(table: Table): Promise<Interceptor[]> {

@@ -11,6 +11,8 @@ export interface Place {
 }
 
 const GRANT = new RegExp(`^(GRANT|REVOKE) (.+?) ON (\\*|${NAME})\\.(\\*|${NAME}) (?:TO|FROM) `, "s");
+/** No database has this name. */
+const EVERY_DATABASE = "";
 const WITHOUT_GRANT_TABLES = 1290;
 /** With any of these on a whole database, the catalog shows all its tables and their foreign keys. */
 const SHOWING = ["SELECT", "INSERT", "UPDATE", "DELETE", "REFERENCES"];
@@ -31,18 +33,23 @@ export function rightsOf(client: Client) {
     .join("@");
   let lines: Promise<string[]> | undefined;
 
-  async function holds(right: string, { schema, name }: Place): Promise<boolean> {
+  function granted(): Promise<string[]> {
     lines ??= client.ask("SHOW GRANTS").then(
       (rows) => rows.map(([line]) => line ?? ""),
       (error) =>
         numberOf(error) === WITHOUT_GRANT_TABLES ? ["GRANT ALL PRIVILEGES ON *.* TO "] : Promise.reject(error),
     );
-    const found = (await lines).flatMap((line) => {
+    return lines;
+  }
+
+  async function holds(right: string, { schema, name }: Place): Promise<boolean> {
+    const found = (await granted()).flatMap((line) => {
       const [, verb, list = "", database = "", table = ""] = GRANT.exec(line) ?? [];
       // A right on some columns counts. The server says if it doesn't reach.
       const rights = list.replace(new RegExp(` \\((?:${NAME}|[^)])*\\)`, "g"), "").split(/, ?/);
       if (!rights.includes(right) && !rights.includes("ALL PRIVILEGES")) return [];
       if (database === "*") return "everywhere";
+      if (schema === EVERY_DATABASE) return verb === "REVOKE" ? verb : [];
       const [home, own] = [fold(unquoted(database)), fold(schema)];
       if (table === "*") return home === own || isLike(own, home) ? (verb ?? []) : [];
       return home === own && name !== undefined && fold(unquoted(table)) === fold(name) ? (verb ?? []) : [];
@@ -56,16 +63,19 @@ export function rightsOf(client: Client) {
   }
 
   const grant = (rights: string[], { schema, name }: Place) =>
-    `GRANT ${rights.join(", ")} ON ${quote(schema)}.${name === undefined ? "*" : quote(name)} TO ${user}`;
+    `GRANT ${rights.join(", ")} ON ${schema === EVERY_DATABASE ? "*" : quote(schema)}.${name === undefined ? "*" : quote(name)} TO ${user}`;
+
+  /** Undefined if the catalog shows this user all of a database, and else the statement that makes it. */
+  async function toSeeAll(schema: string): Promise<string | undefined> {
+    const missing = await lacking(SHOWING, { schema });
+    return missing.length === SHOWING.length ? grant(["REFERENCES"], { schema }) : undefined;
+  }
 
   return {
     holds,
     grant,
-    /** Undefined if the catalog shows this user all of a database, and else the statement that makes it. */
-    async toSeeAll(schema: string): Promise<string | undefined> {
-      const missing = await lacking(SHOWING, { schema });
-      return missing.length === SHOWING.length ? grant(["REFERENCES"], { schema }) : undefined;
-    },
+    toSeeAll,
+    toSeeServer: () => toSeeAll(EVERY_DATABASE),
     /** The error ends with the statements that grant what is missing. */
     async require(fault: string, ...wanted: [rights: string[], place: Place][]): Promise<void> {
       const grants: string[] = [];

@@ -5,23 +5,22 @@ import { openClient } from "./client.js";
 import type { Server } from "./connection.js";
 import { constraints } from "./constraints.js";
 import { creationOf } from "./creation.js";
-import { dialect } from "./dialect.js";
 import { equalRows } from "./equal-rows.js";
 import { insertIfAbsent, loader } from "./loader.js";
 import { freeze } from "./moment.js";
-import { parseName, quote } from "./names.js";
+import { parseName } from "./names.js";
 import { reading } from "./reading.js";
 import { references } from "./references.js";
 import { rightsOf } from "./rights.js";
 import { transactionOf } from "./transaction.js";
-import { exact, joined } from "./values.js";
+import { exact, rowHashOf } from "./values.js";
 import { finishWidening, widen } from "./widen.js";
 
 export async function connect(server: Server, mode: "read" | "write", onWait?: OnWait): Promise<Session> {
   const client = await openClient(server, mode, onWait);
   const [transaction, rights] = [transactionOf(client), rightsOf(client)];
   const creation = creationOf(client, transaction, rights);
-  const { requireTransactions, ...referring } = references(client, rights);
+  const { requireUndoable, ...referring } = references(client, rights, server.noHiddenKeys);
   const session: Session = {
     run: transaction.run,
     // A subquery can't write.
@@ -49,8 +48,8 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
         [hidesKeys ? ["REFERENCES"] : [], { schema: id.schema }],
       );
     },
-    async admit(table) {
-      await requireTransactions(table);
+    async admit(table, inSteps = false) {
+      await requireUndoable(table, inSteps);
       if (mode === "write") await finishWidening(client, transaction, table);
     },
     // It hashes the values, so another table with the same ones is as good as this. CHECKSUM TABLE can't leave rows out.
@@ -58,7 +57,7 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
       server: "",
       table: "",
       definition: JSON.stringify(table.columns.map(({ name, native }) => [name, native])),
-      rowHash: dialect.hash(joined(columns.map((column) => exact(column, `q.${quote(column.name)}`)))),
+      rowHash: rowHashOf(columns),
     }),
     exact,
     lock: (name, confirm) => transaction.lock(`${client.database} ${name}`, confirm),
@@ -80,7 +79,8 @@ export async function connect(server: Server, mode: "read" | "write", onWait?: O
       client.tellWaits(listener);
       await client.ask("START TRANSACTION");
     },
-    freeze: (wanted) => freeze(client, rights, session, wanted),
+    freeze: (wanted) =>
+      freeze(server, client, rights, (held) => ({ ...session, ...reading(client, transaction, held) }), wanted),
     close: () => client.close(creation.undoing()),
   };
   return session;

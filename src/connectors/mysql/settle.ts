@@ -41,6 +41,8 @@ function offsetOf(minutes: number): string {
 }
 
 export async function settle(ask: (sql: string) => Promise<Row[]>, mode: "read" | "write") {
+  // A server can overrule the login's character set, by a setting or with init_connect.
+  await ask("SET NAMES utf8mb4 COLLATE utf8mb4_general_ci");
   const [facts = []] = await ask(FACTS);
   const [
     version = "",
@@ -69,6 +71,8 @@ export async function settle(ask: (sql: string) => Promise<Row[]>, mode: "read" 
     mode === "write" && `time_zone = '${zone}'`,
     // It would give `AB` the answer that it remembers for `ab`.
     mariadb && "optimizer_switch = 'subquery_cache=off'",
+    // Other warnings mustn't crowd out the one that says a result is incomplete. On MySQL this takes a special right.
+    mariadb && "max_error_count = 65535",
   ];
   await ask(`SET SESSION ${settings.filter(Boolean).join(", ")}`);
   // A binary log of statements can't record writes under READ COMMITTED.

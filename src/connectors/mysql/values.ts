@@ -5,7 +5,6 @@ import {
   isJsonObject,
   type Json,
   parseJson,
-  plainDecimal,
   type Row,
   shortestSingle,
   withoutTrailingZeros,
@@ -13,7 +12,8 @@ import {
 import { baseName } from "../database/capacity.js";
 import { isWholeInJson, ZERO_MOMENT } from "../database/fit-mysql.js";
 import type { SqlColumn } from "../database/relations.js";
-import { IS_LONG } from "./dialect.js";
+import { dialect, IS_LONG } from "./dialect.js";
+import { quote } from "./names.js";
 import type { Cells } from "./wire.js";
 
 /** Selects a column in a form that is exact, and that no setting of the session changes. */
@@ -23,7 +23,10 @@ export function exactly(expression: string, { native, capacity }: SqlColumn): st
   // A clock reading would be in the session's zone, where an hour comes twice a year.
   if (capacity.type === "timestamptz")
     return `IF(${expression} IS NULL, NULL, IFNULL(UNIX_TIMESTAMP(${expression}), 0))`;
-  return /^(bit|year)\b/.test(native) ? `(${expression} + 0)` : expression;
+  // ZEROFILL puts zeros in front, and a BIT comes as bytes.
+  return /^(bit|year)\b/.test(native) || ["integer", "decimal"].includes(capacity.type)
+    ? `(${expression} + 0)`
+    : expression;
 }
 
 /** Long values are hashed, since a function gives NULL for a result past max_allowed_packet. */
@@ -34,6 +37,10 @@ export function exact(column: SqlColumn, expression: string): string {
 /** Results of `exact`, as one that differs whenever any of them does. */
 export const joined = (values: string[]) =>
   `CONCAT_WS(',', ${values.map((value) => `IFNULL(HEX(${value}), '-')`).join(", ")})`;
+
+/** A whole number for the row `q`. */
+export const rowHashOf = (columns: SqlColumn[]) =>
+  dialect.hash(joined(columns.map((column) => exact(column, `q.${quote(column.name)}`))));
 
 /** A zero date has no ISO 8601 form, and stays as MySQL spells it. */
 function readClock(text: string): string {
@@ -50,10 +57,6 @@ function readMoment(text: string): string {
 
 function textReader({ capacity: { type, single } }: SqlColumn): ((text: string) => string) | undefined {
   switch (type) {
-    case "integer":
-    case "decimal":
-      // ZEROFILL puts zeros in front.
-      return (text) => (text[0] === "0" ? (plainDecimal(text) ?? text) : text);
     case "float":
       return (text) => String(single ? shortestSingle(Number(text)) : Number(text));
     case "boolean":

@@ -22,6 +22,14 @@ test.each([
   expect(redact("the p/w@d#1 of ann")).toBe("the *** of ann");
 });
 
+test.each(["12/cret", "12?cret", "se@cr?et=1", "a/b?c=d&e"])(
+  "no part of the password %s is taken for another",
+  (password) => {
+    const server = serverAt(`mysql+pymysql://ann:${password}@db/shop?charset=utf8`);
+    expect(server).toMatchObject({ user: "ann", password, label: "db:3306/shop" });
+  },
+);
+
 test("a host and a port, which V1 gives as text", () => {
   const settings = {
     host: "::1",
@@ -55,7 +63,7 @@ test.each([
 });
 
 test.each([
-  ["mysql://ann:12/cret@db/shop", "percent-encode"],
+  ["ann:secret@db/shop", "Write the connection string"],
   ["mysql://ann:secret@db", "Name a database"],
   ["mysql://db/shop", "Name a user"],
   ["mysql://ann:secret@db/shop?ssl_verfy=1", 'unknown parameter "ssl_verfy"'],

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { openClient } from "../../../src/connectors/mysql/client.js";
 import { mysqlServerOf } from "../../../src/connectors/mysql/connection.js";
+import { transactionsIn } from "../../../src/connectors/mysql/position.js";
 import { hasOpenssl, makeCertificate, WITH_OPENSSL } from "../../support/certificates.js";
 import { hasMariadbPrograms, startMariadb } from "../../support/mariadb-server.js";
 import { createMysqlDatabase } from "../../support/mysql.js";
@@ -33,6 +34,9 @@ describe.skipIf(!hasMariadbPrograms || !hasOpenssl)(title, () => {
         "--log-bin",
         "--binlog-format=STATEMENT",
         "--local-infile=1",
+        "--character-set-server=latin1",
+        "--skip-character-set-client-handshake",
+        "--max-error-count=0",
       ];
       server = await startMariadb(settings, { TZ: "CET-1CEST,M3.5.0,M10.5.0/3" });
       const database = await createMysqlDatabase(server.url);
@@ -111,6 +115,34 @@ describe.skipIf(!hasMariadbPrograms || !hasOpenssl)(title, () => {
     };
     const written = db.diffs("diffs").write({ ...document, inserts: upserts }, { signal });
     await expect(written).rejects.toThrow("the diff document takes");
+  });
+
+  test("text is stored as it is meant, whatever character set the server gives a login", async () => {
+    await db.deliver("accents", "id", { upserts: [["é😀"]] });
+    expect(await db.run("SELECT HEX(id) FROM accents")).toEqual([["C3A9F09F9880"]]);
+    expect(await db.read({ query: "SELECT _utf8mb4 X'C3A9F09F9880' AS id" })).toEqual([["é😀"]]);
+  });
+
+  test("a query that the server stops early fails", async () => {
+    const query = "WITH RECURSIVE c AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM c WHERE n < 2000) SELECT n FROM c";
+    await expect(db.read({ query })).rejects.toThrow(/stopped the query early.*max_recursive_iterations/);
+  });
+
+  test("a read and a moment say how far the server had come", async () => {
+    async function orderOf(source) {
+      const read = await source.read(readOptions);
+      await rowsOf(read);
+      return BigInt(read.facts().position.order);
+    }
+    await db.run("CREATE TABLE moving (id int)");
+    const before = await orderOf(db.source("moving"));
+    const moment = await db.moment({ wanted: ({ name }) => name === "moving", signal });
+    await db.run("INSERT INTO moving VALUES (1)");
+    const orders = [await orderOf(moment.source({ table: "moving" })), await orderOf(db.source("moving"))];
+    await moment.close();
+    expect(orders).toEqual([before, before + 1n]);
+    const uuid = "3e11fa47-71ca-11e1-9e33-c80aa9429562";
+    expect(["0-1-7,2-9-5", `${uuid}:1-7:9,\n${uuid}:tag:4-5`].map(transactionsIn)).toEqual([12n, 10n]);
   });
 
   test("no session offers this machine's files", async () => {

@@ -124,16 +124,56 @@ describe.skipIf(!MYSQL.available)(`writing to ${MYSQL.title}`, () => {
     expect(await db.read("series")).toEqual([[at, "b"]]);
   });
 
-  test("a table without transactions can be read, and is written only once it has them", async () => {
+  test("a table without transactions is written in one piece only once it has them", async () => {
     await db.run(
       "CREATE TABLE legacy (id int PRIMARY KEY, name text) ENGINE = MyISAM; CREATE VIEW over_legacy AS SELECT * FROM legacy",
     );
-    expect(await db.read("legacy")).toEqual([]);
-    await expect(db.check("over_legacy", PEOPLE)).rejects.toThrow("MyISAM has no transactions");
-    await expect(db.moment({ wanted: ({ name }) => name === "legacy", signal })).rejects.toThrow(
-      'add "!legacy" to tables',
-    );
+    expect(await db.destination("over_legacy").stepwise(signal)).not.toBeNull();
+    await expect(db.check("over_legacy", PEOPLE, { keyless: true })).rejects.toThrow("MyISAM has no transactions");
     await expectCure(() => db.deliver("legacy", PEOPLE, { upserts: rows("1,a") }), "MyISAM has no transactions");
+    expect(await db.destination("over_legacy").stepwise(signal)).toBeNull();
+  });
+
+  test("a byte that its character set lacks isn't read as a question mark", async () => {
+    await db.run("CREATE TABLE czech (id varchar(9) CHARACTER SET cp1250); INSERT INTO czech VALUES ('č?')");
+    expect(await db.read("czech")).toEqual([["č?"]]);
+    await db.run("INSERT INTO czech VALUES (_cp1250 X'C581')");
+    await expect(db.read("czech")).rejects.toThrow("aren't text in cp1250");
+    const query = "SELECT CONVERT(CAST(id AS BINARY) USING utf8mb4) AS id FROM czech WHERE id <> 'č?'";
+    expect(await db.read({ query })).toEqual([["Ł"]]);
+  });
+
+  test("the zeros in front of a ZEROFILL number are no difference", async () => {
+    await db.run(
+      `CREATE TABLE padded (id int(5) ZEROFILL, price decimal(6,2) ZEROFILL); INSERT INTO padded VALUES (1, 1.5), (2, 0)`,
+    );
+    const keyless = { key: ["id", "price"], keyless: true };
+    await db.deliver("padded", "id:integer price:decimal", { ...keyless, deletes: rows("1,1.5,1") });
+    expect(await db.read("padded")).toEqual(rows("2,0.00"));
+  });
+
+  test("nothing cascades into a database that the user can't see", async () => {
+    const other = db.schema("other");
+    await db.run(`CREATE TABLE root (id int PRIMARY KEY, name text); INSERT INTO root VALUES (1, 'a'), (2, 'b'), (3, 'c');
+      CREATE TABLE twig (id int PRIMARY KEY, root int REFERENCES root (id) ON DELETE CASCADE, up int REFERENCES twig (id) ON DELETE SET NULL);
+      INSERT INTO twig VALUES (1, 1, NULL); CREATE DATABASE ${other}`);
+    const url = await userWith("local", `ALL ON ${db.name}.*`);
+    const allowCascades = (cascades) => Promise.reject(new Error(`held ${cascades.map(({ table }) => table)}`));
+    const remove = (id) => () => db.deliver("root", PEOPLE, { deletes: [[id]], url, allowCascades });
+    const warnings = () => db.destination("root", url).check(db.shape(PEOPLE), signal);
+    if (db.mariadb) {
+      await remove("2")();
+      expect((await warnings()).join()).not.toContain("other databases");
+    }
+    const connection = { settings: { connection_string: url, no_hidden_foreign_keys: true } };
+    const assured = MYSQL.connector.openDestination({ ...db.endpoint("root"), connection });
+    await db.run(`CREATE TABLE ${other}.leaf (twig int REFERENCES ${db.name}.twig (id) ON DELETE CASCADE);
+      INSERT INTO ${other}.leaf VALUES (1)`);
+    expect((await warnings()).join()).toContain("other databases");
+    expect((await assured.check(db.shape(PEOPLE), signal)).join()).not.toContain("other databases");
+    await expect(expectCure(remove("1"), "foreign keys of other databases")).rejects.toThrow("may not read them");
+    await expect(expectCure(remove("1"), "may not read them")).rejects.toThrow(`${other}.leaf`);
+    expect(await db.read(`${other}.leaf`)).toEqual([["1"]]);
   });
 
   test("a column that is widened in the middle of a delivery commits none of its rows", async () => {
@@ -226,6 +266,7 @@ describe.skipIf(!MYSQL.available)(`writing to ${MYSQL.title}`, () => {
     await expect(remove()).rejects.toThrow("may not see every foreign key");
     const check = (table) => () => db.destination(table, url).check(db.shape(PEOPLE), signal);
     await expectCure(check("guarded"), /GRANT INSERT, UPDATE ON .*GRANT REFERENCES/);
+    if (!db.mariadb) await db.run(`GRANT REFERENCES ON *.* TO ${db.name}_few`);
     await expect(expectCure(remove, "may not read them")).rejects.toThrow("held");
     await expect(db.deliver("guarded", PEOPLE, { upserts: rows("2,c"), url })).rejects.toMatchObject({
       code: "WRITE_IGNORED",
