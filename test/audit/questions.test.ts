@@ -1,4 +1,4 @@
-// Runs each query and command of docs/questions.md on a shop with a past, and checks its answer.
+// Runs each query and command of docs/guides/answer-audit-questions.md on a shop with a past, and checks its answer.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,7 +10,7 @@ import { hasPostgres } from "../support/postgres.js";
 import { createProject } from "../support/project.js";
 import { createServer } from "../support/server.js";
 
-const questions = readFileSync(join(root, "docs/questions.md"), "utf8")
+const questions = readFileSync(join(root, "docs/guides/answer-audit-questions.md"), "utf8")
   .split(/^## /m)
   .map((text) => ({
     title: text.split("\n")[0],
