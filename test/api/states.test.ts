@@ -105,6 +105,38 @@ test("both sides are compared, and states and comparisons stream as CSV", async 
   ]);
 });
 
+test("a comparison's CSV takes the filters of its changes, and a table's refuses them", async () => {
+  const server = await shared.serve([pipeline]);
+  const { pipeline: answer } = await server.data(
+    of(`compare(from: 1, to: 3) {
+          kinds: csvUrl(kinds: [UPDATE, DELETE], column: "ref")
+          none: csvUrl(kinds: [])
+          value: csvUrl(whereAfter: {column: "country", startsWith: "Per"})
+        }`),
+  );
+  const changed = async (url) => [...new Set((await (await server.get(url)).text()).match(/[A-Z]+,\d(?=,)/g))];
+  expect(await Promise.all(Object.values(answer.compare).map(changed))).toEqual([["DELETE,1"], [], ["ADD,4"]]);
+  const refused = ["compare/1/3.csv?kinds=MOVE", "compare/1/3.csv?whereAfter=nope=1", "compare/1/3.csv?where=id=1"];
+  for (const end of [...refused, "snapshots/1.csv?kinds=ADD"])
+    expect((await server.get(`/pipelines/${pipeline.name}/${end}`)).status, end).toBe(400);
+});
+
+test("startsWith minds the case, and narrows by the key only where it must hold", async () => {
+  const server = await shared.serve([pipeline]);
+  const found = async (where, side = "SOURCE") =>
+    ids(
+      (await server.data(of(`state(side: ${side}) { rows(where: ${where}) { nodes { key } } }`))).pipeline.state.rows,
+    );
+  const key = '{column: "id", startsWith: "3"}';
+  expect(await found(key)).toEqual([3]);
+  expect(await found(key, "DESTINATION")).toEqual([3]);
+  expect(await found(`{not: ${key}}`)).toEqual([2, 4]);
+  expect(await found(`{or: [${key}, {column: "country", startsWith: "Peru"}]}`)).toEqual([3, 4]);
+  expect(
+    await found('{or: [{column: "country", startsWith: "braz"}, {column: "country", startsWith: "Lima"}]}'),
+  ).toEqual([]);
+});
+
 test("a bad filter is refused, filters cost, and a monitor learns no value through one", async () => {
   const token = "m".repeat(32);
   const server = await shared.serve([pipeline], { limits: { cost: 5_000 } });
