@@ -65,7 +65,7 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   await page.goto(`${home}/runs/${run}`);
   const logged = (await pipeline.events()).length;
   await link(page, "Revert…").click();
-  await sees(page, "It would put back 1 row");
+  await sees(page, "It would undo 1 change");
   await texts(page.locator(".was, .is")).toEqual(["yew", "fir", "lime", "box"]);
   await texts(page.locator(".changes", { hasText: "Left alone" }).getByRole("link")).toEqual(["4"]);
   expect((await pipeline.events()).length).toBe(logged);
@@ -170,7 +170,7 @@ if (hasPostgres) {
     );
     const server = await shared.serve([], { groups: [g.config] });
     const page = await shared.open(server, `/revert/${run}`);
-    await sees(page, "It would put back 2 rows");
+    await sees(page, "It would undo 2 changes");
     await page.goto(`/pipelines/${g.name}.customer/history?key=7`);
     await button(page, "With related rows").click();
     await texts(page.locator(".timeline strong")).toSatisfy(
@@ -179,6 +179,7 @@ if (hasPostgres) {
         ["customer", "invoice", "invoice", "line"].map((table) => `${g.name}.${table}`).join(),
     );
     await link(page, "Erase…").click();
+    await sees(page, "2 other rows refer to it");
     await page.getByLabel("Also erase related rows").check();
     await sees(page, `1 row of ${g.name}.line`);
     await page.reload();

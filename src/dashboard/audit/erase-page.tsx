@@ -20,6 +20,8 @@ import { toast } from "../ui/toasts.tsx";
 import { Key } from "../values/key.tsx";
 import { ErasureSummary, rowsIn } from "./erasure.tsx";
 
+const DRY_RUN = { reason: "A preview", dryRun: true };
+
 interface Done {
   erasure: ErasureCounts;
   keeps: boolean;
@@ -102,6 +104,24 @@ function Readmission({ pipeline, rowKey }: Omit<Props, "onDone">) {
   );
 }
 
+/** A row that others refer to can't be deleted alone, and the destination only says so once the store is erased. */
+function Referrers({ pipeline, rowKey, revision }: Omit<Props, "onDone"> & { revision: unknown }) {
+  const asked = { pipeline: pipeline.name, key: rowKey.value, related: true, keepDestination: true };
+  const tables =
+    useLasting(Erase, { ...asked, ...DRY_RUN }, revision, { optional: true }).data?.eraseRow.erasure?.tables ?? [];
+  const others = tables.reduce(
+    (sum, { rows, presentRows }, at) => sum + (at === 0 ? Math.min(rows - 1, presentRows) : presentRows),
+    0,
+  );
+  if (others === 0) return null;
+  return (
+    <Notice tone="warn">
+      {counted(others, "other row")} {others === 1 ? "refers" : "refer"} to it, and would stay. If the destination's
+      foreign keys refuse the delete, syncs fail until those are gone too.
+    </Notice>
+  );
+}
+
 function Erasing({ pipeline, rowKey, onDone }: Props) {
   const { name, destination, lastRun } = pipeline;
   const options = optionsIn(usePlace().params);
@@ -111,7 +131,7 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
   const row = useQuery(apiQuery(RowAt, { pipeline: name, key: rowKey.value, side: "SOURCE" }));
   const variables = { pipeline: name, key: rowKey.value, ...options };
   const revision = [row.data?.pipeline?.state.revision, lastRun?.finishedAt];
-  const preview = useLasting(Erase, { ...variables, reason: "A preview", dryRun: true }, revision, !row.isPending);
+  const preview = useLasting(Erase, { ...variables, ...DRY_RUN }, revision, { enabled: !row.isPending });
   const found = preview.data?.eraseRow.erasure;
   const shown = preview.isPlaceholderData || preview.error ? undefined : found;
   const summary = { destination: destination?.name, keeps: options.keepDestination };
@@ -146,6 +166,9 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
               pipeline={pipeline}
               followed={options.related ? (found?.tables.flatMap(({ through }) => through) ?? []) : []}
             />
+            {pipeline.group && !options.related && !options.keepDestination && !row.isPending && (
+              <Referrers {...{ pipeline, rowKey, revision }} />
+            )}
             <Loaded query={preview}>
               {({ eraseRow: { erasure, userErrors } }) => (
                 <div className="stack">
@@ -193,7 +216,7 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
             />
           </label>
           <ErasureSummary erasure={asked} {...summary} />
-          <p className="muted small">It waits for a running sync, and goes on even if you close this.</p>
+          <p className="muted small">Once confirmed, it waits for any running sync, and Cancel doesn't stop it.</p>
         </ConfirmDialog>
       )}
     </>

@@ -38,7 +38,7 @@ export function RevertButton({ run, pipeline }: { run: string; pipeline: string 
 }
 
 const LISTS = [
-  { state: "HELD", subject: "Put back", after: "After the revert" },
+  { state: "HELD", subject: "Undone", after: "After the revert" },
   { state: "WITHHELD", subject: "Left alone", after: "Only if approved all the same" },
 ];
 
@@ -52,7 +52,7 @@ function Table({ table: { pipeline, held, withheld, warnings, examples } }: { ta
       title={pipeline.name}
       hint={
         <>
-          <Counts stats={held} none="Nothing to put back" /> {left}
+          <Counts stats={held} none="Nothing to undo" /> {left}
         </>
       }
     >
@@ -139,7 +139,7 @@ function Plan({ run: { id, pipeline, groupRun }, tables }: Props & { tables: Tab
   return (
     <div className="stack">
       <Card
-        title={held > 0 ? `It would put back ${counted(held, "row")}` : "It would put nothing back by itself"}
+        title={held > 0 ? `It would undo ${counted(held, "change")}` : "It would undo nothing by itself"}
         actions={
           <Button tone="primary" icon="undo" onClick={() => setAsking(true)}>
             Plan the revert…
@@ -170,7 +170,7 @@ function Preview({ run }: Props) {
   const tables = useQuery({ ...apiQuery(GroupRevision, { group: name }, [name]), enabled: isGroup });
   // Syncs wait while it reads, so only an erasure repeats it unasked.
   const erased = [lastErasedAt, tables.data?.group?.pipelines];
-  const preview = useLasting(PreviewRevert, { run: run.id }, erased, !isGroup || !tables.isPending);
+  const preview = useLasting(PreviewRevert, { run: run.id }, erased, { enabled: !isGroup || !tables.isPending });
   return (
     <>
       {preview.isPending && (

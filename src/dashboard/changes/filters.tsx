@@ -3,13 +3,13 @@ import { setParams, usePlace } from "../shell/router.tsx";
 import { type Choice, Segments, Select } from "../ui/fields.tsx";
 import { KINDS, kindIn, totalOf } from "./kinds.tsx";
 
-export function KindFilter({ stats }: { stats: Stats }) {
-  const kinds = KINDS.map(({ kind, stat, word }) => ({ value: kind, label: `${word}s`, count: stats[stat] }));
+export function KindFilter({ stats }: { stats: Stats | undefined }) {
+  const kinds = KINDS.map(({ kind, stat, word }) => ({ value: kind, label: `${word}s`, count: stats?.[stat] }));
   return (
     <Segments
       label="Kind"
       value={kindIn(usePlace().params) ?? ""}
-      choices={[{ value: "", label: "All", count: totalOf(stats) }, ...kinds]}
+      choices={[{ value: "", label: "All", count: stats && totalOf(stats) }, ...kinds]}
       onChange={(kind) => setParams({ kind: kind || null })}
     />
   );

@@ -702,7 +702,7 @@ export type ChunkStartVariables = Exact<{
 
 export type ChunkStart = { pipeline: { snapshot: { chunk: { firstRow: number, cursor: string } | null } | null } | null };
 
-export type ComparedParts = { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
+export type ComparedParts = { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } };
 
 export type ComparedVariables = Exact<{
   pipeline: string;
@@ -721,7 +721,7 @@ export type ComparedVariables = Exact<{
 }>;
 
 
-export type Compared = { pipeline: { from?: { compare: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } }, to?: { snapshot: { diff: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges?: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } } } | null };
+export type Compared = { pipeline: { from?: { compare: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } }, to?: { snapshot: { diff: { csvUrl?: string, stats?: { inserts: number, updates: number, deletes: number }, erased?: { inserts: number, updates: number, deletes: number }, columnChanges: Array<{ column: string, renamedFrom: string | null, typeBefore: string | null, typeAfter: string | null }>, changes?: { nodes: Array<{ kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> }>, pageInfo: { hasNextPage: boolean, endCursor: string | null } } } } } } | null };
 
 export type PinSnapshotVariables = Exact<{
   pipeline: string;
@@ -1447,7 +1447,7 @@ export const ComparedParts = new TypedDocumentString(`
   erased @include(if: $counts) {
     ...Stats
   }
-  columnChanges @include(if: $counts) {
+  columnChanges {
     column
     renamedFrom
     typeBefore
@@ -3340,7 +3340,7 @@ fragment ComparedParts on Comparison {
   erased @include(if: $counts) {
     ...Stats
   }
-  columnChanges @include(if: $counts) {
+  columnChanges {
     column
     renamedFrom
     typeBefore

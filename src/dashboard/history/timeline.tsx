@@ -164,7 +164,7 @@ function OwnEntries(props: Props) {
 
 function RelatedEntries({ group, ...props }: Props & { group: string }) {
   const { data, isPending } = useQuery(apiQuery(GroupRevision, { group }, [group]));
-  const query = useLasting(RowTimeline, { ...useVariables(props), related: true }, data, !isPending);
+  const query = useLasting(RowTimeline, { ...useVariables(props), related: true }, data, { enabled: !isPending });
   return <Entries {...props} query={query} related />;
 }
 

@@ -8,7 +8,7 @@ import { request } from "../client/request.ts";
 import { usePlace } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
 import { formatCount } from "../ui/format.ts";
-import { Pager } from "../ui/pager.tsx";
+import { Pager, useNearestPage } from "../ui/pager.tsx";
 import { Empty, Loaded, Notice, RowsHidden } from "../ui/states.tsx";
 import { ExportButton } from "./export-button.tsx";
 import { useLasting } from "./lasting.ts";
@@ -20,7 +20,7 @@ const PLACES = ["whereAfter", "whereBefore"] as const;
 
 const partsIn = (data: Compared | undefined) => data?.pipeline?.from?.compare ?? data?.pipeline?.to?.snapshot.diff;
 
-function describeColumn(change: NonNullable<ComparedParts["columnChanges"]>[number]): string {
+function describeColumn(change: ComparedParts["columnChanges"][number]): string {
   const { column, renamedFrom, typeBefore, typeAfter } = change;
   if (renamedFrom !== null) {
     const retyped = typeBefore === typeAfter ? "" : `, and changed type from ${typeBefore} to ${typeAfter}`;
@@ -37,7 +37,7 @@ function remaining({ stats, erased }: ComparedParts) {
   return { inserts: left("inserts"), updates: left("updates"), deletes: left("deletes") };
 }
 
-function Notes({ summary: { columnChanges = [], erased }, first }: { summary: ComparedParts; first: boolean }) {
+function Notes({ summary: { columnChanges, erased }, first }: { summary: ComparedParts; first: boolean }) {
   const notes = first ? [] : columnChanges.map(describeColumn);
   if (erased && totalOf(erased) > 0)
     notes.push(
@@ -66,22 +66,21 @@ function Changes({ pipeline, from, at: to, side, state, allColumns }: Props) {
     { pipeline: pipeline.name, from, to, side, own },
     { kinds: kind && [kind.kind], column, ...values },
   ];
-  const counts = useLasting(Compared, { ...sides, counts: true }, revision, ready);
-  const page = useLasting(
-    Compared,
-    { ...sides, ...filter, changes: true, after: params.get("after") },
-    revision,
-    ready && readsRows,
-  );
-  const summary = partsIn(counts.data);
-  const stats = summary && remaining(summary);
+  const counts = useLasting(Compared, { ...sides, counts: true }, revision, { enabled: ready, optional: readsRows });
+  const page = useLasting(Compared, { ...sides, ...filter, changes: true, after: params.get("after") }, revision, {
+    enabled: ready && readsRows,
+  });
+  useNearestPage(!page.isPlaceholderData && partsIn(page.data)?.changes?.nodes.length === 0);
+  // Counting may take far longer than a page, or fail.
+  const summary = partsIn(counts.data) ?? partsIn(page.data);
+  const stats = summary?.stats && remaining(summary);
   const isCounted = !(column || values.whereBefore || values.whereAfter);
   const total = stats && isCounted ? (kind ? stats[kind.stat] : totalOf(stats)) : null;
   const columns = columnChoices(state.columns, allColumns);
   return (
     <>
       <div className="toolbar even">
-        {stats && <KindFilter stats={stats} />}
+        <KindFilter stats={stats} />
         {readsRows && (
           <>
             <ParamFilter name="column" choices={columns} />
@@ -99,7 +98,7 @@ function Changes({ pipeline, from, at: to, side, state, allColumns }: Props) {
         <Loaded query={page}>
           {(data) => {
             const changes = partsIn(data)?.changes;
-            if (!changes?.nodes.length && !params.has("after")) {
+            if (!changes?.nodes.length) {
               if (kind || !isCounted) return <Empty icon="search" title="No change matches these filters" />;
               return (
                 <Empty icon="done" title="No rows differ">
@@ -109,20 +108,18 @@ function Changes({ pipeline, from, at: to, side, state, allColumns }: Props) {
               );
             }
             return (
-              changes && (
-                <>
-                  <ChangeList
-                    subject="Row"
-                    before={from === 0 ? "Before" : describeMoment(from)}
-                    after={describeMoment(to)}
-                  >
-                    {changes.nodes.map((change) => (
-                      <ChangeItem key={JSON.stringify(change.key)} pipeline={pipeline} change={change} />
-                    ))}
-                  </ChangeList>
-                  <Pager pageInfo={changes.pageInfo} shown={changes.nodes.length} total={total} noun="change" />
-                </>
-              )
+              <>
+                <ChangeList
+                  subject="Row"
+                  before={from === 0 ? "Before" : describeMoment(from)}
+                  after={describeMoment(to)}
+                >
+                  {changes.nodes.map((change) => (
+                    <ChangeItem key={JSON.stringify(change.key)} pipeline={pipeline} change={change} />
+                  ))}
+                </ChangeList>
+                <Pager pageInfo={changes.pageInfo} shown={changes.nodes.length} total={total} noun="change" />
+              </>
             );
           }}
         </Loaded>

@@ -14,7 +14,7 @@ import { setParams, usePlace } from "../shell/router.tsx";
 import { LinkButton } from "../ui/button.tsx";
 import { SearchField } from "../ui/fields.tsx";
 import { formatCount, positiveInteger } from "../ui/format.ts";
-import { Pager } from "../ui/pager.tsx";
+import { Pager, useNearestPage } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { ExportButton } from "./export-button.tsx";
 import { useLasting } from "./lasting.ts";
@@ -68,7 +68,7 @@ function ChunkJump({ pipeline, state: { snapshot } }: View) {
     number: snapshot.number,
     chunk: Math.min(wanted ?? 1, snapshot.chunkCount),
   };
-  const query = useLasting(ChunkStart, variables, "", wanted !== undefined);
+  const query = useLasting(ChunkStart, variables, "", { enabled: wanted !== undefined });
   const chunk = query.isPlaceholderData ? undefined : query.data?.pipeline?.snapshot?.chunk;
   useEffect(() => {
     if (!wanted || !chunk) return;
@@ -114,19 +114,14 @@ export function Rows(view: View) {
   const fresh = query.isPlaceholderData ? undefined : query.data?.pipeline?.state.rows;
   // A filter's count may read the whole table, so it comes after the rows, and only if they don't tell it.
   const needsCount = after !== null || fresh?.pageInfo.hasNextPage === true;
-  const count = useLasting(TableCount, variables, state.revision, needsCount);
+  const count = useLasting(TableCount, variables, state.revision, { enabled: needsCount, optional: true });
   const total = needsCount
     ? count.isPlaceholderData
       ? null
       : count.data?.pipeline?.state.rowCount
     : fresh?.nodes.length;
   // A purge or an erasure can take a page away.
-  const isLost =
-    after !== null &&
-    (fresh?.nodes.length === 0 || (query.error instanceof ApiError && /CURSOR/.test(query.error.code)));
-  useEffect(() => {
-    if (isLost) setParams({}, { replace: true });
-  }, [isLost]);
+  useNearestPage(fresh?.nodes.length === 0 || (query.error instanceof ApiError && query.error.code.includes("CURSOR")));
   const linkTo = (parts: string[]) =>
     paths.history(pipeline.name, parts, at, earlierKey(pipeline.keyColumns, keyColumns), sideParam(side));
   const amount = total ? ` (${formatCount(total)})` : "";

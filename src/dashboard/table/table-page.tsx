@@ -1,7 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
-import { type PipelineSummary, TableAt, TableCount, TableTimeline } from "../client/operations.generated.ts";
+import { type PipelineSummary, type Side, TableAt, TableCount, TableTimeline } from "../client/operations.generated.ts";
 import { apiQuery, failureOf } from "../client/queries.ts";
+import { ApiError, request } from "../client/request.ts";
 import { paths } from "../shell/paths.ts";
 import { Link, navigate, type Params, setParams, usePlace, withParams } from "../shell/router.tsx";
 import { useMay } from "../shell/viewer.ts";
@@ -16,7 +17,7 @@ import { useLasting } from "./lasting.ts";
 import { describeMoment, type Moment, MomentSelect, momentIn, SideSwitch, sideIn } from "./moments.tsx";
 import { Rows, type View } from "./rows.tsx";
 import { PinButton, RestoreButton } from "./snapshot-actions.tsx";
-import { snapshotsIn, Timeline } from "./timeline.tsx";
+import { Timeline } from "./timeline.tsx";
 
 const VIEWS = [
   { value: "rows", label: "Rows" },
@@ -43,7 +44,7 @@ function linkTo(
 
 function Heading({ pipeline, at, side, state: { snapshot, columns, revision } }: View) {
   const { number, label, retained, run, createdAt } = snapshot;
-  const count = useLasting(TableCount, { pipeline: pipeline.name, at, side }, revision);
+  const count = useLasting(TableCount, { pipeline: pipeline.name, at, side }, revision, { optional: true });
   const rows = count.isPlaceholderData ? undefined : count.data?.pipeline?.state.rowCount;
   const erased = side === "SOURCE" && rows !== undefined ? snapshot.rowCount - rows : 0;
   const isSource = side === "SOURCE";
@@ -88,6 +89,16 @@ function Heading({ pipeline, at, side, state: { snapshot, columns, revision } }:
   );
 }
 
+/** The answer has its question, since it stays on the page while the next is on its way. */
+function useTableAt(asked: { pipeline: string; at: Moment | undefined; side: Side }) {
+  const { queryKey, meta } = apiQuery(TableAt, asked);
+  return useQuery({
+    queryKey: [...queryKey, "with its question"],
+    queryFn: async ({ signal }) => ({ ...(await request(TableAt, asked, signal)), asked }),
+    meta,
+  });
+}
+
 interface Props {
   pipeline: PipelineSummary;
   showing: Showing;
@@ -108,9 +119,10 @@ export function TablePage({ pipeline, showing, number }: Props) {
       older: params.get("older"),
     }),
   );
-  const query = useQuery(apiQuery(TableAt, { pipeline: name, at: given, side }));
+  const query = useTableAt({ pipeline: name, at: given, side });
   const found = query.isPlaceholderData || failureOf(query) ? undefined : query.data?.pipeline;
-  const current = found?.state.snapshot.number;
+  // The destination may have the columns of an older snapshot than the one that was asked for.
+  const current = typeof given === "number" ? given : found?.state.snapshot.number;
   const at = given ?? current;
   const from = momentIn(params.get("from")) ?? (current === undefined ? undefined : current - 1);
   const go = (to: Showing, moment: Moment | undefined, more?: Params) =>
@@ -123,11 +135,7 @@ export function TablePage({ pipeline, showing, number }: Props) {
       navigate(withParams(paths.snapshot(name, current), {}, params), { replace: true, trail });
   }, [name, given, current, showing, side, params, trail]);
 
-  if (
-    !current &&
-    snapshotsIn(timeline.data)?.nodes.length === 0 &&
-    /has no snapshot yet/.test(query.error?.message ?? "")
-  ) {
+  if (given === undefined && query.error instanceof ApiError && query.error.code === "SNAPSHOT_NOT_FOUND") {
     return (
       <section className="card">
         <Empty icon="layers" title="No snapshots yet">
@@ -178,16 +186,11 @@ export function TablePage({ pipeline, showing, number }: Props) {
       </div>
       <section className="card" aria-label="Table">
         <Loaded query={query}>
-          {({ pipeline: shown }) => {
+          {({ pipeline: shown, asked }) => {
             if (!shown) return null;
             const { state, allColumns } = shown;
-            // The destination's newest state may have an older snapshot's columns, so that number doesn't name it.
-            const view = {
-              pipeline,
-              side,
-              state,
-              at: given ?? (side === "SOURCE" ? state.snapshot.number : undefined),
-            };
+            const newest = asked.side === "SOURCE" ? state.snapshot.number : undefined;
+            const view = { pipeline, state, side: asked.side, at: asked.at ?? newest };
             if (showing === "changes")
               return found && at && from !== undefined ? (
                 <Comparison {...view} at={at} from={from} allColumns={allColumns} />

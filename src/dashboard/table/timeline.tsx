@@ -10,8 +10,7 @@ import { Icon } from "../ui/icon.tsx";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
 
-export const snapshotsIn = (data: TableTimeline | undefined) =>
-  data?.pipeline?.snapshots ?? data?.pipeline?.changedSnapshots;
+const snapshotsIn = (data: TableTimeline | undefined) => data?.pipeline?.snapshots ?? data?.pipeline?.changedSnapshots;
 
 /** The scale is logarithmic, so that three changes still show beside a first load. */
 function Bars({ stats, most }: { stats: Stats; most: number }) {
