@@ -21,12 +21,12 @@ async function people() {
     schedule: { cron: "0 0 1 1 *" },
   });
   const rows = (count, row) => rowsOf(count, (id) => ({ id: id === 1 ? LONG_KEY : `k${id}`, ...row(id) }));
-  await p.sync(rows(4, () => ({ mail: "a@example.com", pay: 10 })));
+  const first = await p.sync(rows(4, () => ({ mail: "a@example.com", pay: 10 })));
   await p.reject(await p.sync(rows(3, () => ({ mail: "a@example.com", pay: 10 }))), { comment: "Still a customer" });
   await p.configure({ renamedColumns: { email: "mail" } });
   const held = await p.sync(rows(3, (id) => ({ email: "a@example.com", pay: id * 20 })));
   await p.approve(held, { only: { keys: ["k2"] } });
-  return { ...p, run: held.run };
+  return { ...p, first: first.run };
 }
 
 /** Its destination refuses one row of three. */
@@ -83,6 +83,8 @@ browserTest(
     await signIn(page, "admin-token");
     if (g) await button(page, "3 tables").click();
     await screen("overview", g ? `${g.name}.line` : p.name);
+    await button(page, /^Needs review/).click();
+    await texts(page.locator("tr:not(.nested) .name")).toEqual([...(g ? [g.name] : []), p.name]);
     await button(page, "Failing 2").click();
     await texts(page.locator("tbody .name")).toEqual([api.name, stopped.name]);
     await link(stopped.name).click();
@@ -101,10 +103,29 @@ browserTest(
     await page.getByLabel("Select this page").check();
     await button(page, "Approve selected").click();
     await sees(page.getByRole("dialog"), "This is decided too");
-    await checkScreen(page, "decision");
+    await checkScreen(page, "approving");
     await page.keyboard.press("Escape");
     await tab("Runs");
     await screen("runs", "Snapshot 3");
+    await tab("Settings");
+    await screen("settings", "Storage used");
+    const home = `/pipelines/${p.name}`;
+    await go(`${home}/snapshots/2?side=destination`);
+    await screen("table", "row 4");
+    await go(`${home}/compare?from=1&to=3&kind=UPDATE`);
+    await screen("compare", "60");
+    await link("k2").click();
+    await screen("history", "Timeline");
+    await link("Erase…").click();
+    await screen("erase-preview", /row versions?/);
+    await go(`/revert/${p.first}`);
+    await screen("revert-preview", /It would/);
+    await go("/decisions?verdict=REJECTED");
+    await screen("all-decisions", "Still a customer");
+    await link(/^The decision of/).click();
+    await screen("one-decision", "row 4");
+    await link("Verify").click();
+    await screen("verify-all", "Not verified");
 
     if (g) {
       await go(`/groups/${g.name}`);

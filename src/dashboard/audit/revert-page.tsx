@@ -121,8 +121,9 @@ function Plan({ run: { id, pipeline, groupRun }, tables }: Props & { tables: Tab
         </li>
       )}
       <li>
-        The schedule of {groupRun?.group.name ?? pipeline.name} is paused until someone resumes it, and syncs that wait
-        are cancelled. Mend the source first, or the next sync plans the same changes again.
+        Syncs of {groupRun?.group.name ?? pipeline.name} that wait are cancelled
+        {pipeline.schedule && ", and its schedule is paused until someone resumes it"}. Mend the source first, or the
+        next sync plans the same changes again.
       </li>
     </ul>
   );

@@ -241,7 +241,7 @@ export type RunToRevertVariables = Exact<{
 }>;
 
 
-export type RunToRevert = { run: { id: string, triggeredBy: string, queuedAt: string, pipeline: { name: string, isGroup: boolean, lastErasedAt: string | null }, groupRun: { id: string, group: { name: string } } | null } | null };
+export type RunToRevert = { run: { id: string, triggeredBy: string, queuedAt: string, pipeline: { name: string, isGroup: boolean, lastErasedAt: string | null, schedule: { cron: string } | null }, groupRun: { id: string, group: { name: string } } | null } | null };
 
 export type TableReverted = { warnings: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, held: { inserts: number, updates: number, deletes: number }, withheld: { inserts: number, updates: number, deletes: number }, examples: Array<{ state: PlanState, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }> };
 
@@ -1718,6 +1718,9 @@ export const RunToRevert = new TypedDocumentString(`
       name
       isGroup
       lastErasedAt
+      schedule {
+        cron
+      }
     }
     groupRun {
       id

@@ -90,7 +90,7 @@ export function RestoreButton({
     const found = whole
       ? `${destination.name} already matches snapshot ${asked}.`
       : `This row is already as snapshot ${asked} has it. Other rows weren't compared.`;
-    toast(`${found} The schedule is paused.`);
+    toast(pipeline.schedule ? `${found} The schedule is paused.` : found);
   };
   return (
     <Allowed permission="ADMINISTER" doing="Restoring">
@@ -111,8 +111,8 @@ export function RestoreButton({
           </p>
           <p>Nothing is written yet: it waits in the Safety Gate until someone approves it.</p>
           <p>
-            The schedule{pipeline.group && ` of ${pipeline.group.name}`} is paused, and syncs are refused until the
-            restore is decided.
+            Syncs{pipeline.group && ` of ${pipeline.group.name}`} are refused until the restore is decided.
+            {pipeline.schedule && " The schedule is paused until someone resumes it."}
           </p>
         </ConfirmDialog>
       )}
