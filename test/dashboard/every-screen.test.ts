@@ -61,7 +61,12 @@ browserTest(
     const [p, api, stopped, g] = [await people(), await refused(), await unset(), hasPostgres && (await shop())];
     const server = await shared.serve([p, api, stopped], { tokens: TOKENS, groups: g ? [g.config] : [] });
     const page = await shared.open(server, "/");
-    const shown = () => page.locator("main").evaluate((main) => main.textContent.replace(/just now|\d+ min ago/g, ""));
+    const shown = () =>
+      page.locator("main").evaluate((main) => {
+        const copy = main.cloneNode(true);
+        for (const time of copy.querySelectorAll("time")) time.remove();
+        return copy.textContent;
+      });
     const link = (name, scope = page) => scope.getByRole("link", { name, exact: typeof name === "string" }).first();
     const tab = (name) => link(name, page.getByRole("navigation", { name: "Views" })).click();
     /** Follows a link as the dashboard's own links do, without loading the page again. */
@@ -70,13 +75,11 @@ browserTest(
         history.pushState(null, "", path);
         dispatchEvent(new PopStateEvent("popstate"));
       }, path);
+    const visited = [];
     async function screen(name, text) {
       await sees(page, text);
       await checkScreen(page, name);
-      const before = await shown();
-      await page.reload();
-      await settled(page);
-      await expect.poll(shown, { message: name, timeout: 30_000 }).toBe(before);
+      visited.push({ name, url: page.url(), text: await shown() });
     }
 
     await checkScreen(page, "sign-in");
@@ -146,6 +149,14 @@ browserTest(
     await go("/pipelines/none");
     await sees(page, "There is no pipeline named none");
     await checkScreen(page, "not-found");
+
+    // Afterwards, so that axe is loaded and warmed up only once.
+    for (const { name, url, text } of visited) {
+      await page.goto(url);
+      await settled(page);
+      await expect.poll(shown, { message: name, timeout: 30_000 }).toBe(text);
+    }
+
     await link("GraphiQL").click();
     await sees(page, "What happened to");
     // GraphiQL's own markup: a tab has a button to close it, and an editor is scrolled and folded through its text field.
