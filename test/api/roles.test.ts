@@ -226,7 +226,7 @@ test("each field gives each caller what its rule says", async () => {
     .flatMap(([type, fields]) =>
       marked(fields).flatMap((each) => (each[0] in GUARDS ? [] : `${type}.${each.replace(/^\W/, "")}`)),
     )
-    .filter((field) => !tried.has(field) && (hasPostgres || !/^(Group|PartialApproval)/.test(field)));
+    .filter((field) => !tried.has(field) && (hasPostgres || !/^(Group|PartialApproval|TableReference)/.test(field)));
   expect(untried).toEqual([]);
 });
 

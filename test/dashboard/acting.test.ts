@@ -232,6 +232,16 @@ if (hasPostgres) {
     // The restore has paused a schedule that the group doesn't have.
     await sees(page, "Healthy");
     expect(await page.getByText(/Schedule paused|Resume schedule/).count()).toBe(0);
+
+    await g.sync("drop table line; insert into customer values (34, 'c34')");
+    // As a webhook links to it.
+    await page.goto(`/pipelines/${g.name}/gate`);
+    await confirm(review.getByRole("region", { name: "customer" }), "Reject table", "Reject 1 change");
+    await confirm(review.getByRole("region", { name: "line" }), "Approve table", "Approve the table's leaving");
+    await sees(page, `${g.name}.line has left its group.`);
+    await button(page, "Withheld 1").click();
+    await confirm(page, "Approve all", "Approve 1 change");
+    expect((await g.ids("customer")).at(-1)).toBe(34);
   });
 }
 

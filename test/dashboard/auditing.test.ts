@@ -69,7 +69,6 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   await texts(page.locator(".was, .is")).toEqual(["yew", "fir", "lime", "box"]);
   await texts(page.locator(".changes", { hasText: "Left alone" }).getByRole("link")).toEqual(["4"]);
   expect((await pipeline.events()).length).toBe(logged);
-  await checkScreen(page, "revert");
   await button(page, "Plan the revert…").click();
   await button(page, "Plan the revert").click();
   await approveAll(page, "1 change");
@@ -79,7 +78,6 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   const decided = () => texts(page.locator(".verdicts .name"));
   await button(page, "By people").click();
   await decided().toEqual([pipeline.name, pipeline.name, other.name]);
-  await checkScreen(page, "decisions");
   await page.getByLabel("A person's whole name").fill("admin-1");
   await decided().toEqual([pipeline.name, pipeline.name]);
   await page.getByLabel("To", { exact: true }).fill("2001-01-01");
@@ -91,7 +89,6 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   await page.getByRole("link", { name: /^Details/ }).click();
   await sees(page, "Not today");
   await changedKeys(page).toEqual(["1", "2"]);
-  await checkScreen(page, "decision");
 
   await button(page, "Sign out").click();
   await signIn(page, "approver-token");

@@ -125,7 +125,7 @@ browserTest(
     await screen("revert-preview", /It would/);
     await go("/decisions?verdict=REJECTED");
     await screen("all-decisions", "Still a customer");
-    await link(/^The decision of/).click();
+    await link(/^Details/).click();
     await screen("one-decision", "row 4");
     await link("Verify").click();
     await screen("verify-all", "Not verified");
