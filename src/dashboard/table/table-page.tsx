@@ -146,7 +146,11 @@ export function TablePage({ pipeline, showing, number }: Props) {
   }
   return (
     <>
-      <Timeline query={timeline} current={typeof given === "number" ? given : current} linkTo={(to) => linkTo(name, params, showing, to)} />
+      <Timeline
+        query={timeline}
+        current={typeof given === "number" ? given : current}
+        linkTo={(to) => linkTo(name, params, showing, to)}
+      />
       <div className="row table-controls">
         <Segments
           label="View"
