@@ -78,7 +78,14 @@ services:
     volumes:
       - mongodb:/data/db
     healthcheck:
-      test: [CMD, mongosh, --quiet, --eval, "try { rs.status() } catch { rs.initiate({_id: 'main', members: [{_id: 0, host: 'mongodb:27017'}]}) }"]
+      test:
+        [
+          CMD,
+          mongosh,
+          --quiet,
+          --eval,
+          "try { rs.status() } catch { rs.initiate({_id: 'main', members: [{_id: 0, host: 'mongodb:27017'}]}) }",
+        ]
       interval: 5s
       retries: 30
 

@@ -88,7 +88,10 @@ async function buildScript(outdir) {
   });
   // A script that comes from bytecode can't import, so load.js does that for it.
   const code = outputFiles[0].text.replace(/(?<![\w$.])import\(/g, "importModule(");
-  writeFileSync(join(outdir, "program.cjs"), `(function (module, require, importModule, programUrl) {"use strict";${code}\n})`);
+  writeFileSync(
+    join(outdir, "program.cjs"),
+    `(function (module, require, importModule, programUrl) {"use strict";${code}\n})`,
+  );
   execFileSync(process.execPath, [join(root, "scripts/bytecode.js"), join(outdir, "program.cjs")]);
   copyFileSync(join(root, "scripts/load.js"), join(outdir, "load.js"));
   for (const name of IN_THE_SCRIPT) {

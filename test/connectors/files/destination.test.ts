@@ -13,8 +13,8 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
 import { excel } from "../../../src/connectors/excel/index.js";
-import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { createHasher } from "../../../src/rows/index.js";
 import { DEFAULT_RULES } from "../../rows/helpers.js";
 import { anyColumns, anyRows } from "./arbitraries.js";
@@ -139,14 +139,17 @@ describe.each([
     expect([lstatSync(link).isSymbolicLink(), await rowsIn(open(real))]).toEqual([true, [["1", "ash"]]]);
   });
 
-  it.runIf(connector === csv || connector === json)("names the key and column of a value that the encoding can't hold", async () => {
-    const destination = open(undefined, { encoding: "windows-1252" });
-    await destination.deliver(delivery({ columns }, upsert(["1", "é"])));
-    expect(readFileSync(destination.path).includes(0xe9)).toBe(true);
-    await expect(destination.deliver(delivery({ columns }, upsert(["2", "Да"])))).rejects.toThrow(
-      'the row with id="2": the column "name" has a character that windows-1252 can\'t hold',
-    );
-  });
+  it.runIf(connector === csv || connector === json)(
+    "names the key and column of a value that the encoding can't hold",
+    async () => {
+      const destination = open(undefined, { encoding: "windows-1252" });
+      await destination.deliver(delivery({ columns }, upsert(["1", "é"])));
+      expect(readFileSync(destination.path).includes(0xe9)).toBe(true);
+      await expect(destination.deliver(delivery({ columns }, upsert(["2", "Да"])))).rejects.toThrow(
+        'the row with id="2": the column "name" has a character that windows-1252 can\'t hold',
+      );
+    },
+  );
 
   it("never replaces a file that it can't read", async () => {
     const destination = open(fileWith(name, 'id,name\n1,"cut'));

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, truncateSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
-import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { endpoint, fileWith, readAll, signal } from "./support.js";
 
 const documentWith = (inserts = []) => ({

@@ -2,8 +2,8 @@ import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, wri
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { csv } from "../../../src/connectors/csv/index.js";
-import { xml } from "../../../src/connectors/xml/index.js";
 import { json } from "../../../src/connectors/json/index.js";
+import { xml } from "../../../src/connectors/xml/index.js";
 import { columnsOf, delivery, endpoint, fileWith, readOptions, signal } from "./support.js";
 
 const columns = columnsOf({ id: "integer", name: "text" });

@@ -41,7 +41,10 @@ it("keeps all that isn't ours, and writes new rows as the file has its own", asy
   const row = (id, name, more = "") => `\r\n\t\t<p id=${id}><m:name>${name}</m:name>${more}</p>`;
   const own = "<own a='1'><![CDATA[&]]></own><!-- c -->";
   const config = { xpath: "./n:all/n:p", namespaces: { n: "urn:d" } };
-  const { deliver, text } = open(file([row("'1'", "&co;", own), row("'2'", "b", own), "<!-- 3 -->", row("'3'", "c")]), config);
+  const { deliver, text } = open(
+    file([row("'1'", "&co;", own), row("'2'", "b", own), "<!-- 3 -->", row("'3'", "c")]),
+    config,
+  );
   const upserts = [
     ["2", "B"],
     ["4", "d"],
@@ -69,7 +72,9 @@ it("writes what is nested or repeats as the file has it", async () => {
     ["2", "Bern", "[1,2]"],
   ];
   await deliver({ upserts }, { columns: columnsOf({ id: "integer", "at.city": "text", t: "json" }) });
-  expect(text()).toBe(`<r>${row(1, "Oslo", '<t>c</t><t k="1"><v>x</v><v>y</v></t>')}${row(2, "Bern", "<t>[1,2]</t>")}</r>`);
+  expect(text()).toBe(
+    `<r>${row(1, "Oslo", '<t>c</t><t k="1"><v>x</v><v>y</v></t>')}${row(2, "Bern", "<t>[1,2]</t>")}</r>`,
+  );
 });
 
 it("keeps a declared encoding, with references for what it lacks", async () => {
