@@ -5,6 +5,7 @@ import { buildSchema, parse as parseQuery, validate } from "graphql";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { root } from "../scripts/project.js";
+import { referencePages } from "../scripts/reference.js";
 import { configJsonSchema } from "../src/config/index.js";
 import { connectors } from "../src/connectors/index.js";
 import { rowsOf, servedProject } from "./api/helpers.js";
@@ -27,6 +28,12 @@ function blocksOf(language) {
   if (blocks.length === 0) throw new Error(`The manual has no ${language} blocks`);
   return blocks;
 }
+
+test("the generated pages are up to date (write them with `node scripts/reference.js`)", async () => {
+  const generated = await referencePages((name) => import(join(process.env.ROWTRAIL_BUILD, `${name}.js`)));
+  expect(Object.keys(generated)).toHaveLength(2);
+  for (const [page, text] of Object.entries(generated)) expect(read(page), page).toBe(text);
+});
 
 describe("YAML examples", () => {
   const fitsSchema = new Ajv({ strict: false }).compile(configJsonSchema(connectors));

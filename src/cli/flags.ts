@@ -39,7 +39,11 @@ export function withDecision(command: Command): Command {
 
 export function withAddress(command: Command): Command {
   return command
-    .option("--port <number>", "0 takes any free port", wholeNumber(0, 65_535), 4000)
-    .option("--host <address>", "beyond loopback, tokens are required", "127.0.0.1")
+    .option("--port <number>", "the port to listen on; 0 takes any free one", wholeNumber(0, 65_535), 4000)
+    .option(
+      "--host <address>",
+      "the address to listen on; beyond loopback, tokens or sign-on are required",
+      "127.0.0.1",
+    )
     .option("--no-worker", "leave runs and schedules to other processes");
 }

@@ -3,7 +3,7 @@ import { httpUrl, name, uniqueBy } from "./parts.js";
 import { PERSON_PREFIX, ROLES } from "./types.js";
 
 const grant = {
-  role: z.enum(ROLES),
+  role: z.enum(ROLES).describe("What it may do."),
   pipelines: z.array(name).min(1).optional().describe("The pipelines and groups that it may see. Default: all."),
 };
 
@@ -15,7 +15,7 @@ const token = z.strictObject({
     .trim()
     .min(8, "must have at least 8 characters. Make one with `openssl rand -hex 32`")
     .regex(/^[!-~]*$/, "must be ASCII without spaces, to fit in a header")
-    .describe("The secret; best read from a variable."),
+    .describe("The secret: at least 8 ASCII characters, without spaces. Best read from a variable."),
   pipelines: grant.pipelines,
 });
 
@@ -34,7 +34,7 @@ const oidc = z.strictObject({
       "must start with https://, unless the provider is on this machine",
     )
     .refine((url) => !/[?#]|\/\.well-known\//.test(url), "must be the issuer alone, without /.well-known/… or a query")
-    .describe("The provider's address, as in the iss claim of its tokens."),
+    .describe("The provider's address, as in the `iss` claim of its tokens. HTTPS, unless it is on this machine."),
   clientId: text.describe("The dashboard's client at the provider."),
   clientSecret: text.optional().describe("That client's secret, unless it is public; best read from a variable."),
   cliClientId: text.optional().describe("A public client with the device flow, for `rowtrail login`."),
@@ -47,7 +47,7 @@ const oidc = z.strictObject({
     .array(z.string().regex(/^[!-~]+$/, "must be one scope, without spaces"))
     .refine((scopes) => scopes.includes("openid"), "must include openid")
     .default(["openid", "profile", "email", "offline_access"])
-    .describe("What to ask the provider for."),
+    .describe("What to ask the provider for. Add any that it needs for groups, or for the audience."),
   subjectClaim: text
     .optional()
     .describe("A claim that is the same for one person in all clients. Default: sub, or Entra ID's oid."),
@@ -77,10 +77,15 @@ export const apiSchema = z
       .array(token)
       .superRefine(uniqueBy("name", "is also an earlier token's name. Give each token its own"))
       .superRefine(uniqueBy("token", "is the same as an earlier token. Give each its own secret"))
-      .default([]),
+      .default([])
+      .describe("Who may call the API with a secret, such as programs."),
     oidc: oidc.optional().describe("Single sign-on through an OpenID Connect provider."),
     allowedOrigins: z.array(origin).optional().describe("Other sites whose pages may call the API with a token."),
-    publicUrl: httpUrl.optional().describe("Where people reach the dashboard, with any path that a proxy adds."),
+    publicUrl: httpUrl
+      .optional()
+      .describe(
+        "Where people reach the dashboard, with any path that a proxy adds. Sign-on and links in webhooks use it.",
+      ),
   })
   .superRefine(({ tokens, oidc }, context) => {
     tokens.forEach(({ name }, index) => {

@@ -21,14 +21,14 @@ const limit = threshold(
 
 const rule = z
   .strictObject({
-    name,
-    action: z.enum(["hold", "approve"]),
-    kinds: z.array(z.enum(CHANGE_KINDS)).min(1).optional().describe("Default: every kind of change."),
+    name: name.describe("Shown with the changes that it catches."),
+    action: z.enum(["hold", "approve"]).describe("What becomes of a change that meets all its conditions."),
+    kinds: z.array(z.enum(CHANGE_KINDS)).min(1).optional().describe("The change is one of these. Default: any kind."),
     columns: columnNames.min(1).optional().describe("At least one of these columns changed."),
     onlyColumns: columnNames.min(1).optional().describe("No column outside these changed."),
     changedByMoreThan: threshold("must be an amount, such as 500, or a share, such as 20%", () => true)
       .optional()
-      .describe("A number moved by more than this amount or share."),
+      .describe("A number moved by more than this amount (`500`) or share (`20%`)."),
   })
   .superRefine(({ kinds, columns, onlyColumns, changedByMoreThan }, context) => {
     if (changedByMoreThan && kinds && !kinds.includes("UPDATE")) {
@@ -57,14 +57,20 @@ export const gateSchema: z.ZodType<GatePolicy> = z.strictObject({
   mode: z
     .enum(["auto", "manual", "off"])
     .default("auto")
-    .describe("manual holds whatever no rule approves; off delivers everything."),
+    .describe("`manual` holds whatever no rule approves. `off` delivers everything."),
   maxDeletes: limit
     .optional()
     .describe(
-      "A count, or a share of the destination's rows. Default: 10% from 10 on, half from 3 on, and 25% in steps.",
+      "Hold a run that deletes more: a count (`50`), or a share of the destination's rows (`5%`). Default: 10% from 10 deletes on, half from 3 on, and 25% over recent runs.",
     ),
-  maxUpdates: limit.optional().describe("A count, or a share of the destination's rows. Default: 50%, from 100 on."),
-  maxInserts: limit.optional().describe("A count, or a share of the destination's rows. Default: no limit."),
+  maxUpdates: limit
+    .optional()
+    .describe(
+      "Hold a run that updates more: a count, or a share of the destination's rows. Default: 50%, from 100 updates on.",
+    ),
+  maxInserts: limit
+    .optional()
+    .describe("Hold a run that inserts more: a count, or a share of the destination's rows. Default: no limit."),
   exemptColumns: columnNames.default([]).describe("Columns that may lose their values, or the last digits of them."),
   exemptChecks: z.array(z.enum(CHECKS)).default([]).describe("Checks that never hold this pipeline."),
   rules: rules.default([]).describe("The first rule that matches a change decides it."),

@@ -35,11 +35,19 @@ function formatOf(webhook: string): Notify["format"] {
 
 export const notifySchema = z
   .strictObject({
-    webhook: httpUrl,
-    on: z.array(z.enum(NOTICES)).optional().describe("What to send. Default: all."),
+    webhook: httpUrl.describe("The URL to post to. A user and password in it become Basic authentication."),
+    on: z
+      .array(z.enum(NOTICES))
+      .optional()
+      .describe("What to send. A list must have `stale` if there is a `staleAfter`, and only then. Default: all."),
     secret: secret.optional().describe("Signs each call, as Standard Webhooks specifies."),
-    staleAfter: seconds.optional().describe("Send `stale` after this long without a success, such as 2h."),
-    format: z.enum(NOTICE_FORMATS).optional().describe("Default: slack or teams for their addresses, else json."),
+    staleAfter: seconds
+      .optional()
+      .describe("Send `stale` after this long without a success, such as `90s`, `1h30m` or `2d`."),
+    format: z
+      .enum(NOTICE_FORMATS)
+      .optional()
+      .describe("The shape of the message. Default: slack or teams for their addresses, else json."),
   })
   .superRefine(({ on, staleAfter }, context) => {
     if (!on || on.includes("stale") === (staleAfter !== undefined)) return;

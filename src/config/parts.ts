@@ -31,7 +31,8 @@ function isTimeZone(timeZone: string): boolean {
 export const timezone = z
   .string()
   .refine(isTimeZone, "must be an IANA time zone, such as Europe/Stockholm or UTC")
-  .default("UTC");
+  .default("UTC")
+  .describe("An IANA name, such as Europe/Stockholm.");
 
 /** A refinement of a list: complains at each item that repeats an earlier item's `key`. */
 export function uniqueBy<Key extends string>(key: Key, message: string) {

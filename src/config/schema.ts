@@ -21,8 +21,8 @@ export const sourceSchema = z.strictObject({
 
 export const diffDestinationSchema = z.strictObject({
   name: name.describe("The name of an entry of sources."),
-  type: z.string().optional().describe("That entry's type."),
-  config: checkedApart,
+  type: z.string().optional().describe("That entry's type. If it is given, it must match."),
+  config: checkedApart.describe("Where in it; the keys depend on its type."),
 });
 
 export const diffSchema = z.strictObject({
@@ -33,23 +33,40 @@ export const diffSchema = z.strictObject({
 });
 
 const staging = z.strictObject({
-  chunkSize: z.int().min(1).max(1_000_000).default(5_000).describe("Rows in a chunk."),
+  chunkSize: z
+    .int()
+    .min(1)
+    .max(1_000_000)
+    .default(5_000)
+    .describe("How many rows are read and stored at a time. Fewer take less memory."),
   retention: z.int().min(1).max(1_000_000).default(10).describe("How many of the newest snapshots are kept."),
   keep: z
     .strictObject({
-      daily: z.int().min(0).max(100_000).default(0),
-      monthly: z.int().min(0).max(100_000).default(0),
+      daily: z.int().min(0).max(100_000).default(0).describe("How many days."),
+      monthly: z.int().min(0).max(100_000).default(0).describe("How many months."),
       timezone,
     })
     .nullable()
     .default(null)
-    .describe("Also keep the last snapshot of each of this many days and months."),
-  historyDays: z.int().min(1).max(100_000).nullable().default(null).describe("Days of row history. Default: for ever."),
+    .describe("Also keep the last snapshot of each of the newest days and months that have one."),
+  historyDays: z
+    .int()
+    .min(1)
+    .max(100_000)
+    .nullable()
+    .default(null)
+    .describe("For how many days row history is kept. Default: for ever."),
 });
 
 export const syncSchema = z.strictObject({
-  name: z.literal("").or(name).nullish().describe("The pipeline's identity. Default: from its sources and tables."),
-  renamedFrom: name.optional().describe("The pipeline's former name, whose history it takes over."),
+  name: z
+    .literal("")
+    .or(name)
+    .nullish()
+    .describe("Its history is kept under this name. Default: from its sources and tables."),
+  renamedFrom: name
+    .optional()
+    .describe("The pipeline's former name, whose history it takes over unless the new name has one."),
   source: name.describe("The name of an entry of sources."),
   sourceConfig: checkedApart.describe("What to read; the keys depend on the source's type."),
   destination: name.nullish().describe("The name of an entry of sources. Without one, only history is kept."),
@@ -58,14 +75,19 @@ export const syncSchema = z.strictObject({
   key: z
     .union([columnName, columnNames.min(1)])
     .optional()
-    .describe("The column or columns that identify a row."),
-  columns: z.record(columnName, z.enum(COLUMN_TYPES)).default({}).describe("Declared types, by column."),
+    .describe("The column or columns that identify a row. Default: the unique columns, the primary key, or id."),
+  columns: z
+    .record(columnName, z.enum(COLUMN_TYPES))
+    .default({})
+    .describe("Types by column, in place of those that are read or inferred."),
   comparisonColumns: checkedApart.describe("The columns to compare, with V1 types. Default: all."),
   renamedColumns: z
     .record(columnName, columnName)
     .default({})
     .describe("Columns that the source has renamed, as {new_name: old_name}, so that their history goes on."),
-  ignoreColumns: columnNames.default([]).describe("Stored and delivered, but no reason for a change."),
+  ignoreColumns: columnNames
+    .default([])
+    .describe("Columns that are stored and delivered, but whose changes alone make no update."),
   hashing: z
     .strictObject({
       trim: z.boolean().default(true).describe("Ignore spaces around text."),
@@ -91,13 +113,18 @@ export const syncSchema = z.strictObject({
   schedule: z
     .union(
       [
-        z.strictObject({ cron: z.string().describe("Five fields, or six with seconds first."), timezone }),
+        z.strictObject({
+          cron: z
+            .string()
+            .describe("Five fields, or six with seconds first. AWS's forms and Quartz's weekday numbers are refused."),
+          timezone,
+        }),
         z.literal(CONTINUOUS).transform((cron) => ({ cron, timezone: "UTC" })),
       ],
       'must be continuous, or a map such as {cron: "*/15 * * * *"}',
     )
     .optional()
-    .describe("When `rowtrail serve` runs the pipeline: by a cron expression, or continuous with read: log."),
+    .describe("When a worker runs the pipeline: by a cron expression, or `continuous` with `read: log`."),
   notify: notifySchema
     .optional()
     .describe("A webhook to call when a run is held, fails or recovers, finds missed changes, or is overdue."),
@@ -106,7 +133,7 @@ export const syncSchema = z.strictObject({
   destinationTransformers: steps.describe("Applied to the destination's rows before they are compared."),
   insertionTransformers: steps.describe("Applied to inserted and updated rows before they are written."),
   deletionTransformers: steps.describe("Applied to deleted rows before they are removed."),
-  diff: diffSchema.prefault({}).describe("The diff document."),
+  diff: diffSchema.prefault({}).describe("The diff document, which lists what a run delivered."),
 });
 
 const groupName = name.regex(
@@ -123,7 +150,7 @@ export const groupSchema = syncSchema.extend({
   tables: z
     .array(z.unknown())
     .min(1)
-    .describe('Tables and patterns: "*", "sales.*", "!tmp_*", or a map with settings.'),
+    .describe('Tables and patterns: `"*"`, `"sales.*"`, `"!tmp_*"`, or a map with settings.'),
   key: ofOneTable("key"),
   columns: ofOneTable("columns"),
   comparisonColumns: ofOneTable("comparisonColumns"),
@@ -131,7 +158,9 @@ export const groupSchema = syncSchema.extend({
 
 export const groupTableSchema = syncSchema.omit({ name: true, tables: true }).extend({
   table: z.string().describe("A table or a pattern, which these settings are for."),
-  renamedFrom: name.optional().describe("The table's former name, or a pipeline whose history it takes over."),
+  renamedFrom: name
+    .optional()
+    .describe("The table's former name, or a pipeline whose history it takes over. Remove that pipeline from `sync`."),
   source: ofTheGroup,
   destination: ofTheGroup,
   schedule: ofTheGroup,
@@ -142,7 +171,10 @@ export const rootSchema = z.strictObject({
   $schema: z.string().optional().describe("For editors."),
   version: z.literal("V1").describe("The format of this file."),
   sources: z.array(z.unknown()).min(1).describe("The systems that pipelines read and write."),
-  sourcesFromEnv: z.string().optional().describe("An environment variable that holds sources as a JSON array."),
+  sourcesFromEnv: z
+    .string()
+    .optional()
+    .describe("In place of `sources`: an environment variable that holds them as a JSON array."),
   sync: z.array(z.unknown()).min(1).describe("The pipelines and groups, in the order that they run."),
   api: checkedApart.describe("Access to the API."),
 });

@@ -1,7 +1,16 @@
 import * as z from "zod";
 import { quote } from "../base/index.js";
 import { name, names } from "./settings.js";
-import { type Field, fieldOf, invalid, refuseRepeats, type Stage, type TracedColumn, transformer } from "./stage.js";
+import {
+  described,
+  type Field,
+  fieldOf,
+  invalid,
+  refuseRepeats,
+  type Stage,
+  type TracedColumn,
+  transformer,
+} from "./stage.js";
 
 const listed = z.strictObject({ columns: names });
 const fromTo = z.strictObject({ from: name, to: name });
@@ -64,9 +73,12 @@ const project = transformer(listed, (config, columns) =>
 );
 
 export const columnTransformers = {
-  "frames.rename_columns": rename,
-  "frames.copy_columns": copy,
-  "frames.drop_columns": drop,
-  "frames.project_columns": project,
-  "structs.project_columns": project,
+  "frames.rename_columns": described(
+    "Renames columns, in order. Write `{old: new}`, `[{old: new}]` or `[{from: old, to: new}]`. The new name must be free.",
+    rename,
+  ),
+  "frames.copy_columns": described("Copies columns in order, overwriting. Write `[{from: old, to: new}]`.", copy),
+  "frames.drop_columns": described("Removes these columns.", drop),
+  "frames.project_columns": described("Keeps these columns, in this order.", project),
+  "structs.project_columns": described("Another spelling of `frames.project_columns`.", project),
 };

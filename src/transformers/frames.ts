@@ -5,7 +5,7 @@ import { textReader } from "./cells.js";
 import { type Choice, chosenOutput, equalTo } from "./choices.js";
 import { firstSightings } from "./seen.js";
 import { anyValue, name, names } from "./settings.js";
-import { fieldOf, reader, transformer, withColumns } from "./stage.js";
+import { described, fieldOf, reader, transformer, withColumns } from "./stage.js";
 
 const filter = transformer(
   z.strictObject({ filter: z.record(z.string(), anyValue), reverse: z.boolean().default(false) }),
@@ -61,9 +61,21 @@ const coalesceIf = transformer(
 );
 
 export const frameTransformers = {
-  "frames.filter": filter,
-  "frames.distinct": { ...distinct, needsAllRows: true },
-  "frames.conditional": conditional,
-  "frames.coalesce": coalesce,
-  "frames.coalesce_if": coalesceIf,
+  "frames.filter": described(
+    "Keeps the rows that equal every `column: value` of the filter. Numbers match their text, and `null` matches NULL. Reversed, it keeps rows that differ on every entry, and drops those with NULL there.",
+    filter,
+  ),
+  "frames.distinct": described("Keeps the first row of each combination. It needs 20 to 45 bytes of memory for each.", {
+    ...distinct,
+    needsAllRows: true,
+  }),
+  "frames.conditional": described(
+    "Picks `ifTrue`, or `ifFalse` for false and NULL. Each is a column if one has that name, and otherwise a value. The target defaults to the condition's column.",
+    conditional,
+  ),
+  "frames.coalesce": described("The first value that isn't NULL. Empty text is a value.", coalesce),
+  "frames.coalesce_if": described(
+    "`trueField` where the condition's column equals the value, otherwise `falseField`.",
+    coalesceIf,
+  ),
 };

@@ -5,7 +5,7 @@ import { textOutput, textReaders } from "./cells.js";
 import { OQL_NAME, relationQuery } from "./oql.js";
 import { firstSightings } from "./seen.js";
 import { name, names, text } from "./settings.js";
-import { fieldOf, refuseRepeats, transformer, withColumn, withColumns } from "./stage.js";
+import { described, fieldOf, refuseRepeats, transformer, withColumn, withColumns } from "./stage.js";
 
 /** The same as V1's, so that organizations that it made are recognised. */
 function codeOf(levels: readonly (Cell | undefined)[]): string {
@@ -87,7 +87,16 @@ const relations = transformer(
 );
 
 export const itopTransformers = {
-  "itop.orgcode": orgcode,
-  "itop.orgtree": { ...orgtree, needsAllRows: true },
-  "itop.relations": relations,
+  "itop.orgcode": described(
+    "The SHA-1, in hex, of `toplevel` and the values in lower case, joined by `-`. NULLs are left out.",
+    orgcode,
+  ),
+  "itop.orgtree": described(
+    "Replaces the rows with a root and each organization along their levels, parents first. A blank level is `-`, the path is `Top->toplevel->…`, codes are those of `itop.orgcode`, and `status` is `active`.",
+    { ...orgtree, needsAllRows: true },
+  ),
+  "itop.relations": described(
+    "For each entry, sets `source_field` to a lookup of the `foreign_class_type` whose `foreign_comparison_field` has the value in `source_comparison_field`. With `use_like_operator`, `%` and `_` are wildcards. NULL and empty text give NULL.",
+    relations,
+  ),
 };

@@ -2,7 +2,7 @@ import { createHmac, createSecretKey } from "node:crypto";
 import * as z from "zod";
 import { textOutput } from "./cells.js";
 import { name, names, oneOf, text } from "./settings.js";
-import { fieldOf, type Stage, type TracedColumn, transformer, withColumns } from "./stage.js";
+import { described, fieldOf, type Stage, type TracedColumn, transformer, withColumns } from "./stage.js";
 
 const targets = z
   .strictObject({ inField: name.optional(), inFields: names.optional(), outField: name.optional() })
@@ -34,4 +34,13 @@ const hmac = transformer(targets.safeExtend({ secret: z.string().min(1) }), (con
   return masked(config, columns, (value) => createHmac("sha256", key).update(value).digest("hex"));
 });
 
-export const maskTransformers = { "mask.redact": redact, "mask.hmac": hmac };
+export const maskTransformers = {
+  "mask.redact": described(
+    "Replaces the value of `inField`, or of each of `inFields`. It keeps the last characters of a value that is longer than `keepLast`. Changes to the hidden part go unseen.",
+    redact,
+  ),
+  "mask.hmac": described(
+    "The HMAC-SHA-256, in hex, of `inField`, or of each of `inFields`. Changes are still seen, and the column can be a key. A new secret changes every row.",
+    hmac,
+  ),
+};

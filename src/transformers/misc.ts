@@ -3,7 +3,7 @@ import * as z from "zod";
 import { parseValue } from "../rows/index.js";
 import { mapText, pythonText, textReaders } from "./cells.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";
-import { fieldOf, reader, transformer, withColumn } from "./stage.js";
+import { described, fieldOf, reader, transformer, withColumn } from "./stage.js";
 
 const sha1 = transformer(
   z
@@ -72,8 +72,14 @@ const guid = transformer(
 );
 
 export const miscTransformers = {
-  "strings.hash": sha1,
-  "misc.sam_from_dn": samFromDn,
-  "misc.lookup": lookup,
-  "misc.guid_from_fields": guid,
+  "strings.hash": described(
+    "The SHA-1, in hex, of the values run together, with NULL as empty. `any-value-is-populated` gives NULL when all are empty, and `all-values-are-populated` when any is.",
+    sha1,
+  ),
+  "misc.sam_from_dn": described("`jo` from `CN=jo,OU=staff`, or NULL.", samFromDn),
+  "misc.lookup": described("Replaces the values that are in the map, and leaves the rest.", lookup),
+  "misc.guid_from_fields": described(
+    "The UUIDv5, in the DNS namespace, of `namespace:` and the joined values. NULL is empty, and booleans are `True` and `False`.",
+    guid,
+  ),
 };

@@ -3,7 +3,7 @@ import { type Cell, isJsonObject, type Json, type Row } from "../rows/index.js";
 import { cellValue, jsonCell, nestedValue } from "./cells.js";
 import { pathReader } from "./paths.js";
 import { name } from "./settings.js";
-import { type Field, fieldOf, reader, refuseRepeats, type TracedColumn, transformer } from "./stage.js";
+import { described, type Field, fieldOf, reader, refuseRepeats, type TracedColumn, transformer } from "./stage.js";
 
 function unsettled(column: string): TracedColumn {
   return { name: column, type: "json", unsettled: true };
@@ -84,6 +84,12 @@ const keyValueRows = transformer(
 );
 
 export const nestedRowTransformers = {
-  "frames.extract_nested_rows": extract,
-  "structs.list_columns_to_key_value_rows": { ...keyValueRows, needsAllRows: true },
+  "frames.extract_nested_rows": described(
+    "A row for each element of the list at `iterField`, a column or a path. It has only the columns of `fieldMap` (`output: path`, or else `value`) and `colMap` (`output: parent column`). A missing path gives empty text, and a NULL list no rows.",
+    extract,
+  ),
+  "structs.list_columns_to_key_value_rows": described(
+    "From the first row only, a row of column name and element for each element of each column, or of `objSource` alone. A single value is one element. NULL, empty text, 0 and false are none.",
+    { ...keyValueRows, needsAllRows: true },
+  ),
 };

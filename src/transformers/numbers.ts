@@ -4,7 +4,7 @@ import { CASTS, caster, NUMBER_CAST_NAMES } from "./casts.js";
 import { textReader } from "./cells.js";
 import { chosenOutput } from "./choices.js";
 import { anyValue, inOut, text } from "./settings.js";
-import { fieldOf, reader, transformer, withColumn, withColumns } from "./stage.js";
+import { described, fieldOf, reader, transformer, withColumn, withColumns } from "./stage.js";
 
 /** Rounds half away from zero. NaN and the infinities stay as they are. */
 function roundedQuotient(number: string, factor: bigint): string {
@@ -54,9 +54,12 @@ const toInt64 = transformer(z.strictObject(inOut), (config, columns) => {
 });
 
 export const numberTransformers = {
-  "int.divide": divide,
-  "int.fillna": fillNa,
-  "int.fillNA": fillNa,
-  "int.to_int64": toInt64,
-  "int.parse": toInt64,
+  "int.divide": described(
+    "Casts, divides by a whole number, rounds half away from zero, and casts again. Types are `Int8` to `Int64`, `UInt8` to `UInt64`, `Float32` and `Float64`.",
+    divide,
+  ),
+  "int.fillna": described("Fills NULL and NaN.", fillNa),
+  "int.fillNA": described("Another spelling of `int.fillna`.", fillNa),
+  "int.to_int64": described("Cuts off the fraction. Booleans are 0 and 1. Empty or padded text fails.", toInt64),
+  "int.parse": described("Another spelling of `int.to_int64`.", toInt64),
 };

@@ -3,7 +3,7 @@ import { quote } from "../base/index.js";
 import { mapText } from "./cells.js";
 import { compilePattern, type Match, type Pattern } from "./pattern.js";
 import { inOut, text } from "./settings.js";
-import { invalid, transformer } from "./stage.js";
+import { described, invalid, transformer } from "./stage.js";
 
 const SYNTAX = /[\\.+*?()|[\]{}^$]/;
 const REFERENCE = /\$\$|\$\{\w+\}|\$\w+|\$|[^$]+/g;
@@ -73,9 +73,9 @@ const matchSingle = transformer(z.strictObject({ ...inOut, query: text }), async
 });
 
 export const regexTransformers = {
-  "strings.match_contains": contains,
-  "strings.replace": replacing(1),
-  "strings.replace_all": replacing(-1),
-  "regex.replace": replace,
-  "regex.match_single": matchSingle,
+  "strings.match_contains": described("Whether a pattern occurs, as a boolean.", contains),
+  "strings.replace": described("Replaces the first match of a pattern.", replacing(1)),
+  "strings.replace_all": described("Replaces every match of a pattern.", replacing(-1)),
+  "regex.replace": described("Replaces the first `maxN` matches of a pattern, or all for -1.", replace),
+  "regex.match_single": described("Group 1 of a pattern's first match, or NULL.", matchSingle),
 };

@@ -106,3 +106,8 @@ export function refuseRepeats(names: readonly string[]): void {
   if (repeated !== undefined)
     throw invalid(`two columns would be named ${quote(repeated)}. Rename or drop one of them.`);
 }
+
+/** Adds what editors and the manual say of a transformer. */
+export function described(description: string, step: Transformer): Transformer {
+  return { ...step, schema: step.schema.describe(description) };
+}

@@ -3,7 +3,7 @@ import { stringifyJson } from "../rows/index.js";
 import { jsonText, listReader, mapText, textOutput, textReader, textReaders } from "./cells.js";
 import { templateWriter } from "./format.js";
 import { inOut, name, names, oneOf, text } from "./settings.js";
-import { fieldOf, reader, refuseRepeats, transformer, withColumn, withColumns } from "./stage.js";
+import { described, fieldOf, reader, refuseRepeats, transformer, withColumn, withColumns } from "./stage.js";
 import { toObjectId } from "./tagged.js";
 
 const staticField = transformer(z.strictObject({ field: name, value: text }), (config, columns) =>
@@ -111,23 +111,50 @@ const format = transformer(z.strictObject({ ...inOut, format_string: text.defaul
 });
 
 export const stringTransformers = {
-  "strings.staticfield": staticField,
-  "strings.set_default": setDefault,
-  "strings.strip": strip,
-  "strings.lowercase": casing((value) => value.toLowerCase()),
-  "strings.uppercase": casing((value) => value.toUpperCase()),
-  "strings.join": join,
-  "strings.join_listfield": joinList,
-  "strings.split": split,
-  "strings.split_into_listfield": splitIntoList,
-  "strings.quote": transformer(z.strictObject({ ...inOut, quote: text.default("'") }), (config, columns) =>
-    mapText(config, columns, (value) => config.quote + value + config.quote),
+  "strings.staticfield": described("Sets a column to constant text.", staticField),
+  "strings.set_default": described(
+    "Fills NULL with `defaultValue`, also spelt `default`. Empty text stays.",
+    setDefault,
   ),
-  "strings.substring": substring,
-  "strings.add_prefix": transformer(z.strictObject({ ...inOut, prefix: text }), (config, columns) =>
-    mapText(config, columns, (value) => config.prefix + value),
+  "strings.strip": described("Removes these characters, or else white space, from both ends.", strip),
+  "strings.lowercase": described(
+    "To lower case. `inOutMap` (`input: output`) does several columns.",
+    casing((value) => value.toLowerCase()),
   ),
-  "strings.cast": transformer(z.strictObject(inOut), (config, columns) => mapText(config, columns, (value) => value)),
-  "strings.format": format,
-  "strings.to_object_id": toObjectId,
+  "strings.uppercase": described(
+    "To upper case. `inOutMap` (`input: output`) does several columns.",
+    casing((value) => value.toUpperCase()),
+  ),
+  "strings.join": described("Joins columns. Any NULL gives NULL.", join),
+  "strings.join_listfield": described("Joins a list, skipping NULL.", joinList),
+  "strings.split": described(
+    "Splits into columns. The last keeps the remainder, and missing parts are NULL. No separator splits characters.",
+    split,
+  ),
+  "strings.split_into_listfield": described("Splits into a list.", splitIntoList),
+  "strings.quote": described(
+    "Puts text at both ends, and escapes nothing.",
+    transformer(z.strictObject({ ...inOut, quote: text.default("'") }), (config, columns) =>
+      mapText(config, columns, (value) => config.quote + value + config.quote),
+    ),
+  ),
+  "strings.substring": described(
+    "A part of the text. It counts code points from 0, or from the end if `start` is negative.",
+    substring,
+  ),
+  "strings.add_prefix": described(
+    "Puts text in front.",
+    transformer(z.strictObject({ ...inOut, prefix: text }), (config, columns) =>
+      mapText(config, columns, (value) => config.prefix + value),
+    ),
+  ),
+  "strings.cast": described(
+    "To text.",
+    transformer(z.strictObject(inOut), (config, columns) => mapText(config, columns, (value) => value)),
+  ),
+  "strings.format": described("Fills a Python format template.", format),
+  "strings.to_object_id": described(
+    "Makes 24 hex digits an ObjectId in MongoDB, and lowercase text elsewhere. Other text fails.",
+    toObjectId,
+  ),
 };

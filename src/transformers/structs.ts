@@ -2,7 +2,7 @@ import * as z from "zod";
 import { cellValue, jsonCell, listReader, literal, nestedValue } from "./cells.js";
 import { pathReader } from "./paths.js";
 import { anyValue, inOut, name, oneOf } from "./settings.js";
-import { fieldOf, reader, transformer, withColumn } from "./stage.js";
+import { described, fieldOf, reader, transformer, withColumn } from "./stage.js";
 
 const staticField = transformer(
   z.strictObject({ field: name, value: anyValue, only_add_if_missing: z.boolean().default(false) }),
@@ -63,8 +63,14 @@ const composeList = transformer(composition, (config, columns) => {
 });
 
 export const structTransformers = {
-  "structs.staticfield": staticField,
-  "structs.jsonpath": jsonPath,
-  "structs.compose_struct": composeStruct,
-  "structs.compose_list_of_structs": composeList,
+  "structs.staticfield": described("Sets a column to a constant of any type.", staticField),
+  "structs.jsonpath": described(
+    "Follows `jsonPath`, also spelt `path`. NULL or a missing path gives `defaultValue`, also spelt `defaultVal`, or else empty text.",
+    jsonPath,
+  ),
+  "structs.compose_struct": described("An object for each row, from a map of `member: column`.", composeStruct),
+  "structs.compose_list_of_structs": described(
+    "Zips list columns into a list of objects, padding with NULL.",
+    composeList,
+  ),
 };

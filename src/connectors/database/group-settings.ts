@@ -22,7 +22,11 @@ const isTableName = (name: string) => {
 
 export const groupDestinationSettings = z
   .strictObject({
-    schema: filled.optional().describe("The schema to write to. Default: each table's own"),
+    schema: filled
+      .optional()
+      .describe(
+        "The schema to write to. Default: each table's own, with the destination's default schema for public and dbo",
+      ),
     table: table
       .refine(isTableName, 'must be table or schema.table, with a part that holds a dot in "double quotes"')
       .optional()

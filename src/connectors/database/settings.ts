@@ -5,16 +5,19 @@ export const filled = z.string().regex(/\S/, "Give a value, or leave the setting
 export const names = z.union([z.array(z.string()), z.string()]);
 
 export const serverSettings = {
-  connection_string: filled.optional().describe("Takes priority over host, port, username, password and database"),
-  host: filled.optional(),
+  connection_string: filled
+    .optional()
+    .describe("A URL or a list of keywords. It takes priority over host, port, username, password and database"),
+  host: filled.optional().describe("The server's name or address"),
   port: z
     .string()
     .regex(/^\d{1,5}$/, "Give a port number")
     .or(z.int().min(1).max(65_535))
-    .optional(),
-  username: z.string().optional(),
-  password: z.string().optional(),
-  database: z.string().optional(),
+    .optional()
+    .describe("The server's port"),
+  username: z.string().optional().describe("The user to log in as"),
+  password: z.string().optional().describe("That user's password"),
+  database: z.string().optional().describe("The database's name"),
 };
 
 export type ServerSettings = z.infer<z.ZodObject<typeof serverSettings>>;
@@ -29,7 +32,7 @@ export function isPlaceholder(connectionString: string | undefined): boolean {
   return /^\w+$/.test(connectionString ?? "");
 }
 
-export const tableSetting = filled.describe("A table, with its schema if need be: sales.orders");
+export const tableSetting = filled.describe("A table or a view, with its schema if need be: sales.orders");
 
 export const MARKS_FULLY = [
   (settings: { soft_delete?: boolean; deleted_field?: string; deleted_value?: string }) =>
@@ -39,12 +42,12 @@ export const MARKS_FULLY = [
 
 export const destinationSettings = z
   .strictObject({
-    table: tableSetting,
+    table: tableSetting.describe("The table, such as sales.orders. A missing one is created"),
     query: filled.optional().describe("Selects the table's rows that belong to this pipeline"),
     uniqueColumns: names.optional().describe("The columns that address a row. Default: the key"),
-    unique_columns: names.optional(),
+    unique_columns: names.optional().describe("Another spelling of `uniqueColumns`"),
     skipColumns: names.optional().describe("Written on insert and never updated; left out if the table lacks them"),
-    skip_columns: names.optional(),
+    skip_columns: names.optional().describe("Another spelling of `skipColumns`"),
     replace_empty_strings: z.boolean().optional().describe("Write empty text as NULL"),
     readThroughPolicies: z
       .boolean()
@@ -60,7 +63,9 @@ export const destinationSettings = z
   })
   .refine(...MARKS_FULLY);
 
-export const diffSettings = z.strictObject({ table: tableSetting });
+export const diffSettings = z.strictObject({
+  table: tableSetting.describe("Gets a row for each document. A missing one is created"),
+});
 
 export interface SoftDelete {
   field: string;

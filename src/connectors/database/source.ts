@@ -5,6 +5,9 @@ import { readTable } from "./read.js";
 import { filled, names, tableSetting } from "./settings.js";
 import type { Database } from "./types.js";
 
+/** V1 files repeat a destination's settings on the source side. */
+const UNUSED = "Accepted for V1 files; has no effect.";
+
 export const sourceSettings = z
   .strictObject({
     table: tableSetting.optional(),
@@ -17,14 +20,13 @@ export const sourceSettings = z
       .enum(["full", "log", "tracked"])
       .optional()
       .describe(
-        "Read every row each time, follow Postgres's log, or use SQL Server's Change Tracking or rowversion. Default: what changed, where that can be proven",
+        "`full` reads every row each time, `log` follows Postgres's log, and `tracked` uses SQL Server's Change Tracking or rowversion. Default: what changed, for a Postgres table",
       ),
     uniqueColumns: names.optional().describe("The key, if the pipeline names none"),
-    unique_columns: names.optional(),
-    // V1 files repeat these on the source side, where they have no effect.
-    skipColumns: names.optional(),
-    skip_columns: names.optional(),
-    replace_empty_strings: z.boolean().optional(),
+    unique_columns: names.optional().describe("Another spelling of `uniqueColumns`"),
+    skipColumns: names.optional().describe(UNUSED),
+    skip_columns: names.optional().describe(UNUSED),
+    replace_empty_strings: z.boolean().optional().describe(UNUSED),
   })
   .refine((settings) => settings.table ?? settings.query, "Give table or query");
 

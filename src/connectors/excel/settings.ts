@@ -11,7 +11,7 @@ export const excelConnection = z.strictObject({ path: pathSetting, pick: pickSet
 const sheetName = z.union([z.string(), z.int()]).nullish();
 
 export const excelSource = z.strictObject({
-  sheet_name: sheetName.describe("Default: the first visible sheet"),
+  sheet_name: sheetName.describe("The sheet. Default: the first visible one"),
   types: typesSetting,
   ...extentSettings,
   ...fileSourceSettings.shape,
@@ -25,13 +25,13 @@ const writtenName = sheetName.refine(
 );
 
 export const excelDestination = z.strictObject({
-  sheet_name: writtenName.describe("It is added if it is missing. Default: the first visible sheet"),
-  types: typesSetting,
+  sheet_name: writtenName.describe("The sheet, which is added if it is missing. Default: the first visible one"),
+  types: typesSetting.describe("The kind of cell that a column gets, where that keeps its values: `{zip: text}`"),
   headerRow: extentSettings.headerRow,
 });
 
 export const excelDiff = z.strictObject({
-  sheet_name: writtenName.describe("Default: the first sheet if it holds diff documents, or else diffs"),
+  sheet_name: writtenName.describe("The sheet. Default: the first if it holds diff documents, or else diffs"),
 });
 
 export type ExcelSettings = z.infer<typeof excelConnection> &

@@ -7,7 +7,7 @@ import type { Endpoint } from "../../config/index.js";
 export const pathSetting = z
   .string()
   .min(1)
-  .describe("The file, relative to the configuration file. For a source, it may be a pattern such as orders-*.csv");
+  .describe("The file, relative to the configuration file. For a source, it may be a pattern such as `orders-*.csv`");
 
 export interface FileLocation {
   path: string;

@@ -25,22 +25,25 @@ export const connectionSchema = z.strictObject({
         (host) => /^(https?:\/\/)?[^\s/?#@]+(\/(?!\/)[^\s?#]*)?$/i.test(host) && URL.canParse(serviceUrl(host)),
         "must be a host, or iTop's http or https address",
       )
-      .describe("Such as itop.example.com, or https://example.com/itop."),
-    username: z.string().min(1),
-    password: z.string(),
-    verify_ssl: flag.default(true),
-    skip_credentials_verification: flag.default(false).describe("Don't ask for core/check_credentials first."),
+      .describe("A host, which is reached by https, or an address such as `http://intranet/itop`."),
+    username: z.string().min(1).describe("A user with the profile REST Services User."),
+    password: z.string().describe("That user's password."),
+    verify_ssl: flag.default(true).describe("`false` accepts any TLS certificate. Default: true."),
+    skip_credentials_verification: flag.default(false).describe("Don't ask for core/check_credentials before a read."),
     timeoutSeconds: z.number().positive().max(3_600).optional().describe("How long iTop may be silent. Default: 55."),
-    requestsPerSecond: z.number().positive().optional(),
+    requestsPerSecond: z.number().positive().optional().describe("The most requests to send in a second."),
     settleSeconds,
   }),
 });
 
 const softDelete = z.strictObject({
-  enabled: z.boolean().default(false),
-  field: code.default("status"),
-  active_value: z.string().default("enabled"),
-  inactive_value: z.string().default("inactive"),
+  enabled: z.boolean().default(false).describe("Turns it on."),
+  field: code.default("status").describe("The attribute that holds the mark. `oql_key` mustn't mention it."),
+  active_value: z
+    .string()
+    .default("enabled")
+    .describe("Given to new and revived objects. An object with any other value counts as deleted."),
+  inactive_value: z.string().default("inactive").describe("Written by a delete."),
 });
 
 const TYPES =
@@ -52,14 +55,23 @@ export const configSchema = z
     oql_key: z
       .string()
       .regex(/^\s*SELECT\s/, "must be an OQL query, such as SELECT Server")
-      .describe("Selects the objects."),
-    unique_columns: z.array(code).min(1).describe("The attributes that tell objects apart."),
-    comparison_columns: z.array(code).describe("Read and written."),
-    link_columns: codes.describe("Only read."),
+      .describe("The OQL query that selects this pipeline's objects."),
+    unique_columns: z
+      .array(code)
+      .min(1)
+      .describe("The attributes that tell objects apart, and a source's default key."),
+    comparison_columns: z.array(code).describe("Attributes that are read and written."),
+    link_columns: codes.describe("Attributes that are only read, such as `organization_name`."),
     skip_columns: codes.describe("Written when an object is created, and never updated."),
-    foreign_key_columns: codes.describe("External keys, whose NULL is 0."),
-    type_overrides: z.record(code, z.enum(TYPES.split(" "))).nullish(),
-    soft_delete: z.union([softDelete, z.literal(false)]).nullish(),
+    foreign_key_columns: codes.describe("External keys, which are read and written. NULL is written as 0."),
+    type_overrides: z
+      .record(code, z.enum(TYPES.split(" ")))
+      .nullish()
+      .describe("V1 types by attribute, such as `{nb_u: Int32}`. iTop gives nearly everything as text."),
+    soft_delete: z
+      .union([softDelete, z.literal(false)])
+      .nullish()
+      .describe("Mark objects instead of deleting them."),
     cascades: codes.describe("Classes whose objects iTop may delete or change along with a deleted one."),
   })
   .refine(({ oql_key, soft_delete: soft }) => {

@@ -25,15 +25,24 @@ export const connection = z.strictObject({
     ),
 });
 
-const collection = z.string().regex(/^(?!system\.)[^$\0]+$/, "Give a collection's name, which has no $");
+const collection = z
+  .string()
+  .regex(/^(?!system\.)[^$\0]+$/, "Give a collection's name, which has no $")
+  .describe("The collection");
 const document = z.record(z.string(), z.unknown());
 
 const reading = {
   collection,
-  filter: document.optional().describe("A MongoDB query, with {$oid: …} and {$date: …} for those values"),
+  filter: document
+    .optional()
+    .describe(
+      "A MongoDB query that selects this pipeline's documents, with `{$oid: …}` and `{$date: …}` for those values",
+    ),
   projection: document.optional().describe("The fields to read, or to leave out"),
-  uniqueFields: names.optional().describe("The fields that address a document"),
-  unique_fields: names.optional(),
+  uniqueFields: names
+    .optional()
+    .describe("The fields that address a document. Default: _id in a source, and the key in a destination"),
+  unique_fields: names.optional().describe("Another spelling of `uniqueFields`"),
 };
 
 export const sourceSettings = z.strictObject(reading);
@@ -44,7 +53,7 @@ export const destinationSettings = z.strictObject({
     .record(z.string(), z.union([z.boolean(), z.literal([0, 1])]))
     .optional()
     .describe("Which fields destinationTransformers see, beside those that are written"),
-  skipColumns: names.optional().describe("Written on insert and never updated"),
+  skipColumns: names.optional().describe("Written on insert and never updated, as `_id` always is"),
 });
 
 export const diffSettings = z.strictObject({ collection });

@@ -10,7 +10,10 @@ type SslMode = (typeof SSL_MODES)[number];
 
 const settingsSchema = z.strictObject({
   ...serverSettings,
-  sslmode: z.enum(SSL_MODES).optional().describe("Default: prefer, or verify-ca if there is an ssl_ca"),
+  sslmode: z
+    .enum(SSL_MODES)
+    .optional()
+    .describe("Whether to encrypt, and to check the certificate. Default: prefer, or verify-ca if there is an ssl_ca"),
   ssl_ca: filled.optional().describe("The file of the authority that signed the server's certificate"),
   no_hidden_foreign_keys: z
     .boolean()

@@ -14,7 +14,10 @@ export const connectionSchema = z.strictObject({
         (text) => text === undefined || isPlaceholder(text) || readParameters(text),
         ADVICE,
       ),
-      sslmode: z.enum(SSL_MODES).optional(),
+      sslmode: z
+        .enum(SSL_MODES)
+        .optional()
+        .describe("Whether to encrypt, and to check the certificate. Default: prefer"),
     })
     .refine(...NAMES_A_SERVER),
 });

@@ -7,12 +7,12 @@ import { certificateName } from "./encryption.js";
 
 const settingsSchema = z.strictObject({
   ...serverSettings,
-  encrypt: z.boolean().optional().describe("Default: true"),
+  encrypt: z.boolean().optional().describe("Send nothing to a server that can't encrypt. Default: true"),
   trustServerCertificate: z.boolean().optional().describe("Accept any certificate. Default: false"),
   isolation: z
     .enum(["snapshot", "read committed", "serializable"])
     .optional()
-    .describe("For reads. Default: snapshot if the database allows it, else read committed"),
+    .describe("The isolation level of reads. Default: snapshot if the database allows it, else read committed"),
 });
 
 type Settings = z.infer<typeof settingsSchema>;

@@ -22,11 +22,13 @@ export const xmlConnection = z.union([file, z.strictObject({ settings: file })])
 const elementName = z.string().regex(new RegExp(`^${NAME}$`, "u"), "must be an XML name, without a prefix");
 
 const table = z.strictObject({
-  xpath: z.string().trim().min(1).optional().describe("Selects the rows, starting at the root element. Default: ./*"),
+  xpath: z.string().trim().min(1).optional().describe("Selects the rows, starting at the root element. Default: `./*`"),
   namespaces: z.record(z.string(), z.string()).nullish().describe("The prefixes that xpath uses, as prefix: URI"),
   types: typesSetting,
-  root_name: elementName.optional().describe("The root element of a new file. Default: root"),
-  row_name: elementName.optional().describe("The element of a new row. Default: as the other rows, or row"),
+  root_name: elementName.optional().describe("The root element of a new file. Default: as in xpath, or root"),
+  row_name: elementName
+    .optional()
+    .describe("The element of a new row. Default: as the last row, or as in xpath, or row"),
   unique_columns: z
     .union([z.array(z.string()), z.string()])
     .optional()
@@ -36,7 +38,8 @@ const table = z.strictObject({
       [z.null(), z.literal("")],
       "isn't supported: Rowtrail runs no XSLT. Transform the file first, as with xsltproc, or use xpath and transformers",
     )
-    .optional(),
+    .optional()
+    .describe("Refused unless it is empty: Rowtrail runs no XSLT"),
 });
 
 export const xmlSource = table.extend(fileSourceSettings.shape);
