@@ -33,7 +33,7 @@ const found = async (heads) => (await verify(project.store, { heads })).problems
 const just = (pattern) => [expect.stringMatching(pattern)];
 const last = (type) => log.findLast((event) => event.type === type);
 
-/** The digest of the entries that a group and its parts now have, by the formula in docs/reference/audit.md. */
+/** The digest of the entries that a group and its parts now have, by the formula in docs/reference/formats.md. */
 async function digestNow(groupId) {
   const entries = await project.store.sql`
     select e.* from (

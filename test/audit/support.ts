@@ -62,7 +62,7 @@ export function tamperWith({ store }, statements) {
   );
 }
 
-/** Chains an event without its effects and its note, at any time, with the hash that docs/reference/audit.md gives. */
+/** Chains an event without its effects and its note, at any time, with the hash that docs/reference/formats.md gives. */
 export async function appendForged(
   { store: { sql } },
   { pipelineId, runId = null, subject = null, type, data, at = new Date() },

@@ -93,7 +93,7 @@ export const connectionSchema = z.strictObject({
       .describe(
         "The answers' encoding, unless they have a byte-order mark. Default: the charset that they name, or utf-8.",
       ),
-    retries: z.int().min(0).max(10).default(3).describe("Further tries of a request after a passing fault."),
+    retries: z.int().min(0).max(10).default(3).describe("Further tries of a request after a temporary fault."),
     maxRetryAfterSeconds: z
       .int()
       .min(0)
