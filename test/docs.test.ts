@@ -16,7 +16,7 @@ import { postgresSource } from "./support/project.js";
 const FENCE = /^```(\w*)\n(.*?)^```$/gms;
 const read = (path) => readFileSync(join(root, path), "utf8");
 const manual = readdirSync(join(root, "docs"), { recursive: true }).filter((name) => name.endsWith(".md"));
-const pages = ["README.md", ...manual.map((name) => `docs/${name}`)];
+const pages = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...manual.map((name) => `docs/${name}`)];
 
 function blocksOf(language) {
   const blocks = pages.flatMap((page) => {
@@ -43,6 +43,9 @@ describe("YAML examples", () => {
     ERP_CONNECTION: "Server=db;Database=erp;User ID=ann;Password=erp-secret",
     HOOK_URL: "https://chat.example/hook",
     REPORTING_TOKEN: "reporting-secret",
+    SCRIPT_TOKEN: "script-secret",
+    ANA_TOKEN: "ana-secret",
+    BEN_TOKEN: "ben-secret",
     OIDC_SECRET: "oidc-secret",
     CRM_TOKEN: "crm-secret",
     ITOP_PASSWORD: "itop-secret",
