@@ -11,6 +11,7 @@ import { feed } from "./scenarios/feed.js";
 import { firstLoad } from "./scenarios/first-load.js";
 import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
 import { history } from "./scenarios/history.js";
+import { review } from "./scenarios/review.js";
 import { scale } from "./scenarios/scale.js";
 import { small } from "./scenarios/small.js";
 import { sync } from "./scenarios/sync.js";
@@ -27,6 +28,7 @@ const SCENARIOS = {
   small,
   embedded,
   workers,
+  review,
   "many-tables": manyTables,
   "group-load": groupLoad,
   "group-memory": groupMemory,

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
+import { findChromium, launchChromium } from "../../scripts/chromium.js";
 import { program, root } from "../../scripts/project.js";
 import { createProject } from "../support/project.js";
 import { createServer } from "../support/server.js";
@@ -10,10 +10,7 @@ import { createServer } from "../support/server.js";
 const PATIENCE = 30_000;
 export const WIDE = { width: 1280, height: 900 };
 
-/** The headless shell is the same engine without a browser's windows around it, and much cheaper for each page. */
-const executablePath = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
-  .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
-  .find(existsSync);
+const executablePath = findChromium();
 
 export const browserTest = executablePath
   ? test
@@ -90,8 +87,7 @@ export function dashboardProject() {
   if (!executablePath) return shared;
   beforeAll(async () => {
     dashboardDirectory = await builtDashboard();
-    const args = ["--disable-gpu", "--disable-quic"];
-    [browser, shared.project] = await Promise.all([chromium.launch({ executablePath, args }), createProject()]);
+    [browser, shared.project] = await Promise.all([launchChromium(), createProject()]);
   });
   afterEach(async () => {
     for (const cleanup of cleanups.splice(0)) await cleanup();
