@@ -33,6 +33,8 @@ export interface Services {
   stopping: AbortSignal;
   /** The mutations under way. */
   working: Set<Promise<unknown>>;
+  /** Those that wait their turn, and can still be withdrawn. */
+  waiting: Set<{ by: string; ticket: string | null | undefined; withdrawal: AbortController }>;
 }
 
 /** What a transport knows about an operation. */

@@ -95,6 +95,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     pipelineCount,
     stopping: stopping.signal,
     working: new Set(),
+    waiting: new Set(),
   };
   const site: Site = {
     services,

@@ -47,7 +47,12 @@ export interface Asker {
 }
 
 /** Work may wait long for its turn, and isn't begun for someone whose access has ended by then. */
-export const whileAllowed = ({ confirm }: Asker) => ({ onTurn: async () => void (await confirm?.()) });
+export const whileAllowed = ({ confirm }: Asker, given: { onTurn?(): Promise<void> } = {}) => ({
+  async onTurn() {
+    await confirm?.();
+    await given.onTurn?.();
+  },
+});
 
 export function deciderOf({ viewer: { id, name, pairwise } }: Asker): Decider {
   return { by: name, byId: id, pairwise };

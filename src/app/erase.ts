@@ -31,7 +31,14 @@ async function requestOf(caller: Asker, name: string, given: EraseOptions) {
   const related = wanted ? { config: asker.config, notThrough, agreed } : undefined;
   return {
     pipeline,
-    request: { ...options, ...whileAllowed(asker), key, related, config: pipeline.config, by: asker.viewer.name },
+    request: {
+      ...options,
+      ...whileAllowed(asker, options),
+      key,
+      related,
+      config: pipeline.config,
+      by: asker.viewer.name,
+    },
   };
 }
 
@@ -61,6 +68,6 @@ export async function readmitByKey(
   const asker = permitted(caller, "ADMINISTER");
   const pipeline = await storedTable(asker, name);
   const key = encodeKey(await openHistory(asker.db, pipeline.id), options.key);
-  await readmitRow(asker.store, pipeline, { ...options, ...whileAllowed(asker), key, by: asker.viewer.name });
+  await readmitRow(asker.store, pipeline, { ...options, ...whileAllowed(asker, options), key, by: asker.viewer.name });
   return pipeline;
 }

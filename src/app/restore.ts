@@ -20,7 +20,7 @@ export async function restoreSnapshot(
   const find = pipeline.isGroup ? groupSnapshotAt : numberAt;
   const request = {
     ...given,
-    ...whileAllowed(asker),
+    ...whileAllowed(asker, given),
     snapshot: typeof at === "number" ? at : await find(db, pipeline.id, at),
   };
   if (pipeline.isGroup) return restore(store, runner, { ...request, keys: undefined, ...deciderOf(asker) });
@@ -39,7 +39,7 @@ export async function revertRun(caller: Asker, runId: string, options: WorkOptio
   const { id, pipeline } = await storedRun(asker, runId);
   const run = await revert(store, requireRunner(asker, pipeline), {
     ...options,
-    ...whileAllowed(asker),
+    ...whileAllowed(asker, options),
     run: id,
     ...deciderOf(asker),
   });

@@ -150,6 +150,7 @@ export const MUTATIONS = {
   restoreSnapshot: { roles: ADMINS, args: "pipeline: NAME, snapshot: 99", whole: true },
   previewRevert: { roles: ADMINS, args: "run: RUN", whole: true },
   revertRun: { roles: ADMINS, args: "run: RUN", whole: true },
+  withdrawRequest: { roles: ADMINS, args: 'pipeline: NAME, ticket: "a"' },
   readmitRow: { roles: ADMINS, args: "pipeline: NAME, key: 1" },
   eraseRow: { roles: ADMINS, args: 'pipeline: NAME, key: 1, reason: " "' },
   // Without arguments, it takes the role on all pipelines.

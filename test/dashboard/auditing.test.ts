@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { readHeads } from "../../src/audit/index.js";
+import { withLease } from "../../src/store/index.js";
 import { rowsOf } from "../api/helpers.js";
 import { createGroup } from "../support/group.js";
 import { anyDestination, createPipeline } from "../support/pipeline.js";
@@ -27,6 +28,21 @@ async function erase(page, what) {
   await sees(page, `${what} erased`);
 }
 
+/** Confirms while a sync has the pipeline, and leaves the dialog. */
+async function withdraws(page, pipeline, confirm, noun, leave = () => button(page, "Cancel").click()) {
+  const logged = (await pipeline.events()).length;
+  await withLease(shared.project.store, await pipeline.id(), {}, async () => {
+    const answer = page.waitForResponse((response) =>
+      /mutation (Erase|Restore|Revert).*"ticket":/.test(response.request().postData()),
+    );
+    await button(page, confirm).click();
+    await leave();
+    await sees(page, `The ${noun} was withdrawn. Nothing was changed.`);
+    expect(await (await answer).text()).toContain("WITHDRAWN");
+  });
+  expect((await pipeline.events()).length).toBe(logged);
+}
+
 browserTest("a row is restored, a run is reverted as previewed, and each decision is found again", async () => {
   const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id" });
   const other = await createPipeline(shared.project, { to: "json", key: "id", gate: { mode: "manual" } });
@@ -51,6 +67,8 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   await sees(page, "oak");
   await page.getByLabel("Moment").selectOption("1");
   await sees(page, "As snapshot 1 has it");
+  await button(page, "Restore this row").click();
+  await withdraws(page, pipeline, "Plan the restore", "restore", () => page.keyboard.press("Escape"));
   await restore();
   await approveAll(page, "1 change");
   expect(await namesIn(pipeline)).toEqual(["ash", "elm", "yew", "bay"]);
@@ -69,6 +87,10 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
   await texts(page.locator(".was, .is")).toEqual(["yew", "fir", "lime", "box"]);
   await texts(page.locator(".changes", { hasText: "Left alone" }).getByRole("link")).toEqual(["4"]);
   expect((await pipeline.events()).length).toBe(logged);
+  await sees(page, "Approving changes back 1 row.");
+  await button(page, "Plan the revert…").click();
+  await withdraws(page, pipeline, "Plan the revert", "revert", () => page.goBack());
+  await page.goForward();
   await button(page, "Plan the revert…").click();
   await button(page, "Plan the revert").click();
   await approveAll(page, "1 change");
@@ -101,7 +123,7 @@ browserTest("a row is restored, a run is reverted as previewed, and each decisio
 
 browserTest("an erased row leaves the pages that show it, and their counts say so", async () => {
   const pipeline = await createPipeline(shared.project, { to: anyDestination, key: "id" });
-  await pipeline.sync(named("ash", "elm", "fir"));
+  const { run } = await pipeline.sync(named("ash", "elm", "fir"));
   const home = `/pipelines/${pipeline.name}`;
   const table = await shared.open(await shared.serve([pipeline]), `${home}/snapshots/1`);
   const [changes, page] = [await table.context().newPage(), await table.context().newPage()];
@@ -111,6 +133,9 @@ browserTest("an erased row leaves the pages that show it, and their counts say s
   await link(page, "Erase…").click();
   await sees(page, "1 row version and 1 planned change");
   await sees(page, "1 row in out, with no review and no copy");
+  await button(page, "Erase…").click();
+  await page.getByLabel("Reason").fill("A slip");
+  await withdraws(page, pipeline, "Erase 1 row", "erasure");
   expect(await namesIn(pipeline)).toEqual(["ash", "elm", "fir"]);
   await erase(page, "1 row");
   expect(new URL(page.url()).search).toBe("");
@@ -126,6 +151,27 @@ browserTest("an erased row leaves the pages that show it, and their counts say s
   await sees(page, "The next sync takes this key from the source again");
   await pipeline.sync();
   expect(await namesIn(pipeline)).toEqual(["ash", "elm", "fir"]);
+
+  await page.goto(`/revert/${run}`);
+  await sees(page, /Approving deletes \d rows\./);
+  await page.goto(`${home}?side=destination`);
+  await button(page, "Restore as found").click();
+  // Its turn comes at once, and its answer only after Cancel.
+  await page.route("**/graphql", async (route) => {
+    if (!/mutation Restore/.test(route.request().postData())) return route.continue();
+    const response = await route.fetch();
+    await button(page, "Cancel").click();
+    await sees(page, "The restore couldn't be withdrawn");
+    await route.fulfill({ response });
+  });
+  await button(page, "Plan the restore").click();
+  await sees(page, "It was too late to withdraw the restore");
+  await page
+    .getByRole("link", { name: /^Safety Gate/ })
+    .first()
+    .click();
+  await approveAll(page, "3 changes");
+  expect(await namesIn(pipeline)).toEqual([]);
 });
 
 browserTest("logs are verified, and their heads saved and checked later", async () => {
@@ -196,5 +242,11 @@ if (hasPostgres) {
     await page.goto(`/verify?pipeline=${g.name}`);
     await button(page, "Verify").click();
     await sees(page, "4 intact");
+
+    await g.sync("delete from line where id > 5");
+    await page.goto(`/pipelines/${g.name}.line/gate`);
+    await sees(page, "If this much change is normal");
+    await page.goto(`/decisions?pipeline=${g.name}.line&verdict=HELD`);
+    await texts(page.locator(".verdicts .small")).toEqual([expect.stringMatching(/would be deleted \(limit 10%\)$/)]);
   });
 }

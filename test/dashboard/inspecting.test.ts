@@ -229,6 +229,18 @@ browserTest("nothing is purged without a true list, by retention or by unpinning
   await page.unroute("**/graphql", failing);
   await button(page, "Try again").click();
   await listed().toEqual([expect.stringMatching(/^Snapshot 2 /)]);
+  // Cancel comes while the list is checked a last time.
+  const stalling = (route) => route.request().postData().includes("query WouldPurge") || route.continue();
+  await page.route("**/graphql", stalling);
+  const givenUp = page.waitForEvent("requestfailed", (request) => /query WouldPurge/.test(request.postData()));
+  await button(page, "Purge, and keep 2").click();
+  await button(page, "Cancel").click();
+  await givenUp;
+  await page.unroute("**/graphql", stalling);
+  await page.reload();
+  await page.getByLabel("Number of snapshots", { exact: true }).fill("2");
+  await button(page, "Save").click();
+  await listed().toEqual([expect.stringMatching(/^Snapshot 2 /)]);
   expect(await purged()).toBe(0);
   await button(page, "Purge, and keep 2").click();
   await sees(page, "keeps its newest 2 snapshots");

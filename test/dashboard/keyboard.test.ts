@@ -19,6 +19,7 @@ browserTest("ticked rows are approved from where they were ticked, and Tab then 
   await page.keyboard.press("Enter");
   await button(page, "Approve 1 change").press("Enter");
   await sees(page, "29 changes held for review");
+  await sees(page, "Approved, and delivered");
   expect(await pipeline.destination()).toEqual([{ id: 2, name: "row 2" }]);
   await hasFocus(page.locator(".page.content"));
   await page.getByRole("link", { name: "Safety Gate 29" }).waitFor();

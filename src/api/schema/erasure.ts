@@ -3,6 +3,7 @@ import type { Erased } from "../../audit/index.js";
 import { counted } from "../../base/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, pipelineArg } from "./payloads.js";
+import { ticketArg, withdrawable } from "./waiting.js";
 
 builder.objectType("Erasure", {
   description: "What an erasure removed, or in a dry run would remove. With `related`, in all tables together.",
@@ -75,20 +76,23 @@ builder.mutationFields((t) => ({
         description: "With `related`: what a dry run showed. If there is more by now, nothing is erased.",
       }),
       dryRun: t.arg.boolean({ description: "Change nothing, and only fill in `erasure`." }),
+      ticket: ticketArg(t.arg),
     },
     resolve: async (_root, args, context) => {
       let erasure: Erased | undefined;
       const payload = await changePipeline(context, async () => {
-        const result = await eraseByKey(context, args.pipeline, {
-          key: { value: args.key },
-          reason: args.reason,
-          keepDestination: args.keepDestination ?? false,
-          related: args.related ?? false,
-          notThrough: args.notThrough ?? undefined,
-          agreed: args.agreed ?? undefined,
-          dryRun: args.dryRun ?? false,
-          signal: context.stopping,
-        });
+        const result = await withdrawable(context, args.ticket, (options) =>
+          eraseByKey(context, args.pipeline, {
+            key: { value: args.key },
+            reason: args.reason,
+            keepDestination: args.keepDestination ?? false,
+            related: args.related ?? false,
+            notThrough: args.notThrough ?? undefined,
+            agreed: args.agreed ?? undefined,
+            dryRun: args.dryRun ?? false,
+            ...options,
+          }),
+        );
         erasure = result.erasure;
         return result.pipeline;
       });

@@ -3,6 +3,7 @@ import { RowtrailError } from "../../base/index.js";
 import type { GivenMoment } from "../../history/index.js";
 import { builder } from "./builder.js";
 import { changePipeline, mutate, pipelineArg, runArg } from "./payloads.js";
+import { ticketArg, withdrawable } from "./waiting.js";
 
 function eitherOf(...moments: (GivenMoment | null | undefined)[]): GivenMoment {
   const [moment, ...more] = moments.filter((each) => each !== null && each !== undefined);
@@ -56,17 +57,23 @@ builder.mutationFields((t) => ({
         description: "A snapshot's number, or 0 for the destination as it was before the first delivery.",
       }),
       keys: t.arg({ type: ["RowKey"], description: "Only these rows. Omitted means the whole destination." }),
+      ticket: ticketArg(t.arg),
     },
-    resolve: (_root, { pipeline, at, snapshot, keys }, context) => {
-      const request = { keys: keys?.map((value) => ({ value })), signal: context.stopping };
-      return mutate(context, () => restoreSnapshot(context, pipeline, { ...request, at: eitherOf(at, snapshot) }));
+    resolve: (_root, { pipeline, at, snapshot, keys, ticket }, context) => {
+      const request = { keys: keys?.map((value) => ({ value })) };
+      return mutate(context, () =>
+        withdrawable(context, ticket, (options) =>
+          restoreSnapshot(context, pipeline, { ...request, ...options, at: eitherOf(at, snapshot) }),
+        ),
+      );
     },
   }),
   revertRun: t.field({
     type: "RunPayload",
     description:
       "Plans to undo what a run delivered, as a held run, and pauses the schedule. Later changes are kept: a row that can't be put back without losing one is WITHHELD, with the reason.",
-    args: { run: runArg(t.arg) },
-    resolve: (_root, { run }, context) => mutate(context, () => revertRun(context, run, { signal: context.stopping })),
+    args: { run: runArg(t.arg), ticket: ticketArg(t.arg) },
+    resolve: (_root, { run, ticket }, context) =>
+      mutate(context, () => withdrawable(context, ticket, (options) => revertRun(context, run, options))),
   }),
 }));

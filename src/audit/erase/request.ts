@@ -19,7 +19,7 @@ import type { Erasure, ErasureRequest, Taken } from "./store.js";
 
 const MAX_REASON_LENGTH = 10_000;
 
-export type Waiting = Pick<WorkOptions, "signal" | "onWait">;
+export type Waiting = Pick<WorkOptions, "signal" | "onWait" | "onTurn">;
 
 export interface EraseRequest extends ErasureRequest, Waiting {
   /** Undefined for a pipeline that has left the configuration. */

@@ -3,6 +3,7 @@ import { ChangeItem, ChangeList } from "../changes/change-list.tsx";
 import { totalOf } from "../changes/kinds.tsx";
 import { DecidedChanges, OneDecision } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { inBrief } from "../review/reasons.tsx";
 import { paths } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
 import { useTitle } from "../shell/title.ts";
@@ -71,7 +72,7 @@ function Decision({ decision }: Props) {
             When: <Time at={at} />,
             Covered: <Counts stats={stats} none="No rows" />,
             Comment: comment && <q>{comment}</q>,
-            [decision.decidedBy === null ? "Why" : "Why it had been held"]: reasons.join(". ") || null,
+            [decision.decidedBy === null ? "Why" : "Why it had been held"]: inBrief(reasons) || null,
           }}
         />
       </div>

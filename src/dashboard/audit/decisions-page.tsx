@@ -3,6 +3,7 @@ import { use } from "react";
 import { ParamFilter } from "../changes/filters.tsx";
 import { AllDecisions, type GateVerdict, type ListedDecision } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { inBrief } from "../review/reasons.tsx";
 import { paths } from "../shell/paths.ts";
 import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useTitle } from "../shell/title.ts";
@@ -63,7 +64,7 @@ function Item({ decision }: { decision: ListedDecision }) {
         {reasons.length > 0 && (
           <p className="muted small">
             {decidedBy !== null && "Why it was held: "}
-            {reasons.join(". ")}
+            {inBrief(reasons)}
           </p>
         )}
       </div>

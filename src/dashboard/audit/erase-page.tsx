@@ -3,6 +3,8 @@ import { useState } from "react";
 import { Erase, type ErasureCounts, type PipelineSummary, Readmit, RowAt } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { accepted, request } from "../client/request.ts";
+import { withdrawable } from "../client/withdrawal.ts";
+import { withoutFlags } from "../client/wording.ts";
 import { CellList } from "../history/cells.tsx";
 import { type RowKey, useRowKey } from "../history/row-key.ts";
 import { paths } from "../shell/paths.ts";
@@ -127,7 +129,7 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
   const options = optionsIn(usePlace().params);
   const [reason, setReason] = useState("");
   // What is confirmed is what was on the page, whatever a sync brings meanwhile.
-  const [asked, setAsked] = useState<ErasureCounts>();
+  const [asked, setAsked] = useState<{ erasure: ErasureCounts; options: typeof options }>();
   const row = useQuery(apiQuery(RowAt, { pipeline: name, key: rowKey.value, side: "SOURCE" }));
   const variables = { pipeline: name, key: rowKey.value, ...options };
   const revision = [row.data?.pipeline?.state.revision, lastRun?.finishedAt];
@@ -135,10 +137,15 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
   const found = preview.data?.eraseRow.erasure;
   const shown = preview.isPlaceholderData || preview.error ? undefined : found;
   const summary = { destination: destination?.name, keeps: options.keepDestination };
-  async function erase(): Promise<void> {
-    const agreed = asked?.tables.map(({ pipeline: table, rows }) => ({ pipeline: table, rows }));
-    const { erasure } = accepted((await request(Erase, { ...variables, reason, agreed })).eraseRow);
-    if (erasure) onDone({ erasure, keeps: options.keepDestination });
+  async function erase(left: AbortSignal): Promise<void> {
+    if (!asked) return;
+    const agreed = asked.erasure.tables.map(({ pipeline: table, rows }) => ({ pipeline: table, rows }));
+    const erasure = await withdrawable(
+      { pipeline: name, left, noun: "erasure", done: "It has been carried out." },
+      async (ticket) =>
+        accepted((await request(Erase, { ...variables, ...asked.options, reason, agreed, ticket })).eraseRow).erasure,
+    );
+    if (erasure) onDone({ erasure, keeps: asked.options.keepDestination });
   }
   const history = paths.history(name, rowKey.parts, undefined, rowKey.by);
   const related = withParams(paths.history(name), { key: rowKey.parts, by: rowKey.by, related: "true" });
@@ -175,7 +182,7 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
                   {erasure ? (
                     <ErasureSummary erasure={erasure} {...summary} />
                   ) : (
-                    <Notice tone="bad">{userErrors[0]?.message}</Notice>
+                    <Notice tone="bad">{withoutFlags(userErrors[0]?.message ?? "")}</Notice>
                   )}
                   {erasure && erasure.tables.length > 1 && (
                     <p>
@@ -190,7 +197,12 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
           </div>
           <footer className="pager">
             <span className="muted">It can't be undone.</span>
-            <Button tone="danger" icon="erase" disabled={!shown} onClick={() => setAsked(shown ?? undefined)}>
+            <Button
+              tone="danger"
+              icon="erase"
+              disabled={!shown}
+              onClick={() => shown && setAsked({ erasure: shown, options })}
+            >
               Erase…
             </Button>
           </footer>
@@ -198,8 +210,8 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
       </div>
       {asked && (
         <ConfirmDialog
-          title={`Erase ${rowsIn(asked) > 1 ? counted(rowsIn(asked), "row") : "this row"} for good?`}
-          confirm={`Erase ${counted(rowsIn(asked), "row")}`}
+          title={`Erase ${rowsIn(asked.erasure) > 1 ? counted(rowsIn(asked.erasure), "row") : "this row"} for good?`}
+          confirm={`Erase ${counted(rowsIn(asked.erasure), "row")}`}
           tone="danger"
           disabled={reason.trim() === ""}
           onConfirm={erase}
@@ -215,8 +227,8 @@ function Erasing({ pipeline, rowKey, onDone }: Props) {
               onChange={({ target }) => setReason(target.value)}
             />
           </label>
-          <ErasureSummary erasure={asked} {...summary} />
-          <p className="muted small">Once confirmed, it waits for any running sync, and Cancel doesn't stop it.</p>
+          <ErasureSummary erasure={asked.erasure} {...summary} keeps={asked.options.keepDestination} />
+          <p className="muted small">It waits for any running sync. Until then, Cancel withdraws it.</p>
         </ConfirmDialog>
       )}
     </>

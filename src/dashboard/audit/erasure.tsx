@@ -1,4 +1,5 @@
 import type { ErasureCounts } from "../client/operations.generated.ts";
+import { withoutFlags } from "../client/wording.ts";
 import { counted, formatCount, listed } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
 
@@ -27,9 +28,7 @@ export function ErasureSummary({ erasure, destination, keeps }: Props) {
   const { tables, destinationRows, cascades, warnings } = erasure;
   return (
     <>
-      {warnings.length > 0 && (
-        <Notice tone="warn">{warnings.join("\n").replaceAll(/ with --not-through \(notThrough\)/g, "")}</Notice>
-      )}
+      {warnings.length > 0 && <Notice tone="warn">{withoutFlags(warnings.join("\n"))}</Notice>}
       <dl className="effects">
         {tables.length > 0 && (
           <div>

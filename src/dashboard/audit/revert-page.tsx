@@ -11,6 +11,8 @@ import {
 } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
 import { accepted, request } from "../client/request.ts";
+import { withdrawable } from "../client/withdrawal.ts";
+import { inBrief } from "../review/reasons.tsx";
 import { groupPaths, paths } from "../shell/paths.ts";
 import { Link, navigate } from "../shell/router.tsx";
 import { useTitle } from "../shell/title.ts";
@@ -21,7 +23,7 @@ import { Button, LinkButton } from "../ui/button.tsx";
 import { Card } from "../ui/card.tsx";
 import { Counts } from "../ui/counts.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
-import { counted, formatCount, shortId } from "../ui/format.ts";
+import { counted, formatCount, listed, shortId } from "../ui/format.ts";
 import { Allowed, NeedsRole } from "../ui/roles.tsx";
 import { Empty, Loaded, NotFound, Notice } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
@@ -62,11 +64,11 @@ function Table({ table: { pipeline, held, withheld, warnings, examples } }: { ta
         </div>
       )}
       {LISTS.map(({ state, subject, after }) => {
-        const listed = examples.filter((each) => each.state === state);
+        const shown = examples.filter((each) => each.state === state);
         return (
-          listed.length > 0 && (
+          shown.length > 0 && (
             <ChangeList key={state} subject={subject} before="In the destination now" after={after}>
-              {listed.map(({ change, reasons }) => (
+              {shown.map(({ change, reasons }) => (
                 <ChangeItem
                   key={JSON.stringify(change.key)}
                   pipeline={pipeline}
@@ -80,7 +82,7 @@ function Table({ table: { pipeline, held, withheld, warnings, examples } }: { ta
                   }
                 >
                   <p className="muted small">
-                    {reasons.filter((reason) => !reason.startsWith("It reverts run")).join(". ")}
+                    {inBrief(reasons.filter((reason) => !reason.startsWith("It reverts run")))}
                   </p>
                 </ChangeItem>
               ))}
@@ -100,23 +102,46 @@ function Table({ table: { pipeline, held, withheld, warnings, examples } }: { ta
 
 type Props = { run: NonNullable<RunToRevert["run"]> };
 
+const WRITES = [
+  ["deletes", "deletes"],
+  ["updates", "changes back"],
+  ["inserts", "puts back"],
+] as const;
+
+/** Undoing an insert deletes a row, which "undo" alone doesn't say. */
+function describeWrites(tables: TableReverted[]): string {
+  return listed(
+    WRITES.flatMap(([stat, verb]) => {
+      const rows = tables.reduce((sum, { held }) => sum + held[stat], 0);
+      return rows > 0 ? `${verb} ${counted(rows, "row")}` : [];
+    }),
+  );
+}
+
 function Plan({ run: { id, pipeline, groupRun }, tables }: Props & { tables: TableReverted[] }) {
   const [asking, setAsking] = useState(false);
   const sum = (state: "held" | "withheld") => tables.reduce((total, table) => total + totalOf(table[state]), 0);
   const [held, withheld] = [sum("held"), sum("withheld")];
-  async function plan(): Promise<void> {
-    const { run } = accepted((await request(Revert, { run: id })).revertRun);
+  async function plan(left: AbortSignal): Promise<void> {
+    const done = "It is planned, and what it would change waits in the Safety Gate.";
+    const run = await withdrawable(
+      { pipeline: pipeline.name, left, noun: "revert", done },
+      async (ticket) => accepted((await request(Revert, { run: id, ticket })).revertRun).run,
+    );
     const pages = pipeline.isGroup ? groupPaths : paths;
     if (run) navigate(run.status === "HELD" ? pages.gate(pipeline.name) : pages.run(pipeline.name, run.id));
   }
   const effects = (
     <ul className="points">
       {held > 0 && (
-        <li>Nothing is written yet: {counted(held, "change")} will wait in the Safety Gate for approval.</li>
+        <li>
+          Nothing is written yet: {counted(held, "change")} will wait in the Safety Gate for approval. Approving{" "}
+          {describeWrites(tables)}.
+        </li>
       )}
       {withheld > 0 && (
         <li>
-          {counted(withheld, "row")} can't be put back without losing or breaking something that came later. The Safety
+          {counted(withheld, "row")} can't be reverted without losing or breaking something that came later. The Safety
           Gate lists each under Withheld, where it can be approved all the same.
         </li>
       )}
@@ -160,6 +185,7 @@ function Plan({ run: { id, pipeline, groupRun }, tables }: Props & { tables: Tab
           onClose={() => setAsking(false)}
         >
           {effects}
+          <p className="muted small">It waits for any running sync. Until then, Cancel withdraws it.</p>
         </ConfirmDialog>
       )}
     </div>

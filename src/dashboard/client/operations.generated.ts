@@ -223,6 +223,7 @@ export type EraseVariables = Exact<{
   notThrough?: Array<string> | string | null | undefined;
   agreed?: Array<AgreedRows> | AgreedRows | null | undefined;
   dryRun?: boolean | null | undefined;
+  ticket?: string | null | undefined;
 }>;
 
 
@@ -252,8 +253,17 @@ export type PreviewRevertVariables = Exact<{
 
 export type PreviewRevert = { previewRevert: { tables: Array<{ warnings: Array<string>, pipeline: { name: string, keyColumns: Array<string> }, held: { inserts: number, updates: number, deletes: number }, withheld: { inserts: number, updates: number, deletes: number }, examples: Array<{ state: PlanState, reasons: Array<string>, change: { kind: ChangeKind, key: Json, before: Json | null, after: Json | null, beforePruned: boolean, newNames: Json | null, columns: Array<string>, canonicalBefore: string | null, canonicalAfter: string | null, hashBefore: string | null, hashAfter: string | null, fields: Array<{ column: string }> } }> }>, userErrors: Array<{ code: string, message: string }> } };
 
+export type WithdrawRequestVariables = Exact<{
+  pipeline: string;
+  ticket: string;
+}>;
+
+
+export type WithdrawRequest = { withdrawRequest: { userErrors: Array<{ code: string, message: string }> } };
+
 export type RevertVariables = Exact<{
   run: string | number;
+  ticket: string;
 }>;
 
 
@@ -736,6 +746,7 @@ export type RestoreSnapshotVariables = Exact<{
   pipeline: string;
   snapshot: number;
   keys?: Array<Json> | Json | null | undefined;
+  ticket: string;
 }>;
 
 
@@ -1656,7 +1667,7 @@ export const Verify = new TypedDocumentString(`
   problem
 }`) as unknown as TypedDocumentString<Verify, VerifyVariables>;
 export const Erase = new TypedDocumentString(`
-    mutation Erase($pipeline: String!, $key: RowKey!, $reason: String!, $keepDestination: Boolean!, $related: Boolean!, $notThrough: [String!], $agreed: [AgreedRows!], $dryRun: Boolean) {
+    mutation Erase($pipeline: String!, $key: RowKey!, $reason: String!, $keepDestination: Boolean!, $related: Boolean!, $notThrough: [String!], $agreed: [AgreedRows!], $dryRun: Boolean, $ticket: String) {
   eraseRow(
     pipeline: $pipeline
     key: $key
@@ -1666,6 +1677,7 @@ export const Erase = new TypedDocumentString(`
     notThrough: $notThrough
     agreed: $agreed
     dryRun: $dryRun
+    ticket: $ticket
   ) {
     erasure {
       ...ErasureCounts
@@ -1787,9 +1799,21 @@ fragment Refusal on UserError {
   code
   message
 }`) as unknown as TypedDocumentString<PreviewRevert, PreviewRevertVariables>;
+export const WithdrawRequest = new TypedDocumentString(`
+    mutation WithdrawRequest($pipeline: String!, $ticket: String!) {
+  withdrawRequest(pipeline: $pipeline, ticket: $ticket) {
+    userErrors {
+      ...Refusal
+    }
+  }
+}
+    fragment Refusal on UserError {
+  code
+  message
+}`) as unknown as TypedDocumentString<WithdrawRequest, WithdrawRequestVariables>;
 export const Revert = new TypedDocumentString(`
-    mutation Revert($run: ID!) {
-  revertRun(run: $run) {
+    mutation Revert($run: ID!, $ticket: String!) {
+  revertRun(run: $run, ticket: $ticket) {
     run {
       id
       status
@@ -3383,8 +3407,13 @@ export const PinSnapshot = new TypedDocumentString(`
   message
 }`) as unknown as TypedDocumentString<PinSnapshot, PinSnapshotVariables>;
 export const RestoreSnapshot = new TypedDocumentString(`
-    mutation RestoreSnapshot($pipeline: String!, $snapshot: Int!, $keys: [RowKey!]) {
-  restoreSnapshot(pipeline: $pipeline, snapshot: $snapshot, keys: $keys) {
+    mutation RestoreSnapshot($pipeline: String!, $snapshot: Int!, $keys: [RowKey!], $ticket: String!) {
+  restoreSnapshot(
+    pipeline: $pipeline
+    snapshot: $snapshot
+    keys: $keys
+    ticket: $ticket
+  ) {
     run {
       status
     }

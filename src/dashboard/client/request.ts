@@ -3,6 +3,7 @@ import { BASE } from "./base.ts";
 import { keepDigits } from "./json.ts";
 import type { Refusal, TypedDocumentString } from "./operations.generated.ts";
 import { authorization, credentials, startAfresh, thisTurn } from "./token.ts";
+import { withoutFlags } from "./wording.ts";
 
 export const ENDPOINT = "/graphql";
 
@@ -15,7 +16,7 @@ export class ApiError extends Error {
   readonly code: string;
 
   constructor(code: string, message: string) {
-    super(message);
+    super(withoutFlags(message));
     this.code = code;
   }
 }

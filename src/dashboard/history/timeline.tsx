@@ -12,6 +12,7 @@ import {
   type Verdict,
 } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { inBrief } from "../review/reasons.tsx";
 import { paths } from "../shell/paths.ts";
 import { Link, setParams, usePlace } from "../shell/router.tsx";
 import { useLasting } from "../table/lasting.ts";
@@ -46,7 +47,7 @@ function Decided({ decision }: { decision: Verdict }) {
         <Link className="link" to={paths.decision(id)}>
           <Time at={at} />
         </Link>
-        {verdict === "HELD" && reasons.length > 0 && `. ${reasons.join(". ")}`} {comment && <q>{comment}</q>}
+        {verdict === "HELD" && reasons.length > 0 && `. ${inBrief(reasons)}`} {comment && <q>{comment}</q>}
       </p>
     </li>
   );

@@ -1,4 +1,5 @@
 import type { ChartedRun } from "../client/operations.generated.ts";
+import { withoutFlags } from "../client/wording.ts";
 import { pathsOf } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
 import { STATES } from "../ui/badges.tsx";
@@ -55,7 +56,7 @@ export function OverviewRow({ entry: { tables, nested }, subject, onToggle }: Pr
             )}
           </div>
         )}
-        {problem && <p className="problem toned bad small">{problem}</p>}
+        {problem && <p className="problem toned bad small">{withoutFlags(problem)}</p>}
       </th>
       <td className="health">
         <Health pipeline={subject} />

@@ -1,6 +1,7 @@
 import { liveProgress } from "../client/live.ts";
 import type { ActiveRun, Progress } from "../client/operations.generated.ts";
 import { useStore } from "../client/store.ts";
+import { withoutFlags } from "../client/wording.ts";
 import { counted, formatCount } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 import { CancelButton } from "./actions.tsx";
@@ -73,7 +74,7 @@ export function ProgressCard({ run }: { run: ActiveRun }) {
         </ol>
         <span className="muted push">{describe(progress)}</span>
         <CancelButton run={run.id} />
-        {run.error && <p className="toned warn whole-line">It will be tried again: {run.error}</p>}
+        {run.error && <p className="toned warn whole-line">It will be tried again: {withoutFlags(run.error)}</p>}
       </div>
       <Bar progress={progress} />
     </section>

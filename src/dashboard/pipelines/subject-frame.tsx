@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { withoutFlags } from "../client/wording.ts";
 import { Masthead, type Tab } from "../shell/masthead.tsx";
 import { groupPaths, pathsOf } from "../shell/paths.ts";
 import { Link } from "../shell/router.tsx";
@@ -70,7 +71,7 @@ export function SubjectFrame({ subject, tabs, children }: { subject: Subject; ta
         !activeRun &&
         !saysItItself && (
           <Notice tone="bad" action={<LinkButton to={paths.run(name, lastRun.id)}>See the run</LinkButton>}>
-            <strong>The last run failed.</strong> {lastRun.error}
+            <strong>The last run failed.</strong> {withoutFlags(lastRun.error ?? "")}
           </Notice>
         )
       )}

@@ -12,6 +12,8 @@ import {
 } from "../client/operations.generated.ts";
 import { apiQuery, failureOf } from "../client/queries.ts";
 import { ApiError, accepted, isOutage, request } from "../client/request.ts";
+import { newTicket } from "../client/withdrawal.ts";
+import { withoutFlags } from "../client/wording.ts";
 import type { Subject } from "../pipelines/status.tsx";
 import { RISKS } from "../ui/badges.tsx";
 import { ConfirmDialog } from "../ui/dialog.tsx";
@@ -82,7 +84,7 @@ function announceApproval({ run, decisions }: Decided, destination: string): voi
   const count = waiting && `${waiting.approvedBy.length} of ${waiting.approvalsNeeded}`;
   const obstacle = obstacleOf(run);
   if (decisions.every(({ pending }) => pending)) toast(`Approved ${count}. Nothing is delivered yet.`);
-  else if (obstacle) toast(`Approved, but not delivered: ${obstacle}`, { failed: true });
+  else if (obstacle) toast(`Approved, but not delivered: ${withoutFlags(obstacle)}`, { failed: true });
   else if (waiting)
     toast(`Some changes were delivered to ${destination}. Others are approved ${count}, and still wait.`);
   else if (run?.decisions.findLast(({ pending }) => !pending)?.verdict === "HELD")
@@ -143,7 +145,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
 
   async function decide(): Promise<void> {
     setConfirmed({ preview, behindSync: pipeline.activeRun !== null });
-    unanswered.current ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+    unanswered.current ??= newTicket();
     const variables = { run, only, comment, shown: covered?.shown, ticket: unanswered.current };
     try {
       const { decided } = await (approving
@@ -190,7 +192,7 @@ export function DecisionDialog({ pipeline, proposal, onDecided, onClose }: Props
         </Notice>
       )}
       {covered && nothing && (
-        <Notice tone="warn">{covered.refusal?.message ?? "Nothing here is left to decide."}</Notice>
+        <Notice tone="warn">{withoutFlags(covered.refusal?.message ?? "Nothing here is left to decide.")}</Notice>
       )}
       {!covered && !failure && <p className="muted">Counting…</p>}
       {covered && !nothing && (

@@ -10,7 +10,7 @@ import { listed, nameInGroup, shortId } from "../ui/format.ts";
 import { Pager } from "../ui/pager.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
-import { isAdvice } from "./reasons.tsx";
+import { inBrief } from "./reasons.tsx";
 
 /** `name` is the page's pipeline or group. */
 export function DecisionList({ name, decisions }: { name: string; decisions: readonly Decision[] }) {
@@ -48,9 +48,7 @@ export function DecisionList({ name, decisions }: { name: string; decisions: rea
           <div className="note">
             {comment && <q>{comment}</q>}
             {approval.approvedBy.length > 1 && <p className="small">Approved by {listed(approval.approvedBy)}</p>}
-            {reasons.length > 0 && (
-              <p className="muted small">{reasons.filter((each) => !isAdvice(each)).join(". ")}</p>
-            )}
+            {reasons.length > 0 && <p className="muted small">{inBrief(reasons)}</p>}
           </div>
           <Link className="link mono" to={paths.run(pipeline.name, run.id)}>
             <span className="unshown">Run </span>

@@ -11,6 +11,7 @@ import { Button, LinkButton } from "../ui/button.tsx";
 import { listed } from "../ui/format.ts";
 import { Pager, useNearestPage } from "../ui/pager.tsx";
 import { Empty, Loaded, Skeleton } from "../ui/states.tsx";
+import { inBrief } from "./reasons.tsx";
 import type { Ticked } from "./ticks.ts";
 
 export interface Ticks {
@@ -81,7 +82,7 @@ export function PlanList({ pipeline, run, only, ticks, said = [], sample }: Prop
         const { nodes, pageInfo } = found.plan;
         const keys = nodes.map(({ change }) => change.key);
         const shared = said.filter((reason) => nodes.every(({ reasons }) => reasons.includes(reason)));
-        const own = (reasons: readonly string[]) => reasons.filter((reason) => !shared.includes(reason)).join(". ");
+        const own = (reasons: readonly string[]) => inBrief(reasons.filter((reason) => !shared.includes(reason)));
         const subject = <>{ticks && keys.length > 0 && <Tick {...ticks} keys={keys} label="Select this page" />} Row</>;
         return (
           <>

@@ -1,11 +1,16 @@
 import { useState } from "react";
+import { withoutFlags } from "../client/wording.ts";
 import { formatCount } from "../ui/format.ts";
 import { Icon } from "../ui/icon.tsx";
 
 const FIRST_SHOWN = 6;
 
 /** Advice for whoever edits the configuration, which the gate gives among its reasons. */
-export const isAdvice = (reason: string): boolean => reason.includes("If this table often changes that much");
+const isAdvice = (reason: string): boolean => reason.includes("If this table often changes that much");
+
+/** For a list, where there is no room for advice. */
+export const inBrief = (reasons: readonly string[]): string =>
+  withoutFlags(reasons.filter((each) => !isAdvice(each)).join(". "));
 
 interface Props {
   reasons: readonly string[];
@@ -25,7 +30,7 @@ export function Reasons({ reasons, whole, label = "Reasons" }: Props) {
         {shown.map((reason) => (
           <li key={reason}>
             <Icon name="alert" />
-            {reason}
+            {withoutFlags(reason)}
           </li>
         ))}
       </ul>

@@ -65,7 +65,7 @@ function Origin({ pipeline, shown, state }: { pipeline: Subject; shown: ShownRun
   return (
     <p className="muted">
       {shown.revertedRun
-        ? `The revert of run ${shortId(shown.revertedRun.id)} leaves these rows as they are. Approving puts them back all the same.`
+        ? `The revert of run ${shortId(shown.revertedRun.id)} leaves these rows as they are. Approving reverts them all the same.`
         : "They were rejected, so the destination lacks them. Approving them delivers them after all."}
     </p>
   );

@@ -3,6 +3,7 @@ import { RevertButton } from "../audit/revert-page.tsx";
 import { totalOf } from "../changes/kinds.tsx";
 import { OneRun, type PipelineSummary } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { withoutFlags } from "../client/wording.ts";
 import { TableRunList } from "../groups/table-runs.tsx";
 import { CancelButton } from "../pipelines/actions.tsx";
 import type { Subject } from "../pipelines/status.tsx";
@@ -116,7 +117,7 @@ function Run({ pipeline, run }: Props) {
         )}
         {hasDelivered(run) && <RevertButton run={run.id} pipeline={name} />}
       </div>
-      {run.error && <Notice tone="bad">{run.error}</Notice>}
+      {run.error && <Notice tone="bad">{withoutFlags(run.error)}</Notice>}
       {isHeld && (
         <Notice tone="warn" action={<LinkButton to={pathsOf(pipeline).gate(name)}>Open the Safety Gate</LinkButton>}>
           <strong>It waits for review.</strong>

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ParamFilter } from "../changes/filters.tsx";
 import { GroupRuns, type ListedRun, type RunStatus, Runs } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { withoutFlags } from "../client/wording.ts";
 import type { Subject } from "../pipelines/status.tsx";
 import { pathsOf } from "../shell/paths.ts";
 import { Link, usePlace } from "../shell/router.tsx";
@@ -59,7 +60,7 @@ function RunItem({ subject, run }: { subject: Subject; run: ListedRun }) {
       {run.status === "CANCELLED" && run.cancelledBy && (
         <p className="note muted small">Cancelled by {run.cancelledBy}</p>
       )}
-      {run.error && <p className="note toned bad small">{run.error}</p>}
+      {run.error && <p className="note toned bad small">{withoutFlags(run.error)}</p>}
     </li>
   );
 }

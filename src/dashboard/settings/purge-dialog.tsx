@@ -8,6 +8,7 @@ import { ConfirmDialog } from "../ui/dialog.tsx";
 import { counted } from "../ui/format.ts";
 import { Notice, Skeleton } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
+import { toast } from "../ui/toasts.tsx";
 
 export const purgedIn = (data: WouldPurge | undefined) => data?.pipeline?.retention.wouldPurge ?? [];
 
@@ -54,10 +55,13 @@ export function PurgeDialog({ title, confirm, change, onConfirm, onClose, childr
   const preview = useQuery({ ...apiQuery(WouldPurge, change), placeholderData: undefined });
   const shown = preview.error ? undefined : preview.data;
   const numbers = purgedIn(shown).map(({ number }) => number);
-  async function checkAndConfirm(): Promise<void> {
-    if (purgedIn(await request(WouldPurge, change)).some(({ number }) => !numbers.includes(number)))
+  async function checkAndConfirm(left: AbortSignal): Promise<void> {
+    if (purgedIn(await request(WouldPurge, change, left)).some(({ number }) => !numbers.includes(number)))
       throw new ApiError("MORE_TO_PURGE", "Nothing was changed: there is more to purge by now. Check the list again.");
-    await onConfirm();
+    left.throwIfAborted();
+    const tooLate = () => toast("It had already been sent, so it can't be withdrawn.", { failed: true });
+    left.addEventListener("abort", tooLate);
+    await onConfirm().finally(() => left.removeEventListener("abort", tooLate));
   }
   return (
     <ConfirmDialog

@@ -7,6 +7,7 @@ import {
   RestoreSnapshot,
 } from "../client/operations.generated.ts";
 import { accepted, request } from "../client/request.ts";
+import { withdrawable } from "../client/withdrawal.ts";
 import { PurgeDialog } from "../settings/purge-dialog.tsx";
 import { paths } from "../shell/paths.ts";
 import { navigate } from "../shell/router.tsx";
@@ -69,53 +70,70 @@ export function PinButton({ pipeline, snapshot }: { pipeline: string; snapshot: 
   );
 }
 
-/** With a key, for that row alone. */
-export function RestoreButton({
-  pipeline,
-  snapshot,
-  rowKey,
-}: {
-  pipeline: PipelineSummary;
+interface Restoring {
+  /** 0 is the destination as it was found. */
   snapshot: number;
+  /** With it, that row alone. */
   rowKey?: Json;
-}) {
-  const [asked, setAsked] = useState<number>();
-  const { name, destination } = pipeline;
-  if (!destination) return null;
+}
+
+function describeRestore({ snapshot, rowKey }: Restoring, destination: string): string {
+  if (rowKey !== undefined)
+    return `This plans the one row in ${destination} back to how the source had it then, or deletes it if it wasn't there. Other rows stay as they are.`;
+  return snapshot === 0
+    ? `This plans ${destination} back to how it was before Rowtrail's first delivery, whatever is filtered here. Rows that came later are deleted: all of them, if it was empty then.`
+    : `This plans every row in ${destination} back to how the source had it then, whatever is filtered here. Rows that came later are deleted.`;
+}
+
+function RestoreDialog({ pipeline, asked, onClose }: { pipeline: PipelineSummary; asked: Restoring; onClose(): void }) {
+  const { name } = pipeline;
+  const destination = pipeline.destination?.name ?? "the destination";
+  const { snapshot, rowKey } = asked;
   const whole = rowKey === undefined;
-  const confirm = async () => {
-    const variables = { pipeline: name, snapshot: asked ?? snapshot, keys: whole ? null : [rowKey] };
-    const { run } = accepted((await request(RestoreSnapshot, variables)).restoreSnapshot);
-    if (run?.status === "HELD") return navigate(paths.gate(name));
+  const goal = snapshot === 0 ? "how it was found" : `snapshot ${snapshot}`;
+  async function confirm(left: AbortSignal): Promise<void> {
+    const variables = { pipeline: name, snapshot, keys: whole ? null : [rowKey] };
+    const done = "It is planned, and what it would change waits in the Safety Gate.";
+    const run = await withdrawable(
+      { pipeline: name, left, noun: "restore", done },
+      async (ticket) => accepted((await request(RestoreSnapshot, { ...variables, ticket })).restoreSnapshot).run,
+    );
+    if (!run) return;
+    if (run.status === "HELD") return navigate(paths.gate(name));
     const found = whole
-      ? `${destination.name} already matches snapshot ${asked}.`
-      : `This row is already as snapshot ${asked} has it. Other rows weren't compared.`;
+      ? `${destination} already matches ${goal}.`
+      : `This row is already as ${goal} has it. Other rows weren't compared.`;
     toast(pipeline.schedule ? `${found} The schedule is paused.` : found);
-  };
+  }
+  return (
+    <ConfirmDialog
+      title={`Restore ${whole ? name : "this row"} to ${goal}?`}
+      confirm="Plan the restore"
+      onConfirm={confirm}
+      onClose={onClose}
+    >
+      <p>{describeRestore(asked, destination)}</p>
+      <p>Nothing is written yet: it waits in the Safety Gate until someone approves it.</p>
+      <p>
+        Syncs{pipeline.group && ` of ${pipeline.group.name}`} are refused until the restore is decided.
+        {pipeline.schedule && " The schedule is paused until someone resumes it."}
+      </p>
+      <p className="muted small">It waits for any running sync. Until then, Cancel withdraws it.</p>
+    </ConfirmDialog>
+  );
+}
+
+export function RestoreButton({ pipeline, ...restoring }: Restoring & { pipeline: PipelineSummary }) {
+  // A sync, or the browser's Back, may bring another snapshot or row onto the page while the dialog is open.
+  const [asked, setAsked] = useState<Restoring>();
+  if (!pipeline.destination) return null;
+  const { snapshot, rowKey } = restoring;
   return (
     <Allowed permission="ADMINISTER" doing="Restoring">
-      <Button icon="undo" onClick={() => setAsked(snapshot)}>
-        {whole ? "Restore" : "Restore this row"}
+      <Button icon="undo" onClick={() => setAsked(restoring)}>
+        {rowKey !== undefined ? "Restore this row" : snapshot === 0 ? "Restore as found" : "Restore"}
       </Button>
-      {asked && (
-        <ConfirmDialog
-          title={`Restore ${whole ? name : "this row"} to snapshot ${asked}?`}
-          confirm="Plan the restore"
-          onConfirm={confirm}
-          onClose={() => setAsked(undefined)}
-        >
-          <p>
-            {whole
-              ? `This plans every row in ${destination.name} back to how the source had it then, whatever is filtered here. Rows that came later are deleted.`
-              : `This plans the one row in ${destination.name} back to how the source had it then, or deletes it if it wasn't there. Other rows stay as they are.`}
-          </p>
-          <p>Nothing is written yet: it waits in the Safety Gate until someone approves it.</p>
-          <p>
-            Syncs{pipeline.group && ` of ${pipeline.group.name}`} are refused until the restore is decided.
-            {pipeline.schedule && " The schedule is paused until someone resumes it."}
-          </p>
-        </ConfirmDialog>
-      )}
+      {asked && <RestoreDialog pipeline={pipeline} asked={asked} onClose={() => setAsked(undefined)} />}
     </Allowed>
   );
 }

@@ -79,12 +79,10 @@ function Heading({ pipeline, at, side, state: { snapshot, columns, revision } }:
           )}
         </p>
       </div>
-      {isSource && (
-        <div className="row">
-          <PinButton pipeline={pipeline.name} snapshot={snapshot} />
-          <RestoreButton pipeline={pipeline} snapshot={number} />
-        </div>
-      )}
+      <div className="row">
+        {isSource && <PinButton pipeline={pipeline.name} snapshot={snapshot} />}
+        <RestoreButton pipeline={pipeline} snapshot={isSource ? number : 0} />
+      </div>
     </div>
   );
 }
