@@ -1,7 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { GatedRun, type PipelineSummary } from "../client/operations.generated.ts";
+import { GatedRun, type PipelineSummary, PlanOverview } from "../client/operations.generated.ts";
 import { apiQuery } from "../client/queries.ts";
+import { request } from "../client/request.ts";
 import type { Subject } from "../pipelines/status.tsx";
 import { pathsOf } from "../shell/paths.ts";
 import { navigate, usePlace, withParams } from "../shell/router.tsx";
@@ -46,6 +47,11 @@ export function GatePage({ pipeline }: { pipeline: PipelineSummary | Subject }) 
     setTicks(name, "HELD", reading);
     setReading(heldRun?.id);
   }
+  /** The page may learn that its run is spent before it learns which is the newest. It is asked again once it does. */
+  async function leaveSpent(): Promise<void> {
+    const newest = heldRun && (await request(PlanOverview, { run: heldRun.id, state: "HELD" }).catch(() => null));
+    if (newest?.run?.status !== "SUPERSEDED") readNewest();
+  }
   const showNewest = () => {
     readNewest();
     show("HELD");
@@ -76,7 +82,7 @@ export function GatePage({ pipeline }: { pipeline: PipelineSummary | Subject }) 
           key={state === "HELD" ? run : state}
           {...{ pipeline, run, state }}
           propose={setProposal}
-          onSpent={readNewest}
+          onSpent={leaveSpent}
         />
       ) : state === "WITHHELD" && status.withheld > 0 ? (
         <Loaded query={gated}>{() => <Skeleton />}</Loaded>
