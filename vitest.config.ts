@@ -3,7 +3,7 @@ import { BaseSequencer } from "vitest/node";
 import { compiledSource } from "./test/support/compiled-source.js";
 
 /** These take far longer than their size suggests. One that started last would leave the other workers idle. */
-const LONG = ["runs/model", "crash/", "dashboard/", "store/embedded", "cli/", "release/"];
+const LONG = ["runs/model", "crash/", "dashboard/", "store/embedded", "cli/", "release/", "api/roles", "guides"];
 
 class LongFirst extends BaseSequencer {
   override async sort(files) {
@@ -25,5 +25,6 @@ export default defineConfig({
     hookTimeout: 120_000,
     // For two cores: many tests wait, for a lease, a retry or the disk.
     maxWorkers: 3,
+    execArgv: ["--max-semi-space-size=64"],
   },
 });

@@ -3,13 +3,14 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { handOver, installIfMissing, program, root } from "./project.js";
 
-const SEEDED = /PROPERTY_RUNS|CRASH_ROUNDS|incremental-model/;
+const SEEDED = /SOAK|PROPERTY_RUNS|CRASH_ROUNDS|incremental-model/;
 const tests = join(root, "test");
 const seeded = readdirSync(tests, { recursive: true, encoding: "utf8" })
   .map((file) => join(tests, file))
   .filter((file) => file.endsWith(".test.ts") && SEEDED.test(readFileSync(file, "utf8")));
 const named = process.argv.slice(2);
 
+process.env.SOAK = "1";
 process.env.PROPERTY_RUNS ??= "200";
 process.env.CRASH_ROUNDS ??= "200";
 installIfMissing();

@@ -166,8 +166,9 @@ describe.skipIf(!hasPostgres)("erasing with what refers to a row", () => {
     await expect(erase("invoice", 1, { related: false })).rejects.toThrow("add --related");
     expect((await g.sync()).error).toMatch(/erase it again and add --related \(related\)\.( Values|$)/);
     expect(await erase("invoice", 1)).toMatchObject({ repeated: true, destinationRows: 2 });
-    const confirm = async () => Boolean(await g.sync("insert into line values (2, 2)"));
-    await expect(erase("invoice", 2, { confirm })).rejects.toThrow("Nothing was erased");
+    const { tables: agreed } = await erase("invoice", 2, { dryRun: true });
+    await g.sync("insert into line values (2, 2)");
+    await expect(erase("invoice", 2, { agreed })).rejects.toThrow("Nothing was erased");
     expect(await inDestination("invoice", "line")).toEqual([8, 9]);
     const [[hash]] = await project.store.sql`
       select split_part(key, '|', 1) from rowtrail.row_versions where pipeline_id = ${(await g.pipeline("visit")).id} and data like '%secret%'`.values();

@@ -4,11 +4,12 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { createPipeline, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
+import { SOAK } from "../support/soak.js";
 import { createProject } from "../support/project.js";
 
 const REPORT_PEAK = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
 
-test.skipIf(!hasPostgres)(
+test.skipIf(!hasPostgres || !SOAK)(
   "a thousand rows of a megabyte each sync in far less memory than they take, and an edit lists only its field",
   async () => {
     const project = await createProject();

@@ -5,7 +5,7 @@ import { hasPostgres } from "../support/postgres.js";
 import { openArena, seededRandom } from "./rounds.js";
 
 const FAULTS = ["kill", "cut store", "cut database", "pause"];
-const ROUNDS = Number(process.env.CRASH_ROUNDS || 8);
+const ROUNDS = Number(process.env.CRASH_ROUNDS || 4);
 const FIRST_SEED = Number(process.env.CRASH_SEED || 4);
 
 /** A seed is a series of four rounds on a new store, which is embedded for every fifth seed. */

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
+import { SOAK } from "../support/soak.js";
 import { createProject } from "../support/project.js";
 
 let project;
@@ -215,7 +216,7 @@ describe("a pipeline without a destination", () => {
   });
 });
 
-test.each([8, 600])("a hundred runs of growth, churn and status changes on %i rows give no hold", async (size) => {
+test.each([8, 600])("many runs of growth, churn and status changes on %i rows give no hold", async (size) => {
   let state = size;
   const random = () => {
     state = (state * 48_271) % 2_147_483_647;
@@ -230,7 +231,7 @@ test.each([8, 600])("a hundred runs of growth, churn and status changes on %i ro
   });
   const p = await create();
   let rows = Array.from({ length: size }, order);
-  for (let run = 0; run < 100; run++) {
+  for (let run = 0; run < (SOAK ? 100 : 20); run++) {
     expect(await p.sync(rows), `run ${run}`).toMatchObject(PASSED);
     const gone = Math.floor(random() * Math.max(3, size * 0.08));
     const added = Array.from({ length: gone + Math.round(random() * 0.6) }, order);

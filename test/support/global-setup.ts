@@ -2,6 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
+import { openStore } from "../../src/store/index.js";
+import { createDatabase } from "./postgres.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
 import { hasMariadbPrograms, startMariadb } from "./mariadb-server.js";
 import { startMongoServers } from "./mongodb.js";
@@ -24,13 +26,24 @@ export default async function setup({ vitest }) {
     servers.push(server);
   };
   if (!process.env.TEST_DATABASE_URL) provide("TEST_DATABASE_URL", await startPostgres());
-  if (process.env.TEST_DATABASE_URL) await noteWalLevel(process.env.TEST_DATABASE_URL);
+  if (process.env.TEST_DATABASE_URL) {
+    await noteWalLevel(process.env.TEST_DATABASE_URL);
+    servers.unshift(await createStoreTemplate());
+  }
   if (!process.env.TEST_MSSQL_URL) provide("TEST_MSSQL_URL", await startSqlServer());
   if (isNeeded(ON_MONGODB)) for (const [variable, server] of await startMongoServers()) provide(variable, server);
   if (!process.env.TEST_MYSQL_URL && isNeeded(ON_MYSQL)) provide("TEST_MYSQL_URL", await startMysql());
   return async () => {
     for (const server of servers) await server.stop();
   };
+}
+
+/** Copying a migrated store takes a fifth of the time of making one. */
+async function createStoreTemplate() {
+  const { url, name, drop } = await createDatabase();
+  await (await openStore({ databaseUrl: url, directory: tests })).close();
+  process.env.TEST_STORE_TEMPLATE = name;
+  return { stop: drop };
 }
 
 async function noteWalLevel(url) {
@@ -54,7 +67,7 @@ async function withQuickLogin(cluster) {
 
 function startPostgres() {
   const programs = findPostgresPrograms();
-  const tuning = ["fsync = off", "full_page_writes = off", ...LOGICAL];
+  const tuning = ["fsync = off", "full_page_writes = off", "jit = off", ...LOGICAL];
   if (programs) return startCluster(programs, tuning).then(withQuickLogin);
   if (dockerRuns()) return startPostgresContainer();
   const affected = readdirSync(tests, { recursive: true, encoding: "utf8" })

@@ -9,12 +9,12 @@ export const hasLogical = process.env.TEST_WAL_LEVEL === "logical";
 /** For the title of a suite, so that the reason shows wherever it is skipped. */
 export const READ_LOG = hasLogical ? "read: log" : "read: log (skipped: it needs a Postgres with wal_level = logical)";
 
-/** An empty database of the test's own. */
-export async function createDatabase() {
+/** A database of the test's own: empty, or a copy of another. */
+export async function createDatabase(template = "template1") {
   const name = `rowtrail_test_${randomBytes(6).toString("hex")}`;
   const url = new URL(process.env.TEST_DATABASE_URL);
   const admin = postgres(url.href, { max: 1, idle_timeout: 1, onnotice: () => {} });
-  await admin`create database ${admin(name)}`;
+  await admin`create database ${admin(name)} template ${admin(template)}`;
   url.pathname = `/${name}`;
   const sql = postgres(url.href, { max: 4, onnotice: () => {} });
   const drop = async () => {
@@ -22,5 +22,5 @@ export async function createDatabase() {
     await admin`drop database ${admin(name)} with (force)`;
     await admin.end();
   };
-  return { url: url.href, sql, drop };
+  return { url: url.href, name, sql, drop };
 }

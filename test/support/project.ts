@@ -21,7 +21,7 @@ end $$`;
  */
 export async function createProject({ embedded = !hasPostgres } = {}) {
   const directory = mkdtempSync(join(tmpdir(), "rowtrail-test-"));
-  const storeDatabase = embedded ? undefined : await createDatabase();
+  const storeDatabase = embedded ? undefined : await createDatabase(process.env.TEST_STORE_TEMPLATE);
   const database = hasPostgres ? await createDatabase() : undefined;
   if (embedded) await copyEmbeddedStore(directory);
   const store = await openStore({ databaseUrl: storeDatabase?.url, directory });
