@@ -8,6 +8,7 @@ import { findPostgresPrograms, LOGICAL, startCluster } from "../scripts/throwawa
 import { continuous, log } from "./scenarios/continuous.js";
 import { embedded } from "./scenarios/embedded.js";
 import { feed } from "./scenarios/feed.js";
+import { fewChanges } from "./scenarios/few-changes.js";
 import { firstLoad } from "./scenarios/first-load.js";
 import { groupLoad, groupMemory, manyTables } from "./scenarios/groups.js";
 import { history } from "./scenarios/history.js";
@@ -21,6 +22,7 @@ const SCENARIOS = {
   sync,
   "first-load": firstLoad,
   scale,
+  "few-changes": fewChanges,
   log,
   continuous,
   history,
@@ -34,7 +36,7 @@ const SCENARIOS = {
   "group-memory": groupMemory,
 };
 
-const BY_LOG = ["log", "continuous", "scale"];
+const BY_LOG = ["log", "continuous", "few-changes"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
