@@ -1,7 +1,6 @@
-// Bundles the program as one script, with its bytecode. Otherwise Node takes longer to load and compile it than a small
-// sync takes to run.
-import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+// Bundles the program as one script. Node takes longer to find and link hundreds of small modules than a small sync takes to run.
+import { hash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix, relative, sep } from "node:path";
 import { build } from "esbuild";
 import { readJson, root } from "./project.js";
@@ -92,8 +91,8 @@ async function buildScript(outdir) {
     join(outdir, "program.cjs"),
     `(function (module, require, importModule, programUrl) {"use strict";${code}\n})`,
   );
-  execFileSync(process.execPath, [join(root, "scripts/bytecode.js"), join(outdir, "program.cjs")]);
-  copyFileSync(join(root, "scripts/load.js"), join(outdir, "load.js"));
+  const loader = readFileSync(join(root, "scripts/load.js"), "utf8");
+  writeFileSync(join(outdir, "load.js"), loader.replace("PROGRAM_HASH", hash("sha256", code).slice(0, 16)));
   for (const name of IN_THE_SCRIPT) {
     mkdirSync(join(outdir, dirname(name)), { recursive: true });
     const lines = [

@@ -145,8 +145,8 @@ test("a page of 1,000 costs a handful of statements, and a full chunk passes", a
   ];
   for (const [selection, count, most] of pages) {
     const statements = [];
-    // The server's own look for new events goes on beside the query.
-    const record = ({ query }) => /where position > /.test(query) || statements.push(query);
+    // The server's own look for new events goes on beside the query, as may any run's for its cancellation.
+    const record = ({ query }) => /where position > |^select cancelled_by/.test(query) || statements.push(query);
     channel("tracing:postgres:query:asyncEnd").subscribe(record);
     const data = await server.data(`{ pipeline(name: "${pipeline.name}") { ${selection} } }`);
     channel("tracing:postgres:query:asyncEnd").unsubscribe(record);

@@ -1,16 +1,22 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import { expect, test } from "vitest";
 import { ENTRY_POINTS } from "../../scripts/bundle.js";
 import { root } from "../../scripts/project.js";
 
-test("the program starts from its bytecode", () => {
-  const folder = join(process.env.ROWTRAIL_BUILD, "bundle");
-  const [script, bytecode] = readdirSync(folder).filter((name) => name.startsWith("program.cjs"));
-  const check = `const { readFileSync } = require("node:fs");
-    new vm.Script(readFileSync("${script}", "utf8"), { cachedData: readFileSync("${bytecode}") }).cachedDataRejected`;
-  expect(execFileSync(process.execPath, ["-p", check], { cwd: folder, encoding: "utf8" })).toMatch(/false/);
+test("a command leaves bytecode that its next start takes", () => {
+  const folder = join(process.env.ROWTRAIL_BUILD, "bundle/.bytecode");
+  const writtenAfterRun = () => {
+    execFileSync(process.execPath, [join(process.env.ROWTRAIL_BUILD, "cli/main.js"), "help"]);
+    return statSync(
+      join(
+        folder,
+        readdirSync(folder).find((name) => name.endsWith("-help")),
+      ),
+    ).ino;
+  };
+  expect(writtenAfterRun()).toBe(writtenAfterRun());
 });
 
 test("the bundle has a file for each module that is found by its URL", () => {
