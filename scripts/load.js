@@ -5,29 +5,30 @@ import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
+import { getEnvironmentData, isMainThread, setEnvironmentData } from "node:worker_threads";
 
-// V8 takes only bytecode that was made under the same flags, so all are set here.
-// A group's run keeps something of every table until it ends, and garbage would grow to three times that.
-setFlagsFromString("--heap-growing-percent=50");
 // Node 20 optimizes so early that a short sync spends more on that than it gains.
 if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=400000");
 
 const url = new URL("./program.cjs", import.meta.url);
 const folder = fileURLToPath(new URL("./.bytecode/", url));
-const command = /^[a-z-]{0,20}/.exec(process.argv[2] ?? "")[0];
+if (isMainThread) setEnvironmentData("command", /^[a-z-]{0,20}/.exec(process.argv[2] ?? "")[0]);
+const command = getEnvironmentData("command");
 const saved = `${folder}PROGRAM_HASH-${process.platform}-${process.arch}-${cachedDataVersionTag()}-${command}`;
 const cachedData = existsSync(saved) ? readFileSync(saved) : undefined;
 const script = new Script(readFileSync(url, "utf8"), { filename: fileURLToPath(url), cachedData });
 
 function save(status) {
   if (status !== 0) return;
+  // V8 takes only bytecode that was made under the flags that it has, and a group's run changes this one.
+  setFlagsFromString("--heap-growing-percent=0");
   try {
     mkdirSync(folder, { recursive: true });
     writeFileSync(`${saved}.${process.pid}`, script.createCachedData(), { flush: true });
     renameSync(`${saved}.${process.pid}`, saved);
   } catch {}
 }
-if (command && (!cachedData || script.cachedDataRejected)) process.once("exit", save);
+if (isMainThread && command && (!cachedData || script.cachedDataRejected)) process.once("exit", save);
 
 const program = {};
 script.runInThisContext()(program, createRequire(url), (name) => import(name), url);

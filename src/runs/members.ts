@@ -1,5 +1,6 @@
 // Which tables a group has. Every function here needs the group's lease.
 
+import { setFlagsFromString } from "node:v8";
 import { isGroup, memberConfig, type PipelineConfig } from "../config/index.js";
 import { eachTable, type Table, type Target } from "../delivery/index.js";
 import { membersOf, type Pipeline, readPipeline } from "../history/index.js";
@@ -10,10 +11,13 @@ export interface StoredTable extends Table {
   pipeline: Pipeline;
 }
 
+/** A group's run keeps something of every table until it ends, and V8 lets garbage grow to three times what is kept. */
+const COLLECT_SOONER = "--heap-growing-percent=50";
+
 /** The tables that a run works on: a group's, as the store has them, or a pipeline's only one. */
 export async function tablesOf(lease: Lease, config: PipelineConfig): Promise<StoredTable[]> {
   if (!isGroup(config)) return [{ lease, config, pipeline: await readPipeline(lease.db, lease.pipelineId) }];
-
+  setFlagsFromString(COLLECT_SOONER);
   return (await membersOf(lease.db, lease.ownerId)).flatMap((pipeline) =>
     pipeline.sourceTable
       ? [{ lease: { ...lease, pipelineId: pipeline.id }, config: memberConfig(config, pipeline.sourceTable), pipeline }]
