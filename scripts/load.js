@@ -7,6 +7,8 @@ import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
 import { getEnvironmentData, isMainThread, setEnvironmentData } from "node:worker_threads";
 
+// A long run would otherwise have thrown much of it away by its end.
+setFlagsFromString("--no-flush-bytecode");
 // Node 20 optimizes so early that a short sync spends more on that than it gains.
 if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=400000");
 

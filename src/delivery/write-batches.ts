@@ -13,6 +13,8 @@ import { createWriter } from "./writer.js";
 
 /** Few enough that their strings are gone by the next collection, instead of being copied by it. */
 const BATCH_ROWS = 2_000;
+/** These come as one text, which lives as long as any of its rows. */
+const IMPLIED_ROWS = 700;
 
 /** A change to write. An implied one needs no entry. */
 interface Loaded extends EntryRows {
@@ -53,8 +55,8 @@ async function* entryLoads(
 async function* impliedLoads(history: History, group: PlanGroup, lastId: number): AsyncGenerator<Load> {
   const layout = layoutAt(history, group.snapshot);
   async function* ranges() {
-    for (let afterId = 0; afterId < lastId; afterId += BATCH_ROWS)
-      yield { afterId, throughId: Math.min(lastId, afterId + BATCH_ROWS) };
+    for (let afterId = 0; afterId < lastId; afterId += IMPLIED_ROWS)
+      yield { afterId, throughId: Math.min(lastId, afterId + IMPLIED_ROWS) };
   }
   const fetched = ahead(ranges(), 2, async (range) => ({ range, rows: await smallRowsBetween(history, range) }));
   for await (const { range, rows } of fetched) {

@@ -4,8 +4,8 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { createPipeline, stats } from "../support/pipeline.js";
 import { hasPostgres } from "../support/postgres.js";
-import { SOAK } from "../support/soak.js";
 import { createProject } from "../support/project.js";
+import { SOAK } from "../support/soak.js";
 
 const REPORT_PEAK = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
 

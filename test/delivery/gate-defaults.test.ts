@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { verify } from "../../src/audit/index.js";
 import { createPipeline, numbered, stats } from "../support/pipeline.js";
-import { SOAK } from "../support/soak.js";
 import { createProject } from "../support/project.js";
+import { SOAK } from "../support/soak.js";
 
 let project;
 beforeAll(async () => {

@@ -3,10 +3,10 @@ import { join, relative } from "node:path";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../../scripts/throwaway-cluster.js";
 import { openStore } from "../../src/store/index.js";
-import { createDatabase } from "./postgres.js";
 import { dockerRuns, startPostgresContainer, startSqlServerContainer } from "./containers.js";
 import { hasMariadbPrograms, startMariadb } from "./mariadb-server.js";
 import { startMongoServers } from "./mongodb.js";
+import { createDatabase } from "./postgres.js";
 
 const tests = join(import.meta.dirname, "..");
 

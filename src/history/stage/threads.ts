@@ -3,6 +3,8 @@ import type { Piscina } from "piscina";
 import { type Encoding, encode } from "./encode.js";
 
 export const THREADS = Math.min(4, availableParallelism());
+/** One core is left to the reading and the store. */
+const POOL_SIZE = Math.max(1, Math.min(4, availableParallelism() - 1));
 
 /** Less than this is done sooner than it is handed over, and holds the event loop for a few milliseconds. */
 const WORTH_A_THREAD = { rows: 1_000, bytes: 1024 * 1024 };
@@ -23,8 +25,9 @@ export async function encodeRows(encoding: Encoding): ReturnType<typeof encode> 
       new Piscina({
         filename: new URL("./encode-thread.js", import.meta.url).href,
         minThreads: 0,
-        maxThreads: THREADS,
-        idleTimeout: 10_000,
+        maxThreads: POOL_SIZE,
+        // Each takes about 50 MB, which a delivery then needs.
+        idleTimeout: 500,
         resourceLimits: { maxYoungGenerationSizeMb: 12 },
       }),
   );
