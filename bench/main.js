@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import postgres from "postgres";
 import { findPostgresPrograms, LOGICAL, startCluster } from "../scripts/throwaway-cluster.js";
-import { continuous, log } from "./scenarios/continuous.js";
+import { continuous } from "./scenarios/continuous.js";
 import { embedded } from "./scenarios/embedded.js";
 import { feed } from "./scenarios/feed.js";
 import { fewChanges } from "./scenarios/few-changes.js";
@@ -23,7 +23,6 @@ const SCENARIOS = {
   "first-load": firstLoad,
   scale,
   "few-changes": fewChanges,
-  log,
   continuous,
   history,
   feed,
@@ -36,7 +35,7 @@ const SCENARIOS = {
   "group-memory": groupMemory,
 };
 
-const BY_LOG = ["log", "continuous", "few-changes"];
+const BY_LOG = ["continuous", "few-changes"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

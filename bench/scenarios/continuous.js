@@ -2,43 +2,13 @@ import { ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "graphql-ws";
 import WebSocket from "ws";
-import { percentile, printTable, printTimes, record, timed } from "../measure.js";
+import { percentile, printTable } from "../measure.js";
 import { serve } from "../queries.js";
 import { added, createInstance, PIPELINES } from "../rowtrail.js";
-import { createTable, settle } from "../workload.js";
+import { createTable } from "../workload.js";
 
 const BY_LOG = { sourceConfig: { table: "source", read: "log" } };
 const COMMITS_PER_ROUND = 20;
-
-/** A sync of 1,000 scattered changes with `read: log`, against copying the table out. */
-export async function log(bench) {
-  const { source, rows } = bench;
-  await createTable(source.sql, "source", rows);
-  const instance = await createInstance(bench, { ...PIPELINES.plain, ...BY_LOG });
-  await instance.sync(added(rows));
-  await instance.settle();
-  // The store shares the source's server, so the slot first has to pass all the WAL of the load.
-  await instance.sync(added(0));
-  const runs = {};
-  const step = 2 * Math.floor(rows / 1000);
-  for (let round = 0; round < bench.rounds; round++) {
-    const ids = (from, to, odd = 0) =>
-      `select ${2 * round + 2 + odd} + ${step} * n::bigint as id from generate_series(${from}, ${to}) n`;
-    await source.sql.unsafe(`
-      update source set balance = balance + 1.25 where id in (${ids(0, 599)});
-      delete from source where id in (${ids(600, 799)});
-      insert into source (id, name) select id, 'New' from (${ids(800, 999, 1)}) ids`);
-    await settle(source.sql, "source");
-    const copy = ["-X", source.url, "-c", "\\copy source to /dev/null"];
-    record(runs, "psql copying the table to /dev/null", await timed("psql", copy));
-    const run = await instance.sync({ inserts: 200, updates: 600, deletes: 200 });
-    ok(JSON.parse(run.stdout).read.method === "LOG", `The sync didn't use the log: ${run.stdout}`);
-    record(runs, "Rowtrail, read: log", run);
-  }
-  printTimes(`${rows.toLocaleString("en-US")} rows, 1,000 changed`, runs);
-  await instance.run(["drop-slot", "bench"]);
-  await instance.remove();
-}
 
 /** Commits at uneven intervals, whether or not a run is under way. Gives the milliseconds until each was told of. */
 async function latencies(bench, url, { event, fields }) {
