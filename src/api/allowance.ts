@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { RowtrailError } from "../base/index.js";
-import type { Db } from "../store/index.js";
+import type { Db, Fragment } from "../store/index.js";
 import { tooSlow } from "./errors.js";
 import type { Limits } from "./limits.js";
 import type { Account } from "./memory.js";
@@ -82,7 +82,7 @@ export function readsWithin(allowance: Pick<Allowance, "signal">, db: Db, cancel
       const signal = allowance.signal();
       signal.throwIfAborted();
       const made = Reflect.apply(target, self, args);
-      return cancels && made instanceof Promise ? (made as ReturnType<Db["unsafe"]>).signal(signal) : made;
+      return cancels && made instanceof Promise ? (made as Fragment).signal(signal) : made;
     },
   });
 }

@@ -1,4 +1,4 @@
-import type { Db, Transaction } from "./sql.js";
+import type { Db, Fragment, Transaction } from "./sql.js";
 
 /** "rowt" in ASCII: the first key of every advisory lock that Rowtrail takes in the store. */
 const ROWTRAIL = 1_919_907_700;
@@ -17,7 +17,7 @@ export async function lockStore(tx: Transaction, purpose: keyof typeof LOCKS): P
 }
 
 /** The id under which a pipeline is locked and leased: its group's, if it has one. */
-export function ownerOf(db: Db, pipelineId: number | ReturnType<Db["unsafe"]>) {
+export function ownerOf(db: Db, pipelineId: number | Fragment) {
   return db`coalesce((select group_id from rowtrail.pipelines where id = ${pipelineId}), ${pipelineId})`;
 }
 

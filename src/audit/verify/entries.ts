@@ -1,5 +1,5 @@
 import { type History, keysOfRows, openHistory } from "../../history/index.js";
-import { anyPipeline, type Db, unindexed, unmerged } from "../../store/index.js";
+import { anyPipeline, type Db, type Fragment, unindexed, unmerged } from "../../store/index.js";
 import { Finding } from "./finding.js";
 
 const ENTRIES_AT_A_TIME = 5_000;
@@ -12,8 +12,6 @@ interface DoubtedEntry {
   beforeKey: string | null;
 }
 
-type Sql = ReturnType<Db["unsafe"]>;
-
 const eraOfEntry = (db: Db) =>
   db`case when ascii(e.key) = 92 then coalesce(substring(e.key from '^.([0-9]{1,9}):')::int, 0) else 0 end`;
 
@@ -23,7 +21,7 @@ const eraOfEntry = (db: Db) =>
  * as it is for snapshot 0. Its before is an earlier version of the row, or a row that was read from the destination.
  * A key of another era is in no snapshot of this one. A draft has no group yet.
  */
-function doubtedEntries({ db, pipelineId, layouts }: History, keys: Sql) {
+function doubtedEntries({ db, pipelineId, layouts }: History, keys: Fragment) {
   const eras = [...new Set([0, ...layouts.flatMap(({ era }) => era ?? [])])];
   return db<DoubtedEntry[]>`
     select key, run_id, snapshot, case when not wrong then before_key end as before_key from (
@@ -54,7 +52,7 @@ function doubtedEntries({ db, pipelineId, layouts }: History, keys: Sql) {
     where wrong or before_key <> key order by key`;
 }
 
-async function firstWrongEntry(db: Db, pipelineId: number, keys: () => Sql): Promise<DoubtedEntry | undefined> {
+async function firstWrongEntry(db: Db, pipelineId: number, keys: () => Fragment): Promise<DoubtedEntry | undefined> {
   for (let history = await openHistory(db, pipelineId); ; ) {
     const doubted = await doubtedEntries(history, keys());
     const keysOf = await keysOfRows(

@@ -165,7 +165,7 @@ export async function changesSince(cursor: Cursor, scan: Scan): Promise<Changes 
   scan.scattered = false;
   return {
     async *candidates() {
-      for (await scanOn(); places.length > 0 && !areTooMany(); await scanOn()) {
+      for (; places.length > 0 && !areTooMany(); await scanOn()) {
         waiting = 0;
         yield* fetched(scan, written, Buffer.concat(places.splice(0)), total);
       }

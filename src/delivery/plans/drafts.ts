@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { ahead, type IdSet } from "../../base/index.js";
 import { createLineDigest, type LineDigest, saltedDigest, versionsWithIds, writeStaged } from "../../history/index.js";
-import { type Db, type Lease, only, type Transaction, unmerged } from "../../store/index.js";
+import { type Db, type Fragment, type Lease, only, type Transaction, unmerged } from "../../store/index.js";
 import { discardDraftCopies } from "../copies/write.js";
 import { type DigestedEntry, entryLine, seenText } from "./digests.js";
 import type { PlanEntry } from "./entries.js";
@@ -236,7 +236,7 @@ export async function repeatedDelete(
 }
 
 /** A condition: the pipeline has something that `discardDraft` would remove. */
-export function hasDraft(db: Db, pipelineId: number | ReturnType<Db["unsafe"]>) {
+export function hasDraft(db: Db, pipelineId: number | Fragment) {
   return db`(exists (select from rowtrail.draft_groups where pipeline_id = ${pipelineId} ${unmerged(db, "leftovers")})
     or exists (select from rowtrail.replaced_entries where pipeline_id = ${pipelineId} ${unmerged(db, "leftovers")})
     or exists (select from rowtrail.draft_copies where pipeline_id = ${pipelineId} and delivery_id is null))`;

@@ -1,7 +1,7 @@
 // A group changes in two ways only: part of it becomes a group of its own, or it is retired.
 
 import { sumChanges, totalChanges } from "../../rows/index.js";
-import { type About, type Db, type NewEvent, nextId, type Transaction } from "../../store/index.js";
+import { type About, type Fragment, type NewEvent, nextId, type Transaction } from "../../store/index.js";
 import { type DeliveryEvents, deliveryEvent, type FormedGroup } from "../events.js";
 import type { PlanState } from "../tables.js";
 import { digestOfGroup } from "./digests.js";
@@ -25,7 +25,7 @@ export function asFormed(group: PlanGroup): FormedGroup {
 export interface Part {
   group: PlanGroup;
   count: number;
-  where(): ReturnType<Db["unsafe"]>;
+  where(): Fragment;
 }
 
 /** Gives each part as a group. One that isn't its whole group is moved to a new one, which `events` record. */

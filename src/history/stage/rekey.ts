@@ -4,7 +4,7 @@
 import { IdSet, quote, RowtrailError } from "../../base/index.js";
 import { parsedBatches } from "../../connectors/index.js";
 import { type Column, createHasher, isRowKey, namesOf, rowConverter } from "../../rows/index.js";
-import { bySize, type Db, keysetBatches, type Lease } from "../../store/index.js";
+import { bySize, type Db, type Fragment, keysetBatches, type Lease } from "../../store/index.js";
 import { versionIdsOf } from "../chunks.js";
 import { keyPositions, keyReader, ownKey } from "../eras.js";
 import { readErasures } from "../erasures.js";
@@ -41,7 +41,7 @@ function save(lease: Lease, links: readonly Link[]) {
 /** Keeps the nearest link of each version, and then only those that are their key's only one. Gives the versions that have one. */
 async function settle(lease: Lease): Promise<IdSet> {
   const { db, pipelineId } = lease;
-  const linksWhere = (tx: Db, going: ReturnType<Db["unsafe"]>) => tx`
+  const linksWhere = (tx: Db, going: Fragment) => tx`
     delete from rowtrail.new_keys where ctid = any(array(
       select at from (select ctid as at, ${going} as going from rowtrail.new_keys where pipeline_id = ${pipelineId}) n where going))`;
   await lease.write(async (tx) => {
